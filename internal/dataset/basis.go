@@ -1,0 +1,91 @@
+package dataset
+
+import (
+	"context"
+
+	"plabatch/internal/work"
+)
+
+// Basis names φ.
+type Basis string
+
+// The bases.
+const (
+	Linear Basis = "linear"
+	Poly2  Basis = "poly2"
+	Poly3  Basis = "poly3"
+)
+
+// Product is a term of φ: an earlier term times a feature.
+type Product struct{ Term, Feature int }
+
+// Size returns dim φ for the given number of features.
+func (b Basis) Size(features int) int {
+	size := features
+	if b != Linear {
+		size += features * (features + 1) / 2
+	}
+	if b == Poly3 {
+		size += features * (features + 1) * (features + 2) / 6
+	}
+	return size
+}
+
+// Products lists the terms of φ that follow the features themselves: xi·xj for i ≤ j, then
+// (xi·xj)·xk for i ≤ j ≤ k, each in lexical order.
+func (b Basis) Products(features int) []Product {
+	var products []Product
+	if b == Linear {
+		return nil
+	}
+	for i := range features {
+		for j := i; j < features; j++ {
+			products = append(products, Product{i, j})
+		}
+	}
+	if b == Poly3 {
+		for at, pair := range products {
+			for k := pair.Feature; k < features; k++ {
+				products = append(products, Product{features + at, k})
+			}
+		}
+	}
+	return products
+}
+
+// Names returns the name of each term of φ, such as a, a*b and a*a*b.
+func (b Basis) Names(features []string) []string {
+	names := append([]string(nil), features...)
+	for _, product := range b.Products(len(features)) {
+		names = append(names, names[product.Term]+"*"+features[product.Feature])
+	}
+	return names
+}
+
+// Expand returns φ of every row of x, which is x itself for the linear basis. A product can
+// overflow to infinity.
+func (b Basis) Expand(ctx context.Context, pool *work.Pool, from Allocator, x Matrix) (Matrix, error) {
+	if b == Linear {
+		return x, nil
+	}
+	products := b.Products(x.Width)
+	phi, err := NewMatrix(from, x.Rows, x.Width+len(products), false)
+	if err == nil && x.Rest != nil {
+		phi.Rest, err = Make[int16](from, len(phi.F64))
+		clear(phi.Rest)
+	}
+	if err != nil {
+		return Matrix{}, err
+	}
+	return phi, pool.Spans(ctx, x.Rows, SpanRows(phi.Width), func(_, from, to int) error {
+		for i := from; i < to; i++ {
+			terms := phi.F64[i*phi.Width:][:phi.Width]
+			copy(terms, x.Row(i, terms))
+			copy(phi.RowRest(i), x.RowRest(i))
+			for k, product := range products {
+				terms[x.Width+k] = terms[product.Term] * terms[product.Feature]
+			}
+		}
+		return nil
+	})
+}

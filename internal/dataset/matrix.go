@@ -1,0 +1,147 @@
+// Package dataset holds data in memory: the matrix, labels and row origins, φ and scaling.
+package dataset
+
+import (
+	"unsafe"
+
+	"github.com/viterin/vek"
+
+	"plabatch/internal/exact"
+)
+
+// Overread is how many bytes past the end of a matrix vector code may read. Make leaves them spare.
+const Overread = 64
+
+// Allocator supplies the large arrays, so that they can be counted, reused and spilled to disk.
+type Allocator interface {
+	// Alloc returns bytes aligned to 8 at least, and not cleared.
+	Alloc(size int) ([]byte, error)
+}
+
+// Heap is the Allocator of ordinary Go memory.
+type Heap struct{}
+
+// Alloc implements Allocator.
+func (Heap) Alloc(size int) ([]byte, error) {
+	words := make([]uint64, size/8+1)
+	return unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), size), nil
+}
+
+// Plain is a type without pointers, which may live outside the Go heap.
+type Plain interface {
+	~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~float32 | ~float64
+}
+
+// Make returns n values, not cleared, followed by Overread bytes of spare capacity.
+func Make[T Plain](from Allocator, n int) ([]T, error) {
+	size := int(unsafe.Sizeof(T(0)))
+	raw, err := from.Alloc(n*size + Overread)
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&raw[0])), len(raw)/size)[:n], nil
+}
+
+// Bytes returns the memory of values.
+func Bytes[T Plain](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
+}
+
+// Matrix holds features row by row, without padding, in exactly one of F32 and F64.
+type Matrix struct {
+	Rows, Width int
+	F32         []float32
+	F64         []float64
+	// Rest is what each stored integer exceeds its nearest float64 by. It is nil unless some
+	// integer is beyond 2⁵³.
+	Rest []int16
+}
+
+// NewMatrix returns a matrix whose cells are not cleared.
+func NewMatrix(from Allocator, rows, width int, narrow bool) (m Matrix, err error) {
+	m = Matrix{Rows: rows, Width: width}
+	if narrow {
+		m.F32, err = Make[float32](from, rows*width)
+	} else {
+		m.F64, err = Make[float64](from, rows*width)
+	}
+	return m, err
+}
+
+// Narrow reports whether the cells are float32.
+func (m *Matrix) Narrow() bool { return m.F32 != nil }
+
+// Cells returns the cells of m, or nil if they are not of type T.
+func Cells[T exact.Float](m *Matrix) []T {
+	if cells, ok := any(&m.F32).(*[]T); ok {
+		return *cells
+	}
+	return *any(&m.F64).(*[]T)
+}
+
+// Bytes returns the memory of the cells.
+func (m *Matrix) Bytes() []byte {
+	if m.Narrow() {
+		return Bytes(m.F32)
+	}
+	return Bytes(m.F64)
+}
+
+// Slice returns a view of the rows from..to.
+func (m *Matrix) Slice(from, to int) Matrix {
+	return Matrix{
+		Rows: to - from, Width: m.Width,
+		F32:  span(m.F32, from*m.Width, to*m.Width),
+		F64:  span(m.F64, from*m.Width, to*m.Width),
+		Rest: span(m.Rest, from*m.Width, to*m.Width),
+	}
+}
+
+// span is values[from:to], or nil if values is.
+func span[T Plain](values []T, from, to int) []T {
+	if values == nil {
+		return nil
+	}
+	return values[from:to]
+}
+
+// Row returns row i as float64: a view that must not be changed, or a copy in buffer, which needs
+// room for Width values.
+func (m *Matrix) Row(i int, buffer []float64) []float64 {
+	if m.Narrow() {
+		return vek.FromFloat32_Into(buffer[:m.Width], m.F32[i*m.Width:(i+1)*m.Width])
+	}
+	return m.F64[i*m.Width : (i+1)*m.Width]
+}
+
+// RowRest returns the part of Rest that belongs to row i, or nil.
+func (m *Matrix) RowRest(i int) []int16 {
+	return span(m.Rest, i*m.Width, (i+1)*m.Width)
+}
+
+// Plane is the hyperplane W·x + Bias = 0.
+type Plane struct {
+	W    []float64
+	Bias float64
+}
+
+// Score returns the plane's value at row i as stored. Its sign is exact.
+func (m *Matrix) Score(p Plane, i int) float64 {
+	if m.Narrow() {
+		return exact.Dot(p.W, m.F32[i*m.Width:], nil, p.Bias, 0)
+	}
+	return exact.Dot(p.W, m.F64[i*m.Width:], m.RowRest(i), p.Bias, 0)
+}
+
+// Example is a row of a matrix together with its label. The top bit is set for y = -1, where
+// vector code wants it.
+type Example uint32
+
+// Negative is the bit of an Example that marks y = -1.
+const Negative Example = 1 << 31
+
+// Row returns the example's row.
+func (e Example) Row() int { return int(e &^ Negative) }
+
+// Y returns the example's label, -1 or +1.
+func (e Example) Y() float64 { return float64(int32(e)>>31 | 1) }

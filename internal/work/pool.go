@@ -1,0 +1,81 @@
+// Package work shares a fixed number of workers among nested parallel loops.
+package work
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Pool limits how many goroutines compute at once. A nil Pool has one worker.
+type Pool struct {
+	// seats has a slot for each worker but the first, which is the caller.
+	seats chan struct{}
+}
+
+// NewPool returns a pool of the given number of workers, the calling goroutine among them.
+func NewPool(workers int) *Pool {
+	return &Pool{seats: make(chan struct{}, workers-1)}
+}
+
+// Workers returns the size of the pool.
+func (p *Pool) Workers() int {
+	if p == nil {
+		return 1
+	}
+	return cap(p.seats) + 1
+}
+
+// Each calls do for 0 to n-1, starting them in order. The caller works too and idle workers join
+// it, so do may call Each again. The first error cancels the rest.
+func (p *Pool) Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	var next atomic.Int64
+	drain := func(ctx context.Context) error {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if err := do(ctx, i); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	helpers := min(n, p.Workers()) - 1
+	if helpers <= 0 {
+		return drain(ctx)
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	drained := make(chan struct{})
+	group.Go(func() error {
+		defer close(drained)
+		return drain(ctx)
+	})
+	for range helpers {
+		group.Go(func() error {
+			select {
+			case p.seats <- struct{}{}:
+				defer func() { <-p.seats }()
+				return drain(ctx)
+			case <-drained:
+				return nil
+			}
+		})
+	}
+	return group.Wait()
+}
+
+// Spans cuts 0..n into spans of the given size and calls do for each, as Each does. The cuts do
+// not depend on the number of workers, so sums taken span by span repeat.
+func (p *Pool) Spans(ctx context.Context, n, size int, do func(span, from, to int) error) error {
+	return p.Each(ctx, SpanCount(n, size), func(_ context.Context, span int) error {
+		return do(span, span*size, min(n, (span+1)*size))
+	})
+}
+
+// SpanCount returns the number of spans that Spans makes.
+func SpanCount(n, size int) int {
+	return (n + size - 1) / size
+}
