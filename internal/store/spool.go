@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// scratchFile returns a temporary file without a name, which cannot outlive the process.
+func scratchFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "plabatch-")
+	if err != nil {
+		return nil, scratchError(err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		file.Close()
+		return nil, scratchError(err)
+	}
+	return file, nil
+}
+
+func scratchError(err error) error {
+	return fmt.Errorf("cannot write a temporary file in %q: %w; set TMPDIR to a folder with room", os.TempDir(), withoutPath(err))
+}
+
+// spooled is the content of a pipe. The garbage collector closes it with the last copy of its File.
+type spooled struct{ file *os.File }
+
+func (s spooled) open(_ context.Context, f File) (Reader, error) {
+	return sharedReader{diskReader{s.file, f.Path, f.Size}}, nil
+}
+
+// sharedReader leaves its file open for the next reader.
+type sharedReader struct{ diskReader }
+
+func (sharedReader) Close() error { return nil }
+
+func listStdin(ctx context.Context) ([]entry, error) {
+	const name = "standard input"
+	content, size, err := spool(ctx, name, os.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	return []entry{{File: File{Path: name, Base: "-", Size: size, Named: true, content: content}, address: "-", identity: "-"}}, nil
+}
+
+func listPipe(ctx context.Context, path string) ([]entry, error) {
+	// A blocking open would wait for a writer, beyond the reach of ctx.
+	pipe, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, readError(path, err)
+	}
+	defer pipe.Close()
+	content, size, err := spool(ctx, path, pipe)
+	if err != nil {
+		return nil, err
+	}
+	return listNamed(namedFile(path, size, content))
+}
+
+// spool copies a pipe to a temporary file, so that it can be read in any order and more than once.
+func spool(ctx context.Context, path string, pipe *os.File) (content spooled, size int64, err error) {
+	file, err := scratchFile()
+	if err != nil {
+		return spooled{}, 0, err
+	}
+	defer func() {
+		if err != nil {
+			file.Close()
+		}
+	}()
+	buffer := make([]byte, 64<<10)
+	for ctx.Err() == nil {
+		n, err := readSoon(pipe, buffer)
+		if errors.Is(err, io.EOF) {
+			return spooled{file}, size, nil
+		}
+		if err != nil {
+			return spooled{}, 0, readError(path, err)
+		}
+		if _, err := file.Write(buffer[:n]); err != nil {
+			return spooled{}, 0, scratchError(err)
+		}
+		size += int64(n)
+	}
+	return spooled{}, 0, context.Cause(ctx)
+}
+
+// readSoon reads what arrives within a moment, which may be nothing. Go cannot put a deadline on
+// standard input, and macOS cannot poll every kind of file, which leaves select.
+func readSoon(pipe *os.File, buffer []byte) (int, error) {
+	fd := int(pipe.Fd())
+	var readable unix.FdSet
+	if fd >= unix.FD_SETSIZE {
+		return 0, unix.EMFILE
+	}
+	readable.Set(fd)
+	moment := unix.NsecToTimeval(int64(50 * time.Millisecond))
+	n, err := unix.Select(fd+1, &readable, nil, nil, &moment)
+	if err == nil && n > 0 {
+		if n, err = unix.Read(fd, buffer); n == 0 {
+			return 0, io.EOF
+		}
+	}
+	if errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) {
+		return 0, nil
+	}
+	return n, err
+}
