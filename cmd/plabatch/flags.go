@@ -1,0 +1,42 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/spf13/pflag"
+)
+
+// many is the most arguments of a command that takes any number.
+const many = math.MaxInt
+
+// flagSet is a command's flags, with the text that --help prints around them.
+type flagSet struct {
+	*pflag.FlagSet
+	synopsis, about, examples string
+}
+
+func newFlags(synopsis, about, examples string) flagSet {
+	set := pflag.NewFlagSet(synopsis, pflag.ContinueOnError)
+	set.SortFlags = false
+	set.SetOutput(io.Discard)
+	return flagSet{set, synopsis, about, examples}
+}
+
+// parse returns the arguments that are not flags, of which there must be least to most.
+func (f flagSet) parse(c console, args []string, least, most int) ([]string, error) {
+	err := f.Parse(args)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		fmt.Fprintf(c.out, "Usage: plabatch %s\n\n%s\n\nFlags:\n%s\nExamples:\n%s\n",
+			f.synopsis, f.about, f.FlagUsagesWrapped(100), f.examples)
+		return nil, err
+	case err != nil:
+		return nil, usagef("%w; see --help", err)
+	case f.NArg() < least || f.NArg() > most:
+		return nil, usagef("usage: plabatch %s; see --help", f.synopsis)
+	}
+	return f.Args(), nil
+}

@@ -1,0 +1,125 @@
+// Command plabatch trains many perceptrons on Parquet and Arrow data, and audits every result.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"plabatch/internal/ingest"
+	"plabatch/internal/store"
+)
+
+const help = `plabatch trains many perceptrons on Parquet and Arrow data, and audits every result.
+
+Usage:
+  plabatch train INPUT...                       train, audit and write a models file
+  plabatch predict MODELS INPUT... --out FILE   label new rows
+  plabatch audit MODELS INPUT...                check a models file's claims again
+  plabatch show MODELS [MODEL]                  print the models, or one in full
+  plabatch report MODELS [INPUT...] --out FILE  write one HTML page
+  plabatch export MODELS --out DIR              write ONNX files
+  plabatch merge MODELS... --out FILE           join the shards of a run
+  plabatch --version
+
+Example:
+  plabatch train sales/ --label churned --by store --out models.parquet
+  plabatch show models.parquet --verdict non-separable
+
+Each command has its own --help.
+`
+
+// console is where a command writes: results to out, and everything else to err.
+type console struct{ out, err io.Writer }
+
+type command func(ctx context.Context, c console, args []string) error
+
+// commands is filled by each command's own file.
+var commands = map[string]command{}
+
+// The exit codes.
+const (
+	exitError       = 1
+	exitUsage       = 2
+	exitRejected    = 3
+	exitSomeFailed  = 4
+	exitBusy        = 75
+	exitInterrupted = 130
+)
+
+// codedError is an error with an exit code of its own.
+type codedError struct {
+	code int
+	error
+}
+
+func usagef(format string, args ...any) error {
+	return codedError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills at once
+	os.Exit(run(ctx, console{os.Stdout, os.Stderr}, os.Args[1:]))
+}
+
+func run(ctx context.Context, c console, args []string) int {
+	err := dispatch(ctx, c, args)
+	code := exitCode(ctx, err)
+	switch code {
+	case 0:
+	case exitInterrupted:
+		fmt.Fprintln(c.err, "plabatch: interrupted")
+	default:
+		fmt.Fprintln(c.err, "plabatch:", printableLines(err.Error()))
+	}
+	return code
+}
+
+func dispatch(ctx context.Context, c console, args []string) error {
+	if len(args) == 0 {
+		fmt.Fprint(c.err, help)
+		return usagef("name a command")
+	}
+	switch name := args[0]; name {
+	case "help", "--help", "-h":
+		if len(args) > 1 && commands[args[1]] != nil {
+			return commands[args[1]](ctx, c, []string{"--help"})
+		}
+		_, err := fmt.Fprint(c.out, help)
+		return err
+	case "version", "--version":
+		_, err := fmt.Fprintln(c.out, versionLine())
+		return err
+	default:
+		if do := commands[name]; do != nil {
+			return do(ctx, c, args[1:])
+		}
+		var names []string
+		for known := range commands {
+			names = append(names, known)
+		}
+		return usagef("%q is not a command%s; see plabatch --help", name, didYouMean(ingest.Nearest(name, names)))
+	}
+}
+
+func exitCode(ctx context.Context, err error) int {
+	var coded codedError
+	switch {
+	case err == nil || errors.Is(err, pflag.ErrHelp):
+		return 0
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case errors.As(err, &coded):
+		return coded.code
+	case errors.Is(err, store.ErrBusy):
+		return exitBusy
+	}
+	return exitError
+}

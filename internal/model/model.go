@@ -1,0 +1,110 @@
+// Package model holds the model record, its file, and scoring.
+package model
+
+import (
+	"math"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/perceptron"
+)
+
+// Verdict is what the audit found.
+type Verdict string
+
+// The verdicts.
+const (
+	Separable          Verdict = "separable"
+	NonSeparable       Verdict = "non-separable"
+	LikelyNonSeparable Verdict = "likely-non-separable"
+	SingleClass        Verdict = "single-class"
+	Failed             Verdict = "failed"
+)
+
+// Verdicts lists every verdict.
+var Verdicts = []Verdict{Separable, NonSeparable, LikelyNonSeparable, SingleClass, Failed}
+
+// Source says where the published weights came from.
+type Source string
+
+// The sources.
+const (
+	FromLast    Source = "last"
+	FromAverage Source = "averaged"
+	FromPocket  Source = "pocket"
+	FromSolver  Source = "solver"
+)
+
+// Sweep is one combination of the settings that may be given as lists.
+type Sweep struct {
+	Seed        int64
+	Eta, Margin float64
+}
+
+// WitnessRow is one of the rows that together cannot be separated.
+type WitnessRow struct {
+	File string
+	Row  int64
+	ID   string // empty without --id
+}
+
+// Model is a row of the models file. A NaN or an empty optional string is null there.
+type Model struct {
+	Name     string
+	File     dataset.Value // null unless --per-file
+	Key      []dataset.Value
+	Label    string
+	Positive string
+	Negative dataset.Value // null for one-vs-rest
+	Sweep
+	Best bool
+
+	// Plane has a weight for each of the footer's Features, in the input's units, or none if the
+	// model failed.
+	dataset.Plane
+	Fill        []float64 // for each feature before φ; nil unless --missing mean
+	Fingerprint string
+
+	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs
+	Rows, Positives, Dropped int64
+	Epochs, Updates          int64
+	Stop                     perceptron.Stop
+	Source                   Source
+
+	Verdict                      Verdict
+	Errors                       int64
+	Message                      string
+	Loss, MinMargin, MarginBound float64
+	Witness                      []WitnessRow
+	HoldoutRows, HoldoutErrors   int64
+	// SeparatingFeature names a feature that separates the classes alone, if there is one.
+	SeparatingFeature string
+
+	foreignFeatures bool // the row that was read names other features than the footer
+}
+
+// Accuracy returns the share of rows that the model gets right: held-out rows if it has any, and
+// otherwise training rows.
+func (m *Model) Accuracy() float64 {
+	if m.HoldoutRows > 0 {
+		return float64(m.HoldoutRows-m.HoldoutErrors) / float64(m.HoldoutRows)
+	}
+	return float64(m.Rows-m.Errors) / float64(m.Rows)
+}
+
+// Baseline returns the share of training rows in the larger class.
+func (m *Model) Baseline() float64 {
+	return float64(max(m.Positives, m.Rows-m.Positives)) / float64(m.Rows)
+}
+
+// Underdetermined reports a separable verdict that means little: rows this few can almost always
+// be separated, whatever their labels.
+func (m *Model) Underdetermined() bool {
+	return m.Verdict == Separable && m.Rows <= int64(len(m.W))+1
+}
+
+// Fail gives the model the failed verdict, and takes away its weights.
+func (m *Model) Fail(message string) {
+	m.Verdict, m.Message = Failed, message
+	m.Plane = dataset.Plane{Bias: math.NaN()}
+	m.Loss, m.MinMargin, m.MarginBound = math.NaN(), math.NaN(), math.NaN()
+}

@@ -1,0 +1,150 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/perceptron"
+)
+
+// The settings that are a choice among names.
+type (
+	// Multiclass says how more than two classes become models.
+	Multiclass string
+	// Missing says what becomes of a row with a null, NaN or infinite feature.
+	Missing string
+	// ClassWeight says how updates are scaled by class.
+	ClassWeight string
+	// Init says which weights training starts from.
+	Init string
+	// Scale says how features are scaled for training.
+	Scale string
+	// Prove says how far the solver goes.
+	Prove string
+)
+
+// Their values.
+const (
+	OneVsRest Multiclass = "ovr"
+	OneVsOne  Multiclass = "ovo"
+
+	MissingError Missing = "error"
+	MissingDrop  Missing = "drop"
+	MissingMean  Missing = "mean"
+
+	Unweighted ClassWeight = "none"
+	Balanced   ClassWeight = "balanced"
+
+	InitZero   Init = "zero"
+	InitRandom Init = "random"
+
+	ScaleStandard Scale = "standard"
+	ScaleNone     Scale = "none"
+
+	ProveAuto Prove = "auto"
+	ProveFull Prove = "full"
+	ProveOff  Prove = "off"
+)
+
+// Settings are the flags of train that can change a model.
+type Settings struct {
+	perceptron.Options
+	PerFile     bool          `json:"per_file,omitempty"`
+	Positive    *string       `json:"positive,omitempty"`
+	Multiclass  Multiclass    `json:"multiclass"`
+	Missing     Missing       `json:"missing"`
+	ClassWeight ClassWeight   `json:"class_weight"`
+	Init        Init          `json:"init"`
+	WarmStart   bool          `json:"warm_start,omitempty"`
+	Seeds       []int64       `json:"seeds"`
+	Etas        []float64     `json:"etas"`
+	Margins     []float64     `json:"margins"`
+	Scale       Scale         `json:"scale"`
+	Basis       dataset.Basis `json:"basis"`
+	Holdout     float64       `json:"holdout,omitempty"`
+	Prove       Prove         `json:"prove"`
+	MaxMargin   bool          `json:"max_margin,omitempty"`
+}
+
+// DefaultSettings returns the settings of a run without flags.
+func DefaultSettings() Settings {
+	return Settings{
+		Options:    perceptron.Options{Rule: perceptron.Averaged, Order: perceptron.Shuffle, Epochs: 50},
+		Multiclass: OneVsRest, Missing: MissingError, ClassWeight: Unweighted, Init: InitZero,
+		Seeds: []int64{0}, Etas: []float64{1}, Margins: []float64{0},
+		Scale: ScaleStandard, Basis: dataset.Linear, Prove: ProveAuto,
+	}
+}
+
+// Sweeps returns every combination of seed, eta and margin, in the order given.
+func (s *Settings) Sweeps() []Sweep {
+	var sweeps []Sweep
+	for _, seed := range s.Seeds {
+		for _, eta := range s.Etas {
+			for _, margin := range s.Margins {
+				sweeps = append(sweeps, Sweep{seed, eta, margin})
+			}
+		}
+	}
+	return sweeps
+}
+
+// Limits of the settings. Within them a step is a normal float32.
+const (
+	maxSweeps = 10_000
+	minEta    = 1e-20
+	maxEta    = 1e20
+)
+
+// Validate returns an error that names the first flag whose value is not allowed.
+func (s *Settings) Validate() error {
+	return cmp.Or(
+		oneOf("rule", s.Rule, perceptron.Averaged, perceptron.Pocket, perceptron.Classic),
+		oneOf("order", s.Order, perceptron.Shuffle, perceptron.Cyclic, perceptron.Random),
+		oneOf("multiclass", s.Multiclass, OneVsRest, OneVsOne),
+		oneOf("missing", s.Missing, MissingError, MissingDrop, MissingMean),
+		oneOf("class-weight", s.ClassWeight, Balanced, Unweighted),
+		oneOf("init", s.Init, InitZero, InitRandom),
+		oneOf("scale", s.Scale, ScaleStandard, ScaleNone),
+		oneOf("basis", s.Basis, dataset.Linear, dataset.Poly2, dataset.Poly3),
+		oneOf("prove", s.Prove, ProveAuto, ProveFull, ProveOff),
+		require(s.Epochs >= 1, "--epochs must be at least 1"),
+		require(s.Patience >= 0, "--patience cannot be negative"),
+		require(s.Holdout >= 0 && s.Holdout < 1, "--holdout must be at least 0 and less than 1"),
+		require(len(s.Seeds)*len(s.Etas)*len(s.Margins) <= maxSweeps,
+			fmt.Sprintf("--seed, --eta and --margin make more than %d combinations", maxSweeps)),
+		distinctWithin("seed", s.Seeds, math.MinInt64, math.MaxInt64),
+		distinctWithin("eta", s.Etas, minEta, maxEta),
+		distinctWithin("margin", s.Margins, 0, maxEta),
+	)
+}
+
+func require(ok bool, message string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(message)
+}
+
+func oneOf[T ~string](flag string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("--%s is %q, but must be one of %s", flag, value, allowed)
+}
+
+func distinctWithin[T int64 | float64](flag string, values []T, least, most T) error {
+	for i, value := range values {
+		if within := value >= least && value <= most; !within {
+			return fmt.Errorf("--%s is %v, but must be from %v to %v", flag, value, least, most)
+		}
+		if slices.Contains(values[:i], value) {
+			return fmt.Errorf("--%s has %v twice", flag, value)
+		}
+	}
+	return require(len(values) > 0, "--"+flag+" needs a value")
+}
