@@ -1,0 +1,210 @@
+// Package audit checks planes and witnesses against the stored values. It shares no vector code
+// with training, so a fault there cannot approve itself.
+package audit
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	"github.com/viterin/vek"
+	"github.com/viterin/vek/vek32"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+	"plabatch/internal/work"
+)
+
+// Claim is a plane and the examples that it should classify, ascending by row.
+type Claim struct {
+	Plane    dataset.Plane
+	Examples []dataset.Example
+}
+
+// Result is what the audit finds of a claim. It is the same on every CPU, and depends neither on
+// the workers, nor on the other claims, nor on where the rows lie in the matrix.
+type Result struct {
+	Errors       int64   // examples without y·score > 0, exactly
+	Mispredicted int64   // examples predicted wrongly with sgn(0) = +1
+	Loss         float64 // the perceptron criterion Σ max(0, -y·score)
+	MinMargin    float64 // the least y·score/‖W‖; NaN if W is zero or there are no examples
+}
+
+// blockCells is about how many cells share an error bound, and stay in the nearest cache while
+// every claim visits them.
+const blockCells = 4096
+
+// Check audits claims about x, which must be finite in the rows that they name. Neighbouring
+// claims about the same rows share a pass.
+func Check(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim) ([]Result, error) {
+	results := make([]Result, len(claims))
+	for from := 0; from < len(claims); {
+		to := from + overlapping(claims[from:])
+		var err error
+		if x.Narrow() {
+			err = narrow.check(ctx, pool, x, claims[from:to], results[from:to])
+		} else {
+			err = wide.check(ctx, pool, x, claims[from:to], results[from:to])
+		}
+		if err != nil {
+			return nil, err
+		}
+		from = to
+	}
+	return results, nil
+}
+
+// overlapping counts the leading claims whose range of rows meets that of the first.
+func overlapping(claims []Claim) int {
+	first := claims[0].Examples
+	for i := 1; i < len(claims); i++ {
+		other := claims[i].Examples
+		if len(first) == 0 || len(other) == 0 ||
+			other[0].Row() > first[len(first)-1].Row() || first[0].Row() > other[len(other)-1].Row() {
+			return i
+		}
+	}
+	return len(claims)
+}
+
+// precision is the filter for matrices of type T.
+type precision[T exact.Float] struct {
+	dot    func(a, b []T) T
+	passes sync.Pool // of *pass[T]
+}
+
+var (
+	narrow = precision[float32]{dot: vek32.Dot, passes: sync.Pool{New: func() any { return new(pass[float32]) }}}
+	wide   = precision[float64]{dot: vek.Dot, passes: sync.Pool{New: func() any { return new(pass[float64]) }}}
+)
+
+// pass is the memory of one check, kept for the next.
+type pass[T exact.Float] struct {
+	weights []T       // claim by claim, rounded to T
+	norms   []float64 // of each claim's weights
+	tallies []tally   // span by span, then claim by claim
+}
+
+// tally is the progress of one claim through one span of its examples.
+type tally struct {
+	next, end            int
+	errors, mispredicted int64
+	loss, least          float64
+}
+
+func (t *tally) count(e dataset.Example, score float64) {
+	signed := e.Y() * score
+	t.least = min(t.least, signed)
+	if signed > 0 {
+		return
+	}
+	t.errors++
+	t.loss -= signed
+	if (score >= 0) != (e.Y() > 0) {
+		t.mispredicted++
+	}
+}
+
+func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim, results []Result) error {
+	p := f.passes.Get().(*pass[T])
+	defer f.passes.Put(p)
+	p.weights, p.norms, p.tallies = p.weights[:0], p.norms[:0], p.tallies[:0]
+	longest := 0
+	for _, claim := range claims {
+		for _, weight := range claim.Plane.W {
+			p.weights = append(p.weights, T(weight))
+		}
+		p.norms = append(p.norms, exact.Norm(claim.Plane.W, 0))
+		longest = max(longest, len(claim.Examples))
+	}
+
+	// Spans count a claim's own examples, so nothing else can change the order of its sum.
+	size := dataset.SpanRows(x.Width)
+	for from := 0; from < longest; from += size {
+		for _, claim := range claims {
+			p.tallies = append(p.tallies, tally{next: from, end: min(from+size, len(claim.Examples)), least: math.Inf(1)})
+		}
+	}
+	if spans := work.SpanCount(longest, size); spans == 1 {
+		f.sweep(p, x, claims, p.tallies)
+	} else if err := pool.Each(ctx, spans, func(_ context.Context, span int) error {
+		f.sweep(p, x, claims, p.tallies[span*len(claims):][:len(claims)])
+		return nil
+	}); err != nil {
+		return err
+	}
+
+	for c := range claims {
+		result, least := &results[c], math.Inf(1)
+		for at := c; at < len(p.tallies); at += len(claims) {
+			t := &p.tallies[at]
+			result.Errors += t.errors
+			result.Mispredicted += t.mispredicted
+			result.Loss += t.loss
+			least = min(least, t.least)
+		}
+		result.MinMargin = math.NaN()
+		if p.norms[c] > 0 && len(claims[c].Examples) > 0 {
+			result.MinMargin = least/p.norms[c] + 0 // the sum turns -0 into 0
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// sweep completes a tally for each claim, taking them all through one block of rows at a time.
+func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, tallies []tally) {
+	cells, width := dataset.Cells[T](x), x.Width
+	for {
+		from, to := x.Rows, 0
+		for c := range tallies {
+			if t := &tallies[c]; t.next < t.end {
+				from = min(from, claims[c].Examples[t.next].Row())
+				to = max(to, claims[c].Examples[t.end-1].Row()+1)
+			}
+		}
+		if to == 0 {
+			return
+		}
+		to = min(to, from+max(1, blockCells/width))
+		block := cells[from*width : to*width]
+		squares := float64(f.dot(block, block))
+		for c := range tallies {
+			slack := filterSlack[T](width, p.norms[c], claims[c].Plane.Bias, squares)
+			f.sift(x, &claims[c], p.weights[c*width:][:width], slack, to, &tallies[c])
+		}
+	}
+}
+
+// sift takes a tally up to the row stop. It passes over each example that is surely right and
+// surely not the nearest so far, so all that it records comes from Matrix.Score.
+func (f *precision[T]) sift(x *dataset.Matrix, claim *Claim, weights []T, slack float64, stop int, t *tally) {
+	cells, examples, bias := dataset.Cells[T](x), claim.Examples[:t.end], claim.Plane.Bias
+	safe := max(t.least, 0)
+	at := t.next
+	for ; at < len(examples) && examples[at].Row() < stop; at++ {
+		e := examples[at]
+		rough := float64(f.dot(weights, cells[e.Row()*len(weights):][:len(weights)])) + bias
+		if e.Y()*rough-slack > safe {
+			continue
+		}
+		t.count(e, x.Score(claim.Plane, e.Row()))
+		safe = max(t.least, 0)
+	}
+	t.next = at
+}
+
+// filterSlack bounds the distance from a rough score to both the true one and Matrix.Score, for
+// any row of a block whose cells' squares summed, in T, to squares.
+//
+// By Cauchy and Schwarz Σ|w·x| ≤ ‖w‖·‖block‖, and 9/8 covers the rounding of squares whenever the
+// slack is finite. A weight that underflows T errs by u·Tiny, as if it were Tiny. A rough score's
+// terms are rounded width times by the dot product and once each for the weight, the remainder,
+// the bias and the slack; Matrix.Score's are rounded width/2 + 6 times.
+func filterSlack[T exact.Float](width int, norm, bias, squares float64) float64 {
+	limits := exact.LimitsOf[T]()
+	if norm >= limits.Huge { // a weight may have become infinite in T
+		return math.Inf(1)
+	}
+	reach := math.Sqrt(9.0 / 8 * (squares + limits.Tiny))
+	return exact.Slack[T](width+width/2+10, (norm+float64(width)*limits.Tiny)*reach+math.Abs(bias))
+}

@@ -1,0 +1,176 @@
+package audit
+
+import (
+	"context"
+	"math/big"
+	"math/bits"
+	"slices"
+)
+
+// affineDependence returns integers β, not all zero, with Σβ·(x, 1) = 0, if they are unique but
+// for their scale. It returns nil if there are none, and several if it cannot show uniqueness.
+//
+// The rank modulo a prime never exceeds the true rank, which proves uniqueness. The solution comes
+// from Dixon's p-adic lifting, in time cubic in the rows, and is checked by multiplying it out.
+func affineDependence(ctx context.Context, rows integers) (dependence []big.Int, several bool, err error) {
+	equations := equationsOf(rows)
+	residues := make([][]uint64, len(equations))
+	var residue big.Int
+	for i, equation := range equations {
+		residues[i] = make([]uint64, rows.rows)
+		for j := range equation {
+			residues[i][j] = residue.Mod(&equation[j], bigPrime).Uint64()
+		}
+	}
+	f, err := factorise(ctx, residues)
+	if len(f.free) != 1 {
+		return nil, len(f.free) > 1, err
+	}
+
+	l := newLifter(equations, f)
+	// Solutions are often far shorter than the bound, so look for one now and then on the way.
+	for step, look := 1, 1; step <= l.enough; step++ {
+		if ctx.Err() != nil {
+			return nil, false, context.Cause(ctx)
+		}
+		l.step()
+		if step == look || step == l.enough {
+			look *= 4
+			if candidate := l.solution(); candidate != nil && satisfies(equations, candidate) {
+				return candidate, false, nil
+			}
+		}
+	}
+	return nil, false, nil
+}
+
+// equationsOf returns the coefficients of Σβ = 0 and of Σβx = 0 for each column. Given the first,
+// a column may be measured from its least value, so none is negative. It consumes rows.
+func equationsOf(rows integers) [][]big.Int {
+	equations := [][]big.Int{make([]big.Int, rows.rows)}
+	for i := range equations[0] {
+		equations[0][i].SetInt64(1)
+	}
+	for _, c := range rows.columns {
+		least := new(big.Int).Set(&c.values[0])
+		for i := range c.values {
+			if c.values[i].Cmp(least) < 0 {
+				least.Set(&c.values[i])
+			}
+		}
+		for i := range c.values {
+			c.values[i].Sub(&c.values[i], least)
+		}
+		equations = append(equations, c.values)
+	}
+	return equations
+}
+
+func satisfies(equations [][]big.Int, solution []big.Int) bool {
+	var sum big.Int
+	return !slices.ContainsFunc(equations, func(equation []big.Int) bool {
+		return bigDot(&sum, equation, solution).Sign() != 0
+	})
+}
+
+// bigDot sets sum to Σ a·b and returns it.
+func bigDot(sum *big.Int, a, b []big.Int) *big.Int {
+	var term big.Int
+	sum.SetInt64(0)
+	for i := range a {
+		sum.Add(sum, term.Mul(&a[i], &b[i]))
+	}
+	return sum
+}
+
+// lifter solves the invertible part for a free unknown of 1, a digit in base prime at a time.
+type lifter struct {
+	factors
+	limbs    [][][]uint64 // each equation's coefficients, the most significant limb first
+	residual []big.Int    // what the digits so far leave of each right-hand side, over their modulus
+	digits   [][]uint64
+	enough   int // digits that are sure to determine the solution
+}
+
+func newLifter(equations [][]big.Int, f factors) *lifter {
+	n := len(f.unknowns)
+	l := &lifter{factors: f, limbs: make([][][]uint64, n), residual: make([]big.Int, n)}
+	mask, hadamard := big.NewInt(1<<limbBits-1), 0
+	var limb big.Int
+	for i, at := range f.equations {
+		equation, length := equations[at], 0
+		for j := range equation {
+			length = max(length, equation[j].BitLen())
+		}
+		hadamard += length + (bits.Len(uint(n))+1)/2
+		l.residual[i].Neg(&equation[f.free[0]])
+		for shift := (length - 1) / limbBits * limbBits; shift >= 0; shift -= limbBits {
+			limbs := make([]uint64, n)
+			for j, unknown := range f.unknowns {
+				limbs[j] = limb.And(limb.Rsh(&equation[unknown], uint(shift)), mask).Uint64()
+			}
+			l.limbs[i] = append(l.limbs[i], limbs)
+		}
+	}
+	// Numerators and the denominator are determinants, of at most hadamard bits each.
+	l.enough = (2*hadamard+4)/(limbBits-1) + 1
+	return l
+}
+
+func (l *lifter) step() {
+	var sum, part, word big.Int
+	digits := make([]uint64, len(l.residual))
+	for i := range digits {
+		digits[i] = part.Mod(&l.residual[i], bigPrime).Uint64()
+	}
+	l.solve(digits)
+	for i, limbs := range l.limbs {
+		sum.SetInt64(0)
+		for _, limb := range limbs {
+			hi, lo := wideDot(limb, digits)
+			part.Add(part.Lsh(word.SetUint64(hi), 64), word.SetUint64(lo))
+			sum.Add(sum.Lsh(&sum, limbBits), &part)
+		}
+		l.residual[i].QuoRem(sum.Sub(&l.residual[i], &sum), bigPrime, &part)
+	}
+	l.digits = append(l.digits, digits)
+}
+
+// solution returns the simplest fractions that fit the digits so far, times their common
+// denominator, or nil if there are none simple enough to be believed.
+func (l *lifter) solution() []big.Int {
+	modulus := new(big.Int).Exp(bigPrime, big.NewInt(int64(len(l.digits))), nil)
+	length := (modulus.BitLen() - 2) / 2
+	solution := make([]big.Int, len(l.unknowns)+1)
+	denominator := solution[l.free[0]].SetInt64(1)
+	var value, product, digit big.Int
+	for i, unknown := range l.unknowns {
+		value.SetInt64(0)
+		for _, digits := range slices.Backward(l.digits) {
+			value.Add(product.Mul(&value, bigPrime), digit.SetUint64(digits[i]))
+		}
+		numerator, further := fraction(value.Mod(product.Mul(&value, denominator), modulus), modulus, length)
+		for j := range solution {
+			solution[j].Mul(&solution[j], further)
+		}
+		if denominator.BitLen() > length {
+			return nil
+		}
+		solution[unknown].Set(numerator)
+	}
+	return solution
+}
+
+// fraction returns a numerator of at most length bits that is congruent to value·denominator, by
+// stopping Euclid's algorithm half way. The denominator is not zero.
+func fraction(value, modulus *big.Int, length int) (numerator, denominator *big.Int) {
+	before, numerator := new(big.Int).Set(modulus), new(big.Int).Set(value)
+	earlier, denominator := new(big.Int), big.NewInt(1)
+	var quotient, product big.Int
+	for numerator.BitLen() > length {
+		quotient.QuoRem(before, numerator, before)
+		earlier.Sub(earlier, product.Mul(&quotient, denominator))
+		before, numerator, earlier, denominator = numerator, before, denominator, earlier
+	}
+	return numerator, denominator
+}

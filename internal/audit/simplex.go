@@ -1,0 +1,174 @@
+package audit
+
+import (
+	"context"
+	"math"
+	"math/big"
+	"slices"
+
+	"plabatch/internal/dataset"
+)
+
+// Decision is the exact answer to whether some examples can be separated. It has neither witness
+// nor plane if the work ran out.
+type Decision struct {
+	Witness []dataset.Example // minimal, in the order given
+	Plane   dataset.Plane     // a separator rounded to float64, which may have spoilt it
+	Work    int64             // spent, in multiply-adds of machine words
+}
+
+// Decide settles finite examples by the simplex method on integers, within a limit of work. That
+// grows as the fifth power of the width, so this is for what floating point cannot tell.
+func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, limit int64) (Decision, error) {
+	size := int64(min(x.Width+2, len(examples)))
+	if size*int64(x.Width)*int64(x.Width+len(examples)) > limit/callWork {
+		return Decision{}, nil
+	}
+	rows := integersOf(x, examples)
+	s := newSimplex(rows, examples)
+	for s.work <= limit {
+		if ctx.Err() != nil {
+			return Decision{}, context.Cause(ctx)
+		}
+		prices := s.prices()
+		if prices[len(prices)-1].Sign() == 0 {
+			return Decision{Witness: s.support(examples), Work: s.work}, nil
+		}
+		entering := s.dearest(prices)
+		if entering < 0 {
+			return Decision{Plane: planeOf(prices, rows, x.Width), Work: s.work}, nil
+		}
+		s.pivot(entering)
+	}
+	return Decision{Work: s.work}, nil
+}
+
+// callWork is the cost of one operation on big integers, apart from that of their length.
+const callWork = 64
+
+// artificial marks a place in the basis that no example has taken.
+const artificial = -1
+
+// simplex seeks α ≥ 0 with Σα·(z, 1) = (0, 1). It starts from an artificial variable for each
+// equation and minimises their sum.
+type simplex struct {
+	points      [][]big.Int // (z, 1) for each example
+	basis       []int
+	inverse     [][]big.Int // of the basis, times determinant; its last column is the solution
+	determinant big.Int
+	work        int64
+}
+
+func newSimplex(rows integers, examples []dataset.Example) *simplex {
+	size := len(rows.columns) + 2
+	s := &simplex{basis: slices.Repeat([]int{artificial}, size)}
+	s.determinant.SetInt64(1)
+	for i := range size {
+		s.inverse = append(s.inverse, make([]big.Int, size))
+		s.inverse[i][i].SetInt64(1)
+	}
+	for i, e := range examples {
+		point := make([]big.Int, size)
+		y := point[size-2].SetInt64(int64(e.Y()))
+		point[size-1].SetInt64(1)
+		for j, c := range rows.columns {
+			point[j].Mul(&c.values[i], y)
+		}
+		s.points = append(s.points, point)
+	}
+	return s
+}
+
+// prices returns the dual solution π. Its last entry is the sum being minimised.
+func (s *simplex) prices() []big.Int {
+	prices := make([]big.Int, len(s.basis))
+	for i, member := range s.basis {
+		if member == artificial {
+			for j := range prices {
+				prices[j].Add(&prices[j], &s.inverse[i][j])
+			}
+		}
+	}
+	return prices
+}
+
+// dearest returns the point with the greatest π·point. If none is positive it returns -1, and
+// then -π·z is at least π's last entry for every example: a separator.
+func (s *simplex) dearest(prices []big.Int) int {
+	var greatest, price big.Int
+	best := -1
+	for i, point := range s.points {
+		if bigDot(&price, prices, point).Cmp(&greatest) > 0 {
+			greatest.Set(&price)
+			best = i
+		}
+	}
+	s.work += int64(len(s.points) * len(prices) * (callWork + 2*len(s.determinant.Bits())))
+	return best
+}
+
+// pivot brings a point into the basis. Every division is exact, as in Bareiss's elimination.
+func (s *simplex) pivot(entering int) {
+	size := len(s.basis)
+	direction, leaving := make([]big.Int, size), -1
+	for i, row := range s.inverse {
+		if bigDot(&direction[i], row, s.points[entering]).Sign() > 0 && (leaving < 0 || s.sooner(i, leaving, direction)) {
+			leaving = i
+		}
+	}
+	var kept, taken, remainder big.Int
+	for i, row := range s.inverse {
+		if i == leaving {
+			continue
+		}
+		for j := range row {
+			kept.Mul(&row[j], &direction[leaving])
+			taken.Mul(&s.inverse[leaving][j], &direction[i])
+			row[j].QuoRem(kept.Sub(&kept, &taken), &s.determinant, &remainder)
+		}
+	}
+	s.basis[leaving] = entering
+	words := len(s.determinant.Set(&direction[leaving]).Bits())
+	s.work += int64(size * size * 4 * (callWork + words*words))
+}
+
+// sooner is the ratio test. Ties go to the other columns of the inverse, which rules out cycling.
+func (s *simplex) sooner(a, b int, direction []big.Int) bool {
+	var left, right big.Int
+	order := 0
+	for j := len(direction) - 1; order == 0; j-- {
+		order = left.Mul(&s.inverse[a][j], &direction[b]).Cmp(right.Mul(&s.inverse[b][j], &direction[a]))
+	}
+	return order < 0
+}
+
+// support returns the examples with α > 0. A basis is independent, so they are minimal.
+func (s *simplex) support(examples []dataset.Example) []dataset.Example {
+	var witness []dataset.Example
+	for i, e := range examples {
+		if at := slices.Index(s.basis, i); at >= 0 && s.inverse[at][len(s.basis)-1].Sign() > 0 {
+			witness = append(witness, e)
+		}
+	}
+	return witness
+}
+
+// planeOf rounds -π to a plane, scaled so that its coefficients best fit float64's range.
+func planeOf(prices []big.Int, rows integers, width int) dataset.Plane {
+	coefficients := make([]big.Float, width+1)
+	lowest, highest := math.MaxInt32, math.MinInt32
+	for j, c := range append(slices.Clip(rows.columns), column{feature: width}) {
+		if prices[j].Sign() != 0 {
+			value := coefficients[c.feature].SetInt(&prices[j])
+			exponent := value.SetMantExp(value, -c.exponent).MantExp(nil)
+			lowest, highest = min(lowest, exponent), max(highest, exponent)
+		}
+	}
+	shift := min(-(lowest+highest)/2, 1000-highest)
+	rounded := make([]float64, width+1)
+	for j := range coefficients {
+		value, _ := new(big.Float).SetMantExp(&coefficients[j], shift).Float64()
+		rounded[j] = 0 - value
+	}
+	return dataset.Plane{W: rounded[:width], Bias: rounded[width]}
+}

@@ -1,0 +1,69 @@
+package audit
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+)
+
+// reduceLimit is the most work that goes into a set of rows with several to spare: some seconds.
+const reduceLimit = 2e10
+
+// Witness reports whether these examples alone are proved impossible to separate, and whether
+// none of them can be spared. The rows must exist, but may repeat and come in any order.
+//
+// Every minimal witness is proved. One with rows to spare is too, unless it is so wide that
+// Decide runs out of work.
+func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (proved, minimal bool, err error) {
+	needed, err := Reduce(ctx, x, examples)
+	return needed != nil, needed != nil && len(needed) == len(examples), err
+}
+
+// Reduce returns those of the examples, in order, that make a minimal witness, or nil if it
+// proves none.
+//
+// With z = y·(x, 1), rows cannot be separated just if Σαz = 0 for some α ≥ 0 other than zero
+// (Gordan's theorem). None can be spared just if that α is positive, and unique but for its scale.
+func Reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) ([]dataset.Example, error) {
+	if len(examples) < 2 || !finite(x, examples) {
+		return nil, nil
+	}
+	switch found, err := enclose(ctx, x, examples); {
+	case err != nil || found == mixedSigns:
+		return nil, err
+	case found == allPositive:
+		return slices.Clone(examples), nil
+	}
+
+	dependence, several, err := affineDependence(ctx, integersOf(x, examples))
+	if several {
+		decision, err := Decide(ctx, x, examples, reduceLimit)
+		return decision.Witness, err
+	}
+	var needed []dataset.Example
+	balance := 0
+	for i, share := range dependence {
+		if share.Sign() != 0 {
+			needed = append(needed, examples[i])
+			balance += share.Sign() * int(examples[i].Y())
+		}
+	}
+	if balance != len(needed) && balance != -len(needed) {
+		return nil, err
+	}
+	return needed, err
+}
+
+func finite(x *dataset.Matrix, examples []dataset.Example) bool {
+	buffer := make([]float64, x.Width)
+	for _, e := range examples {
+		for _, value := range x.Row(e.Row(), buffer) {
+			if !(math.Abs(value) <= math.MaxFloat64) {
+				return false
+			}
+		}
+	}
+	return true
+}
