@@ -32,6 +32,7 @@ type File struct {
 // content is where a file's bytes are.
 type content interface {
 	open(ctx context.Context, f File) (Reader, error)
+	digest(ctx context.Context, f File) (string, error)
 }
 
 // Reader reads a file. ReadAt may be called concurrently, and fails with io.EOF or a *ReadError.
@@ -74,13 +75,18 @@ func withoutPath(err error) error {
 func (f File) Open(ctx context.Context) (Reader, error) { return f.content.open(ctx, f) }
 
 // Remote reports whether reading the file costs network requests.
-func (f File) Remote() bool { return false }
+func (f File) Remote() bool {
+	_, remote := f.content.(object)
+	return remote
+}
+
+// Digest returns a text that changes whenever the file's content does.
+func (f File) Digest(ctx context.Context) (string, error) { return f.content.digest(ctx, f) }
 
 // digestBuffers are small enough to stay in the CPU's cache between the read and the hash.
 var digestBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
-// Digest returns a text that changes whenever the file's content does.
-func (f File) Digest(ctx context.Context) (string, error) {
+func hashContent(ctx context.Context, f File) (string, error) {
 	r, err := f.Open(ctx)
 	if err != nil {
 		return "", err
@@ -121,6 +127,8 @@ func (d onDisk) open(_ context.Context, f File) (Reader, error) {
 	}
 	return diskReader{file, f.Path, f.Size}, nil
 }
+
+func (onDisk) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
 
 func (d onDisk) is(now fs.FileInfo) bool {
 	return os.SameFile(d.listed, now) && d.listed.Size() == now.Size() && d.listed.ModTime().Equal(now.ModTime())

@@ -23,12 +23,16 @@ type entry struct {
 // path below it, and from the partition folders that its own path ends in.
 func List(ctx context.Context, inputs []string) ([]File, error) {
 	var all []entry
-	seen := map[string]bool{}
+	seen, open := map[string]bool{}, buckets{}
 	for at, input := range inputs {
 		if input == "-" && slices.Contains(inputs[:at], input) {
 			continue
 		}
-		found, err := listLocal(ctx, input)
+		list := listLocal
+		if strings.HasPrefix(input, s3Scheme) {
+			list = open.list
+		}
+		found, err := list(ctx, input)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync/atomic"
 )
 
@@ -14,10 +15,11 @@ const rejectedSuffix = ".rejected"
 
 var (
 	// ErrBusy means that another run holds the output, or has replaced it on S3 since the claim.
-	ErrBusy = errors.New("another run is writing it")
+	ErrBusy = errors.New("another run is writing it, or has just replaced it")
 	// ErrForeign means that the output's place is taken by a file of another kind.
 	ErrForeign = errors.New("it exists and is not an earlier output of this kind; remove it or choose another name")
 
+	errFolder   = errors.New("it is a folder; name a file in it")
 	errFinished = errors.New("the draft is finished")
 )
 
@@ -43,7 +45,15 @@ type destination interface {
 // Claim prepares to replace the file at a local path or s3:// URL, and reports now what would keep
 // it from doing so later. A file that is there must be empty or replaceable.
 func Claim(ctx context.Context, path string, replaceable func(Reader) bool) (*Output, error) {
-	o, err := claimLocal(ctx, path, replaceable)
+	claim := func() (*Output, error) { return claimLocal(ctx, path, replaceable) }
+	if strings.HasPrefix(path, s3Scheme) {
+		name, key, err := splitURL(path)
+		if err != nil {
+			return nil, err // without the path, which may hold a secret
+		}
+		claim = func() (*Output, error) { return claimS3(ctx, name, key, replaceable) }
+	}
+	o, err := claim()
 	if err != nil {
 		return nil, writeError(path, err)
 	}

@@ -29,7 +29,7 @@ func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, e
 	case path == "":
 		return nil, errors.New("the name is empty")
 	case strings.HasSuffix(path, "/"), err == nil && info.IsDir():
-		return nil, errors.New("it is a folder; name a file in it")
+		return nil, errFolder
 	case err == nil && info.Mode()&(fs.ModeCharDevice|fs.ModeNamedPipe) != 0:
 		return &Output{destination: device(path)}, unix.Access(path, unix.W_OK)
 	case unlessMissing(err) != nil:

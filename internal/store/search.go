@@ -74,3 +74,11 @@ func namedFile(path string, size int64, content content) File {
 	base := path[strings.LastIndexByte(path, '/')+1:]
 	return File{Path: path, Base: base, Name: base, Size: size, Named: true, Partitions: partitions(path), content: content}
 }
+
+// literalStart returns what every path that the search selects starts with, below the root.
+func (s search) literalStart() string {
+	if len(s.pattern) == 0 {
+		return ""
+	}
+	return s.pattern[0][:strings.IndexAny(s.pattern[0]+"*", wildcards+`\`)]
+}

@@ -35,6 +35,8 @@ func (s spooled) open(_ context.Context, f File) (Reader, error) {
 	return sharedReader{diskReader{s.file, f.Path, f.Size}}, nil
 }
 
+func (spooled) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
+
 // sharedReader leaves its file open for the next reader.
 type sharedReader struct{ diskReader }
 
