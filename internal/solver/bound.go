@@ -1,0 +1,43 @@
+package solver
+
+import (
+	"math"
+
+	"plabatch/internal/exact"
+)
+
+// marginBound returns ‖Σαz‖/Σα for the corral's weights, in the space that was trained in, rounded
+// up. It holds for any α ≥ 0, however well or badly the search went.
+func (s *search) marginBound() float64 {
+	width, count := s.X.Width, len(s.corral.members)
+	sums, sizes, buffer := make([]float64, width+1), make([]float64, width+1), make([]float64, width)
+	total := 0.0
+	for i, m := range s.corral.members {
+		// Weights up to 1 cannot magnify an underflow.
+		weight, row := min(s.corral.weights[i], 1), m[0].Row()
+		add := func(j int, value float64) {
+			sums[j] += m[0].Y() * weight * value
+			sizes[j] += math.Abs(weight * value)
+		}
+		rest := s.X.RowRest(row)
+		for j, value := range s.X.Row(row, buffer) {
+			mean, gain := 0.0, 1.0
+			if s.Scaler != nil {
+				mean, gain = s.Scaler.Mean[j], s.Scaler.Gain[j]
+			}
+			add(j, (value-mean)*gain)
+			if rest != nil {
+				add(j, float64(rest[j])*gain)
+			}
+		}
+		add(width, 1)
+		total += weight
+	}
+	for j := range sums {
+		sums[j] = math.Abs(sums[j]) + exact.Slack[float64](2*count+3, sizes[j])
+	}
+	if bound := exact.Above(exact.Norm(sums, 0)/total, width+count+8); !math.IsNaN(bound) {
+		return bound
+	}
+	return math.Inf(1)
+}

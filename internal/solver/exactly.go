@@ -1,0 +1,50 @@
+package solver
+
+import (
+	"context"
+	"math"
+
+	"plabatch/internal/audit"
+	"plabatch/internal/dataset"
+)
+
+const (
+	// exactLimit is the most work, some seconds' worth, that goes into exact arithmetic. It binds
+	// even without a budget, as a wide problem would never finish.
+	exactLimit = 2e10
+	// exactRounds is how often rows are added to an exact problem whose separator will not round.
+	exactRounds = 32
+)
+
+// settleExactly is the last resort. It decides the working set in integers, and while that can be
+// separated adds the rows that its separator serves worst.
+func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
+	left := int64(exactLimit)
+	for range exactRounds {
+		decision, err := audit.Decide(ctx, s.X, s.working, min(left, s.left()))
+		s.work, left = s.work+decision.Work, left-decision.Work
+		if decision.Plane.W == nil {
+			return Outcome{Witness: decision.Witness}, err
+		}
+		separator, err := s.publish(ctx, decision.Plane, s.working)
+		if separator != nil || err != nil || len(s.working) == len(s.Examples) {
+			return Outcome{Separator: separator}, err
+		}
+		s.enlarge(decision.Plane)
+	}
+	return Outcome{}, nil
+}
+
+// enlarge adds to the working set a batch of the other examples that score least.
+func (s *search) enlarge(plane dataset.Plane) {
+	found, working := s.scanner.found[:0], s.working
+	for _, e := range s.Examples {
+		if len(working) > 0 && working[0] == e {
+			working = working[1:]
+			continue
+		}
+		found = append(found, candidate{max(-e.Y()*s.X.Score(plane, e.Row()), -math.MaxFloat64), e})
+	}
+	s.work += int64(4 * len(found) * s.X.Width)
+	s.working = ascending(appendDearest(s.working, found, s.batch()))
+}

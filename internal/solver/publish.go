@@ -1,0 +1,92 @@
+package solver
+
+import (
+	"context"
+	"math"
+
+	"plabatch/internal/audit"
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+const (
+	// nudgeCells limits the cells that are scored in looking for a lucky rounding.
+	nudgeCells = 1 << 18
+	// maxNudges is enough to part neighbouring 64-bit integers, whose scores share most float64s.
+	maxNudges = 1 << 14
+	// maxAudits is how many roundings of one plane, at one length, get a full audit.
+	maxAudits = 3
+)
+
+// publish returns a multiple of the plane that passes the audit, or nil. It has the norm of the
+// rule's weights, unless float64 can hold no separator of that size. The tight examples are those
+// nearest the plane.
+func (s *search) publish(ctx context.Context, plane dataset.Plane, tight []dataset.Example) (*dataset.Plane, error) {
+	norm, wanted := exact.Norm(s.Scaler.Scale(plane).W, 0), exact.Norm(s.Scaler.Scale(s.Start).W, 0)
+	if wanted == 0 {
+		wanted = 1
+	}
+	for _, sized := range [...]dataset.Plane{times(times(plane, 1/norm), wanted), plane} {
+		if passed, err := s.nudge(ctx, sized, tight); passed != nil || err != nil {
+			return passed, err
+		}
+	}
+	return nil, nil
+}
+
+// nudge audits the plane and then, since a gap of an ulp or so may hold a float64 bias at one scale
+// and not at the next, multiples of it that differ in the tenth digit.
+func (s *search) nudge(ctx context.Context, plane dataset.Plane, tight []dataset.Example) (*dataset.Plane, error) {
+	cells := max(1, len(tight)) * s.X.Width
+	tries := min(maxNudges, 1+nudgeCells/cells)
+	for try, audits := 0, 0; try <= tries && audits < maxAudits && representable(plane); try++ {
+		nudged := plane
+		if try > 0 {
+			_, wobble := math.Modf(math.Sqrt(float64(try)))
+			nudged = times(plane, 1+wobble*0x1p-32)
+			s.work += int64(2 * exactWork * cells)
+			if !centreBias(s.X, &nudged, tight) {
+				continue
+			}
+		}
+		audits++
+		s.work += int64(len(s.Examples) * s.X.Width)
+		results, err := audit.Check(ctx, s.pool, s.X, []audit.Claim{{Plane: nudged, Examples: s.Examples}})
+		if err != nil {
+			return nil, err
+		}
+		if results[0].Errors == 0 {
+			return &nudged, nil
+		}
+	}
+	return nil, nil
+}
+
+// centreBias moves the plane to the middle of the gap between the examples' two classes, and
+// reports whether it is then inside.
+func centreBias(x *dataset.Matrix, plane *dataset.Plane, examples []dataset.Example) bool {
+	positive, negative := math.Inf(1), math.Inf(-1)
+	for _, e := range examples {
+		if score := x.Score(*plane, e.Row()); e.Y() > 0 {
+			positive = min(positive, score)
+		} else {
+			negative = max(negative, score)
+		}
+	}
+	bias := plane.Bias - (positive/2 + negative/2)
+	moved := plane.Bias - bias
+	plane.Bias = bias
+	return negative < moved && moved < positive
+}
+
+func times(plane dataset.Plane, factor float64) dataset.Plane {
+	out := dataset.Plane{W: make([]float64, len(plane.W)), Bias: plane.Bias * factor}
+	for j, weight := range plane.W {
+		out.W[j] = weight*factor + 0 // the sum turns -0 into 0
+	}
+	return out
+}
+
+func representable(plane dataset.Plane) bool {
+	return exact.Norm(plane.W, plane.Bias) <= math.MaxFloat64
+}

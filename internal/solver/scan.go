@@ -1,0 +1,143 @@
+package solver
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/viterin/partial"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/work"
+)
+
+const (
+	// blockRows is how many neighbouring examples are read together.
+	blockRows = 256
+	// maxWave is the most blocks that are priced between two looks at the result.
+	maxWave = 512
+	// taskCells is about how many cells one worker prices at once.
+	taskCells = 1 << 17
+)
+
+// scanner goes round the examples in blocks, with a long stride so that any part of a round is a
+// fair sample even of sorted rows.
+type scanner struct {
+	blocks, stride, next int
+	wave                 []int // the first example of each block being priced
+	prices               []float64
+	buffer               []float64
+	found                []candidate
+}
+
+type candidate struct {
+	price   float64
+	example dataset.Example
+}
+
+func (c *scanner) reset(examples int) {
+	c.blocks, c.next = work.SpanCount(examples, blockRows), 0
+	c.stride = int(float64(c.blocks) / math.Phi)
+	for !coprime(c.stride, c.blocks) {
+		c.stride++
+	}
+}
+
+func coprime(a, b int) bool {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a == 1
+}
+
+// priceNext prices the next blocks and shows each to visit, in order.
+func (s *search) priceNext(ctx context.Context, blocks int, visit func([]dataset.Example, []float64)) error {
+	c := &s.scanner
+	c.wave, c.prices = resized(c.wave, blocks), resized(c.prices, blocks*blockRows)
+	for i := range c.wave {
+		c.wave[i], c.next = c.next*blockRows, (c.next+c.stride)%c.blocks
+	}
+	size, each := 2*s.space.size(), max(1, taskCells/blockRows/s.X.Width)
+	c.buffer = resized(c.buffer, size*work.SpanCount(blocks, each))
+	err := s.pool.Spans(ctx, blocks, each, func(span, from, to int) error {
+		for i := from; i < to; i++ {
+			s.space.price(c.prices[i*blockRows:], s.block(i), s.direction, c.buffer[span*size:][:size])
+		}
+		return nil
+	})
+	for i := range c.wave {
+		examples := s.block(i)
+		visit(examples, c.prices[i*blockRows:][:len(examples)])
+		s.work += int64(len(examples)) * s.space.cost()
+	}
+	return err
+}
+
+func (s *search) block(i int) []dataset.Example {
+	from := s.scanner.wave[i]
+	return s.Examples[from:min(from+blockRows, len(s.Examples))]
+}
+
+// seed makes the first working set from the rows of a sample that are nearest the plane in
+// s.direction. They are the likely support if the data is separable, and in conflict if not.
+func (s *search) seed(ctx context.Context) error {
+	c := &s.scanner
+	c.found = c.found[:0]
+	err := s.priceNext(ctx, min(c.blocks, work.SpanCount(Tune.Seed*s.batch(), blockRows)), func(examples []dataset.Example, prices []float64) {
+		for i, price := range prices {
+			c.found = append(c.found, candidate{-math.Abs(price), examples[i]})
+		}
+	})
+	first := s.Examples[0]
+	other := slices.IndexFunc(s.Examples, func(e dataset.Example) bool { return e.Y() != first.Y() })
+	s.working = ascending(appendDearest(append(s.working[:0], first, s.Examples[other]), c.found, s.batch()))
+	return err
+}
+
+// scan reports whether no row lacks more than the given share of the margin. If some do, it stops
+// once it has seen plenty, and the dearest join the corral's members in a new working set.
+func (s *search) scan(ctx context.Context, share float64) (clean bool, err error) {
+	c := &s.scanner
+	c.found = c.found[:0]
+	tolerance, near, lacking := s.tolerance(share), -s.level(), 0
+	visit := func(examples []dataset.Example, prices []float64) {
+		for i, price := range prices {
+			if price > near {
+				c.found = append(c.found, candidate{price, examples[i]})
+				if price > tolerance {
+					lacking++
+				}
+			}
+		}
+	}
+	wave := work.SpanCount(Tune.Wave*s.batch(), blockRows)
+	for left := c.blocks; left > 0 && lacking < Tune.Enough*s.batch()/4; wave *= 2 {
+		wave = min(wave, left, maxWave)
+		if err := s.priceNext(ctx, wave, visit); err != nil {
+			return false, err
+		}
+		left -= wave
+	}
+	if lacking == 0 {
+		return true, nil
+	}
+	s.working = s.working[:0]
+	for _, m := range s.corral.members {
+		s.working = m.appendTo(s.working)
+	}
+	s.working = ascending(appendDearest(s.working, c.found, s.batch()))
+	return false, nil
+}
+
+// appendDearest appends the examples of at most count candidates, which it reorders.
+func appendDearest(examples []dataset.Example, candidates []candidate, count int) []dataset.Example {
+	if len(candidates) > count {
+		partial.TopKFunc(candidates, count, func(a, b candidate) int { return cmp.Compare(b.price, a.price) })
+		candidates = candidates[:count]
+	}
+	for _, c := range candidates {
+		examples = append(examples, c.example)
+	}
+	return examples
+}

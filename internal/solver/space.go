@@ -1,0 +1,179 @@
+package solver
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/viterin/vek"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/work"
+)
+
+// space is the coordinates of a search. They are an affine map of the stored values, which changes
+// no verdict, chosen so that floating point can tell the rows apart.
+type space struct {
+	x       *dataset.Matrix
+	scaler  *dataset.Scaler
+	derived []derived
+	zoomed  bool // the scaler suits only a few rows, so others may be vast
+}
+
+// derived is a feature that is replaced by a plane's score.
+type derived struct {
+	feature int
+	plane   dataset.Plane
+}
+
+// size returns the length of a point.
+func (s *space) size() int { return s.x.Width + 2 }
+
+// cost returns the work of loading and pricing one point.
+func (s *space) cost() int64 { return int64(s.size() * (2 + exactWork*len(s.derived))) }
+
+// centre writes a row's features less their means.
+func (s *space) centre(features []float64, row int) {
+	if s.x.Narrow() {
+		vek.Sub_Inplace(s.x.Row(row, features), s.scaler.Mean)
+	} else {
+		vek.Sub_Into(features, s.x.Row(row, nil), s.scaler.Mean)
+	}
+	for j, rest := range s.x.RowRest(row) {
+		features[j] += float64(rest)
+	}
+	for _, d := range s.derived {
+		features[d.feature] = s.x.Score(d.plane, row) - s.scaler.Mean[d.feature]
+	}
+}
+
+// load writes the point (z, 1) of an example, where z = y·(scaled x, 1).
+func (s *space) load(point []float64, e dataset.Example) {
+	width := s.x.Width
+	s.centre(point[:width], e.Row())
+	vek.Mul_Inplace(point[:width], s.scaler.Gain)
+	point[width], point[width+1] = 1, 1
+	factor := e.Y()
+	if s.zoomed {
+		factor /= max(vek.Max(point[:width+1]), -vek.Min(point[:width+1]))
+	}
+	vek.MulNumber_Inplace(point[:width+1], factor)
+}
+
+// price writes each example's point times direction.
+func (s *space) price(prices []float64, examples []dataset.Example, direction, buffer []float64) {
+	width := s.x.Width
+	if s.zoomed {
+		for i, e := range examples {
+			s.load(buffer[:s.size()], e)
+			prices[i] = vek.Dot(buffer[:s.size()], direction)
+		}
+		return
+	}
+	features, weights := buffer[:width], vek.Mul_Into(buffer[width:], direction[:width], s.scaler.Gain)
+	for i, e := range examples {
+		s.centre(features, e.Row())
+		prices[i] = e.Y()*(vek.Dot(features, weights)+direction[width]) + direction[width+1]
+	}
+}
+
+// plane returns, in the input's units, the plane whose scores fall as prices rise.
+func (s *space) plane(direction []float64) dataset.Plane {
+	width := s.x.Width
+	p := s.scaler.Unscale(dataset.Plane{W: vek.Neg(direction[:width]), Bias: -direction[width]})
+	weights := slices.Clone(p.W)
+	for _, d := range s.derived {
+		p.W[d.feature] = 0
+	}
+	for _, d := range s.derived {
+		vek.Add_Inplace(p.W, vek.MulNumber(d.plane.W, weights[d.feature]))
+		p.Bias += d.plane.Bias * weights[d.feature]
+	}
+	return p
+}
+
+// standardSpace returns the space that was trained in, or a standardised one if that was the input's.
+func standardSpace(ctx context.Context, pool *work.Pool, p *Problem) (space, error) {
+	if p.Scaler != nil {
+		return space{x: p.X, scaler: p.Scaler}, nil
+	}
+	scaler, err := dataset.FitScaler(ctx, pool, p.X, rowsOf(p.Examples))
+	return space{x: p.X, scaler: scaler}, err
+}
+
+// trainedSpace returns a space with the same angles as the one that was trained in.
+func trainedSpace(p *Problem) space {
+	if p.Scaler != nil {
+		return space{x: p.X, scaler: p.Scaler}
+	}
+	features := make([]float64, p.X.Width)
+	s := space{x: p.X, scaler: &dataset.Scaler{Mean: slices.Clone(p.X.Row(p.Examples[0].Row(), features))}}
+	reach := 0x1p-1000
+	for _, e := range p.Examples {
+		s.centre(features, e.Row())
+		reach = max(reach, vek.Max(features), -vek.Min(features))
+	}
+	s.scaler.Gain = vek.Repeat(1/min(reach, math.MaxFloat64), len(features))
+	return s
+}
+
+// zoomedSpace returns a space that magnifies whatever tells some rows apart, when they seemed to
+// be a witness and were not. A column may have been flattened by an outlier, or be the rounded sum
+// of others; then the rounding error, which is as real as any feature, takes that column's place.
+func zoomedSpace(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (space, error) {
+	s := space{x: x, zoomed: true}
+	rows, err := s.fit(ctx, examples)
+	if err != nil {
+		return space{}, err
+	}
+
+	var b basis
+	b.reset(rows.Rows)
+	column := vek.Ones(rows.Rows)
+	b.add(column, 0)
+	var independent []int
+	for j := 0; j < x.Width && ctx.Err() == nil; j++ {
+		for i := range column {
+			column[i] = (rows.F64[i*x.Width+j] - s.scaler.Mean[j]) * s.scaler.Gain[j]
+		}
+		if vek.Norm(column) == 0 {
+			continue
+		}
+		if b.add(column, 0x1p-36) {
+			independent = append(independent, j)
+			continue
+		}
+		b.solve(b.column)
+		excess := dataset.Plane{W: make([]float64, x.Width), Bias: -b.column[0]}
+		excess.W[j] = 1
+		for i, feature := range independent {
+			excess.W[feature] = -b.column[i+1]
+		}
+		s.derived = append(s.derived, derived{j, s.scaler.Unscale(excess)})
+	}
+	_, err = s.fit(ctx, examples)
+	return s, err
+}
+
+// fit standardises the space on some examples, and returns their features before scaling.
+func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Matrix, error) {
+	width := s.x.Width
+	rows := dataset.Matrix{Rows: len(examples), Width: width, F64: make([]float64, len(examples)*width)}
+	all := make([]int32, len(examples))
+	s.scaler = &dataset.Scaler{Mean: make([]float64, width)}
+	for i, e := range examples {
+		s.centre(rows.Row(i, nil), e.Row())
+		all[i] = int32(i)
+	}
+	var err error
+	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all)
+	return rows, err
+}
+
+func rowsOf(examples []dataset.Example) []int32 {
+	rows := make([]int32, len(examples))
+	for i, e := range examples {
+		rows[i] = int32(e.Row())
+	}
+	return rows
+}
