@@ -28,8 +28,8 @@ import (
 const s3Scheme = "s3://"
 
 // patience is how long a connection may be silent, and how long a request is retried after its
-// first failure. A server that hangs is so given up after twice this time.
-var patience = 8 * time.Second
+// first failure. With the one retry that net/http makes, a server that hangs costs three times this.
+var patience = 6 * time.Second
 
 // The SDK's own texts for these can quote secrets.
 var (

@@ -1,0 +1,146 @@
+package store
+
+import (
+	"crypto/md5"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const (
+	testKeyID  = "test-key-id"
+	testSecret = "test-secret"
+)
+
+// useEndpoint points the AWS settings at a server, and at nothing else.
+func useEndpoint(t *testing.T, endpoint string) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	home := t.TempDir()
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": testKeyID, "AWS_SECRET_ACCESS_KEY": testSecret, "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_CONFIG_FILE": filepath.Join(home, "config"), "AWS_SHARED_CREDENTIALS_FILE": filepath.Join(home, "credentials"),
+		"HOME": home, "XDG_CACHE_HOME": home,
+	} {
+		t.Setenv(name, value)
+	}
+}
+
+// fakeS3 serves one bucket, named bucket, three keys to a page.
+type fakeS3 struct {
+	*httptest.Server
+
+	mutex   sync.Mutex
+	objects map[string]fakeObject
+	fault   http.HandlerFunc // answers in the server's place
+}
+
+type fakeObject struct{ content, mark string }
+
+func (o fakeObject) etag() string { return fmt.Sprintf(`"%x"`, md5.Sum([]byte(o.content))) }
+
+func startS3(t *testing.T) *fakeS3 {
+	s := &fakeS3{objects: map[string]fakeObject{}}
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mutex.Lock()
+		handle := s.fault
+		s.mutex.Unlock()
+		if handle == nil {
+			handle = s.serve
+		}
+		handle(w, r)
+	}))
+	useEndpoint(t, s.URL)
+	old := patience
+	patience = time.Second
+	t.Cleanup(func() {
+		s.Close()
+		patience = old
+	})
+	return s
+}
+
+func (s *fakeS3) put(url, content string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.objects[strings.TrimPrefix(url, "s3://bucket/")] = fakeObject{content: content}
+}
+
+func (s *fakeS3) fail(fault http.HandlerFunc) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.fault = fault
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, status int, code string) {
+	w.WriteHeader(status)
+	fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, r.Header.Get("Authorization"))
+}
+
+func (s *fakeS3) serve(w http.ResponseWriter, r *http.Request) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	name, key, _ := strings.Cut(r.URL.Path[1:], "/")
+	o, exists := s.objects[key]
+	switch query := r.URL.Query(); {
+	case name != "bucket":
+		refuse(w, r, http.StatusNotFound, "NoSuchBucket")
+	case key == "":
+		s.list(w, query.Get("prefix"), query.Get("continuation-token"))
+	case query.Has("uploads"):
+		fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>")
+	case query.Has("uploadId"):
+	case r.Method == http.MethodDelete:
+		delete(s.objects, key)
+	case r.Method == http.MethodPut:
+		content, _ := io.ReadAll(r.Body)
+		if exists && r.Header.Get("If-Match") != o.etag() || !exists && r.Header.Get("If-None-Match") != "*" {
+			refuse(w, r, http.StatusPreconditionFailed, "PreconditionFailed")
+			return
+		}
+		s.objects[key] = fakeObject{string(content), r.Header.Get("X-Amz-Meta-" + putMark)}
+	case !exists:
+		refuse(w, r, http.StatusNotFound, "NoSuchKey")
+	default:
+		w.Header().Set("ETag", o.etag())
+		w.Header().Set("X-Amz-Meta-"+putMark, o.mark)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(o.content))
+	}
+}
+
+func (s *fakeS3) list(w io.Writer, prefix, after string) {
+	type item struct {
+		Key, ETag string
+		Size      int
+	}
+	var page struct {
+		XMLName               xml.Name `xml:"ListBucketResult"`
+		Contents              []item
+		IsTruncated           bool
+		NextContinuationToken string
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
+		if !strings.HasPrefix(key, prefix) || key <= after {
+			continue
+		}
+		if page.IsTruncated = len(page.Contents) == 3; page.IsTruncated {
+			break
+		}
+		page.Contents = append(page.Contents, item{key, s.objects[key].etag(), len(s.objects[key].content)})
+		page.NextContinuationToken = key
+	}
+	_ = xml.NewEncoder(w).Encode(page)
+}
