@@ -1,0 +1,191 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/viterin/vek"
+
+	"plabatch/internal/audit/audittest"
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+	"plabatch/internal/work"
+)
+
+// unfiltered is the result of a claim of one span, with signs from math/big.
+func unfiltered(x *dataset.Matrix, claim Claim) Result {
+	result, least := Result{MinMargin: math.NaN()}, math.Inf(1)
+	for _, e := range claim.Examples {
+		signed, sign := e.Y()*x.Score(claim.Plane, e.Row()), audittest.Sign(x, claim.Plane, e)
+		least = min(least, signed)
+		if sign <= 0 {
+			result.Errors++
+			result.Loss -= signed
+		}
+		if sign < 0 || sign == 0 && e.Y() < 0 {
+			result.Mispredicted++
+		}
+	}
+	if norm := exact.Norm(claim.Plane.W, 0); norm > 0 && len(claim.Examples) > 0 {
+		result.MinMargin = least/norm + 0
+	}
+	return result
+}
+
+func mustCheck(t testing.TB, pool *work.Pool, x *dataset.Matrix, claims ...Claim) []Result {
+	results, err := Check(t.Context(), pool, x, claims)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return results
+}
+
+func same(a, b Result) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
+
+func TestCheckByHand(t *testing.T) {
+	x := audittest.Literal(2, 0, 0, 0, 0, 1, 1, -1, 0)
+	got := mustCheck(t, nil, x,
+		Claim{dataset.Plane{W: []float64{3, 4}}, audittest.Labelled(1, 0, 0, 0)},
+		Claim{dataset.Plane{W: []float64{0, 0}, Bias: 2}, audittest.Labelled(1, 1, 0)},
+		Claim{Plane: dataset.Plane{W: []float64{1, 1}}})
+	want := []Result{{3, 2, 7, -1.4}, {1, 1, 2, math.NaN()}, {0, 0, 0, math.NaN()}}
+	if !slices.EqualFunc(got, want, same) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestCheckCountsRemainders(t *testing.T) {
+	x := audittest.Integers(1, 1<<60-1, 1<<60, 1<<60+1)
+	got := mustCheck(t, nil, x, Claim{dataset.Plane{W: []float64{1}, Bias: -(1 << 60)}, audittest.Labelled(0, 1, 1)})
+	if want := (Result{Errors: 1}); got[0] != want {
+		t.Errorf("got %v, want %v", got[0], want)
+	}
+}
+
+func TestFilterHidesNothing(t *testing.T) {
+	scales := []float64{1, 1, 1, 1e-300, 1e-44, 1e-22, 1e19, 1e36, 1e40, 1e300}
+	for seed := range 400 {
+		random := audittest.Seeded(seed)
+		width, narrow := 1+seed%70, seed%3 > 0
+		cellScale, weightScale := scales[random.IntN(len(scales))], scales[random.IntN(len(scales))]
+		if narrow {
+			cellScale = min(cellScale, 1e36)
+		}
+		plane := dataset.Plane{W: vek.MulNumber(audittest.Normal(random, 1, width).F64, weightScale)}
+		// The last cell of most rows cancels the others, so that rounding decides the score.
+		sum := 0.0
+		x := audittest.Matrix(24, width, func(i, j int) float64 {
+			value := random.NormFloat64()
+			if j == 0 {
+				sum = 0
+			} else if j == width-1 && i%4 > 0 {
+				value = max(-50, min(50, -sum/(plane.W[j]/weightScale)))
+			}
+			sum += value * (plane.W[j] / weightScale)
+			return value * cellScale
+		})
+		if narrow {
+			x = audittest.Narrowed(x)
+		}
+		_, mixed := audittest.Planted(random, x, 0.5)
+		right := slices.Clone(mixed)
+		for i, e := range right {
+			if audittest.Sign(x, plane, e) < 0 {
+				right[i] ^= dataset.Negative
+			}
+		}
+		claims := []Claim{{plane, mixed}, {plane, right}, {plane, mixed[:5]}, {plane, right[20:]}}
+		for c, got := range mustCheck(t, nil, x, claims...) {
+			if want := unfiltered(x, claims[c]); !same(got, want) {
+				t.Fatalf("seed %d, claim %d: got %v, want %v", seed, c, got, want)
+			}
+		}
+	}
+}
+
+func TestCheckIgnoresOtherRows(t *testing.T) {
+	x := audittest.Literal(1, 2, math.NaN(), math.Inf(1), -1)
+	got := mustCheck(t, nil, x, Claim{dataset.Plane{W: []float64{1}}, []dataset.Example{0, 3}})
+	if want := (Result{1, 1, 1, -1}); got[0] != want {
+		t.Errorf("got %v, want %v", got[0], want)
+	}
+}
+
+func TestResultDependsOnlyOnItsClaim(t *testing.T) {
+	random := audittest.Seeded(1)
+	x := audittest.Narrowed(audittest.Normal(random, 30_000, 100))
+	plane, examples := audittest.Planted(random, x, 0.1)
+	const skipped = 777
+	claim := Claim{plane, examples[skipped:]}
+	want := mustCheck(t, nil, x, claim)[0]
+
+	errs := 0
+	moved := Claim{Plane: plane}
+	for _, e := range claim.Examples {
+		moved.Examples = append(moved.Examples, e-skipped)
+		if e.Y()*x.Score(plane, e.Row()) <= 0 {
+			errs++
+		}
+	}
+	if want.Errors != int64(errs) {
+		t.Errorf("%d errors, want %d", want.Errors, errs)
+	}
+	rest := x.Slice(skipped, x.Rows)
+	for name, got := range map[string]Result{
+		"workers": mustCheck(t, work.NewPool(3), x, claim)[0],
+		"company": mustCheck(t, nil, x, Claim{plane, examples[:9000]}, claim)[1],
+		"offset":  mustCheck(t, nil, &rest, moved)[0],
+	} {
+		if got != want {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}
+
+func TestCheckStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	claim := Claim{dataset.Plane{W: []float64{1}}, audittest.Labelled(1)}
+	if _, err := Check(ctx, nil, audittest.Literal(1, 1), []Claim{claim}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func BenchmarkCheck(b *testing.B) {
+	for _, shape := range []struct {
+		groups, rows, width, claims int
+		narrow                      bool
+		noise                       float64
+	}{
+		{1, 60_000, 784, 10, true, 0.04},
+		{1, 100_000, 384, 32, true, 0.06},
+		{1, 2_000_000, 32, 1, true, 0.1},
+		{10_000, 200, 16, 1, false, 0.05},
+		{1_000_000, 5, 4, 1, false, 0.05},
+	} {
+		b.Run(fmt.Sprintf("%dx%dx%d/claims=%d", shape.groups, shape.rows, shape.width, shape.claims), func(b *testing.B) {
+			random := audittest.Seeded(1)
+			x := audittest.Normal(random, shape.groups*shape.rows, shape.width)
+			if shape.narrow {
+				x = audittest.Narrowed(x)
+			}
+			claims := make([]Claim, shape.claims)
+			for c := range claims {
+				claims[c].Plane, claims[c].Examples = audittest.Planted(random, x, shape.noise)
+			}
+			group := slices.Clone(claims)
+			for b.Loop() {
+				for g := range shape.groups {
+					for c := range group {
+						group[c].Examples = claims[c].Examples[g*shape.rows:][:shape.rows]
+					}
+					mustCheck(b, nil, x, group...)
+				}
+			}
+		})
+	}
+}

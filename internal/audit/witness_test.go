@@ -1,0 +1,137 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"plabatch/internal/audit/audittest"
+	"plabatch/internal/dataset"
+)
+
+func expectWitness(t testing.TB, name string, x *dataset.Matrix, examples []dataset.Example, wantProved, wantMinimal bool) {
+	t.Helper()
+	proved, minimal, err := Witness(t.Context(), x, examples)
+	if proved != wantProved || minimal != wantMinimal || err != nil {
+		t.Errorf("%s: proved %v, minimal %v, error %v; want %v, %v", name, proved, minimal, err, wantProved, wantMinimal)
+	}
+}
+
+func TestWitnessByHand(t *testing.T) {
+	literal, labelled := audittest.Literal, audittest.Labelled
+	for _, c := range []struct {
+		name            string
+		x               *dataset.Matrix
+		examples        []dataset.Example
+		proved, minimal bool
+	}{
+		{"no rows", literal(1, 1), nil, false, false},
+		{"one class", literal(1, 1, 1), labelled(1, 1), false, false},
+		{"tie", literal(1, 5, 5), labelled(0, 1), true, true},
+		{"signed zeros", literal(1, 0, math.Copysign(0, -1)), labelled(0, 1), true, true},
+		{"one ulp apart", literal(1, 1, 1+0x1p-52), labelled(0, 1), false, false},
+		{"equal only as float64", audittest.Integers(1, 1<<60, 1<<60+1), labelled(0, 1), false, false},
+		{"between, by remainders", audittest.Integers(1, 1<<60, 1<<60+1, 1<<60+2), labelled(0, 1, 0), true, true},
+		{"differences overflow", literal(1, -1.7e308, 1e308, 1.7e308), labelled(0, 1, 0), true, true},
+		{"xor, a copy and a constant", literal(4, 0, 0, 0, 7, 1, 1, 1, 7, 0, 1, 0, 7, 1, 0, 1, 7), labelled(0, 0, 1, 1), true, true},
+		{"a row to spare", literal(1, 5, 5, 9), labelled(0, 1, 1), true, false},
+		{"a row named twice", literal(1, 5, 5), []dataset.Example{1, dataset.Negative, 1}, true, false},
+		{"not a number", literal(1, math.NaN(), math.NaN()), labelled(0, 1), false, false},
+		{"infinite", literal(1, math.Inf(1), math.Inf(1)), labelled(0, 1), false, false},
+		{"equal modulo the prime", literal(2, 0, 0, 1, prime, 2, 0), labelled(0, 1, 0), false, false},
+		{"a witness that the prime flattens", literal(2, 0, 0, 1, prime, 1, 0, 0, prime), labelled(0, 0, 1, 1), true, true},
+	} {
+		expectWitness(t, c.name, c.x, c.examples, c.proved, c.minimal)
+	}
+}
+
+func TestPrime(t *testing.T) {
+	if !bigPrime.ProbablyPrime(0) || bigPrime.BitLen() != limbBits {
+		t.Errorf("%d is not a prime of %d bits", bigPrime, limbBits)
+	}
+}
+
+func TestProofsMatchEverySubset(t *testing.T) {
+	for seed := range 1400 {
+		x, examples := audittest.Awkward(seed)
+		conflict := audittest.Conflict(x, examples)
+		expectWitness(t, fmt.Sprint("seed ", seed), x, examples, conflict, audittest.Minimal(x, examples))
+
+		decision, err := Decide(t.Context(), x, examples, math.MaxInt64)
+		if err != nil || conflict != audittest.Minimal(x, decision.Witness) || conflict != (decision.Plane.W == nil) {
+			t.Fatalf("seed %d: conflict is %v, but got %v, %v", seed, conflict, decision, err)
+		}
+		if conflict {
+			expectWitness(t, fmt.Sprint("reduced seed ", seed), x, decision.Witness, true, true)
+		} else if seed%7 == 0 && !audittest.Separates(x, decision.Plane, examples) {
+			t.Fatalf("seed %d: %v does not separate", seed, decision.Plane)
+		}
+	}
+}
+
+// surrounded returns the corners of a simplex, and a last row of the other class inside it. Further
+// columns are sums of those, which leaves more equations than rows.
+func surrounded(dimensions, sums int) (*dataset.Matrix, []dataset.Example) {
+	random, width := audittest.Seeded(dimensions), dimensions+sums
+	x := audittest.Matrix(dimensions+2, width, func(_, _ int) float64 { return float64(random.IntN(1 << 30)) })
+	inside := x.Row(dimensions+1, nil)
+	clear(inside)
+	for at, value := range x.F64[:(dimensions+1)*width] {
+		inside[at%width] += math.Round(value / float64(dimensions+1))
+	}
+	for row := range slices.Chunk(x.F64, width) {
+		for j := range sums {
+			row[dimensions+j] = row[j] + row[j+1]
+		}
+	}
+	return x, audittest.Labelled(append(make([]int, dimensions+1), 1)...)
+}
+
+func TestWideWitness(t *testing.T) {
+	for _, sums := range []int{0, 3} {
+		x, examples := surrounded(120, sums)
+		expectWitness(t, "whole", x, examples, true, true)
+		expectWitness(t, "a row short", x, examples[1:], false, false)
+		examples[7] ^= dataset.Negative
+		expectWitness(t, "a label changed", x, examples, false, false)
+	}
+	x, examples := surrounded(120, 3)
+	x.F64[x.Width-1] = math.Nextafter(x.F64[x.Width-1], 0)
+	expectWitness(t, "a sum off by an ulp", x, examples, false, false)
+}
+
+func TestDecideKeepsToItsLimit(t *testing.T) {
+	x, examples := surrounded(30, 0)
+	const limit = 6e6
+	decision, err := Decide(t.Context(), x, examples, limit)
+	if err != nil || decision.Witness != nil || decision.Plane.W != nil || decision.Work < limit || decision.Work > 2*limit {
+		t.Errorf("got %v, %v", decision, err)
+	}
+}
+
+func TestWitnessStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for sums := range 2 {
+		x, examples := surrounded(5, sums)
+		if proved, _, err := Witness(ctx, x, examples); proved || !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v, %v", proved, err)
+		}
+	}
+}
+
+func BenchmarkWitness(b *testing.B) {
+	for _, dimensions := range []int{16, 100, 784} {
+		for sums, method := range []string{"floats", "integers"} {
+			b.Run(fmt.Sprint(method, "/", dimensions), func(b *testing.B) {
+				x, examples := surrounded(dimensions, sums)
+				for b.Loop() {
+					expectWitness(b, method, x, examples, true, true)
+				}
+			})
+		}
+	}
+}
