@@ -5,6 +5,7 @@ package audit
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/viterin/vek"
@@ -30,9 +31,11 @@ type Result struct {
 	MinMargin    float64 // the least y·score/‖W‖; NaN if W is zero or there are no examples
 }
 
-// blockCells is about how many cells share an error bound, and stay in the nearest cache while
-// every claim visits them.
-const blockCells = 4096
+// A block of rows shares an error bound, and stays in the nearest cache while every claim visits it.
+const (
+	blockCells = 4096
+	blockRows  = 256
+)
 
 // Check audits claims about x, which must be finite in the rows that they name. Neighbouring
 // claims about the same rows share a pass.
@@ -70,12 +73,13 @@ func overlapping(claims []Claim) int {
 // precision is the filter for matrices of type T.
 type precision[T exact.Float] struct {
 	dot    func(a, b []T) T
+	matMul func(product, a, b []T, inner int) []T
 	passes sync.Pool // of *pass[T]
 }
 
 var (
-	narrow = precision[float32]{dot: vek32.Dot, passes: sync.Pool{New: func() any { return new(pass[float32]) }}}
-	wide   = precision[float64]{dot: vek.Dot, passes: sync.Pool{New: func() any { return new(pass[float64]) }}}
+	narrow = precision[float32]{vek32.Dot, vek32.MatMul_Into, sync.Pool{New: func() any { return new(pass[float32]) }}}
+	wide   = precision[float64]{vek.Dot, vek.MatMul_Into, sync.Pool{New: func() any { return new(pass[float64]) }}}
 )
 
 // pass is the memory of one check, kept for the next.
@@ -83,6 +87,7 @@ type pass[T exact.Float] struct {
 	weights []T       // claim by claim, rounded to T
 	norms   []float64 // of each claim's weights
 	tallies []tally   // span by span, then claim by claim
+	rough   []T       // span by span, a block's scores without the bias
 }
 
 // tally is the progress of one claim through one span of its examples.
@@ -122,13 +127,16 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 	size := dataset.SpanRows(x.Width)
 	for from := 0; from < longest; from += size {
 		for _, claim := range claims {
-			p.tallies = append(p.tallies, tally{next: from, end: min(from+size, len(claim.Examples)), least: math.Inf(1)})
+			end := min(from+size, len(claim.Examples))
+			p.tallies = append(p.tallies, tally{next: min(from, end), end: end, least: math.Inf(1)})
 		}
 	}
-	if spans := work.SpanCount(longest, size); spans == 1 {
-		f.sweep(p, x, claims, p.tallies)
+	spans := work.SpanCount(longest, size)
+	p.rough = resized(p.rough, spans*blockRows)
+	if spans == 1 {
+		f.sweep(p, x, claims, 0)
 	} else if err := pool.Each(ctx, spans, func(_ context.Context, span int) error {
-		f.sweep(p, x, claims, p.tallies[span*len(claims):][:len(claims)])
+		f.sweep(p, x, claims, span)
 		return nil
 	}); err != nil {
 		return err
@@ -151,9 +159,10 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 	return context.Cause(ctx)
 }
 
-// sweep completes a tally for each claim, taking them all through one block of rows at a time.
-func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, tallies []tally) {
+// sweep completes a span's tallies, taking them all through one block of rows at a time.
+func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span int) {
 	cells, width := dataset.Cells[T](x), x.Width
+	tallies, rough := p.tallies[span*len(claims):][:len(claims)], p.rough[span*blockRows:][:blockRows]
 	for {
 		from, to := x.Rows, 0
 		for c := range tallies {
@@ -165,32 +174,45 @@ func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, tall
 		if to == 0 {
 			return
 		}
-		to = min(to, from+max(1, blockCells/width))
+		to = min(to, from+max(1, min(blockRows, blockCells/width)))
 		block := cells[from*width : to*width]
 		squares := float64(f.dot(block, block))
 		for c := range tallies {
-			slack := filterSlack[T](width, p.norms[c], claims[c].Plane.Bias, squares)
-			f.sift(x, &claims[c], p.weights[c*width:][:width], slack, to, &tallies[c])
+			t, plane, weights := &tallies[c], claims[c].Plane, p.weights[c*width:][:width]
+			examples := before(claims[c].Examples[t.next:t.end], from, to)
+			if 2*len(examples) > to-from {
+				f.matMul(rough, block, weights, width)
+			} else {
+				for _, e := range examples {
+					rough[e.Row()-from] = f.dot(weights, cells[e.Row()*width:][:width])
+				}
+			}
+			sift(t, x, plane, examples, rough, from, filterSlack[T](width, p.norms[c], plane.Bias, squares))
 		}
 	}
 }
 
-// sift takes a tally up to the row stop. It passes over each example that is surely right and
-// surely not the nearest so far, so all that it records comes from Matrix.Score.
-func (f *precision[T]) sift(x *dataset.Matrix, claim *Claim, weights []T, slack float64, stop int, t *tally) {
-	cells, examples, bias := dataset.Cells[T](x), claim.Examples[:t.end], claim.Plane.Bias
-	safe := max(t.least, 0)
-	at := t.next
-	for ; at < len(examples) && examples[at].Row() < stop; at++ {
-		e := examples[at]
-		rough := float64(f.dot(weights, cells[e.Row()*len(weights):][:len(weights)])) + bias
-		if e.Y()*rough-slack > safe {
+// before returns the examples whose rows precede to, given that none precedes from.
+func before(examples []dataset.Example, from, to int) []dataset.Example {
+	examples = examples[:min(len(examples), to-from)]
+	if len(examples) == 0 || examples[len(examples)-1].Row() < to {
+		return examples
+	}
+	return examples[:slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Row() >= to })]
+}
+
+// sift tallies examples, given the rough scores of the rows from first on. It passes over those
+// that are surely right and surely not the nearest so far, so it records only Matrix.Score.
+func sift[T exact.Float](t *tally, x *dataset.Matrix, plane dataset.Plane, examples []dataset.Example, rough []T, first int, slack float64) {
+	safe, bias := max(t.least, 0), plane.Bias
+	for _, e := range examples {
+		if e.Y()*(float64(rough[e.Row()-first])+bias)-slack > safe {
 			continue
 		}
-		t.count(e, x.Score(claim.Plane, e.Row()))
+		t.count(e, x.Score(plane, e.Row()))
 		safe = max(t.least, 0)
 	}
-	t.next = at
+	t.next += len(examples)
 }
 
 // filterSlack bounds the distance from a rough score to both the true one and Matrix.Score, for

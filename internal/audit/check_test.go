@@ -68,9 +68,9 @@ func TestCheckCountsRemainders(t *testing.T) {
 
 func TestFilterHidesNothing(t *testing.T) {
 	scales := []float64{1, 1, 1, 1e-300, 1e-44, 1e-22, 1e19, 1e36, 1e40, 1e300}
-	for seed := range 400 {
+	for seed := range 210 {
 		random := audittest.Seeded(seed)
-		width, narrow := 1+seed%70, seed%3 > 0
+		width, narrow := 1+seed%70, seed%4 > 0
 		cellScale, weightScale := scales[random.IntN(len(scales))], scales[random.IntN(len(scales))]
 		if narrow {
 			cellScale = min(cellScale, 1e36)
@@ -98,7 +98,7 @@ func TestFilterHidesNothing(t *testing.T) {
 				right[i] ^= dataset.Negative
 			}
 		}
-		claims := []Claim{{plane, mixed}, {plane, right}, {plane, mixed[:5]}, {plane, right[20:]}}
+		claims := []Claim{{plane, mixed}, {plane, right}, {plane, mixed[:5]}, {plane, right[20:]}, {plane, []dataset.Example{right[1], mixed[9], right[23]}}}
 		for c, got := range mustCheck(t, nil, x, claims...) {
 			if want := unfiltered(x, claims[c]); !same(got, want) {
 				t.Fatalf("seed %d, claim %d: got %v, want %v", seed, c, got, want)

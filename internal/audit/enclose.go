@@ -34,7 +34,7 @@ type system struct {
 
 var systems = sync.Pool{New: func() any { return new(system) }}
 
-func resized[T float64 | int](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
+func resized[T exact.Float | int](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
 
 // enclose settles the usual case, in which there are as many equations as examples.
 //

@@ -26,9 +26,11 @@ func exactly(value float64) *big.Rat { return new(big.Rat).SetFloat64(value) }
 
 // Sign returns the sign of y·score.
 func Sign(x *dataset.Matrix, plane dataset.Plane, e dataset.Example) int {
-	score := exactly(plane.Bias)
+	const precision = 4400 // holds any sum of float64 products
+	score := new(big.Float).SetPrec(precision).SetFloat64(plane.Bias)
 	for j, weight := range plane.W {
-		score.Add(score, new(big.Rat).Mul(exactly(weight), cell(x, e.Row(), j)))
+		term := new(big.Float).SetPrec(precision).SetRat(cell(x, e.Row(), j))
+		score.Add(score, term.Mul(term, big.NewFloat(weight)))
 	}
 	return score.Sign() * int(e.Y())
 }
