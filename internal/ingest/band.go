@@ -1,0 +1,111 @@
+package ingest
+
+import (
+	"math"
+	"sync"
+	"unsafe"
+
+	"plabatch/internal/exact"
+	"plabatch/internal/ingest/columnar"
+)
+
+const (
+	// bandColumns float32 cells fill a cache line. A wider band would hold too many pages at once.
+	bandColumns = 16
+	tileRows    = 512
+)
+
+// tile holds some rows of a band, column by column. The padding keeps columns in different cache sets.
+type tile[T exact.Float] [bandColumns][tileRows + 16]T
+
+var tiles = sync.Pool{New: func() any { return new(tile[float64]) }}
+
+// bandFiller decodes scalar columns a tile at a time, and turns each tile into rows while it is in the cache.
+type bandFiller[T exact.Float] struct {
+	cells[T]
+	readers []columnar.Numbers[T]
+}
+
+func openBand[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
+	f := &bandFiller[T]{to, make([]columnar.Numbers[T], 0, to.width)}
+	for i := range to.columns {
+		field := file.column(to.columns[i].Name)
+		cursor, err := reader.Cursor(part, field, row)
+		if err != nil {
+			f.close()
+			return nil, inColumn(to.columns[i].Name, err)
+		}
+		f.readers = append(f.readers, columnar.Numbers[T]{Cursor: cursor, Type: file.layout.Fields[field].Type})
+	}
+	return f, nil
+}
+
+func (f *bandFiller[T]) close() {
+	for i := range f.readers {
+		f.readers[i].Close()
+	}
+}
+
+func (f *bandFiller[T]) fill(position, n int) error {
+	memory := tiles.Get().(*tile[float64])
+	defer tiles.Put(memory)
+	t := (*tile[T])(unsafe.Pointer(memory))
+	var buffer [tileRows]uint32
+	for end := position + n; position < end; position += tileRows {
+		rows := f.rows(position, buffer[:min(tileRows, end-position)])
+		for j := range f.readers {
+			if err := f.read(j, t[j][:len(rows)], rows); err != nil {
+				return inColumn(f.columns[j].Name, err)
+			}
+		}
+		t.transpose(f.first, f.Width, f.width, rows)
+	}
+	return nil
+}
+
+// read decodes one column of a tile.
+func (f *bandFiller[T]) read(column int, values []T, rows []uint32) error {
+	rests, err := f.readers[column].Read(values)
+	for i := 0; i < len(rests) && err == nil; i++ {
+		err = f.setRests(rows[i], f.offset+column, rests[i:i+1])
+	}
+	if err != nil || columnar.Finite(values) {
+		return err
+	}
+	for i, x := range values {
+		if missing(x) && rows[i] != nowhere {
+			values[i] = T(math.NaN())
+			f.markIncomplete(rows[i])
+		}
+	}
+	return nil
+}
+
+// transpose writes the first width columns of t into rows of cells that are stride apart.
+func (t *tile[T]) transpose(cells []T, stride, width int, rows []uint32) {
+	for i, row := range rows[:min(len(rows), tileRows)] {
+		if row == nowhere {
+			continue
+		}
+		to := cells[int(row)*stride:][:width]
+		switch {
+		case len(to) >= 16:
+			to[12], to[13], to[14], to[15] = t[12][i], t[13][i], t[14][i], t[15][i]
+			fallthrough
+		case len(to) >= 12:
+			_ = to[11]
+			to[8], to[9], to[10], to[11] = t[8][i], t[9][i], t[10][i], t[11][i]
+			fallthrough
+		case len(to) >= 8:
+			_ = to[7]
+			to[4], to[5], to[6], to[7] = t[4][i], t[5][i], t[6][i], t[7][i]
+			fallthrough
+		case len(to) >= 4:
+			_ = to[3]
+			to[0], to[1], to[2], to[3] = t[0][i], t[1][i], t[2][i], t[3][i]
+		}
+		for j := len(to) &^ 3; j < len(to); j++ {
+			to[j] = t[j%bandColumns][i]
+		}
+	}
+}

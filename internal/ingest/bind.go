@@ -1,0 +1,198 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/scalar"
+)
+
+// use is a column with a role, and what the role asks of it.
+type use struct {
+	*dataset.Column
+	role    string // for messages
+	feature bool   // a number or a vector in the matrix
+	numeric bool
+	vector  bool
+	scalar.Type
+}
+
+func usesOf(c *dataset.Columns) (uses []use) {
+	for i := range c.Features {
+		if column := &c.Features[i]; column.Categorical {
+			uses = append(uses, use{Column: column, role: "a category"})
+		} else {
+			uses = append(uses, use{Column: column, role: "a feature", feature: true, numeric: true, vector: column.Length > 0})
+		}
+	}
+	for i := range c.Labels {
+		uses = append(uses, use{Column: &c.Labels[i], role: "a label"})
+	}
+	for i := range c.By {
+		uses = append(uses, use{Column: &c.By[i], role: "a group's key"})
+	}
+	if c.ID != nil {
+		uses = append(uses, use{Column: c.ID, role: "an ID"})
+	}
+	if c.Weight != nil {
+		uses = append(uses, use{Column: c.Weight, role: "a weight", numeric: true})
+	}
+	return uses
+}
+
+// bind checks that the file has a fit column for each use, and calls accept with each.
+func (s *source) bind(uses []use, accept func(u *use, column int) error) error {
+	s.narrow = true
+	taken := make(map[int]string, len(uses))
+	for i := range uses {
+		u := &uses[i]
+		column, err := s.find(u.Name)
+		if err != nil {
+			return &BadFile{s.Path, err}
+		}
+		if other, ok := taken[column]; ok && other != u.Name {
+			return &BadFile{s.Path, fmt.Errorf("there is only one column for both %q and %q", other, u.Name)}
+		}
+		taken[column] = u.Name
+		field := s.field(column)
+		switch isScalar := field.Shape == columnar.Scalar; {
+		case field.Shape == columnar.Nested, !isScalar && !u.feature, u.numeric && !field.Type.Numeric() && field.Type.Kind != scalar.Null:
+			if err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), u.role); isScalar && u.feature {
+				err = fmt.Errorf("%w; see --categorical and --exclude", err)
+			}
+		default:
+			err = accept(u, column)
+		}
+		if err == nil && u.vector != (field.Shape != columnar.Scalar) && !allNull(field) {
+			err = errors.New("it holds vectors in some data and single values in other data")
+		}
+		if err != nil {
+			return &BadFile{s.Path, inColumn(u.Name, err)}
+		}
+		s.narrow = s.narrow && (!u.feature || field.Type.Narrow())
+	}
+	return nil
+}
+
+// allNull reports whether a column has no type, as when pandas writes one that has no values.
+func allNull(field columnar.Field) bool {
+	return field.Shape == columnar.Scalar && field.Type.Kind == scalar.Null
+}
+
+// settleTypes widens each column's type to hold every file's, starting from the reference file.
+func (in *Input) settleTypes(ctx context.Context, reference *source, usable []*source) error {
+	uses := usesOf(&in.Columns)
+	for i := range uses {
+		uses[i].Kind = scalar.Null
+	}
+	for _, s := range slices.Concat([]*source{reference}, usable) {
+		widened := slices.Clone(uses)
+		s.err = s.bind(widened, func(u *use, column int) error {
+			field := s.field(column)
+			if u.Kind == scalar.Null && !allNull(field) {
+				u.vector = field.Shape != columnar.Scalar
+			}
+			wide, ok := scalar.Widen(u.Type, field.Type)
+			if !ok {
+				return fmt.Errorf("its type is %s, but %s in other files", field.Type, u.Type)
+			}
+			u.Type = wide
+			return nil
+		})
+		if s.err == nil {
+			uses = widened
+		} else if !in.perFile {
+			return s.err
+		}
+	}
+	if _, err := in.usable(); err != nil {
+		return err
+	}
+	for _, u := range uses {
+		if u.Column.Type = u.String(); u.vector {
+			if err := in.measure(ctx, u.Column, reference); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// measure sets a vector column's length to that of its first vector.
+func (in *Input) measure(ctx context.Context, column *dataset.Column, reference *source) error {
+	for _, s := range slices.Concat([]*source{reference}, in.sources) {
+		if !s.usable() || allNull(s.field(s.column(column.Name))) {
+			continue
+		}
+		err := s.fail(s.read(ctx, func(file opened) (err error) {
+			column.Length, err = file.reader().Length(s.column(column.Name))
+			return inColumn(column.Name, err)
+		}))
+		if err == nil && s.err != nil {
+			_, err = in.usable()
+		}
+		if err != nil || column.Length > 0 {
+			return err
+		}
+	}
+	return fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", column.Name)
+}
+
+// bindColumns checks every file against columns that were settled earlier.
+func (in *Input) bindColumns() error {
+	uses := usesOf(&in.Columns)
+	for i := range uses {
+		var err error
+		if uses[i].Type, err = scalar.Parse(uses[i].Column.Type); err != nil {
+			return inColumn(uses[i].Name, err)
+		}
+	}
+	if err := in.checkWidth(); err != nil {
+		return err
+	}
+	for _, s := range in.sources {
+		if !s.usable() {
+			continue
+		}
+		s.err = s.bind(uses, func(u *use, column int) error {
+			// Any value can be compared with text, and a partition is read as whatever it should be.
+			_, partition := s.partition(column)
+			if _, ok := scalar.Widen(u.Type, s.field(column).Type); !ok && !partition && u.Kind != scalar.Text {
+				return fmt.Errorf("its type is %s, but the models were trained on %s", s.field(column).Type, u.Type)
+			}
+			return nil
+		})
+		if s.err != nil && !in.perFile {
+			return s.err
+		}
+	}
+	in.closeVocabularies()
+	return nil
+}
+
+// widthOf returns how many features a column gives.
+func widthOf(column *dataset.Column) int {
+	if column.Categorical {
+		return len(column.Values)
+	}
+	return max(1, column.Length)
+}
+
+func (in *Input) width() (width int) {
+	for i := range in.Columns.Features {
+		width += min(widthOf(&in.Columns.Features[i]), math.MaxInt32)
+	}
+	return width
+}
+
+func (in *Input) checkWidth() error {
+	if width := in.width(); width < 1 || width > MaxFeatures {
+		return fmt.Errorf("there are %d features, and a model takes from 1 to %d", width, MaxFeatures)
+	}
+	return nil
+}

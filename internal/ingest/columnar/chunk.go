@@ -1,0 +1,289 @@
+package columnar
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"plabatch/internal/ingest/scalar"
+)
+
+// BlockSlots is a good number of slots to ask a cursor for.
+const BlockSlots = 4096
+
+// booleans is the dictionary that makes bits into bytes.
+var booleans = &scalar.Values{Width: 1, Data: []byte{0, 1}}
+
+// scratch is the memory of a cursor's blocks.
+type scratch struct {
+	numbers []uint32
+	states  []State
+	starts  []int32
+	values  scalar.Values
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (s *scratch) release() {
+	clear(s.values.Texts[:cap(s.values.Texts)])
+	scratches.Put(s)
+}
+
+// chunkCursor reads a Parquet column chunk.
+type chunkCursor struct {
+	pages pages
+	leaf  *leaf
+	block Block
+	*scratch
+
+	dictionary      *scalar.Values
+	dictionaryBytes *buffer
+
+	// The current page. Its values come from indices into table, from other, or else from plain.
+	body                     *buffer
+	left                     int
+	definitions, repetitions runs
+	table                    *scalar.Values
+	indices                  runs
+	other                    file.ColumnChunkReader
+	plain                    []byte
+}
+
+// newChunkCursor returns a cursor that has passed over skip slots.
+func newChunkCursor(from pages, l *leaf, skip int) (Cursor, error) {
+	c := &chunkCursor{pages: from, leaf: l, scratch: scratches.Get().(*scratch)}
+	for skip > 0 {
+		var err error
+		if c.left == 0 {
+			skip, err = c.turnPage(skip)
+		} else if _, err = c.Next(min(skip, BlockSlots)); err == nil {
+			skip -= c.block.Slots
+		}
+		if err != nil {
+			c.Close()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *chunkCursor) Close() {
+	c.pages.close()
+	c.body.release()
+	c.dictionaryBytes.release()
+	c.release()
+}
+
+// turnPage passes over whole pages of up to skip slots and starts the next. It returns what is left of skip.
+func (c *chunkCursor) turnPage(skip int) (int, error) {
+	c.body.release()
+	c.body = nil
+	for {
+		header, err := c.pages.next()
+		switch {
+		case err != nil:
+			return 0, err
+		case header.kind == file.PageTypeDictionaryPage && skip == 0:
+			if err := c.readDictionary(&c.pages, &header); err != nil {
+				return 0, err
+			}
+		case !header.isData():
+			c.pages.skip(header.size)
+		case header.slots <= skip:
+			skip -= header.slots
+			c.pages.skip(header.size)
+		default:
+			return skip, c.startPage(&header)
+		}
+	}
+}
+
+func (c *chunkCursor) readDictionary(from *pages, header *page) (err error) {
+	c.dictionaryBytes.release()
+	if c.dictionaryBytes, err = from.read(header); err != nil {
+		return err
+	}
+	c.dictionary = new(scalar.Values)
+	_, err = c.leaf.takePlain(c.dictionary, c.dictionaryBytes.bytes, header.slots)
+	return err
+}
+
+// findDictionary reads a dictionary that was passed over or let go.
+func (c *chunkCursor) findDictionary() error {
+	from := c.pages.rewound()
+	defer from.close()
+	header, err := from.next()
+	if err != nil {
+		return err
+	}
+	if header.kind != file.PageTypeDictionaryPage {
+		return damaged("a column lacks its dictionary")
+	}
+	return c.readDictionary(&from, &header)
+}
+
+// takePlain sets v to the first n values of data, and returns the rest.
+func (l *leaf) takePlain(v *scalar.Values, data []byte, n int) (rest []byte, err error) {
+	v.Width, v.BigEndian = l.width, l.bigEndian
+	if l.width > 0 {
+		if n*l.width > len(data) {
+			return nil, errRuns
+		}
+		v.Data = data[:n*l.width]
+		return data[n*l.width:], nil
+	}
+	if 4*n > len(data) {
+		return nil, errRuns
+	}
+	v.Texts = scalar.Resize(v.Texts, n)
+	for i := range v.Texts {
+		if v.Texts[i], data, err = cutPrefixed(data); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}
+
+// cutPrefixed splits off bytes that follow their length.
+func cutPrefixed(data []byte) (first, rest []byte, err error) {
+	if len(data) < 4 || int(binary.LittleEndian.Uint32(data)) > len(data)-4 {
+		return nil, nil, errRuns
+	}
+	end := 4 + int(binary.LittleEndian.Uint32(data))
+	return data[4:end], data[end:], nil
+}
+
+// cutLevels splits off a page's levels of one kind, whose greatest is most.
+func cutLevels(header *page, data []byte, most uint32, encoding parquet.Encoding, size int) (levels runs, rest []byte, err error) {
+	levels.width = uint(bits.Len32(most))
+	switch {
+	case header.kind == file.PageTypeDataPageV2:
+		levels.data, rest = data[:size], data[size:]
+	case most == 0:
+		rest = data
+	case encoding == parquet.Encodings.RLE:
+		levels.data, rest, err = cutPrefixed(data)
+	default:
+		err = fmt.Errorf("levels in the encoding %s are not supported", encoding)
+	}
+	return levels, rest, err
+}
+
+func (c *chunkCursor) startPage(header *page) (err error) {
+	indexed := header.encoding == parquet.Encodings.RLEDict || header.encoding == parquet.Encodings.PlainDict
+	if !indexed { // a writer that has given up on its dictionary seldom returns to it
+		c.dictionaryBytes.release()
+		c.dictionary, c.dictionaryBytes = nil, nil
+	} else if c.dictionary == nil {
+		if err := c.findDictionary(); err != nil {
+			return err
+		}
+	}
+	if c.body, err = c.pages.read(header); err != nil {
+		return err
+	}
+	data := c.body.bytes
+	if c.repetitions, data, err = cutLevels(header, data, min(c.leaf.element, 1), header.repetitionEncoding, header.repetitionBytes); err != nil {
+		return err
+	}
+	if c.definitions, data, err = cutLevels(header, data, c.leaf.present, header.definitionEncoding, header.definitionBytes); err != nil {
+		return err
+	}
+
+	c.left, c.table, c.other, c.plain = header.slots, nil, nil, nil
+	switch boolean := c.leaf.physical == parquet.Types.Boolean; {
+	case len(data) == 0: // every slot is null
+	case indexed && data[0] > 32:
+		return ErrIndex
+	case indexed:
+		c.table, c.indices = c.dictionary, runs{data: data[1:], width: uint(data[0])}
+	case boolean && header.encoding == parquet.Encodings.Plain:
+		c.table, c.indices = booleans, packedRun(data)
+	case boolean && header.encoding == parquet.Encodings.RLE:
+		c.table, c.indices = booleans, runs{width: 1}
+		c.indices.data, _, err = cutPrefixed(data)
+	case header.encoding == parquet.Encodings.Plain:
+		c.plain = data
+	default:
+		c.other, err = c.leaf.otherEncoding(header, data)
+	}
+	return err
+}
+
+func (c *chunkCursor) Next(n int) (_ *Block, err error) {
+	b := &c.block
+	if c.left == 0 {
+		if c.pages.left == 0 {
+			*b = Block{}
+			return b, nil
+		}
+		if _, err := c.turnPage(0); err != nil {
+			return nil, err
+		}
+	}
+	n = min(n, c.left)
+	b.Slots, b.States, b.Dictionary, c.left = n, nil, c.table, c.left-n
+	if c.leaf.element > 0 {
+		if c.starts, err = c.repetitions.zeros(c.starts[:0], n); err != nil {
+			return nil, err
+		}
+		b.Starts = c.starts
+	}
+	if c.leaf.present > 0 && !c.definitions.repeats(c.leaf.present, n) {
+		if n, err = c.readStates(n); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case c.table != nil:
+		c.numbers = scalar.Resize(c.numbers, n)
+		b.Indices, err = c.numbers, c.indices.decode(c.numbers)
+	case c.other != nil:
+		err = c.readOther(n)
+		b.Values = c.values
+	default:
+		b.Values.Texts = c.values.Texts
+		c.plain, err = c.leaf.takePlain(&b.Values, c.plain, n)
+		c.values.Texts = b.Values.Texts
+	}
+	return b, err
+}
+
+// readStates decodes n definition levels, and returns how many of the slots have values.
+func (c *chunkCursor) readStates(n int) (int, error) {
+	c.numbers = scalar.Resize(c.numbers, n)
+	if err := c.definitions.decode(c.numbers); err != nil {
+		return 0, err
+	}
+	present, element := c.leaf.present, c.leaf.element
+	var differs uint32
+	for _, level := range c.numbers {
+		differs |= level ^ present
+	}
+	if differs == 0 {
+		return n, nil
+	}
+	c.states = scalar.Resize(c.states, n)
+	c.block.States = c.states
+	values := 0
+	for i, level := range c.numbers {
+		switch {
+		case level == present:
+			c.states[i] = Present
+			values++
+		case level > present:
+			return 0, damaged("a definition level is out of range")
+		case level >= element:
+			c.states[i] = Null
+		case level == element-1:
+			c.states[i] = EmptyList
+		default:
+			c.states[i] = NullList
+		}
+	}
+	return values, nil
+}

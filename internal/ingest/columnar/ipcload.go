@@ -1,0 +1,264 @@
+package columnar
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sort"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+
+	"plabatch/internal/ingest/scalar"
+)
+
+// arrowReader remembers the last batch header and dictionaries that a Reader used.
+type arrowReader struct {
+	part         int
+	batch        *batch
+	dictionaries map[int64]*dictionary
+}
+
+type dictionary struct {
+	updates int // how many of the file's it has had
+	array   arrow.Array
+	values  *scalar.Values // made on demand
+}
+
+func (r *Reader) batch(part int) (*batch, error) {
+	if r.arrow.batch == nil || r.arrow.part != part {
+		m, err := readMessage(r.from, r.file.arrow.batches[r.file.Parts[part].ordinal])
+		if err != nil {
+			return nil, err
+		}
+		b := newBatch(m, m.header)
+		if err := b.locate(r.file.Fields); err != nil {
+			return nil, err
+		}
+		r.arrow.part, r.arrow.batch = part, b
+	}
+	return r.arrow.batch, nil
+}
+
+// stream reads one buffer of a batch from front to back.
+type stream struct {
+	from        Storage
+	start, size int64     // the size is after decompression
+	inflater    io.Reader // nil if the bytes are stored as they are
+	close       func()
+	at          int64 // how far the inflater has come
+}
+
+func (r *Reader) stream(b *batch, buffer int) (*stream, error) {
+	offset, size := b.buffers[2*buffer], b.buffers[2*buffer+1]
+	if offset < 0 || size < 0 || size > b.end-b.body-offset {
+		return nil, damaged("a buffer lies outside its batch")
+	}
+	s := &stream{from: r.from, start: b.body + offset, size: size, close: func() {}}
+	if b.codec == uncompressed || size == 0 {
+		return s, nil
+	}
+	var prefix [8]byte
+	if err := readAt(r.from, prefix[:], s.start); err != nil {
+		return nil, err
+	}
+	s.start, s.size = s.start+8, size-8
+	inflated := int64(binary.LittleEndian.Uint64(prefix[:]))
+	if inflated == -1 {
+		return s, nil
+	}
+	compressed := r.buffered(io.NewSectionReader(r.from, s.start, s.size), s.size)
+	switch s.size = inflated; b.codec {
+	case lz4Frame:
+		reader := lz4.NewReader(compressed)
+		s.inflater, s.close = reader, func() { reader.Reset(nil) }
+	case zstdFrame:
+		reader, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		if err != nil {
+			return nil, err
+		}
+		s.inflater, s.close = reader, reader.Close
+	default:
+		return nil, damaged("a batch has an unknown codec")
+	}
+	return s, nil
+}
+
+// readAt fills buffer. If the stream is compressed, offsets must not go back.
+func (s *stream) readAt(buffer []byte, offset int64) error {
+	if offset < s.at || int64(len(buffer)) > s.size-offset {
+		return damaged("a buffer is too short")
+	}
+	if s.inflater == nil {
+		return readAt(s.from, buffer, s.start+offset)
+	}
+	_, err := io.CopyN(io.Discard, s.inflater, offset-s.at)
+	if err == nil {
+		_, err = io.ReadFull(s.inflater, buffer)
+	}
+	s.at = offset + int64(len(buffer))
+	if err != nil {
+		return fmt.Errorf("a buffer cannot be decompressed: %w", err)
+	}
+	return nil
+}
+
+// readAll grows its result as bytes arrive, so that a false size costs little.
+func (s *stream) readAll() ([]byte, error) {
+	defer s.close()
+	if s.size < 0 || s.size > MaxPageBytes {
+		return nil, fmt.Errorf("a buffer is damaged or over the limit of %d bytes: write smaller batches", MaxPageBytes)
+	}
+	var all []byte
+	for at := 0; at < int(s.size); at = len(all) {
+		all = append(all, make([]byte, min(int(s.size)-at, max(at, 16<<20)))...)
+		if err := s.readAt(all[at:], int64(at)); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// loader reads arrays from a batch.
+type loader struct {
+	*Reader
+	batch   *batch
+	ordinal int
+	at      place
+	// With lazy, the values of an array of fixed width are not read, but left in values.
+	lazy       bool
+	values     *stream
+	dictionary *dictionary // the last one met
+}
+
+func (r *Reader) loader(part, field int) (*loader, error) {
+	b, err := r.batch(part)
+	if err != nil {
+		return nil, err
+	}
+	return &loader{Reader: r, batch: b, ordinal: r.file.Parts[part].ordinal, at: b.fields[field]}, nil
+}
+
+// widthOf returns the size of a value, or 0 if that varies or is under a byte.
+func widthOf(t arrow.DataType) int {
+	if fixed, ok := storageOf(t).(arrow.FixedWidthDataType); ok && fixed.ID() != arrow.DICTIONARY {
+		return fixed.BitWidth() / 8
+	}
+	return 0
+}
+
+// load reads the next array and its children. They are not yet validated.
+func (l *loader) load(t arrow.DataType) (arrow.ArrayData, error) {
+	first, storage := l.at, storageOf(t)
+	length, nulls := l.batch.nodes[2*first.node], l.batch.nodes[2*first.node+1]
+	if nulls < 0 || nulls > length {
+		return nil, damaged("a count of nulls is out of range")
+	}
+	var buffers []*memory.Buffer
+	switch storage.ID() {
+	case arrow.NULL, arrow.RUN_END_ENCODED, arrow.SPARSE_UNION, arrow.DENSE_UNION:
+		buffers = append(buffers, nil) // in memory, these too have a place for a bitmap of nulls
+	}
+	for i := range l.batch.step(&l.at, storage) {
+		if len(buffers) == 0 && nulls == 0 {
+			buffers = append(buffers, nil)
+			continue
+		}
+		s, err := l.stream(l.batch, first.buffer+i)
+		if err != nil {
+			return nil, err
+		}
+		var content []byte
+		if i == 1 && l.lazy && widthOf(t) > 0 {
+			l.values = s
+		} else if content, err = s.readAll(); err != nil {
+			return nil, err
+		}
+		buffers = append(buffers, memory.NewBufferBytes(content))
+	}
+	var children []arrow.ArrayData
+	for _, field := range childrenOf(t) {
+		child, err := l.load(field.Type)
+		if err != nil {
+			return nil, err
+		}
+		children = append(children, child)
+	}
+	data := array.NewData(t, int(length), buffers, children, int(nulls), 0)
+	if encoded, ok := storage.(*arrow.DictionaryType); ok {
+		if err := l.findDictionary(first.dictionary, encoded.ValueType); err != nil {
+			return nil, err
+		}
+		data.SetDictionary(l.dictionary.array.Data())
+	}
+	return data, nil
+}
+
+// array reads and validates the next array.
+func (l *loader) array(t arrow.DataType) (arrow.Array, error) {
+	data, err := l.load(t)
+	if err != nil {
+		return nil, err
+	}
+	loaded := array.MakeFromData(data)
+	if err := array.ValidateFull(loaded); err != nil {
+		return nil, damaged(err.Error())
+	}
+	return loaded, nil
+}
+
+// findDictionary sets l.dictionary to the schema's nth, as it stands at l's batch.
+func (l *loader) findDictionary(nth int, t arrow.DataType) error {
+	id := l.file.dictionaries[nth]
+	updates := l.file.arrow.dictionaries[id]
+	updates = updates[:sort.Search(len(updates), func(i int) bool { return updates[i].from > l.ordinal })]
+	if len(updates) == 0 {
+		return damaged("a column lacks its dictionary")
+	}
+	known := l.arrow.dictionaries[id]
+	if l.dictionary = known; known != nil && known.updates == len(updates) {
+		return nil
+	}
+	first := len(updates) - 1
+	for first > 0 && updates[first].delta {
+		first--
+	}
+	var pieces []arrow.Array
+	if known != nil && first < known.updates && known.updates < len(updates) {
+		pieces, first = append(pieces, known.array), known.updates
+	}
+	for _, update := range updates[first:] {
+		m, err := readMessage(l.from, update.offset)
+		if err != nil {
+			return err
+		}
+		header, _ := m.header.child(1)
+		inner := loader{Reader: l.Reader, batch: newBatch(m, header), ordinal: l.ordinal, at: place{dictionary: nth + 1}}
+		piece, err := inner.array(t)
+		if err != nil {
+			return err
+		}
+		pieces = append(pieces, piece)
+	}
+	l.dictionary = &dictionary{updates: len(updates), array: pieces[0]}
+	if len(pieces) > 1 {
+		var err error
+		if l.dictionary.array, err = array.Concatenate(pieces, memory.DefaultAllocator); err != nil {
+			return damaged(err.Error())
+		}
+	}
+	if l.arrow.dictionaries == nil {
+		l.arrow.dictionaries = map[int64]*dictionary{}
+	}
+	l.arrow.dictionaries[id] = l.dictionary
+	return nil
+}
+
+// buffered spares a decompressor's many small reads from each reaching the storage.
+func (r *Reader) buffered(from io.Reader, size int64) io.Reader {
+	return bufio.NewReaderSize(from, int(min(size, int64(r.least()))))
+}

@@ -1,0 +1,127 @@
+package columnar
+
+import "encoding/binary"
+
+// The types of Thrift's compact protocol.
+const (
+	thriftTrue = 1 + iota
+	thriftFalse
+	thriftByte
+	thriftI16
+	thriftI32
+	thriftI64
+	thriftDouble
+	thriftBinary
+	thriftList
+	thriftSet
+	thriftMap
+	thriftStruct
+)
+
+// thrift walks Thrift's compact protocol without allocating. Arrow keeps page headers to itself, and
+// its footer takes a kilobyte for each column of each row group.
+type thrift struct {
+	data  []byte
+	at    int
+	kind  byte // of the value at hand
+	depth int
+	bad   bool // the data is cut short or malformed
+}
+
+func (t *thrift) fail() {
+	t.bad, t.at = true, len(t.data)
+}
+
+func (t *thrift) advance(n uint64) {
+	if n > uint64(len(t.data)-t.at) {
+		t.fail()
+		return
+	}
+	t.at += int(n)
+}
+
+func (t *thrift) byte() byte {
+	if t.at == len(t.data) {
+		t.fail()
+		return 0
+	}
+	t.at++
+	return t.data[t.at-1]
+}
+
+func (t *thrift) uvarint() uint64 {
+	x, n := binary.Uvarint(t.data[t.at:])
+	if n <= 0 {
+		t.fail()
+		return 0
+	}
+	t.at += n
+	return x
+}
+
+func (t *thrift) zigzag() int64 {
+	x := t.uvarint()
+	return int64(x>>1) ^ -int64(x&1)
+}
+
+// integer reads the value at hand.
+func (t *thrift) integer() int64 {
+	if t.kind < thriftI16 || t.kind > thriftI64 {
+		t.fail()
+	}
+	return t.zigzag()
+}
+
+// fields calls visit with the ID of each field of the struct at hand. It must read or skip the value.
+func (t *thrift) fields(visit func(id int)) {
+	if t.depth++; t.kind != thriftStruct || t.depth > maxDepth {
+		t.fail()
+	}
+	for id, head := 0, t.byte(); head != 0; head = t.byte() {
+		if id += int(head >> 4); head < 16 {
+			id = int(t.zigzag())
+		}
+		t.kind = head & 15
+		visit(id)
+	}
+	t.depth--
+}
+
+// elements calls visit for each element of the list at hand, and returns their number.
+func (t *thrift) elements(visit func()) int {
+	if t.depth++; t.kind != thriftList && t.kind != thriftSet || t.depth > maxDepth {
+		t.fail()
+	}
+	head := t.byte()
+	count := uint64(head >> 4)
+	if count == 15 {
+		count = t.uvarint()
+	}
+	for i := uint64(0); i < count && !t.bad; i++ {
+		t.kind = max(head&15, thriftByte) // a boolean takes a byte here
+		visit()
+	}
+	t.depth--
+	return int(count)
+}
+
+// skip passes over the value at hand. Parquet has no maps.
+func (t *thrift) skip() {
+	switch t.kind {
+	case thriftTrue, thriftFalse:
+	case thriftByte:
+		t.advance(1)
+	case thriftI16, thriftI32, thriftI64:
+		t.uvarint()
+	case thriftDouble:
+		t.advance(8)
+	case thriftBinary:
+		t.advance(t.uvarint())
+	case thriftList, thriftSet:
+		t.elements(t.skip)
+	case thriftStruct:
+		t.fields(func(int) { t.skip() })
+	default:
+		t.fail()
+	}
+}

@@ -1,0 +1,194 @@
+package ingest
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/scalar"
+)
+
+// fold removes what a loose match ignores.
+func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// nameIndex finds the fields of a schema.
+type nameIndex struct{ exact, folded map[string][]int }
+
+func newNameIndex(fields []columnar.Field) *nameIndex {
+	index := &nameIndex{make(map[string][]int, len(fields)), make(map[string][]int, len(fields))}
+	for i, field := range fields {
+		index.exact[field.Name] = append(index.exact[field.Name], i)
+		index.folded[fold(field.Name)] = append(index.folded[fold(field.Name)], i)
+	}
+	return index
+}
+
+// A source's columns are numbered: its fields, then its partitions.
+
+// field describes a column.
+func (s *source) field(column int) columnar.Field {
+	if fields := s.layout.Fields; column >= len(fields) {
+		name := s.Partitions[column-len(fields)].Column
+		return columnar.Field{Name: name, Arrow: scalar.String.Arrow(), Shape: columnar.Scalar, Type: scalar.String}
+	}
+	return s.layout.Fields[column]
+}
+
+// partition returns a column's value, if it is a partition.
+func (s *source) partition(column int) (dataset.Value, bool) {
+	if column < len(s.layout.Fields) {
+		return dataset.Value{}, false
+	}
+	return s.Partitions[column-len(s.layout.Fields)].Value, true
+}
+
+// columnNames leaves out the partitions that a field of the same name hides.
+func (s *source) columnNames() (names []string) {
+	for i := range len(s.layout.Fields) + len(s.Partitions) {
+		if name := s.field(i).Name; i < len(s.layout.Fields) || s.names.exact[name] == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// matches returns the columns that have a name exactly or, failing that, loosely.
+func (s *source) matches(name string) []int {
+	partitions := func(is func(string) bool) (found []int) {
+		for i, partition := range s.Partitions {
+			if is(partition.Column) {
+				found = append(found, len(s.layout.Fields)+i)
+			}
+		}
+		return found
+	}
+	if found := s.names.exact[name]; found != nil {
+		return found
+	}
+	if found := partitions(func(column string) bool { return column == name }); found != nil {
+		return found
+	}
+	if found := s.names.folded[fold(name)]; found != nil {
+		return found
+	}
+	return partitions(func(column string) bool { return fold(column) == fold(name) })
+}
+
+// column returns the column of a name that is known to have one.
+func (s *source) column(name string) int { return s.matches(name)[0] }
+
+// find returns the one column that a name means.
+func (s *source) find(name string) (int, error) {
+	switch found := s.matches(name); len(found) {
+	case 0:
+		names := s.columnNames()
+		if near := Nearest(name, names); len(near) > 0 {
+			return 0, fmt.Errorf("there is no column %q; did you mean %s?", name, quoted(near, " or "))
+		}
+		return 0, fmt.Errorf("there is no column %q; the columns are %s", name, quoted(names, ", "))
+	case 1:
+		return found[0], nil
+	default:
+		return 0, fmt.Errorf("the name %q fits more than one column: %q and %q", name, s.field(found[0]).Name, s.field(found[1]).Name)
+	}
+}
+
+// expand returns the names of the columns that some names and globs mean, without repeats. A glob
+// passes over the columns that wanted rejects.
+func (s *source) expand(patterns []string, wanted func(name string) bool) (names []string, err error) {
+	seen := map[string]bool{}
+	for _, pattern := range patterns {
+		var found []string
+		if strings.ContainsAny(pattern, "*?[") && s.matches(pattern) == nil {
+			found = s.glob(pattern, wanted)
+		}
+		if len(found) == 0 {
+			column, err := s.find(pattern)
+			if err != nil {
+				return nil, err
+			}
+			found = []string{s.field(column).Name}
+		}
+		for _, name := range found {
+			if !seen[name] {
+				seen[name], names = true, append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
+
+func (s *source) glob(pattern string, wanted func(string) bool) (found []string) {
+	// A slash means nothing in a column's name.
+	exact := func(name string) string { return strings.ReplaceAll(name, "/", "\x00") }
+	for _, spell := range []func(string) string{exact, func(name string) string { return exact(fold(name)) }} {
+		for _, name := range s.columnNames() {
+			if ok, _ := path.Match(spell(pattern), spell(name)); ok && wanted(name) {
+				found = append(found, name)
+			}
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	return found
+}
+
+// quoted lists the first few names.
+func quoted(names []string, separator string) string {
+	const most = 12
+	var texts []string
+	for _, name := range names[:min(most, len(names))] {
+		texts = append(texts, strconv.Quote(name))
+	}
+	if len(names) > most {
+		texts = append(texts, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(texts, separator)
+}
+
+// Nearest returns up to three of names that name may be a slip for, the likeliest first.
+func Nearest(name string, names []string) []string {
+	const longest = 100 // distances take quadratic time
+	runes := func(text string) []rune { all := []rune(fold(text)); return all[:min(len(all), longest)] }
+	typed := runes(name)
+	var near []string
+	distances := map[string]int{}
+	for _, candidate := range names {
+		other := runes(candidate)
+		distance := editDistance(typed, other)
+		contained := min(len(typed), len(other)) >= 3 && (strings.Contains(string(other), string(typed)) || strings.Contains(string(typed), string(other)))
+		if _, seen := distances[candidate]; !seen && (contained || distance <= (len(typed)+2)/3 && distance < max(len(typed), len(other))) {
+			near, distances[candidate] = append(near, candidate), distance
+		}
+	}
+	slices.SortStableFunc(near, func(a, b string) int { return distances[a] - distances[b] })
+	return near[:min(3, len(near))]
+}
+
+// editDistance counts insertions, deletions, substitutions and swaps of neighbours.
+func editDistance(a, b []rune) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range a {
+		older, old, row = old, row, older
+		row[0] = i + 1
+		for j := range b {
+			substitution := old[j]
+			if a[i] != b[j] {
+				substitution++
+			}
+			row[j+1] = min(substitution, old[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,230 @@
+package scalar
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/float16"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"plabatch/internal/dataset"
+)
+
+const (
+	clockLayout   = "15:04:05.999999999"
+	instantLayout = time.DateOnly + "T" + clockLayout
+	daySeconds    = 24 * 60 * 60
+	julianEpoch   = 2440588 // 1970-01-01
+)
+
+// AppendText appends the canonical text of v's value i, which has type t and belongs to a column
+// that was widened to as. Equal values have equal texts, whatever their width, scale or unit.
+func (t Type) AppendText(to []byte, v *Values, i int, as Type) []byte {
+	raw := v.At(i)
+	switch t.Kind {
+	case Bool:
+		if as.Kind != Bool && as.Numeric() {
+			return append(to, '0'+min(raw[0], 1))
+		}
+		return strconv.AppendBool(to, raw[0] != 0)
+	case Uint:
+		var word [8]byte
+		copy(word[:], raw)
+		return strconv.AppendUint(to, binary.LittleEndian.Uint64(word[:]), 10)
+	case Int, Decimal:
+		return placePoint(appendDigits(to, raw, v.BigEndian), len(to), t.Scale)
+	case Duration:
+		return append(placePoint(appendDigits(to, raw, false), len(to), t.Scale), 's')
+	case Float:
+		return appendFloat(to, floatOf(raw), as)
+	case UUID:
+		return fmt.Appendf(to, "%x-%x-%x-%x-%x", raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])
+	case Date, Time, Timestamp:
+		return t.appendTime(to, t.timeOf(raw))
+	}
+	if as.Kind == Binary {
+		quoted := strconv.Quote(string(raw))
+		return append(to, quoted[1:len(quoted)-1]...)
+	}
+	return append(to, raw...)
+}
+
+// placePoint divides the integer text[from:] by 10^scale.
+func placePoint(text []byte, from, scale int) []byte {
+	if text[from] == '-' {
+		from++
+	}
+	if scale == 0 || text[from] == '0' {
+		return text
+	}
+	for ; scale < 0; scale++ {
+		text = append(text, '0')
+	}
+	for len(text)-from <= scale {
+		text = slices.Insert(text, from, '0')
+	}
+	text = slices.Insert(text, len(text)-scale, '.')
+	return bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+}
+
+func appendFloat(to []byte, x float64, as Type) []byte {
+	bits, size := 64, math.Abs(x)
+	if as.Kind == Float && as.Narrow() && float64(float32(x)) == x {
+		bits = 32
+	}
+	switch {
+	case x == 0:
+		return append(to, '0')
+	case size < 1e-6 || size >= 1e21:
+		return strconv.AppendFloat(to, x, 'g', -1, bits)
+	case x == math.Trunc(x): // every digit, as an integer column would have it
+		return strconv.AppendFloat(to, x, 'f', 0, bits)
+	}
+	return strconv.AppendFloat(to, x, 'f', -1, bits)
+}
+
+func (t Type) timeOf(raw []byte) time.Time {
+	if len(raw) == 12 { // Parquet's INT96: nanoseconds, then a Julian day
+		day := int64(int32(binary.LittleEndian.Uint32(raw[8:]))) - julianEpoch
+		return time.Unix(day*daySeconds, int64(binary.LittleEndian.Uint64(raw)))
+	}
+	count, _ := integerOf(raw, false)
+	switch {
+	case t.Kind == Date && t.Bits == 32:
+		return time.Unix(count*daySeconds, 0)
+	case t.Kind == Date:
+		return time.UnixMilli(count)
+	}
+	perSecond := int64(math.Pow10(t.Scale))
+	return time.Unix(count/perSecond, count%perSecond*(1e9/perSecond))
+}
+
+func (t Type) appendTime(to []byte, at time.Time) []byte {
+	switch at = at.UTC(); {
+	case t.Kind == Date:
+		return at.AppendFormat(to, time.DateOnly)
+	case t.Kind == Time && at.Unix() == daySeconds:
+		return append(to, "24:00:00"...)
+	case t.Kind == Time:
+		return at.AppendFormat(to, clockLayout)
+	case t.Zone == "":
+		return at.AppendFormat(to, instantLayout)
+	}
+	return append(at.AppendFormat(to, instantLayout), 'Z')
+}
+
+// number keeps out the fractions, bases and huge exponents that big.Rat would also take.
+var number = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
+
+// Canonical returns the canonical text of a value as a person typed it, and whether the type has
+// such a value.
+func (t Type) Canonical(typed string) (string, bool) {
+	if t.Kind == Text || t.Kind == Binary || t.Kind == Null {
+		return typed, true
+	}
+	switch typed = strings.TrimSpace(typed); t.Kind {
+	case Bool:
+		truth, err := strconv.ParseBool(strings.ToLower(typed))
+		return strconv.FormatBool(truth), err == nil
+	case Float:
+		x, err := strconv.ParseFloat(typed, max(32, t.Bits))
+		return string(appendFloat(nil, x, t)), err == nil
+	case Int, Uint, Decimal:
+		digits, ok := t.unscaled(typed)
+		if !ok {
+			return "", false
+		}
+		return string(placePoint(digits.Append(nil, 10), 0, t.Scale)), true
+	case Duration:
+		seconds, ok := Type{Kind: Decimal, Scale: t.Scale}.Canonical(strings.TrimSuffix(typed, "s"))
+		return seconds + "s", ok
+	case UUID:
+		return strings.ToLower(typed), true
+	}
+	at, ok := parseTime(typed)
+	return string(t.appendTime(nil, at)), ok
+}
+
+// unscaled returns a typed number times 10^t.Scale, if that is whole.
+func (t Type) unscaled(typed string) (*big.Int, bool) {
+	if !number.MatchString(typed) {
+		return nil, false
+	}
+	x, ok := new(big.Rat).SetString(typed)
+	if !ok {
+		return nil, false
+	}
+	power, _ := new(big.Rat).SetString("1e" + strconv.Itoa(t.Scale))
+	return x.Mul(x, power).Num(), x.IsInt()
+}
+
+func parseTime(typed string) (time.Time, bool) {
+	typed = strings.Replace(typed, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339Nano, instantLayout, time.DateOnly} {
+		if at, err := time.Parse(layout, typed); err == nil {
+			return at, true
+		}
+	}
+	at, err := time.Parse(instantLayout, "1970-01-01T"+typed)
+	return at, err == nil
+}
+
+// Array returns canonical texts as an Arrow array of the type.
+func (t Type) Array(texts []string) (arrow.Array, error) {
+	builder := array.NewBuilder(memory.DefaultAllocator, t.Arrow())
+	defer builder.Release()
+	for _, text := range texts {
+		if err := t.appendTo(builder, text); err != nil {
+			return nil, fmt.Errorf("%q is not a value of type %s: %w", text, t, err)
+		}
+	}
+	return builder.NewArray(), nil
+}
+
+func (t Type) appendTo(builder array.Builder, text string) error {
+	switch builder := builder.(type) {
+	case *array.StringBuilder:
+		builder.Append(text)
+	case *array.LargeStringBuilder:
+		builder.Append(text)
+	case *array.BinaryBuilder:
+		builder.AppendString(dataset.Unescape(text))
+	case *array.FixedSizeBinaryBuilder:
+		raw := dataset.Unescape(text)
+		if 8*len(raw) != t.Bits {
+			return strconv.ErrRange
+		}
+		builder.Append([]byte(raw))
+	case *array.DurationBuilder:
+		count, ok := t.unscaled(strings.TrimSuffix(text, "s"))
+		if !ok || !count.IsInt64() {
+			return strconv.ErrRange
+		}
+		builder.Append(arrow.Duration(count.Int64()))
+	case *array.Float16Builder:
+		x, err := strconv.ParseFloat(text, 32)
+		if err != nil {
+			return err
+		}
+		builder.Append(half(float32(x)))
+	default:
+		return builder.AppendValueFromString(text)
+	}
+	return nil
+}
+
+// half is the inverse of floatOf for 2 bytes. Arrow's own conversion loses subnormals.
+func half(x float32) float16.Num {
+	bits := math.Float32bits(x * 0x1p-112)
+	return float16.FromBits(uint16(bits>>16&0x8000 | bits>>13&0x7fff))
+}

@@ -1,0 +1,222 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/store"
+	"plabatch/internal/work"
+)
+
+// source is a data file.
+type source struct {
+	store.File
+	layout *columnar.File
+	names  *nameIndex // of the layout's fields
+	narrow bool       // its features fit float32
+	err    error      // a *BadFile, if it cannot be used
+}
+
+// usable is false for an empty file too, whose columns do not matter.
+func (s *source) usable() bool { return s.err == nil && s.layout.Rows > 0 }
+
+// companions are the endings of files that lie beside data and are not data.
+var companions = []string{
+	".crc", ".md", ".rst", ".txt", ".log", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".xml", ".lock", ".dvc",
+	".html", ".htm", ".pdf", ".png", ".jpg", ".jpeg", ".svg", ".prom", ".onnx", ".py", ".ipynb", ".r", ".sh", ".sql",
+	".md5", ".sha256",
+}
+
+func isCompanion(name string) bool {
+	name = strings.ToLower(path.Base(name))
+	return slices.Contains(companions, path.Ext(name)) || strings.HasSuffix(name, "_$folder$") ||
+		slices.Contains([]string{"readme", "license", "licence", "copying", "notice", "changelog", "makefile", "manifest", "thumbs.db"}, name)
+}
+
+// wrongFormat says what to do about a file that is neither Parquet nor Arrow.
+func wrongFormat(f store.File) error {
+	if f.Size == 0 {
+		return errors.New("the file is empty, so it is not Parquet or Arrow")
+	}
+	name := strings.TrimSuffix(strings.TrimSuffix(f.Path, ".gz"), ".zst")
+	ending := path.Ext(name)
+	if !slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl", ".ndjson"}, strings.ToLower(ending)) {
+		return fmt.Errorf("%w; if it is CSV, convert it with: duckdb -c \"COPY (FROM read_csv('IN')) TO 'OUT.parquet'\"", columnar.ErrFormat)
+	}
+	// The name goes into SQL inside a shell's quotes, so one that either would interpret is left out.
+	from, to := f.Path, strings.TrimSuffix(name, ending)
+	if strings.ContainsFunc(from, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune("'\"`$\\!", r) }) {
+		from, to = "IN"+ending, "OUT"
+	}
+	return fmt.Errorf("%w; convert it with: duckdb -c \"COPY (FROM '%s') TO '%s.parquet'\"", columnar.ErrFormat, from, to)
+}
+
+// inspect reads the layout of a file. If the file is not data, it returns only the reason.
+func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (s *source, skip string, err error) {
+	from, err := f.Open(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	defer from.Close()
+	s = &source{File: f}
+	err = guarded(func() (err error) { s.layout, err = catalogue.Layout(from); return err })
+	switch {
+	case errors.Is(err, columnar.ErrFormat) && !f.Named && isCompanion(f.Path):
+		return nil, "not a data file", nil
+	case errors.Is(err, columnar.ErrFormat):
+		err = wrongFormat(f)
+	case err != nil:
+	case slices.Contains(s.layout.Keys, store.ModelsKey):
+		skip = "a models file"
+	case slices.Contains(s.layout.Keys, store.PredictionsKey):
+		skip = "a predictions file"
+	}
+	if skip != "" && f.Named {
+		return nil, "", fmt.Errorf("%q is %s, not data", f.Path, skip)
+	}
+	return s, skip, s.fail(blame(ctx, f.Path, err))
+}
+
+// fail keeps an error that is the file's own, and returns any other.
+func (s *source) fail(err error) error {
+	if !errors.As(err, new(*BadFile)) {
+		return err
+	}
+	s.err = err
+	return nil
+}
+
+// newInput reads every file's layout.
+func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Request) (*Input, error) {
+	var catalogue columnar.Catalogue
+	sources, skips := make([]*source, len(files)), make([]string, len(files))
+	err := each(ctx, waiters(pool, files), len(files), func(i int) (err error) {
+		if sources[i], skips[i], err = inspect(ctx, &catalogue, files[i]); err == nil && !r.PerFile && skips[i] == "" {
+			return sources[i].err
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	in := &Input{perFile: r.PerFile, keep: r.Keep}
+	indices := map[*columnar.Schema]*nameIndex{}
+	for i, s := range sources {
+		if skips[i] != "" {
+			in.Skipped = append(in.Skipped, dataset.Ignored{Name: files[i].Name, Why: skips[i]})
+			continue
+		}
+		in.Files, in.sources = append(in.Files, s.File), append(in.sources, s)
+		if s.err == nil {
+			if indices[s.layout.Schema] == nil {
+				indices[s.layout.Schema] = newNameIndex(s.layout.Fields)
+			}
+			s.names = indices[s.layout.Schema]
+		}
+	}
+	return in, nil
+}
+
+// waiters returns a pool for work that mostly waits for the network, if any of the files is remote.
+func waiters(pool *work.Pool, files []store.File) *work.Pool {
+	if slices.ContainsFunc(files, store.File.Remote) {
+		return work.NewPool(max(16, pool.Workers()))
+	}
+	return pool
+}
+
+// usable returns the files that have rows to give, or the reason that there are none.
+func (in *Input) usable() ([]*source, error) {
+	var usable []*source
+	var failure error
+	for _, s := range in.sources {
+		if s.usable() {
+			usable = append(usable, s)
+		} else if failure == nil {
+			failure = s.err
+		}
+	}
+	switch {
+	case failure != nil && (!in.perFile || len(usable) == 0):
+		return nil, failure
+	case len(in.sources) == 0:
+		return nil, errors.New("the input has no rows: it holds no Parquet or Arrow data files")
+	case len(usable) == 0 && len(in.sources) == 1:
+		return nil, fmt.Errorf("%q has no rows", in.sources[0].Path)
+	case len(usable) == 0:
+		return nil, errors.New("the input has no rows")
+	case !in.perFile && in.Rows() > MaxRows:
+		return nil, fmt.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), MaxRows)
+	}
+	return usable, nil
+}
+
+// opened is a source that is being read.
+type opened struct {
+	*source
+	from store.Reader
+}
+
+// read calls do with the file open, and blames the file for what goes wrong in it.
+func (s *source) read(ctx context.Context, do func(opened) error) error {
+	from, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	return blame(ctx, s.Path, guarded(func() error { return do(opened{s, from}) }))
+}
+
+// reader returns a reader for one goroutine.
+func (o opened) reader() *columnar.Reader { return o.layout.Reader(o.from, o.Remote()) }
+
+// span is some neighbouring parts of a file: enough rows to be worth handing to a worker.
+type span struct {
+	*source
+	base     int // the position of the file's first row, when files are laid end to end
+	from, to int // the parts
+}
+
+const spanRows = 1 << 16
+
+// spansOf cuts up the usable sources, and counts their rows.
+func spansOf(sources []*source) (spans []span, rows int) {
+	for _, s := range sources {
+		if !s.usable() {
+			continue
+		}
+		parts, from := s.layout.Parts, 0
+		for i, part := range parts {
+			if i == len(parts)-1 || part.First+int64(part.Rows)-parts[from].First >= spanRows {
+				spans, from = append(spans, span{s, rows, from, i + 1}), i+1
+			}
+		}
+		rows += int(s.layout.Rows)
+	}
+	return spans, rows
+}
+
+// positions returns those of the span's rows.
+func (s span) positions() (from, to int) {
+	last := s.layout.Parts[s.to-1]
+	return s.base + int(s.layout.Parts[s.from].First), s.base + int(last.First) + last.Rows
+}
+
+// eachColumn calls do for n columns of every span, in parallel.
+func eachColumn(ctx context.Context, pool *work.Pool, spans []span, n int, do func(s span, file opened, column int) error) error {
+	if n == 0 {
+		return nil
+	}
+	return each(ctx, pool, len(spans), func(i int) error {
+		return spans[i].read(ctx, func(file opened) error {
+			return each(ctx, pool, n, func(column int) error { return do(spans[i], file, column) })
+		})
+	})
+}

@@ -1,0 +1,92 @@
+package ingest
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+// target is a matrix that several workers fill, each its own cells.
+type target struct {
+	dataset.Matrix
+	places     []uint32 // the row for each position; nil if they are the same
+	incomplete []uint32 // a bit for each row
+	makeRest   func() error
+}
+
+func newTarget(mem dataset.Allocator, rows, width int, narrow bool, places []uint32) (t *target, err error) {
+	t = &target{places: places}
+	if t.Matrix, err = dataset.NewMatrix(mem, rows, width, narrow); err != nil {
+		return nil, err
+	}
+	if t.incomplete, err = dataset.Make[uint32](mem, rows/32+1); err != nil {
+		return nil, err
+	}
+	clear(t.incomplete)
+	t.makeRest = sync.OnceValue(func() (err error) {
+		if t.Rest, err = dataset.Make[int16](mem, rows*width); err != nil {
+			return allocationError{err}
+		}
+		clear(t.Rest)
+		return nil
+	})
+	return t, nil
+}
+
+// row returns the row of a position, or nowhere.
+func (t *target) row(position int) uint32 {
+	if t.places == nil {
+		return uint32(position)
+	}
+	return t.places[position]
+}
+
+// rows returns the rows of as many positions as buffer has room for.
+func (t *target) rows(position int, buffer []uint32) []uint32 {
+	if t.places != nil {
+		return t.places[position:][:len(buffer)]
+	}
+	for i := range buffer {
+		buffer[i] = uint32(position + i)
+	}
+	return buffer
+}
+
+func (t *target) markIncomplete(row uint32) {
+	atomic.OrUint32(&t.incomplete[row/32], 1<<(row%32))
+}
+
+// setRests records what the integers from a cell onward exceed their floats by.
+func (t *target) setRests(row uint32, column int, rests []int16) error {
+	if row == nowhere || !slices.ContainsFunc(rests, func(rest int16) bool { return rest != 0 }) {
+		return nil
+	}
+	if err := t.makeRest(); err != nil {
+		return err
+	}
+	copy(t.RowRest(int(row))[column:], rests)
+	return nil
+}
+
+func (t *target) countIncomplete() (count int) {
+	for _, word := range t.incomplete {
+		count += bits.OnesCount32(word)
+	}
+	return count
+}
+
+func (t *target) appendIncomplete(rows []int32) []int32 {
+	for i, word := range t.incomplete {
+		for ; word != 0; word &= word - 1 {
+			rows = append(rows, int32(32*i+bits.TrailingZeros32(word)))
+		}
+	}
+	return rows
+}
+
+// missing reports whether x is NaN or infinite.
+func missing[T exact.Float](x T) bool { return x*0 != 0 }
