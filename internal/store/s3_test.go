@@ -72,8 +72,10 @@ func TestRealS3(t *testing.T) {
 	_, err = b.client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &b.name}, b.inRegion)
 	check(t, err)
 	put := func(url, content string) {
-		_, err := b.client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &b.name, Key: new(b.key(url)), Body: strings.NewReader(content)}, b.inRegion)
-		check(t, err)
+		check(t, b.try(t.Context(), func() error {
+			_, err := b.client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &b.name, Key: new(b.key(url)), Body: strings.NewReader(content)}, b.inRegion)
+			return err
+		}))
 	}
 	checkS3(t, b.url("root"), put)
 
