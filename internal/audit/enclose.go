@@ -22,21 +22,29 @@ const (
 	mixedSigns         // it is unique and has a negative part
 )
 
-// system is those equations, as a square matrix M with entries no larger than 1.
+// system is those equations, as a matrix M with entries no larger than 1.
 type system struct {
-	size    int
-	matrix  []float64 // a row for each varying column of x, then Σαy, then Σα
+	size    int       // the number of examples
+	matrix  []float64 // a row for Σαy, one for each source, and one for Σα
+	sources []source
 	inverse []float64 // R, near M⁻¹
 	product []float64 // a row of RM
 	buffer  []float64
 	pivots  []int
 }
 
+// source is the column of x that an equation came from, and the power of two that scaled it.
+type source struct {
+	feature int
+	scale   float64
+}
+
 var systems = sync.Pool{New: func() any { return new(system) }}
 
 func resized[T exact.Float | int](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
 
-// enclose settles the usual case, in which there are as many equations as examples.
+// enclose settles the usual case, in which there are as many equations as examples once the
+// plainly redundant are gone.
 //
 // Let E = I - RM, and δᵢ ≥ Σⱼ|Eᵢⱼ|. If every δᵢ ≤ 1/2 then M is invertible, and as α = α̃ + Eα,
 // where α̃ is R's last column, |αᵢ - α̃ᵢ| ≤ δᵢ·max|α| ≤ 2δᵢ·max|α̃|. How R was found is immaterial.
@@ -46,7 +54,7 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 	if !s.fill(x, examples) {
 		return unknownSigns, nil
 	}
-	if err := s.invert(ctx); err != nil {
+	if square, err := s.invert(ctx, x, examples); !square {
 		return unknownSigns, err
 	}
 
@@ -79,8 +87,8 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 	return unknownSigns, nil
 }
 
-// fill writes the equations and reports whether they are square. Since Σαy = 0, each column of x
-// may be measured from its first value and scaled, and a constant one says nothing.
+// fill writes the equations and reports whether there are about enough. Since Σαy = 0, each column
+// of x may be measured from its first value and scaled, and a constant one says nothing.
 func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 	n := len(examples)
 	if n > x.Width+2 {
@@ -90,17 +98,17 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 	origin, originRest := x.Row(examples[0].Row(), s.buffer[x.Width:]), x.RowRest(examples[0].Row())
 	for i, e := range examples {
 		for j, value := range x.Row(e.Row(), s.buffer) {
-			s.matrix[j*n+i] = e.Y() * (value - origin[j])
+			s.matrix[(j+1)*n+i] = e.Y() * (value - origin[j])
 		}
 		// A difference that remainders could cancel was exact, so each entry errs by under 3u.
 		for j, rest := range x.RowRest(e.Row()) {
-			s.matrix[j*n+i] += e.Y() * (float64(rest) - float64(originRest[j]))
+			s.matrix[(j+1)*n+i] += e.Y() * (float64(rest) - float64(originRest[j]))
 		}
 	}
 
-	equations := 0
+	s.sources = s.sources[:0]
 	for j := range x.Width {
-		row, largest := s.matrix[j*n:][:n], 0.0
+		row, largest := s.matrix[(j+1)*n:][:n], 0.0
 		for _, entry := range row {
 			largest = max(largest, math.Abs(entry))
 		}
@@ -109,23 +117,26 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 		}
 		// Overflow here leaves entries that are not finite, and those never pass.
 		_, exponent := math.Frexp(largest)
-		floats.ScaleTo(s.matrix[equations*n:][:n], math.Ldexp(1, -exponent), row)
-		equations++
+		scale := math.Ldexp(1, -exponent)
+		s.sources = append(s.sources, source{j, scale})
+		floats.ScaleTo(s.matrix[len(s.sources)*n:][:n], scale, row)
 	}
+	equations := len(s.sources) + 2
+	s.matrix = s.matrix[:equations*n]
 	for i, e := range examples {
-		s.matrix[equations*n+i], s.matrix[(equations+1)*n+i] = e.Y(), 1
+		s.matrix[i], s.matrix[(equations-1)*n+i] = e.Y(), 1
 	}
-	s.matrix = s.matrix[:(equations+2)*n]
-	return equations+2 == n
+	return n <= equations && equations <= 2*n
 }
 
-// invert is Gauss-Jordan elimination with column pivots, which keeps RM near I.
-func (s *system) invert(ctx context.Context) error {
+// invert is Gauss-Jordan elimination with column pivots, which keeps RM near I. It drops the
+// equations that it proves redundant, and reports whether that leaves M square.
+func (s *system) invert(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (square bool, err error) {
 	n := s.size
 	s.inverse, s.pivots = append(s.inverse[:0], s.matrix...), resized(s.pivots, n)
-	for k := range n {
+	for k := 0; k < n; {
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		}
 		row, pivot := s.inverse[k*n:][:n], k
 		for j := k + 1; j < n; j++ {
@@ -133,18 +144,27 @@ func (s *system) invert(ctx context.Context) error {
 				pivot = j
 			}
 		}
+		if len(s.matrix) > n*n && k <= len(s.sources) && math.Abs(row[pivot]) < 0x1p-32 {
+			if !s.redundant(k, x, examples) {
+				return false, nil
+			}
+			s.matrix, s.inverse = slices.Delete(s.matrix, k*n, (k+1)*n), slices.Delete(s.inverse, k*n, (k+1)*n)
+			s.sources = slices.Delete(s.sources, k-1, k)
+			continue
+		}
 		s.pivots[k] = pivot
 		row[k], row[pivot] = row[pivot], row[k]
 		scale := 1 / row[k]
 		row[k] = 1
 		floats.Scale(scale, row)
-		for i := range n {
+		for i := range len(s.sources) + 2 {
 			if other := s.inverse[i*n:][:n]; i != k {
 				factor := other[pivot]
 				other[pivot], other[k] = other[k], 0
 				floats.AddScaled(other, -factor, row)
 			}
 		}
+		k++
 	}
 	for k, pivot := range slices.Backward(s.pivots) {
 		a, b := s.inverse[k*n:][:n], s.inverse[pivot*n:][:n]
@@ -152,7 +172,21 @@ func (s *system) invert(ctx context.Context) error {
 			a[j], b[j] = b[j], a[j]
 		}
 	}
-	return nil
+	return len(s.matrix) == n*n, nil
+}
+
+// redundant proves that equation k follows from those before it. Elimination has left in its row
+// the multiples of them that cancel it. For copies, totals and one-hot columns these are round
+// numbers, and give a plane that holds every example exactly.
+func (s *system) redundant(k int, x *dataset.Matrix, examples []dataset.Example) bool {
+	plane := dataset.Plane{W: s.buffer[:x.Width]}
+	clear(plane.W)
+	for i, earlier := range s.sources[:k-1] {
+		plane.W[earlier.feature] = math.Round(s.inverse[k*s.size+i+1]*0x1p24) * 0x1p-24 * earlier.scale
+	}
+	plane.W[s.sources[k-1].feature] = s.sources[k-1].scale
+	plane.Bias = -x.Score(plane, examples[0].Row())
+	return !slices.ContainsFunc(examples, func(e dataset.Example) bool { return x.Score(plane, e.Row()) != 0 })
 }
 
 // defect returns δ for one row. Each entry of RM is a sum of terms no larger than those of R's

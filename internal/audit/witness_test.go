@@ -72,9 +72,11 @@ func TestProofsMatchEverySubset(t *testing.T) {
 	}
 }
 
-// surrounded returns the corners of a simplex, and a last row of the other class inside it. Further
-// columns are sums of those, which leaves more equations than rows.
-func surrounded(dimensions, sums int) (*dataset.Matrix, []dataset.Example) {
+// surrounded returns the corners of a simplex, and a last row of the other class inside it. For
+// each factor a column of sums goes in front, which leaves more equations than rows. A factor of 3
+// makes a later column follow from it by thirds, which floating point cannot prove.
+func surrounded(dimensions int, factors ...float64) (*dataset.Matrix, []dataset.Example) {
+	sums := len(factors)
 	random, width := audittest.Seeded(dimensions), dimensions+sums
 	x := audittest.Matrix(dimensions+2, width, func(_, _ int) float64 { return float64(random.IntN(1 << 30)) })
 	inside := x.Row(dimensions+1, nil)
@@ -83,28 +85,34 @@ func surrounded(dimensions, sums int) (*dataset.Matrix, []dataset.Example) {
 		inside[at%width] += math.Round(value / float64(dimensions+1))
 	}
 	for row := range slices.Chunk(x.F64, width) {
-		for j := range sums {
-			row[dimensions+j] = row[j] + row[j+1]
+		for j, factor := range factors {
+			row[j] = row[sums+j] + factor*row[sums+j+1]
 		}
 	}
 	return x, audittest.Labelled(append(make([]int, dimensions+1), 1)...)
 }
 
 func TestWideWitness(t *testing.T) {
-	for _, sums := range []int{0, 3} {
-		x, examples := surrounded(120, sums)
+	for _, c := range []struct {
+		factors []float64
+		floats  signs
+	}{{nil, allPositive}, {[]float64{1, -2, 1}, allPositive}, {[]float64{1, 3}, unknownSigns}} {
+		x, examples := surrounded(120, c.factors...)
+		if got, _ := enclose(t.Context(), x, examples); got != c.floats {
+			t.Errorf("%v: floating point found %v, want %v", c.factors, got, c.floats)
+		}
 		expectWitness(t, "whole", x, examples, true, true)
 		expectWitness(t, "a row short", x, examples[1:], false, false)
 		examples[7] ^= dataset.Negative
 		expectWitness(t, "a label changed", x, examples, false, false)
 	}
-	x, examples := surrounded(120, 3)
-	x.F64[x.Width-1] = math.Nextafter(x.F64[x.Width-1], 0)
+	x, examples := surrounded(120, 1)
+	x.Row(5, nil)[0] = math.Nextafter(x.Row(5, nil)[0], 0)
 	expectWitness(t, "a sum off by an ulp", x, examples, false, false)
 }
 
 func TestDecideKeepsToItsLimit(t *testing.T) {
-	x, examples := surrounded(30, 0)
+	x, examples := surrounded(30)
 	const limit = 6e6
 	decision, err := Decide(t.Context(), x, examples, limit)
 	if err != nil || decision.Witness != nil || decision.Plane.W != nil || decision.Work < limit || decision.Work > 2*limit {
@@ -115,8 +123,8 @@ func TestDecideKeepsToItsLimit(t *testing.T) {
 func TestWitnessStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	for sums := range 2 {
-		x, examples := surrounded(5, sums)
+	for _, factors := range [][]float64{nil, {3}} {
+		x, examples := surrounded(5, factors...)
 		if proved, _, err := Witness(ctx, x, examples); proved || !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, %v", proved, err)
 		}
@@ -125,9 +133,9 @@ func TestWitnessStopsWhenCancelled(t *testing.T) {
 
 func BenchmarkWitness(b *testing.B) {
 	for _, dimensions := range []int{16, 100, 784} {
-		for sums, method := range []string{"floats", "integers"} {
+		for method, factors := range map[string][]float64{"floats": {1}, "integers": {3}} {
 			b.Run(fmt.Sprint(method, "/", dimensions), func(b *testing.B) {
-				x, examples := surrounded(dimensions, sums)
+				x, examples := surrounded(dimensions, factors...)
 				for b.Loop() {
 					expectWitness(b, method, x, examples, true, true)
 				}
