@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,9 @@ const FormatVersion = 1
 
 // MaxTerms limits dim φ.
 const MaxTerms = 65_536
+
+// maxNameBytes limits the names of φ's terms together, which every row repeats.
+const maxNameBytes = 32 << 20
 
 // Footer describes a run. It is stored as JSON under the key store.ModelsKey.
 type Footer struct {
@@ -48,22 +52,49 @@ func (f *Footer) LabelIndex(name string) int {
 	return slices.IndexFunc(f.Columns.Labels, func(c dataset.Column) bool { return c.Name == name })
 }
 
-// CheckSize refuses columns whose φ has no terms or more than MaxTerms.
-func (f *Footer) CheckSize() error {
+// Width returns the number of features before φ, or some number past MaxTerms.
+func (f *Footer) Width() int {
 	width := 0
 	for _, column := range f.Columns.Features {
-		if column.Categorical {
-			width += len(column.Values)
-		} else {
-			width += min(max(column.Length, 1), MaxTerms+1)
+		width += widthOf(column)
+	}
+	return width
+}
+
+func widthOf(column dataset.Column) int {
+	if column.Categorical {
+		return len(column.Values)
+	}
+	return min(max(column.Length, 1), MaxTerms+1)
+}
+
+// nameBytes bounds the length of all Features together, without making them.
+func (f *Footer) nameBytes() int {
+	const punctuation = len("[65535]*")
+	total := 0
+	for _, column := range f.Columns.Features {
+		total += widthOf(column) * (len(column.Name) + punctuation)
+		for _, level := range column.Values {
+			total += len(level)
 		}
 	}
-	if width == 0 {
-		return errors.New("there are no features")
+	// Each feature is a factor equally often, and a term has at most three.
+	if width := f.Width(); f.Settings.Basis != dataset.Linear {
+		total *= 3 * f.Settings.Basis.Size(width) / width
 	}
-	if width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms {
+	return total
+}
+
+// CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
+func (f *Footer) CheckSize() error {
+	switch width := f.Width(); {
+	case width == 0:
+		return errors.New("there are no features")
+	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
 		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
 			f.Settings.Basis, width, MaxTerms)
+	case f.nameBytes() > maxNameBytes:
+		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", maxNameBytes>>20)
 	}
 	return nil
 }
@@ -87,8 +118,30 @@ func parseFooter(text string) (*Footer, error) {
 	case slices.ContainsFunc(f.Columns.Features, func(c dataset.Column) bool { return c.Length < 0 }):
 		return nil, errors.New("its footer has a vector of negative length")
 	}
-	if err := errors.Join(f.Settings.Validate(), f.CheckSize()); err != nil {
+	if err := cmp.Or(f.Settings.Validate(), f.CheckSize(), f.checkDistinct()); err != nil {
 		return nil, fmt.Errorf("its footer is wrong: %w", err)
 	}
 	return f, nil
+}
+
+// checkDistinct refuses a footer in which a name could mean two things.
+func (f *Footer) checkDistinct() error {
+	columns := &f.Columns
+	for _, role := range [][]dataset.Column{columns.Features, columns.Labels, columns.By} {
+		names := make([]string, len(role))
+		for i, column := range role {
+			if names[i] = column.Name; !distinct(column.Values) {
+				return fmt.Errorf("column %q has a value twice", column.Name)
+			}
+		}
+		if !distinct(names) {
+			return errors.New("it names a column twice")
+		}
+	}
+	return require(!slices.ContainsFunc(columns.Labels, func(c dataset.Column) bool { return len(c.Values) > dataset.NoClass }),
+		"a label has too many classes")
+}
+
+func distinct(texts []string) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(texts)))) == len(texts)
 }

@@ -25,15 +25,20 @@ func (f *Footer) GroupName(file dataset.Value, key []dataset.Value) string {
 	return strings.Join(parts, "/")
 }
 
+// ClassifierName names a label within a group, as in store=7/label.
+func (f *Footer) ClassifierName(m *Model) string {
+	if group := f.GroupName(m.File, m.Key); group != "" {
+		return group + "/" + namePart(m.Label)
+	}
+	return namePart(m.Label)
+}
+
 // TaskName names what a model tells apart, as in store=7/label=cat or label=dog-vs-cat. The models
 // of a sweep share it.
 func (f *Footer) TaskName(m *Model) string {
-	name := namePart(m.Label) + "=" + namePart(m.Positive)
+	name := f.ClassifierName(m) + "=" + namePart(m.Positive)
 	if f.Settings.Multiclass == OneVsOne && !m.Negative.Null {
 		name += "-vs-" + namePart(m.Negative.Text)
-	}
-	if group := f.GroupName(m.File, m.Key); group != "" {
-		return group + "/" + name
 	}
 	return name
 }

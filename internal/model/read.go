@@ -4,22 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"plabatch/internal/ingest"
+	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/store"
 )
 
 // MaxModels limits the models of one run.
 const MaxModels = 20_000_000
+
+// batchRows returns how many models to convert at once: those with about 1 MiB of features' names.
+func (f *Footer) batchRows() int { return min(1+1<<20/f.nameBytes(), 256) }
 
 // File is a models file in memory.
 type File struct {
@@ -54,96 +53,86 @@ func Read(ctx context.Context, source store.File) (*File, error) {
 	return f, nil
 }
 
-func (f *File) read(ctx context.Context, reader store.Reader) (err error) {
-	// Arrow panics on damaged data, and so does a codec on a column of the wrong type.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it is damaged: %v", cause)
-		}
-	}()
-	batches, metadata, err := openBatches(ctx, reader)
+func (f *File) read(ctx context.Context, from columnar.Storage) (err error) {
+	defer columnar.Recover(&err)
+	source, err := openBatches(from)
 	if err != nil {
 		return err
 	}
-	defer batches.Release()
-	if metadata == nil {
-		return errors.New("it is not a models file: name the file that train wrote")
+	text := source.footer()
+	if text == nil {
+		return errNotModels
 	}
-	if f.Footer, err = parseFooter(*metadata); err != nil {
+	if f.Footer, err = parseFooter(*text); err != nil {
 		return err
 	}
 	t, err := newTable(f.Footer)
 	if err != nil {
 		return err
 	}
+	columns := make([]string, len(t.fields))
+	for k, field := range t.fields {
+		columns[k] = field.Name
+	}
 	check := f.newChecker()
-	for batches.Next() && ctx.Err() == nil {
-		models, err := t.decode(batches.RecordBatch())
+	return source.each(ctx, columns, f.batchRows(), func(batch arrow.RecordBatch) error {
+		models, err := t.decode(batch)
 		if err != nil {
 			return err
 		}
-		for _, m := range models {
-			if err := check(m); err != nil {
-				return fmt.Errorf("model %q: %w", m.Name, err)
+		for i := range models {
+			if err := check(&models[i]); err != nil {
+				return fmt.Errorf("model %q: %w", models[i].Name, err)
 			}
-			f.Models = append(f.Models, m)
+			f.Models = append(f.Models, &models[i])
 		}
-	}
-	return errors.Join(batches.Err(), context.Cause(ctx))
+		return context.Cause(ctx)
+	})
 }
 
-// openBatches opens Parquet or an Arrow stream, and returns the footer's text if it has one.
-func openBatches(ctx context.Context, reader store.Reader) (array.RecordReader, *string, error) {
-	var magic [4]byte
-	if _, err := reader.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return nil, nil, err
-	}
-	if magic == [4]byte{0xff, 0xff, 0xff, 0xff} {
-		stream, err := ipc.NewReader(io.NewSectionReader(reader, 0, reader.Size()))
-		if err != nil {
-			return nil, nil, err
-		}
-		if text, ok := stream.Schema().Metadata().GetValue(store.ModelsKey); ok {
-			return stream, &text, nil
-		}
-		return stream, nil, nil
-	}
-	parquetFile, err := ingest.OpenParquet(reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	columns, err := pqarrow.NewFileReader(parquetFile, pqarrow.ArrowReadProperties{BatchSize: 1024}, memory.DefaultAllocator)
-	if err != nil {
-		return nil, nil, err
-	}
-	batches, err := columns.GetRecordReader(ctx, nil, nil)
-	return batches, parquetFile.MetaData().KeyValueMetadata().FindValue(store.ModelsKey), err
-}
-
-func (t *table) decode(batch arrow.RecordBatch) ([]*Model, error) {
+func (t *table) decode(batch arrow.RecordBatch) ([]Model, error) {
 	if err := array.ValidateRecordFull(batch); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
-	models := make([]*Model, batch.NumRows())
-	for i := range models {
-		models[i] = new(Model)
-	}
+	models := make([]Model, batch.NumRows())
 	for _, f := range t.fields {
 		found := batch.Schema().FieldIndices(f.Name)
 		if len(found) != 1 {
-			return nil, fmt.Errorf("it needs one column named %q", f.Name)
+			return nil, missingColumn(f.Name)
 		}
-		for i, m := range models {
-			f.get(batch.Column(found[0]), i, m)
+		column := batch.Column(found[0])
+		if !sameShape(column.DataType(), f.Type) {
+			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.Name, column.DataType(), f.Type)
+		}
+		for i := range models {
+			f.get(column, i, &models[i])
 		}
 	}
 	return models, nil
 }
 
+// sameShape reports whether a codec for the wanted type can read the found one. Other tools may
+// rewrite a models file with other kinds of string and list.
+func sameShape(found, wanted arrow.DataType) bool {
+	switch wanted := wanted.(type) {
+	case *arrow.StringType:
+		return found.ID() == arrow.STRING || found.ID() == arrow.LARGE_STRING
+	case *arrow.ListType:
+		list, ok := found.(arrow.ListLikeType)
+		return ok && sameShape(list.Elem(), wanted.Elem())
+	case *arrow.StructType:
+		record, ok := found.(*arrow.StructType)
+		return ok && slices.EqualFunc(record.Fields(), wanted.Fields(), func(a, b arrow.Field) bool {
+			return a.Name == b.Name && sameShape(a.Type, b.Type)
+		})
+	}
+	return found.ID() == wanted.ID()
+}
+
 // newChecker returns a function that refuses a model which the other commands could not use.
 // Whether its claims are true is for the audit.
 func (f *Footer) newChecker() func(*Model) error {
-	inputs, terms := len(f.Columns.FeatureNames()), len(f.Features())
+	inputs, terms := f.Width(), f.Settings.Basis.Size(f.Width())
 	classes := map[[2]string]bool{}
 	for _, label := range f.Columns.Labels {
 		for _, class := range label.Values {
@@ -164,15 +153,20 @@ func (f *Footer) newChecker() func(*Model) error {
 			return fmt.Errorf("%q is not a verdict", m.Verdict)
 		case !classes[[2]string{m.Label, m.Positive}] || !m.Negative.Null && !classes[[2]string{m.Label, m.Negative.Text}]:
 			return errors.New("its label or classes are not in the footer")
+		case !m.Negative.Null && m.Negative.Text == m.Positive:
+			return errors.New("its two classes are the same")
 		case m.File.Null == f.Settings.PerFile:
 			return errors.New("its file does not agree with the footer")
 		case m.Verdict == Failed:
 			m.Fail(m.Message)
+			m.foreignFeatures = false
 			return nil
 		case m.foreignFeatures || len(m.W) != terms:
 			return fmt.Errorf("it needs a weight for each of the footer's %d features", terms)
 		case f.Settings.Missing == MissingMean && len(m.Fill) != inputs:
 			return fmt.Errorf("it needs a fill for each of %d features", inputs)
+		case f.Settings.Missing != MissingMean && len(m.Fill) > 0:
+			return errors.New("it has a fill, but was not trained with --missing mean")
 		case notFinite(m.Bias) || slices.ContainsFunc(m.W, notFinite) || slices.ContainsFunc(m.Fill, notFinite):
 			return errors.New("a weight is not finite")
 		}

@@ -15,14 +15,14 @@ import (
 	"plabatch/internal/store"
 )
 
-// codec moves one Go value in and out of an Arrow array. get panics on an array of another type.
+// codec moves one Go value in and out of an Arrow array. get needs an array of the sameShape.
 type codec[T any] struct {
 	kind arrow.DataType
 	put  func(b array.Builder, value T)
 	get  func(a arrow.Array, i int) T
 }
 
-// texts is any of Arrow's string arrays: other tools may rewrite a models file with another.
+// texts is any of Arrow's string arrays.
 type texts interface{ Value(i int) string }
 
 var (
@@ -96,7 +96,7 @@ func listOf[T any](element codec[T]) codec[[]T] {
 		func(a arrow.Array, i int) []T {
 			list := a.(array.ListLike)
 			from, to := list.ValueOffsets(i)
-			if a.IsNull(i) || from == to {
+			if a.IsNull(i) {
 				return nil
 			}
 			values := make([]T, to-from)

@@ -102,6 +102,9 @@ const (
 
 // Validate returns an error that names the first flag whose value is not allowed.
 func (s *Settings) Validate() error {
+	if float64(len(s.Seeds))*float64(len(s.Etas))*float64(len(s.Margins)) > maxSweeps {
+		return fmt.Errorf("--seed, --eta and --margin make more than %d combinations", maxSweeps)
+	}
 	return cmp.Or(
 		oneOf("rule", s.Rule, perceptron.Averaged, perceptron.Pocket, perceptron.Classic),
 		oneOf("order", s.Order, perceptron.Shuffle, perceptron.Cyclic, perceptron.Random),
@@ -115,8 +118,6 @@ func (s *Settings) Validate() error {
 		require(s.Epochs >= 1, "--epochs must be at least 1"),
 		require(s.Patience >= 0, "--patience cannot be negative"),
 		require(s.Holdout >= 0 && s.Holdout < 1, "--holdout must be at least 0 and less than 1"),
-		require(len(s.Seeds)*len(s.Etas)*len(s.Margins) <= maxSweeps,
-			fmt.Sprintf("--seed, --eta and --margin make more than %d combinations", maxSweeps)),
 		distinctWithin("seed", s.Seeds, math.MinInt64, math.MaxInt64),
 		distinctWithin("eta", s.Etas, minEta, maxEta),
 		distinctWithin("margin", s.Margins, 0, maxEta),
@@ -138,13 +139,15 @@ func oneOf[T ~string](flag string, value T, allowed ...T) error {
 }
 
 func distinctWithin[T int64 | float64](flag string, values []T, least, most T) error {
-	for i, value := range values {
+	seen := map[T]bool{}
+	for _, value := range values {
 		if within := value >= least && value <= most; !within {
 			return fmt.Errorf("--%s is %v, but must be from %v to %v", flag, value, least, most)
 		}
-		if slices.Contains(values[:i], value) {
+		if seen[value] {
 			return fmt.Errorf("--%s has %v twice", flag, value)
 		}
+		seen[value] = true
 	}
 	return require(len(values) > 0, "--"+flag+" needs a value")
 }

@@ -24,6 +24,8 @@ type Writer struct {
 	}
 	pending []*Model
 	cells   int
+	// nameCells counts the features' names by their size, since they can be long.
+	nameCells int
 }
 
 // NewWriter starts a models file, in Parquet.
@@ -54,14 +56,14 @@ func NewStreamWriter(to io.Writer, footer *Footer) (*Writer, error) {
 
 func newWriter(to io.Writer, footer *Footer) (*Writer, error) {
 	t, err := newTable(footer)
-	return &Writer{table: t, buffer: bufio.NewWriterSize(to, 1<<16)}, err
+	return &Writer{table: t, buffer: bufio.NewWriterSize(to, 1<<16), nameCells: footer.nameBytes() / 16}, err
 }
 
 // Write adds models, which must not change afterwards.
 func (w *Writer) Write(models ...*Model) error {
 	for _, m := range models {
 		w.pending = append(w.pending, m)
-		w.cells += len(w.table.fields) + 2*len(m.W) + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
+		w.cells += len(w.table.fields) + len(m.W) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
 		if w.cells >= batchCells {
 			if err := w.Flush(); err != nil {
 				return err

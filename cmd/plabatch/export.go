@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"plabatch/internal/model"
+	"plabatch/internal/onnx"
+)
+
+func init() { commands["export"] = export }
+
+func export(ctx context.Context, c console, args []string) error {
+	flags := newFlags("export MODELS --out DIR",
+		"Writes an ONNX file for each label of each group, in double precision, and lists them in\n"+
+			onnx.IndexName+". It removes the outdated files of an earlier export there, and no others.",
+		"  plabatch export models.parquet --out onnx/\n"+
+			"  plabatch export models.parquet --model store=7 --out onnx/")
+	out := flags.String("out", "", "the local folder `DIR` to write in")
+	patterns := flags.StringArray("model", nil, modelFlagUsage)
+	quiet := flags.Bool("quiet", false, "print nothing but errors")
+	paths, err := flags.parse(c, args, 1, 1)
+	if err != nil {
+		return err
+	}
+	if *out == "" || *out == "-" || strings.HasPrefix(*out, "s3://") {
+		return usagef("name a local folder to write in with --out DIR")
+	}
+	models, classifiers, err := openClassifiers(ctx, paths[0], *patterns)
+	if err != nil {
+		return err
+	}
+	var usable, failed []*model.Classifier
+	for _, classifier := range classifiers {
+		if classifier.Failed == nil {
+			usable = append(usable, classifier)
+		} else {
+			failed = append(failed, classifier)
+		}
+	}
+	if len(usable) == 0 {
+		return errors.New("there is nothing to export: every classifier has a model that failed")
+	}
+	removed, err := onnx.Export(ctx, *out, models.Footer, usable)
+	if err != nil || *quiet {
+		return err
+	}
+	fmt.Fprintf(c.err, "wrote %s, listed in %s\n", count(len(usable), "ONNX file"), printable(filepath.Join(*out, onnx.IndexName)))
+	if removed > 0 {
+		fmt.Fprintf(c.err, "removed %s of an earlier export\n", count(removed, "outdated file"))
+	}
+	if len(failed) > 0 {
+		fmt.Fprintf(c.err, "left out %s with a failed model, such as %s\n", count(len(failed), "classifier"), printable(failed[0].Failed.Name))
+	}
+	return nil
+}
+
+const modelFlagUsage = "use only the models that `NAME` picks: a name from show, a part of one such as store=7 or seed=1, " +
+	"or a pattern with * and ?; may be repeated"
+
+// openClassifiers reads a models file and assembles the models that --model picks.
+func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*model.Classifier, error) {
+	models, err := model.Open(ctx, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(models.Models) == 0 {
+		return nil, nil, fmt.Errorf("%q holds no models", path)
+	}
+	classifiers, err := models.Classifiers(patterns...)
+	if err != nil && len(patterns) > 0 {
+		err = badPick(err)
+	}
+	return models, classifiers, err
+}
+
+// badPick turns the error of a choice among models into one of usage.
+func badPick(err error) error {
+	if unknown, ok := errors.AsType[*model.UnknownModelError](err); ok {
+		return usagef("%w%s; plabatch show lists them", err, didYouMean(unknown.Nearest))
+	}
+	return usagef("%w", err)
+}

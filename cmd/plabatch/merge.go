@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"plabatch/internal/model"
+	"plabatch/internal/store"
+)
+
+func init() { commands["merge"] = merge }
+
+func merge(ctx context.Context, c console, args []string) (err error) {
+	flags := newFlags("merge MODELS... --out FILE",
+		"Joins the shards of one run into the models file that a single run writes. It refuses missing,\n"+
+			"repeated and mismatched shards.",
+		"  plabatch merge shard-*.parquet --out models.parquet\n"+
+			"  plabatch merge --disjoint north.parquet south.parquet --out models.parquet")
+	out := flags.String("out", "", "the models `FILE` to write")
+	disjoint := flags.Bool("disjoint", false, "join whole runs, or their streams, that have the same flags and different groups")
+	quiet := flags.Bool("quiet", false, "print nothing but errors")
+	paths, err := flags.parse(c, args, 1, many)
+	if err != nil {
+		return err
+	}
+	output, err := claimOutFile(ctx, *out, store.ModelsKey)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, output.Close()) }()
+
+	parts, err := readParts(ctx, paths)
+	if err != nil {
+		return err
+	}
+	join := model.MergeShards
+	if *disjoint {
+		join = model.MergeDisjoint
+	}
+	merged, err := join(parts)
+	if err != nil {
+		return err
+	}
+	draft, err := output.Create()
+	if err != nil {
+		return err
+	}
+	if err := writeMerged(draft, merged); err != nil {
+		return err
+	}
+	if failed := withVerdicts(merged.Models, model.Failed); len(failed) > 0 {
+		if err := draft.Reject(ctx); err != nil {
+			return err
+		}
+		return codedError{exitSomeFailed, fmt.Errorf("%s failed, so %q is as it was and the results are in %q",
+			count(len(failed), "model"), *out, *out+".rejected")}
+	}
+	if err := draft.Publish(ctx); err != nil {
+		return err
+	}
+	if !*quiet {
+		fmt.Fprintf(c.err, "wrote %s from %s to %s\n", count(len(merged.Models), "model"), count(len(parts), "file"), printable(*out))
+	}
+	return nil
+}
+
+// readParts lists each path alone, so that a file named twice is found to be repeated.
+func readParts(ctx context.Context, paths []string) ([]model.Part, error) {
+	var parts []model.Part
+	for _, path := range paths {
+		files, err := store.List(ctx, []string{path})
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			models, err := model.Read(ctx, file)
+			if err != nil {
+				return nil, err
+			}
+			parts = append(parts, model.Part{File: models, Path: file.Path})
+		}
+	}
+	return parts, nil
+}
+
+func writeMerged(to io.Writer, merged *model.File) error {
+	writer, err := model.NewWriter(to, merged.Footer)
+	if err != nil {
+		return err
+	}
+	if err := writer.Write(merged.Models...); err != nil {
+		return err
+	}
+	return writer.Close()
+}
+
+// claimOutFile claims the Parquet file that --out names. It may replace only one with the given key
+// in its footer.
+func claimOutFile(ctx context.Context, path, key string) (*store.Output, error) {
+	if path == "" || path == "-" {
+		return nil, usagef("name the file to write with --out FILE")
+	}
+	return store.Claim(ctx, path, func(r store.Reader) bool { return store.HasKey(r, key) })
+}

@@ -1,0 +1,170 @@
+package onnx
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"plabatch/internal/model"
+	"plabatch/internal/store"
+)
+
+// IndexName is the file that lists a folder's classifiers.
+const IndexName = "index.json"
+
+// index is the content of IndexName. Its first field marks it as ours.
+type index struct {
+	Version     int      `json:"plabatch_export"`
+	Features    []string `json:"features"`
+	Classifiers []Entry  `json:"classifiers"`
+}
+
+const (
+	indexStart = "{\n  \"plabatch_export\":"
+	// staging holds the new files until all are written, so that a full disk leaves the old export whole.
+	staging = ".plabatch-export"
+)
+
+// Export writes a file for each classifier, none of which may have failed, and an index of them. It
+// removes the files of an earlier export that are now outdated, and returns how many there were.
+// It never replaces or removes a file that it did not write.
+func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*model.Classifier) (removed int, err error) {
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return 0, err
+	}
+	output, err := store.Claim(ctx, filepath.Join(folder, IndexName), func(r store.Reader) bool { return startsWith(r, []byte(indexStart)) })
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(filepath.Join(folder, staging)), output.Close()) }()
+
+	outdated, err := earlierFiles(folder)
+	if err != nil {
+		return 0, err
+	}
+	entries := make([]Entry, len(classifiers))
+	for i, c := range classifiers {
+		entries[i] = describe(footer, c)
+		path := filepath.Join(folder, entries[i].Path)
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !outdated[entries[i].Path] {
+			return 0, fmt.Errorf("cannot write %q: %w", path, store.ErrForeign)
+		}
+		delete(outdated, entries[i].Path)
+	}
+	if err := stage(ctx, filepath.Join(folder, staging), footer, classifiers, entries); err != nil {
+		return 0, err
+	}
+	draft, err := output.Create()
+	if err != nil {
+		return 0, err
+	}
+	listing := json.NewEncoder(draft)
+	listing.SetIndent("", "  ")
+	if err := listing.Encode(index{1, footer.Columns.FeatureNames(), entries}); err != nil {
+		return 0, err
+	}
+	if err := swap(folder, entries, outdated); err != nil {
+		return 0, err
+	}
+	// The files are in place, so the index must follow even after an interruption.
+	return len(outdated), draft.Publish(context.WithoutCancel(ctx))
+}
+
+func stage(ctx context.Context, folder string, footer *model.Footer, classifiers []*model.Classifier, entries []Entry) error {
+	e, err := newEncoder(footer)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o777)); err != nil {
+		return err
+	}
+	for i, c := range classifiers {
+		encoded, err := e.encode(c, entries[i])
+		if err == nil {
+			err = os.WriteFile(filepath.Join(folder, entries[i].Path), encoded, 0o666)
+		}
+		if err := errors.Join(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func swap(folder string, entries []Entry, outdated map[string]bool) error {
+	for _, entry := range entries {
+		if err := os.Rename(filepath.Join(folder, staging, entry.Path), filepath.Join(folder, entry.Path)); err != nil {
+			return err
+		}
+	}
+	for name := range outdated {
+		if err := os.Remove(filepath.Join(folder, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// earlierFiles returns the files that an export wrote in the folder. It goes by their content, since
+// an index can be lost or edited.
+func earlierFiles(folder string) (map[string]bool, error) {
+	listed, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	ours := map[string]bool{}
+	for _, entry := range listed {
+		if !entry.Type().IsRegular() || !strings.HasSuffix(entry.Name(), extension) {
+			continue
+		}
+		file, err := os.Open(filepath.Join(folder, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		if startsWith(file, header(entry.Name())) {
+			ours[entry.Name()] = true
+		}
+		file.Close()
+	}
+	return ours, nil
+}
+
+func startsWith(r io.ReaderAt, start []byte) bool {
+	found := make([]byte, len(start))
+	n, _ := r.ReadAt(found, 0)
+	return bytes.Equal(found[:n], start)
+}
+
+const (
+	extension = ".onnx"
+	maxStem   = 80
+)
+
+var (
+	unsafeRun = regexp.MustCompile(`[^a-z0-9_]+`)
+	// deviceName matches the names that Windows keeps for itself, whatever their extension.
+	deviceName = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)$`)
+)
+
+// fileName returns a classifier's name if it is safe on any file system. Otherwise it returns the
+// safe parts, in lower case, with a hash of the whole. Only those have a hyphen.
+func fileName(classifier string) string {
+	stem := strings.Trim(unsafeRun.ReplaceAllString(strings.ToLower(classifier), "_"), "_")
+	stem = stem[:min(len(stem), maxStem)]
+	if stem == classifier && !deviceName.MatchString(stem) {
+		return stem + extension
+	}
+	if stem == "" {
+		stem = "model"
+	}
+	hash := sha256.Sum256([]byte(classifier))
+	return fmt.Sprintf("%s-%x%s", stem, hash[:8], extension)
+}

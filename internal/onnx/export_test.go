@@ -1,0 +1,189 @@
+package onnx
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/store"
+)
+
+// run returns models on two features for the classes 10, 11, ... of each key, with weights from draw.
+func run(settings model.Settings, classes int, keys []string, draw func() float64) *model.File {
+	label := dataset.Column{Name: "y", Type: "int64"}
+	for class := range classes {
+		label.Values = append(label.Values, strconv.Itoa(10+class))
+	}
+	f := &model.File{Footer: &model.Footer{Settings: settings, Columns: dataset.Columns{
+		Features: []dataset.Column{{Name: "v", Length: 2}}, Labels: []dataset.Column{label}, By: []dataset.Column{{Name: "k"}},
+	}}}
+	null := dataset.Value{Null: true}
+	add := func(key, positive string, negative dataset.Value) {
+		m := &model.Model{File: null, Key: []dataset.Value{{Text: key}}, Label: "y", Positive: positive, Negative: negative, Rows: 2, Positives: 1}
+		for m.Bias = draw(); len(m.W) < len(f.Features()); {
+			m.W = append(m.W, draw())
+		}
+		if settings.Missing == model.MissingMean {
+			m.Fill = []float64{1, max(draw(), 0)}
+		}
+		m.Name, f.Models = f.Name(m), append(f.Models, m)
+	}
+	for _, key := range keys {
+		for at, positive := range label.Values {
+			if classes > 2 && settings.Multiclass == model.OneVsRest {
+				add(key, positive, null)
+				continue
+			}
+			for _, negative := range label.Values[:at] {
+				add(key, positive, dataset.Value{Text: negative})
+			}
+		}
+	}
+	return f
+}
+
+func exportTo(t *testing.T, folder string, f *model.File, patterns ...string) (int, error) {
+	t.Helper()
+	classifiers, err := f.Classifiers(patterns...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Export(t.Context(), folder, f.Footer, classifiers)
+}
+
+// Small integers keep every sum exact, and make ties common.
+func TestGraphsAgreeWithTheScorer(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	draw := func() float64 { return float64(random.IntN(5) - 2) }
+	for trial := range 108 {
+		settings := model.DefaultSettings()
+		settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[trial%2]
+		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
+		settings.Basis = []dataset.Basis{dataset.Linear, dataset.Poly2, dataset.Poly3}[trial/4%3]
+		f := run(settings, 2+trial/12%4, []string{"a"}, draw)
+		classifiers, _ := f.Classifiers()
+		if trial >= 96 {
+			f = run(settings, 3, []string{"a"}, draw)
+			classifiers, _ = f.Classifiers(f.Models[1].Name)
+		}
+		c := classifiers[0]
+		e, _ := newEncoder(f.Footer)
+		entry := describe(f.Footer, c)
+		encoded, err := e.encode(c, entry)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for row := range 20 {
+			x := dataset.Matrix{Rows: 1, Width: 2, F64: []float64{draw(), draw()}}
+			incomplete := settings.Missing == model.MissingMean && row < 3
+			if incomplete {
+				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[row]
+			}
+			class, score := f.NewScorer().Predict(c, &x, 0, incomplete)
+			want := []float64{float64(10 + class), score}
+			if entry.AgainstRest {
+				want[0] = choose(class != dataset.NoClass, 1, 0)
+			}
+			if got := evaluate(t, encoded, x.F64); !slices.Equal(got, want) {
+				t.Fatalf("trial %d at %v: got %v, want %v", trial, x.F64, got, want)
+			}
+		}
+	}
+}
+
+func TestLabelsKeepTheirType(t *testing.T) {
+	for _, c := range []struct {
+		label dataset.Column
+		want  tensor
+	}{
+		{dataset.Column{Type: "int16", Values: []string{"-2", "1", "258"}}, tensor{kind: 5, raw: []byte{0xfe, 0xff, 2, 1}}},
+		{dataset.Column{Type: "float32", Values: []string{"0", "1", "2"}}, tensor{kind: 1, raw: []byte{0, 0, 0, 0, 0, 0, 0, 0x40}}},
+		{dataset.Column{Type: "bool", Values: []string{"false", "false", "true"}}, tensor{kind: 9, raw: []byte{0, 1}}},
+		{dataset.Column{Type: "date32", Values: []string{"2020-01-01", "2020-01-02", "2020-01-03"}}, tensor{kind: 8, strings: []string{"2020-01-01", "2020-01-03"}}},
+	} {
+		e, err := newEncoder(&model.Footer{Columns: dataset.Columns{Labels: []dataset.Column{c.label}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.want.shape = []int{2}
+		if got := classTensor(c.label, e.labels[0], []int{0, 2}); !slices.Equal(got.encode(""), c.want.encode("")) {
+			t.Errorf("%s: got %v", c.label.Type, got)
+		}
+	}
+}
+
+func TestFileNamesAreSafeAndDistinct(t *testing.T) {
+	safe, seen := regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,100}\.onnx$`), map[string]bool{"nul.onnx": true, "com1.onnx": true}
+	long := strings.Repeat("x", 500)
+	for _, name := range []string{"a", "A", "a/b", "a_b", "a=b", "../a", ".", "..", "-a", "é", "e\u0301", "nul", "com1", "a\x00", long, long + "y"} {
+		got := fileName(name)
+		if !safe.MatchString(got) || seen[got] {
+			t.Errorf("%q gave %q", name, got)
+		}
+		seen[got] = true
+	}
+	if got := fileName("species"); got != "species.onnx" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func names(t *testing.T, folder string) (found []string) {
+	t.Helper()
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		found = append(found, entry.Name())
+	}
+	return found
+}
+
+func TestExportRemovesOnlyItsOwnOutdatedFiles(t *testing.T) {
+	folder, f := filepath.Join(t.TempDir(), "new", "onnx"), run(model.DefaultSettings(), 2, []string{"a", "b"}, rand.Float64)
+	if _, err := exportTo(t, folder, f); err != nil {
+		t.Fatal(err)
+	}
+	a, b := fileName("k=a/y"), fileName("k=b/y")
+	content, err := os.ReadFile(filepath.Join(folder, b))
+	if err := errors.Join(err, os.WriteFile(filepath.Join(folder, "copy.onnx"), content, 0o666), os.Remove(filepath.Join(folder, IndexName))); err != nil {
+		t.Fatal(err)
+	}
+	removed, err := exportTo(t, folder, f, "k=a")
+	if got := names(t, folder); err != nil || removed != 1 || !slices.Equal(got, []string{"copy.onnx", IndexName, a}) {
+		t.Fatalf("removed %d and left %v: %v", removed, got, err)
+	}
+	var listed index
+	content, err = os.ReadFile(filepath.Join(folder, IndexName))
+	if err := errors.Join(err, json.Unmarshal(content, &listed)); err != nil {
+		t.Fatal(err)
+	}
+	if e := listed.Classifiers; len(e) != 1 || e[0].Path != a || *e[0].Key["k"] != "a" || !slices.Equal(listed.Features, []string{"v[0]", "v[1]"}) {
+		t.Errorf("the index is %s", content)
+	}
+}
+
+func TestExportReplacesNothingForeign(t *testing.T) {
+	f := run(model.DefaultSettings(), 2, []string{"a", "b"}, rand.Float64)
+	for _, name := range []string{IndexName, fileName("k=b/y")} {
+		folder := t.TempDir()
+		if err := os.WriteFile(filepath.Join(folder, name), []byte("mine"), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		_, err := exportTo(t, folder, f)
+		content, _ := os.ReadFile(filepath.Join(folder, name))
+		if got := names(t, folder); !errors.Is(err, store.ErrForeign) || len(got) != 1 || string(content) != "mine" {
+			t.Errorf("%s: left %v: %v", name, got, err)
+		}
+	}
+}
