@@ -28,8 +28,14 @@ type bandFiller[T exact.Float] struct {
 
 func openBand[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
 	f := &bandFiller[T]{to, make([]columnar.Numbers[T], 0, to.width)}
-	for i := range to.columns {
-		field := file.column(to.columns[i].Name)
+	fields := make([]int, len(to.columns))
+	for i := range fields {
+		fields[i] = file.column(to.columns[i].Name)
+	}
+	if err := reader.Preload(part, fields); err != nil {
+		return nil, err
+	}
+	for i, field := range fields {
 		cursor, err := reader.Cursor(part, field, row)
 		if err != nil {
 			f.close()

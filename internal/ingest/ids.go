@@ -87,33 +87,12 @@ func (w *idWriter) part(ctx context.Context, s *source, reader *columnar.Reader,
 	}
 	defer cursor.Close()
 	stored := s.field(column).Type
-	var gathered scalar.Values
-	for rows > 0 {
-		block, err := cursor.Next(min(rows, columnar.BlockSlots))
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
+	return columnar.Each(cursor, rows, func(v *scalar.Values, from, to int) (err error) {
+		for i := from; i < to && err == nil; i++ {
+			err = w.add(stored.AppendText(w.text, v, i, w.as))
 		}
-		values := &block.Values
-		if block.Slots == 0 {
-			return columnar.ErrShort
-		}
-		if block.Dictionary != nil {
-			if values = &gathered; !block.Dictionary.Gather(block.Indices, values) {
-				return columnar.ErrIndex
-			}
-		}
-		for i, value := 0, 0; i < block.Slots; i++ {
-			text := w.text
-			if block.States == nil || block.States[i] == columnar.Present {
-				text, value = stored.AppendText(text, values, value, w.as), value+1
-			}
-			if err := w.add(text); err != nil {
-				return err
-			}
-		}
-		rows -= block.Slots
-	}
-	return nil
+		return cmp.Or(err, ctx.Err())
+	}, func() error { return w.add(w.text) })
 }
 
 // add takes w.text with the next ID appended.

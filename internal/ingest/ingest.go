@@ -186,6 +186,11 @@ func Values(c dataset.Column) (arrow.Array, error) {
 	if err != nil {
 		return nil, inColumn(c.Name, err)
 	}
-	values, err := t.Array(c.Values)
-	return values, inColumn(c.Name, err)
+	builder := t.NewBuilder(len(c.Values))
+	for _, text := range c.Values {
+		if err := builder.AppendText(text); err != nil {
+			return nil, inColumn(c.Name, err)
+		}
+	}
+	return builder.Array()
 }

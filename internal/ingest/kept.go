@@ -7,9 +7,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/store"
@@ -77,53 +77,62 @@ func alike(a, b arrow.DataType) bool {
 	return a.Fingerprint() == b.Fingerprint() && a.Fingerprint() != "" || arrow.TypeEqual(a, b)
 }
 
-// openKept returns a function that reads the next n rows of a kept column.
-func openKept(ctx context.Context, s *source, reader *columnar.Reader, part int, field arrow.Field) (func(n int) (arrow.Array, error), error) {
+// keptColumn reads a kept column of one part. With neither cursor nor arrays, it repeats constant.
+type keptColumn struct {
+	arrow.Field
+	constant dataset.Value
+	cursor   columnar.Cursor // for a scalar
+	stored   scalar.Type
+	arrays   *columnar.Arrays // for the rest
+}
+
+func openKept(ctx context.Context, s *source, reader *columnar.Reader, part int, field arrow.Field) (k *keptColumn, err error) {
 	column := s.column(field.Name)
 	value, isPartition := s.partition(column)
+	k = &keptColumn{Field: field, constant: value, stored: s.field(column).Type}
 	switch {
-	case value.Null, allNull(s.field(column)):
-		return func(n int) (arrow.Array, error) {
-			return array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, n), nil
-		}, nil
 	case isPartition:
-		return func(n int) (arrow.Array, error) {
-			return scalar.Of(field.Type).Array(slices.Repeat([]string{value.Text}, n))
-		}, nil
+	case allNull(s.field(column)):
+		k.constant.Null = true
+	case s.field(column).Shape == columnar.Scalar:
+		k.cursor, err = reader.Cursor(part, column, 0)
+	default:
+		k.arrays, err = reader.Arrays(ctx, part, column)
 	}
-	arrays, err := reader.Arrays(ctx, part, column)
+	return k, inColumn(field.Name, err)
+}
+
+func (k *keptColumn) close() {
+	if k.cursor != nil {
+		k.cursor.Close()
+	}
+}
+
+func (k *keptColumn) read(n int) (_ arrow.Array, err error) {
+	if k.constant.Null {
+		return array.MakeArrayOfNull(memory.DefaultAllocator, k.Type, n), nil
+	}
+	if k.arrays != nil {
+		values, err := k.arrays.Next(n)
+		if err != nil {
+			return nil, err
+		}
+		data := values.Data()
+		return array.MakeFromData(array.NewData(k.Type, n, data.Buffers(), data.Children(), data.NullN(), data.Offset())), nil
+	}
+	builder := scalar.Of(k.Type).NewBuilder(n)
+	if k.cursor != nil {
+		err = columnar.Each(k.cursor, n,
+			func(v *scalar.Values, from, to int) error { return builder.AppendValues(k.stored, v, from, to) },
+			func() error { builder.AppendNull(); return nil })
+	} else {
+		text := &scalar.Values{Texts: [][]byte{[]byte(k.constant.Text)}}
+		for i := 0; i < n && err == nil; i++ {
+			err = builder.AppendValues(k.stored, text, 0, 1)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	return func(n int) (arrow.Array, error) {
-		values, err := arrays.Next(n)
-		if err != nil {
-			return nil, err
-		}
-		return conform(ctx, values, field.Type)
-	}, nil
-}
-
-// conform returns values as the given type, which must hold them.
-func conform(ctx context.Context, values arrow.Array, t arrow.DataType) (arrow.Array, error) {
-	if arrow.TypeEqual(values.DataType(), t) {
-		return values, nil
-	}
-	switch values := values.(type) {
-	case array.ExtensionArray:
-		return conform(ctx, values.Storage(), t)
-	case *array.Dictionary:
-		entries, err := conform(ctx, values.Dictionary(), t)
-		if err != nil {
-			return nil, err
-		}
-		return compute.TakeArray(ctx, entries, values.Indices())
-	}
-	if scalar.Of(t).Kind == scalar.Other {
-		data := values.Data()
-		return array.MakeFromData(array.NewData(t, data.Len(), data.Buffers(), data.Children(), data.NullN(), data.Offset())), nil
-	}
-	options := compute.SafeCastOptions(t)
-	options.AllowFloatTruncate = true // a file's integers may have widened to another's floats
-	return compute.CastArray(ctx, values, options)
+	return builder.Array()
 }

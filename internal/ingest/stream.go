@@ -115,11 +115,12 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 			steps, closers = append(steps, func(n int) error { s.codes[i] = scalar.Resize(s.codes[i], n); return c.read(s.codes[i]) }), append(closers, c.close)
 		}
 		for i, field := range s.kept {
-			next, err := openKept(ctx, source, reader, part, field)
+			k, err := openKept(ctx, source, reader, part, field)
 			if err != nil {
-				return inColumn(field.Name, err)
+				return err
 			}
-			steps = append(steps, func(n int) (err error) { s.batch.Kept[i], err = next(n); return inColumn(field.Name, err) })
+			closers = append(closers, k.close)
+			steps = append(steps, func(n int) (err error) { s.batch.Kept[i], err = k.read(n); return inColumn(field.Name, err) })
 		}
 		return nil
 	})

@@ -43,13 +43,15 @@ type chunkCursor struct {
 	dictionary      *scalar.Values
 	dictionaryBytes *buffer
 
-	// The current page. Its values come from indices into table, from other, or else from plain.
+	// The current page. Its values come from indices into table, from other, from large, or else from plain.
 	body                     *buffer
 	left                     int
 	definitions, repetitions runs
 	table                    *scalar.Values
 	indices                  runs
-	other                    file.ColumnChunkReader
+	other                    decoder
+	large                    *stream
+	taken                    int // bytes of large
 	plain                    []byte
 }
 
@@ -74,6 +76,7 @@ func newChunkCursor(from pages, l *leaf, skip int) (Cursor, error) {
 func (c *chunkCursor) Close() {
 	c.pages.close()
 	c.body.release()
+	c.large.close()
 	c.dictionaryBytes.release()
 	c.release()
 }
@@ -81,7 +84,8 @@ func (c *chunkCursor) Close() {
 // turnPage passes over whole pages of up to skip slots and starts the next. It returns what is left of skip.
 func (c *chunkCursor) turnPage(skip int) (int, error) {
 	c.body.release()
-	c.body = nil
+	c.large.close()
+	c.body, c.large = nil, nil
 	for {
 		header, err := c.pages.next()
 		switch {
@@ -183,7 +187,12 @@ func (c *chunkCursor) startPage(header *page) (err error) {
 			return err
 		}
 	}
-	if c.body, err = c.pages.read(header); err != nil {
+	if c.streams(header) {
+		err = c.startStream(header)
+	} else {
+		c.body, err = c.pages.read(header)
+	}
+	if err != nil {
 		return err
 	}
 	data := c.body.bytes
@@ -196,7 +205,7 @@ func (c *chunkCursor) startPage(header *page) (err error) {
 
 	c.left, c.table, c.other, c.plain = header.slots, nil, nil, nil
 	switch boolean := c.leaf.physical == parquet.Types.Boolean; {
-	case len(data) == 0: // every slot is null
+	case len(data) == 0: // every slot is null, or the values are in c.large
 	case indexed && data[0] > 32:
 		return ErrIndex
 	case indexed:
@@ -209,7 +218,7 @@ func (c *chunkCursor) startPage(header *page) (err error) {
 	case header.encoding == parquet.Encodings.Plain:
 		c.plain = data
 	default:
-		c.other, err = c.leaf.otherEncoding(header, data)
+		c.other, err = c.leaf.newDecoder(header, data)
 	}
 	return err
 }
@@ -243,8 +252,15 @@ func (c *chunkCursor) Next(n int) (_ *Block, err error) {
 		c.numbers = scalar.Resize(c.numbers, n)
 		b.Indices, err = c.numbers, c.indices.decode(c.numbers)
 	case c.other != nil:
-		err = c.readOther(n)
-		b.Values = c.values
+		v := &c.values
+		if v.Width, v.BigEndian, v.Data = c.leaf.width, c.leaf.bigEndian, scalar.Resize(v.Data, n*c.leaf.width); v.Width == 0 {
+			v.Texts = scalar.Resize(v.Texts, n)
+		}
+		b.Values, err = *v, c.other.decode(v, n)
+	case c.large != nil:
+		b.Values.Width, b.Values.BigEndian = c.leaf.width, c.leaf.bigEndian
+		b.Values.Data, err = c.large.slice(c.taken, c.taken+n*c.leaf.width)
+		c.taken += n * c.leaf.width
 	default:
 		b.Values.Texts = c.values.Texts
 		c.plain, err = c.leaf.takePlain(&b.Values, c.plain, n)

@@ -3,120 +3,173 @@ package columnar
 import (
 	"encoding/binary"
 	"fmt"
-	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"plabatch/internal/ingest/scalar"
 )
 
-// onePage hands the values of one page to Arrow's decoders, which are not exported by themselves.
-type onePage struct {
-	file.PageReader
-	page file.Page
-	read bool
+// decoder reads a page's values in an encoding other than plain and dictionary. Arrow does not export
+// its decoders, and refuses the 33-bit differences that DuckDB writes for 32-bit integers.
+type decoder interface {
+	// decode sets the n values of v, whose Data or Texts have room for them.
+	decode(v *scalar.Values, n int) error
 }
 
-func (p *onePage) Next() bool      { p.read = !p.read; return p.read }
-func (p *onePage) Page() file.Page { return p.page }
-func (p *onePage) Err() error      { return nil }
-
-// otherEncoding returns Arrow's reader of a page's values: the delta encodings, byte stream split and ALP.
-func (l *leaf) otherEncoding(header *page, data []byte) (file.ColumnChunkReader, error) {
-	var err error
-	switch header.encoding {
-	case parquet.Encodings.DeltaBinaryPacked, parquet.Encodings.DeltaLengthByteArray:
-		_, err = skipDeltas(data, header.slots)
-	case parquet.Encodings.DeltaByteArray:
-		var suffixes []byte
-		if suffixes, err = skipDeltas(data, header.slots); err == nil {
-			_, err = skipDeltas(suffixes, header.slots)
+func (l *leaf) newDecoder(header *page, data []byte) (decoder, error) {
+	switch integer := l.physical == parquet.Types.Int32 || l.physical == parquet.Types.Int64; {
+	case header.encoding == parquet.Encodings.ByteStreamSplit && l.width > 0:
+		return &splitBytes{data: data, count: len(data) / l.width}, nil
+	case header.encoding == parquet.Encodings.DeltaBinaryPacked && integer:
+		return newDeltas(data, header.slots)
+	case header.encoding == parquet.Encodings.DeltaLengthByteArray && l.width == 0:
+		return newDeltaTexts(nil, data, header.slots)
+	case header.encoding == parquet.Encodings.DeltaByteArray:
+		prefixes, err := newDeltas(data, header.slots)
+		if err != nil {
+			return nil, err
 		}
+		return newDeltaTexts(prefixes, prefixes.rest(), header.slots)
 	}
-	if err != nil {
-		return nil, err
-	}
-	node, err := schema.NewPrimitiveNode("values", parquet.Repetitions.Required, l.physical, -1, int32(l.width))
-	if err != nil {
-		return nil, err
-	}
-	rle := parquet.Encodings.RLE
-	values := file.NewDataPageV1(memory.NewBufferBytes(data), int32(header.slots), header.encoding, rle, rle, int32(len(data)))
-	return file.NewColumnReader(schema.NewColumn(node, 0, 0), &onePage{page: values}, memory.DefaultAllocator, new(sync.Pool)), nil
+	return nil, fmt.Errorf("the encoding %s is not supported for %s", header.encoding, l.physical)
 }
 
-// skipDeltas returns what follows a delta-packed sequence of at most the given length. Arrow's
-// decoders allocate by the counts in its header, so they are checked here first.
-func skipDeltas(data []byte, most int) ([]byte, error) {
-	errDeltas := damaged("a delta-encoded page is malformed")
-	var header [4]uint64 // values in a block, miniblocks in a block, values in all, the first value
-	for i := range header {
-		x, n := binary.Uvarint(data)
-		if n <= 0 {
-			return nil, errDeltas
-		}
-		header[i], data = x, data[n:]
-	}
-	block, miniblocks, count := header[0], header[1], header[2]
-	if block > 1<<20 || miniblocks == 0 || miniblocks > block || count > uint64(most) {
-		return nil, errDeltas
-	}
-	each := int(block / miniblocks)
-	for left := int(count) - 1; left > 0; {
-		_, n := binary.Uvarint(data)
-		size := n + int(miniblocks)
-		if n <= 0 || size > len(data) {
-			return nil, errDeltas
-		}
-		for _, width := range data[n:size] {
-			if left > 0 {
-				size, left = size+each*int(width)/8, left-each
-			}
-		}
-		data = data[min(size, len(data)):]
-	}
-	return data, nil
+// splitBytes has the first byte of every value, then the second, and so on.
+type splitBytes struct {
+	data      []byte
+	count, at int
 }
 
-// readOther decodes n values into c.values.
-func (c *chunkCursor) readOther(n int) (err error) {
-	v := &c.values
-	v.Width, v.BigEndian, v.Data = c.leaf.width, c.leaf.bigEndian, scalar.Resize(v.Data, n*c.leaf.width)
-	var got int
-	switch reader := c.other.(type) {
-	case *file.Int32ColumnChunkReader:
-		_, got, err = reader.ReadBatch(int64(n), scalar.View[int32](v.Data), nil, nil)
-	case *file.Int64ColumnChunkReader:
-		_, got, err = reader.ReadBatch(int64(n), scalar.View[int64](v.Data), nil, nil)
-	case *file.Float32ColumnChunkReader:
-		_, got, err = reader.ReadBatch(int64(n), scalar.View[float32](v.Data), nil, nil)
-	case *file.Float64ColumnChunkReader:
-		_, got, err = reader.ReadBatch(int64(n), scalar.View[float64](v.Data), nil, nil)
-	case *file.ByteArrayColumnChunkReader:
-		texts := make([]parquet.ByteArray, n)
-		_, got, err = reader.ReadBatch(int64(n), texts, nil, nil)
-		v.Texts = scalar.Resize(v.Texts, n)
-		for i, text := range texts {
-			v.Texts[i] = text
-		}
-	case *file.FixedLenByteArrayColumnChunkReader:
-		texts := make([]parquet.FixedLenByteArray, n)
-		_, got, err = reader.ReadBatch(int64(n), texts, nil, nil)
-		for i, text := range texts {
-			copy(v.At(i), text)
-		}
-	}
-	if err == nil {
-		err = c.other.Err()
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("a page cannot be decoded: %w", err)
-	case got != n:
+func (s *splitBytes) decode(v *scalar.Values, n int) error {
+	if n > s.count-s.at {
 		return errRuns
+	}
+	to, width := v.Data, v.Width
+	for k := range width {
+		for i, b := range s.data[k*s.count+s.at:][:n] {
+			to[i*width+k] = b
+		}
+	}
+	s.at += n
+	return nil
+}
+
+// deltas is a sequence of integers, stored as blocks of differences that are packed in miniblocks.
+type deltas struct {
+	data             []byte // what follows the current miniblock
+	miniblocks, each int
+	left             int // values in all
+	bad              bool
+
+	value, least int64  // the next value, and the least difference in the block
+	widths       []byte // of the block's miniblocks to come
+	packed       []byte
+	width, bit   uint
+	inMiniblock  int
+}
+
+func newDeltas(data []byte, most int) (*deltas, error) {
+	t := thrift{data: data}
+	block, miniblocks, count, first := t.uvarint(), t.uvarint(), t.uvarint(), t.zigzag()
+	if t.bad || block > 1<<24 || miniblocks == 0 || miniblocks > block || block%(8*miniblocks) != 0 || count > uint64(most) {
+		return nil, damaged("a delta-encoded page is malformed")
+	}
+	return &deltas{data: data[t.at:], miniblocks: int(miniblocks), each: int(block / miniblocks), left: int(count), value: first}, nil
+}
+
+func (d *deltas) startMiniblock() {
+	if len(d.widths) == 0 {
+		least, n := binary.Varint(d.data)
+		if n <= 0 || n+d.miniblocks > len(d.data) {
+			d.bad = true
+			return
+		}
+		d.least, d.widths, d.data = least, d.data[n:n+d.miniblocks], d.data[n+d.miniblocks:]
+	}
+	d.width, d.widths, d.bit, d.inMiniblock = uint(d.widths[0]), d.widths[1:], 0, d.each
+	size := min(d.each*int(d.width)/8, len(d.data)) // writers may cut the padding of the last
+	d.bad = d.width > 64 || 8*size < min(d.each, d.left)*int(d.width)
+	d.packed, d.data = d.data[:size+slack], d.data[size:]
+}
+
+// next sets d.bad if there is no next value.
+func (d *deltas) next() int64 {
+	value := d.value
+	if d.left--; d.left > 0 && d.inMiniblock == 0 && !d.bad {
+		d.startMiniblock()
+	}
+	if d.bad = d.bad || d.left < 0; d.bad || d.left == 0 {
+		return value
+	}
+	from, shift := d.packed[d.bit/8:], d.bit%8
+	word := binary.LittleEndian.Uint64(from)>>shift | uint64(from[8])<<(64-shift)
+	d.value += d.least + int64(word&(1<<d.width-1))
+	d.bit, d.inMiniblock = d.bit+d.width, d.inMiniblock-1
+	return value
+}
+
+// rest returns what follows a sequence that has not been read yet.
+func (d deltas) rest() []byte {
+	for d.left--; d.left > 0 && !d.bad; d.left -= d.each {
+		d.startMiniblock()
+	}
+	return d.data
+}
+
+func (d *deltas) decode(v *scalar.Values, n int) error {
+	for i := range n {
+		if v.Width == 4 {
+			binary.LittleEndian.PutUint32(v.Data[4*i:], uint32(d.next()))
+		} else {
+			binary.LittleEndian.PutUint64(v.Data[8*i:], uint64(d.next()))
+		}
+	}
+	if d.bad {
+		return errRuns
+	}
+	return nil
+}
+
+// deltaTexts is byte arrays after their lengths. With prefixes, each starts with that much of the one before.
+type deltaTexts struct {
+	prefixes, lengths *deltas
+	data              []byte
+	last, joined      []byte
+}
+
+func newDeltaTexts(prefixes *deltas, data []byte, most int) (decoder, error) {
+	lengths, err := newDeltas(data, most)
+	if err != nil {
+		return nil, err
+	}
+	return &deltaTexts{prefixes: prefixes, lengths: lengths, data: lengths.rest()}, nil
+}
+
+func (d *deltaTexts) decode(v *scalar.Values, n int) error {
+	d.joined = append(d.joined[:0], d.last...)
+	d.last = d.joined
+	for i := range n {
+		length := int(uint32(d.lengths.next()))
+		if d.lengths.bad || length > len(d.data) {
+			return errRuns
+		}
+		text := d.data[:length]
+		if d.data = d.data[length:]; d.prefixes != nil {
+			shared, start := int(uint32(d.prefixes.next())), len(d.joined)
+			if d.prefixes.bad || shared > len(d.last) || start > MaxPageBytes {
+				return errRuns
+			}
+			d.joined = append(append(d.joined, d.last[:shared]...), text...)
+			text, d.last = d.joined[start:], d.joined[start:]
+		}
+		switch v.Width {
+		case 0:
+			v.Texts[i] = text
+		case len(text):
+			copy(v.At(i), text)
+		default:
+			return errRuns
+		}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -191,6 +192,44 @@ type Cursor interface {
 	Close()
 }
 
+// Each calls present for each run of values among the next n rows of a scalar column, and null for each null.
+func Each(c Cursor, n int, present func(v *scalar.Values, from, to int) error, null func() error) error {
+	var gathered scalar.Values
+	for n > 0 {
+		b, err := c.Next(min(n, BlockSlots))
+		if err != nil {
+			return err
+		}
+		if b.Slots == 0 {
+			return ErrShort
+		}
+		values := &b.Values
+		if b.Dictionary != nil {
+			if values = &gathered; !b.Dictionary.Gather(b.Indices, values) {
+				return ErrIndex
+			}
+		}
+		for slot, value := 0, 0; slot < b.Slots; {
+			run := b.Slots
+			if b.States != nil {
+				if run = slices.Index(b.States[slot:], Null); run < 0 {
+					run = b.Slots - slot
+				}
+			}
+			if run > 0 {
+				err = present(values, value, value+run)
+			} else {
+				err = null()
+			}
+			if slot, value = slot+max(run, 1), value+run; err != nil {
+				return err
+			}
+		}
+		n -= b.Slots
+	}
+	return nil
+}
+
 // Errors that the readers of blocks find.
 var (
 	ErrShort = damaged("a column has fewer rows than it should")
@@ -210,6 +249,28 @@ type Reader struct {
 // Reader returns a reader of the file. If it is remote, reads are few and large.
 func (f *File) Reader(from Storage, remote bool) *Reader {
 	return &Reader{file: f, from: from, remote: remote}
+}
+
+// Preload reads the given fields of a part in one request, if the file is remote and they are small
+// and close together.
+func (r *Reader) Preload(part int, fields []int) error {
+	if !r.remote || r.file.arrow != nil {
+		return nil
+	}
+	start, end, wanted := r.file.size, int64(0), int64(0)
+	for _, field := range fields {
+		c := r.file.Parts[part].chunks[r.file.Fields[field].leaves[0].column]
+		start, end, wanted = min(start, c.start), max(end, min(c.start+c.size+uncounted, r.file.size)), wanted+c.size
+	}
+	if end-start > min(8*remoteRead, wanted+wanted/8+localRead) {
+		return nil
+	}
+	if earlier, ok := r.from.(*preloaded); ok {
+		r.from = earlier.Storage
+	}
+	loaded := &preloaded{r.from, start, make([]byte, end-start)}
+	r.from = loaded
+	return readAt(loaded.Storage, loaded.bytes, start)
 }
 
 // Cursor opens a scalar field of a part at the given row.

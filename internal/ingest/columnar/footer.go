@@ -267,8 +267,11 @@ func parquetSchema(footer []byte) (*Schema, error) {
 		root := &manifest.Fields[i]
 		field := newField(root.Field.Name, root.Field.Type)
 		field.leaves = leavesOf(meta.Schema, root, 0)
-		if field.Shape == Scalar && meta.Schema.Column(root.ColIndex).LogicalType().Equals(schema.EnumLogicalType{}) {
-			field.Type = scalar.String
+		if field.Shape == Scalar {
+			switch meta.Schema.Column(root.ColIndex).LogicalType().(type) {
+			case schema.EnumLogicalType, schema.JSONLogicalType:
+				field.Type = scalar.String
+			}
 		}
 		s.Fields = append(s.Fields, field)
 	}

@@ -19,12 +19,7 @@ type arrowCursor struct {
 	parent, list, leaf arrow.ArrayData
 	texts              arrow.Array // leaf, if its values vary in length
 	dictionary         *dictionary
-
-	// Values of fixed width come from stream through window, which starts at offset.
-	stream *stream
-	least  int
-	window *buffer
-	offset int
+	stream             *stream // the leaf's values, if they are of fixed width and not yet read
 }
 
 func (r *Reader) arrowCursor(part, field, leaf, row int) (Cursor, error) {
@@ -32,7 +27,7 @@ func (r *Reader) arrowCursor(part, field, leaf, row int) (Cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &arrowCursor{row: row, rows: r.file.Parts[part].Rows, least: max(64<<10, r.least())}
+	c := &arrowCursor{row: row, rows: r.file.Parts[part].Rows}
 	f := &r.file.Fields[field]
 	t := storageOf(f.Arrow)
 	// Views may point anywhere in their values, and Spark's vectors have several arrays of them.
@@ -61,10 +56,7 @@ func (r *Reader) arrowCursor(part, field, leaf, row int) (Cursor, error) {
 }
 
 func (c *arrowCursor) Close() {
-	if c.stream != nil {
-		c.stream.close()
-	}
-	c.window.release()
+	c.stream.close()
 	c.release()
 }
 
@@ -234,19 +226,5 @@ func (c *arrowCursor) fixed(from, to int) ([]byte, error) {
 	if c.stream == nil {
 		return content(c.leaf, 1)[from:to], nil
 	}
-	if from < c.offset || int64(to) > c.stream.size {
-		return nil, damaged("a buffer is too short")
-	}
-	if c.window == nil || to > c.offset+len(c.window.bytes) {
-		window, have := newBuffer(min(max(to-from, c.least), int(c.stream.size)-from)), 0
-		if c.window != nil && from < c.offset+len(c.window.bytes) {
-			have = copy(window.bytes, c.window.bytes[from-c.offset:])
-		}
-		c.window.release()
-		c.window, c.offset = window, from
-		if err := c.stream.readAt(window.bytes[have:], int64(from+have)); err != nil {
-			return nil, err
-		}
-	}
-	return c.window.bytes[from-c.offset : to-c.offset], nil
+	return c.stream.slice(from, to)
 }

@@ -1,16 +1,13 @@
 package columnar
 
 import (
-	"bufio"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
 	"plabatch/internal/ingest/scalar"
@@ -44,21 +41,13 @@ func (r *Reader) batch(part int) (*batch, error) {
 	return r.arrow.batch, nil
 }
 
-// stream reads one buffer of a batch from front to back.
-type stream struct {
-	from        Storage
-	start, size int64     // the size is after decompression
-	inflater    io.Reader // nil if the bytes are stored as they are
-	close       func()
-	at          int64 // how far the inflater has come
-}
-
+// stream opens one buffer of a batch.
 func (r *Reader) stream(b *batch, buffer int) (*stream, error) {
 	offset, size := b.buffers[2*buffer], b.buffers[2*buffer+1]
 	if offset < 0 || size < 0 || size > b.end-b.body-offset {
 		return nil, damaged("a buffer lies outside its batch")
 	}
-	s := &stream{from: r.from, start: b.body + offset, size: size, close: func() {}}
+	s := newStream(r.from, b.body+offset, size, r.least())
 	if b.codec == uncompressed || size == 0 {
 		return s, nil
 	}
@@ -71,56 +60,21 @@ func (r *Reader) stream(b *batch, buffer int) (*stream, error) {
 	if inflated == -1 {
 		return s, nil
 	}
-	compressed := r.buffered(io.NewSectionReader(r.from, s.start, s.size), s.size)
-	switch s.size = inflated; b.codec {
+	switch b.codec {
 	case lz4Frame:
-		reader := lz4.NewReader(compressed)
-		s.inflater, s.close = reader, func() { reader.Reset(nil) }
+		return s, s.inflate(inflated, func(from io.Reader) (io.ReadCloser, error) { return lz4Reader{lz4.NewReader(from)}, nil })
 	case zstdFrame:
-		reader, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return nil, err
-		}
-		s.inflater, s.close = reader, reader.Close
-	default:
-		return nil, damaged("a batch has an unknown codec")
+		return s, s.inflate(inflated, openZstd)
 	}
-	return s, nil
+	return nil, damaged("a batch has an unknown codec")
 }
 
-// readAt fills buffer. If the stream is compressed, offsets must not go back.
-func (s *stream) readAt(buffer []byte, offset int64) error {
-	if offset < s.at || int64(len(buffer)) > s.size-offset {
-		return damaged("a buffer is too short")
-	}
-	if s.inflater == nil {
-		return readAt(s.from, buffer, s.start+offset)
-	}
-	_, err := io.CopyN(io.Discard, s.inflater, offset-s.at)
-	if err == nil {
-		_, err = io.ReadFull(s.inflater, buffer)
-	}
-	s.at = offset + int64(len(buffer))
-	if err != nil {
-		return fmt.Errorf("a buffer cannot be decompressed: %w", err)
-	}
+type lz4Reader struct{ *lz4.Reader }
+
+// Close gives the reader's buffers back to its package.
+func (r lz4Reader) Close() error {
+	r.Reset(nil)
 	return nil
-}
-
-// readAll grows its result as bytes arrive, so that a false size costs little.
-func (s *stream) readAll() ([]byte, error) {
-	defer s.close()
-	if s.size < 0 || s.size > MaxPageBytes {
-		return nil, fmt.Errorf("a buffer is damaged or over the limit of %d bytes: write smaller batches", MaxPageBytes)
-	}
-	var all []byte
-	for at := 0; at < int(s.size); at = len(all) {
-		all = append(all, make([]byte, min(int(s.size)-at, max(at, 16<<20)))...)
-		if err := s.readAt(all[at:], int64(at)); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
 }
 
 // loader reads arrays from a batch.
@@ -256,9 +210,4 @@ func (l *loader) findDictionary(nth int, t arrow.DataType) error {
 	}
 	l.arrow.dictionaries[id] = l.dictionary
 	return nil
-}
-
-// buffered spares a decompressor's many small reads from each reaching the storage.
-func (r *Reader) buffered(from io.Reader, size int64) io.Reader {
-	return bufio.NewReaderSize(from, int(min(size, int64(r.least()))))
 }

@@ -20,6 +20,8 @@ const (
 	uncounted = 100
 )
 
+var errChecksum = damaged("a page does not match its checksum")
+
 // page is a Parquet page header.
 type page struct {
 	kind           file.PageType
@@ -181,7 +183,7 @@ func (p *pages) raw(header *page) ([]byte, error) {
 	}
 	raw := p.ahead[:header.size]
 	if header.checked && crc32.ChecksumIEEE(raw) != header.checksum {
-		return nil, damaged("a page does not match its checksum")
+		return nil, errChecksum
 	}
 	return raw, nil
 }

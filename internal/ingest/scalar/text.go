@@ -11,13 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/float16"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-
-	"plabatch/internal/dataset"
 )
 
 const (
@@ -177,54 +170,4 @@ func parseTime(typed string) (time.Time, bool) {
 	}
 	at, err := time.Parse(instantLayout, "1970-01-01T"+typed)
 	return at, err == nil
-}
-
-// Array returns canonical texts as an Arrow array of the type.
-func (t Type) Array(texts []string) (arrow.Array, error) {
-	builder := array.NewBuilder(memory.DefaultAllocator, t.Arrow())
-	defer builder.Release()
-	for _, text := range texts {
-		if err := t.appendTo(builder, text); err != nil {
-			return nil, fmt.Errorf("%q is not a value of type %s: %w", text, t, err)
-		}
-	}
-	return builder.NewArray(), nil
-}
-
-func (t Type) appendTo(builder array.Builder, text string) error {
-	switch builder := builder.(type) {
-	case *array.StringBuilder:
-		builder.Append(text)
-	case *array.LargeStringBuilder:
-		builder.Append(text)
-	case *array.BinaryBuilder:
-		builder.AppendString(dataset.Unescape(text))
-	case *array.FixedSizeBinaryBuilder:
-		raw := dataset.Unescape(text)
-		if 8*len(raw) != t.Bits {
-			return strconv.ErrRange
-		}
-		builder.Append([]byte(raw))
-	case *array.DurationBuilder:
-		count, ok := t.unscaled(strings.TrimSuffix(text, "s"))
-		if !ok || !count.IsInt64() {
-			return strconv.ErrRange
-		}
-		builder.Append(arrow.Duration(count.Int64()))
-	case *array.Float16Builder:
-		x, err := strconv.ParseFloat(text, 32)
-		if err != nil {
-			return err
-		}
-		builder.Append(half(float32(x)))
-	default:
-		return builder.AppendValueFromString(text)
-	}
-	return nil
-}
-
-// half is the inverse of floatOf for 2 bytes. Arrow's own conversion loses subnormals.
-func half(x float32) float16.Num {
-	bits := math.Float32bits(x * 0x1p-112)
-	return float16.FromBits(uint16(bits>>16&0x8000 | bits>>13&0x7fff))
 }
