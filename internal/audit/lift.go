@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"math/bits"
 	"slices"
+
+	"plabatch/internal/dataset"
 )
 
 // affineDependence returns integers β, not all zero, with Σβ·(x, 1) = 0, if they are unique but
@@ -12,12 +14,15 @@ import (
 //
 // The rank modulo a prime never exceeds the true rank, which proves uniqueness. The solution comes
 // from Dixon's p-adic lifting, in time cubic in the rows, and is checked by multiplying it out.
-func affineDependence(ctx context.Context, rows integers) (dependence []big.Int, several bool, err error) {
-	equations := equationsOf(rows)
+func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (dependence []big.Int, several bool, err error) {
+	if len(examples) > x.Width+2 {
+		return nil, true, nil
+	}
+	equations := equationsOf(integersOf(x, examples))
 	residues := make([][]uint64, len(equations))
 	var residue big.Int
 	for i, equation := range equations {
-		residues[i] = make([]uint64, rows.rows)
+		residues[i] = make([]uint64, len(examples))
 		for j := range equation {
 			residues[i][j] = residue.Mod(&equation[j], bigPrime).Uint64()
 		}

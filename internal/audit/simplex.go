@@ -10,7 +10,7 @@ import (
 )
 
 // Decision is the exact answer to whether some examples can be separated. It has neither witness
-// nor plane if the work ran out.
+// nor plane if they are too many or the work ran out.
 type Decision struct {
 	Witness []dataset.Example // minimal, in the order given
 	Plane   dataset.Plane     // a separator rounded to float64, which may have spoilt it
@@ -20,11 +20,13 @@ type Decision struct {
 // Decide settles finite examples by the simplex method on integers, within a limit of work. That
 // grows as the fifth power of the width, so this is for what floating point cannot tell.
 func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, limit int64) (Decision, error) {
-	size := int64(min(x.Width+2, len(examples)))
-	if size*int64(x.Width)*int64(x.Width+len(examples)) > limit/callWork {
+	if len(examples)*x.Width > maxIntegers || limit <= 0 {
 		return Decision{}, nil
 	}
 	rows := integersOf(x, examples)
+	if size := len(rows.columns); size*size > maxIntegers {
+		return Decision{}, nil
+	}
 	s := newSimplex(rows, examples)
 	for s.work <= limit {
 		if ctx.Err() != nil {
@@ -43,8 +45,12 @@ func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, 
 	return Decision{Work: s.work}, nil
 }
 
-// callWork is the cost of one operation on big integers, apart from that of their length.
-const callWork = 64
+const (
+	// callWork is the cost of one operation on big integers, apart from that of their length.
+	callWork = 64
+	// maxIntegers limits the size of the rows, and of the basis, to spare memory.
+	maxIntegers = 1 << 18
+)
 
 // artificial marks a place in the basis that no example has taken.
 const artificial = -1

@@ -14,8 +14,8 @@ const reduceLimit = 2e10
 // Witness reports whether these examples alone are proved impossible to separate, and whether
 // none of them can be spared. The rows must exist, but may repeat and come in any order.
 //
-// Every minimal witness is proved. One with rows to spare is too, unless it is so wide that
-// Decide runs out of work.
+// Every minimal witness is proved. One with rows to spare is too, unless it is too large for
+// Decide.
 func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (proved, minimal bool, err error) {
 	needed, err := Reduce(ctx, x, examples)
 	return needed != nil, needed != nil && len(needed) == len(examples), err
@@ -37,7 +37,7 @@ func Reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) 
 		return slices.Clone(examples), nil
 	}
 
-	dependence, several, err := affineDependence(ctx, integersOf(x, examples))
+	dependence, several, err := affineDependence(ctx, x, examples)
 	if several {
 		decision, err := Decide(ctx, x, examples, reduceLimit)
 		return decision.Witness, err

@@ -90,7 +90,7 @@ func (c *corral) support(share float64) []dataset.Example {
 	examples := make([]dataset.Example, 0, len(c.members))
 	least := share * floats.Norm(c.weights, math.Inf(1))
 	for i, m := range c.members {
-		if c.weights[i] >= least {
+		if !(c.weights[i] < least) {
 			examples = m.appendTo(examples)
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	blockRows = 256
 	// maxWave is the most blocks that are priced between two looks at the result.
 	maxWave = 512
+	// seedBatches is the size of the sample that the first working set is chosen from.
+	seedBatches = 32
 	// taskCells is about how many cells one worker prices at once.
 	taskCells = 1 << 17
 )
@@ -84,7 +86,7 @@ func (s *search) block(i int) []dataset.Example {
 func (s *search) seed(ctx context.Context) error {
 	c := &s.scanner
 	c.found = c.found[:0]
-	err := s.priceNext(ctx, min(c.blocks, work.SpanCount(Tune.Seed*s.batch(), blockRows)), func(examples []dataset.Example, prices []float64) {
+	err := s.priceNext(ctx, min(c.blocks, work.SpanCount(seedBatches*s.batch(), blockRows)), func(examples []dataset.Example, prices []float64) {
 		for i, price := range prices {
 			c.found = append(c.found, candidate{-math.Abs(price), examples[i]})
 		}
@@ -100,7 +102,7 @@ func (s *search) seed(ctx context.Context) error {
 func (s *search) scan(ctx context.Context, share float64) (clean bool, err error) {
 	c := &s.scanner
 	c.found = c.found[:0]
-	tolerance, near, lacking := s.tolerance(share), -s.level(), 0
+	tolerance, near, lacking := s.tolerance(share), -s.corral.distance, 0
 	visit := func(examples []dataset.Example, prices []float64) {
 		for i, price := range prices {
 			if price > near {
@@ -111,8 +113,8 @@ func (s *search) scan(ctx context.Context, share float64) (clean bool, err error
 			}
 		}
 	}
-	wave := work.SpanCount(Tune.Wave*s.batch(), blockRows)
-	for left := c.blocks; left > 0 && lacking < Tune.Enough*s.batch()/4; wave *= 2 {
+	wave := work.SpanCount(2*s.batch(), blockRows)
+	for left := c.blocks; left > 0 && lacking < s.batch()/4; wave *= 2 {
 		wave = min(wave, left, maxWave)
 		if err := s.priceNext(ctx, wave, visit); err != nil {
 			return false, err

@@ -72,8 +72,9 @@ func (s *search) left() int64 {
 	return s.Budget - s.work - s.corral.basis.work
 }
 
-// batch returns how many rows join the working set at once.
-func (s *search) batch() int { return Tune.Batch*s.space.size()/4 + 8 }
+// batch returns how many rows join the working set at once. Random labels stop being separable at
+// two rows a dimension, and a set near that size is slow to solve.
+func (s *search) batch() int { return 3*s.space.size() + 8 }
 
 // begin starts afresh in a space, from the working set if there is one, and otherwise from rows
 // near the starting plane.
@@ -117,10 +118,8 @@ func (s *search) run(ctx context.Context, share float64) (ending, error) {
 	}
 }
 
-// level returns the price of a point that lies on the plane. Points on the margin cost nothing.
-func (s *search) level() float64 { return s.direction[len(s.direction)-1] }
-
-// tolerance returns the price of a point that lacks the given share of the margin.
+// tolerance returns the price of a point that lacks the given share of the margin. A point on the
+// margin costs nothing, and one on the plane costs the corral's distance.
 func (s *search) tolerance(share float64) float64 { return share*s.corral.distance + touching/16 }
 
 // optimise solves the working set, or gets as far as it can.
@@ -136,6 +135,7 @@ func (s *search) optimise(ctx context.Context, share float64) {
 	nearest, idle, moving := s.corral.distance, 0, true
 	for s.corral.distance > touching {
 		a, b, price := s.dearest()
+		// The working set is held to a stricter tolerance than a scan, whose prices round differently.
 		if !moving || idle > size || !(price > s.tolerance(share*0.9)) || s.left() <= 0 || ctx.Err() != nil {
 			return
 		}
@@ -145,7 +145,6 @@ func (s *search) optimise(ctx context.Context, share float64) {
 			vek.MulNumber_Inplace(s.point, 0.5)
 		}
 		moving = s.corral.enter(s.point, member{s.working[a], s.working[b]})
-		Tune.Pivots++
 		if idle++; s.corral.distance < nearest {
 			nearest, idle = s.corral.distance, 0
 		}
@@ -172,5 +171,3 @@ func (s *search) dearest() (a, b int, price float64) {
 	s.direction[s.X.Width] += (negative - positive) / 2 // the bias that treats both classes alike
 	return a, b, (positive + negative) / 2
 }
-
-var Tune = struct{ Batch, Wave, Enough, Seed, Pivots int }{8, 4, 4, 16, 0}

@@ -24,7 +24,8 @@ type Problem struct {
 
 // Outcome holds a separator, a witness, or neither.
 type Outcome struct {
-	// Separator is in X's units. Its weights have the norm of Start's in the trained space.
+	// Separator is in X's units. In the trained space its weights have the norm of Start's, or 1
+	// if those are zero, unless float64 can hold no separator of that size.
 	Separator *dataset.Plane
 	// Witness is minimal and ascends by row.
 	Witness []dataset.Example
@@ -41,15 +42,26 @@ const (
 	exactWork = 64   // a term of an exact dot product
 )
 
-// zooms is how many times a false witness gets a closer look in floating point.
-const zooms = 2
+// negligible is the share of the greatest weight below which, on degenerate data, a weight is
+// probably zero but for rounding.
+const negligible = 0x1p-36
+
+// reaches has an entry for each closer look, in floating point, that a false witness gets. Vast
+// rows come in last, as two of opposite labels seem to be a witness by themselves.
+var reaches = [...]float64{vast, vast, math.MaxFloat64}
 
 // AutoBudget returns the work that a model deserves by default: the sum of a fixed allowance that
-// settles small problems, some passes over tall ones, and about the time that training took.
+// settles small problems, some passes over narrow ones, and about the time that training took.
 func AutoBudget(rows, width, epochs int) int64 {
-	const allowance, passes, narrow, slowness = 5e8, 64, 64, 8
-	cells := float64(rows) * float64(width)
-	return int64(min(allowance+passes*float64(rows*min(width, narrow))+cells*float64(epochs)/slowness, math.MaxInt64/2))
+	const (
+		allowance = 5e8
+		passes    = 48
+		narrow    = 64.0 // beyond this width the passes fade away
+		slowness  = 8    // of the solver's multiply-adds, against those of training
+	)
+	fade := min(1, narrow/float64(width))
+	perCell := passes*fade*fade + float64(epochs)/slowness
+	return int64(min(allowance+float64(rows)*float64(width)*perCell, math.MaxInt64/2))
 }
 
 // hopeless reports whether the budget is far short of what a problem of this shape takes. Having
@@ -57,7 +69,7 @@ func AutoBudget(rows, width, epochs int) int64 {
 func hopeless(p *Problem) bool {
 	size := float64(p.X.Width + 2)
 	support := min(size, float64(len(p.Examples)))
-	return p.Budget > 0 && 16*support*support*size > float64(p.Budget)
+	return p.Budget > 0 && 20*support*support*size > float64(p.Budget)
 }
 
 // Settle tries to prove the examples separable or not. The outcome depends on neither the pool nor
@@ -78,10 +90,15 @@ func Settle(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
 	}
 	bound := s.marginBound()
 
-	for zoom := 0; zoom < zooms && end == stuck && len(s.corral.members) > 1; zoom++ {
-		if in, err = zoomedSpace(ctx, p.X, s.corral.support(0)); err != nil {
-			return Outcome{}, err
+	for _, reach := range reaches {
+		if end == stuck && len(s.corral.members) > 1 {
+			if in, err = s.zoom(ctx); err != nil {
+				return Outcome{}, err
+			}
+		} else if end == spent || in.reach == 0 {
+			break
 		}
+		in.reach = reach
 		if outcome, end, err = s.attempt(ctx, in); outcome.settled() || err != nil {
 			return outcome, err
 		}
@@ -116,9 +133,8 @@ func (s *search) attempt(ctx context.Context, in space) (outcome Outcome, end en
 
 // witness returns the corral's members, less any that can be spared, if they are proved to conflict.
 func (s *search) witness(ctx context.Context) ([]dataset.Example, error) {
-	// Degenerate data leaves weights that would be zero but for rounding.
 	tried := 0
-	for _, share := range [...]float64{0x1p-36, 0} {
+	for _, share := range [...]float64{negligible, 0} {
 		examples := s.corral.support(share)
 		if len(examples) == tried {
 			break

@@ -128,6 +128,11 @@ var troubles = map[string]func(i int, row []float64){
 			row[0] = 9.97e36
 		}
 	},
+	"sentinels": func(i int, row []float64) {
+		if i%50 < 3 {
+			row[i%50] = -3e38
+		}
+	},
 }
 
 // troubled returns planted data. Noisy data gets enough rows that no plane can fit it.
@@ -158,12 +163,13 @@ func TestPlantedData(t *testing.T) {
 // These are too wide for the exact simplex, and for the rational checker.
 func TestWideTroubles(t *testing.T) {
 	for trouble := range troubles {
-		for noise := range 2 {
-			x, examples := troubled(1, 70, trouble, float64(noise)/10)
+		for seed := range 8 {
+			noise := seed % 2
+			x, examples := troubled(seed, 60, trouble, float64(noise)/10)
 			outcome, err := Settle(t.Context(), nil, problemOf(t, x, examples, true))
 			_, minimal, _ := audit.Witness(t.Context(), x, outcome.Witness)
 			if err != nil || minimal != (noise == 1) || (outcome.Separator != nil) != (noise == 0) {
-				t.Errorf("%s, noise %d: got %v, %v", trouble, noise, outcome, err)
+				t.Errorf("%s, seed %d: got %v, %v", trouble, seed, outcome, err)
 			}
 		}
 	}
@@ -221,6 +227,18 @@ func TestMarginBound(t *testing.T) {
 		}
 		if !(margin <= tightest && tightest < 4*margin) {
 			t.Errorf("bound %v, for a separator with margin %v", tightest, margin)
+		}
+	}
+}
+
+func TestAutoBudgetLeavesWideDataAlone(t *testing.T) {
+	for _, c := range []struct {
+		rows, width int
+		want        bool
+	}{{60_000, 784, true}, {100_000, 384, true}, {100_000, 200, false}, {50, 5000, false}, {2_000_000, 32, false}} {
+		p := Problem{X: &dataset.Matrix{Width: c.width}, Examples: make([]dataset.Example, c.rows), Budget: AutoBudget(c.rows, c.width, 50)}
+		if got := hopeless(&p); got != c.want {
+			t.Errorf("%d × %d: hopeless is %v", c.rows, c.width, got)
 		}
 	}
 }

@@ -17,7 +17,9 @@ type space struct {
 	x       *dataset.Matrix
 	scaler  *dataset.Scaler
 	derived []derived
-	zoomed  bool // the scaler suits only a few rows, so others may be vast
+	// reach is 0 unless the scaler suits only a few rows, and others may be vast. Then points are
+	// shrunk to a common size, and those that exceed reach are left out.
+	reach float64
 }
 
 // derived is a feature that is replaced by a plane's score.
@@ -54,8 +56,11 @@ func (s *space) load(point []float64, e dataset.Example) {
 	vek.Mul_Inplace(point[:width], s.scaler.Gain)
 	point[width], point[width+1] = 1, 1
 	factor := e.Y()
-	if s.zoomed {
-		factor /= max(vek.Max(point[:width+1]), -vek.Min(point[:width+1]))
+	if s.reach > 0 {
+		size := max(vek.Max(point), -vek.Min(point))
+		if factor /= size; size > s.reach {
+			clear(point)
+		}
 	}
 	vek.MulNumber_Inplace(point[:width+1], factor)
 }
@@ -63,7 +68,7 @@ func (s *space) load(point []float64, e dataset.Example) {
 // price writes each example's point times direction.
 func (s *space) price(prices []float64, examples []dataset.Example, direction, buffer []float64) {
 	width := s.x.Width
-	if s.zoomed {
+	if s.reach > 0 {
 		for i, e := range examples {
 			s.load(buffer[:s.size()], e)
 			prices[i] = vek.Dot(buffer[:s.size()], direction)
@@ -115,59 +120,6 @@ func trainedSpace(p *Problem) space {
 	}
 	s.scaler.Gain = vek.Repeat(1/min(reach, math.MaxFloat64), len(features))
 	return s
-}
-
-// zoomedSpace returns a space that magnifies whatever tells some rows apart, when they seemed to
-// be a witness and were not. A column may have been flattened by an outlier, or be the rounded sum
-// of others; then the rounding error, which is as real as any feature, takes that column's place.
-func zoomedSpace(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (space, error) {
-	s := space{x: x, zoomed: true}
-	rows, err := s.fit(ctx, examples)
-	if err != nil {
-		return space{}, err
-	}
-
-	var b basis
-	b.reset(rows.Rows)
-	column := vek.Ones(rows.Rows)
-	b.add(column, 0)
-	var independent []int
-	for j := 0; j < x.Width && ctx.Err() == nil; j++ {
-		for i := range column {
-			column[i] = (rows.F64[i*x.Width+j] - s.scaler.Mean[j]) * s.scaler.Gain[j]
-		}
-		if vek.Norm(column) == 0 {
-			continue
-		}
-		if b.add(column, 0x1p-36) {
-			independent = append(independent, j)
-			continue
-		}
-		b.solve(b.column)
-		excess := dataset.Plane{W: make([]float64, x.Width), Bias: -b.column[0]}
-		excess.W[j] = 1
-		for i, feature := range independent {
-			excess.W[feature] = -b.column[i+1]
-		}
-		s.derived = append(s.derived, derived{j, s.scaler.Unscale(excess)})
-	}
-	_, err = s.fit(ctx, examples)
-	return s, err
-}
-
-// fit standardises the space on some examples, and returns their features before scaling.
-func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Matrix, error) {
-	width := s.x.Width
-	rows := dataset.Matrix{Rows: len(examples), Width: width, F64: make([]float64, len(examples)*width)}
-	all := make([]int32, len(examples))
-	s.scaler = &dataset.Scaler{Mean: make([]float64, width)}
-	for i, e := range examples {
-		s.centre(rows.Row(i, nil), e.Row())
-		all[i] = int32(i)
-	}
-	var err error
-	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all)
-	return rows, err
 }
 
 func rowsOf(examples []dataset.Example) []int32 {

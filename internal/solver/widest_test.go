@@ -25,7 +25,7 @@ func mustWiden(t *testing.T, p Problem) dataset.Plane {
 func TestWidestHasAFreeBias(t *testing.T) {
 	x := audittest.Literal(2, 1000, 0, 990, 3, 1003, 4, 1010, 9)
 	plane := mustWiden(t, problemOf(t, x, audittest.Labelled(0, 0, 1, 1), false))
-	if got, want := append(plane.W, plane.Bias), []float64{0.6, 0.8, -602.5}; !floats.EqualApprox(got, want, 1e-12) {
+	if got, want := []float64{plane.W[0], plane.W[1], plane.Bias}, []float64{0.6, 0.8, -602.5}; !floats.EqualApprox(got, want, 1e-12) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

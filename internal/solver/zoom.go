@@ -1,0 +1,82 @@
+package solver
+
+import (
+	"context"
+
+	"github.com/viterin/vek"
+
+	"plabatch/internal/dataset"
+)
+
+// vast is how many deviations from the corral's members make a row an outlier.
+const vast = 0x1p24
+
+// zoom returns a space that magnifies whatever tells the corral's members apart, when they seemed
+// to be a witness and were not. A column may have been flattened by an outlier, or be the rounded
+// sum of others; then its rounding error, which is as real as any feature, takes its place.
+func (s *search) zoom(ctx context.Context) (space, error) {
+	in, sample := space{x: s.X, reach: vast}, s.corral.support(negligible)
+	if _, err := in.fit(ctx, sample); err != nil {
+		return space{}, err
+	}
+	// Among so few rows as the members, some columns depend on others by chance.
+	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/s.batch()) {
+		if in.load(s.point, s.Examples[i]); s.point[in.size()-1] != 0 {
+			sample = append(sample, s.Examples[i])
+		}
+	}
+	rows, err := in.fit(ctx, sample)
+	if err != nil {
+		return space{}, err
+	}
+	in.derived = dependentColumns(ctx, &rows, in.scaler)
+	s.work += 2 * int64(len(rows.F64)) * int64(rows.Width)
+	_, err = in.fit(ctx, sample)
+	return in, err
+}
+
+// dependentColumns finds the columns that earlier ones all but determine, and for each a plane
+// whose score is what they leave of it.
+func dependentColumns(ctx context.Context, rows *dataset.Matrix, scaler *dataset.Scaler) []derived {
+	var b basis
+	b.reset(rows.Rows)
+	column := vek.Ones(rows.Rows)
+	b.add(column, 0)
+	var independent []int
+	var dependent []derived
+	for j := 0; j < rows.Width && ctx.Err() == nil; j++ {
+		for i := range column {
+			column[i] = (rows.F64[i*rows.Width+j] - scaler.Mean[j]) * scaler.Gain[j]
+		}
+		if vek.Norm(column) == 0 {
+			continue
+		}
+		if b.add(column, 0x1p-36) {
+			independent = append(independent, j)
+			continue
+		}
+		b.solve(b.column)
+		excess := dataset.Plane{W: make([]float64, rows.Width), Bias: -b.column[0]}
+		excess.W[j] = 1
+		for i, feature := range independent {
+			excess.W[feature] = -b.column[i+1]
+		}
+		dependent = append(dependent, derived{j, scaler.Unscale(excess)})
+	}
+	return dependent
+}
+
+// fit standardises the space on some examples, and returns their features before scaling.
+func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Matrix, error) {
+	width := s.x.Width
+	rows := dataset.Matrix{Rows: len(examples), Width: width, F64: make([]float64, len(examples)*width)}
+	all := make([]int32, len(examples))
+	s.scaler = &dataset.Scaler{Mean: make([]float64, width)}
+	for i, e := range examples {
+		s.centre(rows.Row(i, nil), e.Row())
+		all[i] = int32(i)
+	}
+	var err error
+	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all)
+	return rows, err
+}
