@@ -63,7 +63,7 @@ const modelFlagUsage = "use only the models that `NAME` picks: a name from show,
 
 // openClassifiers reads a models file and assembles the models that --model picks.
 func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*model.Classifier, error) {
-	models, err := model.Open(ctx, path)
+	models, err := model.OpenPlanes(ctx, path)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -24,12 +24,19 @@ const (
 
 // Classifier is the models that together predict one label within one group.
 type Classifier struct {
+	// lone is a copy of what a BySign decision needs. Rows in mixed order each go to another
+	// classifier, and every pointer on the way to its weights would be a cache miss.
+	lone struct {
+		dataset.Plane
+		classes [2]uint16
+	}
+	// Failed is a model of the classifier that has no weights. If it is set, there is no Decision.
+	Failed *Model
+
 	Decision Decision
 	Models   []*Model
 	Classes  []int    // places among the label's Values
 	Pairs    [][2]int // for ByVote, each model's negative and positive as places in Classes
-	// Failed is a model of the classifier that has no weights. If it is set, nothing above is.
-	Failed *Model
 
 	Name  string // as in store=7/churned
 	File  dataset.Value
@@ -133,10 +140,12 @@ func (c *Classifier) assemble(f *Footer, place classPlace, picked bool) error {
 		return fmt.Errorf("the models of %q disagree about which classes it has: train it again", c.Name)
 	}
 	c.sharedFill = !slices.ContainsFunc(c.Models, func(m *Model) bool { return !slices.Equal(m.Fill, c.Models[0].Fill) })
-	if c.Decision != BySign {
-		for _, m := range c.Models {
-			c.filters = append(c.filters, newFilter(m.Plane))
-		}
+	if c.Decision == BySign {
+		c.lone.Plane, c.lone.classes = tasks[0].Plane, [2]uint16{uint16(c.Classes[0]), uint16(c.Classes[1])}
+		return nil
+	}
+	for _, m := range c.Models {
+		c.filters = append(c.filters, newFilter(m.Plane))
 	}
 	return nil
 }

@@ -27,7 +27,16 @@ type File struct {
 }
 
 // Open reads and validates the models file, or stream of models, at path.
-func Open(ctx context.Context, path string) (*File, error) {
+func Open(ctx context.Context, path string) (*File, error) { return open(ctx, path, nil) }
+
+// OpenPlanes is Open for scoring. It leaves out the record of training, which is most of a file.
+func OpenPlanes(ctx context.Context, path string) (*File, error) {
+	return open(ctx, path, []string{
+		"model", "file", "key", "label", "positive", "negative", "best", "features", "weights", "bias", "fill", "rows", "positives", "verdict",
+	})
+}
+
+func open(ctx context.Context, path string, only []string) (*File, error) {
 	files, err := store.List(ctx, []string{path})
 	if err != nil {
 		return nil, err
@@ -35,25 +44,30 @@ func Open(ctx context.Context, path string) (*File, error) {
 	if len(files) != 1 || !files[0].Named {
 		return nil, fmt.Errorf("%q is not a models file: name one file that train wrote", path)
 	}
-	return Read(ctx, files[0])
+	return readColumns(ctx, files[0], only)
 }
 
 // Read is Open for a file that has been listed. With an error it may still return the footer, and
 // the models that came before the damage.
 func Read(ctx context.Context, source store.File) (*File, error) {
+	return readColumns(ctx, source, nil)
+}
+
+// readColumns reads only the named columns, or all if there is no name.
+func readColumns(ctx context.Context, source store.File, only []string) (*File, error) {
 	reader, err := source.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
 	f := new(File)
-	if err := f.read(ctx, reader); err != nil {
+	if err := f.read(ctx, reader, only); err != nil {
 		return f, fmt.Errorf("cannot read models from %q: %w", source.Path, err)
 	}
 	return f, nil
 }
 
-func (f *File) read(ctx context.Context, from columnar.Storage) (err error) {
+func (f *File) read(ctx context.Context, from columnar.Storage, only []string) (err error) {
 	defer columnar.Recover(&err)
 	source, err := openBatches(from)
 	if err != nil {
@@ -70,6 +84,7 @@ func (f *File) read(ctx context.Context, from columnar.Storage) (err error) {
 	if err != nil {
 		return err
 	}
+	t.fields = slices.DeleteFunc(t.fields, func(f field[Model]) bool { return only != nil && !slices.Contains(only, f.Name) })
 	columns := make([]string, len(t.fields))
 	for k, field := range t.fields {
 		columns[k] = field.Name

@@ -20,6 +20,7 @@ type Scorer struct {
 	expanded     dataset.Matrix
 	expandedRest []int16
 
+	fetched   uint64 // keeps the compiler from dropping Fetch
 	intervals []interval
 	votes     []int
 	joined    struct {
@@ -53,20 +54,39 @@ func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete b
 	}
 
 	var winner int
-	switch c.Decision {
-	case BySign:
-		if score = s.phi.Score(c.Models[0].Plane, s.phiRow); score >= 0 {
+	switch {
+	case c.lone.W != nil:
+		if score = s.phi.Score(c.lone.Plane, s.phiRow); score >= 0 {
 			winner = 1
 		}
-	case ByTopScore:
-		winner, score = s.top(c)
-	case ByVote:
+		class = int(c.lone.classes[winner])
+	case c.Decision == ByVote:
 		winner, score = s.vote(c)
+		class = c.Classes[winner]
+	default:
+		winner, score = s.top(c)
+		class = c.Classes[winner]
 	}
 	if math.IsNaN(score) {
-		return dataset.NoClass, score
+		class = dataset.NoClass
 	}
-	return c.Classes[winner], score
+	return class, score
+}
+
+// Fetch reads the classifiers that are about to be used, any of which may be nil. In so short a loop
+// their cache misses overlap, which they cannot between one row's arithmetic and the next's.
+func (s *Scorer) Fetch(classifiers []*Classifier) {
+	const lineFloats, most = 8, 64 // the CPU fetches the rest of a longer run itself
+	var sum uint64
+	for _, c := range classifiers {
+		if c == nil {
+			continue
+		}
+		for w, j := c.lone.W, 0; j < min(len(w), most); j += lineFloats {
+			sum += math.Float64bits(w[j])
+		}
+	}
+	s.fetched = sum
 }
 
 // expand computes φ of the row at hand, with fill in place of its missing values.

@@ -23,28 +23,58 @@ import (
 
 const (
 	formatVersion = "1"
-	// A row group is held in memory until it has this many rows or bytes.
-	groupRows  = 1 << 20
-	groupBytes = 32 << 20
+	// A row group is held in memory until it reaches one of these.
+	groupRows      = 1 << 17
+	groupCells     = 1 << 21 // rows times labels
+	groupKeptBytes = 32 << 20
+	// pageBytes is small enough for a page to stay in the CPU's cache while it is copied.
+	pageBytes = 120 << 10
 )
 
-// results is some rows of the output.
-type results struct {
-	kept    []arrow.Array
-	classes [][]uint16  // for each label; dataset.NoClass is null
-	scores  [][]float64 // likewise; NaN is null
+// rowGroup is some rows of the output.
+type rowGroup struct {
+	rows      int
+	kept      [][]arrow.Array // for each column, its pieces
+	keptBytes uint64
+	classes   [][]uint16  // for each label; dataset.NoClass is null
+	scores    [][]float64 // likewise; NaN is null
+}
+
+func newRowGroup(kept, labels int) *rowGroup {
+	g := &rowGroup{kept: make([][]arrow.Array, kept)}
+	for range labels {
+		rows := max(1, min(groupRows, groupCells/labels))
+		g.classes, g.scores = append(g.classes, make([]uint16, rows)), append(g.scores, make([]float64, rows))
+	}
+	return g
+}
+
+// room returns how many more rows fit.
+func (g *rowGroup) room() int {
+	if g.keptBytes >= groupKeptBytes {
+		return 0
+	}
+	return len(g.scores[0]) - g.rows
+}
+
+// extend adds the rows from..to of the kept columns, whose classes and scores are in place.
+func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
+	g.rows += to - from
+	for i, column := range kept {
+		g.kept[i] = append(g.kept[i], array.NewSlice(column, int64(from), int64(to)))
+		g.keptBytes += column.Data().SizeInBytes()
+	}
 }
 
 // output writes a predictions file.
 type output struct {
-	schema  *arrow.Schema
 	classes []arrow.Array // of each label, in its own type
 	file    *pqarrow.FileWriter
 }
 
 func newOutput(to io.Writer, kept []arrow.Field, labels []dataset.Column) (*output, error) {
 	o, fields := new(output), slices.Clone(kept)
-	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(groupRows)}
+	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDataPageSize(pageBytes)}
 	for _, label := range labels {
 		classes, err := ingest.Values(label)
 		if err != nil {
@@ -58,32 +88,53 @@ func newOutput(to io.Writer, kept []arrow.Field, labels []dataset.Column) (*outp
 		fields = append(fields,
 			arrow.Field{Name: prediction, Type: classes.DataType(), Nullable: true},
 			arrow.Field{Name: score, Type: arrow.PrimitiveTypes.Float64, Nullable: true})
-		// Scores seldom repeat and do not compress.
-		properties = append(properties, parquet.WithDictionaryFor(score, false), parquet.WithCompressionFor(score, compress.Codecs.Uncompressed))
+		// Scores seldom repeat and do not compress, and no reader can skip rows by the range of either column.
+		properties = append(properties,
+			parquet.WithDictionaryFor(score, false), parquet.WithCompressionFor(score, compress.Codecs.Uncompressed),
+			parquet.WithStatsFor(score, false), parquet.WithStatsFor(prediction, false))
 	}
-	o.schema = arrow.NewSchema(fields, new(arrow.NewMetadata([]string{store.PredictionsKey}, []string{formatVersion})))
+	schema := arrow.NewSchema(fields, new(arrow.NewMetadata([]string{store.PredictionsKey}, []string{formatVersion})))
 	var err error
-	o.file, err = pqarrow.NewFileWriter(o.schema, to, parquet.NewWriterProperties(properties...),
+	o.file, err = pqarrow.NewFileWriter(schema, to, parquet.NewWriterProperties(properties...),
 		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
 	return o, err
 }
 
-func (o *output) write(ctx context.Context, r *results) error {
-	columns := slices.Clone(r.kept)
+// write writes a row group, unless it has no rows, and empties it.
+func (o *output) write(ctx context.Context, g *rowGroup) error {
+	if g.rows == 0 {
+		return nil
+	}
+	columns := slices.Clone(g.kept)
 	for i, classes := range o.classes {
-		places := nullable(arrow.PrimitiveTypes.Uint16, r.classes[i], func(class uint16) bool { return class == dataset.NoClass })
-		predictions, err := compute.TakeArray(ctx, classes, places)
+		predictions, err := lookUp(ctx, classes, g.classes[i][:g.rows])
 		if err != nil {
 			return err
 		}
-		columns = append(columns, predictions, nullable(arrow.PrimitiveTypes.Float64, r.scores[i], math.IsNaN))
+		scores := nullable(arrow.PrimitiveTypes.Float64, g.scores[i][:g.rows], math.IsNaN)
+		columns = append(columns, []arrow.Array{predictions}, []arrow.Array{scores})
 	}
-	if o.file.RowGroupTotalBytesWritten() >= groupBytes {
-		if err := o.file.NewBufferedRowGroupChecked(); err != nil {
+	if err := o.file.NewRowGroupChecked(); err != nil {
+		return err
+	}
+	for _, pieces := range columns {
+		if err := o.file.WriteColumnChunked(arrow.NewChunked(pieces[0].DataType(), pieces), 0, int64(g.rows)); err != nil {
 			return err
 		}
 	}
-	return o.file.WriteBuffered(array.NewRecordBatch(o.schema, columns, int64(len(r.scores[0]))))
+	clear(g.kept)
+	g.rows, g.keptBytes = 0, 0
+	return nil
+}
+
+// lookUp returns the classes at some places. Parquet stores the usual types by dictionary, and
+// handing it one saves it hashing every row.
+func lookUp(ctx context.Context, classes arrow.Array, places []uint16) (arrow.Array, error) {
+	indices := nullable(arrow.PrimitiveTypes.Uint16, places, func(place uint16) bool { return place == dataset.NoClass })
+	if kind := classes.DataType(); arrow.IsSignedInteger(kind.ID()) || kind.ID() == arrow.STRING {
+		return array.NewDictionaryArray(&arrow.DictionaryType{IndexType: indices.DataType(), ValueType: kind}, indices, classes), nil
+	}
+	return compute.TakeArray(ctx, classes, indices)
 }
 
 // nullable returns a view of values as an Arrow array.

@@ -9,11 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
-	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
 	"plabatch/internal/work"
@@ -56,10 +53,10 @@ type Summary struct {
 }
 
 const (
-	// resultCells bounds the rows times labels that are scored before any is written.
-	resultCells = 1 << 20
 	// spanCells is about how many cells of the input one worker scores at once.
 	spanCells = 1 << 16
+	// runRows is how many rows have their classifiers fetched into the CPU's cache together.
+	runRows = 128
 )
 
 // Run writes a row for each row of the job's files, in their order.
@@ -73,6 +70,7 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to io.Writer) (*Summary
 		return nil, err
 	}
 	p := &predicting{router: routes, pool: pool}
+	p.filling, p.full = newRowGroup(len(kept), len(p.labels)), newRowGroup(len(kept), len(p.labels))
 	p.scorers.New = func() any { return job.Footer.NewScorer() }
 	var labels []dataset.Column
 	for _, at := range routes.labels {
@@ -87,11 +85,13 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to io.Writer) (*Summary
 		columns.By = nil
 	}
 	err = ingest.Stream(ctx, pool, job.Files, columns, job.Keep, func(b *ingest.Batch) error { return p.batch(ctx, b) })
-	if err == nil {
-		err = p.flush(ctx)
-	}
 	if err != nil {
 		return nil, err
+	}
+	for _, last := range []*rowGroup{p.full, p.filling} {
+		if err := p.output.write(ctx, last); err != nil {
+			return nil, err
+		}
 	}
 	return &p.summary, p.output.file.Close()
 }
@@ -101,18 +101,11 @@ type predicting struct {
 	pool    *work.Pool
 	scorers sync.Pool
 	output  *output
-	// One worker writes the waiting results while the others score the next.
-	next, waiting results
+	// One worker writes the full row group while the others start to fill the next.
+	filling, full *rowGroup
 
 	mu      sync.Mutex
 	summary Summary
-}
-
-func (p *predicting) flush(ctx context.Context) error {
-	if p.waiting.scores == nil {
-		return nil
-	}
-	return p.output.write(ctx, &p.waiting)
 }
 
 func (p *predicting) batch(ctx context.Context, b *ingest.Batch) error {
@@ -121,37 +114,28 @@ func (p *predicting) batch(ctx context.Context, b *ingest.Batch) error {
 		return err
 	}
 	p.summary.Rows += int64(b.X.Rows)
-	step, span := max(1, resultCells/len(p.labels)), max(1, spanCells/b.X.Width)
-	for first := 0; first < b.X.Rows; first += step {
-		rows := min(step, b.X.Rows-first)
-		p.prepare(b, first, rows)
+	span := max(1, spanCells/b.X.Width)
+	for first := 0; first < b.X.Rows; {
+		rows := min(p.filling.room(), b.X.Rows-first)
 		err := p.pool.Each(ctx, 1+work.SpanCount(rows, span), func(ctx context.Context, task int) error {
 			if task == 0 {
-				return p.flush(ctx)
+				return p.output.write(ctx, p.full)
 			}
+			from := (task - 1) * span
 			for label := range p.labels {
-				p.score(b, label, first, (task-1)*span, min(rows, task*span))
+				p.score(b, label, first+from, first+min(rows, from+span), p.filling.rows+from)
 			}
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		p.next, p.waiting = p.waiting, p.next
+		p.filling.extend(b.Kept, first, first+rows)
+		if first += rows; p.filling.room() == 0 {
+			p.filling, p.full = p.full, p.filling
+		}
 	}
 	return nil
-}
-
-// prepare makes room for the results of some rows of a batch.
-func (p *predicting) prepare(b *ingest.Batch, first, rows int) {
-	r := &p.next
-	r.kept, r.classes, r.scores = r.kept[:0], scalar.Resize(r.classes, len(p.labels)), scalar.Resize(r.scores, len(p.labels))
-	for _, column := range b.Kept {
-		r.kept = append(r.kept, array.NewSlice(column, int64(first), int64(first+rows)))
-	}
-	for label := range p.labels {
-		r.classes[label], r.scores[label] = scalar.Resize(r.classes[label], rows), scalar.Resize(r.scores[label], rows)
-	}
 }
 
 func (p *predicting) classifier(b *ingest.Batch, label, row int) *model.Classifier {
@@ -179,21 +163,28 @@ func (p *predicting) checkComplete(b *ingest.Batch) error {
 	return nil
 }
 
-// score fills in one label's results from..to, which are those of the batch's rows from first on.
-func (p *predicting) score(b *ingest.Batch, label, first, from, to int) {
+// score puts one label's results for the batch's rows from..to into the row group, starting at a row there.
+func (p *predicting) score(b *ingest.Batch, label, from, to, at int) {
 	scorer := p.scorers.Get().(*model.Scorer)
 	defer p.scorers.Put(scorer)
-	classes, scores := p.next.classes[label], p.next.scores[label]
-	passed, _ := slices.BinarySearch(b.Incomplete, int32(first+from))
+	classes, scores := p.filling.classes[label][at:], p.filling.scores[label][at:]
+	passed, _ := slices.BinarySearch(b.Incomplete, int32(from))
 	var tally Tally
-	for i := from; i < to; i++ {
-		row := first + i
+	var run [runRows]*model.Classifier
+	for i := range to - from {
+		row := from + i
+		if i%runRows == 0 {
+			for k := range min(runRows, to-row) {
+				run[k] = p.classifier(b, label, row+k)
+			}
+			scorer.Fetch(run[:])
+		}
 		incomplete := passed < len(b.Incomplete) && int(b.Incomplete[passed]) == row
 		if incomplete {
 			passed++
 		}
 		class, score := dataset.NoClass, math.NaN()
-		switch c := p.classifier(b, label, row); {
+		switch c := run[i%runRows]; {
 		case c == nil:
 			tally.NoModel++
 		case c.Failed != nil:
