@@ -12,7 +12,7 @@ import (
 const (
 	// bandColumns float32 cells fill a cache line. A wider band would hold too many pages at once.
 	bandColumns = 16
-	tileRows    = 512
+	tileRows    = 1024
 )
 
 // tile holds some rows of a band, column by column. The padding keeps columns in different cache sets.
@@ -23,20 +23,22 @@ var tiles = sync.Pool{New: func() any { return new(tile[float64]) }}
 // bandFiller decodes scalar columns a tile at a time, and turns each tile into rows while it is in the cache.
 type bandFiller[T exact.Float] struct {
 	cells[T]
+	near    *columnar.Reader
 	readers []columnar.Numbers[T]
 }
 
 func openBand[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
-	f := &bandFiller[T]{to, make([]columnar.Numbers[T], 0, to.width)}
 	fields := make([]int, len(to.columns))
 	for i := range fields {
 		fields[i] = file.column(to.columns[i].Name)
 	}
-	if err := reader.Preload(part, fields); err != nil {
+	near, err := reader.Near(part, fields)
+	if err != nil {
 		return nil, err
 	}
+	f := &bandFiller[T]{to, near, make([]columnar.Numbers[T], 0, to.width)}
 	for i, field := range fields {
-		cursor, err := reader.Cursor(part, field, row)
+		cursor, err := near.Cursor(part, field, row)
 		if err != nil {
 			f.close()
 			return nil, inColumn(to.columns[i].Name, err)
@@ -50,6 +52,7 @@ func (f *bandFiller[T]) close() {
 	for i := range f.readers {
 		f.readers[i].Close()
 	}
+	f.near.Close()
 }
 
 func (f *bandFiller[T]) fill(position, n int) error {
@@ -64,9 +67,22 @@ func (f *bandFiller[T]) fill(position, n int) error {
 				return inColumn(f.columns[j].Name, err)
 			}
 		}
+		if f.places != nil {
+			f.claim(rows)
+		}
 		t.transpose(f.first, f.Width, f.width, rows)
 	}
 	return nil
+}
+
+// claim touches the cache lines of scattered rows in a tight loop, so that many misses overlap.
+func (f *bandFiller[T]) claim(rows []uint32) {
+	cells, stride, last := f.first, f.Width, f.width-1
+	for _, row := range rows {
+		if row != nowhere {
+			cells[int(row)*stride], cells[int(row)*stride+last] = 0, 0
+		}
+	}
 }
 
 // read decodes one column of a tile.

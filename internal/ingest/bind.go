@@ -115,7 +115,7 @@ func (in *Input) settleTypes(ctx context.Context, reference *source, usable []*s
 	}
 	for _, u := range uses {
 		if u.Column.Type = u.String(); u.vector {
-			if err := in.measure(ctx, u.Column, reference); err != nil {
+			if err := in.measure(ctx, u.Column); err != nil {
 				return err
 			}
 		}
@@ -123,24 +123,38 @@ func (in *Input) settleTypes(ctx context.Context, reference *source, usable []*s
 	return nil
 }
 
-// measure sets a vector column's length to that of its first vector.
-func (in *Input) measure(ctx context.Context, column *dataset.Column, reference *source) error {
-	for _, s := range slices.Concat([]*source{reference}, in.sources) {
+// measure sets a vector column's length to that of its first vector. When files fail one by one, the
+// next two can outvote the first.
+func (in *Input) measure(ctx context.Context, column *dataset.Column) error {
+	var lengths []int
+	for _, s := range in.sources {
+		if len(lengths) == 3 || len(lengths) == 1 && !in.perFile {
+			break
+		}
 		if !s.usable() || allNull(s.field(s.column(column.Name))) {
 			continue
 		}
-		err := s.fail(s.read(ctx, func(file opened) (err error) {
-			column.Length, err = file.reader().Length(s.column(column.Name))
+		err := s.fail(s.read(ctx, func(file *opened) error {
+			length, err := file.reader().Length(s.column(column.Name))
+			if length > 0 {
+				lengths = append(lengths, length)
+			}
 			return inColumn(column.Name, err)
 		}))
 		if err == nil && s.err != nil {
 			_, err = in.usable()
 		}
-		if err != nil || column.Length > 0 {
+		if err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", column.Name)
+	if len(lengths) == 0 {
+		return fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", column.Name)
+	}
+	if column.Length = lengths[0]; len(lengths) == 3 && lengths[1] == lengths[2] {
+		column.Length = lengths[1]
+	}
+	return nil
 }
 
 // bindColumns checks every file against columns that were settled earlier.

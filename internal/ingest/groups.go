@@ -1,11 +1,16 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/work"
 )
 
@@ -59,6 +64,55 @@ func (k *keyring) combine(codes [][]uint32) {
 	}
 }
 
+// rankedKey is a key with a number that orders it, where that differs from another key's.
+type rankedKey struct {
+	rank uint64
+	key  int
+}
+
+// sorted returns some of the keys in order of value. Ranks spare most comparisons a visit to the texts.
+func (k *keyring) sorted(wanted func(key int) bool) []rankedKey {
+	first := k.columns[0]
+	shared := first.values[0].Text // a prefix of every text
+	for _, value := range first.values {
+		for !value.Null && !strings.HasPrefix(value.Text, shared) {
+			shared = shared[:len(shared)-1]
+		}
+	}
+	order := make([]rankedKey, 0, len(k.keys))
+	for i, key := range k.keys {
+		if wanted(i) {
+			order = append(order, rankedKey{rank(first.as, key[0], len(shared)), i})
+		}
+	}
+	slices.SortFunc(order, func(a, b rankedKey) int {
+		sign := cmp.Compare(a.rank, b.rank)
+		for i := 0; sign == 0 && i < len(k.columns); i++ {
+			sign = k.columns[i].column.Compare(k.keys[a.key][i], k.keys[b.key][i])
+		}
+		return sign
+	})
+	return order
+}
+
+// rank never puts two values in another order than Column.Compare. It passes over the first bytes of a text.
+func rank(t scalar.Type, value dataset.Value, skip int) uint64 {
+	switch {
+	case value.Null:
+		return math.MaxUint64
+	case t.Kind == scalar.Text:
+		var first [8]byte
+		copy(first[:], value.Text[skip:])
+		return binary.BigEndian.Uint64(first[:])
+	case t.Numeric():
+		if x, err := strconv.ParseFloat(value.Text, 64); err == nil {
+			bits := math.Float64bits(x)
+			return bits ^ (uint64(int64(bits)>>63) | 1<<63)
+		}
+	}
+	return 0
+}
+
 // arrange sorts rows into the groups that are kept, and sets the table's Groups and Positions. It
 // returns the row for each position, or nil if every row keeps its own.
 func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) ([]uint32, error) {
@@ -81,23 +135,16 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 	for _, key := range places {
 		next[key]++
 	}
-	order := make([]uint32, 0, len(found))
 	for i, key := range found {
-		if keep(key) {
-			order = append(order, uint32(i))
-		} else {
+		if !keep(key) {
 			next[i] = nowhere
 		}
 	}
-	slices.SortFunc(order, func(a, b uint32) (sign int) {
-		for i := 0; i < len(by) && sign == 0; i++ {
-			sign = by[i].Compare(found[a][i], found[b][i])
-		}
-		return sign
-	})
+	order := ring.sorted(func(i int) bool { return next[i] != nowhere })
 	rows := 0
 	t.Groups = make([]dataset.Group, len(order))
-	for i, key := range order {
+	for i, ranked := range order {
+		key := ranked.key
 		t.Groups[i] = dataset.Group{Key: found[key], From: rows, To: rows + int(next[key])}
 		next[key], rows = uint32(rows), t.Groups[i].To
 	}

@@ -43,7 +43,7 @@ func (l *loading) readIDs(ctx context.Context, pool *work.Pool) error {
 		s := l.spans[i]
 		from, to := s.positions()
 		w := idWriter{mem: l.mem, as: as, lengths: ends[from:to]}
-		return s.read(ctx, func(file opened) (err error) {
+		return s.read(ctx, func(file *opened) (err error) {
 			reader := file.reader()
 			for part := s.from; part < s.to && err == nil; part++ {
 				err = w.part(ctx, s.source, reader, part, s.column(column.Name))

@@ -162,7 +162,8 @@ func each(ctx context.Context, pool *work.Pool, n int, do func(i int) error) err
 	return first
 }
 
-// OpenParquet opens a file for Arrow's own readers, within the limits. Closing the result leaves r open.
+// OpenParquet checks a file's layout, page headers and checksums, and opens it for Arrow's own readers.
+// Those may still panic on damaged values. Closing the result leaves r open.
 func OpenParquet(r store.Reader) (*file.Reader, error) { return columnar.OpenParquet(r) }
 
 // FindClass returns the class of c that equals a value as the user typed it.

@@ -148,7 +148,7 @@ func (l *loading) fill(ctx context.Context, pool *work.Pool, to *target, stripes
 	if pool.Workers() > 1 {
 		pieces = work.SpanCount(2*pool.Workers(), len(l.spans)*len(stripes))
 	}
-	return eachColumn(ctx, pool, l.spans, len(stripes), func(s span, file opened, i int) error {
+	return eachColumn(ctx, pool, l.spans, len(stripes), func(s span, file *opened, i int) error {
 		stripe, reader := &stripes[i], file.reader()
 		for part := s.from; part < s.to; part++ {
 			rows := s.layout.Parts[part].Rows

@@ -42,7 +42,7 @@ func typical(sources []*source) (firsts []*source) {
 			var columns []string
 			for _, field := range s.layout.Fields {
 				if !field.Index {
-					columns = append(columns, fmt.Sprint(fold(field.Name), field.Type.Numeric()))
+					columns = append(columns, fmt.Sprint(fold(field.Name), field.Type.Numeric(), field.Shape))
 				}
 			}
 			slices.Sort(columns)

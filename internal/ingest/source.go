@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"plabatch/internal/dataset"
@@ -158,24 +159,50 @@ func (in *Input) usable() ([]*source, error) {
 	return usable, nil
 }
 
-// opened is a source that is being read.
+// opened is a source that is being read. Its file opens at the first read: partitions need none.
 type opened struct {
 	*source
+	open func() (store.Reader, error)
 	from store.Reader
 }
 
-// read calls do with the file open, and blames the file for what goes wrong in it.
-func (s *source) read(ctx context.Context, do func(opened) error) error {
-	from, err := s.Open(ctx)
+func (s *source) opened(ctx context.Context) *opened {
+	o := &opened{source: s}
+	o.open = sync.OnceValues(func() (store.Reader, error) {
+		from, err := s.Open(ctx)
+		if err == nil {
+			o.from = from
+		}
+		return from, err
+	})
+	return o
+}
+
+func (o *opened) Size() int64 { return o.File.Size }
+
+func (o *opened) ReadAt(buffer []byte, offset int64) (int, error) {
+	from, err := o.open()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	defer from.Close()
-	return blame(ctx, s.Path, guarded(func() error { return do(opened{s, from}) }))
+	return from.ReadAt(buffer, offset)
+}
+
+func (o *opened) close() {
+	if o.from != nil {
+		_ = o.from.Close()
+	}
 }
 
 // reader returns a reader for one goroutine.
-func (o opened) reader() *columnar.Reader { return o.layout.Reader(o.from, o.Remote()) }
+func (o *opened) reader() *columnar.Reader { return o.layout.Reader(o, o.Remote()) }
+
+// read calls do, and blames the file for what goes wrong in it.
+func (s *source) read(ctx context.Context, do func(*opened) error) error {
+	file := s.opened(ctx)
+	defer file.close()
+	return blame(ctx, s.Path, guarded(func() error { return do(file) }))
+}
 
 // span is some neighbouring parts of a file: enough rows to be worth handing to a worker.
 type span struct {
@@ -210,12 +237,12 @@ func (s span) positions() (from, to int) {
 }
 
 // eachColumn calls do for n columns of every span, in parallel.
-func eachColumn(ctx context.Context, pool *work.Pool, spans []span, n int, do func(s span, file opened, column int) error) error {
+func eachColumn(ctx context.Context, pool *work.Pool, spans []span, n int, do func(s span, file *opened, column int) error) error {
 	if n == 0 {
 		return nil
 	}
 	return each(ctx, pool, len(spans), func(i int) error {
-		return spans[i].read(ctx, func(file opened) error {
+		return spans[i].read(ctx, func(file *opened) error {
 			return each(ctx, pool, n, func(column int) error { return do(spans[i], file, column) })
 		})
 	})

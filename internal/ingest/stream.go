@@ -76,13 +76,10 @@ type streaming struct {
 }
 
 func (s *streaming) file(ctx context.Context, source *source, yield func(*Batch) error) error {
-	from, err := source.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
+	file := source.opened(ctx)
+	defer file.close()
 	s.ring, s.batch.File = newKeyring(s.Columns.By), source.File
-	reader := opened{source, from}.reader()
+	reader := file.reader()
 	for part := range source.layout.Parts {
 		if err := s.part(ctx, source, reader, part, yield); err != nil {
 			return err

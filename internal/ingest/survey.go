@@ -130,7 +130,7 @@ func (in *Input) collectApart(ctx context.Context, pool *work.Pool, columns []*v
 		}
 		own := make([]*vocabulary, len(columns))
 		whole := span{source: s, to: len(s.layout.Parts)}
-		err := s.read(ctx, func(file opened) (err error) {
+		err := s.read(ctx, func(file *opened) (err error) {
 			for j := 0; j < len(columns) && err == nil; j++ {
 				own[j] = newVocabulary(columns[j].column, columns[j].purpose)
 				err = scan[uint32](ctx, whole, file, own[j], nil)

@@ -278,7 +278,7 @@ func (c *coder) spell(values *scalar.Values, i int, row int64) (uint32, error) {
 type code interface{ uint16 | uint32 }
 
 // scan reads a span's column into v, and its codes into to, by position, unless that is nil.
-func scan[T code](ctx context.Context, s span, file opened, v *vocabulary, to []T) error {
+func scan[T code](ctx context.Context, s span, file *opened, v *vocabulary, to []T) error {
 	reader := file.reader()
 	var block [2048]uint32
 	for part := s.from; part < s.to; part++ {
@@ -315,7 +315,7 @@ func scanAll[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator
 			}
 		}
 	}
-	return codes, eachColumn(ctx, pool, spans, len(present), func(s span, file opened, i int) error {
+	return codes, eachColumn(ctx, pool, spans, len(present), func(s span, file *opened, i int) error {
 		return scan(ctx, s, file, columns[present[i]], codes[present[i]])
 	})
 }

@@ -28,7 +28,7 @@ func (r *Reader) Arrays(ctx context.Context, part, field int) (*Arrays, error) {
 		return &Arrays{whole: whole}, err
 	}
 	if r.general == nil {
-		opened, err := OpenParquet(r.from)
+		opened, err := openParquet(r.from)
 		if err != nil {
 			return nil, err
 		}

@@ -14,18 +14,18 @@ type buffer struct {
 	class int
 }
 
-// pools has four sizes for each power of two.
-var pools [4 * 40]sync.Pool
+// pools has eight sizes for each power of two.
+var pools [8 * 40]sync.Pool
 
 // newBuffer returns size bytes, not cleared.
 func newBuffer(size int) *buffer {
 	need := max(size+slack, 1024) - 1
-	shift := bits.Len(uint(need)) - 3
-	quarters := need >> shift // from 4 to 7
-	class := 4*shift + quarters - 4
+	shift := bits.Len(uint(need)) - 4
+	eighths := need >> shift // from 8 to 15
+	class := 8*shift + eighths - 8
 	b, ok := pools[class].Get().(*buffer)
 	if !ok {
-		b = &buffer{make([]byte, (quarters+1)<<shift), class}
+		b = &buffer{make([]byte, (eighths+1)<<shift), class}
 	}
 	b.bytes = b.bytes[:size]
 	return b

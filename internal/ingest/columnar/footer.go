@@ -306,9 +306,27 @@ func leavesOf(columns *schema.Schema, field *pqarrow.SchemaField, element int16)
 	return []leaf{l}
 }
 
-// OpenParquet opens a file for Arrow's own readers. Closing the result leaves from open.
+// OpenParquet checks every page header and checksum of a file, and opens it for Arrow's own readers.
+// Closing the result leaves from open.
 func OpenParquet(from Storage) (_ *file.Reader, err error) {
 	defer Recover(&err)
+	layout, err := new(Catalogue).parquetLayout(from)
+	if err != nil {
+		return nil, err
+	}
+	reader := layout.Reader(from, true)
+	for part := range layout.Parts {
+		for column := range layout.flat {
+			pages := reader.pages(part, column)
+			if err := pages.verify(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return openParquet(from)
+}
+
+func openParquet(from Storage) (*file.Reader, error) {
 	f, err := readFooter(from)
 	if err != nil {
 		return nil, err

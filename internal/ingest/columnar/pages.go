@@ -13,6 +13,8 @@ const (
 	// localRead and remoteRead are the least that is read of a chunk at once.
 	localRead  = 4 << 10
 	remoteRead = 1 << 20
+	// smallChunk is the most that is read whole from a local file, to save system calls.
+	smallChunk = 128 << 10
 	// headerBytes is enough for most page headers, and maxHeaderBytes for those with long statistics.
 	headerBytes    = 256
 	maxHeaderBytes = 16 << 20
@@ -100,6 +102,9 @@ type pages struct {
 func (r *Reader) pages(part, column int) pages {
 	c := r.file.Parts[part].chunks[column]
 	p := pages{chunk: c, from: r.from, least: r.least(), end: min(c.start+c.size+uncounted, r.file.size)}
+	if c.size <= smallChunk {
+		p.least = max(p.least, smallChunk+uncounted)
+	}
 	return p.rewound()
 }
 

@@ -3,6 +3,7 @@ package columnar
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 var errRuns = damaged("a page has too few values")
@@ -95,18 +96,12 @@ func (r *runs) unpack(to []uint32) {
 	for ; len(to) > 0 && r.bit%8 != 0; to = to[1:] {
 		to[0] = r.one()
 	}
-	groups := len(to) &^ 7
-	switch from := r.packed[r.bit/8:]; {
-	case r.width == 8:
-		unpackBytes(to[:groups], from)
-	case r.width <= 14:
-		unpackFours(to[:groups], from, r.width)
-	case r.width <= 28:
-		unpackPairs(to[:groups], from, r.width)
-	default:
-		groups = 0
+	groups := 0
+	if r.width < uint(len(unpackers)) {
+		groups = len(to) &^ 7
+		unpackers[r.width](to[:groups], r.packed[r.bit/8:])
+		r.bit += uint(groups) * r.width
 	}
-	r.bit += uint(groups) * r.width
 	for i := groups; i < len(to); i++ {
 		to[i] = r.one()
 	}
@@ -118,35 +113,27 @@ func (r *runs) one() uint32 {
 	return uint32(word & (1<<r.width - 1))
 }
 
-func unpackBytes(to []uint32, from []byte) {
-	for ; len(to) >= 8 && len(from) >= 8; to, from = to[8:], from[8:] {
-		to[0], to[1], to[2], to[3] = uint32(from[0]), uint32(from[1]), uint32(from[2]), uint32(from[3])
-		to[4], to[5], to[6], to[7] = uint32(from[4]), uint32(from[5]), uint32(from[6]), uint32(from[7])
+// unpackers holds unpackGroups for each width up to 19 bits, which the dictionaries of most writers stay within.
+var unpackers = [...]func(to []uint32, from []byte){
+	1: unpackGroups[[1]byte], unpackGroups[[2]byte], unpackGroups[[3]byte], unpackGroups[[4]byte], unpackGroups[[5]byte],
+	unpackGroups[[6]byte], unpackGroups[[7]byte], unpackGroups[[8]byte], unpackGroups[[9]byte], unpackGroups[[10]byte],
+	unpackGroups[[11]byte], unpackGroups[[12]byte], unpackGroups[[13]byte], unpackGroups[[14]byte], unpackGroups[[15]byte],
+	unpackGroups[[16]byte], unpackGroups[[17]byte], unpackGroups[[18]byte], unpackGroups[[19]byte],
+}
+
+// unpackGroups unpacks values eight at a time. Group is an array as long as a value has bits: that
+// gives each width its own code, with constant shifts, which is twice as fast.
+func unpackGroups[Group any](to []uint32, from []byte) {
+	width := uint(unsafe.Sizeof(*new(Group)))
+	for i, at := 0, uint(0); i+8 <= len(to); i, at = i+8, at+width {
+		out, group := (*[8]uint32)(to[i:i+8]), from[at:at+width+4:at+width+4]
+		out[0], out[1], out[2], out[3] = bitsAt(group, 0, width), bitsAt(group, 1, width), bitsAt(group, 2, width), bitsAt(group, 3, width)
+		out[4], out[5], out[6], out[7] = bitsAt(group, 4, width), bitsAt(group, 5, width), bitsAt(group, 6, width), bitsAt(group, 7, width)
 	}
 }
 
-// unpackFours takes four values from each load.
-func unpackFours(to []uint32, from []byte, width uint) {
-	width &= 15
-	mask := uint32(1)<<width - 1
-	for bit := uint(0); len(to) >= 4; to, bit = to[4:], bit+4*width {
-		word := binary.LittleEndian.Uint64(from[bit/8:bit/8+8]) >> (bit % 8)
-		to[0], to[1] = uint32(word)&mask, uint32(word>>width)&mask
-		word = word >> width >> width
-		to[2], to[3] = uint32(word)&mask, uint32(word>>width)&mask
-	}
-}
-
-// unpackPairs takes two values from each load.
-func unpackPairs(to []uint32, from []byte, width uint) {
-	width &= 31
-	mask := uint32(1)<<width - 1
-	for bit := uint(0); len(to) >= 4; to, bit = to[4:], bit+4*width {
-		later := bit + 2*width
-		a := binary.LittleEndian.Uint64(from[bit/8:bit/8+8]) >> (bit % 8)
-		b := binary.LittleEndian.Uint64(from[later/8:later/8+8]) >> (later % 8)
-		to[0], to[1], to[2], to[3] = uint32(a)&mask, uint32(a>>width)&mask, uint32(b)&mask, uint32(b>>width)&mask
-	}
+func bitsAt(group []byte, i, width uint) uint32 {
+	return binary.LittleEndian.Uint32(group[i*width/8:]) >> (i * width % 8) & (1<<width - 1)
 }
 
 // zeros appends the places of the zeros among the next n values, which are one bit wide.

@@ -148,7 +148,7 @@ func (t Type) Canonical(typed string) (string, bool) {
 	return string(t.appendTime(nil, at)), ok
 }
 
-// unscaled returns a typed number times 10^t.Scale, if that is whole.
+// unscaled returns a typed number times 10^t.Scale, if that is whole and in range.
 func (t Type) unscaled(typed string) (*big.Int, bool) {
 	if !number.MatchString(typed) {
 		return nil, false
@@ -158,7 +158,14 @@ func (t Type) unscaled(typed string) (*big.Int, bool) {
 		return nil, false
 	}
 	power, _ := new(big.Rat).SetString("1e" + strconv.Itoa(t.Scale))
-	return x.Mul(x, power).Num(), x.IsInt()
+	whole := x.Mul(x, power).Num()
+	switch t.Kind {
+	case Int:
+		ok = whole.IsInt64() && (whole.Int64()>>(t.Bits-1) == 0 || whole.Int64()>>(t.Bits-1) == -1)
+	case Uint:
+		ok = whole.Sign() >= 0 && whole.BitLen() <= t.Bits
+	}
+	return whole, ok && x.IsInt()
 }
 
 func parseTime(typed string) (time.Time, bool) {

@@ -74,17 +74,9 @@ func (v *Values) Gather(indices []uint32, into *Values) bool {
 }
 
 func gather[T any](to, from []T, indices []uint32) bool {
-	size := uint(len(from))
-	for len(indices) >= 4 && len(to) >= 4 {
-		a, b, c, d := uint(indices[0]), uint(indices[1]), uint(indices[2]), uint(indices[3])
-		if a >= size || b >= size || c >= size || d >= size {
-			return false
-		}
-		to[0], to[1], to[2], to[3] = from[a], from[b], from[c], from[d]
-		to, indices = to[4:], indices[4:]
-	}
+	to = to[:len(indices)]
 	for i, index := range indices {
-		if uint(index) >= size {
+		if uint(index) >= uint(len(from)) {
 			return false
 		}
 		to[i] = from[index]

@@ -1,0 +1,174 @@
+package columnar
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"plabatch/internal/ingest/scalar"
+)
+
+// State says what a slot holds.
+type State uint8
+
+// The states. The last two take one slot for the whole row.
+const (
+	Present State = iota
+	Null
+	EmptyList
+	NullList
+)
+
+// Block is a run of slots of one column. A slot is a scalar or an element of a list. Its memory
+// belongs to the cursor, and lasts until the next call.
+type Block struct {
+	Slots  int
+	States []State // nil if all are Present
+	Starts []int32 // for lists, the slots that begin a row
+	// The values of the Present slots are in Values, or else those at Indices in Dictionary.
+	Values     scalar.Values
+	Dictionary *scalar.Values
+	Indices    []uint32
+}
+
+// Cursor reads one column of one part.
+type Cursor interface {
+	// Next returns some slots, or none after the last. A scalar column returns at most n.
+	Next(n int) (*Block, error)
+	Close()
+}
+
+// Each calls present for each run of values among the next n rows of a scalar column, and null for each null.
+func Each(c Cursor, n int, present func(v *scalar.Values, from, to int) error, null func() error) error {
+	var gathered scalar.Values
+	for n > 0 {
+		b, err := c.Next(min(n, BlockSlots))
+		if err != nil {
+			return err
+		}
+		if b.Slots == 0 {
+			return ErrShort
+		}
+		values := &b.Values
+		if b.Dictionary != nil {
+			if values = &gathered; !b.Dictionary.Gather(b.Indices, values) {
+				return ErrIndex
+			}
+		}
+		for slot, value := 0, 0; slot < b.Slots; {
+			run := b.Slots
+			if b.States != nil {
+				if run = slices.Index(b.States[slot:], Null); run < 0 {
+					run = b.Slots - slot
+				}
+			}
+			if run > 0 {
+				err = present(values, value, value+run)
+			} else {
+				err = null()
+			}
+			if slot, value = slot+max(run, 1), value+run; err != nil {
+				return err
+			}
+		}
+		n -= b.Slots
+	}
+	return nil
+}
+
+// Errors that the readers of blocks find.
+var (
+	ErrShort = damaged("a column has fewer rows than it should")
+	ErrLong  = damaged("a column has more rows than it should")
+	ErrIndex = damaged("a value is not in its dictionary")
+)
+
+// Reader opens cursors on a file. It is for one goroutine, though each cursor may then go to another.
+type Reader struct {
+	file    *File
+	from    Storage
+	remote  bool
+	loaded  *buffer // what Near fetched
+	arrow   arrowReader
+	general *pqarrow.FileReader // made on demand, for Arrays
+}
+
+// Reader returns a reader of the file. If it is remote, reads are few and large.
+func (f *File) Reader(from Storage, remote bool) *Reader {
+	return &Reader{file: f, from: from, remote: remote}
+}
+
+// Near returns a reader for some scalar fields of a part. If they are small and close together, it has
+// fetched them in one read. Close it after its cursors.
+func (r *Reader) Near(part int, fields []int) (*Reader, error) {
+	start, end, wanted := r.file.size, int64(0), int64(0)
+	for _, field := range fields {
+		from, to, err := r.extent(part, field)
+		if err != nil {
+			return nil, err
+		}
+		start, end, wanted = min(start, from), max(end, to), wanted+to-from
+	}
+	near, most := *r, int64(smallChunk)
+	if r.remote {
+		most = 8 * remoteRead
+	}
+	if start < 0 || end <= start || end > r.file.size || end-start > min(most, wanted+wanted/8+localRead) {
+		return &near, nil
+	}
+	near.loaded = newBuffer(int(end - start))
+	near.from = &preloaded{r.from, start, near.loaded.bytes}
+	return &near, readAt(r.from, near.loaded.bytes, start)
+}
+
+// Close ends the use of a reader from Near.
+func (r *Reader) Close() { r.loaded.release() }
+
+// extent returns the bytes that hold a scalar field of a part.
+func (r *Reader) extent(part, field int) (from, to int64, err error) {
+	if r.file.arrow == nil {
+		pages := r.pages(part, r.file.Fields[field].leaves[0].column)
+		return pages.at, pages.end, nil
+	}
+	b, err := r.batch(part)
+	if err != nil {
+		return 0, 0, err
+	}
+	offset := func(field int) int64 {
+		if field == len(b.fields) || 2*b.fields[field].buffer == len(b.buffers) {
+			return b.end
+		}
+		return b.body + b.buffers[2*b.fields[field].buffer]
+	}
+	return offset(field), offset(field + 1), nil
+}
+
+// Cursor opens a scalar field of a part at the given row.
+func (r *Reader) Cursor(part, field, row int) (Cursor, error) {
+	return r.cursor(part, field, 0, row, 1)
+}
+
+// cursor opens one leaf of a field at the given row. Every row before that has length slots.
+func (r *Reader) cursor(part, field, leaf, row, length int) (Cursor, error) {
+	if r.file.arrow != nil {
+		return r.arrowCursor(part, field, leaf, row)
+	}
+	at := &r.file.Fields[field].leaves[leaf]
+	return newChunkCursor(r.pages(part, at.column), at, row*length)
+}
+
+// Divisible reports whether a cursor can start at any row of a field without decoding much that lies
+// before it. A vector's rows should each have length elements.
+func (r *Reader) Divisible(part, field, length int) bool {
+	f := &r.file.Fields[field]
+	switch {
+	case r.remote || f.Shape == Spark:
+		return false
+	case r.file.arrow != nil:
+		batch, err := r.batch(part)
+		return err == nil && batch.codec == uncompressed
+	}
+	pages := r.pages(part, f.leaves[0].column)
+	defer pages.close()
+	return pages.slots == int64(r.file.Parts[part].Rows)*int64(max(1, length)) && pages.small()
+}

@@ -1,0 +1,89 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"plabatch/internal/dataset"
+)
+
+var trained = dataset.Columns{
+	Features: []dataset.Column{{Name: "x", Type: "float64"}, {Name: "c", Type: "utf8", Categorical: true, Values: names("a", "b")}},
+	Labels:   []dataset.Column{{Name: "label", Type: "int64", Values: names("0", "1", "2")}},
+	By:       []dataset.Column{{Name: "site", Type: "int64"}},
+}
+
+func TestReopenBindsByName(t *testing.T) {
+	reopen := func(labels string) (*dataset.Table, error) {
+		files := folder(t, map[string][]byte{"site=07/a.parquet": table(col("label", f32, labels), col("C", text, `["new", "b"]`), col("x", i8, `[1, 2]`))})
+		return must(Reopen(t.Context(), pool, dirty{}, files, trained, Request{})).Load(t.Context(), pool, dirty{})
+	}
+	got := must(reopen(`[2, 1]`))
+	wantCells(t, got.X, 1, 0, 0, 2, 0, 1)
+	wantEqual(t, got.Labels[0], []uint16{2, 1})
+	wantEqual(t, keysOf(got.Groups), names("7"))
+
+	var unseen *UnseenClass
+	if _, err := reopen(`[2, 3]`); !errors.As(err, &unseen) || *unseen != (UnseenClass{"label", "3", 1}) {
+		t.Errorf("got %v, want an unseen class", err)
+	}
+}
+
+func TestStreamKeysAndKeptColumns(t *testing.T) {
+	nested := arrow.StructOf(arrow.Field{Name: "a", Type: arrow.ListOf(text), Nullable: true})
+	files := folder(t, map[string][]byte{
+		"p=1/a.parquet": asParquet()(
+			record(col("site", i8, `[5]`), col("x", f32, `[1]`), col("c", text, `["a"]`), col("n", nested, `[{"a": ["u"]}]`)),
+			record(col("site", i8, `[null, 5]`), col("x", f32, `[2, 3]`), col("c", text, `[null, "z"]`), col("n", nested, `[null, null]`))),
+		"p=__HIVE_DEFAULT_PARTITION__/b.arrow": asFeather()(
+			record(col("c", arrow.BinaryTypes.StringView, `["b"]`), col("x", i64, `[4]`), col("site", i64, `[300]`), col("n", nested, `[{"a": []}]`))),
+	})
+	keep := names("SITE", "x", "c", "p", "n")
+	var types, got []string
+	for _, field := range must(KeptFields(t.Context(), pool, files, keep)) {
+		types = append(types, field.Name+" "+field.Type.Name())
+	}
+	wantEqual(t, types, names("site int64", "x float64", "c utf8", "p utf8", "n struct"))
+	check(Stream(t.Context(), pool, files, trained, keep, func(b *Batch) error {
+		var keys []string
+		for _, key := range b.Key {
+			keys = append(keys, keyText(b.Keys[key]))
+		}
+		got = append(got, fmt.Sprint(b.FirstRow, cellsOf(b.X), b.Incomplete, keys, len(b.Keys), b.Kept))
+		return nil
+	}))
+	wantEqual(t, got, names(
+		`0 [1 1 0] [] [5] 1 [[5] [1] ["a"] ["1"] {[["u"]]}]`,
+		`1 [2 NaN NaN 3 0 0] [0] [∅ 5] 2 [[(null) 5] [2 3] [(null) "z"] ["1" "1"] {[(null) (null)]}]`,
+		`0 [4 0 1] [] [300] 1 [[300] [4] ["b"] [(null)] {[[]]}]`))
+
+	if err := Stream(t.Context(), pool, files, trained, nil, func(*Batch) error { return errFull }); !errors.Is(err, errFull) || errors.As(err, new(*BadFile)) {
+		t.Errorf("got %v, want the error of yield", err)
+	}
+}
+
+func TestStreamRefusesUnfitColumns(t *testing.T) {
+	x, c, site := col("x", f64, `[1]`), col("c", text, `["a"]`), col("site", i64, `[1]`)
+	for words, content := range map[string][]byte{
+		`no column "x"`:     table(c, site),
+		"trained on int64":  table(x, c, col("site", text, `["1"]`)),
+		"and single values": table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
+	} {
+		wantError(t, Stream(t.Context(), pool, single(t, content), trained, nil, func(*Batch) error { return nil }), "data.parquet", words)
+	}
+}
+
+func TestStreamCutsLongPartsIntoBatches(t *testing.T) {
+	batch, cells := longVectors(300, func(int) int { return 5000 })
+	columns := dataset.Columns{Features: []dataset.Column{{Name: "v", Type: "float32", Length: 5000}}}
+	var firsts []int64
+	check(Stream(t.Context(), pool, single(t, asStream()(batch)), columns, nil, func(b *Batch) error {
+		wantCells(t, b.X, cells[b.FirstRow*5000:][:b.X.Rows*5000]...)
+		firsts = append(firsts, b.FirstRow, b.FirstRow+int64(b.X.Rows))
+		return nil
+	}))
+	wantEqual(t, firsts, []int64{0, batchCells / 5000, batchCells / 5000, 300})
+}
