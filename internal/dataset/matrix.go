@@ -125,6 +125,15 @@ type Plane struct {
 	Bias float64
 }
 
+// Finite reports whether the weights and the bias all are.
+func (p Plane) Finite() bool {
+	zero := p.Bias * 0
+	for _, w := range p.W {
+		zero += w * 0
+	}
+	return zero == 0
+}
+
 // Score returns the plane's value at row i as stored. Its sign is exact.
 func (m *Matrix) Score(p Plane, i int) float64 {
 	if m.Narrow() {

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// alone emits the loop for one lane. It branches on each window, and so runs ahead while there are
+// no mistakes. It stops at the end, when the log is full, or before a row that it is unsure of.
+func (t *target) alone() {
+	t.begin("alone", "func(s *byte)")
+	suspect, unproven := reg.R12, reg.R13
+	clean, judged, found := t.newLabel("clean"), t.newLabel("judged"), t.newLabel("found")
+	ended, stop := t.newLabel("ended"), t.newLabel("stop")
+	build.Load(build.Param("s"), lane)
+	build.MOVQ(field("visits"), visits)
+	build.MOVQ(field("next"), at)
+
+	place(clean)
+	t.score(false)
+	place(judged)
+	t.judge(0, suspect, unproven)
+	t.prefetchWindow(updated)
+	build.TESTL(suspect.As32(), suspect.As32())
+	build.JNZ(found)
+	build.ADDQ(operand.U8(window), at)
+	build.CMPQ(at, field("end"))
+	build.JLT(clean)
+	place(ended)
+	build.MOVQ(field("end"), at)
+	place(stop)
+	build.MOVQ(at, field("next"))
+	finish()
+
+	place(found)
+	build.TZCNTL(suspect.As32(), suspect.As32())
+	build.ADDQ(suspect, at)
+	build.CMPQ(at, field("end"))
+	build.JGE(ended)
+	build.BTL(suspect.As32(), unproven.As32())
+	build.JCS(stop)
+	t.prepareUpdate(nil, [2]reg.GPPhysical{reg.R14, reg.R15})
+	build.INCQ(at)
+	t.score(true)
+	build.MOVQ(field("logged"), reg.R14)
+	build.CMPQ(reg.R14, field("room"))
+	build.JLT(judged)
+	build.JMP(stop)
+}
+
+// mixed emits the loop that takes turns among unrelated lanes, a window each. It never branches on
+// a mistake, but updates with a step of zero when there is none, so the processor overlaps the
+// lanes. It returns the first lane that ends or meets a row that it is unsure of.
+func (t *target) mixed() {
+	t.begin("mixed", "func(lanes []*byte) int")
+	lanes, turn, count, hit := reg.R13, reg.R14, reg.R15, reg.R12
+	prime, round, step := t.newLabel("prime"), t.newLabel("round"), t.newLabel("step")
+	ended, stop := t.newLabel("ended"), t.newLabel("stop")
+	build.Load(build.Param("lanes").Base(), lanes)
+	build.Load(build.Param("lanes").Len(), count)
+
+	enter := func() {
+		build.MOVQ(operand.Mem{Base: lanes, Index: turn, Scale: 8}, lane)
+		build.MOVQ(field("visits"), visits)
+		build.MOVQ(field("next"), at)
+	}
+	// The verdicts wait in memory for the lane's next turn, so nothing here waits for them.
+	leave := func(next operand.LabelRef) {
+		t.judge(0, rows[0], rows[1])
+		build.MOVL(rows[0].As32(), field("suspect"))
+		build.MOVL(rows[1].As32(), field("unproven"))
+		build.INCQ(turn)
+		build.CMPQ(turn, count)
+		build.JLT(next)
+	}
+
+	build.XORL(turn.As32(), turn.As32())
+	place(prime)
+	enter()
+	t.score(false)
+	leave(prime)
+
+	place(round)
+	build.XORL(turn.As32(), turn.As32())
+	place(step)
+	enter()
+	offset, unproven := rows[0], rows[1]
+	build.MOVL(field("suspect"), offset.As32())
+	build.MOVL(field("unproven"), unproven.As32())
+	build.XORL(hit.As32(), hit.As32())
+	build.TESTL(offset.As32(), offset.As32())
+	build.SETNE(hit.As8())
+	build.ORL(operand.U8(1<<window), offset.As32())
+	build.TZCNTL(offset.As32(), offset.As32())
+	build.ADDQ(offset, at)
+	build.CMPQ(at, field("end"))
+	build.JGE(ended)
+	build.BTL(offset.As32(), unproven.As32())
+	build.JCS(stop)
+	t.prepareUpdate(hit, [2]reg.GPPhysical{rows[0], rows[1]})
+	build.ADDQ(hit, at)
+	build.MOVQ(at, field("next"))
+	t.score(true)
+	leave(step)
+	build.JMP(round)
+
+	place(ended)
+	build.MOVQ(field("end"), at)
+	place(stop)
+	build.MOVQ(at, field("next"))
+	build.Store(turn, build.ReturnIndex(0))
+	finish()
+}
+
+// accumulate emits sum += factors[i]·row for the row of each logged update, in float64, unfused.
+// The sum is padded, and what lands in the padding is never read.
+func (t *target) accumulate() {
+	t.begin("accumulate", "func(s *byte, sum *float64, factors []float64)")
+	sum, factors, count, i, log := weights, reg.R8, reg.R9, reg.R10, reg.R11
+	next, loop := t.newLabel("update"), t.newLabel("vector")
+	build.Load(build.Param("s"), lane)
+	build.Load(build.Param("factors").Base(), factors)
+	build.Load(build.Param("factors").Len(), count)
+	build.MOVQ(field("visits"), visits)
+	build.MOVQ(field("log"), log)
+	build.XORL(i.As32(), i.As32())
+
+	place(next)
+	build.Load(build.Param("sum"), sum)
+	build.MOVL(operand.Mem{Base: log, Index: i, Scale: 4}, at.As32())
+	locate(visit(0), updated)
+	build.VBROADCASTSD(operand.Mem{Base: factors, Index: i, Scale: 8}, t.full(stepRegister))
+	build.MOVQ(field("first"), column)
+	place(loop)
+	parts := 8 / t.element
+	for part := range parts {
+		term, total := t.full(part), operand.Mem{Base: sum, Disp: part * t.vector}
+		if t.element == 4 {
+			build.VCVTPS2PD(cells(updated).Offset(part*t.vector/2), term)
+		} else {
+			build.VMOVUPD(cells(updated), term)
+		}
+		build.VMULPD(t.full(stepRegister), term, term)
+		build.VADDPD(total, term, term)
+		build.VMOVUPD(term, total)
+	}
+	build.ADDQ(operand.U32(parts*t.vector), sum)
+	build.ADDQ(operand.Imm(uint64(t.vector)), column)
+	build.JLE(loop)
+	build.INCQ(i)
+	build.CMPQ(i, count)
+	build.JLT(next)
+	finish()
+}

@@ -1,0 +1,201 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// team is the registers and stack of the loop for lanes that share their rows.
+type team struct {
+	*target
+	start, turn, suspects reg.GPPhysical // the window's first visit, the next lane, and len(suspected)
+	gram                  operand.Mem    // z·z' for the window's rows, a window of values a row
+	stuck, tiles          operand.Mem
+}
+
+// together emits the loop for lanes that share their rows. It scores a window against two or three
+// lanes at a time. An update changes the scores of the window's later rows by step·(z·z'), so those
+// are patched rather than scored again. It returns after the window in which the stretch ends or a
+// lane sets unsure. The scratch slice takes the lanes that have suspect rows.
+func (t *target) together() {
+	t.begin("together", "func(lanes, scratch []*byte, from int) int")
+	g := team{
+		target: t, start: reg.R15, turn: reg.R13, suspects: reg.R12,
+		gram: build.AllocLocal(window * 32), stuck: build.AllocLocal(8), tiles: build.AllocLocal(8),
+	}
+	next, tiles, pair, scored, advance, stop := t.newLabel("window"), t.newLabel("tiles"), t.newLabel("pair"),
+		t.newLabel("scored"), t.newLabel("advance"), t.newLabel("stop")
+	build.Load(build.Param("from"), g.start)
+	build.MOVQ(operand.U32(0), g.stuck)
+
+	place(next)
+	build.XORL(g.turn.As32(), g.turn.As32())
+	build.XORL(g.suspects.As32(), g.suspects.As32())
+	build.MOVQ(operand.U32(0), g.tiles)
+	g.enter(0)
+	g.prefetchWindow(updated)
+	locateWindow()
+
+	// Threes, unless that would leave a lane on its own.
+	place(tiles)
+	left := column
+	build.Load(build.Param("lanes").Len(), left)
+	build.SUBQ(g.turn, left)
+	build.JZ(scored)
+	build.CMPQ(left, operand.U8(2))
+	build.JEQ(pair)
+	build.CMPQ(left, operand.U8(4))
+	build.JEQ(pair)
+	g.tile(3)
+	build.JMP(tiles)
+	place(pair)
+	g.tile(2)
+	build.JMP(tiles)
+
+	place(scored)
+	build.TESTQ(g.suspects, g.suspects)
+	build.JZ(advance)
+	g.fillGram()
+	g.settleSuspects()
+
+	place(advance)
+	build.ADDQ(operand.U8(window), g.start)
+	build.CMPQ(g.stuck, operand.U8(0))
+	build.JNE(stop)
+	build.CMPQ(g.start, field("end"))
+	build.JLT(next)
+	place(stop)
+	build.Store(g.start, build.ReturnIndex(0))
+	finish()
+}
+
+// choose makes the lane k places after turn the current one.
+func (g team) choose(k int) {
+	build.Load(build.Param("lanes").Base(), lane)
+	build.MOVQ(operand.Mem{Base: lane, Index: g.turn, Scale: 8, Disp: 8 * k}, lane)
+}
+
+// enter is choose, and points at the window too.
+func (g team) enter(k int) {
+	g.choose(k)
+	build.MOVQ(field("visits"), visits)
+	build.MOVQ(g.start, at)
+}
+
+// tile scores the window against n lanes, and notes those that have a suspect row.
+func (g team) tile(n int) {
+	// Each tile prefetches one whole row of a later window, which spreads the traffic out.
+	later := reg.R14
+	g.enter(0)
+	build.MOVQ(g.tiles, later)
+	build.INCQ(g.tiles)
+	build.ANDL(operand.U8(window-1), later.As32())
+	build.ADDQ(field("ahead"), at)
+	build.ADDQ(later, at)
+	locate(visit(0), later)
+
+	pointers := []reg.GPPhysical{weights, updated, visits}[:n]
+	for k, pointer := range pointers {
+		g.choose(k)
+		build.MOVQ(field("w"), pointer)
+	}
+	zero(0, n*window)
+	loop := g.newLabel("tile")
+	build.MOVQ(field("first"), column)
+	build.Instruction(alignLoop())
+	place(loop)
+	for k, pointer := range pointers {
+		build.VMOVUPS(cells(pointer), g.full(stepRegister+k))
+	}
+	for r, row := range rows {
+		build.VMOVUPS(cells(row), g.full(spareB))
+		for k := range pointers {
+			g.mulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
+		}
+	}
+	build.PREFETCHT1(cells(later))
+	build.ADDQ(operand.Imm(uint64(g.vector)), column)
+	build.JLE(loop)
+
+	list, suspect := weights, updated
+	build.Load(build.Param("scratch").Base(), list)
+	for k := range pointers {
+		g.enter(k)
+		g.sumAcross(k * window)
+		g.addBias(k * window)
+		build.VMOVUPS(g.quad(k*window), field("scores"))
+		g.judge(k*window, suspect, nil)
+		build.MOVQ(lane, operand.Mem{Base: list, Index: g.suspects, Scale: 8})
+		build.NEGL(suspect.As32())
+		build.ADCQ(operand.U8(0), g.suspects)
+	}
+	build.ADDQ(operand.Imm(uint64(n)), g.turn)
+}
+
+// fillGram computes x·x' for each row of the window and each later one.
+func (g team) fillGram() {
+	loaded := [window]int{stepRegister, weightsNow, spareA, spareB}
+	zero(0, (window-1)*window)
+	g.eachVector(func(last bool) {
+		for r, row := range rows {
+			build.VMOVUPS(cells(row), g.full(loaded[r]))
+			if last {
+				build.VANDPS(field("tail"), g.full(loaded[r]), g.full(loaded[r]))
+			}
+			for earlier := range r {
+				g.mulAdd(g.full(loaded[r]), g.full(loaded[earlier]), g.full(earlier*window+r))
+			}
+		}
+	})
+	for r := range window - 1 {
+		g.sumAcross(r * window)
+		build.VMOVUPS(g.quad(r*window), g.gram.Offset(32*r))
+	}
+	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // no later row reads this, but keep it tame
+}
+
+// settleSuspects makes each suspected lane's updates, in order. It overwrites rows.
+func (g team) settleSuspects() {
+	suspect, unproven, open, offset := rows[0], rows[1], g.turn, reg.R14
+	nextLane, again, unsure, settled := g.newLabel("lane"), g.newLabel("again"), g.newLabel("unsure"), g.newLabel("settled")
+
+	place(nextLane)
+	build.Load(build.Param("scratch").Base(), lane)
+	build.MOVQ(operand.Mem{Base: lane, Index: g.suspects, Scale: 8, Disp: -8}, lane)
+	build.MOVQ(field("visits"), visits)
+	build.MOVQ(field("w"), weights)
+	build.VMOVUPS(field("scores"), g.quad(0))
+	build.MOVQ(g.start, at)
+	g.judge(0, suspect, unproven)
+
+	place(again)
+	build.TZCNTL(suspect.As32(), offset.As32())
+	build.ADDQ(offset, at)
+	build.CMPQ(at, field("end"))
+	build.JGE(settled)
+	build.BTL(offset.As32(), unproven.As32())
+	build.JCS(unsure)
+	g.prepareUpdate(nil, [2]reg.GPPhysical{rows[2], rows[3]})
+
+	// The scores gain step·(x·x' + 1). They are judged first, so the branch need not wait for the update.
+	build.MOVL(operand.I32(-2), open.As32())
+	build.SHLXL(offset.As32(), open.As32(), open.As32())
+	build.SHLL(operand.U8(5), offset.As32())
+	g.add(g.quad(stepRegister), g.quad(0), g.quad(0))
+	g.mulAdd(g.gram.Idx(offset, 1), g.quad(stepRegister), g.quad(0))
+	build.MOVQ(g.start, at)
+	g.judge(0, suspect, unproven)
+	g.eachVector(g.updateVector)
+	build.ANDL(open.As32(), suspect.As32())
+	build.JNZ(again)
+	build.JMP(settled)
+
+	place(unsure)
+	build.MOVQ(at, field("next"))
+	build.MOVB(operand.U8(1), field("unsure"))
+	build.INCQ(g.stuck)
+	place(settled)
+	build.DECQ(g.suspects)
+	build.JNZ(nextLane)
+}

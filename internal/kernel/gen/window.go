@@ -1,0 +1,171 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// The vector registers that keep one role. The accumulators start at 0.
+const (
+	stepRegister = 12
+	weightsNow   = 13
+	spareA       = 14
+	spareB       = 15
+)
+
+// Comparisons that hold for NaN too.
+const (
+	notLess    = operand.U8(0x15)
+	notGreater = operand.U8(0x1a)
+)
+
+func locateWindow() {
+	for k, row := range rows {
+		locate(visit(k), row)
+	}
+}
+
+// score leaves the scores of the window that starts at visits[at] in register 0. With update, it
+// applies the pending update on the way.
+func (t *target) score(update bool) {
+	locateWindow()
+	build.MOVQ(field("w"), weights)
+	zero(0, window)
+	t.eachVector(func(last bool) {
+		if update {
+			t.updateVector(last)
+		} else {
+			build.VMOVUPS(cells(weights), t.full(weightsNow))
+		}
+		for k, row := range rows {
+			t.mulAdd(cells(row), t.full(weightsNow), t.full(k))
+		}
+	})
+	t.sumAcross(0)
+	t.addBias(0)
+}
+
+// updateVector adds step·row to a vector of weights, in two roundings as the reference does.
+func (t *target) updateVector(last bool) {
+	w := t.full(weightsNow)
+	t.mul(cells(updated), t.full(stepRegister), w)
+	if last {
+		build.VANDPS(field("tail"), w, w)
+	}
+	t.add(cells(weights), w, w)
+	build.VMOVUPS(w, cells(weights))
+}
+
+// sumAcross adds up each of the four accumulators from first on, into the first one.
+func (t *target) sumAcross(first int) {
+	a, b, c, d := ymm(first), ymm(first+1), ymm(first+2), ymm(first+3)
+	spare := ymm(spareA)
+	if t.vector == 64 {
+		for n := first; n < first+window; n++ {
+			build.VEXTRACTF64X4(operand.U8(1), t.full(n), spare)
+			t.add(spare, ymm(n), ymm(n))
+		}
+	}
+	interleave := func(low, high func(...operand.Op), x, y reg.Register) {
+		high(y, x, spare)
+		low(y, x, x)
+		t.add(spare, x, x)
+	}
+	if t.element == 4 {
+		interleave(build.VUNPCKLPS, build.VUNPCKHPS, a, b)
+		interleave(build.VUNPCKLPS, build.VUNPCKHPS, c, d)
+		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, c)
+		build.VEXTRACTF128(operand.U8(1), a, xmm(spareA))
+	} else {
+		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, b)
+		interleave(build.VUNPCKLPD, build.VUNPCKHPD, c, d)
+		build.VPERM2F128(operand.U8(0x21), c, a, spare)
+		build.VBLENDPD(operand.U8(0b1100), c, a, a)
+	}
+	t.add(t.quad(spareA), t.quad(first), t.quad(first))
+}
+
+func (t *target) addBias(scores int) {
+	t.broadcast(field("bias"), t.quad(spareA))
+	t.add(t.quad(spareA), t.quad(scores), t.quad(scores))
+}
+
+// judge sets a bit of suspect for each row that is not surely right, and a bit of unproven, if
+// given, for each that is not surely wrong.
+func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
+	margins, flags := t.quad(spareA), t.quad(spareB)
+	if t.element == 4 {
+		build.VMOVDQU(visit(0), margins)
+	} else {
+		build.VPMOVSXDQ(visit(0), margins)
+	}
+	build.VANDPS(t.signs, margins, margins)
+	build.VXORPS(t.quad(scores), margins, margins)
+	test := func(relation operand.U8, limit string, bits reg.GPPhysical) {
+		t.compare(relation, field(limit), margins, flags)
+		if t.element == 4 {
+			build.VMOVMSKPS(flags, bits.As32())
+		} else {
+			build.VMOVMSKPD(flags, bits.As32())
+		}
+	}
+	test(notGreater, "right", suspect)
+	if unproven != nil {
+		test(notLess, "wrong", unproven)
+	}
+}
+
+// prepareUpdate makes visits[at] the pending update: it logs it, moves the bias, and loads the row
+// and the step. If hit is given and 0, the step is zero and the log does not grow. It overwrites
+// the first two of scratch.
+func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
+	a, b := scratch[0], scratch[1]
+	build.MOVQ(field("logged"), a)
+	build.MOVQ(field("log"), b)
+	build.MOVL(at.As32(), operand.Mem{Base: b, Index: a, Scale: 4})
+	if hit == nil {
+		build.INCQ(a)
+	} else {
+		build.ADDQ(hit, a)
+	}
+	build.MOVQ(a, field("logged"))
+
+	step := xmm(stepRegister)
+	build.MOVL(visit(0), updated.As32())
+	build.MOVL(updated.As32(), a.As32())
+	build.SHRL(operand.U8(31), a.As32())
+	if hit == nil {
+		t.moveOne(field("steps").Offset(16).Idx(a, 8), step)
+	} else {
+		build.LEAQ(operand.Mem{Base: a, Index: hit, Scale: 2}, a)
+		t.moveOne(field("steps").Idx(a, 8), step)
+	}
+	build.MOVL(updated.As32(), a.As32())
+	build.ANDL(field("rowMask"), a.As32())
+	build.MOVQ(field("rowWeights"), b)
+	t.mulOne(operand.Mem{Base: b, Index: a, Scale: uint8(t.element)}, step, step)
+
+	t.addOne(field("bias"), step, xmm(spareA))
+	t.moveOne(xmm(spareA), field("bias"))
+	t.broadcast(step, t.full(stepRegister))
+	locate(updated.As32(), updated)
+}
+
+// prefetchWindow asks for the start of the rows of a later window. It overwrites rows.
+func (t *target) prefetchWindow(scratch reg.GPPhysical) {
+	build.MOVQ(field("ahead"), scratch)
+	build.ADDQ(at, scratch)
+	for k, row := range rows {
+		locate(operand.Mem{Base: visits, Index: scratch, Scale: 4, Disp: 4 * k}, row)
+	}
+	loop := t.newLabel("prefetch")
+	build.MOVQ(field("first"), column)
+	place(loop)
+	for _, row := range rows {
+		build.PREFETCHT0(cells(row))
+	}
+	build.ADDQ(operand.U8(64), column)
+	build.CMPQ(column, field("prefetchEnd"))
+	build.JLT(loop)
+}

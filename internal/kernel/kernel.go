@@ -1,0 +1,147 @@
+// Package kernel holds the vector code that runs the perceptron's loop, and picks it by CPU.
+//
+// Every kernel makes the same updates as the reference loop, Lane.step. It scores rows in any order
+// and precision, trusts a score only outside the error bound of Lane.Begin, and leaves the other
+// rows to the reference.
+package kernel
+
+//go:generate go run -C gen . -out ../routines_amd64.s
+
+import (
+	"fmt"
+	"slices"
+
+	"plabatch/internal/exact"
+)
+
+// Name names a kernel.
+type Name string
+
+// The kernels.
+const (
+	Auto      Name = "auto"
+	AVX512    Name = "avx512"
+	AVX2      Name = "avx2"
+	Vek       Name = "vek"
+	Reference Name = "go"
+)
+
+// Names lists the kernels, fastest first.
+var Names = []Name{AVX512, AVX2, Vek, Reference}
+
+// Available lists the kernels that this CPU can run, fastest first.
+func Available() []Name {
+	return append(assemblyKernels(), Vek, Reference)
+}
+
+// Choose resolves Auto, and refuses a kernel that this CPU cannot run.
+func Choose(name Name) (Name, error) {
+	available := Available()
+	if name == Auto {
+		return available[0], nil
+	}
+	if !slices.Contains(available, name) {
+		return "", fmt.Errorf("this CPU cannot run the kernel %q, only %s", name, available)
+	}
+	return name, nil
+}
+
+// routines is the assembly for one instruction set and element type. See gen/ for what each does.
+type routines struct {
+	vector     int // bytes
+	alone      func(s *state)
+	mixed      func(lanes []*state) int
+	together   func(lanes, scratch []*state, from int) int
+	accumulate func(s *state, sum *float64, factors []float64)
+}
+
+// Kernel advances lanes. It is for one goroutine.
+type Kernel[T exact.Float] struct {
+	name     Name
+	assembly *routines // nil for Vek and Reference
+	states   []*state
+}
+
+// New returns the kernel of a name that Choose gave.
+func New[T exact.Float](name Name) *Kernel[T] {
+	return &Kernel[T]{name: name, assembly: assemblyFor(name, sizeOf[T]())}
+}
+
+// Alone advances a lane until it is Done.
+func (k *Kernel[T]) Alone(l *Lane[T]) {
+	for !l.Done() {
+		switch {
+		case k.assembly != nil:
+			k.assembly.alone(&l.state)
+		case k.name == Vek:
+			l.advanceOnVek()
+		}
+		if !l.Done() {
+			l.step()
+		}
+	}
+}
+
+// Mixed advances unrelated lanes in turn until one is Done, and returns its index. It suits narrow
+// rows, where one lane would wait on its own sums and branches. Each lane needs room for an update
+// on every row of its stretch.
+func (k *Kernel[T]) Mixed(lanes []*Lane[T]) int {
+	if k.assembly == nil || len(lanes) == 1 {
+		k.Alone(lanes[0])
+		return 0
+	}
+	states := k.statesOf(lanes)
+	for {
+		i := k.assembly.mixed(states)
+		if lanes[i].Done() {
+			return i
+		}
+		lanes[i].step()
+	}
+}
+
+// Together advances lanes that have begun on the same rows of one matrix until all are Done,
+// reading each row once. Each lane needs room for an update on every row of the stretch.
+func (k *Kernel[T]) Together(lanes []*Lane[T]) {
+	if k.assembly == nil || len(lanes) <= 1 {
+		for _, l := range lanes {
+			k.Alone(l)
+		}
+		return
+	}
+	k.states = slices.Grow(k.states[:0], 2*len(lanes))
+	states := k.statesOf(lanes)
+	for next, end := lanes[0].next, lanes[0].end; next < end; {
+		next = min(end, k.assembly.together(states, states[len(lanes):2*len(lanes)], next))
+		for _, l := range lanes {
+			if l.unsure {
+				l.unsure, l.end = false, next
+				l.step()
+				k.Alone(l)
+			}
+			l.next, l.end = next, end
+		}
+	}
+}
+
+func (k *Kernel[T]) statesOf(lanes []*Lane[T]) []*state {
+	k.states = k.states[:0]
+	for _, l := range lanes {
+		k.states = append(k.states, &l.state)
+	}
+	return k.states
+}
+
+// Accumulate adds factors[i]·x to sum for the row x of each of the lane's Updates, element by
+// element and unfused. The sum needs the length Padded(width).
+func (k *Kernel[T]) Accumulate(l *Lane[T], sum, factors []float64) {
+	if k.assembly != nil && len(factors) > 0 {
+		k.assembly.accumulate(&l.state, &sum[0], factors)
+		return
+	}
+	for i, factor := range factors {
+		for j, x := range l.row(l.examples[l.updates[i]]) {
+			sum[j] += float64(factor * float64(x))
+		}
+	}
+}

@@ -1,0 +1,205 @@
+package kernel
+
+import (
+	"math"
+	"unsafe"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+const (
+	// Lookahead is how many examples must follow the end of a stretch, each with a row of the matrix.
+	Lookahead = 64
+	// MaxRoom is the most updates that one stretch may make.
+	MaxRoom = 4096
+
+	widestVector = 64 // bytes
+)
+
+// Padded returns the length of a vector of the given width that the kernels may write to.
+func Padded(width int) int { return (width + 15) &^ 15 }
+
+// state is the part of a lane that the assembly reads and writes. A slot of type uint64 holds a T.
+type state struct {
+	tail                 [widestVector]byte // masks off what a row's last vector holds of the next row
+	right, wrong, scores [4]uint64          // vectors of four T
+	steps                [4]uint64          // zero twice, then for y = +1 and y = -1
+	bias                 uint64
+
+	x, w               unsafe.Pointer // the last vector of row 0, and of the weights
+	stride, first      int            // bytes from row to row, and from a row's last vector to its first
+	ahead, prefetchEnd int            // how many visits ahead to prefetch, and up to which byte
+	rowWeights         unsafe.Pointer // indexed by row & rowMask
+	visits             *dataset.Example
+	next, end          int
+	log                *int32
+	logged, room       int
+	rowMask            uint32
+	suspect, unproven  uint32
+	unsure             bool
+}
+
+// Rule says when a lane updates and by how much: w += step·x and b += step, where step is
+// y·ClassSteps[y < 0]·RowWeights[row], when y·score is not positive or is under Threshold.
+type Rule[T exact.Float] struct {
+	ClassSteps   [2]T
+	RowWeights   []T // finite; nil is all ones
+	MaxRowWeight float64
+	Threshold    float64
+	// Integral says that the rows, the weights and the steps are all whole numbers.
+	Integral bool
+}
+
+// Lane is one model's weights on their way through a list of examples, a stretch at a time.
+type Lane[T exact.Float] struct {
+	state
+	W []T
+
+	rule     Rule[T]
+	cells    []T
+	examples []dataset.Example
+	updates  []int32
+	depth    int // the roundings that a term of a score can pass through
+	one      T
+	// squaredNorm, reach and maxStep bound ‖(w, b)‖² at Begin, ‖z‖ and |step|.
+	squaredNorm, reach, maxStep float64
+}
+
+func sizeOf[T exact.Float]() int { return int(unsafe.Sizeof(T(0))) }
+
+func slot[T exact.Float](s *uint64) *T { return (*T)(unsafe.Pointer(s)) }
+
+// NewLane returns a lane with zero weights on the rows of x.
+func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
+	size := sizeOf[T]()
+	store := make([]T, Padded(x.Width)+widestVector/size)
+	misalignment := int(-uintptr(unsafe.Pointer(&store[0])) % widestVector)
+	l := &Lane[T]{W: store[misalignment/size:][:x.Width], cells: dataset.Cells[T](x), depth: x.Width + 2, one: 1}
+	if k.assembly == nil {
+		return l
+	}
+
+	vector := k.assembly.vector
+	l.stride = x.Width * size
+	last := (l.stride - 1) / vector * vector
+	l.first = -last
+	l.x, l.w = unsafe.Pointer(&l.cells[last/size]), unsafe.Pointer(&l.W[last/size])
+	_ = l.cells[:len(l.cells)+dataset.Overread/size]
+	for i := range l.stride - last {
+		l.tail[i] = 0xff
+	}
+	l.ahead = min(max(4096/l.stride, 4), Lookahead-8)
+	l.prefetchEnd = l.first + min(l.stride+(-l.stride&63), 512)
+	// One rounding a vector; five to sum across and add the bias; and for each of the three updates
+	// that Together may patch in, two in the score and two in the weights that it stands for.
+	l.depth = last/vector + 1 + 5 + 3*4
+	return l
+}
+
+// Bias returns the place of b.
+func (l *Lane[T]) Bias() *T { return slot[T](&l.bias) }
+
+// SetRule sets the rule for the stretches that begin after it.
+func (l *Lane[T]) SetRule(rule Rule[T]) {
+	l.rule = rule
+	*slot[T](&l.steps[2]), *slot[T](&l.steps[3]) = rule.ClassSteps[0], -rule.ClassSteps[1]
+	l.maxStep = float64(max(rule.ClassSteps[0], rule.ClassSteps[1]))
+	l.rowWeights, l.rowMask = unsafe.Pointer(&l.one), 0
+	if rule.RowWeights != nil {
+		l.rowWeights, l.rowMask = unsafe.Pointer(&rule.RowWeights[0]), uint32(^dataset.Negative)
+		l.maxStep *= rule.MaxRowWeight
+	}
+}
+
+// MaxStep returns a bound on the size of a step, rounding aside.
+func (l *Lane[T]) MaxStep() float64 { return l.maxStep }
+
+// Begin starts the stretch examples[from:to], in which no ‖z‖ exceeds reach. The lane is Done at
+// its end, or after room updates.
+//
+// It also derives the error bound. A score's terms total at most ‖(w, b)‖·‖z‖ in size, by
+// Cauchy-Schwarz, and NormAfter bounds the first factor for the whole stretch. Together adds up to
+// three terms of size step·‖z‖². exact.Slack turns that total into a bound for any order of
+// summation, underflow included. If a sum might overflow or a weight is not finite, the bound is
+// infinite, and a NaN score passes neither test: such rows all go to the exact routine.
+func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach float64) {
+	if room = min(room, to-from); room >= len(l.updates) {
+		l.updates = make([]int32, room+1)
+	}
+	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
+	l.next, l.end, l.logged, l.room = from, to, 0, room
+
+	bias := float64(*l.Bias())
+	l.squaredNorm, l.reach = squaredNormAbove(l.W)+bias*bias, reach
+	magnitude := (l.NormAfter(room) + 3*l.maxStep*reach) * reach
+	limits := exact.LimitsOf[T]()
+	if reach*reach >= limits.Huge {
+		magnitude = math.Inf(1) // the product of two rows might overflow
+	}
+	threshold := l.rule.Threshold
+	// The margins of 4u and Tiny pay for rounding the two limits to T.
+	slack := exact.Slack[T](l.depth, magnitude)
+	slack += 4*limits.Roundoff*(slack+threshold) + limits.Tiny
+	right, wrong := T(threshold+slack), T(min(threshold-slack, limits.Huge))
+	if l.rule.Integral && threshold == 0 && magnitude*limits.Roundoff < 0.5 {
+		right, wrong = 0.5, 0.5 // no sum is rounded, so ties need no second look
+	}
+	*(*[4]T)(unsafe.Pointer(&l.right)) = [4]T{right, right, right, right}
+	*(*[4]T)(unsafe.Pointer(&l.wrong)) = [4]T{wrong, wrong, wrong, wrong}
+}
+
+// NormAfter bounds ‖(w, b)‖ during the stretch's first updates. An update has y·score ≤ Threshold,
+// so it adds at most step²·‖z‖² + 2·step·Threshold to the square. The last factor pays for the
+// rounding of MaxRoom updates.
+func (l *Lane[T]) NormAfter(updates int) float64 {
+	stride := l.maxStep * l.reach
+	return math.Sqrt(l.squaredNorm+float64(updates)*(stride*stride+2*l.maxStep*l.rule.Threshold)) * 1.002
+}
+
+// Done reports whether the stretch has ended or used up its room.
+func (l *Lane[T]) Done() bool { return l.next >= l.end || l.logged >= l.room }
+
+// Next returns the index of the first example that the lane has not yet passed.
+func (l *Lane[T]) Next() int { return l.next }
+
+// Remaining returns how many examples of the stretch are still to come.
+func (l *Lane[T]) Remaining() int { return l.end - l.next }
+
+// Updates returns the index of each example of the stretch that caused an update.
+func (l *Lane[T]) Updates() []int32 { return l.updates[:l.logged] }
+
+// Step returns the signed step that an example causes when it is a mistake.
+func (l *Lane[T]) Step(e dataset.Example) T {
+	step := *slot[T](&l.steps[2+e>>31])
+	if l.rule.RowWeights != nil {
+		return T(step * l.rule.RowWeights[e.Row()])
+	}
+	return step
+}
+
+func (l *Lane[T]) row(e dataset.Example) []T {
+	return l.cells[e.Row()*len(l.W):][:len(l.W)]
+}
+
+// step is the reference: it takes one example, with exact signs. NaN is a mistake.
+func (l *Lane[T]) step() {
+	e := l.examples[l.next]
+	y, threshold := e.Y(), l.rule.Threshold
+	excess := y * exact.Dot(l.W, l.row(e), nil, float64(*l.Bias()), y*threshold)
+	l.pass(e, excess > 0 || excess == 0 && threshold > 0)
+}
+
+// pass moves past the example e, and updates unless it is right.
+func (l *Lane[T]) pass(e dataset.Example, right bool) {
+	if !right {
+		step := l.Step(e)
+		for j, x := range l.row(e) {
+			l.W[j] += T(step * x) // the conversion forbids a fused multiply-add
+		}
+		*l.Bias() += step
+		l.updates[l.logged] = int32(l.next)
+		l.logged++
+	}
+	l.next++
+}

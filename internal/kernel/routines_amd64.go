@@ -1,0 +1,47 @@
+package kernel
+
+import "golang.org/x/sys/cpu"
+
+func assemblyKernels() []Name {
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA || !cpu.X86.HasBMI1 || !cpu.X86.HasBMI2 {
+		return nil
+	}
+	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ {
+		return []Name{AVX512, AVX2}
+	}
+	return []Name{AVX2}
+}
+
+func assemblyFor(name Name, elementSize int) *routines {
+	switch {
+	case name == AVX512 && elementSize == 4:
+		return &routines{64, aloneAVX512F32, mixedAVX512F32, togetherAVX512F32, accumulateAVX512F32}
+	case name == AVX512 && elementSize == 8:
+		return &routines{64, aloneAVX512F64, mixedAVX512F64, togetherAVX512F64, accumulateAVX512F64}
+	case name == AVX2 && elementSize == 4:
+		return &routines{32, aloneAVX2F32, mixedAVX2F32, togetherAVX2F32, accumulateAVX2F32}
+	case name == AVX2 && elementSize == 8:
+		return &routines{32, aloneAVX2F64, mixedAVX2F64, togetherAVX2F64, accumulateAVX2F64}
+	}
+	return nil
+}
+
+func aloneAVX512F32(s *state)
+func mixedAVX512F32(lanes []*state) int
+func togetherAVX512F32(lanes, scratch []*state, from int) int
+func accumulateAVX512F32(s *state, sum *float64, factors []float64)
+
+func aloneAVX512F64(s *state)
+func mixedAVX512F64(lanes []*state) int
+func togetherAVX512F64(lanes, scratch []*state, from int) int
+func accumulateAVX512F64(s *state, sum *float64, factors []float64)
+
+func aloneAVX2F32(s *state)
+func mixedAVX2F32(lanes []*state) int
+func togetherAVX2F32(lanes, scratch []*state, from int) int
+func accumulateAVX2F32(s *state, sum *float64, factors []float64)
+
+func aloneAVX2F64(s *state)
+func mixedAVX2F64(lanes []*state) int
+func togetherAVX2F64(lanes, scratch []*state, from int) int
+func accumulateAVX2F64(s *state, sum *float64, factors []float64)

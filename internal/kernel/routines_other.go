@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package kernel
+
+func assemblyKernels() []Name { return nil }
+
+func assemblyFor(Name, int) *routines { return nil }

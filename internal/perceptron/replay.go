@@ -1,0 +1,45 @@
+package perceptron
+
+import (
+	"context"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+// Step is the plane after one update, in the input's units.
+type Step struct {
+	Epoch, Row int // the row of the input's matrix that caused it, or -1 for the start
+	Plane      dataset.Plane
+}
+
+// Replay trains a problem, and returns its start and its first updates, up to limit.
+func (t Trainer) Replay(ctx context.Context, p *Problem, limit int) ([]Step, error) {
+	if p.Data.trained.Narrow() {
+		return replay(ctx, newDriver[float32](t), p, limit)
+	}
+	return replay(ctx, newDriver[float64](t), p, limit)
+}
+
+func replay[T exact.Float](ctx context.Context, d *driver[T], p *Problem, limit int) ([]Step, error) {
+	r, err := newRun(d.kernel, d.Memory, d.Options, p)
+	if err != nil {
+		return nil, err
+	}
+	data := p.Data
+	steps := []Step{{Row: -1, Plane: data.Scaler.Unscale(r.weights(nil))}}
+	r.oneAtATime = true
+	for len(steps) <= limit && ctx.Err() == nil && r.nextPass() {
+		for more := true; more && len(steps) <= limit; more = r.nextStretch() {
+			if d.kernel.Alone(r.lane); r.counting || len(r.lane.Updates()) == 0 {
+				continue
+			}
+			row := r.current.examples[r.lane.Updates()[0]].Row()
+			if data.Scaler != nil {
+				row = int(data.sources[row])
+			}
+			steps = append(steps, Step{int(r.history.epochs) + 1, row, data.Scaler.Unscale(r.weights(nil))})
+		}
+	}
+	return steps, context.Cause(ctx)
+}

@@ -1,0 +1,93 @@
+package perceptron
+
+import (
+	"math"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+// Result is what a run found. Its planes are in the input's units.
+type Result struct {
+	Last dataset.Plane
+	// Kept is the mean or the pocket of a run that did not converge, and otherwise has no weights.
+	Kept       dataset.Plane
+	Updates    int64
+	EpochsRun  int64
+	Mistakes   []int64 // for the epochs of HistoryEpochs
+	Stop       Stop
+	Overflowed bool // the weights are not finite, and nothing else here counts
+	// MarginBound is at least the margin of any hyperplane, in the space that was trained in.
+	MarginBound float64
+}
+
+// average is what the mean weights fall short of the last by. An update at visit t is missing from
+// the t earlier weights, so mean = last - Σ t·step·z / visits.
+type average struct {
+	lag     []float64
+	biasLag float64
+	factors []float64
+}
+
+func (r *run[T]) addToAverage(updates []int32) {
+	before := r.history.epochs * int64(len(r.route.examples))
+	factors, biasLag := r.factors[:0], r.biasLag
+	for _, at := range updates {
+		time := at
+		if r.screen.active {
+			time = r.screen.times[at]
+		}
+		factor := float64(float64(before+int64(time)) * float64(r.lane.Step(r.current.examples[at])))
+		factors = append(factors, factor)
+		biasLag += factor
+	}
+	r.factors, r.biasLag = factors, biasLag
+	r.kernel.Accumulate(r.lane, r.lag, factors)
+}
+
+func (r *run[T]) mean() dataset.Plane {
+	mean, visits := r.weights(nil), float64(r.history.epochs)*float64(len(r.route.examples))
+	for j := range mean.W {
+		mean.W[j] -= r.lag[j] / visits
+	}
+	mean.Bias -= r.biasLag / visits
+	return mean
+}
+
+func (r *run[T]) finish() {
+	r.EpochsRun, r.Mistakes = r.history.epochs, r.history.thinned()
+	last, scaler := r.weights(nil), r.Data.Scaler
+	r.Last, r.MarginBound = scaler.Unscale(last), r.marginBound(last)
+	if r.Overflowed = r.Overflowed || !r.Last.Finite(); r.Overflowed || r.Stop == Converged {
+		return
+	}
+	switch r.Rule {
+	case Averaged:
+		r.Kept = scaler.Unscale(r.mean())
+	case Pocket:
+		r.Kept = scaler.Unscale(r.best)
+	}
+	if !r.Kept.Finite() {
+		r.Kept = dataset.Plane{}
+	}
+}
+
+// marginBound returns ‖Σαz‖/Σα for the run's update totals α, rounded outward. Σαz is how far the
+// weights moved, give or take drift. Each step·z was rounded too, as were the scaled rows, and the
+// last term pays for those. It overwrites r.start.
+func (r *run[T]) marginBound(last dataset.Plane) float64 {
+	moved := r.start.W
+	for j, w := range last.W {
+		moved[j] = w - moved[j]
+	}
+	distance := exact.Norm(moved, last.Bias-r.start.Bias)
+	rounding := r.drift/r.stepTotal + 3*exact.LimitsOf[T]().Roundoff*r.Data.reach
+	// The rounding term rests on vek's sums. Its first digits alone are the same on other CPUs.
+	fraction, exponent := math.Frexp(rounding)
+	rounding = math.Ldexp(math.Floor(fraction*64+1)/64, exponent)
+	bound := exact.Above(distance/r.stepTotal+rounding, len(moved)+8+int(r.Updates))
+	if math.IsNaN(bound) {
+		return math.Inf(1)
+	}
+	return bound
+}

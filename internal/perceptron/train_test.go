@@ -1,0 +1,158 @@
+package perceptron
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/kernel"
+)
+
+// cellSource returns ordinary values, values that tie, or values at the ends of the type's range.
+func cellSource(r *rand.Rand, narrow bool) func() float64 {
+	top := 1020
+	if narrow {
+		top = 124
+	}
+	scale := math.Ldexp(1, pick(r, top, top/2, top/2-4, -top/2, -top-10))
+	return pick(r,
+		r.NormFloat64,
+		r.NormFloat64,
+		func() float64 { return float64(r.IntN(3) - 1) },
+		func() float64 { return float64(r.IntN(3)-1) / 4 },
+		func() float64 { return float64(r.IntN(3)-1) * 0.1 },
+		func() float64 { return float64(r.IntN(4096)) },
+		func() float64 { return scale * r.NormFloat64() },
+		func() float64 { return math.Ldexp(float64(r.IntN(3)-1), r.IntN(top)-top/2) },
+	)
+}
+
+func randomProblems(t *testing.T, r *rand.Rand, width int, narrow bool, order Order) []Problem {
+	rows := Rows{X: newMatrix(3+r.IntN(45), width, narrow, cellSource(r, narrow)), Key: r.Uint64()}
+	labels := make([]uint16, rows.X.Rows)
+	for i := range labels {
+		labels[i] = uint16(i % 3)
+		if i >= 3 {
+			labels[i] = uint16(r.IntN(3))
+		}
+		if i < 3 || r.IntN(8) > 0 {
+			rows.Training = append(rows.Training, int32(i))
+		} else if narrow {
+			rows.X.F32[i*width] = float32(math.NaN()) // a dropped row lies within reach of the last
+		}
+	}
+	if r.IntN(4) == 0 {
+		for range labels {
+			rows.Weights = append(rows.Weights, 0.1+r.Float64())
+		}
+	}
+	data := prepare(t, rows, order)
+	problems := make([]Problem, pick(r, 1, 2, 3, 4, 5, 7))
+	pairs := r.IntN(5) == 0
+	for i := range problems {
+		p := plain(data, labels)
+		p.Task.Positive, p.Eta, p.RandomStart = i%3, pick(r, 1, 1, 2, 0.3), r.IntN(5) == 0
+		p.Seed, p.Margin, p.ClassWeights[1] = int64(i/5), pick(r, 0, 0, 0, 0.25), pick(r, 1, 1, 1, 0.7)
+		if pairs && i > 0 {
+			p.Task.Negative = (i + 1) % 3
+		}
+		problems[i] = p
+	}
+	return problems
+}
+
+func TestEveryKernelFollowsTheBook(t *testing.T) {
+	widths := []int{96, 127, 128, 129, 255, 384, 785, 4096}
+	for width := range 70 {
+		widths = append(widths, width+1)
+	}
+	for _, width := range widths {
+		r := rand.New(rand.NewPCG(uint64(width), 1))
+		for round := range 1 + 5*70/max(width, 70) {
+			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), 1 + r.IntN(6), pick(r, 0, 0, 2)}
+			narrow := (round+width)%2 == 0
+			checkAgainstTheBook(t, o, slices.Concat(randomProblems(t, r, width, narrow, o.Order), randomProblems(t, r, width, narrow, o.Order)))
+		}
+	}
+}
+
+// planted labels x by a random plane, and moves the rows that lie within the margin away from it.
+func planted(r *rand.Rand, x *dataset.Matrix, margin float64) []uint16 {
+	normal, labels := r.NormFloat64()/4, make([]uint16, x.Rows)
+	for i := range labels {
+		row := x.Row(i, make([]float64, x.Width))
+		score := row[0] + normal*row[1] + 0.2
+		if score > 0 {
+			labels[i] = 1
+		}
+		if math.Abs(score) < margin && x.Narrow() {
+			x.F32[i*x.Width] += float32(math.Copysign(margin, score))
+		} else if math.Abs(score) < margin {
+			x.F64[i*x.Width] += math.Copysign(margin, score)
+		}
+	}
+	return labels
+}
+
+func TestSkippingRowsChangesNothing(t *testing.T) {
+	for seed := range 12 {
+		r := rand.New(rand.NewPCG(uint64(seed), 2))
+		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle}[seed%2], Epochs: 40}
+		x := newMatrix(5000, 3, seed < 6, r.NormFloat64)
+		p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 1e-4))
+		p.Margin = pick(r, 0, 0.01)
+		problems := slices.Repeat([]Problem{p}, 1+seed%4)
+		for i := range problems {
+			problems[i].RandomStart, problems[i].Eta = i > 0, 1/float64(i+1)
+		}
+		checkAgainstTheBook(t, o, problems)
+	}
+}
+
+func TestLateEpochsSkipMostRows(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	x := newMatrix(5000, 3, true, r.NormFloat64)
+	p := plain(prepare(t, Rows{X: x}, Cyclic), planted(r, x, 1e-4))
+	k := kernel.New[float32](kernel.Available()[0])
+	run, err := newRun(k, dataset.Heap{}, Options{Rule: Classic, Order: Cyclic, Epochs: 40}, &p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	screened := 0
+	for run.nextPass() {
+		for more := true; more; more = run.nextStretch() {
+			k.Alone(run.lane)
+		}
+		if run.screen.active {
+			screened++
+		}
+	}
+	if screened < int(p.EpochsRun)/3 {
+		t.Errorf("%d of %d epochs skipped rows", screened, p.EpochsRun)
+	}
+}
+
+func TestHistoryKeepsTheEpochsThatItSays(t *testing.T) {
+	var h history
+	for epoch := int64(1); epoch <= 5000; epoch++ {
+		h.add(epoch)
+		if got := slices.Clone(h.thinned()); !slices.Equal(got, HistoryEpochs(epoch)) || len(got) > historyLimit+1 {
+			t.Fatalf("after %d epochs the history has %d entries, and HistoryEpochs %d", epoch, len(got), len(HistoryEpochs(epoch)))
+		}
+	}
+}
+
+func TestCancellationEndsALongRun(t *testing.T) {
+	p := xor(t, dataset.Linear)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	trainer := Trainer{Options{Classic, Cyclic, math.MaxInt, 0}, kernel.Available()[0], dataset.Heap{}, new(atomic.Int64)}
+	if err := trainer.Train(ctx, []*Problem{&p}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
