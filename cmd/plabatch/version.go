@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+
+	"plabatch/internal/kernel"
 )
 
 // version is set by the release script. Other builds take theirs from the go command.
@@ -14,5 +16,5 @@ func versionLine() string {
 	if info, ok := debug.ReadBuildInfo(); ok && build == "" {
 		build = info.Main.Version
 	}
-	return fmt.Sprintf("plabatch %s (%s, %s/%s)", build, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("plabatch %s (kernel %s, %s, %s/%s)", build, kernel.Available()[0], runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

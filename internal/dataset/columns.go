@@ -32,6 +32,24 @@ type Columns struct {
 	Ignored  []Ignored `json:"ignored,omitempty"`
 }
 
+// ColumnOf returns the name of the input column that a column of the matrix comes from.
+func (c *Columns) ColumnOf(feature int) string {
+	for _, column := range c.Features {
+		if feature -= column.Width(); feature < 0 {
+			return column.Name
+		}
+	}
+	return ""
+}
+
+// Width returns how many columns of the matrix a feature column makes.
+func (c Column) Width() int {
+	if c.Categorical {
+		return len(c.Values)
+	}
+	return max(c.Length, 1)
+}
+
 // FeatureNames returns the name of each column of the matrix: COL, COL[i] or COL=value.
 func (c *Columns) FeatureNames() []string {
 	var names []string

@@ -119,6 +119,23 @@ func (m *Matrix) RowRest(i int) []int16 {
 	return span(m.Rest, i*m.Width, (i+1)*m.Width)
 }
 
+// FillRow replaces each value of row i that is not finite with the one in fill.
+func (m *Matrix) FillRow(i int, fill []float64) {
+	if m.Narrow() {
+		fillGaps(m.F32[i*m.Width:], fill)
+	} else {
+		fillGaps(m.F64[i*m.Width:], fill)
+	}
+}
+
+func fillGaps[T exact.Float](row []T, fill []float64) {
+	for j, value := range fill {
+		if row[j]-row[j] != 0 {
+			row[j] = T(value)
+		}
+	}
+}
+
 // Plane is the hyperplane W·x + Bias = 0.
 type Plane struct {
 	W    []float64

@@ -221,6 +221,7 @@ func newTable(footer *Footer) (*table, error) {
 		fieldOf("witness", listOf(witnessCodec), func(m *Model) *[]WitnessRow { return &m.Witness }),
 		fieldOf("holdout_rows", intCodec, func(m *Model) *int64 { return &m.HoldoutRows }),
 		fieldOf("holdout_errors", intCodec, func(m *Model) *int64 { return &m.HoldoutErrors }),
+		fieldOf("witness_places", listOf(intCodec), func(m *Model) *[]int64 { return &m.WitnessPlaces }),
 		fieldOf("separating_feature", optional, func(m *Model) *string { return &m.SeparatingFeature }),
 	}
 	if len(footer.Columns.By) > 0 {

@@ -137,3 +137,6 @@ func (m *Memory) unmap(unwanted func(*region) bool) {
 		return true
 	})
 }
+
+// Limit returns the most anonymous memory that m holds.
+func (m *Memory) Limit() int64 { return int64(m.limit) }

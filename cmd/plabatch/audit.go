@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"plabatch/internal/model"
+	"plabatch/internal/sched"
+)
+
+func auditModels(ctx context.Context, c console, args []string) error {
+	flags := newFlags("audit MODELS INPUT... [flags]",
+		"Checks every claim in a models file again from the data: counts, errors, verdicts and witnesses.\n"+
+			"Only margin_bound is taken on trust. Exits 3 if a claim is false or the data has changed.",
+		"  plabatch audit models.parquet sales/")
+	resources := resourceFlags(flags)
+	asJSON := flags.Bool("json", false, "print the result as JSON on standard output")
+	quiet := flags.Bool("quiet", false, "print nothing but errors")
+	args, err := flags.parse(c, args, 2, many)
+	if err != nil {
+		return err
+	}
+	res, err := resources.open()
+	if err != nil {
+		return err
+	}
+	defer res.Memory.Close()
+	models, err := model.Open(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	result, err := sched.Verify(ctx, res, models, args[1:])
+	if err != nil {
+		return err
+	}
+
+	if *asJSON {
+		if err := json.NewEncoder(c.out).Encode(result); err != nil {
+			return err
+		}
+	}
+	if result.False.Count > 0 {
+		return findingsError(exitRejected, "the audit found "+count(result.False.Count, "false claim"), result.False)
+	}
+	if !*quiet && !*asJSON {
+		fmt.Fprintf(c.out, "every claim holds for %s\n", count(result.Models, "model"))
+	}
+	return nil
+}

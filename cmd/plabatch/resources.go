@@ -1,0 +1,66 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/kernel"
+	"plabatch/internal/sched"
+	"plabatch/internal/store"
+	"plabatch/internal/work"
+)
+
+const (
+	maxWorkers  = 4096
+	leastMemory = 16 << 20
+	// leastHeap is what the readers' and the writer's buffers need, whatever the budget.
+	leastHeap = 64 << 20
+)
+
+// resourceSettings are the flags that say what a command may use.
+type resourceSettings struct {
+	workers        int
+	memory, kernel string
+}
+
+func resourceFlags(flags flagSet) *resourceSettings {
+	s := &resourceSettings{kernel: string(kernel.Auto)}
+	flags.IntVar(&s.workers, "workers", runtime.GOMAXPROCS(0), "how many CPUs to use")
+	flags.StringVar(&s.memory, "memory", "", "use this `SIZE` of memory, such as 2GiB, and spill the rest to TMPDIR (default: what is allowed)")
+	return s
+}
+
+// open returns the resources. The caller closes their Memory.
+func (s *resourceSettings) open() (res sched.Resources, err error) {
+	name := kernel.Name(s.kernel)
+	if name != kernel.Auto && !slices.Contains(kernel.Names, name) {
+		return res, usagef("--kernel is %q, but must be auto or one of %s", name, kernel.Names)
+	}
+	if res.Kernel, err = kernel.Choose(name); err != nil {
+		return res, err
+	}
+	if s.workers < 1 || s.workers > maxWorkers {
+		return res, usagef("--workers must be from 1 to %d", maxWorkers)
+	}
+	limit := store.AllowedMemory()
+	if s.memory != "" {
+		if limit, err = parseSize(s.memory); err != nil {
+			return res, err
+		}
+	}
+	// The matrices get most of the budget, and the Go heap the rest.
+	debug.SetMemoryLimit(max(limit/4, leastHeap))
+	res.Pool, res.Memory = work.NewPool(s.workers), store.NewMemory(limit/4*3)
+	return res, nil
+}
+
+func parseSize(text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size < leastMemory || size > 1<<60 {
+		return 0, usagef("--memory is %q, but must be a size of at least %s, such as 2GiB", text, humanize.IBytes(leastMemory))
+	}
+	return int64(size), nil
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/sched"
+)
+
+// shownFindings is how many models of each kind the summary names.
+const shownFindings = 5
+
+func printRow(to io.Writer, heading, format string, args ...any) {
+	fmt.Fprintf(to, "%-9s %s\n", heading, printable(fmt.Sprintf(format, args...)))
+}
+
+// listed joins the first few of some names.
+func listed(names []string, most int) string {
+	if len(names) > most {
+		names = append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(names, ", ")
+}
+
+func columnNames(columns []dataset.Column) (names []string) {
+	for _, column := range columns {
+		switch {
+		case column.Categorical:
+			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(len(column.Values), "level")))
+		case column.Length > 0:
+			names = append(names, fmt.Sprintf("%s[%d]", column.Name, column.Length))
+		case column.Values != nil:
+			names = append(names, fmt.Sprintf("%s (%s)", column.Name, listed(column.Values, 4)))
+		default:
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
+func ignoredNames(ignored []dataset.Ignored) (names []string) {
+	for _, item := range ignored {
+		names = append(names, fmt.Sprintf("%s (%s)", item.Name, item.Why))
+	}
+	return names
+}
+
+// printInput says what was read, naming up to most columns in each role.
+func (o *outcome) printInput(to io.Writer, most int) {
+	rows := count(o.Rows, "row") + " from " + count(o.Files, "file")
+	if o.Dropped+o.HeldOut > 0 {
+		rows += fmt.Sprintf(": %s used, %s held out, %s dropped",
+			humanize.Comma(o.Rows-o.Dropped-o.HeldOut), humanize.Comma(o.HeldOut), humanize.Comma(o.Dropped))
+	}
+	printRow(to, "input", "%s", rows)
+	role := func(heading string, names []string) {
+		if len(names) > 0 {
+			printRow(to, heading, "%s", listed(names, most))
+		}
+	}
+	role("skipped", ignoredNames(o.SkippedFiles))
+	printRow(to, "features", "%d: %s", o.Terms, listed(columnNames(o.Columns.Features), most))
+	role("label", columnNames(o.Columns.Labels))
+	role("by", columnNames(o.Columns.By))
+	if id := o.Columns.ID; id != nil {
+		role("id", []string{id.Name})
+	}
+	if weight := o.Columns.Weight; weight != nil {
+		role("weight", []string{weight.Name})
+	}
+	role("ignored", ignoredNames(o.Columns.Ignored))
+}
+
+func (o *outcome) printNotes(to io.Writer) {
+	for _, note := range o.Notes {
+		printRow(to, "note", "%s", note)
+	}
+}
+
+func (o *outcome) printPlan(to io.Writer) {
+	o.printInput(to, many)
+	printRow(to, "models", "%s planned", humanize.Comma(o.Models))
+	printFindings(to, o.Planned, many)
+	if o.Failed.Count > 0 {
+		printRow(to, "failing", "%s", count(o.Failed.Count, "model"))
+		printFindings(to, o.Failed, many)
+	}
+	o.printNotes(to)
+}
+
+func (o *outcome) printSummary(to io.Writer) {
+	o.printInput(to, 8)
+	var verdicts []string
+	for _, verdict := range model.Verdicts {
+		if n := o.Verdicts[verdict]; n > 0 {
+			verdicts = append(verdicts, humanize.Comma(n)+" "+string(verdict))
+		}
+	}
+	models := humanize.Comma(o.Models)
+	if o.Reused > 0 {
+		models += fmt.Sprintf(" (%s trained, %s reused)", humanize.Comma(o.Trained), humanize.Comma(o.Reused))
+	}
+	printRow(to, "models", "%s", strings.TrimSuffix(models+": "+strings.Join(verdicts, ", "), ": "))
+	if o.Accuracy != nil {
+		rows := "training"
+		if o.HeldOut > 0 {
+			rows = "held-out"
+		}
+		printRow(to, "accuracy", "%s on %s rows, against a majority-class baseline of %s (mean by model)",
+			percent(*o.Accuracy), rows, percent(*o.Baseline))
+	}
+	if attention := o.Suspicious.Count + o.Unsolved.Count; attention > 0 {
+		printRow(to, "attention", "%s", count(attention, "model"))
+		printFindings(to, o.Suspicious, shownFindings)
+		printFindings(to, o.Unsolved, shownFindings)
+	}
+	o.printNotes(to)
+	if o.spilled > 0 {
+		printRow(to, "note", "%s did not fit in memory and was spilled to disk", humanize.IBytes(uint64(o.spilled)))
+	}
+	var stages []string
+	for stage, name := range sched.StageNames {
+		stages = append(stages, name+" "+brief(o.progress.Time(sched.Stage(stage))))
+	}
+	printRow(to, "time", "%s on %s (%s)", brief(o.elapsed), o.kernel, strings.Join(stages, ", "))
+	if o.Published() && o.job.Stream == nil {
+		printRow(to, "wrote", "%s", o.job.Out)
+	}
+}
+
+func brief(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprint(d.Round(time.Millisecond).Milliseconds(), "ms")
+	}
+	return d.Round(100 * time.Millisecond).String()
+}
+
+func printFindings(to io.Writer, findings sched.Findings, most int) {
+	shown := findings.First[:min(most, len(findings.First))]
+	for _, f := range shown {
+		fmt.Fprintf(to, "  %s\n", printable(strings.TrimPrefix(f.Model+": "+f.Reason, ": ")))
+	}
+	if more := findings.Count - int64(len(shown)); more > 0 {
+		fmt.Fprintf(to, "  and %s more\n", humanize.Comma(more))
+	}
+}
+
+func findingsError(code int, cause string, findings sched.Findings) error {
+	var text strings.Builder
+	printFindings(&text, findings, 20)
+	return codedError{code, errors.New(cause + "\n" + strings.TrimSuffix(text.String(), "\n"))}
+}
+
+func (o *outcome) printJSON(to io.Writer) {
+	report := struct {
+		ExitCode int                `json:"exit_code"`
+		Error    string             `json:"error,omitempty"`
+		Out      string             `json:"out"`
+		Kernel   string             `json:"kernel"`
+		Seconds  map[string]float64 `json:"seconds"`
+		Spilled  int64              `json:"spilled_bytes"`
+		*sched.Summary
+	}{o.exitCode, "", o.job.Out, o.kernel, map[string]float64{"total": o.elapsed.Seconds()}, o.spilled, o.Summary}
+	if o.err != nil {
+		report.Error = o.err.Error()
+	}
+	for stage, name := range sched.StageNames {
+		report.Seconds[name] = o.progress.Time(sched.Stage(stage)).Seconds()
+	}
+	encoder := json.NewEncoder(to)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(report) // like the text summary, this must not change the exit code
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"plabatch/internal/sched"
+	"plabatch/internal/store"
+)
+
+func init() { commands["train"], commands["audit"] = train, auditModels }
+
+// outcome is all that is known of a run of train when it ends.
+type outcome struct {
+	*sched.Summary // nil if it ended in an error
+	*trainFlags
+	kernel   string
+	progress *sched.Progress
+	elapsed  time.Duration
+	spilled  int64
+	err      error
+	exitCode int
+}
+
+func train(ctx context.Context, c console, args []string) error {
+	flags, err := parseTrain(c, args)
+	if err != nil {
+		return err
+	}
+	res, err := flags.resources.open()
+	if err != nil {
+		return err
+	}
+	defer res.Memory.Close()
+	var metrics *store.Output
+	if flags.metrics != "" && !flags.dryRun {
+		if metrics, err = claimMetrics(ctx, flags.metrics); err != nil {
+			return err
+		}
+		defer metrics.Close()
+	}
+
+	o := flags.run(ctx, c, res)
+	if metrics != nil && o.exitCode != exitBusy {
+		// The models are settled by now, so this must not change the exit code.
+		if err := writeMetrics(context.WithoutCancel(ctx), metrics, o); err != nil {
+			fmt.Fprintln(c.err, "plabatch: --metrics:", printableLines(err.Error()))
+		}
+	}
+	switch {
+	case flags.json:
+		o.printJSON(c.out)
+	case flags.dryRun && o.Summary != nil:
+		o.printPlan(c.out)
+	case !flags.quiet && o.Summary != nil:
+		o.printSummary(c.err)
+	}
+	return o.err
+}
+
+func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *outcome {
+	o := &outcome{trainFlags: t, kernel: string(res.Kernel), progress: new(sched.Progress)}
+	started, limited := time.Now(), ctx
+	if t.timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, t.timeout)
+		defer cancel()
+	}
+	if t.dryRun {
+		o.Summary, o.err = sched.Preview(limited, res, t.job)
+	} else {
+		if !t.quiet && isTerminal(c.err) {
+			defer showProgress(c.err, o.progress)()
+		}
+		o.Summary, o.err = sched.Train(limited, res, t.job, o.progress)
+	}
+	o.elapsed, o.spilled = time.Since(started), res.Memory.Spilled()
+
+	switch {
+	case o.err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
+		o.Summary = nil
+		o.err = fmt.Errorf("timed out after %v; run the same command again to resume from the finished models", t.timeout)
+	case o.err != nil:
+		o.Summary = nil
+	case t.dryRun:
+	case o.Rejections.Count > 0:
+		o.err = o.refusal(exitRejected, "a gate failed", o.Rejections)
+	case o.Failed.Count > 0:
+		o.err = o.refusal(exitSomeFailed, count(o.Failed.Count, "model")+" failed", o.Failed)
+	}
+	o.exitCode = exitCode(ctx, o.err)
+	return o
+}
+
+func (o *outcome) refusal(code int, cause string, findings sched.Findings) error {
+	if o.job.Stream == nil {
+		cause += fmt.Sprintf(", so %s is unchanged and the results are in %[1]s.rejected", printable(o.job.Out))
+	}
+	return findingsError(code, cause, findings)
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"plabatch/internal/model"
+	"plabatch/internal/sched"
+)
+
+const (
+	trainAbout = `Reads Parquet or Arrow data, trains every perceptron that the flags ask for, audits each against
+the stored values, and publishes one Parquet file with a row for each model. An INPUT is a file, a
+folder, a glob, an s3:// URL, or - for an Arrow stream on standard input.
+
+Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 another run holds
+--out, 130 interrupted. --out is replaced only on 0. On 3 and 4 the results go to <out>.rejected.`
+
+	trainExamples = `  # A model for each class of the column "label"
+  plabatch train examples/iris.parquet
+
+  # A model for each store, with order numbers beside the rows in conflict
+  plabatch train sales/ --label churned --by store --id order_id --out models.parquet
+
+  # Linear probes of one embedding for many labels, judged on a fifth of the rows
+  plabatch train embeddings.parquet --features embedding --label 'is_*' --holdout 0.2
+
+  # scikit-learn's Perceptron(shuffle=False, tol=None, max_iter=100), bit for bit
+  plabatch train data.parquet --rule classic --scale none --order cyclic --prove off --epochs 100
+
+  # Every night: keep yesterday's models unless today's are as good
+  plabatch train sales/ --label churned --holdout 0.2 --max-regression 0.02 --timeout 1h --quiet`
+)
+
+// trainFlags is train's command line.
+type trainFlags struct {
+	job                 sched.Job
+	resources           *resourceSettings
+	timeout             time.Duration
+	metrics             string
+	dryRun, json, quiet bool
+}
+
+func parseTrain(c console, args []string) (*trainFlags, error) {
+	t := &trainFlags{job: sched.Job{Options: model.DefaultSettings()}}
+	job, request, s := &t.job, &t.job.Request, &t.job.Options
+	flags := newFlags("train INPUT... [flags]", trainAbout, trainExamples)
+	choice := func(value *string, name, usage string) { flags.StringVar(value, name, *value, usage) }
+
+	flags.StringSliceVar(&request.Labels, "label", []string{"label"}, "the label columns `COL,...`; globs are allowed")
+	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numeric, boolean and vector columns)")
+	flags.StringSliceVar(&request.Exclude, "exclude", nil, "the columns `COL,...` are not features")
+	flags.StringSliceVar(&request.Categorical, "categorical", nil, "make one-hot features of `COL,...`")
+	flags.StringVar(&request.ID, "id", "", "show `COL` beside witness rows, and choose the holdout by it")
+	flags.StringSliceVar(&request.By, "by", nil, "train a model set for each group of `COL,...`")
+	flags.BoolVar(&s.PerFile, "per-file", false, "train a model set for each file")
+	positive := flags.String("positive", "", "the positive class `VALUE` (default: the greater of two)")
+	flags.StringSliceVar(&request.Classes, "classes", nil, "fix the classes `V,...` (default: those in the input)")
+	choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `ovr|ovo`")
+	choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `error|drop|mean`")
+	flags.StringVar(&request.Weight, "weight", "", "scale each row's updates by `COL`")
+	choice((*string)(&s.ClassWeight), "class-weight", "scale updates by the rarity of the class: `balanced|none`")
+
+	choice((*string)(&s.Rule), "rule", "what a capped run publishes: `averaged|pocket|classic`")
+	flags.IntVar(&s.Epochs, "epochs", s.Epochs, "the most passes over the rows")
+	flags.IntVar(&s.Patience, "patience", 0, "stop after `N` epochs with no new low in mistakes")
+	choice((*string)(&s.Order), "order", "the order of the rows: `shuffle|cyclic|random`")
+	choice((*string)(&s.Init), "init", "the first weights: `zero|random`")
+	flags.StringVar(&job.WarmStart, "warm-start", "", "start from the weights in `MODELS`")
+	flags.Int64SliceVar(&s.Seeds, "seed", s.Seeds, "seeds `N,...`; a list sweeps")
+	flags.Float64SliceVar(&s.Etas, "eta", s.Etas, "learning rates `X,...`; a list sweeps")
+	flags.Float64SliceVar(&s.Margins, "margin", s.Margins, "also update on rows scoring under X·eta·mean‖z‖², for `X,...`; a list sweeps")
+	flags.Lookup("eta").DefValue, flags.Lookup("margin").DefValue = "[1]", "[0]"
+	choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
+	choice((*string)(&s.Basis), "basis", "the features' products to add: `linear|poly2|poly3`")
+	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
+	choice((*string)(&s.Prove), "prove", "settle capped runs within a budget, without one, or not at all: `auto|full|off`")
+	flags.BoolVar(&s.MaxMargin, "max-margin", false, "move each separable model to the widest-margin plane")
+
+	flags.StringVar(&job.Out, "out", "models.parquet", "the models `FILE`; - writes an Arrow stream")
+	require := flags.String("require", "", "gate: every model must be `separable`")
+	minAccuracy := flags.Float64("min-accuracy", 0, "gate: every model's accuracy must be at least `X`, from 0 to 1")
+	maxRegression := flags.Float64("max-regression", 0, "gate: no model's accuracy may be over `X` below that of the one it replaces")
+	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changed features")
+	shard := flags.String("shard", "", "train share `I/N` of the models; I counts from 0")
+	t.resources = resourceFlags(flags)
+	choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|vek|go`")
+	flags.DurationVar(&t.timeout, "timeout", 0, "give up after `D`, such as 90m; the next run resumes")
+	flags.StringVar(&t.metrics, "metrics", "", "write Prometheus metrics to `FILE`")
+	flags.BoolVar(&t.dryRun, "dry-run", false, "print the columns' roles and the models planned, and write nothing")
+	flags.BoolVar(&t.json, "json", false, "print the summary as JSON on standard output")
+	flags.BoolVar(&t.quiet, "quiet", false, "print nothing but errors")
+
+	var err error
+	if job.Paths, err = flags.parse(c, args, 1, many); err != nil {
+		return nil, err
+	}
+	if flags.Changed("positive") {
+		s.Positive = positive
+	}
+	if flags.Changed("min-accuracy") {
+		job.Gates.MinAccuracy = minAccuracy
+	}
+	if flags.Changed("max-regression") {
+		job.Gates.MaxRegression = maxRegression
+	}
+	if flags.Changed("shard") {
+		if job.Share, err = parseShard(*shard); err != nil {
+			return nil, err
+		}
+	}
+	if job.Gates.RequireSeparable = flags.Changed("require"); job.Gates.RequireSeparable && *require != string(model.Separable) {
+		return nil, usagef("--require is %q, but can only be separable", *require)
+	}
+	if job.Out == "-" {
+		job.Stream = c.out
+	}
+	return t, t.validate()
+}
+
+func (t *trainFlags) validate() error {
+	job := &t.job
+	if err := job.Options.Validate(); err != nil {
+		return usagef("%w", err)
+	}
+	isShare := func(x *float64) bool { return x == nil || *x >= 0 && *x <= 1 }
+	switch {
+	case len(job.Request.Labels) == 0 || job.Out == "":
+		return usagef("--label and --out cannot be empty")
+	case !isShare(job.Gates.MinAccuracy) || !isShare(job.Gates.MaxRegression):
+		return usagef("--min-accuracy and --max-regression are shares, from 0 to 1")
+	case t.timeout < 0:
+		return usagef("--timeout cannot be negative")
+	case job.Options.Positive != nil && job.Options.Multiclass == model.OneVsOne:
+		return usagef("--positive makes one model, so it cannot go with --multiclass ovo")
+	case job.Stream != nil && !t.dryRun && (t.json || isTerminal(job.Stream)):
+		return usagef("--out - needs standard output to itself, and not a terminal")
+	case job.Stream != nil && job.Gates.MaxRegression != nil:
+		return usagef("--max-regression needs an --out file to compare with")
+	}
+	return nil
+}
+
+func parseShard(text string) (model.Shard, error) {
+	first, second, _ := strings.Cut(text, "/")
+	index, badIndex := strconv.ParseUint(first, 10, 64)
+	count, badCount := strconv.ParseUint(second, 10, 64)
+	if badIndex != nil || badCount != nil || index >= count || count > math.MaxUint16 {
+		return model.Shard{}, usagef("--shard is %q, but must be I/N with I from 0 to N-1 and N at most %d", text, math.MaxUint16)
+	}
+	return model.Shard{Index: int(index), Count: int(count)}, nil
+}

@@ -1,0 +1,103 @@
+package sched
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"plabatch/internal/model"
+)
+
+const (
+	// journalInterval is the most work that a kill can lose. A shorter run writes no journal.
+	journalInterval = 500 * time.Millisecond
+	// leastJournalledWork is the rows times epochs under which training again is as quick as saving.
+	leastJournalledWork = 2000
+)
+
+// journal keeps a long run's finished models in an Arrow stream, for the next run to resume from.
+// It is only a cache: if it cannot be written or read, the models are trained again.
+type journal struct {
+	path string // empty for no journal
+
+	mutex   sync.Mutex
+	waiting []*model.Model
+
+	file   *os.File
+	writer *model.Writer
+}
+
+// read returns what an earlier run left, up to where it was cut off.
+func (j *journal) read(ctx context.Context) *model.File {
+	if _, err := os.Stat(j.path); err != nil {
+		return nil
+	}
+	left, _ := model.Open(ctx, j.path)
+	return left
+}
+
+func (j *journal) add(m *model.Model) {
+	if j.path == "" || m.Rows*m.Epochs < leastJournalledWork {
+		return
+	}
+	saved := *m
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	j.waiting = append(j.waiting, &saved)
+}
+
+// keep writes the journal at intervals, until the returned function is called with the run's error.
+func (j *journal) keep(footer *model.Footer) (stop func(error)) {
+	stopped, done := make(chan error), make(chan struct{})
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(journalInterval)
+		defer ticker.Stop()
+		var broken error
+		for long := false; ; long = true {
+			select {
+			case <-ticker.C:
+				broken = j.flush(footer, broken)
+			case err := <-stopped:
+				if err != nil && long {
+					_ = j.flush(footer, broken)
+				}
+				if j.file != nil {
+					j.file.Close()
+				}
+				return
+			}
+		}
+	}()
+	return func(err error) {
+		stopped <- err
+		<-done
+	}
+}
+
+// flush writes the waiting models, or discards them if an earlier write has broken the stream.
+func (j *journal) flush(footer *model.Footer, broken error) (err error) {
+	j.mutex.Lock()
+	models := j.waiting
+	j.waiting = nil
+	j.mutex.Unlock()
+	if broken != nil || len(models) == 0 {
+		return broken
+	}
+	if j.file == nil {
+		j.remove()
+		if j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return err
+		}
+		if j.writer, err = model.NewStreamWriter(j.file, footer); err != nil {
+			return err
+		}
+	}
+	if err := j.writer.Write(models...); err != nil {
+		return err
+	}
+	return j.writer.Flush()
+}
+
+func (j *journal) remove() { _ = os.Remove(j.path) }

@@ -1,0 +1,181 @@
+package sched
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"plabatch/internal/audit"
+	"plabatch/internal/ingest"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+)
+
+// Verification is the outcome of checking a models file against data.
+type Verification struct {
+	Models int      `json:"models"`
+	False  Findings `json:"false"` // a finding for each model with a false claim
+}
+
+// Verify checks every claim of a models file from the data alone, but for margin_bound.
+func Verify(ctx context.Context, res Resources, models *model.File, inputs []string) (*Verification, error) {
+	result := &Verification{Models: len(models.Models)}
+	var faults sync.Map // from a model's name to its first false claim
+	unseen := make(map[string]*model.Model, len(models.Models))
+	for _, m := range models.Models {
+		unseen[m.Name] = m
+	}
+
+	err := revisit(ctx, res, models, inputs, func(ctx context.Context, cases []*Case) error {
+		var claims []audit.Claim
+		for _, c := range cases {
+			claims = append(claims, audit.Claim{Plane: c.Model.Plane, Examples: c.Training})
+		}
+		found, err := audit.Check(ctx, res.Pool, cases[0].X, claims)
+		if err != nil {
+			return err
+		}
+		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) error {
+			fault, err := cases[i].verify(ctx, found[i])
+			if fault != "" {
+				faults.Store(cases[i].Model.Name, fault)
+			}
+			return err
+		})
+	}, func(planned []*fit) error {
+		for sweep := range slices.Chunk(planned, len(models.Settings.Sweeps())) {
+			result.compare(sweep, unseen, &faults)
+		}
+		return nil
+	})
+	// Data that no longer fits the models' columns has changed, which is a finding and no error.
+	var changed *ingest.UnseenClass
+	if errors.As(err, &changed) || errors.Is(err, errMissing) {
+		result.False.add("", "the data has changed: %v", err)
+		return result, nil
+	}
+	for _, m := range models.Models {
+		if unseen[m.Name] != nil && m.Verdict != model.Failed {
+			result.False.add(m.Name, "the data has no rows for it")
+		}
+	}
+	return result, err
+}
+
+// compare sets a sweep that the data calls for beside the file's models of the same names.
+func (v *Verification) compare(planned []*fit, unseen map[string]*model.Model, faults *sync.Map) {
+	var claimed []*fit
+	for _, f := range planned {
+		m := unseen[f.Name]
+		delete(unseen, f.Name)
+		fault, faulty := faults.Load(f.Name)
+		switch {
+		case m == nil:
+			v.False.add(f.Name, "the data calls for this model, but the file lacks it")
+		case f.Verdict == model.Failed && m.Verdict != model.Failed:
+			v.False.add(f.Name, "%s", f.Message)
+		case faulty:
+			v.False.add(f.Name, "%s", fault)
+		default:
+			copied := *m
+			claimed = append(claimed, &fit{Model: &copied})
+		}
+	}
+	if len(claimed) < len(planned) {
+		return
+	}
+	marks := make([]bool, len(claimed))
+	for i, f := range claimed {
+		marks[i] = f.Best
+	}
+	markBest(claimed, len(claimed))
+	for i, f := range claimed {
+		if f.Best != marks[i] {
+			v.False.add(f.Name, "best is %v, but the errors give %v", marks[i], f.Best)
+		}
+	}
+}
+
+// verify returns the model's first false claim, or "". found is the audit of its training rows.
+func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
+	m, planned := c.Model, c.planned
+	held, err := checkOne(ctx, c.walker.Resources, c.X, m.Plane, c.Holdout)
+	if err != nil {
+		return "", err
+	}
+	for _, claim := range []struct {
+		column       string
+		stated, true float64
+	}{
+		{"rows", float64(m.Rows), float64(planned.Rows)},
+		{"positives", float64(m.Positives), float64(planned.Positives)},
+		{"dropped", float64(m.Dropped), float64(planned.Dropped)},
+		{"errors", float64(m.Errors), float64(found.Errors)},
+		{"holdout_rows", float64(m.HoldoutRows), float64(len(c.Holdout))},
+		{"holdout_errors", float64(m.HoldoutErrors), float64(held.Mispredicted)},
+		{"loss", m.Loss, found.Loss},
+		{"min_margin", m.MinMargin, found.MinMargin},
+	} {
+		if claim.stated != claim.true && !(math.IsNaN(claim.stated) && math.IsNaN(claim.true)) {
+			return fmt.Sprintf("%s is %v, but the data gives %v", claim.column, claim.stated, claim.true), nil
+		}
+	}
+	separating := ""
+	if m.Verdict == model.Separable {
+		separating = c.walker.separatingFeature(c.X, c.Training)
+	}
+	switch {
+	case withoutStart(m.Fingerprint) != planned.Fingerprint:
+		return "its fingerprint differs, so the data or the settings have changed", nil
+	case c.walker.Name(m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
+		return "its group, classes or sweep do not agree with its name", nil
+	case !slices.Equal(m.Fill, planned.Fill):
+		return "its fill is not the mean of its rows", nil
+	case m.SeparatingFeature != separating:
+		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
+	case !historyAgrees(m):
+		return "its mistakes do not agree with its epochs, updates or stop", nil
+	}
+	return c.verifyVerdict(ctx)
+}
+
+func historyAgrees(m *model.Model) bool {
+	var total int64
+	for _, mistakes := range m.Mistakes {
+		total += mistakes
+	}
+	recorded := len(m.Mistakes)
+	return recorded == len(perceptron.HistoryEpochs(m.Epochs)) &&
+		(total == m.Updates || int64(recorded) < m.Epochs && total < m.Updates) &&
+		(m.Stop != perceptron.Converged || recorded > 0 && m.Mistakes[recorded-1] == 0)
+}
+
+func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
+	m := c.Model
+	perfect := m.Verdict == model.Separable || m.Verdict == model.SingleClass
+	switch {
+	case (m.Verdict == model.SingleClass) != c.planned.singleClass():
+		return fmt.Sprintf("it is %s, but %d of its %d rows are positive", m.Verdict, m.Positives, m.Rows), nil
+	case perfect != (m.Errors == 0):
+		return fmt.Sprintf("it is %s, but has %d errors", m.Verdict, m.Errors), nil
+	case (m.Verdict == model.NonSeparable) != (len(m.Witness) > 0) || len(m.Witness) > c.X.Width+2:
+		return fmt.Sprintf("it is %s, but has a witness of %d rows", m.Verdict, len(m.Witness)), nil
+	case m.Verdict != model.NonSeparable:
+		return "", nil
+	}
+	witness, fault := c.Witness()
+	if fault != nil {
+		return fmt.Sprint("its witness is wrong: ", fault), nil
+	}
+	proved, minimal, err := audit.Witness(ctx, c.X, witness)
+	switch {
+	case !proved:
+		return "its witness rows are not in conflict", err
+	case !minimal:
+		return "its witness has a row to spare", err
+	}
+	return "", err
+}
