@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/model"
+	"plabatch/internal/report"
+	"plabatch/internal/store"
+)
+
+func init() { commands["report"] = runReport }
+
+func runReport(ctx context.Context, c console, args []string) error {
+	flags := newFlags("report MODELS [INPUT...] --out FILE",
+		"Writes one HTML page, which needs no network: what needs attention, a table of the models, and\n"+
+			"each model's mistakes, weights and witness rows. Given the data that the models were trained on,\n"+
+			"it adds plots of the rows, and then the page holds some of their values.",
+		"  plabatch report models.parquet --out report.html\n"+
+			"  plabatch report models.parquet sales/ --out report.html")
+	out := flags.String("out", "", "write the page to `FILE`; only an earlier report is replaced")
+	quiet := flags.Bool("quiet", false, "print nothing but errors")
+	resources := resourceFlags(flags)
+	args, err := flags.parse(c, args, 1, many)
+	if err != nil {
+		return err
+	}
+	if *out == "" || *out == "-" {
+		return usagef("name a file for the page, as in --out report.html")
+	}
+	res, err := resources.open()
+	if err != nil {
+		return err
+	}
+	defer res.Memory.Close()
+	output, err := store.Claim(ctx, *out, report.IsReport)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+
+	models, err := model.Open(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	page, err := report.New(models)
+	if err != nil {
+		return err
+	}
+	var mismatch report.Mismatch
+	if inputs := args[1:]; len(inputs) > 0 {
+		if mismatch, err = page.AddPlots(ctx, res, inputs); err != nil {
+			return err
+		}
+	}
+	draft, err := output.Create()
+	if err != nil {
+		return err
+	}
+	// The page may be passed on, so it gets the file's name and not its folder.
+	if err := page.Write(draft, path.Base(args[0])); err != nil {
+		return err
+	}
+	if err := draft.Publish(ctx); err != nil || *quiet {
+		return err
+	}
+
+	fmt.Fprintf(c.err, "wrote %s: %s, %s for your attention\n",
+		printable(*out), count(len(models.Models), "model"), humanize.Comma(int64(page.Attention())))
+	if mismatch.Absent > 0 {
+		fmt.Fprintf(c.err, "the data has no usable rows for %s\n", count(mismatch.Absent, "model"))
+	}
+	if mismatch.Different > 0 {
+		fmt.Fprintf(c.err, "the data is not what was trained on for %s; the page says where\n", count(mismatch.Different, "model"))
+	}
+	return nil
+}

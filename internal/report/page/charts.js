@@ -1,0 +1,128 @@
+// What every chart shares, and the two small ones.
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const faded = (name, alpha) => Chart.helpers.color(colour(name)).alpha(alpha).rgbString();
+
+// resetCharts frees the last model's charts, and takes up the colours of the current theme.
+function resetCharts() {
+  Object.values(Chart.instances).forEach((chart) => chart.destroy());
+  Object.assign(Chart.defaults, {
+    animation: false,
+    maintainAspectRatio: false,
+    color: colour("faint"),
+    borderColor: colour("rule"),
+  });
+  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+  Object.assign(Chart.defaults.plugins.legend.labels, { usePointStyle: true, boxWidth: 8, boxHeight: 8 });
+}
+
+// newChart returns a chart and the frame to put in the page. The chart takes the frame's size.
+function newChart(description, size, config) {
+  const canvas = element("canvas", { role: "img", ariaLabel: description });
+  const frame = element("div", { className: `chart ${size}` }, canvas);
+  return { frame, chart: new Chart(canvas, config) };
+}
+
+// axis labels its ticks with as many digits as tell them apart, at any magnitude.
+function axis(title, options = {}) {
+  const callback = (value, _, ticks) => {
+    const [first, last] = [ticks[0].value, ticks.at(-1).value];
+    const digits = 3 + Math.ceil(Math.log10(Math.max(Math.abs(first), Math.abs(last)) / Math.abs(last - first)));
+    return figure(value, Math.min(Math.max(digits || 3, 3), 17));
+  };
+  const ticks = { callback, maxRotation: 0, maxTicksLimit: 8, includeBounds: false, ...options.ticks };
+  return {
+    type: "linear",
+    title: { display: true, text: title },
+    grid: { color: faded("rule", 0.6) },
+    ...options,
+    ticks,
+  };
+}
+
+const countAxis = (title, options) => axis(title, { ...options, ticks: { precision: 0, callback: whole } });
+
+function mistakesSection(model) {
+  const { mistakes, epochs } = model.detail;
+  const data = mistakes.map((y, i) => ({ x: epochs?.[i] ?? i + 1, y }));
+  const { frame } = newChart("Mistakes by epoch", "small", {
+    type: "line",
+    data: {
+      datasets: [
+        {
+          label: "mistakes",
+          data,
+          borderColor: colour("proved"),
+          backgroundColor: faded("proved", 0.12),
+          fill: true,
+          borderWidth: 1.5,
+          pointRadius: data.length > 25 ? 0 : 2.5,
+        },
+      ],
+    },
+    options: {
+      interaction: { mode: "index", intersect: false },
+      scales: {
+        x: countAxis("epoch", { min: 1, max: Math.max(2, model.epochs) }),
+        y: countAxis("mistakes", { min: 0 }),
+      },
+      plugins: {
+        legend: { display: false },
+        tooltip: { callbacks: { title: ([item]) => `epoch ${whole(item.parsed.x)}` } },
+      },
+    },
+  });
+  const ending = {
+    converged: "The last epoch was clean.",
+    capped: "That was the limit.",
+    stalled: "Training stalled.",
+  }[model.stop];
+  return section(
+    "mistakes",
+    "Mistakes by epoch",
+    frame,
+    aside(`${count(model.updates, "update")} in ${count(model.epochs, "epoch")}. `, ending),
+  );
+}
+
+function marginsSection(model) {
+  const { first, width, positive, negative } = model.plot.margins;
+  const bars = (counts, isPositive) => ({
+    label: shortened(className(model, isPositive)),
+    data: counts.map((y, i) => ({ x: (first + i + 0.5) * width, y })),
+    backgroundColor: colour(isPositive ? "positive" : "negative"),
+    barPercentage: 1,
+    categoryPercentage: 0.9,
+  });
+  const range = { min: first * width, max: (first + positive.length) * width };
+  const binTitle = ([{ dataIndex }]) =>
+    `${figure((first + dataIndex) * width, 3)} to ${figure((first + dataIndex + 1) * width, 3)}`;
+  const { frame } = newChart("Distribution of margins", "small", {
+    type: "bar",
+    data: { datasets: [bars(positive, true), bars(negative, false)] },
+    options: {
+      interaction: { mode: "index", intersect: false },
+      scales: {
+        x: axis("margin", { ...range, stacked: true, offset: false, grid: { display: false, offset: false } }),
+        y: countAxis("rows", { stacked: true }),
+      },
+      plugins: { legend: { display: false }, tooltip: { callbacks: { title: binTitle } } },
+    },
+    plugins: [{ id: "wrongSide", beforeDatasetsDraw: shadeWrongSide }],
+  });
+  const wrong =
+    model.plot.errors === 0
+      ? "none is on the wrong side"
+      : `the shaded side holds ${count(model.plot.errors, "error")}`;
+  return section("margins", "Margins", frame, aside(`Each training row’s distance from the boundary; ${wrong}.`));
+}
+
+function shadeWrongSide({ ctx, chartArea: area, scales }) {
+  ctx.fillStyle = faded("bad", 0.13);
+  ctx.fillRect(
+    area.left,
+    area.top,
+    Math.min(Math.max(scales.x.getPixelForValue(0) - area.left, 0), area.width),
+    area.height,
+  );
+}

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+
+	"plabatch/internal/model"
+	"plabatch/internal/store"
+)
+
+//go:embed page third_party/chart.js
+var assets embed.FS
+
+// opening is how page.html, and so every report, begins.
+const opening = "<!DOCTYPE html>\n<html lang=\"en\" data-generator=\"plabatch report\">"
+
+// IsReport reports whether r holds a page that Write made.
+func IsReport(r store.Reader) bool {
+	start := make([]byte, len(opening))
+	_, err := r.ReadAt(start, 0)
+	return err == nil && string(start) == opening
+}
+
+// Write writes the page, with its style, scripts and data inside it.
+func (r *Report) Write(to io.Writer, title string) error {
+	page, err := template.ParseFS(assets, "page/page.html")
+	if err != nil {
+		return err
+	}
+	style := join("page/style.css")
+	script := join("page/text.js", "page/overview.js", "page/table.js", "page/charts.js",
+		"page/boundary.js", "page/scatter.js", "page/detail.js", "page/main.js")
+	// A browser's developer tools would ask for the source map.
+	library, _, _ := strings.Cut(join("third_party/chart.js/chart.umd.min.js"), "//# sourceMappingURL=")
+	return page.Execute(to, struct {
+		Title, Policy, Flags, Licences string
+		Style                          template.CSS
+		Library, Script                template.JS
+		Data                           *content
+	}{
+		Title: title,
+		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src %s; script-src %s %s",
+			hashSource(style), hashSource(library), hashSource(script)),
+		Flags:    trainingFlags(r.footer),
+		Licences: join("third_party/chart.js/LICENSE.md", "third_party/chart.js/LICENSE.kurkle-color"),
+		Style:    template.CSS(style),
+		Library:  template.JS(library),
+		Script:   template.JS(script),
+		Data:     &r.content,
+	})
+}
+
+// join returns the text of embedded files.
+func join(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		data, err := assets.ReadFile(name)
+		if err != nil {
+			panic(err)
+		}
+		text.Write(data)
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+// hashSource lets a Content-Security-Policy allow this inline text and no other.
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// trainingFlags spells the settings of the algorithm as flags of train.
+func trainingFlags(f *model.Footer) string {
+	s := &f.Settings
+	flags := fmt.Sprintf("--rule %s --epochs %d --order %s --init %s --seed %s --eta %s --margin %s --scale %s --basis %s --multiclass %s --missing %s --prove %s",
+		s.Rule, s.Epochs, s.Order, s.Init, commaList(s.Seeds), commaList(s.Etas), commaList(s.Margins),
+		s.Scale, s.Basis, s.Multiclass, s.Missing, s.Prove)
+	for _, optional := range []struct {
+		given bool
+		flag  string
+	}{
+		{s.Patience > 0, fmt.Sprint("--patience ", s.Patience)},
+		{s.Holdout > 0, fmt.Sprint("--holdout ", s.Holdout)},
+		{s.ClassWeight == model.Balanced, "--class-weight balanced"},
+		{f.Columns.Weight != nil, "--weight …"},
+		{s.WarmStart, "--warm-start …"},
+		{s.MaxMargin, "--max-margin"},
+		{s.PerFile, "--per-file"},
+		{f.Shard.Count > 0, fmt.Sprintf("--shard %d/%d", f.Shard.Index, f.Shard.Count)},
+	} {
+		if optional.given {
+			flags += " " + optional.flag
+		}
+	}
+	return flags
+}
+
+func commaList[T int64 | float64](values []T) string {
+	return clip(strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ","))
+}
