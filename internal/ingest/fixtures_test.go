@@ -58,7 +58,7 @@ type column struct {
 }
 
 func col(name string, t arrow.DataType, json string) column {
-	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(json), array.WithUseNumber())
+	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(json))
 	return column{name, must(values, err)}
 }
 

@@ -26,7 +26,7 @@ var ErrFormat = errors.New("not a Parquet or Arrow file")
 
 func damaged(what string) error { return errors.New("the file is damaged: " + what) }
 
-// Recover, when deferred, turns a panic into the error of a damaged file.
+// Recover turns a panic into the error of a damaged file. It must be deferred.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = damaged(fmt.Sprint(cause))

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/pierrec/lz4/v4"
 
 	"plabatch/internal/ingest/scalar"
@@ -57,13 +58,18 @@ func (r *Reader) stream(b *batch, buffer int) (*stream, error) {
 	}
 	s.start, s.size = s.start+8, size-8
 	inflated := int64(binary.LittleEndian.Uint64(prefix[:]))
+	if size < 8 {
+		return nil, errBuffer
+	}
 	if inflated == -1 {
 		return s, nil
 	}
-	switch b.codec {
-	case lz4Frame:
+	switch {
+	case b.codec == zstdFrame && inflated >= 0 && max(inflated, s.size) < largePage:
+		return s, s.inflateWhole(int(inflated), compress.Codecs.Zstd)
+	case b.codec == lz4Frame:
 		return s, s.inflate(inflated, func(from io.Reader) (io.ReadCloser, error) { return lz4Reader{lz4.NewReader(from)}, nil })
-	case zstdFrame:
+	case b.codec == zstdFrame:
 		return s, s.inflate(inflated, openZstd)
 	}
 	return nil, damaged("a batch has an unknown codec")

@@ -2,10 +2,12 @@ package columnar
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -32,6 +34,18 @@ func (s *stream) inflate(size int64, open func(io.Reader) (io.ReadCloser, error)
 	s.inflater, err = open(bufio.NewReaderSize(io.NewSectionReader(s.from, s.start, s.size), int(min(s.size, int64(s.least)))))
 	s.size = size
 	return err
+}
+
+// inflateWhole is inflate in one step, which spares a small range the cost of a decompressor's history.
+func (s *stream) inflateWhole(size int, codec compress.Compression) error {
+	raw := newBuffer(int(s.size))
+	defer raw.release()
+	if err := readAt(s.from, raw.bytes, s.start); err != nil {
+		return err
+	}
+	s.window = newBuffer(size)
+	s.from, s.start, s.size = bytes.NewReader(s.window.bytes), 0, int64(size)
+	return inflate(codec, s.window.bytes, raw.bytes)
 }
 
 func openZstd(from io.Reader) (io.ReadCloser, error) {

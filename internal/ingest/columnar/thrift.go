@@ -87,8 +87,8 @@ func (t *thrift) fields(visit func(id int)) {
 	t.depth--
 }
 
-// elements calls visit for each element of the list at hand, and returns their number.
-func (t *thrift) elements(visit func()) int {
+// elements calls visit for each element of the list at hand.
+func (t *thrift) elements(visit func()) {
 	if t.depth++; t.kind != thriftList && t.kind != thriftSet || t.depth > maxDepth {
 		t.fail()
 	}
@@ -102,7 +102,6 @@ func (t *thrift) elements(visit func()) int {
 		visit()
 	}
 	t.depth--
-	return int(count)
 }
 
 // skip passes over the value at hand. Parquet has no maps.

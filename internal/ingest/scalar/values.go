@@ -188,12 +188,11 @@ func integerOf(raw []byte, bigEndian bool) (x int64, fits bool) {
 		if bigEndian {
 			next = raw[i]
 		}
-		if i == 0 {
-			x = int64(int8(next))
-		} else if x != x<<8>>8 {
+		if x != x<<8>>8 {
 			return 0, false
-		} else {
-			x = x<<8 | int64(next)
+		}
+		if x = x<<8 | int64(next); i == 0 {
+			x = int64(int8(next))
 		}
 	}
 	return x, true
