@@ -26,16 +26,14 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	flags.StringSliceVar(&job.Keep, "keep", nil, "copy the input's columns `COL,...` to the output; globs allowed")
 	patterns := flags.StringArray("model", nil, modelFlagUsage)
 	flags.BoolVar(&job.IgnoreKey, "ignore-key", false, "apply the one group that --model picks to every row, and read no --by column")
-	workers := flags.Int("workers", 0, "use `N` workers (default: the CPUs allowed)")
+	workers := flags.Int("workers", runtime.GOMAXPROCS(0), "how many CPUs to use")
 	asJSON := flags.Bool("json", false, "print the counts of rows as JSON on standard output")
 	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
 	if args, err = flags.parse(c, args, 2, many); err != nil {
 		return err
 	}
-	if !flags.Changed("workers") {
-		*workers = runtime.GOMAXPROCS(0)
-	} else if *workers < 1 {
-		return usagef("--workers must be at least 1")
+	if *workers < 1 || *workers > maxWorkers {
+		return usagef("--workers must be from 1 to %d", maxWorkers)
 	}
 	output, err := claimOutFile(ctx, *out, store.PredictionsKey)
 	if err != nil {

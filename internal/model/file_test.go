@@ -21,6 +21,7 @@ func fullFile() *File {
 	m.Fingerprint, m.Mistakes, m.Dropped, m.Epochs, m.Updates, m.Stop, m.Source = "abc", []int64{7, 3}, 1, 2, 10, "capped", FromAverage
 	m.Verdict, m.Errors, m.Loss, m.MinMargin, m.MarginBound = NonSeparable, 3, math.Inf(1), -5e-324, 0.25
 	m.Witness, m.HoldoutRows, m.HoldoutErrors = []WitnessRow{{"data", 4, "é"}, {"data", 9, ""}}, 5, 1
+	m.WitnessPlaces = []int64{1, 2}
 	f.Models[1].Fail("it overflowed")
 	f.Models[2].Mistakes, f.Models[2].SeparatingFeature = []int64{}, "x1"
 	return f

@@ -56,16 +56,9 @@ func (f *Footer) LabelIndex(name string) int {
 func (f *Footer) Width() int {
 	width := 0
 	for _, column := range f.Columns.Features {
-		width += widthOf(column)
+		width += min(column.Width(), MaxTerms+1)
 	}
 	return width
-}
-
-func widthOf(column dataset.Column) int {
-	if column.Categorical {
-		return len(column.Values)
-	}
-	return min(max(column.Length, 1), MaxTerms+1)
 }
 
 // nameBytes bounds the length of all Features together, without making them.
@@ -73,7 +66,7 @@ func (f *Footer) nameBytes() int {
 	const punctuation = len("[65535]*")
 	total := 0
 	for _, column := range f.Columns.Features {
-		total += widthOf(column) * (len(column.Name) + punctuation)
+		total += column.Width() * (len(column.Name) + punctuation)
 		for _, level := range column.Values {
 			total += len(level)
 		}

@@ -93,11 +93,7 @@ func (s *Scorer) Fetch(classifiers []*Classifier) {
 func (s *Scorer) expand(fill []float64) {
 	terms := s.expanded.F64
 	copy(terms, s.stored.Row(s.row, terms))
-	for j, mean := range fill {
-		if math.IsNaN(terms[j] - terms[j]) {
-			terms[j] = mean
-		}
-	}
+	s.expanded.FillRow(0, fill)
 	for k, product := range s.products {
 		terms[s.stored.Width+k] = terms[product.Term] * terms[product.Feature]
 	}

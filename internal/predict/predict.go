@@ -155,8 +155,8 @@ func (p *predicting) checkComplete(b *ingest.Batch) error {
 			if c := p.classifier(b, label, int(row)); c != nil && c.Failed == nil {
 				cells := b.X.Row(int(row), make([]float64, b.X.Width))
 				feature := slices.IndexFunc(cells, func(x float64) bool { return math.IsNaN(x - x) })
-				return fmt.Errorf("%q: row %d: the feature %q is null, NaN or infinite; to allow that, train with --missing drop or --missing mean",
-					b.File.Path, b.FirstRow+int64(row), p.footer.Columns.FeatureNames()[feature])
+				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop or --missing mean",
+					b.File.Path, b.FirstRow+int64(row), p.footer.Columns.ColumnOf(feature))
 			}
 		}
 	}
