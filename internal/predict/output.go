@@ -93,6 +93,14 @@ func newOutput(to io.Writer, kept []arrow.Field, labels []dataset.Column) (*outp
 			parquet.WithDictionaryFor(score, false), parquet.WithCompressionFor(score, compress.Codecs.Uncompressed),
 			parquet.WithStatsFor(score, false), parquet.WithStatsFor(prediction, false))
 	}
+	for i := range fields {
+		if fields[i].Type.ID() == arrow.DURATION { // Parquet has only the count of its units
+			fields[i].Type = arrow.PrimitiveTypes.Int64
+		}
+		if _, err := pqarrow.ToParquet(arrow.NewSchema(fields[i:i+1], nil), nil, pqarrow.DefaultWriterProps()); err != nil {
+			return nil, fmt.Errorf("cannot write the column %q, of type %s, as Parquet", fields[i].Name, fields[i].Type)
+		}
+	}
 	schema := arrow.NewSchema(fields, new(arrow.NewMetadata([]string{store.PredictionsKey}, []string{formatVersion})))
 	var err error
 	o.file, err = pqarrow.NewFileWriter(schema, to, parquet.NewWriterProperties(properties...),
@@ -118,6 +126,11 @@ func (o *output) write(ctx context.Context, g *rowGroup) error {
 		return err
 	}
 	for _, pieces := range columns {
+		for i, piece := range pieces {
+			if data := piece.Data(); data.DataType().ID() == arrow.DURATION {
+				pieces[i] = array.MakeFromData(array.NewData(arrow.PrimitiveTypes.Int64, data.Len(), data.Buffers(), nil, data.NullN(), data.Offset()))
+			}
+		}
 		if err := o.file.WriteColumnChunked(arrow.NewChunked(pieces[0].DataType(), pieces), 0, int64(g.rows)); err != nil {
 			return err
 		}

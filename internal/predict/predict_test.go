@@ -177,6 +177,12 @@ func TestLabelsKeepTheirType(t *testing.T) {
 	}
 }
 
+func TestDurationsAreWrittenAsCounts(t *testing.T) {
+	label := dataset.Column{Name: "y", Type: "duration[ms]", Values: []string{"1s", "2.5s"}}
+	data := write(t, filepath.Join(t.TempDir(), "data"), `{"k":0,"x":1}`, `{"k":5,"x":1}`)
+	expect(t, job(t, thresholds(label, 1), nil, data), "[[2500 (null)] [1 (null)]]", Tally{Predicted: 1, NoModel: 1})
+}
+
 func TestEmptyInputGivesEmptyColumns(t *testing.T) {
 	expect(t, job(t, thresholds(yesNo, 1), nil, write(t, filepath.Join(t.TempDir(), "data"))), "[[] []]", Tally{})
 }
