@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -22,6 +23,7 @@ func runReport(ctx context.Context, c console, args []string) error {
 		"  plabatch report models.parquet --out report.html\n"+
 			"  plabatch report models.parquet sales/ --out report.html")
 	out := flags.String("out", "", "write the page to `FILE`; only an earlier report is replaced")
+	patterns := flags.StringArray("model", nil, modelFlagUsage)
 	quiet := flags.Bool("quiet", false, "print nothing but errors")
 	resources := resourceFlags(flags)
 	args, err := flags.parse(c, args, 1, many)
@@ -46,6 +48,14 @@ func runReport(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
+	// The page may be passed on, so it gets the file's name and not its folder.
+	title := path.Base(args[0])
+	if len(*patterns) > 0 {
+		if models.Models, err = models.Select(*patterns...); err != nil {
+			return badPick(err)
+		}
+		title += ", only " + strings.Join(*patterns, " and ")
+	}
 	page, err := report.New(models)
 	if err != nil {
 		return err
@@ -60,8 +70,7 @@ func runReport(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	// The page may be passed on, so it gets the file's name and not its folder.
-	if err := page.Write(draft, path.Base(args[0])); err != nil {
+	if err := page.Write(draft, title); err != nil {
 		return err
 	}
 	if err := draft.Publish(ctx); err != nil || *quiet {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -141,12 +142,47 @@ func TestReportReplacesOnlyAReport(t *testing.T) {
 	}
 }
 
+func TestReportOfChosenModelsSaysSo(t *testing.T) {
+	input := reportInput(t, reportRows())
+	models := reportModels(t, input)
+	out, page := reportPage(t, models, input, "--model", "Shop=xor")
+	if strings.Count(page, `"plot":`) != 1 || !strings.Contains(page, "models.parquet, only Shop=xor") {
+		t.Error("the page is not of that one model, or does not say so")
+	}
+	reportRun(t, exitUsage, "report", models, "--model", "Shop=none", "--out", out)
+}
+
 func TestReportRepeatsOnAnyWorkers(t *testing.T) {
 	input := reportInput(t, reportRows())
 	models := reportModels(t, input, "--seed", "1,2", "--holdout", "0.2")
 	_, one := reportPage(t, models, input, "--workers", "1")
 	if _, four := reportPage(t, models, input, "--workers", "4"); one != four || strings.Contains(one, `"differs":`) {
 		t.Error("the pages differ from each other, or from training")
+	}
+}
+
+func TestReportReplayIsTheTraining(t *testing.T) {
+	input := reportInput(t, reportRows())
+	_, page := reportPage(t, reportModels(t, input, "--exclude", "Z", "--rule", "classic", "--prove", "off", "--holdout", "0.2"), input)
+	_, data, _ := strings.Cut(page, `type="application/json">`)
+	var got struct {
+		Models []struct {
+			Name    string
+			Updates int
+			Plot    struct {
+				Plane  []float64
+				Replay []struct{ Plane []float64 }
+			}
+		}
+	}
+	if err := json.NewDecoder(strings.NewReader(data)).Decode(&got); err != nil || len(got.Models) != 33 {
+		t.Fatalf("%d models: %v", len(got.Models), err)
+	}
+	for _, m := range got.Models {
+		replay := m.Plot.Replay
+		if len(replay) != m.Updates+1 || m.Updates > 0 && !slices.Equal(replay[m.Updates].Plane, m.Plot.Plane) {
+			t.Errorf("%s: %d updates to %v are replayed as %v", m.Name, m.Updates, m.Plot.Plane, replay)
+		}
 	}
 }
 
@@ -299,6 +335,7 @@ func TestReportInBrowser(t *testing.T) {
 	tab.expect(shadeAt(16.3, 3.3), "positive")
 	tab.click("#forward")
 	tab.expectText("#moment", "Update 1 of")
+	tab.do(chromedp.Evaluate[chromedp.Void]("step.value = step.max - 2"))
 	tab.click("#play")
 	tab.expectText("#moment", "This is the final boundary")
 	tab.expect(shadeAt(16.3, 3.3), "negative")

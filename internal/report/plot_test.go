@@ -51,6 +51,16 @@ func TestHistogramPartsErrorsFromTheRest(t *testing.T) {
 	}
 }
 
+func TestOutliersDoNotSquashTheHistogram(t *testing.T) {
+	_, _, examples := matrixOf(1, make([]float64, 1000)...)
+	scores := slices.Repeat([]float64{16}, len(examples))
+	scores[1], scores[2] = 1e300, -1e300
+	h := newHistogram(examples, scores, 1)
+	if h.Width != 0.5 || h.Beyond != 2 || h.First != -1 || h.Positive[0] != 1 || h.Positive[marginBins] != 999 {
+		t.Errorf("got %+v", h)
+	}
+}
+
 func TestSampleKeepsTheWitnessAndWhatIsRare(t *testing.T) {
 	_, _, examples := matrixOf(1, make([]float64, 100_000)...)
 	scores := slices.Repeat([]float64{1}, len(examples))

@@ -84,7 +84,9 @@ func (p *plot) draw(v view, shown, witness []dataset.Example, steps []sched.Step
 	for axis := range digits {
 		p.Ranges[axis], digits[axis] = measure(places, axis)
 	}
-	at := func(row int) point { return point{rounded(places[row][0], digits[0]), rounded(places[row][1], digits[1])} }
+	at := func(row int) point {
+		return point{rounded(places[row][0], digits[0]), rounded(places[row][1], digits[1])}
+	}
 
 	p.Plane, p.Powers = flatten(v.plane), v.powers
 	p.Positive, p.Negative = []point{}, []point{}

@@ -86,7 +86,7 @@ function mistakesSection(model) {
 }
 
 function marginsSection(model) {
-  const { first, width, positive, negative } = model.plot.margins;
+  const { first, width, positive, negative, beyond } = model.plot.margins;
   const bars = (counts, isPositive) => ({
     label: shortened(className(model, isPositive)),
     data: counts.map((y, i) => ({ x: (first + i + 0.5) * width, y })),
@@ -95,8 +95,11 @@ function marginsSection(model) {
     categoryPercentage: 0.9,
   });
   const range = { min: first * width, max: (first + positive.length) * width };
-  const binTitle = ([{ dataIndex }]) =>
-    `${figure((first + dataIndex) * width, 3)} to ${figure((first + dataIndex + 1) * width, 3)}`;
+  const binTitle = ([{ dataIndex }]) => {
+    const [from, to] = [0, 1].map((end) => figure((first + dataIndex + end) * width, 3));
+    if (dataIndex === 0) return `up to ${to}`;
+    return dataIndex === positive.length - 1 ? `over ${from}` : `${from} to ${to}`;
+  };
   const { frame } = newChart("Distribution of margins", "small", {
     type: "bar",
     data: { datasets: [bars(positive, true), bars(negative, false)] },
@@ -114,7 +117,13 @@ function marginsSection(model) {
     model.plot.errors === 0
       ? "none is on the wrong side"
       : `the shaded side holds ${count(model.plot.errors, "error")}`;
-  return section("margins", "Margins", frame, aside(`Each training row’s distance from the boundary; ${wrong}.`));
+  const outliers = beyond > 0 && ` The bars at the ends take in ${count(beyond, "outlier")}.`;
+  return section(
+    "margins",
+    "Margins",
+    frame,
+    aside(`Each training row’s distance from the boundary; ${wrong}.`, outliers),
+  );
 }
 
 function shadeWrongSide({ ctx, chartArea: area, scales }) {

@@ -36,14 +36,14 @@ function showDetail(model) {
 function verdictMeaning(model) {
   switch (model.verdict) {
     case "separable":
-      return "These weights get every training row right, checked in exact arithmetic.";
+      return "Every training row is right, checked in exact arithmetic.";
     case "non-separable":
       return "No weights get every training row right, as the witness proves.";
     case "likely-non-separable": {
       const bound =
         model.marginBound === null
           ? ""
-          : ` No boundary has a margin above ${figure(model.marginBound)}, in the units of training.`;
+          : ` No boundary has a margin above about ${figure(model.marginBound)}, in the units of training.`;
       return [
         `Training left mistakes, and neither answer was proved.${bound} To look harder, use `,
         code("--prove full"),
@@ -169,16 +169,12 @@ function weightsSection(model) {
 }
 
 function omissions(model) {
-  const hasRows = model.verdict !== "failed" && model.verdict !== "single-class";
-  if (!model.detail)
-    return notice("", "The rest of this model is left out, to keep the page small. See ", code("plabatch show"), ".");
-  if (model.plot || !hasRows) return null;
-  if (!report.dataGiven)
-    return aside("For plots of the rows, name the data too: ", code("plabatch report MODELS INPUT… --out FILE"));
-  return notice(
-    "",
-    model.absent
-      ? "There are no plots, because this model’s rows are not in the data given."
-      : "This model’s plots are left out, to keep the page small.",
-  );
+  const leftOut = (what) =>
+    notice("", `To keep the page small, ${what} left out. Use `, code("--model"), " for a report of this model alone.");
+  if (model.verdict === "failed" || model.verdict === "single-class") return null;
+  if (!model.detail) return leftOut("the rest is");
+  if (model.plot) return null;
+  if (model.absent) return notice("", "There are no plots, because this model’s rows are not in the data given.");
+  if (report.dataGiven) return leftOut("plots of the rows are");
+  return aside("For plots of the rows, name the data too: ", code("plabatch report MODELS INPUT… --out FILE"));
 }

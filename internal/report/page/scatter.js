@@ -46,7 +46,33 @@ function scatterSection(model) {
       at = place;
       chart.draw();
     });
-  return section("scatter", "Rows and boundary", frame, controls, aside(scatterCaption(model)));
+  return section(
+    "scatter",
+    "Rows and boundary",
+    frame,
+    controls,
+    aside(scatterCaption(model), zoomSwitch(chart, plot)),
+  );
+}
+
+// zoomSwitch offers to leave out the furthest hundredth at each end, if that frees much room.
+function zoomSwitch(chart, plot) {
+  const points = [...plot.positive, ...plot.negative];
+  const cut = Math.floor(points.length / 100);
+  const near = plot.ranges.map((range, i) => {
+    const values = points.map((point) => point[i]).sort((a, b) => a - b);
+    const [least, most] = [values[cut], values.at(-1 - cut)];
+    const span = most - least;
+    return span > 0 && 2 * span < range[1] - range[0] ? [least - span / 10, most + span / 10] : range;
+  });
+  if (near.every((range, i) => range === plot.ranges[i])) return null;
+  const box = element("input", { id: "zoom", type: "checkbox" });
+  box.onchange = () => {
+    const { x, y } = chart.options.scales;
+    [[x.min, x.max], [y.min, y.max]] = box.checked ? near : plot.ranges;
+    chart.update();
+  };
+  return element("label", {}, box, " Zoom in, past the outliers");
 }
 
 function scatterDatasets(model) {
@@ -63,11 +89,12 @@ function scatterDatasets(model) {
   const rings = {
     label: "witness",
     data: witness.map((row) => row.point),
-    pointRadius: witness.length > 40 ? 4 : 7,
+    order: -1, // on top
+    pointRadius: witness.length > 25 ? 4.5 : 7,
     pointHoverRadius: 8,
     backgroundColor: "transparent",
-    borderColor: faded("ink", witness.length > 40 ? 0.5 : 1),
-    borderWidth: witness.length > 40 ? 0.8 : 1.6,
+    borderColor: colour("ink"),
+    borderWidth: witness.length > 25 ? 1 : 1.6,
   };
   return [rows(positive, true), rows(negative, false), ...(witness.length > 0 ? [rings] : [])];
 }
