@@ -18,13 +18,13 @@ onnxruntime.disable_telemetry_events()
 
 
 class Agreement(Case):
-    def compare(self, table: pa.Table, *flags: str, label: str = "label", new: pa.Table | None = None) -> np.ndarray:
+    def compare(self, table: pa.Table, *flags: str, new: pa.Table | None = None) -> np.ndarray:
         """Train on the table, then compare on it or on new rows. Return the last classifier's labels."""
         data, rows, models, predictions = (self.folder / f"{name}.parquet" for name in ("data", "rows", "models", "out"))
         new = table if new is None else new
         pq.write_table(table, data)
         pq.write_table(new, rows)
-        plabatch("train", data, "--label", label, "--out", models, "--force", *flags)
+        plabatch("train", data, "--out", models, "--force", *flags)
         plabatch("predict", models, rows, "--out", predictions)
         plabatch("export", models, "--out", self.folder / "onnx")
         wanted = pq.read_table(predictions)
@@ -40,13 +40,13 @@ class Agreement(Case):
             x = np.column_stack([new[name].to_numpy().astype(np.float64) for name in names])[mine]
             labels, scores = session.run(None, {session.get_inputs()[0].name: x})
 
-            classes = wanted[f"{label}_prediction"].filter(mine)
+            classes = wanted["label_prediction"].filter(mine)
             if entry.get("against_rest"):
                 classes = classes.is_valid()
             elif pa.types.is_temporal(classes.type):
                 classes = classes.cast(pa.string())
             np.testing.assert_array_equal(labels, classes.to_numpy(), strict=True)
-            expected = wanted[f"{label}_score"].filter(mine).to_numpy()
+            expected = wanted["label_score"].filter(mine).to_numpy()
             np.testing.assert_allclose(scores, expected, rtol=1e-6, atol=1e-9 * np.abs(expected).max())
             compared += len(labels)
         self.assertEqual(compared, len(new))
@@ -57,10 +57,13 @@ class Agreement(Case):
         if folder := os.environ.get("PLABATCH_DATA"):
             paths += sorted(Path(folder).glob("*.parquet"))
         variants = [[], ["--multiclass=ovo", "--prove=off"], ["--basis=poly2", "--prove=off", "--epochs=3"]]
+        rows = 0
         for path, flags in itertools.product(paths, variants):
             with self.subTest(path.name, flags=flags):
                 table = pq.read_table(path)
-                self.compare(table, *flags, label="label" if "label" in table.column_names else table.column_names[-1])
+                self.compare(table, *flags)
+                rows += len(table)
+        print(f"{rows:,} rows of {len(paths)} data sets agree", end=" ", flush=True)
 
     def test_groups_with_absent_classes(self) -> None:
         table = stores(900, 5)
@@ -81,7 +84,7 @@ class Agreement(Case):
         self.assertEqual(set(labels), {False, True})
 
     def test_ties(self) -> None:
-        """Small integers keep every score exact, and put many rows on a plane or between two classes."""
+        # Small integers keep every score exact, and put many rows on a plane or between two classes.
         rng = np.random.default_rng(1)
         grid = np.array(list(itertools.product(range(-6, 7), repeat=2)))
         new = pa.table({"a": grid[:, 0], "b": grid[:, 1]})
