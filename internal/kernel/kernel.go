@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
@@ -82,11 +83,18 @@ func (k *Kernel[T]) Alone(l *Lane[T]) {
 	}
 }
 
-// Mixed advances unrelated lanes in turn until one is Done, and returns its index. It suits narrow
-// rows, where one lane would wait on its own sums and branches. Each lane needs room for an update
-// on every row of its stretch.
+// MixedRowBytes is the longest row that Mixed takes.
+const MixedRowBytes = 384
+
+// Mixed advances unrelated lanes of one width in turn until one is Done, and returns its index. It
+// suits short rows, where one lane would wait on its own sums and branches. Each lane needs room for
+// an update on every row of its stretch, and must stay among the lanes until it is returned.
 func (k *Kernel[T]) Mixed(lanes []*Lane[T]) int {
 	if k.assembly == nil || len(lanes) == 1 {
+		if l := lanes[0]; l.pendingStep != 0 {
+			l.addRow(l.row(dataset.Example(l.pendingRow/l.stride)), *slot[T](&l.pendingStep))
+			l.pendingStep = 0
+		}
 		k.Alone(lanes[0])
 		return 0
 	}

@@ -30,13 +30,14 @@ type state struct {
 	x, w               unsafe.Pointer // the last vector of row 0, and of the weights
 	stride, first      int            // bytes from row to row, and from a row's last vector to its first
 	ahead, prefetchEnd int            // how many visits ahead to prefetch, and up to which byte
-	rowWeights         unsafe.Pointer // indexed by row & rowMask
+	rowWeights         unsafe.Pointer // or nil
 	visits             *dataset.Example
 	next, end          int
 	log                *int32
 	logged, room       int
-	rowMask            uint32
-	suspect, unproven  uint32
+	// Mixed decides on an update in one turn and makes it in the next, but for the bias.
+	pendingStep uint64
+	pendingRow  int // as a byte offset
 	unsure             bool
 }
 
@@ -61,7 +62,6 @@ type Lane[T exact.Float] struct {
 	examples []dataset.Example
 	updates  []int32
 	depth    int // the roundings that a term of a score can pass through
-	one      T
 	// squaredNorm, reach and maxStep bound ‖(w, b)‖² at Begin, ‖z‖ and |step|.
 	squaredNorm, reach, maxStep float64
 }
@@ -75,7 +75,7 @@ func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	size := sizeOf[T]()
 	store := make([]T, Padded(x.Width)+widestVector/size)
 	misalignment := int(-uintptr(unsafe.Pointer(&store[0])) % widestVector)
-	l := &Lane[T]{W: store[misalignment/size:][:x.Width], cells: dataset.Cells[T](x), depth: x.Width + 2, one: 1}
+	l := &Lane[T]{W: store[misalignment/size:][:x.Width], cells: dataset.Cells[T](x), depth: x.Width + 2}
 	if k.assembly == nil {
 		return l
 	}
@@ -89,7 +89,7 @@ func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	for i := range l.stride - last {
 		l.tail[i] = 0xff
 	}
-	l.ahead = min(max(4096/l.stride, 4), Lookahead-8)
+	l.ahead = min(max(6144/l.stride, 4), Lookahead-8)
 	l.prefetchEnd = l.first + min(l.stride+(-l.stride&63), 512)
 	// One rounding a vector; five to sum across and add the bias; and for each of the three updates
 	// that Together may patch in, two in the score and two in the weights that it stands for.
@@ -105,9 +105,7 @@ func (l *Lane[T]) SetRule(rule Rule[T]) {
 	l.rule = rule
 	*slot[T](&l.steps[2]), *slot[T](&l.steps[3]) = rule.ClassSteps[0], -rule.ClassSteps[1]
 	l.maxStep = float64(max(rule.ClassSteps[0], rule.ClassSteps[1]))
-	l.rowWeights, l.rowMask = unsafe.Pointer(&l.one), 0
-	if rule.RowWeights != nil {
-		l.rowWeights, l.rowMask = unsafe.Pointer(&rule.RowWeights[0]), uint32(^dataset.Negative)
+	if l.rowWeights = unsafe.Pointer(unsafe.SliceData(rule.RowWeights)); l.rowWeights != nil {
 		l.maxStep *= rule.MaxRowWeight
 	}
 }
@@ -129,6 +127,7 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 	}
 	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
 	l.next, l.end, l.logged, l.room = from, to, 0, room
+	l.pendingRow = l.examples[:1][0].Row() * l.stride // the first turn adds zero times it
 
 	bias := float64(*l.Bias())
 	l.squaredNorm, l.reach = squaredNormAbove(l.W)+bias*bias, reach
@@ -194,12 +193,16 @@ func (l *Lane[T]) step() {
 func (l *Lane[T]) pass(e dataset.Example, right bool) {
 	if !right {
 		step := l.Step(e)
-		for j, x := range l.row(e) {
-			l.W[j] += T(step * x) // the conversion forbids a fused multiply-add
-		}
+		l.addRow(l.row(e), step)
 		*l.Bias() += step
 		l.updates[l.logged] = int32(l.next)
 		l.logged++
 	}
 	l.next++
+}
+
+func (l *Lane[T]) addRow(row []T, step T) {
+	for j, x := range row {
+		l.W[j] += T(step * x) // the conversion forbids a fused multiply-add
+	}
 }

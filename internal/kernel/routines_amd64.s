@@ -122,25 +122,29 @@ stop5:
 	RET
 
 found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended4
-	BTL          R12, R13
-	JCS          stop5
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VMOVSS       state_steps+16(DI)(R14*8), X12
-	MOVL         DX, R14
-	ANDL         state_rowMask+0(DI), R14
-	MOVQ         state_rowWeights+0(DI), R15
-	VMULSS       (R15)(R14*4), X12, X12
+	TZCNTL R12, R12
+	ADDQ   R12, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    ended4
+	BTL    R12, R13
+	JCS    stop5
+	MOVQ   state_logged+0(DI), R14
+	MOVQ   state_log+0(DI), R15
+	MOVL   AX, (R15)(R14*4)
+	INCQ   R14
+	MOVQ   R14, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R15
+	TESTQ  R15, R15
+	JZ     unweighted9
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R15)(R14*4), X12, X12
+
+unweighted9:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -171,9 +175,9 @@ found3:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail10
+	JZ           tail11
 
-vector9:
+vector10:
 	VMULPS      (DX)(CX*1), Y12, Y13
 	VADDPS      (SI)(CX*1), Y13, Y13
 	VMOVUPS     Y13, (SI)(CX*1)
@@ -182,9 +186,9 @@ vector9:
 	VFMADD231PS (R10)(CX*1), Y13, Y2
 	VFMADD231PS (R11)(CX*1), Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector9
+	JNZ         vector10
 
-tail10:
+tail11:
 	VMULPS       (DX)(CX*1), Y12, Y13
 	VANDPS       state_tail+0(DI), Y13, Y13
 	VADDPS       (SI)(CX*1), Y13, Y13
@@ -212,168 +216,144 @@ tail10:
 	JMP          stop5
 
 // func mixedAVX2F32(lanes []*byte) int
-// Requires: AVX, AVX2, BMI, FMA3
+// Requires: AVX, BMI, FMA3
 TEXT ·mixedAVX2F32(SB), NOSPLIT, $0-32
 	MOVQ lanes_base+0(FP), R13
-	MOVQ lanes_len+8(FP), R15
-	XORL R14, R14
-
-prime11:
-	MOVQ   (R13)(R14*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   state_next+0(DI), AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail17
-
-vector16:
-	VMOVUPS     (SI)(CX*1), Y13
-	VFMADD231PS (R8)(CX*1), Y13, Y0
-	VFMADD231PS (R9)(CX*1), Y13, Y1
-	VFMADD231PS (R10)(CX*1), Y13, Y2
-	VFMADD231PS (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector16
-
-tail17:
-	VMOVUPS      (SI)(CX*1), Y13
-	VFMADD231PS  (R8)(CX*1), Y13, Y0
-	VFMADD231PS  (R9)(CX*1), Y13, Y1
-	VFMADD231PS  (R10)(CX*1), Y13, Y2
-	VFMADD231PS  (R11)(CX*1), Y13, Y3
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, R8
-	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS    X15, R9
-	MOVL         R8, state_suspect+0(DI)
-	MOVL         R9, state_unproven+0(DI)
-	INCQ         R14
-	CMPQ         R14, R15
-	JLT          prime11
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
 
 round12:
-	XORL R14, R14
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
 
-step13:
+score13:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
-	MOVL         state_suspect+0(DI), R8
-	MOVL         state_unproven+0(DI), R9
-	XORL         R12, R12
-	TESTL        R8, R8
-	SETNE        R12
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended14
-	BTL          R8, R9
-	JCS          stop15
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R12, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R12*2), R8
-	VMOVSS       state_steps+0(DI)(R8*8), X12
-	MOVL         DX, R8
-	ANDL         state_rowMask+0(DI), R8
-	MOVQ         state_rowWeights+0(DI), R9
-	VMULSS       (R9)(R8*4), X12, X12
-	VADDSS       state_bias+0(DI), X12, X14
-	VMOVSS       X14, state_bias+0(DI)
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	ADDQ         R12, AX
-	MOVQ         AX, state_next+0(DI)
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
 	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail19
-
-vector18:
-	VMULPS      (DX)(CX*1), Y12, Y13
-	VADDPS      (SI)(CX*1), Y13, Y13
-	VMOVUPS     Y13, (SI)(CX*1)
-	VFMADD231PS (R8)(CX*1), Y13, Y0
-	VFMADD231PS (R9)(CX*1), Y13, Y1
-	VFMADD231PS (R10)(CX*1), Y13, Y2
-	VFMADD231PS (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector18
-
-tail19:
-	VMULPS       (DX)(CX*1), Y12, Y13
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSS state_pendingStep+0(DI), Y12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPS       (CX)(DX*1), Y12, Y13
 	VANDPS       state_tail+0(DI), Y13, Y13
-	VADDPS       (SI)(CX*1), Y13, Y13
-	VMOVUPS      Y13, (SI)(CX*1)
-	VFMADD231PS  (R8)(CX*1), Y13, Y0
-	VFMADD231PS  (R9)(CX*1), Y13, Y1
-	VFMADD231PS  (R10)(CX*1), Y13, Y2
-	VFMADD231PS  (R11)(CX*1), Y13, Y3
+	VADDPS       (SI), Y13, Y13
+	VMOVUPS      Y13, (SI)
+	VMULPS       (CX)(R8*1), Y13, Y0
+	VMULPS       (CX)(R9*1), Y13, Y1
+	VMULPS       (CX)(R10*1), Y13, Y2
+	VMULPS       (CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000020
+	JLE          summed17
+	VMULPS       -32(CX)(DX*1), Y12, Y13
+	VADDPS       -32(SI), Y13, Y13
+	VMOVUPS      Y13, -32(SI)
+	VFMADD231PS  -32(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -32(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -32(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -32(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000040
+	JLE          summed17
+	VMULPS       -64(CX)(DX*1), Y12, Y13
+	VADDPS       -64(SI), Y13, Y13
+	VMOVUPS      Y13, -64(SI)
+	VFMADD231PS  -64(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -64(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -64(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -64(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000060
+	JLE          summed17
+	VMULPS       -96(CX)(DX*1), Y12, Y13
+	VADDPS       -96(SI), Y13, Y13
+	VMOVUPS      Y13, -96(SI)
+	VFMADD231PS  -96(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -96(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -96(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -96(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000080
+	JLE          summed17
+	VMULPS       -128(CX)(DX*1), Y12, Y13
+	VADDPS       -128(SI), Y13, Y13
+	VMOVUPS      Y13, -128(SI)
+	VFMADD231PS  -128(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -128(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -128(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -128(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000a0
+	JLE          summed17
+	VMULPS       -160(CX)(DX*1), Y12, Y13
+	VADDPS       -160(SI), Y13, Y13
+	VMOVUPS      Y13, -160(SI)
+	VFMADD231PS  -160(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -160(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -160(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -160(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000c0
+	JLE          summed17
+	VMULPS       -192(CX)(DX*1), Y12, Y13
+	VADDPS       -192(SI), Y13, Y13
+	VMOVUPS      Y13, -192(SI)
+	VFMADD231PS  -192(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -192(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -192(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -192(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000e0
+	JLE          summed17
+	VMULPS       -224(CX)(DX*1), Y12, Y13
+	VADDPS       -224(SI), Y13, Y13
+	VMOVUPS      Y13, -224(SI)
+	VFMADD231PS  -224(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -224(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -224(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -224(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000100
+	JLE          summed17
+	VMULPS       -256(CX)(DX*1), Y12, Y13
+	VADDPS       -256(SI), Y13, Y13
+	VMOVUPS      Y13, -256(SI)
+	VFMADD231PS  -256(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -256(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -256(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -256(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000120
+	JLE          summed17
+	VMULPS       -288(CX)(DX*1), Y12, Y13
+	VADDPS       -288(SI), Y13, Y13
+	VMOVUPS      Y13, -288(SI)
+	VFMADD231PS  -288(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -288(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -288(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -288(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000140
+	JLE          summed17
+	VMULPS       -320(CX)(DX*1), Y12, Y13
+	VADDPS       -320(SI), Y13, Y13
+	VMOVUPS      Y13, -320(SI)
+	VFMADD231PS  -320(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -320(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -320(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -320(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000160
+	JLE          summed17
+	VMULPS       -352(CX)(DX*1), Y12, Y13
+	VADDPS       -352(SI), Y13, Y13
+	VMOVUPS      Y13, -352(SI)
+	VFMADD231PS  -352(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -352(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -352(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -352(CX)(R11*1), Y13, Y3
+
+summed17:
 	VUNPCKHPS    Y1, Y0, Y14
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y14, Y0, Y0
@@ -390,21 +370,65 @@ tail19:
 	VMOVDQU      (BX)(AX*4), X14
 	VANDPS       signs32<>+0(SB), X14, X14
 	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, R8
-	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS    X15, R9
-	MOVL         R8, state_suspect+0(DI)
-	MOVL         R9, state_unproven+0(DI)
-	INCQ         R14
-	CMPQ         R14, R15
-	JLT          step13
-	JMP          round12
+	VMOVUPS      X14, state_scores+0(DI)
+	DECQ         R14
+	JGE          score13
+	MOVQ         lanes_len+8(FP), R14
+	DECQ         R14
 
-ended14:
+decide14:
+	MOVQ      (R13)(R14*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_next+0(DI), AX
+	VMOVUPS   state_scores+0(DI), X14
+	XORL      R10, R10
+	VCMPPS    $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS X15, R8
+	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS X15, R9
+	TESTL     R8, R8
+	SETNE     R10
+	ORL       $0x10, R8
+	TZCNTL    R8, R8
+	ADDQ      R8, AX
+	CMPQ      AX, state_end+0(DI)
+	JGE       ended15
+	BTL       R8, R9
+	JCS       stop16
+	MOVQ      state_logged+0(DI), R8
+	MOVQ      state_log+0(DI), R9
+	MOVL      AX, (R9)(R8*4)
+	ADDQ      R10, R8
+	MOVQ      R8, state_logged+0(DI)
+	MOVL      (BX)(AX*4), DX
+	MOVL      DX, R8
+	SHRL      $0x1f, R8
+	LEAQ      (R8)(R10*2), R8
+	VMOVSS    state_steps+0(DI)(R8*8), X12
+	MOVQ      state_rowWeights+0(DI), R9
+	TESTQ     R9, R9
+	JZ        unweighted18
+	MOVL      DX, R8
+	ANDL      $0x7fffffff, R8
+	VMULSS    (R9)(R8*4), X12, X12
+
+unweighted18:
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	VMOVSS X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide14
+	JMP    round12
+
+ended15:
 	MOVQ state_end+0(DI), AX
 
-stop15:
+stop16:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -416,7 +440,7 @@ TEXT ·togetherAVX2F32(SB), NOSPLIT, $144-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
-window20:
+window19:
 	XORL  R13, R13
 	XORL  R12, R12
 	MOVQ  $0x00000000, 136(SP)
@@ -444,14 +468,14 @@ window20:
 	ADDQ  state_x+0(DI), R11
 	MOVQ  state_first+0(DI), CX
 
-prefetch26:
+prefetch25:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
+	JLT        prefetch25
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -469,14 +493,14 @@ prefetch26:
 	IMULQ      state_stride+0(DI), R11
 	ADDQ       state_x+0(DI), R11
 
-tiles21:
+tiles20:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored23
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JEQ     pair22
+	JEQ     pair21
 	CMPQ    CX, $0x04
-	JEQ     pair22
+	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -514,7 +538,7 @@ tiles21:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile27:
+tile26:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (BX)(CX*1), Y14
@@ -536,7 +560,7 @@ tile27:
 	VFMADD231PS  Y15, Y14, Y11
 	PREFETCHT1   (R14)(CX*1)
 	ADDQ         $0x20, CX
-	JLE          tile27
+	JLE          tile26
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -617,9 +641,9 @@ tile27:
 	NEGL         DX
 	ADCQ         $0x00, R12
 	ADDQ         $0x03, R13
-	JMP          tiles21
+	JMP          tiles20
 
-pair22:
+pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -650,7 +674,7 @@ pair22:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile28:
+tile27:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
@@ -667,7 +691,7 @@ tile28:
 	VFMADD231PS  Y15, Y13, Y7
 	PREFETCHT1   (R14)(CX*1)
 	ADDQ         $0x20, CX
-	JLE          tile28
+	JLE          tile27
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -722,11 +746,11 @@ tile28:
 	NEGL         DX
 	ADCQ         $0x00, R12
 	ADDQ         $0x02, R13
-	JMP          tiles21
+	JMP          tiles20
 
-scored23:
+scored22:
 	TESTQ  R12, R12
-	JZ     advance24
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -741,9 +765,9 @@ scored23:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail29
 
-vector29:
+vector28:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PS Y13, Y12, Y1
@@ -755,9 +779,9 @@ vector29:
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector29
+	JNZ         vector28
 
-tail30:
+tail29:
 	VMOVUPS      (R8)(CX*1), Y12
 	VANDPS       state_tail+0(DI), Y12, Y12
 	VMOVUPS      (R9)(CX*1), Y13
@@ -810,7 +834,7 @@ tail30:
 	VMOVUPS      X8, 64(SP)
 	VMOVUPS      X0, 96(SP)
 
-lane31:
+lane30:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -825,26 +849,30 @@ lane31:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again32:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled34
-	BTL          R14, R9
-	JCS          unsure33
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VMOVSS       state_steps+16(DI)(R10*8), X12
-	MOVL         DX, R10
-	ANDL         state_rowMask+0(DI), R10
-	MOVQ         state_rowWeights+0(DI), R11
-	VMULSS       (R11)(R10*4), X12, X12
+again31:
+	TZCNTL R8, R14
+	ADDQ   R14, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    settled33
+	BTL    R14, R9
+	JCS    unsure32
+	MOVQ   state_logged+0(DI), R10
+	MOVQ   state_log+0(DI), R11
+	MOVL   AX, (R11)(R10*4)
+	INCQ   R10
+	MOVQ   R10, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R10
+	SHRL   $0x1f, R10
+	VMOVSS state_steps+16(DI)(R10*8), X12
+	MOVQ   state_rowWeights+0(DI), R11
+	TESTQ  R11, R11
+	JZ     unweighted34
+	MOVL   DX, R10
+	ANDL   $0x7fffffff, R10
+	VMULSS (R11)(R10*4), X12, X12
+
+unweighted34:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -881,26 +909,26 @@ tail36:
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again31
+	JMP     settled33
 
-unsure33:
+unsure32:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
+settled33:
 	DECQ R12
-	JNZ  lane31
+	JNZ  lane30
 
-advance24:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 128(SP), $0x00
-	JNE  stop25
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window20
+	JLT  window19
 
-stop25:
+stop24:
 	MOVQ R15, ret+56(FP)
 	VZEROUPPER
 	RET
@@ -1064,25 +1092,29 @@ stop5:
 	RET
 
 found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended4
-	BTL          R12, R13
-	JCS          stop5
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VMOVSS       state_steps+16(DI)(R14*8), X12
-	MOVL         DX, R14
-	ANDL         state_rowMask+0(DI), R14
-	MOVQ         state_rowWeights+0(DI), R15
-	VMULSS       (R15)(R14*4), X12, X12
+	TZCNTL R12, R12
+	ADDQ   R12, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    ended4
+	BTL    R12, R13
+	JCS    stop5
+	MOVQ   state_logged+0(DI), R14
+	MOVQ   state_log+0(DI), R15
+	MOVL   AX, (R15)(R14*4)
+	INCQ   R14
+	MOVQ   R14, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R15
+	TESTQ  R15, R15
+	JZ     unweighted9
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R15)(R14*4), X12, X12
+
+unweighted9:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -1113,9 +1145,9 @@ found3:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail10
+	JZ           tail11
 
-vector9:
+vector10:
 	VMULPS      (DX)(CX*1), Z12, Z13
 	VADDPS      (SI)(CX*1), Z13, Z13
 	VMOVUPS     Z13, (SI)(CX*1)
@@ -1124,9 +1156,9 @@ vector9:
 	VFMADD231PS (R10)(CX*1), Z13, Z2
 	VFMADD231PS (R11)(CX*1), Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector9
+	JNZ         vector10
 
-tail10:
+tail11:
 	VMULPS        (DX)(CX*1), Z12, Z13
 	VANDPS        state_tail+0(DI), Z13, Z13
 	VADDPS        (SI)(CX*1), Z13, Z13
@@ -1165,173 +1197,87 @@ tail10:
 // Requires: AVX, AVX512DQ, AVX512F, BMI
 TEXT ·mixedAVX512F32(SB), NOSPLIT, $0-32
 	MOVQ lanes_base+0(FP), R13
-	MOVQ lanes_len+8(FP), R15
-	XORL R14, R14
-
-prime11:
-	MOVQ   (R13)(R14*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   state_next+0(DI), AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail17
-
-vector16:
-	VMOVUPS     (SI)(CX*1), Z13
-	VFMADD231PS (R8)(CX*1), Z13, Z0
-	VFMADD231PS (R9)(CX*1), Z13, Z1
-	VFMADD231PS (R10)(CX*1), Z13, Z2
-	VFMADD231PS (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector16
-
-tail17:
-	VMOVUPS       (SI)(CX*1), Z13
-	VFMADD231PS   (R8)(CX*1), Z13, Z0
-	VFMADD231PS   (R9)(CX*1), Z13, Z1
-	VFMADD231PS   (R10)(CX*1), Z13, Z2
-	VFMADD231PS   (R11)(CX*1), Z13, Z3
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, R8
-	VCMPPS        $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS     X15, R9
-	MOVL          R8, state_suspect+0(DI)
-	MOVL          R9, state_unproven+0(DI)
-	INCQ          R14
-	CMPQ          R14, R15
-	JLT           prime11
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
 
 round12:
-	XORL R14, R14
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
 
-step13:
+score13:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
-	MOVL         state_suspect+0(DI), R8
-	MOVL         state_unproven+0(DI), R9
-	XORL         R12, R12
-	TESTL        R8, R8
-	SETNE        R12
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended14
-	BTL          R8, R9
-	JCS          stop15
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R12, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R12*2), R8
-	VMOVSS       state_steps+0(DI)(R8*8), X12
-	MOVL         DX, R8
-	ANDL         state_rowMask+0(DI), R8
-	MOVQ         state_rowWeights+0(DI), R9
-	VMULSS       (R9)(R8*4), X12, X12
-	VADDSS       state_bias+0(DI), X12, X14
-	VMOVSS       X14, state_bias+0(DI)
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	ADDQ         R12, AX
-	MOVQ         AX, state_next+0(DI)
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
 	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail19
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSS state_pendingStep+0(DI), Z12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPS       (CX)(DX*1), Z12, Z13
+	VANDPS       state_tail+0(DI), Z13, Z13
+	VADDPS       (SI), Z13, Z13
+	VMOVUPS      Z13, (SI)
+	VMULPS       (CX)(R8*1), Z13, Z0
+	VMULPS       (CX)(R9*1), Z13, Z1
+	VMULPS       (CX)(R10*1), Z13, Z2
+	VMULPS       (CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000040
+	JLE          summed17
+	VMULPS       -64(CX)(DX*1), Z12, Z13
+	VADDPS       -64(SI), Z13, Z13
+	VMOVUPS      Z13, -64(SI)
+	VFMADD231PS  -64(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -64(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -64(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -64(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000080
+	JLE          summed17
+	VMULPS       -128(CX)(DX*1), Z12, Z13
+	VADDPS       -128(SI), Z13, Z13
+	VMOVUPS      Z13, -128(SI)
+	VFMADD231PS  -128(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -128(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -128(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -128(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x000000c0
+	JLE          summed17
+	VMULPS       -192(CX)(DX*1), Z12, Z13
+	VADDPS       -192(SI), Z13, Z13
+	VMOVUPS      Z13, -192(SI)
+	VFMADD231PS  -192(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -192(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -192(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -192(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000100
+	JLE          summed17
+	VMULPS       -256(CX)(DX*1), Z12, Z13
+	VADDPS       -256(SI), Z13, Z13
+	VMOVUPS      Z13, -256(SI)
+	VFMADD231PS  -256(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -256(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -256(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -256(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000140
+	JLE          summed17
+	VMULPS       -320(CX)(DX*1), Z12, Z13
+	VADDPS       -320(SI), Z13, Z13
+	VMOVUPS      Z13, -320(SI)
+	VFMADD231PS  -320(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -320(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -320(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -320(CX)(R11*1), Z13, Z3
 
-vector18:
-	VMULPS      (DX)(CX*1), Z12, Z13
-	VADDPS      (SI)(CX*1), Z13, Z13
-	VMOVUPS     Z13, (SI)(CX*1)
-	VFMADD231PS (R8)(CX*1), Z13, Z0
-	VFMADD231PS (R9)(CX*1), Z13, Z1
-	VFMADD231PS (R10)(CX*1), Z13, Z2
-	VFMADD231PS (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector18
-
-tail19:
-	VMULPS        (DX)(CX*1), Z12, Z13
-	VANDPS        state_tail+0(DI), Z13, Z13
-	VADDPS        (SI)(CX*1), Z13, Z13
-	VMOVUPS       Z13, (SI)(CX*1)
-	VFMADD231PS   (R8)(CX*1), Z13, Z0
-	VFMADD231PS   (R9)(CX*1), Z13, Z1
-	VFMADD231PS   (R10)(CX*1), Z13, Z2
-	VFMADD231PS   (R11)(CX*1), Z13, Z3
+summed17:
 	VEXTRACTF64X4 $0x01, Z0, Y14
 	VADDPS        Y14, Y0, Y0
 	VEXTRACTF64X4 $0x01, Z1, Y14
@@ -1356,21 +1302,65 @@ tail19:
 	VMOVDQU       (BX)(AX*4), X14
 	VANDPS        signs32<>+0(SB), X14, X14
 	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, R8
-	VCMPPS        $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS     X15, R9
-	MOVL          R8, state_suspect+0(DI)
-	MOVL          R9, state_unproven+0(DI)
-	INCQ          R14
-	CMPQ          R14, R15
-	JLT           step13
-	JMP           round12
+	VMOVUPS       X14, state_scores+0(DI)
+	DECQ          R14
+	JGE           score13
+	MOVQ          lanes_len+8(FP), R14
+	DECQ          R14
 
-ended14:
+decide14:
+	MOVQ      (R13)(R14*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_next+0(DI), AX
+	VMOVUPS   state_scores+0(DI), X14
+	XORL      R10, R10
+	VCMPPS    $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS X15, R8
+	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS X15, R9
+	TESTL     R8, R8
+	SETNE     R10
+	ORL       $0x10, R8
+	TZCNTL    R8, R8
+	ADDQ      R8, AX
+	CMPQ      AX, state_end+0(DI)
+	JGE       ended15
+	BTL       R8, R9
+	JCS       stop16
+	MOVQ      state_logged+0(DI), R8
+	MOVQ      state_log+0(DI), R9
+	MOVL      AX, (R9)(R8*4)
+	ADDQ      R10, R8
+	MOVQ      R8, state_logged+0(DI)
+	MOVL      (BX)(AX*4), DX
+	MOVL      DX, R8
+	SHRL      $0x1f, R8
+	LEAQ      (R8)(R10*2), R8
+	VMOVSS    state_steps+0(DI)(R8*8), X12
+	MOVQ      state_rowWeights+0(DI), R9
+	TESTQ     R9, R9
+	JZ        unweighted18
+	MOVL      DX, R8
+	ANDL      $0x7fffffff, R8
+	VMULSS    (R9)(R8*4), X12, X12
+
+unweighted18:
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	VMOVSS X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide14
+	JMP    round12
+
+ended15:
 	MOVQ state_end+0(DI), AX
 
-stop15:
+stop16:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -1382,7 +1372,7 @@ TEXT ·togetherAVX512F32(SB), NOSPLIT, $144-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
-window20:
+window19:
 	XORL  R13, R13
 	XORL  R12, R12
 	MOVQ  $0x00000000, 136(SP)
@@ -1410,14 +1400,14 @@ window20:
 	ADDQ  state_x+0(DI), R11
 	MOVQ  state_first+0(DI), CX
 
-prefetch26:
+prefetch25:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
+	JLT        prefetch25
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -1435,14 +1425,14 @@ prefetch26:
 	IMULQ      state_stride+0(DI), R11
 	ADDQ       state_x+0(DI), R11
 
-tiles21:
+tiles20:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored23
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JEQ     pair22
+	JEQ     pair21
 	CMPQ    CX, $0x04
-	JEQ     pair22
+	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -1480,7 +1470,7 @@ tiles21:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile27:
+tile26:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (BX)(CX*1), Z14
@@ -1502,7 +1492,7 @@ tile27:
 	VFMADD231PS   Z15, Z14, Z11
 	PREFETCHT1    (R14)(CX*1)
 	ADDQ          $0x40, CX
-	JLE           tile27
+	JLE           tile26
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -1607,9 +1597,9 @@ tile27:
 	NEGL          DX
 	ADCQ          $0x00, R12
 	ADDQ          $0x03, R13
-	JMP           tiles21
+	JMP           tiles20
 
-pair22:
+pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -1640,7 +1630,7 @@ pair22:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile28:
+tile27:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
@@ -1657,7 +1647,7 @@ tile28:
 	VFMADD231PS   Z15, Z13, Z7
 	PREFETCHT1    (R14)(CX*1)
 	ADDQ          $0x40, CX
-	JLE           tile28
+	JLE           tile27
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -1728,11 +1718,11 @@ tile28:
 	NEGL          DX
 	ADCQ          $0x00, R12
 	ADDQ          $0x02, R13
-	JMP           tiles21
+	JMP           tiles20
 
-scored23:
+scored22:
 	TESTQ  R12, R12
-	JZ     advance24
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1747,9 +1737,9 @@ scored23:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail29
 
-vector29:
+vector28:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PS Z13, Z12, Z1
@@ -1761,9 +1751,9 @@ vector29:
 	VFMADD231PS Z15, Z13, Z7
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector29
+	JNZ         vector28
 
-tail30:
+tail29:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -1840,7 +1830,7 @@ tail30:
 	VMOVUPS       X8, 64(SP)
 	VMOVUPS       X0, 96(SP)
 
-lane31:
+lane30:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -1855,26 +1845,30 @@ lane31:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again32:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled34
-	BTL          R14, R9
-	JCS          unsure33
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VMOVSS       state_steps+16(DI)(R10*8), X12
-	MOVL         DX, R10
-	ANDL         state_rowMask+0(DI), R10
-	MOVQ         state_rowWeights+0(DI), R11
-	VMULSS       (R11)(R10*4), X12, X12
+again31:
+	TZCNTL R8, R14
+	ADDQ   R14, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    settled33
+	BTL    R14, R9
+	JCS    unsure32
+	MOVQ   state_logged+0(DI), R10
+	MOVQ   state_log+0(DI), R11
+	MOVL   AX, (R11)(R10*4)
+	INCQ   R10
+	MOVQ   R10, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R10
+	SHRL   $0x1f, R10
+	VMOVSS state_steps+16(DI)(R10*8), X12
+	MOVQ   state_rowWeights+0(DI), R11
+	TESTQ  R11, R11
+	JZ     unweighted34
+	MOVL   DX, R10
+	ANDL   $0x7fffffff, R10
+	VMULSS (R11)(R10*4), X12, X12
+
+unweighted34:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -1911,26 +1905,26 @@ tail36:
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again31
+	JMP     settled33
 
-unsure33:
+unsure32:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
+settled33:
 	DECQ R12
-	JNZ  lane31
+	JNZ  lane30
 
-advance24:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 128(SP), $0x00
-	JNE  stop25
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window20
+	JLT  window19
 
-stop25:
+stop24:
 	MOVQ R15, ret+56(FP)
 	VZEROUPPER
 	RET
@@ -2090,25 +2084,29 @@ stop5:
 	RET
 
 found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended4
-	BTL          R12, R13
-	JCS          stop5
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VMOVSD       state_steps+16(DI)(R14*8), X12
-	MOVL         DX, R14
-	ANDL         state_rowMask+0(DI), R14
-	MOVQ         state_rowWeights+0(DI), R15
-	VMULSD       (R15)(R14*8), X12, X12
+	TZCNTL R12, R12
+	ADDQ   R12, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    ended4
+	BTL    R12, R13
+	JCS    stop5
+	MOVQ   state_logged+0(DI), R14
+	MOVQ   state_log+0(DI), R15
+	MOVL   AX, (R15)(R14*4)
+	INCQ   R14
+	MOVQ   R14, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R15
+	TESTQ  R15, R15
+	JZ     unweighted9
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R15)(R14*8), X12, X12
+
+unweighted9:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -2139,9 +2137,9 @@ found3:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail10
+	JZ           tail11
 
-vector9:
+vector10:
 	VMULPD      (DX)(CX*1), Y12, Y13
 	VADDPD      (SI)(CX*1), Y13, Y13
 	VMOVUPS     Y13, (SI)(CX*1)
@@ -2150,9 +2148,9 @@ vector9:
 	VFMADD231PD (R10)(CX*1), Y13, Y2
 	VFMADD231PD (R11)(CX*1), Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector9
+	JNZ         vector10
 
-tail10:
+tail11:
 	VMULPD       (DX)(CX*1), Y12, Y13
 	VANDPS       state_tail+0(DI), Y13, Y13
 	VADDPD       (SI)(CX*1), Y13, Y13
@@ -2181,163 +2179,141 @@ tail10:
 // Requires: AVX, AVX2, BMI, FMA3
 TEXT ·mixedAVX2F64(SB), NOSPLIT, $0-32
 	MOVQ lanes_base+0(FP), R13
-	MOVQ lanes_len+8(FP), R15
-	XORL R14, R14
-
-prime11:
-	MOVQ   (R13)(R14*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   state_next+0(DI), AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail17
-
-vector16:
-	VMOVUPS     (SI)(CX*1), Y13
-	VFMADD231PD (R8)(CX*1), Y13, Y0
-	VFMADD231PD (R9)(CX*1), Y13, Y1
-	VFMADD231PD (R10)(CX*1), Y13, Y2
-	VFMADD231PD (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector16
-
-tail17:
-	VMOVUPS      (SI)(CX*1), Y13
-	VFMADD231PD  (R8)(CX*1), Y13, Y0
-	VFMADD231PD  (R9)(CX*1), Y13, Y1
-	VFMADD231PD  (R10)(CX*1), Y13, Y2
-	VFMADD231PD  (R11)(CX*1), Y13, Y3
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R8
-	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R9
-	MOVL         R8, state_suspect+0(DI)
-	MOVL         R9, state_unproven+0(DI)
-	INCQ         R14
-	CMPQ         R14, R15
-	JLT          prime11
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
 
 round12:
-	XORL R14, R14
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
 
-step13:
+score13:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
-	MOVL         state_suspect+0(DI), R8
-	MOVL         state_unproven+0(DI), R9
-	XORL         R12, R12
-	TESTL        R8, R8
-	SETNE        R12
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended14
-	BTL          R8, R9
-	JCS          stop15
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R12, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R12*2), R8
-	VMOVSD       state_steps+0(DI)(R8*8), X12
-	MOVL         DX, R8
-	ANDL         state_rowMask+0(DI), R8
-	MOVQ         state_rowWeights+0(DI), R9
-	VMULSD       (R9)(R8*8), X12, X12
-	VADDSD       state_bias+0(DI), X12, X14
-	VMOVSD       X14, state_bias+0(DI)
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	ADDQ         R12, AX
-	MOVQ         AX, state_next+0(DI)
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
 	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail19
-
-vector18:
-	VMULPD      (DX)(CX*1), Y12, Y13
-	VADDPD      (SI)(CX*1), Y13, Y13
-	VMOVUPS     Y13, (SI)(CX*1)
-	VFMADD231PD (R8)(CX*1), Y13, Y0
-	VFMADD231PD (R9)(CX*1), Y13, Y1
-	VFMADD231PD (R10)(CX*1), Y13, Y2
-	VFMADD231PD (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector18
-
-tail19:
-	VMULPD       (DX)(CX*1), Y12, Y13
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSD state_pendingStep+0(DI), Y12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPD       (CX)(DX*1), Y12, Y13
 	VANDPS       state_tail+0(DI), Y13, Y13
-	VADDPD       (SI)(CX*1), Y13, Y13
-	VMOVUPS      Y13, (SI)(CX*1)
-	VFMADD231PD  (R8)(CX*1), Y13, Y0
-	VFMADD231PD  (R9)(CX*1), Y13, Y1
-	VFMADD231PD  (R10)(CX*1), Y13, Y2
-	VFMADD231PD  (R11)(CX*1), Y13, Y3
+	VADDPD       (SI), Y13, Y13
+	VMOVUPS      Y13, (SI)
+	VMULPD       (CX)(R8*1), Y13, Y0
+	VMULPD       (CX)(R9*1), Y13, Y1
+	VMULPD       (CX)(R10*1), Y13, Y2
+	VMULPD       (CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000020
+	JLE          summed17
+	VMULPD       -32(CX)(DX*1), Y12, Y13
+	VADDPD       -32(SI), Y13, Y13
+	VMOVUPS      Y13, -32(SI)
+	VFMADD231PD  -32(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -32(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -32(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -32(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000040
+	JLE          summed17
+	VMULPD       -64(CX)(DX*1), Y12, Y13
+	VADDPD       -64(SI), Y13, Y13
+	VMOVUPS      Y13, -64(SI)
+	VFMADD231PD  -64(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -64(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -64(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -64(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000060
+	JLE          summed17
+	VMULPD       -96(CX)(DX*1), Y12, Y13
+	VADDPD       -96(SI), Y13, Y13
+	VMOVUPS      Y13, -96(SI)
+	VFMADD231PD  -96(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -96(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -96(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -96(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000080
+	JLE          summed17
+	VMULPD       -128(CX)(DX*1), Y12, Y13
+	VADDPD       -128(SI), Y13, Y13
+	VMOVUPS      Y13, -128(SI)
+	VFMADD231PD  -128(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -128(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -128(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -128(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000a0
+	JLE          summed17
+	VMULPD       -160(CX)(DX*1), Y12, Y13
+	VADDPD       -160(SI), Y13, Y13
+	VMOVUPS      Y13, -160(SI)
+	VFMADD231PD  -160(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -160(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -160(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -160(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000c0
+	JLE          summed17
+	VMULPD       -192(CX)(DX*1), Y12, Y13
+	VADDPD       -192(SI), Y13, Y13
+	VMOVUPS      Y13, -192(SI)
+	VFMADD231PD  -192(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -192(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -192(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -192(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000e0
+	JLE          summed17
+	VMULPD       -224(CX)(DX*1), Y12, Y13
+	VADDPD       -224(SI), Y13, Y13
+	VMOVUPS      Y13, -224(SI)
+	VFMADD231PD  -224(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -224(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -224(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -224(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000100
+	JLE          summed17
+	VMULPD       -256(CX)(DX*1), Y12, Y13
+	VADDPD       -256(SI), Y13, Y13
+	VMOVUPS      Y13, -256(SI)
+	VFMADD231PD  -256(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -256(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -256(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -256(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000120
+	JLE          summed17
+	VMULPD       -288(CX)(DX*1), Y12, Y13
+	VADDPD       -288(SI), Y13, Y13
+	VMOVUPS      Y13, -288(SI)
+	VFMADD231PD  -288(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -288(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -288(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -288(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000140
+	JLE          summed17
+	VMULPD       -320(CX)(DX*1), Y12, Y13
+	VADDPD       -320(SI), Y13, Y13
+	VMOVUPS      Y13, -320(SI)
+	VFMADD231PD  -320(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -320(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -320(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -320(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000160
+	JLE          summed17
+	VMULPD       -352(CX)(DX*1), Y12, Y13
+	VADDPD       -352(SI), Y13, Y13
+	VMOVUPS      Y13, -352(SI)
+	VFMADD231PD  -352(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -352(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -352(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -352(CX)(R11*1), Y13, Y3
+
+summed17:
 	VUNPCKHPD    Y1, Y0, Y14
 	VUNPCKLPD    Y1, Y0, Y0
 	VADDPD       Y14, Y0, Y0
@@ -2352,21 +2328,65 @@ tail19:
 	VPMOVSXDQ    (BX)(AX*4), Y14
 	VANDPS       signs64<>+0(SB), Y14, Y14
 	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R8
-	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R9
-	MOVL         R8, state_suspect+0(DI)
-	MOVL         R9, state_unproven+0(DI)
-	INCQ         R14
-	CMPQ         R14, R15
-	JLT          step13
-	JMP          round12
+	VMOVUPS      Y14, state_scores+0(DI)
+	DECQ         R14
+	JGE          score13
+	MOVQ         lanes_len+8(FP), R14
+	DECQ         R14
 
-ended14:
+decide14:
+	MOVQ      (R13)(R14*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_next+0(DI), AX
+	VMOVUPS   state_scores+0(DI), Y14
+	XORL      R10, R10
+	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R8
+	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R9
+	TESTL     R8, R8
+	SETNE     R10
+	ORL       $0x10, R8
+	TZCNTL    R8, R8
+	ADDQ      R8, AX
+	CMPQ      AX, state_end+0(DI)
+	JGE       ended15
+	BTL       R8, R9
+	JCS       stop16
+	MOVQ      state_logged+0(DI), R8
+	MOVQ      state_log+0(DI), R9
+	MOVL      AX, (R9)(R8*4)
+	ADDQ      R10, R8
+	MOVQ      R8, state_logged+0(DI)
+	MOVL      (BX)(AX*4), DX
+	MOVL      DX, R8
+	SHRL      $0x1f, R8
+	LEAQ      (R8)(R10*2), R8
+	VMOVSD    state_steps+0(DI)(R8*8), X12
+	MOVQ      state_rowWeights+0(DI), R9
+	TESTQ     R9, R9
+	JZ        unweighted18
+	MOVL      DX, R8
+	ANDL      $0x7fffffff, R8
+	VMULSD    (R9)(R8*8), X12, X12
+
+unweighted18:
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	VMOVSD X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide14
+	JMP    round12
+
+ended15:
 	MOVQ state_end+0(DI), AX
 
-stop15:
+stop16:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -2378,7 +2398,7 @@ TEXT ·togetherAVX2F64(SB), NOSPLIT, $144-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
-window20:
+window19:
 	XORL  R13, R13
 	XORL  R12, R12
 	MOVQ  $0x00000000, 136(SP)
@@ -2406,14 +2426,14 @@ window20:
 	ADDQ  state_x+0(DI), R11
 	MOVQ  state_first+0(DI), CX
 
-prefetch26:
+prefetch25:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
+	JLT        prefetch25
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -2431,14 +2451,14 @@ prefetch26:
 	IMULQ      state_stride+0(DI), R11
 	ADDQ       state_x+0(DI), R11
 
-tiles21:
+tiles20:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored23
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JEQ     pair22
+	JEQ     pair21
 	CMPQ    CX, $0x04
-	JEQ     pair22
+	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -2476,7 +2496,7 @@ tiles21:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile27:
+tile26:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (BX)(CX*1), Y14
@@ -2498,7 +2518,7 @@ tile27:
 	VFMADD231PD  Y15, Y14, Y11
 	PREFETCHT1   (R14)(CX*1)
 	ADDQ         $0x20, CX
-	JLE          tile27
+	JLE          tile26
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -2573,9 +2593,9 @@ tile27:
 	NEGL         DX
 	ADCQ         $0x00, R12
 	ADDQ         $0x03, R13
-	JMP          tiles21
+	JMP          tiles20
 
-pair22:
+pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -2606,7 +2626,7 @@ pair22:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile28:
+tile27:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
@@ -2623,7 +2643,7 @@ tile28:
 	VFMADD231PD  Y15, Y13, Y7
 	PREFETCHT1   (R14)(CX*1)
 	ADDQ         $0x20, CX
-	JLE          tile28
+	JLE          tile27
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -2674,11 +2694,11 @@ tile28:
 	NEGL         DX
 	ADCQ         $0x00, R12
 	ADDQ         $0x02, R13
-	JMP          tiles21
+	JMP          tiles20
 
-scored23:
+scored22:
 	TESTQ  R12, R12
-	JZ     advance24
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2693,9 +2713,9 @@ scored23:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail29
 
-vector29:
+vector28:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PD Y13, Y12, Y1
@@ -2707,9 +2727,9 @@ vector29:
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector29
+	JNZ         vector28
 
-tail30:
+tail29:
 	VMOVUPS     (R8)(CX*1), Y12
 	VANDPS      state_tail+0(DI), Y12, Y12
 	VMOVUPS     (R9)(CX*1), Y13
@@ -2756,7 +2776,7 @@ tail30:
 	VMOVUPS     Y8, 64(SP)
 	VMOVUPS     Y0, 96(SP)
 
-lane31:
+lane30:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -2771,26 +2791,30 @@ lane31:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again32:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled34
-	BTL          R14, R9
-	JCS          unsure33
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VMOVSD       state_steps+16(DI)(R10*8), X12
-	MOVL         DX, R10
-	ANDL         state_rowMask+0(DI), R10
-	MOVQ         state_rowWeights+0(DI), R11
-	VMULSD       (R11)(R10*8), X12, X12
+again31:
+	TZCNTL R8, R14
+	ADDQ   R14, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    settled33
+	BTL    R14, R9
+	JCS    unsure32
+	MOVQ   state_logged+0(DI), R10
+	MOVQ   state_log+0(DI), R11
+	MOVL   AX, (R11)(R10*4)
+	INCQ   R10
+	MOVQ   R10, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R10
+	SHRL   $0x1f, R10
+	VMOVSD state_steps+16(DI)(R10*8), X12
+	MOVQ   state_rowWeights+0(DI), R11
+	TESTQ  R11, R11
+	JZ     unweighted34
+	MOVL   DX, R10
+	ANDL   $0x7fffffff, R10
+	VMULSD (R11)(R10*8), X12, X12
+
+unweighted34:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -2827,26 +2851,26 @@ tail36:
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again31
+	JMP     settled33
 
-unsure33:
+unsure32:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
+settled33:
 	DECQ R12
-	JNZ  lane31
+	JNZ  lane30
 
-advance24:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 128(SP), $0x00
-	JNE  stop25
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window20
+	JLT  window19
 
-stop25:
+stop24:
 	MOVQ R15, ret+56(FP)
 	VZEROUPPER
 	RET
@@ -3004,25 +3028,29 @@ stop5:
 	RET
 
 found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended4
-	BTL          R12, R13
-	JCS          stop5
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VMOVSD       state_steps+16(DI)(R14*8), X12
-	MOVL         DX, R14
-	ANDL         state_rowMask+0(DI), R14
-	MOVQ         state_rowWeights+0(DI), R15
-	VMULSD       (R15)(R14*8), X12, X12
+	TZCNTL R12, R12
+	ADDQ   R12, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    ended4
+	BTL    R12, R13
+	JCS    stop5
+	MOVQ   state_logged+0(DI), R14
+	MOVQ   state_log+0(DI), R15
+	MOVL   AX, (R15)(R14*4)
+	INCQ   R14
+	MOVQ   R14, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R15
+	TESTQ  R15, R15
+	JZ     unweighted9
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R15)(R14*8), X12, X12
+
+unweighted9:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -3053,9 +3081,9 @@ found3:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail10
+	JZ           tail11
 
-vector9:
+vector10:
 	VMULPD      (DX)(CX*1), Z12, Z13
 	VADDPD      (SI)(CX*1), Z13, Z13
 	VMOVUPS     Z13, (SI)(CX*1)
@@ -3064,9 +3092,9 @@ vector9:
 	VFMADD231PD (R10)(CX*1), Z13, Z2
 	VFMADD231PD (R11)(CX*1), Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector9
+	JNZ         vector10
 
-tail10:
+tail11:
 	VMULPD        (DX)(CX*1), Z12, Z13
 	VANDPS        state_tail+0(DI), Z13, Z13
 	VADDPD        (SI)(CX*1), Z13, Z13
@@ -3103,171 +3131,87 @@ tail10:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI
 TEXT ·mixedAVX512F64(SB), NOSPLIT, $0-32
 	MOVQ lanes_base+0(FP), R13
-	MOVQ lanes_len+8(FP), R15
-	XORL R14, R14
-
-prime11:
-	MOVQ   (R13)(R14*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   state_next+0(DI), AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail17
-
-vector16:
-	VMOVUPS     (SI)(CX*1), Z13
-	VFMADD231PD (R8)(CX*1), Z13, Z0
-	VFMADD231PD (R9)(CX*1), Z13, Z1
-	VFMADD231PD (R10)(CX*1), Z13, Z2
-	VFMADD231PD (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector16
-
-tail17:
-	VMOVUPS       (SI)(CX*1), Z13
-	VFMADD231PD   (R8)(CX*1), Z13, Z0
-	VFMADD231PD   (R9)(CX*1), Z13, Z1
-	VFMADD231PD   (R10)(CX*1), Z13, Z2
-	VFMADD231PD   (R11)(CX*1), Z13, Z3
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, R8
-	VCMPPD        $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, R9
-	MOVL          R8, state_suspect+0(DI)
-	MOVL          R9, state_unproven+0(DI)
-	INCQ          R14
-	CMPQ          R14, R15
-	JLT           prime11
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
 
 round12:
-	XORL R14, R14
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
 
-step13:
+score13:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
-	MOVL         state_suspect+0(DI), R8
-	MOVL         state_unproven+0(DI), R9
-	XORL         R12, R12
-	TESTL        R8, R8
-	SETNE        R12
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended14
-	BTL          R8, R9
-	JCS          stop15
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R12, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R12*2), R8
-	VMOVSD       state_steps+0(DI)(R8*8), X12
-	MOVL         DX, R8
-	ANDL         state_rowMask+0(DI), R8
-	MOVQ         state_rowWeights+0(DI), R9
-	VMULSD       (R9)(R8*8), X12, X12
-	VADDSD       state_bias+0(DI), X12, X14
-	VMOVSD       X14, state_bias+0(DI)
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	ADDQ         R12, AX
-	MOVQ         AX, state_next+0(DI)
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
 	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail19
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSD state_pendingStep+0(DI), Z12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPD       (CX)(DX*1), Z12, Z13
+	VANDPS       state_tail+0(DI), Z13, Z13
+	VADDPD       (SI), Z13, Z13
+	VMOVUPS      Z13, (SI)
+	VMULPD       (CX)(R8*1), Z13, Z0
+	VMULPD       (CX)(R9*1), Z13, Z1
+	VMULPD       (CX)(R10*1), Z13, Z2
+	VMULPD       (CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000040
+	JLE          summed17
+	VMULPD       -64(CX)(DX*1), Z12, Z13
+	VADDPD       -64(SI), Z13, Z13
+	VMOVUPS      Z13, -64(SI)
+	VFMADD231PD  -64(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -64(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -64(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -64(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000080
+	JLE          summed17
+	VMULPD       -128(CX)(DX*1), Z12, Z13
+	VADDPD       -128(SI), Z13, Z13
+	VMOVUPS      Z13, -128(SI)
+	VFMADD231PD  -128(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -128(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -128(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -128(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x000000c0
+	JLE          summed17
+	VMULPD       -192(CX)(DX*1), Z12, Z13
+	VADDPD       -192(SI), Z13, Z13
+	VMOVUPS      Z13, -192(SI)
+	VFMADD231PD  -192(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -192(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -192(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -192(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000100
+	JLE          summed17
+	VMULPD       -256(CX)(DX*1), Z12, Z13
+	VADDPD       -256(SI), Z13, Z13
+	VMOVUPS      Z13, -256(SI)
+	VFMADD231PD  -256(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -256(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -256(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -256(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000140
+	JLE          summed17
+	VMULPD       -320(CX)(DX*1), Z12, Z13
+	VADDPD       -320(SI), Z13, Z13
+	VMOVUPS      Z13, -320(SI)
+	VFMADD231PD  -320(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -320(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -320(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -320(CX)(R11*1), Z13, Z3
 
-vector18:
-	VMULPD      (DX)(CX*1), Z12, Z13
-	VADDPD      (SI)(CX*1), Z13, Z13
-	VMOVUPS     Z13, (SI)(CX*1)
-	VFMADD231PD (R8)(CX*1), Z13, Z0
-	VFMADD231PD (R9)(CX*1), Z13, Z1
-	VFMADD231PD (R10)(CX*1), Z13, Z2
-	VFMADD231PD (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector18
-
-tail19:
-	VMULPD        (DX)(CX*1), Z12, Z13
-	VANDPS        state_tail+0(DI), Z13, Z13
-	VADDPD        (SI)(CX*1), Z13, Z13
-	VMOVUPS       Z13, (SI)(CX*1)
-	VFMADD231PD   (R8)(CX*1), Z13, Z0
-	VFMADD231PD   (R9)(CX*1), Z13, Z1
-	VFMADD231PD   (R10)(CX*1), Z13, Z2
-	VFMADD231PD   (R11)(CX*1), Z13, Z3
+summed17:
 	VEXTRACTF64X4 $0x01, Z0, Y14
 	VADDPD        Y14, Y0, Y0
 	VEXTRACTF64X4 $0x01, Z1, Y14
@@ -3290,21 +3234,65 @@ tail19:
 	VPMOVSXDQ     (BX)(AX*4), Y14
 	VANDPS        signs64<>+0(SB), Y14, Y14
 	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, R8
-	VCMPPD        $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, R9
-	MOVL          R8, state_suspect+0(DI)
-	MOVL          R9, state_unproven+0(DI)
-	INCQ          R14
-	CMPQ          R14, R15
-	JLT           step13
-	JMP           round12
+	VMOVUPS       Y14, state_scores+0(DI)
+	DECQ          R14
+	JGE           score13
+	MOVQ          lanes_len+8(FP), R14
+	DECQ          R14
 
-ended14:
+decide14:
+	MOVQ      (R13)(R14*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_next+0(DI), AX
+	VMOVUPS   state_scores+0(DI), Y14
+	XORL      R10, R10
+	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R8
+	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R9
+	TESTL     R8, R8
+	SETNE     R10
+	ORL       $0x10, R8
+	TZCNTL    R8, R8
+	ADDQ      R8, AX
+	CMPQ      AX, state_end+0(DI)
+	JGE       ended15
+	BTL       R8, R9
+	JCS       stop16
+	MOVQ      state_logged+0(DI), R8
+	MOVQ      state_log+0(DI), R9
+	MOVL      AX, (R9)(R8*4)
+	ADDQ      R10, R8
+	MOVQ      R8, state_logged+0(DI)
+	MOVL      (BX)(AX*4), DX
+	MOVL      DX, R8
+	SHRL      $0x1f, R8
+	LEAQ      (R8)(R10*2), R8
+	VMOVSD    state_steps+0(DI)(R8*8), X12
+	MOVQ      state_rowWeights+0(DI), R9
+	TESTQ     R9, R9
+	JZ        unweighted18
+	MOVL      DX, R8
+	ANDL      $0x7fffffff, R8
+	VMULSD    (R9)(R8*8), X12, X12
+
+unweighted18:
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	VMOVSD X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide14
+	JMP    round12
+
+ended15:
 	MOVQ state_end+0(DI), AX
 
-stop15:
+stop16:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -3316,7 +3304,7 @@ TEXT ·togetherAVX512F64(SB), NOSPLIT, $144-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
-window20:
+window19:
 	XORL  R13, R13
 	XORL  R12, R12
 	MOVQ  $0x00000000, 136(SP)
@@ -3344,14 +3332,14 @@ window20:
 	ADDQ  state_x+0(DI), R11
 	MOVQ  state_first+0(DI), CX
 
-prefetch26:
+prefetch25:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
+	JLT        prefetch25
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -3369,14 +3357,14 @@ prefetch26:
 	IMULQ      state_stride+0(DI), R11
 	ADDQ       state_x+0(DI), R11
 
-tiles21:
+tiles20:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored23
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JEQ     pair22
+	JEQ     pair21
 	CMPQ    CX, $0x04
-	JEQ     pair22
+	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -3414,7 +3402,7 @@ tiles21:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile27:
+tile26:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (BX)(CX*1), Z14
@@ -3436,7 +3424,7 @@ tile27:
 	VFMADD231PD   Z15, Z14, Z11
 	PREFETCHT1    (R14)(CX*1)
 	ADDQ          $0x40, CX
-	JLE           tile27
+	JLE           tile26
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -3535,9 +3523,9 @@ tile27:
 	NEGL          DX
 	ADCQ          $0x00, R12
 	ADDQ          $0x03, R13
-	JMP           tiles21
+	JMP           tiles20
 
-pair22:
+pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_visits+0(DI), BX
@@ -3568,7 +3556,7 @@ pair22:
 	MOVQ    state_first+0(DI), CX
 	PCALIGN $0x40
 
-tile28:
+tile27:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
@@ -3585,7 +3573,7 @@ tile28:
 	VFMADD231PD   Z15, Z13, Z7
 	PREFETCHT1    (R14)(CX*1)
 	ADDQ          $0x40, CX
-	JLE           tile28
+	JLE           tile27
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -3652,11 +3640,11 @@ tile28:
 	NEGL          DX
 	ADCQ          $0x00, R12
 	ADDQ          $0x02, R13
-	JMP           tiles21
+	JMP           tiles20
 
-scored23:
+scored22:
 	TESTQ  R12, R12
-	JZ     advance24
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3671,9 +3659,9 @@ scored23:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail29
 
-vector29:
+vector28:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PD Z13, Z12, Z1
@@ -3685,9 +3673,9 @@ vector29:
 	VFMADD231PD Z15, Z13, Z7
 	VFMADD231PD Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector29
+	JNZ         vector28
 
-tail30:
+tail29:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -3758,7 +3746,7 @@ tail30:
 	VMOVUPS       Y8, 64(SP)
 	VMOVUPS       Y0, 96(SP)
 
-lane31:
+lane30:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -3773,26 +3761,30 @@ lane31:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again32:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled34
-	BTL          R14, R9
-	JCS          unsure33
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VMOVSD       state_steps+16(DI)(R10*8), X12
-	MOVL         DX, R10
-	ANDL         state_rowMask+0(DI), R10
-	MOVQ         state_rowWeights+0(DI), R11
-	VMULSD       (R11)(R10*8), X12, X12
+again31:
+	TZCNTL R8, R14
+	ADDQ   R14, AX
+	CMPQ   AX, state_end+0(DI)
+	JGE    settled33
+	BTL    R14, R9
+	JCS    unsure32
+	MOVQ   state_logged+0(DI), R10
+	MOVQ   state_log+0(DI), R11
+	MOVL   AX, (R11)(R10*4)
+	INCQ   R10
+	MOVQ   R10, state_logged+0(DI)
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R10
+	SHRL   $0x1f, R10
+	VMOVSD state_steps+16(DI)(R10*8), X12
+	MOVQ   state_rowWeights+0(DI), R11
+	TESTQ  R11, R11
+	JZ     unweighted34
+	MOVL   DX, R10
+	ANDL   $0x7fffffff, R10
+	VMULSD (R11)(R10*8), X12, X12
+
+unweighted34:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -3829,26 +3821,26 @@ tail36:
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again31
+	JMP     settled33
 
-unsure33:
+unsure32:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
+settled33:
 	DECQ R12
-	JNZ  lane31
+	JNZ  lane30
 
-advance24:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 128(SP), $0x00
-	JNE  stop25
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window20
+	JLT  window19
 
-stop25:
+stop24:
 	MOVQ R15, ret+56(FP)
 	VZEROUPPER
 	RET

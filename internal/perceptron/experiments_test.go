@@ -86,12 +86,11 @@ func xor(t *testing.T, basis dataset.Basis) Problem {
 func TestXORNeedsAQuadraticBasis(t *testing.T) {
 	o := Options{Rule: Classic, Order: Cyclic, Epochs: 1000}
 	quadratic := xor(t, dataset.Poly2)
-	got := train(t, kernel.Available()[0], o, []Problem{xor(t, dataset.Linear), quadratic})
-	if got[0].Stop != Capped || got[0].MarginBound > 1e-3 {
-		t.Errorf("linear: %+v", got[0])
+	if got := train(t, kernel.Available()[0], o, []Problem{xor(t, dataset.Linear)})[0]; got.Stop != Capped || got.MarginBound > 1e-3 {
+		t.Errorf("linear: %+v", got)
 	}
-	if got[1].Stop != Converged || errorsOf(quadratic, got[1].Last) > 0 {
-		t.Errorf("quadratic: %+v", got[1])
+	if got := train(t, kernel.Available()[0], o, []Problem{quadratic})[0]; got.Stop != Converged || errorsOf(quadratic, got.Last) > 0 {
+		t.Errorf("quadratic: %+v", got)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 type textbook[T exact.Float] struct {
 	x       []T
 	w       []T // the bias is last
+	factors []T
 	sum     []float64
 	updates int64
 }
@@ -26,7 +27,8 @@ type textbook[T exact.Float] struct {
 func (b *textbook[T]) excess(e dataset.Example, threshold float64) int {
 	width := len(b.w) - 1
 	rough, size := -threshold, threshold
-	factors := append(slices.Clone(b.x[e.Row()*width:][:width]), 1)
+	b.factors = append(append(b.factors[:0], b.x[e.Row()*width:][:width]...), 1)
+	factors := b.factors
 	for j, w := range b.w {
 		term := e.Y() * float64(w) * float64(factors[j])
 		if w-w != 0 {

@@ -9,13 +9,14 @@ import (
 )
 
 // screen lets late epochs skip the rows that provably cannot cause an update, so it changes no
-// result. It lists the rows that score under threshold at a snapshot w₀. Write w = a·w₀ + d with
-// a > 0: a row that is not listed has y·w·z ≥ a·threshold - ‖d‖·reach, and is safe to skip while
-// that exceeds the rule's own threshold.
+// result. With θ the rule's threshold, it lists the rows for which y·w₀·z < θ + allowance·‖z‖ at a
+// snapshot w₀. Write w = a·w₀ + d. Any other row has y·w·z ≥ a·θ + (a·allowance - ‖d‖)·‖z‖, and
+// since ‖z‖ ≥ 1 it is safe to skip while a·allowance - ‖d‖ > θ·max(0, 1 - a).
 type screen struct {
 	active    bool
 	snapshot  dataset.Plane
-	threshold float64
+	allowance float64
+	caution   float64 // grows with each screen that the weights outrun
 	growth    float64 // a, when last measured
 	room      int     // the updates that can be made before the screen must be checked again
 
@@ -47,7 +48,8 @@ func (r *run[T]) considerScreen() {
 		r.history.last*screenRowsPerMistake <= rows && int64(r.Options.Epochs)-epoch >= screenLeastEpochs
 	if wanted {
 		_, drift, _ := r.offsetFrom(s.previous)
-		if !r.makeScreen(1.5*drift + 2*r.maxStep()*r.Data.reach) {
+		// The weights wander by a few steps about a slowly turning mean.
+		if !r.makeScreen((1 + s.caution) * (0.7*drift + 1.6*r.maxStep()*r.Data.reach)) {
 			s.retryAt = epoch + epoch/4 + 1
 		}
 	}
@@ -63,9 +65,16 @@ func (r *run[T]) maxStep() float64 {
 func (r *run[T]) makeScreen(allowance float64) bool {
 	s := &r.screen
 	s.active, s.places = false, s.places[:0]
-	s.snapshot, s.threshold = r.weights(s.snapshot.W), r.rule.Threshold+allowance*r.Data.reach
-	if !r.probe(s.threshold, func(places []int32, passed int) bool {
-		s.places = append(s.places, places...)
+	s.snapshot, s.allowance = r.weights(s.snapshot.W), allowance
+	cells, width := dataset.Cells[T](&r.Data.trained), r.Data.X.Width
+	if !r.probe(r.rule.Threshold+allowance*r.Data.reach, func(places []int32, passed int) bool {
+		for _, place := range places {
+			e := r.route.examples[place]
+			threshold := r.rule.Threshold + allowance*kernel.Reach(cells, width, []int32{int32(e.Row())})
+			if !r.lane.Clears(e, threshold) {
+				s.places = append(s.places, place)
+			}
+		}
 		return len(s.places) <= (passed+256)/screenShare
 	}) {
 		return false
@@ -89,12 +98,14 @@ func (r *run[T]) screenHolds() bool {
 	s, reach := &r.screen, r.Data.reach
 	growth, drift, norm := r.offsetFrom(s.snapshot)
 	// The factors that are nearly 1 pay for the rounding of this arithmetic and of the updates.
-	headroom := (growth*s.threshold*0.999-r.rule.Threshold*1.001)/reach - drift*1.001 - norm*0x1p-48
+	headroom := growth*s.allowance*0.999 - r.rule.Threshold*(max(0, 1-growth)+0x1p-48) - drift*1.001 - norm*0x1p-48
 	stride := r.maxStep() * reach
 	stride += 2 * exact.LimitsOf[T]().Roundoff * (norm + kernel.MaxRoom*stride)
 	s.growth, s.active = growth, headroom > 0x1p-100
 	if s.active {
 		s.room = 1 + int(min(headroom/stride, kernel.MaxRoom-1))
+	} else {
+		s.caution += (1 + s.caution) / 16
 	}
 	return s.active
 }

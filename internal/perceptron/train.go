@@ -31,7 +31,8 @@ type Trainer struct {
 	Visited *atomic.Int64 // counts the rows that models have passed, for a progress display
 }
 
-// Train fills in the Result of each problem. Those that share Data should be neighbours.
+// Train fills in the Result of each problem. They have one width, and those that share Data
+// should be neighbours.
 func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 	var narrow, wide []*Problem
 	for _, p := range problems {
@@ -50,8 +51,8 @@ func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 const (
 	// mixedLanes is how many unrelated models take turns: enough to hide each one's latency.
 	mixedLanes = 4
-	// Models take turns if their rows are this short, and their data small enough to stay in cache.
-	mixedRowBytes, mixedDataBytes = 384, 4 << 20
+	// Models take turns if their rows are short, and their data small enough to stay in cache.
+	mixedDataBytes = 4 << 20
 	// leastTeam is how many such models must share rows for one pass over them to be quicker still.
 	leastTeam = 3
 	// pollCells is about how much work goes by between looks at the context.
@@ -74,7 +75,7 @@ func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
 	var takingTurns []*Problem
 	for _, cohort := range d.cohorts(problems) {
 		x := &cohort[0].Data.trained
-		small := len(x.Bytes()) <= min(mixedDataBytes, x.Rows*mixedRowBytes)
+		small := len(x.Bytes()) <= min(mixedDataBytes, x.Rows*kernel.MixedRowBytes)
 		if small && (len(cohort) < leastTeam || slices.ContainsFunc(cohort, isPair)) {
 			takingTurns = append(takingTurns, cohort...)
 		} else if err := d.inStep(ctx, cohort); err != nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
 )
 
@@ -99,41 +100,51 @@ func planted(r *rand.Rand, x *dataset.Matrix, margin float64) []uint16 {
 	return labels
 }
 
+// screenedEpochs trains a problem, and counts the epochs that began on a screen and that broke it.
+func screenedEpochs[T exact.Float](t *testing.T, o Options, p Problem) (screened, broken int) {
+	k := kernel.New[T](kernel.Available()[0])
+	run, err := newRun(k, dataset.Heap{}, o, &p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for run.nextPass() {
+		began := run.screen.active
+		for more := true; more; more = run.nextStretch() {
+			k.Alone(run.lane)
+		}
+		if began {
+			screened++
+			if !run.screen.active {
+				broken++
+			}
+		}
+	}
+	return screened, broken
+}
+
 func TestSkippingRowsChangesNothing(t *testing.T) {
+	screens, breaks := 0, 0
 	for seed := range 12 {
 		r := rand.New(rand.NewPCG(uint64(seed), 2))
-		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle}[seed%2], Epochs: 40}
-		x := newMatrix(5000, 3, seed < 6, r.NormFloat64)
-		p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 1e-4))
+		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle}[seed%2], Epochs: 80}
+		x := newMatrix(4000, 2, seed < 6, r.NormFloat64)
+		p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 1e-5))
 		p.Margin = pick(r, 0, 0.01)
 		problems := slices.Repeat([]Problem{p}, 1+seed%4)
 		for i := range problems {
 			problems[i].RandomStart, problems[i].Eta = i > 0, 1/float64(i+1)
 		}
 		checkAgainstTheBook(t, o, problems)
-	}
-}
 
-func TestLateEpochsSkipMostRows(t *testing.T) {
-	r := rand.New(rand.NewPCG(3, 3))
-	x := newMatrix(5000, 3, true, r.NormFloat64)
-	p := plain(prepare(t, Rows{X: x}, Cyclic), planted(r, x, 1e-4))
-	k := kernel.New[float32](kernel.Available()[0])
-	run, err := newRun(k, dataset.Heap{}, Options{Rule: Classic, Order: Cyclic, Epochs: 40}, &p)
-	if err != nil {
-		t.Fatal(err)
-	}
-	screened := 0
-	for run.nextPass() {
-		for more := true; more; more = run.nextStretch() {
-			k.Alone(run.lane)
+		count := screenedEpochs[float64]
+		if x.Narrow() {
+			count = screenedEpochs[float32]
 		}
-		if run.screen.active {
-			screened++
-		}
+		screened, broken := count(t, o, p)
+		screens, breaks = screens+screened, breaks+broken
 	}
-	if screened < int(p.EpochsRun)/3 {
-		t.Errorf("%d of %d epochs skipped rows", screened, p.EpochsRun)
+	if screens < 100 || breaks == 0 {
+		t.Errorf("the test needs screens that hold and that break, but had %d epochs and %d breaks", screens, breaks)
 	}
 }
 

@@ -41,76 +41,13 @@ func (t *target) alone() {
 	build.BTL(suspect.As32(), unproven.As32())
 	build.JCS(stop)
 	t.prepareUpdate(nil, [2]reg.GPPhysical{reg.R14, reg.R15})
+	t.aimUpdate()
 	build.INCQ(at)
 	t.score(true)
 	build.MOVQ(field("logged"), reg.R14)
 	build.CMPQ(reg.R14, field("room"))
 	build.JLT(judged)
 	build.JMP(stop)
-}
-
-// mixed emits the loop that takes turns among unrelated lanes, a window each. It never branches on
-// a mistake, but updates with a step of zero when there is none, so the processor overlaps the
-// lanes. It returns the first lane that ends or meets a row that it is unsure of.
-func (t *target) mixed() {
-	t.begin("mixed", "func(lanes []*byte) int")
-	lanes, turn, count, hit := reg.R13, reg.R14, reg.R15, reg.R12
-	prime, round, step := t.newLabel("prime"), t.newLabel("round"), t.newLabel("step")
-	ended, stop := t.newLabel("ended"), t.newLabel("stop")
-	build.Load(build.Param("lanes").Base(), lanes)
-	build.Load(build.Param("lanes").Len(), count)
-
-	enter := func() {
-		build.MOVQ(operand.Mem{Base: lanes, Index: turn, Scale: 8}, lane)
-		build.MOVQ(field("visits"), visits)
-		build.MOVQ(field("next"), at)
-	}
-	// The verdicts wait in memory for the lane's next turn, so nothing here waits for them.
-	leave := func(next operand.LabelRef) {
-		t.judge(0, rows[0], rows[1])
-		build.MOVL(rows[0].As32(), field("suspect"))
-		build.MOVL(rows[1].As32(), field("unproven"))
-		build.INCQ(turn)
-		build.CMPQ(turn, count)
-		build.JLT(next)
-	}
-
-	build.XORL(turn.As32(), turn.As32())
-	place(prime)
-	enter()
-	t.score(false)
-	leave(prime)
-
-	place(round)
-	build.XORL(turn.As32(), turn.As32())
-	place(step)
-	enter()
-	offset, unproven := rows[0], rows[1]
-	build.MOVL(field("suspect"), offset.As32())
-	build.MOVL(field("unproven"), unproven.As32())
-	build.XORL(hit.As32(), hit.As32())
-	build.TESTL(offset.As32(), offset.As32())
-	build.SETNE(hit.As8())
-	build.ORL(operand.U8(1<<window), offset.As32())
-	build.TZCNTL(offset.As32(), offset.As32())
-	build.ADDQ(offset, at)
-	build.CMPQ(at, field("end"))
-	build.JGE(ended)
-	build.BTL(offset.As32(), unproven.As32())
-	build.JCS(stop)
-	t.prepareUpdate(hit, [2]reg.GPPhysical{rows[0], rows[1]})
-	build.ADDQ(hit, at)
-	build.MOVQ(at, field("next"))
-	t.score(true)
-	leave(step)
-	build.JMP(round)
-
-	place(ended)
-	build.MOVQ(field("end"), at)
-	place(stop)
-	build.MOVQ(at, field("next"))
-	build.Store(turn, build.ReturnIndex(0))
-	finish()
 }
 
 // accumulate emits sum += factors[i]·row for the row of each logged update, in float64, unfused.

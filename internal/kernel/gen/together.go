@@ -177,6 +177,7 @@ func (g team) settleSuspects() {
 	build.BTL(offset.As32(), unproven.As32())
 	build.JCS(unsure)
 	g.prepareUpdate(nil, [2]reg.GPPhysical{rows[2], rows[3]})
+	g.aimUpdate()
 
 	// The scores gain step·(x·x' + 1). They are judged first, so the branch need not wait for the update.
 	build.MOVL(operand.I32(-2), open.As32())
@@ -186,7 +187,7 @@ func (g team) settleSuspects() {
 	g.mulAdd(g.gram.Idx(offset, 1), g.quad(stepRegister), g.quad(0))
 	build.MOVQ(g.start, at)
 	g.judge(0, suspect, unproven)
-	g.eachVector(g.updateVector)
+	g.eachVector(func(last bool) { g.updateVector(cells(updated), cells(weights), last) })
 	build.ANDL(open.As32(), suspect.As32())
 	build.JNZ(again)
 	build.JMP(settled)

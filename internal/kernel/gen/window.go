@@ -34,7 +34,7 @@ func (t *target) score(update bool) {
 	zero(0, window)
 	t.eachVector(func(last bool) {
 		if update {
-			t.updateVector(last)
+			t.updateVector(cells(updated), cells(weights), last)
 		} else {
 			build.VMOVUPS(cells(weights), t.full(weightsNow))
 		}
@@ -47,26 +47,24 @@ func (t *target) score(update bool) {
 }
 
 // updateVector adds step·row to a vector of weights, in two roundings as the reference does.
-func (t *target) updateVector(last bool) {
+func (t *target) updateVector(row, weights operand.Mem, last bool) {
 	w := t.full(weightsNow)
-	t.mul(cells(updated), t.full(stepRegister), w)
+	t.mul(row, t.full(stepRegister), w)
 	if last {
 		build.VANDPS(field("tail"), w, w)
 	}
-	t.add(cells(weights), w, w)
-	build.VMOVUPS(w, cells(weights))
+	t.add(weights, w, w)
+	build.VMOVUPS(w, weights)
 }
 
 // sumAcross adds up each of the four accumulators from first on, into the first one.
 func (t *target) sumAcross(first int) {
+	for n := first; n < first+window && t.vector == 64; n++ {
+		build.VEXTRACTF64X4(operand.U8(1), t.full(n), ymm(spareA))
+		t.add(ymm(spareA), ymm(n), ymm(n))
+	}
 	a, b, c, d := ymm(first), ymm(first+1), ymm(first+2), ymm(first+3)
 	spare := ymm(spareA)
-	if t.vector == 64 {
-		for n := first; n < first+window; n++ {
-			build.VEXTRACTF64X4(operand.U8(1), t.full(n), spare)
-			t.add(spare, ymm(n), ymm(n))
-		}
-	}
 	interleave := func(low, high func(...operand.Op), x, y reg.Register) {
 		high(y, x, spare)
 		low(y, x, x)
@@ -91,10 +89,14 @@ func (t *target) addBias(scores int) {
 	t.add(t.quad(spareA), t.quad(scores), t.quad(scores))
 }
 
-// judge sets a bit of suspect for each row that is not surely right, and a bit of unproven, if
-// given, for each that is not surely wrong.
 func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
-	margins, flags := t.quad(spareA), t.quad(spareB)
+	t.margins(scores)
+	t.test(suspect, unproven)
+}
+
+// margins puts y·score in spareA.
+func (t *target) margins(scores int) {
+	margins := t.quad(spareA)
 	if t.element == 4 {
 		build.VMOVDQU(visit(0), margins)
 	} else {
@@ -102,6 +104,12 @@ func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
 	}
 	build.VANDPS(t.signs, margins, margins)
 	build.VXORPS(t.quad(scores), margins, margins)
+}
+
+// test sets a bit of suspect for each margin that is not surely right, and a bit of unproven, if
+// given, for each that is not surely wrong.
+func (t *target) test(suspect, unproven reg.GPPhysical) {
+	margins, flags := t.quad(spareA), t.quad(spareB)
 	test := func(relation operand.U8, limit string, bits reg.GPPhysical) {
 		t.compare(relation, field(limit), margins, flags)
 		if t.element == 4 {
@@ -116,8 +124,8 @@ func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
 	}
 }
 
-// prepareUpdate makes visits[at] the pending update: it logs it, moves the bias, and loads the row
-// and the step. If hit is given and 0, the step is zero and the log does not grow. It overwrites
+// prepareUpdate makes visits[at] the pending update: it logs it, moves the bias, and loads the
+// example and the step. If hit is given and 0, the step is zero and the log does not grow. It overwrites
 // the first two of scratch.
 func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	a, b := scratch[0], scratch[1]
@@ -141,14 +149,22 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 		build.LEAQ(operand.Mem{Base: a, Index: hit, Scale: 2}, a)
 		t.moveOne(field("steps").Idx(a, 8), step)
 	}
-	build.MOVL(updated.As32(), a.As32())
-	build.ANDL(field("rowMask"), a.As32())
+	unweighted := t.newLabel("unweighted")
 	build.MOVQ(field("rowWeights"), b)
+	build.TESTQ(b, b)
+	build.JZ(unweighted)
+	build.MOVL(updated.As32(), a.As32())
+	build.ANDL(operand.U32(1<<31-1), a.As32())
 	t.mulOne(operand.Mem{Base: b, Index: a, Scale: uint8(t.element)}, step, step)
+	place(unweighted)
 
 	t.addOne(field("bias"), step, xmm(spareA))
 	t.moveOne(xmm(spareA), field("bias"))
-	t.broadcast(step, t.full(stepRegister))
+}
+
+// aimUpdate turns what prepareUpdate loaded into a vector of steps and the row's address.
+func (t *target) aimUpdate() {
+	t.broadcast(xmm(stepRegister), t.full(stepRegister))
 	locate(updated.As32(), updated)
 }
 

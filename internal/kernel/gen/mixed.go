@@ -1,0 +1,113 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// mixedRowBytes is kernel.MixedRowBytes.
+const mixedRowBytes = 384
+
+// mixed emits the loop that takes turns among unrelated lanes of one width, a window each. It never
+// branches on a mistake, but updates with a step of zero when there is none. A round scores every
+// lane and then decides for every lane, which keeps each chain of dependent instructions short
+// enough for the processor to overlap several. It returns the first lane that ends or meets a row
+// that it is unsure of; other lanes may then have an update pending.
+func (t *target) mixed() {
+	t.begin("mixed", "func(lanes []*byte) int")
+	lanes, turn, stride, sign := reg.R13, reg.R14, reg.R15, reg.R12
+	round, score, decide := t.newLabel("round"), t.newLabel("score"), t.newLabel("decide")
+	ended, stop := t.newLabel("ended"), t.newLabel("stop")
+	enter := func() {
+		build.MOVQ(operand.Mem{Base: lanes, Index: turn, Scale: 8}, lane)
+		build.MOVQ(field("visits"), visits)
+		build.MOVQ(field("next"), at)
+	}
+	build.Load(build.Param("lanes").Base(), lanes)
+	build.MOVQ(operand.Mem{Base: lanes}, lane)
+	build.MOVQ(field("stride"), stride)
+	build.MOVL(operand.U32(1<<31), sign.As32())
+
+	place(round)
+	build.Load(build.Param("lanes").Len(), turn)
+	build.DECQ(turn)
+	build.Instruction(alignLoop())
+	place(score)
+	enter()
+	t.scoreShortRows(stride, sign)
+	build.DECQ(turn)
+	build.JGE(score)
+
+	build.Load(build.Param("lanes").Len(), turn)
+	build.DECQ(turn)
+	place(decide)
+	enter()
+	offset, unproven, hit := rows[0], rows[1], rows[2]
+	build.VMOVUPS(field("scores"), t.quad(spareA))
+	build.XORL(hit.As32(), hit.As32())
+	t.test(offset, unproven)
+	build.TESTL(offset.As32(), offset.As32())
+	build.SETNE(hit.As8())
+	build.ORL(operand.U8(1<<window), offset.As32())
+	build.TZCNTL(offset.As32(), offset.As32())
+	build.ADDQ(offset, at)
+	build.CMPQ(at, field("end"))
+	build.JGE(ended)
+	build.BTL(offset.As32(), unproven.As32())
+	build.JCS(stop)
+	t.prepareUpdate(hit, [2]reg.GPPhysical{rows[0], rows[1]})
+	t.moveOne(xmm(stepRegister), field("pendingStep"))
+	build.ANDNL(updated.As32(), sign.As32(), updated.As32())
+	build.IMULQ(stride, updated)
+	build.MOVQ(updated, field("pendingRow"))
+	build.ADDQ(hit, at)
+	build.MOVQ(at, field("next"))
+	build.DECQ(turn)
+	build.JGE(decide)
+	build.JMP(round)
+
+	place(ended)
+	build.MOVQ(field("end"), at)
+	place(stop)
+	build.MOVQ(at, field("next"))
+	build.Store(turn, build.ReturnIndex(0))
+	finish()
+}
+
+// scoreShortRows applies a lane's pending update, and stores the margins of its next window. It is
+// unrolled from the row's last vector down, so the rows need only their offsets from one base.
+func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
+	for k, row := range rows {
+		build.ANDNL(visit(k), sign.As32(), row.As32())
+		build.IMULQ(stride, row)
+	}
+	base, w, summed := column, t.full(weightsNow), t.newLabel("summed")
+	build.MOVQ(field("x"), base)
+	build.MOVQ(field("w"), weights)
+	build.MOVQ(field("pendingRow"), updated)
+	t.broadcast(field("pendingStep"), t.full(stepRegister))
+	build.MOVQ(operand.U32(0), field("pendingStep"))
+	for back := 0; back < mixedRowBytes; back += t.vector {
+		cell := func(offset reg.Register) operand.Mem {
+			return operand.Mem{Base: base, Index: offset, Scale: 1, Disp: -back}
+		}
+		if back > 0 {
+			build.CMPQ(stride, operand.U32(uint32(back)))
+			build.JLE(summed)
+		}
+		t.updateVector(cell(updated), operand.Mem{Base: weights, Disp: -back}, back == 0)
+		for k, row := range rows {
+			if back == 0 {
+				t.mul(cell(row), w, t.full(k))
+			} else {
+				t.mulAdd(cell(row), w, t.full(k))
+			}
+		}
+	}
+	place(summed)
+	t.sumAcross(0)
+	t.addBias(0)
+	t.margins(0)
+	build.VMOVUPS(t.quad(spareA), field("scores"))
+}
