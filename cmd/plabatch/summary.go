@@ -140,7 +140,7 @@ func brief(d time.Duration) string {
 	if d < time.Second {
 		return fmt.Sprint(d.Round(time.Millisecond).Milliseconds(), "ms")
 	}
-	return d.Round(100 * time.Millisecond).String()
+	return d.Round(10 * time.Millisecond).String()
 }
 
 func printFindings(to io.Writer, findings sched.Findings, most int) {

@@ -119,6 +119,10 @@ func (k *Kernel[T]) Together(lanes []*Lane[T]) {
 	}
 	k.states = slices.Grow(k.states[:0], 2*len(lanes))
 	states := k.statesOf(lanes)
+	tiles := (len(lanes) + 2) / 3
+	for _, l := range lanes {
+		l.prefetchStep = (4*k.assembly.vector + tiles - 1) / tiles
+	}
 	for next, end := lanes[0].next, lanes[0].end; next < end; {
 		next = min(end, k.assembly.together(states, states[len(lanes):2*len(lanes)], next))
 		for _, l := range lanes {

@@ -30,6 +30,7 @@ type state struct {
 	x, w               unsafe.Pointer // the last vector of row 0, and of the weights
 	stride, first      int            // bytes from row to row, and from a row's last vector to its first
 	ahead, prefetchEnd int            // how many visits ahead to prefetch, and up to which byte
+	prefetchStep       int            // bytes for each vector of Together's tiles
 	rowWeights         unsafe.Pointer // or nil
 	visits             *dataset.Example
 	next, end          int
@@ -38,7 +39,7 @@ type state struct {
 	// Mixed decides on an update in one turn and makes it in the next, but for the bias.
 	pendingStep uint64
 	pendingRow  int // as a byte offset
-	unsure             bool
+	unsure      bool
 }
 
 // Rule says when a lane updates and by how much: w += step·x and b += step, where step is
@@ -81,20 +82,26 @@ func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	}
 
 	vector := k.assembly.vector
-	l.stride = x.Width * size
-	last := (l.stride - 1) / vector * vector
-	l.first = -last
-	l.x, l.w = unsafe.Pointer(&l.cells[last/size]), unsafe.Pointer(&l.W[last/size])
-	_ = l.cells[:len(l.cells)+dataset.Overread/size]
-	for i := range l.stride - last {
-		l.tail[i] = 0xff
-	}
+	aim(&l.state, l.cells, x.Width, vector)
+	l.w = unsafe.Pointer(&l.W[-l.first/size])
 	l.ahead = min(max(6144/l.stride, 4), Lookahead-8)
 	l.prefetchEnd = l.first + min(l.stride+(-l.stride&63), 512)
 	// One rounding a vector; five to sum across and add the bias; and for each of the three updates
 	// that Together may patch in, two in the score and two in the weights that it stands for.
-	l.depth = last/vector + 1 + 5 + 3*4
+	l.depth = -l.first/vector + 1 + 5 + 3*4
 	return l
+}
+
+// aim points a state at the rows of a matrix, to be read in vectors of the given bytes.
+func aim[T exact.Float](s *state, cells []T, width, vector int) {
+	size := sizeOf[T]()
+	_ = cells[:len(cells)+dataset.Overread/size] // the last row's last vector must lie within memory
+	s.stride = width * size
+	last := (s.stride - 1) / vector * vector
+	s.x, s.first = unsafe.Pointer(&cells[last/size]), -last
+	for i := range s.stride - last {
+		s.tail[i] = 0xff
+	}
 }
 
 // Bias returns the place of b.

@@ -2,8 +2,10 @@ package kernel
 
 import "golang.org/x/sys/cpu"
 
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
+
 func assemblyKernels() []Name {
-	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA || !cpu.X86.HasBMI1 || !cpu.X86.HasBMI2 {
+	if !hasAVX2 {
 		return nil
 	}
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ {
@@ -25,6 +27,19 @@ func assemblyFor(name Name, elementSize int) *routines {
 	}
 	return nil
 }
+
+func longestFor(elementSize int) func(*state) {
+	switch {
+	case !hasAVX2:
+		return nil
+	case elementSize == 4:
+		return longestAVX2F32
+	}
+	return longestAVX2F64
+}
+
+func longestAVX2F32(s *state)
+func longestAVX2F64(s *state)
 
 func aloneAVX512F32(s *state)
 func mixedAVX512F32(lanes []*state) int

@@ -436,14 +436,13 @@ stop16:
 
 // func togetherAVX2F32(lanes []*byte, scratch []*byte, from int) int
 // Requires: AVX, AVX2, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX2F32(SB), NOSPLIT, $144-64
+TEXT ·togetherAVX2F32(SB), NOSPLIT, $136-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
 	XORL  R13, R13
 	XORL  R12, R12
-	MOVQ  $0x00000000, 136(SP)
 	MOVQ  lanes_base+0(FP), DI
 	MOVQ  (DI)(R13*8), DI
 	MOVQ  state_visits+0(DI), BX
@@ -476,6 +475,8 @@ prefetch25:
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
 	JLT        prefetch25
+	MOVQ       state_first+0(DI), R14
+	ADDQ       R8, R14
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -503,19 +504,6 @@ tiles20:
 	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -536,6 +524,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile26:
@@ -558,7 +547,8 @@ tile26:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT1   (R14)(CX*1)
+	PREFETCHT1   (R14)
+	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile26
 	MOVQ         scratch_base+24(FP), SI
@@ -646,19 +636,6 @@ tile26:
 pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -672,6 +649,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -689,7 +667,8 @@ tile27:
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
-	PREFETCHT1   (R14)(CX*1)
+	PREFETCHT1   (R14)
+	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile27
 	MOVQ         scratch_base+24(FP), SI
@@ -1368,14 +1347,13 @@ stop16:
 
 // func togetherAVX512F32(lanes []*byte, scratch []*byte, from int) int
 // Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX512F32(SB), NOSPLIT, $144-64
+TEXT ·togetherAVX512F32(SB), NOSPLIT, $136-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
 	XORL  R13, R13
 	XORL  R12, R12
-	MOVQ  $0x00000000, 136(SP)
 	MOVQ  lanes_base+0(FP), DI
 	MOVQ  (DI)(R13*8), DI
 	MOVQ  state_visits+0(DI), BX
@@ -1408,6 +1386,8 @@ prefetch25:
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
 	JLT        prefetch25
+	MOVQ       state_first+0(DI), R14
+	ADDQ       R8, R14
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -1435,19 +1415,6 @@ tiles20:
 	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -1468,6 +1435,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile26:
@@ -1490,7 +1458,8 @@ tile26:
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
 	VFMADD231PS   Z15, Z14, Z11
-	PREFETCHT1    (R14)(CX*1)
+	PREFETCHT1    (R14)
+	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile26
 	MOVQ          scratch_base+24(FP), SI
@@ -1602,19 +1571,6 @@ tile26:
 pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -1628,6 +1584,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -1645,7 +1602,8 @@ tile27:
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
-	PREFETCHT1    (R14)(CX*1)
+	PREFETCHT1    (R14)
+	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile27
 	MOVQ          scratch_base+24(FP), SI
@@ -1964,6 +1922,83 @@ vector38:
 	INCQ      R10
 	CMPQ      R10, R9
 	JLT       update37
+	VZEROUPPER
+	RET
+
+// func longestAVX2F32(s *byte)
+// Requires: AVX, FMA3
+TEXT ·longestAVX2F32(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	MOVQ    state_visits+0(DI), BX
+	XORL    AX, AX
+	VMOVUPS state_scores+0(DI), X4
+
+window1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail3
+
+vector2:
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector2
+
+tail3:
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMAXPS       X0, X4, X4
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window1
+	VMOVUPS      X4, state_scores+0(DI)
 	VZEROUPPER
 	RET
 
@@ -2394,14 +2429,13 @@ stop16:
 
 // func togetherAVX2F64(lanes []*byte, scratch []*byte, from int) int
 // Requires: AVX, AVX2, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX2F64(SB), NOSPLIT, $144-64
+TEXT ·togetherAVX2F64(SB), NOSPLIT, $136-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
 	XORL  R13, R13
 	XORL  R12, R12
-	MOVQ  $0x00000000, 136(SP)
 	MOVQ  lanes_base+0(FP), DI
 	MOVQ  (DI)(R13*8), DI
 	MOVQ  state_visits+0(DI), BX
@@ -2434,6 +2468,8 @@ prefetch25:
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
 	JLT        prefetch25
+	MOVQ       state_first+0(DI), R14
+	ADDQ       R8, R14
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -2461,19 +2497,6 @@ tiles20:
 	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -2494,6 +2517,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile26:
@@ -2516,7 +2540,8 @@ tile26:
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
 	VFMADD231PD  Y15, Y14, Y11
-	PREFETCHT1   (R14)(CX*1)
+	PREFETCHT1   (R14)
+	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile26
 	MOVQ         scratch_base+24(FP), SI
@@ -2598,19 +2623,6 @@ tile26:
 pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -2624,6 +2636,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -2641,7 +2654,8 @@ tile27:
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
-	PREFETCHT1   (R14)(CX*1)
+	PREFETCHT1   (R14)
+	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile27
 	MOVQ         scratch_base+24(FP), SI
@@ -3300,14 +3314,13 @@ stop16:
 
 // func togetherAVX512F64(lanes []*byte, scratch []*byte, from int) int
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX512F64(SB), NOSPLIT, $144-64
+TEXT ·togetherAVX512F64(SB), NOSPLIT, $136-64
 	MOVQ from+48(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
 	XORL  R13, R13
 	XORL  R12, R12
-	MOVQ  $0x00000000, 136(SP)
 	MOVQ  lanes_base+0(FP), DI
 	MOVQ  (DI)(R13*8), DI
 	MOVQ  state_visits+0(DI), BX
@@ -3340,6 +3353,8 @@ prefetch25:
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
 	JLT        prefetch25
+	MOVQ       state_first+0(DI), R14
+	ADDQ       R8, R14
 	MOVL       (BX)(AX*4), R8
 	ANDL       $0x7fffffff, R8
 	IMULQ      state_stride+0(DI), R8
@@ -3367,19 +3382,6 @@ tiles20:
 	JEQ     pair21
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -3400,6 +3402,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile26:
@@ -3422,7 +3425,8 @@ tile26:
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
 	VFMADD231PD   Z15, Z14, Z11
-	PREFETCHT1    (R14)(CX*1)
+	PREFETCHT1    (R14)
+	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile26
 	MOVQ          scratch_base+24(FP), SI
@@ -3528,19 +3532,6 @@ tile26:
 pair21:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    136(SP), R14
-	INCQ    136(SP)
-	ANDL    $0x03, R14
-	ADDQ    state_ahead+0(DI), AX
-	ADDQ    R14, AX
-	MOVL    (BX)(AX*4), R14
-	ANDL    $0x7fffffff, R14
-	IMULQ   state_stride+0(DI), R14
-	ADDQ    state_x+0(DI), R14
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
@@ -3554,6 +3545,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -3571,7 +3563,8 @@ tile27:
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
-	PREFETCHT1    (R14)(CX*1)
+	PREFETCHT1    (R14)
+	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile27
 	MOVQ          scratch_base+24(FP), SI
@@ -3876,5 +3869,80 @@ vector38:
 	INCQ    R10
 	CMPQ    R10, R9
 	JLT     update37
+	VZEROUPPER
+	RET
+
+// func longestAVX2F64(s *byte)
+// Requires: AVX, FMA3
+TEXT ·longestAVX2F64(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	MOVQ    state_visits+0(DI), BX
+	XORL    AX, AX
+	VMOVUPS state_scores+0(DI), Y4
+
+window1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail3
+
+vector2:
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector2
+
+tail3:
+	VMOVUPS     (R8)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y3
+	VUNPCKHPD   Y1, Y0, Y14
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y14, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y14
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y14, Y2, Y2
+	VPERM2F128  $0x21, Y2, Y0, Y14
+	VBLENDPD    $0x0c, Y2, Y0, Y0
+	VADDPD      Y14, Y0, Y0
+	VMAXPD      Y0, Y4, Y4
+	ADDQ        $0x04, AX
+	CMPQ        AX, state_end+0(DI)
+	JLT         window1
+	VMOVUPS     Y4, state_scores+0(DI)
 	VZEROUPPER
 	RET

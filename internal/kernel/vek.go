@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/viterin/vek"
@@ -26,22 +25,6 @@ func squaredNormAbove[T exact.Float](v []T) float64 {
 
 func squaredAbove[T exact.Float](computed float64, width int) float64 {
 	return computed + exact.Slack[T](width+2, computed)
-}
-
-// Reach returns a little more than the greatest ‖z‖ among the given rows of cells. It is not
-// finite if a cell is not, or if the squares overflow.
-func Reach[T exact.Float](cells []T, width int, rows []int32) float64 {
-	var greatest T
-	for _, row := range rows {
-		x := cells[int(row)*width:][:width]
-		if squared := dot(x, x); !(squared <= greatest) {
-			if squared != squared {
-				return math.Inf(1)
-			}
-			greatest = squared
-		}
-	}
-	return exact.Above(math.Sqrt(squaredAbove[T](float64(greatest), width)+1), 2)
 }
 
 // advanceOnVek goes on until the lane is Done or a score is within the error bound.

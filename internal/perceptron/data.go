@@ -81,8 +81,9 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	cells, width := dataset.Cells[T](&d.trained), d.X.Width
 	d.blockReach = make([]float64, work.SpanCount(len(d.places), d.blockRows))
 	err = pool.Spans(ctx, len(d.blockReach), dataset.SpanRows(width*d.blockRows), func(_, first, end int) error {
+		ruler := kernel.NewRuler[T](&d.trained)
 		for block := first; block < end; block++ {
-			d.blockReach[block] = kernel.Reach(cells, width, d.block(d.places, block))
+			d.blockReach[block] = ruler.Reach(d.block(d.places, block))
 		}
 		return nil
 	})

@@ -66,11 +66,11 @@ func (r *run[T]) makeScreen(allowance float64) bool {
 	s := &r.screen
 	s.active, s.places = false, s.places[:0]
 	s.snapshot, s.allowance = r.weights(s.snapshot.W), allowance
-	cells, width := dataset.Cells[T](&r.Data.trained), r.Data.X.Width
+	ruler := kernel.NewRuler[T](&r.Data.trained)
 	if !r.probe(r.rule.Threshold+allowance*r.Data.reach, func(places []int32, passed int) bool {
 		for _, place := range places {
 			e := r.route.examples[place]
-			threshold := r.rule.Threshold + allowance*kernel.Reach(cells, width, []int32{int32(e.Row())})
+			threshold := r.rule.Threshold + allowance*ruler.Reach([]int32{int32(e.Row())})
 			if !r.lane.Clears(e, threshold) {
 				s.places = append(s.places, place)
 			}

@@ -54,7 +54,8 @@ const (
 	// Models take turns if their rows are short, and their data small enough to stay in cache.
 	mixedDataBytes = 4 << 20
 	// leastTeam is how many such models must share rows for one pass over them to be quicker still.
-	leastTeam = 3
+	leastTeam           = 3
+	quietRowsPerMistake = 24
 	// pollCells is about how much work goes by between looks at the context.
 	pollCells = 1 << 22
 )
@@ -173,7 +174,7 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*Problem) error {
 		i := d.kernel.Mixed(lanes)
 		r := runs[i]
 		more := r.nextStretch() || r.nextPass()
-		for ; more && r.screen.active; more = r.nextPass() {
+		for ; more && r.startsQuietPass(); more = r.nextPass() {
 			if err := d.passAlone(ctx, r); err != nil {
 				return err
 			}
@@ -186,6 +187,12 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*Problem) error {
 	}
 	d.Visited.Add(int64(d.rows))
 	return nil
+}
+
+// startsQuietPass reports the start of a pass with so few mistakes in view that branching on them
+// is quicker than taking turns.
+func (r *run[T]) startsQuietPass() bool {
+	return r.screen.active || r.stretch == 0 && r.history.epochs > 0 && r.history.last*quietRowsPerMistake < int64(len(r.route.examples))
 }
 
 func (d *driver[T]) count(r *run[T], rows int) {

@@ -129,7 +129,9 @@ func TestSkippingRowsChangesNothing(t *testing.T) {
 		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle}[seed%2], Epochs: 80}
 		x := newMatrix(4000, 2, seed < 6, r.NormFloat64)
 		p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 1e-5))
-		p.Margin = pick(r, 0, 0.01)
+		if p.Margin = pick(r, 0, 0.01); seed%5 == 4 {
+			p.ClassWeights[0], p.Start = 0.5, &dataset.Plane{W: []float64{2000, 0}, Bias: 400} // far to turn
+		}
 		problems := slices.Repeat([]Problem{p}, 1+seed%4)
 		for i := range problems {
 			problems[i].RandomStart, problems[i].Eta = i > 0, 1/float64(i+1)

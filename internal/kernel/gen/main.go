@@ -24,6 +24,7 @@ func main() {
 			t.together()
 			t.accumulate()
 		}
+		(&target{vector: 32, element: element}).longest()
 	}
 	build.Generate()
 }

@@ -11,7 +11,9 @@ type team struct {
 	*target
 	start, turn, suspects reg.GPPhysical // the window's first visit, the next lane, and len(suspected)
 	gram                  operand.Mem    // z·z' for the window's rows, a window of values a row
-	stuck, tiles          operand.Mem
+	stuck                 operand.Mem
+	// later runs through a later window while this one is scored, which spreads the traffic out.
+	later reg.GPPhysical
 }
 
 // together emits the loop for lanes that share their rows. It scores a window against two or three
@@ -22,7 +24,7 @@ func (t *target) together() {
 	t.begin("together", "func(lanes, scratch []*byte, from int) int")
 	g := team{
 		target: t, start: reg.R15, turn: reg.R13, suspects: reg.R12,
-		gram: build.AllocLocal(window * 32), stuck: build.AllocLocal(8), tiles: build.AllocLocal(8),
+		gram: build.AllocLocal(window * 32), stuck: build.AllocLocal(8), later: reg.R14,
 	}
 	next, tiles, pair, scored, advance, stop := t.newLabel("window"), t.newLabel("tiles"), t.newLabel("pair"),
 		t.newLabel("scored"), t.newLabel("advance"), t.newLabel("stop")
@@ -32,9 +34,10 @@ func (t *target) together() {
 	place(next)
 	build.XORL(g.turn.As32(), g.turn.As32())
 	build.XORL(g.suspects.As32(), g.suspects.As32())
-	build.MOVQ(operand.U32(0), g.tiles)
 	g.enter(0)
 	g.prefetchWindow(updated)
+	build.MOVQ(field("first"), g.later)
+	build.ADDQ(rows[0], g.later)
 	locateWindow()
 
 	// Threes, unless that would leave a lane on its own.
@@ -85,16 +88,6 @@ func (g team) enter(k int) {
 
 // tile scores the window against n lanes, and notes those that have a suspect row.
 func (g team) tile(n int) {
-	// Each tile prefetches one whole row of a later window, which spreads the traffic out.
-	later := reg.R14
-	g.enter(0)
-	build.MOVQ(g.tiles, later)
-	build.INCQ(g.tiles)
-	build.ANDL(operand.U8(window-1), later.As32())
-	build.ADDQ(field("ahead"), at)
-	build.ADDQ(later, at)
-	locate(visit(0), later)
-
 	pointers := []reg.GPPhysical{weights, updated, visits}[:n]
 	for k, pointer := range pointers {
 		g.choose(k)
@@ -103,6 +96,7 @@ func (g team) tile(n int) {
 	zero(0, n*window)
 	loop := g.newLabel("tile")
 	build.MOVQ(field("first"), column)
+	build.MOVQ(field("prefetchStep"), at)
 	build.Instruction(alignLoop())
 	place(loop)
 	for k, pointer := range pointers {
@@ -114,7 +108,8 @@ func (g team) tile(n int) {
 			g.mulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
 		}
 	}
-	build.PREFETCHT1(cells(later))
+	build.PREFETCHT1(operand.Mem{Base: g.later})
+	build.ADDQ(at, g.later)
 	build.ADDQ(operand.Imm(uint64(g.vector)), column)
 	build.JLE(loop)
 
