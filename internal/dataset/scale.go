@@ -8,6 +8,7 @@ import (
 	"github.com/viterin/vek"
 	"github.com/viterin/vek/vek32"
 
+	"plabatch/internal/exact"
 	"plabatch/internal/work"
 )
 
@@ -21,7 +22,7 @@ type Scaler struct {
 
 const (
 	// tileCells is about how many cells go through vek at once: enough to hide the cost of a call.
-	tileCells = 512
+	tileCells = 1024
 	// spanCells is about how many cells one worker takes at once.
 	spanCells = 1 << 20
 	// maxGain keeps weights finite when they are taken back to the input's units.
@@ -33,13 +34,14 @@ func SpanRows(width int) int { return max(1, spanCells/width) }
 
 // tile gathers a few rows at a time into one float64 vector.
 type tile struct {
-	rows  int
-	cells []float64
+	rows   int
+	cells  []float64
+	narrow []float32
 }
 
 func newTile(width, rows int) tile {
 	rows = max(1, min(tileCells/width, rows/8))
-	return tile{rows, make([]float64, rows*width)}
+	return tile{rows, make([]float64, rows*width), make([]float32, rows*width)}
 }
 
 // centred returns the given rows of x less origin, which is a row repeated t.rows times.
@@ -51,16 +53,31 @@ func (t tile) centred(x *Matrix, rows []int32, origin []float64) []float64 {
 		}
 		vek.FromFloat32_Into(cells, x.F32[first*x.Width:][:len(cells)])
 	} else {
-		for i, row := range rows {
-			if to := cells[i*x.Width:][:x.Width]; x.Narrow() {
-				x.Row(int(row), to)
-			} else {
-				copy(to, x.F64[int(row)*x.Width:])
-			}
-		}
+		t.gather(x, rows)
 	}
 	vek.Sub_Inplace(cells, origin[:len(cells)])
 	return cells
+}
+
+// gather copies scattered rows into the tile.
+func (t tile) gather(x *Matrix, rows []int32) {
+	if !x.Narrow() {
+		gatherRows(t.cells, x.F64, x.Width, rows)
+		return
+	}
+	narrow := t.narrow[:len(rows)*x.Width]
+	gatherRows(narrow, x.F32, x.Width, rows)
+	vek.FromFloat32_Into(t.cells[:len(narrow)], narrow)
+}
+
+func gatherRows[T exact.Float](to, from []T, width int, rows []int32) {
+	// Touching each row first lets the cache misses overlap.
+	for i, row := range rows {
+		to[i*width], to[(i+1)*width-1] = from[int(row)*width], from[int(row+1)*width-1]
+	}
+	for i, row := range rows {
+		copy(to[i*width:][:width], from[int(row)*width:])
+	}
 }
 
 func consecutive(rows []int32) bool {

@@ -84,7 +84,7 @@ func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	vector := k.assembly.vector
 	aim(&l.state, l.cells, x.Width, vector)
 	l.w = unsafe.Pointer(&l.W[-l.first/size])
-	l.ahead = min(max(6144/l.stride, 4), Lookahead-8)
+	l.ahead = min(max(6144/l.stride, 8), Lookahead-8)
 	l.prefetchEnd = l.first + min(l.stride+(-l.stride&63), 512)
 	// One rounding a vector; five to sum across and add the bias; and for each of the three updates
 	// that Together may patch in, two in the score and two in the weights that it stands for.

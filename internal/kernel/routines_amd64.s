@@ -441,58 +441,64 @@ TEXT ·togetherAVX2F32(SB), NOSPLIT, $136-64
 	MOVQ $0x00000000, 128(SP)
 
 window19:
-	XORL  R13, R13
-	XORL  R12, R12
-	MOVQ  lanes_base+0(FP), DI
-	MOVQ  (DI)(R13*8), DI
-	MOVQ  state_visits+0(DI), BX
-	MOVQ  R15, AX
-	MOVQ  state_ahead+0(DI), DX
-	ADDQ  AX, DX
-	MOVL  (BX)(DX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(DX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(DX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(DX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-	MOVQ  state_first+0(DI), CX
+	XORL   R13, R13
+	XORL   R12, R12
+	MOVQ   lanes_base+0(FP), DI
+	MOVQ   (DI)(R13*8), DI
+	MOVQ   state_visits+0(DI), BX
+	MOVQ   R15, AX
+	MOVQ   state_ahead+0(DI), DX
+	ADDQ   AX, DX
+	MOVL   (BX)(DX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(DX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(DX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(DX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_first+0(DI), R14
+	ADDQ   R8, R14
+	IMUL3Q $0x03, state_stride+0(DI), CX
+	ADDQ   R8, CX
+	CMPQ   CX, R11
+	JEQ    consecutive25
+	MOVQ   state_first+0(DI), CX
 
-prefetch25:
+prefetch26:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch25
-	MOVQ       state_first+0(DI), R14
-	ADDQ       R8, R14
-	MOVL       (BX)(AX*4), R8
-	ANDL       $0x7fffffff, R8
-	IMULQ      state_stride+0(DI), R8
-	ADDQ       state_x+0(DI), R8
-	MOVL       4(BX)(AX*4), R9
-	ANDL       $0x7fffffff, R9
-	IMULQ      state_stride+0(DI), R9
-	ADDQ       state_x+0(DI), R9
-	MOVL       8(BX)(AX*4), R10
-	ANDL       $0x7fffffff, R10
-	IMULQ      state_stride+0(DI), R10
-	ADDQ       state_x+0(DI), R10
-	MOVL       12(BX)(AX*4), R11
-	ANDL       $0x7fffffff, R11
-	IMULQ      state_stride+0(DI), R11
-	ADDQ       state_x+0(DI), R11
+	JLT        prefetch26
+
+consecutive25:
+	MOVL  (BX)(AX*4), R8
+	ANDL  $0x7fffffff, R8
+	IMULQ state_stride+0(DI), R8
+	ADDQ  state_x+0(DI), R8
+	MOVL  4(BX)(AX*4), R9
+	ANDL  $0x7fffffff, R9
+	IMULQ state_stride+0(DI), R9
+	ADDQ  state_x+0(DI), R9
+	MOVL  8(BX)(AX*4), R10
+	ANDL  $0x7fffffff, R10
+	IMULQ state_stride+0(DI), R10
+	ADDQ  state_x+0(DI), R10
+	MOVL  12(BX)(AX*4), R11
+	ANDL  $0x7fffffff, R11
+	IMULQ state_stride+0(DI), R11
+	ADDQ  state_x+0(DI), R11
 
 tiles20:
 	MOVQ    lanes_len+8(FP), CX
@@ -527,7 +533,7 @@ tiles20:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile26:
+tile27:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (BX)(CX*1), Y14
@@ -547,10 +553,10 @@ tile26:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT1   (R14)
+	PREFETCHT2   (R14)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
-	JLE          tile26
+	JLE          tile27
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -652,7 +658,7 @@ pair21:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
@@ -667,10 +673,10 @@ tile27:
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
-	PREFETCHT1   (R14)
+	PREFETCHT2   (R14)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
-	JLE          tile27
+	JLE          tile28
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -744,9 +750,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail29
+	JZ     tail30
 
-vector28:
+vector29:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PS Y13, Y12, Y1
@@ -758,9 +764,9 @@ vector28:
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector28
+	JNZ         vector29
 
-tail29:
+tail30:
 	VMOVUPS      (R8)(CX*1), Y12
 	VANDPS       state_tail+0(DI), Y12, Y12
 	VMOVUPS      (R9)(CX*1), Y13
@@ -813,7 +819,7 @@ tail29:
 	VMOVUPS      X8, 64(SP)
 	VMOVUPS      X0, 96(SP)
 
-lane30:
+lane31:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -828,13 +834,13 @@ lane30:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again31:
+again32:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled33
+	JGE    settled34
 	BTL    R14, R9
-	JCS    unsure32
+	JCS    unsure33
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -846,12 +852,12 @@ again31:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted34
+	JZ     unweighted35
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted34:
+unweighted35:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -873,32 +879,32 @@ unweighted34:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail36
+	JZ           tail37
 
-vector35:
+vector36:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector35
+	JNZ     vector36
 
-tail36:
+tail37:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again31
-	JMP     settled33
+	JNZ     again32
+	JMP     settled34
 
-unsure32:
+unsure33:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled33:
+settled34:
 	DECQ R12
-	JNZ  lane30
+	JNZ  lane31
 
 advance23:
 	ADDQ $0x04, R15
@@ -922,7 +928,7 @@ TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R11
 	XORL R10, R10
 
-update37:
+update38:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R11)(R10*4), AX
 	MOVL         (BX)(AX*4), DX
@@ -932,7 +938,7 @@ update37:
 	VBROADCASTSD (R8)(R10*8), Y12
 	MOVQ         state_first+0(DI), CX
 
-vector38:
+vector39:
 	VCVTPS2PD (DX)(CX*1), Y0
 	VMULPD    Y12, Y0, Y0
 	VADDPD    (SI), Y0, Y0
@@ -943,10 +949,10 @@ vector38:
 	VMOVUPD   Y1, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
-	JLE       vector38
+	JLE       vector39
 	INCQ      R10
 	CMPQ      R10, R9
-	JLT       update37
+	JLT       update38
 	VZEROUPPER
 	RET
 
@@ -1352,58 +1358,64 @@ TEXT ·togetherAVX512F32(SB), NOSPLIT, $136-64
 	MOVQ $0x00000000, 128(SP)
 
 window19:
-	XORL  R13, R13
-	XORL  R12, R12
-	MOVQ  lanes_base+0(FP), DI
-	MOVQ  (DI)(R13*8), DI
-	MOVQ  state_visits+0(DI), BX
-	MOVQ  R15, AX
-	MOVQ  state_ahead+0(DI), DX
-	ADDQ  AX, DX
-	MOVL  (BX)(DX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(DX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(DX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(DX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-	MOVQ  state_first+0(DI), CX
+	XORL   R13, R13
+	XORL   R12, R12
+	MOVQ   lanes_base+0(FP), DI
+	MOVQ   (DI)(R13*8), DI
+	MOVQ   state_visits+0(DI), BX
+	MOVQ   R15, AX
+	MOVQ   state_ahead+0(DI), DX
+	ADDQ   AX, DX
+	MOVL   (BX)(DX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(DX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(DX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(DX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_first+0(DI), R14
+	ADDQ   R8, R14
+	IMUL3Q $0x03, state_stride+0(DI), CX
+	ADDQ   R8, CX
+	CMPQ   CX, R11
+	JEQ    consecutive25
+	MOVQ   state_first+0(DI), CX
 
-prefetch25:
+prefetch26:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch25
-	MOVQ       state_first+0(DI), R14
-	ADDQ       R8, R14
-	MOVL       (BX)(AX*4), R8
-	ANDL       $0x7fffffff, R8
-	IMULQ      state_stride+0(DI), R8
-	ADDQ       state_x+0(DI), R8
-	MOVL       4(BX)(AX*4), R9
-	ANDL       $0x7fffffff, R9
-	IMULQ      state_stride+0(DI), R9
-	ADDQ       state_x+0(DI), R9
-	MOVL       8(BX)(AX*4), R10
-	ANDL       $0x7fffffff, R10
-	IMULQ      state_stride+0(DI), R10
-	ADDQ       state_x+0(DI), R10
-	MOVL       12(BX)(AX*4), R11
-	ANDL       $0x7fffffff, R11
-	IMULQ      state_stride+0(DI), R11
-	ADDQ       state_x+0(DI), R11
+	JLT        prefetch26
+
+consecutive25:
+	MOVL  (BX)(AX*4), R8
+	ANDL  $0x7fffffff, R8
+	IMULQ state_stride+0(DI), R8
+	ADDQ  state_x+0(DI), R8
+	MOVL  4(BX)(AX*4), R9
+	ANDL  $0x7fffffff, R9
+	IMULQ state_stride+0(DI), R9
+	ADDQ  state_x+0(DI), R9
+	MOVL  8(BX)(AX*4), R10
+	ANDL  $0x7fffffff, R10
+	IMULQ state_stride+0(DI), R10
+	ADDQ  state_x+0(DI), R10
+	MOVL  12(BX)(AX*4), R11
+	ANDL  $0x7fffffff, R11
+	IMULQ state_stride+0(DI), R11
+	ADDQ  state_x+0(DI), R11
 
 tiles20:
 	MOVQ    lanes_len+8(FP), CX
@@ -1438,7 +1450,7 @@ tiles20:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile26:
+tile27:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (BX)(CX*1), Z14
@@ -1458,10 +1470,10 @@ tile26:
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
 	VFMADD231PS   Z15, Z14, Z11
-	PREFETCHT1    (R14)
+	PREFETCHT2    (R14)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
-	JLE           tile26
+	JLE           tile27
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -1587,7 +1599,7 @@ pair21:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
@@ -1602,10 +1614,10 @@ tile27:
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
-	PREFETCHT1    (R14)
+	PREFETCHT2    (R14)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
-	JLE           tile27
+	JLE           tile28
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -1695,9 +1707,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail29
+	JZ     tail30
 
-vector28:
+vector29:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PS Z13, Z12, Z1
@@ -1709,9 +1721,9 @@ vector28:
 	VFMADD231PS Z15, Z13, Z7
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector28
+	JNZ         vector29
 
-tail29:
+tail30:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -1788,7 +1800,7 @@ tail29:
 	VMOVUPS       X8, 64(SP)
 	VMOVUPS       X0, 96(SP)
 
-lane30:
+lane31:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -1803,13 +1815,13 @@ lane30:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again31:
+again32:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled33
+	JGE    settled34
 	BTL    R14, R9
-	JCS    unsure32
+	JCS    unsure33
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -1821,12 +1833,12 @@ again31:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted34
+	JZ     unweighted35
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted34:
+unweighted35:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -1848,32 +1860,32 @@ unweighted34:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail36
+	JZ           tail37
 
-vector35:
+vector36:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector35
+	JNZ     vector36
 
-tail36:
+tail37:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again31
-	JMP     settled33
+	JNZ     again32
+	JMP     settled34
 
-unsure32:
+unsure33:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled33:
+settled34:
 	DECQ R12
-	JNZ  lane30
+	JNZ  lane31
 
 advance23:
 	ADDQ $0x04, R15
@@ -1897,7 +1909,7 @@ TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R11
 	XORL R10, R10
 
-update37:
+update38:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R11)(R10*4), AX
 	MOVL         (BX)(AX*4), DX
@@ -1907,7 +1919,7 @@ update37:
 	VBROADCASTSD (R8)(R10*8), Z12
 	MOVQ         state_first+0(DI), CX
 
-vector38:
+vector39:
 	VCVTPS2PD (DX)(CX*1), Z0
 	VMULPD    Z12, Z0, Z0
 	VADDPD    (SI), Z0, Z0
@@ -1918,10 +1930,10 @@ vector38:
 	VMOVUPD   Z1, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
-	JLE       vector38
+	JLE       vector39
 	INCQ      R10
 	CMPQ      R10, R9
-	JLT       update37
+	JLT       update38
 	VZEROUPPER
 	RET
 
@@ -2434,58 +2446,64 @@ TEXT ·togetherAVX2F64(SB), NOSPLIT, $136-64
 	MOVQ $0x00000000, 128(SP)
 
 window19:
-	XORL  R13, R13
-	XORL  R12, R12
-	MOVQ  lanes_base+0(FP), DI
-	MOVQ  (DI)(R13*8), DI
-	MOVQ  state_visits+0(DI), BX
-	MOVQ  R15, AX
-	MOVQ  state_ahead+0(DI), DX
-	ADDQ  AX, DX
-	MOVL  (BX)(DX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(DX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(DX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(DX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-	MOVQ  state_first+0(DI), CX
+	XORL   R13, R13
+	XORL   R12, R12
+	MOVQ   lanes_base+0(FP), DI
+	MOVQ   (DI)(R13*8), DI
+	MOVQ   state_visits+0(DI), BX
+	MOVQ   R15, AX
+	MOVQ   state_ahead+0(DI), DX
+	ADDQ   AX, DX
+	MOVL   (BX)(DX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(DX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(DX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(DX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_first+0(DI), R14
+	ADDQ   R8, R14
+	IMUL3Q $0x03, state_stride+0(DI), CX
+	ADDQ   R8, CX
+	CMPQ   CX, R11
+	JEQ    consecutive25
+	MOVQ   state_first+0(DI), CX
 
-prefetch25:
+prefetch26:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch25
-	MOVQ       state_first+0(DI), R14
-	ADDQ       R8, R14
-	MOVL       (BX)(AX*4), R8
-	ANDL       $0x7fffffff, R8
-	IMULQ      state_stride+0(DI), R8
-	ADDQ       state_x+0(DI), R8
-	MOVL       4(BX)(AX*4), R9
-	ANDL       $0x7fffffff, R9
-	IMULQ      state_stride+0(DI), R9
-	ADDQ       state_x+0(DI), R9
-	MOVL       8(BX)(AX*4), R10
-	ANDL       $0x7fffffff, R10
-	IMULQ      state_stride+0(DI), R10
-	ADDQ       state_x+0(DI), R10
-	MOVL       12(BX)(AX*4), R11
-	ANDL       $0x7fffffff, R11
-	IMULQ      state_stride+0(DI), R11
-	ADDQ       state_x+0(DI), R11
+	JLT        prefetch26
+
+consecutive25:
+	MOVL  (BX)(AX*4), R8
+	ANDL  $0x7fffffff, R8
+	IMULQ state_stride+0(DI), R8
+	ADDQ  state_x+0(DI), R8
+	MOVL  4(BX)(AX*4), R9
+	ANDL  $0x7fffffff, R9
+	IMULQ state_stride+0(DI), R9
+	ADDQ  state_x+0(DI), R9
+	MOVL  8(BX)(AX*4), R10
+	ANDL  $0x7fffffff, R10
+	IMULQ state_stride+0(DI), R10
+	ADDQ  state_x+0(DI), R10
+	MOVL  12(BX)(AX*4), R11
+	ANDL  $0x7fffffff, R11
+	IMULQ state_stride+0(DI), R11
+	ADDQ  state_x+0(DI), R11
 
 tiles20:
 	MOVQ    lanes_len+8(FP), CX
@@ -2520,7 +2538,7 @@ tiles20:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile26:
+tile27:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (BX)(CX*1), Y14
@@ -2540,10 +2558,10 @@ tile26:
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
 	VFMADD231PD  Y15, Y14, Y11
-	PREFETCHT1   (R14)
+	PREFETCHT2   (R14)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
-	JLE          tile26
+	JLE          tile27
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -2639,7 +2657,7 @@ pair21:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
@@ -2654,10 +2672,10 @@ tile27:
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
-	PREFETCHT1   (R14)
+	PREFETCHT2   (R14)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
-	JLE          tile27
+	JLE          tile28
 	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
@@ -2727,9 +2745,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail29
+	JZ     tail30
 
-vector28:
+vector29:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PD Y13, Y12, Y1
@@ -2741,9 +2759,9 @@ vector28:
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector28
+	JNZ         vector29
 
-tail29:
+tail30:
 	VMOVUPS     (R8)(CX*1), Y12
 	VANDPS      state_tail+0(DI), Y12, Y12
 	VMOVUPS     (R9)(CX*1), Y13
@@ -2790,7 +2808,7 @@ tail29:
 	VMOVUPS     Y8, 64(SP)
 	VMOVUPS     Y0, 96(SP)
 
-lane30:
+lane31:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -2805,13 +2823,13 @@ lane30:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again31:
+again32:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled33
+	JGE    settled34
 	BTL    R14, R9
-	JCS    unsure32
+	JCS    unsure33
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -2823,12 +2841,12 @@ again31:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted34
+	JZ     unweighted35
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted34:
+unweighted35:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -2850,32 +2868,32 @@ unweighted34:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail36
+	JZ           tail37
 
-vector35:
+vector36:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector35
+	JNZ     vector36
 
-tail36:
+tail37:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again31
-	JMP     settled33
+	JNZ     again32
+	JMP     settled34
 
-unsure32:
+unsure33:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled33:
+settled34:
 	DECQ R12
-	JNZ  lane30
+	JNZ  lane31
 
 advance23:
 	ADDQ $0x04, R15
@@ -2899,7 +2917,7 @@ TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R11
 	XORL R10, R10
 
-update37:
+update38:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R11)(R10*4), AX
 	MOVL         (BX)(AX*4), DX
@@ -2909,17 +2927,17 @@ update37:
 	VBROADCASTSD (R8)(R10*8), Y12
 	MOVQ         state_first+0(DI), CX
 
-vector38:
+vector39:
 	VMOVUPD (DX)(CX*1), Y0
 	VMULPD  Y12, Y0, Y0
 	VADDPD  (SI), Y0, Y0
 	VMOVUPD Y0, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
-	JLE     vector38
+	JLE     vector39
 	INCQ    R10
 	CMPQ    R10, R9
-	JLT     update37
+	JLT     update38
 	VZEROUPPER
 	RET
 
@@ -3319,58 +3337,64 @@ TEXT ·togetherAVX512F64(SB), NOSPLIT, $136-64
 	MOVQ $0x00000000, 128(SP)
 
 window19:
-	XORL  R13, R13
-	XORL  R12, R12
-	MOVQ  lanes_base+0(FP), DI
-	MOVQ  (DI)(R13*8), DI
-	MOVQ  state_visits+0(DI), BX
-	MOVQ  R15, AX
-	MOVQ  state_ahead+0(DI), DX
-	ADDQ  AX, DX
-	MOVL  (BX)(DX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(DX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(DX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(DX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-	MOVQ  state_first+0(DI), CX
+	XORL   R13, R13
+	XORL   R12, R12
+	MOVQ   lanes_base+0(FP), DI
+	MOVQ   (DI)(R13*8), DI
+	MOVQ   state_visits+0(DI), BX
+	MOVQ   R15, AX
+	MOVQ   state_ahead+0(DI), DX
+	ADDQ   AX, DX
+	MOVL   (BX)(DX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(DX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(DX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(DX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_first+0(DI), R14
+	ADDQ   R8, R14
+	IMUL3Q $0x03, state_stride+0(DI), CX
+	ADDQ   R8, CX
+	CMPQ   CX, R11
+	JEQ    consecutive25
+	MOVQ   state_first+0(DI), CX
 
-prefetch25:
+prefetch26:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch25
-	MOVQ       state_first+0(DI), R14
-	ADDQ       R8, R14
-	MOVL       (BX)(AX*4), R8
-	ANDL       $0x7fffffff, R8
-	IMULQ      state_stride+0(DI), R8
-	ADDQ       state_x+0(DI), R8
-	MOVL       4(BX)(AX*4), R9
-	ANDL       $0x7fffffff, R9
-	IMULQ      state_stride+0(DI), R9
-	ADDQ       state_x+0(DI), R9
-	MOVL       8(BX)(AX*4), R10
-	ANDL       $0x7fffffff, R10
-	IMULQ      state_stride+0(DI), R10
-	ADDQ       state_x+0(DI), R10
-	MOVL       12(BX)(AX*4), R11
-	ANDL       $0x7fffffff, R11
-	IMULQ      state_stride+0(DI), R11
-	ADDQ       state_x+0(DI), R11
+	JLT        prefetch26
+
+consecutive25:
+	MOVL  (BX)(AX*4), R8
+	ANDL  $0x7fffffff, R8
+	IMULQ state_stride+0(DI), R8
+	ADDQ  state_x+0(DI), R8
+	MOVL  4(BX)(AX*4), R9
+	ANDL  $0x7fffffff, R9
+	IMULQ state_stride+0(DI), R9
+	ADDQ  state_x+0(DI), R9
+	MOVL  8(BX)(AX*4), R10
+	ANDL  $0x7fffffff, R10
+	IMULQ state_stride+0(DI), R10
+	ADDQ  state_x+0(DI), R10
+	MOVL  12(BX)(AX*4), R11
+	ANDL  $0x7fffffff, R11
+	IMULQ state_stride+0(DI), R11
+	ADDQ  state_x+0(DI), R11
 
 tiles20:
 	MOVQ    lanes_len+8(FP), CX
@@ -3405,7 +3429,7 @@ tiles20:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile26:
+tile27:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (BX)(CX*1), Z14
@@ -3425,10 +3449,10 @@ tile26:
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
 	VFMADD231PD   Z15, Z14, Z11
-	PREFETCHT1    (R14)
+	PREFETCHT2    (R14)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
-	JLE           tile26
+	JLE           tile27
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -3548,7 +3572,7 @@ pair21:
 	MOVQ    state_prefetchStep+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
@@ -3563,10 +3587,10 @@ tile27:
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
-	PREFETCHT1    (R14)
+	PREFETCHT2    (R14)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
-	JLE           tile27
+	JLE           tile28
 	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
@@ -3652,9 +3676,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail29
+	JZ     tail30
 
-vector28:
+vector29:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PD Z13, Z12, Z1
@@ -3666,9 +3690,9 @@ vector28:
 	VFMADD231PD Z15, Z13, Z7
 	VFMADD231PD Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector28
+	JNZ         vector29
 
-tail29:
+tail30:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -3739,7 +3763,7 @@ tail29:
 	VMOVUPS       Y8, 64(SP)
 	VMOVUPS       Y0, 96(SP)
 
-lane30:
+lane31:
 	MOVQ      scratch_base+24(FP), DI
 	MOVQ      -8(DI)(R12*8), DI
 	MOVQ      state_visits+0(DI), BX
@@ -3754,13 +3778,13 @@ lane30:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again31:
+again32:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled33
+	JGE    settled34
 	BTL    R14, R9
-	JCS    unsure32
+	JCS    unsure33
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -3772,12 +3796,12 @@ again31:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted34
+	JZ     unweighted35
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted34:
+unweighted35:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -3799,32 +3823,32 @@ unweighted34:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail36
+	JZ           tail37
 
-vector35:
+vector36:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector35
+	JNZ     vector36
 
-tail36:
+tail37:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again31
-	JMP     settled33
+	JNZ     again32
+	JMP     settled34
 
-unsure32:
+unsure33:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled33:
+settled34:
 	DECQ R12
-	JNZ  lane30
+	JNZ  lane31
 
 advance23:
 	ADDQ $0x04, R15
@@ -3848,7 +3872,7 @@ TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R11
 	XORL R10, R10
 
-update37:
+update38:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R11)(R10*4), AX
 	MOVL         (BX)(AX*4), DX
@@ -3858,17 +3882,17 @@ update37:
 	VBROADCASTSD (R8)(R10*8), Z12
 	MOVQ         state_first+0(DI), CX
 
-vector38:
+vector39:
 	VMOVUPD (DX)(CX*1), Z0
 	VMULPD  Z12, Z0, Z0
 	VADDPD  (SI), Z0, Z0
 	VMOVUPD Z0, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
-	JLE     vector38
+	JLE     vector39
 	INCQ    R10
 	CMPQ    R10, R9
-	JLT     update37
+	JLT     update38
 	VZEROUPPER
 	RET
 

@@ -37,8 +37,15 @@ func (r *random) signed() float64 {
 }
 
 func (r *random) shuffle(values []int32) {
+	// One draw serves several small choices: what is left of it after each is still uniform.
+	var draw, spent uint64 = 0, 1 << 32
 	for i := len(values) - 1; i > 0; i-- {
-		j := r.below(i + 1)
+		choices := uint64(i + 1)
+		if spent *= choices; spent > 1<<32 {
+			draw, spent = r.Uint64(), choices
+		}
+		var j uint64
+		j, draw = bits.Mul64(draw, choices)
 		values[i], values[j] = values[j], values[i]
 	}
 }

@@ -2,6 +2,7 @@ package perceptron
 
 import (
 	"math"
+	"slices"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
@@ -31,15 +32,15 @@ type average struct {
 
 func (r *run[T]) addToAverage(updates []int32) {
 	before := r.history.epochs * int64(len(r.route.examples))
-	factors, biasLag := r.factors[:0], r.biasLag
-	for _, at := range updates {
+	factors, biasLag := slices.Grow(r.factors[:0], len(updates))[:len(updates)], r.biasLag
+	lane, examples, screened := r.lane, r.current.examples, r.screen.active
+	for i, at := range updates {
 		time := at
-		if r.screen.active {
+		if screened {
 			time = r.screen.times[at]
 		}
-		factor := float64(float64(before+int64(time)) * float64(r.lane.Step(r.current.examples[at])))
-		factors = append(factors, factor)
-		biasLag += factor
+		factors[i] = float64(float64(before+int64(time)) * float64(lane.Step(examples[at])))
+		biasLag += factors[i]
 	}
 	r.factors, r.biasLag = factors, biasLag
 	r.kernel.Accumulate(r.lane, r.lag, factors)

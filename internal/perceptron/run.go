@@ -174,7 +174,10 @@ func (r *run[T]) planEpoch() {
 	case Cyclic:
 		r.current = &r.whole
 	case Shuffle:
-		r.varied = pass{r.route.gather(r.blocks, r.varied.examples), r.route.cut(r.Data, r.blocks, r.varied.stretches)}
+		r.varied.examples = r.route.gather(r.blocks, r.varied.examples)
+		if len(r.varied.stretches) != 1 { // a lone stretch is the same in any order
+			r.varied.stretches = r.route.cut(r.Data, r.blocks, r.varied.stretches)
+		}
 	case Random:
 		r.varied.examples = r.route.draw(r.random, r.varied.examples)
 	}

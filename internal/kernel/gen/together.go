@@ -35,9 +35,7 @@ func (t *target) together() {
 	build.XORL(g.turn.As32(), g.turn.As32())
 	build.XORL(g.suspects.As32(), g.suspects.As32())
 	g.enter(0)
-	g.prefetchWindow(updated)
-	build.MOVQ(field("first"), g.later)
-	build.ADDQ(rows[0], g.later)
+	g.aimLater()
 	locateWindow()
 
 	// Threes, unless that would leave a lane on its own.
@@ -71,6 +69,21 @@ func (t *target) together() {
 	place(stop)
 	build.Store(g.start, build.ReturnIndex(0))
 	finish()
+}
+
+// aimLater starts later on a window to come. That serves rows which follow one another in memory.
+// Scattered rows get the prefetch of their starts too.
+func (g team) aimLater() {
+	consecutive := g.newLabel("consecutive")
+	locateLater(updated)
+	build.MOVQ(field("first"), g.later)
+	build.ADDQ(rows[0], g.later)
+	build.IMUL3Q(operand.U8(window-1), field("stride"), column)
+	build.ADDQ(rows[0], column)
+	build.CMPQ(column, rows[window-1])
+	build.JEQ(consecutive)
+	g.prefetchRows()
+	place(consecutive)
 }
 
 // choose makes the lane k places after turn the current one.
@@ -108,7 +121,7 @@ func (g team) tile(n int) {
 			g.mulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
 		}
 	}
-	build.PREFETCHT1(operand.Mem{Base: g.later})
+	build.PREFETCHT2(operand.Mem{Base: g.later})
 	build.ADDQ(at, g.later)
 	build.ADDQ(operand.Imm(uint64(g.vector)), column)
 	build.JLE(loop)

@@ -168,13 +168,17 @@ func (t *target) aimUpdate() {
 	locate(updated.As32(), updated)
 }
 
-// prefetchWindow asks for the start of the rows of a later window. It overwrites rows.
-func (t *target) prefetchWindow(scratch reg.GPPhysical) {
+// locateLater puts the window that is due for prefetching in rows.
+func locateLater(scratch reg.GPPhysical) {
 	build.MOVQ(field("ahead"), scratch)
 	build.ADDQ(at, scratch)
 	for k, row := range rows {
 		locate(operand.Mem{Base: visits, Index: scratch, Scale: 4, Disp: 4 * k}, row)
 	}
+}
+
+// prefetchRows asks for the start of each row. The processor follows on by itself.
+func (t *target) prefetchRows() {
 	loop := t.newLabel("prefetch")
 	build.MOVQ(field("first"), column)
 	place(loop)
