@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -16,10 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/chromedp/chromedp"
 )
 
@@ -58,50 +52,21 @@ func reportRows() []reportRow {
 // reportInput writes the rows as an Arrow stream in which Y's column has markupName.
 func reportInput(t *testing.T, rows []reportRow) string {
 	t.Helper()
-	fields := []arrow.Field{
-		{Name: "Shop", Type: arrow.BinaryTypes.String},
-		{Name: "X", Type: arrow.PrimitiveTypes.Float64},
-		{Name: "Y", Type: arrow.PrimitiveTypes.Float64},
-		{Name: "Z", Type: arrow.PrimitiveTypes.Float64},
-		{Name: "Label", Type: arrow.FixedWidthTypes.Boolean},
-	}
-	text, err := json.Marshal(rows)
-	if err != nil {
-		t.Fatal(err)
-	}
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(string(text)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	fields[2].Name = markupName
-	batch = array.NewRecordBatch(arrow.NewSchema(fields, nil), batch.Columns(), batch.NumRows())
-	file, err := os.Create(filepath.Join(t.TempDir(), "shops.arrows"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	stream := ipc.NewWriter(file, ipc.WithSchema(batch.Schema()))
-	if err := errors.Join(stream.Write(batch), stream.Close()); err != nil {
-		t.Fatal(err)
-	}
-	return file.Name()
-}
-
-// reportRun runs a command that must end with the code, and returns its messages.
-func reportRun(t *testing.T, code int, args ...string) string {
-	t.Helper()
-	var messages strings.Builder
-	if got := run(t.Context(), console{io.Discard, &messages}, args); got != code {
-		t.Fatalf("%q exits %d, want %d: %s", args, got, code, &messages)
-	}
-	return messages.String()
+	path := filepath.Join(t.TempDir(), "shops.arrows")
+	writeTable(t, path,
+		columnOf("Shop", rows, func(r reportRow) string { return r.Shop }),
+		columnOf("X", rows, func(r reportRow) float64 { return r.X }),
+		columnOf(markupName, rows, func(r reportRow) float64 { return r.Y }),
+		columnOf("Z", rows, func(r reportRow) float64 { return r.Z }),
+		columnOf("Label", rows, func(r reportRow) bool { return r.Label }))
+	return path
 }
 
 // reportModels trains a model for each shop.
 func reportModels(t *testing.T, input string, flags ...string) string {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "models.parquet")
-	reportRun(t, 0, append([]string{"train", input, "--label", "Label", "--by", "Shop", "--out", out}, flags...)...)
+	runArgs(t, 0, append([]string{"train", input, "--label", "Label", "--by", "Shop", "--out", out}, flags...)...)
 	return out
 }
 
@@ -109,35 +74,26 @@ func reportModels(t *testing.T, input string, flags ...string) string {
 func reportPage(t *testing.T, args ...string) (path, page string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "report.html")
-	reportRun(t, 0, append([]string{"report", "--out", path}, args...)...)
-	return path, reportContent(t, path)
-}
-
-func reportContent(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
+	runArgs(t, 0, append([]string{"report", "--out", path}, args...)...)
+	return path, readFile(t, path)
 }
 
 func TestReportReplacesOnlyAReport(t *testing.T) {
 	input := reportInput(t, reportRows())
 	models := reportModels(t, input)
-	reportRun(t, exitUsage, "report", models)
+	runArgs(t, exitUsage, "report", models)
 	for _, precious := range []string{models, input} {
-		before := reportContent(t, precious)
-		if reportRun(t, exitError, "report", models, input, "--out", precious); reportContent(t, precious) != before {
+		before := readFile(t, precious)
+		if runArgs(t, exitError, "report", models, input, "--out", precious); readFile(t, precious) != before {
 			t.Errorf("%s was replaced", precious)
 		}
 	}
 
 	out, plain := reportPage(t, models)
-	if reportRun(t, exitError, "report", models, input+".missing", "--out", out); reportContent(t, out) != plain {
+	if runArgs(t, exitError, "report", models, input+".missing", "--out", out); readFile(t, out) != plain {
 		t.Error("a run that failed changed the report")
 	}
-	if reportRun(t, 0, "report", models, input, "--out", out); !strings.Contains(reportContent(t, out), `"plot":`) {
+	if runArgs(t, 0, "report", models, input, "--out", out); !strings.Contains(readFile(t, out), `"plot":`) {
 		t.Error("the earlier report was not replaced by one with plots")
 	}
 }
@@ -149,7 +105,7 @@ func TestReportOfChosenModelsSaysSo(t *testing.T) {
 	if strings.Count(page, `"plot":`) != 1 || !strings.Contains(page, "models.parquet, only Shop=xor") {
 		t.Error("the page is not of that one model, or does not say so")
 	}
-	reportRun(t, exitUsage, "report", models, "--model", "Shop=none", "--out", out)
+	runArgs(t, exitUsage, "report", models, "--model", "Shop=none", "--out", out)
 }
 
 func TestReportRepeatsOnAnyWorkers(t *testing.T) {
@@ -190,7 +146,7 @@ func TestReportWarnsOfOtherData(t *testing.T) {
 	rows := reportRows()
 	models := reportModels(t, reportInput(t, rows))
 	// The first shop has 40 rows, so it goes, and the second loses five.
-	messages := reportRun(t, 0, "report", models, reportInput(t, rows[45:]), "--out", filepath.Join(t.TempDir(), "report.html"))
+	_, messages := runArgs(t, 0, "report", models, reportInput(t, rows[45:]), "--out", filepath.Join(t.TempDir(), "report.html"))
 	for _, want := range []string{"no usable rows for 1 model", "not what was trained on"} {
 		if !strings.Contains(messages, want) {
 			t.Errorf("%q is not in %q", want, messages)
@@ -343,7 +299,7 @@ func TestReportInBrowser(t *testing.T) {
 	t.Log("a model that failed, and a curved boundary")
 	vast := reportInput(t, append(reportRows(), reportRow{Shop: "vast", X: 1e200}))
 	curved := filepath.Join(t.TempDir(), "curved.parquet")
-	reportRun(t, exitSomeFailed, "train", vast, "--label", "Label", "--by", "Shop", "--exclude", "Z", "--basis", "poly2", "--out", curved)
+	runArgs(t, exitSomeFailed, "train", vast, "--label", "Label", "--by", "Shop", "--exclude", "Z", "--basis", "poly2", "--out", curved)
 	tab.open(curved+".rejected", vast)
 	tab.expectText("#concerns .failed", "Shop=vast")
 	tab.expectText("#detail", "overflows")

@@ -8,7 +8,7 @@ import (
 )
 
 func TestShowTableAndModel(t *testing.T) {
-	predictTrained(t, "--label label,xor")
+	trainCorners(t, "--label label,xor")
 	for line, patterns := range map[string][]string{
 		"":                               {`(?m)^shop=1/label=0 +separable +4 +0 +100.0% +75.0% `, `(?s)shop=2/.*shop=10/`, `\n12 models: 8 separable, 4 non-separable\n$`},
 		"--verdict non-separable,failed": {`^MODEL.*\n(shop=\S+ +non-separable.*\n){4}\n4 of 12 models: 4 non-separable\n$`},
@@ -18,19 +18,19 @@ func TestShowTableAndModel(t *testing.T) {
 			`shops.arrows +1 +row\\x1b1\n`, `shops.arrows +10 +row\\x1b10\n`, `FEATURE +WEIGHT\n  x +\S+\n  y +\S+\n  \(bias\) +\S+\n$`,
 		},
 	} {
-		stdout, _ := predictRun(t, 0, "show models.parquet "+line)
+		stdout, _ := runLine(t, 0, "show models.parquet "+line)
 		for _, pattern := range patterns {
 			if !regexp.MustCompile(pattern).MatchString(stdout) || strings.Contains(stdout, "\x1b") {
 				t.Errorf("show %s: want %s in\n%s", line, pattern, stdout)
 			}
 		}
 	}
-	predictSays(t, 2, "show models.parquet shop=2/xor=ture", "did you mean shop=2/xor=true")
-	predictSays(t, 2, "show models.parquet --verdict good", "likely-non-separable")
+	says(t, 2, "show models.parquet shop=2/xor=ture", "did you mean shop=2/xor=true")
+	says(t, 2, "show models.parquet --verdict good", "likely-non-separable")
 }
 
 func TestShowJSON(t *testing.T) {
-	predictTrained(t, "--label xor")
+	trainCorners(t, "--label xor")
 	type row struct {
 		Verdict string
 		Weights []float64
@@ -38,13 +38,13 @@ func TestShowJSON(t *testing.T) {
 	}
 	for line, want := range map[string]int{"": 3, "shop=2": 1, "--verdict failed": 0} {
 		var rows []row
-		stdout, _ := predictRun(t, 0, "show models.parquet --json "+line)
+		stdout, _ := runLine(t, 0, "show models.parquet --json "+line)
 		if err := json.Unmarshal([]byte(stdout), &rows); err != nil || rows == nil || len(rows) != want {
 			t.Errorf("%s: %v: %s", line, err, stdout)
 		}
 	}
 	var one row
-	stdout, _ := predictRun(t, 0, "show models.parquet shop=2/xor=true --json")
+	stdout, _ := runLine(t, 0, "show models.parquet shop=2/xor=true --json")
 	if err := json.Unmarshal([]byte(stdout), &one); err != nil || one.Verdict != "non-separable" || len(one.Weights) != 2 || len(one.Witness) != 4 {
 		t.Errorf("%v: %s", err, stdout)
 	}
