@@ -1,0 +1,109 @@
+package bench
+
+import (
+	"os"
+	"runtime"
+	"testing"
+
+	"plabatch/internal/audit"
+	"plabatch/internal/ingest"
+	"plabatch/internal/kernel"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/sched"
+	"plabatch/internal/solver"
+	"plabatch/internal/store"
+	"plabatch/internal/work"
+)
+
+var (
+	columnRows = shape{rows: 5_000, width: 16, labels: 1, noise: 0.02}
+	vectorRows = shape{rows: 1_000, width: 384, labels: 1, narrow: true}
+	byStore    = ingest.Request{Labels: []string{"label"}, By: []string{"store"}}
+)
+
+func BenchmarkIngest(b *testing.B) {
+	pooled := ingest.Request{Labels: []string{"label"}}
+	for _, c := range []struct {
+		name string
+		shape
+		layout
+		request ingest.Request
+	}{
+		{"columns", columnRows, layout{groups: 1, copies: 16}, pooled},
+		{"vectors", vectorRows, layout{vector: true, groups: 1, copies: 8}, pooled},
+		{"groups", columnRows, layout{groups: 1_000, copies: 16}, byStore},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			files, err := store.List(b.Context(), []string{c.write(b, c.draw(b, 0))})
+			check(b, err)
+			arena := newMemory(b).NewArena()
+			for b.Loop() {
+				input, err := ingest.Survey(b.Context(), nil, arena, files, c.request)
+				check(b, err)
+				_, err = input.Load(b.Context(), nil, arena)
+				check(b, err)
+				arena.Free()
+			}
+		})
+	}
+}
+
+func BenchmarkAudit(b *testing.B) {
+	s := shape{rows: 20_000, width: 64, labels: 32, narrow: true, noise: 0.02}.draw(b, 0)
+	var claims []audit.Claim
+	for label, plane := range s.planes {
+		claims = append(claims, audit.Claim{Plane: plane, Examples: s.examples(b, label)})
+	}
+	for b.Loop() {
+		_, err := audit.Check(b.Context(), nil, &s.x, claims)
+		check(b, err)
+	}
+}
+
+func BenchmarkSolver(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		shape
+	}{
+		{"separator", shape{rows: 20_000, width: 64, labels: 1, gap: 0.005}},
+		{"witness", shape{rows: 5_000, width: 128, labels: 1, noise: 0.02}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			s := c.draw(b, 0)
+			problem := solver.Problem{X: &s.x, Examples: s.examples(b, 0)}
+			problem.Start.W = make([]float64, c.width)
+			for b.Loop() {
+				outcome, err := solver.Settle(b.Context(), nil, problem)
+				check(b, err)
+				if (outcome.Separator != nil) != (c.noise == 0) || (outcome.Witness != nil) != (c.noise > 0) {
+					b.Fatalf("found no %s", c.name)
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkTrain times the whole command, from files to a models file that no disk has to sync.
+func BenchmarkTrain(b *testing.B) {
+	textbook := model.DefaultSettings()
+	textbook.Rule, textbook.Order = perceptron.Classic, perceptron.Cyclic
+	textbook.Scale, textbook.Prove = model.ScaleNone, model.ProveOff
+	for _, c := range []struct {
+		name     string
+		settings model.Settings
+	}{{"textbook", textbook}, {"default", model.DefaultSettings()}} {
+		b.Run(c.name, func(b *testing.B) {
+			folder := layout{groups: 50, copies: 1}.write(b, shape{rows: 20_000, width: 16, labels: 1, noise: 0.02}.draw(b, 0))
+			job := sched.Job{Paths: []string{folder}, Request: byStore, Options: c.settings, Out: os.DevNull}
+			resources := sched.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0]}
+			var updates int64
+			for b.Loop() {
+				summary, err := sched.Train(b.Context(), resources, job, new(sched.Progress))
+				check(b, err)
+				updates = summary.Updates
+			}
+			b.ReportMetric(float64(updates), "updates")
+		})
+	}
+}
