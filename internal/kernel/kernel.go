@@ -10,6 +10,7 @@ package kernel
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
@@ -60,7 +61,7 @@ type routines struct {
 type Kernel[T exact.Float] struct {
 	name     Name
 	assembly *routines // nil for Vek and Reference
-	states   []*state
+	scratch  []*state
 }
 
 // New returns the kernel of a name that Choose gave.
@@ -98,7 +99,7 @@ func (k *Kernel[T]) Mixed(lanes []*Lane[T]) int {
 		k.Alone(lanes[0])
 		return 0
 	}
-	states := k.statesOf(lanes)
+	states := statesOf(lanes)
 	for {
 		i := k.assembly.mixed(states)
 		if lanes[i].Done() {
@@ -117,14 +118,14 @@ func (k *Kernel[T]) Together(lanes []*Lane[T]) {
 		}
 		return
 	}
-	k.states = slices.Grow(k.states[:0], 2*len(lanes))
-	states := k.statesOf(lanes)
+	k.scratch = slices.Grow(k.scratch[:0], len(lanes))
+	states := statesOf(lanes)
 	tiles := (len(lanes) + 2) / 3
 	for _, l := range lanes {
 		l.prefetchStep = (4*k.assembly.vector + tiles - 1) / tiles
 	}
 	for next, end := lanes[0].next, lanes[0].end; next < end; {
-		next = min(end, k.assembly.together(states, states[len(lanes):2*len(lanes)], next))
+		next = min(end, k.assembly.together(states, k.scratch[:len(lanes)], next))
 		for _, l := range lanes {
 			if l.unsure {
 				l.unsure, l.end = false, next
@@ -136,12 +137,9 @@ func (k *Kernel[T]) Together(lanes []*Lane[T]) {
 	}
 }
 
-func (k *Kernel[T]) statesOf(lanes []*Lane[T]) []*state {
-	k.states = k.states[:0]
-	for _, l := range lanes {
-		k.states = append(k.states, &l.state)
-	}
-	return k.states
+// statesOf views lanes as their states, which come first in them.
+func statesOf[T exact.Float](lanes []*Lane[T]) []*state {
+	return unsafe.Slice((**state)(unsafe.Pointer(&lanes[0])), len(lanes))
 }
 
 // Accumulate adds factors[i]·x to sum for the row x of each of the lane's Updates, element by

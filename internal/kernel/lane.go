@@ -58,7 +58,7 @@ type Lane[T exact.Float] struct {
 	state
 	W []T
 
-	rule     Rule[T]
+	rule     *Rule[T]
 	cells    []T
 	examples []dataset.Example
 	updates  []int32
@@ -107,8 +107,11 @@ func aim[T exact.Float](s *state, cells []T, width, vector int) {
 // Bias returns the place of b.
 func (l *Lane[T]) Bias() *T { return slot[T](&l.bias) }
 
-// SetRule sets the rule for the stretches that begin after it.
-func (l *Lane[T]) SetRule(rule Rule[T]) {
+// SetRule sets the rule for the stretches that begin after it. The rule must not change.
+func (l *Lane[T]) SetRule(rule *Rule[T]) {
+	if l.rule == rule {
+		return
+	}
 	l.rule = rule
 	*slot[T](&l.steps[2]), *slot[T](&l.steps[3]) = rule.ClassSteps[0], -rule.ClassSteps[1]
 	l.maxStep = float64(max(rule.ClassSteps[0], rule.ClassSteps[1]))

@@ -22,7 +22,7 @@ func stride(epochs int64) int64 {
 func (h *history) add(mistakes int64) {
 	h.epochs++
 	h.last = mistakes
-	if (h.epochs-1)%stride(h.epochs) != 0 {
+	if (h.epochs-1)&(stride(h.epochs)-1) != 0 {
 		return
 	}
 	if len(h.counts) == historyLimit {

@@ -77,6 +77,7 @@ func newRun[T exact.Float](k *kernel.Kernel[T], from dataset.Allocator, o Option
 	if o.Rule == Averaged {
 		r.lag = make([]float64, kernel.Padded(d.X.Width))
 	}
+	r.history.counts = make([]int64, 0, min(o.Epochs, 8))
 	r.setStart()
 	r.setRule()
 	return r, nil
@@ -186,9 +187,9 @@ func (r *run[T]) planEpoch() {
 func (r *run[T]) beginPass(counting bool) {
 	r.counting, r.mistakes, r.stretch = counting, 0, 0
 	if counting {
-		r.lane.SetRule(kernel.Rule[T]{Integral: r.rule.Integral})
+		r.lane.SetRule(&kernel.Rule[T]{Integral: r.rule.Integral})
 	} else {
-		r.lane.SetRule(r.rule)
+		r.lane.SetRule(&r.rule)
 	}
 	r.resume(0)
 }
@@ -256,11 +257,10 @@ func (r *run[T]) endEpoch() {
 	if r.mistakes < r.fewestMistakes {
 		r.fewestMistakes, r.fewestAt = r.mistakes, epoch
 	}
-	sum := *r.lane.Bias() * 0
-	for _, w := range r.lane.W {
-		sum += w * 0
+	// The drift bounds every norm so far, so the weights need a look only once it is huge.
+	if limits := exact.LimitsOf[T](); !(r.drift < limits.Huge*limits.Roundoff) || epoch == 1 {
+		r.Overflowed = !r.weights(nil).Finite() || math.IsInf(r.rule.Threshold, 0)
 	}
-	r.Overflowed = sum != 0 || math.IsInf(r.rule.Threshold, 0)
 
 	switch {
 	case r.Overflowed:
@@ -277,7 +277,7 @@ func (r *run[T]) endEpoch() {
 // probe goes through the route without learning, and shows found the rows that score under the
 // threshold, a stretch at a time. It stops, and returns false, as soon as found does.
 func (r *run[T]) probe(threshold float64, found func(places []int32, passed int) bool) bool {
-	r.lane.SetRule(kernel.Rule[T]{Threshold: threshold, Integral: r.rule.Integral})
+	r.lane.SetRule(&kernel.Rule[T]{Threshold: threshold, Integral: r.rule.Integral})
 	at := 0
 	for _, s := range r.whole.stretches {
 		r.lane.Begin(r.whole.examples, at, s.end, kernel.MaxRoom, s.reach)

@@ -57,7 +57,7 @@ func (r *run[T]) considerScreen() {
 }
 
 func (r *run[T]) maxStep() float64 {
-	r.lane.SetRule(r.rule)
+	r.lane.SetRule(&r.rule)
 	return r.lane.MaxStep()
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
@@ -55,6 +57,7 @@ const (
 	mixedDataBytes = 4 << 20
 	// leastTeam is how many such models must share rows for one pass over them to be quicker still.
 	leastTeam           = 3
+	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
 	quietRowsPerMistake = 24
 	// pollCells is about how much work goes by between looks at the context.
 	pollCells = 1 << 22
@@ -162,7 +165,7 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*Problem) error {
 	var runs []*run[T]
 	var lanes []*kernel.Lane[T]
 	for len(waiting)+len(runs) > 0 {
-		if len(waiting) > 0 && len(runs) < mixedLanes {
+		if len(waiting) > 0 && len(runs) < lanesFor(waiting[0].Data) {
 			r, err := newRun(d.kernel, d.Memory, d.Options, waiting[0])
 			if err != nil {
 				return err
@@ -187,6 +190,15 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*Problem) error {
 	}
 	d.Visited.Add(int64(d.rows))
 	return nil
+}
+
+// lanesFor returns how many models with data of this size should take turns. Intel's third-level
+// cache is too slow to feed them, so there it is as many as fit in the second, if one does.
+func lanesFor(data *Data) int {
+	if fit := cpuid.CPU.Cache.L2 * 3 / 4 / len(data.trained.Bytes()); fit > 0 && cpuid.CPU.IsVendor(cpuid.Intel) {
+		return min(fit, mixedLanes)
+	}
+	return mixedLanes
 }
 
 // startsQuietPass reports the start of a pass with so few mistakes in view that branching on them

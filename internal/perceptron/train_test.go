@@ -34,7 +34,7 @@ func cellSource(r *rand.Rand, narrow bool) func() float64 {
 }
 
 func randomProblems(t *testing.T, r *rand.Rand, width int, narrow bool, order Order) []Problem {
-	rows := Rows{X: newMatrix(3+r.IntN(45), width, narrow, cellSource(r, narrow)), Key: r.Uint64()}
+	rows := Rows{X: newMatrix(3+r.IntN(pick(r, 45, 45, 8000/(width+16))+1), width, narrow, cellSource(r, narrow)), Key: r.Uint64()}
 	labels := make([]uint16, rows.X.Rows)
 	for i := range labels {
 		labels[i] = uint16(i % 3)
@@ -75,7 +75,7 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 	for _, width := range widths {
 		r := rand.New(rand.NewPCG(uint64(width), 1))
 		for round := range 1 + 5*70/max(width, 70) {
-			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), 1 + r.IntN(6), pick(r, 0, 0, 2)}
+			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), pick(r, 1, 2, 5, 12), pick(r, 0, 0, 2)}
 			narrow := (round+width)%2 == 0
 			checkAgainstTheBook(t, o, slices.Concat(randomProblems(t, r, width, narrow, o.Order), randomProblems(t, r, width, narrow, o.Order)))
 		}
