@@ -143,9 +143,12 @@ func statesOf[T exact.Float](lanes []*Lane[T]) []*state {
 }
 
 // Accumulate adds factors[i]·x to sum for the row x of each of the lane's Updates, element by
-// element and unfused. The sum needs the length Padded(width).
+// element and unfused. The sum needs the length Padded(width), and factors room for three more.
 func (k *Kernel[T]) Accumulate(l *Lane[T], sum, factors []float64) {
 	if k.assembly != nil && len(factors) > 0 {
+		// The assembly takes four at a time, so zero times the first row fills the last four.
+		*(*[3]float64)(factors[len(factors):cap(factors)]) = [3]float64{}
+		*(*[3]int32)(l.updates[l.logged:]) = [3]int32{l.updates[0], l.updates[0], l.updates[0]}
 		k.assembly.accumulate(&l.state, &sum[0], factors)
 		return
 	}

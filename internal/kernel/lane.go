@@ -132,8 +132,8 @@ func (l *Lane[T]) MaxStep() float64 { return l.maxStep }
 // summation, underflow included. If a sum might overflow or a weight is not finite, the bound is
 // infinite, and a NaN score passes neither test: such rows all go to the exact routine.
 func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach float64) {
-	if room = min(room, to-from); room >= len(l.updates) {
-		l.updates = make([]int32, room+1)
+	if room = min(room, to-from); room+3 > len(l.updates) {
+		l.updates = make([]int32, room+3) // the assembly writes and reads a little past the last
 	}
 	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
 	l.next, l.end, l.logged, l.room = from, to, 0, room

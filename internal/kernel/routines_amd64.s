@@ -922,37 +922,75 @@ stop24:
 // Requires: AVX
 TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R8
-	MOVQ factors_len+24(FP), R9
+	MOVQ factors_base+16(FP), R12
+	MOVQ factors_len+24(FP), R13
 	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R11
-	XORL R10, R10
+	MOVQ state_log+0(DI), R15
+	XORL R14, R14
 
-update38:
+window38:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R11)(R10*4), AX
-	MOVL         (BX)(AX*4), DX
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	VBROADCASTSD (R8)(R10*8), Y12
+	MOVL         (R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	VBROADCASTSD (R12)(R14*8), Y0
+	MOVL         4(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	VBROADCASTSD 8(R12)(R14*8), Y1
+	MOVL         8(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	VBROADCASTSD 16(R12)(R14*8), Y2
+	MOVL         12(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
 vector39:
-	VCVTPS2PD (DX)(CX*1), Y0
-	VMULPD    Y12, Y0, Y0
-	VADDPD    (SI), Y0, Y0
-	VMOVUPD   Y0, (SI)
-	VCVTPS2PD 16(DX)(CX*1), Y1
-	VMULPD    Y12, Y1, Y1
-	VADDPD    32(SI), Y1, Y1
-	VMOVUPD   Y1, 32(SI)
+	VMOVUPD   (SI), Y15
+	VCVTPS2PD (R8)(CX*1), Y14
+	VMULPD    Y14, Y0, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD (R9)(CX*1), Y14
+	VMULPD    Y14, Y1, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD (R10)(CX*1), Y14
+	VMULPD    Y14, Y2, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD (R11)(CX*1), Y14
+	VMULPD    Y14, Y3, Y14
+	VADDPD    Y14, Y15, Y15
+	VMOVUPD   Y15, (SI)
+	VMOVUPD   32(SI), Y15
+	VCVTPS2PD 16(R8)(CX*1), Y14
+	VMULPD    Y14, Y0, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD 16(R9)(CX*1), Y14
+	VMULPD    Y14, Y1, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD 16(R10)(CX*1), Y14
+	VMULPD    Y14, Y2, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD 16(R11)(CX*1), Y14
+	VMULPD    Y14, Y3, Y14
+	VADDPD    Y14, Y15, Y15
+	VMOVUPD   Y15, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
 	JLE       vector39
-	INCQ      R10
-	CMPQ      R10, R9
-	JLT       update38
+	ADDQ      $0x04, R14
+	CMPQ      R14, R13
+	JLT       window38
 	VZEROUPPER
 	RET
 
@@ -1903,37 +1941,75 @@ stop24:
 // Requires: AVX, AVX512F
 TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R8
-	MOVQ factors_len+24(FP), R9
+	MOVQ factors_base+16(FP), R12
+	MOVQ factors_len+24(FP), R13
 	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R11
-	XORL R10, R10
+	MOVQ state_log+0(DI), R15
+	XORL R14, R14
 
-update38:
+window38:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R11)(R10*4), AX
-	MOVL         (BX)(AX*4), DX
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	VBROADCASTSD (R8)(R10*8), Z12
+	MOVL         (R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	VBROADCASTSD (R12)(R14*8), Z0
+	MOVL         4(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	VBROADCASTSD 8(R12)(R14*8), Z1
+	MOVL         8(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	VBROADCASTSD 16(R12)(R14*8), Z2
+	MOVL         12(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
 vector39:
-	VCVTPS2PD (DX)(CX*1), Z0
-	VMULPD    Z12, Z0, Z0
-	VADDPD    (SI), Z0, Z0
-	VMOVUPD   Z0, (SI)
-	VCVTPS2PD 32(DX)(CX*1), Z1
-	VMULPD    Z12, Z1, Z1
-	VADDPD    64(SI), Z1, Z1
-	VMOVUPD   Z1, 64(SI)
+	VMOVUPD   (SI), Z15
+	VCVTPS2PD (R8)(CX*1), Z14
+	VMULPD    Z14, Z0, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD (R9)(CX*1), Z14
+	VMULPD    Z14, Z1, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD (R10)(CX*1), Z14
+	VMULPD    Z14, Z2, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD (R11)(CX*1), Z14
+	VMULPD    Z14, Z3, Z14
+	VADDPD    Z14, Z15, Z15
+	VMOVUPD   Z15, (SI)
+	VMOVUPD   64(SI), Z15
+	VCVTPS2PD 32(R8)(CX*1), Z14
+	VMULPD    Z14, Z0, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD 32(R9)(CX*1), Z14
+	VMULPD    Z14, Z1, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD 32(R10)(CX*1), Z14
+	VMULPD    Z14, Z2, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD 32(R11)(CX*1), Z14
+	VMULPD    Z14, Z3, Z14
+	VADDPD    Z14, Z15, Z15
+	VMOVUPD   Z15, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
 	JLE       vector39
-	INCQ      R10
-	CMPQ      R10, R9
-	JLT       update38
+	ADDQ      $0x04, R14
+	CMPQ      R14, R13
+	JLT       window38
 	VZEROUPPER
 	RET
 
@@ -2911,33 +2987,57 @@ stop24:
 // Requires: AVX
 TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R8
-	MOVQ factors_len+24(FP), R9
+	MOVQ factors_base+16(FP), R12
+	MOVQ factors_len+24(FP), R13
 	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R11
-	XORL R10, R10
+	MOVQ state_log+0(DI), R15
+	XORL R14, R14
 
-update38:
+window38:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R11)(R10*4), AX
-	MOVL         (BX)(AX*4), DX
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	VBROADCASTSD (R8)(R10*8), Y12
+	MOVL         (R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	VBROADCASTSD (R12)(R14*8), Y0
+	MOVL         4(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	VBROADCASTSD 8(R12)(R14*8), Y1
+	MOVL         8(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	VBROADCASTSD 16(R12)(R14*8), Y2
+	MOVL         12(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
 vector39:
-	VMOVUPD (DX)(CX*1), Y0
-	VMULPD  Y12, Y0, Y0
-	VADDPD  (SI), Y0, Y0
-	VMOVUPD Y0, (SI)
+	VMOVUPD (SI), Y15
+	VMULPD  (R8)(CX*1), Y0, Y14
+	VADDPD  Y14, Y15, Y15
+	VMULPD  (R9)(CX*1), Y1, Y14
+	VADDPD  Y14, Y15, Y15
+	VMULPD  (R10)(CX*1), Y2, Y14
+	VADDPD  Y14, Y15, Y15
+	VMULPD  (R11)(CX*1), Y3, Y14
+	VADDPD  Y14, Y15, Y15
+	VMOVUPD Y15, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
 	JLE     vector39
-	INCQ    R10
-	CMPQ    R10, R9
-	JLT     update38
+	ADDQ    $0x04, R14
+	CMPQ    R14, R13
+	JLT     window38
 	VZEROUPPER
 	RET
 
@@ -3866,33 +3966,57 @@ stop24:
 // Requires: AVX, AVX512F
 TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R8
-	MOVQ factors_len+24(FP), R9
+	MOVQ factors_base+16(FP), R12
+	MOVQ factors_len+24(FP), R13
 	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R11
-	XORL R10, R10
+	MOVQ state_log+0(DI), R15
+	XORL R14, R14
 
-update38:
+window38:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R11)(R10*4), AX
-	MOVL         (BX)(AX*4), DX
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	VBROADCASTSD (R8)(R10*8), Z12
+	MOVL         (R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	VBROADCASTSD (R12)(R14*8), Z0
+	MOVL         4(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	VBROADCASTSD 8(R12)(R14*8), Z1
+	MOVL         8(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	VBROADCASTSD 16(R12)(R14*8), Z2
+	MOVL         12(R15)(R14*4), AX
+	MOVL         (BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
 vector39:
-	VMOVUPD (DX)(CX*1), Z0
-	VMULPD  Z12, Z0, Z0
-	VADDPD  (SI), Z0, Z0
-	VMOVUPD Z0, (SI)
+	VMOVUPD (SI), Z15
+	VMULPD  (R8)(CX*1), Z0, Z14
+	VADDPD  Z14, Z15, Z15
+	VMULPD  (R9)(CX*1), Z1, Z14
+	VADDPD  Z14, Z15, Z15
+	VMULPD  (R10)(CX*1), Z2, Z14
+	VADDPD  Z14, Z15, Z15
+	VMULPD  (R11)(CX*1), Z3, Z14
+	VADDPD  Z14, Z15, Z15
+	VMOVUPD Z15, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
 	JLE     vector39
-	INCQ    R10
-	CMPQ    R10, R9
-	JLT     update38
+	ADDQ    $0x04, R14
+	CMPQ    R14, R13
+	JLT     window38
 	VZEROUPPER
 	RET
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
@@ -35,6 +36,9 @@ type Data struct {
 	blockReach               []float64 // bounds ‖z‖ in each block
 	reach                    float64   // and in all
 	integral                 bool
+
+	measureNorms    sync.Once
+	meanSquaredNorm float64 // over all the rows, once a margin has asked for it
 }
 
 const (

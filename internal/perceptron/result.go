@@ -32,7 +32,7 @@ type average struct {
 
 func (r *run[T]) addToAverage(updates []int32) {
 	before := r.history.epochs * int64(len(r.route.examples))
-	factors, biasLag := slices.Grow(r.factors[:0], len(updates))[:len(updates)], r.biasLag
+	factors, biasLag := slices.Grow(r.factors[:0], len(updates)+3)[:len(updates)], r.biasLag
 	lane, examples, screened := r.lane, r.current.examples, r.screen.active
 	for i, at := range updates {
 		time := at

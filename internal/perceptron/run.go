@@ -115,12 +115,19 @@ func (r *run[T]) setRule() {
 
 // meanSquaredNorm returns the mean of ‖z‖², the same on every CPU.
 func meanSquaredNorm[T exact.Float](d *Data, examples []dataset.Example) float64 {
-	cells, width, total := dataset.Cells[T](&d.trained), d.X.Width, 0.0
-	for _, e := range examples {
-		x := cells[e.Row()*width:][:width]
-		total += exact.Dot(x, x, nil, 1, 0)
+	mean := func() float64 {
+		cells, width, total := dataset.Cells[T](&d.trained), d.X.Width, 0.0
+		for _, e := range examples {
+			x := cells[e.Row()*width:][:width]
+			total += exact.Dot(x, x, nil, 1, 0)
+		}
+		return total / float64(len(examples))
 	}
-	return total / float64(len(examples))
+	if len(examples) < len(d.places) {
+		return mean()
+	}
+	d.measureNorms.Do(func() { d.meanSquaredNorm = mean() })
+	return d.meanSquaredNorm
 }
 
 // weights returns a copy of the lane's weights, in buffer if that has room.

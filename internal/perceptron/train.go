@@ -56,7 +56,7 @@ const (
 	// Models take turns if their rows are short, and their data small enough to stay in cache.
 	mixedDataBytes = 4 << 20
 	// leastTeam is how many such models must share rows for one pass over them to be quicker still.
-	leastTeam           = 3
+	leastTeam = 3
 	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
 	quietRowsPerMistake = 24
 	// pollCells is about how much work goes by between looks at the context.

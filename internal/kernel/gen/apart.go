@@ -52,12 +52,13 @@ func (t *target) alone() {
 	build.JMP(stop)
 }
 
-// accumulate emits sum += factors[i]·row for the row of each logged update, in float64, unfused.
-// The sum is padded, and what lands in the padding is never read.
+// accumulate emits sum += factors[i]·row for the row of each logged update, in order, in float64 and
+// unfused. It takes a window of updates at a time, so the log and the factors are padded to whole
+// windows. The sum is padded too, and what lands in its padding is never read.
 func (t *target) accumulate() {
 	t.begin("accumulate", "func(s *byte, sum *float64, factors []float64)")
-	sum, factors, count, i, log := weights, reg.R8, reg.R9, reg.R10, reg.R11
-	next, loop := t.newLabel("update"), t.newLabel("vector")
+	sum, factors, count, i, log := weights, reg.R12, reg.R13, reg.R14, reg.R15
+	next, loop := t.newLabel("window"), t.newLabel("vector")
 	build.Load(build.Param("s"), lane)
 	build.Load(build.Param("factors").Base(), factors)
 	build.Load(build.Param("factors").Len(), count)
@@ -67,27 +68,32 @@ func (t *target) accumulate() {
 
 	place(next)
 	build.Load(build.Param("sum"), sum)
-	build.MOVL(operand.Mem{Base: log, Index: i, Scale: 4}, at.As32())
-	locate(visit(0), updated)
-	build.VBROADCASTSD(operand.Mem{Base: factors, Index: i, Scale: 8}, t.full(stepRegister))
+	for k, row := range rows {
+		build.MOVL(operand.Mem{Base: log, Index: i, Scale: 4, Disp: 4 * k}, at.As32())
+		locate(visit(0), row)
+		build.VBROADCASTSD(operand.Mem{Base: factors, Index: i, Scale: 8, Disp: 8 * k}, t.full(k))
+	}
 	build.MOVQ(field("first"), column)
 	place(loop)
-	parts := 8 / t.element
+	parts, term, total := 8/t.element, t.full(spareA), t.full(spareB)
 	for part := range parts {
-		term, total := t.full(part), operand.Mem{Base: sum, Disp: part * t.vector}
-		if t.element == 4 {
-			build.VCVTPS2PD(cells(updated).Offset(part*t.vector/2), term)
-		} else {
-			build.VMOVUPD(cells(updated), term)
+		stored := operand.Mem{Base: sum, Disp: part * t.vector}
+		build.VMOVUPD(stored, total)
+		for k, row := range rows {
+			if t.element == 4 {
+				build.VCVTPS2PD(cells(row).Offset(part*t.vector/2), term)
+				build.VMULPD(term, t.full(k), term)
+			} else {
+				build.VMULPD(cells(row), t.full(k), term)
+			}
+			build.VADDPD(term, total, total)
 		}
-		build.VMULPD(t.full(stepRegister), term, term)
-		build.VADDPD(total, term, term)
-		build.VMOVUPD(term, total)
+		build.VMOVUPD(total, stored)
 	}
 	build.ADDQ(operand.U32(parts*t.vector), sum)
 	build.ADDQ(operand.Imm(uint64(t.vector)), column)
 	build.JLE(loop)
-	build.INCQ(i)
+	build.ADDQ(operand.U8(window), i)
 	build.CMPQ(i, count)
 	build.JLT(next)
 	finish()
