@@ -82,8 +82,14 @@ func (b Basis) Expand(ctx context.Context, pool *work.Pool, from Allocator, x Ma
 			terms := phi.F64[i*phi.Width:][:phi.Width]
 			copy(terms, x.Row(i, terms))
 			copy(phi.RowRest(i), x.RowRest(i))
-			for k, product := range products {
-				terms[x.Width+k] = terms[product.Term] * terms[product.Feature]
+			// Products come in runs: one term times each feature from some point on.
+			for k := 0; k < len(products); {
+				factor, features := terms[products[k].Term], terms[products[k].Feature:x.Width]
+				run := terms[x.Width+k:][:len(features)]
+				for j, feature := range features {
+					run[j] = factor * feature
+				}
+				k += len(run)
 			}
 		}
 		return nil

@@ -8,7 +8,6 @@ import (
 	"github.com/viterin/vek"
 	"github.com/viterin/vek/vek32"
 
-	"plabatch/internal/exact"
 	"plabatch/internal/work"
 )
 
@@ -21,8 +20,6 @@ type Scaler struct {
 }
 
 const (
-	// tileCells is about how many cells go through vek at once: enough to hide the cost of a call.
-	tileCells = 1024
 	// spanCells is about how many cells one worker takes at once.
 	spanCells = 1 << 20
 	// maxGain keeps weights finite when they are taken back to the input's units.
@@ -31,63 +28,6 @@ const (
 
 // SpanRows returns how many rows of the given width make a span worth handing to a worker.
 func SpanRows(width int) int { return max(1, spanCells/width) }
-
-// tile gathers a few rows at a time into one float64 vector.
-type tile struct {
-	rows   int
-	cells  []float64
-	narrow []float32
-}
-
-func newTile(width, rows int) tile {
-	rows = max(1, min(tileCells/width, rows/8))
-	return tile{rows, make([]float64, rows*width), make([]float32, rows*width)}
-}
-
-// centred returns the given rows of x less origin, which is a row repeated t.rows times.
-func (t tile) centred(x *Matrix, rows []int32, origin []float64) []float64 {
-	cells := t.cells[:len(rows)*x.Width]
-	if first := int(rows[0]); consecutive(rows) {
-		if !x.Narrow() {
-			return vek.Sub_Into(cells, x.F64[first*x.Width:][:len(cells)], origin[:len(cells)])
-		}
-		vek.FromFloat32_Into(cells, x.F32[first*x.Width:][:len(cells)])
-	} else {
-		t.gather(x, rows)
-	}
-	vek.Sub_Inplace(cells, origin[:len(cells)])
-	return cells
-}
-
-// gather copies scattered rows into the tile.
-func (t tile) gather(x *Matrix, rows []int32) {
-	if !x.Narrow() {
-		gatherRows(t.cells, x.F64, x.Width, rows)
-		return
-	}
-	narrow := t.narrow[:len(rows)*x.Width]
-	gatherRows(narrow, x.F32, x.Width, rows)
-	vek.FromFloat32_Into(t.cells[:len(narrow)], narrow)
-}
-
-func gatherRows[T exact.Float](to, from []T, width int, rows []int32) {
-	// Touching each row first lets the cache misses overlap.
-	for i, row := range rows {
-		to[i*width], to[(i+1)*width-1] = from[int(row)*width], from[int(row+1)*width-1]
-	}
-	for i, row := range rows {
-		copy(to[i*width:][:width], from[int(row)*width:])
-	}
-}
-
-func consecutive(rows []int32) bool {
-	for i, row := range rows {
-		if row != rows[0]+int32(i) {
-			return false
-		}
-	}
-	return true
-}
 
 // FitScaler measures the given rows of x, of which there must be at least one.
 func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*Scaler, error) {
@@ -130,8 +70,9 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*
 // momentsAbout returns each column's sum of differences from origin, then its sum of their squares.
 func momentsAbout(x *Matrix, rows []int32, origin []float64) []float64 {
 	t := newTile(x.Width, len(rows))
-	origin = slices.Repeat(origin, t.rows)
-	sums, squares, square := make([]float64, len(origin)), make([]float64, len(origin)), make([]float64, len(origin))
+	defer tiles.Put(t)
+	origin = t.repeated(origin)
+	sums, squares, square := t.zeros(), t.zeros(), t.zeros()
 	for part := range slices.Chunk(rows, t.rows) {
 		cells := t.centred(x, part, origin)
 		vek.Add_Inplace(sums[:len(cells)], cells)
@@ -171,7 +112,8 @@ func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *
 	}
 	return scaled, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
 		t := newTile(x.Width, to-from)
-		mean, gain := slices.Repeat(s.Mean, t.rows), slices.Repeat(s.Gain, t.rows)
+		defer tiles.Put(t)
+		mean, gain := t.repeated(s.Mean), t.repeated(s.Gain)
 		for at := from; at < to; at += t.rows {
 			cells := t.centred(x, rows[at:min(to, at+t.rows)], mean)
 			vek.Mul_Inplace(cells, gain[:len(cells)])

@@ -46,9 +46,7 @@ const (
 	stretchCells   = 1 << 16
 	maxStretchRows = 1024
 	// leastBlocks is how many blocks Shuffle has to permute, given that many rows.
-	leastBlocks = 16
-	// shortBlock is the most rows that are copied in one move.
-	shortBlock = 16
+	leastBlocks = 8
 )
 
 // Prepare scales and orders the rows.
@@ -75,9 +73,6 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 
 	stretchRows := min(max(stretchCells/rows.X.Width&^3, 16), maxStretchRows)
 	d.blockRows = min(max(n/leastBlocks, 1), stretchRows)
-	if d.blockRows > shortBlock && n <= 2*leastBlocks*shortBlock {
-		d.blockRows = shortBlock
-	}
 	d.stretchBlocks = stretchRows / d.blockRows
 	if d.trained.Narrow() {
 		return d, measure[float32](ctx, pool, from, d)

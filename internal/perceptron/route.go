@@ -72,20 +72,11 @@ func (r *route) cut(d *Data, blocks []int32, stretches []stretch) []stretch {
 
 // gather returns the route's examples with its blocks in the given order, in place of examples.
 func (r *route) gather(blocks []int32, examples []dataset.Example) []dataset.Example {
-	examples = slices.Grow(examples[:0], len(r.examples)+kernel.Lookahead)[:len(r.examples)+kernel.Lookahead]
-	source, at := r.examples[:len(examples)], 0
+	examples = examples[:0]
 	for _, block := range blocks {
-		// A short block goes in one move of a fixed size, whose excess the next block overwrites.
-		from, to := int(r.starts[block]), int(r.starts[block+1])
-		if to-from <= shortBlock {
-			moved := [shortBlock]dataset.Example(source[from:])
-			*(*[shortBlock]dataset.Example)(examples[at:]) = moved
-		} else {
-			copy(examples[at:], source[from:to])
-		}
-		at += to - from
+		examples = append(examples, r.block(block)...)
 	}
-	return padded(examples[:at])
+	return padded(examples)
 }
 
 // draw returns as many draws with replacement as the route has examples, in place of examples.
