@@ -16,6 +16,7 @@ import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,9 +29,10 @@ from workloads import PROVING, TRAINING, Workload
 
 TEXTBOOK = "--rule classic --scale none --order cyclic --prove off".split()
 MOST_RUNS, ENOUGH_SECONDS = 5, 6
+T = TypeVar("T")
 
 
-def fastest[T](work: Callable[[], T]) -> tuple[float, T]:
+def fastest(work: Callable[[], T]) -> tuple[float, T]:
     times: list[float] = []
     while True:
         started = time.perf_counter()
