@@ -143,6 +143,15 @@ func newMemory(b *testing.B) *store.Memory {
 	return m
 }
 
+// repeat times work after one untimed call. The gate's runs are so short that the first call's page
+// faults would swamp them.
+func repeat(b *testing.B, work func()) {
+	work()
+	for b.Loop() {
+		work()
+	}
+}
+
 func check(b *testing.B, err error) {
 	if err != nil {
 		b.Helper()

@@ -54,13 +54,13 @@ func (m mode) train(b *testing.B, name kernel.Name) {
 		Kernel:  name, Memory: arena, Visited: new(atomic.Int64),
 	}
 	problems := make([]*perceptron.Problem, len(planned))
-	for b.Loop() {
+	repeat(b, func() {
 		for i, p := range planned {
 			problems[i] = &p
 		}
 		check(b, trainer.Train(b.Context(), problems))
 		arena.Free()
-	}
+	})
 	var updates int64
 	for _, p := range problems {
 		updates += p.Updates

@@ -38,13 +38,13 @@ func BenchmarkIngest(b *testing.B) {
 			files, err := store.List(b.Context(), []string{c.write(b, c.draw(b, 0))})
 			check(b, err)
 			arena := newMemory(b).NewArena()
-			for b.Loop() {
+			repeat(b, func() {
 				input, err := ingest.Survey(b.Context(), nil, arena, files, c.request)
 				check(b, err)
 				_, err = input.Load(b.Context(), nil, arena)
 				check(b, err)
 				arena.Free()
-			}
+			})
 		})
 	}
 }
@@ -55,10 +55,10 @@ func BenchmarkAudit(b *testing.B) {
 	for label, plane := range s.planes {
 		claims = append(claims, audit.Claim{Plane: plane, Examples: s.examples(b, label)})
 	}
-	for b.Loop() {
+	repeat(b, func() {
 		_, err := audit.Check(b.Context(), nil, &s.x, claims)
 		check(b, err)
-	}
+	})
 }
 
 func BenchmarkSolver(b *testing.B) {
@@ -73,13 +73,13 @@ func BenchmarkSolver(b *testing.B) {
 			s := c.draw(b, 0)
 			problem := solver.Problem{X: &s.x, Examples: s.examples(b, 0)}
 			problem.Start.W = make([]float64, c.width)
-			for b.Loop() {
+			repeat(b, func() {
 				outcome, err := solver.Settle(b.Context(), nil, problem)
 				check(b, err)
 				if (outcome.Separator != nil) != (c.noise == 0) || (outcome.Witness != nil) != (c.noise > 0) {
 					b.Fatalf("found no %s", c.name)
 				}
-			}
+			})
 		})
 	}
 }
@@ -98,11 +98,11 @@ func BenchmarkTrain(b *testing.B) {
 			job := sched.Job{Paths: []string{folder}, Request: byStore, Options: c.settings, Out: os.DevNull}
 			resources := sched.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0]}
 			var updates int64
-			for b.Loop() {
+			repeat(b, func() {
 				summary, err := sched.Train(b.Context(), resources, job, new(sched.Progress))
 				check(b, err)
 				updates = summary.Updates
-			}
+			})
 			b.ReportMetric(float64(updates), "updates")
 		})
 	}
