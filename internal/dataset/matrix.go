@@ -130,7 +130,7 @@ func (m *Matrix) FillRow(i int, fill []float64) {
 
 func fillGaps[T exact.Float](row []T, fill []float64) {
 	for j, value := range fill {
-		if row[j]-row[j] != 0 {
+		if row[j]*0 != 0 {
 			row[j] = T(value)
 		}
 	}

@@ -1,6 +1,6 @@
 package dataset
 
-// Rest, as a task's negative class, stands for every class but the positive one.
+// Rest stands, as a task's negative class, for every class but the positive one.
 const Rest = -1
 
 // Task picks the rows of one model out of a label column, and gives each its y.

@@ -56,16 +56,16 @@ func (t *tile) repeated(row []float64) []float64 {
 // centred returns the given rows of x less origin, which is repeated.
 func (t *tile) centred(x *Matrix, rows []int32, origin []float64) []float64 {
 	cells := t.cells[:len(rows)*x.Width]
-	if !x.Narrow() {
-		if consecutive(rows) {
-			return vek.Sub_Into(cells, x.F64[int(rows[0])*x.Width:][:len(cells)], origin[:len(cells)])
-		}
-		gatherRows(cells, x.F64, x.Width, rows)
-	} else if consecutive(rows) {
-		vek.FromFloat32_Into(cells, x.F32[int(rows[0])*x.Width:][:len(cells)])
-	} else {
+	switch first, inOrder := int(rows[0])*x.Width, consecutive(rows); {
+	case inOrder && x.Narrow():
+		vek.FromFloat32_Into(cells, x.F32[first:][:len(cells)])
+	case inOrder:
+		return vek.Sub_Into(cells, x.F64[first:][:len(cells)], origin[:len(cells)])
+	case x.Narrow():
 		gatherRows(t.narrow[:len(cells)], x.F32, x.Width, rows)
 		vek.FromFloat32_Into(cells, t.narrow[:len(cells)])
+	default:
+		gatherRows(cells, x.F64, x.Width, rows)
 	}
 	vek.Sub_Inplace(cells, origin[:len(cells)])
 	return cells

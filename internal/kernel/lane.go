@@ -182,7 +182,7 @@ func (l *Lane[T]) Updates() []int32 { return l.updates[:l.logged] }
 func (l *Lane[T]) Step(e dataset.Example) T {
 	step := *slot[T](&l.steps[2+e>>31])
 	if l.rule.RowWeights != nil {
-		return T(step * l.rule.RowWeights[e.Row()])
+		return T(step * l.rule.RowWeights[e.Row()]) //nolint:unconvert // as in addRow
 	}
 	return step
 }
@@ -213,6 +213,6 @@ func (l *Lane[T]) pass(e dataset.Example, right bool) {
 
 func (l *Lane[T]) addRow(row []T, step T) {
 	for j, x := range row {
-		l.W[j] += T(step * x) // the conversion forbids a fused multiply-add
+		l.W[j] += T(step * x) //nolint:unconvert // the conversion forbids a fused multiply-add
 	}
 }

@@ -114,6 +114,11 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	return nil
 }
 
+// small reports data whose rows are short, and few enough to stay in cache.
+func (d *Data) small() bool {
+	return len(d.trained.Bytes()) <= min(4<<20, d.trained.Rows*kernel.MixedRowBytes)
+}
+
 func (d *Data) block(order []int32, block int) []int32 {
 	return order[block*d.blockRows : min(len(order), (block+1)*d.blockRows)]
 }

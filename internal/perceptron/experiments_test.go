@@ -60,7 +60,8 @@ func TestALineIsLearntWithinNovikoffsBound(t *testing.T) {
 				}
 				first, bound := replayed(t, o, p, 0)[0].Plane, 0.0
 				for j, w := range append(first.W, first.Bias) {
-					bound += math.Pow(w-squaredRadius/margin*u[j], 2) / squaredRadius
+					gap := w - squaredRadius/margin*u[j]
+					bound += gap * gap / squaredRadius
 				}
 				got := train(t, kernel.Available()[0], o, []Problem{p})[0]
 				if got.Stop != Converged || errorsOf(p, got.Last) > 0 || float64(got.Updates) > bound || got.MarginBound < margin {

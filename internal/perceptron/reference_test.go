@@ -31,7 +31,7 @@ func (b *textbook[T]) excess(e dataset.Example, threshold float64) int {
 	factors := b.factors
 	for j, w := range b.w {
 		term := e.Y() * float64(w) * float64(factors[j])
-		if w-w != 0 {
+		if w*0 != 0 {
 			return -1
 		}
 		rough, size = rough+term, size+math.Abs(term)
@@ -85,7 +85,7 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 					step *= weights[e.Row()]
 				}
 				for j := range width {
-					b.w[j] += T(step * b.x[e.Row()*width+j])
+					b.w[j] += T(step * b.x[e.Row()*width+j]) //nolint:unconvert // forbids fusing
 				}
 				b.w[width] += step
 				b.updates++

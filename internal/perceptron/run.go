@@ -274,7 +274,7 @@ func (r *run[T]) endEpoch() {
 		r.Stop = Capped
 	case r.mistakes == 0 && (r.Order != Random || r.everyRowPasses()):
 		r.Stop = Converged
-	case epoch >= int64(r.Options.Epochs):
+	case epoch >= int64(r.Epochs):
 		r.Stop = Capped
 	case r.Patience > 0 && epoch-r.fewestAt >= int64(r.Patience):
 		r.Stop = Stalled

@@ -45,7 +45,7 @@ func (r *run[T]) considerScreen() {
 		return
 	}
 	wanted := (!s.active || s.growth > screenRenewal) && epoch >= s.retryAt && len(s.previous.W) > 0 &&
-		r.history.last*screenRowsPerMistake <= rows && int64(r.Options.Epochs)-epoch >= screenLeastEpochs
+		r.history.last*screenRowsPerMistake <= rows && int64(r.Epochs)-epoch >= screenLeastEpochs
 	if wanted {
 		_, drift, _ := r.offsetFrom(s.previous)
 		// The weights wander by a few steps about a slowly turning mean.
@@ -66,8 +66,13 @@ func (r *run[T]) makeScreen(allowance float64) bool {
 	s := &r.screen
 	s.active, s.places = false, s.places[:0]
 	s.snapshot, s.allowance = r.weights(s.snapshot.W), allowance
+	found := 0
 	ruler := kernel.NewRuler[T](&r.Data.trained)
 	if !r.probe(r.rule.Threshold+allowance*r.Data.reach, func(places []int32, passed int) bool {
+		// The probe took every ‖z‖ for the greatest. Each row's own clears some, but seldom most.
+		if found += len(places); found > 2*(passed+256)/screenShare {
+			return false
+		}
 		for _, place := range places {
 			e := r.route.examples[place]
 			threshold := r.rule.Threshold + allowance*ruler.Reach([]int32{int32(e.Row())})

@@ -53,10 +53,8 @@ func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 const (
 	// mixedLanes is how many unrelated models take turns: enough to hide each one's latency.
 	mixedLanes = 4
-	// Models take turns if their rows are short, and their data small enough to stay in cache.
-	mixedDataBytes = 4 << 20
 	// leastTeam is how many such models must share rows for one pass over them to be quicker still.
-	leastTeam = 3
+	leastTeam = 6
 	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
 	quietRowsPerMistake = 24
 	// pollCells is about how much work goes by between looks at the context.
@@ -78,9 +76,7 @@ func newDriver[T exact.Float](t Trainer) *driver[T] {
 func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
 	var takingTurns []*Problem
 	for _, cohort := range d.cohorts(problems) {
-		x := &cohort[0].Data.trained
-		small := len(x.Bytes()) <= min(mixedDataBytes, x.Rows*kernel.MixedRowBytes)
-		if small && (len(cohort) < leastTeam || slices.ContainsFunc(cohort, isPair)) {
+		if cohort[0].Data.small() && (len(cohort) < leastTeam || slices.ContainsFunc(cohort, isPair)) {
 			takingTurns = append(takingTurns, cohort...)
 		} else if err := d.inStep(ctx, cohort); err != nil {
 			return err

@@ -53,12 +53,12 @@ func randomProblems(t *testing.T, r *rand.Rand, width int, narrow bool, order Or
 		}
 	}
 	data := prepare(t, rows, order)
-	problems := make([]Problem, pick(r, 1, 2, 3, 4, 5, 7))
+	problems := make([]Problem, pick(r, 1, 2, 3, 4, 6, 7, 8))
 	pairs := r.IntN(5) == 0
 	for i := range problems {
 		p := plain(data, labels)
 		p.Task.Positive, p.Eta, p.RandomStart = i%3, pick(r, 1, 1, 2, 0.3), r.IntN(5) == 0
-		p.Seed, p.Margin, p.ClassWeights[1] = int64(i/5), pick(r, 0, 0, 0, 0.25), pick(r, 1, 1, 1, 0.7)
+		p.Seed, p.Margin, p.ClassWeights[1] = int64(i/7), pick(r, 0, 0, 0, 0.25), pick(r, 1, 1, 1, 0.7)
 		if pairs && i > 0 {
 			p.Task.Negative = (i + 1) % 3
 		}
@@ -132,7 +132,7 @@ func TestSkippingRowsChangesNothing(t *testing.T) {
 		if p.Margin = pick(r, 0, 0.01); seed%5 == 4 {
 			p.ClassWeights[0], p.Start = 0.5, &dataset.Plane{W: []float64{2000, 0}, Bias: 400} // far to turn
 		}
-		problems := slices.Repeat([]Problem{p}, 1+seed%4)
+		problems := slices.Repeat([]Problem{p}, 1+seed%4*2)
 		for i := range problems {
 			problems[i].RandomStart, problems[i].Eta = i > 0, 1/float64(i+1)
 		}

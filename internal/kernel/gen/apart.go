@@ -112,7 +112,7 @@ func (t *target) longest() {
 
 	place(next)
 	locateWindow()
-	zero(0, window)
+	zero(window)
 	t.eachVector(func(last bool) {
 		for k, row := range rows {
 			x := t.full(spareB)

@@ -104,9 +104,9 @@ func (t *target) moveOne(o ...operand.Op)   { t.typed(x86.VMOVSS, x86.VMOVSD, o.
 func (t *target) addOne(o ...operand.Op)    { t.typed(x86.VADDSS, x86.VADDSD, o...) }
 func (t *target) mulOne(o ...operand.Op)    { t.typed(x86.VMULSS, x86.VMULSD, o...) }
 
-// zero clears the registers from..to.
-func zero(from, to int) {
-	for n := from; n < to; n++ {
+// zero clears the first registers.
+func zero(registers int) {
+	for n := range registers {
 		build.VXORPS(xmm(n), xmm(n), xmm(n))
 	}
 }

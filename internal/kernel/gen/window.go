@@ -31,7 +31,7 @@ func locateWindow() {
 func (t *target) score(update bool) {
 	locateWindow()
 	build.MOVQ(field("w"), weights)
-	zero(0, window)
+	zero(window)
 	t.eachVector(func(last bool) {
 		if update {
 			t.updateVector(cells(updated), cells(weights), last)

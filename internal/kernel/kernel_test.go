@@ -1,0 +1,111 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+// The perceptron package's tests check every loop's results. These check what they touch.
+
+// fenced allocates flush against a page that cannot be read, so one byte too far crashes the test.
+type fenced struct{ t *testing.T }
+
+func (f fenced) Alloc(size int) ([]byte, error) {
+	page := unix.Getpagesize()
+	usable := (size + page - 1) / page * page
+	memory, err := unix.Mmap(-1, 0, usable+page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, err
+	}
+	f.t.Cleanup(func() { _ = unix.Munmap(memory) })
+	return memory[usable-size : usable : usable], unix.Mprotect(memory[usable:], unix.PROT_NONE)
+}
+
+func fencedProblem[T exact.Float](t *testing.T, r *rand.Rand, rows, width int) (*dataset.Matrix, []dataset.Example) {
+	x, err := dataset.NewMatrix(fenced{t}, rows, width, sizeOf[T]() == 4)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cells := dataset.Cells[T](&x)
+	for i := range cells[:cap(cells)] {
+		if cells[:cap(cells)][i] = T(r.NormFloat64()); i >= len(cells) {
+			cells[:cap(cells)][i] = T(math.NaN())
+		}
+	}
+	raw, err := fenced{t}.Alloc(4 * (rows + Lookahead))
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := unsafe.Slice((*dataset.Example)(unsafe.Pointer(&raw[0])), rows+Lookahead)[:rows]
+	for i := range examples {
+		examples[i] = dataset.Example(i) | dataset.Negative*dataset.Example(r.IntN(2))
+	}
+	return &x, examples
+}
+
+func staysInBounds[T exact.Float](t *testing.T) {
+	for width := 1; width <= 40; width++ {
+		r := rand.New(rand.NewPCG(uint64(width), 0))
+		x, examples := fencedProblem[T](t, r, 5+r.IntN(12), width)
+		before := slices.Clone(x.Bytes())
+		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
+		reach, longest := NewRuler[T](x).Reach(rows), 0.0
+		for i := range x.Rows {
+			longest = max(longest, exact.Norm(x.Row(i, make([]float64, width)), 1))
+		}
+		if reach < longest || reach > longest*1.0001 {
+			t.Fatalf("width %d: the reach is %g, and the longest row %g", width, reach, longest)
+		}
+
+		var want []T
+		for _, name := range slices.Backward(Available()) {
+			k := New[T](name)
+			lanes := make([]*Lane[T], 8)
+			for i := range lanes {
+				lanes[i] = k.NewLane(x)
+				lanes[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
+				lanes[i].Begin(examples, 0, len(examples), MaxRoom, reach)
+			}
+			k.Alone(lanes[0])
+			k.Together(lanes[1:6])
+			for waiting := slices.Clone(lanes[6:]); len(waiting) > 0; {
+				done := k.Mixed(waiting)
+				waiting = slices.Delete(waiting, done, done+1)
+			}
+			if want == nil {
+				want = lanes[0].W
+			}
+			for i, l := range lanes {
+				padding := l.W[width:Padded(width)]
+				if !slices.Equal(l.W, want) || slices.ContainsFunc(padding, func(w T) bool { return w != 0 }) {
+					t.Fatalf("%s, width %d, lane %d: weights %v and padding %v, want %v", name, width, i, l.W, padding, want)
+				}
+			}
+		}
+		if !slices.Equal(before, x.Bytes()) {
+			t.Fatalf("width %d: the matrix changed", width)
+		}
+	}
+}
+
+func TestKernelsStayInBounds(t *testing.T) {
+	t.Run("float32", staysInBounds[float32])
+	t.Run("float64", staysInBounds[float64])
+}
+
+func TestChoose(t *testing.T) {
+	if name, err := Choose(Auto); err != nil || name != Available()[0] {
+		t.Errorf("auto gave %q, %v", name, err)
+	}
+	if name, err := Choose("neon"); err == nil {
+		t.Errorf("an unknown kernel gave %q", name)
+	}
+}
