@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/sched"
 )
 
-func auditModels(ctx context.Context, c console, args []string) error {
+func auditCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("audit MODELS INPUT... [flags]",
 		"Checks every claim in a models file again from the data: counts, errors, verdicts and witnesses.\n"+
 			"Only margin_bound is taken on trust. Exits 3 if a claim is false or the data has changed.",

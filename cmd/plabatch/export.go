@@ -11,8 +11,6 @@ import (
 	"plabatch/internal/onnx"
 )
 
-func init() { commands["export"] = export }
-
 func export(ctx context.Context, c console, args []string) error {
 	flags := newFlags("export MODELS --out DIR",
 		"Writes an ONNX file for each label of each group, in double precision, and lists them in\n"+

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -40,8 +42,15 @@ type console struct{ out, err io.Writer }
 
 type command func(ctx context.Context, c console, args []string) error
 
-// commands is filled by each command's own file.
-var commands = map[string]command{}
+var commands = map[string]command{
+	"train":   train,
+	"predict": predictCommand,
+	"audit":   auditCommand,
+	"show":    show,
+	"report":  reportCommand,
+	"export":  export,
+	"merge":   merge,
+}
 
 // The exit codes.
 const (
@@ -66,6 +75,8 @@ func usagef(format string, args ...any) error {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills at once
+	// A reader that goes away must not kill a run that has files to settle, nor hide that it succeeded.
+	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(run(ctx, console{os.Stdout, os.Stderr}, os.Args[1:]))
 }
 
@@ -101,10 +112,7 @@ func dispatch(ctx context.Context, c console, args []string) error {
 		if do := commands[name]; do != nil {
 			return do(ctx, c, args[1:])
 		}
-		var names []string
-		for known := range commands {
-			names = append(names, known)
-		}
+		names := slices.Sorted(maps.Keys(commands))
 		return usagef("%q is not a command%s; see plabatch --help", name, didYouMean(ingest.Nearest(name, names)))
 	}
 }

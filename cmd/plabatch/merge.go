@@ -10,8 +10,6 @@ import (
 	"plabatch/internal/store"
 )
 
-func init() { commands["merge"] = merge }
-
 func merge(ctx context.Context, c console, args []string) (err error) {
 	flags := newFlags("merge MODELS... --out FILE",
 		"Joins the shards of one run into the models file that a single run writes. It refuses missing,\n"+
@@ -42,6 +40,9 @@ func merge(ctx context.Context, c console, args []string) (err error) {
 	merged, err := join(parts)
 	if err != nil {
 		return err
+	}
+	if len(merged.Models) == 0 {
+		return errors.New("none of the files holds a model")
 	}
 	draft, err := output.Create()
 	if err != nil {

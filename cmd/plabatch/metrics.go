@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -18,22 +19,34 @@ import (
 const (
 	metricsMark = "# HELP plabatch_"
 	lastSuccess = "plabatch_last_success_timestamp_seconds"
+	// Another run holds the file only for as long as one small write takes.
+	metricsTries, metricsPause = 25, 20 * time.Millisecond
 )
 
+// claimMetrics claims the file for a moment. A run does not hold it while it trains, since only --out
+// may keep another from starting.
 func claimMetrics(ctx context.Context, path string) (*store.Output, error) {
-	output, err := store.Claim(ctx, path, func(old store.Reader) bool {
+	return store.Claim(ctx, path, func(old store.Reader) bool {
 		start := make([]byte, len(metricsMark))
 		_, err := old.ReadAt(start, 0)
 		return err == nil && string(start) == metricsMark
 	})
-	if err != nil {
-		return nil, fmt.Errorf("--metrics: %w", err)
-	}
-	return output, nil
 }
 
-// previousSuccess returns the last-success time in the metrics being replaced, or 0.
-func previousSuccess(ctx context.Context, output *store.Output) (float64, error) {
+// checkMetrics reports now what would keep the metrics from being written later.
+func checkMetrics(ctx context.Context, path string) error {
+	output, err := claimMetrics(ctx, path)
+	switch {
+	case err == nil:
+		return output.Close()
+	case errors.Is(err, store.ErrBusy):
+		return nil
+	}
+	return err
+}
+
+// previousSuccess returns the last-success time of out in the metrics being replaced, or 0.
+func previousSuccess(ctx context.Context, output *store.Output, out string) (float64, error) {
 	file, exists := output.Previous()
 	if !exists {
 		return 0, nil
@@ -45,8 +58,8 @@ func previousSuccess(ctx context.Context, output *store.Output) (float64, error)
 	defer reader.Close()
 	lines := bufio.NewScanner(io.NewSectionReader(reader, 0, reader.Size()))
 	for lines.Scan() {
-		if line := lines.Text(); strings.HasPrefix(line, lastSuccess+"{") {
-			return strconv.ParseFloat(line[strings.LastIndexByte(line, ' ')+1:], 64)
+		if value, found := strings.CutPrefix(lines.Text(), lastSuccess+`{out="`+out+`"} `); found {
+			return strconv.ParseFloat(value, 64)
 		}
 	}
 	return 0, lines.Err()
@@ -54,16 +67,26 @@ func previousSuccess(ctx context.Context, output *store.Output) (float64, error)
 
 // writeMetrics writes the run's gauges for Prometheus's textfile collector. Each has the label
 // out, so that several jobs can share a collector.
-func writeMetrics(ctx context.Context, output *store.Output, o *outcome) (err error) {
+func writeMetrics(ctx context.Context, o *outcome) error {
+	output, err := claimMetrics(ctx, o.metrics)
+	for tries := 1; errors.Is(err, store.ErrBusy) && tries < metricsTries; tries++ {
+		time.Sleep(metricsPause)
+		output, err = claimMetrics(ctx, o.metrics)
+	}
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+
+	out := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.ToValidUTF8(o.job.Out, "\ufffd"))
 	now := float64(time.Now().UnixMilli()) / 1000
 	success := now
 	if o.exitCode != 0 {
-		if success, err = previousSuccess(ctx, output); err != nil {
+		if success, err = previousSuccess(ctx, output, out); err != nil {
 			return err
 		}
 	}
 	var text bytes.Buffer
-	out := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.ToValidUTF8(o.job.Out, "\ufffd"))
 	gauge := func(name, help string) func(labels string, value float64) {
 		fmt.Fprintf(&text, "# HELP %s %s\n# TYPE %[1]s gauge\n", name, help)
 		return func(labels string, value float64) {

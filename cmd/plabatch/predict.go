@@ -13,8 +13,6 @@ import (
 	"plabatch/internal/work"
 )
 
-func init() { commands["predict"] = predictCommand }
-
 func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	flags := newFlags("predict MODELS INPUT... --out FILE",
 		"Writes <label>_prediction and <label>_score for each row, in the input's order, as Parquet. Each\n"+
@@ -57,7 +55,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		describePredictions(c.err, &job, summary, *out)
 	}
 	if *asJSON {
-		return json.NewEncoder(c.out).Encode(summary)
+		_ = json.NewEncoder(c.out).Encode(summary) // the output is replaced, so this must not change the exit code
 	}
 	return nil
 }

@@ -13,9 +13,7 @@ import (
 	"plabatch/internal/store"
 )
 
-func init() { commands["report"] = runReport }
-
-func runReport(ctx context.Context, c console, args []string) error {
+func reportCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("report MODELS [INPUT...] --out FILE",
 		"Writes one HTML page, which needs no network: what needs attention, a table of the models, and\n"+
 			"each model's mistakes, weights and witness rows. Given the data that the models were trained on,\n"+

@@ -2,13 +2,16 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
@@ -16,8 +19,6 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
-
-func init() { commands["show"] = show }
 
 func show(ctx context.Context, c console, args []string) error {
 	flags := newFlags("show MODELS [MODEL]",
@@ -54,15 +55,16 @@ func show(ctx context.Context, c console, args []string) error {
 	out := bufio.NewWriter(c.out)
 	switch one := named && len(models) == 1; {
 	case *asJSON:
-		if err := showJSON(out, file.Footer, models, one && models[0].Name == args[1]); err != nil {
-			return err
-		}
+		err = showJSON(out, file.Footer, models, one && models[0].Name == args[1])
 	case one:
 		showModel(out, file.Footer, models[0])
 	default:
 		showTable(out, file, models)
 	}
-	return out.Flush()
+	if err = cmp.Or(err, out.Flush()); errors.Is(err, syscall.EPIPE) {
+		return nil // the reader has seen enough, as head does
+	}
+	return err
 }
 
 func verdictChoices() string {
@@ -84,7 +86,9 @@ func showJSON(out io.Writer, footer *model.Footer, models []*model.Model, alone 
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s%s", before, object)
+		if _, err := fmt.Fprintf(out, "%s%s", before, object); err != nil {
+			return err
+		}
 		before = ",\n"
 	}
 	_, err := fmt.Fprintln(out, end)
@@ -150,16 +154,11 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	fmt.Fprintln(out)
 }
 
-// shareRight never rounds a model that has errors up to 100%.
 func shareRight(errors, rows int64) string {
 	if rows <= 0 {
 		return "-"
 	}
-	share := float64(rows-errors) / float64(rows)
-	if errors > 0 {
-		share = min(share, 0.999)
-	}
-	return percent(share)
+	return percent(float64(rows-errors) / float64(rows))
 }
 
 func showModel(out io.Writer, footer *model.Footer, m *model.Model) {

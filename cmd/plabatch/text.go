@@ -37,7 +37,11 @@ func count[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
+// percent never rounds up to 100%.
 func percent(share float64) string {
+	if share < 1 {
+		share = min(share, 0.999)
+	}
 	return fmt.Sprintf("%.1f%%", 100*share)
 }
 

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"time"
 
 	"plabatch/internal/sched"
-	"plabatch/internal/store"
 )
-
-func init() { commands["train"], commands["audit"] = train, auditModels }
 
 // outcome is all that is known of a run of train when it ends.
 type outcome struct {
@@ -34,18 +33,17 @@ func train(ctx context.Context, c console, args []string) error {
 		return err
 	}
 	defer res.Memory.Close()
-	var metrics *store.Output
-	if flags.metrics != "" && !flags.dryRun {
-		if metrics, err = claimMetrics(ctx, flags.metrics); err != nil {
-			return err
+	withMetrics := flags.metrics != "" && !flags.dryRun
+	if withMetrics {
+		if err := checkMetrics(ctx, flags.metrics); err != nil {
+			return fmt.Errorf("--metrics: %w", err)
 		}
-		defer metrics.Close()
 	}
 
 	o := flags.run(ctx, c, res)
-	if metrics != nil && o.exitCode != exitBusy {
+	if withMetrics && o.exitCode != exitBusy {
 		// The models are settled by now, so this must not change the exit code.
-		if err := writeMetrics(context.WithoutCancel(ctx), metrics, o); err != nil {
+		if err := writeMetrics(context.WithoutCancel(ctx), o); err != nil {
 			fmt.Fprintln(c.err, "plabatch: --metrics:", printableLines(err.Error()))
 		}
 	}
@@ -68,6 +66,9 @@ func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *o
 		limited, cancel = context.WithTimeout(ctx, t.timeout)
 		defer cancel()
 	}
+	if t.job.Stream != nil {
+		t.job.Stream = impatientWriter{limited, t.job.Stream}
+	}
 	if t.dryRun {
 		o.Summary, o.err = sched.Preview(limited, res, t.job)
 	} else {
@@ -81,7 +82,10 @@ func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *o
 	switch {
 	case o.err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
 		o.Summary = nil
-		o.err = fmt.Errorf("timed out after %v; run the same command again to resume from the finished models", t.timeout)
+		o.err = fmt.Errorf("timed out after %v", t.timeout)
+		if t.job.Stream == nil && !t.job.Force && !t.dryRun {
+			o.err = fmt.Errorf("%w; run the same command again to resume from the finished models", o.err)
+		}
 	case o.err != nil:
 		o.Summary = nil
 	case t.dryRun:
@@ -99,4 +103,28 @@ func (o *outcome) refusal(code int, cause string, findings sched.Findings) error
 		cause += fmt.Sprintf(", so %s is unchanged and the results are in %[1]s.rejected", printable(o.job.Out))
 	}
 	return findingsError(code, cause, findings)
+}
+
+// impatientWriter abandons a write when its context ends, so that a reader who has stalled cannot
+// outlast --timeout or a signal.
+type impatientWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w impatientWriter) Write(p []byte) (int, error) {
+	done, own := make(chan error, 1), slices.Clone(p)
+	go func() {
+		_, err := w.to.Write(own)
+		done <- err
+	}()
+	select {
+	case <-w.ctx.Done():
+		return 0, context.Cause(w.ctx)
+	case err := <-done:
+		if err != nil {
+			return 0, fmt.Errorf("cannot write the models: %w", err)
+		}
+		return len(p), nil
+	}
 }

@@ -131,6 +131,8 @@ func (t *trainFlags) validate() error {
 		return usagef("--label and --out cannot be empty")
 	case !isShare(job.Gates.MinAccuracy) || !isShare(job.Gates.MaxRegression):
 		return usagef("--min-accuracy and --max-regression are shares, from 0 to 1")
+	case t.metrics == "-" || t.metrics == job.Out:
+		return usagef("--metrics needs a file of its own")
 	case t.timeout < 0:
 		return usagef("--timeout cannot be negative")
 	case job.Options.Positive != nil && job.Options.Multiclass == model.OneVsOne:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/store"
 )
 
@@ -87,6 +88,6 @@ func TestChecksumsAreVerified(t *testing.T) {
 
 	reader := must(files[0].Open(t.Context()))
 	defer reader.Close()
-	_, err = OpenParquet(reader)
+	_, err = columnar.OpenParquet(reader)
 	wantError(t, err, "checksum")
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
@@ -161,10 +160,6 @@ func each(ctx context.Context, pool *work.Pool, n int, do func(i int) error) err
 	}
 	return first
 }
-
-// OpenParquet checks a file's layout, page headers and checksums, and opens it for Arrow's own readers.
-// Those may still panic on damaged values. Closing the result leaves r open.
-func OpenParquet(r store.Reader) (*file.Reader, error) { return columnar.OpenParquet(r) }
 
 // FindClass returns the class of c that equals a value as the user typed it.
 func FindClass(c dataset.Column, typed string) (int, bool) {

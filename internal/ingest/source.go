@@ -42,9 +42,12 @@ func isCompanion(name string) bool {
 }
 
 // wrongFormat says what to do about a file that is neither Parquet nor Arrow.
-func wrongFormat(f store.File) error {
+func wrongFormat(f store.File, perFile bool) error {
 	if f.Size == 0 {
 		return errors.New("the file is empty, so it is not Parquet or Arrow")
+	}
+	if perFile {
+		f.Path = f.Name // the advice goes into a failed model, which holds no full path
 	}
 	name := strings.TrimSuffix(strings.TrimSuffix(f.Path, ".gz"), ".zst")
 	ending := path.Ext(name)
@@ -60,7 +63,7 @@ func wrongFormat(f store.File) error {
 }
 
 // inspect reads the layout of a file. If the file is not data, it returns only the reason.
-func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (s *source, skip string, err error) {
+func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File, perFile bool) (s *source, skip string, err error) {
 	from, err := f.Open(ctx)
 	if err != nil {
 		return nil, "", err
@@ -72,7 +75,7 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (
 	case errors.Is(err, columnar.ErrFormat) && !f.Named && isCompanion(f.Path):
 		return nil, "not a data file", nil
 	case errors.Is(err, columnar.ErrFormat):
-		err = wrongFormat(f)
+		err = wrongFormat(f, perFile)
 	case err != nil:
 	case slices.Contains(s.layout.Keys, store.ModelsKey):
 		skip = "a models file"
@@ -99,7 +102,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	var catalogue columnar.Catalogue
 	sources, skips := make([]*source, len(files)), make([]string, len(files))
 	err := each(ctx, waiters(pool, files), len(files), func(i int) (err error) {
-		if sources[i], skips[i], err = inspect(ctx, &catalogue, files[i]); err == nil && !r.PerFile && skips[i] == "" {
+		if sources[i], skips[i], err = inspect(ctx, &catalogue, files[i], r.PerFile); err == nil && !r.PerFile && skips[i] == "" {
 			return sources[i].err
 		}
 		return err

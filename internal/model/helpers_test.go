@@ -114,7 +114,7 @@ func encoded(t testing.TB, f *File, stream bool) []byte {
 
 func decoded(t testing.TB, content []byte) (*File, error) {
 	f := new(File)
-	return f, f.read(t.Context(), bytes.NewReader(content), nil)
+	return f, f.read(t.Context(), bytes.NewReader(content), nil, math.MaxInt64)
 }
 
 // spelt tells nil from empty, and finds NaN equal to itself.

@@ -99,6 +99,12 @@ func (m *Model) Baseline() float64 {
 	return float64(max(m.Positives, m.Rows-m.Positives)) / float64(m.Rows)
 }
 
+// HasBoundary reports whether the model was trained to tell two classes apart.
+func (m *Model) HasBoundary() bool { return m.Verdict != Failed && m.Verdict != SingleClass }
+
+// AtBaseline reports a boundary that does no better than always answering with the larger class.
+func (m *Model) AtBaseline() bool { return m.HasBoundary() && m.Accuracy() <= m.Baseline() }
+
 // Underdetermined reports a separable verdict that means little: rows this few can almost always
 // be separated, whatever their labels.
 func (m *Model) Underdetermined() bool {

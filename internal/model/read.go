@@ -44,30 +44,41 @@ func open(ctx context.Context, path string, only []string) (*File, error) {
 	if len(files) != 1 || !files[0].Named {
 		return nil, fmt.Errorf("%q is not a models file: name one file that train wrote", path)
 	}
-	return readColumns(ctx, files[0], only)
+	return readColumns(ctx, files[0], only, math.MaxInt64)
 }
 
 // Read is Open for a file that has been listed. With an error it may still return the footer, and
 // the models that came before the damage.
 func Read(ctx context.Context, source store.File) (*File, error) {
-	return readColumns(ctx, source, nil)
+	return ReadWithin(ctx, source, math.MaxInt64)
 }
 
+// ErrNoRoom is the error of ReadWithin for models that need more memory.
+var ErrNoRoom = errors.New("they would take too large a share of --memory")
+
+// ReadWithin is Read that stops once the models take about the given bytes.
+func ReadWithin(ctx context.Context, source store.File, room int64) (*File, error) {
+	return readColumns(ctx, source, nil, room)
+}
+
+// RecordBytes is about what a model takes in memory besides its lists.
+const RecordBytes = 1024
+
 // readColumns reads only the named columns, or all if there is no name.
-func readColumns(ctx context.Context, source store.File, only []string) (*File, error) {
+func readColumns(ctx context.Context, source store.File, only []string, room int64) (*File, error) {
 	reader, err := source.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
 	f := new(File)
-	if err := f.read(ctx, reader, only); err != nil {
+	if err := f.read(ctx, reader, only, room); err != nil {
 		return f, fmt.Errorf("cannot read models from %q: %w", source.Path, err)
 	}
 	return f, nil
 }
 
-func (f *File) read(ctx context.Context, from columnar.Storage, only []string) (err error) {
+func (f *File) read(ctx context.Context, from columnar.Storage, only []string, room int64) (err error) {
 	defer columnar.Recover(&err)
 	source, err := openBatches(from)
 	if err != nil {
@@ -96,10 +107,14 @@ func (f *File) read(ctx context.Context, from columnar.Storage, only []string) (
 			return err
 		}
 		for i := range models {
-			if err := check(&models[i]); err != nil {
-				return fmt.Errorf("model %q: %w", models[i].Name, err)
+			m := &models[i]
+			if err := check(m); err != nil {
+				return fmt.Errorf("model %q: %w", m.Name, err)
 			}
-			f.Models = append(f.Models, &models[i])
+			if room -= int64(RecordBytes + 8*(len(m.W)+len(m.Fill)+len(m.Mistakes)+8*len(m.Witness))); room < 0 {
+				return ErrNoRoom
+			}
+			f.Models = append(f.Models, m)
 		}
 		return context.Cause(ctx)
 	})

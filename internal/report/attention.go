@@ -16,8 +16,8 @@ type concern struct {
 // concerns lists them, the gravest first.
 var concerns = []concern{
 	verdictConcern(model.Failed),
-	{"leak", func(m *model.Model) bool { return hasBoundary(m) && m.SeparatingFeature != "" }},
-	{"baseline", func(m *model.Model) bool { return hasBoundary(m) && m.Accuracy() <= m.Baseline() }},
+	{"leak", func(m *model.Model) bool { return m.HasBoundary() && m.SeparatingFeature != "" }},
+	{"baseline", (*model.Model).AtBaseline},
 	{"few-rows", (*model.Model).Underdetermined},
 	verdictConcern(model.LikelyNonSeparable),
 	verdictConcern(model.NonSeparable),
@@ -25,11 +25,6 @@ var concerns = []concern{
 
 func verdictConcern(verdict model.Verdict) concern {
 	return concern{string(verdict), func(m *model.Model) bool { return m.Verdict == verdict }}
-}
-
-// hasBoundary reports whether a model was trained to tell two classes apart.
-func hasBoundary(m *model.Model) bool {
-	return m.Verdict != model.Failed && m.Verdict != model.SingleClass
 }
 
 // candidate is a model with its claim to room on the page.

@@ -93,7 +93,7 @@ type witnessRow struct {
 }
 
 func newDetail(m *model.Model) detail {
-	if !hasBoundary(m) {
+	if !m.HasBoundary() {
 		return detail{}
 	}
 	d := detail{Weights: largest(m.W, m.W), Bias: rounded(m.Bias, shownDigits), WitnessRows: len(m.Witness)}

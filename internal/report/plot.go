@@ -91,7 +91,7 @@ func (r *Report) choosePlots() map[*model.Model]*entry {
 	room := int64(maxPlotValues)
 	for _, e := range r.queue {
 		m := e.source.Model
-		if !hasBoundary(m) {
+		if !m.HasBoundary() {
 			continue
 		}
 		if room <= 0 || len(chosen) == maxPlots {

@@ -45,23 +45,9 @@ func (s *sample) digestRows(ctx context.Context, pool *work.Pool) error {
 		}
 		cells = spans
 	}
-	// Another group's large integers give this one a Rest too, all of zeros.
-	rest := dataset.Bytes(s.stored.Rest)
-	if !anyNonZero(rest) {
-		rest = nil
-	}
-	s.digest = digestOf(cells, rest, dataset.Bytes(s.weights), dataset.Bytes(s.training), dataset.Bytes(s.holdout),
-		dataset.Bytes([]uint64{s.key}))
+	s.digest = digestOf(cells, dataset.Bytes(s.stored.Rest), dataset.Bytes(s.weights), dataset.Bytes(s.training),
+		dataset.Bytes(s.holdout), dataset.Bytes([]uint64{s.key}))
 	return nil
-}
-
-func anyNonZero(bytes []byte) bool {
-	for _, b := range bytes {
-		if b != 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // fingerprint covers a model's rows and settings, given the digest of its sample and label.

@@ -108,11 +108,11 @@ func formTeams(trainees []*trainee, workers int) [][]*trainee {
 	if first == trainees[len(trainees)-1].sample {
 		count = max(count, work.SpanCount(len(trainees), maxTeam))
 	}
-	count = work.SpanCount(count, workers) * workers
+	count = work.SpanCount(min(count, len(trainees)), workers) * workers
 
 	teams, done := make([][]*trainee, count), 0
 	for _, t := range trainees {
-		team := done * count / rows
+		team := done / work.SpanCount(rows, count)
 		teams[team] = append(teams[team], t)
 		done += len(t.sample.training)
 	}

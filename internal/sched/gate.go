@@ -45,31 +45,40 @@ func (r *run) checkFeatures() {
 	if r.previous == nil || r.Force {
 		return
 	}
-	// Categorical columns are always named, never picked.
-	only := func(these, those []dataset.Column) (names []string) {
-		for _, column := range these {
-			if !column.Categorical && !slices.ContainsFunc(those, func(c dataset.Column) bool { return sameFeature(c, column) }) {
-				names = append(names, column.Name)
-			}
-		}
-		return names
-	}
 	now, before := r.Columns.Features, r.previous.Columns.Features
+	// Categorical columns are always named, never picked.
+	picked := func(columns []dataset.Column) []dataset.Column {
+		return slices.DeleteFunc(slices.Clone(columns), func(c dataset.Column) bool { return c.Categorical })
+	}
 	changes := ""
-	if added := only(now, before); added != nil {
+	if added := absent(picked(now), before); added != nil {
 		changes += "; new: " + quoted(added)
 	}
-	if gone := only(before, now); gone != nil {
+	if gone := absent(picked(before), now); gone != nil {
 		changes += "; gone: " + quoted(gone)
 	}
 	switch {
 	case changes != "" && len(r.Request.Features) == 0:
 		r.summary.reject("", "the features that were picked automatically differ from those of the models being replaced"+
 			changes+"; name them with --features, or accept the change with --force")
-	case r.replaced != nil && (r.replaced.lost != nil || r.previous.Settings.Basis.Size(1) > r.Settings.Basis.Size(1)):
+	case r.replaced != nil && (absent(before, now) != nil || r.previous.Settings.Basis.Size(1) > r.Settings.Basis.Size(1)):
 		r.summary.reject("", "--max-regression: the previous models use features that this run lacks, so they cannot be scored; "+
 			"accept the change with --force")
 	}
+}
+
+// absent names the feature columns that are not among others, or have another shape there.
+func absent(columns, others []dataset.Column) (names []string) {
+	byName := make(map[string]dataset.Column, len(others))
+	for _, other := range others {
+		byName[other.Name] = other
+	}
+	for _, column := range columns {
+		if other, ok := byName[column.Name]; !ok || other.Length != column.Length || other.Categorical != column.Categorical {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }
 
 // scorePrevious scores the models being replaced on the rows that judge their successors.
@@ -81,8 +90,8 @@ func (r *run) scorePrevious(ctx context.Context, samples []*sample) error {
 	defer arena.Free()
 	for _, s := range samples {
 		for _, f := range s.fits {
-			found, ok := r.replaced.find(f, false)
-			if !ok || f.Verdict == model.Failed {
+			sweep, sign := r.replaced.find(f)
+			if sweep == nil || f.Verdict == model.Failed {
 				continue
 			}
 			rows := s.training
@@ -93,7 +102,7 @@ func (r *run) scorePrevious(ctx context.Context, samples []*sample) error {
 			if err != nil {
 				return err
 			}
-			result, err := checkOne(ctx, r.Resources, &s.x, *r.replaced.plane(found), examples)
+			result, err := checkOne(ctx, r.Resources, &s.x, *r.replaced.plane(bestOf(sweep), sign), examples)
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -10,7 +11,8 @@ import (
 )
 
 const (
-	// journalInterval is the most work that a kill can lose. A shorter run writes no journal.
+	// journalInterval is the most work that a kill can lose. A shorter run writes no journal, unless it
+	// times out.
 	journalInterval = 500 * time.Millisecond
 	// leastJournalledWork is the rows times epochs under which training again is as quick as saving.
 	leastJournalledWork = 2000
@@ -23,6 +25,8 @@ type journal struct {
 
 	mutex   sync.Mutex
 	waiting []*model.Model
+	// fresh is set once a model has been trained. Until then the last run's journal holds more.
+	fresh bool
 
 	file   *os.File
 	writer *model.Writer
@@ -37,14 +41,15 @@ func (j *journal) read(ctx context.Context) *model.File {
 	return left
 }
 
-func (j *journal) add(m *model.Model) {
+// add saves a model that has just been trained, or else one that the last journal held.
+func (j *journal) add(m *model.Model, trained bool) {
 	if j.path == "" || m.Rows*m.Epochs < leastJournalledWork {
 		return
 	}
 	saved := *m
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	j.waiting = append(j.waiting, &saved)
+	j.waiting, j.fresh = append(j.waiting, &saved), j.fresh || trained
 }
 
 // keep writes the journal at intervals, until the returned function is called with the run's error.
@@ -60,7 +65,7 @@ func (j *journal) keep(footer *model.Footer) (stop func(error)) {
 			case <-ticker.C:
 				broken = j.flush(footer, broken)
 			case err := <-stopped:
-				if err != nil && long {
+				if err != nil && long || errors.Is(err, context.DeadlineExceeded) {
 					_ = j.flush(footer, broken)
 				}
 				if j.file != nil {
@@ -78,9 +83,11 @@ func (j *journal) keep(footer *model.Footer) (stop func(error)) {
 
 // flush writes the waiting models, or discards them if an earlier write has broken the stream.
 func (j *journal) flush(footer *model.Footer, broken error) (err error) {
+	var models []*model.Model
 	j.mutex.Lock()
-	models := j.waiting
-	j.waiting = nil
+	if j.fresh {
+		models, j.waiting = j.waiting, nil
+	}
 	j.mutex.Unlock()
 	if broken != nil || len(models) == 0 {
 		return broken

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 	"plabatch/internal/perceptron"
 	"plabatch/internal/solver"
 )
+
+// overflowed is the one failure that the data alone does not show.
+const overflowed = "the weights overflowed: use --scale standard, or a smaller --eta or --weight"
 
 // judge audits trained models that share a sample, publishes the right weights of each, and gives
 // it its verdict.
@@ -51,14 +55,15 @@ func (r *run) judge(ctx context.Context, from dataset.Allocator, trainees []*tra
 				return err
 			}
 		}
-		r.save(t.Model)
+		r.progress.Models.Add(1)
+		r.journal.add(t.Model, true)
 		return nil
 	})
 }
 
 // record copies the account of training into the model, and yields the planes that it might
 // publish, the preferred one first.
-func (t *trainee) record(rule perceptron.Rule) func(yield func(model.Source, dataset.Plane) bool) {
+func (t *trainee) record(rule perceptron.Rule) iter.Seq2[model.Source, dataset.Plane] {
 	return func(yield func(model.Source, dataset.Plane) bool) {
 		result := &t.problem.Result
 		t.Epochs, t.Updates, t.Mistakes, t.Stop = result.EpochsRun, result.Updates, result.Mistakes, result.Stop
@@ -69,7 +74,7 @@ func (t *trainee) record(rule perceptron.Rule) func(yield func(model.Source, dat
 			t.MarginBound = nan
 			yield("", constant)
 		case result.Overflowed:
-			t.Fail("the weights overflowed: use --scale standard, or a smaller --eta or --weight")
+			t.Fail(overflowed)
 		case result.Kept.W == nil:
 			yield(model.FromLast, result.Last)
 		case rule == perceptron.Pocket:

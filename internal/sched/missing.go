@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/ingest"
 )
 
 var errMissing = errors.New("null, NaN or infinite")
@@ -29,8 +30,8 @@ func (p *plan) refuseMissing(table *dataset.Table) error {
 	}
 	source, number := table.Origin(first)
 	column := slices.IndexFunc(table.X.Row(first, make([]float64, table.X.Width)), notFinite)
-	return fmt.Errorf("%q, row %d: column %q is %w (rows with a missing feature: %d); "+
-		"use --missing drop or --missing mean, or --exclude the column", source.Path, number, p.Columns.ColumnOf(column), errMissing, count)
+	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
+		"use --missing drop or --missing mean, or --exclude the column", number, p.Columns.ColumnOf(column), errMissing, count)}
 }
 
 // fillMissing sets the fill to each feature's mean over the training rows, or 0 if it has no value
@@ -82,7 +83,7 @@ func (p *plan) findOverflow(s *sample) string {
 		for _, row := range rows {
 			if term := slices.IndexFunc(s.x.Row(int(row), nil), notFinite); term >= 0 {
 				source, number := s.table.Origin(s.group.From + int(row))
-				return fmt.Sprintf("%q, row %d: the term %q overflows; rescale the column or use a smaller --basis",
+				return fmt.Sprintf("%q: row %d: the term %q overflows; rescale the column or use a smaller --basis",
 					source.Name, number, p.Features()[term])
 			}
 		}

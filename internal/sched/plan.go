@@ -5,9 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -41,10 +38,12 @@ type task struct {
 type plan struct {
 	*model.Footer
 	features []string // before φ
-	terms    int
-	tasks    [][]task // by label, less those of other shards
-	sweeps   []model.Sweep
-	digests  []digest // by label, of the settings and names that shape its models
+	// featureKeys holds a hash of each one's name.
+	featureKeys []uint64
+	terms       int
+	tasks       [][]task // by label, less those of other shards
+	sweeps      []model.Sweep
+	digests     []digest // by label, of the settings and names that shape its models
 }
 
 func newPlan(footer *model.Footer) (*plan, error) {
@@ -53,6 +52,9 @@ func newPlan(footer *model.Footer) (*plan, error) {
 	}
 	p := &plan{Footer: footer, features: footer.Columns.FeatureNames(), sweeps: footer.Settings.Sweeps()}
 	p.terms = footer.Settings.Basis.Size(len(p.features))
+	for _, name := range p.features {
+		p.featureKeys = append(p.featureKeys, xxh3.HashString(name))
+	}
 	shaping := footer.Settings
 	shaping.Seeds, shaping.Etas, shaping.Margins, shaping.WarmStart = nil, nil, nil, false
 	shared, err := json.Marshal(struct {
@@ -157,17 +159,4 @@ func keepFor(shard model.Shard, perFile, grouped bool) func(store.File, []datase
 		}
 		return groupKey(file, key)%uint64(shard.Count) == uint64(shard.Index)
 	}
-}
-
-// quoted lists the first few of some names.
-func quoted(names []string) string {
-	const most = 10
-	shown := slices.Clone(names[:min(len(names), most)])
-	for i, name := range shown {
-		shown[i] = strconv.Quote(name)
-	}
-	if len(names) > most {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(shown, ", ")
 }

@@ -12,110 +12,111 @@ var nan, inf = math.NaN(), math.Inf(1)
 
 // priors finds, among the models of an earlier run, the one that answers a fit's question.
 type priors struct {
-	*plan
-	planes map[question]prior
-	// terms gives the place of each of the earlier run's terms among today's, or -1.
-	terms []int
-	// lost names its feature columns that are gone.
-	lost []string
+	today   *plan
+	earlier *model.Footer
+	sweeps  map[question][]*model.Model
+	// places gives the place of each of the earlier run's terms among today's, or -1.
+	places []int
 }
 
-// question is a task by name, with one sweep or, if best is set, whichever won.
+// question is a task by name.
 type question struct {
 	group, label, positive string
 	negative               dataset.Value
-	sweep                  model.Sweep
-	best                   bool
 }
 
-type prior struct {
-	*model.Model
-	sign float64 // -1 if it has the classes the other way round
-}
-
-func newPriors(p *plan, earlier *model.File) *priors {
+func newPriors(today *plan, earlier *model.File) *priors {
 	if earlier == nil {
 		return nil
 	}
-	found := &priors{plan: p, planes: map[question]prior{}}
-	places := map[string]int{}
-	for i, name := range p.Features() {
-		places[name] = i + 1
-	}
-	for _, name := range earlier.Settings.Basis.Names(earlier.Columns.FeatureNames()) {
-		found.terms = append(found.terms, places[name]-1)
-	}
-	for _, column := range earlier.Columns.Features {
-		if !slices.ContainsFunc(p.Columns.Features, func(c dataset.Column) bool { return sameFeature(c, column) }) {
-			found.lost = append(found.lost, column.Name)
-		}
-	}
-
-	rest := dataset.Value{Null: true}
+	p := &priors{today, earlier.Footer, map[question][]*model.Model{}, placeTerms(earlier.Footer, today.Footer)}
 	for _, m := range earlier.Models {
-		if m.Verdict == model.Failed {
-			continue
+		if m.Verdict != model.Failed {
+			q := question{earlier.GroupName(m.File, m.Key), m.Label, m.Positive, m.Negative}
+			p.sweeps[q] = append(p.sweeps[q], m)
 		}
-		add := func(positive string, negative dataset.Value, sign float64) {
-			q := question{earlier.GroupName(m.File, m.Key), m.Label, positive, negative, m.Sweep, false}
-			found.planes[q] = prior{m, sign}
-			if q.sweep, q.best = (model.Sweep{}), true; m.Best {
-				found.planes[q] = prior{m, sign}
+	}
+	return p
+}
+
+// placeTerms matches terms by their factors, since reordered columns turn a*b into b*a.
+func placeTerms(earlier, today *model.Footer) []int {
+	termsOf := func(f *model.Footer) (terms [][3]string) {
+		features := f.Columns.FeatureNames()
+		for _, name := range features {
+			terms = append(terms, [3]string{2: "*" + name})
+		}
+		for _, product := range f.Settings.Basis.Products(len(features)) {
+			factors := terms[product.Term]
+			factors[0] = "*" + features[product.Feature]
+			slices.Sort(factors[:])
+			terms = append(terms, factors)
+		}
+		return terms
+	}
+	known := map[[3]string]int{}
+	for i, term := range termsOf(today) {
+		known[term] = i + 1
+	}
+	var places []int
+	for _, term := range termsOf(earlier) {
+		places = append(places, known[term]-1)
+	}
+	return places
+}
+
+// find returns the earlier sweep for a fit, if any, and -1 if that has the classes the other way
+// round, or else 1.
+func (p *priors) find(f *fit) (sweep []*model.Model, sign float64) {
+	group := p.today.GroupName(f.File, f.Key)
+	negatives := []dataset.Value{f.Negative}
+	if f.task.Negative == dataset.Rest {
+		negatives = append(negatives, dataset.Value{Null: true})
+		// Of two classes, the rest was the other one.
+		if label := p.earlier.LabelIndex(f.Label); label >= 0 && len(p.earlier.Columns.Labels[label].Values) == 2 {
+			for _, class := range p.earlier.Columns.Labels[label].Values {
+				negatives = append(negatives, dataset.Value{Text: class})
 			}
 		}
-		add(m.Positive, m.Negative, 1)
-		if m.Negative.Null {
-			continue
+	}
+	for _, negative := range negatives {
+		if sweep = p.sweeps[question{group, f.Label, f.Positive, negative}]; sweep != nil {
+			return sweep, 1
 		}
-		add(m.Negative.Text, dataset.Value{Text: m.Positive}, -1)
-		if len(earlier.Columns.Labels[earlier.LabelIndex(m.Label)].Values) == 2 {
-			add(m.Positive, rest, 1)
-			add(m.Negative.Text, rest, -1)
+		if sweep = p.sweeps[question{group, f.Label, negative.Text, dataset.Value{Text: f.Positive}}]; sweep != nil && !negative.Null {
+			return sweep, -1
 		}
 	}
-	return found
+	return nil, 0
 }
 
-func sameFeature(a, b dataset.Column) bool {
-	return a.Name == b.Name && a.Length == b.Length && a.Categorical == b.Categorical
-}
-
-// find returns the earlier model for a fit: of the same sweep if sameSweep is set and there is
-// one, and otherwise the best.
-func (p *priors) find(f *fit, sameSweep bool) (prior, bool) {
-	q := question{group: p.GroupName(f.File, f.Key), label: f.Label, positive: f.Positive}
-	for _, q.negative = range []dataset.Value{f.Negative, {Null: f.task.Negative == dataset.Rest}} {
-		q.sweep, q.best = f.Sweep, false
-		if found, ok := p.planes[q]; ok && sameSweep {
-			return found, true
-		}
-		q.sweep, q.best = model.Sweep{}, true
-		if found, ok := p.planes[q]; ok {
-			return found, true
-		}
-	}
-	return prior{}, false
+func bestOf(sweep []*model.Model) *model.Model {
+	return sweep[max(0, slices.IndexFunc(sweep, func(m *model.Model) bool { return m.Best }))]
 }
 
 // plane returns an earlier model's plane on today's terms. A term that is new has weight 0.
-func (p *priors) plane(found prior) *dataset.Plane {
-	plane := &dataset.Plane{W: make([]float64, p.plan.terms), Bias: found.sign * found.Bias}
-	for j, place := range p.terms {
+func (p *priors) plane(m *model.Model, sign float64) *dataset.Plane {
+	plane := &dataset.Plane{W: make([]float64, p.today.terms), Bias: sign * m.Bias}
+	for j, place := range p.places {
 		if place >= 0 {
-			plane.W[place] = found.sign * found.W[j]
+			plane.W[place] = sign * m.W[j]
 		}
 	}
 	return plane
 }
 
-// startFor returns a fit's warm start, or nil.
+// startFor returns a fit's warm start, or nil. That is the earlier model with the same seed, eta
+// and margin if there is one, and otherwise the best.
 func (p *priors) startFor(f *fit) *dataset.Plane {
 	if p == nil {
 		return nil
 	}
-	found, ok := p.find(f, true)
-	if !ok || found.Verdict == model.SingleClass {
+	sweep, sign := p.find(f)
+	if sweep == nil || sweep[0].Verdict == model.SingleClass {
 		return nil
 	}
-	return p.plane(found)
+	if same := slices.IndexFunc(sweep, func(m *model.Model) bool { return m.Sweep == f.Sweep }); same >= 0 {
+		return p.plane(sweep[same], sign)
+	}
+	return p.plane(bestOf(sweep), sign)
 }

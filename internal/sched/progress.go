@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -30,18 +29,9 @@ type Progress struct {
 	InSolver, Rounds    atomic.Int64
 
 	times [stageCount]atomic.Int64
-
-	mutex   sync.Mutex
-	skipped []string // the groups that have no rows to train on
 }
 
 // Time returns the time spent in a stage. Work that runs side by side is added up.
 func (p *Progress) Time(stage Stage) time.Duration { return time.Duration(p.times[stage].Load()) }
 
 func (p *Progress) spent(stage Stage, since time.Time) { p.times[stage].Add(int64(time.Since(since))) }
-
-func (p *Progress) skip(group string) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.skipped = append(p.skipped, group)
-}

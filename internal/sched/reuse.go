@@ -1,10 +1,12 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -12,24 +14,35 @@ import (
 	"plabatch/internal/store"
 )
 
-// readPrevious reads the models that the run would replace. Damaged ones are no reason to stop,
-// unless a gate needs them.
+// The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in leastReuseBytes.
+const reuseShare, leastReuseBytes = 4, 32 << 20
+
+// readPrevious reads the models that the run would replace. If they are damaged or too many the run
+// does without them, unless a gate or the warm start needs them.
 func (r *run) readPrevious(ctx context.Context) error {
 	file, exists := r.output.Previous()
-	if !exists || r.Force && r.Gates.MaxRegression == nil {
+	needed := r.Gates.MaxRegression != nil || r.startsFromOut()
+	if !exists || r.Force && !needed {
 		return nil
 	}
-	previous, err := model.Read(ctx, file)
+	room := max(r.Memory.Limit()/reuseShare, leastReuseBytes)
+	if needed {
+		room = math.MaxInt64
+	}
+	previous, err := model.ReadWithin(ctx, file, room)
 	var unreadable *store.ReadError
 	switch {
 	case err == nil:
 		r.previous = previous
-	case errors.Is(err, model.ErrNewer):
+	case errors.Is(err, model.ErrNewer) && !needed:
 		return fmt.Errorf("%w; use --force to replace it", err)
-	case r.Gates.MaxRegression != nil || errors.As(err, &unreadable) || ctx.Err() != nil:
+	case needed || errors.As(err, &unreadable) || ctx.Err() != nil:
 		return err
 	default:
 		r.summary.note("training everything again: %v", err)
+		if previous != nil && previous.Footer != nil {
+			r.previous = &model.File{Footer: previous.Footer} // for the gate on features
+		}
 	}
 	return nil
 }
@@ -39,22 +52,25 @@ func (r *run) gatherReusable(ctx context.Context) {
 	if r.Force {
 		return
 	}
-	r.reusable = map[string]*model.Model{}
-	for _, file := range []*model.File{r.journal.read(ctx), r.previous} {
-		if file == nil {
-			continue
-		}
-		for _, m := range file.Models {
-			if m.Verdict != model.Failed {
-				r.reusable[m.Fingerprint] = m
-			}
+	r.reusable, r.resumable = byFingerprint(r.previous), byFingerprint(r.journal.read(ctx))
+}
+
+func byFingerprint(file *model.File) map[string]*model.Model {
+	if file == nil {
+		return nil
+	}
+	models := make(map[string]*model.Model, len(file.Models))
+	for _, m := range file.Models {
+		if m.Verdict != model.Failed {
+			models[m.Fingerprint] = m
 		}
 	}
+	return models
 }
 
 // reuse completes a fit from an earlier model with the same fingerprint, if there is one.
 func (r *run) reuse(f *fit) bool {
-	earlier := r.reusable[f.Fingerprint]
+	earlier := cmp.Or(r.reusable[f.Fingerprint], r.resumable[f.Fingerprint])
 	outside := func(place int64) bool { return place < 0 || place >= int64(f.sample.x.Rows) }
 	if earlier == nil || len(earlier.W) != r.terms || slices.ContainsFunc(earlier.WitnessPlaces, outside) {
 		return false
@@ -64,7 +80,10 @@ func (r *run) reuse(f *fit) bool {
 	f.Name, f.File, f.Key = planned.Name, planned.File, planned.Key
 	f.Witness = f.sample.witnessRows(f.WitnessPlaces) // the rows may have moved within the input
 	r.reused.Add(1)
-	r.save(f.Model)
+	r.progress.Models.Add(1)
+	if earlier == r.resumable[earlier.Fingerprint] {
+		r.journal.add(f.Model, false)
+	}
 	return true
 }
 
@@ -94,15 +113,14 @@ func (r *run) describeInputs(ctx context.Context) error {
 	byFile := map[string][]*fit{}
 	for _, m := range r.previous.Models {
 		kept := *m
-		byFile[m.File.Text] = append(byFile[m.File.Text], &fit{Model: &kept, previous: nan})
+		byFile[m.File.Text] = append(byFile[m.File.Text], &fit{Model: &kept, previous: m.Accuracy()})
 	}
 	r.known = func(i int) []*fit {
 		fits := byFile[files[i].Name]
 		failed := slices.ContainsFunc(fits, func(f *fit) bool { return f.Verdict == model.Failed })
-		if !unchanged[r.Inputs[i]] || failed || len(fits)%len(r.sweeps) != 0 {
+		if !unchanged[r.Inputs[i]] || failed || len(fits)%len(r.sweeps) != 0 || !r.accountFor(r.Inputs[i].Rows, fits) {
 			return nil
 		}
-		r.countRows(fits)
 		r.reused.Add(int64(len(fits)))
 		r.progress.Models.Add(int64(len(fits)))
 		return fits
@@ -110,14 +128,21 @@ func (r *run) describeInputs(ctx context.Context) error {
 	return nil
 }
 
-// countRows adds up the rows that a file's kept models dropped and held out, as process does.
-func (r *run) countRows(fits []*fit) {
+// accountFor adds up the rows that a file's kept models dropped and held out, as process does. It
+// reports false if they do not tell: pairs see only some rows, and a group may have no model.
+func (r *run) accountFor(rows int64, fits []*fit) bool {
+	var dropped, heldOut int64
 	for i, f := range fits {
 		if f.Label == r.Columns.Labels[0].Name && (i == 0 || !slices.Equal(f.Key, fits[i-1].Key)) {
-			r.dropped.Add(f.Dropped)
-			r.heldOut.Add(f.HoldoutRows)
+			rows, dropped, heldOut = rows-f.Rows, dropped+f.Dropped, heldOut+f.HoldoutRows
 		}
 	}
+	if rows != dropped+heldOut {
+		return false
+	}
+	r.dropped.Add(dropped)
+	r.heldOut.Add(heldOut)
+	return true
 }
 
 // sameRun reports whether two footers would make the same models of the same file.

@@ -134,8 +134,13 @@ func (c *Case) Witness() ([]dataset.Example, error) {
 // Replay trains the model again, and returns its start and its first updates, up to limit.
 func (c *Case) Replay(ctx context.Context, limit int) ([]Step, error) {
 	w := c.walker
-	if c.planned.Fingerprint != c.Model.Fingerprint || c.planned.singleClass() {
-		return nil, errors.New("it had a warm start, other rows, or no training")
+	switch {
+	case withoutStart(c.Model.Fingerprint) != c.planned.Fingerprint:
+		return nil, errors.New("it was trained on other rows")
+	case c.Model.Fingerprint != c.planned.Fingerprint:
+		return nil, errors.New("it had a warm start")
+	case c.planned.singleClass():
+		return nil, errors.New("its rows hold one class, so it was not trained")
 	}
 	arena := w.Memory.NewArena()
 	defer arena.Free()

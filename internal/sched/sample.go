@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -84,6 +82,10 @@ func sameNulls(a, b []uint16) bool {
 
 // build chooses the sample's rows, makes its φ, and plans its models.
 func (p *plan) build(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *sample) (err error) {
+	// Another group's large integers give this one a Rest too, all of zeros.
+	if !slices.ContainsFunc(s.stored.Rest, func(rest int16) bool { return rest != 0 }) {
+		s.stored.Rest = nil
+	}
 	if s.table.Weights != nil {
 		s.weights = s.table.Weights[s.group.From:s.group.To]
 	}
@@ -98,7 +100,7 @@ func (p *plan) build(ctx context.Context, pool *work.Pool, from dataset.Allocato
 		return err
 	}
 	if p.Settings.Holdout > 0 {
-		if err := s.holdOut(ctx, pool, from, p.Settings.Holdout); err != nil {
+		if err := p.holdOut(ctx, pool, from, s); err != nil {
 			return err
 		}
 	}
@@ -138,37 +140,6 @@ func (s *sample) chooseRows(from dataset.Allocator, dropped []int32) (err error)
 	}
 	s.training = s.training[:kept]
 	return nil
-}
-
-// holdOut moves a share of the rows from training to holdout, by a hash of each one's id or else
-// its features. A row therefore stays on its side whatever comes and goes around it.
-func (s *sample) holdOut(ctx context.Context, pool *work.Pool, from dataset.Allocator, share float64) (err error) {
-	if s.holdout, err = dataset.Make[int32](from, len(s.training)); err != nil {
-		return err
-	}
-	marks := s.holdout
-	err = pool.Spans(ctx, len(s.training), dataset.SpanRows(s.stored.Width), func(_, first, end int) error {
-		buffer := make([]float64, s.stored.Width)
-		for i := first; i < end; i++ {
-			row := int(s.training[i])
-			identity := s.id(row)
-			if len(identity) == 0 {
-				identity = dataset.Bytes(s.stored.Row(row, buffer))
-			}
-			marks[i] = int32(xxh3.Hash(identity) >> 33)
-		}
-		return nil
-	})
-	all := s.training
-	s.training, s.holdout = all[:0], marks[:0]
-	for i, row := range all {
-		if float64(marks[i]) < share*0x1p31 {
-			s.holdout = append(s.holdout, row)
-		} else {
-			s.training = append(s.training, row)
-		}
-	}
-	return err
 }
 
 func (s *sample) id(row int) []byte {

@@ -2,9 +2,10 @@ package sched
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"math"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -41,12 +42,15 @@ type run struct {
 	journal        journal
 	previous       *model.File
 	warm, replaced *priors
-	reusable       map[string]*model.Model // by fingerprint
-	reused         atomic.Int64
-	warmed         int
+	// The models of previous and of the journal, by fingerprint.
+	reusable, resumable map[string]*model.Model
+	reused              atomic.Int64
+	// How many models had a warm start, and a previous model to be compared with.
+	warmed, compared int
 }
 
 func newRun(res Resources, job Job, progress *Progress) *run {
+	job.Options.WarmStart = job.WarmStart != ""
 	return &run{Job: job, walker: walker{Resources: res, progress: progress}, summary: new(Summary)}
 }
 
@@ -84,11 +88,9 @@ func Train(ctx context.Context, res Resources, job Job, progress *Progress) (*Su
 // survey settles the columns and the plan.
 func (r *run) survey(ctx context.Context, from dataset.Allocator) (err error) {
 	defer r.progress.spent(Reading, time.Now())
-	var warm *model.File
-	if r.Options.WarmStart = r.WarmStart != ""; r.Options.WarmStart {
-		if warm, err = model.Open(ctx, r.WarmStart); err != nil {
-			return fmt.Errorf("--warm-start: %w", err)
-		}
+	warm, err := r.openWarmStart(ctx)
+	if err != nil {
+		return fmt.Errorf("--warm-start: %w", err)
 	}
 	files, err := store.List(ctx, r.Paths)
 	if err != nil {
@@ -112,6 +114,22 @@ func (r *run) survey(ctx context.Context, from dataset.Allocator) (err error) {
 		s.Verdicts[verdict] = 0
 	}
 	return r.describeInputs(ctx)
+}
+
+// openWarmStart returns the models to start from, if any. A run that starts from its own output has
+// none the first time.
+func (r *run) openWarmStart(ctx context.Context) (*model.File, error) {
+	switch {
+	case r.WarmStart == "":
+		return nil, nil
+	case r.startsFromOut():
+		return r.previous, nil
+	}
+	return model.Open(ctx, r.WarmStart)
+}
+
+func (j *Job) startsFromOut() bool {
+	return j.WarmStart != "" && j.Stream == nil && path.Clean(j.WarmStart) == path.Clean(j.Out)
 }
 
 func (r *run) publish(ctx context.Context) error {
@@ -145,11 +163,9 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	if err := r.walkInOrder(ctx, func(fits []*fit) error { return r.write(writer, fits) }); err != nil {
 		return err
 	}
-	if r.summary.Models == 0 && (r.Shard.Count == 0 || r.rows > 0 && r.groupModels() > 0) {
-		return errors.New("no rows are left to train on once those with a null label, a missing feature " +
-			"or a weight of zero are dropped and the holdout is taken")
+	if err := r.completeSummary(); err != nil {
+		return err
 	}
-	r.completeSummary()
 	defer r.progress.spent(Writing, time.Now())
 	return writer.Close()
 }
@@ -165,6 +181,9 @@ func (r *run) write(writer *model.Writer, fits []*fit) error {
 		if withoutStart(f.Fingerprint) != f.Fingerprint {
 			r.warmed++
 		}
+		if !math.IsNaN(f.previous) {
+			r.compared++
+		}
 		if err := writer.Write(f.Model); err != nil {
 			return err
 		}
@@ -173,11 +192,6 @@ func (r *run) write(writer *model.Writer, fits []*fit) error {
 		return fmt.Errorf("the run is past the limit of %d models", model.MaxModels)
 	}
 	return nil
-}
-
-func (r *run) save(m *model.Model) {
-	r.progress.Models.Add(1)
-	r.journal.add(m)
 }
 
 // Preview reads the input and plans a job's models, but neither trains nor writes.
@@ -198,7 +212,8 @@ func Preview(ctx context.Context, res Resources, job Job) (*Summary, error) {
 		}
 		return nil
 	})
-	r.completeSummary()
-	r.summary.Trained = 0
-	return r.summary, err
+	if err != nil {
+		return nil, err
+	}
+	return r.summary, r.completeSummary()
 }

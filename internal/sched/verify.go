@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"plabatch/internal/audit"
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
@@ -73,10 +74,12 @@ func (v *Verification) compare(planned []*fit, unseen map[string]*model.Model, f
 		delete(unseen, f.Name)
 		fault, faulty := faults.Load(f.Name)
 		switch {
+		case f.Verdict == model.Failed && (m == nil || m.Verdict != model.Failed):
+			v.False.add(f.Name, "%s", f.Message)
 		case m == nil:
 			v.False.add(f.Name, "the data calls for this model, but the file lacks it")
-		case f.Verdict == model.Failed && m.Verdict != model.Failed:
-			v.False.add(f.Name, "%s", f.Message)
+		case m.Verdict == model.Failed && f.Verdict != model.Failed && m.Message != overflowed:
+			v.False.add(f.Name, "it is failed, but its data can be used")
 		case faulty:
 			v.False.add(f.Name, "%s", fault)
 		default:
@@ -176,6 +179,8 @@ func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
 		return "its witness rows are not in conflict", err
 	case !minimal:
 		return "its witness has a row to spare", err
+	case !slices.EqualFunc(witness, m.WitnessPlaces, func(e dataset.Example, place int64) bool { return int64(e.Row()) == place }):
+		return "its witness_places are not those of its witness", err
 	}
 	return "", err
 }

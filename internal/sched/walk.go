@@ -18,13 +18,6 @@ import (
 	"plabatch/internal/store"
 )
 
-const (
-	// A batch is small enough to stay in the last-level cache, and to leave few models in memory.
-	maxBatchBytes, maxBatchModels = 16 << 20, 2048
-	// batchesPerWorker evens out the workers' loads.
-	batchesPerWorker = 8
-)
-
 // walker takes the input through the pool in batches of groups or files.
 type walker struct {
 	Resources
@@ -38,68 +31,33 @@ type walker struct {
 	// workers is its fair share.
 	handle func(ctx context.Context, from dataset.Allocator, samples []*sample, workers int) error
 
-	finished chan finishedBatch
+	finished chan *batch
 	rows     int64 // in all the batches
 	// dropped and heldOut count rows as the first label sees them.
 	dropped, heldOut atomic.Int64
-}
-
-type finishedBatch struct {
-	index int
-	fits  []*fit
-}
-
-// batch is the groups or files from..to.
-type batch struct {
-	index, from, to int
-	rows            int64
-}
-
-func (w *walker) rowBytes() int64 { return 8*int64(w.terms) + 16 }
-
-// cut shares n items out into batches, and puts first those that would hold up the end.
-func (w *walker) cut(n int, rowsOf func(i int) int64) []batch {
-	for i := range n {
-		w.rows += rowsOf(i)
-	}
-	w.progress.TotalRows.Store(w.rows)
-	workers := int64(w.Pool.Workers())
-	limit := min(maxBatchBytes, w.Memory.Limit()/(4*workers)) / w.rowBytes()
-	if workers > 1 {
-		limit = min(limit, w.rows/(batchesPerWorker*workers))
-	}
-	var batches []batch
-	for i := range n {
-		last := len(batches) - 1
-		if last < 0 || batches[last].rows+rowsOf(i) > limit || (i-batches[last].from)*w.groupModels() >= maxBatchModels {
-			batches, last = append(batches, batch{index: len(batches), from: i}), last+1
-		}
-		batches[last].to, batches[last].rows = i+1, batches[last].rows+rowsOf(i)
-	}
-	long := func(b batch) int64 { return b.rows * 4 * workers / max(w.rows, 1) }
-	slices.SortStableFunc(batches, func(a, b batch) int { return cmp.Compare(long(b), long(a)) })
-	return batches
+	skipped          names // what has no rows to train on
 }
 
 // walkInOrder is the pipeline. Each worker reads and handles a batch at a time, and one more
 // goroutine puts the batches' fits in the order of the models file and passes them to take.
 func (w *walker) walkInOrder(ctx context.Context, take func(fits []*fit) error) error {
-	w.finished = make(chan finishedBatch, w.Pool.Workers())
+	w.finished = make(chan *batch, w.Pool.Workers())
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(w.finished)
 		return w.walk(ctx)
 	})
 	group.Go(func() error {
-		early, next := map[int][]*fit{}, 0
-		for batch := range w.finished {
-			early[batch.index] = batch.fits
-			for fits, ready := early[next]; ready; fits, ready = early[next] {
-				if err := take(fits); err != nil {
+		early, next := map[int]*batch{}, 0
+		for b := range w.finished {
+			for early[b.index] = b; early[next] != nil; next++ {
+				ready := early[next]
+				if err := take(ready.fits); err != nil {
 					return err
 				}
+				ready.fits = nil
+				close(ready.taken)
 				delete(early, next)
-				next++
 			}
 		}
 		return nil
@@ -124,12 +82,12 @@ func (w *walker) walk(ctx context.Context) error {
 	w.progress.spent(Reading, started)
 
 	batches := w.cut(len(table.Groups), func(i int) int64 { return int64(table.Groups[i].To - table.Groups[i].From) })
-	return w.Pool.Each(ctx, len(batches), func(ctx context.Context, i int) error {
+	return w.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
 		var parts []part
-		for _, group := range table.Groups[batches[i].from:batches[i].to] {
+		for _, group := range table.Groups[b.from:b.to] {
 			parts = append(parts, part{samples: w.samplesOf(table, group, store.File{})})
 		}
-		return w.process(ctx, batches[i], parts)
+		return w.process(ctx, b, parts)
 	})
 }
 
@@ -161,8 +119,7 @@ func (w *walker) walkFiles(ctx context.Context) error {
 	}
 	batches := w.cut(len(files), func(i int) int64 { return w.input.FileRows(files[i]) })
 	room := semaphore.NewWeighted(w.Memory.Limit())
-	return w.Pool.Each(ctx, len(batches), func(ctx context.Context, i int) error {
-		b := batches[i]
+	return w.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
 		size := min(2*b.rows*w.rowBytes(), w.Memory.Limit())
 		if err := room.Acquire(ctx, size); err != nil {
 			return context.Cause(ctx)
@@ -193,17 +150,16 @@ func (w *walker) loadFile(ctx context.Context, from dataset.Allocator, i int) ([
 	defer w.progress.spent(Reading, time.Now())
 	file := w.input.Files[i]
 	table, err := w.input.LoadFile(ctx, w.Pool, from, i)
-	if bad := (*ingest.BadFile)(nil); err != nil && !errors.As(err, &bad) {
-		return nil, err
-	}
 	if err == nil {
 		err = w.admitTable(table)
 	}
-	if err != nil {
-		return []part{{fits: w.failedFits(file, err)}}, nil
+	if bad, ok := errors.AsType[*ingest.BadFile](err); ok {
+		return []part{{fits: w.failedFits(file.Name, bad.Err)}}, nil
+	} else if err != nil {
+		return nil, err
 	}
 	if len(table.Groups) == 0 {
-		w.progress.skip(file.Name)
+		w.skipped.add(file.Name)
 	}
 	var parts []part
 	for _, group := range table.Groups {
@@ -212,14 +168,14 @@ func (w *walker) loadFile(ctx context.Context, from dataset.Allocator, i int) ([
 	return parts, nil
 }
 
-func (p *plan) failedFits(file store.File, cause error) []*fit {
+func (p *plan) failedFits(file string, cause error) []*fit {
 	var fits []*fit
 	key := slices.Repeat([]dataset.Value{{Null: true}}, len(p.Columns.By))
 	for label, tasks := range p.tasks {
 		for _, t := range tasks {
 			for _, sweep := range p.sweeps {
-				f := p.newFit(dataset.Value{Text: file.Name}, key, label, t, sweep)
-				f.Fail(cause.Error())
+				f := p.newFit(dataset.Value{Text: file}, key, label, t, sweep)
+				f.Fail(fmt.Sprintf("%q: %v", file, cause))
 				fits = append(fits, f)
 			}
 		}
@@ -229,7 +185,7 @@ func (p *plan) failedFits(file store.File, cause error) []*fit {
 
 // process builds and handles a batch's samples. Those of one large group go one by one, since each
 // may need its own copy of the rows.
-func (w *walker) process(ctx context.Context, b batch, parts []part) error {
+func (w *walker) process(ctx context.Context, b *batch, parts []part) error {
 	var lots [][]*sample
 	bytes := int64(maxBatchBytes)
 	for _, p := range parts {
@@ -256,7 +212,9 @@ func (w *walker) process(ctx context.Context, b batch, parts []part) error {
 				w.heldOut.Add(int64(len(s.holdout)))
 			}
 			if len(s.training) == 0 {
-				w.progress.skip(w.GroupName(s.file, s.group.Key))
+				for _, label := range s.labels {
+					w.skipped.add(w.ClassifierName(&model.Model{File: s.file, Key: s.group.Key, Label: w.Columns.Labels[label].Name}))
+				}
 			}
 		}
 		w.progress.spent(Reading, started)
@@ -266,20 +224,22 @@ func (w *walker) process(ctx context.Context, b batch, parts []part) error {
 		return err
 	}
 
-	var fits []*fit
 	for _, p := range parts {
-		first := len(fits)
-		fits = append(fits, p.fits...)
+		first := len(b.fits)
+		b.fits = append(b.fits, p.fits...)
 		for _, s := range p.samples {
-			fits = append(fits, s.fits...)
+			b.fits = append(b.fits, s.fits...)
 		}
 		if len(p.samples) > 1 {
-			slices.SortStableFunc(fits[first:], func(a, b *fit) int { return cmp.Compare(a.label, b.label) })
+			slices.SortStableFunc(b.fits[first:], func(a, b *fit) int { return cmp.Compare(a.label, b.label) })
 		}
+	}
+	for _, f := range b.fits {
+		f.sample, f.task.Labels = nil, nil // their memory has been freed
 	}
 	w.progress.DoneRows.Add(b.rows)
 	select {
-	case w.finished <- finishedBatch{b.index, fits}:
+	case w.finished <- b:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

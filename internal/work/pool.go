@@ -47,24 +47,47 @@ func (p *Pool) Each(ctx context.Context, n int, do func(ctx context.Context, i i
 		return drain(ctx)
 	}
 
+	// Each goroutine frees a seat as it runs out of work, even the caller's, but the last to do so
+	// keeps its own for the caller to go on with.
+	var working atomic.Int64
+	working.Store(1)
 	group, ctx := errgroup.WithContext(ctx)
-	drained := make(chan struct{})
-	group.Go(func() error {
-		defer close(drained)
+	done := make(chan struct{})
+	work := func() error {
+		defer func() {
+			if working.Add(-1) > 0 {
+				<-p.seats
+			} else {
+				close(done)
+			}
+		}()
 		return drain(ctx)
-	})
+	}
+	group.Go(work)
 	for range helpers {
 		group.Go(func() error {
 			select {
 			case p.seats <- struct{}{}:
-				defer func() { <-p.seats }()
-				return drain(ctx)
-			case <-drained:
-				return nil
+				if join(&working) {
+					return work()
+				}
+				<-p.seats
+			case <-done:
 			}
+			return nil
 		})
 	}
 	return group.Wait()
+}
+
+// join adds one to a count, unless it has already fallen to zero.
+func join(working *atomic.Int64) bool {
+	for n := working.Load(); n > 0; n = working.Load() {
+		if working.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
 }
 
 // Spans cuts 0..n into spans of the given size and calls do for each, as Each does. The cuts do
