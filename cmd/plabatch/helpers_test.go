@@ -2,13 +2,16 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +20,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"gonum.org/v1/gonum/floats"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/sched"
 )
 
 // asCommand is the variable that turns the test binary into plabatch.
@@ -125,12 +131,17 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// readColumns returns each column of a Parquet file, with its type, as text.
-func readColumns(t testing.TB, path string) map[string]string {
+func readTable(t testing.TB, path string) arrow.Table {
 	t.Helper()
 	table, err := pqarrow.ReadTable(t.Context(), strings.NewReader(readFile(t, path)), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	check(t, err)
-	columns := map[string]string{}
+	return table
+}
+
+// readColumns returns each column of a Parquet file, with its type, as text.
+func readColumns(t testing.TB, path string) map[string]string {
+	t.Helper()
+	table, columns := readTable(t, path), map[string]string{}
 	for i, field := range table.Schema().Fields() {
 		columns[field.Name] = fmt.Sprint(field.Type, table.Column(i).Data().Chunks())
 	}
@@ -253,4 +264,49 @@ func trainCorners(t testing.TB, flags string) {
 	t.Chdir(t.TempDir())
 	writeCorners(t, "shops.arrows", 1, 2, 10)
 	runLine(t, 0, "train shops.arrows --features x,y --id id --by shop "+flags)
+}
+
+// summary is what train prints with --json.
+type summary struct {
+	sched.Summary
+	ExitCode int    `json:"exit_code"`
+	Error    string `json:"error"`
+	Spilled  int64  `json:"spilled_bytes"`
+}
+
+func summaryOf(t testing.TB, code int, line string) (s summary) {
+	t.Helper()
+	stdout, _ := runLine(t, code, line+" --json")
+	check(t, json.Unmarshal([]byte(stdout), &s))
+	return s
+}
+
+// sameFiles fails the test unless two models files have the same bytes.
+func sameFiles(t testing.TB, got, want, doing string) {
+	t.Helper()
+	if readFile(t, got) == readFile(t, want) {
+		return
+	}
+	var differing []string
+	wanted := readColumns(t, want)
+	for name, text := range readColumns(t, got) {
+		if text != wanted[name] {
+			differing = append(differing, name)
+		}
+	}
+	t.Errorf("%s: %s differs from %s, in the footer or the columns %v", doing, got, want, differing)
+}
+
+// samePlane reports whether two planes agree to within a share of their largest number.
+func samePlane(a, b dataset.Plane, share float64) bool {
+	x, y := append(slices.Clone(a.W), a.Bias), append(slices.Clone(b.W), b.Bias)
+	return len(x) == len(y) && floats.Distance(x, y, math.Inf(1)) <= share*floats.Norm(y, math.Inf(1))
+}
+
+// filesHere lists the current folder, hidden files included.
+func filesHere(t testing.TB) string {
+	t.Helper()
+	names, err := filepath.Glob("*")
+	check(t, err)
+	return strings.Join(names, " ")
 }

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"plabatch/internal/model"
+)
+
+func realSet(name string) string { return filepath.Join(packageDir, "testdata/data", name+".parquet") }
+
+func TestClassicRuleIsScikitLearns(t *testing.T) {
+	var sets map[string][][]float64
+	check(t, json.Unmarshal([]byte(readFile(t, "testdata/data/sklearn.json")), &sets))
+	for name, want := range sets {
+		var got [][]float64
+		for _, m := range trained(t, "testdata/data/"+name+".parquet --epochs 20"+textbook) {
+			got = append(got, append(m.W, m.Bias))
+		}
+		if !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}
+
+func realVerdicts(t *testing.T) (sets map[string]map[string]model.Verdict) {
+	check(t, json.Unmarshal([]byte(readFile(t, "testdata/data/verdicts.json")), &sets))
+	return sets
+}
+
+func TestRealVerdictsAreRightAndProved(t *testing.T) {
+	checked := 0
+	for name, want := range realVerdicts(t) {
+		out := filepath.Join(t.TempDir(), "models.parquet")
+		runArgs(t, 0, "train", realSet(name), "--out", out)
+		for _, m := range readModels(t, out).Models {
+			if checked++; m.Verdict != want[m.Positive] {
+				t.Errorf("%s: %s is %s, want %s", name, m.Name, m.Verdict, want[m.Positive])
+			}
+		}
+		runArgs(t, 0, "audit", out, realSet(name))
+	}
+	if checked != 56 {
+		t.Errorf("there are %d models, want 56", checked)
+	}
+}
+
+// splitSet writes rows 0, 4, 8, ... of a set to the file test, and the rest to the file training.
+func splitSet(t *testing.T, name string) {
+	table := readTable(t, realSet(name))
+	for _, path := range []string{"test", "training"} {
+		wanted := array.NewBooleanBuilder(memory.DefaultAllocator)
+		for row := range table.NumRows() {
+			wanted.Append((row%4 == 0) == (path == "test"))
+		}
+		mask, part := wanted.NewArray(), []column(nil)
+		for i, field := range table.Schema().Fields() {
+			whole, err := array.Concatenate(table.Column(i).Data().Chunks(), memory.DefaultAllocator)
+			check(t, err)
+			kept, err := compute.FilterArray(t.Context(), whole, mask, *compute.DefaultFilterOptions())
+			check(t, err)
+			part = append(part, column{field.Name, kept})
+		}
+		writeTable(t, path, part...)
+	}
+}
+
+// Standardised and split alike, scikit-learn's Perceptron scores 82.2% and its LogisticRegression 89.7%.
+func TestAccuracyAgainstScikitLearn(t *testing.T) {
+	sets := realVerdicts(t)
+	t.Chdir(t.TempDir())
+	least, means := map[string]float64{"": 0.822 + 0.03, "--multiclass ovo --prove off": 0.897 - 0.01}, map[string]float64{}
+	for name := range sets {
+		splitSet(t, name)
+		for flags := range least {
+			runLine(t, 0, "train training --force "+flags)
+			runLine(t, 0, "predict models.parquet test --keep label --out predictions")
+			table, right := readTable(t, "predictions"), 0.0
+			truth, predicted := table.Column(0).Data().Chunk(0), table.Column(1).Data().Chunk(0)
+			for row := range truth.Len() {
+				if truth.ValueStr(row) == predicted.ValueStr(row) {
+					right++
+				}
+			}
+			means[flags] += right / float64(table.NumRows()) / float64(len(sets))
+		}
+	}
+	for flags, mean := range means {
+		if t.Logf("%q scores %.4f", flags, mean); mean < least[flags] {
+			t.Errorf("%q must score %.3f", flags, least[flags])
+		}
+	}
+}

@@ -1,0 +1,48 @@
+package dataset
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestBasisNames(t *testing.T) {
+	for basis, want := range map[Basis]string{Linear: "a b", Poly2: "a b a*a a*b b*b", Poly3: "a b a*a a*b b*b a*a*a a*a*b a*b*b b*b*b"} {
+		if got := strings.Join(basis.Names([]string{"a", "b"}), " "); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestEachTermIsTheProductThatItsNameSpells(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for width := 1; width <= 7; width++ {
+		for _, basis := range []Basis{Linear, Poly2, Poly3} {
+			x := matrixOf(5, width, width%2 == 0, func(int, int) float64 { return random.NormFloat64() })
+			phi, names := must(basis.Expand(t.Context(), nil, dirty{}, x)), basis.Names(strings.Split("abcdefg"[:width], ""))
+			if distinct := slices.Compact(slices.Sorted(slices.Values(names))); phi.Width != basis.Size(width) || len(distinct) != phi.Width {
+				t.Fatalf("%s of %d has %d terms: %v", basis, width, phi.Width, names)
+			}
+			for row := range x.Rows {
+				stored, got := x.Row(row, make([]float64, width)), phi.Row(row, make([]float64, width))
+				for j, name := range names {
+					want := 1.0
+					for factor := range strings.SplitSeq(name, "*") {
+						want *= stored[factor[0]-'a']
+					}
+					if got[j] != want {
+						t.Errorf("%s: got %v, want %v", name, got[j], want)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheFeaturesKeepTheirRest(t *testing.T) {
+	x := Matrix{Rows: 2, Width: 1, F64: []float64{0x1p60, 0x1p61}, Rest: []int16{3, -5}}
+	if phi := must(Poly2.Expand(t.Context(), nil, dirty{}, x)); !slices.Equal(phi.Rest, []int16{3, 0, -5, 0}) {
+		t.Errorf("got %v", phi.Rest)
+	}
+}
