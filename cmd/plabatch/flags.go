@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/spf13/pflag"
 )
@@ -30,8 +31,9 @@ func (f flagSet) parse(c console, args []string, least, most int) ([]string, err
 	err := f.Parse(args)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
-		fmt.Fprintf(c.out, "Usage: plabatch %s\n\n%s\n\nFlags:\n%s\nExamples:\n%s\n",
-			f.synopsis, f.about, f.FlagUsagesWrapped(100), f.examples)
+		const optional = "[=true|false]" // which pflag puts after every switch
+		usages := strings.ReplaceAll(f.FlagUsagesWrapped(100), optional, strings.Repeat(" ", len(optional)))
+		fmt.Fprintf(c.out, "Usage: plabatch %s\n\n%s\n\nFlags:\n%s\nExamples:\n%s\n", f.synopsis, f.about, usages, f.examples)
 		return nil, err
 	case err != nil:
 		return nil, usagef("%w; see --help", err)

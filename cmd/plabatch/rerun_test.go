@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
 
@@ -54,10 +55,10 @@ func TestRerunTrainsOnlyWhatChanged(t *testing.T) {
 	for _, flags := range []string{
 		"--epochs 9", "--patience 2", "--rule pocket", "--order cyclic", "--init random", "--eta 2", "--margin 1", "--scale none",
 		"--basis poly2", "--holdout 0.2", "--prove off", "--max-margin", "--class-weight balanced", "--missing mean", "--positive 0",
-		"--features z", "--warm-start fresh2",
+		"--features z", "--warm-start start",
 	} {
 		runLine(t, 0, "train data --features x,y --by shop --id id")
-		writeFile(t, "fresh2", readFile(t, "models.parquet"))
+		writeFile(t, "start", readFile(t, "models.parquet"))
 		trains(3, flags)
 	}
 }
@@ -133,4 +134,22 @@ func TestUnusablePreviousModels(t *testing.T) {
 	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Version++ })
 	refused(t, exitError, "train data", "newer", "--force")
 	runLine(t, 0, "train data --force")
+}
+
+func TestAnEditedModelIsTrainedAgain(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writePoints(t, "data/a", points(1, 50, 1, 2))
+	writePoints(t, "data/b", points(2, 50, 1, 2))
+	const train = "train data --per-file"
+	stream, _ := runLine(t, 0, train+" --out -")
+	runLine(t, 0, train)
+	whole := readModels(t, "models.parquet")
+	m := whole.Models[1]
+	for _, stored := range []string{string(dataset.Bytes(m.W)), string(dataset.Bytes([]float64{m.MarginBound})), string(m.Source)} {
+		writeFile(t, "edited", strings.Replace(stream, stored, string([]byte{stored[0] ^ 1})+stored[1:], 1))
+		alterModels(t, "edited", "models.parquet", func(f *model.File) { f.Footer = whole.Footer })
+		if s := rerun(t, train); s.Trained != 1 {
+			t.Errorf("trained %d models after an edit of %q", s.Trained, stored)
+		}
+	}
 }

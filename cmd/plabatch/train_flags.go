@@ -97,6 +97,12 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	if job.Paths, err = flags.parse(c, args, 1, many); err != nil {
 		return nil, err
 	}
+	// An empty value is usually a shell variable that was never set.
+	for _, name := range []string{"label", "features", "by", "id", "weight", "classes", "warm-start", "out", "metrics"} {
+		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || value == "[]") {
+			return nil, usagef("--%s cannot be empty", name)
+		}
+	}
 	if flags.Changed("positive") {
 		s.Positive = positive
 	}
@@ -127,8 +133,6 @@ func (t *trainFlags) validate() error {
 	}
 	isShare := func(x *float64) bool { return x == nil || *x >= 0 && *x <= 1 }
 	switch {
-	case len(job.Request.Labels) == 0 || job.Out == "":
-		return usagef("--label and --out cannot be empty")
 	case !isShare(job.Gates.MinAccuracy) || !isShare(job.Gates.MaxRegression):
 		return usagef("--min-accuracy and --max-regression are shares, from 0 to 1")
 	case t.metrics == "-" || t.metrics == job.Out:

@@ -13,7 +13,8 @@ func TestUsageErrors(t *testing.T) {
 		"--nothing", "--rule best", "--order x", "--init x", "--scale x", "--basis poly4", "--prove x", "--missing x", "--multiclass x",
 		"--class-weight x", "--kernel x", "--require accurate", "--epochs 0", "--patience -1", "--eta 0", "--eta nan", "--margin -1",
 		"--seed 1,1", "--holdout 1", "--holdout nan", "--min-accuracy 90", "--max-regression -1", "--workers 0", "--memory 1KiB",
-		"--memory lots", "--timeout -1s", "--shard 3/3", "--shard 1", "--shard -1/2", "--label=", "--out=", "--metrics models.parquet",
+		"--memory lots", "--timeout -1s", "--shard 3/3", "--shard 1", "--shard -1/2", "--label=", "--out=", "--by=", "--features=",
+		"--metrics models.parquet",
 		"--positive a --multiclass ovo", "--out - --json", "--max-regression 0 --out -",
 	} {
 		name, _, _ := strings.Cut(strings.Fields(flags)[0], "=")

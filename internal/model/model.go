@@ -82,6 +82,9 @@ type Model struct {
 	// SeparatingFeature names a feature that separates the classes alone, if there is one.
 	SeparatingFeature string
 
+	// Altered marks a row that was edited or damaged after it was written.
+	Altered bool
+
 	foreignFeatures bool // the row that was read names other features than the footer
 }
 
@@ -98,6 +101,9 @@ func (m *Model) Accuracy() float64 {
 func (m *Model) Baseline() float64 {
 	return float64(max(m.Positives, m.Rows-m.Positives)) / float64(m.Rows)
 }
+
+// Reusable reports whether a later run may take the model over, given the same fingerprint.
+func (m *Model) Reusable() bool { return m.Verdict != Failed && !m.Altered }
 
 // HasBoundary reports whether the model was trained to tell two classes apart.
 func (m *Model) HasBoundary() bool { return m.Verdict != Failed && m.Verdict != SingleClass }

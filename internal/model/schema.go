@@ -223,6 +223,7 @@ func newTable(footer *Footer) (*table, error) {
 		fieldOf("holdout_errors", intCodec, func(m *Model) *int64 { return &m.HoldoutErrors }),
 		fieldOf("witness_places", listOf(intCodec), func(m *Model) *[]int64 { return &m.WitnessPlaces }),
 		fieldOf("separating_feature", optional, func(m *Model) *string { return &m.SeparatingFeature }),
+		checksumField(),
 	}
 	if len(footer.Columns.By) > 0 {
 		fields = slices.Insert(fields, 2, keyField(footer.Columns.By))

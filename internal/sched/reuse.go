@@ -61,7 +61,7 @@ func byFingerprint(file *model.File) map[string]*model.Model {
 	}
 	models := make(map[string]*model.Model, len(file.Models))
 	for _, m := range file.Models {
-		if m.Verdict != model.Failed {
+		if m.Reusable() {
 			models[m.Fingerprint] = m
 		}
 	}
@@ -117,8 +117,8 @@ func (r *run) describeInputs(ctx context.Context) error {
 	}
 	r.known = func(i int) []*fit {
 		fits := byFile[files[i].Name]
-		failed := slices.ContainsFunc(fits, func(f *fit) bool { return f.Verdict == model.Failed })
-		if !unchanged[r.Inputs[i]] || failed || len(fits)%len(r.sweeps) != 0 || !r.accountFor(r.Inputs[i].Rows, fits) {
+		spoilt := slices.ContainsFunc(fits, func(f *fit) bool { return !f.Reusable() })
+		if !unchanged[r.Inputs[i]] || spoilt || len(fits)%len(r.sweeps) != 0 || !r.accountFor(r.Inputs[i].Rows, fits) {
 			return nil
 		}
 		r.reused.Add(int64(len(fits)))
