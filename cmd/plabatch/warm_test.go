@@ -28,7 +28,7 @@ func TestWarmStartGoesOnWhereItLeftOff(t *testing.T) {
 	first := readModels(t, "models.parquet").Models[0]
 	runLine(t, 0, train)
 	l := newLesson(rows, xy, against(1, 0))
-	l.start = append(first.W, first.Bias)
+	l.start = append(slices.Clone(first.W), first.Bias)
 	l.check(t, readModels(t, "models.parquet").Models[0], perceptron.Classic, "the second run")
 	runLine(t, 0, "audit models.parquet data")
 	says(t, exitError, "train data --warm-start nowhere", "--warm-start", "nowhere")
