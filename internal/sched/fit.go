@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 const (
 	// A team's lists of examples may take teamBytes, or a share of a larger matrix.
-	teamBytes, teamShare, exampleBytes = 24 << 20, 5, 12
+	teamBytes, teamShare, exampleBytes = 32 << 20, 5, 8
 	// maxTeam is how many models on the same rows keep their weights in cache.
 	maxTeam = 64
 )
@@ -30,6 +31,7 @@ func (r *run) fitSamples(ctx context.Context, from dataset.Allocator, samples []
 	var trainees []*trainee
 	for _, s := range samples {
 		var data *perceptron.Data
+		first := len(trainees)
 		for _, f := range s.fits {
 			start := r.warm.startFor(f)
 			if start != nil {
@@ -56,6 +58,8 @@ func (r *run) fitSamples(ctx context.Context, from dataset.Allocator, samples []
 			t.problem = r.problem(f, data)
 			t.problem.Start = start
 		}
+		// Models of one seed take the rows in one order, so they belong in the same team.
+		slices.SortStableFunc(trainees[first:], func(a, b *trainee) int { return cmp.Compare(a.Seed, b.Seed) })
 	}
 	r.progress.spent(Training, started)
 

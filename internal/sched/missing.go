@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/viterin/vek"
+
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 )
@@ -81,7 +83,11 @@ func (s *sample) fillMissing(from dataset.Allocator, incomplete []int32) error {
 func (p *plan) findOverflow(s *sample) string {
 	for _, rows := range [][]int32{s.training, s.holdout} {
 		for _, row := range rows {
-			if term := slices.IndexFunc(s.x.Row(int(row), nil), notFinite); term >= 0 {
+			terms := s.x.Row(int(row), nil)
+			if !notFinite(vek.Sum(terms)) {
+				continue
+			}
+			if term := slices.IndexFunc(terms, notFinite); term >= 0 {
 				source, number := s.table.Origin(s.group.From + int(row))
 				return fmt.Sprintf("%q: row %d: the term %q overflows; rescale the column or use a smaller --basis",
 					source.Name, number, p.Features()[term])
