@@ -56,15 +56,16 @@ type Rule[T exact.Float] struct {
 // Lane is one model's weights on their way through a list of examples, a stretch at a time.
 type Lane[T exact.Float] struct {
 	state
-	W []T
+	W []T // it and the bias may be set only before the first stretch
 
 	rule     *Rule[T]
 	cells    []T
 	examples []dataset.Example
 	updates  []int32
 	depth    int // the roundings that a term of a score can pass through
-	// squaredNorm, reach and maxStep bound ‖(w, b)‖² at Begin, ‖z‖ and |step|.
-	squaredNorm, reach, maxStep float64
+	// These bound ‖(w, b)‖² at Begin, what an update adds to that, ‖z‖ and |step|.
+	squaredNorm, growth, reach, maxStep float64
+	measured                            float64 // squaredNorm, when it last came from the weights
 }
 
 func sizeOf[T exact.Float]() int { return int(unsafe.Sizeof(T(0))) }
@@ -136,11 +137,11 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 		l.updates = make([]int32, room+3) // the assembly writes and reads a little past the last
 	}
 	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
+	l.boundNorm()
 	l.next, l.end, l.logged, l.room = from, to, 0, room
 	l.pendingRow = l.examples[:1][0].Row() * l.stride // the first turn adds zero times it
 
-	bias := float64(*l.Bias())
-	l.squaredNorm, l.reach = squaredNormAbove(l.W)+bias*bias, reach
+	l.reach, l.growth = reach, l.maxStep*(l.maxStep*reach*reach+2*l.rule.Threshold)
 	magnitude := (l.NormAfter(room) + 3*l.maxStep*reach) * reach
 	limits := exact.LimitsOf[T]()
 	if reach*reach >= limits.Huge {
@@ -162,8 +163,20 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 // so it adds at most step²·‖z‖² + 2·step·Threshold to the square. The last factor pays for the
 // rounding of MaxRoom updates.
 func (l *Lane[T]) NormAfter(updates int) float64 {
-	stride := l.maxStep * l.reach
-	return math.Sqrt(l.squaredNorm+float64(updates)*(stride*stride+2*l.maxStep*l.rule.Threshold)) * 1.002
+	return math.Sqrt(l.squaredNorm+float64(updates)*l.growth) * 1.002
+}
+
+// boundNorm carries the bound on the weights past the last stretch, and measures them again once
+// it may have become loose.
+func (l *Lane[T]) boundNorm() {
+	if l.logged > 0 {
+		l.squaredNorm = (l.squaredNorm + float64(l.logged)*l.growth) * 1.005
+	}
+	if tight := l.squaredNorm < 1.25*l.measured; !tight {
+		bias := float64(*l.Bias())
+		l.measured = squaredNormAbove(l.W) + bias*bias
+		l.squaredNorm = l.measured
+	}
 }
 
 // Done reports whether the stretch has ended or used up its room.

@@ -108,6 +108,17 @@ func listOf[T any](element codec[T]) codec[[]T] {
 	}
 }
 
+// numbersOf is listOf for numbers that are never null, which it appends all at once.
+func numbersOf[T int64 | float64](element codec[T]) codec[[]T] {
+	numbers := listOf(element)
+	numbers.put = func(b array.Builder, values []T) {
+		list := b.(*array.ListBuilder)
+		list.Append(values != nil)
+		list.ValueBuilder().(interface{ AppendValues([]T, []bool) }).AppendValues(values, nil)
+	}
+	return numbers
+}
+
 // field is a named part of a record of type R.
 type field[R any] struct {
 	arrow.Field
@@ -188,7 +199,7 @@ type table struct {
 }
 
 func newTable(footer *Footer) (*table, error) {
-	text, optional, floats := textCodec[string](false), textCodec[string](true), listOf(floatCodec)
+	text, optional, floats := textCodec[string](false), textCodec[string](true), numbersOf(floatCodec)
 	fields := []field[Model]{
 		fieldOf("model", text, func(m *Model) *string { return &m.Name }),
 		fieldOf("file", valueCodec, func(m *Model) *dataset.Value { return &m.File }),
@@ -204,7 +215,7 @@ func newTable(footer *Footer) (*table, error) {
 		fieldOf("bias", floatCodec, func(m *Model) *float64 { return &m.Bias }),
 		fieldOf("fill", floats, func(m *Model) *[]float64 { return &m.Fill }),
 		fieldOf("fingerprint", optional, func(m *Model) *string { return &m.Fingerprint }),
-		fieldOf("mistakes", listOf(intCodec), func(m *Model) *[]int64 { return &m.Mistakes }),
+		fieldOf("mistakes", numbersOf(intCodec), func(m *Model) *[]int64 { return &m.Mistakes }),
 		fieldOf("rows", intCodec, func(m *Model) *int64 { return &m.Rows }),
 		fieldOf("positives", intCodec, func(m *Model) *int64 { return &m.Positives }),
 		fieldOf("dropped", intCodec, func(m *Model) *int64 { return &m.Dropped }),
@@ -221,7 +232,7 @@ func newTable(footer *Footer) (*table, error) {
 		fieldOf("witness", listOf(witnessCodec), func(m *Model) *[]WitnessRow { return &m.Witness }),
 		fieldOf("holdout_rows", intCodec, func(m *Model) *int64 { return &m.HoldoutRows }),
 		fieldOf("holdout_errors", intCodec, func(m *Model) *int64 { return &m.HoldoutErrors }),
-		fieldOf("witness_places", listOf(intCodec), func(m *Model) *[]int64 { return &m.WitnessPlaces }),
+		fieldOf("witness_places", numbersOf(intCodec), func(m *Model) *[]int64 { return &m.WitnessPlaces }),
 		fieldOf("separating_feature", optional, func(m *Model) *string { return &m.SeparatingFeature }),
 		checksumField(),
 	}

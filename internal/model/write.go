@@ -12,7 +12,7 @@ import (
 )
 
 // batchCells is about how many list elements go into one row group or record batch.
-const batchCells = 1 << 18
+const batchCells = 1 << 17
 
 // Writer writes models in the order given, in bounded memory.
 type Writer struct {
@@ -36,6 +36,7 @@ func NewWriter(to io.Writer, footer *Footer) (*Writer, error) {
 	}
 	properties := parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Snappy),
+		parquet.WithCompressionPath(parquet.ColumnPath{"weights", "list", "element"}, compress.Codecs.Uncompressed),
 		parquet.WithStats(false),
 		parquet.WithDictionaryDefault(false),
 		parquet.WithDictionaryPath(parquet.ColumnPath{"features", "list", "element"}, true),

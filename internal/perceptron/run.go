@@ -282,15 +282,18 @@ func (r *run[T]) endEpoch() {
 }
 
 // probe goes through the route without learning, and shows found the rows that score under the
-// threshold, a stretch at a time. It stops, and returns false, as soon as found does.
+// threshold, a piece at a time. It stops, and returns false, as soon as found does.
 func (r *run[T]) probe(threshold float64, found func(places []int32, passed int) bool) bool {
 	r.lane.SetRule(&kernel.Rule[T]{Threshold: threshold, Integral: r.rule.Integral})
 	at := 0
 	for _, s := range r.whole.stretches {
-		r.lane.Begin(r.whole.examples, at, s.end, kernel.MaxRoom, s.reach)
-		r.kernel.Alone(r.lane)
-		if at = s.end; !found(r.lane.Updates(), at) {
-			return false
+		for at < s.end {
+			// The first pieces are short, so that a probe which fails does so cheaply.
+			r.lane.Begin(r.whole.examples, at, min(s.end, 2*at+128), kernel.MaxRoom, s.reach)
+			r.kernel.Alone(r.lane)
+			if at = r.lane.Next(); !found(r.lane.Updates(), at) {
+				return false
+			}
 		}
 	}
 	return true

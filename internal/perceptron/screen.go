@@ -70,7 +70,7 @@ func (r *run[T]) makeScreen(allowance float64) bool {
 	ruler := kernel.NewRuler[T](&r.Data.trained)
 	if !r.probe(r.rule.Threshold+allowance*r.Data.reach, func(places []int32, passed int) bool {
 		// The probe took every ‖z‖ for the greatest. Each row's own clears some, but seldom most.
-		if found += len(places); found > 2*(passed+256)/screenShare {
+		if found += len(places); found > 2*(passed+32)/screenShare {
 			return false
 		}
 		for _, place := range places {
@@ -80,7 +80,7 @@ func (r *run[T]) makeScreen(allowance float64) bool {
 				s.places = append(s.places, place)
 			}
 		}
-		return len(s.places) <= (passed+256)/screenShare
+		return len(s.places) <= (passed+32)/screenShare
 	}) {
 		return false
 	}
