@@ -191,10 +191,14 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*Problem) error {
 // lanesFor returns how many models with data of this size should take turns. Intel's third-level
 // cache is too slow to feed them, so there it is as many as fit in the second, if one does.
 func lanesFor(data *Data) int {
-	if fit := cpuid.CPU.Cache.L2 * 3 / 4 / len(data.trained.Bytes()); fit > 0 && cpuid.CPU.IsVendor(cpuid.Intel) {
+	switch fit := cpuid.CPU.Cache.L2 * 3 / 4 / len(data.trained.Bytes()); {
+	case fit <= 0 || !cpuid.CPU.IsVendor(cpuid.Intel):
+		return mixedLanes
+	case fit == 2:
+		return 1 // two hide too little
+	default:
 		return min(fit, mixedLanes)
 	}
-	return mixedLanes
 }
 
 // startsQuietPass reports the start of a pass with so few mistakes in view that branching on them
