@@ -20,6 +20,8 @@ import (
 type Claim struct {
 	Plane    dataset.Plane
 	Examples []dataset.Example
+	// ErrorsOnly asks for Result.Errors alone, which is quicker. The other figures mean nothing then.
+	ErrorsOnly bool
 }
 
 // Result is what the audit finds of a claim. It is the same on every CPU, and depends neither on
@@ -187,7 +189,13 @@ func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span
 					rough[e.Row()-from] = f.dot(weights, cells[e.Row()*width:][:width])
 				}
 			}
-			sift(t, x, plane, examples, rough, from, filterSlack[T](width, p.norms[c], plane.Bias, squares))
+			slack := filterSlack[T](width, p.norms[c], plane.Bias, squares)
+			if claims[c].ErrorsOnly {
+				countErrors(t, x, plane, examples, rough, from, slack)
+			} else {
+				sift(t, x, plane, examples, rough, from, slack)
+			}
+			t.next += len(examples)
 		}
 	}
 }
@@ -212,7 +220,18 @@ func sift[T exact.Float](t *tally, x *dataset.Matrix, plane dataset.Plane, examp
 		t.count(e, x.Score(plane, e.Row()))
 		safe = max(t.least, 0)
 	}
-	t.next += len(examples)
+}
+
+// countErrors is sift for ErrorsOnly. It needs Matrix.Score only near the plane.
+func countErrors[T exact.Float](t *tally, x *dataset.Matrix, plane dataset.Plane, examples []dataset.Example, rough []T, first int, slack float64) {
+	for _, e := range examples {
+		signed := e.Y() * (float64(rough[e.Row()-first]) + plane.Bias)
+		if sure := math.Abs(signed) > slack; !sure {
+			t.count(e, x.Score(plane, e.Row()))
+			continue
+		}
+		t.errors += int64(math.Float64bits(signed) >> 63)
+	}
 }
 
 // filterSlack bounds the distance from a rough score to both the true one and Matrix.Score, for

@@ -49,8 +49,8 @@ func same(a, b Result) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 func TestCheckByHand(t *testing.T) {
 	x := audittest.Literal(2, 0, 0, 0, 0, 1, 1, -1, 0)
 	got := mustCheck(t, nil, x,
-		Claim{dataset.Plane{W: []float64{3, 4}}, audittest.Labelled(1, 0, 0, 0)},
-		Claim{dataset.Plane{W: []float64{0, 0}, Bias: 2}, audittest.Labelled(1, 1, 0)},
+		Claim{Plane: dataset.Plane{W: []float64{3, 4}}, Examples: audittest.Labelled(1, 0, 0, 0)},
+		Claim{Plane: dataset.Plane{W: []float64{0, 0}, Bias: 2}, Examples: audittest.Labelled(1, 1, 0)},
 		Claim{Plane: dataset.Plane{W: []float64{1, 1}}})
 	want := []Result{{3, 2, 7, -1.4}, {1, 1, 2, math.NaN()}, {0, 0, 0, math.NaN()}}
 	if !slices.EqualFunc(got, want, same) {
@@ -60,7 +60,7 @@ func TestCheckByHand(t *testing.T) {
 
 func TestCheckCountsRemainders(t *testing.T) {
 	x := audittest.Integers(1, 1<<60-1, 1<<60, 1<<60+1)
-	got := mustCheck(t, nil, x, Claim{dataset.Plane{W: []float64{1}, Bias: -(1 << 60)}, audittest.Labelled(0, 1, 1)})
+	got := mustCheck(t, nil, x, Claim{Plane: dataset.Plane{W: []float64{1}, Bias: -(1 << 60)}, Examples: audittest.Labelled(0, 1, 1)})
 	if want := (Result{Errors: 1}); got[0] != want {
 		t.Errorf("got %v, want %v", got[0], want)
 	}
@@ -98,9 +98,12 @@ func TestFilterHidesNothing(t *testing.T) {
 				right[i] ^= dataset.Negative
 			}
 		}
-		claims := []Claim{{plane, mixed}, {plane, right}, {plane, mixed[:5]}, {plane, right[20:]}, {plane, []dataset.Example{right[1], mixed[9], right[23]}}}
+		var claims []Claim
+		for _, examples := range [][]dataset.Example{mixed, right, mixed[:5], right[20:], {right[1], mixed[9], right[23]}} {
+			claims = append(claims, Claim{plane, examples, false}, Claim{plane, examples, true})
+		}
 		for c, got := range mustCheck(t, nil, x, claims...) {
-			if want := unfiltered(x, claims[c]); !same(got, want) {
+			if want := unfiltered(x, claims[c]); got.Errors != want.Errors || !claims[c].ErrorsOnly && !same(got, want) {
 				t.Fatalf("seed %d, claim %d: got %v, want %v", seed, c, got, want)
 			}
 		}
@@ -109,7 +112,7 @@ func TestFilterHidesNothing(t *testing.T) {
 
 func TestCheckIgnoresOtherRows(t *testing.T) {
 	x := audittest.Literal(1, 2, math.NaN(), math.Inf(1), -1)
-	got := mustCheck(t, nil, x, Claim{dataset.Plane{W: []float64{1}}, []dataset.Example{0, 3}})
+	got := mustCheck(t, nil, x, Claim{Plane: dataset.Plane{W: []float64{1}}, Examples: []dataset.Example{0, 3}})
 	if want := (Result{1, 1, 1, -1}); got[0] != want {
 		t.Errorf("got %v, want %v", got[0], want)
 	}
@@ -120,7 +123,7 @@ func TestResultDependsOnlyOnItsClaim(t *testing.T) {
 	x := audittest.Narrowed(audittest.Normal(random, 30_000, 100))
 	plane, examples := audittest.Planted(random, x, 0.1)
 	const skipped = 777
-	claim := Claim{plane, examples[skipped:]}
+	claim := Claim{Plane: plane, Examples: examples[skipped:]}
 	want := mustCheck(t, nil, x, claim)[0]
 
 	errs := 0
@@ -137,7 +140,7 @@ func TestResultDependsOnlyOnItsClaim(t *testing.T) {
 	rest := x.Slice(skipped, x.Rows)
 	for name, got := range map[string]Result{
 		"workers": mustCheck(t, work.NewPool(3), x, claim)[0],
-		"company": mustCheck(t, nil, x, Claim{plane, examples[:9000]}, claim)[1],
+		"company": mustCheck(t, nil, x, Claim{Plane: plane, Examples: examples[:9000]}, claim)[1],
 		"offset":  mustCheck(t, nil, &rest, moved)[0],
 	} {
 		if got != want {
@@ -149,7 +152,7 @@ func TestResultDependsOnlyOnItsClaim(t *testing.T) {
 func TestCheckStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	claim := Claim{dataset.Plane{W: []float64{1}}, audittest.Labelled(1)}
+	claim := Claim{Plane: dataset.Plane{W: []float64{1}}, Examples: audittest.Labelled(1)}
 	if _, err := Check(ctx, nil, audittest.Literal(1, 1), []Claim{claim}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

@@ -32,8 +32,9 @@ func (r *run) judge(ctx context.Context, from dataset.Allocator, trainees []*tra
 		if examples[i], err = t.examples(from, s.training); err != nil {
 			return err
 		}
+		first := len(claims)
 		for source, plane := range t.record(r.Settings.Rule) {
-			claims = append(claims, audit.Claim{Plane: plane, Examples: examples[i]})
+			claims = append(claims, audit.Claim{Plane: plane, Examples: examples[i], ErrorsOnly: len(claims) > first})
 			candidates = append(candidates, candidate{t, source})
 		}
 	}
@@ -42,9 +43,16 @@ func (r *run) judge(ctx context.Context, from dataset.Allocator, trainees []*tra
 		return err
 	}
 	for i, c := range candidates {
-		if c.W == nil || results[i].Errors < c.Errors {
-			c.publish(claims[i].Plane, c.source, results[i])
+		claim := claims[i]
+		if claim.ErrorsOnly {
+			if results[i].Errors >= c.Errors {
+				continue
+			}
+			if results[i], err = checkOne(ctx, r.Resources, &s.x, claim.Plane, claim.Examples); err != nil {
+				return err
+			}
 		}
+		c.publish(claim.Plane, c.source, results[i])
 	}
 	r.progress.spent(Auditing, started)
 
