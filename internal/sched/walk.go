@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -78,6 +79,11 @@ func (w *walker) walk(ctx context.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	if len(table.X.Bytes()) > 4*maxBatchBytes {
+		// The readers' pooled buffers last two collections. Until then the heap would grow to twice their size.
+		runtime.GC()
+		runtime.GC()
 	}
 	w.progress.spent(Reading, started)
 
