@@ -106,7 +106,7 @@ func (g team) tile(n int) {
 		g.choose(k)
 		build.MOVQ(field("w"), pointer)
 	}
-	zero(n*window)
+	zero(n * window)
 	loop := g.newLabel("tile")
 	build.MOVQ(field("first"), column)
 	build.MOVQ(field("prefetchStep"), at)
@@ -144,7 +144,7 @@ func (g team) tile(n int) {
 // fillGram computes x·x' for each row of the window and each later one.
 func (g team) fillGram() {
 	loaded := [window]int{stepRegister, weightsNow, spareA, spareB}
-	zero((window-1)*window)
+	zero((window - 1) * window)
 	g.eachVector(func(last bool) {
 		for r, row := range rows {
 			build.VMOVUPS(cells(row), g.full(loaded[r]))
