@@ -51,7 +51,7 @@ class Training(Case):
         self.train(self.spark.read.parquet(str(self.data)).repartition(5), "--epochs=10", "--seed=1,2")
         plabatch("train", self.data, "--by=store", "--id=id", "--epochs=10", "--seed=1,2", "--out", single)
 
-        got, wanted = (pq.read_table(path).drop_columns("fingerprint").to_pylist() for path in (self.out, single))
+        got, wanted = (pq.read_table(path).drop_columns("checksum").to_pylist() for path in (self.out, single))
         for model in got + wanted:
             model["witness"] = [row["id"] for row in model["witness"] or []]
         self.assertEqual(len(got), 12 * 3 * 2)
