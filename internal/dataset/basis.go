@@ -82,16 +82,22 @@ func (b Basis) Expand(ctx context.Context, pool *work.Pool, from Allocator, x Ma
 			terms := phi.F64[i*phi.Width:][:phi.Width]
 			copy(terms, x.Row(i, terms))
 			copy(phi.RowRest(i), x.RowRest(i))
-			// Products come in runs: one term times each feature from some point on.
-			for k := 0; k < len(products); {
-				factor, features := terms[products[k].Term], terms[products[k].Feature:x.Width]
-				run := terms[x.Width+k:][:len(features)]
-				for j, feature := range features {
-					run[j] = factor * feature
-				}
-				k += len(run)
-			}
+			Multiply(terms, products)
 		}
 		return nil
 	})
+}
+
+// Multiply completes φ of one row, whose features come first in terms.
+func Multiply(terms []float64, products []Product) {
+	width := len(terms) - len(products)
+	// Products come in runs: one term times each feature from some point on.
+	for k := 0; k < len(products); {
+		factor, features := terms[products[k].Term], terms[products[k].Feature:width]
+		run := terms[width+k:][:len(features)]
+		for j, feature := range features {
+			run[j] = factor * feature
+		}
+		k += len(run)
+	}
 }

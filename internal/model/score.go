@@ -94,9 +94,7 @@ func (s *Scorer) expand(fill []float64) {
 	terms := s.expanded.F64
 	copy(terms, s.stored.Row(s.row, terms))
 	s.expanded.FillRow(0, fill)
-	for k, product := range s.products {
-		terms[s.stored.Width+k] = terms[product.Term] * terms[product.Feature]
-	}
+	dataset.Multiply(terms, s.products)
 	s.expanded.Rest = nil
 	if rest := s.stored.RowRest(s.row); rest != nil {
 		s.expanded.Rest = s.expandedRest

@@ -36,12 +36,7 @@ func (t *target) alone() {
 	finish()
 
 	place(found)
-	build.TZCNTL(suspect.As32(), suspect.As32())
-	build.ADDQ(suspect, at)
-	build.CMPQ(at, field("end"))
-	build.JGE(ended)
-	build.BTL(suspect.As32(), unproven.As32())
-	build.JCS(stop)
+	moveToSuspect(suspect, unproven, suspect, ended, stop)
 	t.prepareUpdate(nil, [2]reg.GPPhysical{reg.R14, reg.R15})
 	t.aimUpdate()
 	build.INCQ(at)

@@ -178,12 +178,7 @@ func (g team) settleSuspects() {
 	g.judge(0, suspect, unproven)
 
 	place(again)
-	build.TZCNTL(suspect.As32(), offset.As32())
-	build.ADDQ(offset, at)
-	build.CMPQ(at, field("end"))
-	build.JGE(settled)
-	build.BTL(offset.As32(), unproven.As32())
-	build.JCS(unsure)
+	moveToSuspect(suspect, unproven, offset, settled, unsure)
 	g.prepareUpdate(nil, [2]reg.GPPhysical{rows[2], rows[3]})
 	g.aimUpdate()
 

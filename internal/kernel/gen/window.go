@@ -124,6 +124,17 @@ func (t *target) test(suspect, unproven reg.GPPhysical) {
 	}
 }
 
+// moveToSuspect moves at to the first suspect row, and leaves that row's place in the window in
+// offset. It jumps if the row is past the end, or not surely wrong.
+func moveToSuspect(suspect, unproven, offset reg.GPPhysical, ended, unsure operand.LabelRef) {
+	build.TZCNTL(suspect.As32(), offset.As32())
+	build.ADDQ(offset, at)
+	build.CMPQ(at, field("end"))
+	build.JGE(ended)
+	build.BTL(offset.As32(), unproven.As32())
+	build.JCS(unsure)
+}
+
 // prepareUpdate makes visits[at] the pending update: it logs it, moves the bias, and loads the
 // example and the step. If hit is given and 0, the step is zero and the log does not grow. It overwrites
 // the first two of scratch.
