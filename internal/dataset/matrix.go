@@ -119,6 +119,9 @@ func (m *Matrix) RowRest(i int) []int16 {
 	return span(m.Rest, i*m.Width, (i+1)*m.Width)
 }
 
+// NotFinite reports NaN or an infinity, which in a matrix is a missing value.
+func NotFinite(x float64) bool { return x*0 != 0 }
+
 // FillRow replaces each value of row i that is not finite with the one in fill.
 func (m *Matrix) FillRow(i int, fill []float64) {
 	if m.Narrow() {
@@ -130,7 +133,7 @@ func (m *Matrix) FillRow(i int, fill []float64) {
 
 func fillGaps[T exact.Float](row []T, fill []float64) {
 	for j, value := range fill {
-		if row[j]*0 != 0 {
+		if NotFinite(float64(row[j])) {
 			row[j] = T(value)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/store"
 )
@@ -170,7 +171,6 @@ func (f *Footer) newChecker() func(*Model) error {
 		}
 	}
 	names := map[string]bool{}
-	notFinite := func(x float64) bool { return math.IsNaN(x - x) }
 	return func(m *Model) error {
 		repeated := names[m.Name]
 		names[m.Name] = true
@@ -197,7 +197,7 @@ func (f *Footer) newChecker() func(*Model) error {
 			return fmt.Errorf("it needs a fill for each of %d features", inputs)
 		case f.Settings.Missing != MissingMean && len(m.Fill) > 0:
 			return errors.New("it has a fill, but was not trained with --missing mean")
-		case notFinite(m.Bias) || slices.ContainsFunc(m.W, notFinite) || slices.ContainsFunc(m.Fill, notFinite):
+		case !m.Finite() || slices.ContainsFunc(m.Fill, dataset.NotFinite):
 			return errors.New("a weight is not finite")
 		}
 		return nil

@@ -53,7 +53,7 @@ func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 const (
 	// mixedLanes is how many unrelated models take turns: enough to hide each one's latency.
 	mixedLanes = 4
-	// leastTeam is how many such models must share rows for one pass over them to be quicker still.
+	// leastTeam is how many models must share small data for one pass over it to beat taking turns.
 	leastTeam = 6
 	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
 	quietRowsPerMistake = 24

@@ -154,7 +154,7 @@ func (p *predicting) checkComplete(b *ingest.Batch) error {
 		for label := range p.labels {
 			if c := p.classifier(b, label, int(row)); c != nil && c.Failed == nil {
 				cells := b.X.Row(int(row), make([]float64, b.X.Width))
-				feature := slices.IndexFunc(cells, func(x float64) bool { return math.IsNaN(x - x) })
+				feature := slices.IndexFunc(cells, dataset.NotFinite)
 				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop or --missing mean",
 					b.File.Path, b.FirstRow+int64(row), p.footer.Columns.ColumnOf(feature))
 			}

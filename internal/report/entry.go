@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -144,7 +145,7 @@ func (n number) MarshalJSON() ([]byte, error) {
 	return strconv.AppendFloat(nil, float64(n), 'g', -1, 64), nil
 }
 
-func finite(x float64) bool { return !math.IsNaN(x - x) }
+func finite(x float64) bool { return !dataset.NotFinite(x) }
 
 // rounded keeps the given number of significant digits, which shortens the JSON.
 func rounded(x float64, digits int) number {

@@ -14,8 +14,6 @@ import (
 
 var errMissing = errors.New("null, NaN or infinite")
 
-func notFinite(x float64) bool { return x-x != 0 }
-
 // refuseMissing returns an error for the first missing feature in a row that a model would use.
 func (p *plan) refuseMissing(table *dataset.Table) error {
 	first, count := -1, 0
@@ -31,7 +29,7 @@ func (p *plan) refuseMissing(table *dataset.Table) error {
 		return nil
 	}
 	source, number := table.Origin(first)
-	column := slices.IndexFunc(table.X.Row(first, make([]float64, table.X.Width)), notFinite)
+	column := slices.IndexFunc(table.X.Row(first, make([]float64, table.X.Width)), dataset.NotFinite)
 	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
 		"use --missing drop or --missing mean, or --exclude the column", number, p.Columns.ColumnOf(column), errMissing, count)}
 }
@@ -50,7 +48,7 @@ func (s *sample) fillMissing(from dataset.Allocator, incomplete []int32) error {
 			switch {
 			case math.Abs(x) < 0x1p990:
 				s.fill[j] += x
-			case notFinite(x):
+			case dataset.NotFinite(x):
 				continue
 			default:
 				large[j] += float64(x * shrink)
@@ -84,10 +82,10 @@ func (p *plan) findOverflow(s *sample) string {
 	for _, rows := range [][]int32{s.training, s.holdout} {
 		for _, row := range rows {
 			terms := s.x.Row(int(row), nil)
-			if !notFinite(vek.Sum(terms)) {
+			if !dataset.NotFinite(vek.Sum(terms)) {
 				continue
 			}
-			if term := slices.IndexFunc(terms, notFinite); term >= 0 {
+			if term := slices.IndexFunc(terms, dataset.NotFinite); term >= 0 {
 				source, number := s.table.Origin(s.group.From + int(row))
 				return fmt.Sprintf("%q: row %d: the term %q overflows; rescale the column or use a smaller --basis",
 					source.Name, number, p.Features()[term])
