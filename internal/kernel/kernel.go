@@ -1,7 +1,7 @@
 // Package kernel holds the vector code that runs the perceptron's loop, and picks it by CPU.
 //
 // Every kernel makes the same updates as the reference loop, Lane.step. It scores rows in any order
-// and precision, trusts a score only outside the error bound of Lane.Begin, and leaves the other
+// and precision, trusts a score only outside the error bound of Lane.setLimits, and leaves the other
 // rows to the reference.
 package kernel
 
@@ -54,6 +54,7 @@ type routines struct {
 	alone      func(s *state)
 	mixed      func(lanes []*state) int
 	together   func(lanes, scratch []*state, from int) int
+	apply      func(s *state, from int)
 	accumulate func(s *state, sum *float64, factors []float64)
 }
 
@@ -71,6 +72,7 @@ func New[T exact.Float](name Name) *Kernel[T] {
 
 // Alone advances a lane until it is Done.
 func (k *Kernel[T]) Alone(l *Lane[T]) {
+	l.boundError()
 	for !l.Done() {
 		switch {
 		case k.assembly != nil:
@@ -99,6 +101,9 @@ func (k *Kernel[T]) Mixed(lanes []*Lane[T]) int {
 		k.Alone(lanes[0])
 		return 0
 	}
+	for _, l := range lanes {
+		l.boundError()
+	}
 	states := statesOf(lanes)
 	for {
 		i := k.assembly.mixed(states)
@@ -122,6 +127,7 @@ func (k *Kernel[T]) Together(lanes []*Lane[T]) {
 	states := statesOf(lanes)
 	tiles := (len(lanes) + 2) / 3
 	for _, l := range lanes {
+		l.boundError()
 		l.prefetchStep = (4*k.assembly.vector + tiles - 1) / tiles
 	}
 	for next, end := lanes[0].next, lanes[0].end; next < end; {

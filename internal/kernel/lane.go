@@ -66,18 +66,26 @@ type Lane[T exact.Float] struct {
 	// These bound ‖(w, b)‖² at Begin, what an update adds to that, ‖z‖ and |step|.
 	squaredNorm, growth, reach, maxStep float64
 	measured                            float64 // squaredNorm, when it last came from the weights
+	bounded                             bool    // right and wrong are set for this stretch
 }
 
 func sizeOf[T exact.Float]() int { return int(unsafe.Sizeof(T(0))) }
 
 func slot[T exact.Float](s *uint64) *T { return (*T)(unsafe.Pointer(s)) }
 
+func address[T dataset.Plain](value *T) uintptr { return uintptr(unsafe.Pointer(value)) }
+
+// aligned returns n zeros that start on a cache line.
+func aligned[T dataset.Plain](n int) []T {
+	size := int(unsafe.Sizeof(T(0)))
+	store := make([]T, n+widestVector/size)
+	return store[int(-address(&store[0])%widestVector)/size:][:n]
+}
+
 // NewLane returns a lane with zero weights on the rows of x.
 func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	size := sizeOf[T]()
-	store := make([]T, Padded(x.Width)+widestVector/size)
-	misalignment := int(-uintptr(unsafe.Pointer(&store[0])) % widestVector)
-	l := &Lane[T]{W: store[misalignment/size:][:x.Width], cells: dataset.Cells[T](x), depth: x.Width + 2}
+	l := &Lane[T]{W: aligned[T](Padded(x.Width))[:x.Width], cells: dataset.Cells[T](x), depth: x.Width + 2}
 	if k.assembly == nil {
 		return l
 	}
@@ -126,15 +134,9 @@ func (l *Lane[T]) MaxStep() float64 { return l.maxStep }
 
 // Begin starts the stretch examples[from:to], in which no ‖z‖ exceeds reach. The lane is Done at
 // its end, or after room updates.
-//
-// It also derives the error bound. A score's terms total at most ‖(w, b)‖·‖z‖ in size, by
-// Cauchy-Schwarz, and NormAfter bounds the first factor for the whole stretch. Together adds up to
-// three terms of size step·‖z‖². exact.Slack turns that total into a bound for any order of
-// summation, underflow included. If a sum might overflow or a weight is not finite, the bound is
-// infinite, and a NaN score passes neither test: such rows all go to the exact routine.
 func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach float64) {
-	if room = min(room, to-from); room+3 > len(l.updates) {
-		l.updates = make([]int32, room+3) // the assembly writes and reads a little past the last
+	if room = min(room, to-from); room+8 > len(l.updates) {
+		l.updates = make([]int32, room+8) // the assembly writes and reads a little past the last
 	}
 	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
 	l.boundNorm()
@@ -142,7 +144,27 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 	l.pendingRow = l.examples[:1][0].Row() * l.stride // the first turn adds zero times it
 
 	l.reach, l.growth = reach, l.maxStep*(l.maxStep*reach*reach+2*l.rule.Threshold)
-	magnitude := (l.NormAfter(room) + 3*l.maxStep*reach) * reach
+	l.bounded = false
+}
+
+// boundError derives the stretch's error bound, when a kernel first needs it.
+func (l *Lane[T]) boundError() {
+	if !l.bounded {
+		l.setLimits()
+	}
+}
+
+// setLimits sets the margins between which a row is in doubt.
+//
+// A score's terms total at most ‖(w, b)‖·‖z‖ in size, by Cauchy-Schwarz, and NormAfter bounds the
+// first factor for the whole stretch. Together adds up to three terms of size step·‖z‖². exact.Slack
+// turns that total into a bound for any order of summation, underflow included. If a sum might
+// overflow or a weight is not finite, the bound is infinite, and a NaN score passes neither test:
+// such rows all go to the exact routine.
+func (l *Lane[T]) setLimits() {
+	l.bounded = true
+	reach := l.reach
+	magnitude := (l.NormAfter(l.room) + 3*l.maxStep*reach) * reach
 	limits := exact.LimitsOf[T]()
 	if reach*reach >= limits.Huge {
 		magnitude = math.Inf(1) // the product of two rows might overflow
@@ -163,14 +185,18 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 // so it adds at most step²·‖z‖² + 2·step·Threshold to the square. The last factor pays for the
 // rounding of MaxRoom updates.
 func (l *Lane[T]) NormAfter(updates int) float64 {
-	return math.Sqrt(l.squaredNorm+float64(updates)*l.growth) * 1.002
+	return math.Sqrt(l.squaredNormAfter(updates)) * 1.002
+}
+
+func (l *Lane[T]) squaredNormAfter(updates int) float64 {
+	return l.squaredNorm + float64(updates)*l.growth
 }
 
 // boundNorm carries the bound on the weights past the last stretch, and measures them again once
 // it may have become loose.
 func (l *Lane[T]) boundNorm() {
 	if l.logged > 0 {
-		l.squaredNorm = (l.squaredNorm + float64(l.logged)*l.growth) * 1.005
+		l.squaredNorm = l.squaredNormAfter(l.logged) * 1.005
 	}
 	if tight := l.squaredNorm < 1.25*l.measured; !tight {
 		bias := float64(*l.Bias())

@@ -918,6 +918,298 @@ stop24:
 	VZEROUPPER
 	RET
 
+// func applyAVX2F32(s *byte, from int)
+// Requires: AVX, AVX2
+TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run38:
+	MOVQ    from+8(FP), R12
+	VMOVSS  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-224
+	JGT     shorter41
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+	VMOVUPS 192(SI)(CX*1), Y6
+	VMOVUPS 224(SI)(CX*1), Y7
+
+update40:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted42
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted42:
+	VBROADCASTSS X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y0, Y0
+	VMULPS       32(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y1, Y1
+	VMULPS       64(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y2, Y2
+	VMULPS       96(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y3, Y3
+	VMULPS       128(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y4, Y4
+	VMULPS       160(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y5, Y5
+	VMULPS       192(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y6, Y6
+	VMULPS       224(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y7, Y7
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update40
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	VMOVUPS      Y3, 96(SI)(CX*1)
+	VMOVUPS      Y4, 128(SI)(CX*1)
+	VMOVUPS      Y5, 160(SI)(CX*1)
+	VMOVUPS      Y6, 192(SI)(CX*1)
+	VMOVUPS      Y7, 224(SI)(CX*1)
+	ADDQ         $0x00000100, CX
+	JLE          run38
+	JMP          applied39
+
+shorter41:
+	CMPQ    CX, $-160
+	JGT     shorter44
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+
+update43:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted45
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted45:
+	VBROADCASTSS X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y0, Y0
+	VMULPS       32(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y1, Y1
+	VMULPS       64(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y2, Y2
+	VMULPS       96(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y3, Y3
+	VMULPS       128(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y4, Y4
+	VMULPS       160(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y5, Y5
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update43
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	VMOVUPS      Y3, 96(SI)(CX*1)
+	VMOVUPS      Y4, 128(SI)(CX*1)
+	VMOVUPS      Y5, 160(SI)(CX*1)
+	ADDQ         $0x000000c0, CX
+	JLE          run38
+	JMP          applied39
+
+shorter44:
+	CMPQ    CX, $-96
+	JGT     shorter47
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+
+update46:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted48
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted48:
+	VBROADCASTSS X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y0, Y0
+	VMULPS       32(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y1, Y1
+	VMULPS       64(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y2, Y2
+	VMULPS       96(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y3, Y3
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update46
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	VMOVUPS      Y3, 96(SI)(CX*1)
+	ADDQ         $0x00000080, CX
+	JLE          run38
+	JMP          applied39
+
+shorter47:
+	CMPQ    CX, $-64
+	JGT     shorter50
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+
+update49:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted51
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted51:
+	VBROADCASTSS X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y0, Y0
+	VMULPS       32(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y1, Y1
+	VMULPS       64(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y2, Y2
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update49
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	ADDQ         $0x00000060, CX
+	JLE          run38
+	JMP          applied39
+
+shorter50:
+	CMPQ    CX, $-32
+	JGT     shorter53
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+
+update52:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted54
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted54:
+	VBROADCASTSS X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y0, Y0
+	VMULPS       32(R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y1, Y1
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update52
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	ADDQ         $0x00000040, CX
+	JLE          run38
+	JMP          applied39
+
+shorter53:
+	CMPQ    CX, $+0
+	JGT     shorter56
+	VMOVUPS (SI)(CX*1), Y0
+
+update55:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted57
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted57:
+	VBROADCASTSS X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Y12, Y14
+	VADDPS       Y14, Y0, Y0
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update55
+	VMOVUPS      Y0, (SI)(CX*1)
+	ADDQ         $0x00000020, CX
+	JLE          run38
+	JMP          applied39
+
+shorter56:
+applied39:
+	VMOVSS  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Y14
+	VANDPS  (SI), Y14, Y14
+	VMOVUPS Y14, (SI)
+	VZEROUPPER
+	RET
+
 // func accumulateAVX2F32(s *byte, sum *float64, factors []float64)
 // Requires: AVX
 TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
@@ -928,7 +1220,7 @@ TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window38:
+window58:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -956,7 +1248,7 @@ window38:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector39:
+vector59:
 	VMOVUPD   (SI), Y15
 	VCVTPS2PD (R8)(CX*1), Y14
 	VMULPD    Y14, Y0, Y14
@@ -987,10 +1279,10 @@ vector39:
 	VMOVUPD   Y15, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
-	JLE       vector39
+	JLE       vector59
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window38
+	JLT       window58
 	VZEROUPPER
 	RET
 
@@ -1937,6 +2229,298 @@ stop24:
 	VZEROUPPER
 	RET
 
+// func applyAVX512F32(s *byte, from int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·applyAVX512F32(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run38:
+	MOVQ    from+8(FP), R12
+	VMOVSS  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-448
+	JGT     shorter41
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+	VMOVUPS 384(SI)(CX*1), Z6
+	VMOVUPS 448(SI)(CX*1), Z7
+
+update40:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted42
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted42:
+	VBROADCASTSS X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z0, Z0
+	VMULPS       64(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z1, Z1
+	VMULPS       128(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z2, Z2
+	VMULPS       192(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z3, Z3
+	VMULPS       256(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z4, Z4
+	VMULPS       320(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z5, Z5
+	VMULPS       384(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z6, Z6
+	VMULPS       448(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z7, Z7
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update40
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	VMOVUPS      Z3, 192(SI)(CX*1)
+	VMOVUPS      Z4, 256(SI)(CX*1)
+	VMOVUPS      Z5, 320(SI)(CX*1)
+	VMOVUPS      Z6, 384(SI)(CX*1)
+	VMOVUPS      Z7, 448(SI)(CX*1)
+	ADDQ         $0x00000200, CX
+	JLE          run38
+	JMP          applied39
+
+shorter41:
+	CMPQ    CX, $-320
+	JGT     shorter44
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+
+update43:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted45
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted45:
+	VBROADCASTSS X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z0, Z0
+	VMULPS       64(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z1, Z1
+	VMULPS       128(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z2, Z2
+	VMULPS       192(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z3, Z3
+	VMULPS       256(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z4, Z4
+	VMULPS       320(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z5, Z5
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update43
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	VMOVUPS      Z3, 192(SI)(CX*1)
+	VMOVUPS      Z4, 256(SI)(CX*1)
+	VMOVUPS      Z5, 320(SI)(CX*1)
+	ADDQ         $0x00000180, CX
+	JLE          run38
+	JMP          applied39
+
+shorter44:
+	CMPQ    CX, $-192
+	JGT     shorter47
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+
+update46:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted48
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted48:
+	VBROADCASTSS X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z0, Z0
+	VMULPS       64(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z1, Z1
+	VMULPS       128(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z2, Z2
+	VMULPS       192(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z3, Z3
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update46
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	VMOVUPS      Z3, 192(SI)(CX*1)
+	ADDQ         $0x00000100, CX
+	JLE          run38
+	JMP          applied39
+
+shorter47:
+	CMPQ    CX, $-128
+	JGT     shorter50
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+
+update49:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted51
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted51:
+	VBROADCASTSS X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z0, Z0
+	VMULPS       64(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z1, Z1
+	VMULPS       128(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z2, Z2
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update49
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	ADDQ         $0x000000c0, CX
+	JLE          run38
+	JMP          applied39
+
+shorter50:
+	CMPQ    CX, $-64
+	JGT     shorter53
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+
+update52:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted54
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted54:
+	VBROADCASTSS X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z0, Z0
+	VMULPS       64(R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z1, Z1
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update52
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	ADDQ         $0x00000080, CX
+	JLE          run38
+	JMP          applied39
+
+shorter53:
+	CMPQ    CX, $+0
+	JGT     shorter56
+	VMOVUPS (SI)(CX*1), Z0
+
+update55:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSS state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted57
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSS (R8)(R14*4), X12, X12
+
+unweighted57:
+	VBROADCASTSS X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSS       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPS       (R15)(DX*1), Z12, Z14
+	VADDPS       Z14, Z0, Z0
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update55
+	VMOVUPS      Z0, (SI)(CX*1)
+	ADDQ         $0x00000040, CX
+	JLE          run38
+	JMP          applied39
+
+shorter56:
+applied39:
+	VMOVSS  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Z14
+	VANDPS  (SI), Z14, Z14
+	VMOVUPS Z14, (SI)
+	VZEROUPPER
+	RET
+
 // func accumulateAVX512F32(s *byte, sum *float64, factors []float64)
 // Requires: AVX, AVX512F
 TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
@@ -1947,7 +2531,7 @@ TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window38:
+window58:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -1975,7 +2559,7 @@ window38:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector39:
+vector59:
 	VMOVUPD   (SI), Z15
 	VCVTPS2PD (R8)(CX*1), Z14
 	VMULPD    Z14, Z0, Z14
@@ -2006,10 +2590,10 @@ vector39:
 	VMOVUPD   Z15, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
-	JLE       vector39
+	JLE       vector59
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window38
+	JLT       window58
 	VZEROUPPER
 	RET
 
@@ -2983,6 +3567,298 @@ stop24:
 	VZEROUPPER
 	RET
 
+// func applyAVX2F64(s *byte, from int)
+// Requires: AVX, AVX2
+TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run38:
+	MOVQ    from+8(FP), R12
+	VMOVSD  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-224
+	JGT     shorter41
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+	VMOVUPS 192(SI)(CX*1), Y6
+	VMOVUPS 224(SI)(CX*1), Y7
+
+update40:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted42
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted42:
+	VBROADCASTSD X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y0, Y0
+	VMULPD       32(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y1, Y1
+	VMULPD       64(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y2, Y2
+	VMULPD       96(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y3, Y3
+	VMULPD       128(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y4, Y4
+	VMULPD       160(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y5, Y5
+	VMULPD       192(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y6, Y6
+	VMULPD       224(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y7, Y7
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update40
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	VMOVUPS      Y3, 96(SI)(CX*1)
+	VMOVUPS      Y4, 128(SI)(CX*1)
+	VMOVUPS      Y5, 160(SI)(CX*1)
+	VMOVUPS      Y6, 192(SI)(CX*1)
+	VMOVUPS      Y7, 224(SI)(CX*1)
+	ADDQ         $0x00000100, CX
+	JLE          run38
+	JMP          applied39
+
+shorter41:
+	CMPQ    CX, $-160
+	JGT     shorter44
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+
+update43:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted45
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted45:
+	VBROADCASTSD X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y0, Y0
+	VMULPD       32(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y1, Y1
+	VMULPD       64(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y2, Y2
+	VMULPD       96(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y3, Y3
+	VMULPD       128(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y4, Y4
+	VMULPD       160(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y5, Y5
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update43
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	VMOVUPS      Y3, 96(SI)(CX*1)
+	VMOVUPS      Y4, 128(SI)(CX*1)
+	VMOVUPS      Y5, 160(SI)(CX*1)
+	ADDQ         $0x000000c0, CX
+	JLE          run38
+	JMP          applied39
+
+shorter44:
+	CMPQ    CX, $-96
+	JGT     shorter47
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+
+update46:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted48
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted48:
+	VBROADCASTSD X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y0, Y0
+	VMULPD       32(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y1, Y1
+	VMULPD       64(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y2, Y2
+	VMULPD       96(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y3, Y3
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update46
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	VMOVUPS      Y3, 96(SI)(CX*1)
+	ADDQ         $0x00000080, CX
+	JLE          run38
+	JMP          applied39
+
+shorter47:
+	CMPQ    CX, $-64
+	JGT     shorter50
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+
+update49:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted51
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted51:
+	VBROADCASTSD X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y0, Y0
+	VMULPD       32(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y1, Y1
+	VMULPD       64(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y2, Y2
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update49
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	ADDQ         $0x00000060, CX
+	JLE          run38
+	JMP          applied39
+
+shorter50:
+	CMPQ    CX, $-32
+	JGT     shorter53
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+
+update52:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted54
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted54:
+	VBROADCASTSD X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y0, Y0
+	VMULPD       32(R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y1, Y1
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update52
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	ADDQ         $0x00000040, CX
+	JLE          run38
+	JMP          applied39
+
+shorter53:
+	CMPQ    CX, $+0
+	JGT     shorter56
+	VMOVUPS (SI)(CX*1), Y0
+
+update55:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted57
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted57:
+	VBROADCASTSD X12, Y12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Y12, Y14
+	VADDPD       Y14, Y0, Y0
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update55
+	VMOVUPS      Y0, (SI)(CX*1)
+	ADDQ         $0x00000020, CX
+	JLE          run38
+	JMP          applied39
+
+shorter56:
+applied39:
+	VMOVSD  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Y14
+	VANDPS  (SI), Y14, Y14
+	VMOVUPS Y14, (SI)
+	VZEROUPPER
+	RET
+
 // func accumulateAVX2F64(s *byte, sum *float64, factors []float64)
 // Requires: AVX
 TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
@@ -2993,7 +3869,7 @@ TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window38:
+window58:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -3021,7 +3897,7 @@ window38:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector39:
+vector59:
 	VMOVUPD (SI), Y15
 	VMULPD  (R8)(CX*1), Y0, Y14
 	VADDPD  Y14, Y15, Y15
@@ -3034,10 +3910,10 @@ vector39:
 	VMOVUPD Y15, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
-	JLE     vector39
+	JLE     vector59
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window38
+	JLT     window58
 	VZEROUPPER
 	RET
 
@@ -3962,6 +4838,298 @@ stop24:
 	VZEROUPPER
 	RET
 
+// func applyAVX512F64(s *byte, from int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·applyAVX512F64(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run38:
+	MOVQ    from+8(FP), R12
+	VMOVSD  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-448
+	JGT     shorter41
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+	VMOVUPS 384(SI)(CX*1), Z6
+	VMOVUPS 448(SI)(CX*1), Z7
+
+update40:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted42
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted42:
+	VBROADCASTSD X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z0, Z0
+	VMULPD       64(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z1, Z1
+	VMULPD       128(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z2, Z2
+	VMULPD       192(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z3, Z3
+	VMULPD       256(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z4, Z4
+	VMULPD       320(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z5, Z5
+	VMULPD       384(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z6, Z6
+	VMULPD       448(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z7, Z7
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update40
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	VMOVUPS      Z3, 192(SI)(CX*1)
+	VMOVUPS      Z4, 256(SI)(CX*1)
+	VMOVUPS      Z5, 320(SI)(CX*1)
+	VMOVUPS      Z6, 384(SI)(CX*1)
+	VMOVUPS      Z7, 448(SI)(CX*1)
+	ADDQ         $0x00000200, CX
+	JLE          run38
+	JMP          applied39
+
+shorter41:
+	CMPQ    CX, $-320
+	JGT     shorter44
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+
+update43:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted45
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted45:
+	VBROADCASTSD X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z0, Z0
+	VMULPD       64(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z1, Z1
+	VMULPD       128(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z2, Z2
+	VMULPD       192(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z3, Z3
+	VMULPD       256(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z4, Z4
+	VMULPD       320(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z5, Z5
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update43
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	VMOVUPS      Z3, 192(SI)(CX*1)
+	VMOVUPS      Z4, 256(SI)(CX*1)
+	VMOVUPS      Z5, 320(SI)(CX*1)
+	ADDQ         $0x00000180, CX
+	JLE          run38
+	JMP          applied39
+
+shorter44:
+	CMPQ    CX, $-192
+	JGT     shorter47
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+
+update46:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted48
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted48:
+	VBROADCASTSD X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z0, Z0
+	VMULPD       64(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z1, Z1
+	VMULPD       128(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z2, Z2
+	VMULPD       192(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z3, Z3
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update46
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	VMOVUPS      Z3, 192(SI)(CX*1)
+	ADDQ         $0x00000100, CX
+	JLE          run38
+	JMP          applied39
+
+shorter47:
+	CMPQ    CX, $-128
+	JGT     shorter50
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+
+update49:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted51
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted51:
+	VBROADCASTSD X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z0, Z0
+	VMULPD       64(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z1, Z1
+	VMULPD       128(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z2, Z2
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update49
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	ADDQ         $0x000000c0, CX
+	JLE          run38
+	JMP          applied39
+
+shorter50:
+	CMPQ    CX, $-64
+	JGT     shorter53
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+
+update52:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted54
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted54:
+	VBROADCASTSD X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z0, Z0
+	VMULPD       64(R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z1, Z1
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update52
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	ADDQ         $0x00000080, CX
+	JLE          run38
+	JMP          applied39
+
+shorter53:
+	CMPQ    CX, $+0
+	JGT     shorter56
+	VMOVUPS (SI)(CX*1), Z0
+
+update55:
+	MOVL   (R13)(R12*4), AX
+	MOVL   (BX)(AX*4), DX
+	MOVL   DX, R14
+	SHRL   $0x1f, R14
+	VMOVSD state_steps+16(DI)(R14*8), X12
+	MOVQ   state_rowWeights+0(DI), R8
+	TESTQ  R8, R8
+	JZ     unweighted57
+	MOVL   DX, R14
+	ANDL   $0x7fffffff, R14
+	VMULSD (R8)(R14*8), X12, X12
+
+unweighted57:
+	VBROADCASTSD X12, Z12
+	ANDL         $0x7fffffff, DX
+	VADDSD       X12, X8, X8
+	IMULQ        state_stride+0(DI), DX
+	VMULPD       (R15)(DX*1), Z12, Z14
+	VADDPD       Z14, Z0, Z0
+	INCQ         R12
+	CMPQ         R12, state_logged+0(DI)
+	JLT          update55
+	VMOVUPS      Z0, (SI)(CX*1)
+	ADDQ         $0x00000040, CX
+	JLE          run38
+	JMP          applied39
+
+shorter56:
+applied39:
+	VMOVSD  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Z14
+	VANDPS  (SI), Z14, Z14
+	VMOVUPS Z14, (SI)
+	VZEROUPPER
+	RET
+
 // func accumulateAVX512F64(s *byte, sum *float64, factors []float64)
 // Requires: AVX, AVX512F
 TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
@@ -3972,7 +5140,7 @@ TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window38:
+window58:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -4000,7 +5168,7 @@ window38:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector39:
+vector59:
 	VMOVUPD (SI), Z15
 	VMULPD  (R8)(CX*1), Z0, Z14
 	VADDPD  Z14, Z15, Z15
@@ -4013,10 +5181,10 @@ vector39:
 	VMOVUPD Z15, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
-	JLE     vector39
+	JLE     vector59
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window38
+	JLT     window58
 	VZEROUPPER
 	RET
 
@@ -4092,5 +5260,493 @@ tail3:
 	CMPQ        AX, state_end+0(DI)
 	JLT         window1
 	VMOVUPS     Y4, state_scores+0(DI)
+	VZEROUPPER
+	RET
+
+// func multiplyRows(s *byte, cells *float32, windows int)
+// Requires: AVX, FMA3
+TEXT ·multiplyRows(SB), NOSPLIT, $0-24
+	MOVQ s+0(FP), DI
+	MOVQ cells+8(FP), R8
+	MOVQ windows+16(FP), R9
+
+window:
+	MOVQ   stage_columns+0(DI), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+
+column:
+	VMOVUPS     (R8), Y6
+	VMOVUPS     32(R8), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     64(R8), Y8
+	VFMADD231PS Y6, Y8, Y1
+	VFMADD231PS Y7, Y8, Y2
+	VMOVUPS     96(R8), Y9
+	VFMADD231PS Y6, Y9, Y3
+	VFMADD231PS Y7, Y9, Y4
+	VFMADD231PS Y8, Y9, Y5
+	ADDQ        $0x00000080, R8
+	DECQ        CX
+	JNZ         column
+	VMOVUPS     Y0, 128(R8)
+	VMOVUPS     Y1, 160(R8)
+	VMOVUPS     Y2, 192(R8)
+	VMOVUPS     Y3, 224(R8)
+	VMOVUPS     Y4, 256(R8)
+	VMOVUPS     Y5, 288(R8)
+	ADDQ        $0x00000140, R8
+	DECQ        R9
+	JNZ         window
+	VZEROUPPER
+	RET
+
+// func rehearse(s *byte, cells *float32, windows int, into *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·rehearse(SB), NOSPLIT, $0-32
+	MOVQ     s+0(FP), DI
+	MOVQ     cells+8(FP), R8
+	MOVQ     windows+16(FP), R10
+	MOVQ     stage_previous+0(DI), R9
+	VMOVUPS  stage_pending+0(DI), Y4
+	VMOVUPS  stage_pending+32(DI), Y5
+	VMOVUPS  stage_pending+64(DI), Y6
+	VMOVUPS  stage_pending+96(DI), Y7
+	VMOVUPS  stage_learning+0(DI), Y13
+	VMOVUPS  stage_updates+0(DI), Y14
+	VPXOR    X10, X10, X10
+	VPCMPEQD Y11, Y11, Y11
+	VPSLLD   $0x1f, Y11, Y12
+
+window:
+	VMOVUPS stage_head+0(DI), Y0
+	VMOVUPS stage_head+0(DI), Y1
+	VMOVUPS stage_head+0(DI), Y2
+	VMOVUPS stage_head+0(DI), Y3
+	MOVQ    R8, AX
+	LEAQ    stage_weights+0(DI), SI
+	MOVQ    stage_columns+0(DI), CX
+	PCALIGN $0x40
+
+column:
+	VMOVUPS     (SI), Y8
+	VFMADD231PS (R9), Y4, Y8
+	VFMADD231PS 32(R9), Y5, Y8
+	VFMADD231PS 64(R9), Y6, Y8
+	VFMADD231PS 96(R9), Y7, Y8
+	VMOVUPS     Y8, (SI)
+	VFMADD231PS (R8), Y8, Y0
+	VFMADD231PS 32(R8), Y8, Y1
+	VFMADD231PS 64(R8), Y8, Y2
+	VFMADD231PS 96(R8), Y8, Y3
+	ADDQ        $0x20, SI
+	SUBQ        $-128, R9
+	SUBQ        $-128, R8
+	DECQ        CX
+	JNZ         column
+	VANDPS      (R8), Y13, Y4
+	VPSRAD      $0x1f, Y0, Y9
+	VANDPS      Y9, Y4, Y4
+	VFMADD231PS 128(R8), Y4, Y1
+	VFMADD231PS 160(R8), Y4, Y2
+	VFMADD231PS 224(R8), Y4, Y3
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y0, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y0, Y0
+	VPMINUD     Y0, Y11, Y11
+	VANDPS      32(R8), Y13, Y5
+	VPSRAD      $0x1f, Y1, Y9
+	VANDPS      Y9, Y5, Y5
+	VFMADD231PS 192(R8), Y5, Y2
+	VFMADD231PS 256(R8), Y5, Y3
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y1, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y1, Y1
+	VPMINUD     Y1, Y11, Y11
+	VANDPS      64(R8), Y13, Y6
+	VPSRAD      $0x1f, Y2, Y9
+	VANDPS      Y9, Y6, Y6
+	VFMADD231PS 288(R8), Y6, Y3
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y2, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y2, Y2
+	VPMINUD     Y2, Y11, Y11
+	VANDPS      96(R8), Y13, Y7
+	VPSRAD      $0x1f, Y3, Y9
+	VANDPS      Y9, Y7, Y7
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y3, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y3, Y3
+	VPMINUD     Y3, Y11, Y11
+	MOVQ        AX, R9
+	ADDQ        $0x00000140, R8
+	DECQ        R10
+	JNZ         window
+	MOVQ        R9, stage_previous+0(DI)
+	VMOVUPS     Y4, stage_pending+0(DI)
+	VMOVUPS     Y5, stage_pending+32(DI)
+	VMOVUPS     Y6, stage_pending+64(DI)
+	VMOVUPS     Y7, stage_pending+96(DI)
+	MOVQ        windows+16(FP), R10
+	IMUL3Q      $-4, R10, R10
+	ADDQ        $0x20, R10
+	VMOVQ       R10, X9
+	VPSRLD      X9, Y10, Y10
+	MOVQ        into+24(FP), R11
+	VMOVUPS     Y10, (R11)
+	VMOVUPS     Y14, stage_updates+0(DI)
+	VCVTDQ2PS   Y14, Y14
+	VMOVUPS     stage_squaredNorm+0(DI), Y8
+	VFMADD231PS stage_growth+0(DI), Y14, Y8
+	VSQRTPS     Y8, Y8
+	VMULPS      stage_reach+0(DI), Y8, Y8
+	VADDPS      stage_excess+0(DI), Y8, Y8
+	VMULPS      stage_perUpdate+0(DI), Y14, Y14
+	VADDPS      stage_perScore+0(DI), Y14, Y14
+	VMULPS      Y14, Y8, Y8
+	VCMPPS      $0x1a, Y8, Y11, Y8
+	VMOVUPS     Y8, 32(R11)
+	VZEROUPPER
+	RET
+
+DATA setBits<>+0(SB)/8, $0x0000000000000000
+DATA setBits<>+8(SB)/8, $0x0000000000000000
+DATA setBits<>+16(SB)/8, $0x0000000000000001
+DATA setBits<>+24(SB)/8, $0x0000000000000100
+DATA setBits<>+32(SB)/8, $0x0000000000000002
+DATA setBits<>+40(SB)/8, $0x0000000000000200
+DATA setBits<>+48(SB)/8, $0x0000000000000201
+DATA setBits<>+56(SB)/8, $0x0000000000020100
+DATA setBits<>+64(SB)/8, $0x0000000000000003
+DATA setBits<>+72(SB)/8, $0x0000000000000300
+DATA setBits<>+80(SB)/8, $0x0000000000000301
+DATA setBits<>+88(SB)/8, $0x0000000000030100
+DATA setBits<>+96(SB)/8, $0x0000000000000302
+DATA setBits<>+104(SB)/8, $0x0000000000030200
+DATA setBits<>+112(SB)/8, $0x0000000000030201
+DATA setBits<>+120(SB)/8, $0x0000000003020100
+DATA setBits<>+128(SB)/8, $0x0000000000000004
+DATA setBits<>+136(SB)/8, $0x0000000000000400
+DATA setBits<>+144(SB)/8, $0x0000000000000401
+DATA setBits<>+152(SB)/8, $0x0000000000040100
+DATA setBits<>+160(SB)/8, $0x0000000000000402
+DATA setBits<>+168(SB)/8, $0x0000000000040200
+DATA setBits<>+176(SB)/8, $0x0000000000040201
+DATA setBits<>+184(SB)/8, $0x0000000004020100
+DATA setBits<>+192(SB)/8, $0x0000000000000403
+DATA setBits<>+200(SB)/8, $0x0000000000040300
+DATA setBits<>+208(SB)/8, $0x0000000000040301
+DATA setBits<>+216(SB)/8, $0x0000000004030100
+DATA setBits<>+224(SB)/8, $0x0000000000040302
+DATA setBits<>+232(SB)/8, $0x0000000004030200
+DATA setBits<>+240(SB)/8, $0x0000000004030201
+DATA setBits<>+248(SB)/8, $0x0000000403020100
+DATA setBits<>+256(SB)/8, $0x0000000000000005
+DATA setBits<>+264(SB)/8, $0x0000000000000500
+DATA setBits<>+272(SB)/8, $0x0000000000000501
+DATA setBits<>+280(SB)/8, $0x0000000000050100
+DATA setBits<>+288(SB)/8, $0x0000000000000502
+DATA setBits<>+296(SB)/8, $0x0000000000050200
+DATA setBits<>+304(SB)/8, $0x0000000000050201
+DATA setBits<>+312(SB)/8, $0x0000000005020100
+DATA setBits<>+320(SB)/8, $0x0000000000000503
+DATA setBits<>+328(SB)/8, $0x0000000000050300
+DATA setBits<>+336(SB)/8, $0x0000000000050301
+DATA setBits<>+344(SB)/8, $0x0000000005030100
+DATA setBits<>+352(SB)/8, $0x0000000000050302
+DATA setBits<>+360(SB)/8, $0x0000000005030200
+DATA setBits<>+368(SB)/8, $0x0000000005030201
+DATA setBits<>+376(SB)/8, $0x0000000503020100
+DATA setBits<>+384(SB)/8, $0x0000000000000504
+DATA setBits<>+392(SB)/8, $0x0000000000050400
+DATA setBits<>+400(SB)/8, $0x0000000000050401
+DATA setBits<>+408(SB)/8, $0x0000000005040100
+DATA setBits<>+416(SB)/8, $0x0000000000050402
+DATA setBits<>+424(SB)/8, $0x0000000005040200
+DATA setBits<>+432(SB)/8, $0x0000000005040201
+DATA setBits<>+440(SB)/8, $0x0000000504020100
+DATA setBits<>+448(SB)/8, $0x0000000000050403
+DATA setBits<>+456(SB)/8, $0x0000000005040300
+DATA setBits<>+464(SB)/8, $0x0000000005040301
+DATA setBits<>+472(SB)/8, $0x0000000504030100
+DATA setBits<>+480(SB)/8, $0x0000000005040302
+DATA setBits<>+488(SB)/8, $0x0000000504030200
+DATA setBits<>+496(SB)/8, $0x0000000504030201
+DATA setBits<>+504(SB)/8, $0x0000050403020100
+DATA setBits<>+512(SB)/8, $0x0000000000000006
+DATA setBits<>+520(SB)/8, $0x0000000000000600
+DATA setBits<>+528(SB)/8, $0x0000000000000601
+DATA setBits<>+536(SB)/8, $0x0000000000060100
+DATA setBits<>+544(SB)/8, $0x0000000000000602
+DATA setBits<>+552(SB)/8, $0x0000000000060200
+DATA setBits<>+560(SB)/8, $0x0000000000060201
+DATA setBits<>+568(SB)/8, $0x0000000006020100
+DATA setBits<>+576(SB)/8, $0x0000000000000603
+DATA setBits<>+584(SB)/8, $0x0000000000060300
+DATA setBits<>+592(SB)/8, $0x0000000000060301
+DATA setBits<>+600(SB)/8, $0x0000000006030100
+DATA setBits<>+608(SB)/8, $0x0000000000060302
+DATA setBits<>+616(SB)/8, $0x0000000006030200
+DATA setBits<>+624(SB)/8, $0x0000000006030201
+DATA setBits<>+632(SB)/8, $0x0000000603020100
+DATA setBits<>+640(SB)/8, $0x0000000000000604
+DATA setBits<>+648(SB)/8, $0x0000000000060400
+DATA setBits<>+656(SB)/8, $0x0000000000060401
+DATA setBits<>+664(SB)/8, $0x0000000006040100
+DATA setBits<>+672(SB)/8, $0x0000000000060402
+DATA setBits<>+680(SB)/8, $0x0000000006040200
+DATA setBits<>+688(SB)/8, $0x0000000006040201
+DATA setBits<>+696(SB)/8, $0x0000000604020100
+DATA setBits<>+704(SB)/8, $0x0000000000060403
+DATA setBits<>+712(SB)/8, $0x0000000006040300
+DATA setBits<>+720(SB)/8, $0x0000000006040301
+DATA setBits<>+728(SB)/8, $0x0000000604030100
+DATA setBits<>+736(SB)/8, $0x0000000006040302
+DATA setBits<>+744(SB)/8, $0x0000000604030200
+DATA setBits<>+752(SB)/8, $0x0000000604030201
+DATA setBits<>+760(SB)/8, $0x0000060403020100
+DATA setBits<>+768(SB)/8, $0x0000000000000605
+DATA setBits<>+776(SB)/8, $0x0000000000060500
+DATA setBits<>+784(SB)/8, $0x0000000000060501
+DATA setBits<>+792(SB)/8, $0x0000000006050100
+DATA setBits<>+800(SB)/8, $0x0000000000060502
+DATA setBits<>+808(SB)/8, $0x0000000006050200
+DATA setBits<>+816(SB)/8, $0x0000000006050201
+DATA setBits<>+824(SB)/8, $0x0000000605020100
+DATA setBits<>+832(SB)/8, $0x0000000000060503
+DATA setBits<>+840(SB)/8, $0x0000000006050300
+DATA setBits<>+848(SB)/8, $0x0000000006050301
+DATA setBits<>+856(SB)/8, $0x0000000605030100
+DATA setBits<>+864(SB)/8, $0x0000000006050302
+DATA setBits<>+872(SB)/8, $0x0000000605030200
+DATA setBits<>+880(SB)/8, $0x0000000605030201
+DATA setBits<>+888(SB)/8, $0x0000060503020100
+DATA setBits<>+896(SB)/8, $0x0000000000060504
+DATA setBits<>+904(SB)/8, $0x0000000006050400
+DATA setBits<>+912(SB)/8, $0x0000000006050401
+DATA setBits<>+920(SB)/8, $0x0000000605040100
+DATA setBits<>+928(SB)/8, $0x0000000006050402
+DATA setBits<>+936(SB)/8, $0x0000000605040200
+DATA setBits<>+944(SB)/8, $0x0000000605040201
+DATA setBits<>+952(SB)/8, $0x0000060504020100
+DATA setBits<>+960(SB)/8, $0x0000000006050403
+DATA setBits<>+968(SB)/8, $0x0000000605040300
+DATA setBits<>+976(SB)/8, $0x0000000605040301
+DATA setBits<>+984(SB)/8, $0x0000060504030100
+DATA setBits<>+992(SB)/8, $0x0000000605040302
+DATA setBits<>+1000(SB)/8, $0x0000060504030200
+DATA setBits<>+1008(SB)/8, $0x0000060504030201
+DATA setBits<>+1016(SB)/8, $0x0006050403020100
+DATA setBits<>+1024(SB)/8, $0x0000000000000007
+DATA setBits<>+1032(SB)/8, $0x0000000000000700
+DATA setBits<>+1040(SB)/8, $0x0000000000000701
+DATA setBits<>+1048(SB)/8, $0x0000000000070100
+DATA setBits<>+1056(SB)/8, $0x0000000000000702
+DATA setBits<>+1064(SB)/8, $0x0000000000070200
+DATA setBits<>+1072(SB)/8, $0x0000000000070201
+DATA setBits<>+1080(SB)/8, $0x0000000007020100
+DATA setBits<>+1088(SB)/8, $0x0000000000000703
+DATA setBits<>+1096(SB)/8, $0x0000000000070300
+DATA setBits<>+1104(SB)/8, $0x0000000000070301
+DATA setBits<>+1112(SB)/8, $0x0000000007030100
+DATA setBits<>+1120(SB)/8, $0x0000000000070302
+DATA setBits<>+1128(SB)/8, $0x0000000007030200
+DATA setBits<>+1136(SB)/8, $0x0000000007030201
+DATA setBits<>+1144(SB)/8, $0x0000000703020100
+DATA setBits<>+1152(SB)/8, $0x0000000000000704
+DATA setBits<>+1160(SB)/8, $0x0000000000070400
+DATA setBits<>+1168(SB)/8, $0x0000000000070401
+DATA setBits<>+1176(SB)/8, $0x0000000007040100
+DATA setBits<>+1184(SB)/8, $0x0000000000070402
+DATA setBits<>+1192(SB)/8, $0x0000000007040200
+DATA setBits<>+1200(SB)/8, $0x0000000007040201
+DATA setBits<>+1208(SB)/8, $0x0000000704020100
+DATA setBits<>+1216(SB)/8, $0x0000000000070403
+DATA setBits<>+1224(SB)/8, $0x0000000007040300
+DATA setBits<>+1232(SB)/8, $0x0000000007040301
+DATA setBits<>+1240(SB)/8, $0x0000000704030100
+DATA setBits<>+1248(SB)/8, $0x0000000007040302
+DATA setBits<>+1256(SB)/8, $0x0000000704030200
+DATA setBits<>+1264(SB)/8, $0x0000000704030201
+DATA setBits<>+1272(SB)/8, $0x0000070403020100
+DATA setBits<>+1280(SB)/8, $0x0000000000000705
+DATA setBits<>+1288(SB)/8, $0x0000000000070500
+DATA setBits<>+1296(SB)/8, $0x0000000000070501
+DATA setBits<>+1304(SB)/8, $0x0000000007050100
+DATA setBits<>+1312(SB)/8, $0x0000000000070502
+DATA setBits<>+1320(SB)/8, $0x0000000007050200
+DATA setBits<>+1328(SB)/8, $0x0000000007050201
+DATA setBits<>+1336(SB)/8, $0x0000000705020100
+DATA setBits<>+1344(SB)/8, $0x0000000000070503
+DATA setBits<>+1352(SB)/8, $0x0000000007050300
+DATA setBits<>+1360(SB)/8, $0x0000000007050301
+DATA setBits<>+1368(SB)/8, $0x0000000705030100
+DATA setBits<>+1376(SB)/8, $0x0000000007050302
+DATA setBits<>+1384(SB)/8, $0x0000000705030200
+DATA setBits<>+1392(SB)/8, $0x0000000705030201
+DATA setBits<>+1400(SB)/8, $0x0000070503020100
+DATA setBits<>+1408(SB)/8, $0x0000000000070504
+DATA setBits<>+1416(SB)/8, $0x0000000007050400
+DATA setBits<>+1424(SB)/8, $0x0000000007050401
+DATA setBits<>+1432(SB)/8, $0x0000000705040100
+DATA setBits<>+1440(SB)/8, $0x0000000007050402
+DATA setBits<>+1448(SB)/8, $0x0000000705040200
+DATA setBits<>+1456(SB)/8, $0x0000000705040201
+DATA setBits<>+1464(SB)/8, $0x0000070504020100
+DATA setBits<>+1472(SB)/8, $0x0000000007050403
+DATA setBits<>+1480(SB)/8, $0x0000000705040300
+DATA setBits<>+1488(SB)/8, $0x0000000705040301
+DATA setBits<>+1496(SB)/8, $0x0000070504030100
+DATA setBits<>+1504(SB)/8, $0x0000000705040302
+DATA setBits<>+1512(SB)/8, $0x0000070504030200
+DATA setBits<>+1520(SB)/8, $0x0000070504030201
+DATA setBits<>+1528(SB)/8, $0x0007050403020100
+DATA setBits<>+1536(SB)/8, $0x0000000000000706
+DATA setBits<>+1544(SB)/8, $0x0000000000070600
+DATA setBits<>+1552(SB)/8, $0x0000000000070601
+DATA setBits<>+1560(SB)/8, $0x0000000007060100
+DATA setBits<>+1568(SB)/8, $0x0000000000070602
+DATA setBits<>+1576(SB)/8, $0x0000000007060200
+DATA setBits<>+1584(SB)/8, $0x0000000007060201
+DATA setBits<>+1592(SB)/8, $0x0000000706020100
+DATA setBits<>+1600(SB)/8, $0x0000000000070603
+DATA setBits<>+1608(SB)/8, $0x0000000007060300
+DATA setBits<>+1616(SB)/8, $0x0000000007060301
+DATA setBits<>+1624(SB)/8, $0x0000000706030100
+DATA setBits<>+1632(SB)/8, $0x0000000007060302
+DATA setBits<>+1640(SB)/8, $0x0000000706030200
+DATA setBits<>+1648(SB)/8, $0x0000000706030201
+DATA setBits<>+1656(SB)/8, $0x0000070603020100
+DATA setBits<>+1664(SB)/8, $0x0000000000070604
+DATA setBits<>+1672(SB)/8, $0x0000000007060400
+DATA setBits<>+1680(SB)/8, $0x0000000007060401
+DATA setBits<>+1688(SB)/8, $0x0000000706040100
+DATA setBits<>+1696(SB)/8, $0x0000000007060402
+DATA setBits<>+1704(SB)/8, $0x0000000706040200
+DATA setBits<>+1712(SB)/8, $0x0000000706040201
+DATA setBits<>+1720(SB)/8, $0x0000070604020100
+DATA setBits<>+1728(SB)/8, $0x0000000007060403
+DATA setBits<>+1736(SB)/8, $0x0000000706040300
+DATA setBits<>+1744(SB)/8, $0x0000000706040301
+DATA setBits<>+1752(SB)/8, $0x0000070604030100
+DATA setBits<>+1760(SB)/8, $0x0000000706040302
+DATA setBits<>+1768(SB)/8, $0x0000070604030200
+DATA setBits<>+1776(SB)/8, $0x0000070604030201
+DATA setBits<>+1784(SB)/8, $0x0007060403020100
+DATA setBits<>+1792(SB)/8, $0x0000000000070605
+DATA setBits<>+1800(SB)/8, $0x0000000007060500
+DATA setBits<>+1808(SB)/8, $0x0000000007060501
+DATA setBits<>+1816(SB)/8, $0x0000000706050100
+DATA setBits<>+1824(SB)/8, $0x0000000007060502
+DATA setBits<>+1832(SB)/8, $0x0000000706050200
+DATA setBits<>+1840(SB)/8, $0x0000000706050201
+DATA setBits<>+1848(SB)/8, $0x0000070605020100
+DATA setBits<>+1856(SB)/8, $0x0000000007060503
+DATA setBits<>+1864(SB)/8, $0x0000000706050300
+DATA setBits<>+1872(SB)/8, $0x0000000706050301
+DATA setBits<>+1880(SB)/8, $0x0000070605030100
+DATA setBits<>+1888(SB)/8, $0x0000000706050302
+DATA setBits<>+1896(SB)/8, $0x0000070605030200
+DATA setBits<>+1904(SB)/8, $0x0000070605030201
+DATA setBits<>+1912(SB)/8, $0x0007060503020100
+DATA setBits<>+1920(SB)/8, $0x0000000007060504
+DATA setBits<>+1928(SB)/8, $0x0000000706050400
+DATA setBits<>+1936(SB)/8, $0x0000000706050401
+DATA setBits<>+1944(SB)/8, $0x0000070605040100
+DATA setBits<>+1952(SB)/8, $0x0000000706050402
+DATA setBits<>+1960(SB)/8, $0x0000070605040200
+DATA setBits<>+1968(SB)/8, $0x0000070605040201
+DATA setBits<>+1976(SB)/8, $0x0007060504020100
+DATA setBits<>+1984(SB)/8, $0x0000000706050403
+DATA setBits<>+1992(SB)/8, $0x0000070605040300
+DATA setBits<>+2000(SB)/8, $0x0000070605040301
+DATA setBits<>+2008(SB)/8, $0x0007060504030100
+DATA setBits<>+2016(SB)/8, $0x0000070605040302
+DATA setBits<>+2024(SB)/8, $0x0007060504030200
+DATA setBits<>+2032(SB)/8, $0x0007060504030201
+DATA setBits<>+2040(SB)/8, $0x0706050403020100
+GLOBL setBits<>(SB), RODATA|NOPTR, $2048
+
+// func logScript(s *byte, script *uint32, from int, stop int)
+// Requires: AVX, AVX2, BMI2, CMOV, POPCNT
+TEXT ·logScript(SB), NOSPLIT, $0-32
+	MOVQ         s+0(FP), DI
+	MOVQ         script+8(FP), R8
+	MOVQ         stop+24(FP), R9
+	MOVQ         state_log+0(DI), R10
+	MOVQ         state_logged+0(DI), R11
+	LEAQ         setBits<>+0(SB), R13
+	MOVL         $0x00000008, CX
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         from+16(FP), AX
+	MOVQ         state_next+0(DI), R14
+	SUBQ         AX, R14
+	VMOVD        AX, X0
+	VPBROADCASTD X0, Y0
+
+scene:
+	CMPL      32(R8), $0x00
+	JNE       stop
+	SHRXL     R14, (R8), R12
+	SHLXL     R14, R12, R12
+	XORL      R14, R14
+	LEAQ      32(AX), R15
+	CMPQ      R15, R9
+	CMOVQGT   R9, R15
+	MOVQ      R15, state_next+0(DI)
+	SUBQ      AX, R15
+	BZHIL     R15, R12, R12
+	MOVBLZX   R12, CX
+	SHRL      $0x08, R12
+	VPMOVZXBD (R13)(CX*8), Y2
+	VPADDD    Y0, Y2, Y2
+	VPADDD    Y1, Y0, Y0
+	VMOVDQU   Y2, (R10)(R11*4)
+	POPCNTL   CX, CX
+	ADDQ      CX, R11
+	MOVBLZX   R12, CX
+	SHRL      $0x08, R12
+	VPMOVZXBD (R13)(CX*8), Y2
+	VPADDD    Y0, Y2, Y2
+	VPADDD    Y1, Y0, Y0
+	VMOVDQU   Y2, (R10)(R11*4)
+	POPCNTL   CX, CX
+	ADDQ      CX, R11
+	MOVBLZX   R12, CX
+	SHRL      $0x08, R12
+	VPMOVZXBD (R13)(CX*8), Y2
+	VPADDD    Y0, Y2, Y2
+	VPADDD    Y1, Y0, Y0
+	VMOVDQU   Y2, (R10)(R11*4)
+	POPCNTL   CX, CX
+	ADDQ      CX, R11
+	MOVBLZX   R12, CX
+	SHRL      $0x08, R12
+	VPMOVZXBD (R13)(CX*8), Y2
+	VPADDD    Y0, Y2, Y2
+	VPADDD    Y1, Y0, Y0
+	VMOVDQU   Y2, (R10)(R11*4)
+	POPCNTL   CX, CX
+	ADDQ      CX, R11
+	ADDQ      $0x40, R8
+	ADDQ      $0x20, AX
+	CMPQ      AX, R9
+	JLT       scene
+
+stop:
+	MOVQ R11, state_logged+0(DI)
 	VZEROUPPER
 	RET

@@ -83,6 +83,9 @@ func newRun[T exact.Float](k *kernel.Kernel[T], from dataset.Allocator, o Option
 	return r, nil
 }
 
+// rows returns the length of an epoch.
+func (r *run[T]) rows() int { return len(r.route.examples) }
+
 func (r *run[T]) setStart() {
 	switch {
 	case r.Start != nil:

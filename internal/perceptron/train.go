@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
@@ -51,12 +49,8 @@ func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 }
 
 const (
-	// mixedLanes is how many unrelated models take turns: enough to hide each one's latency.
-	mixedLanes = 4
 	// leastTeam is how many models must share small data for one pass over it to beat taking turns.
 	leastTeam = 6
-	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
-	quietRowsPerMistake = 24
 	// pollCells is about how much work goes by between looks at the context.
 	pollCells = 1 << 22
 )
@@ -72,17 +66,43 @@ func newDriver[T exact.Float](t Trainer) *driver[T] {
 }
 
 // train picks a strategy for each cohort, which is the problems that visit the same rows in the
-// same order: few models on small rows take turns with others, and the rest go in step.
+// same order. Few models on small rows take turns with others, and if they last they move to a panel.
+// The rest go in step.
 func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
-	var takingTurns []*Problem
+	var small []*run[T]
 	for _, cohort := range d.cohorts(problems) {
+		runs, err := d.begin(cohort)
+		if err != nil {
+			return err
+		}
 		if cohort[0].Data.small() && (len(cohort) < leastTeam || slices.ContainsFunc(cohort, isPair)) {
-			takingTurns = append(takingTurns, cohort...)
-		} else if err := d.inStep(ctx, cohort); err != nil {
+			small = append(small, runs...)
+		} else if err := d.inStep(ctx, runs); err != nil {
 			return err
 		}
 	}
-	return d.takeTurns(ctx, takingTurns)
+	lasting, err := d.takeTurns(ctx, small, true)
+	if err != nil {
+		return err
+	}
+	if lasting, err = d.sideBySide(ctx, lasting); err != nil {
+		return err
+	}
+	_, err = d.takeTurns(ctx, lasting, false)
+	d.Visited.Add(int64(d.rows))
+	return err
+}
+
+// begin returns runs that have begun their first pass.
+func (d *driver[T]) begin(problems []*Problem) (runs []*run[T], err error) {
+	runs = make([]*run[T], len(problems))
+	for i, p := range problems {
+		if runs[i], err = newRun(d.kernel, d.Memory, d.Options, p); err != nil {
+			return nil, err
+		}
+		runs[i].nextPass()
+	}
+	return runs, nil
 }
 
 // isPair reports a problem that takes two classes of several, and so shares its rows with no other.
@@ -109,18 +129,10 @@ func (d *driver[T]) cohorts(problems []*Problem) [][]*Problem {
 
 // inStep takes a cohort through each stretch at the same time, so that its rows are read from
 // memory once. The models that use every row share one kernel call.
-func (d *driver[T]) inStep(ctx context.Context, cohort []*Problem) error {
-	runs := make([]*run[T], len(cohort))
-	for i, p := range cohort {
-		var err error
-		if runs[i], err = newRun(d.kernel, d.Memory, d.Options, p); err != nil {
-			return err
-		}
-	}
+func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) error {
 	var busy []*run[T]
 	var team []*kernel.Lane[T]
-	for len(runs) > 0 {
-		runs = slices.DeleteFunc(runs, func(r *run[T]) bool { return !r.nextPass() })
+	for ; len(runs) > 0; runs = slices.DeleteFunc(runs, func(r *run[T]) bool { return !r.nextPass() }) {
 		busy = busy[:0]
 		for _, r := range runs {
 			if !r.screen.active {
@@ -132,10 +144,10 @@ func (d *driver[T]) inStep(ctx context.Context, cohort []*Problem) error {
 		for len(busy) > 0 {
 			team = team[:0]
 			for _, r := range busy {
-				if err := d.poll(ctx, r); err != nil {
+				if err := d.poll(ctx, r, r.lane.Remaining()); err != nil {
 					return err
 				}
-				if len(r.route.examples) == len(r.Data.places) {
+				if r.rows() == len(r.Data.places) {
 					team = append(team, r.lane)
 				} else {
 					d.kernel.Alone(r.lane)
@@ -152,69 +164,13 @@ func (d *driver[T]) passAlone(ctx context.Context, r *run[T]) error {
 	for more := true; more; more = r.nextStretch() {
 		d.kernel.Alone(r.lane)
 	}
-	d.count(r, len(r.route.examples))
-	return d.poll(ctx, r)
+	return d.poll(ctx, r, r.rows())
 }
 
-// takeTurns keeps a few problems in the kernel at once, and replaces each as it finishes.
-func (d *driver[T]) takeTurns(ctx context.Context, waiting []*Problem) error {
-	var runs []*run[T]
-	var lanes []*kernel.Lane[T]
-	for len(waiting)+len(runs) > 0 {
-		if len(waiting) > 0 && len(runs) < lanesFor(waiting[0].Data) {
-			r, err := newRun(d.kernel, d.Memory, d.Options, waiting[0])
-			if err != nil {
-				return err
-			}
-			r.nextPass()
-			waiting, runs, lanes = waiting[1:], append(runs, r), append(lanes, r.lane)
-			continue
-		}
-		i := d.kernel.Mixed(lanes)
-		r := runs[i]
-		more := r.nextStretch() || r.nextPass()
-		for ; more && r.startsQuietPass(); more = r.nextPass() {
-			if err := d.passAlone(ctx, r); err != nil {
-				return err
-			}
-		}
-		if !more {
-			runs, lanes = slices.Delete(runs, i, i+1), slices.Delete(lanes, i, i+1)
-		} else if err := d.poll(ctx, r); err != nil {
-			return err
-		}
-	}
-	d.Visited.Add(int64(d.rows))
-	return nil
-}
-
-// lanesFor returns how many models with data of this size should take turns. Intel's third-level
-// cache is too slow to feed them, so there it is as many as fit in the second, if one does.
-func lanesFor(data *Data) int {
-	switch fit := cpuid.CPU.Cache.L2 * 3 / 4 / len(data.trained.Bytes()); {
-	case fit <= 0 || !cpuid.CPU.IsVendor(cpuid.Intel):
-		return mixedLanes
-	case fit == 2:
-		return 1 // two hide too little
-	default:
-		return min(fit, mixedLanes)
-	}
-}
-
-// startsQuietPass reports the start of a pass with so few mistakes in view that branching on them
-// is quicker than taking turns.
-func (r *run[T]) startsQuietPass() bool {
-	return r.screen.active || r.stretch == 0 && r.history.epochs > 0 && r.history.last*quietRowsPerMistake < int64(len(r.route.examples))
-}
-
-func (d *driver[T]) count(r *run[T], rows int) {
+// poll counts rows that r passes, and now and then reports progress and cancellation.
+func (d *driver[T]) poll(ctx context.Context, r *run[T], rows int) error {
 	d.rows += rows
-	d.cells += (rows + 1) * (len(r.lane.W) + 16)
-}
-
-// poll counts the stretch that r has begun, and now and then reports progress and cancellation.
-func (d *driver[T]) poll(ctx context.Context, r *run[T]) error {
-	if d.count(r, r.lane.Remaining()); d.cells < pollCells {
+	if d.cells += (rows + 1) * (len(r.lane.W) + 16); d.cells < pollCells {
 		return nil
 	}
 	d.Visited.Add(int64(d.rows))

@@ -22,10 +22,14 @@ func main() {
 			t.alone()
 			t.mixed()
 			t.together()
+			t.apply()
 			t.accumulate()
 		}
 		(&target{vector: 32, element: element}).longest()
 	}
+	multiplyRows()
+	rehearse()
+	logScript()
 	build.Generate()
 }
 

@@ -150,6 +150,13 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	}
 	build.MOVQ(a, field("logged"))
 
+	t.loadStep(hit, a, b)
+	t.addOne(field("bias"), xmm(stepRegister), xmm(spareA))
+	t.moveOne(xmm(spareA), field("bias"))
+}
+
+// loadStep loads visits[at] and its step, which is zero if hit is given and 0. It overwrites a and b.
+func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	step := xmm(stepRegister)
 	build.MOVL(visit(0), updated.As32())
 	build.MOVL(updated.As32(), a.As32())
@@ -168,9 +175,6 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	build.ANDL(operand.U32(1<<31-1), a.As32())
 	t.mulOne(operand.Mem{Base: b, Index: a, Scale: uint8(t.element)}, step, step)
 	place(unweighted)
-
-	t.addOne(field("bias"), step, xmm(spareA))
-	t.moveOne(xmm(spareA), field("bias"))
 }
 
 // aimUpdate turns what prepareUpdate loaded into a vector of steps and the row's address.

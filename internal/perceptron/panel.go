@@ -1,0 +1,115 @@
+package perceptron
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"plabatch/internal/exact"
+	"plabatch/internal/kernel"
+)
+
+const (
+	// Copying rows into a panel pays for a run that has lasted trialEpochs and may last leastPanelEpochs more.
+	trialEpochs, leastPanelEpochs = 3, 12
+	// leastFill is how many times its longest pass a panel's passes must total, for it to beat taking turns.
+	leastFill = 4
+)
+
+// suitsPanel reports a run that is at the start of an epoch, and would gain from a panel.
+func (r *run[T]) suitsPanel() bool {
+	done := r.history.epochs
+	return r.Order == Cyclic && r.stretch == 0 && !r.counting &&
+		done >= trialEpochs && int64(r.Epochs)-done >= leastPanelEpochs && r.kernel.FitsPanel(&r.Data.trained)
+}
+
+// cast is the runs in a panel's seats, each of which has begun a pass.
+type cast[T exact.Float] struct {
+	*driver[T]
+	panel  *kernel.Panel[T] // made for the first pass
+	runs   [kernel.Seats]*run[T]
+	seated [kernel.Seats]bool
+}
+
+// sideBySide keeps runs of like length in a panel, and replaces each as it ends. It returns those that
+// had too little company.
+func (d *driver[T]) sideBySide(ctx context.Context, waiting []*run[T]) (unfinished []*run[T], err error) {
+	slices.SortStableFunc(waiting, func(a, b *run[T]) int { return cmp.Compare(b.rows(), a.rows()) })
+	for c := (cast[T]{driver: d}); ; {
+		longest, rows, total := -1, 0, 0
+		for i := range c.runs {
+			if c.runs[i] == nil && len(waiting) > 0 {
+				c.runs[i], waiting = waiting[0], waiting[1:]
+			}
+			if r := c.runs[i]; r != nil {
+				if total += r.rows(); r.rows() > rows {
+					longest, rows = i, r.rows()
+				}
+			}
+		}
+		if longest < 0 {
+			return unfinished, nil
+		}
+		if total < leastFill*rows {
+			unfinished = append(unfinished, c.runs[longest])
+			c.dismiss(longest)
+		} else if err := c.pass(ctx, rows); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// pass takes every run through its pass, the longest of which has the given rows.
+func (c *cast[T]) pass(ctx context.Context, rows int) (err error) {
+	for i, r := range c.runs {
+		if r == nil || c.seated[i] {
+			continue
+		}
+		if c.panel == nil {
+			if c.panel, err = c.kernel.NewPanel(c.Memory, rows, len(r.lane.W)); err != nil {
+				return err
+			}
+		}
+		c.panel.Seat(i, r.lane, r.Data.reach)
+		c.seated[i] = true
+	}
+	for from := 0; from < rows; from += kernel.ActRows {
+		c.panel.Rehearse(from)
+		for i, r := range c.runs {
+			for more := r != nil && from < r.rows(); more; more = r.lane.Done() && r.nextStretch() {
+				c.panel.Follow(i)
+			}
+		}
+	}
+	for i := range c.runs {
+		if err := c.nextPass(ctx, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextPass takes the run in seat i to its next pass over all its rows, or dismisses it at its end.
+func (c *cast[T]) nextPass(ctx context.Context, i int) error {
+	r := c.runs[i]
+	if r == nil {
+		return nil
+	}
+	more := r.nextPass()
+	for ; more && r.screen.active; more = r.nextPass() {
+		if err := c.passAlone(ctx, r); err != nil {
+			return err
+		}
+	}
+	if !more {
+		c.dismiss(i)
+	}
+	return c.poll(ctx, r, r.rows())
+}
+
+func (c *cast[T]) dismiss(i int) {
+	if c.seated[i] {
+		c.panel.Leave(i)
+	}
+	c.runs[i], c.seated[i] = nil, false
+}
