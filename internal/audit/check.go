@@ -90,6 +90,7 @@ type pass[T exact.Float] struct {
 	norms   []float64 // of each claim's weights
 	tallies []tally   // span by span, then claim by claim
 	rough   []T       // span by span, a block's scores without the bias
+	rows    []float64 // span by span, room for a row
 }
 
 // tally is the progress of one claim through one span of its examples.
@@ -134,7 +135,7 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 		}
 	}
 	spans := work.SpanCount(longest, size)
-	p.rough = resized(p.rough, spans*blockRows)
+	p.rough, p.rows = resized(p.rough, spans*blockRows), resized(p.rows, spans*x.Width)
 	if spans == 1 {
 		f.sweep(p, x, claims, 0)
 	} else if err := pool.Each(ctx, spans, func(_ context.Context, span int) error {
@@ -178,9 +179,9 @@ func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span
 		}
 		to = min(to, from+max(1, min(blockRows, blockCells/width)))
 		block := cells[from*width : to*width]
-		squares := float64(f.dot(block, block))
+		sieve := filter[T]{x: x, first: from, rough: rough, squares: float64(f.dot(block, block)), row: p.rows[span*width:][:width]}
 		for c := range tallies {
-			t, plane, weights := &tallies[c], claims[c].Plane, p.weights[c*width:][:width]
+			t, weights := &tallies[c], p.weights[c*width:][:width]
 			examples := before(claims[c].Examples[t.next:t.end], from, to)
 			if 2*len(examples) > to-from {
 				f.matMul(rough, block, weights, width)
@@ -189,11 +190,11 @@ func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span
 					rough[e.Row()-from] = f.dot(weights, cells[e.Row()*width:][:width])
 				}
 			}
-			slack := filterSlack[T](width, p.norms[c], plane.Bias, squares)
+			sieve.plane, sieve.norm = &claims[c].Plane, p.norms[c]
 			if claims[c].ErrorsOnly {
-				countErrors(t, x, plane, examples, rough, from, slack)
+				sieve.countErrors(t, examples)
 			} else {
-				sift(t, x, plane, examples, rough, from, slack)
+				sieve.sift(t, examples)
 			}
 			t.next += len(examples)
 		}
@@ -207,45 +208,4 @@ func before(examples []dataset.Example, from, to int) []dataset.Example {
 		return examples
 	}
 	return examples[:slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Row() >= to })]
-}
-
-// sift tallies examples, given the rough scores of the rows from first on. It passes over those
-// that are surely right and surely not the nearest so far, so it records only Matrix.Score.
-func sift[T exact.Float](t *tally, x *dataset.Matrix, plane dataset.Plane, examples []dataset.Example, rough []T, first int, slack float64) {
-	safe, bias := max(t.least, 0), plane.Bias
-	for _, e := range examples {
-		if e.Y()*(float64(rough[e.Row()-first])+bias)-slack > safe {
-			continue
-		}
-		t.count(e, x.Score(plane, e.Row()))
-		safe = max(t.least, 0)
-	}
-}
-
-// countErrors is sift for ErrorsOnly. It needs Matrix.Score only near the plane.
-func countErrors[T exact.Float](t *tally, x *dataset.Matrix, plane dataset.Plane, examples []dataset.Example, rough []T, first int, slack float64) {
-	for _, e := range examples {
-		signed := e.Y() * (float64(rough[e.Row()-first]) + plane.Bias)
-		if sure := math.Abs(signed) > slack; !sure {
-			t.count(e, x.Score(plane, e.Row()))
-			continue
-		}
-		t.errors += int64(math.Float64bits(signed) >> 63)
-	}
-}
-
-// filterSlack bounds the distance from a rough score to both the true one and Matrix.Score, for
-// any row of a block whose cells' squares summed, in T, to squares.
-//
-// By Cauchy and Schwarz Σ|w·x| ≤ ‖w‖·‖block‖, and 9/8 covers the rounding of squares whenever the
-// slack is finite. A weight that underflows T errs by u·Tiny, as if it were Tiny. A rough score's
-// terms are rounded width times by the dot product and once each for the weight, the remainder,
-// the bias and the slack; Matrix.Score's are rounded width/2 + 6 times.
-func filterSlack[T exact.Float](width int, norm, bias, squares float64) float64 {
-	limits := exact.LimitsOf[T]()
-	if norm >= limits.Huge { // a weight may have become infinite in T
-		return math.Inf(1)
-	}
-	reach := math.Sqrt(9.0 / 8 * (squares + limits.Tiny))
-	return exact.Slack[T](width+width/2+10, (norm+float64(width)*limits.Tiny)*reach+math.Abs(bias))
 }

@@ -53,7 +53,7 @@ type routines struct {
 	vector     int // bytes
 	alone      func(s *state)
 	mixed      func(lanes []*state) int
-	together   func(lanes, scratch []*state, from int) int
+	together   func(lanes []*state, from int) int
 	apply      func(s *state, from int)
 	accumulate func(s *state, sum *float64, factors []float64)
 }
@@ -62,7 +62,6 @@ type routines struct {
 type Kernel[T exact.Float] struct {
 	name     Name
 	assembly *routines // nil for Vek and Reference
-	scratch  []*state
 }
 
 // New returns the kernel of a name that Choose gave.
@@ -111,35 +110,6 @@ func (k *Kernel[T]) Mixed(lanes []*Lane[T]) int {
 			return i
 		}
 		lanes[i].step()
-	}
-}
-
-// Together advances lanes that have begun on the same rows of one matrix until all are Done,
-// reading each row once. Each lane needs room for an update on every row of the stretch.
-func (k *Kernel[T]) Together(lanes []*Lane[T]) {
-	if k.assembly == nil || len(lanes) <= 1 {
-		for _, l := range lanes {
-			k.Alone(l)
-		}
-		return
-	}
-	k.scratch = slices.Grow(k.scratch[:0], len(lanes))
-	states := statesOf(lanes)
-	tiles := (len(lanes) + 2) / 3
-	for _, l := range lanes {
-		l.boundError()
-		l.prefetchStep = (4*k.assembly.vector + tiles - 1) / tiles
-	}
-	for next, end := lanes[0].next, lanes[0].end; next < end; {
-		next = min(end, k.assembly.together(states, k.scratch[:len(lanes)], next))
-		for _, l := range lanes {
-			if l.unsure {
-				l.unsure, l.end = false, next
-				l.step()
-				k.Alone(l)
-			}
-			l.next, l.end = next, end
-		}
 	}
 }
 

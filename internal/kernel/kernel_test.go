@@ -75,7 +75,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 				lanes[i].Begin(examples, 0, len(examples), MaxRoom, reach)
 			}
 			k.Alone(lanes[0])
-			k.Together(lanes[1:6])
+			k.Together(lanes[1:6], Grams{})
 			for waiting := slices.Clone(lanes[6:]); len(waiting) > 0; {
 				done := k.Mixed(waiting)
 				waiting = slices.Delete(waiting, done, done+1)

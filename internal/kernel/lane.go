@@ -32,6 +32,7 @@ type state struct {
 	ahead, prefetchEnd int            // how many visits ahead to prefetch, and up to which byte
 	prefetchStep       int            // bytes for each vector of Together's tiles
 	rowWeights         unsafe.Pointer // or nil
+	grams              unsafe.Pointer // for Together, or nil
 	visits             *dataset.Example
 	next, end          int
 	log                *int32

@@ -49,24 +49,24 @@ func longestAVX2F64(s *state)
 
 func aloneAVX512F32(s *state)
 func mixedAVX512F32(lanes []*state) int
-func togetherAVX512F32(lanes, scratch []*state, from int) int
+func togetherAVX512F32(lanes []*state, from int) int
 func applyAVX512F32(s *state, from int)
 func accumulateAVX512F32(s *state, sum *float64, factors []float64)
 
 func aloneAVX512F64(s *state)
 func mixedAVX512F64(lanes []*state) int
-func togetherAVX512F64(lanes, scratch []*state, from int) int
+func togetherAVX512F64(lanes []*state, from int) int
 func applyAVX512F64(s *state, from int)
 func accumulateAVX512F64(s *state, sum *float64, factors []float64)
 
 func aloneAVX2F32(s *state)
 func mixedAVX2F32(lanes []*state) int
-func togetherAVX2F32(lanes, scratch []*state, from int) int
+func togetherAVX2F32(lanes []*state, from int) int
 func applyAVX2F32(s *state, from int)
 func accumulateAVX2F32(s *state, sum *float64, factors []float64)
 
 func aloneAVX2F64(s *state)
 func mixedAVX2F64(lanes []*state) int
-func togetherAVX2F64(lanes, scratch []*state, from int) int
+func togetherAVX2F64(lanes []*state, from int) int
 func applyAVX2F64(s *state, from int)
 func accumulateAVX2F64(s *state, sum *float64, factors []float64)

@@ -434,10 +434,10 @@ stop16:
 	VZEROUPPER
 	RET
 
-// func togetherAVX2F32(lanes []*byte, scratch []*byte, from int) int
+// func togetherAVX2F32(lanes []*byte, from int) int
 // Requires: AVX, AVX2, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX2F32(SB), NOSPLIT, $136-64
-	MOVQ from+48(FP), R15
+TEXT ·togetherAVX2F32(SB), NOSPLIT, $136-40
+	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
@@ -557,7 +557,6 @@ tile27:
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile27
-	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -581,9 +580,8 @@ tile27:
 	VXORPS       X0, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         8(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -607,9 +605,8 @@ tile27:
 	VXORPS       X4, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         16(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -633,9 +630,8 @@ tile27:
 	VXORPS       X8, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	ADDQ         $0x03, R13
 	JMP          tiles20
 
@@ -677,7 +673,6 @@ tile28:
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile28
-	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -701,9 +696,8 @@ tile28:
 	VXORPS       X0, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         8(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -727,15 +721,35 @@ tile28:
 	VXORPS       X4, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	ADDQ         $0x02, R13
 	JMP          tiles20
 
 scored22:
-	TESTQ  R12, R12
-	JZ     advance23
+	TESTQ   R12, R12
+	JZ      advance23
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed29
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x10, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed29
+	VMOVUPS 16(SI), X0
+	VMOVUPS X0, (SP)
+	VMOVUPS 32(SI), X0
+	VMOVUPS X0, 32(SP)
+	VMOVUPS 48(SI), X0
+	VMOVUPS X0, 64(SP)
+	JMP     gram30
+
+missed29:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -750,9 +764,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail32
 
-vector29:
+vector31:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PS Y13, Y12, Y1
@@ -764,9 +778,9 @@ vector29:
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector29
+	JNZ         vector31
 
-tail30:
+tail32:
 	VMOVUPS      (R8)(CX*1), Y12
 	VANDPS       state_tail+0(DI), Y12, Y12
 	VMOVUPS      (R9)(CX*1), Y13
@@ -817,11 +831,32 @@ tail30:
 	VEXTRACTF128 $0x01, Y8, X14
 	VADDPS       X14, X8, X8
 	VMOVUPS      X8, 64(SP)
-	VMOVUPS      X0, 96(SP)
+	CMPQ         state_grams+0(DI), $0x00
+	JEQ          gram30
+	MOVQ         R15, AX
+	MOVL         (BX)(AX*4), SI
+	ANDL         $0x7ffffffc, SI
+	IMUL3Q       $0x10, SI, SI
+	ADDQ         state_grams+0(DI), SI
+	VMOVDQU      (BX)(AX*4), X0
+	VPADDD       X0, X0, X0
+	VMOVDQU      X0, (SI)
+	VMOVUPS      (SP), X0
+	VMOVUPS      X0, 16(SI)
+	VMOVUPS      32(SP), X0
+	VMOVUPS      X0, 32(SI)
+	VMOVUPS      64(SP), X0
+	VMOVUPS      X0, 48(SI)
 
-lane31:
-	MOVQ      scratch_base+24(FP), DI
-	MOVQ      -8(DI)(R12*8), DI
+gram30:
+	VMOVUPS X0, 96(SP)
+
+lane33:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_w+0(DI), SI
 	VMOVUPS   state_scores+0(DI), X0
@@ -834,13 +869,13 @@ lane31:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again32:
+again34:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled34
+	JGE    settled36
 	BTL    R14, R9
-	JCS    unsure33
+	JCS    unsure35
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -852,12 +887,12 @@ again32:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted35
+	JZ     unweighted37
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted35:
+unweighted37:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -879,32 +914,32 @@ unweighted35:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail37
+	JZ           tail39
 
-vector36:
+vector38:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector36
+	JNZ     vector38
 
-tail37:
+tail39:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again34
+	JMP     settled36
 
-unsure33:
+unsure35:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
-	DECQ R12
-	JNZ  lane31
+settled36:
+	BLSRQ R12, R12
+	JNZ   lane33
 
 advance23:
 	ADDQ $0x04, R15
@@ -914,7 +949,7 @@ advance23:
 	JLT  window19
 
 stop24:
-	MOVQ R15, ret+56(FP)
+	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -927,13 +962,13 @@ TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run38:
+run40:
 	MOVQ    from+8(FP), R12
 	VMOVSS  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-224
-	JGT     shorter41
+	JGT     shorter43
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -943,7 +978,7 @@ run38:
 	VMOVUPS 192(SI)(CX*1), Y6
 	VMOVUPS 224(SI)(CX*1), Y7
 
-update40:
+update42:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -951,12 +986,12 @@ update40:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted42
+	JZ     unweighted44
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted42:
+unweighted44:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -979,7 +1014,7 @@ unweighted42:
 	VADDPS       Y14, Y7, Y7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update40
+	JLT          update42
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -989,12 +1024,12 @@ unweighted42:
 	VMOVUPS      Y6, 192(SI)(CX*1)
 	VMOVUPS      Y7, 224(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter41:
+shorter43:
 	CMPQ    CX, $-160
-	JGT     shorter44
+	JGT     shorter46
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -1002,7 +1037,7 @@ shorter41:
 	VMOVUPS 128(SI)(CX*1), Y4
 	VMOVUPS 160(SI)(CX*1), Y5
 
-update43:
+update45:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1010,12 +1045,12 @@ update43:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted45
+	JZ     unweighted47
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted45:
+unweighted47:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1034,7 +1069,7 @@ unweighted45:
 	VADDPS       Y14, Y5, Y5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update43
+	JLT          update45
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -1042,18 +1077,18 @@ unweighted45:
 	VMOVUPS      Y4, 128(SI)(CX*1)
 	VMOVUPS      Y5, 160(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter44:
+shorter46:
 	CMPQ    CX, $-96
-	JGT     shorter47
+	JGT     shorter49
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 	VMOVUPS 96(SI)(CX*1), Y3
 
-update46:
+update48:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1061,12 +1096,12 @@ update46:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted48
+	JZ     unweighted50
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted48:
+unweighted50:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1081,23 +1116,23 @@ unweighted48:
 	VADDPS       Y14, Y3, Y3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update46
+	JLT          update48
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	VMOVUPS      Y3, 96(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter47:
+shorter49:
 	CMPQ    CX, $-64
-	JGT     shorter50
+	JGT     shorter52
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 
-update49:
+update51:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1105,12 +1140,12 @@ update49:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted53
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted51:
+unweighted53:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1123,21 +1158,21 @@ unweighted51:
 	VADDPS       Y14, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update51
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	ADDQ         $0x00000060, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter50:
+shorter52:
 	CMPQ    CX, $-32
-	JGT     shorter53
+	JGT     shorter55
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 
-update52:
+update54:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1145,12 +1180,12 @@ update52:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted56
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted54:
+unweighted56:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1161,19 +1196,19 @@ unweighted54:
 	VADDPS       Y14, Y1, Y1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update54
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter53:
+shorter55:
 	CMPQ    CX, $+0
-	JGT     shorter56
+	JGT     shorter58
 	VMOVUPS (SI)(CX*1), Y0
 
-update55:
+update57:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1181,12 +1216,12 @@ update55:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted59
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted57:
+unweighted59:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1195,14 +1230,14 @@ unweighted57:
 	VADDPS       Y14, Y0, Y0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update57
 	VMOVUPS      Y0, (SI)(CX*1)
 	ADDQ         $0x00000020, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter56:
-applied39:
+shorter58:
+applied41:
 	VMOVSS  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Y14
 	VANDPS  (SI), Y14, Y14
@@ -1220,7 +1255,7 @@ TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window58:
+window60:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -1248,7 +1283,7 @@ window58:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector59:
+vector61:
 	VMOVUPD   (SI), Y15
 	VCVTPS2PD (R8)(CX*1), Y14
 	VMULPD    Y14, Y0, Y14
@@ -1279,10 +1314,10 @@ vector59:
 	VMOVUPD   Y15, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
-	JLE       vector59
+	JLE       vector61
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window58
+	JLT       window60
 	VZEROUPPER
 	RET
 
@@ -1681,10 +1716,10 @@ stop16:
 	VZEROUPPER
 	RET
 
-// func togetherAVX512F32(lanes []*byte, scratch []*byte, from int) int
+// func togetherAVX512F32(lanes []*byte, from int) int
 // Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX512F32(SB), NOSPLIT, $136-64
-	MOVQ from+48(FP), R15
+TEXT ·togetherAVX512F32(SB), NOSPLIT, $136-40
+	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
@@ -1804,7 +1839,6 @@ tile27:
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile27
-	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -1836,9 +1870,8 @@ tile27:
 	VXORPS        X0, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          8(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -1870,9 +1903,8 @@ tile27:
 	VXORPS        X4, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          16(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -1904,9 +1936,8 @@ tile27:
 	VXORPS        X8, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	ADDQ          $0x03, R13
 	JMP           tiles20
 
@@ -1948,7 +1979,6 @@ tile28:
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile28
-	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -1980,9 +2010,8 @@ tile28:
 	VXORPS        X0, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          8(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -2014,15 +2043,35 @@ tile28:
 	VXORPS        X4, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	ADDQ          $0x02, R13
 	JMP           tiles20
 
 scored22:
-	TESTQ  R12, R12
-	JZ     advance23
+	TESTQ   R12, R12
+	JZ      advance23
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed29
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x10, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed29
+	VMOVUPS 16(SI), X0
+	VMOVUPS X0, (SP)
+	VMOVUPS 32(SI), X0
+	VMOVUPS X0, 32(SP)
+	VMOVUPS 48(SI), X0
+	VMOVUPS X0, 64(SP)
+	JMP     gram30
+
+missed29:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2037,9 +2086,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail32
 
-vector29:
+vector31:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PS Z13, Z12, Z1
@@ -2051,9 +2100,9 @@ vector29:
 	VFMADD231PS Z15, Z13, Z7
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector29
+	JNZ         vector31
 
-tail30:
+tail32:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -2128,11 +2177,32 @@ tail30:
 	VEXTRACTF128  $0x01, Y8, X14
 	VADDPS        X14, X8, X8
 	VMOVUPS       X8, 64(SP)
-	VMOVUPS       X0, 96(SP)
+	CMPQ          state_grams+0(DI), $0x00
+	JEQ           gram30
+	MOVQ          R15, AX
+	MOVL          (BX)(AX*4), SI
+	ANDL          $0x7ffffffc, SI
+	IMUL3Q        $0x10, SI, SI
+	ADDQ          state_grams+0(DI), SI
+	VMOVDQU       (BX)(AX*4), X0
+	VPADDD        X0, X0, X0
+	VMOVDQU       X0, (SI)
+	VMOVUPS       (SP), X0
+	VMOVUPS       X0, 16(SI)
+	VMOVUPS       32(SP), X0
+	VMOVUPS       X0, 32(SI)
+	VMOVUPS       64(SP), X0
+	VMOVUPS       X0, 48(SI)
 
-lane31:
-	MOVQ      scratch_base+24(FP), DI
-	MOVQ      -8(DI)(R12*8), DI
+gram30:
+	VMOVUPS X0, 96(SP)
+
+lane33:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_w+0(DI), SI
 	VMOVUPS   state_scores+0(DI), X0
@@ -2145,13 +2215,13 @@ lane31:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again32:
+again34:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled34
+	JGE    settled36
 	BTL    R14, R9
-	JCS    unsure33
+	JCS    unsure35
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -2163,12 +2233,12 @@ again32:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted35
+	JZ     unweighted37
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted35:
+unweighted37:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -2190,32 +2260,32 @@ unweighted35:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail37
+	JZ           tail39
 
-vector36:
+vector38:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector36
+	JNZ     vector38
 
-tail37:
+tail39:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again34
+	JMP     settled36
 
-unsure33:
+unsure35:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
-	DECQ R12
-	JNZ  lane31
+settled36:
+	BLSRQ R12, R12
+	JNZ   lane33
 
 advance23:
 	ADDQ $0x04, R15
@@ -2225,7 +2295,7 @@ advance23:
 	JLT  window19
 
 stop24:
-	MOVQ R15, ret+56(FP)
+	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -2238,13 +2308,13 @@ TEXT ·applyAVX512F32(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run38:
+run40:
 	MOVQ    from+8(FP), R12
 	VMOVSS  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-448
-	JGT     shorter41
+	JGT     shorter43
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -2254,7 +2324,7 @@ run38:
 	VMOVUPS 384(SI)(CX*1), Z6
 	VMOVUPS 448(SI)(CX*1), Z7
 
-update40:
+update42:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2262,12 +2332,12 @@ update40:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted42
+	JZ     unweighted44
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted42:
+unweighted44:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2290,7 +2360,7 @@ unweighted42:
 	VADDPS       Z14, Z7, Z7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update40
+	JLT          update42
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -2300,12 +2370,12 @@ unweighted42:
 	VMOVUPS      Z6, 384(SI)(CX*1)
 	VMOVUPS      Z7, 448(SI)(CX*1)
 	ADDQ         $0x00000200, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter41:
+shorter43:
 	CMPQ    CX, $-320
-	JGT     shorter44
+	JGT     shorter46
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -2313,7 +2383,7 @@ shorter41:
 	VMOVUPS 256(SI)(CX*1), Z4
 	VMOVUPS 320(SI)(CX*1), Z5
 
-update43:
+update45:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2321,12 +2391,12 @@ update43:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted45
+	JZ     unweighted47
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted45:
+unweighted47:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2345,7 +2415,7 @@ unweighted45:
 	VADDPS       Z14, Z5, Z5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update43
+	JLT          update45
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -2353,18 +2423,18 @@ unweighted45:
 	VMOVUPS      Z4, 256(SI)(CX*1)
 	VMOVUPS      Z5, 320(SI)(CX*1)
 	ADDQ         $0x00000180, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter44:
+shorter46:
 	CMPQ    CX, $-192
-	JGT     shorter47
+	JGT     shorter49
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 	VMOVUPS 192(SI)(CX*1), Z3
 
-update46:
+update48:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2372,12 +2442,12 @@ update46:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted48
+	JZ     unweighted50
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted48:
+unweighted50:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2392,23 +2462,23 @@ unweighted48:
 	VADDPS       Z14, Z3, Z3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update46
+	JLT          update48
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	VMOVUPS      Z3, 192(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter47:
+shorter49:
 	CMPQ    CX, $-128
-	JGT     shorter50
+	JGT     shorter52
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 
-update49:
+update51:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2416,12 +2486,12 @@ update49:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted53
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted51:
+unweighted53:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2434,21 +2504,21 @@ unweighted51:
 	VADDPS       Z14, Z2, Z2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update51
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter50:
+shorter52:
 	CMPQ    CX, $-64
-	JGT     shorter53
+	JGT     shorter55
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 
-update52:
+update54:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2456,12 +2526,12 @@ update52:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted56
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted54:
+unweighted56:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2472,19 +2542,19 @@ unweighted54:
 	VADDPS       Z14, Z1, Z1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update54
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter53:
+shorter55:
 	CMPQ    CX, $+0
-	JGT     shorter56
+	JGT     shorter58
 	VMOVUPS (SI)(CX*1), Z0
 
-update55:
+update57:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2492,12 +2562,12 @@ update55:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted59
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted57:
+unweighted59:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2506,14 +2576,14 @@ unweighted57:
 	VADDPS       Z14, Z0, Z0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update57
 	VMOVUPS      Z0, (SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter56:
-applied39:
+shorter58:
+applied41:
 	VMOVSS  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Z14
 	VANDPS  (SI), Z14, Z14
@@ -2531,7 +2601,7 @@ TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window58:
+window60:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -2559,7 +2629,7 @@ window58:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector59:
+vector61:
 	VMOVUPD   (SI), Z15
 	VCVTPS2PD (R8)(CX*1), Z14
 	VMULPD    Z14, Z0, Z14
@@ -2590,10 +2660,10 @@ vector59:
 	VMOVUPD   Z15, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
-	JLE       vector59
+	JLE       vector61
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window58
+	JLT       window60
 	VZEROUPPER
 	RET
 
@@ -3099,10 +3169,10 @@ stop16:
 	VZEROUPPER
 	RET
 
-// func togetherAVX2F64(lanes []*byte, scratch []*byte, from int) int
+// func togetherAVX2F64(lanes []*byte, from int) int
 // Requires: AVX, AVX2, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX2F64(SB), NOSPLIT, $136-64
-	MOVQ from+48(FP), R15
+TEXT ·togetherAVX2F64(SB), NOSPLIT, $136-40
+	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
@@ -3222,7 +3292,6 @@ tile27:
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile27
-	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -3244,9 +3313,8 @@ tile27:
 	VXORPS       Y0, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         8(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -3268,9 +3336,8 @@ tile27:
 	VXORPS       Y4, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         16(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -3292,9 +3359,8 @@ tile27:
 	VXORPS       Y8, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	ADDQ         $0x03, R13
 	JMP          tiles20
 
@@ -3336,7 +3402,6 @@ tile28:
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile28
-	MOVQ         scratch_base+24(FP), SI
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -3358,9 +3423,8 @@ tile28:
 	VXORPS       Y0, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         8(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -3382,15 +3446,35 @@ tile28:
 	VXORPS       Y4, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
-	MOVQ         DI, (SI)(R12*8)
 	NEGL         DX
-	ADCQ         $0x00, R12
+	ADCQ         R12, R12
 	ADDQ         $0x02, R13
 	JMP          tiles20
 
 scored22:
-	TESTQ  R12, R12
-	JZ     advance23
+	TESTQ   R12, R12
+	JZ      advance23
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed29
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x1c, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed29
+	VMOVUPS 16(SI), Y0
+	VMOVUPS Y0, (SP)
+	VMOVUPS 48(SI), Y0
+	VMOVUPS Y0, 32(SP)
+	VMOVUPS 80(SI), Y0
+	VMOVUPS Y0, 64(SP)
+	JMP     gram30
+
+missed29:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3405,9 +3489,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail32
 
-vector29:
+vector31:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PD Y13, Y12, Y1
@@ -3419,9 +3503,9 @@ vector29:
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector29
+	JNZ         vector31
 
-tail30:
+tail32:
 	VMOVUPS     (R8)(CX*1), Y12
 	VANDPS      state_tail+0(DI), Y12, Y12
 	VMOVUPS     (R9)(CX*1), Y13
@@ -3466,11 +3550,32 @@ tail30:
 	VBLENDPD    $0x0c, Y10, Y8, Y8
 	VADDPD      Y14, Y8, Y8
 	VMOVUPS     Y8, 64(SP)
-	VMOVUPS     Y0, 96(SP)
+	CMPQ        state_grams+0(DI), $0x00
+	JEQ         gram30
+	MOVQ        R15, AX
+	MOVL        (BX)(AX*4), SI
+	ANDL        $0x7ffffffc, SI
+	IMUL3Q      $0x1c, SI, SI
+	ADDQ        state_grams+0(DI), SI
+	VMOVDQU     (BX)(AX*4), X0
+	VPADDD      X0, X0, X0
+	VMOVDQU     X0, (SI)
+	VMOVUPS     (SP), Y0
+	VMOVUPS     Y0, 16(SI)
+	VMOVUPS     32(SP), Y0
+	VMOVUPS     Y0, 48(SI)
+	VMOVUPS     64(SP), Y0
+	VMOVUPS     Y0, 80(SI)
 
-lane31:
-	MOVQ      scratch_base+24(FP), DI
-	MOVQ      -8(DI)(R12*8), DI
+gram30:
+	VMOVUPS Y0, 96(SP)
+
+lane33:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_w+0(DI), SI
 	VMOVUPS   state_scores+0(DI), Y0
@@ -3483,13 +3588,13 @@ lane31:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again32:
+again34:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled34
+	JGE    settled36
 	BTL    R14, R9
-	JCS    unsure33
+	JCS    unsure35
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -3501,12 +3606,12 @@ again32:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted35
+	JZ     unweighted37
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted35:
+unweighted37:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -3528,32 +3633,32 @@ unweighted35:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail37
+	JZ           tail39
 
-vector36:
+vector38:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector36
+	JNZ     vector38
 
-tail37:
+tail39:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again34
+	JMP     settled36
 
-unsure33:
+unsure35:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
-	DECQ R12
-	JNZ  lane31
+settled36:
+	BLSRQ R12, R12
+	JNZ   lane33
 
 advance23:
 	ADDQ $0x04, R15
@@ -3563,7 +3668,7 @@ advance23:
 	JLT  window19
 
 stop24:
-	MOVQ R15, ret+56(FP)
+	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3576,13 +3681,13 @@ TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run38:
+run40:
 	MOVQ    from+8(FP), R12
 	VMOVSD  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-224
-	JGT     shorter41
+	JGT     shorter43
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -3592,7 +3697,7 @@ run38:
 	VMOVUPS 192(SI)(CX*1), Y6
 	VMOVUPS 224(SI)(CX*1), Y7
 
-update40:
+update42:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3600,12 +3705,12 @@ update40:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted42
+	JZ     unweighted44
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted42:
+unweighted44:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3628,7 +3733,7 @@ unweighted42:
 	VADDPD       Y14, Y7, Y7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update40
+	JLT          update42
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -3638,12 +3743,12 @@ unweighted42:
 	VMOVUPS      Y6, 192(SI)(CX*1)
 	VMOVUPS      Y7, 224(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter41:
+shorter43:
 	CMPQ    CX, $-160
-	JGT     shorter44
+	JGT     shorter46
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -3651,7 +3756,7 @@ shorter41:
 	VMOVUPS 128(SI)(CX*1), Y4
 	VMOVUPS 160(SI)(CX*1), Y5
 
-update43:
+update45:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3659,12 +3764,12 @@ update43:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted45
+	JZ     unweighted47
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted45:
+unweighted47:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3683,7 +3788,7 @@ unweighted45:
 	VADDPD       Y14, Y5, Y5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update43
+	JLT          update45
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -3691,18 +3796,18 @@ unweighted45:
 	VMOVUPS      Y4, 128(SI)(CX*1)
 	VMOVUPS      Y5, 160(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter44:
+shorter46:
 	CMPQ    CX, $-96
-	JGT     shorter47
+	JGT     shorter49
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 	VMOVUPS 96(SI)(CX*1), Y3
 
-update46:
+update48:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3710,12 +3815,12 @@ update46:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted48
+	JZ     unweighted50
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted48:
+unweighted50:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3730,23 +3835,23 @@ unweighted48:
 	VADDPD       Y14, Y3, Y3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update46
+	JLT          update48
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	VMOVUPS      Y3, 96(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter47:
+shorter49:
 	CMPQ    CX, $-64
-	JGT     shorter50
+	JGT     shorter52
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 
-update49:
+update51:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3754,12 +3859,12 @@ update49:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted53
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted51:
+unweighted53:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3772,21 +3877,21 @@ unweighted51:
 	VADDPD       Y14, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update51
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	ADDQ         $0x00000060, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter50:
+shorter52:
 	CMPQ    CX, $-32
-	JGT     shorter53
+	JGT     shorter55
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 
-update52:
+update54:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3794,12 +3899,12 @@ update52:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted56
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted54:
+unweighted56:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3810,19 +3915,19 @@ unweighted54:
 	VADDPD       Y14, Y1, Y1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update54
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter53:
+shorter55:
 	CMPQ    CX, $+0
-	JGT     shorter56
+	JGT     shorter58
 	VMOVUPS (SI)(CX*1), Y0
 
-update55:
+update57:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3830,12 +3935,12 @@ update55:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted59
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted57:
+unweighted59:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3844,14 +3949,14 @@ unweighted57:
 	VADDPD       Y14, Y0, Y0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update57
 	VMOVUPS      Y0, (SI)(CX*1)
 	ADDQ         $0x00000020, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter56:
-applied39:
+shorter58:
+applied41:
 	VMOVSD  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Y14
 	VANDPS  (SI), Y14, Y14
@@ -3869,7 +3974,7 @@ TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window58:
+window60:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -3897,7 +4002,7 @@ window58:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector59:
+vector61:
 	VMOVUPD (SI), Y15
 	VMULPD  (R8)(CX*1), Y0, Y14
 	VADDPD  Y14, Y15, Y15
@@ -3910,10 +4015,10 @@ vector59:
 	VMOVUPD Y15, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
-	JLE     vector59
+	JLE     vector61
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window58
+	JLT     window60
 	VZEROUPPER
 	RET
 
@@ -4306,10 +4411,10 @@ stop16:
 	VZEROUPPER
 	RET
 
-// func togetherAVX512F64(lanes []*byte, scratch []*byte, from int) int
+// func togetherAVX512F64(lanes []*byte, from int) int
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX512F64(SB), NOSPLIT, $136-64
-	MOVQ from+48(FP), R15
+TEXT ·togetherAVX512F64(SB), NOSPLIT, $136-40
+	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 128(SP)
 
 window19:
@@ -4429,7 +4534,6 @@ tile27:
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile27
-	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -4459,9 +4563,8 @@ tile27:
 	VXORPS        Y0, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          8(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -4491,9 +4594,8 @@ tile27:
 	VXORPS        Y4, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          16(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -4523,9 +4625,8 @@ tile27:
 	VXORPS        Y8, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	ADDQ          $0x03, R13
 	JMP           tiles20
 
@@ -4567,7 +4668,6 @@ tile28:
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile28
-	MOVQ          scratch_base+24(FP), SI
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -4597,9 +4697,8 @@ tile28:
 	VXORPS        Y0, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          8(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -4629,15 +4728,35 @@ tile28:
 	VXORPS        Y4, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
-	MOVQ          DI, (SI)(R12*8)
 	NEGL          DX
-	ADCQ          $0x00, R12
+	ADCQ          R12, R12
 	ADDQ          $0x02, R13
 	JMP           tiles20
 
 scored22:
-	TESTQ  R12, R12
-	JZ     advance23
+	TESTQ   R12, R12
+	JZ      advance23
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed29
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x1c, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed29
+	VMOVUPS 16(SI), Y0
+	VMOVUPS Y0, (SP)
+	VMOVUPS 48(SI), Y0
+	VMOVUPS Y0, 32(SP)
+	VMOVUPS 80(SI), Y0
+	VMOVUPS Y0, 64(SP)
+	JMP     gram30
+
+missed29:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4652,9 +4771,9 @@ scored22:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail30
+	JZ     tail32
 
-vector29:
+vector31:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PD Z13, Z12, Z1
@@ -4666,9 +4785,9 @@ vector29:
 	VFMADD231PD Z15, Z13, Z7
 	VFMADD231PD Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector29
+	JNZ         vector31
 
-tail30:
+tail32:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -4737,11 +4856,32 @@ tail30:
 	VBLENDPD      $0x0c, Y10, Y8, Y8
 	VADDPD        Y14, Y8, Y8
 	VMOVUPS       Y8, 64(SP)
-	VMOVUPS       Y0, 96(SP)
+	CMPQ          state_grams+0(DI), $0x00
+	JEQ           gram30
+	MOVQ          R15, AX
+	MOVL          (BX)(AX*4), SI
+	ANDL          $0x7ffffffc, SI
+	IMUL3Q        $0x1c, SI, SI
+	ADDQ          state_grams+0(DI), SI
+	VMOVDQU       (BX)(AX*4), X0
+	VPADDD        X0, X0, X0
+	VMOVDQU       X0, (SI)
+	VMOVUPS       (SP), Y0
+	VMOVUPS       Y0, 16(SI)
+	VMOVUPS       32(SP), Y0
+	VMOVUPS       Y0, 48(SI)
+	VMOVUPS       64(SP), Y0
+	VMOVUPS       Y0, 80(SI)
 
-lane31:
-	MOVQ      scratch_base+24(FP), DI
-	MOVQ      -8(DI)(R12*8), DI
+gram30:
+	VMOVUPS Y0, 96(SP)
+
+lane33:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_w+0(DI), SI
 	VMOVUPS   state_scores+0(DI), Y0
@@ -4754,13 +4894,13 @@ lane31:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again32:
+again34:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled34
+	JGE    settled36
 	BTL    R14, R9
-	JCS    unsure33
+	JCS    unsure35
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -4772,12 +4912,12 @@ again32:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted35
+	JZ     unweighted37
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted35:
+unweighted37:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -4799,32 +4939,32 @@ unweighted35:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail37
+	JZ           tail39
 
-vector36:
+vector38:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector36
+	JNZ     vector38
 
-tail37:
+tail39:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again32
-	JMP     settled34
+	JNZ     again34
+	JMP     settled36
 
-unsure33:
+unsure35:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 128(SP)
 
-settled34:
-	DECQ R12
-	JNZ  lane31
+settled36:
+	BLSRQ R12, R12
+	JNZ   lane33
 
 advance23:
 	ADDQ $0x04, R15
@@ -4834,7 +4974,7 @@ advance23:
 	JLT  window19
 
 stop24:
-	MOVQ R15, ret+56(FP)
+	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -4847,13 +4987,13 @@ TEXT ·applyAVX512F64(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run38:
+run40:
 	MOVQ    from+8(FP), R12
 	VMOVSD  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-448
-	JGT     shorter41
+	JGT     shorter43
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -4863,7 +5003,7 @@ run38:
 	VMOVUPS 384(SI)(CX*1), Z6
 	VMOVUPS 448(SI)(CX*1), Z7
 
-update40:
+update42:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -4871,12 +5011,12 @@ update40:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted42
+	JZ     unweighted44
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted42:
+unweighted44:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -4899,7 +5039,7 @@ unweighted42:
 	VADDPD       Z14, Z7, Z7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update40
+	JLT          update42
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -4909,12 +5049,12 @@ unweighted42:
 	VMOVUPS      Z6, 384(SI)(CX*1)
 	VMOVUPS      Z7, 448(SI)(CX*1)
 	ADDQ         $0x00000200, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter41:
+shorter43:
 	CMPQ    CX, $-320
-	JGT     shorter44
+	JGT     shorter46
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -4922,7 +5062,7 @@ shorter41:
 	VMOVUPS 256(SI)(CX*1), Z4
 	VMOVUPS 320(SI)(CX*1), Z5
 
-update43:
+update45:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -4930,12 +5070,12 @@ update43:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted45
+	JZ     unweighted47
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted45:
+unweighted47:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -4954,7 +5094,7 @@ unweighted45:
 	VADDPD       Z14, Z5, Z5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update43
+	JLT          update45
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -4962,18 +5102,18 @@ unweighted45:
 	VMOVUPS      Z4, 256(SI)(CX*1)
 	VMOVUPS      Z5, 320(SI)(CX*1)
 	ADDQ         $0x00000180, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter44:
+shorter46:
 	CMPQ    CX, $-192
-	JGT     shorter47
+	JGT     shorter49
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 	VMOVUPS 192(SI)(CX*1), Z3
 
-update46:
+update48:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -4981,12 +5121,12 @@ update46:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted48
+	JZ     unweighted50
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted48:
+unweighted50:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5001,23 +5141,23 @@ unweighted48:
 	VADDPD       Z14, Z3, Z3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update46
+	JLT          update48
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	VMOVUPS      Z3, 192(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter47:
+shorter49:
 	CMPQ    CX, $-128
-	JGT     shorter50
+	JGT     shorter52
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 
-update49:
+update51:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5025,12 +5165,12 @@ update49:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted53
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted51:
+unweighted53:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5043,21 +5183,21 @@ unweighted51:
 	VADDPD       Z14, Z2, Z2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update51
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter50:
+shorter52:
 	CMPQ    CX, $-64
-	JGT     shorter53
+	JGT     shorter55
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 
-update52:
+update54:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5065,12 +5205,12 @@ update52:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted56
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted54:
+unweighted56:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5081,19 +5221,19 @@ unweighted54:
 	VADDPD       Z14, Z1, Z1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update54
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter53:
+shorter55:
 	CMPQ    CX, $+0
-	JGT     shorter56
+	JGT     shorter58
 	VMOVUPS (SI)(CX*1), Z0
 
-update55:
+update57:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5101,12 +5241,12 @@ update55:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted59
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted57:
+unweighted59:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5115,14 +5255,14 @@ unweighted57:
 	VADDPD       Z14, Z0, Z0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update57
 	VMOVUPS      Z0, (SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run38
-	JMP          applied39
+	JLE          run40
+	JMP          applied41
 
-shorter56:
-applied39:
+shorter58:
+applied41:
 	VMOVSD  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Z14
 	VANDPS  (SI), Z14, Z14
@@ -5140,7 +5280,7 @@ TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window58:
+window60:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -5168,7 +5308,7 @@ window58:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector59:
+vector61:
 	VMOVUPD (SI), Z15
 	VMULPD  (R8)(CX*1), Z0, Z14
 	VADDPD  Z14, Z15, Z15
@@ -5181,10 +5321,10 @@ vector59:
 	VMOVUPD Z15, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
-	JLE     vector59
+	JLE     vector61
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window58
+	JLT     window60
 	VZEROUPPER
 	RET
 

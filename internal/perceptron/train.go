@@ -58,6 +58,8 @@ const (
 type driver[T exact.Float] struct {
 	Trainer
 	kernel      *kernel.Kernel[T]
+	grams       kernel.Grams
+	gramsOf     *Data
 	rows, cells int // since the last poll
 }
 
@@ -129,7 +131,13 @@ func (d *driver[T]) cohorts(problems []*Problem) [][]*Problem {
 
 // inStep takes a cohort through each stretch at the same time, so that its rows are read from
 // memory once. The models that use every row share one kernel call.
-func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) error {
+func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
+	if data := runs[0].Data; len(runs) > 1 && data != d.gramsOf {
+		if d.grams, err = kernel.NewGrams[T](d.Memory, &data.trained); err != nil {
+			return err
+		}
+		d.gramsOf = data
+	}
 	var busy []*run[T]
 	var team []*kernel.Lane[T]
 	for ; len(runs) > 0; runs = slices.DeleteFunc(runs, func(r *run[T]) bool { return !r.nextPass() }) {
@@ -153,7 +161,7 @@ func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) error {
 					d.kernel.Alone(r.lane)
 				}
 			}
-			d.kernel.Together(team)
+			d.kernel.Together(team, d.grams)
 			busy = slices.DeleteFunc(busy, func(r *run[T]) bool { return !r.nextStretch() })
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // team is the registers and stack of the loop for lanes that share their rows.
 type team struct {
 	*target
-	start, turn, suspects reg.GPPhysical // the window's first visit, the next lane, and len(suspected)
+	start, turn, suspects reg.GPPhysical // the window's first visit, the next lane, and a bit for each suspected lane
 	gram                  operand.Mem    // z·z' for the window's rows, a window of values a row
 	stuck                 operand.Mem
 	// later runs through a later window while this one is scored, which spreads the traffic out.
@@ -19,9 +19,9 @@ type team struct {
 // together emits the loop for lanes that share their rows. It scores a window against two or three
 // lanes at a time. An update changes the scores of the window's later rows by step·(z·z'), so those
 // are patched rather than scored again. It returns after the window in which the stretch ends or a
-// lane sets unsure. The scratch slice takes the lanes that have suspect rows.
+// lane sets unsure. It takes at most 64 lanes.
 func (t *target) together() {
-	t.begin("together", "func(lanes, scratch []*byte, from int) int")
+	t.begin("together", "func(lanes []*byte, from int) int")
 	g := team{
 		target: t, start: reg.R15, turn: reg.R13, suspects: reg.R12,
 		gram: build.AllocLocal(window * 32), stuck: build.AllocLocal(8), later: reg.R14,
@@ -57,7 +57,7 @@ func (t *target) together() {
 	place(scored)
 	build.TESTQ(g.suspects, g.suspects)
 	build.JZ(advance)
-	g.fillGram()
+	g.recallGram()
 	g.settleSuspects()
 
 	place(advance)
@@ -126,19 +126,60 @@ func (g team) tile(n int) {
 	build.ADDQ(operand.Imm(uint64(g.vector)), column)
 	build.JLE(loop)
 
-	list, suspect := weights, updated
-	build.Load(build.Param("scratch").Base(), list)
+	suspect := updated
 	for k := range pointers {
 		g.enter(k)
 		g.sumAcross(k * window)
 		g.addBias(k * window)
 		build.VMOVUPS(g.quad(k*window), field("scores"))
 		g.judge(k*window, suspect, nil)
-		build.MOVQ(lane, operand.Mem{Base: list, Index: g.suspects, Scale: 8})
 		build.NEGL(suspect.As32())
-		build.ADCQ(operand.U8(0), g.suspects)
+		build.ADCQ(g.suspects, g.suspects) // the last lane ends in the lowest bit
 	}
 	build.ADDQ(operand.Imm(uint64(n)), g.turn)
+}
+
+// recallGram takes the window's products from the lane's grams, if it has any and they are there.
+// Otherwise it computes them, and leaves them there for the next epoch.
+func (g team) recallGram() {
+	entry, tag := weights, xmm(0)
+	missed, done := g.newLabel("missed"), g.newLabel("gram")
+	eachLine := func(move func(stacked, kept operand.Mem)) {
+		for r := range window - 1 {
+			move(g.gram.Offset(32*r), operand.Mem{Base: entry, Disp: 16 + r*window*g.element})
+		}
+	}
+	findEntry := func(none operand.LabelRef) {
+		build.CMPQ(field("grams"), operand.U8(0))
+		build.JEQ(none)
+		build.MOVQ(g.start, at)
+		build.MOVL(visit(0), entry.As32())
+		build.ANDL(operand.U32(1<<31-window), entry.As32())
+		build.IMUL3Q(operand.U8(uint8(4+(window-1)*g.element)), entry, entry)
+		build.ADDQ(field("grams"), entry)
+		build.VMOVDQU(visit(0), tag)
+		build.VPADDD(tag, tag, tag) // drops the labels
+	}
+	findEntry(missed)
+	build.VPXOR(operand.Mem{Base: entry}, tag, tag)
+	build.VPTEST(tag, tag)
+	build.JNZ(missed)
+	eachLine(func(stacked, kept operand.Mem) {
+		build.VMOVUPS(kept, g.quad(0))
+		build.VMOVUPS(g.quad(0), stacked)
+	})
+	build.JMP(done)
+
+	place(missed)
+	g.fillGram()
+	findEntry(done)
+	build.VMOVDQU(tag, operand.Mem{Base: entry})
+	eachLine(func(stacked, kept operand.Mem) {
+		build.VMOVUPS(stacked, g.quad(0))
+		build.VMOVUPS(g.quad(0), kept)
+	})
+	place(done)
+	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // no later row reads this, but keep it tame
 }
 
 // fillGram computes x·x' for each row of the window and each later one.
@@ -160,7 +201,6 @@ func (g team) fillGram() {
 		g.sumAcross(r * window)
 		build.VMOVUPS(g.quad(r*window), g.gram.Offset(32*r))
 	}
-	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // no later row reads this, but keep it tame
 }
 
 // settleSuspects makes each suspected lane's updates, in order. It overwrites rows.
@@ -169,8 +209,11 @@ func (g team) settleSuspects() {
 	nextLane, again, unsure, settled := g.newLabel("lane"), g.newLabel("again"), g.newLabel("unsure"), g.newLabel("settled")
 
 	place(nextLane)
-	build.Load(build.Param("scratch").Base(), lane)
-	build.MOVQ(operand.Mem{Base: lane, Index: g.suspects, Scale: 8, Disp: -8}, lane)
+	build.TZCNTQ(g.suspects, suspect)
+	build.Load(build.Param("lanes").Len(), at)
+	build.SUBQ(suspect, at)
+	build.Load(build.Param("lanes").Base(), lane)
+	build.MOVQ(operand.Mem{Base: lane, Index: at, Scale: 8, Disp: -8}, lane)
 	build.MOVQ(field("visits"), visits)
 	build.MOVQ(field("w"), weights)
 	build.VMOVUPS(field("scores"), g.quad(0))
@@ -200,6 +243,6 @@ func (g team) settleSuspects() {
 	build.MOVB(operand.U8(1), field("unsure"))
 	build.INCQ(g.stuck)
 	place(settled)
-	build.DECQ(g.suspects)
+	build.BLSRQ(g.suspects, g.suspects)
 	build.JNZ(nextLane)
 }
