@@ -5446,7 +5446,7 @@ column:
 	RET
 
 // func rehearse(s *byte, cells *float32, windows int, into *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rehearse(SB), NOSPLIT, $0-32
 	MOVQ     s+0(FP), DI
 	MOVQ     cells+8(FP), R8
@@ -5483,6 +5483,8 @@ column:
 	VFMADD231PS 32(R8), Y8, Y1
 	VFMADD231PS 64(R8), Y8, Y2
 	VFMADD231PS 96(R8), Y8, Y3
+	PREFETCHT0  1024(R8)
+	PREFETCHT0  1088(R8)
 	ADDQ        $0x20, SI
 	SUBQ        $-128, R9
 	SUBQ        $-128, R8

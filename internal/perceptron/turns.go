@@ -22,7 +22,7 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*run[T], forPanel b
 	var runs []*run[T]
 	var lanes []*kernel.Lane[T]
 	for len(waiting)+len(runs) > 0 {
-		if len(waiting) > 0 && len(runs) < lanesFor(waiting[0].Data) {
+		if len(waiting) > 0 && len(runs) < mixedLanes && len(runs) < lanesFor(waiting[0].Data) {
 			waiting, runs, lanes = waiting[1:], append(runs, waiting[0]), append(lanes, waiting[0].lane)
 			continue
 		}

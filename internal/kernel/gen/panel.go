@@ -91,6 +91,9 @@ func rehearse() {
 	for r := range window {
 		build.VFMADD231PS(operand.Mem{Base: cells, Disp: r * seatBytes}, ymm(w), ymm(margins+r))
 	}
+	for line := 0; line < columnBytes; line += 64 {
+		build.PREFETCHT0(operand.Mem{Base: cells, Disp: 1024 + line})
+	}
 	build.ADDQ(operand.U8(seatBytes), weights)
 	build.SUBQ(operand.I8(-columnBytes), previous)
 	build.SUBQ(operand.I8(-columnBytes), cells)
