@@ -11,12 +11,6 @@ type Value struct {
 	Null bool
 }
 
-// Group is the rows From..To of a table, which share a key.
-type Group struct {
-	Key      []Value // a value for each --by column
-	From, To int
-}
-
 // Source is a file whose rows are in a table.
 type Source struct {
 	Name  string // within its input, as the models file records it
@@ -32,7 +26,7 @@ type Table struct {
 	Labels     [][]uint16 // for each label column, each row's index into its classes, or NoClass
 	Weights    []float64  // finite and not negative; nil without --weight
 	IDs        *Texts     // by position, not by row; nil without --id
-	Groups     []Group    // sorted by key, none empty; one with no key when there is no --by
+	Groups     Groups
 	Sources    []Source
 	// Positions gives each row's position among the sources' rows. It is nil if rows kept theirs.
 	Positions []uint32

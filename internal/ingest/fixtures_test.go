@@ -182,9 +182,9 @@ func wantError(t *testing.T, err error, words ...string) {
 	}
 }
 
-func keysOf(groups []dataset.Group) (keys []string) {
-	for _, group := range groups {
-		keys = append(keys, keyText(group.Key))
+func keysOf(groups dataset.Groups) (keys []string) {
+	for i := range groups.Len() {
+		keys = append(keys, keyText(groups.At(i).Key))
 	}
 	return keys
 }

@@ -22,11 +22,11 @@ type keyring struct {
 	columns []*vocabulary
 	// pairs[i] numbers the combinations of the columns up to i+1, by that of those before and its own code.
 	pairs []map[uint64]uint32
-	keys  [][]dataset.Value
+	keys  dataset.Keys
 }
 
 func newKeyring(by []dataset.Column) *keyring {
-	k := &keyring{}
+	k := &keyring{keys: dataset.Keys{Columns: make([]dataset.KeyColumn, len(by))}}
 	for i := range by {
 		if k.columns = append(k.columns, newVocabulary(&by[i], keys)); i > 0 {
 			k.pairs = append(k.pairs, map[uint64]uint32{})
@@ -37,12 +37,12 @@ func newKeyring(by []dataset.Column) *keyring {
 
 // combine takes each column's codes for some rows, and replaces the first's with indices into k.keys.
 func (k *keyring) combine(codes [][]uint32) {
+	parts := k.keys.Columns
+	for i, column := range k.columns {
+		parts[i].Values, parts[i].Null = column.values.Texts, column.null
+	}
 	if len(k.columns) == 1 {
-		values := k.columns[0].values
-		k.keys = slices.Grow(k.keys, len(values)-len(k.keys))
-		for i := len(k.keys); i < len(values); i++ {
-			k.keys = append(k.keys, values[i:i+1:i+1])
-		}
+		k.keys.Count = k.columns[0].values.len()
 		return
 	}
 	for row, index := range codes[0] {
@@ -53,12 +53,11 @@ func (k *keyring) combine(codes [][]uint32) {
 				pairs[pair] = index
 			}
 		}
-		if int(index) == len(k.keys) {
-			key := make([]dataset.Value, len(k.columns))
-			for i, column := range k.columns {
-				key[i] = column.values[codes[i][row]]
+		if int(index) == k.keys.Count {
+			for i := range parts {
+				parts[i].Codes = append(parts[i].Codes, codes[i][row])
 			}
-			k.keys = append(k.keys, key)
+			k.keys.Count++
 		}
 		codes[0][row] = index
 	}
@@ -72,23 +71,23 @@ type rankedKey struct {
 
 // sorted returns some of the keys in order of value. Ranks spare most comparisons a visit to the texts.
 func (k *keyring) sorted(wanted func(key int) bool) []rankedKey {
-	first := k.columns[0]
-	shared := first.values[0].Text // a prefix of every text
-	for _, value := range first.values {
-		for !value.Null && !strings.HasPrefix(value.Text, shared) {
+	first := &k.keys.Columns[0]
+	shared := first.At(0).Text // a prefix of every text
+	for i := range k.keys.Count {
+		for value := first.At(i); !value.Null && !strings.HasPrefix(value.Text, shared); {
 			shared = shared[:len(shared)-1]
 		}
 	}
-	order := make([]rankedKey, 0, len(k.keys))
-	for i, key := range k.keys {
+	order := make([]rankedKey, 0, k.keys.Count)
+	for i := range k.keys.Count {
 		if wanted(i) {
-			order = append(order, rankedKey{rank(first.as, key[0], len(shared)), i})
+			order = append(order, rankedKey{rank(k.columns[0].as, first.At(i), len(shared)), i})
 		}
 	}
 	slices.SortFunc(order, func(a, b rankedKey) int {
 		sign := cmp.Compare(a.rank, b.rank)
 		for i := 0; sign == 0 && i < len(k.columns); i++ {
-			sign = k.columns[i].column.Compare(k.keys[a.key][i], k.keys[b.key][i])
+			sign = k.columns[i].column.Compare(k.keys.Columns[i].At(a.key), k.keys.Columns[i].At(b.key))
 		}
 		return sign
 	})
@@ -119,7 +118,7 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 	by, t := l.Columns.By, l.table
 	if len(by) == 0 {
 		if keep(nil) {
-			t.Groups = []dataset.Group{{To: l.positions}}
+			t.Groups = dataset.Groups{Order: []uint32{0}, Ends: []uint32{uint32(l.positions)}}
 		}
 		return nil, nil
 	}
@@ -129,24 +128,24 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 		return nil, err
 	}
 	ring.combine(codes)
-	places, found := codes[0], ring.keys
+	places := codes[0]
 
-	next := make([]uint32, len(found)) // each key's count, and then its next free row
+	next := make([]uint32, ring.keys.Count) // each key's count, and then its next free row
 	for _, key := range places {
 		next[key]++
 	}
-	for i, key := range found {
-		if !keep(key) {
+	var key []dataset.Value
+	for i := range next {
+		if key = ring.keys.Append(key[:0], i); !keep(key) {
 			next[i] = nowhere
 		}
 	}
 	order := ring.sorted(func(i int) bool { return next[i] != nowhere })
-	rows := 0
-	t.Groups = make([]dataset.Group, len(order))
+	rows := uint32(0)
+	t.Groups = dataset.Groups{Keys: ring.keys, Order: make([]uint32, len(order)), Ends: make([]uint32, len(order))}
 	for i, ranked := range order {
-		key := ranked.key
-		t.Groups[i] = dataset.Group{Key: found[key], From: rows, To: rows + int(next[key])}
-		next[key], rows = uint32(rows), t.Groups[i].To
+		next[ranked.key], rows = rows, rows+next[ranked.key]
+		t.Groups.Order[i], t.Groups.Ends[i] = uint32(ranked.key), rows
 	}
 
 	moved := false
@@ -160,7 +159,7 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 	if !moved {
 		return nil, nil
 	}
-	if t.Positions, err = dataset.Make[uint32](l.mem, rows); err != nil {
+	if t.Positions, err = dataset.Make[uint32](l.mem, int(rows)); err != nil {
 		return nil, err
 	}
 	for position, row := range places {

@@ -61,7 +61,8 @@ func TestRowsGoToTheirGroupsInInputOrder(t *testing.T) {
 		}
 		_, got := load(t, files, r)
 		var cells []float64
-		for _, group := range got.Groups {
+		for g := range got.Groups.Len() {
+			group := got.Groups.At(g)
 			for i := group.From; i < group.To; i++ {
 				at := want[i].position
 				cells = append(cells, float64(at), float64(at), 0, 0, 0)
@@ -83,7 +84,7 @@ func TestRejectedFilesAreNotRead(t *testing.T) {
 			Keep: func(_ store.File, key []dataset.Value) bool { return key[0].Text == "b" }}))
 		check(os.Remove(files[0].Path))
 		if perFile {
-			wantEqual(t, len(must(in.LoadFile(t.Context(), pool, dirty{}, 0)).Groups), 0)
+			wantEqual(t, must(in.LoadFile(t.Context(), pool, dirty{}, 0)).Groups.Len(), 0)
 			continue
 		}
 		got := must(in.Load(t.Context(), pool, dirty{}))

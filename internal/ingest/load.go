@@ -53,7 +53,7 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	if err != nil {
 		return nil, err
 	}
-	if len(t.Groups) == 0 {
+	if t.Groups.Len() == 0 {
 		return t, nil
 	}
 	if places != nil {
@@ -63,7 +63,7 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		})
 	}
 
-	rows := t.Groups[len(t.Groups)-1].To
+	_, rows := t.Groups.Rows(t.Groups.Len() - 1)
 	if err := l.readLabels(ctx, pool); err != nil {
 		return nil, err
 	}

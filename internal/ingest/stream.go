@@ -19,7 +19,7 @@ type Batch struct {
 	X          dataset.Matrix // a missing value is NaN
 	Incomplete []int32        // the rows of X that have one
 	// Keys holds the file's distinct keys so far, and Key each row's index into it. Both are nil without By.
-	Keys [][]dataset.Value
+	Keys *dataset.Keys
 	Key  []int32
 	Kept []arrow.Array // of the types that KeptFields gives; they stay valid, and need no release
 }
@@ -137,7 +137,7 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 		b.FirstRow, b.X, b.Incomplete = source.layout.Parts[part].First+int64(at), s.to.Slice(0, n), s.to.appendIncomplete(b.Incomplete[:0])
 		if len(s.codes) > 0 {
 			s.ring.combine(s.codes)
-			b.Keys, b.Key = s.ring.keys, scalar.View[int32](dataset.Bytes(s.codes[0]))
+			b.Keys, b.Key = &s.ring.keys, scalar.View[int32](dataset.Bytes(s.codes[0]))
 		}
 		if err := yield(b); err != nil {
 			return err

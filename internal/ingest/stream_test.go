@@ -50,9 +50,9 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 	check(Stream(t.Context(), pool, files, trained, keep, func(b *Batch) error {
 		var keys []string
 		for _, key := range b.Key {
-			keys = append(keys, keyText(b.Keys[key]))
+			keys = append(keys, keyText(b.Keys.Append(nil, int(key))))
 		}
-		got = append(got, fmt.Sprint(b.FirstRow, cellsOf(b.X), b.Incomplete, keys, len(b.Keys), b.Kept))
+		got = append(got, fmt.Sprint(b.FirstRow, cellsOf(b.X), b.Incomplete, keys, b.Keys.Count, b.Kept))
 		return nil
 	}))
 	wantEqual(t, got, names(

@@ -63,7 +63,7 @@ func Survey(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files [
 		}
 	}
 	for _, v := range categories {
-		if v != nil && len(v.values) == 0 {
+		if v != nil && v.values.len() == 0 {
 			return nil, fmt.Errorf("the categorical column %q is null in every row", v.column.Name)
 		}
 	}
@@ -141,7 +141,7 @@ func (in *Input) collectApart(ctx context.Context, pool *work.Pool, columns []*v
 			return s.fail(err)
 		}
 		for j := 0; j < len(columns) && err == nil; j++ {
-			err = columns[j].add(own[j].values)
+			err = columns[j].add(own[j].texts())
 		}
 		return err
 	})
@@ -155,10 +155,10 @@ func (in *Input) collectApart(ctx context.Context, pool *work.Pool, columns []*v
 	return err
 }
 
-func (v *vocabulary) add(values []dataset.Value) error {
+func (v *vocabulary) add(texts []string) error {
 	defer v.lock()()
-	for _, value := range values {
-		if _, err := v.code([]byte(value.Text), 0); err != nil {
+	for _, text := range texts {
+		if _, err := v.code([]byte(text), 0); err != nil {
 			return err
 		}
 	}
@@ -173,7 +173,7 @@ func fixClasses(label *dataset.Column, typed []string) error {
 		if !ok || v.as.Numeric() && text == "NaN" {
 			return fmt.Errorf("--classes: %q is not a value of the label %q, whose type is %s", class, label.Name, label.Type)
 		}
-		if err := v.add([]dataset.Value{{Text: text}}); err != nil {
+		if err := v.add([]string{text}); err != nil {
 			return err
 		}
 	}

@@ -203,7 +203,7 @@ func TestOneBadFile(t *testing.T) {
 			wantError(t, err, name, c.words)
 			wantEqual(t, errors.As(err, new(*BadFile)), true)
 			wantCells(t, must(in.LoadFile(t.Context(), pool, dirty{}, 1)).X, 1, 3, 2, 4)
-			wantEqual(t, len(must(in.LoadFile(t.Context(), pool, dirty{}, 3)).Groups), 0)
+			wantEqual(t, must(in.LoadFile(t.Context(), pool, dirty{}, 3)).Groups.Len(), 0)
 		})
 	}
 }

@@ -40,22 +40,21 @@ type vocabulary struct {
 	closed  bool // it no longer changes, and needs no lock
 
 	mu     sync.Mutex
-	codes  map[string]uint32
-	values []dataset.Value
+	values textSet
 	null   uint32
 }
 
 // newVocabulary needs a column whose type is valid.
 func newVocabulary(column *dataset.Column, p purpose) *vocabulary {
 	as, _ := scalar.Parse(column.Type)
-	return &vocabulary{column: column, as: as, purpose: p, codes: map[string]uint32{}, null: nullCode}
+	return &vocabulary{column: column, as: as, purpose: p, values: newTextSet(), null: nullCode}
 }
 
 // closedVocabulary holds the column's Values.
 func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
 	v := newVocabulary(column, p)
-	for i, text := range column.Values {
-		v.codes[text] = uint32(i)
+	for _, text := range column.Values {
+		v.values.add([]byte(text))
 	}
 	v.closed = true
 	return v
@@ -85,14 +84,14 @@ func (v *vocabulary) lock() func() {
 
 func (v *vocabulary) codeOfNull() uint32 {
 	if v.purpose == keys && v.null == nullCode {
-		v.null, v.values = uint32(len(v.values)), append(v.values, dataset.Value{Null: true})
+		v.null = v.values.addBlank()
 	}
 	return v.null
 }
 
 // code returns the number of a canonical text that was met in the given row.
 func (v *vocabulary) code(text []byte, row int64) (uint32, error) {
-	if code, ok := v.codes[string(text)]; ok {
+	if code, ok := v.values.find(text); ok {
 		return code, nil
 	}
 	name := v.column.Name
@@ -105,22 +104,31 @@ func (v *vocabulary) code(text []byte, row int64) (uint32, error) {
 		return unseenCode, nil
 	case !utf8.Valid(text):
 		return 0, fmt.Errorf("row %d, column %q: the text is not valid UTF-8", row, name)
-	case v.purpose == classes && len(v.values) == MaxClasses:
+	case v.purpose == classes && v.values.len() == MaxClasses:
 		return 0, fmt.Errorf("the label %q has more than the limit of %d classes: %s", name, MaxClasses, notClasses)
-	case v.purpose == levels && len(v.values) == MaxFeatures:
+	case v.purpose == levels && v.values.len() == MaxFeatures:
 		return 0, fmt.Errorf("the categorical column %q has more values than the limit of %d features", name, MaxFeatures)
 	}
-	code, kept := uint32(len(v.values)), string(text)
-	v.codes[kept], v.values = code, append(v.values, dataset.Value{Text: kept})
-	return code, nil
+	return v.values.add(text), nil
+}
+
+// texts returns the values of a vocabulary that has no null, by code.
+func (v *vocabulary) texts() []string {
+	texts := make([]string, v.values.len())
+	for code := range texts {
+		texts[code] = string(v.values.At(int64(code)))
+	}
+	return texts
 }
 
 // settle sorts the values into the column, and returns the new code of each old one.
 func (v *vocabulary) settle() []uint32 {
-	slices.SortFunc(v.values, v.column.Compare)
-	recoded := make([]uint32, len(v.values))
-	for i, value := range v.values {
-		v.column.Values, recoded[v.codes[value.Text]] = append(v.column.Values, value.Text), uint32(i)
+	v.column.Values = v.texts()
+	slices.SortFunc(v.column.Values, func(a, b string) int { return v.column.Compare(dataset.Value{Text: a}, dataset.Value{Text: b}) })
+	recoded := make([]uint32, v.values.len())
+	for i, text := range v.column.Values {
+		code, _ := v.values.find([]byte(text))
+		recoded[code] = uint32(i)
 	}
 	return recoded
 }

@@ -116,16 +116,21 @@ func (t trainedFiles) match(input store.File) string {
 }
 
 // update extends the routes to the given keys of a file. Without keys they have one entry.
-func (r *router) update(input store.File, keys [][]dataset.Value) {
+func (r *router) update(input store.File, keys *dataset.Keys) {
 	if r.routes == nil || input.Name != r.file {
 		r.file, r.routes = input.Name, make([][]*model.Classifier, len(r.labels))
 	}
-	if keys == nil {
-		keys = [][]dataset.Value{r.key}
+	count := 1
+	if keys != nil {
+		count = keys.Count
 	}
 	name, matched := r.files[input.Name]
 	file := dataset.Value{Text: name, Null: r.files == nil}
-	for _, key := range keys[len(r.routes[0]):] {
+	for i := len(r.routes[0]); i < count; i++ {
+		key := r.key
+		if keys != nil {
+			key = keys.Append(nil, i)
+		}
 		group := r.groups[r.footer.GroupName(file, key)]
 		for label := range r.routes {
 			var c *model.Classifier

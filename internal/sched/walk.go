@@ -87,11 +87,14 @@ func (w *walker) walk(ctx context.Context) error {
 	}
 	w.progress.spent(Reading, started)
 
-	batches := w.cut(len(table.Groups), func(i int) int64 { return int64(table.Groups[i].To - table.Groups[i].From) })
+	batches := w.cut(table.Groups.Len(), func(i int) int64 {
+		from, to := table.Groups.Rows(i)
+		return int64(to - from)
+	})
 	return w.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
 		var parts []part
-		for _, group := range table.Groups[b.from:b.to] {
-			parts = append(parts, part{samples: w.samplesOf(table, group, store.File{})})
+		for i := b.from; i < b.to; i++ {
+			parts = append(parts, part{samples: w.samplesOf(table, table.Groups.At(i), store.File{})})
 		}
 		return w.process(ctx, b, parts)
 	})
@@ -99,9 +102,9 @@ func (w *walker) walk(ctx context.Context) error {
 
 // admitTable applies the checks that come before any training.
 func (w *walker) admitTable(table *dataset.Table) error {
-	if len(table.Groups)*w.groupModels() > model.MaxModels {
+	if table.Groups.Len()*w.groupModels() > model.MaxModels {
 		return fmt.Errorf("%d groups of %d models are past the limit of %d models: is --by right?",
-			len(table.Groups), w.groupModels(), model.MaxModels)
+			table.Groups.Len(), w.groupModels(), model.MaxModels)
 	}
 	if w.Settings.Missing == model.MissingError {
 		return w.refuseMissing(table)
@@ -164,12 +167,12 @@ func (w *walker) loadFile(ctx context.Context, from dataset.Allocator, i int) ([
 	} else if err != nil {
 		return nil, err
 	}
-	if len(table.Groups) == 0 {
+	if table.Groups.Len() == 0 {
 		w.skipped.add(file.Name)
 	}
 	var parts []part
-	for _, group := range table.Groups {
-		parts = append(parts, part{samples: w.samplesOf(table, group, file)})
+	for i := range table.Groups.Len() {
+		parts = append(parts, part{samples: w.samplesOf(table, table.Groups.At(i), file)})
 	}
 	return parts, nil
 }
