@@ -51,10 +51,25 @@ func fencedProblem[T exact.Float](t *testing.T, r *rand.Rand, rows, width int) (
 	return &x, examples
 }
 
+// followPanel takes a lane through its stretch in a panel's last seat, or alone if it does not fit.
+func followPanel[T exact.Float](t *testing.T, k *Kernel[T], x *dataset.Matrix, l *Lane[T], reach float64) {
+	if !k.FitsPanel(x) {
+		k.Alone(l)
+		return
+	}
+	p, err := k.NewPanel(fenced{t}, x.Rows, x.Width)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.Seat(Seats-1, l, reach)
+	p.Rehearse(0)
+	p.Follow(Seats - 1)
+}
+
 func staysInBounds[T exact.Float](t *testing.T) {
-	for width := 1; width <= 40; width++ {
+	for width := 1; width <= 140; width++ {
 		r := rand.New(rand.NewPCG(uint64(width), 0))
-		x, examples := fencedProblem[T](t, r, 5+r.IntN(12), width)
+		x, examples := fencedProblem[T](t, r, 5+r.IntN(12)+width%2*2*sceneRows, width)
 		before := slices.Clone(x.Bytes())
 		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
 		reach, longest := NewRuler[T](x).Reach(rows), 0.0
@@ -68,15 +83,25 @@ func staysInBounds[T exact.Float](t *testing.T) {
 		var want []T
 		for _, name := range slices.Backward(Available()) {
 			k := New[T](name)
-			lanes := make([]*Lane[T], 8)
+			lanes := make([]*Lane[T], 9)
 			for i := range lanes {
 				lanes[i] = k.NewLane(x)
 				lanes[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
 				lanes[i].Begin(examples, 0, len(examples), MaxRoom, reach)
 			}
 			k.Alone(lanes[0])
-			k.Together(lanes[1:6], Grams{})
-			for waiting := slices.Clone(lanes[6:]); len(waiting) > 0; {
+			grams, err := NewGrams[T](fenced{t}, x)
+			if err != nil {
+				t.Fatal(err)
+			}
+			k.Together(lanes[1:6], grams)
+			followPanel(t, k, x, lanes[8], reach)
+			for waiting := slices.Clone(lanes[6:8]); len(waiting) > 0; {
+				if width*sizeOf[T]() > MixedRowBytes {
+					k.Alone(waiting[0])
+					waiting = waiting[1:]
+					continue
+				}
 				done := k.Mixed(waiting)
 				waiting = slices.Delete(waiting, done, done+1)
 			}

@@ -134,11 +134,15 @@ func nearPlane(a, b dataset.Plane, last dataset.Plane) bool {
 }
 
 func train(t testing.TB, name kernel.Name, o Options, problems []Problem) []Result {
+	return trainIn(t, dataset.Heap{}, name, o, problems)
+}
+
+func trainIn(t testing.TB, memory dataset.Allocator, name kernel.Name, o Options, problems []Problem) []Result {
 	pointers := make([]*Problem, len(problems))
 	for i, p := range problems {
 		pointers[i] = &p
 	}
-	if err := (Trainer{o, name, dataset.Heap{}, new(atomic.Int64)}).Train(t.Context(), pointers); err != nil {
+	if err := (Trainer{o, name, memory, new(atomic.Int64)}).Train(t.Context(), pointers); err != nil {
 		t.Fatal(err)
 	}
 	results := make([]Result, len(problems))

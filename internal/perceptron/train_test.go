@@ -34,7 +34,11 @@ func cellSource(r *rand.Rand, narrow bool) func() float64 {
 }
 
 func randomProblems(t *testing.T, r *rand.Rand, width int, narrow bool, order Order) []Problem {
-	rows := Rows{X: newMatrix(3+r.IntN(pick(r, 45, 45, 8000/(width+16))+1), width, narrow, cellSource(r, narrow)), Key: r.Uint64()}
+	return problemsOn(t, r, 3+r.IntN(pick(r, 45, 45, 8000/(width+16))+1), width, narrow, order)
+}
+
+func problemsOn(t *testing.T, r *rand.Rand, count, width int, narrow bool, order Order) []Problem {
+	rows := Rows{X: newMatrix(count, width, narrow, cellSource(r, narrow)), Key: r.Uint64()}
 	labels := make([]uint16, rows.X.Rows)
 	for i := range labels {
 		labels[i] = uint16(i % 3)
@@ -79,6 +83,20 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 			narrow := (round+width)%2 == 0
 			checkAgainstTheBook(t, o, slices.Concat(randomProblems(t, r, width, narrow, o.Order), randomProblems(t, r, width, narrow, o.Order)))
 		}
+	}
+}
+
+func TestALargeTeamFollowsTheBook(t *testing.T) {
+	r, o := rand.New(rand.NewPCG(5, 5)), Options{Rule: Classic, Order: Shuffle, Epochs: 3}
+	x := newMatrix(96, 130, true, r.NormFloat64)
+	data := prepare(t, Rows{X: x}, o.Order)
+	for _, size := range []int{64, 65, 131} {
+		problems := make([]Problem, size)
+		for i := range problems {
+			problems[i] = plain(data, planted(r, x, 0))
+			problems[i].RandomStart, problems[i].Eta = true, 1/float64(i+1)
+		}
+		checkAgainstTheBook(t, o, problems)
 	}
 }
 
