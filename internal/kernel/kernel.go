@@ -72,6 +72,7 @@ func New[T exact.Float](name Name) *Kernel[T] {
 // Alone advances a lane until it is Done.
 func (k *Kernel[T]) Alone(l *Lane[T]) {
 	l.boundError()
+	l.planPrefetch()
 	for !l.Done() {
 		switch {
 		case k.assembly != nil:

@@ -27,16 +27,15 @@ type state struct {
 	steps                [4]uint64          // zero twice, then for y = +1 and y = -1
 	bias                 uint64
 
-	x, w               unsafe.Pointer // the last vector of row 0, and of the weights
-	stride, first      int            // bytes from row to row, and from a row's last vector to its first
-	ahead, prefetchEnd int            // how many visits ahead to prefetch, and up to which byte
-	prefetchStep       int            // bytes for each vector of Together's tiles
-	rowWeights         unsafe.Pointer // or nil
-	grams              unsafe.Pointer // for Together, or nil
-	visits             *dataset.Example
-	next, end          int
-	log                *int32
-	logged, room       int
+	x, w          unsafe.Pointer // the last vector of row 0, and of the weights
+	stride, first int            // bytes from row to row, and from a row's last vector to its first
+	prefetch      prefetch
+	rowWeights    unsafe.Pointer // or nil
+	grams         unsafe.Pointer // for Together, or nil
+	visits        *dataset.Example
+	next, end     int
+	log           *int32
+	logged, room  int
 	// Mixed decides on an update in one turn and makes it in the next, but for the bias.
 	pendingStep uint64
 	pendingRow  int // as a byte offset
@@ -94,8 +93,6 @@ func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	vector := k.assembly.vector
 	aim(&l.state, l.cells, x.Width, vector)
 	l.w = unsafe.Pointer(&l.W[-l.first/size])
-	l.ahead = min(max(6144/l.stride, 8), Lookahead-8)
-	l.prefetchEnd = l.first + min(l.stride+(-l.stride&63), 512)
 	// One rounding a vector; five to sum across and add the bias; and for each of the three updates
 	// that Together may patch in, two in the score and two in the weights that it stands for.
 	l.depth = -l.first/vector + 1 + 5 + 3*4

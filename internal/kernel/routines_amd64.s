@@ -10,7 +10,7 @@ DATA signs32<>+12(SB)/4, $0x80000000
 GLOBL signs32<>(SB), RODATA|NOPTR, $16
 
 // func aloneAVX2F32(s *byte)
-// Requires: AVX, AVX2, BMI, FMA3, MMX+
+// Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+
 TEXT ·aloneAVX2F32(SB), NOSPLIT, $0-8
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -79,21 +79,30 @@ judged2:
 	VMOVMSKPS X15, R12
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R13
-	MOVQ      state_ahead+0(DI), DX
-	ADDQ      AX, DX
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	LEAQ      1(DX)(CX*1), DX
+	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	MOVL      4(BX)(DX*4), R9
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	MOVL      8(BX)(DX*4), R10
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	MOVL      12(BX)(DX*4), R11
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
@@ -105,7 +114,7 @@ prefetch8:
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
 	JLT        prefetch8
 	TESTL      R12, R12
 	JNZ        found3
@@ -435,79 +444,82 @@ stop16:
 	RET
 
 // func togetherAVX2F32(lanes []*byte, from int) int
-// Requires: AVX, AVX2, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX2F32(SB), NOSPLIT, $136-40
+// Requires: AVX, AVX2, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX2F32(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 128(SP)
+	MOVQ $0x00000000, 160(SP)
 
 window19:
-	XORL   R13, R13
-	XORL   R12, R12
-	MOVQ   lanes_base+0(FP), DI
-	MOVQ   (DI)(R13*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   R15, AX
-	MOVQ   state_ahead+0(DI), DX
-	ADDQ   AX, DX
-	MOVL   (BX)(DX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(DX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(DX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(DX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_first+0(DI), R14
-	ADDQ   R8, R14
-	IMUL3Q $0x03, state_stride+0(DI), CX
-	ADDQ   R8, CX
-	CMPQ   CX, R11
-	JEQ    consecutive25
-	MOVQ   state_first+0(DI), CX
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	LEAQ    1(DX)(CX*1), DX
+	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few20
 
-prefetch26:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
-
-consecutive25:
-	MOVL  (BX)(AX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(AX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(AX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(AX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-
-tiles20:
+tiles24:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored22
+	JZ      scored21
 	CMPQ    CX, $0x02
-	JEQ     pair21
+	JLT     one25
+	JEQ     pair26
 	CMPQ    CX, $0x04
-	JEQ     pair21
+	JEQ     pair26
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -530,7 +542,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -553,7 +565,10 @@ tile27:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT2   (R14)
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile27
@@ -633,9 +648,9 @@ tile27:
 	NEGL         DX
 	ADCQ         R12, R12
 	ADDQ         $0x03, R13
-	JMP          tiles20
+	JMP          tiles24
 
-pair21:
+pair26:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -651,7 +666,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile28:
@@ -669,7 +684,10 @@ tile28:
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
-	PREFETCHT2   (R14)
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile28
@@ -724,13 +742,373 @@ tile28:
 	NEGL         DX
 	ADCQ         R12, R12
 	ADDQ         $0x02, R13
-	JMP          tiles20
+	JMP          tiles24
 
-scored22:
+one25:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile29:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile29
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles24
+
+few20:
+tiles30:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored21
+	CMPQ    CX, $0x02
+	JLT     one31
+	JEQ     pair32
+	CMPQ    CX, $0x04
+	JEQ     pair32
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile33:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile33
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VADDPS       X14, X4, X4
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y9, Y8, Y14
+	VUNPCKLPS    Y9, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VUNPCKHPS    Y11, Y10, Y14
+	VUNPCKLPS    Y11, Y10, Y10
+	VADDPS       Y14, Y10, Y10
+	VUNPCKHPD    Y10, Y8, Y14
+	VUNPCKLPD    Y10, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X14
+	VADDPS       X14, X8, X8
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X8, X8
+	VMOVUPS      X8, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X8, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles30
+
+pair32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile34:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile34
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VADDPS       X14, X4, X4
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles30
+
+one31:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile35
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles30
+
+scored21:
 	TESTQ   R12, R12
-	JZ      advance23
+	JZ      advance22
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed29
+	JEQ     missed36
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -740,16 +1118,16 @@ scored22:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed29
+	JNZ     missed36
 	VMOVUPS 16(SI), X0
 	VMOVUPS X0, (SP)
 	VMOVUPS 32(SI), X0
 	VMOVUPS X0, 32(SP)
 	VMOVUPS 48(SI), X0
 	VMOVUPS X0, 64(SP)
-	JMP     gram30
+	JMP     gram37
 
-missed29:
+missed36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -764,9 +1142,9 @@ missed29:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail32
+	JZ     tail39
 
-vector31:
+vector38:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PS Y13, Y12, Y1
@@ -778,9 +1156,9 @@ vector31:
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector31
+	JNZ         vector38
 
-tail32:
+tail39:
 	VMOVUPS      (R8)(CX*1), Y12
 	VANDPS       state_tail+0(DI), Y12, Y12
 	VMOVUPS      (R9)(CX*1), Y13
@@ -832,7 +1210,7 @@ tail32:
 	VADDPS       X14, X8, X8
 	VMOVUPS      X8, 64(SP)
 	CMPQ         state_grams+0(DI), $0x00
-	JEQ          gram30
+	JEQ          gram37
 	MOVQ         R15, AX
 	MOVL         (BX)(AX*4), SI
 	ANDL         $0x7ffffffc, SI
@@ -848,10 +1226,10 @@ tail32:
 	VMOVUPS      64(SP), X0
 	VMOVUPS      X0, 48(SI)
 
-gram30:
+gram37:
 	VMOVUPS X0, 96(SP)
 
-lane33:
+lane40:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -869,13 +1247,13 @@ lane33:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again34:
+again41:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled36
+	JGE    settled43
 	BTL    R14, R9
-	JCS    unsure35
+	JCS    unsure42
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -887,12 +1265,12 @@ again34:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted37
+	JZ     unweighted44
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted37:
+unweighted44:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -914,41 +1292,41 @@ unweighted37:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail39
+	JZ           tail46
 
-vector38:
+vector45:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector38
+	JNZ     vector45
 
-tail39:
+tail46:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again34
-	JMP     settled36
+	JNZ     again41
+	JMP     settled43
 
-unsure35:
+unsure42:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
-	INCQ 128(SP)
+	INCQ 160(SP)
 
-settled36:
+settled43:
 	BLSRQ R12, R12
-	JNZ   lane33
+	JNZ   lane40
 
-advance23:
+advance22:
 	ADDQ $0x04, R15
-	CMPQ 128(SP), $0x00
-	JNE  stop24
+	CMPQ 160(SP), $0x00
+	JNE  stop23
 	CMPQ R15, state_end+0(DI)
 	JLT  window19
 
-stop24:
+stop23:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -962,13 +1340,13 @@ TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run40:
+run47:
 	MOVQ    from+8(FP), R12
 	VMOVSS  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-224
-	JGT     shorter43
+	JGT     shorter50
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -978,7 +1356,7 @@ run40:
 	VMOVUPS 192(SI)(CX*1), Y6
 	VMOVUPS 224(SI)(CX*1), Y7
 
-update42:
+update49:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -986,12 +1364,12 @@ update42:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted44
+	JZ     unweighted51
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted44:
+unweighted51:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1014,7 +1392,7 @@ unweighted44:
 	VADDPS       Y14, Y7, Y7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update42
+	JLT          update49
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -1024,12 +1402,12 @@ unweighted44:
 	VMOVUPS      Y6, 192(SI)(CX*1)
 	VMOVUPS      Y7, 224(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter43:
+shorter50:
 	CMPQ    CX, $-160
-	JGT     shorter46
+	JGT     shorter53
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -1037,7 +1415,7 @@ shorter43:
 	VMOVUPS 128(SI)(CX*1), Y4
 	VMOVUPS 160(SI)(CX*1), Y5
 
-update45:
+update52:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1045,12 +1423,12 @@ update45:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted47
+	JZ     unweighted54
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted47:
+unweighted54:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1069,7 +1447,7 @@ unweighted47:
 	VADDPS       Y14, Y5, Y5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update45
+	JLT          update52
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -1077,18 +1455,18 @@ unweighted47:
 	VMOVUPS      Y4, 128(SI)(CX*1)
 	VMOVUPS      Y5, 160(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter46:
+shorter53:
 	CMPQ    CX, $-96
-	JGT     shorter49
+	JGT     shorter56
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 	VMOVUPS 96(SI)(CX*1), Y3
 
-update48:
+update55:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1096,12 +1474,12 @@ update48:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted50
+	JZ     unweighted57
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted50:
+unweighted57:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1116,23 +1494,23 @@ unweighted50:
 	VADDPS       Y14, Y3, Y3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update48
+	JLT          update55
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	VMOVUPS      Y3, 96(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter49:
+shorter56:
 	CMPQ    CX, $-64
-	JGT     shorter52
+	JGT     shorter59
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 
-update51:
+update58:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1140,12 +1518,12 @@ update51:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted53
+	JZ     unweighted60
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted53:
+unweighted60:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1158,21 +1536,21 @@ unweighted53:
 	VADDPS       Y14, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update51
+	JLT          update58
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	ADDQ         $0x00000060, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter52:
+shorter59:
 	CMPQ    CX, $-32
-	JGT     shorter55
+	JGT     shorter62
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 
-update54:
+update61:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1180,12 +1558,12 @@ update54:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted56
+	JZ     unweighted63
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted56:
+unweighted63:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1196,19 +1574,19 @@ unweighted56:
 	VADDPS       Y14, Y1, Y1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update54
+	JLT          update61
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter55:
+shorter62:
 	CMPQ    CX, $+0
-	JGT     shorter58
+	JGT     shorter65
 	VMOVUPS (SI)(CX*1), Y0
 
-update57:
+update64:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1216,12 +1594,12 @@ update57:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted59
+	JZ     unweighted66
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted59:
+unweighted66:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1230,14 +1608,14 @@ unweighted59:
 	VADDPS       Y14, Y0, Y0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update57
+	JLT          update64
 	VMOVUPS      Y0, (SI)(CX*1)
 	ADDQ         $0x00000020, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter58:
-applied41:
+shorter65:
+applied48:
 	VMOVSS  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Y14
 	VANDPS  (SI), Y14, Y14
@@ -1255,7 +1633,7 @@ TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window60:
+window67:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -1283,7 +1661,7 @@ window60:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector61:
+vector68:
 	VMOVUPD   (SI), Y15
 	VCVTPS2PD (R8)(CX*1), Y14
 	VMULPD    Y14, Y0, Y14
@@ -1314,15 +1692,15 @@ vector61:
 	VMOVUPD   Y15, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
-	JLE       vector61
+	JLE       vector68
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window60
+	JLT       window67
 	VZEROUPPER
 	RET
 
 // func aloneAVX512F32(s *byte)
-// Requires: AVX, AVX512DQ, AVX512F, BMI, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV, MMX+
 TEXT ·aloneAVX512F32(SB), NOSPLIT, $0-8
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -1399,21 +1777,30 @@ judged2:
 	VMOVMSKPS X15, R12
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R13
-	MOVQ      state_ahead+0(DI), DX
-	ADDQ      AX, DX
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	LEAQ      1(DX)(CX*1), DX
+	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	MOVL      4(BX)(DX*4), R9
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	MOVL      8(BX)(DX*4), R10
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	MOVL      12(BX)(DX*4), R11
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
@@ -1425,7 +1812,7 @@ prefetch8:
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
 	JLT        prefetch8
 	TESTL      R12, R12
 	JNZ        found3
@@ -1717,79 +2104,82 @@ stop16:
 	RET
 
 // func togetherAVX512F32(lanes []*byte, from int) int
-// Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX512F32(SB), NOSPLIT, $136-40
+// Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX512F32(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 128(SP)
+	MOVQ $0x00000000, 160(SP)
 
 window19:
-	XORL   R13, R13
-	XORL   R12, R12
-	MOVQ   lanes_base+0(FP), DI
-	MOVQ   (DI)(R13*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   R15, AX
-	MOVQ   state_ahead+0(DI), DX
-	ADDQ   AX, DX
-	MOVL   (BX)(DX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(DX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(DX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(DX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_first+0(DI), R14
-	ADDQ   R8, R14
-	IMUL3Q $0x03, state_stride+0(DI), CX
-	ADDQ   R8, CX
-	CMPQ   CX, R11
-	JEQ    consecutive25
-	MOVQ   state_first+0(DI), CX
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	LEAQ    1(DX)(CX*1), DX
+	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few20
 
-prefetch26:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
-
-consecutive25:
-	MOVL  (BX)(AX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(AX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(AX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(AX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-
-tiles20:
+tiles24:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored22
+	JZ      scored21
 	CMPQ    CX, $0x02
-	JEQ     pair21
+	JLT     one25
+	JEQ     pair26
 	CMPQ    CX, $0x04
-	JEQ     pair21
+	JEQ     pair26
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -1812,7 +2202,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -1835,7 +2225,10 @@ tile27:
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
 	VFMADD231PS   Z15, Z14, Z11
-	PREFETCHT2    (R14)
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile27
@@ -1939,9 +2332,9 @@ tile27:
 	NEGL          DX
 	ADCQ          R12, R12
 	ADDQ          $0x03, R13
-	JMP           tiles20
+	JMP           tiles24
 
-pair21:
+pair26:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -1957,7 +2350,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile28:
@@ -1975,7 +2368,10 @@ tile28:
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
-	PREFETCHT2    (R14)
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile28
@@ -2046,13 +2442,429 @@ tile28:
 	NEGL          DX
 	ADCQ          R12, R12
 	ADDQ          $0x02, R13
-	JMP           tiles20
+	JMP           tiles24
 
-scored22:
+one25:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile29:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile29
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles24
+
+few20:
+tiles30:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored21
+	CMPQ    CX, $0x02
+	JLT     one31
+	JEQ     pair32
+	CMPQ    CX, $0x04
+	JEQ     pair32
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile33:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
+	VFMADD231PS   Z15, Z14, Z8
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
+	VFMADD231PS   Z15, Z14, Z9
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
+	VFMADD231PS   Z15, Z14, Z10
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	VFMADD231PS   Z15, Z14, Z11
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile33
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VADDPS        X14, X4, X4
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPS        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPS        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPS        Y14, Y11, Y11
+	VUNPCKHPS     Y9, Y8, Y14
+	VUNPCKLPS     Y9, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VUNPCKHPS     Y11, Y10, Y14
+	VUNPCKLPS     Y11, Y10, Y10
+	VADDPS        Y14, Y10, Y10
+	VUNPCKHPD     Y10, Y8, Y14
+	VUNPCKLPD     Y10, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X14
+	VADDPS        X14, X8, X8
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X8, X8
+	VMOVUPS       X8, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X8, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles30
+
+pair32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile34:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile34
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VADDPS        X14, X4, X4
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles30
+
+one31:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile35
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles30
+
+scored21:
 	TESTQ   R12, R12
-	JZ      advance23
+	JZ      advance22
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed29
+	JEQ     missed36
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -2062,16 +2874,16 @@ scored22:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed29
+	JNZ     missed36
 	VMOVUPS 16(SI), X0
 	VMOVUPS X0, (SP)
 	VMOVUPS 32(SI), X0
 	VMOVUPS X0, 32(SP)
 	VMOVUPS 48(SI), X0
 	VMOVUPS X0, 64(SP)
-	JMP     gram30
+	JMP     gram37
 
-missed29:
+missed36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2086,9 +2898,9 @@ missed29:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail32
+	JZ     tail39
 
-vector31:
+vector38:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PS Z13, Z12, Z1
@@ -2100,9 +2912,9 @@ vector31:
 	VFMADD231PS Z15, Z13, Z7
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector31
+	JNZ         vector38
 
-tail32:
+tail39:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -2178,7 +2990,7 @@ tail32:
 	VADDPS        X14, X8, X8
 	VMOVUPS       X8, 64(SP)
 	CMPQ          state_grams+0(DI), $0x00
-	JEQ           gram30
+	JEQ           gram37
 	MOVQ          R15, AX
 	MOVL          (BX)(AX*4), SI
 	ANDL          $0x7ffffffc, SI
@@ -2194,10 +3006,10 @@ tail32:
 	VMOVUPS       64(SP), X0
 	VMOVUPS       X0, 48(SI)
 
-gram30:
+gram37:
 	VMOVUPS X0, 96(SP)
 
-lane33:
+lane40:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -2215,13 +3027,13 @@ lane33:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again34:
+again41:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled36
+	JGE    settled43
 	BTL    R14, R9
-	JCS    unsure35
+	JCS    unsure42
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -2233,12 +3045,12 @@ again34:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted37
+	JZ     unweighted44
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted37:
+unweighted44:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -2260,41 +3072,41 @@ unweighted37:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail39
+	JZ           tail46
 
-vector38:
+vector45:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector38
+	JNZ     vector45
 
-tail39:
+tail46:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again34
-	JMP     settled36
+	JNZ     again41
+	JMP     settled43
 
-unsure35:
+unsure42:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
-	INCQ 128(SP)
+	INCQ 160(SP)
 
-settled36:
+settled43:
 	BLSRQ R12, R12
-	JNZ   lane33
+	JNZ   lane40
 
-advance23:
+advance22:
 	ADDQ $0x04, R15
-	CMPQ 128(SP), $0x00
-	JNE  stop24
+	CMPQ 160(SP), $0x00
+	JNE  stop23
 	CMPQ R15, state_end+0(DI)
 	JLT  window19
 
-stop24:
+stop23:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -2308,13 +3120,13 @@ TEXT ·applyAVX512F32(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run40:
+run47:
 	MOVQ    from+8(FP), R12
 	VMOVSS  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-448
-	JGT     shorter43
+	JGT     shorter50
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -2324,7 +3136,7 @@ run40:
 	VMOVUPS 384(SI)(CX*1), Z6
 	VMOVUPS 448(SI)(CX*1), Z7
 
-update42:
+update49:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2332,12 +3144,12 @@ update42:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted44
+	JZ     unweighted51
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted44:
+unweighted51:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2360,7 +3172,7 @@ unweighted44:
 	VADDPS       Z14, Z7, Z7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update42
+	JLT          update49
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -2370,12 +3182,12 @@ unweighted44:
 	VMOVUPS      Z6, 384(SI)(CX*1)
 	VMOVUPS      Z7, 448(SI)(CX*1)
 	ADDQ         $0x00000200, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter43:
+shorter50:
 	CMPQ    CX, $-320
-	JGT     shorter46
+	JGT     shorter53
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -2383,7 +3195,7 @@ shorter43:
 	VMOVUPS 256(SI)(CX*1), Z4
 	VMOVUPS 320(SI)(CX*1), Z5
 
-update45:
+update52:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2391,12 +3203,12 @@ update45:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted47
+	JZ     unweighted54
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted47:
+unweighted54:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2415,7 +3227,7 @@ unweighted47:
 	VADDPS       Z14, Z5, Z5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update45
+	JLT          update52
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -2423,18 +3235,18 @@ unweighted47:
 	VMOVUPS      Z4, 256(SI)(CX*1)
 	VMOVUPS      Z5, 320(SI)(CX*1)
 	ADDQ         $0x00000180, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter46:
+shorter53:
 	CMPQ    CX, $-192
-	JGT     shorter49
+	JGT     shorter56
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 	VMOVUPS 192(SI)(CX*1), Z3
 
-update48:
+update55:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2442,12 +3254,12 @@ update48:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted50
+	JZ     unweighted57
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted50:
+unweighted57:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2462,23 +3274,23 @@ unweighted50:
 	VADDPS       Z14, Z3, Z3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update48
+	JLT          update55
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	VMOVUPS      Z3, 192(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter49:
+shorter56:
 	CMPQ    CX, $-128
-	JGT     shorter52
+	JGT     shorter59
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 
-update51:
+update58:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2486,12 +3298,12 @@ update51:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted53
+	JZ     unweighted60
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted53:
+unweighted60:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2504,21 +3316,21 @@ unweighted53:
 	VADDPS       Z14, Z2, Z2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update51
+	JLT          update58
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter52:
+shorter59:
 	CMPQ    CX, $-64
-	JGT     shorter55
+	JGT     shorter62
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 
-update54:
+update61:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2526,12 +3338,12 @@ update54:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted56
+	JZ     unweighted63
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted56:
+unweighted63:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2542,19 +3354,19 @@ unweighted56:
 	VADDPS       Z14, Z1, Z1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update54
+	JLT          update61
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter55:
+shorter62:
 	CMPQ    CX, $+0
-	JGT     shorter58
+	JGT     shorter65
 	VMOVUPS (SI)(CX*1), Z0
 
-update57:
+update64:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -2562,12 +3374,12 @@ update57:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted59
+	JZ     unweighted66
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted59:
+unweighted66:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -2576,14 +3388,14 @@ unweighted59:
 	VADDPS       Z14, Z0, Z0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update57
+	JLT          update64
 	VMOVUPS      Z0, (SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter58:
-applied41:
+shorter65:
+applied48:
 	VMOVSS  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Z14
 	VANDPS  (SI), Z14, Z14
@@ -2601,7 +3413,7 @@ TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window60:
+window67:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -2629,7 +3441,7 @@ window60:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector61:
+vector68:
 	VMOVUPD   (SI), Z15
 	VCVTPS2PD (R8)(CX*1), Z14
 	VMULPD    Z14, Z0, Z14
@@ -2660,10 +3472,10 @@ vector61:
 	VMOVUPD   Z15, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
-	JLE       vector61
+	JLE       vector68
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window60
+	JLT       window67
 	VZEROUPPER
 	RET
 
@@ -2751,7 +3563,7 @@ DATA signs64<>+24(SB)/8, $0x8000000000000000
 GLOBL signs64<>(SB), RODATA|NOPTR, $32
 
 // func aloneAVX2F64(s *byte)
-// Requires: AVX, AVX2, BMI, FMA3, MMX+
+// Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+
 TEXT ·aloneAVX2F64(SB), NOSPLIT, $0-8
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -2818,21 +3630,30 @@ judged2:
 	VMOVMSKPD Y15, R12
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R13
-	MOVQ      state_ahead+0(DI), DX
-	ADDQ      AX, DX
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	LEAQ      1(DX)(CX*1), DX
+	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	MOVL      4(BX)(DX*4), R9
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	MOVL      8(BX)(DX*4), R10
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	MOVL      12(BX)(DX*4), R11
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
@@ -2844,7 +3665,7 @@ prefetch8:
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
 	JLT        prefetch8
 	TESTL      R12, R12
 	JNZ        found3
@@ -3170,79 +3991,82 @@ stop16:
 	RET
 
 // func togetherAVX2F64(lanes []*byte, from int) int
-// Requires: AVX, AVX2, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX2F64(SB), NOSPLIT, $136-40
+// Requires: AVX, AVX2, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX2F64(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 128(SP)
+	MOVQ $0x00000000, 160(SP)
 
 window19:
-	XORL   R13, R13
-	XORL   R12, R12
-	MOVQ   lanes_base+0(FP), DI
-	MOVQ   (DI)(R13*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   R15, AX
-	MOVQ   state_ahead+0(DI), DX
-	ADDQ   AX, DX
-	MOVL   (BX)(DX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(DX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(DX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(DX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_first+0(DI), R14
-	ADDQ   R8, R14
-	IMUL3Q $0x03, state_stride+0(DI), CX
-	ADDQ   R8, CX
-	CMPQ   CX, R11
-	JEQ    consecutive25
-	MOVQ   state_first+0(DI), CX
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	LEAQ    1(DX)(CX*1), DX
+	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few20
 
-prefetch26:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
-
-consecutive25:
-	MOVL  (BX)(AX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(AX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(AX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(AX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-
-tiles20:
+tiles24:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored22
+	JZ      scored21
 	CMPQ    CX, $0x02
-	JEQ     pair21
+	JLT     one25
+	JEQ     pair26
 	CMPQ    CX, $0x04
-	JEQ     pair21
+	JEQ     pair26
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -3265,7 +4089,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -3288,7 +4112,10 @@ tile27:
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
 	VFMADD231PD  Y15, Y14, Y11
-	PREFETCHT2   (R14)
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile27
@@ -3362,9 +4189,9 @@ tile27:
 	NEGL         DX
 	ADCQ         R12, R12
 	ADDQ         $0x03, R13
-	JMP          tiles20
+	JMP          tiles24
 
-pair21:
+pair26:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -3380,7 +4207,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile28:
@@ -3398,7 +4225,10 @@ tile28:
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
-	PREFETCHT2   (R14)
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
 	JLE          tile28
@@ -3449,13 +4279,359 @@ tile28:
 	NEGL         DX
 	ADCQ         R12, R12
 	ADDQ         $0x02, R13
-	JMP          tiles20
+	JMP          tiles24
 
-scored22:
+one25:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile29:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile29
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles24
+
+few20:
+tiles30:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored21
+	CMPQ    CX, $0x02
+	JLT     one31
+	JEQ     pair32
+	CMPQ    CX, $0x04
+	JEQ     pair32
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile33:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile33
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y9, Y8, Y14
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VUNPCKHPD    Y11, Y10, Y14
+	VUNPCKLPD    Y11, Y10, Y10
+	VADDPD       Y14, Y10, Y10
+	VPERM2F128   $0x21, Y10, Y8, Y14
+	VBLENDPD     $0x0c, Y10, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y8, Y8
+	VMOVUPS      Y8, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y8, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles30
+
+pair32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile34:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile34
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles30
+
+one31:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile35
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles30
+
+scored21:
 	TESTQ   R12, R12
-	JZ      advance23
+	JZ      advance22
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed29
+	JEQ     missed36
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -3465,16 +4641,16 @@ scored22:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed29
+	JNZ     missed36
 	VMOVUPS 16(SI), Y0
 	VMOVUPS Y0, (SP)
 	VMOVUPS 48(SI), Y0
 	VMOVUPS Y0, 32(SP)
 	VMOVUPS 80(SI), Y0
 	VMOVUPS Y0, 64(SP)
-	JMP     gram30
+	JMP     gram37
 
-missed29:
+missed36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3489,9 +4665,9 @@ missed29:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail32
+	JZ     tail39
 
-vector31:
+vector38:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PD Y13, Y12, Y1
@@ -3503,9 +4679,9 @@ vector31:
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector31
+	JNZ         vector38
 
-tail32:
+tail39:
 	VMOVUPS     (R8)(CX*1), Y12
 	VANDPS      state_tail+0(DI), Y12, Y12
 	VMOVUPS     (R9)(CX*1), Y13
@@ -3551,7 +4727,7 @@ tail32:
 	VADDPD      Y14, Y8, Y8
 	VMOVUPS     Y8, 64(SP)
 	CMPQ        state_grams+0(DI), $0x00
-	JEQ         gram30
+	JEQ         gram37
 	MOVQ        R15, AX
 	MOVL        (BX)(AX*4), SI
 	ANDL        $0x7ffffffc, SI
@@ -3567,10 +4743,10 @@ tail32:
 	VMOVUPS     64(SP), Y0
 	VMOVUPS     Y0, 80(SI)
 
-gram30:
+gram37:
 	VMOVUPS Y0, 96(SP)
 
-lane33:
+lane40:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -3588,13 +4764,13 @@ lane33:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again34:
+again41:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled36
+	JGE    settled43
 	BTL    R14, R9
-	JCS    unsure35
+	JCS    unsure42
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -3606,12 +4782,12 @@ again34:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted37
+	JZ     unweighted44
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted37:
+unweighted44:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -3633,41 +4809,41 @@ unweighted37:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail39
+	JZ           tail46
 
-vector38:
+vector45:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector38
+	JNZ     vector45
 
-tail39:
+tail46:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again34
-	JMP     settled36
+	JNZ     again41
+	JMP     settled43
 
-unsure35:
+unsure42:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
-	INCQ 128(SP)
+	INCQ 160(SP)
 
-settled36:
+settled43:
 	BLSRQ R12, R12
-	JNZ   lane33
+	JNZ   lane40
 
-advance23:
+advance22:
 	ADDQ $0x04, R15
-	CMPQ 128(SP), $0x00
-	JNE  stop24
+	CMPQ 160(SP), $0x00
+	JNE  stop23
 	CMPQ R15, state_end+0(DI)
 	JLT  window19
 
-stop24:
+stop23:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -3681,13 +4857,13 @@ TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run40:
+run47:
 	MOVQ    from+8(FP), R12
 	VMOVSD  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-224
-	JGT     shorter43
+	JGT     shorter50
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -3697,7 +4873,7 @@ run40:
 	VMOVUPS 192(SI)(CX*1), Y6
 	VMOVUPS 224(SI)(CX*1), Y7
 
-update42:
+update49:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3705,12 +4881,12 @@ update42:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted44
+	JZ     unweighted51
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted44:
+unweighted51:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3733,7 +4909,7 @@ unweighted44:
 	VADDPD       Y14, Y7, Y7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update42
+	JLT          update49
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -3743,12 +4919,12 @@ unweighted44:
 	VMOVUPS      Y6, 192(SI)(CX*1)
 	VMOVUPS      Y7, 224(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter43:
+shorter50:
 	CMPQ    CX, $-160
-	JGT     shorter46
+	JGT     shorter53
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -3756,7 +4932,7 @@ shorter43:
 	VMOVUPS 128(SI)(CX*1), Y4
 	VMOVUPS 160(SI)(CX*1), Y5
 
-update45:
+update52:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3764,12 +4940,12 @@ update45:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted47
+	JZ     unweighted54
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted47:
+unweighted54:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3788,7 +4964,7 @@ unweighted47:
 	VADDPD       Y14, Y5, Y5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update45
+	JLT          update52
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -3796,18 +4972,18 @@ unweighted47:
 	VMOVUPS      Y4, 128(SI)(CX*1)
 	VMOVUPS      Y5, 160(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter46:
+shorter53:
 	CMPQ    CX, $-96
-	JGT     shorter49
+	JGT     shorter56
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 	VMOVUPS 96(SI)(CX*1), Y3
 
-update48:
+update55:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3815,12 +4991,12 @@ update48:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted50
+	JZ     unweighted57
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted50:
+unweighted57:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3835,23 +5011,23 @@ unweighted50:
 	VADDPD       Y14, Y3, Y3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update48
+	JLT          update55
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	VMOVUPS      Y3, 96(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter49:
+shorter56:
 	CMPQ    CX, $-64
-	JGT     shorter52
+	JGT     shorter59
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 
-update51:
+update58:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3859,12 +5035,12 @@ update51:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted53
+	JZ     unweighted60
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted53:
+unweighted60:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3877,21 +5053,21 @@ unweighted53:
 	VADDPD       Y14, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update51
+	JLT          update58
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	ADDQ         $0x00000060, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter52:
+shorter59:
 	CMPQ    CX, $-32
-	JGT     shorter55
+	JGT     shorter62
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 
-update54:
+update61:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3899,12 +5075,12 @@ update54:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted56
+	JZ     unweighted63
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted56:
+unweighted63:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3915,19 +5091,19 @@ unweighted56:
 	VADDPD       Y14, Y1, Y1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update54
+	JLT          update61
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter55:
+shorter62:
 	CMPQ    CX, $+0
-	JGT     shorter58
+	JGT     shorter65
 	VMOVUPS (SI)(CX*1), Y0
 
-update57:
+update64:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3935,12 +5111,12 @@ update57:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted59
+	JZ     unweighted66
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted59:
+unweighted66:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -3949,14 +5125,14 @@ unweighted59:
 	VADDPD       Y14, Y0, Y0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update57
+	JLT          update64
 	VMOVUPS      Y0, (SI)(CX*1)
 	ADDQ         $0x00000020, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter58:
-applied41:
+shorter65:
+applied48:
 	VMOVSD  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Y14
 	VANDPS  (SI), Y14, Y14
@@ -3974,7 +5150,7 @@ TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window60:
+window67:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -4002,7 +5178,7 @@ window60:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector61:
+vector68:
 	VMOVUPD (SI), Y15
 	VMULPD  (R8)(CX*1), Y0, Y14
 	VADDPD  Y14, Y15, Y15
@@ -4015,15 +5191,15 @@ vector61:
 	VMOVUPD Y15, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
-	JLE     vector61
+	JLE     vector68
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window60
+	JLT     window67
 	VZEROUPPER
 	RET
 
 // func aloneAVX512F64(s *byte)
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, MMX+
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, CMOV, MMX+
 TEXT ·aloneAVX512F64(SB), NOSPLIT, $0-8
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -4098,21 +5274,30 @@ judged2:
 	VMOVMSKPD Y15, R12
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R13
-	MOVQ      state_ahead+0(DI), DX
-	ADDQ      AX, DX
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	LEAQ      1(DX)(CX*1), DX
+	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	MOVL      4(BX)(DX*4), R9
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	MOVL      8(BX)(DX*4), R10
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	MOVL      12(BX)(DX*4), R11
+	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
@@ -4124,7 +5309,7 @@ prefetch8:
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
 	JLT        prefetch8
 	TESTL      R12, R12
 	JNZ        found3
@@ -4412,79 +5597,82 @@ stop16:
 	RET
 
 // func togetherAVX512F64(lanes []*byte, from int) int
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, BMI2, FMA3, MMX+
-TEXT ·togetherAVX512F64(SB), NOSPLIT, $136-40
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX512F64(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 128(SP)
+	MOVQ $0x00000000, 160(SP)
 
 window19:
-	XORL   R13, R13
-	XORL   R12, R12
-	MOVQ   lanes_base+0(FP), DI
-	MOVQ   (DI)(R13*8), DI
-	MOVQ   state_visits+0(DI), BX
-	MOVQ   R15, AX
-	MOVQ   state_ahead+0(DI), DX
-	ADDQ   AX, DX
-	MOVL   (BX)(DX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(DX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(DX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(DX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_first+0(DI), R14
-	ADDQ   R8, R14
-	IMUL3Q $0x03, state_stride+0(DI), CX
-	ADDQ   R8, CX
-	CMPQ   CX, R11
-	JEQ    consecutive25
-	MOVQ   state_first+0(DI), CX
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	LEAQ    1(DX)(CX*1), DX
+	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
+	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few20
 
-prefetch26:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetchEnd+0(DI)
-	JLT        prefetch26
-
-consecutive25:
-	MOVL  (BX)(AX*4), R8
-	ANDL  $0x7fffffff, R8
-	IMULQ state_stride+0(DI), R8
-	ADDQ  state_x+0(DI), R8
-	MOVL  4(BX)(AX*4), R9
-	ANDL  $0x7fffffff, R9
-	IMULQ state_stride+0(DI), R9
-	ADDQ  state_x+0(DI), R9
-	MOVL  8(BX)(AX*4), R10
-	ANDL  $0x7fffffff, R10
-	IMULQ state_stride+0(DI), R10
-	ADDQ  state_x+0(DI), R10
-	MOVL  12(BX)(AX*4), R11
-	ANDL  $0x7fffffff, R11
-	IMULQ state_stride+0(DI), R11
-	ADDQ  state_x+0(DI), R11
-
-tiles20:
+tiles24:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored22
+	JZ      scored21
 	CMPQ    CX, $0x02
-	JEQ     pair21
+	JLT     one25
+	JEQ     pair26
 	CMPQ    CX, $0x04
-	JEQ     pair21
+	JEQ     pair26
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -4507,7 +5695,7 @@ tiles20:
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile27:
@@ -4530,7 +5718,10 @@ tile27:
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
 	VFMADD231PD   Z15, Z14, Z11
-	PREFETCHT2    (R14)
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile27
@@ -4628,9 +5819,9 @@ tile27:
 	NEGL          DX
 	ADCQ          R12, R12
 	ADDQ          $0x03, R13
-	JMP           tiles20
+	JMP           tiles24
 
-pair21:
+pair26:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -4646,7 +5837,7 @@ pair21:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetchStep+0(DI), AX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile28:
@@ -4664,7 +5855,10 @@ tile28:
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
-	PREFETCHT2    (R14)
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
 	JLE           tile28
@@ -4731,13 +5925,415 @@ tile28:
 	NEGL          DX
 	ADCQ          R12, R12
 	ADDQ          $0x02, R13
-	JMP           tiles20
+	JMP           tiles24
 
-scored22:
+one25:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile29:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile29
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles24
+
+few20:
+tiles30:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored21
+	CMPQ    CX, $0x02
+	JLT     one31
+	JEQ     pair32
+	CMPQ    CX, $0x04
+	JEQ     pair32
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile33:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
+	VFMADD231PD   Z15, Z14, Z8
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
+	VFMADD231PD   Z15, Z14, Z9
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
+	VFMADD231PD   Z15, Z14, Z10
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	VFMADD231PD   Z15, Z14, Z11
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile33
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPD        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPD        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPD        Y14, Y11, Y11
+	VUNPCKHPD     Y9, Y8, Y14
+	VUNPCKLPD     Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VUNPCKHPD     Y11, Y10, Y14
+	VUNPCKLPD     Y11, Y10, Y10
+	VADDPD        Y14, Y10, Y10
+	VPERM2F128    $0x21, Y10, Y8, Y14
+	VBLENDPD      $0x0c, Y10, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y8, Y8
+	VMOVUPS       Y8, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y8, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles30
+
+pair32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile34:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile34
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles30
+
+one31:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile35
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles30
+
+scored21:
 	TESTQ   R12, R12
-	JZ      advance23
+	JZ      advance22
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed29
+	JEQ     missed36
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -4747,16 +6343,16 @@ scored22:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed29
+	JNZ     missed36
 	VMOVUPS 16(SI), Y0
 	VMOVUPS Y0, (SP)
 	VMOVUPS 48(SI), Y0
 	VMOVUPS Y0, 32(SP)
 	VMOVUPS 80(SI), Y0
 	VMOVUPS Y0, 64(SP)
-	JMP     gram30
+	JMP     gram37
 
-missed29:
+missed36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4771,9 +6367,9 @@ missed29:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail32
+	JZ     tail39
 
-vector31:
+vector38:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PD Z13, Z12, Z1
@@ -4785,9 +6381,9 @@ vector31:
 	VFMADD231PD Z15, Z13, Z7
 	VFMADD231PD Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector31
+	JNZ         vector38
 
-tail32:
+tail39:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -4857,7 +6453,7 @@ tail32:
 	VADDPD        Y14, Y8, Y8
 	VMOVUPS       Y8, 64(SP)
 	CMPQ          state_grams+0(DI), $0x00
-	JEQ           gram30
+	JEQ           gram37
 	MOVQ          R15, AX
 	MOVL          (BX)(AX*4), SI
 	ANDL          $0x7ffffffc, SI
@@ -4873,10 +6469,10 @@ tail32:
 	VMOVUPS       64(SP), Y0
 	VMOVUPS       Y0, 80(SI)
 
-gram30:
+gram37:
 	VMOVUPS Y0, 96(SP)
 
-lane33:
+lane40:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -4894,13 +6490,13 @@ lane33:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again34:
+again41:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled36
+	JGE    settled43
 	BTL    R14, R9
-	JCS    unsure35
+	JCS    unsure42
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -4912,12 +6508,12 @@ again34:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted37
+	JZ     unweighted44
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted37:
+unweighted44:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -4939,41 +6535,41 @@ unweighted37:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail39
+	JZ           tail46
 
-vector38:
+vector45:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector38
+	JNZ     vector45
 
-tail39:
+tail46:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again34
-	JMP     settled36
+	JNZ     again41
+	JMP     settled43
 
-unsure35:
+unsure42:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
-	INCQ 128(SP)
+	INCQ 160(SP)
 
-settled36:
+settled43:
 	BLSRQ R12, R12
-	JNZ   lane33
+	JNZ   lane40
 
-advance23:
+advance22:
 	ADDQ $0x04, R15
-	CMPQ 128(SP), $0x00
-	JNE  stop24
+	CMPQ 160(SP), $0x00
+	JNE  stop23
 	CMPQ R15, state_end+0(DI)
 	JLT  window19
 
-stop24:
+stop23:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -4987,13 +6583,13 @@ TEXT ·applyAVX512F64(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run40:
+run47:
 	MOVQ    from+8(FP), R12
 	VMOVSD  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-448
-	JGT     shorter43
+	JGT     shorter50
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -5003,7 +6599,7 @@ run40:
 	VMOVUPS 384(SI)(CX*1), Z6
 	VMOVUPS 448(SI)(CX*1), Z7
 
-update42:
+update49:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5011,12 +6607,12 @@ update42:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted44
+	JZ     unweighted51
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted44:
+unweighted51:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5039,7 +6635,7 @@ unweighted44:
 	VADDPD       Z14, Z7, Z7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update42
+	JLT          update49
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -5049,12 +6645,12 @@ unweighted44:
 	VMOVUPS      Z6, 384(SI)(CX*1)
 	VMOVUPS      Z7, 448(SI)(CX*1)
 	ADDQ         $0x00000200, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter43:
+shorter50:
 	CMPQ    CX, $-320
-	JGT     shorter46
+	JGT     shorter53
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -5062,7 +6658,7 @@ shorter43:
 	VMOVUPS 256(SI)(CX*1), Z4
 	VMOVUPS 320(SI)(CX*1), Z5
 
-update45:
+update52:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5070,12 +6666,12 @@ update45:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted47
+	JZ     unweighted54
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted47:
+unweighted54:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5094,7 +6690,7 @@ unweighted47:
 	VADDPD       Z14, Z5, Z5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update45
+	JLT          update52
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -5102,18 +6698,18 @@ unweighted47:
 	VMOVUPS      Z4, 256(SI)(CX*1)
 	VMOVUPS      Z5, 320(SI)(CX*1)
 	ADDQ         $0x00000180, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter46:
+shorter53:
 	CMPQ    CX, $-192
-	JGT     shorter49
+	JGT     shorter56
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 	VMOVUPS 192(SI)(CX*1), Z3
 
-update48:
+update55:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5121,12 +6717,12 @@ update48:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted50
+	JZ     unweighted57
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted50:
+unweighted57:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5141,23 +6737,23 @@ unweighted50:
 	VADDPD       Z14, Z3, Z3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update48
+	JLT          update55
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	VMOVUPS      Z3, 192(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter49:
+shorter56:
 	CMPQ    CX, $-128
-	JGT     shorter52
+	JGT     shorter59
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 
-update51:
+update58:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5165,12 +6761,12 @@ update51:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted53
+	JZ     unweighted60
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted53:
+unweighted60:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5183,21 +6779,21 @@ unweighted53:
 	VADDPD       Z14, Z2, Z2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update51
+	JLT          update58
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter52:
+shorter59:
 	CMPQ    CX, $-64
-	JGT     shorter55
+	JGT     shorter62
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 
-update54:
+update61:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5205,12 +6801,12 @@ update54:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted56
+	JZ     unweighted63
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted56:
+unweighted63:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5221,19 +6817,19 @@ unweighted56:
 	VADDPD       Z14, Z1, Z1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update54
+	JLT          update61
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter55:
+shorter62:
 	CMPQ    CX, $+0
-	JGT     shorter58
+	JGT     shorter65
 	VMOVUPS (SI)(CX*1), Z0
 
-update57:
+update64:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5241,12 +6837,12 @@ update57:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted59
+	JZ     unweighted66
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted59:
+unweighted66:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5255,14 +6851,14 @@ unweighted59:
 	VADDPD       Z14, Z0, Z0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update57
+	JLT          update64
 	VMOVUPS      Z0, (SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run40
-	JMP          applied41
+	JLE          run47
+	JMP          applied48
 
-shorter58:
-applied41:
+shorter65:
+applied48:
 	VMOVSD  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Z14
 	VANDPS  (SI), Z14, Z14
@@ -5280,7 +6876,7 @@ TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window60:
+window67:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -5308,7 +6904,7 @@ window60:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector61:
+vector68:
 	VMOVUPD (SI), Z15
 	VMULPD  (R8)(CX*1), Z0, Z14
 	VADDPD  Z14, Z15, Z15
@@ -5321,10 +6917,10 @@ vector61:
 	VMOVUPD Z15, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
-	JLE     vector61
+	JLE     vector68
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window60
+	JLT     window67
 	VZEROUPPER
 	RET
 

@@ -32,11 +32,15 @@ func NewGrams[T exact.Float](from dataset.Allocator, x *dataset.Matrix) (Grams, 
 	return Grams{entries}, err
 }
 
+// gainsFromTiles reports a lane that is quicker in Together even on its own, since that prefetches
+// long rows evenly.
+func (l *Lane[T]) gainsFromTiles() bool { return l.stride >= prefetchedBytes && l.fromMemory() }
+
 // Together advances lanes that have begun on the same rows of one matrix until all are Done,
 // reading each row once. Each lane needs room for an update on every row of the stretch.
 func (k *Kernel[T]) Together(lanes []*Lane[T], grams Grams) {
 	switch {
-	case k.assembly == nil || len(lanes) <= 1:
+	case k.assembly == nil || len(lanes) == 0 || len(lanes) == 1 && !lanes[0].gainsFromTiles():
 		for _, l := range lanes {
 			k.Alone(l)
 		}
@@ -49,7 +53,8 @@ func (k *Kernel[T]) Together(lanes []*Lane[T], grams Grams) {
 	tiles := (len(lanes) + 2) / 3
 	for _, l := range lanes {
 		l.boundError()
-		l.prefetchStep = (4*k.assembly.vector + tiles - 1) / tiles
+		l.planPrefetch()
+		l.prefetch.step = (k.assembly.vector+tiles-1)/tiles | 1
 		l.grams = unsafe.Pointer(unsafe.SliceData(grams.entries))
 	}
 	for next, end := lanes[0].next, lanes[0].end; next < end; {

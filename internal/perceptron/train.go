@@ -132,7 +132,7 @@ func (d *driver[T]) cohorts(problems []*Problem) [][]*Problem {
 // inStep takes a cohort through each stretch at the same time, so that its rows are read from
 // memory once. The models that use every row share one kernel call.
 func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
-	if data := runs[0].Data; len(runs) > 1 && data != d.gramsOf {
+	if data := runs[0].Data; data != d.gramsOf {
 		if d.grams, err = kernel.NewGrams[T](d.Memory, &data.trained); err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ func (t *target) alone() {
 	t.score(false)
 	place(judged)
 	t.judge(0, suspect, unproven)
-	locateLater(updated)
+	locateLater()
 	t.prefetchRows()
 	build.TESTL(suspect.As32(), suspect.As32())
 	build.JNZ(found)

@@ -49,6 +49,9 @@ func field(name string) operand.Mem {
 	return operand.Mem{Symbol: operand.Symbol{Name: "state_" + name}, Base: lane}
 }
 
+// prefetching is a field of the current lane's prefetch.
+func prefetching(name string) operand.Mem { return field("prefetch+prefetch_" + name) }
+
 // visit is the example that comes k places after visits[at].
 func visit(k int) operand.Mem {
 	return operand.Mem{Base: visits, Index: at, Scale: 4, Disp: 4 * k}

@@ -12,11 +12,12 @@ type team struct {
 	start, turn, suspects reg.GPPhysical // the window's first visit, the next lane, and a bit for each suspected lane
 	gram                  operand.Mem    // z·z' for the window's rows, a window of values a row
 	stuck                 operand.Mem
-	// later runs through a later window while this one is scored, which spreads the traffic out.
-	later reg.GPPhysical
+	// later runs through the laterRows while this window is scored, which spreads the traffic out.
+	laterRows operand.Mem
+	later     reg.GPPhysical
 }
 
-// together emits the loop for lanes that share their rows. It scores a window against two or three
+// together emits the loop for lanes that share their rows. It scores a window against up to three
 // lanes at a time. An update changes the scores of the window's later rows by step·(z·z'), so those
 // are patched rather than scored again. It returns after the window in which the stretch ends or a
 // lane sets unsure. It takes at most 64 lanes.
@@ -24,10 +25,9 @@ func (t *target) together() {
 	t.begin("together", "func(lanes []*byte, from int) int")
 	g := team{
 		target: t, start: reg.R15, turn: reg.R13, suspects: reg.R12,
-		gram: build.AllocLocal(window * 32), stuck: build.AllocLocal(8), later: reg.R14,
+		gram: build.AllocLocal(window * 32), laterRows: build.AllocLocal(8 * window), stuck: build.AllocLocal(8), later: reg.R14,
 	}
-	next, tiles, pair, scored, advance, stop := t.newLabel("window"), t.newLabel("tiles"), t.newLabel("pair"),
-		t.newLabel("scored"), t.newLabel("advance"), t.newLabel("stop")
+	next, few, scored, advance, stop := t.newLabel("window"), t.newLabel("few"), t.newLabel("scored"), t.newLabel("advance"), t.newLabel("stop")
 	build.Load(build.Param("from"), g.start)
 	build.MOVQ(operand.U32(0), g.stuck)
 
@@ -38,21 +38,11 @@ func (t *target) together() {
 	g.aimLater()
 	locateWindow()
 
-	// Threes, unless that would leave a lane on its own.
-	place(tiles)
-	left := column
-	build.Load(build.Param("lanes").Len(), left)
-	build.SUBQ(g.turn, left)
-	build.JZ(scored)
-	build.CMPQ(left, operand.U8(2))
-	build.JEQ(pair)
-	build.CMPQ(left, operand.U8(4))
-	build.JEQ(pair)
-	g.tile(3)
-	build.JMP(tiles)
-	place(pair)
-	g.tile(2)
-	build.JMP(tiles)
+	build.CMPQ(prefetching("step"), operand.U8(64/window))
+	build.JGT(few)
+	g.tiles(false, scored)
+	place(few)
+	g.tiles(true, scored)
 
 	place(scored)
 	build.TESTQ(g.suspects, g.suspects)
@@ -71,19 +61,14 @@ func (t *target) together() {
 	finish()
 }
 
-// aimLater starts later on a window to come. That serves rows which follow one another in memory.
-// Scattered rows get the prefetch of their starts too.
+// aimLater notes where the rows that are due for prefetching start.
 func (g team) aimLater() {
-	consecutive := g.newLabel("consecutive")
-	locateLater(updated)
-	build.MOVQ(field("first"), g.later)
-	build.ADDQ(rows[0], g.later)
-	build.IMUL3Q(operand.U8(window-1), field("stride"), column)
-	build.ADDQ(rows[0], column)
-	build.CMPQ(column, rows[window-1])
-	build.JEQ(consecutive)
-	g.prefetchRows()
-	place(consecutive)
+	locateLater()
+	for k, row := range rows {
+		build.ADDQ(field("first"), row)
+		build.MOVQ(row, g.laterRows.Offset(8*k))
+	}
+	build.XORL(g.later.As32(), g.later.As32())
 }
 
 // choose makes the lane k places after turn the current one.
@@ -99,8 +84,49 @@ func (g team) enter(k int) {
 	build.MOVQ(g.start, at)
 }
 
+// tiles scores the window against every lane: in threes, unless that would leave one on its own.
+func (g team) tiles(few bool, scored operand.LabelRef) {
+	next, left := g.newLabel("tiles"), column
+	sizes := map[int]operand.LabelRef{1: g.newLabel("one"), 2: g.newLabel("pair")}
+	place(next)
+	build.Load(build.Param("lanes").Len(), left)
+	build.SUBQ(g.turn, left)
+	build.JZ(scored)
+	build.CMPQ(left, operand.U8(2))
+	build.JLT(sizes[1])
+	build.JEQ(sizes[2])
+	build.CMPQ(left, operand.U8(4))
+	build.JEQ(sizes[2])
+	for n := 3; n > 0; n-- {
+		if n < 3 {
+			place(sizes[n])
+		}
+		g.tile(n, few)
+		build.JMP(next)
+	}
+}
+
+// prefetchLater asks for a line of one of the later rows, which take turns since the step is odd.
+// Few tiles would miss lines that way, so they ask for one of each.
+func (g team) prefetchLater(few bool, step reg.GPPhysical) {
+	prefetch := func(start operand.Mem) {
+		build.MOVQ(start, lane)
+		build.PREFETCHT2(operand.Mem{Base: lane, Index: g.later, Scale: 1})
+	}
+	if few {
+		for k := range window {
+			prefetch(g.laterRows.Offset(8 * k))
+		}
+	} else {
+		build.MOVL(g.later.As32(), lane.As32())
+		build.ANDL(operand.U8(window-1), lane.As32())
+		prefetch(g.laterRows.Idx(lane, 8))
+	}
+	build.ADDQ(step, g.later)
+}
+
 // tile scores the window against n lanes, and notes those that have a suspect row.
-func (g team) tile(n int) {
+func (g team) tile(n int, few bool) {
 	pointers := []reg.GPPhysical{weights, updated, visits}[:n]
 	for k, pointer := range pointers {
 		g.choose(k)
@@ -109,7 +135,7 @@ func (g team) tile(n int) {
 	zero(n * window)
 	loop := g.newLabel("tile")
 	build.MOVQ(field("first"), column)
-	build.MOVQ(field("prefetchStep"), at)
+	build.MOVQ(prefetching("step"), at)
 	build.Instruction(alignLoop())
 	place(loop)
 	for k, pointer := range pointers {
@@ -121,8 +147,7 @@ func (g team) tile(n int) {
 			g.mulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
 		}
 	}
-	build.PREFETCHT2(operand.Mem{Base: g.later})
-	build.ADDQ(at, g.later)
+	g.prefetchLater(few, at)
 	build.ADDQ(operand.Imm(uint64(g.vector)), column)
 	build.JLE(loop)
 

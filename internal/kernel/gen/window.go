@@ -183,12 +183,23 @@ func (t *target) aimUpdate() {
 	locate(updated.As32(), updated)
 }
 
-// locateLater puts the window that is due for prefetching in rows.
-func locateLater(scratch reg.GPPhysical) {
-	build.MOVQ(field("ahead"), scratch)
-	build.ADDQ(at, scratch)
+// locateLater puts four rows that are due for prefetching in rows: one from each quarter of the next
+// span. Memory serves four streams a third faster than one. It overwrites column and updated.
+func locateLater() {
+	later, within := updated, column
+	build.MOVQ(prefetching("spanMask"), within)
+	build.MOVQ(at, later)
+	build.ORQ(within, later)
+	build.ANDQ(at, within)
+	build.SHRQ(operand.U8(2), within)
+	build.LEAQ(operand.Mem{Base: later, Index: within, Scale: 1, Disp: 1}, later)
+	build.CMPQ(later, prefetching("lastLater"))
+	build.CMOVQGT(prefetching("lastLater"), later)
 	for k, row := range rows {
-		locate(operand.Mem{Base: visits, Index: scratch, Scale: 4, Disp: 4 * k}, row)
+		if k > 0 {
+			build.ADDQ(prefetching("quarterSpan"), later)
+		}
+		locate(operand.Mem{Base: visits, Index: later, Scale: 4}, row)
 	}
 }
 
@@ -201,6 +212,6 @@ func (t *target) prefetchRows() {
 		build.PREFETCHT0(cells(row))
 	}
 	build.ADDQ(operand.U8(64), column)
-	build.CMPQ(column, field("prefetchEnd"))
+	build.CMPQ(column, prefetching("rowEnd"))
 	build.JLT(loop)
 }
