@@ -40,18 +40,18 @@ clean1:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail7
+	JZ     tail8
 
-vector6:
+vector7:
 	VMOVUPS     (SI)(CX*1), Y13
 	VFMADD231PS (R8)(CX*1), Y13, Y0
 	VFMADD231PS (R9)(CX*1), Y13, Y1
 	VFMADD231PS (R10)(CX*1), Y13, Y2
 	VFMADD231PS (R11)(CX*1), Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector6
+	JNZ         vector7
 
-tail7:
+tail8:
 	VMOVUPS      (SI)(CX*1), Y13
 	VFMADD231PS  (R8)(CX*1), Y13, Y0
 	VFMADD231PS  (R9)(CX*1), Y13, Y1
@@ -79,53 +79,58 @@ judged2:
 	VMOVMSKPS X15, R12
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
 	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
 	MOVQ      AX, DX
 	ORQ       CX, DX
 	ANDQ      AX, CX
 	SHRQ      $0x02, CX
-	LEAQ      1(DX)(CX*1), DX
-	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
 	MOVQ      state_first+0(DI), CX
 
-prefetch8:
+prefetch9:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch8
-	TESTL      R12, R12
-	JNZ        found3
-	ADDQ       $0x04, AX
-	CMPQ       AX, state_end+0(DI)
-	JLT        clean1
+	JLT        prefetch9
 
-ended4:
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
 	MOVQ state_end+0(DI), AX
 
-stop5:
+stop6:
 	MOVQ AX, state_next+0(DI)
 	VZEROUPPER
 	RET
@@ -134,9 +139,9 @@ found3:
 	TZCNTL R12, R12
 	ADDQ   R12, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    ended4
+	JGE    ended5
 	BTL    R12, R13
-	JCS    stop5
+	JCS    stop6
 	MOVQ   state_logged+0(DI), R14
 	MOVQ   state_log+0(DI), R15
 	MOVL   AX, (R15)(R14*4)
@@ -148,12 +153,12 @@ found3:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R15
 	TESTQ  R15, R15
-	JZ     unweighted9
+	JZ     unweighted10
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R15)(R14*4), X12, X12
 
-unweighted9:
+unweighted10:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -184,9 +189,9 @@ unweighted9:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail11
+	JZ           tail12
 
-vector10:
+vector11:
 	VMULPS      (DX)(CX*1), Y12, Y13
 	VADDPS      (SI)(CX*1), Y13, Y13
 	VMOVUPS     Y13, (SI)(CX*1)
@@ -195,9 +200,9 @@ vector10:
 	VFMADD231PS (R10)(CX*1), Y13, Y2
 	VFMADD231PS (R11)(CX*1), Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector10
+	JNZ         vector11
 
-tail11:
+tail12:
 	VMULPS       (DX)(CX*1), Y12, Y13
 	VANDPS       state_tail+0(DI), Y13, Y13
 	VADDPS       (SI)(CX*1), Y13, Y13
@@ -222,7 +227,7 @@ tail11:
 	MOVQ         state_logged+0(DI), R14
 	CMPQ         R14, state_room+0(DI)
 	JLT          judged2
-	JMP          stop5
+	JMP          stop6
 
 // func mixedAVX2F32(lanes []*byte) int
 // Requires: AVX, BMI, FMA3
@@ -232,12 +237,12 @@ TEXT ·mixedAVX2F32(SB), NOSPLIT, $0-32
 	MOVQ state_stride+0(DI), R15
 	MOVL $0x80000000, R12
 
-round12:
+round13:
 	MOVQ    lanes_len+8(FP), R14
 	DECQ    R14
 	PCALIGN $0x40
 
-score13:
+score14:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
@@ -263,7 +268,7 @@ score13:
 	VMULPS       (CX)(R10*1), Y13, Y2
 	VMULPS       (CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000020
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -32(CX)(DX*1), Y12, Y13
 	VADDPS       -32(SI), Y13, Y13
 	VMOVUPS      Y13, -32(SI)
@@ -272,7 +277,7 @@ score13:
 	VFMADD231PS  -32(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -32(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000040
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -64(CX)(DX*1), Y12, Y13
 	VADDPS       -64(SI), Y13, Y13
 	VMOVUPS      Y13, -64(SI)
@@ -281,7 +286,7 @@ score13:
 	VFMADD231PS  -64(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -64(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000060
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -96(CX)(DX*1), Y12, Y13
 	VADDPS       -96(SI), Y13, Y13
 	VMOVUPS      Y13, -96(SI)
@@ -290,7 +295,7 @@ score13:
 	VFMADD231PS  -96(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -96(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000080
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -128(CX)(DX*1), Y12, Y13
 	VADDPS       -128(SI), Y13, Y13
 	VMOVUPS      Y13, -128(SI)
@@ -299,7 +304,7 @@ score13:
 	VFMADD231PS  -128(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -128(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x000000a0
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -160(CX)(DX*1), Y12, Y13
 	VADDPS       -160(SI), Y13, Y13
 	VMOVUPS      Y13, -160(SI)
@@ -308,7 +313,7 @@ score13:
 	VFMADD231PS  -160(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -160(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x000000c0
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -192(CX)(DX*1), Y12, Y13
 	VADDPS       -192(SI), Y13, Y13
 	VMOVUPS      Y13, -192(SI)
@@ -317,7 +322,7 @@ score13:
 	VFMADD231PS  -192(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -192(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x000000e0
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -224(CX)(DX*1), Y12, Y13
 	VADDPS       -224(SI), Y13, Y13
 	VMOVUPS      Y13, -224(SI)
@@ -326,7 +331,7 @@ score13:
 	VFMADD231PS  -224(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -224(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000100
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -256(CX)(DX*1), Y12, Y13
 	VADDPS       -256(SI), Y13, Y13
 	VMOVUPS      Y13, -256(SI)
@@ -335,7 +340,7 @@ score13:
 	VFMADD231PS  -256(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -256(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000120
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -288(CX)(DX*1), Y12, Y13
 	VADDPS       -288(SI), Y13, Y13
 	VMOVUPS      Y13, -288(SI)
@@ -344,7 +349,7 @@ score13:
 	VFMADD231PS  -288(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -288(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000140
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -320(CX)(DX*1), Y12, Y13
 	VADDPS       -320(SI), Y13, Y13
 	VMOVUPS      Y13, -320(SI)
@@ -353,7 +358,7 @@ score13:
 	VFMADD231PS  -320(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -320(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000160
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -352(CX)(DX*1), Y12, Y13
 	VADDPS       -352(SI), Y13, Y13
 	VMOVUPS      Y13, -352(SI)
@@ -362,7 +367,7 @@ score13:
 	VFMADD231PS  -352(CX)(R10*1), Y13, Y2
 	VFMADD231PS  -352(CX)(R11*1), Y13, Y3
 
-summed17:
+summed18:
 	VUNPCKHPS    Y1, Y0, Y14
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y14, Y0, Y0
@@ -381,11 +386,11 @@ summed17:
 	VXORPS       X0, X14, X14
 	VMOVUPS      X14, state_scores+0(DI)
 	DECQ         R14
-	JGE          score13
+	JGE          score14
 	MOVQ         lanes_len+8(FP), R14
 	DECQ         R14
 
-decide14:
+decide15:
 	MOVQ      (R13)(R14*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_next+0(DI), AX
@@ -401,9 +406,9 @@ decide14:
 	TZCNTL    R8, R8
 	ADDQ      R8, AX
 	CMPQ      AX, state_end+0(DI)
-	JGE       ended15
+	JGE       ended16
 	BTL       R8, R9
-	JCS       stop16
+	JCS       stop17
 	MOVQ      state_logged+0(DI), R8
 	MOVQ      state_log+0(DI), R9
 	MOVL      AX, (R9)(R8*4)
@@ -416,12 +421,12 @@ decide14:
 	VMOVSS    state_steps+0(DI)(R8*8), X12
 	MOVQ      state_rowWeights+0(DI), R9
 	TESTQ     R9, R9
-	JZ        unweighted18
+	JZ        unweighted19
 	MOVL      DX, R8
 	ANDL      $0x7fffffff, R8
 	VMULSS    (R9)(R8*4), X12, X12
 
-unweighted18:
+unweighted19:
 	VADDSS state_bias+0(DI), X12, X14
 	VMOVSS X14, state_bias+0(DI)
 	VMOVSS X12, state_pendingStep+0(DI)
@@ -431,13 +436,13 @@ unweighted18:
 	ADDQ   R10, AX
 	MOVQ   AX, state_next+0(DI)
 	DECQ   R14
-	JGE    decide14
-	JMP    round12
+	JGE    decide15
+	JMP    round13
 
-ended15:
+ended16:
 	MOVQ state_end+0(DI), AX
 
-stop16:
+stop17:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -449,7 +454,7 @@ TEXT ·togetherAVX2F32(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 160(SP)
 
-window19:
+window20:
 	XORL    R13, R13
 	XORL    R12, R12
 	MOVQ    lanes_base+0(FP), DI
@@ -461,24 +466,25 @@ window19:
 	ORQ     CX, DX
 	ANDQ    AX, CX
 	SHRQ    $0x02, CX
-	LEAQ    1(DX)(CX*1), DX
-	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
 	MOVL    (BX)(DX*4), R8
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -509,17 +515,17 @@ window19:
 	IMULQ   state_stride+0(DI), R11
 	ADDQ    state_x+0(DI), R11
 	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few20
+	JGT     few21
 
-tiles24:
+tiles25:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored21
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JLT     one25
-	JEQ     pair26
+	JLT     one26
+	JEQ     pair27
 	CMPQ    CX, $0x04
-	JEQ     pair26
+	JEQ     pair27
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -545,7 +551,7 @@ tiles24:
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (BX)(CX*1), Y14
@@ -565,125 +571,6 @@ tile27:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile27
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X4, X4
-	VMOVUPS      X4, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y9, Y8, Y14
-	VUNPCKLPS    Y9, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VUNPCKHPS    Y11, Y10, Y14
-	VUNPCKLPS    Y11, Y10, Y10
-	VADDPS       Y14, Y10, Y10
-	VUNPCKHPD    Y10, Y8, Y14
-	VUNPCKLPD    Y10, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X14
-	VADDPS       X14, X8, X8
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X8, X8
-	VMOVUPS      X8, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X8, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles24
-
-pair26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
 	MOVL         R14, DI
 	ANDL         $0x03, DI
 	MOVQ         128(SP)(DI*8), DI
@@ -741,85 +628,41 @@ tile28:
 	VMOVMSKPS    X15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles24
-
-one25:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile29
 	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
+	MOVQ         16(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
+	VUNPCKHPS    Y9, Y8, Y14
+	VUNPCKLPS    Y9, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VUNPCKHPS    Y11, Y10, Y14
+	VUNPCKLPS    Y11, Y10, Y10
+	VADDPS       Y14, Y10, Y10
+	VUNPCKHPD    Y10, Y8, Y14
+	VUNPCKLPD    Y10, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X14
+	VADDPS       X14, X8, X8
 	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
+	VADDPS       X14, X8, X8
+	VMOVUPS      X8, state_scores+0(DI)
 	VMOVDQU      (BX)(AX*4), X14
 	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
+	VXORPS       X8, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles24
+	ADDQ         $0x03, R13
+	JMP          tiles25
 
-few20:
-tiles30:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored21
-	CMPQ    CX, $0x02
-	JLT     one31
-	JEQ     pair32
-	CMPQ    CX, $0x04
-	JEQ     pair32
+pair27:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -828,45 +671,32 @@ tiles30:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile33:
+tile29:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (BX)(CX*1), Y14
 	VMOVUPS      (R8)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
 	VMOVUPS      (R9)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
 	VMOVUPS      (R10)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
 	PREFETCHT2   (DI)(R14*1)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
-	JLE          tile33
+	JLE          tile29
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -917,41 +747,85 @@ tile33:
 	VMOVMSKPS    X15, DX
 	NEGL         DX
 	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles25
+
+one26:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile30:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile30
 	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
+	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         R15, AX
-	VUNPCKHPS    Y9, Y8, Y14
-	VUNPCKLPS    Y9, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VUNPCKHPS    Y11, Y10, Y14
-	VUNPCKLPS    Y11, Y10, Y10
-	VADDPS       Y14, Y10, Y10
-	VUNPCKHPD    Y10, Y8, Y14
-	VUNPCKLPD    Y10, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X14
-	VADDPS       X14, X8, X8
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
 	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X8, X8
-	VMOVUPS      X8, state_scores+0(DI)
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
 	VMOVDQU      (BX)(AX*4), X14
 	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X8, X14, X14
+	VXORPS       X0, X14, X14
 	VCMPPS       $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS    X15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles30
+	ADDQ         $0x01, R13
+	JMP          tiles25
 
-pair32:
+few21:
+tiles31:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored22
+	CMPQ    CX, $0x02
+	JLT     one32
+	JEQ     pair33
+	CMPQ    CX, $0x04
+	JEQ     pair33
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -960,6 +834,10 @@ pair32:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
@@ -967,18 +845,23 @@ pair32:
 tile34:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
 	VMOVUPS      (R8)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
 	VMOVUPS      (R9)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
 	VMOVUPS      (R10)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
 	MOVQ         128(SP), DI
 	PREFETCHT2   (DI)(R14*1)
 	MOVQ         136(SP), DI
@@ -1040,31 +923,68 @@ tile34:
 	VMOVMSKPS    X15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles30
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y9, Y8, Y14
+	VUNPCKLPS    Y9, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VUNPCKHPS    Y11, Y10, Y14
+	VUNPCKLPS    Y11, Y10, Y10
+	VADDPS       Y14, Y10, Y10
+	VUNPCKHPD    Y10, Y8, Y14
+	VUNPCKLPD    Y10, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X14
+	VADDPS       X14, X8, X8
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X8, X8
+	VMOVUPS      X8, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X8, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles31
 
-one31:
+pair33:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile35:
 	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
 	VMOVUPS      (R9)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
 	VMOVUPS      (R10)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
 	MOVQ         128(SP), DI
 	PREFETCHT2   (DI)(R14*1)
 	MOVQ         136(SP), DI
@@ -1101,14 +1021,100 @@ tile35:
 	VMOVMSKPS    X15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles30
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VADDPS       X14, X4, X4
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles31
 
-scored21:
+one32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile36
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles31
+
+scored22:
 	TESTQ   R12, R12
-	JZ      advance22
+	JZ      advance23
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed36
+	JEQ     missed37
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -1118,16 +1124,16 @@ scored21:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed36
+	JNZ     missed37
 	VMOVUPS 16(SI), X0
 	VMOVUPS X0, (SP)
 	VMOVUPS 32(SI), X0
 	VMOVUPS X0, 32(SP)
 	VMOVUPS 48(SI), X0
 	VMOVUPS X0, 64(SP)
-	JMP     gram37
+	JMP     gram38
 
-missed36:
+missed37:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1142,9 +1148,9 @@ missed36:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail39
+	JZ     tail40
 
-vector38:
+vector39:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PS Y13, Y12, Y1
@@ -1156,9 +1162,9 @@ vector38:
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector38
+	JNZ         vector39
 
-tail39:
+tail40:
 	VMOVUPS      (R8)(CX*1), Y12
 	VANDPS       state_tail+0(DI), Y12, Y12
 	VMOVUPS      (R9)(CX*1), Y13
@@ -1210,7 +1216,7 @@ tail39:
 	VADDPS       X14, X8, X8
 	VMOVUPS      X8, 64(SP)
 	CMPQ         state_grams+0(DI), $0x00
-	JEQ          gram37
+	JEQ          gram38
 	MOVQ         R15, AX
 	MOVL         (BX)(AX*4), SI
 	ANDL         $0x7ffffffc, SI
@@ -1226,10 +1232,10 @@ tail39:
 	VMOVUPS      64(SP), X0
 	VMOVUPS      X0, 48(SI)
 
-gram37:
+gram38:
 	VMOVUPS X0, 96(SP)
 
-lane40:
+lane41:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -1247,13 +1253,13 @@ lane40:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again41:
+again42:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled43
+	JGE    settled44
 	BTL    R14, R9
-	JCS    unsure42
+	JCS    unsure43
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -1265,12 +1271,12 @@ again41:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted44
+	JZ     unweighted45
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted44:
+unweighted45:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Y12
@@ -1292,41 +1298,41 @@ unweighted44:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail46
+	JZ           tail47
 
-vector45:
+vector46:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector45
+	JNZ     vector46
 
-tail46:
+tail47:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again41
-	JMP     settled43
+	JNZ     again42
+	JMP     settled44
 
-unsure42:
+unsure43:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled43:
+settled44:
 	BLSRQ R12, R12
-	JNZ   lane40
+	JNZ   lane41
 
-advance22:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 160(SP), $0x00
-	JNE  stop23
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window19
+	JLT  window20
 
-stop23:
+stop24:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -1340,13 +1346,13 @@ TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run47:
+run48:
 	MOVQ    from+8(FP), R12
 	VMOVSS  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-224
-	JGT     shorter50
+	JGT     shorter51
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -1356,7 +1362,7 @@ run47:
 	VMOVUPS 192(SI)(CX*1), Y6
 	VMOVUPS 224(SI)(CX*1), Y7
 
-update49:
+update50:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1364,12 +1370,12 @@ update49:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted52
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted51:
+unweighted52:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1392,7 +1398,7 @@ unweighted51:
 	VADDPS       Y14, Y7, Y7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update50
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -1402,12 +1408,12 @@ unweighted51:
 	VMOVUPS      Y6, 192(SI)(CX*1)
 	VMOVUPS      Y7, 224(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter50:
+shorter51:
 	CMPQ    CX, $-160
-	JGT     shorter53
+	JGT     shorter54
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -1415,7 +1421,7 @@ shorter50:
 	VMOVUPS 128(SI)(CX*1), Y4
 	VMOVUPS 160(SI)(CX*1), Y5
 
-update52:
+update53:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1423,12 +1429,12 @@ update52:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted55
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted54:
+unweighted55:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1447,7 +1453,7 @@ unweighted54:
 	VADDPS       Y14, Y5, Y5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update53
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -1455,18 +1461,18 @@ unweighted54:
 	VMOVUPS      Y4, 128(SI)(CX*1)
 	VMOVUPS      Y5, 160(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter53:
+shorter54:
 	CMPQ    CX, $-96
-	JGT     shorter56
+	JGT     shorter57
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 	VMOVUPS 96(SI)(CX*1), Y3
 
-update55:
+update56:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1474,12 +1480,12 @@ update55:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted58
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted57:
+unweighted58:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1494,23 +1500,23 @@ unweighted57:
 	VADDPS       Y14, Y3, Y3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update56
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	VMOVUPS      Y3, 96(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter56:
+shorter57:
 	CMPQ    CX, $-64
-	JGT     shorter59
+	JGT     shorter60
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 
-update58:
+update59:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1518,12 +1524,12 @@ update58:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted60
+	JZ     unweighted61
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted60:
+unweighted61:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1536,21 +1542,21 @@ unweighted60:
 	VADDPS       Y14, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update58
+	JLT          update59
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	ADDQ         $0x00000060, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter59:
+shorter60:
 	CMPQ    CX, $-32
-	JGT     shorter62
+	JGT     shorter63
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 
-update61:
+update62:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1558,12 +1564,12 @@ update61:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted63
+	JZ     unweighted64
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted63:
+unweighted64:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1574,19 +1580,19 @@ unweighted63:
 	VADDPS       Y14, Y1, Y1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update61
+	JLT          update62
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter62:
+shorter63:
 	CMPQ    CX, $+0
-	JGT     shorter65
+	JGT     shorter66
 	VMOVUPS (SI)(CX*1), Y0
 
-update64:
+update65:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -1594,12 +1600,12 @@ update64:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted66
+	JZ     unweighted67
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted66:
+unweighted67:
 	VBROADCASTSS X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -1608,14 +1614,14 @@ unweighted66:
 	VADDPS       Y14, Y0, Y0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update64
+	JLT          update65
 	VMOVUPS      Y0, (SI)(CX*1)
 	ADDQ         $0x00000020, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter65:
-applied48:
+shorter66:
+applied49:
 	VMOVSS  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Y14
 	VANDPS  (SI), Y14, Y14
@@ -1633,7 +1639,7 @@ TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window67:
+window68:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -1661,7 +1667,7 @@ window67:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector68:
+vector69:
 	VMOVUPD   (SI), Y15
 	VCVTPS2PD (R8)(CX*1), Y14
 	VMULPD    Y14, Y0, Y14
@@ -1692,10 +1698,10 @@ vector68:
 	VMOVUPD   Y15, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
-	JLE       vector68
+	JLE       vector69
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window67
+	JLT       window68
 	VZEROUPPER
 	RET
 
@@ -1730,18 +1736,18 @@ clean1:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail7
+	JZ     tail8
 
-vector6:
+vector7:
 	VMOVUPS     (SI)(CX*1), Z13
 	VFMADD231PS (R8)(CX*1), Z13, Z0
 	VFMADD231PS (R9)(CX*1), Z13, Z1
 	VFMADD231PS (R10)(CX*1), Z13, Z2
 	VFMADD231PS (R11)(CX*1), Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector6
+	JNZ         vector7
 
-tail7:
+tail8:
 	VMOVUPS       (SI)(CX*1), Z13
 	VFMADD231PS   (R8)(CX*1), Z13, Z0
 	VFMADD231PS   (R9)(CX*1), Z13, Z1
@@ -1777,53 +1783,58 @@ judged2:
 	VMOVMSKPS X15, R12
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
 	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
 	MOVQ      AX, DX
 	ORQ       CX, DX
 	ANDQ      AX, CX
 	SHRQ      $0x02, CX
-	LEAQ      1(DX)(CX*1), DX
-	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
 	MOVQ      state_first+0(DI), CX
 
-prefetch8:
+prefetch9:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch8
-	TESTL      R12, R12
-	JNZ        found3
-	ADDQ       $0x04, AX
-	CMPQ       AX, state_end+0(DI)
-	JLT        clean1
+	JLT        prefetch9
 
-ended4:
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
 	MOVQ state_end+0(DI), AX
 
-stop5:
+stop6:
 	MOVQ AX, state_next+0(DI)
 	VZEROUPPER
 	RET
@@ -1832,9 +1843,9 @@ found3:
 	TZCNTL R12, R12
 	ADDQ   R12, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    ended4
+	JGE    ended5
 	BTL    R12, R13
-	JCS    stop5
+	JCS    stop6
 	MOVQ   state_logged+0(DI), R14
 	MOVQ   state_log+0(DI), R15
 	MOVL   AX, (R15)(R14*4)
@@ -1846,12 +1857,12 @@ found3:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R15
 	TESTQ  R15, R15
-	JZ     unweighted9
+	JZ     unweighted10
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R15)(R14*4), X12, X12
 
-unweighted9:
+unweighted10:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -1882,9 +1893,9 @@ unweighted9:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail11
+	JZ           tail12
 
-vector10:
+vector11:
 	VMULPS      (DX)(CX*1), Z12, Z13
 	VADDPS      (SI)(CX*1), Z13, Z13
 	VMOVUPS     Z13, (SI)(CX*1)
@@ -1893,9 +1904,9 @@ vector10:
 	VFMADD231PS (R10)(CX*1), Z13, Z2
 	VFMADD231PS (R11)(CX*1), Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector10
+	JNZ         vector11
 
-tail11:
+tail12:
 	VMULPS        (DX)(CX*1), Z12, Z13
 	VANDPS        state_tail+0(DI), Z13, Z13
 	VADDPS        (SI)(CX*1), Z13, Z13
@@ -1928,7 +1939,7 @@ tail11:
 	MOVQ          state_logged+0(DI), R14
 	CMPQ          R14, state_room+0(DI)
 	JLT           judged2
-	JMP           stop5
+	JMP           stop6
 
 // func mixedAVX512F32(lanes []*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, BMI
@@ -1938,12 +1949,12 @@ TEXT ·mixedAVX512F32(SB), NOSPLIT, $0-32
 	MOVQ state_stride+0(DI), R15
 	MOVL $0x80000000, R12
 
-round12:
+round13:
 	MOVQ    lanes_len+8(FP), R14
 	DECQ    R14
 	PCALIGN $0x40
 
-score13:
+score14:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
@@ -1969,7 +1980,7 @@ score13:
 	VMULPS       (CX)(R10*1), Z13, Z2
 	VMULPS       (CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000040
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -64(CX)(DX*1), Z12, Z13
 	VADDPS       -64(SI), Z13, Z13
 	VMOVUPS      Z13, -64(SI)
@@ -1978,7 +1989,7 @@ score13:
 	VFMADD231PS  -64(CX)(R10*1), Z13, Z2
 	VFMADD231PS  -64(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000080
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -128(CX)(DX*1), Z12, Z13
 	VADDPS       -128(SI), Z13, Z13
 	VMOVUPS      Z13, -128(SI)
@@ -1987,7 +1998,7 @@ score13:
 	VFMADD231PS  -128(CX)(R10*1), Z13, Z2
 	VFMADD231PS  -128(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x000000c0
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -192(CX)(DX*1), Z12, Z13
 	VADDPS       -192(SI), Z13, Z13
 	VMOVUPS      Z13, -192(SI)
@@ -1996,7 +2007,7 @@ score13:
 	VFMADD231PS  -192(CX)(R10*1), Z13, Z2
 	VFMADD231PS  -192(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000100
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -256(CX)(DX*1), Z12, Z13
 	VADDPS       -256(SI), Z13, Z13
 	VMOVUPS      Z13, -256(SI)
@@ -2005,7 +2016,7 @@ score13:
 	VFMADD231PS  -256(CX)(R10*1), Z13, Z2
 	VFMADD231PS  -256(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000140
-	JLE          summed17
+	JLE          summed18
 	VMULPS       -320(CX)(DX*1), Z12, Z13
 	VADDPS       -320(SI), Z13, Z13
 	VMOVUPS      Z13, -320(SI)
@@ -2014,7 +2025,7 @@ score13:
 	VFMADD231PS  -320(CX)(R10*1), Z13, Z2
 	VFMADD231PS  -320(CX)(R11*1), Z13, Z3
 
-summed17:
+summed18:
 	VEXTRACTF64X4 $0x01, Z0, Y14
 	VADDPS        Y14, Y0, Y0
 	VEXTRACTF64X4 $0x01, Z1, Y14
@@ -2041,11 +2052,11 @@ summed17:
 	VXORPS        X0, X14, X14
 	VMOVUPS       X14, state_scores+0(DI)
 	DECQ          R14
-	JGE           score13
+	JGE           score14
 	MOVQ          lanes_len+8(FP), R14
 	DECQ          R14
 
-decide14:
+decide15:
 	MOVQ      (R13)(R14*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_next+0(DI), AX
@@ -2061,9 +2072,9 @@ decide14:
 	TZCNTL    R8, R8
 	ADDQ      R8, AX
 	CMPQ      AX, state_end+0(DI)
-	JGE       ended15
+	JGE       ended16
 	BTL       R8, R9
-	JCS       stop16
+	JCS       stop17
 	MOVQ      state_logged+0(DI), R8
 	MOVQ      state_log+0(DI), R9
 	MOVL      AX, (R9)(R8*4)
@@ -2076,12 +2087,12 @@ decide14:
 	VMOVSS    state_steps+0(DI)(R8*8), X12
 	MOVQ      state_rowWeights+0(DI), R9
 	TESTQ     R9, R9
-	JZ        unweighted18
+	JZ        unweighted19
 	MOVL      DX, R8
 	ANDL      $0x7fffffff, R8
 	VMULSS    (R9)(R8*4), X12, X12
 
-unweighted18:
+unweighted19:
 	VADDSS state_bias+0(DI), X12, X14
 	VMOVSS X14, state_bias+0(DI)
 	VMOVSS X12, state_pendingStep+0(DI)
@@ -2091,13 +2102,13 @@ unweighted18:
 	ADDQ   R10, AX
 	MOVQ   AX, state_next+0(DI)
 	DECQ   R14
-	JGE    decide14
-	JMP    round12
+	JGE    decide15
+	JMP    round13
 
-ended15:
+ended16:
 	MOVQ state_end+0(DI), AX
 
-stop16:
+stop17:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -2109,7 +2120,7 @@ TEXT ·togetherAVX512F32(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 160(SP)
 
-window19:
+window20:
 	XORL    R13, R13
 	XORL    R12, R12
 	MOVQ    lanes_base+0(FP), DI
@@ -2121,24 +2132,25 @@ window19:
 	ORQ     CX, DX
 	ANDQ    AX, CX
 	SHRQ    $0x02, CX
-	LEAQ    1(DX)(CX*1), DX
-	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
 	MOVL    (BX)(DX*4), R8
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -2169,17 +2181,17 @@ window19:
 	IMULQ   state_stride+0(DI), R11
 	ADDQ    state_x+0(DI), R11
 	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few20
+	JGT     few21
 
-tiles24:
+tiles25:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored21
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JLT     one25
-	JEQ     pair26
+	JLT     one26
+	JEQ     pair27
 	CMPQ    CX, $0x04
-	JEQ     pair26
+	JEQ     pair27
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -2205,7 +2217,7 @@ tiles24:
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (BX)(CX*1), Z14
@@ -2225,149 +2237,6 @@ tile27:
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
 	VFMADD231PS   Z15, Z14, Z11
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile27
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPS        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPS        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPS        Y14, Y7, Y7
-	VUNPCKHPS     Y5, Y4, Y14
-	VUNPCKLPS     Y5, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VUNPCKHPS     Y7, Y6, Y14
-	VUNPCKLPS     Y7, Y6, Y6
-	VADDPS        Y14, Y6, Y6
-	VUNPCKHPD     Y6, Y4, Y14
-	VUNPCKLPD     Y6, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X14
-	VADDPS        X14, X4, X4
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X4, X4
-	VMOVUPS       X4, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X4, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPS        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPS        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPS        Y14, Y11, Y11
-	VUNPCKHPS     Y9, Y8, Y14
-	VUNPCKLPS     Y9, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VUNPCKHPS     Y11, Y10, Y14
-	VUNPCKLPS     Y11, Y10, Y10
-	VADDPS        Y14, Y10, Y10
-	VUNPCKHPD     Y10, Y8, Y14
-	VUNPCKLPD     Y10, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF128  $0x01, Y8, X14
-	VADDPS        X14, X8, X8
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X8, X8
-	VMOVUPS       X8, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X8, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles24
-
-pair26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VFMADD231PS   Z15, Z13, Z4
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VFMADD231PS   Z15, Z13, Z5
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VFMADD231PS   Z15, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	VFMADD231PS   Z15, Z13, Z7
 	MOVL          R14, DI
 	ANDL          $0x03, DI
 	MOVQ          128(SP)(DI*8), DI
@@ -2441,93 +2310,49 @@ tile28:
 	VMOVMSKPS     X15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles24
-
-one25:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile29
 	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
+	MOVQ          16(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
 	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPS        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPS        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPS        Y14, Y11, Y11
+	VUNPCKHPS     Y9, Y8, Y14
+	VUNPCKLPS     Y9, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VUNPCKHPS     Y11, Y10, Y14
+	VUNPCKLPS     Y11, Y10, Y10
+	VADDPS        Y14, Y10, Y10
+	VUNPCKHPD     Y10, Y8, Y14
+	VUNPCKLPD     Y10, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X14
+	VADDPS        X14, X8, X8
 	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
+	VADDPS        X14, X8, X8
+	VMOVUPS       X8, state_scores+0(DI)
 	VMOVDQU       (BX)(AX*4), X14
 	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
+	VXORPS        X8, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles24
+	ADDQ          $0x03, R13
+	JMP           tiles25
 
-few20:
-tiles30:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored21
-	CMPQ    CX, $0x02
-	JLT     one31
-	JEQ     pair32
-	CMPQ    CX, $0x04
-	JEQ     pair32
+pair27:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2536,45 +2361,32 @@ tiles30:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile33:
+tile29:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (BX)(CX*1), Z14
 	VMOVUPS       (R8)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z0
 	VFMADD231PS   Z15, Z13, Z4
-	VFMADD231PS   Z15, Z14, Z8
 	VMOVUPS       (R9)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z1
 	VFMADD231PS   Z15, Z13, Z5
-	VFMADD231PS   Z15, Z14, Z9
 	VMOVUPS       (R10)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z2
 	VFMADD231PS   Z15, Z13, Z6
-	VFMADD231PS   Z15, Z14, Z10
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
-	VFMADD231PS   Z15, Z14, Z11
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
 	PREFETCHT2    (DI)(R14*1)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
-	JLE           tile33
+	JLE           tile29
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -2641,49 +2453,93 @@ tile33:
 	VMOVMSKPS     X15, DX
 	NEGL          DX
 	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles25
+
+one26:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile30:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile30
 	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
+	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
 	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPS        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPS        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPS        Y14, Y11, Y11
-	VUNPCKHPS     Y9, Y8, Y14
-	VUNPCKLPS     Y9, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VUNPCKHPS     Y11, Y10, Y14
-	VUNPCKLPS     Y11, Y10, Y10
-	VADDPS        Y14, Y10, Y10
-	VUNPCKHPD     Y10, Y8, Y14
-	VUNPCKLPD     Y10, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF128  $0x01, Y8, X14
-	VADDPS        X14, X8, X8
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
 	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X8, X8
-	VMOVUPS       X8, state_scores+0(DI)
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
 	VMOVDQU       (BX)(AX*4), X14
 	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X8, X14, X14
+	VXORPS        X0, X14, X14
 	VCMPPS        $0x1a, state_right+0(DI), X14, X15
 	VMOVMSKPS     X15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles30
+	ADDQ          $0x01, R13
+	JMP           tiles25
 
-pair32:
+few21:
+tiles31:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored22
+	CMPQ    CX, $0x02
+	JLT     one32
+	JEQ     pair33
+	CMPQ    CX, $0x04
+	JEQ     pair33
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2692,6 +2548,10 @@ pair32:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
@@ -2699,18 +2559,23 @@ pair32:
 tile34:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
 	VMOVUPS       (R8)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z0
 	VFMADD231PS   Z15, Z13, Z4
+	VFMADD231PS   Z15, Z14, Z8
 	VMOVUPS       (R9)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z1
 	VFMADD231PS   Z15, Z13, Z5
+	VFMADD231PS   Z15, Z14, Z9
 	VMOVUPS       (R10)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z2
 	VFMADD231PS   Z15, Z13, Z6
+	VFMADD231PS   Z15, Z14, Z10
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z3
 	VFMADD231PS   Z15, Z13, Z7
+	VFMADD231PS   Z15, Z14, Z11
 	MOVQ          128(SP), DI
 	PREFETCHT2    (DI)(R14*1)
 	MOVQ          136(SP), DI
@@ -2788,31 +2653,76 @@ tile34:
 	VMOVMSKPS     X15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles30
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPS        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPS        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPS        Y14, Y11, Y11
+	VUNPCKHPS     Y9, Y8, Y14
+	VUNPCKLPS     Y9, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VUNPCKHPS     Y11, Y10, Y14
+	VUNPCKLPS     Y11, Y10, Y10
+	VADDPS        Y14, Y10, Y10
+	VUNPCKHPD     Y10, Y8, Y14
+	VUNPCKLPD     Y10, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X14
+	VADDPS        X14, X8, X8
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X8, X8
+	VMOVUPS       X8, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X8, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles31
 
-one31:
+pair33:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile35:
 	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
 	VMOVUPS       (R9)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
 	VMOVUPS       (R10)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
 	MOVQ          128(SP), DI
 	PREFETCHT2    (DI)(R14*1)
 	MOVQ          136(SP), DI
@@ -2857,14 +2767,116 @@ tile35:
 	VMOVMSKPS     X15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles30
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VADDPS        X14, X4, X4
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles31
 
-scored21:
+one32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile36
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VBROADCASTSS  state_bias+0(DI), X14
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles31
+
+scored22:
 	TESTQ   R12, R12
-	JZ      advance22
+	JZ      advance23
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed36
+	JEQ     missed37
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -2874,16 +2886,16 @@ scored21:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed36
+	JNZ     missed37
 	VMOVUPS 16(SI), X0
 	VMOVUPS X0, (SP)
 	VMOVUPS 32(SI), X0
 	VMOVUPS X0, 32(SP)
 	VMOVUPS 48(SI), X0
 	VMOVUPS X0, 64(SP)
-	JMP     gram37
+	JMP     gram38
 
-missed36:
+missed37:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2898,9 +2910,9 @@ missed36:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail39
+	JZ     tail40
 
-vector38:
+vector39:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PS Z13, Z12, Z1
@@ -2912,9 +2924,9 @@ vector38:
 	VFMADD231PS Z15, Z13, Z7
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector38
+	JNZ         vector39
 
-tail39:
+tail40:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -2990,7 +3002,7 @@ tail39:
 	VADDPS        X14, X8, X8
 	VMOVUPS       X8, 64(SP)
 	CMPQ          state_grams+0(DI), $0x00
-	JEQ           gram37
+	JEQ           gram38
 	MOVQ          R15, AX
 	MOVL          (BX)(AX*4), SI
 	ANDL          $0x7ffffffc, SI
@@ -3006,10 +3018,10 @@ tail39:
 	VMOVUPS       64(SP), X0
 	VMOVUPS       X0, 48(SI)
 
-gram37:
+gram38:
 	VMOVUPS X0, 96(SP)
 
-lane40:
+lane41:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -3027,13 +3039,13 @@ lane40:
 	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again41:
+again42:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled43
+	JGE    settled44
 	BTL    R14, R9
-	JCS    unsure42
+	JCS    unsure43
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -3045,12 +3057,12 @@ again41:
 	VMOVSS state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted44
+	JZ     unweighted45
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSS (R11)(R10*4), X12, X12
 
-unweighted44:
+unweighted45:
 	VADDSS       state_bias+0(DI), X12, X14
 	VMOVSS       X14, state_bias+0(DI)
 	VBROADCASTSS X12, Z12
@@ -3072,41 +3084,41 @@ unweighted44:
 	VMOVMSKPS    X15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail46
+	JZ           tail47
 
-vector45:
+vector46:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector45
+	JNZ     vector46
 
-tail46:
+tail47:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again41
-	JMP     settled43
+	JNZ     again42
+	JMP     settled44
 
-unsure42:
+unsure43:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled43:
+settled44:
 	BLSRQ R12, R12
-	JNZ   lane40
+	JNZ   lane41
 
-advance22:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 160(SP), $0x00
-	JNE  stop23
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window19
+	JLT  window20
 
-stop23:
+stop24:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -3120,13 +3132,13 @@ TEXT ·applyAVX512F32(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run47:
+run48:
 	MOVQ    from+8(FP), R12
 	VMOVSS  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-448
-	JGT     shorter50
+	JGT     shorter51
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -3136,7 +3148,7 @@ run47:
 	VMOVUPS 384(SI)(CX*1), Z6
 	VMOVUPS 448(SI)(CX*1), Z7
 
-update49:
+update50:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3144,12 +3156,12 @@ update49:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted52
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted51:
+unweighted52:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -3172,7 +3184,7 @@ unweighted51:
 	VADDPS       Z14, Z7, Z7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update50
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -3182,12 +3194,12 @@ unweighted51:
 	VMOVUPS      Z6, 384(SI)(CX*1)
 	VMOVUPS      Z7, 448(SI)(CX*1)
 	ADDQ         $0x00000200, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter50:
+shorter51:
 	CMPQ    CX, $-320
-	JGT     shorter53
+	JGT     shorter54
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -3195,7 +3207,7 @@ shorter50:
 	VMOVUPS 256(SI)(CX*1), Z4
 	VMOVUPS 320(SI)(CX*1), Z5
 
-update52:
+update53:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3203,12 +3215,12 @@ update52:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted55
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted54:
+unweighted55:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -3227,7 +3239,7 @@ unweighted54:
 	VADDPS       Z14, Z5, Z5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update53
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -3235,18 +3247,18 @@ unweighted54:
 	VMOVUPS      Z4, 256(SI)(CX*1)
 	VMOVUPS      Z5, 320(SI)(CX*1)
 	ADDQ         $0x00000180, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter53:
+shorter54:
 	CMPQ    CX, $-192
-	JGT     shorter56
+	JGT     shorter57
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 	VMOVUPS 192(SI)(CX*1), Z3
 
-update55:
+update56:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3254,12 +3266,12 @@ update55:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted58
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted57:
+unweighted58:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -3274,23 +3286,23 @@ unweighted57:
 	VADDPS       Z14, Z3, Z3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update56
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	VMOVUPS      Z3, 192(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter56:
+shorter57:
 	CMPQ    CX, $-128
-	JGT     shorter59
+	JGT     shorter60
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 
-update58:
+update59:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3298,12 +3310,12 @@ update58:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted60
+	JZ     unweighted61
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted60:
+unweighted61:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -3316,21 +3328,21 @@ unweighted60:
 	VADDPS       Z14, Z2, Z2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update58
+	JLT          update59
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter59:
+shorter60:
 	CMPQ    CX, $-64
-	JGT     shorter62
+	JGT     shorter63
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 
-update61:
+update62:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3338,12 +3350,12 @@ update61:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted63
+	JZ     unweighted64
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted63:
+unweighted64:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -3354,19 +3366,19 @@ unweighted63:
 	VADDPS       Z14, Z1, Z1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update61
+	JLT          update62
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter62:
+shorter63:
 	CMPQ    CX, $+0
-	JGT     shorter65
+	JGT     shorter66
 	VMOVUPS (SI)(CX*1), Z0
 
-update64:
+update65:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -3374,12 +3386,12 @@ update64:
 	VMOVSS state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted66
+	JZ     unweighted67
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSS (R8)(R14*4), X12, X12
 
-unweighted66:
+unweighted67:
 	VBROADCASTSS X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSS       X12, X8, X8
@@ -3388,14 +3400,14 @@ unweighted66:
 	VADDPS       Z14, Z0, Z0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update64
+	JLT          update65
 	VMOVUPS      Z0, (SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter65:
-applied48:
+shorter66:
+applied49:
 	VMOVSS  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Z14
 	VANDPS  (SI), Z14, Z14
@@ -3413,7 +3425,7 @@ TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window67:
+window68:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -3441,7 +3453,7 @@ window67:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector68:
+vector69:
 	VMOVUPD   (SI), Z15
 	VCVTPS2PD (R8)(CX*1), Z14
 	VMULPD    Z14, Z0, Z14
@@ -3472,10 +3484,10 @@ vector68:
 	VMOVUPD   Z15, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
-	JLE       vector68
+	JLE       vector69
 	ADDQ      $0x04, R14
 	CMPQ      R14, R13
-	JLT       window67
+	JLT       window68
 	VZEROUPPER
 	RET
 
@@ -3593,18 +3605,18 @@ clean1:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail7
+	JZ     tail8
 
-vector6:
+vector7:
 	VMOVUPS     (SI)(CX*1), Y13
 	VFMADD231PD (R8)(CX*1), Y13, Y0
 	VFMADD231PD (R9)(CX*1), Y13, Y1
 	VFMADD231PD (R10)(CX*1), Y13, Y2
 	VFMADD231PD (R11)(CX*1), Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector6
+	JNZ         vector7
 
-tail7:
+tail8:
 	VMOVUPS      (SI)(CX*1), Y13
 	VFMADD231PD  (R8)(CX*1), Y13, Y0
 	VFMADD231PD  (R9)(CX*1), Y13, Y1
@@ -3630,53 +3642,58 @@ judged2:
 	VMOVMSKPD Y15, R12
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
 	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
 	MOVQ      AX, DX
 	ORQ       CX, DX
 	ANDQ      AX, CX
 	SHRQ      $0x02, CX
-	LEAQ      1(DX)(CX*1), DX
-	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
 	MOVQ      state_first+0(DI), CX
 
-prefetch8:
+prefetch9:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch8
-	TESTL      R12, R12
-	JNZ        found3
-	ADDQ       $0x04, AX
-	CMPQ       AX, state_end+0(DI)
-	JLT        clean1
+	JLT        prefetch9
 
-ended4:
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
 	MOVQ state_end+0(DI), AX
 
-stop5:
+stop6:
 	MOVQ AX, state_next+0(DI)
 	VZEROUPPER
 	RET
@@ -3685,9 +3702,9 @@ found3:
 	TZCNTL R12, R12
 	ADDQ   R12, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    ended4
+	JGE    ended5
 	BTL    R12, R13
-	JCS    stop5
+	JCS    stop6
 	MOVQ   state_logged+0(DI), R14
 	MOVQ   state_log+0(DI), R15
 	MOVL   AX, (R15)(R14*4)
@@ -3699,12 +3716,12 @@ found3:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R15
 	TESTQ  R15, R15
-	JZ     unweighted9
+	JZ     unweighted10
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R15)(R14*8), X12, X12
 
-unweighted9:
+unweighted10:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -3735,9 +3752,9 @@ unweighted9:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail11
+	JZ           tail12
 
-vector10:
+vector11:
 	VMULPD      (DX)(CX*1), Y12, Y13
 	VADDPD      (SI)(CX*1), Y13, Y13
 	VMOVUPS     Y13, (SI)(CX*1)
@@ -3746,9 +3763,9 @@ vector10:
 	VFMADD231PD (R10)(CX*1), Y13, Y2
 	VFMADD231PD (R11)(CX*1), Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector10
+	JNZ         vector11
 
-tail11:
+tail12:
 	VMULPD       (DX)(CX*1), Y12, Y13
 	VANDPS       state_tail+0(DI), Y13, Y13
 	VADDPD       (SI)(CX*1), Y13, Y13
@@ -3771,7 +3788,7 @@ tail11:
 	MOVQ         state_logged+0(DI), R14
 	CMPQ         R14, state_room+0(DI)
 	JLT          judged2
-	JMP          stop5
+	JMP          stop6
 
 // func mixedAVX2F64(lanes []*byte) int
 // Requires: AVX, AVX2, BMI, FMA3
@@ -3781,12 +3798,12 @@ TEXT ·mixedAVX2F64(SB), NOSPLIT, $0-32
 	MOVQ state_stride+0(DI), R15
 	MOVL $0x80000000, R12
 
-round12:
+round13:
 	MOVQ    lanes_len+8(FP), R14
 	DECQ    R14
 	PCALIGN $0x40
 
-score13:
+score14:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
@@ -3812,7 +3829,7 @@ score13:
 	VMULPD       (CX)(R10*1), Y13, Y2
 	VMULPD       (CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000020
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -32(CX)(DX*1), Y12, Y13
 	VADDPD       -32(SI), Y13, Y13
 	VMOVUPS      Y13, -32(SI)
@@ -3821,7 +3838,7 @@ score13:
 	VFMADD231PD  -32(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -32(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000040
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -64(CX)(DX*1), Y12, Y13
 	VADDPD       -64(SI), Y13, Y13
 	VMOVUPS      Y13, -64(SI)
@@ -3830,7 +3847,7 @@ score13:
 	VFMADD231PD  -64(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -64(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000060
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -96(CX)(DX*1), Y12, Y13
 	VADDPD       -96(SI), Y13, Y13
 	VMOVUPS      Y13, -96(SI)
@@ -3839,7 +3856,7 @@ score13:
 	VFMADD231PD  -96(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -96(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000080
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -128(CX)(DX*1), Y12, Y13
 	VADDPD       -128(SI), Y13, Y13
 	VMOVUPS      Y13, -128(SI)
@@ -3848,7 +3865,7 @@ score13:
 	VFMADD231PD  -128(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -128(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x000000a0
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -160(CX)(DX*1), Y12, Y13
 	VADDPD       -160(SI), Y13, Y13
 	VMOVUPS      Y13, -160(SI)
@@ -3857,7 +3874,7 @@ score13:
 	VFMADD231PD  -160(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -160(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x000000c0
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -192(CX)(DX*1), Y12, Y13
 	VADDPD       -192(SI), Y13, Y13
 	VMOVUPS      Y13, -192(SI)
@@ -3866,7 +3883,7 @@ score13:
 	VFMADD231PD  -192(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -192(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x000000e0
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -224(CX)(DX*1), Y12, Y13
 	VADDPD       -224(SI), Y13, Y13
 	VMOVUPS      Y13, -224(SI)
@@ -3875,7 +3892,7 @@ score13:
 	VFMADD231PD  -224(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -224(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000100
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -256(CX)(DX*1), Y12, Y13
 	VADDPD       -256(SI), Y13, Y13
 	VMOVUPS      Y13, -256(SI)
@@ -3884,7 +3901,7 @@ score13:
 	VFMADD231PD  -256(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -256(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000120
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -288(CX)(DX*1), Y12, Y13
 	VADDPD       -288(SI), Y13, Y13
 	VMOVUPS      Y13, -288(SI)
@@ -3893,7 +3910,7 @@ score13:
 	VFMADD231PD  -288(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -288(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000140
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -320(CX)(DX*1), Y12, Y13
 	VADDPD       -320(SI), Y13, Y13
 	VMOVUPS      Y13, -320(SI)
@@ -3902,7 +3919,7 @@ score13:
 	VFMADD231PD  -320(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -320(CX)(R11*1), Y13, Y3
 	CMPQ         R15, $0x00000160
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -352(CX)(DX*1), Y12, Y13
 	VADDPD       -352(SI), Y13, Y13
 	VMOVUPS      Y13, -352(SI)
@@ -3911,7 +3928,7 @@ score13:
 	VFMADD231PD  -352(CX)(R10*1), Y13, Y2
 	VFMADD231PD  -352(CX)(R11*1), Y13, Y3
 
-summed17:
+summed18:
 	VUNPCKHPD    Y1, Y0, Y14
 	VUNPCKLPD    Y1, Y0, Y0
 	VADDPD       Y14, Y0, Y0
@@ -3928,11 +3945,11 @@ summed17:
 	VXORPS       Y0, Y14, Y14
 	VMOVUPS      Y14, state_scores+0(DI)
 	DECQ         R14
-	JGE          score13
+	JGE          score14
 	MOVQ         lanes_len+8(FP), R14
 	DECQ         R14
 
-decide14:
+decide15:
 	MOVQ      (R13)(R14*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_next+0(DI), AX
@@ -3948,9 +3965,9 @@ decide14:
 	TZCNTL    R8, R8
 	ADDQ      R8, AX
 	CMPQ      AX, state_end+0(DI)
-	JGE       ended15
+	JGE       ended16
 	BTL       R8, R9
-	JCS       stop16
+	JCS       stop17
 	MOVQ      state_logged+0(DI), R8
 	MOVQ      state_log+0(DI), R9
 	MOVL      AX, (R9)(R8*4)
@@ -3963,12 +3980,12 @@ decide14:
 	VMOVSD    state_steps+0(DI)(R8*8), X12
 	MOVQ      state_rowWeights+0(DI), R9
 	TESTQ     R9, R9
-	JZ        unweighted18
+	JZ        unweighted19
 	MOVL      DX, R8
 	ANDL      $0x7fffffff, R8
 	VMULSD    (R9)(R8*8), X12, X12
 
-unweighted18:
+unweighted19:
 	VADDSD state_bias+0(DI), X12, X14
 	VMOVSD X14, state_bias+0(DI)
 	VMOVSD X12, state_pendingStep+0(DI)
@@ -3978,13 +3995,13 @@ unweighted18:
 	ADDQ   R10, AX
 	MOVQ   AX, state_next+0(DI)
 	DECQ   R14
-	JGE    decide14
-	JMP    round12
+	JGE    decide15
+	JMP    round13
 
-ended15:
+ended16:
 	MOVQ state_end+0(DI), AX
 
-stop16:
+stop17:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -3996,7 +4013,7 @@ TEXT ·togetherAVX2F64(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 160(SP)
 
-window19:
+window20:
 	XORL    R13, R13
 	XORL    R12, R12
 	MOVQ    lanes_base+0(FP), DI
@@ -4008,24 +4025,25 @@ window19:
 	ORQ     CX, DX
 	ANDQ    AX, CX
 	SHRQ    $0x02, CX
-	LEAQ    1(DX)(CX*1), DX
-	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
 	MOVL    (BX)(DX*4), R8
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -4056,17 +4074,17 @@ window19:
 	IMULQ   state_stride+0(DI), R11
 	ADDQ    state_x+0(DI), R11
 	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few20
+	JGT     few21
 
-tiles24:
+tiles25:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored21
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JLT     one25
-	JEQ     pair26
+	JLT     one26
+	JEQ     pair27
 	CMPQ    CX, $0x04
-	JEQ     pair26
+	JEQ     pair27
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -4092,7 +4110,7 @@ tiles24:
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (BX)(CX*1), Y14
@@ -4112,119 +4130,6 @@ tile27:
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
 	VFMADD231PD  Y15, Y14, Y11
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile27
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y4, Y4
-	VMOVUPS      Y4, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y9, Y8, Y14
-	VUNPCKLPD    Y9, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VUNPCKHPD    Y11, Y10, Y14
-	VUNPCKLPD    Y11, Y10, Y10
-	VADDPD       Y14, Y10, Y10
-	VPERM2F128   $0x21, Y10, Y8, Y14
-	VBLENDPD     $0x0c, Y10, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y8, Y8
-	VMOVUPS      Y8, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y8, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles24
-
-pair26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y7
 	MOVL         R14, DI
 	ANDL         $0x03, DI
 	MOVQ         128(SP)(DI*8), DI
@@ -4278,83 +4183,39 @@ tile28:
 	VMOVMSKPD    Y15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles24
-
-one25:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile29
 	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
+	MOVQ         16(DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y9, Y8, Y14
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VUNPCKHPD    Y11, Y10, Y14
+	VUNPCKLPD    Y11, Y10, Y10
+	VADDPD       Y14, Y10, Y10
+	VPERM2F128   $0x21, Y10, Y8, Y14
+	VBLENDPD     $0x0c, Y10, Y8, Y8
+	VADDPD       Y14, Y8, Y8
 	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
+	VADDPD       Y14, Y8, Y8
+	VMOVUPS      Y8, state_scores+0(DI)
 	VPMOVSXDQ    (BX)(AX*4), Y14
 	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
+	VXORPS       Y8, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles24
+	ADDQ         $0x03, R13
+	JMP          tiles25
 
-few20:
-tiles30:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored21
-	CMPQ    CX, $0x02
-	JLT     one31
-	JEQ     pair32
-	CMPQ    CX, $0x04
-	JEQ     pair32
+pair27:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4363,45 +4224,32 @@ tiles30:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile33:
+tile29:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (BX)(CX*1), Y14
 	VMOVUPS      (R8)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y0
 	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y8
 	VMOVUPS      (R9)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y1
 	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y9
 	VMOVUPS      (R10)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y2
 	VFMADD231PD  Y15, Y13, Y6
-	VFMADD231PD  Y15, Y14, Y10
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y11
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
 	PREFETCHT2   (DI)(R14*1)
 	ADDQ         AX, R14
 	ADDQ         $0x20, CX
-	JLE          tile33
+	JLE          tile29
 	MOVQ         lanes_base+0(FP), DI
 	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
@@ -4448,39 +4296,83 @@ tile33:
 	VMOVMSKPD    Y15, DX
 	NEGL         DX
 	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles25
+
+one26:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile30:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile30
 	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
+	MOVQ         (DI)(R13*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         R15, AX
-	VUNPCKHPD    Y9, Y8, Y14
-	VUNPCKLPD    Y9, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VUNPCKHPD    Y11, Y10, Y14
-	VUNPCKLPD    Y11, Y10, Y10
-	VADDPD       Y14, Y10, Y10
-	VPERM2F128   $0x21, Y10, Y8, Y14
-	VBLENDPD     $0x0c, Y10, Y8, Y8
-	VADDPD       Y14, Y8, Y8
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
 	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y8, Y8
-	VMOVUPS      Y8, state_scores+0(DI)
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
 	VPMOVSXDQ    (BX)(AX*4), Y14
 	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y8, Y14, Y14
+	VXORPS       Y0, Y14, Y14
 	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD    Y15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles30
+	ADDQ         $0x01, R13
+	JMP          tiles25
 
-pair32:
+few21:
+tiles31:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored22
+	CMPQ    CX, $0x02
+	JLT     one32
+	JEQ     pair33
+	CMPQ    CX, $0x04
+	JEQ     pair33
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4489,6 +4381,10 @@ pair32:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
@@ -4496,18 +4392,23 @@ pair32:
 tile34:
 	VMOVUPS      (SI)(CX*1), Y12
 	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
 	VMOVUPS      (R8)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y0
 	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
 	VMOVUPS      (R9)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y1
 	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
 	VMOVUPS      (R10)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y2
 	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y3
 	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
 	MOVQ         128(SP), DI
 	PREFETCHT2   (DI)(R14*1)
 	MOVQ         136(SP), DI
@@ -4565,31 +4466,66 @@ tile34:
 	VMOVMSKPD    Y15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles30
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y9, Y8, Y14
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VUNPCKHPD    Y11, Y10, Y14
+	VUNPCKLPD    Y11, Y10, Y10
+	VADDPD       Y14, Y10, Y10
+	VPERM2F128   $0x21, Y10, Y8, Y14
+	VBLENDPD     $0x0c, Y10, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y8, Y8
+	VMOVUPS      Y8, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y8, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles31
 
-one31:
+pair33:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile35:
 	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
 	VMOVUPS      (R9)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
 	VMOVUPS      (R10)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
 	VMOVUPS      (R11)(CX*1), Y15
 	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
 	MOVQ         128(SP), DI
 	PREFETCHT2   (DI)(R14*1)
 	MOVQ         136(SP), DI
@@ -4624,14 +4560,96 @@ tile35:
 	VMOVMSKPD    Y15, DX
 	NEGL         DX
 	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles30
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles31
 
-scored21:
+one32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile36
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles31
+
+scored22:
 	TESTQ   R12, R12
-	JZ      advance22
+	JZ      advance23
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed36
+	JEQ     missed37
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -4641,16 +4659,16 @@ scored21:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed36
+	JNZ     missed37
 	VMOVUPS 16(SI), Y0
 	VMOVUPS Y0, (SP)
 	VMOVUPS 48(SI), Y0
 	VMOVUPS Y0, 32(SP)
 	VMOVUPS 80(SI), Y0
 	VMOVUPS Y0, 64(SP)
-	JMP     gram37
+	JMP     gram38
 
-missed36:
+missed37:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4665,9 +4683,9 @@ missed36:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail39
+	JZ     tail40
 
-vector38:
+vector39:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PD Y13, Y12, Y1
@@ -4679,9 +4697,9 @@ vector38:
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector38
+	JNZ         vector39
 
-tail39:
+tail40:
 	VMOVUPS     (R8)(CX*1), Y12
 	VANDPS      state_tail+0(DI), Y12, Y12
 	VMOVUPS     (R9)(CX*1), Y13
@@ -4727,7 +4745,7 @@ tail39:
 	VADDPD      Y14, Y8, Y8
 	VMOVUPS     Y8, 64(SP)
 	CMPQ        state_grams+0(DI), $0x00
-	JEQ         gram37
+	JEQ         gram38
 	MOVQ        R15, AX
 	MOVL        (BX)(AX*4), SI
 	ANDL        $0x7ffffffc, SI
@@ -4743,10 +4761,10 @@ tail39:
 	VMOVUPS     64(SP), Y0
 	VMOVUPS     Y0, 80(SI)
 
-gram37:
+gram38:
 	VMOVUPS Y0, 96(SP)
 
-lane40:
+lane41:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -4764,13 +4782,13 @@ lane40:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again41:
+again42:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled43
+	JGE    settled44
 	BTL    R14, R9
-	JCS    unsure42
+	JCS    unsure43
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -4782,12 +4800,12 @@ again41:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted44
+	JZ     unweighted45
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted44:
+unweighted45:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Y12
@@ -4809,41 +4827,41 @@ unweighted44:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail46
+	JZ           tail47
 
-vector45:
+vector46:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector45
+	JNZ     vector46
 
-tail46:
+tail47:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again41
-	JMP     settled43
+	JNZ     again42
+	JMP     settled44
 
-unsure42:
+unsure43:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled43:
+settled44:
 	BLSRQ R12, R12
-	JNZ   lane40
+	JNZ   lane41
 
-advance22:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 160(SP), $0x00
-	JNE  stop23
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window19
+	JLT  window20
 
-stop23:
+stop24:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -4857,13 +4875,13 @@ TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run47:
+run48:
 	MOVQ    from+8(FP), R12
 	VMOVSD  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-224
-	JGT     shorter50
+	JGT     shorter51
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -4873,7 +4891,7 @@ run47:
 	VMOVUPS 192(SI)(CX*1), Y6
 	VMOVUPS 224(SI)(CX*1), Y7
 
-update49:
+update50:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -4881,12 +4899,12 @@ update49:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted52
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted51:
+unweighted52:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -4909,7 +4927,7 @@ unweighted51:
 	VADDPD       Y14, Y7, Y7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update50
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -4919,12 +4937,12 @@ unweighted51:
 	VMOVUPS      Y6, 192(SI)(CX*1)
 	VMOVUPS      Y7, 224(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter50:
+shorter51:
 	CMPQ    CX, $-160
-	JGT     shorter53
+	JGT     shorter54
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
@@ -4932,7 +4950,7 @@ shorter50:
 	VMOVUPS 128(SI)(CX*1), Y4
 	VMOVUPS 160(SI)(CX*1), Y5
 
-update52:
+update53:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -4940,12 +4958,12 @@ update52:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted55
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted54:
+unweighted55:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -4964,7 +4982,7 @@ unweighted54:
 	VADDPD       Y14, Y5, Y5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update53
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
@@ -4972,18 +4990,18 @@ unweighted54:
 	VMOVUPS      Y4, 128(SI)(CX*1)
 	VMOVUPS      Y5, 160(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter53:
+shorter54:
 	CMPQ    CX, $-96
-	JGT     shorter56
+	JGT     shorter57
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 	VMOVUPS 96(SI)(CX*1), Y3
 
-update55:
+update56:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -4991,12 +5009,12 @@ update55:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted58
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted57:
+unweighted58:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5011,23 +5029,23 @@ unweighted57:
 	VADDPD       Y14, Y3, Y3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update56
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	VMOVUPS      Y3, 96(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter56:
+shorter57:
 	CMPQ    CX, $-64
-	JGT     shorter59
+	JGT     shorter60
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 	VMOVUPS 64(SI)(CX*1), Y2
 
-update58:
+update59:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5035,12 +5053,12 @@ update58:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted60
+	JZ     unweighted61
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted60:
+unweighted61:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5053,21 +5071,21 @@ unweighted60:
 	VADDPD       Y14, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update58
+	JLT          update59
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	VMOVUPS      Y2, 64(SI)(CX*1)
 	ADDQ         $0x00000060, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter59:
+shorter60:
 	CMPQ    CX, $-32
-	JGT     shorter62
+	JGT     shorter63
 	VMOVUPS (SI)(CX*1), Y0
 	VMOVUPS 32(SI)(CX*1), Y1
 
-update61:
+update62:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5075,12 +5093,12 @@ update61:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted63
+	JZ     unweighted64
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted63:
+unweighted64:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5091,19 +5109,19 @@ unweighted63:
 	VADDPD       Y14, Y1, Y1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update61
+	JLT          update62
 	VMOVUPS      Y0, (SI)(CX*1)
 	VMOVUPS      Y1, 32(SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter62:
+shorter63:
 	CMPQ    CX, $+0
-	JGT     shorter65
+	JGT     shorter66
 	VMOVUPS (SI)(CX*1), Y0
 
-update64:
+update65:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -5111,12 +5129,12 @@ update64:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted66
+	JZ     unweighted67
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted66:
+unweighted67:
 	VBROADCASTSD X12, Y12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -5125,14 +5143,14 @@ unweighted66:
 	VADDPD       Y14, Y0, Y0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update64
+	JLT          update65
 	VMOVUPS      Y0, (SI)(CX*1)
 	ADDQ         $0x00000020, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter65:
-applied48:
+shorter66:
+applied49:
 	VMOVSD  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Y14
 	VANDPS  (SI), Y14, Y14
@@ -5150,7 +5168,7 @@ TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window67:
+window68:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -5178,7 +5196,7 @@ window67:
 	VBROADCASTSD 24(R12)(R14*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector68:
+vector69:
 	VMOVUPD (SI), Y15
 	VMULPD  (R8)(CX*1), Y0, Y14
 	VADDPD  Y14, Y15, Y15
@@ -5191,10 +5209,10 @@ vector68:
 	VMOVUPD Y15, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
-	JLE     vector68
+	JLE     vector69
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window67
+	JLT     window68
 	VZEROUPPER
 	RET
 
@@ -5229,18 +5247,18 @@ clean1:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail7
+	JZ     tail8
 
-vector6:
+vector7:
 	VMOVUPS     (SI)(CX*1), Z13
 	VFMADD231PD (R8)(CX*1), Z13, Z0
 	VFMADD231PD (R9)(CX*1), Z13, Z1
 	VFMADD231PD (R10)(CX*1), Z13, Z2
 	VFMADD231PD (R11)(CX*1), Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector6
+	JNZ         vector7
 
-tail7:
+tail8:
 	VMOVUPS       (SI)(CX*1), Z13
 	VFMADD231PD   (R8)(CX*1), Z13, Z0
 	VFMADD231PD   (R9)(CX*1), Z13, Z1
@@ -5274,53 +5292,58 @@ judged2:
 	VMOVMSKPD Y15, R12
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
 	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
 	MOVQ      AX, DX
 	ORQ       CX, DX
 	ANDQ      AX, CX
 	SHRQ      $0x02, CX
-	LEAQ      1(DX)(CX*1), DX
-	CMPQ      DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT   state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
 	MOVL      (BX)(DX*4), R8
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
 	ADDQ      state_x+0(DI), R11
 	MOVQ      state_first+0(DI), CX
 
-prefetch8:
+prefetch9:
 	PREFETCHT0 (R8)(CX*1)
 	PREFETCHT0 (R9)(CX*1)
 	PREFETCHT0 (R10)(CX*1)
 	PREFETCHT0 (R11)(CX*1)
 	ADDQ       $0x40, CX
 	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch8
-	TESTL      R12, R12
-	JNZ        found3
-	ADDQ       $0x04, AX
-	CMPQ       AX, state_end+0(DI)
-	JLT        clean1
+	JLT        prefetch9
 
-ended4:
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
 	MOVQ state_end+0(DI), AX
 
-stop5:
+stop6:
 	MOVQ AX, state_next+0(DI)
 	VZEROUPPER
 	RET
@@ -5329,9 +5352,9 @@ found3:
 	TZCNTL R12, R12
 	ADDQ   R12, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    ended4
+	JGE    ended5
 	BTL    R12, R13
-	JCS    stop5
+	JCS    stop6
 	MOVQ   state_logged+0(DI), R14
 	MOVQ   state_log+0(DI), R15
 	MOVL   AX, (R15)(R14*4)
@@ -5343,12 +5366,12 @@ found3:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R15
 	TESTQ  R15, R15
-	JZ     unweighted9
+	JZ     unweighted10
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R15)(R14*8), X12, X12
 
-unweighted9:
+unweighted10:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -5379,9 +5402,9 @@ unweighted9:
 	VXORPS       X3, X3, X3
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail11
+	JZ           tail12
 
-vector10:
+vector11:
 	VMULPD      (DX)(CX*1), Z12, Z13
 	VADDPD      (SI)(CX*1), Z13, Z13
 	VMOVUPS     Z13, (SI)(CX*1)
@@ -5390,9 +5413,9 @@ vector10:
 	VFMADD231PD (R10)(CX*1), Z13, Z2
 	VFMADD231PD (R11)(CX*1), Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector10
+	JNZ         vector11
 
-tail11:
+tail12:
 	VMULPD        (DX)(CX*1), Z12, Z13
 	VANDPS        state_tail+0(DI), Z13, Z13
 	VADDPD        (SI)(CX*1), Z13, Z13
@@ -5423,7 +5446,7 @@ tail11:
 	MOVQ          state_logged+0(DI), R14
 	CMPQ          R14, state_room+0(DI)
 	JLT           judged2
-	JMP           stop5
+	JMP           stop6
 
 // func mixedAVX512F64(lanes []*byte) int
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI
@@ -5433,12 +5456,12 @@ TEXT ·mixedAVX512F64(SB), NOSPLIT, $0-32
 	MOVQ state_stride+0(DI), R15
 	MOVL $0x80000000, R12
 
-round12:
+round13:
 	MOVQ    lanes_len+8(FP), R14
 	DECQ    R14
 	PCALIGN $0x40
 
-score13:
+score14:
 	MOVQ         (R13)(R14*8), DI
 	MOVQ         state_visits+0(DI), BX
 	MOVQ         state_next+0(DI), AX
@@ -5464,7 +5487,7 @@ score13:
 	VMULPD       (CX)(R10*1), Z13, Z2
 	VMULPD       (CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000040
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -64(CX)(DX*1), Z12, Z13
 	VADDPD       -64(SI), Z13, Z13
 	VMOVUPS      Z13, -64(SI)
@@ -5473,7 +5496,7 @@ score13:
 	VFMADD231PD  -64(CX)(R10*1), Z13, Z2
 	VFMADD231PD  -64(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000080
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -128(CX)(DX*1), Z12, Z13
 	VADDPD       -128(SI), Z13, Z13
 	VMOVUPS      Z13, -128(SI)
@@ -5482,7 +5505,7 @@ score13:
 	VFMADD231PD  -128(CX)(R10*1), Z13, Z2
 	VFMADD231PD  -128(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x000000c0
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -192(CX)(DX*1), Z12, Z13
 	VADDPD       -192(SI), Z13, Z13
 	VMOVUPS      Z13, -192(SI)
@@ -5491,7 +5514,7 @@ score13:
 	VFMADD231PD  -192(CX)(R10*1), Z13, Z2
 	VFMADD231PD  -192(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000100
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -256(CX)(DX*1), Z12, Z13
 	VADDPD       -256(SI), Z13, Z13
 	VMOVUPS      Z13, -256(SI)
@@ -5500,7 +5523,7 @@ score13:
 	VFMADD231PD  -256(CX)(R10*1), Z13, Z2
 	VFMADD231PD  -256(CX)(R11*1), Z13, Z3
 	CMPQ         R15, $0x00000140
-	JLE          summed17
+	JLE          summed18
 	VMULPD       -320(CX)(DX*1), Z12, Z13
 	VADDPD       -320(SI), Z13, Z13
 	VMOVUPS      Z13, -320(SI)
@@ -5509,7 +5532,7 @@ score13:
 	VFMADD231PD  -320(CX)(R10*1), Z13, Z2
 	VFMADD231PD  -320(CX)(R11*1), Z13, Z3
 
-summed17:
+summed18:
 	VEXTRACTF64X4 $0x01, Z0, Y14
 	VADDPD        Y14, Y0, Y0
 	VEXTRACTF64X4 $0x01, Z1, Y14
@@ -5534,11 +5557,11 @@ summed17:
 	VXORPS        Y0, Y14, Y14
 	VMOVUPS       Y14, state_scores+0(DI)
 	DECQ          R14
-	JGE           score13
+	JGE           score14
 	MOVQ          lanes_len+8(FP), R14
 	DECQ          R14
 
-decide14:
+decide15:
 	MOVQ      (R13)(R14*8), DI
 	MOVQ      state_visits+0(DI), BX
 	MOVQ      state_next+0(DI), AX
@@ -5554,9 +5577,9 @@ decide14:
 	TZCNTL    R8, R8
 	ADDQ      R8, AX
 	CMPQ      AX, state_end+0(DI)
-	JGE       ended15
+	JGE       ended16
 	BTL       R8, R9
-	JCS       stop16
+	JCS       stop17
 	MOVQ      state_logged+0(DI), R8
 	MOVQ      state_log+0(DI), R9
 	MOVL      AX, (R9)(R8*4)
@@ -5569,12 +5592,12 @@ decide14:
 	VMOVSD    state_steps+0(DI)(R8*8), X12
 	MOVQ      state_rowWeights+0(DI), R9
 	TESTQ     R9, R9
-	JZ        unweighted18
+	JZ        unweighted19
 	MOVL      DX, R8
 	ANDL      $0x7fffffff, R8
 	VMULSD    (R9)(R8*8), X12, X12
 
-unweighted18:
+unweighted19:
 	VADDSD state_bias+0(DI), X12, X14
 	VMOVSD X14, state_bias+0(DI)
 	VMOVSD X12, state_pendingStep+0(DI)
@@ -5584,13 +5607,13 @@ unweighted18:
 	ADDQ   R10, AX
 	MOVQ   AX, state_next+0(DI)
 	DECQ   R14
-	JGE    decide14
-	JMP    round12
+	JGE    decide15
+	JMP    round13
 
-ended15:
+ended16:
 	MOVQ state_end+0(DI), AX
 
-stop16:
+stop17:
 	MOVQ AX, state_next+0(DI)
 	MOVQ R14, ret+24(FP)
 	VZEROUPPER
@@ -5602,7 +5625,7 @@ TEXT ·togetherAVX512F64(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 160(SP)
 
-window19:
+window20:
 	XORL    R13, R13
 	XORL    R12, R12
 	MOVQ    lanes_base+0(FP), DI
@@ -5614,24 +5637,25 @@ window19:
 	ORQ     CX, DX
 	ANDQ    AX, CX
 	SHRQ    $0x02, CX
-	LEAQ    1(DX)(CX*1), DX
-	CMPQ    DX, state_prefetch+prefetch_lastLater+0(DI)
-	CMOVQGT state_prefetch+prefetch_lastLater+0(DI), DX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
 	MOVL    (BX)(DX*4), R8
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_quarterSpan+0(DI), DX
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -5662,17 +5686,17 @@ window19:
 	IMULQ   state_stride+0(DI), R11
 	ADDQ    state_x+0(DI), R11
 	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few20
+	JGT     few21
 
-tiles24:
+tiles25:
 	MOVQ    lanes_len+8(FP), CX
 	SUBQ    R13, CX
-	JZ      scored21
+	JZ      scored22
 	CMPQ    CX, $0x02
-	JLT     one25
-	JEQ     pair26
+	JLT     one26
+	JEQ     pair27
 	CMPQ    CX, $0x04
-	JEQ     pair26
+	JEQ     pair27
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
@@ -5698,7 +5722,7 @@ tiles24:
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile27:
+tile28:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (BX)(CX*1), Z14
@@ -5718,143 +5742,6 @@ tile27:
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
 	VFMADD231PD   Z15, Z14, Z11
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile27
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPD        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPD        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPD        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPD        Y14, Y7, Y7
-	VUNPCKHPD     Y5, Y4, Y14
-	VUNPCKLPD     Y5, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VUNPCKHPD     Y7, Y6, Y14
-	VUNPCKLPD     Y7, Y6, Y6
-	VADDPD        Y14, Y6, Y6
-	VPERM2F128    $0x21, Y6, Y4, Y14
-	VBLENDPD      $0x0c, Y6, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y4, Y4
-	VMOVUPS       Y4, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y4, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPD        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPD        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPD        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPD        Y14, Y11, Y11
-	VUNPCKHPD     Y9, Y8, Y14
-	VUNPCKLPD     Y9, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VUNPCKHPD     Y11, Y10, Y14
-	VUNPCKLPD     Y11, Y10, Y10
-	VADDPD        Y14, Y10, Y10
-	VPERM2F128    $0x21, Y10, Y8, Y14
-	VBLENDPD      $0x0c, Y10, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y8, Y8
-	VMOVUPS       Y8, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y8, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles24
-
-pair26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VFMADD231PD   Z15, Z13, Z4
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VFMADD231PD   Z15, Z13, Z5
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VFMADD231PD   Z15, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	VFMADD231PD   Z15, Z13, Z7
 	MOVL          R14, DI
 	ANDL          $0x03, DI
 	MOVQ          128(SP)(DI*8), DI
@@ -5924,91 +5811,47 @@ tile28:
 	VMOVMSKPD     Y15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles24
-
-one25:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile29
 	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
+	MOVQ          16(DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
 	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPD        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPD        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPD        Y14, Y11, Y11
+	VUNPCKHPD     Y9, Y8, Y14
+	VUNPCKLPD     Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VUNPCKHPD     Y11, Y10, Y14
+	VUNPCKLPD     Y11, Y10, Y10
+	VADDPD        Y14, Y10, Y10
+	VPERM2F128    $0x21, Y10, Y8, Y14
+	VBLENDPD      $0x0c, Y10, Y8, Y8
+	VADDPD        Y14, Y8, Y8
 	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
+	VADDPD        Y14, Y8, Y8
+	VMOVUPS       Y8, state_scores+0(DI)
 	VPMOVSXDQ     (BX)(AX*4), Y14
 	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
+	VXORPS        Y8, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles24
+	ADDQ          $0x03, R13
+	JMP           tiles25
 
-few20:
-tiles30:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored21
-	CMPQ    CX, $0x02
-	JLT     one31
-	JEQ     pair32
-	CMPQ    CX, $0x04
-	JEQ     pair32
+pair27:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6017,45 +5860,32 @@ tiles30:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
-tile33:
+tile29:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (BX)(CX*1), Z14
 	VMOVUPS       (R8)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z0
 	VFMADD231PD   Z15, Z13, Z4
-	VFMADD231PD   Z15, Z14, Z8
 	VMOVUPS       (R9)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z1
 	VFMADD231PD   Z15, Z13, Z5
-	VFMADD231PD   Z15, Z14, Z9
 	VMOVUPS       (R10)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z2
 	VFMADD231PD   Z15, Z13, Z6
-	VFMADD231PD   Z15, Z14, Z10
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
-	VFMADD231PD   Z15, Z14, Z11
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
 	PREFETCHT2    (DI)(R14*1)
 	ADDQ          AX, R14
 	ADDQ          $0x40, CX
-	JLE           tile33
+	JLE           tile29
 	MOVQ          lanes_base+0(FP), DI
 	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
@@ -6118,47 +5948,91 @@ tile33:
 	VMOVMSKPD     Y15, DX
 	NEGL          DX
 	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles25
+
+one26:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile30:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile30
 	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
+	MOVQ          (DI)(R13*8), DI
 	MOVQ          state_visits+0(DI), BX
 	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPD        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPD        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPD        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPD        Y14, Y11, Y11
-	VUNPCKHPD     Y9, Y8, Y14
-	VUNPCKLPD     Y9, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VUNPCKHPD     Y11, Y10, Y14
-	VUNPCKLPD     Y11, Y10, Y10
-	VADDPD        Y14, Y10, Y10
-	VPERM2F128    $0x21, Y10, Y8, Y14
-	VBLENDPD      $0x0c, Y10, Y8, Y8
-	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
 	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y8, Y8
-	VMOVUPS       Y8, state_scores+0(DI)
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
 	VPMOVSXDQ     (BX)(AX*4), Y14
 	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y8, Y14, Y14
+	VXORPS        Y0, Y14, Y14
 	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
 	VMOVMSKPD     Y15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles30
+	ADDQ          $0x01, R13
+	JMP           tiles25
 
-pair32:
+few21:
+tiles31:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored22
+	CMPQ    CX, $0x02
+	JLT     one32
+	JEQ     pair33
+	CMPQ    CX, $0x04
+	JEQ     pair33
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    8(DI)(R13*8), DI
 	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6167,6 +6041,10 @@ pair32:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
@@ -6174,18 +6052,23 @@ pair32:
 tile34:
 	VMOVUPS       (SI)(CX*1), Z12
 	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
 	VMOVUPS       (R8)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z0
 	VFMADD231PD   Z15, Z13, Z4
+	VFMADD231PD   Z15, Z14, Z8
 	VMOVUPS       (R9)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z1
 	VFMADD231PD   Z15, Z13, Z5
+	VFMADD231PD   Z15, Z14, Z9
 	VMOVUPS       (R10)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z2
 	VFMADD231PD   Z15, Z13, Z6
+	VFMADD231PD   Z15, Z14, Z10
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z3
 	VFMADD231PD   Z15, Z13, Z7
+	VFMADD231PD   Z15, Z14, Z11
 	MOVQ          128(SP), DI
 	PREFETCHT2    (DI)(R14*1)
 	MOVQ          136(SP), DI
@@ -6259,31 +6142,74 @@ tile34:
 	VMOVMSKPD     Y15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles30
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPD        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPD        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPD        Y14, Y11, Y11
+	VUNPCKHPD     Y9, Y8, Y14
+	VUNPCKLPD     Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VUNPCKHPD     Y11, Y10, Y14
+	VUNPCKLPD     Y11, Y10, Y10
+	VADDPD        Y14, Y10, Y10
+	VPERM2F128    $0x21, Y10, Y8, Y14
+	VBLENDPD      $0x0c, Y10, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y8, Y8
+	VMOVUPS       Y8, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y8, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles31
 
-one31:
+pair33:
 	MOVQ    lanes_base+0(FP), DI
 	MOVQ    (DI)(R13*8), DI
 	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
 	MOVQ    state_first+0(DI), CX
 	MOVQ    state_prefetch+prefetch_step+0(DI), AX
 	PCALIGN $0x40
 
 tile35:
 	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
 	VMOVUPS       (R9)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
 	VMOVUPS       (R10)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
 	VMOVUPS       (R11)(CX*1), Z15
 	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
 	MOVQ          128(SP), DI
 	PREFETCHT2    (DI)(R14*1)
 	MOVQ          136(SP), DI
@@ -6326,14 +6252,112 @@ tile35:
 	VMOVMSKPD     Y15, DX
 	NEGL          DX
 	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles30
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles31
 
-scored21:
+one32:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile36
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y14
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles31
+
+scored22:
 	TESTQ   R12, R12
-	JZ      advance22
+	JZ      advance23
 	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed36
+	JEQ     missed37
 	MOVQ    R15, AX
 	MOVL    (BX)(AX*4), SI
 	ANDL    $0x7ffffffc, SI
@@ -6343,16 +6367,16 @@ scored21:
 	VPADDD  X0, X0, X0
 	VPXOR   (SI), X0, X0
 	VPTEST  X0, X0
-	JNZ     missed36
+	JNZ     missed37
 	VMOVUPS 16(SI), Y0
 	VMOVUPS Y0, (SP)
 	VMOVUPS 48(SI), Y0
 	VMOVUPS Y0, 32(SP)
 	VMOVUPS 80(SI), Y0
 	VMOVUPS Y0, 64(SP)
-	JMP     gram37
+	JMP     gram38
 
-missed36:
+missed37:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6367,9 +6391,9 @@ missed36:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail39
+	JZ     tail40
 
-vector38:
+vector39:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PD Z13, Z12, Z1
@@ -6381,9 +6405,9 @@ vector38:
 	VFMADD231PD Z15, Z13, Z7
 	VFMADD231PD Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector38
+	JNZ         vector39
 
-tail39:
+tail40:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -6453,7 +6477,7 @@ tail39:
 	VADDPD        Y14, Y8, Y8
 	VMOVUPS       Y8, 64(SP)
 	CMPQ          state_grams+0(DI), $0x00
-	JEQ           gram37
+	JEQ           gram38
 	MOVQ          R15, AX
 	MOVL          (BX)(AX*4), SI
 	ANDL          $0x7ffffffc, SI
@@ -6469,10 +6493,10 @@ tail39:
 	VMOVUPS       64(SP), Y0
 	VMOVUPS       Y0, 80(SI)
 
-gram37:
+gram38:
 	VMOVUPS Y0, 96(SP)
 
-lane40:
+lane41:
 	TZCNTQ    R12, R8
 	MOVQ      lanes_len+8(FP), AX
 	SUBQ      R8, AX
@@ -6490,13 +6514,13 @@ lane40:
 	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again41:
+again42:
 	TZCNTL R8, R14
 	ADDQ   R14, AX
 	CMPQ   AX, state_end+0(DI)
-	JGE    settled43
+	JGE    settled44
 	BTL    R14, R9
-	JCS    unsure42
+	JCS    unsure43
 	MOVQ   state_logged+0(DI), R10
 	MOVQ   state_log+0(DI), R11
 	MOVL   AX, (R11)(R10*4)
@@ -6508,12 +6532,12 @@ again41:
 	VMOVSD state_steps+16(DI)(R10*8), X12
 	MOVQ   state_rowWeights+0(DI), R11
 	TESTQ  R11, R11
-	JZ     unweighted44
+	JZ     unweighted45
 	MOVL   DX, R10
 	ANDL   $0x7fffffff, R10
 	VMULSD (R11)(R10*8), X12, X12
 
-unweighted44:
+unweighted45:
 	VADDSD       state_bias+0(DI), X12, X14
 	VMOVSD       X14, state_bias+0(DI)
 	VBROADCASTSD X12, Z12
@@ -6535,41 +6559,41 @@ unweighted44:
 	VMOVMSKPD    Y15, R9
 	MOVQ         state_first+0(DI), CX
 	TESTQ        CX, CX
-	JZ           tail46
+	JZ           tail47
 
-vector45:
+vector46:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector45
+	JNZ     vector46
 
-tail46:
+tail47:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again41
-	JMP     settled43
+	JNZ     again42
+	JMP     settled44
 
-unsure42:
+unsure43:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled43:
+settled44:
 	BLSRQ R12, R12
-	JNZ   lane40
+	JNZ   lane41
 
-advance22:
+advance23:
 	ADDQ $0x04, R15
 	CMPQ 160(SP), $0x00
-	JNE  stop23
+	JNE  stop24
 	CMPQ R15, state_end+0(DI)
-	JLT  window19
+	JLT  window20
 
-stop23:
+stop24:
 	MOVQ R15, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -6583,13 +6607,13 @@ TEXT ·applyAVX512F64(SB), NOSPLIT, $0-16
 	MOVQ state_w+0(DI), SI
 	MOVQ state_first+0(DI), CX
 
-run47:
+run48:
 	MOVQ    from+8(FP), R12
 	VMOVSD  state_bias+0(DI), X8
 	MOVQ    state_x+0(DI), R15
 	ADDQ    CX, R15
 	CMPQ    CX, $-448
-	JGT     shorter50
+	JGT     shorter51
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -6599,7 +6623,7 @@ run47:
 	VMOVUPS 384(SI)(CX*1), Z6
 	VMOVUPS 448(SI)(CX*1), Z7
 
-update49:
+update50:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -6607,12 +6631,12 @@ update49:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted51
+	JZ     unweighted52
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted51:
+unweighted52:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -6635,7 +6659,7 @@ unweighted51:
 	VADDPD       Z14, Z7, Z7
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update49
+	JLT          update50
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -6645,12 +6669,12 @@ unweighted51:
 	VMOVUPS      Z6, 384(SI)(CX*1)
 	VMOVUPS      Z7, 448(SI)(CX*1)
 	ADDQ         $0x00000200, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter50:
+shorter51:
 	CMPQ    CX, $-320
-	JGT     shorter53
+	JGT     shorter54
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
@@ -6658,7 +6682,7 @@ shorter50:
 	VMOVUPS 256(SI)(CX*1), Z4
 	VMOVUPS 320(SI)(CX*1), Z5
 
-update52:
+update53:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -6666,12 +6690,12 @@ update52:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted54
+	JZ     unweighted55
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted54:
+unweighted55:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -6690,7 +6714,7 @@ unweighted54:
 	VADDPD       Z14, Z5, Z5
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update52
+	JLT          update53
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
@@ -6698,18 +6722,18 @@ unweighted54:
 	VMOVUPS      Z4, 256(SI)(CX*1)
 	VMOVUPS      Z5, 320(SI)(CX*1)
 	ADDQ         $0x00000180, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter53:
+shorter54:
 	CMPQ    CX, $-192
-	JGT     shorter56
+	JGT     shorter57
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 	VMOVUPS 192(SI)(CX*1), Z3
 
-update55:
+update56:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -6717,12 +6741,12 @@ update55:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted57
+	JZ     unweighted58
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted57:
+unweighted58:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -6737,23 +6761,23 @@ unweighted57:
 	VADDPD       Z14, Z3, Z3
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update55
+	JLT          update56
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	VMOVUPS      Z3, 192(SI)(CX*1)
 	ADDQ         $0x00000100, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter56:
+shorter57:
 	CMPQ    CX, $-128
-	JGT     shorter59
+	JGT     shorter60
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 	VMOVUPS 128(SI)(CX*1), Z2
 
-update58:
+update59:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -6761,12 +6785,12 @@ update58:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted60
+	JZ     unweighted61
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted60:
+unweighted61:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -6779,21 +6803,21 @@ unweighted60:
 	VADDPD       Z14, Z2, Z2
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update58
+	JLT          update59
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	VMOVUPS      Z2, 128(SI)(CX*1)
 	ADDQ         $0x000000c0, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter59:
+shorter60:
 	CMPQ    CX, $-64
-	JGT     shorter62
+	JGT     shorter63
 	VMOVUPS (SI)(CX*1), Z0
 	VMOVUPS 64(SI)(CX*1), Z1
 
-update61:
+update62:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -6801,12 +6825,12 @@ update61:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted63
+	JZ     unweighted64
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted63:
+unweighted64:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -6817,19 +6841,19 @@ unweighted63:
 	VADDPD       Z14, Z1, Z1
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update61
+	JLT          update62
 	VMOVUPS      Z0, (SI)(CX*1)
 	VMOVUPS      Z1, 64(SI)(CX*1)
 	ADDQ         $0x00000080, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter62:
+shorter63:
 	CMPQ    CX, $+0
-	JGT     shorter65
+	JGT     shorter66
 	VMOVUPS (SI)(CX*1), Z0
 
-update64:
+update65:
 	MOVL   (R13)(R12*4), AX
 	MOVL   (BX)(AX*4), DX
 	MOVL   DX, R14
@@ -6837,12 +6861,12 @@ update64:
 	VMOVSD state_steps+16(DI)(R14*8), X12
 	MOVQ   state_rowWeights+0(DI), R8
 	TESTQ  R8, R8
-	JZ     unweighted66
+	JZ     unweighted67
 	MOVL   DX, R14
 	ANDL   $0x7fffffff, R14
 	VMULSD (R8)(R14*8), X12, X12
 
-unweighted66:
+unweighted67:
 	VBROADCASTSD X12, Z12
 	ANDL         $0x7fffffff, DX
 	VADDSD       X12, X8, X8
@@ -6851,14 +6875,14 @@ unweighted66:
 	VADDPD       Z14, Z0, Z0
 	INCQ         R12
 	CMPQ         R12, state_logged+0(DI)
-	JLT          update64
+	JLT          update65
 	VMOVUPS      Z0, (SI)(CX*1)
 	ADDQ         $0x00000040, CX
-	JLE          run47
-	JMP          applied48
+	JLE          run48
+	JMP          applied49
 
-shorter65:
-applied48:
+shorter66:
+applied49:
 	VMOVSD  X8, state_bias+0(DI)
 	VMOVUPS state_tail+0(DI), Z14
 	VANDPS  (SI), Z14, Z14
@@ -6876,7 +6900,7 @@ TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ state_log+0(DI), R15
 	XORL R14, R14
 
-window67:
+window68:
 	MOVQ         sum+8(FP), SI
 	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
@@ -6904,7 +6928,7 @@ window67:
 	VBROADCASTSD 24(R12)(R14*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector68:
+vector69:
 	VMOVUPD (SI), Z15
 	VMULPD  (R8)(CX*1), Z0, Z14
 	VADDPD  Z14, Z15, Z15
@@ -6917,10 +6941,10 @@ vector68:
 	VMOVUPD Z15, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
-	JLE     vector68
+	JLE     vector69
 	ADDQ    $0x04, R14
 	CMPQ    R14, R13
-	JLT     window67
+	JLT     window68
 	VZEROUPPER
 	RET
 

@@ -34,7 +34,7 @@ func NewGrams[T exact.Float](from dataset.Allocator, x *dataset.Matrix) (Grams, 
 
 // gainsFromTiles reports a lane that is quicker in Together even on its own, since that prefetches
 // long rows evenly.
-func (l *Lane[T]) gainsFromTiles() bool { return l.stride >= prefetchedBytes && l.fromMemory() }
+func (l *Lane[T]) gainsFromTiles() bool { return l.stride >= prefetchedBytes && l.streams() }
 
 // Together advances lanes that have begun on the same rows of one matrix until all are Done,
 // reading each row once. Each lane needs room for an update on every row of the stretch.

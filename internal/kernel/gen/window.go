@@ -183,8 +183,7 @@ func (t *target) aimUpdate() {
 	locate(updated.As32(), updated)
 }
 
-// locateLater puts four rows that are due for prefetching in rows: one from each quarter of the next
-// span. Memory serves four streams a third faster than one. It overwrites column and updated.
+// locateLater puts the rows that are due for prefetching in rows. It overwrites column and updated.
 func locateLater() {
 	later, within := updated, column
 	build.MOVQ(prefetching("spanMask"), within)
@@ -192,12 +191,13 @@ func locateLater() {
 	build.ORQ(within, later)
 	build.ANDQ(at, within)
 	build.SHRQ(operand.U8(2), within)
-	build.LEAQ(operand.Mem{Base: later, Index: within, Scale: 1, Disp: 1}, later)
-	build.CMPQ(later, prefetching("lastLater"))
-	build.CMOVQGT(prefetching("lastLater"), later)
+	build.ADDQ(within, later)
+	build.ADDQ(prefetching("lead"), later)
+	build.CMPQ(later, prefetching("last"))
+	build.CMOVQGT(prefetching("last"), later)
 	for k, row := range rows {
 		if k > 0 {
-			build.ADDQ(prefetching("quarterSpan"), later)
+			build.ADDQ(prefetching("gap"), later)
 		}
 		locate(operand.Mem{Base: visits, Index: later, Scale: 4}, row)
 	}
