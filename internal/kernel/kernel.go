@@ -55,7 +55,7 @@ type routines struct {
 	mixed      func(lanes []*state) int
 	together   func(lanes []*state, from int) int
 	apply      func(s *state, from int)
-	accumulate func(s *state, sum *float64, factors []float64)
+	accumulate func(s *state, sum *float64, examples *dataset.Example, factors []float64)
 }
 
 // Kernel advances lanes. It is for one goroutine.
@@ -119,19 +119,19 @@ func statesOf[T exact.Float](lanes []*Lane[T]) []*state {
 	return unsafe.Slice((**state)(unsafe.Pointer(&lanes[0])), len(lanes))
 }
 
-// Accumulate adds factors[i]·x to sum for the row x of each of the lane's Updates, element by
-// element and unfused. The sum needs the length Padded(width), and factors room for three more.
-func (k *Kernel[T]) Accumulate(l *Lane[T], sum, factors []float64) {
-	if k.assembly != nil && len(factors) > 0 {
-		// The assembly takes four at a time, so zero times the first row fills the last four.
-		*(*[3]float64)(factors[len(factors):cap(factors)]) = [3]float64{}
-		*(*[3]int32)(l.updates[l.logged:]) = [3]int32{l.updates[0], l.updates[0], l.updates[0]}
-		k.assembly.accumulate(&l.state, &sum[0], factors)
-		return
+// AccumulateRows is how many rows Accumulate takes at a time. It is slow with any that are left over.
+const AccumulateRows = windowRows
+
+// Accumulate adds factors[i]·x to sum for the lane's row x of each example, element by element and
+// unfused. The sum needs the length Padded(width).
+func (k *Kernel[T]) Accumulate(l *Lane[T], sum []float64, examples []dataset.Example, factors []float64) {
+	if whole := len(examples) &^ (AccumulateRows - 1); k.assembly != nil && whole > 0 {
+		k.assembly.accumulate(&l.state, &sum[0], &examples[0], factors[:whole])
+		examples, factors = examples[whole:], factors[whole:]
 	}
-	for i, factor := range factors {
-		for j, x := range l.row(l.examples[l.updates[i]]) {
-			sum[j] += float64(factor * float64(x))
+	for i, e := range examples {
+		for j, x := range l.row(e) {
+			sum[j] += float64(factors[i] * float64(x))
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (l *Lane[T]) MaxStep() float64 { return l.maxStep }
 // its end, or after room updates.
 func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach float64) {
 	if room = min(room, to-from); room+8 > len(l.updates) {
-		l.updates = make([]int32, room+8) // the assembly writes and reads a little past the last
+		l.updates = make([]int32, room+8) // the assembly writes a little past the last
 	}
 	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
 	l.boundNorm()

@@ -1,6 +1,10 @@
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
+
+	"plabatch/internal/dataset"
+)
 
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 
@@ -51,22 +55,22 @@ func aloneAVX512F32(s *state)
 func mixedAVX512F32(lanes []*state) int
 func togetherAVX512F32(lanes []*state, from int) int
 func applyAVX512F32(s *state, from int)
-func accumulateAVX512F32(s *state, sum *float64, factors []float64)
+func accumulateAVX512F32(s *state, sum *float64, examples *dataset.Example, factors []float64)
 
 func aloneAVX512F64(s *state)
 func mixedAVX512F64(lanes []*state) int
 func togetherAVX512F64(lanes []*state, from int) int
 func applyAVX512F64(s *state, from int)
-func accumulateAVX512F64(s *state, sum *float64, factors []float64)
+func accumulateAVX512F64(s *state, sum *float64, examples *dataset.Example, factors []float64)
 
 func aloneAVX2F32(s *state)
 func mixedAVX2F32(lanes []*state) int
 func togetherAVX2F32(lanes []*state, from int) int
 func applyAVX2F32(s *state, from int)
-func accumulateAVX2F32(s *state, sum *float64, factors []float64)
+func accumulateAVX2F32(s *state, sum *float64, examples *dataset.Example, factors []float64)
 
 func aloneAVX2F64(s *state)
 func mixedAVX2F64(lanes []*state) int
 func togetherAVX2F64(lanes []*state, from int) int
 func applyAVX2F64(s *state, from int)
-func accumulateAVX2F64(s *state, sum *float64, factors []float64)
+func accumulateAVX2F64(s *state, sum *float64, examples *dataset.Example, factors []float64)

@@ -1629,42 +1629,37 @@ applied49:
 	VZEROUPPER
 	RET
 
-// func accumulateAVX2F32(s *byte, sum *float64, factors []float64)
+// func accumulateAVX2F32(s *byte, sum *float64, examples *uint32, factors []float64)
 // Requires: AVX
-TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-40
+TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R12
-	MOVQ factors_len+24(FP), R13
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R15
-	XORL R14, R14
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
 
 window68:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
 	IMULQ        state_stride+0(DI), R8
 	ADDQ         state_x+0(DI), R8
-	VBROADCASTSD (R12)(R14*8), Y0
-	MOVL         4(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R9
+	MOVL         4(BX)(AX*4), R9
 	ANDL         $0x7fffffff, R9
 	IMULQ        state_stride+0(DI), R9
 	ADDQ         state_x+0(DI), R9
-	VBROADCASTSD 8(R12)(R14*8), Y1
-	MOVL         8(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R10
+	MOVL         8(BX)(AX*4), R10
 	ANDL         $0x7fffffff, R10
 	IMULQ        state_stride+0(DI), R10
 	ADDQ         state_x+0(DI), R10
-	VBROADCASTSD 16(R12)(R14*8), Y2
-	MOVL         12(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R11
+	MOVL         12(BX)(AX*4), R11
 	ANDL         $0x7fffffff, R11
 	IMULQ        state_stride+0(DI), R11
 	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD 24(R12)(R14*8), Y3
+	VBROADCASTSD (R12)(AX*8), Y0
+	VBROADCASTSD 8(R12)(AX*8), Y1
+	VBROADCASTSD 16(R12)(AX*8), Y2
+	VBROADCASTSD 24(R12)(AX*8), Y3
 	MOVQ         state_first+0(DI), CX
 
 vector69:
@@ -1699,8 +1694,8 @@ vector69:
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
 	JLE       vector69
-	ADDQ      $0x04, R14
-	CMPQ      R14, R13
+	ADDQ      $0x04, AX
+	CMPQ      AX, R13
 	JLT       window68
 	VZEROUPPER
 	RET
@@ -3415,42 +3410,37 @@ applied49:
 	VZEROUPPER
 	RET
 
-// func accumulateAVX512F32(s *byte, sum *float64, factors []float64)
+// func accumulateAVX512F32(s *byte, sum *float64, examples *uint32, factors []float64)
 // Requires: AVX, AVX512F
-TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-40
+TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R12
-	MOVQ factors_len+24(FP), R13
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R15
-	XORL R14, R14
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
 
 window68:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
 	IMULQ        state_stride+0(DI), R8
 	ADDQ         state_x+0(DI), R8
-	VBROADCASTSD (R12)(R14*8), Z0
-	MOVL         4(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R9
+	MOVL         4(BX)(AX*4), R9
 	ANDL         $0x7fffffff, R9
 	IMULQ        state_stride+0(DI), R9
 	ADDQ         state_x+0(DI), R9
-	VBROADCASTSD 8(R12)(R14*8), Z1
-	MOVL         8(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R10
+	MOVL         8(BX)(AX*4), R10
 	ANDL         $0x7fffffff, R10
 	IMULQ        state_stride+0(DI), R10
 	ADDQ         state_x+0(DI), R10
-	VBROADCASTSD 16(R12)(R14*8), Z2
-	MOVL         12(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R11
+	MOVL         12(BX)(AX*4), R11
 	ANDL         $0x7fffffff, R11
 	IMULQ        state_stride+0(DI), R11
 	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD 24(R12)(R14*8), Z3
+	VBROADCASTSD (R12)(AX*8), Z0
+	VBROADCASTSD 8(R12)(AX*8), Z1
+	VBROADCASTSD 16(R12)(AX*8), Z2
+	VBROADCASTSD 24(R12)(AX*8), Z3
 	MOVQ         state_first+0(DI), CX
 
 vector69:
@@ -3485,8 +3475,8 @@ vector69:
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
 	JLE       vector69
-	ADDQ      $0x04, R14
-	CMPQ      R14, R13
+	ADDQ      $0x04, AX
+	CMPQ      AX, R13
 	JLT       window68
 	VZEROUPPER
 	RET
@@ -5158,42 +5148,37 @@ applied49:
 	VZEROUPPER
 	RET
 
-// func accumulateAVX2F64(s *byte, sum *float64, factors []float64)
+// func accumulateAVX2F64(s *byte, sum *float64, examples *uint32, factors []float64)
 // Requires: AVX
-TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-40
+TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R12
-	MOVQ factors_len+24(FP), R13
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R15
-	XORL R14, R14
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
 
 window68:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
 	IMULQ        state_stride+0(DI), R8
 	ADDQ         state_x+0(DI), R8
-	VBROADCASTSD (R12)(R14*8), Y0
-	MOVL         4(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R9
+	MOVL         4(BX)(AX*4), R9
 	ANDL         $0x7fffffff, R9
 	IMULQ        state_stride+0(DI), R9
 	ADDQ         state_x+0(DI), R9
-	VBROADCASTSD 8(R12)(R14*8), Y1
-	MOVL         8(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R10
+	MOVL         8(BX)(AX*4), R10
 	ANDL         $0x7fffffff, R10
 	IMULQ        state_stride+0(DI), R10
 	ADDQ         state_x+0(DI), R10
-	VBROADCASTSD 16(R12)(R14*8), Y2
-	MOVL         12(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R11
+	MOVL         12(BX)(AX*4), R11
 	ANDL         $0x7fffffff, R11
 	IMULQ        state_stride+0(DI), R11
 	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD 24(R12)(R14*8), Y3
+	VBROADCASTSD (R12)(AX*8), Y0
+	VBROADCASTSD 8(R12)(AX*8), Y1
+	VBROADCASTSD 16(R12)(AX*8), Y2
+	VBROADCASTSD 24(R12)(AX*8), Y3
 	MOVQ         state_first+0(DI), CX
 
 vector69:
@@ -5210,8 +5195,8 @@ vector69:
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
 	JLE     vector69
-	ADDQ    $0x04, R14
-	CMPQ    R14, R13
+	ADDQ    $0x04, AX
+	CMPQ    AX, R13
 	JLT     window68
 	VZEROUPPER
 	RET
@@ -6890,42 +6875,37 @@ applied49:
 	VZEROUPPER
 	RET
 
-// func accumulateAVX512F64(s *byte, sum *float64, factors []float64)
+// func accumulateAVX512F64(s *byte, sum *float64, examples *uint32, factors []float64)
 // Requires: AVX, AVX512F
-TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-40
+TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ s+0(FP), DI
-	MOVQ factors_base+16(FP), R12
-	MOVQ factors_len+24(FP), R13
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R15
-	XORL R14, R14
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
 
 window68:
 	MOVQ         sum+8(FP), SI
-	MOVL         (R15)(R14*4), AX
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
 	IMULQ        state_stride+0(DI), R8
 	ADDQ         state_x+0(DI), R8
-	VBROADCASTSD (R12)(R14*8), Z0
-	MOVL         4(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R9
+	MOVL         4(BX)(AX*4), R9
 	ANDL         $0x7fffffff, R9
 	IMULQ        state_stride+0(DI), R9
 	ADDQ         state_x+0(DI), R9
-	VBROADCASTSD 8(R12)(R14*8), Z1
-	MOVL         8(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R10
+	MOVL         8(BX)(AX*4), R10
 	ANDL         $0x7fffffff, R10
 	IMULQ        state_stride+0(DI), R10
 	ADDQ         state_x+0(DI), R10
-	VBROADCASTSD 16(R12)(R14*8), Z2
-	MOVL         12(R15)(R14*4), AX
-	MOVL         (BX)(AX*4), R11
+	MOVL         12(BX)(AX*4), R11
 	ANDL         $0x7fffffff, R11
 	IMULQ        state_stride+0(DI), R11
 	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD 24(R12)(R14*8), Z3
+	VBROADCASTSD (R12)(AX*8), Z0
+	VBROADCASTSD 8(R12)(AX*8), Z1
+	VBROADCASTSD 16(R12)(AX*8), Z2
+	VBROADCASTSD 24(R12)(AX*8), Z3
 	MOVQ         state_first+0(DI), CX
 
 vector69:
@@ -6942,8 +6922,8 @@ vector69:
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
 	JLE     vector69
-	ADDQ    $0x04, R14
-	CMPQ    R14, R13
+	ADDQ    $0x04, AX
+	CMPQ    AX, R13
 	JLT     window68
 	VZEROUPPER
 	RET

@@ -6,6 +6,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/kernel"
 )
 
 // Result is what a run found. Its planes are in the input's units.
@@ -27,26 +28,32 @@ type Result struct {
 type average struct {
 	lag     []float64
 	biasLag float64
+	// lag lacks these updates until there are enough for the kernel.
+	waiting []dataset.Example
 	factors []float64
 }
 
 func (r *run[T]) addToAverage(updates []int32) {
-	before := r.history.epochs * int64(len(r.route.examples))
-	factors, biasLag := slices.Grow(r.factors[:0], len(updates)+3)[:len(updates)], r.biasLag
-	lane, examples, screened := r.lane, r.current.examples, r.screen.active
-	for i, at := range updates {
-		time := at
+	before, count := r.history.epochs*int64(r.rows()), len(r.waiting)+len(updates)
+	waiting, factors := slices.Grow(r.waiting, len(updates))[:count], slices.Grow(r.factors, len(updates))[:count]
+	lane, examples, screened, biasLag := r.lane, r.current.examples, r.screen.active, r.biasLag
+	i := len(r.waiting)
+	for _, at := range updates {
+		e := examples[at]
 		if screened {
-			time = r.screen.times[at]
+			at = r.screen.times[at]
 		}
-		factors[i] = float64(float64(before+int64(time)) * float64(lane.Step(examples[at])))
-		biasLag += factors[i]
+		factor := float64(float64(before+int64(at)) * float64(lane.Step(e)))
+		waiting[i], factors[i], biasLag = e, factor, biasLag+factor
+		i++
 	}
-	r.factors, r.biasLag = factors, biasLag
-	r.kernel.Accumulate(r.lane, r.lag, factors)
+	whole := count - count%kernel.AccumulateRows
+	r.kernel.Accumulate(lane, r.lag, waiting[:whole], factors[:whole])
+	r.waiting, r.factors, r.biasLag = append(waiting[:0], waiting[whole:]...), append(factors[:0], factors[whole:]...), biasLag
 }
 
 func (r *run[T]) mean() dataset.Plane {
+	r.kernel.Accumulate(r.lane, r.lag, r.waiting, r.factors)
 	mean, visits := r.weights(nil), float64(r.history.epochs)*float64(len(r.route.examples))
 	for j := range mean.W {
 		mean.W[j] -= r.lag[j] / visits

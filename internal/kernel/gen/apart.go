@@ -50,26 +50,23 @@ func (t *target) alone() {
 	build.JMP(stop)
 }
 
-// accumulate emits sum += factors[i]·row for the row of each logged update, in order, in float64 and
-// unfused. It takes a window of updates at a time, so the log and the factors are padded to whole
-// windows. The sum is padded too, and what lands in its padding is never read.
+// accumulate emits sum += factors[i]·row for the row of each example, in order, in float64 and
+// unfused. They must be whole windows. The sum is padded, and what lands in its padding is never read.
 func (t *target) accumulate() {
-	t.begin("accumulate", "func(s *byte, sum *float64, factors []float64)")
-	sum, factors, count, i, log := weights, reg.R12, reg.R13, reg.R14, reg.R15
+	t.begin("accumulate", "func(s *byte, sum *float64, examples *uint32, factors []float64)")
+	sum, factors, count := weights, reg.R12, reg.R13
 	next, loop := t.newLabel("window"), t.newLabel("vector")
 	build.Load(build.Param("s"), lane)
 	build.Load(build.Param("factors").Base(), factors)
 	build.Load(build.Param("factors").Len(), count)
-	build.MOVQ(field("visits"), visits)
-	build.MOVQ(field("log"), log)
-	build.XORL(i.As32(), i.As32())
+	build.Load(build.Param("examples"), visits)
+	build.XORL(at.As32(), at.As32())
 
 	place(next)
 	build.Load(build.Param("sum"), sum)
-	for k, row := range rows {
-		build.MOVL(operand.Mem{Base: log, Index: i, Scale: 4, Disp: 4 * k}, at.As32())
-		locate(visit(0), row)
-		build.VBROADCASTSD(operand.Mem{Base: factors, Index: i, Scale: 8, Disp: 8 * k}, t.full(k))
+	locateWindow()
+	for k := range rows {
+		build.VBROADCASTSD(operand.Mem{Base: factors, Index: at, Scale: 8, Disp: 8 * k}, t.full(k))
 	}
 	build.MOVQ(field("first"), column)
 	place(loop)
@@ -91,8 +88,8 @@ func (t *target) accumulate() {
 	build.ADDQ(operand.U32(parts*t.vector), sum)
 	build.ADDQ(operand.Imm(uint64(t.vector)), column)
 	build.JLE(loop)
-	build.ADDQ(operand.U8(window), i)
-	build.CMPQ(i, count)
+	build.ADDQ(operand.U8(window), at)
+	build.CMPQ(at, count)
 	build.JLT(next)
 	finish()
 }
