@@ -34,22 +34,35 @@ type average struct {
 }
 
 func (r *run[T]) addToAverage(updates []int32) {
-	before, count := r.history.epochs*int64(r.rows()), len(r.waiting)+len(updates)
-	waiting, factors := slices.Grow(r.waiting, len(updates))[:count], slices.Grow(r.factors, len(updates))[:count]
-	lane, examples, screened, biasLag := r.lane, r.current.examples, r.screen.active, r.biasLag
-	i := len(r.waiting)
-	for _, at := range updates {
+	const window = kernel.AccumulateRows
+	first, count := len(r.waiting), len(r.waiting)+len(updates)
+	r.waiting, r.factors = slices.Grow(r.waiting, len(updates)+window)[:count], slices.Grow(r.factors, len(updates)+window)[:count]
+	r.weighUpdates(updates, r.waiting[first:], r.factors[first:])
+	whole := count - count%window
+	r.kernel.Accumulate(r.lane, r.lag, r.waiting[:whole], r.factors[:whole])
+	*(*[window]dataset.Example)(r.waiting[:window]) = [window]dataset.Example(r.waiting[whole : whole+window])
+	*(*[window]float64)(r.factors[:window]) = [window]float64(r.factors[whole : whole+window])
+	r.waiting, r.factors = r.waiting[:count-whole], r.factors[:count-whole]
+}
+
+// weighUpdates writes each update's example and t·step.
+func (r *run[T]) weighUpdates(updates []int32, into []dataset.Example, factors []float64) {
+	into, factors = into[:len(updates)], factors[:len(updates)]
+	before, examples, biasLag := r.history.epochs*int64(r.rows()), r.current.examples, r.biasLag
+	steps := [2]float64{float64(r.rule.ClassSteps[0]), -float64(r.rule.ClassSteps[1])}
+	for i, at := range updates {
 		e := examples[at]
-		if screened {
+		step := steps[e>>31]
+		if r.rule.RowWeights != nil {
+			step = float64(r.lane.Step(e))
+		}
+		if r.screen.active {
 			at = r.screen.times[at]
 		}
-		factor := float64(float64(before+int64(at)) * float64(lane.Step(e)))
-		waiting[i], factors[i], biasLag = e, factor, biasLag+factor
-		i++
+		factor := float64(float64(before+int64(at)) * step)
+		into[i], factors[i], biasLag = e, factor, biasLag+factor
 	}
-	whole := count - count%kernel.AccumulateRows
-	r.kernel.Accumulate(lane, r.lag, waiting[:whole], factors[:whole])
-	r.waiting, r.factors, r.biasLag = append(waiting[:0], waiting[whole:]...), append(factors[:0], factors[whole:]...), biasLag
+	r.biasLag = biasLag
 }
 
 func (r *run[T]) mean() dataset.Plane {
