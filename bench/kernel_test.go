@@ -14,18 +14,20 @@ type mode struct {
 	name string
 	shape
 	groups, epochs int
+	order          perceptron.Order
 	// portable marks the one mode of the kernels that have no assembly.
 	portable bool
 }
 
 var modes = []mode{
-	{"one-float32", shape{rows: 20_000, width: 128, labels: 1, narrow: true, noise: 0.02}, 1, 16, true},
-	{"one-float64", shape{rows: 20_000, width: 64, labels: 1, noise: 0.02}, 1, 16, true},
-	{"shared-float32", shape{rows: 2_000, width: 384, labels: 12, narrow: true, noise: 0.02}, 1, 20, false},
-	{"shared-float64", shape{rows: 2_000, width: 192, labels: 12, noise: 0.02}, 1, 20, false},
-	{"groups-float32", shape{rows: 200, width: 16, labels: 1, narrow: true, noise: 0.05}, 100, 100, false},
-	{"groups-float64", shape{rows: 200, width: 16, labels: 1, noise: 0.05}, 100, 100, false},
-	{"late-float32", shape{rows: 20_000, width: 64, labels: 1, narrow: true, gap: 0.015}, 1, 1000, false},
+	{"one-float32", shape{rows: 20_000, width: 128, labels: 1, narrow: true, noise: 0.02}, 1, 16, perceptron.Cyclic, true},
+	{"one-float64", shape{rows: 20_000, width: 64, labels: 1, noise: 0.02}, 1, 16, perceptron.Cyclic, true},
+	{"shared-float32", shape{rows: 2_000, width: 384, labels: 12, narrow: true, noise: 0.02}, 1, 20, perceptron.Cyclic, false},
+	{"shared-float64", shape{rows: 2_000, width: 192, labels: 12, noise: 0.02}, 1, 20, perceptron.Cyclic, false},
+	{"groups-float32", shape{rows: 200, width: 16, labels: 1, narrow: true, noise: 0.05}, 100, 100, perceptron.Cyclic, false},
+	{"groups-float64", shape{rows: 200, width: 16, labels: 1, noise: 0.05}, 100, 100, perceptron.Cyclic, false},
+	{"shuffled-groups-float32", shape{rows: 200, width: 16, labels: 1, narrow: true, noise: 0.05}, 100, 50, perceptron.Shuffle, false},
+	{"late-float32", shape{rows: 20_000, width: 64, labels: 1, narrow: true, gap: 0.015}, 1, 1000, perceptron.Cyclic, false},
 }
 
 func BenchmarkKernel(b *testing.B) {
@@ -42,7 +44,7 @@ func (m mode) train(b *testing.B, name kernel.Name) {
 	var planned []perceptron.Problem
 	for group := range m.groups {
 		s := m.draw(b, uint64(group))
-		data, err := perceptron.Prepare(b.Context(), nil, dataset.Heap{}, perceptron.Rows{X: &s.x, Training: s.allRows(b)}, perceptron.Cyclic)
+		data, err := perceptron.Prepare(b.Context(), nil, dataset.Heap{}, perceptron.Rows{X: &s.x, Training: s.allRows(b)}, m.order)
 		check(b, err)
 		for label := range m.labels {
 			planned = append(planned, perceptron.Problem{Data: data, Task: s.task(label), Eta: 1, ClassWeights: [2]float64{1, 1}})
@@ -50,7 +52,7 @@ func (m mode) train(b *testing.B, name kernel.Name) {
 	}
 	arena := newMemory(b).NewArena()
 	trainer := perceptron.Trainer{
-		Options: perceptron.Options{Rule: perceptron.Classic, Order: perceptron.Cyclic, Epochs: m.epochs},
+		Options: perceptron.Options{Rule: perceptron.Classic, Order: m.order, Epochs: m.epochs},
 		Kernel:  name, Memory: arena, Visited: new(atomic.Int64),
 	}
 	problems := make([]*perceptron.Problem, len(planned))
