@@ -35,6 +35,20 @@ func TestKeysSortByValueWithNullsLast(t *testing.T) {
 	}
 }
 
+func TestATextSetNumbersAsAMapWould(t *testing.T) {
+	random, set, want := rand.New(rand.NewPCG(4, 5)), newTextSet(), map[string]uint32{}
+	blank := set.addBlank()
+	for range 20_000 {
+		text := strings.Repeat(fmt.Sprint(random.IntN(2000)), random.IntN(3))
+		number, found := set.find([]byte(text))
+		if _, known := want[text]; !known && !found {
+			number, want[text] = set.add([]byte(text)), blank+1+uint32(len(want))
+		}
+		wantEqual(t, number, want[text])
+		wantEqual(t, string(set.At(int64(number))), text)
+	}
+}
+
 func TestRowsGoToTheirGroupsInInputOrder(t *testing.T) {
 	type row struct{ site, k, position int }
 	var rows []row

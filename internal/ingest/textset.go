@@ -7,8 +7,8 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// textSet numbers texts in the order of adding. It takes a fifth of the memory of a map, which tells
-// when --by makes a million groups.
+// textSet numbers texts in the order of adding. It is far smaller than a map and has no pointers to
+// scan, which tells when --by makes a million groups.
 type textSet struct {
 	dataset.Texts
 	slots []uint32 // by hash, with linear probing: a text's number plus one, or zero

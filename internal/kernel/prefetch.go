@@ -14,7 +14,7 @@ const (
 
 // prefetch tells the assembly which four rows to ask for at the example i. They are gap apart, from
 // (i | spanMask) + (i & spanMask)/4 + lead on. So with a span, which is a power of two, it fetches the
-// four quarters of the next span side by side. Memory serves four streams a third faster than one.
+// four quarters of the next span side by side. One core draws four streams faster than one.
 type prefetch struct {
 	spanMask, lead, gap int
 	last                int // the last example that the first of the four may be

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+// recallGram takes the window's products from the lane's grams, if it has any and they are there.
+// Otherwise it computes them, and leaves them there for the next epoch.
+func (g team) recallGram() {
+	entry, tag := weights, xmm(0)
+	missed, done := g.newLabel("missed"), g.newLabel("gram")
+	eachLine := func(move func(stacked, kept operand.Mem)) {
+		for r := range window - 1 {
+			move(g.gram.Offset(32*r), operand.Mem{Base: entry, Disp: 16 + r*window*g.element})
+		}
+	}
+	findEntry := func(none operand.LabelRef) {
+		build.CMPQ(field("grams"), operand.U8(0))
+		build.JEQ(none)
+		build.MOVQ(g.start, at)
+		build.MOVL(visit(0), entry.As32())
+		build.ANDL(operand.U32(1<<31-window), entry.As32())
+		build.IMUL3Q(operand.U8(uint8(4+(window-1)*g.element)), entry, entry)
+		build.ADDQ(field("grams"), entry)
+		build.VMOVDQU(visit(0), tag)
+		build.VPADDD(tag, tag, tag) // drops the labels
+	}
+	findEntry(missed)
+	build.VPXOR(operand.Mem{Base: entry}, tag, tag)
+	build.VPTEST(tag, tag)
+	build.JNZ(missed)
+	eachLine(func(stacked, kept operand.Mem) {
+		build.VMOVUPS(kept, g.quad(0))
+		build.VMOVUPS(g.quad(0), stacked)
+	})
+	build.JMP(done)
+
+	place(missed)
+	g.fillGram()
+	findEntry(done)
+	build.VMOVDQU(tag, operand.Mem{Base: entry})
+	eachLine(func(stacked, kept operand.Mem) {
+		build.VMOVUPS(stacked, g.quad(0))
+		build.VMOVUPS(g.quad(0), kept)
+	})
+	place(done)
+	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // no later row reads this, but keep it tame
+}
+
+// fillGram computes x·x' for each row of the window and each later one.
+func (g team) fillGram() {
+	loaded := [window]int{stepRegister, weightsNow, spareA, spareB}
+	zero((window - 1) * window)
+	g.eachVector(func(last bool) {
+		for r, row := range rows {
+			build.VMOVUPS(cells(row), g.full(loaded[r]))
+			if last {
+				build.VANDPS(field("tail"), g.full(loaded[r]), g.full(loaded[r]))
+			}
+			for earlier := range r {
+				g.mulAdd(g.full(loaded[r]), g.full(loaded[earlier]), g.full(earlier*window+r))
+			}
+		}
+	})
+	for r := range window - 1 {
+		g.sumAcross(r * window)
+		build.VMOVUPS(g.quad(r*window), g.gram.Offset(32*r))
+	}
+}
