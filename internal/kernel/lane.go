@@ -15,6 +15,7 @@ const (
 	MaxRoom = 4096
 
 	widestVector = 64 // bytes
+	windowRows   = 4  // that the assembly scores at once
 )
 
 // Padded returns the length of a vector of the given width that the kernels may write to.
@@ -141,7 +142,7 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 	l.next, l.end, l.logged, l.room = from, to, 0, room
 	l.pendingRow = l.examples[:1][0].Row() * l.stride // the first turn adds zero times it
 
-	l.reach, l.growth = reach, l.maxStep*(l.maxStep*reach*reach+2*l.rule.Threshold)
+	l.reach, l.growth = reach, l.growthWithin(reach)
 	l.bounded = false
 }
 
@@ -184,6 +185,11 @@ func (l *Lane[T]) setLimits() {
 // rounding of MaxRoom updates.
 func (l *Lane[T]) NormAfter(updates int) float64 {
 	return math.Sqrt(l.squaredNormAfter(updates)) * 1.002
+}
+
+// growthWithin bounds what an update adds to ‖(w, b)‖², given a bound on ‖z‖.
+func (l *Lane[T]) growthWithin(reach float64) float64 {
+	return l.maxStep * (l.maxStep*reach*reach + 2*l.rule.Threshold)
 }
 
 func (l *Lane[T]) squaredNormAfter(updates int) float64 {

@@ -17,8 +17,8 @@ const (
 	ActRows = 512
 
 	maxPanelWidth, maxPanelBytes = 48, 16 << 20
-	// The assembly scores a window of rows at once, and reports on a scene of them.
-	windowRows, sceneRows = 4, 32
+	// sceneRows is how many examples the assembly reports on at once.
+	sceneRows = 32
 )
 
 // panelRoutines is the assembly of a Panel, which is the same for each kernel that has any.
@@ -100,12 +100,15 @@ func (k *Kernel[T]) NewPanel(from dataset.Allocator, examples, width int) (*Pane
 	return &Panel[T]{stage: s, kernel: k, cells: cells}, err
 }
 
-// Seat gives seat i to a lane that has begun a stretch. Its examples must stay the same, and its
-// steps too unless they are all zero. No ‖z‖ may exceed reach.
+// Seat gives seat i to a lane that has begun a stretch, unless it is there already. Its examples must
+// stay the same, and its steps too unless they are all zero. No ‖z‖ may exceed reach.
 func (p *Panel[T]) Seat(i int, l *Lane[T], reach float64) {
+	if p.seats[i].lane == l {
+		return
+	}
 	p.seats[i], p.multiplied = seat[T]{lane: l, reach: reach}, 0
 	width, count := len(l.W), len(l.examples)
-	for at := 0; at < count+-count&(sceneRows-1); at += windowRows {
+	for at := 0; at < (count+sceneRows-1)&^(sceneRows-1); at += windowRows {
 		columns := unsafe.Slice((*[windowRows][Seats]float32)(unsafe.Pointer(&p.cells[panelCells(at, width)+i])), width+2)
 		var rows [windowRows][]T
 		var y [windowRows]float32
@@ -183,7 +186,7 @@ const leastSquare = 0x1p-120
 func (p *Panel[T]) setRule(i int) {
 	l, reach := p.seats[i].lane, p.seats[i].reach
 	stride, threshold := l.maxStep*reach, l.rule.Threshold
-	p.growth[i] = float32(stride*stride + 2*l.maxStep*threshold + leastSquare)
+	p.growth[i] = float32(l.growthWithin(reach) + leastSquare)
 	if l.rule.Integral && threshold == 0 {
 		threshold = 0.5 // margins are whole numbers, so ties need no second look
 	}

@@ -17,10 +17,10 @@ const (
 // four quarters of the next span side by side. One core draws four streams faster than one.
 type prefetch struct {
 	spanMask, lead, gap int
-	last                int // the last example that the first of the four may be
-	rowEnd              int // the column at which Alone stops
-	step                int // bytes that Together moves on by, for each vector of a tile
-	wanted              bool
+	last                int  // the last example that the first of the four may be
+	rowEnd              int  // the column at which Alone stops
+	step                int  // bytes that Together moves on by, for each vector of a tile
+	wanted              bool // by Alone
 }
 
 // inOrder reports whether the lane's next rows seem to follow one another in memory.

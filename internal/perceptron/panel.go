@@ -26,9 +26,8 @@ func (r *run[T]) suitsPanel() bool {
 // cast is the runs in a panel's seats, each of which has begun a pass.
 type cast[T exact.Float] struct {
 	*driver[T]
-	panel  *kernel.Panel[T] // made for the first pass
-	runs   [kernel.Seats]*run[T]
-	seated [kernel.Seats]bool
+	panel *kernel.Panel[T] // made for the first pass
+	runs  [kernel.Seats]*run[T]
 }
 
 // sideBySide keeps runs of like length in a panel, and replaces each as it ends. It returns those that
@@ -62,7 +61,7 @@ func (d *driver[T]) sideBySide(ctx context.Context, waiting []*run[T]) (unfinish
 // pass takes every run through its pass, the longest of which has the given rows.
 func (c *cast[T]) pass(ctx context.Context, rows int) (err error) {
 	for i, r := range c.runs {
-		if r == nil || c.seated[i] {
+		if r == nil {
 			continue
 		}
 		if c.panel == nil {
@@ -71,7 +70,6 @@ func (c *cast[T]) pass(ctx context.Context, rows int) (err error) {
 			}
 		}
 		c.panel.Seat(i, r.lane, r.Data.reach)
-		c.seated[i] = true
 	}
 	for from := 0; from < rows; from += kernel.ActRows {
 		c.panel.Rehearse(from)
@@ -90,14 +88,14 @@ func (c *cast[T]) pass(ctx context.Context, rows int) (err error) {
 }
 
 // nextPass takes the run in seat i to its next pass over all its rows, or dismisses it at its end.
-func (c *cast[T]) nextPass(ctx context.Context, i int) error {
+func (c *cast[T]) nextPass(ctx context.Context, i int) (err error) {
 	r := c.runs[i]
 	if r == nil {
 		return nil
 	}
 	more := r.nextPass()
-	for ; more && r.screen.active; more = r.nextPass() {
-		if err := c.passAlone(ctx, r); err != nil {
+	if more {
+		if more, err = c.passAloneWhile(ctx, r, func(r *run[T]) bool { return r.screen.active }); err != nil {
 			return err
 		}
 	}
@@ -108,8 +106,7 @@ func (c *cast[T]) nextPass(ctx context.Context, i int) error {
 }
 
 func (c *cast[T]) dismiss(i int) {
-	if c.seated[i] {
+	if c.runs[i] = nil; c.panel != nil {
 		c.panel.Leave(i)
 	}
-	c.runs[i], c.seated[i] = nil, false
 }

@@ -40,6 +40,7 @@ func (r *run[T]) addToAverage(updates []int32) {
 	r.weighUpdates(updates, r.waiting[first:], r.factors[first:])
 	whole := count - count%window
 	r.kernel.Accumulate(r.lane, r.lag, r.waiting[:whole], r.factors[:whole])
+	// The rest move to the front. Copies of a fixed size need no call, which tells on short epochs.
 	*(*[window]dataset.Example)(r.waiting[:window]) = [window]dataset.Example(r.waiting[whole : whole+window])
 	*(*[window]float64)(r.factors[:window]) = [window]float64(r.factors[whole : whole+window])
 	r.waiting, r.factors = r.waiting[:count-whole], r.factors[:count-whole]
@@ -49,6 +50,7 @@ func (r *run[T]) addToAverage(updates []int32) {
 func (r *run[T]) weighUpdates(updates []int32, into []dataset.Example, factors []float64) {
 	into, factors = into[:len(updates)], factors[:len(updates)]
 	before, examples, biasLag := r.history.epochs*int64(r.rows()), r.current.examples, r.biasLag
+	// Without row weights this table gives what Lane.Step would, and more quickly.
 	steps := [2]float64{float64(r.rule.ClassSteps[0]), -float64(r.rule.ClassSteps[1])}
 	for i, at := range updates {
 		e := examples[at]
@@ -67,7 +69,7 @@ func (r *run[T]) weighUpdates(updates []int32, into []dataset.Example, factors [
 
 func (r *run[T]) mean() dataset.Plane {
 	r.kernel.Accumulate(r.lane, r.lag, r.waiting, r.factors)
-	mean, visits := r.weights(nil), float64(r.history.epochs)*float64(len(r.route.examples))
+	mean, visits := r.weights(nil), float64(r.history.epochs)*float64(r.rows())
 	for j := range mean.W {
 		mean.W[j] -= r.lag[j] / visits
 	}

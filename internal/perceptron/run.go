@@ -65,7 +65,7 @@ func newRun[T exact.Float](k *kernel.Kernel[T], from dataset.Allocator, o Option
 	r.whole = pass{r.route.examples, r.route.cut(d, r.blocks, nil)}
 	if o.Order != Cyclic {
 		r.random = newRandom(d.Key, p.Seed, forEpochs)
-		if r.varied.examples, err = makeExamples(from, len(r.route.examples)); err != nil {
+		if r.varied.examples, err = makeExamples(from, r.rows()); err != nil {
 			return nil, err
 		}
 	}

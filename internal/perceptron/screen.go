@@ -39,7 +39,7 @@ const (
 
 // considerScreen makes or renews the screen at the start of an epoch, if that is likely to pay.
 func (r *run[T]) considerScreen() {
-	s, epoch, rows := &r.screen, r.history.epochs, int64(len(r.route.examples))
+	s, epoch, rows := &r.screen, r.history.epochs, int64(r.rows())
 	if r.Order == Random || rows < screenLeastRows || epoch == 0 || r.history.last*screenRowsPerMistake > 4*rows {
 		s.previous.W = s.previous.W[:0]
 		return

@@ -175,6 +175,17 @@ func (d *driver[T]) passAlone(ctx context.Context, r *run[T]) error {
 	return d.poll(ctx, r, r.rows())
 }
 
+// passAloneWhile takes r, which has begun a pass, through passes on its own for as long as they are
+// wanted. It reports whether r has another.
+func (d *driver[T]) passAloneWhile(ctx context.Context, r *run[T], wanted func(*run[T]) bool) (more bool, err error) {
+	for more = true; more && wanted(r); more = r.nextPass() {
+		if err := d.passAlone(ctx, r); err != nil {
+			return false, err
+		}
+	}
+	return more, nil
+}
+
 // poll counts rows that r passes, and now and then reports progress and cancellation.
 func (d *driver[T]) poll(ctx context.Context, r *run[T], rows int) error {
 	d.rows += rows

@@ -22,6 +22,7 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*run[T], forPanel b
 	var runs []*run[T]
 	var lanes []*kernel.Lane[T]
 	for len(waiting)+len(runs) > 0 {
+		// The test of mixedLanes spares most turns the division in lanesFor.
 		if len(waiting) > 0 && len(runs) < mixedLanes && len(runs) < lanesFor(waiting[0].Data) {
 			waiting, runs, lanes = waiting[1:], append(runs, waiting[0]), append(lanes, waiting[0].lane)
 			continue
@@ -29,8 +30,8 @@ func (d *driver[T]) takeTurns(ctx context.Context, waiting []*run[T], forPanel b
 		i := d.kernel.Mixed(lanes)
 		r := runs[i]
 		more := r.nextStretch() || r.nextPass()
-		for ; more && r.startsQuietPass(); more = r.nextPass() {
-			if err := d.passAlone(ctx, r); err != nil {
+		if more {
+			if more, err = d.passAloneWhile(ctx, r, (*run[T]).startsQuietPass); err != nil {
 				return nil, err
 			}
 		}
