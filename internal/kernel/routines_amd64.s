@@ -10,7 +10,7 @@ DATA signs32<>+12(SB)/4, $0x80000000
 GLOBL signs32<>(SB), RODATA|NOPTR, $16
 
 // func aloneAVX2F32(s *byte)
-// Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+
+// Requires: AVX, BMI, CMOV, FMA3, MMX+
 TEXT ·aloneAVX2F32(SB), NOSPLIT, $0-8
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -136,60 +136,60 @@ stop6:
 	RET
 
 found3:
-	TZCNTL R12, R12
-	ADDQ   R12, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    ended5
-	BTL    R12, R13
-	JCS    stop6
-	MOVQ   state_logged+0(DI), R14
-	MOVQ   state_log+0(DI), R15
-	MOVL   AX, (R15)(R14*4)
-	INCQ   R14
-	MOVQ   R14, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R15
-	TESTQ  R15, R15
-	JZ     unweighted10
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R15)(R14*4), X12, X12
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R15)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted10:
-	VADDSS       state_bias+0(DI), X12, X14
-	VMOVSS       X14, state_bias+0(DI)
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	INCQ         AX
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail12
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
 
 vector11:
 	VMULPS      (DX)(CX*1), Y12, Y13
@@ -391,40 +391,41 @@ summed18:
 	DECQ         R14
 
 decide15:
-	MOVQ      (R13)(R14*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_next+0(DI), AX
-	VMOVUPS   state_scores+0(DI), X14
-	XORL      R10, R10
-	VCMPPS    $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS X15, R8
-	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS X15, R9
-	TESTL     R8, R8
-	SETNE     R10
-	ORL       $0x10, R8
-	TZCNTL    R8, R8
-	ADDQ      R8, AX
-	CMPQ      AX, state_end+0(DI)
-	JGE       ended16
-	BTL       R8, R9
-	JCS       stop17
-	MOVQ      state_logged+0(DI), R8
-	MOVQ      state_log+0(DI), R9
-	MOVL      AX, (R9)(R8*4)
-	ADDQ      R10, R8
-	MOVQ      R8, state_logged+0(DI)
-	MOVL      (BX)(AX*4), DX
-	MOVL      DX, R8
-	SHRL      $0x1f, R8
-	LEAQ      (R8)(R10*2), R8
-	VMOVSS    state_steps+0(DI)(R8*8), X12
-	MOVQ      state_rowWeights+0(DI), R9
-	TESTQ     R9, R9
-	JZ        unweighted19
-	MOVL      DX, R8
-	ANDL      $0x7fffffff, R8
-	VMULSS    (R9)(R8*4), X12, X12
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), X14
+	XORL         R10, R10
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, R8
+	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS    X15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended16
+	BTL          R8, R9
+	JCS          stop17
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSS state_steps+0(DI)(R8*8), Y12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted19
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSS (R9)(R8*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted19:
 	VADDSS state_bias+0(DI), X12, X14
@@ -449,7 +450,7 @@ stop17:
 	RET
 
 // func togetherAVX2F32(lanes []*byte, from int) int
-// Requires: AVX, AVX2, BMI, BMI2, CMOV, FMA3, MMX+
+// Requires: AVX, BMI, BMI2, CMOV, FMA3, MMX+
 TEXT ·togetherAVX2F32(SB), NOSPLIT, $168-40
 	MOVQ from+24(FP), R15
 	MOVQ $0x00000000, 160(SP)
@@ -1254,51 +1255,51 @@ lane41:
 	VMOVMSKPS X15, R9
 
 again42:
-	TZCNTL R8, R14
-	ADDQ   R14, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    settled44
-	BTL    R14, R9
-	JCS    unsure43
-	MOVQ   state_logged+0(DI), R10
-	MOVQ   state_log+0(DI), R11
-	MOVL   AX, (R11)(R10*4)
-	INCQ   R10
-	MOVQ   R10, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R10
-	SHRL   $0x1f, R10
-	VMOVSS state_steps+16(DI)(R10*8), X12
-	MOVQ   state_rowWeights+0(DI), R11
-	TESTQ  R11, R11
-	JZ     unweighted45
-	MOVL   DX, R10
-	ANDL   $0x7fffffff, R10
-	VMULSS (R11)(R10*4), X12, X12
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled44
+	BTL          R14, R9
+	JCS          unsure43
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSS state_steps+16(DI)(R10*8), Y12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted45
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSS (R11)(R10*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted45:
-	VADDSS       state_bias+0(DI), X12, X14
-	VMOVSS       X14, state_bias+0(DI)
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	MOVL         $-2, R13
-	SHLXL        R14, R13, R13
-	SHLL         $0x05, R14
-	VADDPS       X12, X0, X0
-	VFMADD231PS  (SP)(R14*1), X12, X0
-	MOVQ         R15, AX
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, R8
-	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS    X15, R9
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail47
+	VADDSS      state_bias+0(DI), X12, X14
+	VMOVSS      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPS      X12, X0, X0
+	VFMADD231PS (SP)(R14*1), X12, X0
+	MOVQ        R15, AX
+	VMOVDQU     (BX)(AX*4), X14
+	VANDPS      signs32<>+0(SB), X14, X14
+	VXORPS      X0, X14, X14
+	VCMPPS      $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS   X15, R8
+	VCMPPS      $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS   X15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail47
 
 vector46:
 	VMULPS  (DX)(CX*1), Y12, Y13
@@ -1338,7 +1339,7 @@ stop24:
 	RET
 
 // func applyAVX2F32(s *byte, from int)
-// Requires: AVX, AVX2
+// Requires: AVX
 TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -1363,53 +1364,53 @@ run48:
 	VMOVUPS 224(SI)(CX*1), Y7
 
 update50:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted52
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted52
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted52:
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y0, Y0
-	VMULPS       32(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y1, Y1
-	VMULPS       64(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y2, Y2
-	VMULPS       96(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y3, Y3
-	VMULPS       128(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y4, Y4
-	VMULPS       160(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y5, Y5
-	VMULPS       192(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y6, Y6
-	VMULPS       224(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y7, Y7
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update50
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	VMOVUPS      Y3, 96(SI)(CX*1)
-	VMOVUPS      Y4, 128(SI)(CX*1)
-	VMOVUPS      Y5, 160(SI)(CX*1)
-	VMOVUPS      Y6, 192(SI)(CX*1)
-	VMOVUPS      Y7, 224(SI)(CX*1)
-	ADDQ         $0x00000100, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	VMULPS  96(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y3, Y3
+	VMULPS  128(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y4, Y4
+	VMULPS  160(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y5, Y5
+	VMULPS  192(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y6, Y6
+	VMULPS  224(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y7, Y7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update50
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	VMOVUPS Y6, 192(SI)(CX*1)
+	VMOVUPS Y7, 224(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run48
+	JMP     applied49
 
 shorter51:
 	CMPQ    CX, $-160
@@ -1422,47 +1423,47 @@ shorter51:
 	VMOVUPS 160(SI)(CX*1), Y5
 
 update53:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted55
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted55
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted55:
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y0, Y0
-	VMULPS       32(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y1, Y1
-	VMULPS       64(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y2, Y2
-	VMULPS       96(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y3, Y3
-	VMULPS       128(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y4, Y4
-	VMULPS       160(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y5, Y5
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update53
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	VMOVUPS      Y3, 96(SI)(CX*1)
-	VMOVUPS      Y4, 128(SI)(CX*1)
-	VMOVUPS      Y5, 160(SI)(CX*1)
-	ADDQ         $0x000000c0, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	VMULPS  96(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y3, Y3
+	VMULPS  128(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y4, Y4
+	VMULPS  160(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y5, Y5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update53
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run48
+	JMP     applied49
 
 shorter54:
 	CMPQ    CX, $-96
@@ -1473,41 +1474,41 @@ shorter54:
 	VMOVUPS 96(SI)(CX*1), Y3
 
 update56:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted58
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted58
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted58:
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y0, Y0
-	VMULPS       32(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y1, Y1
-	VMULPS       64(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y2, Y2
-	VMULPS       96(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y3, Y3
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update56
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	VMOVUPS      Y3, 96(SI)(CX*1)
-	ADDQ         $0x00000080, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	VMULPS  96(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y3, Y3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update56
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run48
+	JMP     applied49
 
 shorter57:
 	CMPQ    CX, $-64
@@ -1517,38 +1518,38 @@ shorter57:
 	VMOVUPS 64(SI)(CX*1), Y2
 
 update59:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted61
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted61
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted61:
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y0, Y0
-	VMULPS       32(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y1, Y1
-	VMULPS       64(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y2, Y2
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update59
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	ADDQ         $0x00000060, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update59
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	ADDQ    $0x00000060, CX
+	JLE     run48
+	JMP     applied49
 
 shorter60:
 	CMPQ    CX, $-32
@@ -1557,35 +1558,35 @@ shorter60:
 	VMOVUPS 32(SI)(CX*1), Y1
 
 update62:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted64
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted64
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted64:
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y0, Y0
-	VMULPS       32(R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y1, Y1
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update62
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	ADDQ         $0x00000040, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update62
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run48
+	JMP     applied49
 
 shorter63:
 	CMPQ    CX, $+0
@@ -1593,32 +1594,32 @@ shorter63:
 	VMOVUPS (SI)(CX*1), Y0
 
 update65:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted67
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted67
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
 
 unweighted67:
-	VBROADCASTSS X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Y12, Y14
-	VADDPS       Y14, Y0, Y0
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update65
-	VMOVUPS      Y0, (SI)(CX*1)
-	ADDQ         $0x00000020, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update65
+	VMOVUPS Y0, (SI)(CX*1)
+	ADDQ    $0x00000020, CX
+	JLE     run48
+	JMP     applied49
 
 shorter66:
 applied49:
@@ -1835,60 +1836,60 @@ stop6:
 	RET
 
 found3:
-	TZCNTL R12, R12
-	ADDQ   R12, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    ended5
-	BTL    R12, R13
-	JCS    stop6
-	MOVQ   state_logged+0(DI), R14
-	MOVQ   state_log+0(DI), R15
-	MOVL   AX, (R15)(R14*4)
-	INCQ   R14
-	MOVQ   R14, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R15
-	TESTQ  R15, R15
-	JZ     unweighted10
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R15)(R14*4), X12, X12
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R15)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted10:
-	VADDSS       state_bias+0(DI), X12, X14
-	VMOVSS       X14, state_bias+0(DI)
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	INCQ         AX
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail12
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
 
 vector11:
 	VMULPS      (DX)(CX*1), Z12, Z13
@@ -2052,40 +2053,41 @@ summed18:
 	DECQ          R14
 
 decide15:
-	MOVQ      (R13)(R14*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_next+0(DI), AX
-	VMOVUPS   state_scores+0(DI), X14
-	XORL      R10, R10
-	VCMPPS    $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS X15, R8
-	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS X15, R9
-	TESTL     R8, R8
-	SETNE     R10
-	ORL       $0x10, R8
-	TZCNTL    R8, R8
-	ADDQ      R8, AX
-	CMPQ      AX, state_end+0(DI)
-	JGE       ended16
-	BTL       R8, R9
-	JCS       stop17
-	MOVQ      state_logged+0(DI), R8
-	MOVQ      state_log+0(DI), R9
-	MOVL      AX, (R9)(R8*4)
-	ADDQ      R10, R8
-	MOVQ      R8, state_logged+0(DI)
-	MOVL      (BX)(AX*4), DX
-	MOVL      DX, R8
-	SHRL      $0x1f, R8
-	LEAQ      (R8)(R10*2), R8
-	VMOVSS    state_steps+0(DI)(R8*8), X12
-	MOVQ      state_rowWeights+0(DI), R9
-	TESTQ     R9, R9
-	JZ        unweighted19
-	MOVL      DX, R8
-	ANDL      $0x7fffffff, R8
-	VMULSS    (R9)(R8*4), X12, X12
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), X14
+	XORL         R10, R10
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, R8
+	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS    X15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended16
+	BTL          R8, R9
+	JCS          stop17
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSS state_steps+0(DI)(R8*8), Z12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted19
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSS (R9)(R8*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted19:
 	VADDSS state_bias+0(DI), X12, X14
@@ -3035,51 +3037,51 @@ lane41:
 	VMOVMSKPS X15, R9
 
 again42:
-	TZCNTL R8, R14
-	ADDQ   R14, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    settled44
-	BTL    R14, R9
-	JCS    unsure43
-	MOVQ   state_logged+0(DI), R10
-	MOVQ   state_log+0(DI), R11
-	MOVL   AX, (R11)(R10*4)
-	INCQ   R10
-	MOVQ   R10, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R10
-	SHRL   $0x1f, R10
-	VMOVSS state_steps+16(DI)(R10*8), X12
-	MOVQ   state_rowWeights+0(DI), R11
-	TESTQ  R11, R11
-	JZ     unweighted45
-	MOVL   DX, R10
-	ANDL   $0x7fffffff, R10
-	VMULSS (R11)(R10*4), X12, X12
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled44
+	BTL          R14, R9
+	JCS          unsure43
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSS state_steps+16(DI)(R10*8), Z12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted45
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSS (R11)(R10*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted45:
-	VADDSS       state_bias+0(DI), X12, X14
-	VMOVSS       X14, state_bias+0(DI)
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	MOVL         $-2, R13
-	SHLXL        R14, R13, R13
-	SHLL         $0x05, R14
-	VADDPS       X12, X0, X0
-	VFMADD231PS  (SP)(R14*1), X12, X0
-	MOVQ         R15, AX
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, R8
-	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS    X15, R9
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail47
+	VADDSS      state_bias+0(DI), X12, X14
+	VMOVSS      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPS      X12, X0, X0
+	VFMADD231PS (SP)(R14*1), X12, X0
+	MOVQ        R15, AX
+	VMOVDQU     (BX)(AX*4), X14
+	VANDPS      signs32<>+0(SB), X14, X14
+	VXORPS      X0, X14, X14
+	VCMPPS      $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS   X15, R8
+	VCMPPS      $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS   X15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail47
 
 vector46:
 	VMULPS  (DX)(CX*1), Z12, Z13
@@ -3144,53 +3146,53 @@ run48:
 	VMOVUPS 448(SI)(CX*1), Z7
 
 update50:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted52
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted52
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted52:
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z0, Z0
-	VMULPS       64(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z1, Z1
-	VMULPS       128(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z2, Z2
-	VMULPS       192(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z3, Z3
-	VMULPS       256(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z4, Z4
-	VMULPS       320(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z5, Z5
-	VMULPS       384(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z6, Z6
-	VMULPS       448(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z7, Z7
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update50
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	VMOVUPS      Z3, 192(SI)(CX*1)
-	VMOVUPS      Z4, 256(SI)(CX*1)
-	VMOVUPS      Z5, 320(SI)(CX*1)
-	VMOVUPS      Z6, 384(SI)(CX*1)
-	VMOVUPS      Z7, 448(SI)(CX*1)
-	ADDQ         $0x00000200, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	VMULPS  192(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z3, Z3
+	VMULPS  256(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z4, Z4
+	VMULPS  320(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z5, Z5
+	VMULPS  384(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z6, Z6
+	VMULPS  448(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z7, Z7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update50
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	VMOVUPS Z6, 384(SI)(CX*1)
+	VMOVUPS Z7, 448(SI)(CX*1)
+	ADDQ    $0x00000200, CX
+	JLE     run48
+	JMP     applied49
 
 shorter51:
 	CMPQ    CX, $-320
@@ -3203,47 +3205,47 @@ shorter51:
 	VMOVUPS 320(SI)(CX*1), Z5
 
 update53:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted55
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted55
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted55:
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z0, Z0
-	VMULPS       64(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z1, Z1
-	VMULPS       128(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z2, Z2
-	VMULPS       192(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z3, Z3
-	VMULPS       256(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z4, Z4
-	VMULPS       320(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z5, Z5
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update53
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	VMOVUPS      Z3, 192(SI)(CX*1)
-	VMOVUPS      Z4, 256(SI)(CX*1)
-	VMOVUPS      Z5, 320(SI)(CX*1)
-	ADDQ         $0x00000180, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	VMULPS  192(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z3, Z3
+	VMULPS  256(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z4, Z4
+	VMULPS  320(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z5, Z5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update53
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	ADDQ    $0x00000180, CX
+	JLE     run48
+	JMP     applied49
 
 shorter54:
 	CMPQ    CX, $-192
@@ -3254,41 +3256,41 @@ shorter54:
 	VMOVUPS 192(SI)(CX*1), Z3
 
 update56:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted58
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted58
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted58:
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z0, Z0
-	VMULPS       64(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z1, Z1
-	VMULPS       128(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z2, Z2
-	VMULPS       192(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z3, Z3
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update56
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	VMOVUPS      Z3, 192(SI)(CX*1)
-	ADDQ         $0x00000100, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	VMULPS  192(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z3, Z3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update56
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run48
+	JMP     applied49
 
 shorter57:
 	CMPQ    CX, $-128
@@ -3298,38 +3300,38 @@ shorter57:
 	VMOVUPS 128(SI)(CX*1), Z2
 
 update59:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted61
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted61
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted61:
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z0, Z0
-	VMULPS       64(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z1, Z1
-	VMULPS       128(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z2, Z2
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update59
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	ADDQ         $0x000000c0, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update59
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run48
+	JMP     applied49
 
 shorter60:
 	CMPQ    CX, $-64
@@ -3338,35 +3340,35 @@ shorter60:
 	VMOVUPS 64(SI)(CX*1), Z1
 
 update62:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted64
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted64
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted64:
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z0, Z0
-	VMULPS       64(R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z1, Z1
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update62
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	ADDQ         $0x00000080, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update62
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run48
+	JMP     applied49
 
 shorter63:
 	CMPQ    CX, $+0
@@ -3374,32 +3376,32 @@ shorter63:
 	VMOVUPS (SI)(CX*1), Z0
 
 update65:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSS state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted67
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSS (R8)(R14*4), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted67
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
 
 unweighted67:
-	VBROADCASTSS X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSS       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPS       (R15)(DX*1), Z12, Z14
-	VADDPS       Z14, Z0, Z0
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update65
-	VMOVUPS      Z0, (SI)(CX*1)
-	ADDQ         $0x00000040, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update65
+	VMOVUPS Z0, (SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run48
+	JMP     applied49
 
 shorter66:
 applied49:
@@ -3689,60 +3691,60 @@ stop6:
 	RET
 
 found3:
-	TZCNTL R12, R12
-	ADDQ   R12, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    ended5
-	BTL    R12, R13
-	JCS    stop6
-	MOVQ   state_logged+0(DI), R14
-	MOVQ   state_log+0(DI), R15
-	MOVL   AX, (R15)(R14*4)
-	INCQ   R14
-	MOVQ   R14, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R15
-	TESTQ  R15, R15
-	JZ     unweighted10
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R15)(R14*8), X12, X12
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R15)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted10:
-	VADDSD       state_bias+0(DI), X12, X14
-	VMOVSD       X14, state_bias+0(DI)
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	INCQ         AX
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail12
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
 
 vector11:
 	VMULPD      (DX)(CX*1), Y12, Y13
@@ -3940,40 +3942,41 @@ summed18:
 	DECQ         R14
 
 decide15:
-	MOVQ      (R13)(R14*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_next+0(DI), AX
-	VMOVUPS   state_scores+0(DI), Y14
-	XORL      R10, R10
-	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R8
-	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R9
-	TESTL     R8, R8
-	SETNE     R10
-	ORL       $0x10, R8
-	TZCNTL    R8, R8
-	ADDQ      R8, AX
-	CMPQ      AX, state_end+0(DI)
-	JGE       ended16
-	BTL       R8, R9
-	JCS       stop17
-	MOVQ      state_logged+0(DI), R8
-	MOVQ      state_log+0(DI), R9
-	MOVL      AX, (R9)(R8*4)
-	ADDQ      R10, R8
-	MOVQ      R8, state_logged+0(DI)
-	MOVL      (BX)(AX*4), DX
-	MOVL      DX, R8
-	SHRL      $0x1f, R8
-	LEAQ      (R8)(R10*2), R8
-	VMOVSD    state_steps+0(DI)(R8*8), X12
-	MOVQ      state_rowWeights+0(DI), R9
-	TESTQ     R9, R9
-	JZ        unweighted19
-	MOVL      DX, R8
-	ANDL      $0x7fffffff, R8
-	VMULSD    (R9)(R8*8), X12, X12
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), Y14
+	XORL         R10, R10
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R8
+	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended16
+	BTL          R8, R9
+	JCS          stop17
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSD state_steps+0(DI)(R8*8), Y12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted19
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSD (R9)(R8*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted19:
 	VADDSD state_bias+0(DI), X12, X14
@@ -4773,51 +4776,51 @@ lane41:
 	VMOVMSKPD Y15, R9
 
 again42:
-	TZCNTL R8, R14
-	ADDQ   R14, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    settled44
-	BTL    R14, R9
-	JCS    unsure43
-	MOVQ   state_logged+0(DI), R10
-	MOVQ   state_log+0(DI), R11
-	MOVL   AX, (R11)(R10*4)
-	INCQ   R10
-	MOVQ   R10, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R10
-	SHRL   $0x1f, R10
-	VMOVSD state_steps+16(DI)(R10*8), X12
-	MOVQ   state_rowWeights+0(DI), R11
-	TESTQ  R11, R11
-	JZ     unweighted45
-	MOVL   DX, R10
-	ANDL   $0x7fffffff, R10
-	VMULSD (R11)(R10*8), X12, X12
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled44
+	BTL          R14, R9
+	JCS          unsure43
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSD state_steps+16(DI)(R10*8), Y12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted45
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSD (R11)(R10*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted45:
-	VADDSD       state_bias+0(DI), X12, X14
-	VMOVSD       X14, state_bias+0(DI)
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	MOVL         $-2, R13
-	SHLXL        R14, R13, R13
-	SHLL         $0x05, R14
-	VADDPD       Y12, Y0, Y0
-	VFMADD231PD  (SP)(R14*1), Y12, Y0
-	MOVQ         R15, AX
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R8
-	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R9
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail47
+	VADDSD      state_bias+0(DI), X12, X14
+	VMOVSD      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPD      Y12, Y0, Y0
+	VFMADD231PD (SP)(R14*1), Y12, Y0
+	MOVQ        R15, AX
+	VPMOVSXDQ   (BX)(AX*4), Y14
+	VANDPS      signs64<>+0(SB), Y14, Y14
+	VXORPS      Y0, Y14, Y14
+	VCMPPD      $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R8
+	VCMPPD      $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail47
 
 vector46:
 	VMULPD  (DX)(CX*1), Y12, Y13
@@ -4857,7 +4860,7 @@ stop24:
 	RET
 
 // func applyAVX2F64(s *byte, from int)
-// Requires: AVX, AVX2
+// Requires: AVX
 TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
 	MOVQ s+0(FP), DI
 	MOVQ state_visits+0(DI), BX
@@ -4882,53 +4885,53 @@ run48:
 	VMOVUPS 224(SI)(CX*1), Y7
 
 update50:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted52
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted52
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted52:
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y0, Y0
-	VMULPD       32(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y1, Y1
-	VMULPD       64(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y2, Y2
-	VMULPD       96(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y3, Y3
-	VMULPD       128(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y4, Y4
-	VMULPD       160(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y5, Y5
-	VMULPD       192(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y6, Y6
-	VMULPD       224(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y7, Y7
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update50
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	VMOVUPS      Y3, 96(SI)(CX*1)
-	VMOVUPS      Y4, 128(SI)(CX*1)
-	VMOVUPS      Y5, 160(SI)(CX*1)
-	VMOVUPS      Y6, 192(SI)(CX*1)
-	VMOVUPS      Y7, 224(SI)(CX*1)
-	ADDQ         $0x00000100, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	VMULPD  96(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y3, Y3
+	VMULPD  128(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y4, Y4
+	VMULPD  160(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y5, Y5
+	VMULPD  192(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y6, Y6
+	VMULPD  224(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y7, Y7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update50
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	VMOVUPS Y6, 192(SI)(CX*1)
+	VMOVUPS Y7, 224(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run48
+	JMP     applied49
 
 shorter51:
 	CMPQ    CX, $-160
@@ -4941,47 +4944,47 @@ shorter51:
 	VMOVUPS 160(SI)(CX*1), Y5
 
 update53:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted55
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted55
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted55:
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y0, Y0
-	VMULPD       32(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y1, Y1
-	VMULPD       64(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y2, Y2
-	VMULPD       96(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y3, Y3
-	VMULPD       128(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y4, Y4
-	VMULPD       160(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y5, Y5
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update53
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	VMOVUPS      Y3, 96(SI)(CX*1)
-	VMOVUPS      Y4, 128(SI)(CX*1)
-	VMOVUPS      Y5, 160(SI)(CX*1)
-	ADDQ         $0x000000c0, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	VMULPD  96(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y3, Y3
+	VMULPD  128(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y4, Y4
+	VMULPD  160(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y5, Y5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update53
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run48
+	JMP     applied49
 
 shorter54:
 	CMPQ    CX, $-96
@@ -4992,41 +4995,41 @@ shorter54:
 	VMOVUPS 96(SI)(CX*1), Y3
 
 update56:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted58
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted58
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted58:
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y0, Y0
-	VMULPD       32(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y1, Y1
-	VMULPD       64(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y2, Y2
-	VMULPD       96(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y3, Y3
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update56
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	VMOVUPS      Y3, 96(SI)(CX*1)
-	ADDQ         $0x00000080, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	VMULPD  96(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y3, Y3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update56
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run48
+	JMP     applied49
 
 shorter57:
 	CMPQ    CX, $-64
@@ -5036,38 +5039,38 @@ shorter57:
 	VMOVUPS 64(SI)(CX*1), Y2
 
 update59:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted61
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted61
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted61:
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y0, Y0
-	VMULPD       32(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y1, Y1
-	VMULPD       64(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y2, Y2
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update59
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	VMOVUPS      Y2, 64(SI)(CX*1)
-	ADDQ         $0x00000060, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update59
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	ADDQ    $0x00000060, CX
+	JLE     run48
+	JMP     applied49
 
 shorter60:
 	CMPQ    CX, $-32
@@ -5076,35 +5079,35 @@ shorter60:
 	VMOVUPS 32(SI)(CX*1), Y1
 
 update62:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted64
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted64
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted64:
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y0, Y0
-	VMULPD       32(R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y1, Y1
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update62
-	VMOVUPS      Y0, (SI)(CX*1)
-	VMOVUPS      Y1, 32(SI)(CX*1)
-	ADDQ         $0x00000040, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update62
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run48
+	JMP     applied49
 
 shorter63:
 	CMPQ    CX, $+0
@@ -5112,32 +5115,32 @@ shorter63:
 	VMOVUPS (SI)(CX*1), Y0
 
 update65:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted67
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted67
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
 
 unweighted67:
-	VBROADCASTSD X12, Y12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Y12, Y14
-	VADDPD       Y14, Y0, Y0
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update65
-	VMOVUPS      Y0, (SI)(CX*1)
-	ADDQ         $0x00000020, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update65
+	VMOVUPS Y0, (SI)(CX*1)
+	ADDQ    $0x00000020, CX
+	JLE     run48
+	JMP     applied49
 
 shorter66:
 applied49:
@@ -5334,60 +5337,60 @@ stop6:
 	RET
 
 found3:
-	TZCNTL R12, R12
-	ADDQ   R12, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    ended5
-	BTL    R12, R13
-	JCS    stop6
-	MOVQ   state_logged+0(DI), R14
-	MOVQ   state_log+0(DI), R15
-	MOVL   AX, (R15)(R14*4)
-	INCQ   R14
-	MOVQ   R14, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R15
-	TESTQ  R15, R15
-	JZ     unweighted10
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R15)(R14*8), X12, X12
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R15)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted10:
-	VADDSD       state_bias+0(DI), X12, X14
-	VMOVSD       X14, state_bias+0(DI)
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	INCQ         AX
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	MOVQ         state_w+0(DI), SI
-	VXORPS       X0, X0, X0
-	VXORPS       X1, X1, X1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail12
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
 
 vector11:
 	VMULPD      (DX)(CX*1), Z12, Z13
@@ -5547,40 +5550,41 @@ summed18:
 	DECQ          R14
 
 decide15:
-	MOVQ      (R13)(R14*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_next+0(DI), AX
-	VMOVUPS   state_scores+0(DI), Y14
-	XORL      R10, R10
-	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R8
-	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R9
-	TESTL     R8, R8
-	SETNE     R10
-	ORL       $0x10, R8
-	TZCNTL    R8, R8
-	ADDQ      R8, AX
-	CMPQ      AX, state_end+0(DI)
-	JGE       ended16
-	BTL       R8, R9
-	JCS       stop17
-	MOVQ      state_logged+0(DI), R8
-	MOVQ      state_log+0(DI), R9
-	MOVL      AX, (R9)(R8*4)
-	ADDQ      R10, R8
-	MOVQ      R8, state_logged+0(DI)
-	MOVL      (BX)(AX*4), DX
-	MOVL      DX, R8
-	SHRL      $0x1f, R8
-	LEAQ      (R8)(R10*2), R8
-	VMOVSD    state_steps+0(DI)(R8*8), X12
-	MOVQ      state_rowWeights+0(DI), R9
-	TESTQ     R9, R9
-	JZ        unweighted19
-	MOVL      DX, R8
-	ANDL      $0x7fffffff, R8
-	VMULSD    (R9)(R8*8), X12, X12
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), Y14
+	XORL         R10, R10
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R8
+	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended16
+	BTL          R8, R9
+	JCS          stop17
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSD state_steps+0(DI)(R8*8), Z12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted19
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSD (R9)(R8*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted19:
 	VADDSD state_bias+0(DI), X12, X14
@@ -6500,51 +6504,51 @@ lane41:
 	VMOVMSKPD Y15, R9
 
 again42:
-	TZCNTL R8, R14
-	ADDQ   R14, AX
-	CMPQ   AX, state_end+0(DI)
-	JGE    settled44
-	BTL    R14, R9
-	JCS    unsure43
-	MOVQ   state_logged+0(DI), R10
-	MOVQ   state_log+0(DI), R11
-	MOVL   AX, (R11)(R10*4)
-	INCQ   R10
-	MOVQ   R10, state_logged+0(DI)
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R10
-	SHRL   $0x1f, R10
-	VMOVSD state_steps+16(DI)(R10*8), X12
-	MOVQ   state_rowWeights+0(DI), R11
-	TESTQ  R11, R11
-	JZ     unweighted45
-	MOVL   DX, R10
-	ANDL   $0x7fffffff, R10
-	VMULSD (R11)(R10*8), X12, X12
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled44
+	BTL          R14, R9
+	JCS          unsure43
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSD state_steps+16(DI)(R10*8), Z12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted45
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSD (R11)(R10*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted45:
-	VADDSD       state_bias+0(DI), X12, X14
-	VMOVSD       X14, state_bias+0(DI)
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	IMULQ        state_stride+0(DI), DX
-	ADDQ         state_x+0(DI), DX
-	MOVL         $-2, R13
-	SHLXL        R14, R13, R13
-	SHLL         $0x05, R14
-	VADDPD       Y12, Y0, Y0
-	VFMADD231PD  (SP)(R14*1), Y12, Y0
-	MOVQ         R15, AX
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R8
-	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R9
-	MOVQ         state_first+0(DI), CX
-	TESTQ        CX, CX
-	JZ           tail47
+	VADDSD      state_bias+0(DI), X12, X14
+	VMOVSD      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPD      Y12, Y0, Y0
+	VFMADD231PD (SP)(R14*1), Y12, Y0
+	MOVQ        R15, AX
+	VPMOVSXDQ   (BX)(AX*4), Y14
+	VANDPS      signs64<>+0(SB), Y14, Y14
+	VXORPS      Y0, Y14, Y14
+	VCMPPD      $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R8
+	VCMPPD      $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail47
 
 vector46:
 	VMULPD  (DX)(CX*1), Z12, Z13
@@ -6609,53 +6613,53 @@ run48:
 	VMOVUPS 448(SI)(CX*1), Z7
 
 update50:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted52
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted52
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted52:
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z0, Z0
-	VMULPD       64(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z1, Z1
-	VMULPD       128(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z2, Z2
-	VMULPD       192(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z3, Z3
-	VMULPD       256(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z4, Z4
-	VMULPD       320(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z5, Z5
-	VMULPD       384(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z6, Z6
-	VMULPD       448(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z7, Z7
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update50
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	VMOVUPS      Z3, 192(SI)(CX*1)
-	VMOVUPS      Z4, 256(SI)(CX*1)
-	VMOVUPS      Z5, 320(SI)(CX*1)
-	VMOVUPS      Z6, 384(SI)(CX*1)
-	VMOVUPS      Z7, 448(SI)(CX*1)
-	ADDQ         $0x00000200, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	VMULPD  192(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z3, Z3
+	VMULPD  256(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z4, Z4
+	VMULPD  320(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z5, Z5
+	VMULPD  384(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z6, Z6
+	VMULPD  448(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z7, Z7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update50
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	VMOVUPS Z6, 384(SI)(CX*1)
+	VMOVUPS Z7, 448(SI)(CX*1)
+	ADDQ    $0x00000200, CX
+	JLE     run48
+	JMP     applied49
 
 shorter51:
 	CMPQ    CX, $-320
@@ -6668,47 +6672,47 @@ shorter51:
 	VMOVUPS 320(SI)(CX*1), Z5
 
 update53:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted55
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted55
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted55:
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z0, Z0
-	VMULPD       64(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z1, Z1
-	VMULPD       128(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z2, Z2
-	VMULPD       192(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z3, Z3
-	VMULPD       256(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z4, Z4
-	VMULPD       320(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z5, Z5
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update53
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	VMOVUPS      Z3, 192(SI)(CX*1)
-	VMOVUPS      Z4, 256(SI)(CX*1)
-	VMOVUPS      Z5, 320(SI)(CX*1)
-	ADDQ         $0x00000180, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	VMULPD  192(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z3, Z3
+	VMULPD  256(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z4, Z4
+	VMULPD  320(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z5, Z5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update53
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	ADDQ    $0x00000180, CX
+	JLE     run48
+	JMP     applied49
 
 shorter54:
 	CMPQ    CX, $-192
@@ -6719,41 +6723,41 @@ shorter54:
 	VMOVUPS 192(SI)(CX*1), Z3
 
 update56:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted58
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted58
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted58:
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z0, Z0
-	VMULPD       64(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z1, Z1
-	VMULPD       128(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z2, Z2
-	VMULPD       192(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z3, Z3
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update56
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	VMOVUPS      Z3, 192(SI)(CX*1)
-	ADDQ         $0x00000100, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	VMULPD  192(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z3, Z3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update56
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run48
+	JMP     applied49
 
 shorter57:
 	CMPQ    CX, $-128
@@ -6763,38 +6767,38 @@ shorter57:
 	VMOVUPS 128(SI)(CX*1), Z2
 
 update59:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted61
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted61
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted61:
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z0, Z0
-	VMULPD       64(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z1, Z1
-	VMULPD       128(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z2, Z2
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update59
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	VMOVUPS      Z2, 128(SI)(CX*1)
-	ADDQ         $0x000000c0, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update59
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run48
+	JMP     applied49
 
 shorter60:
 	CMPQ    CX, $-64
@@ -6803,35 +6807,35 @@ shorter60:
 	VMOVUPS 64(SI)(CX*1), Z1
 
 update62:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted64
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted64
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted64:
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z0, Z0
-	VMULPD       64(R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z1, Z1
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update62
-	VMOVUPS      Z0, (SI)(CX*1)
-	VMOVUPS      Z1, 64(SI)(CX*1)
-	ADDQ         $0x00000080, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update62
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run48
+	JMP     applied49
 
 shorter63:
 	CMPQ    CX, $+0
@@ -6839,32 +6843,32 @@ shorter63:
 	VMOVUPS (SI)(CX*1), Z0
 
 update65:
-	MOVL   (R13)(R12*4), AX
-	MOVL   (BX)(AX*4), DX
-	MOVL   DX, R14
-	SHRL   $0x1f, R14
-	VMOVSD state_steps+16(DI)(R14*8), X12
-	MOVQ   state_rowWeights+0(DI), R8
-	TESTQ  R8, R8
-	JZ     unweighted67
-	MOVL   DX, R14
-	ANDL   $0x7fffffff, R14
-	VMULSD (R8)(R14*8), X12, X12
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted67
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
 
 unweighted67:
-	VBROADCASTSD X12, Z12
-	ANDL         $0x7fffffff, DX
-	VADDSD       X12, X8, X8
-	IMULQ        state_stride+0(DI), DX
-	VMULPD       (R15)(DX*1), Z12, Z14
-	VADDPD       Z14, Z0, Z0
-	INCQ         R12
-	CMPQ         R12, state_logged+0(DI)
-	JLT          update65
-	VMOVUPS      Z0, (SI)(CX*1)
-	ADDQ         $0x00000040, CX
-	JLE          run48
-	JMP          applied49
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update65
+	VMOVUPS Z0, (SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run48
+	JMP     applied49
 
 shorter66:
 applied49:

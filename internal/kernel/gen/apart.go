@@ -41,7 +41,7 @@ func (t *target) alone() {
 	place(found)
 	moveToSuspect(suspect, unproven, suspect, ended, stop)
 	t.prepareUpdate(nil, [2]reg.GPPhysical{reg.R14, reg.R15})
-	t.aimUpdate()
+	locate(updated.As32(), updated)
 	build.INCQ(at)
 	t.score(true)
 	build.MOVQ(field("logged"), reg.R14)

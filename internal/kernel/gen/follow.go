@@ -97,7 +97,6 @@ func (t *target) apply() {
 		place(update)
 		build.MOVL(operand.Mem{Base: log, Index: i, Scale: 4}, at.As32())
 		t.loadStep(nil, which, rows[0])
-		t.broadcast(xmm(stepRegister), t.full(stepRegister))
 		build.ANDL(operand.U32(1<<31-1), updated.As32())
 		t.addOne(xmm(stepRegister), xmm(bias), xmm(bias))
 		build.IMULQ(field("stride"), updated)

@@ -105,7 +105,6 @@ func (t *target) compare(o ...operand.Op)   { t.typed(x86.VCMPPS, x86.VCMPPD, o.
 func (t *target) broadcast(o ...operand.Op) { t.typed(x86.VBROADCASTSS, x86.VBROADCASTSD, o...) }
 func (t *target) moveOne(o ...operand.Op)   { t.typed(x86.VMOVSS, x86.VMOVSD, o...) }
 func (t *target) addOne(o ...operand.Op)    { t.typed(x86.VADDSS, x86.VADDSD, o...) }
-func (t *target) mulOne(o ...operand.Op)    { t.typed(x86.VMULSS, x86.VMULSD, o...) }
 
 // zero clears the first registers.
 func zero(registers int) {

@@ -184,7 +184,7 @@ func (g team) settleSuspects() {
 	place(again)
 	moveToSuspect(suspect, unproven, offset, settled, unsure)
 	g.prepareUpdate(nil, [2]reg.GPPhysical{rows[2], rows[3]})
-	g.aimUpdate()
+	locate(updated.As32(), updated)
 
 	// The scores gain step·(x·x' + 1). They are judged first, so the branch need not wait for the update.
 	build.MOVL(operand.I32(-2), open.As32())

@@ -155,17 +155,17 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	t.moveOne(xmm(spareA), field("bias"))
 }
 
-// loadStep loads visits[at] and its step, which is zero if hit is given and 0. It overwrites a and b.
+// loadStep loads visits[at] and a vector of its step, which is zero if hit is given and 0. It overwrites a and b.
 func (t *target) loadStep(hit, a, b reg.GPPhysical) {
-	step := xmm(stepRegister)
+	step := t.full(stepRegister)
 	build.MOVL(visit(0), updated.As32())
 	build.MOVL(updated.As32(), a.As32())
 	build.SHRL(operand.U8(31), a.As32())
 	if hit == nil {
-		t.moveOne(field("steps").Offset(16).Idx(a, 8), step)
+		t.broadcast(field("steps").Offset(16).Idx(a, 8), step)
 	} else {
 		build.LEAQ(operand.Mem{Base: a, Index: hit, Scale: 2}, a)
-		t.moveOne(field("steps").Idx(a, 8), step)
+		t.broadcast(field("steps").Idx(a, 8), step)
 	}
 	unweighted := t.newLabel("unweighted")
 	build.MOVQ(field("rowWeights"), b)
@@ -173,14 +173,9 @@ func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	build.JZ(unweighted)
 	build.MOVL(updated.As32(), a.As32())
 	build.ANDL(operand.U32(1<<31-1), a.As32())
-	t.mulOne(operand.Mem{Base: b, Index: a, Scale: uint8(t.element)}, step, step)
+	t.broadcast(operand.Mem{Base: b, Index: a, Scale: uint8(t.element)}, t.full(spareA))
+	t.mul(t.full(spareA), step, step)
 	place(unweighted)
-}
-
-// aimUpdate turns what prepareUpdate loaded into a vector of steps and the row's address.
-func (t *target) aimUpdate() {
-	t.broadcast(xmm(stepRegister), t.full(stepRegister))
-	locate(updated.As32(), updated)
 }
 
 // locateLater puts the rows that are due for prefetching in rows. It overwrites column and updated.
