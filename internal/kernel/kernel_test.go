@@ -62,8 +62,8 @@ func followPanel[T exact.Float](t *testing.T, k *Kernel[T], x *dataset.Matrix, l
 		t.Fatal(err)
 	}
 	p.Seat(Seats-1, l, reach)
-	p.Rehearse(0)
-	p.Follow(Seats - 1)
+	p.Rehearse(0, 1)
+	p.Follow(Seats-1, 0)
 }
 
 func staysInBounds[T exact.Float](t *testing.T) {

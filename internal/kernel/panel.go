@@ -8,13 +8,14 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/work"
 )
 
 const (
 	// Seats is how many lanes a Panel takes.
 	Seats = 8
 	// ActRows is how many examples a Panel rehearses at a time. Its error grows with each update.
-	ActRows = 512
+	ActRows = 1024
 
 	maxPanelWidth, maxPanelBytes = 48, 16 << 20
 	// sceneRows is how many examples the assembly reports on at once.
@@ -40,11 +41,10 @@ type Panel[T exact.Float] struct {
 
 	// cells holds the examples a window at a time. Each column of y·x, then y, then the size of the
 	// step has a vector for each of the window's rows. The rows' products with one another follow.
-	cells      []float32
-	multiplied int // the examples whose products are current
+	cells []float32
 
-	from   int // where the act starts
-	script [ActRows / sceneRows]scene
+	from, scenes int // where the act starts, and how many scenes each of its passes has
+	script       [ActRows / sceneRows]scene
 }
 
 // stage is the part of a panel that the assembly reads and writes. The last index is the seat.
@@ -72,6 +72,7 @@ type seat[T exact.Float] struct {
 	lane     *Lane[T]
 	reach    float64
 	rule     *Rule[T] // the one that the stage has
+	copied   int      // the examples, padding included, that are in cells
 	departed bool     // from the act's script, which is then void
 }
 
@@ -103,21 +104,26 @@ func (k *Kernel[T]) NewPanel(from dataset.Allocator, examples, width int) (*Pane
 // Seat gives seat i to a lane that has begun a stretch, unless it is there already. Its examples must
 // stay the same, and its steps too unless they are all zero. No ‖z‖ may exceed reach.
 func (p *Panel[T]) Seat(i int, l *Lane[T], reach float64) {
-	if p.seats[i].lane == l {
-		return
+	if p.seats[i].lane != l {
+		p.seats[i] = seat[T]{lane: l, reach: reach}
 	}
-	p.seats[i], p.multiplied = seat[T]{lane: l, reach: reach}, 0
-	width, count := len(l.W), len(l.examples)
-	for at := 0; at < (count+sceneRows-1)&^(sceneRows-1); at += windowRows {
+}
+
+// copyScene writes the next scene of a seat's examples to cells. Past their end it repeats the last
+// with a step of zero.
+func (p *Panel[T]) copyScene(i int) {
+	s := &p.seats[i]
+	l, width, count := s.lane, len(s.lane.W), len(s.lane.examples)
+	for at := s.copied; at < s.copied+sceneRows; at += windowRows {
 		columns := unsafe.Slice((*[windowRows][Seats]float32)(unsafe.Pointer(&p.cells[panelCells(at, width)+i])), width+2)
 		var rows [windowRows][]T
 		var y [windowRows]float32
 		for r := range windowRows {
 			e := l.examples[min(at+r, count-1)]
-			if rows[r], y[r] = l.row(e), float32(e.Y()); at+r >= count {
-				y[r] = float32(math.NaN()) // raises no doubt
+			rows[r], y[r] = l.row(e), float32(e.Y())
+			if columns[width][r][0], columns[width+1][r][0] = y[r], y[r]*float32(l.Step(e)); at+r >= count {
+				columns[width+1][r][0] = 0
 			}
-			columns[width][r][0], columns[width+1][r][0] = y[r], y[r]*float32(l.Step(e))
 		}
 		a, b, c, d := rows[0][:width], rows[1][:width], rows[2][:width], rows[3][:width]
 		for j := range columns[:width] {
@@ -126,14 +132,16 @@ func (p *Panel[T]) Seat(i int, l *Lane[T], reach float64) {
 			column[2][0], column[3][0] = y[2]*float32(c[j]), y[3]*float32(d[j])
 		}
 	}
+	s.copied += sceneRows
 }
 
 // Leave empties seat i.
 func (p *Panel[T]) Leave(i int) { p.seats[i].lane = nil }
 
 // Rehearse writes the script of the act that starts at the example from. Each lane with that many
-// examples must have come so far.
-func (p *Panel[T]) Rehearse(from int) {
+// examples must have come so far. If the act has room, it takes in up to so many whole passes, between
+// which nothing else may happen to a lane. It returns how many passes it touches.
+func (p *Panel[T]) Rehearse(from, passes int) int {
 	end := 0
 	for i := range p.seats {
 		if l := p.seats[i].lane; l != nil && len(l.examples) > from {
@@ -143,14 +151,31 @@ func (p *Panel[T]) Rehearse(from int) {
 	}
 	p.from, p.pending, p.updates = from, [windowRows][Seats]float32{}, [Seats]int32{}
 	p.previous = address(&p.cells[panelCells(from, p.columns-1)])
-	for at := from; at < min(end, from+ActRows); at += sceneRows {
-		cells, windows := &p.cells[panelCells(at, p.columns-1)], (min(end-at, sceneRows)+windowRows-1)/windowRows
-		if at >= p.multiplied {
-			panelAssembly.multiplyRows(p.stage, cells, windows)
-			p.multiplied = at + sceneRows
+	p.scenes = work.SpanCount(min(end-from, ActRows), sceneRows)
+	passes = max(min(passes, len(p.script)/work.SpanCount(end, sceneRows)), 1)
+	for pass := range passes {
+		for k := range p.scenes {
+			at := from + k*sceneRows
+			cells := &p.cells[panelCells(at, p.columns-1)]
+			if pass == 0 && p.copyNewcomers(at) {
+				panelAssembly.multiplyRows(p.stage, cells, sceneRows/windowRows)
+			}
+			panelAssembly.rehearse(p.stage, cells, (min(end-at, sceneRows)+windowRows-1)/windowRows, &p.script[pass*p.scenes+k])
 		}
-		panelAssembly.rehearse(p.stage, cells, windows, &p.script[(at-from)/sceneRows])
 	}
+	return passes
+}
+
+// copyNewcomers completes the scene that starts at the given example, and reports whether it had to.
+// A scene at a time, the seats share each visit to memory.
+func (p *Panel[T]) copyNewcomers(at int) (changed bool) {
+	for i := range p.seats {
+		if s := &p.seats[i]; s.lane != nil && s.copied == at {
+			p.copyScene(i)
+			changed = true
+		}
+	}
+	return changed
 }
 
 // enter copies a lane's weights and rule to the stage.
@@ -205,14 +230,14 @@ func (p *Panel[T]) setRule(i int) {
 	p.perScore[i] = float32(exact.Slack[float32](p.columns+12, 0.25))
 }
 
-// Follow advances the lane in seat i until it is Done or the act ends. It needs room for an update
+// Follow advances the lane in seat i until it is Done or the act's given pass ends. It needs room for an update
 // on every row of its stretch.
-func (p *Panel[T]) Follow(i int) {
+func (p *Panel[T]) Follow(i, pass int) {
 	s := &p.seats[i]
 	l, end := s.lane, s.lane.end
 	for stop := min(end, p.from+ActRows); l.next < stop; {
 		start := l.next &^ (sceneRows - 1)
-		found, first, logged := &p.script[(start-p.from)/sceneRows], l.next, l.logged
+		found, first, logged := &p.script[pass*p.scenes+(start-p.from)/sceneRows], l.next, l.logged
 		if !s.departed && found.doubtful[i] == 0 {
 			if panelAssembly.logScript(&l.state, &found.wrong[i], start, stop); l.logged > logged {
 				p.kernel.assembly.apply(&l.state, logged)

@@ -18,9 +18,12 @@ const (
 
 // suitsPanel reports a run that is at the start of an epoch, and would gain from a panel.
 func (r *run[T]) suitsPanel() bool {
-	done := r.history.epochs
-	return r.Order == Cyclic && r.stretch == 0 && !r.counting &&
-		done >= trialEpochs && int64(r.Epochs)-done >= leastPanelEpochs && r.kernel.FitsPanel(&r.Data.trained)
+	h := &r.history
+	if r.Order != Cyclic || r.stretch > 0 || r.counting || h.epochs < trialEpochs || int64(r.Epochs)-h.epochs < leastPanelEpochs {
+		return false
+	}
+	// A run whose mistakes have halved is likely to converge soon, unless it has long been at it.
+	return (2*h.last >= h.counts[0] || h.epochs >= leastPanelEpochs) && r.kernel.FitsPanel(&r.Data.trained)
 }
 
 // cast is the runs in a panel's seats, each of which has begun a pass.
@@ -58,7 +61,7 @@ func (d *driver[T]) sideBySide(ctx context.Context, waiting []*run[T]) (unfinish
 	}
 }
 
-// pass takes every run through its pass, the longest of which has the given rows.
+// pass takes every run through one pass or more, the longest of which has the given rows.
 func (c *cast[T]) pass(ctx context.Context, rows int) (err error) {
 	for i, r := range c.runs {
 		if r == nil {
@@ -72,27 +75,39 @@ func (c *cast[T]) pass(ctx context.Context, rows int) (err error) {
 		c.panel.Seat(i, r.lane, r.Data.reach)
 	}
 	for from := 0; from < rows; from += kernel.ActRows {
-		c.panel.Rehearse(from)
+		passes := c.panel.Rehearse(from, c.passesAhead(rows))
 		for i, r := range c.runs {
-			for more := r != nil && from < r.rows(); more; more = r.lane.Done() && r.nextStretch() {
-				c.panel.Follow(i)
+			for pass := 0; pass < passes && c.runs[i] != nil && err == nil; pass++ {
+				for more := from < r.rows(); more; more = r.lane.Done() && r.nextStretch() {
+					c.panel.Follow(i, pass)
+				}
+				if last := from+kernel.ActRows >= rows; last {
+					err = c.nextPass(ctx, i)
+				}
 			}
 		}
 	}
-	for i := range c.runs {
-		if err := c.nextPass(ctx, i); err != nil {
-			return err
+	return err
+}
+
+// passesAhead returns how many passes may be rehearsed at once: no more than any run has left, and one
+// if a count of errors or a screen might come between them.
+func (c *cast[T]) passesAhead(rows int) int {
+	if c.Rule == Pocket || rows >= screenLeastRows {
+		return 1
+	}
+	passes := c.Epochs
+	for _, r := range c.runs {
+		if r != nil {
+			passes = min(passes, c.Epochs-int(r.history.epochs))
 		}
 	}
-	return nil
+	return passes
 }
 
 // nextPass takes the run in seat i to its next pass over all its rows, or dismisses it at its end.
 func (c *cast[T]) nextPass(ctx context.Context, i int) (err error) {
 	r := c.runs[i]
-	if r == nil {
-		return nil
-	}
 	more := r.nextPass()
 	if more {
 		if more, err = c.passAloneWhile(ctx, r, func(r *run[T]) bool { return r.screen.active }); err != nil {

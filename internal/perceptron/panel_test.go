@@ -62,7 +62,7 @@ func TestARunLeavesAPanelToSkipRows(t *testing.T) {
 		// A far start keeps mistakes common for some epochs, and then they become rare.
 		x := newMatrix(1100, 2, false, r.NormFloat64)
 		p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 1e-4))
-		p.Start = &dataset.Plane{W: []float64{0, 900}}
+		p.Start = &dataset.Plane{W: []float64{0, 2000}}
 		problems = append(problems, p)
 	}
 	checkAgainstTheBook(t, o, problems)
