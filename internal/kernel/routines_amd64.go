@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"unsafe"
+
 	"golang.org/x/sys/cpu"
 
 	"plabatch/internal/dataset"
@@ -32,15 +34,20 @@ func assemblyFor(name Name, elementSize int) *routines {
 	return nil
 }
 
-func longestFor(elementSize int) func(*state) {
+func rulerFor(elementSize int) *rulerRoutines {
 	switch {
 	case !hasAVX2:
 		return nil
 	case elementSize == 4:
-		return longestAVX2F32
+		return &rulerF32
 	}
-	return longestAVX2F64
+	return &rulerF64
 }
+
+var (
+	rulerF32 = rulerRoutines{longestAVX2F32, surveyAVX2F32}
+	rulerF64 = rulerRoutines{longestAVX2F64, surveyAVX2F64}
+)
 
 var panelAssembly = panelRoutines{multiplyRows, rehearse, logScript}
 
@@ -50,6 +57,8 @@ func logScript(s *state, script *uint32, from, stop int)
 
 func longestAVX2F32(s *state)
 func longestAVX2F64(s *state)
+func surveyAVX2F32(s *state, squares, margins unsafe.Pointer)
+func surveyAVX2F64(s *state, squares, margins unsafe.Pointer)
 
 func aloneAVX512F32(s *state)
 func mixedAVX512F32(lanes []*state) int

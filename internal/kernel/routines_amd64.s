@@ -3487,9 +3487,9 @@ vector69:
 // Requires: AVX, FMA3
 TEXT ·longestAVX2F32(SB), NOSPLIT, $0-8
 	MOVQ    s+0(FP), DI
+	VMOVUPS state_scores+0(DI), X4
 	MOVQ    state_visits+0(DI), BX
 	XORL    AX, AX
-	VMOVUPS state_scores+0(DI), X4
 
 window1:
 	MOVL   (BX)(AX*4), R8
@@ -3557,6 +3557,119 @@ tail3:
 	CMPQ         AX, state_end+0(DI)
 	JLT          window1
 	VMOVUPS      X4, state_scores+0(DI)
+	VZEROUPPER
+	RET
+
+// func surveyAVX2F32(s *byte, squares *byte, margins *byte)
+// Requires: AVX, FMA3
+TEXT ·surveyAVX2F32(SB), NOSPLIT, $0-24
+	MOVQ s+0(FP), DI
+	MOVQ squares+8(FP), R12
+	MOVQ margins+16(FP), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_visits+0(DI), BX
+	XORL AX, AX
+
+window4:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail6
+
+vector5:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y0
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y1
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y2
+	VFMADD231PS Y15, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y3
+	VFMADD231PS Y15, Y13, Y7
+	ADDQ        $0x20, CX
+	JNZ         vector5
+
+tail6:
+	VMOVUPS      (SI)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VADDPS       X14, X4, X4
+	VBROADCASTSS state_bias+0(DI), X14
+	VADDPS       X14, X4, X4
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VMOVUPS      X0, (R12)(AX*4)
+	VMOVUPS      X14, (R13)(AX*4)
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window4
 	VZEROUPPER
 	RET
 
@@ -6936,9 +7049,9 @@ vector69:
 // Requires: AVX, FMA3
 TEXT ·longestAVX2F64(SB), NOSPLIT, $0-8
 	MOVQ    s+0(FP), DI
+	VMOVUPS state_scores+0(DI), Y4
 	MOVQ    state_visits+0(DI), BX
 	XORL    AX, AX
-	VMOVUPS state_scores+0(DI), Y4
 
 window1:
 	MOVL   (BX)(AX*4), R8
@@ -7004,6 +7117,115 @@ tail3:
 	CMPQ        AX, state_end+0(DI)
 	JLT         window1
 	VMOVUPS     Y4, state_scores+0(DI)
+	VZEROUPPER
+	RET
+
+// func surveyAVX2F64(s *byte, squares *byte, margins *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·surveyAVX2F64(SB), NOSPLIT, $0-24
+	MOVQ s+0(FP), DI
+	MOVQ squares+8(FP), R12
+	MOVQ margins+16(FP), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_visits+0(DI), BX
+	XORL AX, AX
+
+window4:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail6
+
+vector5:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y0
+	VFMADD231PD Y15, Y13, Y4
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y1
+	VFMADD231PD Y15, Y13, Y5
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y2
+	VFMADD231PD Y15, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y3
+	VFMADD231PD Y15, Y13, Y7
+	ADDQ        $0x20, CX
+	JNZ         vector5
+
+tail6:
+	VMOVUPS      (SI)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y14
+	VADDPD       Y14, Y4, Y4
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VMOVUPS      Y0, (R12)(AX*8)
+	VMOVUPS      Y14, (R13)(AX*8)
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window4
 	VZEROUPPER
 	RET
 

@@ -6,6 +6,6 @@ func assemblyKernels() []Name { return nil }
 
 func assemblyFor(Name, int) *routines { return nil }
 
-func longestFor(int) func(*state) { return nil }
+func rulerFor(int) *rulerRoutines { return nil }
 
 var panelAssembly panelRoutines

@@ -6,7 +6,6 @@ import (
 	"github.com/viterin/vek"
 	"github.com/viterin/vek/vek32"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
@@ -38,11 +37,4 @@ func (l *Lane[T]) advanceOnVek() {
 		}
 		l.pass(e, margin > right)
 	}
-}
-
-// Clears reports whether an example of the stretch surely has y·score > threshold. Within rounding
-// of the threshold it says no.
-func (l *Lane[T]) Clears(e dataset.Example, threshold float64) bool {
-	score := float64(dot(l.W, l.row(e)) + *l.Bias())
-	return e.Y()*score > threshold+exact.Slack[T](len(l.W)+2, l.NormAfter(l.logged)*l.reach)
 }

@@ -284,24 +284,16 @@ func (r *run[T]) endEpoch() {
 	}
 }
 
-// probe goes through the route without learning, and shows found the rows that score under the
-// threshold, a piece at a time. It stops, and returns false, as soon as found does.
-func (r *run[T]) probe(threshold float64, found func(places []int32, passed int) bool) bool {
-	r.lane.SetRule(&kernel.Rule[T]{Threshold: threshold, Integral: r.rule.Integral})
+// everyRowPasses goes through the route without learning, up to the first row that would cause an update.
+func (r *run[T]) everyRowPasses() bool {
+	r.lane.SetRule(&kernel.Rule[T]{Threshold: r.rule.Threshold, Integral: r.rule.Integral})
 	at := 0
 	for _, s := range r.whole.stretches {
-		for at < s.end {
-			// The first pieces are short, so that a probe which fails does so cheaply.
-			r.lane.Begin(r.whole.examples, at, min(s.end, 2*at+128), kernel.MaxRoom, s.reach)
-			r.kernel.Alone(r.lane)
-			if at = r.lane.Next(); !found(r.lane.Updates(), at) {
-				return false
-			}
+		r.lane.Begin(r.whole.examples, at, s.end, 1, s.reach)
+		if r.kernel.Alone(r.lane); len(r.lane.Updates()) > 0 {
+			return false
 		}
+		at = s.end
 	}
 	return true
-}
-
-func (r *run[T]) everyRowPasses() bool {
-	return r.probe(r.rule.Threshold, func(places []int32, _ int) bool { return len(places) == 0 })
 }

@@ -31,10 +31,10 @@ type screen struct {
 
 const (
 	// A screen is tried on enough rows, with enough epochs to go, once mistakes are rare enough.
-	screenLeastRows, screenLeastEpochs, screenRowsPerMistake = 1024, 4, 64
+	screenLeastRows, screenLeastEpochs, screenRowsPerMistake = 1024, 8, 64
 	// It is given up if it lists over one row in screenShare, and made anew when the weights have
 	// grown by screenRenewal, since it would then list fewer.
-	screenShare, screenRenewal = 4, 1.15
+	screenShare, screenRenewal = 4, 1.5
 )
 
 // considerScreen makes or renews the screen at the start of an epoch, if that is likely to pay.
@@ -66,23 +66,11 @@ func (r *run[T]) makeScreen(allowance float64) bool {
 	s := &r.screen
 	s.active, s.places = false, s.places[:0]
 	s.snapshot, s.allowance = r.weights(s.snapshot.W), allowance
-	found := 0
 	ruler := kernel.NewRuler[T](&r.Data.trained)
-	if !r.probe(r.rule.Threshold+allowance*r.Data.reach, func(places []int32, passed int) bool {
-		// The probe took every ‖z‖ for the greatest. Each row's own clears some, but seldom most.
-		if found += len(places); found > 2*(passed+32)/screenShare {
+	for passed, places := range ruler.Near(r.lane, r.route.examples, r.rule.Threshold, allowance, r.Data.reach) {
+		if s.places = append(s.places, places...); len(s.places) > (passed+32)/screenShare {
 			return false
 		}
-		for _, place := range places {
-			e := r.route.examples[place]
-			threshold := r.rule.Threshold + allowance*ruler.Reach([]int32{int32(e.Row())})
-			if !r.lane.Clears(e, threshold) {
-				s.places = append(s.places, place)
-			}
-		}
-		return len(s.places) <= (passed+32)/screenShare
-	}) {
-		return false
 	}
 
 	s.listed = route{s.listed.examples[:0], append(s.listed.starts[:0], 0)}

@@ -4,7 +4,6 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
-	"github.com/mmcloughlin/avo/x86"
 )
 
 // alone emits the loop for one lane. It branches on each window, and so runs ahead while there are
@@ -91,38 +90,5 @@ func (t *target) accumulate() {
 	build.ADDQ(operand.U8(window), at)
 	build.CMPQ(at, count)
 	build.JLT(next)
-	finish()
-}
-
-// longest emits the loop that leaves in scores the greatest ‖x‖² of each place in the window, over
-// the visits up to end, which is a whole number of windows.
-func (t *target) longest() {
-	t.begin("longest", "func(s *byte)")
-	next := t.newLabel("window")
-	const greatest = window
-	build.Load(build.Param("s"), lane)
-	build.MOVQ(field("visits"), visits)
-	build.XORL(at.As32(), at.As32())
-	build.VMOVUPS(field("scores"), t.quad(greatest))
-
-	place(next)
-	locateWindow()
-	zero(window)
-	t.eachVector(func(last bool) {
-		for k, row := range rows {
-			x := t.full(spareB)
-			build.VMOVUPS(cells(row), x)
-			if last {
-				build.VANDPS(field("tail"), x, x)
-			}
-			t.mulAdd(x, x, t.full(k))
-		}
-	})
-	t.sumAcross(0)
-	t.typed(x86.VMAXPS, x86.VMAXPD, t.quad(0), t.quad(greatest), t.quad(greatest))
-	build.ADDQ(operand.U8(window), at)
-	build.CMPQ(at, field("end"))
-	build.JLT(next)
-	build.VMOVUPS(t.quad(greatest), field("scores"))
 	finish()
 }

@@ -25,7 +25,9 @@ func main() {
 			t.apply()
 			t.accumulate()
 		}
-		(&target{vector: 32, element: element}).longest()
+		ruler := &target{vector: 32, element: element, signs: signs}
+		ruler.longest()
+		ruler.survey()
 	}
 	multiplyRows()
 	rehearse()

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+	"github.com/mmcloughlin/avo/x86"
+)
+
+// eachMeasured emits a loop over the visits up to end, which is a whole number of windows. The body finds
+// a window's ‖x‖² in register 0 and, with scored, its w·x in the register after those accumulators.
+func (t *target) eachMeasured(scored bool, body func()) {
+	next := t.newLabel("window")
+	build.MOVQ(field("visits"), visits)
+	build.XORL(at.As32(), at.As32())
+	place(next)
+	locateWindow()
+	if zero(window); scored {
+		zero(2 * window)
+	}
+	t.eachVector(func(last bool) {
+		if scored {
+			build.VMOVUPS(cells(weights), t.full(weightsNow))
+		}
+		for k, row := range rows {
+			x := t.full(spareB)
+			build.VMOVUPS(cells(row), x)
+			if last {
+				build.VANDPS(field("tail"), x, x)
+			}
+			if t.mulAdd(x, x, t.full(k)); scored {
+				t.mulAdd(x, t.full(weightsNow), t.full(window+k))
+			}
+		}
+	})
+	if t.sumAcross(0); scored {
+		t.sumAcross(window)
+	}
+	body()
+	build.ADDQ(operand.U8(window), at)
+	build.CMPQ(at, field("end"))
+	build.JLT(next)
+}
+
+// longest emits the loop that leaves in scores the greatest ‖x‖² of each place in the window.
+func (t *target) longest() {
+	t.begin("longest", "func(s *byte)")
+	greatest := t.quad(window)
+	build.Load(build.Param("s"), lane)
+	build.VMOVUPS(field("scores"), greatest)
+	t.eachMeasured(false, func() { t.typed(x86.VMAXPS, x86.VMAXPD, t.quad(0), greatest, greatest) })
+	build.VMOVUPS(greatest, field("scores"))
+	finish()
+}
+
+// survey emits the loop that writes each visit's ‖x‖² and y·score.
+func (t *target) survey() {
+	t.begin("survey", "func(s *byte, squares, margins *byte)")
+	squares, margins := reg.R12, reg.R13
+	build.Load(build.Param("s"), lane)
+	build.Load(build.Param("squares"), squares)
+	build.Load(build.Param("margins"), margins)
+	build.MOVQ(field("w"), weights)
+	t.eachMeasured(true, func() {
+		t.addBias(window)
+		t.margins(window)
+		build.VMOVUPS(t.quad(0), operand.Mem{Base: squares, Index: at, Scale: uint8(t.element)})
+		build.VMOVUPS(t.quad(spareA), operand.Mem{Base: margins, Index: at, Scale: uint8(t.element)})
+	})
+	finish()
+}
