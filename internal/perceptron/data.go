@@ -114,9 +114,11 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	return nil
 }
 
+func (d *Data) rowBytes() int { return len(d.trained.Bytes()) / d.trained.Rows }
+
 // small reports data whose rows are short, and few enough to stay in cache.
 func (d *Data) small() bool {
-	return len(d.trained.Bytes()) <= min(4<<20, d.trained.Rows*kernel.MixedRowBytes)
+	return d.rowBytes() <= kernel.MixedRowBytes && len(d.trained.Bytes()) <= 4<<20
 }
 
 func (d *Data) block(order []int32, block int) []int32 {

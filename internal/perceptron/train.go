@@ -49,7 +49,7 @@ func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 }
 
 const (
-	// leastTeam is how many models must share small data for one pass over it to beat taking turns.
+	// leastTeam is how many models must share short rows for one pass over them to beat taking turns.
 	leastTeam = 6
 	// pollCells is about how much work goes by between looks at the context.
 	pollCells = 1 << 22
@@ -60,7 +60,8 @@ type driver[T exact.Float] struct {
 	kernel      *kernel.Kernel[T]
 	grams       kernel.Grams
 	gramsOf     *Data
-	rows, cells int // since the last poll
+	team, turns []*kernel.Lane[T] // for stretchInStep
+	rows, cells int               // since the last poll
 }
 
 func newDriver[T exact.Float](t Trainer) *driver[T] {
@@ -130,7 +131,7 @@ func (d *driver[T]) cohorts(problems []*Problem) [][]*Problem {
 }
 
 // inStep takes a cohort through each stretch at the same time, so that its rows are read from
-// memory once. The models that use every row share one kernel call.
+// memory once.
 func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
 	if data := runs[0].Data; data != d.gramsOf {
 		if d.grams, err = kernel.NewGrams[T](d.Memory, &data.trained); err != nil {
@@ -139,7 +140,6 @@ func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
 		d.gramsOf = data
 	}
 	var busy []*run[T]
-	var team []*kernel.Lane[T]
 	for ; len(runs) > 0; runs = slices.DeleteFunc(runs, func(r *run[T]) bool { return !r.nextPass() }) {
 		busy = busy[:0]
 		for _, r := range runs {
@@ -149,21 +149,37 @@ func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
 				return err
 			}
 		}
-		for len(busy) > 0 {
-			team = team[:0]
-			for _, r := range busy {
-				if err := d.poll(ctx, r, r.lane.Remaining()); err != nil {
-					return err
-				}
-				if r.rows() == len(r.Data.places) {
-					team = append(team, r.lane)
-				} else {
-					d.kernel.Alone(r.lane)
-				}
+		for ; len(busy) > 0; busy = slices.DeleteFunc(busy, func(r *run[T]) bool { return !r.nextStretch() }) {
+			if err := d.stretchInStep(ctx, busy); err != nil {
+				return err
 			}
-			d.kernel.Together(team, d.grams)
-			busy = slices.DeleteFunc(busy, func(r *run[T]) bool { return !r.nextStretch() })
 		}
+	}
+	return nil
+}
+
+// stretchInStep takes a cohort through one stretch. The models that use every row share a kernel call,
+// unless they are few and err often. Those take turns, as pairs do.
+func (d *driver[T]) stretchInStep(ctx context.Context, runs []*run[T]) error {
+	d.team, d.turns = d.team[:0], d.turns[:0]
+	for _, r := range runs {
+		if err := d.poll(ctx, r, r.lane.Remaining()); err != nil {
+			return err
+		}
+		whole := r.rows() == len(r.Data.places)
+		switch {
+		case (!whole || len(runs) < leastTeam) && r.streamsShortRows() && !r.quiet():
+			d.turns = append(d.turns, r.lane)
+		case whole:
+			d.team = append(d.team, r.lane)
+		default:
+			d.kernel.Alone(r.lane)
+		}
+	}
+	d.kernel.Together(d.team, d.grams)
+	for len(d.turns) > 0 {
+		done := d.kernel.Mixed(d.turns[:min(len(d.turns), leastTeam)])
+		d.turns = slices.Delete(d.turns, done, done+1)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -97,6 +98,30 @@ func TestALargeTeamFollowsTheBook(t *testing.T) {
 			problems[i].RandomStart, problems[i].Eta = true, 1/float64(i+1)
 		}
 		checkAgainstTheBook(t, o, problems)
+	}
+}
+
+func TestFewModelsAndPairsOnLargeDataFollowTheReference(t *testing.T) {
+	r, o := rand.New(rand.NewPCG(6, 6)), Options{Rule: Pocket, Order: Cyclic, Epochs: 2}
+	x := newMatrix(34000, 16, false, r.NormFloat64)
+	data, labels := prepare(t, Rows{X: x}, o.Order), make([]uint16, x.Rows)
+	for i := range labels {
+		labels[i] = uint16(r.IntN(4))
+	}
+	var problems []Problem
+	for _, task := range [][2]int{{0, dataset.Rest}, {1, dataset.Rest}, {0, 1}, {0, 2}, {2, 3}} {
+		p := plain(data, labels)
+		p.Task.Positive, p.Task.Negative = task[0], task[1]
+		problems = append(problems, p)
+	}
+	if data.small() || data.rowBytes() > streamedRowBytes {
+		t.Fatal("the test needs short rows that exceed the cache")
+	}
+	want := train(t, kernel.Reference, o, problems)
+	for _, name := range kernel.Available() {
+		if got := train(t, name, o, problems); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s:\n got %+v\nwant %+v", name, got, want)
+		}
 	}
 }
 

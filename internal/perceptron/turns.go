@@ -14,6 +14,8 @@ const (
 	mixedLanes = 4
 	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
 	quietRowsPerMistake = 24
+	// streamedRowBytes is the longest row that the processor fetches from memory in time, unasked.
+	streamedRowBytes = 128
 )
 
 // takeTurns keeps a few runs in the kernel at once, and replaces each as it ends. They have begun a
@@ -60,8 +62,15 @@ func lanesFor(data *Data) int {
 	}
 }
 
-// startsQuietPass reports the start of a pass with so few mistakes in view that branching on them
-// is quicker than taking turns.
-func (r *run[T]) startsQuietPass() bool {
-	return r.screen.active || r.stretch == 0 && r.history.epochs > 0 && r.history.last*quietRowsPerMistake < int64(r.rows())
+// quiet reports so few mistakes in view that branching on them is quicker than taking turns.
+func (r *run[T]) quiet() bool {
+	return r.history.epochs > 0 && r.history.last*quietRowsPerMistake < int64(r.rows())
+}
+
+func (r *run[T]) startsQuietPass() bool { return r.screen.active || r.stretch == 0 && r.quiet() }
+
+// streamsShortRows reports a run that can take turns on data of any size. Turns do not prefetch, so its rows
+// must come in the order of memory, as a scaled copy's do in each block.
+func (r *run[T]) streamsShortRows() bool {
+	return r.Data.rowBytes() <= streamedRowBytes && (r.Order == Cyclic || r.Order == Shuffle && r.Data.Scaler != nil)
 }
