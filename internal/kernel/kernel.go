@@ -52,6 +52,7 @@ func Choose(name Name) (Name, error) {
 type routines struct {
 	vector     int // bytes
 	alone      func(s *state)
+	steady     func(s *state)
 	mixed      func(lanes []*state) int
 	together   func(lanes []*state, from int) int
 	apply      func(s *state, from int)
@@ -73,6 +74,16 @@ func New[T exact.Float](name Name) *Kernel[T] {
 func (k *Kernel[T]) Alone(l *Lane[T]) {
 	l.boundError()
 	l.planPrefetch()
+	for end := l.end; k.assembly != nil && l.errsOften() && !l.Done(); l.end = end {
+		k.assembly.steady(&l.state)
+		l.end = min(end, l.next+windowRows) // the window that it stopped at
+		k.branching(l)
+	}
+	k.branching(l)
+}
+
+// branching advances a lane until it is Done, in a loop that branches on each mistake.
+func (k *Kernel[T]) branching(l *Lane[T]) {
 	for !l.Done() {
 		switch {
 		case k.assembly != nil:
@@ -84,6 +95,12 @@ func (k *Kernel[T]) Alone(l *Lane[T]) {
 			l.step()
 		}
 	}
+}
+
+// errsOften reports a lane for which steady is quicker than branching, to judge by its last stretch. Longer
+// rows make steady dearer, and it does not prefetch.
+func (l *Lane[T]) errsOften() bool {
+	return l.mistakeRate > 0.1+float64(l.stride)/800 && l.stride <= StreamedRowBytes && (l.near() || l.inOrder())
 }
 
 // MixedRowBytes is the longest row that Mixed takes.

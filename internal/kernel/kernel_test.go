@@ -83,13 +83,15 @@ func staysInBounds[T exact.Float](t *testing.T) {
 		var want []T
 		for _, name := range slices.Backward(Available()) {
 			k := New[T](name)
-			lanes := make([]*Lane[T], 9)
+			lanes := make([]*Lane[T], 10)
 			for i := range lanes {
 				lanes[i] = k.NewLane(x)
 				lanes[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
 				lanes[i].Begin(examples, 0, len(examples), MaxRoom, reach)
 			}
 			k.Alone(lanes[0])
+			lanes[9].mistakeRate = 1 // for steady
+			k.Alone(lanes[9])
 			grams, err := NewGrams[T](fenced{t}, x)
 			if err != nil {
 				t.Fatal(err)

@@ -67,6 +67,8 @@ type Lane[T exact.Float] struct {
 	// These bound ‖(w, b)‖² at Begin, what an update adds to that, ‖z‖ and |step|.
 	squaredNorm, growth, reach, maxStep float64
 	measured                            float64 // squaredNorm, when it last came from the weights
+	from                                int     // where the stretch began
+	mistakeRate                         float64 // in the last stretch
 	bounded                             bool    // right and wrong are set for this stretch
 }
 
@@ -95,7 +97,7 @@ func (k *Kernel[T]) NewLane(x *dataset.Matrix) *Lane[T] {
 	aim(&l.state, l.cells, x.Width, vector)
 	l.w = unsafe.Pointer(&l.W[-l.first/size])
 	// One rounding a vector; five to sum across and add the bias; and for each of the three updates
-	// that Together may patch in, two in the score and two in the weights that it stands for.
+	// that Together or steady may patch in, two in the score and two in the weights that it stands for.
 	l.depth = -l.first/vector + 1 + 5 + 3*4
 	return l
 }
@@ -139,6 +141,7 @@ func (l *Lane[T]) Begin(examples []dataset.Example, from, to, room int, reach fl
 	}
 	l.examples, l.visits, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
 	l.boundNorm()
+	l.mistakeRate, l.from = float64(l.logged)/float64(l.next-l.from+1), from
 	l.next, l.end, l.logged, l.room = from, to, 0, room
 	l.pendingRow = l.examples[:1][0].Row() * l.stride // the first turn adds zero times it
 
@@ -156,7 +159,7 @@ func (l *Lane[T]) boundError() {
 // setLimits sets the margins between which a row is in doubt.
 //
 // A score's terms total at most ‖(w, b)‖·‖z‖ in size, by Cauchy-Schwarz, and NormAfter bounds the
-// first factor for the whole stretch. Together adds up to three terms of size step·‖z‖². exact.Slack
+// first factor for the whole stretch. Patches add up to three terms of size step·‖z‖². exact.Slack
 // turns that total into a bound for any order of summation, underflow included. If a sum might
 // overflow or a weight is not finite, the bound is infinite, and a NaN score passes neither test:
 // such rows all go to the exact routine.

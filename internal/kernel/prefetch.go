@@ -8,6 +8,8 @@ const (
 	cachedBytes, spanBytes, leadBytes = 16 << 20, 64 << 10, 8 << 10
 	// Short rows in order, within nearBytes, do not repay asking for.
 	shortRowBytes, nearBytes = 256, 4 << 20
+	// StreamedRowBytes is the longest row that the processor fetches in time unasked, if rows come in order.
+	StreamedRowBytes = 128
 	// Alone asks for no more of a row than its first prefetchedBytes. The processor follows on by itself.
 	prefetchedBytes = 512
 )
@@ -29,6 +31,8 @@ func (l *Lane[T]) inOrder() bool {
 	return uint(next[windowRows].Row()-next[0].Row()) <= 2*windowRows
 }
 
+func (l *Lane[T]) near() bool { return len(l.examples)*l.stride <= nearBytes }
+
 // streams reports a lane that reads rows in order, and too many to stay in cache from pass to pass.
 func (l *Lane[T]) streams() bool { return len(l.examples)*l.stride > cachedBytes && l.inOrder() }
 
@@ -41,5 +45,5 @@ func (l *Lane[T]) planPrefetch() {
 	}
 	p.last = len(l.examples) + Lookahead - windowRows*p.gap
 	p.rowEnd = l.first + min(l.stride+(-l.stride&63), prefetchedBytes)
-	p.wanted = l.stride > shortRowBytes || len(l.examples)*l.stride > nearBytes || !l.inOrder()
+	p.wanted = l.stride > shortRowBytes || !l.near() || !l.inOrder()
 }

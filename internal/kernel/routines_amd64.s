@@ -3,7392 +3,6 @@
 #include "textflag.h"
 #include "go_asm.h"
 
-DATA signs32<>+0(SB)/4, $0x80000000
-DATA signs32<>+4(SB)/4, $0x80000000
-DATA signs32<>+8(SB)/4, $0x80000000
-DATA signs32<>+12(SB)/4, $0x80000000
-GLOBL signs32<>(SB), RODATA|NOPTR, $16
-
-// func aloneAVX2F32(s *byte)
-// Requires: AVX, BMI, CMOV, FMA3, MMX+
-TEXT ·aloneAVX2F32(SB), NOSPLIT, $0-8
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_next+0(DI), AX
-
-clean1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail8
-
-vector7:
-	VMOVUPS     (SI)(CX*1), Y13
-	VFMADD231PS (R8)(CX*1), Y13, Y0
-	VFMADD231PS (R9)(CX*1), Y13, Y1
-	VFMADD231PS (R10)(CX*1), Y13, Y2
-	VFMADD231PS (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector7
-
-tail8:
-	VMOVUPS      (SI)(CX*1), Y13
-	VFMADD231PS  (R8)(CX*1), Y13, Y0
-	VFMADD231PS  (R9)(CX*1), Y13, Y1
-	VFMADD231PS  (R10)(CX*1), Y13, Y2
-	VFMADD231PS  (R11)(CX*1), Y13, Y3
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-
-judged2:
-	VMOVDQU   (BX)(AX*4), X14
-	VANDPS    signs32<>+0(SB), X14, X14
-	VXORPS    X0, X14, X14
-	VCMPPS    $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS X15, R12
-	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS X15, R13
-	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
-	JEQ       prefetched4
-	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ      AX, DX
-	ORQ       CX, DX
-	ANDQ      AX, CX
-	SHRQ      $0x02, CX
-	ADDQ      CX, DX
-	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
-	MOVL      (BX)(DX*4), R8
-	ANDL      $0x7fffffff, R8
-	IMULQ     state_stride+0(DI), R8
-	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R9
-	ANDL      $0x7fffffff, R9
-	IMULQ     state_stride+0(DI), R9
-	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R10
-	ANDL      $0x7fffffff, R10
-	IMULQ     state_stride+0(DI), R10
-	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R11
-	ANDL      $0x7fffffff, R11
-	IMULQ     state_stride+0(DI), R11
-	ADDQ      state_x+0(DI), R11
-	MOVQ      state_first+0(DI), CX
-
-prefetch9:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch9
-
-prefetched4:
-	TESTL R12, R12
-	JNZ   found3
-	ADDQ  $0x04, AX
-	CMPQ  AX, state_end+0(DI)
-	JLT   clean1
-
-ended5:
-	MOVQ state_end+0(DI), AX
-
-stop6:
-	MOVQ AX, state_next+0(DI)
-	VZEROUPPER
-	RET
-
-found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended5
-	BTL          R12, R13
-	JCS          stop6
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R15
-	TESTQ        R15, R15
-	JZ           unweighted10
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R15)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted10:
-	VADDSS state_bias+0(DI), X12, X14
-	VMOVSS X14, state_bias+0(DI)
-	ANDL   $0x7fffffff, DX
-	IMULQ  state_stride+0(DI), DX
-	ADDQ   state_x+0(DI), DX
-	INCQ   AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail12
-
-vector11:
-	VMULPS      (DX)(CX*1), Y12, Y13
-	VADDPS      (SI)(CX*1), Y13, Y13
-	VMOVUPS     Y13, (SI)(CX*1)
-	VFMADD231PS (R8)(CX*1), Y13, Y0
-	VFMADD231PS (R9)(CX*1), Y13, Y1
-	VFMADD231PS (R10)(CX*1), Y13, Y2
-	VFMADD231PS (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector11
-
-tail12:
-	VMULPS       (DX)(CX*1), Y12, Y13
-	VANDPS       state_tail+0(DI), Y13, Y13
-	VADDPS       (SI)(CX*1), Y13, Y13
-	VMOVUPS      Y13, (SI)(CX*1)
-	VFMADD231PS  (R8)(CX*1), Y13, Y0
-	VFMADD231PS  (R9)(CX*1), Y13, Y1
-	VFMADD231PS  (R10)(CX*1), Y13, Y2
-	VFMADD231PS  (R11)(CX*1), Y13, Y3
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	MOVQ         state_logged+0(DI), R14
-	CMPQ         R14, state_room+0(DI)
-	JLT          judged2
-	JMP          stop6
-
-// func mixedAVX2F32(lanes []*byte) int
-// Requires: AVX, BMI, FMA3
-TEXT ·mixedAVX2F32(SB), NOSPLIT, $0-32
-	MOVQ lanes_base+0(FP), R13
-	MOVQ (R13), DI
-	MOVQ state_stride+0(DI), R15
-	MOVL $0x80000000, R12
-
-round13:
-	MOVQ    lanes_len+8(FP), R14
-	DECQ    R14
-	PCALIGN $0x40
-
-score14:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	ANDNL        (BX)(AX*4), R12, R8
-	IMULQ        R15, R8
-	ANDNL        4(BX)(AX*4), R12, R9
-	IMULQ        R15, R9
-	ANDNL        8(BX)(AX*4), R12, R10
-	IMULQ        R15, R10
-	ANDNL        12(BX)(AX*4), R12, R11
-	IMULQ        R15, R11
-	MOVQ         state_x+0(DI), CX
-	MOVQ         state_w+0(DI), SI
-	MOVQ         state_pendingRow+0(DI), DX
-	VBROADCASTSS state_pendingStep+0(DI), Y12
-	MOVQ         $0x00000000, state_pendingStep+0(DI)
-	VMULPS       (CX)(DX*1), Y12, Y13
-	VANDPS       state_tail+0(DI), Y13, Y13
-	VADDPS       (SI), Y13, Y13
-	VMOVUPS      Y13, (SI)
-	VMULPS       (CX)(R8*1), Y13, Y0
-	VMULPS       (CX)(R9*1), Y13, Y1
-	VMULPS       (CX)(R10*1), Y13, Y2
-	VMULPS       (CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000020
-	JLE          summed18
-	VMULPS       -32(CX)(DX*1), Y12, Y13
-	VADDPS       -32(SI), Y13, Y13
-	VMOVUPS      Y13, -32(SI)
-	VFMADD231PS  -32(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -32(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -32(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -32(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000040
-	JLE          summed18
-	VMULPS       -64(CX)(DX*1), Y12, Y13
-	VADDPS       -64(SI), Y13, Y13
-	VMOVUPS      Y13, -64(SI)
-	VFMADD231PS  -64(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -64(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -64(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -64(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000060
-	JLE          summed18
-	VMULPS       -96(CX)(DX*1), Y12, Y13
-	VADDPS       -96(SI), Y13, Y13
-	VMOVUPS      Y13, -96(SI)
-	VFMADD231PS  -96(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -96(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -96(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -96(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000080
-	JLE          summed18
-	VMULPS       -128(CX)(DX*1), Y12, Y13
-	VADDPS       -128(SI), Y13, Y13
-	VMOVUPS      Y13, -128(SI)
-	VFMADD231PS  -128(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -128(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -128(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -128(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x000000a0
-	JLE          summed18
-	VMULPS       -160(CX)(DX*1), Y12, Y13
-	VADDPS       -160(SI), Y13, Y13
-	VMOVUPS      Y13, -160(SI)
-	VFMADD231PS  -160(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -160(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -160(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -160(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x000000c0
-	JLE          summed18
-	VMULPS       -192(CX)(DX*1), Y12, Y13
-	VADDPS       -192(SI), Y13, Y13
-	VMOVUPS      Y13, -192(SI)
-	VFMADD231PS  -192(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -192(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -192(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -192(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x000000e0
-	JLE          summed18
-	VMULPS       -224(CX)(DX*1), Y12, Y13
-	VADDPS       -224(SI), Y13, Y13
-	VMOVUPS      Y13, -224(SI)
-	VFMADD231PS  -224(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -224(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -224(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -224(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000100
-	JLE          summed18
-	VMULPS       -256(CX)(DX*1), Y12, Y13
-	VADDPS       -256(SI), Y13, Y13
-	VMOVUPS      Y13, -256(SI)
-	VFMADD231PS  -256(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -256(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -256(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -256(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000120
-	JLE          summed18
-	VMULPS       -288(CX)(DX*1), Y12, Y13
-	VADDPS       -288(SI), Y13, Y13
-	VMOVUPS      Y13, -288(SI)
-	VFMADD231PS  -288(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -288(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -288(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -288(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000140
-	JLE          summed18
-	VMULPS       -320(CX)(DX*1), Y12, Y13
-	VADDPS       -320(SI), Y13, Y13
-	VMOVUPS      Y13, -320(SI)
-	VFMADD231PS  -320(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -320(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -320(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -320(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000160
-	JLE          summed18
-	VMULPS       -352(CX)(DX*1), Y12, Y13
-	VADDPS       -352(SI), Y13, Y13
-	VMOVUPS      Y13, -352(SI)
-	VFMADD231PS  -352(CX)(R8*1), Y13, Y0
-	VFMADD231PS  -352(CX)(R9*1), Y13, Y1
-	VFMADD231PS  -352(CX)(R10*1), Y13, Y2
-	VFMADD231PS  -352(CX)(R11*1), Y13, Y3
-
-summed18:
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VMOVUPS      X14, state_scores+0(DI)
-	DECQ         R14
-	JGE          score14
-	MOVQ         lanes_len+8(FP), R14
-	DECQ         R14
-
-decide15:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	VMOVUPS      state_scores+0(DI), X14
-	XORL         R10, R10
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, R8
-	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS    X15, R9
-	TESTL        R8, R8
-	SETNE        R10
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended16
-	BTL          R8, R9
-	JCS          stop17
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R10, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R10*2), R8
-	VBROADCASTSS state_steps+0(DI)(R8*8), Y12
-	MOVQ         state_rowWeights+0(DI), R9
-	TESTQ        R9, R9
-	JZ           unweighted19
-	MOVL         DX, R8
-	ANDL         $0x7fffffff, R8
-	VBROADCASTSS (R9)(R8*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted19:
-	VADDSS state_bias+0(DI), X12, X14
-	VMOVSS X14, state_bias+0(DI)
-	VMOVSS X12, state_pendingStep+0(DI)
-	ANDNL  DX, R12, DX
-	IMULQ  R15, DX
-	MOVQ   DX, state_pendingRow+0(DI)
-	ADDQ   R10, AX
-	MOVQ   AX, state_next+0(DI)
-	DECQ   R14
-	JGE    decide15
-	JMP    round13
-
-ended16:
-	MOVQ state_end+0(DI), AX
-
-stop17:
-	MOVQ AX, state_next+0(DI)
-	MOVQ R14, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func togetherAVX2F32(lanes []*byte, from int) int
-// Requires: AVX, BMI, BMI2, CMOV, FMA3, MMX+
-TEXT ·togetherAVX2F32(SB), NOSPLIT, $168-40
-	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 160(SP)
-
-window20:
-	XORL    R13, R13
-	XORL    R12, R12
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ    AX, DX
-	ORQ     CX, DX
-	ANDQ    AX, CX
-	SHRQ    $0x02, CX
-	ADDQ    CX, DX
-	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
-	MOVL    (BX)(DX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	ADDQ    state_first+0(DI), R8
-	MOVQ    R8, 128(SP)
-	ADDQ    state_first+0(DI), R9
-	MOVQ    R9, 136(SP)
-	ADDQ    state_first+0(DI), R10
-	MOVQ    R10, 144(SP)
-	ADDQ    state_first+0(DI), R11
-	MOVQ    R11, 152(SP)
-	XORL    R14, R14
-	MOVL    (BX)(AX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	MOVL    4(BX)(AX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	MOVL    8(BX)(AX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	MOVL    12(BX)(AX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few21
-
-tiles25:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one26
-	JEQ     pair27
-	CMPQ    CX, $0x04
-	JEQ     pair27
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (BX)(CX*1), Y14
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile28
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X4, X4
-	VMOVUPS      X4, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y9, Y8, Y14
-	VUNPCKLPS    Y9, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VUNPCKHPS    Y11, Y10, Y14
-	VUNPCKLPS    Y11, Y10, Y10
-	VADDPS       Y14, Y10, Y10
-	VUNPCKHPD    Y10, Y8, Y14
-	VUNPCKLPD    Y10, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X14
-	VADDPS       X14, X8, X8
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X8, X8
-	VMOVUPS      X8, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X8, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles25
-
-pair27:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile29
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X4, X4
-	VMOVUPS      X4, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles25
-
-one26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile30:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile30
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles25
-
-few21:
-tiles31:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one32
-	JEQ     pair33
-	CMPQ    CX, $0x04
-	JEQ     pair33
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile34:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (BX)(CX*1), Y14
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile34
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X4, X4
-	VMOVUPS      X4, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y9, Y8, Y14
-	VUNPCKLPS    Y9, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VUNPCKHPS    Y11, Y10, Y14
-	VUNPCKLPS    Y11, Y10, Y10
-	VADDPS       Y14, Y10, Y10
-	VUNPCKHPD    Y10, Y8, Y14
-	VUNPCKLPD    Y10, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X14
-	VADDPS       X14, X8, X8
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X8, X8
-	VMOVUPS      X8, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X8, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles31
-
-pair33:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile35:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile35
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X4, X4
-	VMOVUPS      X4, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles31
-
-one32:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile36:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile36
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, state_scores+0(DI)
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X0, X14, X14
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles31
-
-scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x10, SI, SI
-	ADDQ    state_grams+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), X0
-	VMOVUPS X0, (SP)
-	VMOVUPS 32(SI), X0
-	VMOVUPS X0, 32(SP)
-	VMOVUPS 48(SI), X0
-	VMOVUPS X0, 64(SP)
-	JMP     gram38
-
-missed37:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail40
-
-vector39:
-	VMOVUPS     (R8)(CX*1), Y12
-	VMOVUPS     (R9)(CX*1), Y13
-	VFMADD231PS Y13, Y12, Y1
-	VMOVUPS     (R10)(CX*1), Y14
-	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PS Y15, Y12, Y3
-	VFMADD231PS Y15, Y13, Y7
-	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $0x20, CX
-	JNZ         vector39
-
-tail40:
-	VMOVUPS      (R8)(CX*1), Y12
-	VANDPS       state_tail+0(DI), Y12, Y12
-	VMOVUPS      (R9)(CX*1), Y13
-	VANDPS       state_tail+0(DI), Y13, Y13
-	VFMADD231PS  Y13, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y14
-	VANDPS       state_tail+0(DI), Y14, Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VFMADD231PS  Y14, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VMOVUPS      X0, (SP)
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VMOVUPS      X4, 32(SP)
-	VUNPCKHPS    Y9, Y8, Y14
-	VUNPCKLPS    Y9, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VUNPCKHPS    Y11, Y10, Y14
-	VUNPCKLPS    Y11, Y10, Y10
-	VADDPS       Y14, Y10, Y10
-	VUNPCKHPD    Y10, Y8, Y14
-	VUNPCKLPD    Y10, Y8, Y8
-	VADDPS       Y14, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X14
-	VADDPS       X14, X8, X8
-	VMOVUPS      X8, 64(SP)
-	CMPQ         state_grams+0(DI), $0x00
-	JEQ          gram38
-	MOVQ         R15, AX
-	MOVL         (BX)(AX*4), SI
-	ANDL         $0x7ffffffc, SI
-	IMUL3Q       $0x10, SI, SI
-	ADDQ         state_grams+0(DI), SI
-	VMOVDQU      (BX)(AX*4), X0
-	VPADDD       X0, X0, X0
-	VMOVDQU      X0, (SI)
-	VMOVUPS      (SP), X0
-	VMOVUPS      X0, 16(SI)
-	VMOVUPS      32(SP), X0
-	VMOVUPS      X0, 32(SI)
-	VMOVUPS      64(SP), X0
-	VMOVUPS      X0, 48(SI)
-
-gram38:
-	VMOVUPS X0, 96(SP)
-
-lane41:
-	TZCNTQ    R12, R8
-	MOVQ      lanes_len+8(FP), AX
-	SUBQ      R8, AX
-	MOVQ      lanes_base+0(FP), DI
-	MOVQ      -8(DI)(AX*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_w+0(DI), SI
-	VMOVUPS   state_scores+0(DI), X0
-	MOVQ      R15, AX
-	VMOVDQU   (BX)(AX*4), X14
-	VANDPS    signs32<>+0(SB), X14, X14
-	VXORPS    X0, X14, X14
-	VCMPPS    $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS X15, R8
-	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS X15, R9
-
-again42:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
-	BTL          R14, R9
-	JCS          unsure43
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VBROADCASTSS state_steps+16(DI)(R10*8), Y12
-	MOVQ         state_rowWeights+0(DI), R11
-	TESTQ        R11, R11
-	JZ           unweighted45
-	MOVL         DX, R10
-	ANDL         $0x7fffffff, R10
-	VBROADCASTSS (R11)(R10*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted45:
-	VADDSS      state_bias+0(DI), X12, X14
-	VMOVSS      X14, state_bias+0(DI)
-	ANDL        $0x7fffffff, DX
-	IMULQ       state_stride+0(DI), DX
-	ADDQ        state_x+0(DI), DX
-	MOVL        $-2, R13
-	SHLXL       R14, R13, R13
-	SHLL        $0x05, R14
-	VADDPS      X12, X0, X0
-	VFMADD231PS (SP)(R14*1), X12, X0
-	MOVQ        R15, AX
-	VMOVDQU     (BX)(AX*4), X14
-	VANDPS      signs32<>+0(SB), X14, X14
-	VXORPS      X0, X14, X14
-	VCMPPS      $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS   X15, R8
-	VCMPPS      $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS   X15, R9
-	MOVQ        state_first+0(DI), CX
-	TESTQ       CX, CX
-	JZ          tail47
-
-vector46:
-	VMULPS  (DX)(CX*1), Y12, Y13
-	VADDPS  (SI)(CX*1), Y13, Y13
-	VMOVUPS Y13, (SI)(CX*1)
-	ADDQ    $0x20, CX
-	JNZ     vector46
-
-tail47:
-	VMULPS  (DX)(CX*1), Y12, Y13
-	VANDPS  state_tail+0(DI), Y13, Y13
-	VADDPS  (SI)(CX*1), Y13, Y13
-	VMOVUPS Y13, (SI)(CX*1)
-	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
-
-unsure43:
-	MOVQ AX, state_next+0(DI)
-	MOVB $0x01, state_unsure+0(DI)
-	INCQ 160(SP)
-
-settled44:
-	BLSRQ R12, R12
-	JNZ   lane41
-
-advance23:
-	ADDQ $0x04, R15
-	CMPQ 160(SP), $0x00
-	JNE  stop24
-	CMPQ R15, state_end+0(DI)
-	JLT  window20
-
-stop24:
-	MOVQ R15, ret+32(FP)
-	VZEROUPPER
-	RET
-
-// func applyAVX2F32(s *byte, from int)
-// Requires: AVX
-TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R13
-	MOVQ state_w+0(DI), SI
-	MOVQ state_first+0(DI), CX
-
-run48:
-	MOVQ    from+8(FP), R12
-	VMOVSS  state_bias+0(DI), X8
-	MOVQ    state_x+0(DI), R15
-	ADDQ    CX, R15
-	CMPQ    CX, $-224
-	JGT     shorter51
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-	VMOVUPS 96(SI)(CX*1), Y3
-	VMOVUPS 128(SI)(CX*1), Y4
-	VMOVUPS 160(SI)(CX*1), Y5
-	VMOVUPS 192(SI)(CX*1), Y6
-	VMOVUPS 224(SI)(CX*1), Y7
-
-update50:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted52
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted52:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y0, Y0
-	VMULPS  32(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y1, Y1
-	VMULPS  64(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y2, Y2
-	VMULPS  96(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y3, Y3
-	VMULPS  128(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y4, Y4
-	VMULPS  160(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y5, Y5
-	VMULPS  192(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y6, Y6
-	VMULPS  224(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y7, Y7
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update50
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	VMOVUPS Y3, 96(SI)(CX*1)
-	VMOVUPS Y4, 128(SI)(CX*1)
-	VMOVUPS Y5, 160(SI)(CX*1)
-	VMOVUPS Y6, 192(SI)(CX*1)
-	VMOVUPS Y7, 224(SI)(CX*1)
-	ADDQ    $0x00000100, CX
-	JLE     run48
-	JMP     applied49
-
-shorter51:
-	CMPQ    CX, $-160
-	JGT     shorter54
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-	VMOVUPS 96(SI)(CX*1), Y3
-	VMOVUPS 128(SI)(CX*1), Y4
-	VMOVUPS 160(SI)(CX*1), Y5
-
-update53:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted55
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted55:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y0, Y0
-	VMULPS  32(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y1, Y1
-	VMULPS  64(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y2, Y2
-	VMULPS  96(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y3, Y3
-	VMULPS  128(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y4, Y4
-	VMULPS  160(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y5, Y5
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update53
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	VMOVUPS Y3, 96(SI)(CX*1)
-	VMOVUPS Y4, 128(SI)(CX*1)
-	VMOVUPS Y5, 160(SI)(CX*1)
-	ADDQ    $0x000000c0, CX
-	JLE     run48
-	JMP     applied49
-
-shorter54:
-	CMPQ    CX, $-96
-	JGT     shorter57
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-	VMOVUPS 96(SI)(CX*1), Y3
-
-update56:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted58
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted58:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y0, Y0
-	VMULPS  32(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y1, Y1
-	VMULPS  64(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y2, Y2
-	VMULPS  96(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y3, Y3
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update56
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	VMOVUPS Y3, 96(SI)(CX*1)
-	ADDQ    $0x00000080, CX
-	JLE     run48
-	JMP     applied49
-
-shorter57:
-	CMPQ    CX, $-64
-	JGT     shorter60
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-
-update59:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted61
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted61:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y0, Y0
-	VMULPS  32(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y1, Y1
-	VMULPS  64(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y2, Y2
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update59
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	ADDQ    $0x00000060, CX
-	JLE     run48
-	JMP     applied49
-
-shorter60:
-	CMPQ    CX, $-32
-	JGT     shorter63
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-
-update62:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted64
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted64:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y0, Y0
-	VMULPS  32(R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y1, Y1
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update62
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	ADDQ    $0x00000040, CX
-	JLE     run48
-	JMP     applied49
-
-shorter63:
-	CMPQ    CX, $+0
-	JGT     shorter66
-	VMOVUPS (SI)(CX*1), Y0
-
-update65:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted67
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Y14
-	VMULPS       Y14, Y12, Y12
-
-unweighted67:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Y12, Y14
-	VADDPS  Y14, Y0, Y0
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update65
-	VMOVUPS Y0, (SI)(CX*1)
-	ADDQ    $0x00000020, CX
-	JLE     run48
-	JMP     applied49
-
-shorter66:
-applied49:
-	VMOVSS  X8, state_bias+0(DI)
-	VMOVUPS state_tail+0(DI), Y14
-	VANDPS  (SI), Y14, Y14
-	VMOVUPS Y14, (SI)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX2F32(s *byte, sum *float64, examples *uint32, factors []float64)
-// Requires: AVX
-TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ s+0(FP), DI
-	MOVQ factors_base+24(FP), R12
-	MOVQ factors_len+32(FP), R13
-	MOVQ examples+16(FP), BX
-	XORL AX, AX
-
-window68:
-	MOVQ         sum+8(FP), SI
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD (R12)(AX*8), Y0
-	VBROADCASTSD 8(R12)(AX*8), Y1
-	VBROADCASTSD 16(R12)(AX*8), Y2
-	VBROADCASTSD 24(R12)(AX*8), Y3
-	MOVQ         state_first+0(DI), CX
-
-vector69:
-	VMOVUPD   (SI), Y15
-	VCVTPS2PD (R8)(CX*1), Y14
-	VMULPD    Y14, Y0, Y14
-	VADDPD    Y14, Y15, Y15
-	VCVTPS2PD (R9)(CX*1), Y14
-	VMULPD    Y14, Y1, Y14
-	VADDPD    Y14, Y15, Y15
-	VCVTPS2PD (R10)(CX*1), Y14
-	VMULPD    Y14, Y2, Y14
-	VADDPD    Y14, Y15, Y15
-	VCVTPS2PD (R11)(CX*1), Y14
-	VMULPD    Y14, Y3, Y14
-	VADDPD    Y14, Y15, Y15
-	VMOVUPD   Y15, (SI)
-	VMOVUPD   32(SI), Y15
-	VCVTPS2PD 16(R8)(CX*1), Y14
-	VMULPD    Y14, Y0, Y14
-	VADDPD    Y14, Y15, Y15
-	VCVTPS2PD 16(R9)(CX*1), Y14
-	VMULPD    Y14, Y1, Y14
-	VADDPD    Y14, Y15, Y15
-	VCVTPS2PD 16(R10)(CX*1), Y14
-	VMULPD    Y14, Y2, Y14
-	VADDPD    Y14, Y15, Y15
-	VCVTPS2PD 16(R11)(CX*1), Y14
-	VMULPD    Y14, Y3, Y14
-	VADDPD    Y14, Y15, Y15
-	VMOVUPD   Y15, 32(SI)
-	ADDQ      $0x00000040, SI
-	ADDQ      $0x20, CX
-	JLE       vector69
-	ADDQ      $0x04, AX
-	CMPQ      AX, R13
-	JLT       window68
-	VZEROUPPER
-	RET
-
-// func aloneAVX512F32(s *byte)
-// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV, MMX+
-TEXT ·aloneAVX512F32(SB), NOSPLIT, $0-8
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_next+0(DI), AX
-
-clean1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail8
-
-vector7:
-	VMOVUPS     (SI)(CX*1), Z13
-	VFMADD231PS (R8)(CX*1), Z13, Z0
-	VFMADD231PS (R9)(CX*1), Z13, Z1
-	VFMADD231PS (R10)(CX*1), Z13, Z2
-	VFMADD231PS (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector7
-
-tail8:
-	VMOVUPS       (SI)(CX*1), Z13
-	VFMADD231PS   (R8)(CX*1), Z13, Z0
-	VFMADD231PS   (R9)(CX*1), Z13, Z1
-	VFMADD231PS   (R10)(CX*1), Z13, Z2
-	VFMADD231PS   (R11)(CX*1), Z13, Z3
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-
-judged2:
-	VMOVDQU   (BX)(AX*4), X14
-	VANDPS    signs32<>+0(SB), X14, X14
-	VXORPS    X0, X14, X14
-	VCMPPS    $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS X15, R12
-	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS X15, R13
-	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
-	JEQ       prefetched4
-	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ      AX, DX
-	ORQ       CX, DX
-	ANDQ      AX, CX
-	SHRQ      $0x02, CX
-	ADDQ      CX, DX
-	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
-	MOVL      (BX)(DX*4), R8
-	ANDL      $0x7fffffff, R8
-	IMULQ     state_stride+0(DI), R8
-	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R9
-	ANDL      $0x7fffffff, R9
-	IMULQ     state_stride+0(DI), R9
-	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R10
-	ANDL      $0x7fffffff, R10
-	IMULQ     state_stride+0(DI), R10
-	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R11
-	ANDL      $0x7fffffff, R11
-	IMULQ     state_stride+0(DI), R11
-	ADDQ      state_x+0(DI), R11
-	MOVQ      state_first+0(DI), CX
-
-prefetch9:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch9
-
-prefetched4:
-	TESTL R12, R12
-	JNZ   found3
-	ADDQ  $0x04, AX
-	CMPQ  AX, state_end+0(DI)
-	JLT   clean1
-
-ended5:
-	MOVQ state_end+0(DI), AX
-
-stop6:
-	MOVQ AX, state_next+0(DI)
-	VZEROUPPER
-	RET
-
-found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended5
-	BTL          R12, R13
-	JCS          stop6
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R15
-	TESTQ        R15, R15
-	JZ           unweighted10
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R15)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted10:
-	VADDSS state_bias+0(DI), X12, X14
-	VMOVSS X14, state_bias+0(DI)
-	ANDL   $0x7fffffff, DX
-	IMULQ  state_stride+0(DI), DX
-	ADDQ   state_x+0(DI), DX
-	INCQ   AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail12
-
-vector11:
-	VMULPS      (DX)(CX*1), Z12, Z13
-	VADDPS      (SI)(CX*1), Z13, Z13
-	VMOVUPS     Z13, (SI)(CX*1)
-	VFMADD231PS (R8)(CX*1), Z13, Z0
-	VFMADD231PS (R9)(CX*1), Z13, Z1
-	VFMADD231PS (R10)(CX*1), Z13, Z2
-	VFMADD231PS (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector11
-
-tail12:
-	VMULPS        (DX)(CX*1), Z12, Z13
-	VANDPS        state_tail+0(DI), Z13, Z13
-	VADDPS        (SI)(CX*1), Z13, Z13
-	VMOVUPS       Z13, (SI)(CX*1)
-	VFMADD231PS   (R8)(CX*1), Z13, Z0
-	VFMADD231PS   (R9)(CX*1), Z13, Z1
-	VFMADD231PS   (R10)(CX*1), Z13, Z2
-	VFMADD231PS   (R11)(CX*1), Z13, Z3
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	MOVQ          state_logged+0(DI), R14
-	CMPQ          R14, state_room+0(DI)
-	JLT           judged2
-	JMP           stop6
-
-// func mixedAVX512F32(lanes []*byte) int
-// Requires: AVX, AVX512DQ, AVX512F, BMI
-TEXT ·mixedAVX512F32(SB), NOSPLIT, $0-32
-	MOVQ lanes_base+0(FP), R13
-	MOVQ (R13), DI
-	MOVQ state_stride+0(DI), R15
-	MOVL $0x80000000, R12
-
-round13:
-	MOVQ    lanes_len+8(FP), R14
-	DECQ    R14
-	PCALIGN $0x40
-
-score14:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	ANDNL        (BX)(AX*4), R12, R8
-	IMULQ        R15, R8
-	ANDNL        4(BX)(AX*4), R12, R9
-	IMULQ        R15, R9
-	ANDNL        8(BX)(AX*4), R12, R10
-	IMULQ        R15, R10
-	ANDNL        12(BX)(AX*4), R12, R11
-	IMULQ        R15, R11
-	MOVQ         state_x+0(DI), CX
-	MOVQ         state_w+0(DI), SI
-	MOVQ         state_pendingRow+0(DI), DX
-	VBROADCASTSS state_pendingStep+0(DI), Z12
-	MOVQ         $0x00000000, state_pendingStep+0(DI)
-	VMULPS       (CX)(DX*1), Z12, Z13
-	VANDPS       state_tail+0(DI), Z13, Z13
-	VADDPS       (SI), Z13, Z13
-	VMOVUPS      Z13, (SI)
-	VMULPS       (CX)(R8*1), Z13, Z0
-	VMULPS       (CX)(R9*1), Z13, Z1
-	VMULPS       (CX)(R10*1), Z13, Z2
-	VMULPS       (CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000040
-	JLE          summed18
-	VMULPS       -64(CX)(DX*1), Z12, Z13
-	VADDPS       -64(SI), Z13, Z13
-	VMOVUPS      Z13, -64(SI)
-	VFMADD231PS  -64(CX)(R8*1), Z13, Z0
-	VFMADD231PS  -64(CX)(R9*1), Z13, Z1
-	VFMADD231PS  -64(CX)(R10*1), Z13, Z2
-	VFMADD231PS  -64(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000080
-	JLE          summed18
-	VMULPS       -128(CX)(DX*1), Z12, Z13
-	VADDPS       -128(SI), Z13, Z13
-	VMOVUPS      Z13, -128(SI)
-	VFMADD231PS  -128(CX)(R8*1), Z13, Z0
-	VFMADD231PS  -128(CX)(R9*1), Z13, Z1
-	VFMADD231PS  -128(CX)(R10*1), Z13, Z2
-	VFMADD231PS  -128(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x000000c0
-	JLE          summed18
-	VMULPS       -192(CX)(DX*1), Z12, Z13
-	VADDPS       -192(SI), Z13, Z13
-	VMOVUPS      Z13, -192(SI)
-	VFMADD231PS  -192(CX)(R8*1), Z13, Z0
-	VFMADD231PS  -192(CX)(R9*1), Z13, Z1
-	VFMADD231PS  -192(CX)(R10*1), Z13, Z2
-	VFMADD231PS  -192(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000100
-	JLE          summed18
-	VMULPS       -256(CX)(DX*1), Z12, Z13
-	VADDPS       -256(SI), Z13, Z13
-	VMOVUPS      Z13, -256(SI)
-	VFMADD231PS  -256(CX)(R8*1), Z13, Z0
-	VFMADD231PS  -256(CX)(R9*1), Z13, Z1
-	VFMADD231PS  -256(CX)(R10*1), Z13, Z2
-	VFMADD231PS  -256(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000140
-	JLE          summed18
-	VMULPS       -320(CX)(DX*1), Z12, Z13
-	VADDPS       -320(SI), Z13, Z13
-	VMOVUPS      Z13, -320(SI)
-	VFMADD231PS  -320(CX)(R8*1), Z13, Z0
-	VFMADD231PS  -320(CX)(R9*1), Z13, Z1
-	VFMADD231PS  -320(CX)(R10*1), Z13, Z2
-	VFMADD231PS  -320(CX)(R11*1), Z13, Z3
-
-summed18:
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VMOVUPS       X14, state_scores+0(DI)
-	DECQ          R14
-	JGE           score14
-	MOVQ          lanes_len+8(FP), R14
-	DECQ          R14
-
-decide15:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	VMOVUPS      state_scores+0(DI), X14
-	XORL         R10, R10
-	VCMPPS       $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS    X15, R8
-	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS    X15, R9
-	TESTL        R8, R8
-	SETNE        R10
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended16
-	BTL          R8, R9
-	JCS          stop17
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R10, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R10*2), R8
-	VBROADCASTSS state_steps+0(DI)(R8*8), Z12
-	MOVQ         state_rowWeights+0(DI), R9
-	TESTQ        R9, R9
-	JZ           unweighted19
-	MOVL         DX, R8
-	ANDL         $0x7fffffff, R8
-	VBROADCASTSS (R9)(R8*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted19:
-	VADDSS state_bias+0(DI), X12, X14
-	VMOVSS X14, state_bias+0(DI)
-	VMOVSS X12, state_pendingStep+0(DI)
-	ANDNL  DX, R12, DX
-	IMULQ  R15, DX
-	MOVQ   DX, state_pendingRow+0(DI)
-	ADDQ   R10, AX
-	MOVQ   AX, state_next+0(DI)
-	DECQ   R14
-	JGE    decide15
-	JMP    round13
-
-ended16:
-	MOVQ state_end+0(DI), AX
-
-stop17:
-	MOVQ AX, state_next+0(DI)
-	MOVQ R14, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func togetherAVX512F32(lanes []*byte, from int) int
-// Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, CMOV, FMA3, MMX+
-TEXT ·togetherAVX512F32(SB), NOSPLIT, $168-40
-	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 160(SP)
-
-window20:
-	XORL    R13, R13
-	XORL    R12, R12
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ    AX, DX
-	ORQ     CX, DX
-	ANDQ    AX, CX
-	SHRQ    $0x02, CX
-	ADDQ    CX, DX
-	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
-	MOVL    (BX)(DX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	ADDQ    state_first+0(DI), R8
-	MOVQ    R8, 128(SP)
-	ADDQ    state_first+0(DI), R9
-	MOVQ    R9, 136(SP)
-	ADDQ    state_first+0(DI), R10
-	MOVQ    R10, 144(SP)
-	ADDQ    state_first+0(DI), R11
-	MOVQ    R11, 152(SP)
-	XORL    R14, R14
-	MOVL    (BX)(AX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	MOVL    4(BX)(AX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	MOVL    8(BX)(AX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	MOVL    12(BX)(AX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few21
-
-tiles25:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one26
-	JEQ     pair27
-	CMPQ    CX, $0x04
-	JEQ     pair27
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (BX)(CX*1), Z14
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VFMADD231PS   Z15, Z13, Z4
-	VFMADD231PS   Z15, Z14, Z8
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VFMADD231PS   Z15, Z13, Z5
-	VFMADD231PS   Z15, Z14, Z9
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VFMADD231PS   Z15, Z13, Z6
-	VFMADD231PS   Z15, Z14, Z10
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	VFMADD231PS   Z15, Z13, Z7
-	VFMADD231PS   Z15, Z14, Z11
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile28
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPS        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPS        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPS        Y14, Y7, Y7
-	VUNPCKHPS     Y5, Y4, Y14
-	VUNPCKLPS     Y5, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VUNPCKHPS     Y7, Y6, Y14
-	VUNPCKLPS     Y7, Y6, Y6
-	VADDPS        Y14, Y6, Y6
-	VUNPCKHPD     Y6, Y4, Y14
-	VUNPCKLPD     Y6, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X14
-	VADDPS        X14, X4, X4
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X4, X4
-	VMOVUPS       X4, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X4, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPS        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPS        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPS        Y14, Y11, Y11
-	VUNPCKHPS     Y9, Y8, Y14
-	VUNPCKLPS     Y9, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VUNPCKHPS     Y11, Y10, Y14
-	VUNPCKLPS     Y11, Y10, Y10
-	VADDPS        Y14, Y10, Y10
-	VUNPCKHPD     Y10, Y8, Y14
-	VUNPCKLPD     Y10, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF128  $0x01, Y8, X14
-	VADDPS        X14, X8, X8
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X8, X8
-	VMOVUPS       X8, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X8, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles25
-
-pair27:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VFMADD231PS   Z15, Z13, Z4
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VFMADD231PS   Z15, Z13, Z5
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VFMADD231PS   Z15, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	VFMADD231PS   Z15, Z13, Z7
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile29
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPS        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPS        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPS        Y14, Y7, Y7
-	VUNPCKHPS     Y5, Y4, Y14
-	VUNPCKLPS     Y5, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VUNPCKHPS     Y7, Y6, Y14
-	VUNPCKLPS     Y7, Y6, Y6
-	VADDPS        Y14, Y6, Y6
-	VUNPCKHPD     Y6, Y4, Y14
-	VUNPCKLPD     Y6, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X14
-	VADDPS        X14, X4, X4
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X4, X4
-	VMOVUPS       X4, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X4, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles25
-
-one26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile30:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile30
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles25
-
-few21:
-tiles31:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one32
-	JEQ     pair33
-	CMPQ    CX, $0x04
-	JEQ     pair33
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile34:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (BX)(CX*1), Z14
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VFMADD231PS   Z15, Z13, Z4
-	VFMADD231PS   Z15, Z14, Z8
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VFMADD231PS   Z15, Z13, Z5
-	VFMADD231PS   Z15, Z14, Z9
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VFMADD231PS   Z15, Z13, Z6
-	VFMADD231PS   Z15, Z14, Z10
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	VFMADD231PS   Z15, Z13, Z7
-	VFMADD231PS   Z15, Z14, Z11
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile34
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPS        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPS        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPS        Y14, Y7, Y7
-	VUNPCKHPS     Y5, Y4, Y14
-	VUNPCKLPS     Y5, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VUNPCKHPS     Y7, Y6, Y14
-	VUNPCKLPS     Y7, Y6, Y6
-	VADDPS        Y14, Y6, Y6
-	VUNPCKHPD     Y6, Y4, Y14
-	VUNPCKLPD     Y6, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X14
-	VADDPS        X14, X4, X4
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X4, X4
-	VMOVUPS       X4, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X4, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPS        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPS        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPS        Y14, Y11, Y11
-	VUNPCKHPS     Y9, Y8, Y14
-	VUNPCKLPS     Y9, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VUNPCKHPS     Y11, Y10, Y14
-	VUNPCKLPS     Y11, Y10, Y10
-	VADDPS        Y14, Y10, Y10
-	VUNPCKHPD     Y10, Y8, Y14
-	VUNPCKLPD     Y10, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF128  $0x01, Y8, X14
-	VADDPS        X14, X8, X8
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X8, X8
-	VMOVUPS       X8, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X8, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles31
-
-pair33:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile35:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VFMADD231PS   Z15, Z13, Z4
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VFMADD231PS   Z15, Z13, Z5
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VFMADD231PS   Z15, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	VFMADD231PS   Z15, Z13, Z7
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile35
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPS        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPS        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPS        Y14, Y7, Y7
-	VUNPCKHPS     Y5, Y4, Y14
-	VUNPCKLPS     Y5, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VUNPCKHPS     Y7, Y6, Y14
-	VUNPCKLPS     Y7, Y6, Y6
-	VADDPS        Y14, Y6, Y6
-	VUNPCKHPD     Y6, Y4, Y14
-	VUNPCKLPD     Y6, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X14
-	VADDPS        X14, X4, X4
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X4, X4
-	VMOVUPS       X4, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X4, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles31
-
-one32:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile36:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z0
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z2
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PS   Z15, Z12, Z3
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile36
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VBROADCASTSS  state_bias+0(DI), X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, state_scores+0(DI)
-	VMOVDQU       (BX)(AX*4), X14
-	VANDPS        signs32<>+0(SB), X14, X14
-	VXORPS        X0, X14, X14
-	VCMPPS        $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS     X15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles31
-
-scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x10, SI, SI
-	ADDQ    state_grams+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), X0
-	VMOVUPS X0, (SP)
-	VMOVUPS 32(SI), X0
-	VMOVUPS X0, 32(SP)
-	VMOVUPS 48(SI), X0
-	VMOVUPS X0, 64(SP)
-	JMP     gram38
-
-missed37:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail40
-
-vector39:
-	VMOVUPS     (R8)(CX*1), Z12
-	VMOVUPS     (R9)(CX*1), Z13
-	VFMADD231PS Z13, Z12, Z1
-	VMOVUPS     (R10)(CX*1), Z14
-	VFMADD231PS Z14, Z12, Z2
-	VFMADD231PS Z14, Z13, Z6
-	VMOVUPS     (R11)(CX*1), Z15
-	VFMADD231PS Z15, Z12, Z3
-	VFMADD231PS Z15, Z13, Z7
-	VFMADD231PS Z15, Z14, Z11
-	ADDQ        $0x40, CX
-	JNZ         vector39
-
-tail40:
-	VMOVUPS       (R8)(CX*1), Z12
-	VANDPS        state_tail+0(DI), Z12, Z12
-	VMOVUPS       (R9)(CX*1), Z13
-	VANDPS        state_tail+0(DI), Z13, Z13
-	VFMADD231PS   Z13, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z14
-	VANDPS        state_tail+0(DI), Z14, Z14
-	VFMADD231PS   Z14, Z12, Z2
-	VFMADD231PS   Z14, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VANDPS        state_tail+0(DI), Z15, Z15
-	VFMADD231PS   Z15, Z12, Z3
-	VFMADD231PS   Z15, Z13, Z7
-	VFMADD231PS   Z15, Z14, Z11
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPS        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPS        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPS        Y14, Y3, Y3
-	VUNPCKHPS     Y1, Y0, Y14
-	VUNPCKLPS     Y1, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VUNPCKHPS     Y3, Y2, Y14
-	VUNPCKLPS     Y3, Y2, Y2
-	VADDPS        Y14, Y2, Y2
-	VUNPCKHPD     Y2, Y0, Y14
-	VUNPCKLPD     Y2, Y0, Y0
-	VADDPS        Y14, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X14
-	VADDPS        X14, X0, X0
-	VMOVUPS       X0, (SP)
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPS        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPS        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPS        Y14, Y7, Y7
-	VUNPCKHPS     Y5, Y4, Y14
-	VUNPCKLPS     Y5, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VUNPCKHPS     Y7, Y6, Y14
-	VUNPCKLPS     Y7, Y6, Y6
-	VADDPS        Y14, Y6, Y6
-	VUNPCKHPD     Y6, Y4, Y14
-	VUNPCKLPD     Y6, Y4, Y4
-	VADDPS        Y14, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X14
-	VADDPS        X14, X4, X4
-	VMOVUPS       X4, 32(SP)
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPS        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPS        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPS        Y14, Y11, Y11
-	VUNPCKHPS     Y9, Y8, Y14
-	VUNPCKLPS     Y9, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VUNPCKHPS     Y11, Y10, Y14
-	VUNPCKLPS     Y11, Y10, Y10
-	VADDPS        Y14, Y10, Y10
-	VUNPCKHPD     Y10, Y8, Y14
-	VUNPCKLPD     Y10, Y8, Y8
-	VADDPS        Y14, Y8, Y8
-	VEXTRACTF128  $0x01, Y8, X14
-	VADDPS        X14, X8, X8
-	VMOVUPS       X8, 64(SP)
-	CMPQ          state_grams+0(DI), $0x00
-	JEQ           gram38
-	MOVQ          R15, AX
-	MOVL          (BX)(AX*4), SI
-	ANDL          $0x7ffffffc, SI
-	IMUL3Q        $0x10, SI, SI
-	ADDQ          state_grams+0(DI), SI
-	VMOVDQU       (BX)(AX*4), X0
-	VPADDD        X0, X0, X0
-	VMOVDQU       X0, (SI)
-	VMOVUPS       (SP), X0
-	VMOVUPS       X0, 16(SI)
-	VMOVUPS       32(SP), X0
-	VMOVUPS       X0, 32(SI)
-	VMOVUPS       64(SP), X0
-	VMOVUPS       X0, 48(SI)
-
-gram38:
-	VMOVUPS X0, 96(SP)
-
-lane41:
-	TZCNTQ    R12, R8
-	MOVQ      lanes_len+8(FP), AX
-	SUBQ      R8, AX
-	MOVQ      lanes_base+0(FP), DI
-	MOVQ      -8(DI)(AX*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_w+0(DI), SI
-	VMOVUPS   state_scores+0(DI), X0
-	MOVQ      R15, AX
-	VMOVDQU   (BX)(AX*4), X14
-	VANDPS    signs32<>+0(SB), X14, X14
-	VXORPS    X0, X14, X14
-	VCMPPS    $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS X15, R8
-	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS X15, R9
-
-again42:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
-	BTL          R14, R9
-	JCS          unsure43
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VBROADCASTSS state_steps+16(DI)(R10*8), Z12
-	MOVQ         state_rowWeights+0(DI), R11
-	TESTQ        R11, R11
-	JZ           unweighted45
-	MOVL         DX, R10
-	ANDL         $0x7fffffff, R10
-	VBROADCASTSS (R11)(R10*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted45:
-	VADDSS      state_bias+0(DI), X12, X14
-	VMOVSS      X14, state_bias+0(DI)
-	ANDL        $0x7fffffff, DX
-	IMULQ       state_stride+0(DI), DX
-	ADDQ        state_x+0(DI), DX
-	MOVL        $-2, R13
-	SHLXL       R14, R13, R13
-	SHLL        $0x05, R14
-	VADDPS      X12, X0, X0
-	VFMADD231PS (SP)(R14*1), X12, X0
-	MOVQ        R15, AX
-	VMOVDQU     (BX)(AX*4), X14
-	VANDPS      signs32<>+0(SB), X14, X14
-	VXORPS      X0, X14, X14
-	VCMPPS      $0x1a, state_right+0(DI), X14, X15
-	VMOVMSKPS   X15, R8
-	VCMPPS      $0x15, state_wrong+0(DI), X14, X15
-	VMOVMSKPS   X15, R9
-	MOVQ        state_first+0(DI), CX
-	TESTQ       CX, CX
-	JZ          tail47
-
-vector46:
-	VMULPS  (DX)(CX*1), Z12, Z13
-	VADDPS  (SI)(CX*1), Z13, Z13
-	VMOVUPS Z13, (SI)(CX*1)
-	ADDQ    $0x40, CX
-	JNZ     vector46
-
-tail47:
-	VMULPS  (DX)(CX*1), Z12, Z13
-	VANDPS  state_tail+0(DI), Z13, Z13
-	VADDPS  (SI)(CX*1), Z13, Z13
-	VMOVUPS Z13, (SI)(CX*1)
-	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
-
-unsure43:
-	MOVQ AX, state_next+0(DI)
-	MOVB $0x01, state_unsure+0(DI)
-	INCQ 160(SP)
-
-settled44:
-	BLSRQ R12, R12
-	JNZ   lane41
-
-advance23:
-	ADDQ $0x04, R15
-	CMPQ 160(SP), $0x00
-	JNE  stop24
-	CMPQ R15, state_end+0(DI)
-	JLT  window20
-
-stop24:
-	MOVQ R15, ret+32(FP)
-	VZEROUPPER
-	RET
-
-// func applyAVX512F32(s *byte, from int)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·applyAVX512F32(SB), NOSPLIT, $0-16
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R13
-	MOVQ state_w+0(DI), SI
-	MOVQ state_first+0(DI), CX
-
-run48:
-	MOVQ    from+8(FP), R12
-	VMOVSS  state_bias+0(DI), X8
-	MOVQ    state_x+0(DI), R15
-	ADDQ    CX, R15
-	CMPQ    CX, $-448
-	JGT     shorter51
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-	VMOVUPS 192(SI)(CX*1), Z3
-	VMOVUPS 256(SI)(CX*1), Z4
-	VMOVUPS 320(SI)(CX*1), Z5
-	VMOVUPS 384(SI)(CX*1), Z6
-	VMOVUPS 448(SI)(CX*1), Z7
-
-update50:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted52
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted52:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z0, Z0
-	VMULPS  64(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z1, Z1
-	VMULPS  128(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z2, Z2
-	VMULPS  192(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z3, Z3
-	VMULPS  256(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z4, Z4
-	VMULPS  320(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z5, Z5
-	VMULPS  384(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z6, Z6
-	VMULPS  448(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z7, Z7
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update50
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	VMOVUPS Z3, 192(SI)(CX*1)
-	VMOVUPS Z4, 256(SI)(CX*1)
-	VMOVUPS Z5, 320(SI)(CX*1)
-	VMOVUPS Z6, 384(SI)(CX*1)
-	VMOVUPS Z7, 448(SI)(CX*1)
-	ADDQ    $0x00000200, CX
-	JLE     run48
-	JMP     applied49
-
-shorter51:
-	CMPQ    CX, $-320
-	JGT     shorter54
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-	VMOVUPS 192(SI)(CX*1), Z3
-	VMOVUPS 256(SI)(CX*1), Z4
-	VMOVUPS 320(SI)(CX*1), Z5
-
-update53:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted55
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted55:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z0, Z0
-	VMULPS  64(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z1, Z1
-	VMULPS  128(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z2, Z2
-	VMULPS  192(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z3, Z3
-	VMULPS  256(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z4, Z4
-	VMULPS  320(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z5, Z5
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update53
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	VMOVUPS Z3, 192(SI)(CX*1)
-	VMOVUPS Z4, 256(SI)(CX*1)
-	VMOVUPS Z5, 320(SI)(CX*1)
-	ADDQ    $0x00000180, CX
-	JLE     run48
-	JMP     applied49
-
-shorter54:
-	CMPQ    CX, $-192
-	JGT     shorter57
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-	VMOVUPS 192(SI)(CX*1), Z3
-
-update56:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted58
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted58:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z0, Z0
-	VMULPS  64(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z1, Z1
-	VMULPS  128(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z2, Z2
-	VMULPS  192(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z3, Z3
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update56
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	VMOVUPS Z3, 192(SI)(CX*1)
-	ADDQ    $0x00000100, CX
-	JLE     run48
-	JMP     applied49
-
-shorter57:
-	CMPQ    CX, $-128
-	JGT     shorter60
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-
-update59:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted61
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted61:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z0, Z0
-	VMULPS  64(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z1, Z1
-	VMULPS  128(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z2, Z2
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update59
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	ADDQ    $0x000000c0, CX
-	JLE     run48
-	JMP     applied49
-
-shorter60:
-	CMPQ    CX, $-64
-	JGT     shorter63
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-
-update62:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted64
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted64:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z0, Z0
-	VMULPS  64(R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z1, Z1
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update62
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	ADDQ    $0x00000080, CX
-	JLE     run48
-	JMP     applied49
-
-shorter63:
-	CMPQ    CX, $+0
-	JGT     shorter66
-	VMOVUPS (SI)(CX*1), Z0
-
-update65:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted67
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSS (R8)(R14*4), Z14
-	VMULPS       Z14, Z12, Z12
-
-unweighted67:
-	ANDL    $0x7fffffff, DX
-	VADDSS  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPS  (R15)(DX*1), Z12, Z14
-	VADDPS  Z14, Z0, Z0
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update65
-	VMOVUPS Z0, (SI)(CX*1)
-	ADDQ    $0x00000040, CX
-	JLE     run48
-	JMP     applied49
-
-shorter66:
-applied49:
-	VMOVSS  X8, state_bias+0(DI)
-	VMOVUPS state_tail+0(DI), Z14
-	VANDPS  (SI), Z14, Z14
-	VMOVUPS Z14, (SI)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX512F32(s *byte, sum *float64, examples *uint32, factors []float64)
-// Requires: AVX, AVX512F
-TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ s+0(FP), DI
-	MOVQ factors_base+24(FP), R12
-	MOVQ factors_len+32(FP), R13
-	MOVQ examples+16(FP), BX
-	XORL AX, AX
-
-window68:
-	MOVQ         sum+8(FP), SI
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD (R12)(AX*8), Z0
-	VBROADCASTSD 8(R12)(AX*8), Z1
-	VBROADCASTSD 16(R12)(AX*8), Z2
-	VBROADCASTSD 24(R12)(AX*8), Z3
-	MOVQ         state_first+0(DI), CX
-
-vector69:
-	VMOVUPD   (SI), Z15
-	VCVTPS2PD (R8)(CX*1), Z14
-	VMULPD    Z14, Z0, Z14
-	VADDPD    Z14, Z15, Z15
-	VCVTPS2PD (R9)(CX*1), Z14
-	VMULPD    Z14, Z1, Z14
-	VADDPD    Z14, Z15, Z15
-	VCVTPS2PD (R10)(CX*1), Z14
-	VMULPD    Z14, Z2, Z14
-	VADDPD    Z14, Z15, Z15
-	VCVTPS2PD (R11)(CX*1), Z14
-	VMULPD    Z14, Z3, Z14
-	VADDPD    Z14, Z15, Z15
-	VMOVUPD   Z15, (SI)
-	VMOVUPD   64(SI), Z15
-	VCVTPS2PD 32(R8)(CX*1), Z14
-	VMULPD    Z14, Z0, Z14
-	VADDPD    Z14, Z15, Z15
-	VCVTPS2PD 32(R9)(CX*1), Z14
-	VMULPD    Z14, Z1, Z14
-	VADDPD    Z14, Z15, Z15
-	VCVTPS2PD 32(R10)(CX*1), Z14
-	VMULPD    Z14, Z2, Z14
-	VADDPD    Z14, Z15, Z15
-	VCVTPS2PD 32(R11)(CX*1), Z14
-	VMULPD    Z14, Z3, Z14
-	VADDPD    Z14, Z15, Z15
-	VMOVUPD   Z15, 64(SI)
-	ADDQ      $0x00000080, SI
-	ADDQ      $0x40, CX
-	JLE       vector69
-	ADDQ      $0x04, AX
-	CMPQ      AX, R13
-	JLT       window68
-	VZEROUPPER
-	RET
-
-// func longestAVX2F32(s *byte)
-// Requires: AVX, FMA3
-TEXT ·longestAVX2F32(SB), NOSPLIT, $0-8
-	MOVQ    s+0(FP), DI
-	VMOVUPS state_scores+0(DI), X4
-	MOVQ    state_visits+0(DI), BX
-	XORL    AX, AX
-
-window1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail3
-
-vector2:
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y0
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y1
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y2
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector2
-
-tail3:
-	VMOVUPS      (R8)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y3
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VMAXPS       X0, X4, X4
-	ADDQ         $0x04, AX
-	CMPQ         AX, state_end+0(DI)
-	JLT          window1
-	VMOVUPS      X4, state_scores+0(DI)
-	VZEROUPPER
-	RET
-
-// func surveyAVX2F32(s *byte, squares *byte, margins *byte)
-// Requires: AVX, FMA3
-TEXT ·surveyAVX2F32(SB), NOSPLIT, $0-24
-	MOVQ s+0(FP), DI
-	MOVQ squares+8(FP), R12
-	MOVQ margins+16(FP), R13
-	MOVQ state_w+0(DI), SI
-	MOVQ state_visits+0(DI), BX
-	XORL AX, AX
-
-window4:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail6
-
-vector5:
-	VMOVUPS     (SI)(CX*1), Y13
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y0
-	VFMADD231PS Y15, Y13, Y4
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y1
-	VFMADD231PS Y15, Y13, Y5
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y2
-	VFMADD231PS Y15, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y3
-	VFMADD231PS Y15, Y13, Y7
-	ADDQ        $0x20, CX
-	JNZ         vector5
-
-tail6:
-	VMOVUPS      (SI)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VADDPS       X14, X4, X4
-	VBROADCASTSS state_bias+0(DI), X14
-	VADDPS       X14, X4, X4
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VMOVUPS      X0, (R12)(AX*4)
-	VMOVUPS      X14, (R13)(AX*4)
-	ADDQ         $0x04, AX
-	CMPQ         AX, state_end+0(DI)
-	JLT          window4
-	VZEROUPPER
-	RET
-
-DATA signs64<>+0(SB)/8, $0x8000000000000000
-DATA signs64<>+8(SB)/8, $0x8000000000000000
-DATA signs64<>+16(SB)/8, $0x8000000000000000
-DATA signs64<>+24(SB)/8, $0x8000000000000000
-GLOBL signs64<>(SB), RODATA|NOPTR, $32
-
-// func aloneAVX2F64(s *byte)
-// Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+
-TEXT ·aloneAVX2F64(SB), NOSPLIT, $0-8
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_next+0(DI), AX
-
-clean1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail8
-
-vector7:
-	VMOVUPS     (SI)(CX*1), Y13
-	VFMADD231PD (R8)(CX*1), Y13, Y0
-	VFMADD231PD (R9)(CX*1), Y13, Y1
-	VFMADD231PD (R10)(CX*1), Y13, Y2
-	VFMADD231PD (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector7
-
-tail8:
-	VMOVUPS      (SI)(CX*1), Y13
-	VFMADD231PD  (R8)(CX*1), Y13, Y0
-	VFMADD231PD  (R9)(CX*1), Y13, Y1
-	VFMADD231PD  (R10)(CX*1), Y13, Y2
-	VFMADD231PD  (R11)(CX*1), Y13, Y3
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-
-judged2:
-	VPMOVSXDQ (BX)(AX*4), Y14
-	VANDPS    signs64<>+0(SB), Y14, Y14
-	VXORPS    Y0, Y14, Y14
-	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R12
-	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R13
-	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
-	JEQ       prefetched4
-	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ      AX, DX
-	ORQ       CX, DX
-	ANDQ      AX, CX
-	SHRQ      $0x02, CX
-	ADDQ      CX, DX
-	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
-	MOVL      (BX)(DX*4), R8
-	ANDL      $0x7fffffff, R8
-	IMULQ     state_stride+0(DI), R8
-	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R9
-	ANDL      $0x7fffffff, R9
-	IMULQ     state_stride+0(DI), R9
-	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R10
-	ANDL      $0x7fffffff, R10
-	IMULQ     state_stride+0(DI), R10
-	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R11
-	ANDL      $0x7fffffff, R11
-	IMULQ     state_stride+0(DI), R11
-	ADDQ      state_x+0(DI), R11
-	MOVQ      state_first+0(DI), CX
-
-prefetch9:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch9
-
-prefetched4:
-	TESTL R12, R12
-	JNZ   found3
-	ADDQ  $0x04, AX
-	CMPQ  AX, state_end+0(DI)
-	JLT   clean1
-
-ended5:
-	MOVQ state_end+0(DI), AX
-
-stop6:
-	MOVQ AX, state_next+0(DI)
-	VZEROUPPER
-	RET
-
-found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended5
-	BTL          R12, R13
-	JCS          stop6
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R15
-	TESTQ        R15, R15
-	JZ           unweighted10
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R15)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted10:
-	VADDSD state_bias+0(DI), X12, X14
-	VMOVSD X14, state_bias+0(DI)
-	ANDL   $0x7fffffff, DX
-	IMULQ  state_stride+0(DI), DX
-	ADDQ   state_x+0(DI), DX
-	INCQ   AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail12
-
-vector11:
-	VMULPD      (DX)(CX*1), Y12, Y13
-	VADDPD      (SI)(CX*1), Y13, Y13
-	VMOVUPS     Y13, (SI)(CX*1)
-	VFMADD231PD (R8)(CX*1), Y13, Y0
-	VFMADD231PD (R9)(CX*1), Y13, Y1
-	VFMADD231PD (R10)(CX*1), Y13, Y2
-	VFMADD231PD (R11)(CX*1), Y13, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector11
-
-tail12:
-	VMULPD       (DX)(CX*1), Y12, Y13
-	VANDPS       state_tail+0(DI), Y13, Y13
-	VADDPD       (SI)(CX*1), Y13, Y13
-	VMOVUPS      Y13, (SI)(CX*1)
-	VFMADD231PD  (R8)(CX*1), Y13, Y0
-	VFMADD231PD  (R9)(CX*1), Y13, Y1
-	VFMADD231PD  (R10)(CX*1), Y13, Y2
-	VFMADD231PD  (R11)(CX*1), Y13, Y3
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	MOVQ         state_logged+0(DI), R14
-	CMPQ         R14, state_room+0(DI)
-	JLT          judged2
-	JMP          stop6
-
-// func mixedAVX2F64(lanes []*byte) int
-// Requires: AVX, AVX2, BMI, FMA3
-TEXT ·mixedAVX2F64(SB), NOSPLIT, $0-32
-	MOVQ lanes_base+0(FP), R13
-	MOVQ (R13), DI
-	MOVQ state_stride+0(DI), R15
-	MOVL $0x80000000, R12
-
-round13:
-	MOVQ    lanes_len+8(FP), R14
-	DECQ    R14
-	PCALIGN $0x40
-
-score14:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	ANDNL        (BX)(AX*4), R12, R8
-	IMULQ        R15, R8
-	ANDNL        4(BX)(AX*4), R12, R9
-	IMULQ        R15, R9
-	ANDNL        8(BX)(AX*4), R12, R10
-	IMULQ        R15, R10
-	ANDNL        12(BX)(AX*4), R12, R11
-	IMULQ        R15, R11
-	MOVQ         state_x+0(DI), CX
-	MOVQ         state_w+0(DI), SI
-	MOVQ         state_pendingRow+0(DI), DX
-	VBROADCASTSD state_pendingStep+0(DI), Y12
-	MOVQ         $0x00000000, state_pendingStep+0(DI)
-	VMULPD       (CX)(DX*1), Y12, Y13
-	VANDPS       state_tail+0(DI), Y13, Y13
-	VADDPD       (SI), Y13, Y13
-	VMOVUPS      Y13, (SI)
-	VMULPD       (CX)(R8*1), Y13, Y0
-	VMULPD       (CX)(R9*1), Y13, Y1
-	VMULPD       (CX)(R10*1), Y13, Y2
-	VMULPD       (CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000020
-	JLE          summed18
-	VMULPD       -32(CX)(DX*1), Y12, Y13
-	VADDPD       -32(SI), Y13, Y13
-	VMOVUPS      Y13, -32(SI)
-	VFMADD231PD  -32(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -32(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -32(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -32(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000040
-	JLE          summed18
-	VMULPD       -64(CX)(DX*1), Y12, Y13
-	VADDPD       -64(SI), Y13, Y13
-	VMOVUPS      Y13, -64(SI)
-	VFMADD231PD  -64(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -64(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -64(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -64(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000060
-	JLE          summed18
-	VMULPD       -96(CX)(DX*1), Y12, Y13
-	VADDPD       -96(SI), Y13, Y13
-	VMOVUPS      Y13, -96(SI)
-	VFMADD231PD  -96(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -96(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -96(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -96(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000080
-	JLE          summed18
-	VMULPD       -128(CX)(DX*1), Y12, Y13
-	VADDPD       -128(SI), Y13, Y13
-	VMOVUPS      Y13, -128(SI)
-	VFMADD231PD  -128(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -128(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -128(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -128(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x000000a0
-	JLE          summed18
-	VMULPD       -160(CX)(DX*1), Y12, Y13
-	VADDPD       -160(SI), Y13, Y13
-	VMOVUPS      Y13, -160(SI)
-	VFMADD231PD  -160(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -160(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -160(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -160(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x000000c0
-	JLE          summed18
-	VMULPD       -192(CX)(DX*1), Y12, Y13
-	VADDPD       -192(SI), Y13, Y13
-	VMOVUPS      Y13, -192(SI)
-	VFMADD231PD  -192(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -192(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -192(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -192(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x000000e0
-	JLE          summed18
-	VMULPD       -224(CX)(DX*1), Y12, Y13
-	VADDPD       -224(SI), Y13, Y13
-	VMOVUPS      Y13, -224(SI)
-	VFMADD231PD  -224(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -224(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -224(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -224(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000100
-	JLE          summed18
-	VMULPD       -256(CX)(DX*1), Y12, Y13
-	VADDPD       -256(SI), Y13, Y13
-	VMOVUPS      Y13, -256(SI)
-	VFMADD231PD  -256(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -256(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -256(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -256(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000120
-	JLE          summed18
-	VMULPD       -288(CX)(DX*1), Y12, Y13
-	VADDPD       -288(SI), Y13, Y13
-	VMOVUPS      Y13, -288(SI)
-	VFMADD231PD  -288(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -288(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -288(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -288(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000140
-	JLE          summed18
-	VMULPD       -320(CX)(DX*1), Y12, Y13
-	VADDPD       -320(SI), Y13, Y13
-	VMOVUPS      Y13, -320(SI)
-	VFMADD231PD  -320(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -320(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -320(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -320(CX)(R11*1), Y13, Y3
-	CMPQ         R15, $0x00000160
-	JLE          summed18
-	VMULPD       -352(CX)(DX*1), Y12, Y13
-	VADDPD       -352(SI), Y13, Y13
-	VMOVUPS      Y13, -352(SI)
-	VFMADD231PD  -352(CX)(R8*1), Y13, Y0
-	VFMADD231PD  -352(CX)(R9*1), Y13, Y1
-	VFMADD231PD  -352(CX)(R10*1), Y13, Y2
-	VFMADD231PD  -352(CX)(R11*1), Y13, Y3
-
-summed18:
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VMOVUPS      Y14, state_scores+0(DI)
-	DECQ         R14
-	JGE          score14
-	MOVQ         lanes_len+8(FP), R14
-	DECQ         R14
-
-decide15:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	VMOVUPS      state_scores+0(DI), Y14
-	XORL         R10, R10
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R8
-	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R9
-	TESTL        R8, R8
-	SETNE        R10
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended16
-	BTL          R8, R9
-	JCS          stop17
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R10, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R10*2), R8
-	VBROADCASTSD state_steps+0(DI)(R8*8), Y12
-	MOVQ         state_rowWeights+0(DI), R9
-	TESTQ        R9, R9
-	JZ           unweighted19
-	MOVL         DX, R8
-	ANDL         $0x7fffffff, R8
-	VBROADCASTSD (R9)(R8*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted19:
-	VADDSD state_bias+0(DI), X12, X14
-	VMOVSD X14, state_bias+0(DI)
-	VMOVSD X12, state_pendingStep+0(DI)
-	ANDNL  DX, R12, DX
-	IMULQ  R15, DX
-	MOVQ   DX, state_pendingRow+0(DI)
-	ADDQ   R10, AX
-	MOVQ   AX, state_next+0(DI)
-	DECQ   R14
-	JGE    decide15
-	JMP    round13
-
-ended16:
-	MOVQ state_end+0(DI), AX
-
-stop17:
-	MOVQ AX, state_next+0(DI)
-	MOVQ R14, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func togetherAVX2F64(lanes []*byte, from int) int
-// Requires: AVX, AVX2, BMI, BMI2, CMOV, FMA3, MMX+
-TEXT ·togetherAVX2F64(SB), NOSPLIT, $168-40
-	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 160(SP)
-
-window20:
-	XORL    R13, R13
-	XORL    R12, R12
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ    AX, DX
-	ORQ     CX, DX
-	ANDQ    AX, CX
-	SHRQ    $0x02, CX
-	ADDQ    CX, DX
-	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
-	MOVL    (BX)(DX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	ADDQ    state_first+0(DI), R8
-	MOVQ    R8, 128(SP)
-	ADDQ    state_first+0(DI), R9
-	MOVQ    R9, 136(SP)
-	ADDQ    state_first+0(DI), R10
-	MOVQ    R10, 144(SP)
-	ADDQ    state_first+0(DI), R11
-	MOVQ    R11, 152(SP)
-	XORL    R14, R14
-	MOVL    (BX)(AX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	MOVL    4(BX)(AX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	MOVL    8(BX)(AX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	MOVL    12(BX)(AX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few21
-
-tiles25:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one26
-	JEQ     pair27
-	CMPQ    CX, $0x04
-	JEQ     pair27
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (BX)(CX*1), Y14
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y8
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y9
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VFMADD231PD  Y15, Y14, Y10
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y11
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile28
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y4, Y4
-	VMOVUPS      Y4, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y9, Y8, Y14
-	VUNPCKLPD    Y9, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VUNPCKHPD    Y11, Y10, Y14
-	VUNPCKLPD    Y11, Y10, Y10
-	VADDPD       Y14, Y10, Y10
-	VPERM2F128   $0x21, Y10, Y8, Y14
-	VBLENDPD     $0x0c, Y10, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y8, Y8
-	VMOVUPS      Y8, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y8, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles25
-
-pair27:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y7
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile29
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y4, Y4
-	VMOVUPS      Y4, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles25
-
-one26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile30:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	MOVL         R14, DI
-	ANDL         $0x03, DI
-	MOVQ         128(SP)(DI*8), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile30
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles25
-
-few21:
-tiles31:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one32
-	JEQ     pair33
-	CMPQ    CX, $0x04
-	JEQ     pair33
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile34:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (BX)(CX*1), Y14
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y8
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y9
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VFMADD231PD  Y15, Y14, Y10
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y11
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile34
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y4, Y4
-	VMOVUPS      Y4, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         16(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y9, Y8, Y14
-	VUNPCKLPD    Y9, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VUNPCKHPD    Y11, Y10, Y14
-	VUNPCKLPD    Y11, Y10, Y10
-	VADDPD       Y14, Y10, Y10
-	VPERM2F128   $0x21, Y10, Y8, Y14
-	VBLENDPD     $0x0c, Y10, Y8, Y8
-	VADDPD       Y14, Y8, Y8
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y8, Y8
-	VMOVUPS      Y8, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y8, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x03, R13
-	JMP          tiles31
-
-pair33:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile35:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (DX)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y7
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile35
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         8(DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y4, Y4
-	VMOVUPS      Y4, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x02, R13
-	JMP          tiles31
-
-one32:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile36:
-	VMOVUPS      (SI)(CX*1), Y12
-	VMOVUPS      (R8)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	MOVQ         128(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         136(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         144(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	MOVQ         152(SP), DI
-	PREFETCHT2   (DI)(R14*1)
-	ADDQ         AX, R14
-	ADDQ         $0x20, CX
-	JLE          tile36
-	MOVQ         lanes_base+0(FP), DI
-	MOVQ         (DI)(R13*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         R15, AX
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y0, Y0
-	VMOVUPS      Y0, state_scores+0(DI)
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y0, Y14, Y14
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, DX
-	NEGL         DX
-	ADCQ         R12, R12
-	ADDQ         $0x01, R13
-	JMP          tiles31
-
-scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x1c, SI, SI
-	ADDQ    state_grams+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), Y0
-	VMOVUPS Y0, (SP)
-	VMOVUPS 48(SI), Y0
-	VMOVUPS Y0, 32(SP)
-	VMOVUPS 80(SI), Y0
-	VMOVUPS Y0, 64(SP)
-	JMP     gram38
-
-missed37:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail40
-
-vector39:
-	VMOVUPS     (R8)(CX*1), Y12
-	VMOVUPS     (R9)(CX*1), Y13
-	VFMADD231PD Y13, Y12, Y1
-	VMOVUPS     (R10)(CX*1), Y14
-	VFMADD231PD Y14, Y12, Y2
-	VFMADD231PD Y14, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PD Y15, Y12, Y3
-	VFMADD231PD Y15, Y13, Y7
-	VFMADD231PD Y15, Y14, Y11
-	ADDQ        $0x20, CX
-	JNZ         vector39
-
-tail40:
-	VMOVUPS     (R8)(CX*1), Y12
-	VANDPS      state_tail+0(DI), Y12, Y12
-	VMOVUPS     (R9)(CX*1), Y13
-	VANDPS      state_tail+0(DI), Y13, Y13
-	VFMADD231PD Y13, Y12, Y1
-	VMOVUPS     (R10)(CX*1), Y14
-	VANDPS      state_tail+0(DI), Y14, Y14
-	VFMADD231PD Y14, Y12, Y2
-	VFMADD231PD Y14, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y12, Y3
-	VFMADD231PD Y15, Y13, Y7
-	VFMADD231PD Y15, Y14, Y11
-	VUNPCKHPD   Y1, Y0, Y14
-	VUNPCKLPD   Y1, Y0, Y0
-	VADDPD      Y14, Y0, Y0
-	VUNPCKHPD   Y3, Y2, Y14
-	VUNPCKLPD   Y3, Y2, Y2
-	VADDPD      Y14, Y2, Y2
-	VPERM2F128  $0x21, Y2, Y0, Y14
-	VBLENDPD    $0x0c, Y2, Y0, Y0
-	VADDPD      Y14, Y0, Y0
-	VMOVUPS     Y0, (SP)
-	VUNPCKHPD   Y5, Y4, Y14
-	VUNPCKLPD   Y5, Y4, Y4
-	VADDPD      Y14, Y4, Y4
-	VUNPCKHPD   Y7, Y6, Y14
-	VUNPCKLPD   Y7, Y6, Y6
-	VADDPD      Y14, Y6, Y6
-	VPERM2F128  $0x21, Y6, Y4, Y14
-	VBLENDPD    $0x0c, Y6, Y4, Y4
-	VADDPD      Y14, Y4, Y4
-	VMOVUPS     Y4, 32(SP)
-	VUNPCKHPD   Y9, Y8, Y14
-	VUNPCKLPD   Y9, Y8, Y8
-	VADDPD      Y14, Y8, Y8
-	VUNPCKHPD   Y11, Y10, Y14
-	VUNPCKLPD   Y11, Y10, Y10
-	VADDPD      Y14, Y10, Y10
-	VPERM2F128  $0x21, Y10, Y8, Y14
-	VBLENDPD    $0x0c, Y10, Y8, Y8
-	VADDPD      Y14, Y8, Y8
-	VMOVUPS     Y8, 64(SP)
-	CMPQ        state_grams+0(DI), $0x00
-	JEQ         gram38
-	MOVQ        R15, AX
-	MOVL        (BX)(AX*4), SI
-	ANDL        $0x7ffffffc, SI
-	IMUL3Q      $0x1c, SI, SI
-	ADDQ        state_grams+0(DI), SI
-	VMOVDQU     (BX)(AX*4), X0
-	VPADDD      X0, X0, X0
-	VMOVDQU     X0, (SI)
-	VMOVUPS     (SP), Y0
-	VMOVUPS     Y0, 16(SI)
-	VMOVUPS     32(SP), Y0
-	VMOVUPS     Y0, 48(SI)
-	VMOVUPS     64(SP), Y0
-	VMOVUPS     Y0, 80(SI)
-
-gram38:
-	VMOVUPS Y0, 96(SP)
-
-lane41:
-	TZCNTQ    R12, R8
-	MOVQ      lanes_len+8(FP), AX
-	SUBQ      R8, AX
-	MOVQ      lanes_base+0(FP), DI
-	MOVQ      -8(DI)(AX*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_w+0(DI), SI
-	VMOVUPS   state_scores+0(DI), Y0
-	MOVQ      R15, AX
-	VPMOVSXDQ (BX)(AX*4), Y14
-	VANDPS    signs64<>+0(SB), Y14, Y14
-	VXORPS    Y0, Y14, Y14
-	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R8
-	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R9
-
-again42:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
-	BTL          R14, R9
-	JCS          unsure43
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VBROADCASTSD state_steps+16(DI)(R10*8), Y12
-	MOVQ         state_rowWeights+0(DI), R11
-	TESTQ        R11, R11
-	JZ           unweighted45
-	MOVL         DX, R10
-	ANDL         $0x7fffffff, R10
-	VBROADCASTSD (R11)(R10*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted45:
-	VADDSD      state_bias+0(DI), X12, X14
-	VMOVSD      X14, state_bias+0(DI)
-	ANDL        $0x7fffffff, DX
-	IMULQ       state_stride+0(DI), DX
-	ADDQ        state_x+0(DI), DX
-	MOVL        $-2, R13
-	SHLXL       R14, R13, R13
-	SHLL        $0x05, R14
-	VADDPD      Y12, Y0, Y0
-	VFMADD231PD (SP)(R14*1), Y12, Y0
-	MOVQ        R15, AX
-	VPMOVSXDQ   (BX)(AX*4), Y14
-	VANDPS      signs64<>+0(SB), Y14, Y14
-	VXORPS      Y0, Y14, Y14
-	VCMPPD      $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD   Y15, R8
-	VCMPPD      $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD   Y15, R9
-	MOVQ        state_first+0(DI), CX
-	TESTQ       CX, CX
-	JZ          tail47
-
-vector46:
-	VMULPD  (DX)(CX*1), Y12, Y13
-	VADDPD  (SI)(CX*1), Y13, Y13
-	VMOVUPS Y13, (SI)(CX*1)
-	ADDQ    $0x20, CX
-	JNZ     vector46
-
-tail47:
-	VMULPD  (DX)(CX*1), Y12, Y13
-	VANDPS  state_tail+0(DI), Y13, Y13
-	VADDPD  (SI)(CX*1), Y13, Y13
-	VMOVUPS Y13, (SI)(CX*1)
-	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
-
-unsure43:
-	MOVQ AX, state_next+0(DI)
-	MOVB $0x01, state_unsure+0(DI)
-	INCQ 160(SP)
-
-settled44:
-	BLSRQ R12, R12
-	JNZ   lane41
-
-advance23:
-	ADDQ $0x04, R15
-	CMPQ 160(SP), $0x00
-	JNE  stop24
-	CMPQ R15, state_end+0(DI)
-	JLT  window20
-
-stop24:
-	MOVQ R15, ret+32(FP)
-	VZEROUPPER
-	RET
-
-// func applyAVX2F64(s *byte, from int)
-// Requires: AVX
-TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R13
-	MOVQ state_w+0(DI), SI
-	MOVQ state_first+0(DI), CX
-
-run48:
-	MOVQ    from+8(FP), R12
-	VMOVSD  state_bias+0(DI), X8
-	MOVQ    state_x+0(DI), R15
-	ADDQ    CX, R15
-	CMPQ    CX, $-224
-	JGT     shorter51
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-	VMOVUPS 96(SI)(CX*1), Y3
-	VMOVUPS 128(SI)(CX*1), Y4
-	VMOVUPS 160(SI)(CX*1), Y5
-	VMOVUPS 192(SI)(CX*1), Y6
-	VMOVUPS 224(SI)(CX*1), Y7
-
-update50:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted52
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted52:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y0, Y0
-	VMULPD  32(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y1, Y1
-	VMULPD  64(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y2, Y2
-	VMULPD  96(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y3, Y3
-	VMULPD  128(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y4, Y4
-	VMULPD  160(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y5, Y5
-	VMULPD  192(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y6, Y6
-	VMULPD  224(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y7, Y7
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update50
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	VMOVUPS Y3, 96(SI)(CX*1)
-	VMOVUPS Y4, 128(SI)(CX*1)
-	VMOVUPS Y5, 160(SI)(CX*1)
-	VMOVUPS Y6, 192(SI)(CX*1)
-	VMOVUPS Y7, 224(SI)(CX*1)
-	ADDQ    $0x00000100, CX
-	JLE     run48
-	JMP     applied49
-
-shorter51:
-	CMPQ    CX, $-160
-	JGT     shorter54
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-	VMOVUPS 96(SI)(CX*1), Y3
-	VMOVUPS 128(SI)(CX*1), Y4
-	VMOVUPS 160(SI)(CX*1), Y5
-
-update53:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted55
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted55:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y0, Y0
-	VMULPD  32(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y1, Y1
-	VMULPD  64(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y2, Y2
-	VMULPD  96(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y3, Y3
-	VMULPD  128(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y4, Y4
-	VMULPD  160(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y5, Y5
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update53
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	VMOVUPS Y3, 96(SI)(CX*1)
-	VMOVUPS Y4, 128(SI)(CX*1)
-	VMOVUPS Y5, 160(SI)(CX*1)
-	ADDQ    $0x000000c0, CX
-	JLE     run48
-	JMP     applied49
-
-shorter54:
-	CMPQ    CX, $-96
-	JGT     shorter57
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-	VMOVUPS 96(SI)(CX*1), Y3
-
-update56:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted58
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted58:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y0, Y0
-	VMULPD  32(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y1, Y1
-	VMULPD  64(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y2, Y2
-	VMULPD  96(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y3, Y3
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update56
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	VMOVUPS Y3, 96(SI)(CX*1)
-	ADDQ    $0x00000080, CX
-	JLE     run48
-	JMP     applied49
-
-shorter57:
-	CMPQ    CX, $-64
-	JGT     shorter60
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-	VMOVUPS 64(SI)(CX*1), Y2
-
-update59:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted61
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted61:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y0, Y0
-	VMULPD  32(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y1, Y1
-	VMULPD  64(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y2, Y2
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update59
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	VMOVUPS Y2, 64(SI)(CX*1)
-	ADDQ    $0x00000060, CX
-	JLE     run48
-	JMP     applied49
-
-shorter60:
-	CMPQ    CX, $-32
-	JGT     shorter63
-	VMOVUPS (SI)(CX*1), Y0
-	VMOVUPS 32(SI)(CX*1), Y1
-
-update62:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted64
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted64:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y0, Y0
-	VMULPD  32(R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y1, Y1
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update62
-	VMOVUPS Y0, (SI)(CX*1)
-	VMOVUPS Y1, 32(SI)(CX*1)
-	ADDQ    $0x00000040, CX
-	JLE     run48
-	JMP     applied49
-
-shorter63:
-	CMPQ    CX, $+0
-	JGT     shorter66
-	VMOVUPS (SI)(CX*1), Y0
-
-update65:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted67
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Y14
-	VMULPD       Y14, Y12, Y12
-
-unweighted67:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Y12, Y14
-	VADDPD  Y14, Y0, Y0
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update65
-	VMOVUPS Y0, (SI)(CX*1)
-	ADDQ    $0x00000020, CX
-	JLE     run48
-	JMP     applied49
-
-shorter66:
-applied49:
-	VMOVSD  X8, state_bias+0(DI)
-	VMOVUPS state_tail+0(DI), Y14
-	VANDPS  (SI), Y14, Y14
-	VMOVUPS Y14, (SI)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX2F64(s *byte, sum *float64, examples *uint32, factors []float64)
-// Requires: AVX
-TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ s+0(FP), DI
-	MOVQ factors_base+24(FP), R12
-	MOVQ factors_len+32(FP), R13
-	MOVQ examples+16(FP), BX
-	XORL AX, AX
-
-window68:
-	MOVQ         sum+8(FP), SI
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD (R12)(AX*8), Y0
-	VBROADCASTSD 8(R12)(AX*8), Y1
-	VBROADCASTSD 16(R12)(AX*8), Y2
-	VBROADCASTSD 24(R12)(AX*8), Y3
-	MOVQ         state_first+0(DI), CX
-
-vector69:
-	VMOVUPD (SI), Y15
-	VMULPD  (R8)(CX*1), Y0, Y14
-	VADDPD  Y14, Y15, Y15
-	VMULPD  (R9)(CX*1), Y1, Y14
-	VADDPD  Y14, Y15, Y15
-	VMULPD  (R10)(CX*1), Y2, Y14
-	VADDPD  Y14, Y15, Y15
-	VMULPD  (R11)(CX*1), Y3, Y14
-	VADDPD  Y14, Y15, Y15
-	VMOVUPD Y15, (SI)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x20, CX
-	JLE     vector69
-	ADDQ    $0x04, AX
-	CMPQ    AX, R13
-	JLT     window68
-	VZEROUPPER
-	RET
-
-// func aloneAVX512F64(s *byte)
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, CMOV, MMX+
-TEXT ·aloneAVX512F64(SB), NOSPLIT, $0-8
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_next+0(DI), AX
-
-clean1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail8
-
-vector7:
-	VMOVUPS     (SI)(CX*1), Z13
-	VFMADD231PD (R8)(CX*1), Z13, Z0
-	VFMADD231PD (R9)(CX*1), Z13, Z1
-	VFMADD231PD (R10)(CX*1), Z13, Z2
-	VFMADD231PD (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector7
-
-tail8:
-	VMOVUPS       (SI)(CX*1), Z13
-	VFMADD231PD   (R8)(CX*1), Z13, Z0
-	VFMADD231PD   (R9)(CX*1), Z13, Z1
-	VFMADD231PD   (R10)(CX*1), Z13, Z2
-	VFMADD231PD   (R11)(CX*1), Z13, Z3
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-
-judged2:
-	VPMOVSXDQ (BX)(AX*4), Y14
-	VANDPS    signs64<>+0(SB), Y14, Y14
-	VXORPS    Y0, Y14, Y14
-	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R12
-	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R13
-	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
-	JEQ       prefetched4
-	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ      AX, DX
-	ORQ       CX, DX
-	ANDQ      AX, CX
-	SHRQ      $0x02, CX
-	ADDQ      CX, DX
-	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
-	MOVL      (BX)(DX*4), R8
-	ANDL      $0x7fffffff, R8
-	IMULQ     state_stride+0(DI), R8
-	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R9
-	ANDL      $0x7fffffff, R9
-	IMULQ     state_stride+0(DI), R9
-	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R10
-	ANDL      $0x7fffffff, R10
-	IMULQ     state_stride+0(DI), R10
-	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
-	MOVL      (BX)(DX*4), R11
-	ANDL      $0x7fffffff, R11
-	IMULQ     state_stride+0(DI), R11
-	ADDQ      state_x+0(DI), R11
-	MOVQ      state_first+0(DI), CX
-
-prefetch9:
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R9)(CX*1)
-	PREFETCHT0 (R10)(CX*1)
-	PREFETCHT0 (R11)(CX*1)
-	ADDQ       $0x40, CX
-	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
-	JLT        prefetch9
-
-prefetched4:
-	TESTL R12, R12
-	JNZ   found3
-	ADDQ  $0x04, AX
-	CMPQ  AX, state_end+0(DI)
-	JLT   clean1
-
-ended5:
-	MOVQ state_end+0(DI), AX
-
-stop6:
-	MOVQ AX, state_next+0(DI)
-	VZEROUPPER
-	RET
-
-found3:
-	TZCNTL       R12, R12
-	ADDQ         R12, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended5
-	BTL          R12, R13
-	JCS          stop6
-	MOVQ         state_logged+0(DI), R14
-	MOVQ         state_log+0(DI), R15
-	MOVL         AX, (R15)(R14*4)
-	INCQ         R14
-	MOVQ         R14, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R15
-	TESTQ        R15, R15
-	JZ           unweighted10
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R15)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted10:
-	VADDSD state_bias+0(DI), X12, X14
-	VMOVSD X14, state_bias+0(DI)
-	ANDL   $0x7fffffff, DX
-	IMULQ  state_stride+0(DI), DX
-	ADDQ   state_x+0(DI), DX
-	INCQ   AX
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	MOVQ   state_w+0(DI), SI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail12
-
-vector11:
-	VMULPD      (DX)(CX*1), Z12, Z13
-	VADDPD      (SI)(CX*1), Z13, Z13
-	VMOVUPS     Z13, (SI)(CX*1)
-	VFMADD231PD (R8)(CX*1), Z13, Z0
-	VFMADD231PD (R9)(CX*1), Z13, Z1
-	VFMADD231PD (R10)(CX*1), Z13, Z2
-	VFMADD231PD (R11)(CX*1), Z13, Z3
-	ADDQ        $0x40, CX
-	JNZ         vector11
-
-tail12:
-	VMULPD        (DX)(CX*1), Z12, Z13
-	VANDPS        state_tail+0(DI), Z13, Z13
-	VADDPD        (SI)(CX*1), Z13, Z13
-	VMOVUPS       Z13, (SI)(CX*1)
-	VFMADD231PD   (R8)(CX*1), Z13, Z0
-	VFMADD231PD   (R9)(CX*1), Z13, Z1
-	VFMADD231PD   (R10)(CX*1), Z13, Z2
-	VFMADD231PD   (R11)(CX*1), Z13, Z3
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	MOVQ          state_logged+0(DI), R14
-	CMPQ          R14, state_room+0(DI)
-	JLT           judged2
-	JMP           stop6
-
-// func mixedAVX512F64(lanes []*byte) int
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI
-TEXT ·mixedAVX512F64(SB), NOSPLIT, $0-32
-	MOVQ lanes_base+0(FP), R13
-	MOVQ (R13), DI
-	MOVQ state_stride+0(DI), R15
-	MOVL $0x80000000, R12
-
-round13:
-	MOVQ    lanes_len+8(FP), R14
-	DECQ    R14
-	PCALIGN $0x40
-
-score14:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	ANDNL        (BX)(AX*4), R12, R8
-	IMULQ        R15, R8
-	ANDNL        4(BX)(AX*4), R12, R9
-	IMULQ        R15, R9
-	ANDNL        8(BX)(AX*4), R12, R10
-	IMULQ        R15, R10
-	ANDNL        12(BX)(AX*4), R12, R11
-	IMULQ        R15, R11
-	MOVQ         state_x+0(DI), CX
-	MOVQ         state_w+0(DI), SI
-	MOVQ         state_pendingRow+0(DI), DX
-	VBROADCASTSD state_pendingStep+0(DI), Z12
-	MOVQ         $0x00000000, state_pendingStep+0(DI)
-	VMULPD       (CX)(DX*1), Z12, Z13
-	VANDPS       state_tail+0(DI), Z13, Z13
-	VADDPD       (SI), Z13, Z13
-	VMOVUPS      Z13, (SI)
-	VMULPD       (CX)(R8*1), Z13, Z0
-	VMULPD       (CX)(R9*1), Z13, Z1
-	VMULPD       (CX)(R10*1), Z13, Z2
-	VMULPD       (CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000040
-	JLE          summed18
-	VMULPD       -64(CX)(DX*1), Z12, Z13
-	VADDPD       -64(SI), Z13, Z13
-	VMOVUPS      Z13, -64(SI)
-	VFMADD231PD  -64(CX)(R8*1), Z13, Z0
-	VFMADD231PD  -64(CX)(R9*1), Z13, Z1
-	VFMADD231PD  -64(CX)(R10*1), Z13, Z2
-	VFMADD231PD  -64(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000080
-	JLE          summed18
-	VMULPD       -128(CX)(DX*1), Z12, Z13
-	VADDPD       -128(SI), Z13, Z13
-	VMOVUPS      Z13, -128(SI)
-	VFMADD231PD  -128(CX)(R8*1), Z13, Z0
-	VFMADD231PD  -128(CX)(R9*1), Z13, Z1
-	VFMADD231PD  -128(CX)(R10*1), Z13, Z2
-	VFMADD231PD  -128(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x000000c0
-	JLE          summed18
-	VMULPD       -192(CX)(DX*1), Z12, Z13
-	VADDPD       -192(SI), Z13, Z13
-	VMOVUPS      Z13, -192(SI)
-	VFMADD231PD  -192(CX)(R8*1), Z13, Z0
-	VFMADD231PD  -192(CX)(R9*1), Z13, Z1
-	VFMADD231PD  -192(CX)(R10*1), Z13, Z2
-	VFMADD231PD  -192(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000100
-	JLE          summed18
-	VMULPD       -256(CX)(DX*1), Z12, Z13
-	VADDPD       -256(SI), Z13, Z13
-	VMOVUPS      Z13, -256(SI)
-	VFMADD231PD  -256(CX)(R8*1), Z13, Z0
-	VFMADD231PD  -256(CX)(R9*1), Z13, Z1
-	VFMADD231PD  -256(CX)(R10*1), Z13, Z2
-	VFMADD231PD  -256(CX)(R11*1), Z13, Z3
-	CMPQ         R15, $0x00000140
-	JLE          summed18
-	VMULPD       -320(CX)(DX*1), Z12, Z13
-	VADDPD       -320(SI), Z13, Z13
-	VMOVUPS      Z13, -320(SI)
-	VFMADD231PD  -320(CX)(R8*1), Z13, Z0
-	VFMADD231PD  -320(CX)(R9*1), Z13, Z1
-	VFMADD231PD  -320(CX)(R10*1), Z13, Z2
-	VFMADD231PD  -320(CX)(R11*1), Z13, Z3
-
-summed18:
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VMOVUPS       Y14, state_scores+0(DI)
-	DECQ          R14
-	JGE           score14
-	MOVQ          lanes_len+8(FP), R14
-	DECQ          R14
-
-decide15:
-	MOVQ         (R13)(R14*8), DI
-	MOVQ         state_visits+0(DI), BX
-	MOVQ         state_next+0(DI), AX
-	VMOVUPS      state_scores+0(DI), Y14
-	XORL         R10, R10
-	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R8
-	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD    Y15, R9
-	TESTL        R8, R8
-	SETNE        R10
-	ORL          $0x10, R8
-	TZCNTL       R8, R8
-	ADDQ         R8, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          ended16
-	BTL          R8, R9
-	JCS          stop17
-	MOVQ         state_logged+0(DI), R8
-	MOVQ         state_log+0(DI), R9
-	MOVL         AX, (R9)(R8*4)
-	ADDQ         R10, R8
-	MOVQ         R8, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R8
-	SHRL         $0x1f, R8
-	LEAQ         (R8)(R10*2), R8
-	VBROADCASTSD state_steps+0(DI)(R8*8), Z12
-	MOVQ         state_rowWeights+0(DI), R9
-	TESTQ        R9, R9
-	JZ           unweighted19
-	MOVL         DX, R8
-	ANDL         $0x7fffffff, R8
-	VBROADCASTSD (R9)(R8*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted19:
-	VADDSD state_bias+0(DI), X12, X14
-	VMOVSD X14, state_bias+0(DI)
-	VMOVSD X12, state_pendingStep+0(DI)
-	ANDNL  DX, R12, DX
-	IMULQ  R15, DX
-	MOVQ   DX, state_pendingRow+0(DI)
-	ADDQ   R10, AX
-	MOVQ   AX, state_next+0(DI)
-	DECQ   R14
-	JGE    decide15
-	JMP    round13
-
-ended16:
-	MOVQ state_end+0(DI), AX
-
-stop17:
-	MOVQ AX, state_next+0(DI)
-	MOVQ R14, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func togetherAVX512F64(lanes []*byte, from int) int
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, BMI2, CMOV, FMA3, MMX+
-TEXT ·togetherAVX512F64(SB), NOSPLIT, $168-40
-	MOVQ from+24(FP), R15
-	MOVQ $0x00000000, 160(SP)
-
-window20:
-	XORL    R13, R13
-	XORL    R12, R12
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_visits+0(DI), BX
-	MOVQ    R15, AX
-	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
-	MOVQ    AX, DX
-	ORQ     CX, DX
-	ANDQ    AX, CX
-	SHRQ    $0x02, CX
-	ADDQ    CX, DX
-	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
-	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
-	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
-	MOVL    (BX)(DX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
-	MOVL    (BX)(DX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	ADDQ    state_first+0(DI), R8
-	MOVQ    R8, 128(SP)
-	ADDQ    state_first+0(DI), R9
-	MOVQ    R9, 136(SP)
-	ADDQ    state_first+0(DI), R10
-	MOVQ    R10, 144(SP)
-	ADDQ    state_first+0(DI), R11
-	MOVQ    R11, 152(SP)
-	XORL    R14, R14
-	MOVL    (BX)(AX*4), R8
-	ANDL    $0x7fffffff, R8
-	IMULQ   state_stride+0(DI), R8
-	ADDQ    state_x+0(DI), R8
-	MOVL    4(BX)(AX*4), R9
-	ANDL    $0x7fffffff, R9
-	IMULQ   state_stride+0(DI), R9
-	ADDQ    state_x+0(DI), R9
-	MOVL    8(BX)(AX*4), R10
-	ANDL    $0x7fffffff, R10
-	IMULQ   state_stride+0(DI), R10
-	ADDQ    state_x+0(DI), R10
-	MOVL    12(BX)(AX*4), R11
-	ANDL    $0x7fffffff, R11
-	IMULQ   state_stride+0(DI), R11
-	ADDQ    state_x+0(DI), R11
-	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
-	JGT     few21
-
-tiles25:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one26
-	JEQ     pair27
-	CMPQ    CX, $0x04
-	JEQ     pair27
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile28:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (BX)(CX*1), Z14
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VFMADD231PD   Z15, Z13, Z4
-	VFMADD231PD   Z15, Z14, Z8
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VFMADD231PD   Z15, Z13, Z5
-	VFMADD231PD   Z15, Z14, Z9
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VFMADD231PD   Z15, Z13, Z6
-	VFMADD231PD   Z15, Z14, Z10
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	VFMADD231PD   Z15, Z13, Z7
-	VFMADD231PD   Z15, Z14, Z11
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile28
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPD        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPD        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPD        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPD        Y14, Y7, Y7
-	VUNPCKHPD     Y5, Y4, Y14
-	VUNPCKLPD     Y5, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VUNPCKHPD     Y7, Y6, Y14
-	VUNPCKLPD     Y7, Y6, Y6
-	VADDPD        Y14, Y6, Y6
-	VPERM2F128    $0x21, Y6, Y4, Y14
-	VBLENDPD      $0x0c, Y6, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y4, Y4
-	VMOVUPS       Y4, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y4, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPD        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPD        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPD        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPD        Y14, Y11, Y11
-	VUNPCKHPD     Y9, Y8, Y14
-	VUNPCKLPD     Y9, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VUNPCKHPD     Y11, Y10, Y14
-	VUNPCKLPD     Y11, Y10, Y10
-	VADDPD        Y14, Y10, Y10
-	VPERM2F128    $0x21, Y10, Y8, Y14
-	VBLENDPD      $0x0c, Y10, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y8, Y8
-	VMOVUPS       Y8, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y8, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles25
-
-pair27:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile29:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VFMADD231PD   Z15, Z13, Z4
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VFMADD231PD   Z15, Z13, Z5
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VFMADD231PD   Z15, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	VFMADD231PD   Z15, Z13, Z7
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile29
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPD        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPD        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPD        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPD        Y14, Y7, Y7
-	VUNPCKHPD     Y5, Y4, Y14
-	VUNPCKLPD     Y5, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VUNPCKHPD     Y7, Y6, Y14
-	VUNPCKLPD     Y7, Y6, Y6
-	VADDPD        Y14, Y6, Y6
-	VPERM2F128    $0x21, Y6, Y4, Y14
-	VBLENDPD      $0x0c, Y6, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y4, Y4
-	VMOVUPS       Y4, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y4, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles25
-
-one26:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile30:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	MOVL          R14, DI
-	ANDL          $0x03, DI
-	MOVQ          128(SP)(DI*8), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile30
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles25
-
-few21:
-tiles31:
-	MOVQ    lanes_len+8(FP), CX
-	SUBQ    R13, CX
-	JZ      scored22
-	CMPQ    CX, $0x02
-	JLT     one32
-	JEQ     pair33
-	CMPQ    CX, $0x04
-	JEQ     pair33
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    16(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), BX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile34:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (BX)(CX*1), Z14
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VFMADD231PD   Z15, Z13, Z4
-	VFMADD231PD   Z15, Z14, Z8
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VFMADD231PD   Z15, Z13, Z5
-	VFMADD231PD   Z15, Z14, Z9
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VFMADD231PD   Z15, Z13, Z6
-	VFMADD231PD   Z15, Z14, Z10
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	VFMADD231PD   Z15, Z13, Z7
-	VFMADD231PD   Z15, Z14, Z11
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile34
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPD        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPD        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPD        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPD        Y14, Y7, Y7
-	VUNPCKHPD     Y5, Y4, Y14
-	VUNPCKLPD     Y5, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VUNPCKHPD     Y7, Y6, Y14
-	VUNPCKLPD     Y7, Y6, Y6
-	VADDPD        Y14, Y6, Y6
-	VPERM2F128    $0x21, Y6, Y4, Y14
-	VBLENDPD      $0x0c, Y6, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y4, Y4
-	VMOVUPS       Y4, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y4, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          16(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPD        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPD        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPD        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPD        Y14, Y11, Y11
-	VUNPCKHPD     Y9, Y8, Y14
-	VUNPCKLPD     Y9, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VUNPCKHPD     Y11, Y10, Y14
-	VUNPCKLPD     Y11, Y10, Y10
-	VADDPD        Y14, Y10, Y10
-	VPERM2F128    $0x21, Y10, Y8, Y14
-	VBLENDPD      $0x0c, Y10, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y8, Y8
-	VMOVUPS       Y8, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y8, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x03, R13
-	JMP           tiles31
-
-pair33:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    8(DI)(R13*8), DI
-	MOVQ    state_w+0(DI), DX
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile35:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (DX)(CX*1), Z13
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VFMADD231PD   Z15, Z13, Z4
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VFMADD231PD   Z15, Z13, Z5
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VFMADD231PD   Z15, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	VFMADD231PD   Z15, Z13, Z7
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile35
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          8(DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPD        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPD        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPD        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPD        Y14, Y7, Y7
-	VUNPCKHPD     Y5, Y4, Y14
-	VUNPCKLPD     Y5, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VUNPCKHPD     Y7, Y6, Y14
-	VUNPCKLPD     Y7, Y6, Y6
-	VADDPD        Y14, Y6, Y6
-	VPERM2F128    $0x21, Y6, Y4, Y14
-	VBLENDPD      $0x0c, Y6, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y4, Y4
-	VMOVUPS       Y4, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y4, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x02, R13
-	JMP           tiles31
-
-one32:
-	MOVQ    lanes_base+0(FP), DI
-	MOVQ    (DI)(R13*8), DI
-	MOVQ    state_w+0(DI), SI
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    state_first+0(DI), CX
-	MOVQ    state_prefetch+prefetch_step+0(DI), AX
-	PCALIGN $0x40
-
-tile36:
-	VMOVUPS       (SI)(CX*1), Z12
-	VMOVUPS       (R8)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z0
-	VMOVUPS       (R9)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z2
-	VMOVUPS       (R11)(CX*1), Z15
-	VFMADD231PD   Z15, Z12, Z3
-	MOVQ          128(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          136(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          144(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	MOVQ          152(SP), DI
-	PREFETCHT2    (DI)(R14*1)
-	ADDQ          AX, R14
-	ADDQ          $0x40, CX
-	JLE           tile36
-	MOVQ          lanes_base+0(FP), DI
-	MOVQ          (DI)(R13*8), DI
-	MOVQ          state_visits+0(DI), BX
-	MOVQ          R15, AX
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VBROADCASTSD  state_bias+0(DI), Y14
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, state_scores+0(DI)
-	VPMOVSXDQ     (BX)(AX*4), Y14
-	VANDPS        signs64<>+0(SB), Y14, Y14
-	VXORPS        Y0, Y14, Y14
-	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD     Y15, DX
-	NEGL          DX
-	ADCQ          R12, R12
-	ADDQ          $0x01, R13
-	JMP           tiles31
-
-scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_grams+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x1c, SI, SI
-	ADDQ    state_grams+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), Y0
-	VMOVUPS Y0, (SP)
-	VMOVUPS 48(SI), Y0
-	VMOVUPS Y0, 32(SP)
-	VMOVUPS 80(SI), Y0
-	VMOVUPS Y0, 64(SP)
-	JMP     gram38
-
-missed37:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail40
-
-vector39:
-	VMOVUPS     (R8)(CX*1), Z12
-	VMOVUPS     (R9)(CX*1), Z13
-	VFMADD231PD Z13, Z12, Z1
-	VMOVUPS     (R10)(CX*1), Z14
-	VFMADD231PD Z14, Z12, Z2
-	VFMADD231PD Z14, Z13, Z6
-	VMOVUPS     (R11)(CX*1), Z15
-	VFMADD231PD Z15, Z12, Z3
-	VFMADD231PD Z15, Z13, Z7
-	VFMADD231PD Z15, Z14, Z11
-	ADDQ        $0x40, CX
-	JNZ         vector39
-
-tail40:
-	VMOVUPS       (R8)(CX*1), Z12
-	VANDPS        state_tail+0(DI), Z12, Z12
-	VMOVUPS       (R9)(CX*1), Z13
-	VANDPS        state_tail+0(DI), Z13, Z13
-	VFMADD231PD   Z13, Z12, Z1
-	VMOVUPS       (R10)(CX*1), Z14
-	VANDPS        state_tail+0(DI), Z14, Z14
-	VFMADD231PD   Z14, Z12, Z2
-	VFMADD231PD   Z14, Z13, Z6
-	VMOVUPS       (R11)(CX*1), Z15
-	VANDPS        state_tail+0(DI), Z15, Z15
-	VFMADD231PD   Z15, Z12, Z3
-	VFMADD231PD   Z15, Z13, Z7
-	VFMADD231PD   Z15, Z14, Z11
-	VEXTRACTF64X4 $0x01, Z0, Y14
-	VADDPD        Y14, Y0, Y0
-	VEXTRACTF64X4 $0x01, Z1, Y14
-	VADDPD        Y14, Y1, Y1
-	VEXTRACTF64X4 $0x01, Z2, Y14
-	VADDPD        Y14, Y2, Y2
-	VEXTRACTF64X4 $0x01, Z3, Y14
-	VADDPD        Y14, Y3, Y3
-	VUNPCKHPD     Y1, Y0, Y14
-	VUNPCKLPD     Y1, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VUNPCKHPD     Y3, Y2, Y14
-	VUNPCKLPD     Y3, Y2, Y2
-	VADDPD        Y14, Y2, Y2
-	VPERM2F128    $0x21, Y2, Y0, Y14
-	VBLENDPD      $0x0c, Y2, Y0, Y0
-	VADDPD        Y14, Y0, Y0
-	VMOVUPS       Y0, (SP)
-	VEXTRACTF64X4 $0x01, Z4, Y14
-	VADDPD        Y14, Y4, Y4
-	VEXTRACTF64X4 $0x01, Z5, Y14
-	VADDPD        Y14, Y5, Y5
-	VEXTRACTF64X4 $0x01, Z6, Y14
-	VADDPD        Y14, Y6, Y6
-	VEXTRACTF64X4 $0x01, Z7, Y14
-	VADDPD        Y14, Y7, Y7
-	VUNPCKHPD     Y5, Y4, Y14
-	VUNPCKLPD     Y5, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VUNPCKHPD     Y7, Y6, Y14
-	VUNPCKLPD     Y7, Y6, Y6
-	VADDPD        Y14, Y6, Y6
-	VPERM2F128    $0x21, Y6, Y4, Y14
-	VBLENDPD      $0x0c, Y6, Y4, Y4
-	VADDPD        Y14, Y4, Y4
-	VMOVUPS       Y4, 32(SP)
-	VEXTRACTF64X4 $0x01, Z8, Y14
-	VADDPD        Y14, Y8, Y8
-	VEXTRACTF64X4 $0x01, Z9, Y14
-	VADDPD        Y14, Y9, Y9
-	VEXTRACTF64X4 $0x01, Z10, Y14
-	VADDPD        Y14, Y10, Y10
-	VEXTRACTF64X4 $0x01, Z11, Y14
-	VADDPD        Y14, Y11, Y11
-	VUNPCKHPD     Y9, Y8, Y14
-	VUNPCKLPD     Y9, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VUNPCKHPD     Y11, Y10, Y14
-	VUNPCKLPD     Y11, Y10, Y10
-	VADDPD        Y14, Y10, Y10
-	VPERM2F128    $0x21, Y10, Y8, Y14
-	VBLENDPD      $0x0c, Y10, Y8, Y8
-	VADDPD        Y14, Y8, Y8
-	VMOVUPS       Y8, 64(SP)
-	CMPQ          state_grams+0(DI), $0x00
-	JEQ           gram38
-	MOVQ          R15, AX
-	MOVL          (BX)(AX*4), SI
-	ANDL          $0x7ffffffc, SI
-	IMUL3Q        $0x1c, SI, SI
-	ADDQ          state_grams+0(DI), SI
-	VMOVDQU       (BX)(AX*4), X0
-	VPADDD        X0, X0, X0
-	VMOVDQU       X0, (SI)
-	VMOVUPS       (SP), Y0
-	VMOVUPS       Y0, 16(SI)
-	VMOVUPS       32(SP), Y0
-	VMOVUPS       Y0, 48(SI)
-	VMOVUPS       64(SP), Y0
-	VMOVUPS       Y0, 80(SI)
-
-gram38:
-	VMOVUPS Y0, 96(SP)
-
-lane41:
-	TZCNTQ    R12, R8
-	MOVQ      lanes_len+8(FP), AX
-	SUBQ      R8, AX
-	MOVQ      lanes_base+0(FP), DI
-	MOVQ      -8(DI)(AX*8), DI
-	MOVQ      state_visits+0(DI), BX
-	MOVQ      state_w+0(DI), SI
-	VMOVUPS   state_scores+0(DI), Y0
-	MOVQ      R15, AX
-	VPMOVSXDQ (BX)(AX*4), Y14
-	VANDPS    signs64<>+0(SB), Y14, Y14
-	VXORPS    Y0, Y14, Y14
-	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R8
-	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD Y15, R9
-
-again42:
-	TZCNTL       R8, R14
-	ADDQ         R14, AX
-	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
-	BTL          R14, R9
-	JCS          unsure43
-	MOVQ         state_logged+0(DI), R10
-	MOVQ         state_log+0(DI), R11
-	MOVL         AX, (R11)(R10*4)
-	INCQ         R10
-	MOVQ         R10, state_logged+0(DI)
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R10
-	SHRL         $0x1f, R10
-	VBROADCASTSD state_steps+16(DI)(R10*8), Z12
-	MOVQ         state_rowWeights+0(DI), R11
-	TESTQ        R11, R11
-	JZ           unweighted45
-	MOVL         DX, R10
-	ANDL         $0x7fffffff, R10
-	VBROADCASTSD (R11)(R10*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted45:
-	VADDSD      state_bias+0(DI), X12, X14
-	VMOVSD      X14, state_bias+0(DI)
-	ANDL        $0x7fffffff, DX
-	IMULQ       state_stride+0(DI), DX
-	ADDQ        state_x+0(DI), DX
-	MOVL        $-2, R13
-	SHLXL       R14, R13, R13
-	SHLL        $0x05, R14
-	VADDPD      Y12, Y0, Y0
-	VFMADD231PD (SP)(R14*1), Y12, Y0
-	MOVQ        R15, AX
-	VPMOVSXDQ   (BX)(AX*4), Y14
-	VANDPS      signs64<>+0(SB), Y14, Y14
-	VXORPS      Y0, Y14, Y14
-	VCMPPD      $0x1a, state_right+0(DI), Y14, Y15
-	VMOVMSKPD   Y15, R8
-	VCMPPD      $0x15, state_wrong+0(DI), Y14, Y15
-	VMOVMSKPD   Y15, R9
-	MOVQ        state_first+0(DI), CX
-	TESTQ       CX, CX
-	JZ          tail47
-
-vector46:
-	VMULPD  (DX)(CX*1), Z12, Z13
-	VADDPD  (SI)(CX*1), Z13, Z13
-	VMOVUPS Z13, (SI)(CX*1)
-	ADDQ    $0x40, CX
-	JNZ     vector46
-
-tail47:
-	VMULPD  (DX)(CX*1), Z12, Z13
-	VANDPS  state_tail+0(DI), Z13, Z13
-	VADDPD  (SI)(CX*1), Z13, Z13
-	VMOVUPS Z13, (SI)(CX*1)
-	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
-
-unsure43:
-	MOVQ AX, state_next+0(DI)
-	MOVB $0x01, state_unsure+0(DI)
-	INCQ 160(SP)
-
-settled44:
-	BLSRQ R12, R12
-	JNZ   lane41
-
-advance23:
-	ADDQ $0x04, R15
-	CMPQ 160(SP), $0x00
-	JNE  stop24
-	CMPQ R15, state_end+0(DI)
-	JLT  window20
-
-stop24:
-	MOVQ R15, ret+32(FP)
-	VZEROUPPER
-	RET
-
-// func applyAVX512F64(s *byte, from int)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·applyAVX512F64(SB), NOSPLIT, $0-16
-	MOVQ s+0(FP), DI
-	MOVQ state_visits+0(DI), BX
-	MOVQ state_log+0(DI), R13
-	MOVQ state_w+0(DI), SI
-	MOVQ state_first+0(DI), CX
-
-run48:
-	MOVQ    from+8(FP), R12
-	VMOVSD  state_bias+0(DI), X8
-	MOVQ    state_x+0(DI), R15
-	ADDQ    CX, R15
-	CMPQ    CX, $-448
-	JGT     shorter51
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-	VMOVUPS 192(SI)(CX*1), Z3
-	VMOVUPS 256(SI)(CX*1), Z4
-	VMOVUPS 320(SI)(CX*1), Z5
-	VMOVUPS 384(SI)(CX*1), Z6
-	VMOVUPS 448(SI)(CX*1), Z7
-
-update50:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted52
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted52:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z0, Z0
-	VMULPD  64(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z1, Z1
-	VMULPD  128(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z2, Z2
-	VMULPD  192(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z3, Z3
-	VMULPD  256(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z4, Z4
-	VMULPD  320(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z5, Z5
-	VMULPD  384(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z6, Z6
-	VMULPD  448(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z7, Z7
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update50
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	VMOVUPS Z3, 192(SI)(CX*1)
-	VMOVUPS Z4, 256(SI)(CX*1)
-	VMOVUPS Z5, 320(SI)(CX*1)
-	VMOVUPS Z6, 384(SI)(CX*1)
-	VMOVUPS Z7, 448(SI)(CX*1)
-	ADDQ    $0x00000200, CX
-	JLE     run48
-	JMP     applied49
-
-shorter51:
-	CMPQ    CX, $-320
-	JGT     shorter54
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-	VMOVUPS 192(SI)(CX*1), Z3
-	VMOVUPS 256(SI)(CX*1), Z4
-	VMOVUPS 320(SI)(CX*1), Z5
-
-update53:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted55
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted55:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z0, Z0
-	VMULPD  64(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z1, Z1
-	VMULPD  128(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z2, Z2
-	VMULPD  192(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z3, Z3
-	VMULPD  256(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z4, Z4
-	VMULPD  320(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z5, Z5
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update53
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	VMOVUPS Z3, 192(SI)(CX*1)
-	VMOVUPS Z4, 256(SI)(CX*1)
-	VMOVUPS Z5, 320(SI)(CX*1)
-	ADDQ    $0x00000180, CX
-	JLE     run48
-	JMP     applied49
-
-shorter54:
-	CMPQ    CX, $-192
-	JGT     shorter57
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-	VMOVUPS 192(SI)(CX*1), Z3
-
-update56:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted58
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted58:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z0, Z0
-	VMULPD  64(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z1, Z1
-	VMULPD  128(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z2, Z2
-	VMULPD  192(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z3, Z3
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update56
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	VMOVUPS Z3, 192(SI)(CX*1)
-	ADDQ    $0x00000100, CX
-	JLE     run48
-	JMP     applied49
-
-shorter57:
-	CMPQ    CX, $-128
-	JGT     shorter60
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-	VMOVUPS 128(SI)(CX*1), Z2
-
-update59:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted61
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted61:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z0, Z0
-	VMULPD  64(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z1, Z1
-	VMULPD  128(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z2, Z2
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update59
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	VMOVUPS Z2, 128(SI)(CX*1)
-	ADDQ    $0x000000c0, CX
-	JLE     run48
-	JMP     applied49
-
-shorter60:
-	CMPQ    CX, $-64
-	JGT     shorter63
-	VMOVUPS (SI)(CX*1), Z0
-	VMOVUPS 64(SI)(CX*1), Z1
-
-update62:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted64
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted64:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z0, Z0
-	VMULPD  64(R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z1, Z1
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update62
-	VMOVUPS Z0, (SI)(CX*1)
-	VMOVUPS Z1, 64(SI)(CX*1)
-	ADDQ    $0x00000080, CX
-	JLE     run48
-	JMP     applied49
-
-shorter63:
-	CMPQ    CX, $+0
-	JGT     shorter66
-	VMOVUPS (SI)(CX*1), Z0
-
-update65:
-	MOVL         (R13)(R12*4), AX
-	MOVL         (BX)(AX*4), DX
-	MOVL         DX, R14
-	SHRL         $0x1f, R14
-	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
-	MOVQ         state_rowWeights+0(DI), R8
-	TESTQ        R8, R8
-	JZ           unweighted67
-	MOVL         DX, R14
-	ANDL         $0x7fffffff, R14
-	VBROADCASTSD (R8)(R14*8), Z14
-	VMULPD       Z14, Z12, Z12
-
-unweighted67:
-	ANDL    $0x7fffffff, DX
-	VADDSD  X12, X8, X8
-	IMULQ   state_stride+0(DI), DX
-	VMULPD  (R15)(DX*1), Z12, Z14
-	VADDPD  Z14, Z0, Z0
-	INCQ    R12
-	CMPQ    R12, state_logged+0(DI)
-	JLT     update65
-	VMOVUPS Z0, (SI)(CX*1)
-	ADDQ    $0x00000040, CX
-	JLE     run48
-	JMP     applied49
-
-shorter66:
-applied49:
-	VMOVSD  X8, state_bias+0(DI)
-	VMOVUPS state_tail+0(DI), Z14
-	VANDPS  (SI), Z14, Z14
-	VMOVUPS Z14, (SI)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX512F64(s *byte, sum *float64, examples *uint32, factors []float64)
-// Requires: AVX, AVX512F
-TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-48
-	MOVQ s+0(FP), DI
-	MOVQ factors_base+24(FP), R12
-	MOVQ factors_len+32(FP), R13
-	MOVQ examples+16(FP), BX
-	XORL AX, AX
-
-window68:
-	MOVQ         sum+8(FP), SI
-	MOVL         (BX)(AX*4), R8
-	ANDL         $0x7fffffff, R8
-	IMULQ        state_stride+0(DI), R8
-	ADDQ         state_x+0(DI), R8
-	MOVL         4(BX)(AX*4), R9
-	ANDL         $0x7fffffff, R9
-	IMULQ        state_stride+0(DI), R9
-	ADDQ         state_x+0(DI), R9
-	MOVL         8(BX)(AX*4), R10
-	ANDL         $0x7fffffff, R10
-	IMULQ        state_stride+0(DI), R10
-	ADDQ         state_x+0(DI), R10
-	MOVL         12(BX)(AX*4), R11
-	ANDL         $0x7fffffff, R11
-	IMULQ        state_stride+0(DI), R11
-	ADDQ         state_x+0(DI), R11
-	VBROADCASTSD (R12)(AX*8), Z0
-	VBROADCASTSD 8(R12)(AX*8), Z1
-	VBROADCASTSD 16(R12)(AX*8), Z2
-	VBROADCASTSD 24(R12)(AX*8), Z3
-	MOVQ         state_first+0(DI), CX
-
-vector69:
-	VMOVUPD (SI), Z15
-	VMULPD  (R8)(CX*1), Z0, Z14
-	VADDPD  Z14, Z15, Z15
-	VMULPD  (R9)(CX*1), Z1, Z14
-	VADDPD  Z14, Z15, Z15
-	VMULPD  (R10)(CX*1), Z2, Z14
-	VADDPD  Z14, Z15, Z15
-	VMULPD  (R11)(CX*1), Z3, Z14
-	VADDPD  Z14, Z15, Z15
-	VMOVUPD Z15, (SI)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x40, CX
-	JLE     vector69
-	ADDQ    $0x04, AX
-	CMPQ    AX, R13
-	JLT     window68
-	VZEROUPPER
-	RET
-
-// func longestAVX2F64(s *byte)
-// Requires: AVX, FMA3
-TEXT ·longestAVX2F64(SB), NOSPLIT, $0-8
-	MOVQ    s+0(FP), DI
-	VMOVUPS state_scores+0(DI), Y4
-	MOVQ    state_visits+0(DI), BX
-	XORL    AX, AX
-
-window1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail3
-
-vector2:
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y0
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y1
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y2
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector2
-
-tail3:
-	VMOVUPS     (R8)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y0
-	VMOVUPS     (R9)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y1
-	VMOVUPS     (R10)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y2
-	VMOVUPS     (R11)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y3
-	VUNPCKHPD   Y1, Y0, Y14
-	VUNPCKLPD   Y1, Y0, Y0
-	VADDPD      Y14, Y0, Y0
-	VUNPCKHPD   Y3, Y2, Y14
-	VUNPCKLPD   Y3, Y2, Y2
-	VADDPD      Y14, Y2, Y2
-	VPERM2F128  $0x21, Y2, Y0, Y14
-	VBLENDPD    $0x0c, Y2, Y0, Y0
-	VADDPD      Y14, Y0, Y0
-	VMAXPD      Y0, Y4, Y4
-	ADDQ        $0x04, AX
-	CMPQ        AX, state_end+0(DI)
-	JLT         window1
-	VMOVUPS     Y4, state_scores+0(DI)
-	VZEROUPPER
-	RET
-
-// func surveyAVX2F64(s *byte, squares *byte, margins *byte)
-// Requires: AVX, AVX2, FMA3
-TEXT ·surveyAVX2F64(SB), NOSPLIT, $0-24
-	MOVQ s+0(FP), DI
-	MOVQ squares+8(FP), R12
-	MOVQ margins+16(FP), R13
-	MOVQ state_w+0(DI), SI
-	MOVQ state_visits+0(DI), BX
-	XORL AX, AX
-
-window4:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail6
-
-vector5:
-	VMOVUPS     (SI)(CX*1), Y13
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y0
-	VFMADD231PD Y15, Y13, Y4
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y1
-	VFMADD231PD Y15, Y13, Y5
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y2
-	VFMADD231PD Y15, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y3
-	VFMADD231PD Y15, Y13, Y7
-	ADDQ        $0x20, CX
-	JNZ         vector5
-
-tail6:
-	VMOVUPS      (SI)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y3
-	VFMADD231PD  Y15, Y13, Y7
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y14
-	VADDPD       Y14, Y4, Y4
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VMOVUPS      Y0, (R12)(AX*8)
-	VMOVUPS      Y14, (R13)(AX*8)
-	ADDQ         $0x04, AX
-	CMPQ         AX, state_end+0(DI)
-	JLT          window4
-	VZEROUPPER
-	RET
-
-// func multiplyRows(s *byte, cells *float32, windows int)
-// Requires: AVX, FMA3
-TEXT ·multiplyRows(SB), NOSPLIT, $0-24
-	MOVQ s+0(FP), DI
-	MOVQ cells+8(FP), R8
-	MOVQ windows+16(FP), R9
-
-window:
-	MOVQ   stage_columns+0(DI), CX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-
-column:
-	VMOVUPS     (R8), Y6
-	VMOVUPS     32(R8), Y7
-	VFMADD231PS Y6, Y7, Y0
-	VMOVUPS     64(R8), Y8
-	VFMADD231PS Y6, Y8, Y1
-	VFMADD231PS Y7, Y8, Y2
-	VMOVUPS     96(R8), Y9
-	VFMADD231PS Y6, Y9, Y3
-	VFMADD231PS Y7, Y9, Y4
-	VFMADD231PS Y8, Y9, Y5
-	ADDQ        $0x00000080, R8
-	DECQ        CX
-	JNZ         column
-	VMOVUPS     Y0, 128(R8)
-	VMOVUPS     Y1, 160(R8)
-	VMOVUPS     Y2, 192(R8)
-	VMOVUPS     Y3, 224(R8)
-	VMOVUPS     Y4, 256(R8)
-	VMOVUPS     Y5, 288(R8)
-	ADDQ        $0x00000140, R8
-	DECQ        R9
-	JNZ         window
-	VZEROUPPER
-	RET
-
-// func rehearse(s *byte, cells *float32, windows int, into *byte)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·rehearse(SB), NOSPLIT, $0-32
-	MOVQ     s+0(FP), DI
-	MOVQ     cells+8(FP), R8
-	MOVQ     windows+16(FP), R10
-	MOVQ     stage_previous+0(DI), R9
-	VMOVUPS  stage_pending+0(DI), Y4
-	VMOVUPS  stage_pending+32(DI), Y5
-	VMOVUPS  stage_pending+64(DI), Y6
-	VMOVUPS  stage_pending+96(DI), Y7
-	VMOVUPS  stage_learning+0(DI), Y13
-	VMOVUPS  stage_updates+0(DI), Y14
-	VPXOR    X10, X10, X10
-	VPCMPEQD Y11, Y11, Y11
-	VPSLLD   $0x1f, Y11, Y12
-
-window:
-	VMOVUPS stage_head+0(DI), Y0
-	VMOVUPS stage_head+0(DI), Y1
-	VMOVUPS stage_head+0(DI), Y2
-	VMOVUPS stage_head+0(DI), Y3
-	MOVQ    R8, AX
-	LEAQ    stage_weights+0(DI), SI
-	MOVQ    stage_columns+0(DI), CX
-	PCALIGN $0x40
-
-column:
-	VMOVUPS     (SI), Y8
-	VFMADD231PS (R9), Y4, Y8
-	VFMADD231PS 32(R9), Y5, Y8
-	VFMADD231PS 64(R9), Y6, Y8
-	VFMADD231PS 96(R9), Y7, Y8
-	VMOVUPS     Y8, (SI)
-	VFMADD231PS (R8), Y8, Y0
-	VFMADD231PS 32(R8), Y8, Y1
-	VFMADD231PS 64(R8), Y8, Y2
-	VFMADD231PS 96(R8), Y8, Y3
-	PREFETCHT0  1024(R8)
-	PREFETCHT0  1088(R8)
-	ADDQ        $0x20, SI
-	SUBQ        $-128, R9
-	SUBQ        $-128, R8
-	DECQ        CX
-	JNZ         column
-	VANDPS      (R8), Y13, Y4
-	VPSRAD      $0x1f, Y0, Y9
-	VANDPS      Y9, Y4, Y4
-	VFMADD231PS 128(R8), Y4, Y1
-	VFMADD231PS 160(R8), Y4, Y2
-	VFMADD231PS 224(R8), Y4, Y3
-	VPSUBD      Y9, Y14, Y14
-	VANDPS      Y12, Y0, Y9
-	VPSRLD      $0x01, Y10, Y10
-	VORPS       Y9, Y10, Y10
-	VXORPS      Y9, Y0, Y0
-	VPMINUD     Y0, Y11, Y11
-	VANDPS      32(R8), Y13, Y5
-	VPSRAD      $0x1f, Y1, Y9
-	VANDPS      Y9, Y5, Y5
-	VFMADD231PS 192(R8), Y5, Y2
-	VFMADD231PS 256(R8), Y5, Y3
-	VPSUBD      Y9, Y14, Y14
-	VANDPS      Y12, Y1, Y9
-	VPSRLD      $0x01, Y10, Y10
-	VORPS       Y9, Y10, Y10
-	VXORPS      Y9, Y1, Y1
-	VPMINUD     Y1, Y11, Y11
-	VANDPS      64(R8), Y13, Y6
-	VPSRAD      $0x1f, Y2, Y9
-	VANDPS      Y9, Y6, Y6
-	VFMADD231PS 288(R8), Y6, Y3
-	VPSUBD      Y9, Y14, Y14
-	VANDPS      Y12, Y2, Y9
-	VPSRLD      $0x01, Y10, Y10
-	VORPS       Y9, Y10, Y10
-	VXORPS      Y9, Y2, Y2
-	VPMINUD     Y2, Y11, Y11
-	VANDPS      96(R8), Y13, Y7
-	VPSRAD      $0x1f, Y3, Y9
-	VANDPS      Y9, Y7, Y7
-	VPSUBD      Y9, Y14, Y14
-	VANDPS      Y12, Y3, Y9
-	VPSRLD      $0x01, Y10, Y10
-	VORPS       Y9, Y10, Y10
-	VXORPS      Y9, Y3, Y3
-	VPMINUD     Y3, Y11, Y11
-	MOVQ        AX, R9
-	ADDQ        $0x00000140, R8
-	DECQ        R10
-	JNZ         window
-	MOVQ        R9, stage_previous+0(DI)
-	VMOVUPS     Y4, stage_pending+0(DI)
-	VMOVUPS     Y5, stage_pending+32(DI)
-	VMOVUPS     Y6, stage_pending+64(DI)
-	VMOVUPS     Y7, stage_pending+96(DI)
-	MOVQ        windows+16(FP), R10
-	IMUL3Q      $-4, R10, R10
-	ADDQ        $0x20, R10
-	VMOVQ       R10, X9
-	VPSRLD      X9, Y10, Y10
-	MOVQ        into+24(FP), R11
-	VMOVUPS     Y10, (R11)
-	VMOVUPS     Y14, stage_updates+0(DI)
-	VCVTDQ2PS   Y14, Y14
-	VMOVUPS     stage_squaredNorm+0(DI), Y8
-	VFMADD231PS stage_growth+0(DI), Y14, Y8
-	VSQRTPS     Y8, Y8
-	VMULPS      stage_reach+0(DI), Y8, Y8
-	VADDPS      stage_excess+0(DI), Y8, Y8
-	VMULPS      stage_perUpdate+0(DI), Y14, Y14
-	VADDPS      stage_perScore+0(DI), Y14, Y14
-	VMULPS      Y14, Y8, Y8
-	VCMPPS      $0x1a, Y8, Y11, Y8
-	VMOVUPS     Y8, 32(R11)
-	VZEROUPPER
-	RET
-
 DATA setBits<>+0(SB)/8, $0x0000000000000000
 DATA setBits<>+8(SB)/8, $0x0000000000000000
 DATA setBits<>+16(SB)/8, $0x0000000000000001
@@ -7646,6 +260,8517 @@ DATA setBits<>+2024(SB)/8, $0x0007060504030200
 DATA setBits<>+2032(SB)/8, $0x0007060504030201
 DATA setBits<>+2040(SB)/8, $0x0706050403020100
 GLOBL setBits<>(SB), RODATA|NOPTR, $2048
+
+DATA signs32<>+0(SB)/4, $0x80000000
+DATA signs32<>+4(SB)/4, $0x80000000
+DATA signs32<>+8(SB)/4, $0x80000000
+DATA signs32<>+12(SB)/4, $0x80000000
+GLOBL signs32<>(SB), RODATA|NOPTR, $16
+
+// func aloneAVX2F32(s *byte)
+// Requires: AVX, BMI, CMOV, FMA3, MMX+
+TEXT ·aloneAVX2F32(SB), NOSPLIT, $0-8
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_next+0(DI), AX
+
+clean1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail8
+
+vector7:
+	VMOVUPS     (SI)(CX*1), Y13
+	VFMADD231PS (R8)(CX*1), Y13, Y0
+	VFMADD231PS (R9)(CX*1), Y13, Y1
+	VFMADD231PS (R10)(CX*1), Y13, Y2
+	VFMADD231PS (R11)(CX*1), Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector7
+
+tail8:
+	VMOVUPS      (SI)(CX*1), Y13
+	VFMADD231PS  (R8)(CX*1), Y13, Y0
+	VFMADD231PS  (R9)(CX*1), Y13, Y1
+	VFMADD231PS  (R10)(CX*1), Y13, Y2
+	VFMADD231PS  (R11)(CX*1), Y13, Y3
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+
+judged2:
+	VMOVDQU   (BX)(AX*4), X14
+	VANDPS    signs32<>+0(SB), X14, X14
+	VXORPS    X0, X14, X14
+	VCMPPS    $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS X15, R12
+	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS X15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
+	MOVL      (BX)(DX*4), R8
+	ANDL      $0x7fffffff, R8
+	IMULQ     state_stride+0(DI), R8
+	ADDQ      state_x+0(DI), R8
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R9
+	ANDL      $0x7fffffff, R9
+	IMULQ     state_stride+0(DI), R9
+	ADDQ      state_x+0(DI), R9
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R10
+	ANDL      $0x7fffffff, R10
+	IMULQ     state_stride+0(DI), R10
+	ADDQ      state_x+0(DI), R10
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R11
+	ANDL      $0x7fffffff, R11
+	IMULQ     state_stride+0(DI), R11
+	ADDQ      state_x+0(DI), R11
+	MOVQ      state_first+0(DI), CX
+
+prefetch9:
+	PREFETCHT0 (R8)(CX*1)
+	PREFETCHT0 (R9)(CX*1)
+	PREFETCHT0 (R10)(CX*1)
+	PREFETCHT0 (R11)(CX*1)
+	ADDQ       $0x40, CX
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
+	JLT        prefetch9
+
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
+	MOVQ state_end+0(DI), AX
+
+stop6:
+	MOVQ AX, state_next+0(DI)
+	VZEROUPPER
+	RET
+
+found3:
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R15)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted10:
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
+
+vector11:
+	VMULPS      (DX)(CX*1), Y12, Y13
+	VADDPS      (SI)(CX*1), Y13, Y13
+	VMOVUPS     Y13, (SI)(CX*1)
+	VFMADD231PS (R8)(CX*1), Y13, Y0
+	VFMADD231PS (R9)(CX*1), Y13, Y1
+	VFMADD231PS (R10)(CX*1), Y13, Y2
+	VFMADD231PS (R11)(CX*1), Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector11
+
+tail12:
+	VMULPS       (DX)(CX*1), Y12, Y13
+	VANDPS       state_tail+0(DI), Y13, Y13
+	VADDPS       (SI)(CX*1), Y13, Y13
+	VMOVUPS      Y13, (SI)(CX*1)
+	VFMADD231PS  (R8)(CX*1), Y13, Y0
+	VFMADD231PS  (R9)(CX*1), Y13, Y1
+	VFMADD231PS  (R10)(CX*1), Y13, Y2
+	VFMADD231PS  (R11)(CX*1), Y13, Y3
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	MOVQ         state_logged+0(DI), R14
+	CMPQ         R14, state_room+0(DI)
+	JLT          judged2
+	JMP          stop6
+
+// func steadyAVX2F32(s *byte)
+// Requires: AVX, AVX2, FMA3, POPCNT
+TEXT ·steadyAVX2F32(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    state_next+0(DI), AX
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVL    (BX)(AX*4), R12
+	ANDL    $0x7fffffff, R12
+	IMULQ   state_stride+0(DI), R12
+	ADDQ    state_x+0(DI), R12
+	MOVL    (BX)(AX*4), R13
+	ANDL    $0x7fffffff, R13
+	IMULQ   state_stride+0(DI), R13
+	ADDQ    state_x+0(DI), R13
+	MOVL    (BX)(AX*4), R14
+	ANDL    $0x7fffffff, R14
+	IMULQ   state_stride+0(DI), R14
+	ADDQ    state_x+0(DI), R14
+	MOVL    (BX)(AX*4), R15
+	ANDL    $0x7fffffff, R15
+	IMULQ   state_stride+0(DI), R15
+	ADDQ    state_x+0(DI), R15
+	PCALIGN $0x40
+
+window13:
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VMOVUPS (R8), Y12
+	VANDPS  state_tail+0(DI), Y12, Y12
+	VMOVUPS (R9), Y13
+	VANDPS  state_tail+0(DI), Y13, Y13
+	VMULPS  Y13, Y12, Y5
+	VMOVUPS (R10), Y14
+	VANDPS  state_tail+0(DI), Y14, Y14
+	VMULPS  Y14, Y12, Y6
+	VMULPS  Y14, Y13, Y2
+	VMOVUPS (R11), Y15
+	VANDPS  state_tail+0(DI), Y15, Y15
+	VMULPS  Y15, Y12, Y7
+	VMULPS  Y15, Y13, Y3
+	VMULPS  Y15, Y14, Y4
+	MOVQ    state_first+0(DI), CX
+	TESTQ   CX, CX
+	JZ      summed16
+
+vector15:
+	VMOVUPS     (R8)(CX*1), Y12
+	VMOVUPS     (R9)(CX*1), Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R10)(CX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y4
+	ADDQ        $0x20, CX
+	JNZ         vector15
+
+summed16:
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VADDPS       X14, X4, X4
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVDQU      (BX)(AX*4), X12
+	VANDPS       signs32<>+0(SB), X12, X12
+	VBROADCASTSS state_steps+16(DI), X7
+	VBROADCASTSS state_steps+24(DI), X14
+	VBLENDVPS    X12, X14, X7, X7
+	MOVQ         state_rowWeights+0(DI), CX
+	TESTQ        CX, CX
+	JZ           unweighted17
+	MOVL         (BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSS (CX)(DX*4), X15
+	VBLENDPS     $0x01, X15, X14, X14
+	MOVL         4(BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSS (CX)(DX*4), X15
+	VBLENDPS     $0x02, X15, X14, X14
+	MOVL         8(BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSS (CX)(DX*4), X15
+	VBLENDPS     $0x04, X15, X14, X14
+	MOVL         12(BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSS (CX)(DX*4), X15
+	VBLENDPS     $0x08, X15, X14, X14
+	VMULPS       X14, X7, X7
+
+unweighted17:
+	VMOVAPS     X0, X5
+	VPERMILPS   $0x00, X4, X6
+	VXORPS      X1, X1, X1
+	VPERMILPS   $0x00, X7, X14
+	VFMADD213PS X14, X14, X4
+	VXORPS      X12, X4, X4
+	VBLENDPS    $0x01, X1, X4, X4
+	VPERMILPS   $0x55, X7, X14
+	VFMADD213PS X14, X14, X5
+	VXORPS      X12, X5, X5
+	VBLENDPS    $0x03, X1, X5, X5
+	VPERMILPS   $0xaa, X7, X14
+	VFMADD213PS X14, X14, X6
+	VXORPS      X12, X6, X6
+	VBLENDPS    $0x07, X1, X6, X6
+	VMOVUPS     (SI), Y13
+	VMULPS      (R12), Y8, Y14
+	VADDPS      Y14, Y13, Y13
+	VMULPS      (R13), Y9, Y14
+	VADDPS      Y14, Y13, Y13
+	VMULPS      (R14), Y10, Y14
+	VADDPS      Y14, Y13, Y13
+	VMULPS      (R15), Y11, Y14
+	VADDPS      Y14, Y13, Y13
+	VANDPS      state_tail+0(DI), Y13, Y13
+	VMOVUPS     Y13, (SI)
+	VMULPS      (R8), Y13, Y0
+	VMULPS      (R9), Y13, Y1
+	VMULPS      (R10), Y13, Y2
+	VMULPS      (R11), Y13, Y3
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          summed19
+
+vector18:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMULPS      (R12)(CX*1), Y8, Y14
+	VADDPS      Y14, Y13, Y13
+	VMULPS      (R13)(CX*1), Y9, Y14
+	VADDPS      Y14, Y13, Y13
+	VMULPS      (R14)(CX*1), Y10, Y14
+	VADDPS      Y14, Y13, Y13
+	VMULPS      (R15)(CX*1), Y11, Y14
+	VADDPS      Y14, Y13, Y13
+	VMOVUPS     Y13, (SI)(CX*1)
+	VFMADD231PS (R8)(CX*1), Y13, Y0
+	VFMADD231PS (R9)(CX*1), Y13, Y1
+	VFMADD231PS (R10)(CX*1), Y13, Y2
+	VFMADD231PS (R11)(CX*1), Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector18
+
+summed19:
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	MOVQ         state_end+0(DI), R12
+	SUBQ         state_next+0(DI), R12
+	CMPQ         R12, $0x04
+	JLT          stop14
+	MOVQ         state_room+0(DI), R12
+	SUBQ         state_logged+0(DI), R12
+	CMPQ         R12, $0x04
+	JLT          stop14
+	VXORPS       X12, X0, X0
+	VCMPPS       $0x11, state_wrong+0(DI), X0, X2
+	VANDPS       X2, X7, X8
+	VADDPS       X4, X0, X1
+	VPERMILPS    $0x00, X2, X2
+	VBLENDVPS    X2, X1, X0, X0
+	VBROADCASTSS X8, Y8
+	VCMPPS       $0x11, state_wrong+0(DI), X0, X2
+	VANDPS       X2, X7, X9
+	VADDPS       X5, X0, X1
+	VPERMILPS    $0x55, X2, X2
+	VBLENDVPS    X2, X1, X0, X0
+	VPERMILPS    $0x55, X9, X9
+	VBROADCASTSS X9, Y9
+	VCMPPS       $0x11, state_wrong+0(DI), X0, X2
+	VANDPS       X2, X7, X10
+	VADDPS       X6, X0, X1
+	VPERMILPS    $0xaa, X2, X2
+	VBLENDVPS    X2, X1, X0, X0
+	VPERMILPS    $0xaa, X10, X10
+	VBROADCASTSS X10, Y10
+	VCMPPS       $0x11, state_wrong+0(DI), X0, X2
+	VANDPS       X2, X7, X11
+	VPERMILPS    $0xff, X11, X11
+	VBROADCASTSS X11, Y11
+	VMOVAPS      X0, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, R12
+	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS    X15, R13
+	TESTL        R12, R13
+	JNZ          stop14
+	VMOVSS       state_bias+0(DI), X14
+	VADDSS       X8, X14, X14
+	VADDSS       X9, X14, X14
+	VADDSS       X10, X14, X14
+	VADDSS       X11, X14, X14
+	VMOVSS       X14, state_bias+0(DI)
+	VMOVD        AX, X14
+	VPBROADCASTD X14, X14
+	LEAQ         setBits<>+0(SB), R13
+	VPMOVZXBD    (R13)(R12*8), X15
+	VPADDD       X14, X15, X15
+	MOVQ         state_log+0(DI), R13
+	MOVQ         state_logged+0(DI), CX
+	VMOVDQU      X15, (R13)(CX*4)
+	POPCNTL      R12, R12
+	ADDQ         R12, CX
+	MOVQ         CX, state_logged+0(DI)
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	MOVQ         R10, R14
+	MOVQ         R11, R15
+	ADDQ         $0x04, AX
+	MOVQ         AX, state_next+0(DI)
+	JMP          window13
+
+stop14:
+	VZEROUPPER
+	RET
+
+// func mixedAVX2F32(lanes []*byte) int
+// Requires: AVX, BMI, FMA3
+TEXT ·mixedAVX2F32(SB), NOSPLIT, $0-32
+	MOVQ lanes_base+0(FP), R13
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
+
+round20:
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
+
+score21:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
+	MOVQ         state_w+0(DI), SI
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSS state_pendingStep+0(DI), Y12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPS       (CX)(DX*1), Y12, Y13
+	VANDPS       state_tail+0(DI), Y13, Y13
+	VADDPS       (SI), Y13, Y13
+	VMOVUPS      Y13, (SI)
+	VMULPS       (CX)(R8*1), Y13, Y0
+	VMULPS       (CX)(R9*1), Y13, Y1
+	VMULPS       (CX)(R10*1), Y13, Y2
+	VMULPS       (CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000020
+	JLE          summed25
+	VMULPS       -32(CX)(DX*1), Y12, Y13
+	VADDPS       -32(SI), Y13, Y13
+	VMOVUPS      Y13, -32(SI)
+	VFMADD231PS  -32(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -32(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -32(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -32(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000040
+	JLE          summed25
+	VMULPS       -64(CX)(DX*1), Y12, Y13
+	VADDPS       -64(SI), Y13, Y13
+	VMOVUPS      Y13, -64(SI)
+	VFMADD231PS  -64(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -64(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -64(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -64(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000060
+	JLE          summed25
+	VMULPS       -96(CX)(DX*1), Y12, Y13
+	VADDPS       -96(SI), Y13, Y13
+	VMOVUPS      Y13, -96(SI)
+	VFMADD231PS  -96(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -96(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -96(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -96(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000080
+	JLE          summed25
+	VMULPS       -128(CX)(DX*1), Y12, Y13
+	VADDPS       -128(SI), Y13, Y13
+	VMOVUPS      Y13, -128(SI)
+	VFMADD231PS  -128(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -128(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -128(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -128(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000a0
+	JLE          summed25
+	VMULPS       -160(CX)(DX*1), Y12, Y13
+	VADDPS       -160(SI), Y13, Y13
+	VMOVUPS      Y13, -160(SI)
+	VFMADD231PS  -160(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -160(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -160(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -160(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000c0
+	JLE          summed25
+	VMULPS       -192(CX)(DX*1), Y12, Y13
+	VADDPS       -192(SI), Y13, Y13
+	VMOVUPS      Y13, -192(SI)
+	VFMADD231PS  -192(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -192(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -192(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -192(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000e0
+	JLE          summed25
+	VMULPS       -224(CX)(DX*1), Y12, Y13
+	VADDPS       -224(SI), Y13, Y13
+	VMOVUPS      Y13, -224(SI)
+	VFMADD231PS  -224(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -224(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -224(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -224(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000100
+	JLE          summed25
+	VMULPS       -256(CX)(DX*1), Y12, Y13
+	VADDPS       -256(SI), Y13, Y13
+	VMOVUPS      Y13, -256(SI)
+	VFMADD231PS  -256(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -256(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -256(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -256(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000120
+	JLE          summed25
+	VMULPS       -288(CX)(DX*1), Y12, Y13
+	VADDPS       -288(SI), Y13, Y13
+	VMOVUPS      Y13, -288(SI)
+	VFMADD231PS  -288(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -288(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -288(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -288(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000140
+	JLE          summed25
+	VMULPS       -320(CX)(DX*1), Y12, Y13
+	VADDPS       -320(SI), Y13, Y13
+	VMOVUPS      Y13, -320(SI)
+	VFMADD231PS  -320(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -320(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -320(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -320(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000160
+	JLE          summed25
+	VMULPS       -352(CX)(DX*1), Y12, Y13
+	VADDPS       -352(SI), Y13, Y13
+	VMOVUPS      Y13, -352(SI)
+	VFMADD231PS  -352(CX)(R8*1), Y13, Y0
+	VFMADD231PS  -352(CX)(R9*1), Y13, Y1
+	VFMADD231PS  -352(CX)(R10*1), Y13, Y2
+	VFMADD231PS  -352(CX)(R11*1), Y13, Y3
+
+summed25:
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VMOVUPS      X14, state_scores+0(DI)
+	DECQ         R14
+	JGE          score21
+	MOVQ         lanes_len+8(FP), R14
+	DECQ         R14
+
+decide22:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), X14
+	XORL         R10, R10
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, R8
+	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS    X15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended23
+	BTL          R8, R9
+	JCS          stop24
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSS state_steps+0(DI)(R8*8), Y12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted26
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSS (R9)(R8*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted26:
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	VMOVSS X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide22
+	JMP    round20
+
+ended23:
+	MOVQ state_end+0(DI), AX
+
+stop24:
+	MOVQ AX, state_next+0(DI)
+	MOVQ R14, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func togetherAVX2F32(lanes []*byte, from int) int
+// Requires: AVX, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX2F32(SB), NOSPLIT, $168-40
+	MOVQ from+24(FP), R15
+	MOVQ $0x00000000, 160(SP)
+
+window27:
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few28
+
+tiles32:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one33
+	JEQ     pair34
+	CMPQ    CX, $0x04
+	JEQ     pair34
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile35
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VBROADCASTSS state_bias+0(DI), X5
+	VADDPS       X5, X4, X4
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y9, Y8, Y14
+	VUNPCKLPS    Y9, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VUNPCKHPS    Y11, Y10, Y14
+	VUNPCKLPS    Y11, Y10, Y10
+	VADDPS       Y14, Y10, Y10
+	VUNPCKHPD    Y10, Y8, Y14
+	VUNPCKLPD    Y10, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X14
+	VBROADCASTSS state_bias+0(DI), X9
+	VADDPS       X9, X8, X8
+	VADDPS       X14, X8, X8
+	VMOVUPS      X8, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X8, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles32
+
+pair34:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile36
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VBROADCASTSS state_bias+0(DI), X5
+	VADDPS       X5, X4, X4
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles32
+
+one33:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile37:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile37
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles32
+
+few28:
+tiles38:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one39
+	JEQ     pair40
+	CMPQ    CX, $0x04
+	JEQ     pair40
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile41:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile41
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VBROADCASTSS state_bias+0(DI), X5
+	VADDPS       X5, X4, X4
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y9, Y8, Y14
+	VUNPCKLPS    Y9, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VUNPCKHPS    Y11, Y10, Y14
+	VUNPCKLPS    Y11, Y10, Y10
+	VADDPS       Y14, Y10, Y10
+	VUNPCKHPD    Y10, Y8, Y14
+	VUNPCKLPD    Y10, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X14
+	VBROADCASTSS state_bias+0(DI), X9
+	VADDPS       X9, X8, X8
+	VADDPS       X14, X8, X8
+	VMOVUPS      X8, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X8, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles38
+
+pair40:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile42:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile42
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VBROADCASTSS state_bias+0(DI), X5
+	VADDPS       X5, X4, X4
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles38
+
+one39:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile43:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile43
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, state_scores+0(DI)
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles38
+
+scored29:
+	TESTQ   R12, R12
+	JZ      advance30
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed44
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x10, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed44
+	VMOVUPS 16(SI), X0
+	VMOVUPS X0, (SP)
+	VMOVUPS 32(SI), X0
+	VMOVUPS X0, 32(SP)
+	VMOVUPS 48(SI), X0
+	VMOVUPS X0, 64(SP)
+	JMP     gram45
+
+missed44:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail47
+
+vector46:
+	VMOVUPS     (R8)(CX*1), Y12
+	VMOVUPS     (R9)(CX*1), Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R10)(CX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x20, CX
+	JNZ         vector46
+
+tail47:
+	VMOVUPS      (R8)(CX*1), Y12
+	VANDPS       state_tail+0(DI), Y12, Y12
+	VMOVUPS      (R9)(CX*1), Y13
+	VANDPS       state_tail+0(DI), Y13, Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y14
+	VANDPS       state_tail+0(DI), Y14, Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVUPS      X0, (SP)
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VADDPS       X14, X4, X4
+	VMOVUPS      X4, 32(SP)
+	VUNPCKHPS    Y9, Y8, Y14
+	VUNPCKLPS    Y9, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VUNPCKHPS    Y11, Y10, Y14
+	VUNPCKLPS    Y11, Y10, Y10
+	VADDPS       Y14, Y10, Y10
+	VUNPCKHPD    Y10, Y8, Y14
+	VUNPCKLPD    Y10, Y8, Y8
+	VADDPS       Y14, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X14
+	VADDPS       X14, X8, X8
+	VMOVUPS      X8, 64(SP)
+	CMPQ         state_grams+0(DI), $0x00
+	JEQ          gram45
+	MOVQ         R15, AX
+	MOVL         (BX)(AX*4), SI
+	ANDL         $0x7ffffffc, SI
+	IMUL3Q       $0x10, SI, SI
+	ADDQ         state_grams+0(DI), SI
+	VMOVDQU      (BX)(AX*4), X0
+	VPADDD       X0, X0, X0
+	VMOVDQU      X0, (SI)
+	VMOVUPS      (SP), X0
+	VMOVUPS      X0, 16(SI)
+	VMOVUPS      32(SP), X0
+	VMOVUPS      X0, 32(SI)
+	VMOVUPS      64(SP), X0
+	VMOVUPS      X0, 48(SI)
+
+gram45:
+	VMOVUPS X0, 96(SP)
+
+lane48:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_w+0(DI), SI
+	VMOVUPS   state_scores+0(DI), X0
+	MOVQ      R15, AX
+	VMOVDQU   (BX)(AX*4), X14
+	VANDPS    signs32<>+0(SB), X14, X14
+	VXORPS    X0, X14, X14
+	VCMPPS    $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS X15, R8
+	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS X15, R9
+
+again49:
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled51
+	BTL          R14, R9
+	JCS          unsure50
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSS state_steps+16(DI)(R10*8), Y12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted52
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSS (R11)(R10*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted52:
+	VADDSS      state_bias+0(DI), X12, X14
+	VMOVSS      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPS      X12, X0, X0
+	VFMADD231PS (SP)(R14*1), X12, X0
+	MOVQ        R15, AX
+	VMOVDQU     (BX)(AX*4), X14
+	VANDPS      signs32<>+0(SB), X14, X14
+	VXORPS      X0, X14, X14
+	VCMPPS      $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS   X15, R8
+	VCMPPS      $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS   X15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail54
+
+vector53:
+	VMULPS  (DX)(CX*1), Y12, Y13
+	VADDPS  (SI)(CX*1), Y13, Y13
+	VMOVUPS Y13, (SI)(CX*1)
+	ADDQ    $0x20, CX
+	JNZ     vector53
+
+tail54:
+	VMULPS  (DX)(CX*1), Y12, Y13
+	VANDPS  state_tail+0(DI), Y13, Y13
+	VADDPS  (SI)(CX*1), Y13, Y13
+	VMOVUPS Y13, (SI)(CX*1)
+	ANDL    R13, R8
+	JNZ     again49
+	JMP     settled51
+
+unsure50:
+	MOVQ AX, state_next+0(DI)
+	MOVB $0x01, state_unsure+0(DI)
+	INCQ 160(SP)
+
+settled51:
+	BLSRQ R12, R12
+	JNZ   lane48
+
+advance30:
+	ADDQ $0x04, R15
+	CMPQ 160(SP), $0x00
+	JNE  stop31
+	CMPQ R15, state_end+0(DI)
+	JLT  window27
+
+stop31:
+	MOVQ R15, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func applyAVX2F32(s *byte, from int)
+// Requires: AVX
+TEXT ·applyAVX2F32(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run55:
+	MOVQ    from+8(FP), R12
+	VMOVSS  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-224
+	JGT     shorter58
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+	VMOVUPS 192(SI)(CX*1), Y6
+	VMOVUPS 224(SI)(CX*1), Y7
+
+update57:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted59
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted59:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	VMULPS  96(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y3, Y3
+	VMULPS  128(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y4, Y4
+	VMULPS  160(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y5, Y5
+	VMULPS  192(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y6, Y6
+	VMULPS  224(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y7, Y7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update57
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	VMOVUPS Y6, 192(SI)(CX*1)
+	VMOVUPS Y7, 224(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run55
+	JMP     applied56
+
+shorter58:
+	CMPQ    CX, $-160
+	JGT     shorter61
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+
+update60:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted62
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted62:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	VMULPS  96(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y3, Y3
+	VMULPS  128(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y4, Y4
+	VMULPS  160(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y5, Y5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update60
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run55
+	JMP     applied56
+
+shorter61:
+	CMPQ    CX, $-96
+	JGT     shorter64
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+
+update63:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted65
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted65:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	VMULPS  96(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y3, Y3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update63
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run55
+	JMP     applied56
+
+shorter64:
+	CMPQ    CX, $-64
+	JGT     shorter67
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+
+update66:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted68
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted68:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	VMULPS  64(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y2, Y2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update66
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	ADDQ    $0x00000060, CX
+	JLE     run55
+	JMP     applied56
+
+shorter67:
+	CMPQ    CX, $-32
+	JGT     shorter70
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+
+update69:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted71
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted71:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	VMULPS  32(R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y1, Y1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update69
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run55
+	JMP     applied56
+
+shorter70:
+	CMPQ    CX, $+0
+	JGT     shorter73
+	VMOVUPS (SI)(CX*1), Y0
+
+update72:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted74
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Y14
+	VMULPS       Y14, Y12, Y12
+
+unweighted74:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Y12, Y14
+	VADDPS  Y14, Y0, Y0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update72
+	VMOVUPS Y0, (SI)(CX*1)
+	ADDQ    $0x00000020, CX
+	JLE     run55
+	JMP     applied56
+
+shorter73:
+applied56:
+	VMOVSS  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Y14
+	VANDPS  (SI), Y14, Y14
+	VMOVUPS Y14, (SI)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX2F32(s *byte, sum *float64, examples *uint32, factors []float64)
+// Requires: AVX
+TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ s+0(FP), DI
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
+
+window75:
+	MOVQ         sum+8(FP), SI
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	MOVL         4(BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	MOVL         8(BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	MOVL         12(BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD (R12)(AX*8), Y0
+	VBROADCASTSD 8(R12)(AX*8), Y1
+	VBROADCASTSD 16(R12)(AX*8), Y2
+	VBROADCASTSD 24(R12)(AX*8), Y3
+	MOVQ         state_first+0(DI), CX
+
+vector76:
+	VMOVUPD   (SI), Y15
+	VCVTPS2PD (R8)(CX*1), Y14
+	VMULPD    Y14, Y0, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD (R9)(CX*1), Y14
+	VMULPD    Y14, Y1, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD (R10)(CX*1), Y14
+	VMULPD    Y14, Y2, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD (R11)(CX*1), Y14
+	VMULPD    Y14, Y3, Y14
+	VADDPD    Y14, Y15, Y15
+	VMOVUPD   Y15, (SI)
+	VMOVUPD   32(SI), Y15
+	VCVTPS2PD 16(R8)(CX*1), Y14
+	VMULPD    Y14, Y0, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD 16(R9)(CX*1), Y14
+	VMULPD    Y14, Y1, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD 16(R10)(CX*1), Y14
+	VMULPD    Y14, Y2, Y14
+	VADDPD    Y14, Y15, Y15
+	VCVTPS2PD 16(R11)(CX*1), Y14
+	VMULPD    Y14, Y3, Y14
+	VADDPD    Y14, Y15, Y15
+	VMOVUPD   Y15, 32(SI)
+	ADDQ      $0x00000040, SI
+	ADDQ      $0x20, CX
+	JLE       vector76
+	ADDQ      $0x04, AX
+	CMPQ      AX, R13
+	JLT       window75
+	VZEROUPPER
+	RET
+
+// func aloneAVX512F32(s *byte)
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV, MMX+
+TEXT ·aloneAVX512F32(SB), NOSPLIT, $0-8
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_next+0(DI), AX
+
+clean1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail8
+
+vector7:
+	VMOVUPS     (SI)(CX*1), Z13
+	VFMADD231PS (R8)(CX*1), Z13, Z0
+	VFMADD231PS (R9)(CX*1), Z13, Z1
+	VFMADD231PS (R10)(CX*1), Z13, Z2
+	VFMADD231PS (R11)(CX*1), Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector7
+
+tail8:
+	VMOVUPS       (SI)(CX*1), Z13
+	VFMADD231PS   (R8)(CX*1), Z13, Z0
+	VFMADD231PS   (R9)(CX*1), Z13, Z1
+	VFMADD231PS   (R10)(CX*1), Z13, Z2
+	VFMADD231PS   (R11)(CX*1), Z13, Z3
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+
+judged2:
+	VMOVDQU   (BX)(AX*4), X14
+	VANDPS    signs32<>+0(SB), X14, X14
+	VXORPS    X0, X14, X14
+	VCMPPS    $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS X15, R12
+	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS X15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
+	MOVL      (BX)(DX*4), R8
+	ANDL      $0x7fffffff, R8
+	IMULQ     state_stride+0(DI), R8
+	ADDQ      state_x+0(DI), R8
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R9
+	ANDL      $0x7fffffff, R9
+	IMULQ     state_stride+0(DI), R9
+	ADDQ      state_x+0(DI), R9
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R10
+	ANDL      $0x7fffffff, R10
+	IMULQ     state_stride+0(DI), R10
+	ADDQ      state_x+0(DI), R10
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R11
+	ANDL      $0x7fffffff, R11
+	IMULQ     state_stride+0(DI), R11
+	ADDQ      state_x+0(DI), R11
+	MOVQ      state_first+0(DI), CX
+
+prefetch9:
+	PREFETCHT0 (R8)(CX*1)
+	PREFETCHT0 (R9)(CX*1)
+	PREFETCHT0 (R10)(CX*1)
+	PREFETCHT0 (R11)(CX*1)
+	ADDQ       $0x40, CX
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
+	JLT        prefetch9
+
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
+	MOVQ state_end+0(DI), AX
+
+stop6:
+	MOVQ AX, state_next+0(DI)
+	VZEROUPPER
+	RET
+
+found3:
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R15)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted10:
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
+
+vector11:
+	VMULPS      (DX)(CX*1), Z12, Z13
+	VADDPS      (SI)(CX*1), Z13, Z13
+	VMOVUPS     Z13, (SI)(CX*1)
+	VFMADD231PS (R8)(CX*1), Z13, Z0
+	VFMADD231PS (R9)(CX*1), Z13, Z1
+	VFMADD231PS (R10)(CX*1), Z13, Z2
+	VFMADD231PS (R11)(CX*1), Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector11
+
+tail12:
+	VMULPS        (DX)(CX*1), Z12, Z13
+	VANDPS        state_tail+0(DI), Z13, Z13
+	VADDPS        (SI)(CX*1), Z13, Z13
+	VMOVUPS       Z13, (SI)(CX*1)
+	VFMADD231PS   (R8)(CX*1), Z13, Z0
+	VFMADD231PS   (R9)(CX*1), Z13, Z1
+	VFMADD231PS   (R10)(CX*1), Z13, Z2
+	VFMADD231PS   (R11)(CX*1), Z13, Z3
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	MOVQ          state_logged+0(DI), R14
+	CMPQ          R14, state_room+0(DI)
+	JLT           judged2
+	JMP           stop6
+
+// func steadyAVX512F32(s *byte)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, FMA3, POPCNT
+TEXT ·steadyAVX512F32(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    state_next+0(DI), AX
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVL    (BX)(AX*4), R12
+	ANDL    $0x7fffffff, R12
+	IMULQ   state_stride+0(DI), R12
+	ADDQ    state_x+0(DI), R12
+	MOVL    (BX)(AX*4), R13
+	ANDL    $0x7fffffff, R13
+	IMULQ   state_stride+0(DI), R13
+	ADDQ    state_x+0(DI), R13
+	MOVL    (BX)(AX*4), R14
+	ANDL    $0x7fffffff, R14
+	IMULQ   state_stride+0(DI), R14
+	ADDQ    state_x+0(DI), R14
+	MOVL    (BX)(AX*4), R15
+	ANDL    $0x7fffffff, R15
+	IMULQ   state_stride+0(DI), R15
+	ADDQ    state_x+0(DI), R15
+	PCALIGN $0x40
+
+window13:
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VMOVUPS (R8), Z12
+	VANDPS  state_tail+0(DI), Z12, Z12
+	VMOVUPS (R9), Z13
+	VANDPS  state_tail+0(DI), Z13, Z13
+	VMULPS  Z13, Z12, Z5
+	VMOVUPS (R10), Z14
+	VANDPS  state_tail+0(DI), Z14, Z14
+	VMULPS  Z14, Z12, Z6
+	VMULPS  Z14, Z13, Z2
+	VMOVUPS (R11), Z15
+	VANDPS  state_tail+0(DI), Z15, Z15
+	VMULPS  Z15, Z12, Z7
+	VMULPS  Z15, Z13, Z3
+	VMULPS  Z15, Z14, Z4
+	MOVQ    state_first+0(DI), CX
+	TESTQ   CX, CX
+	JZ      summed16
+
+vector15:
+	VMOVUPS     (R8)(CX*1), Z12
+	VMOVUPS     (R9)(CX*1), Z13
+	VFMADD231PS Z13, Z12, Z5
+	VMOVUPS     (R10)(CX*1), Z14
+	VFMADD231PS Z14, Z12, Z6
+	VFMADD231PS Z14, Z13, Z2
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PS Z15, Z12, Z7
+	VFMADD231PS Z15, Z13, Z3
+	VFMADD231PS Z15, Z14, Z4
+	ADDQ        $0x40, CX
+	JNZ         vector15
+
+summed16:
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VADDPS        X14, X4, X4
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VMOVDQU       (BX)(AX*4), X12
+	VANDPS        signs32<>+0(SB), X12, X12
+	VBROADCASTSS  state_steps+16(DI), X7
+	VBROADCASTSS  state_steps+24(DI), X14
+	VBLENDVPS     X12, X14, X7, X7
+	MOVQ          state_rowWeights+0(DI), CX
+	TESTQ         CX, CX
+	JZ            unweighted17
+	MOVL          (BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSS  (CX)(DX*4), X15
+	VBLENDPS      $0x01, X15, X14, X14
+	MOVL          4(BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSS  (CX)(DX*4), X15
+	VBLENDPS      $0x02, X15, X14, X14
+	MOVL          8(BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSS  (CX)(DX*4), X15
+	VBLENDPS      $0x04, X15, X14, X14
+	MOVL          12(BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSS  (CX)(DX*4), X15
+	VBLENDPS      $0x08, X15, X14, X14
+	VMULPS        X14, X7, X7
+
+unweighted17:
+	VMOVAPS     X0, X5
+	VPERMILPS   $0x00, X4, X6
+	VXORPS      X1, X1, X1
+	VPERMILPS   $0x00, X7, X14
+	VFMADD213PS X14, X14, X4
+	VXORPS      X12, X4, X4
+	VBLENDPS    $0x01, X1, X4, X4
+	VPERMILPS   $0x55, X7, X14
+	VFMADD213PS X14, X14, X5
+	VXORPS      X12, X5, X5
+	VBLENDPS    $0x03, X1, X5, X5
+	VPERMILPS   $0xaa, X7, X14
+	VFMADD213PS X14, X14, X6
+	VXORPS      X12, X6, X6
+	VBLENDPS    $0x07, X1, X6, X6
+	VMOVUPS     (SI), Z13
+	VMULPS      (R12), Z8, Z14
+	VADDPS      Z14, Z13, Z13
+	VMULPS      (R13), Z9, Z14
+	VADDPS      Z14, Z13, Z13
+	VMULPS      (R14), Z10, Z14
+	VADDPS      Z14, Z13, Z13
+	VMULPS      (R15), Z11, Z14
+	VADDPS      Z14, Z13, Z13
+	VANDPS      state_tail+0(DI), Z13, Z13
+	VMOVUPS     Z13, (SI)
+	VMULPS      (R8), Z13, Z0
+	VMULPS      (R9), Z13, Z1
+	VMULPS      (R10), Z13, Z2
+	VMULPS      (R11), Z13, Z3
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          summed19
+
+vector18:
+	VMOVUPS     (SI)(CX*1), Z13
+	VMULPS      (R12)(CX*1), Z8, Z14
+	VADDPS      Z14, Z13, Z13
+	VMULPS      (R13)(CX*1), Z9, Z14
+	VADDPS      Z14, Z13, Z13
+	VMULPS      (R14)(CX*1), Z10, Z14
+	VADDPS      Z14, Z13, Z13
+	VMULPS      (R15)(CX*1), Z11, Z14
+	VADDPS      Z14, Z13, Z13
+	VMOVUPS     Z13, (SI)(CX*1)
+	VFMADD231PS (R8)(CX*1), Z13, Z0
+	VFMADD231PS (R9)(CX*1), Z13, Z1
+	VFMADD231PS (R10)(CX*1), Z13, Z2
+	VFMADD231PS (R11)(CX*1), Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector18
+
+summed19:
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	MOVQ          state_end+0(DI), R12
+	SUBQ          state_next+0(DI), R12
+	CMPQ          R12, $0x04
+	JLT           stop14
+	MOVQ          state_room+0(DI), R12
+	SUBQ          state_logged+0(DI), R12
+	CMPQ          R12, $0x04
+	JLT           stop14
+	VXORPS        X12, X0, X0
+	VCMPPS        $0x11, state_wrong+0(DI), X0, X2
+	VANDPS        X2, X7, X8
+	VADDPS        X4, X0, X1
+	VPERMILPS     $0x00, X2, X2
+	VBLENDVPS     X2, X1, X0, X0
+	VBROADCASTSS  X8, Z8
+	VCMPPS        $0x11, state_wrong+0(DI), X0, X2
+	VANDPS        X2, X7, X9
+	VADDPS        X5, X0, X1
+	VPERMILPS     $0x55, X2, X2
+	VBLENDVPS     X2, X1, X0, X0
+	VPERMILPS     $0x55, X9, X9
+	VBROADCASTSS  X9, Z9
+	VCMPPS        $0x11, state_wrong+0(DI), X0, X2
+	VANDPS        X2, X7, X10
+	VADDPS        X6, X0, X1
+	VPERMILPS     $0xaa, X2, X2
+	VBLENDVPS     X2, X1, X0, X0
+	VPERMILPS     $0xaa, X10, X10
+	VBROADCASTSS  X10, Z10
+	VCMPPS        $0x11, state_wrong+0(DI), X0, X2
+	VANDPS        X2, X7, X11
+	VPERMILPS     $0xff, X11, X11
+	VBROADCASTSS  X11, Z11
+	VMOVAPS       X0, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, R12
+	VCMPPS        $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS     X15, R13
+	TESTL         R12, R13
+	JNZ           stop14
+	VMOVSS        state_bias+0(DI), X14
+	VADDSS        X8, X14, X14
+	VADDSS        X9, X14, X14
+	VADDSS        X10, X14, X14
+	VADDSS        X11, X14, X14
+	VMOVSS        X14, state_bias+0(DI)
+	VMOVD         AX, X14
+	VPBROADCASTD  X14, X14
+	LEAQ          setBits<>+0(SB), R13
+	VPMOVZXBD     (R13)(R12*8), X15
+	VPADDD        X14, X15, X15
+	MOVQ          state_log+0(DI), R13
+	MOVQ          state_logged+0(DI), CX
+	VMOVDQU       X15, (R13)(CX*4)
+	POPCNTL       R12, R12
+	ADDQ          R12, CX
+	MOVQ          CX, state_logged+0(DI)
+	MOVQ          R8, R12
+	MOVQ          R9, R13
+	MOVQ          R10, R14
+	MOVQ          R11, R15
+	ADDQ          $0x04, AX
+	MOVQ          AX, state_next+0(DI)
+	JMP           window13
+
+stop14:
+	VZEROUPPER
+	RET
+
+// func mixedAVX512F32(lanes []*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, BMI
+TEXT ·mixedAVX512F32(SB), NOSPLIT, $0-32
+	MOVQ lanes_base+0(FP), R13
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
+
+round20:
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
+
+score21:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
+	MOVQ         state_w+0(DI), SI
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSS state_pendingStep+0(DI), Z12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPS       (CX)(DX*1), Z12, Z13
+	VANDPS       state_tail+0(DI), Z13, Z13
+	VADDPS       (SI), Z13, Z13
+	VMOVUPS      Z13, (SI)
+	VMULPS       (CX)(R8*1), Z13, Z0
+	VMULPS       (CX)(R9*1), Z13, Z1
+	VMULPS       (CX)(R10*1), Z13, Z2
+	VMULPS       (CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000040
+	JLE          summed25
+	VMULPS       -64(CX)(DX*1), Z12, Z13
+	VADDPS       -64(SI), Z13, Z13
+	VMOVUPS      Z13, -64(SI)
+	VFMADD231PS  -64(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -64(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -64(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -64(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000080
+	JLE          summed25
+	VMULPS       -128(CX)(DX*1), Z12, Z13
+	VADDPS       -128(SI), Z13, Z13
+	VMOVUPS      Z13, -128(SI)
+	VFMADD231PS  -128(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -128(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -128(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -128(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x000000c0
+	JLE          summed25
+	VMULPS       -192(CX)(DX*1), Z12, Z13
+	VADDPS       -192(SI), Z13, Z13
+	VMOVUPS      Z13, -192(SI)
+	VFMADD231PS  -192(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -192(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -192(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -192(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000100
+	JLE          summed25
+	VMULPS       -256(CX)(DX*1), Z12, Z13
+	VADDPS       -256(SI), Z13, Z13
+	VMOVUPS      Z13, -256(SI)
+	VFMADD231PS  -256(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -256(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -256(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -256(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000140
+	JLE          summed25
+	VMULPS       -320(CX)(DX*1), Z12, Z13
+	VADDPS       -320(SI), Z13, Z13
+	VMOVUPS      Z13, -320(SI)
+	VFMADD231PS  -320(CX)(R8*1), Z13, Z0
+	VFMADD231PS  -320(CX)(R9*1), Z13, Z1
+	VFMADD231PS  -320(CX)(R10*1), Z13, Z2
+	VFMADD231PS  -320(CX)(R11*1), Z13, Z3
+
+summed25:
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VMOVUPS       X14, state_scores+0(DI)
+	DECQ          R14
+	JGE           score21
+	MOVQ          lanes_len+8(FP), R14
+	DECQ          R14
+
+decide22:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), X14
+	XORL         R10, R10
+	VCMPPS       $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS    X15, R8
+	VCMPPS       $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS    X15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended23
+	BTL          R8, R9
+	JCS          stop24
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSS state_steps+0(DI)(R8*8), Z12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted26
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSS (R9)(R8*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted26:
+	VADDSS state_bias+0(DI), X12, X14
+	VMOVSS X14, state_bias+0(DI)
+	VMOVSS X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide22
+	JMP    round20
+
+ended23:
+	MOVQ state_end+0(DI), AX
+
+stop24:
+	MOVQ AX, state_next+0(DI)
+	MOVQ R14, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func togetherAVX512F32(lanes []*byte, from int) int
+// Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX512F32(SB), NOSPLIT, $168-40
+	MOVQ from+24(FP), R15
+	MOVQ $0x00000000, 160(SP)
+
+window27:
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few28
+
+tiles32:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one33
+	JEQ     pair34
+	CMPQ    CX, $0x04
+	JEQ     pair34
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
+	VFMADD231PS   Z15, Z14, Z8
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
+	VFMADD231PS   Z15, Z14, Z9
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
+	VFMADD231PS   Z15, Z14, Z10
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	VFMADD231PS   Z15, Z14, Z11
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile35
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VBROADCASTSS  state_bias+0(DI), X5
+	VADDPS        X5, X4, X4
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPS        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPS        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPS        Y14, Y11, Y11
+	VUNPCKHPS     Y9, Y8, Y14
+	VUNPCKLPS     Y9, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VUNPCKHPS     Y11, Y10, Y14
+	VUNPCKLPS     Y11, Y10, Y10
+	VADDPS        Y14, Y10, Y10
+	VUNPCKHPD     Y10, Y8, Y14
+	VUNPCKLPD     Y10, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X14
+	VBROADCASTSS  state_bias+0(DI), X9
+	VADDPS        X9, X8, X8
+	VADDPS        X14, X8, X8
+	VMOVUPS       X8, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X8, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles32
+
+pair34:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile36
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VBROADCASTSS  state_bias+0(DI), X5
+	VADDPS        X5, X4, X4
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles32
+
+one33:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile37:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile37
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles32
+
+few28:
+tiles38:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one39
+	JEQ     pair40
+	CMPQ    CX, $0x04
+	JEQ     pair40
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile41:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
+	VFMADD231PS   Z15, Z14, Z8
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
+	VFMADD231PS   Z15, Z14, Z9
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
+	VFMADD231PS   Z15, Z14, Z10
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	VFMADD231PS   Z15, Z14, Z11
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile41
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VBROADCASTSS  state_bias+0(DI), X5
+	VADDPS        X5, X4, X4
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPS        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPS        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPS        Y14, Y11, Y11
+	VUNPCKHPS     Y9, Y8, Y14
+	VUNPCKLPS     Y9, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VUNPCKHPS     Y11, Y10, Y14
+	VUNPCKLPS     Y11, Y10, Y10
+	VADDPS        Y14, Y10, Y10
+	VUNPCKHPD     Y10, Y8, Y14
+	VUNPCKLPD     Y10, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X14
+	VBROADCASTSS  state_bias+0(DI), X9
+	VADDPS        X9, X8, X8
+	VADDPS        X14, X8, X8
+	VMOVUPS       X8, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X8, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles38
+
+pair40:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile42:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VFMADD231PS   Z15, Z13, Z4
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VFMADD231PS   Z15, Z13, Z5
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VFMADD231PS   Z15, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile42
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VBROADCASTSS  state_bias+0(DI), X5
+	VADDPS        X5, X4, X4
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X4, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles38
+
+one39:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile43:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PS   Z15, Z12, Z3
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile43
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, state_scores+0(DI)
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VCMPPS        $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS     X15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles38
+
+scored29:
+	TESTQ   R12, R12
+	JZ      advance30
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed44
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x10, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed44
+	VMOVUPS 16(SI), X0
+	VMOVUPS X0, (SP)
+	VMOVUPS 32(SI), X0
+	VMOVUPS X0, 32(SP)
+	VMOVUPS 48(SI), X0
+	VMOVUPS X0, 64(SP)
+	JMP     gram45
+
+missed44:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail47
+
+vector46:
+	VMOVUPS     (R8)(CX*1), Z12
+	VMOVUPS     (R9)(CX*1), Z13
+	VFMADD231PS Z13, Z12, Z1
+	VMOVUPS     (R10)(CX*1), Z14
+	VFMADD231PS Z14, Z12, Z2
+	VFMADD231PS Z14, Z13, Z6
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z11
+	ADDQ        $0x40, CX
+	JNZ         vector46
+
+tail47:
+	VMOVUPS       (R8)(CX*1), Z12
+	VANDPS        state_tail+0(DI), Z12, Z12
+	VMOVUPS       (R9)(CX*1), Z13
+	VANDPS        state_tail+0(DI), Z13, Z13
+	VFMADD231PS   Z13, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z14
+	VANDPS        state_tail+0(DI), Z14, Z14
+	VFMADD231PS   Z14, Z12, Z2
+	VFMADD231PS   Z14, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PS   Z15, Z12, Z3
+	VFMADD231PS   Z15, Z13, Z7
+	VFMADD231PS   Z15, Z14, Z11
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VADDPS        X14, X0, X0
+	VMOVUPS       X0, (SP)
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPS        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPS        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPS        Y14, Y7, Y7
+	VUNPCKHPS     Y5, Y4, Y14
+	VUNPCKLPS     Y5, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VUNPCKHPS     Y7, Y6, Y14
+	VUNPCKLPS     Y7, Y6, Y6
+	VADDPS        Y14, Y6, Y6
+	VUNPCKHPD     Y6, Y4, Y14
+	VUNPCKLPD     Y6, Y4, Y4
+	VADDPS        Y14, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X14
+	VADDPS        X14, X4, X4
+	VMOVUPS       X4, 32(SP)
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPS        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPS        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPS        Y14, Y11, Y11
+	VUNPCKHPS     Y9, Y8, Y14
+	VUNPCKLPS     Y9, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VUNPCKHPS     Y11, Y10, Y14
+	VUNPCKLPS     Y11, Y10, Y10
+	VADDPS        Y14, Y10, Y10
+	VUNPCKHPD     Y10, Y8, Y14
+	VUNPCKLPD     Y10, Y8, Y8
+	VADDPS        Y14, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X14
+	VADDPS        X14, X8, X8
+	VMOVUPS       X8, 64(SP)
+	CMPQ          state_grams+0(DI), $0x00
+	JEQ           gram45
+	MOVQ          R15, AX
+	MOVL          (BX)(AX*4), SI
+	ANDL          $0x7ffffffc, SI
+	IMUL3Q        $0x10, SI, SI
+	ADDQ          state_grams+0(DI), SI
+	VMOVDQU       (BX)(AX*4), X0
+	VPADDD        X0, X0, X0
+	VMOVDQU       X0, (SI)
+	VMOVUPS       (SP), X0
+	VMOVUPS       X0, 16(SI)
+	VMOVUPS       32(SP), X0
+	VMOVUPS       X0, 32(SI)
+	VMOVUPS       64(SP), X0
+	VMOVUPS       X0, 48(SI)
+
+gram45:
+	VMOVUPS X0, 96(SP)
+
+lane48:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_w+0(DI), SI
+	VMOVUPS   state_scores+0(DI), X0
+	MOVQ      R15, AX
+	VMOVDQU   (BX)(AX*4), X14
+	VANDPS    signs32<>+0(SB), X14, X14
+	VXORPS    X0, X14, X14
+	VCMPPS    $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS X15, R8
+	VCMPPS    $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS X15, R9
+
+again49:
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled51
+	BTL          R14, R9
+	JCS          unsure50
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSS state_steps+16(DI)(R10*8), Z12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted52
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSS (R11)(R10*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted52:
+	VADDSS      state_bias+0(DI), X12, X14
+	VMOVSS      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPS      X12, X0, X0
+	VFMADD231PS (SP)(R14*1), X12, X0
+	MOVQ        R15, AX
+	VMOVDQU     (BX)(AX*4), X14
+	VANDPS      signs32<>+0(SB), X14, X14
+	VXORPS      X0, X14, X14
+	VCMPPS      $0x1a, state_right+0(DI), X14, X15
+	VMOVMSKPS   X15, R8
+	VCMPPS      $0x15, state_wrong+0(DI), X14, X15
+	VMOVMSKPS   X15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail54
+
+vector53:
+	VMULPS  (DX)(CX*1), Z12, Z13
+	VADDPS  (SI)(CX*1), Z13, Z13
+	VMOVUPS Z13, (SI)(CX*1)
+	ADDQ    $0x40, CX
+	JNZ     vector53
+
+tail54:
+	VMULPS  (DX)(CX*1), Z12, Z13
+	VANDPS  state_tail+0(DI), Z13, Z13
+	VADDPS  (SI)(CX*1), Z13, Z13
+	VMOVUPS Z13, (SI)(CX*1)
+	ANDL    R13, R8
+	JNZ     again49
+	JMP     settled51
+
+unsure50:
+	MOVQ AX, state_next+0(DI)
+	MOVB $0x01, state_unsure+0(DI)
+	INCQ 160(SP)
+
+settled51:
+	BLSRQ R12, R12
+	JNZ   lane48
+
+advance30:
+	ADDQ $0x04, R15
+	CMPQ 160(SP), $0x00
+	JNE  stop31
+	CMPQ R15, state_end+0(DI)
+	JLT  window27
+
+stop31:
+	MOVQ R15, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func applyAVX512F32(s *byte, from int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·applyAVX512F32(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run55:
+	MOVQ    from+8(FP), R12
+	VMOVSS  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-448
+	JGT     shorter58
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+	VMOVUPS 384(SI)(CX*1), Z6
+	VMOVUPS 448(SI)(CX*1), Z7
+
+update57:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted59
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted59:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	VMULPS  192(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z3, Z3
+	VMULPS  256(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z4, Z4
+	VMULPS  320(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z5, Z5
+	VMULPS  384(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z6, Z6
+	VMULPS  448(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z7, Z7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update57
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	VMOVUPS Z6, 384(SI)(CX*1)
+	VMOVUPS Z7, 448(SI)(CX*1)
+	ADDQ    $0x00000200, CX
+	JLE     run55
+	JMP     applied56
+
+shorter58:
+	CMPQ    CX, $-320
+	JGT     shorter61
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+
+update60:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted62
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted62:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	VMULPS  192(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z3, Z3
+	VMULPS  256(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z4, Z4
+	VMULPS  320(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z5, Z5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update60
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	ADDQ    $0x00000180, CX
+	JLE     run55
+	JMP     applied56
+
+shorter61:
+	CMPQ    CX, $-192
+	JGT     shorter64
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+
+update63:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted65
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted65:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	VMULPS  192(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z3, Z3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update63
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run55
+	JMP     applied56
+
+shorter64:
+	CMPQ    CX, $-128
+	JGT     shorter67
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+
+update66:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted68
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted68:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	VMULPS  128(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z2, Z2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update66
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run55
+	JMP     applied56
+
+shorter67:
+	CMPQ    CX, $-64
+	JGT     shorter70
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+
+update69:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted71
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted71:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	VMULPS  64(R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z1, Z1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update69
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run55
+	JMP     applied56
+
+shorter70:
+	CMPQ    CX, $+0
+	JGT     shorter73
+	VMOVUPS (SI)(CX*1), Z0
+
+update72:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSS state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted74
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSS (R8)(R14*4), Z14
+	VMULPS       Z14, Z12, Z12
+
+unweighted74:
+	ANDL    $0x7fffffff, DX
+	VADDSS  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPS  (R15)(DX*1), Z12, Z14
+	VADDPS  Z14, Z0, Z0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update72
+	VMOVUPS Z0, (SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run55
+	JMP     applied56
+
+shorter73:
+applied56:
+	VMOVSS  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Z14
+	VANDPS  (SI), Z14, Z14
+	VMOVUPS Z14, (SI)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX512F32(s *byte, sum *float64, examples *uint32, factors []float64)
+// Requires: AVX, AVX512F
+TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ s+0(FP), DI
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
+
+window75:
+	MOVQ         sum+8(FP), SI
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	MOVL         4(BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	MOVL         8(BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	MOVL         12(BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD (R12)(AX*8), Z0
+	VBROADCASTSD 8(R12)(AX*8), Z1
+	VBROADCASTSD 16(R12)(AX*8), Z2
+	VBROADCASTSD 24(R12)(AX*8), Z3
+	MOVQ         state_first+0(DI), CX
+
+vector76:
+	VMOVUPD   (SI), Z15
+	VCVTPS2PD (R8)(CX*1), Z14
+	VMULPD    Z14, Z0, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD (R9)(CX*1), Z14
+	VMULPD    Z14, Z1, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD (R10)(CX*1), Z14
+	VMULPD    Z14, Z2, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD (R11)(CX*1), Z14
+	VMULPD    Z14, Z3, Z14
+	VADDPD    Z14, Z15, Z15
+	VMOVUPD   Z15, (SI)
+	VMOVUPD   64(SI), Z15
+	VCVTPS2PD 32(R8)(CX*1), Z14
+	VMULPD    Z14, Z0, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD 32(R9)(CX*1), Z14
+	VMULPD    Z14, Z1, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD 32(R10)(CX*1), Z14
+	VMULPD    Z14, Z2, Z14
+	VADDPD    Z14, Z15, Z15
+	VCVTPS2PD 32(R11)(CX*1), Z14
+	VMULPD    Z14, Z3, Z14
+	VADDPD    Z14, Z15, Z15
+	VMOVUPD   Z15, 64(SI)
+	ADDQ      $0x00000080, SI
+	ADDQ      $0x40, CX
+	JLE       vector76
+	ADDQ      $0x04, AX
+	CMPQ      AX, R13
+	JLT       window75
+	VZEROUPPER
+	RET
+
+// func longestAVX2F32(s *byte)
+// Requires: AVX, FMA3
+TEXT ·longestAVX2F32(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	VMOVUPS state_scores+0(DI), X4
+	MOVQ    state_visits+0(DI), BX
+	XORL    AX, AX
+
+window1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail3
+
+vector2:
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector2
+
+tail3:
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMAXPS       X0, X4, X4
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window1
+	VMOVUPS      X4, state_scores+0(DI)
+	VZEROUPPER
+	RET
+
+// func surveyAVX2F32(s *byte, squares *byte, margins *byte)
+// Requires: AVX, FMA3
+TEXT ·surveyAVX2F32(SB), NOSPLIT, $0-24
+	MOVQ s+0(FP), DI
+	MOVQ squares+8(FP), R12
+	MOVQ margins+16(FP), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_visits+0(DI), BX
+	XORL AX, AX
+
+window4:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail6
+
+vector5:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y0
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y1
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y2
+	VFMADD231PS Y15, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y15, Y3
+	VFMADD231PS Y15, Y13, Y7
+	ADDQ        $0x20, CX
+	JNZ         vector5
+
+tail6:
+	VMOVUPS      (SI)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VUNPCKHPS    Y5, Y4, Y14
+	VUNPCKLPS    Y5, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y14
+	VUNPCKLPS    Y7, Y6, Y6
+	VADDPS       Y14, Y6, Y6
+	VUNPCKHPD    Y6, Y4, Y14
+	VUNPCKLPD    Y6, Y4, Y4
+	VADDPS       Y14, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X14
+	VBROADCASTSS state_bias+0(DI), X5
+	VADDPS       X5, X4, X4
+	VADDPS       X14, X4, X4
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X4, X14, X14
+	VMOVUPS      X0, (R12)(AX*4)
+	VMOVUPS      X14, (R13)(AX*4)
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window4
+	VZEROUPPER
+	RET
+
+DATA signs64<>+0(SB)/8, $0x8000000000000000
+DATA signs64<>+8(SB)/8, $0x8000000000000000
+DATA signs64<>+16(SB)/8, $0x8000000000000000
+DATA signs64<>+24(SB)/8, $0x8000000000000000
+GLOBL signs64<>(SB), RODATA|NOPTR, $32
+
+// func aloneAVX2F64(s *byte)
+// Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+
+TEXT ·aloneAVX2F64(SB), NOSPLIT, $0-8
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_next+0(DI), AX
+
+clean1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail8
+
+vector7:
+	VMOVUPS     (SI)(CX*1), Y13
+	VFMADD231PD (R8)(CX*1), Y13, Y0
+	VFMADD231PD (R9)(CX*1), Y13, Y1
+	VFMADD231PD (R10)(CX*1), Y13, Y2
+	VFMADD231PD (R11)(CX*1), Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector7
+
+tail8:
+	VMOVUPS      (SI)(CX*1), Y13
+	VFMADD231PD  (R8)(CX*1), Y13, Y0
+	VFMADD231PD  (R9)(CX*1), Y13, Y1
+	VFMADD231PD  (R10)(CX*1), Y13, Y2
+	VFMADD231PD  (R11)(CX*1), Y13, Y3
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+
+judged2:
+	VPMOVSXDQ (BX)(AX*4), Y14
+	VANDPS    signs64<>+0(SB), Y14, Y14
+	VXORPS    Y0, Y14, Y14
+	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R12
+	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
+	MOVL      (BX)(DX*4), R8
+	ANDL      $0x7fffffff, R8
+	IMULQ     state_stride+0(DI), R8
+	ADDQ      state_x+0(DI), R8
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R9
+	ANDL      $0x7fffffff, R9
+	IMULQ     state_stride+0(DI), R9
+	ADDQ      state_x+0(DI), R9
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R10
+	ANDL      $0x7fffffff, R10
+	IMULQ     state_stride+0(DI), R10
+	ADDQ      state_x+0(DI), R10
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R11
+	ANDL      $0x7fffffff, R11
+	IMULQ     state_stride+0(DI), R11
+	ADDQ      state_x+0(DI), R11
+	MOVQ      state_first+0(DI), CX
+
+prefetch9:
+	PREFETCHT0 (R8)(CX*1)
+	PREFETCHT0 (R9)(CX*1)
+	PREFETCHT0 (R10)(CX*1)
+	PREFETCHT0 (R11)(CX*1)
+	ADDQ       $0x40, CX
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
+	JLT        prefetch9
+
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
+	MOVQ state_end+0(DI), AX
+
+stop6:
+	MOVQ AX, state_next+0(DI)
+	VZEROUPPER
+	RET
+
+found3:
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R15)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted10:
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
+
+vector11:
+	VMULPD      (DX)(CX*1), Y12, Y13
+	VADDPD      (SI)(CX*1), Y13, Y13
+	VMOVUPS     Y13, (SI)(CX*1)
+	VFMADD231PD (R8)(CX*1), Y13, Y0
+	VFMADD231PD (R9)(CX*1), Y13, Y1
+	VFMADD231PD (R10)(CX*1), Y13, Y2
+	VFMADD231PD (R11)(CX*1), Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector11
+
+tail12:
+	VMULPD       (DX)(CX*1), Y12, Y13
+	VANDPS       state_tail+0(DI), Y13, Y13
+	VADDPD       (SI)(CX*1), Y13, Y13
+	VMOVUPS      Y13, (SI)(CX*1)
+	VFMADD231PD  (R8)(CX*1), Y13, Y0
+	VFMADD231PD  (R9)(CX*1), Y13, Y1
+	VFMADD231PD  (R10)(CX*1), Y13, Y2
+	VFMADD231PD  (R11)(CX*1), Y13, Y3
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	MOVQ         state_logged+0(DI), R14
+	CMPQ         R14, state_room+0(DI)
+	JLT          judged2
+	JMP          stop6
+
+// func steadyAVX2F64(s *byte)
+// Requires: AVX, AVX2, FMA3, POPCNT
+TEXT ·steadyAVX2F64(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    state_next+0(DI), AX
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVL    (BX)(AX*4), R12
+	ANDL    $0x7fffffff, R12
+	IMULQ   state_stride+0(DI), R12
+	ADDQ    state_x+0(DI), R12
+	MOVL    (BX)(AX*4), R13
+	ANDL    $0x7fffffff, R13
+	IMULQ   state_stride+0(DI), R13
+	ADDQ    state_x+0(DI), R13
+	MOVL    (BX)(AX*4), R14
+	ANDL    $0x7fffffff, R14
+	IMULQ   state_stride+0(DI), R14
+	ADDQ    state_x+0(DI), R14
+	MOVL    (BX)(AX*4), R15
+	ANDL    $0x7fffffff, R15
+	IMULQ   state_stride+0(DI), R15
+	ADDQ    state_x+0(DI), R15
+	PCALIGN $0x40
+
+window13:
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VMOVUPS (R8), Y12
+	VANDPS  state_tail+0(DI), Y12, Y12
+	VMOVUPS (R9), Y13
+	VANDPS  state_tail+0(DI), Y13, Y13
+	VMULPD  Y13, Y12, Y5
+	VMOVUPS (R10), Y14
+	VANDPS  state_tail+0(DI), Y14, Y14
+	VMULPD  Y14, Y12, Y6
+	VMULPD  Y14, Y13, Y2
+	VMOVUPS (R11), Y15
+	VANDPS  state_tail+0(DI), Y15, Y15
+	VMULPD  Y15, Y12, Y7
+	VMULPD  Y15, Y13, Y3
+	VMULPD  Y15, Y14, Y4
+	MOVQ    state_first+0(DI), CX
+	TESTQ   CX, CX
+	JZ      summed16
+
+vector15:
+	VMOVUPS     (R8)(CX*1), Y12
+	VMOVUPS     (R9)(CX*1), Y13
+	VFMADD231PD Y13, Y12, Y5
+	VMOVUPS     (R10)(CX*1), Y14
+	VFMADD231PD Y14, Y12, Y6
+	VFMADD231PD Y14, Y13, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y12, Y7
+	VFMADD231PD Y15, Y13, Y3
+	VFMADD231PD Y15, Y14, Y4
+	ADDQ        $0x20, CX
+	JNZ         vector15
+
+summed16:
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VPMOVSXDQ    (BX)(AX*4), Y12
+	VANDPS       signs64<>+0(SB), Y12, Y12
+	VBROADCASTSD state_steps+16(DI), Y7
+	VBROADCASTSD state_steps+24(DI), Y14
+	VBLENDVPD    Y12, Y14, Y7, Y7
+	MOVQ         state_rowWeights+0(DI), CX
+	TESTQ        CX, CX
+	JZ           unweighted17
+	MOVL         (BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSD (CX)(DX*8), Y15
+	VBLENDPS     $0x03, Y15, Y14, Y14
+	MOVL         4(BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSD (CX)(DX*8), Y15
+	VBLENDPS     $0x0c, Y15, Y14, Y14
+	MOVL         8(BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSD (CX)(DX*8), Y15
+	VBLENDPS     $0x30, Y15, Y14, Y14
+	MOVL         12(BX)(AX*4), DX
+	ANDL         $0x7fffffff, DX
+	VBROADCASTSD (CX)(DX*8), Y15
+	VBLENDPS     $0xc0, Y15, Y14, Y14
+	VMULPD       Y14, Y7, Y7
+
+unweighted17:
+	VMOVAPS     Y0, Y5
+	VPERMPD     $0x00, Y4, Y6
+	VXORPS      Y1, Y1, Y1
+	VPERMPD     $0x00, Y7, Y14
+	VFMADD213PD Y14, Y14, Y4
+	VXORPS      Y12, Y4, Y4
+	VBLENDPS    $0x03, Y1, Y4, Y4
+	VPERMPD     $0x55, Y7, Y14
+	VFMADD213PD Y14, Y14, Y5
+	VXORPS      Y12, Y5, Y5
+	VBLENDPS    $0x0f, Y1, Y5, Y5
+	VPERMPD     $0xaa, Y7, Y14
+	VFMADD213PD Y14, Y14, Y6
+	VXORPS      Y12, Y6, Y6
+	VBLENDPS    $0x3f, Y1, Y6, Y6
+	VMOVUPS     (SI), Y13
+	VMULPD      (R12), Y8, Y14
+	VADDPD      Y14, Y13, Y13
+	VMULPD      (R13), Y9, Y14
+	VADDPD      Y14, Y13, Y13
+	VMULPD      (R14), Y10, Y14
+	VADDPD      Y14, Y13, Y13
+	VMULPD      (R15), Y11, Y14
+	VADDPD      Y14, Y13, Y13
+	VANDPS      state_tail+0(DI), Y13, Y13
+	VMOVUPS     Y13, (SI)
+	VMULPD      (R8), Y13, Y0
+	VMULPD      (R9), Y13, Y1
+	VMULPD      (R10), Y13, Y2
+	VMULPD      (R11), Y13, Y3
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          summed19
+
+vector18:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMULPD      (R12)(CX*1), Y8, Y14
+	VADDPD      Y14, Y13, Y13
+	VMULPD      (R13)(CX*1), Y9, Y14
+	VADDPD      Y14, Y13, Y13
+	VMULPD      (R14)(CX*1), Y10, Y14
+	VADDPD      Y14, Y13, Y13
+	VMULPD      (R15)(CX*1), Y11, Y14
+	VADDPD      Y14, Y13, Y13
+	VMOVUPS     Y13, (SI)(CX*1)
+	VFMADD231PD (R8)(CX*1), Y13, Y0
+	VFMADD231PD (R9)(CX*1), Y13, Y1
+	VFMADD231PD (R10)(CX*1), Y13, Y2
+	VFMADD231PD (R11)(CX*1), Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector18
+
+summed19:
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	MOVQ         state_end+0(DI), R12
+	SUBQ         state_next+0(DI), R12
+	CMPQ         R12, $0x04
+	JLT          stop14
+	MOVQ         state_room+0(DI), R12
+	SUBQ         state_logged+0(DI), R12
+	CMPQ         R12, $0x04
+	JLT          stop14
+	VXORPS       Y12, Y0, Y0
+	VCMPPD       $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS       Y2, Y7, Y8
+	VADDPD       Y4, Y0, Y1
+	VPERMPD      $0x00, Y2, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VBROADCASTSD X8, Y8
+	VCMPPD       $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS       Y2, Y7, Y9
+	VADDPD       Y5, Y0, Y1
+	VPERMPD      $0x55, Y2, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VPERMPD      $0x55, Y9, Y9
+	VCMPPD       $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS       Y2, Y7, Y10
+	VADDPD       Y6, Y0, Y1
+	VPERMPD      $0xaa, Y2, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VPERMPD      $0xaa, Y10, Y10
+	VCMPPD       $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS       Y2, Y7, Y11
+	VPERMPD      $0xff, Y11, Y11
+	VMOVAPS      Y0, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R12
+	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R13
+	TESTL        R12, R13
+	JNZ          stop14
+	VMOVSD       state_bias+0(DI), X14
+	VADDSD       X8, X14, X14
+	VADDSD       X9, X14, X14
+	VADDSD       X10, X14, X14
+	VADDSD       X11, X14, X14
+	VMOVSD       X14, state_bias+0(DI)
+	VMOVD        AX, X14
+	VPBROADCASTD X14, X14
+	LEAQ         setBits<>+0(SB), R13
+	VPMOVZXBD    (R13)(R12*8), X15
+	VPADDD       X14, X15, X15
+	MOVQ         state_log+0(DI), R13
+	MOVQ         state_logged+0(DI), CX
+	VMOVDQU      X15, (R13)(CX*4)
+	POPCNTL      R12, R12
+	ADDQ         R12, CX
+	MOVQ         CX, state_logged+0(DI)
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	MOVQ         R10, R14
+	MOVQ         R11, R15
+	ADDQ         $0x04, AX
+	MOVQ         AX, state_next+0(DI)
+	JMP          window13
+
+stop14:
+	VZEROUPPER
+	RET
+
+// func mixedAVX2F64(lanes []*byte) int
+// Requires: AVX, AVX2, BMI, FMA3
+TEXT ·mixedAVX2F64(SB), NOSPLIT, $0-32
+	MOVQ lanes_base+0(FP), R13
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
+
+round20:
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
+
+score21:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
+	MOVQ         state_w+0(DI), SI
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSD state_pendingStep+0(DI), Y12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPD       (CX)(DX*1), Y12, Y13
+	VANDPS       state_tail+0(DI), Y13, Y13
+	VADDPD       (SI), Y13, Y13
+	VMOVUPS      Y13, (SI)
+	VMULPD       (CX)(R8*1), Y13, Y0
+	VMULPD       (CX)(R9*1), Y13, Y1
+	VMULPD       (CX)(R10*1), Y13, Y2
+	VMULPD       (CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000020
+	JLE          summed25
+	VMULPD       -32(CX)(DX*1), Y12, Y13
+	VADDPD       -32(SI), Y13, Y13
+	VMOVUPS      Y13, -32(SI)
+	VFMADD231PD  -32(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -32(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -32(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -32(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000040
+	JLE          summed25
+	VMULPD       -64(CX)(DX*1), Y12, Y13
+	VADDPD       -64(SI), Y13, Y13
+	VMOVUPS      Y13, -64(SI)
+	VFMADD231PD  -64(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -64(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -64(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -64(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000060
+	JLE          summed25
+	VMULPD       -96(CX)(DX*1), Y12, Y13
+	VADDPD       -96(SI), Y13, Y13
+	VMOVUPS      Y13, -96(SI)
+	VFMADD231PD  -96(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -96(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -96(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -96(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000080
+	JLE          summed25
+	VMULPD       -128(CX)(DX*1), Y12, Y13
+	VADDPD       -128(SI), Y13, Y13
+	VMOVUPS      Y13, -128(SI)
+	VFMADD231PD  -128(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -128(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -128(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -128(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000a0
+	JLE          summed25
+	VMULPD       -160(CX)(DX*1), Y12, Y13
+	VADDPD       -160(SI), Y13, Y13
+	VMOVUPS      Y13, -160(SI)
+	VFMADD231PD  -160(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -160(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -160(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -160(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000c0
+	JLE          summed25
+	VMULPD       -192(CX)(DX*1), Y12, Y13
+	VADDPD       -192(SI), Y13, Y13
+	VMOVUPS      Y13, -192(SI)
+	VFMADD231PD  -192(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -192(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -192(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -192(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x000000e0
+	JLE          summed25
+	VMULPD       -224(CX)(DX*1), Y12, Y13
+	VADDPD       -224(SI), Y13, Y13
+	VMOVUPS      Y13, -224(SI)
+	VFMADD231PD  -224(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -224(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -224(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -224(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000100
+	JLE          summed25
+	VMULPD       -256(CX)(DX*1), Y12, Y13
+	VADDPD       -256(SI), Y13, Y13
+	VMOVUPS      Y13, -256(SI)
+	VFMADD231PD  -256(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -256(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -256(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -256(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000120
+	JLE          summed25
+	VMULPD       -288(CX)(DX*1), Y12, Y13
+	VADDPD       -288(SI), Y13, Y13
+	VMOVUPS      Y13, -288(SI)
+	VFMADD231PD  -288(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -288(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -288(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -288(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000140
+	JLE          summed25
+	VMULPD       -320(CX)(DX*1), Y12, Y13
+	VADDPD       -320(SI), Y13, Y13
+	VMOVUPS      Y13, -320(SI)
+	VFMADD231PD  -320(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -320(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -320(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -320(CX)(R11*1), Y13, Y3
+	CMPQ         R15, $0x00000160
+	JLE          summed25
+	VMULPD       -352(CX)(DX*1), Y12, Y13
+	VADDPD       -352(SI), Y13, Y13
+	VMOVUPS      Y13, -352(SI)
+	VFMADD231PD  -352(CX)(R8*1), Y13, Y0
+	VFMADD231PD  -352(CX)(R9*1), Y13, Y1
+	VFMADD231PD  -352(CX)(R10*1), Y13, Y2
+	VFMADD231PD  -352(CX)(R11*1), Y13, Y3
+
+summed25:
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VMOVUPS      Y14, state_scores+0(DI)
+	DECQ         R14
+	JGE          score21
+	MOVQ         lanes_len+8(FP), R14
+	DECQ         R14
+
+decide22:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), Y14
+	XORL         R10, R10
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R8
+	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended23
+	BTL          R8, R9
+	JCS          stop24
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSD state_steps+0(DI)(R8*8), Y12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted26
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSD (R9)(R8*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted26:
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	VMOVSD X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide22
+	JMP    round20
+
+ended23:
+	MOVQ state_end+0(DI), AX
+
+stop24:
+	MOVQ AX, state_next+0(DI)
+	MOVQ R14, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func togetherAVX2F64(lanes []*byte, from int) int
+// Requires: AVX, AVX2, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX2F64(SB), NOSPLIT, $168-40
+	MOVQ from+24(FP), R15
+	MOVQ $0x00000000, 160(SP)
+
+window27:
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few28
+
+tiles32:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one33
+	JEQ     pair34
+	CMPQ    CX, $0x04
+	JEQ     pair34
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile35
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y9, Y8, Y14
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VUNPCKHPD    Y11, Y10, Y14
+	VUNPCKLPD    Y11, Y10, Y10
+	VADDPD       Y14, Y10, Y10
+	VPERM2F128   $0x21, Y10, Y8, Y14
+	VBLENDPD     $0x0c, Y10, Y8, Y8
+	VBROADCASTSD state_bias+0(DI), Y9
+	VADDPD       Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VMOVUPS      Y8, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y8, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles32
+
+pair34:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile36
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles32
+
+one33:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile37:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	MOVL         R14, DI
+	ANDL         $0x03, DI
+	MOVQ         128(SP)(DI*8), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile37
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles32
+
+few28:
+tiles38:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one39
+	JEQ     pair40
+	CMPQ    CX, $0x04
+	JEQ     pair40
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile41:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (BX)(CX*1), Y14
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile41
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         16(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y9, Y8, Y14
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VUNPCKHPD    Y11, Y10, Y14
+	VUNPCKLPD    Y11, Y10, Y10
+	VADDPD       Y14, Y10, Y10
+	VPERM2F128   $0x21, Y10, Y8, Y14
+	VBLENDPD     $0x0c, Y10, Y8, Y8
+	VBROADCASTSD state_bias+0(DI), Y9
+	VADDPD       Y9, Y8, Y8
+	VADDPD       Y14, Y8, Y8
+	VMOVUPS      Y8, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y8, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x03, R13
+	JMP          tiles38
+
+pair40:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile42:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (DX)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile42
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         8(DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VMOVUPS      Y4, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x02, R13
+	JMP          tiles38
+
+one39:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile43:
+	VMOVUPS      (SI)(CX*1), Y12
+	VMOVUPS      (R8)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	MOVQ         128(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         136(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         144(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	MOVQ         152(SP), DI
+	PREFETCHT2   (DI)(R14*1)
+	ADDQ         AX, R14
+	ADDQ         $0x20, CX
+	JLE          tile43
+	MOVQ         lanes_base+0(FP), DI
+	MOVQ         (DI)(R13*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         R15, AX
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VMOVUPS      Y0, state_scores+0(DI)
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, DX
+	NEGL         DX
+	ADCQ         R12, R12
+	ADDQ         $0x01, R13
+	JMP          tiles38
+
+scored29:
+	TESTQ   R12, R12
+	JZ      advance30
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed44
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x1c, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed44
+	VMOVUPS 16(SI), Y0
+	VMOVUPS Y0, (SP)
+	VMOVUPS 48(SI), Y0
+	VMOVUPS Y0, 32(SP)
+	VMOVUPS 80(SI), Y0
+	VMOVUPS Y0, 64(SP)
+	JMP     gram45
+
+missed44:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail47
+
+vector46:
+	VMOVUPS     (R8)(CX*1), Y12
+	VMOVUPS     (R9)(CX*1), Y13
+	VFMADD231PD Y13, Y12, Y1
+	VMOVUPS     (R10)(CX*1), Y14
+	VFMADD231PD Y14, Y12, Y2
+	VFMADD231PD Y14, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y11
+	ADDQ        $0x20, CX
+	JNZ         vector46
+
+tail47:
+	VMOVUPS     (R8)(CX*1), Y12
+	VANDPS      state_tail+0(DI), Y12, Y12
+	VMOVUPS     (R9)(CX*1), Y13
+	VANDPS      state_tail+0(DI), Y13, Y13
+	VFMADD231PD Y13, Y12, Y1
+	VMOVUPS     (R10)(CX*1), Y14
+	VANDPS      state_tail+0(DI), Y14, Y14
+	VFMADD231PD Y14, Y12, Y2
+	VFMADD231PD Y14, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y11
+	VUNPCKHPD   Y1, Y0, Y14
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y14, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y14
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y14, Y2, Y2
+	VPERM2F128  $0x21, Y2, Y0, Y14
+	VBLENDPD    $0x0c, Y2, Y0, Y0
+	VADDPD      Y14, Y0, Y0
+	VMOVUPS     Y0, (SP)
+	VUNPCKHPD   Y5, Y4, Y14
+	VUNPCKLPD   Y5, Y4, Y4
+	VADDPD      Y14, Y4, Y4
+	VUNPCKHPD   Y7, Y6, Y14
+	VUNPCKLPD   Y7, Y6, Y6
+	VADDPD      Y14, Y6, Y6
+	VPERM2F128  $0x21, Y6, Y4, Y14
+	VBLENDPD    $0x0c, Y6, Y4, Y4
+	VADDPD      Y14, Y4, Y4
+	VMOVUPS     Y4, 32(SP)
+	VUNPCKHPD   Y9, Y8, Y14
+	VUNPCKLPD   Y9, Y8, Y8
+	VADDPD      Y14, Y8, Y8
+	VUNPCKHPD   Y11, Y10, Y14
+	VUNPCKLPD   Y11, Y10, Y10
+	VADDPD      Y14, Y10, Y10
+	VPERM2F128  $0x21, Y10, Y8, Y14
+	VBLENDPD    $0x0c, Y10, Y8, Y8
+	VADDPD      Y14, Y8, Y8
+	VMOVUPS     Y8, 64(SP)
+	CMPQ        state_grams+0(DI), $0x00
+	JEQ         gram45
+	MOVQ        R15, AX
+	MOVL        (BX)(AX*4), SI
+	ANDL        $0x7ffffffc, SI
+	IMUL3Q      $0x1c, SI, SI
+	ADDQ        state_grams+0(DI), SI
+	VMOVDQU     (BX)(AX*4), X0
+	VPADDD      X0, X0, X0
+	VMOVDQU     X0, (SI)
+	VMOVUPS     (SP), Y0
+	VMOVUPS     Y0, 16(SI)
+	VMOVUPS     32(SP), Y0
+	VMOVUPS     Y0, 48(SI)
+	VMOVUPS     64(SP), Y0
+	VMOVUPS     Y0, 80(SI)
+
+gram45:
+	VMOVUPS Y0, 96(SP)
+
+lane48:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_w+0(DI), SI
+	VMOVUPS   state_scores+0(DI), Y0
+	MOVQ      R15, AX
+	VPMOVSXDQ (BX)(AX*4), Y14
+	VANDPS    signs64<>+0(SB), Y14, Y14
+	VXORPS    Y0, Y14, Y14
+	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R8
+	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R9
+
+again49:
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled51
+	BTL          R14, R9
+	JCS          unsure50
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSD state_steps+16(DI)(R10*8), Y12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted52
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSD (R11)(R10*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted52:
+	VADDSD      state_bias+0(DI), X12, X14
+	VMOVSD      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPD      Y12, Y0, Y0
+	VFMADD231PD (SP)(R14*1), Y12, Y0
+	MOVQ        R15, AX
+	VPMOVSXDQ   (BX)(AX*4), Y14
+	VANDPS      signs64<>+0(SB), Y14, Y14
+	VXORPS      Y0, Y14, Y14
+	VCMPPD      $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R8
+	VCMPPD      $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail54
+
+vector53:
+	VMULPD  (DX)(CX*1), Y12, Y13
+	VADDPD  (SI)(CX*1), Y13, Y13
+	VMOVUPS Y13, (SI)(CX*1)
+	ADDQ    $0x20, CX
+	JNZ     vector53
+
+tail54:
+	VMULPD  (DX)(CX*1), Y12, Y13
+	VANDPS  state_tail+0(DI), Y13, Y13
+	VADDPD  (SI)(CX*1), Y13, Y13
+	VMOVUPS Y13, (SI)(CX*1)
+	ANDL    R13, R8
+	JNZ     again49
+	JMP     settled51
+
+unsure50:
+	MOVQ AX, state_next+0(DI)
+	MOVB $0x01, state_unsure+0(DI)
+	INCQ 160(SP)
+
+settled51:
+	BLSRQ R12, R12
+	JNZ   lane48
+
+advance30:
+	ADDQ $0x04, R15
+	CMPQ 160(SP), $0x00
+	JNE  stop31
+	CMPQ R15, state_end+0(DI)
+	JLT  window27
+
+stop31:
+	MOVQ R15, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func applyAVX2F64(s *byte, from int)
+// Requires: AVX
+TEXT ·applyAVX2F64(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run55:
+	MOVQ    from+8(FP), R12
+	VMOVSD  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-224
+	JGT     shorter58
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+	VMOVUPS 192(SI)(CX*1), Y6
+	VMOVUPS 224(SI)(CX*1), Y7
+
+update57:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted59
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted59:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	VMULPD  96(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y3, Y3
+	VMULPD  128(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y4, Y4
+	VMULPD  160(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y5, Y5
+	VMULPD  192(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y6, Y6
+	VMULPD  224(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y7, Y7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update57
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	VMOVUPS Y6, 192(SI)(CX*1)
+	VMOVUPS Y7, 224(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run55
+	JMP     applied56
+
+shorter58:
+	CMPQ    CX, $-160
+	JGT     shorter61
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+	VMOVUPS 128(SI)(CX*1), Y4
+	VMOVUPS 160(SI)(CX*1), Y5
+
+update60:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted62
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted62:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	VMULPD  96(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y3, Y3
+	VMULPD  128(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y4, Y4
+	VMULPD  160(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y5, Y5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update60
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	VMOVUPS Y4, 128(SI)(CX*1)
+	VMOVUPS Y5, 160(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run55
+	JMP     applied56
+
+shorter61:
+	CMPQ    CX, $-96
+	JGT     shorter64
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+	VMOVUPS 96(SI)(CX*1), Y3
+
+update63:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted65
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted65:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	VMULPD  96(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y3, Y3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update63
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	VMOVUPS Y3, 96(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run55
+	JMP     applied56
+
+shorter64:
+	CMPQ    CX, $-64
+	JGT     shorter67
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+	VMOVUPS 64(SI)(CX*1), Y2
+
+update66:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted68
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted68:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	VMULPD  64(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y2, Y2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update66
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	VMOVUPS Y2, 64(SI)(CX*1)
+	ADDQ    $0x00000060, CX
+	JLE     run55
+	JMP     applied56
+
+shorter67:
+	CMPQ    CX, $-32
+	JGT     shorter70
+	VMOVUPS (SI)(CX*1), Y0
+	VMOVUPS 32(SI)(CX*1), Y1
+
+update69:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted71
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted71:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	VMULPD  32(R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y1, Y1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update69
+	VMOVUPS Y0, (SI)(CX*1)
+	VMOVUPS Y1, 32(SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run55
+	JMP     applied56
+
+shorter70:
+	CMPQ    CX, $+0
+	JGT     shorter73
+	VMOVUPS (SI)(CX*1), Y0
+
+update72:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Y12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted74
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Y14
+	VMULPD       Y14, Y12, Y12
+
+unweighted74:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Y12, Y14
+	VADDPD  Y14, Y0, Y0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update72
+	VMOVUPS Y0, (SI)(CX*1)
+	ADDQ    $0x00000020, CX
+	JLE     run55
+	JMP     applied56
+
+shorter73:
+applied56:
+	VMOVSD  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Y14
+	VANDPS  (SI), Y14, Y14
+	VMOVUPS Y14, (SI)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX2F64(s *byte, sum *float64, examples *uint32, factors []float64)
+// Requires: AVX
+TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ s+0(FP), DI
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
+
+window75:
+	MOVQ         sum+8(FP), SI
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	MOVL         4(BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	MOVL         8(BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	MOVL         12(BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD (R12)(AX*8), Y0
+	VBROADCASTSD 8(R12)(AX*8), Y1
+	VBROADCASTSD 16(R12)(AX*8), Y2
+	VBROADCASTSD 24(R12)(AX*8), Y3
+	MOVQ         state_first+0(DI), CX
+
+vector76:
+	VMOVUPD (SI), Y15
+	VMULPD  (R8)(CX*1), Y0, Y14
+	VADDPD  Y14, Y15, Y15
+	VMULPD  (R9)(CX*1), Y1, Y14
+	VADDPD  Y14, Y15, Y15
+	VMULPD  (R10)(CX*1), Y2, Y14
+	VADDPD  Y14, Y15, Y15
+	VMULPD  (R11)(CX*1), Y3, Y14
+	VADDPD  Y14, Y15, Y15
+	VMOVUPD Y15, (SI)
+	ADDQ    $0x00000020, SI
+	ADDQ    $0x20, CX
+	JLE     vector76
+	ADDQ    $0x04, AX
+	CMPQ    AX, R13
+	JLT     window75
+	VZEROUPPER
+	RET
+
+// func aloneAVX512F64(s *byte)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, CMOV, MMX+
+TEXT ·aloneAVX512F64(SB), NOSPLIT, $0-8
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_next+0(DI), AX
+
+clean1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail8
+
+vector7:
+	VMOVUPS     (SI)(CX*1), Z13
+	VFMADD231PD (R8)(CX*1), Z13, Z0
+	VFMADD231PD (R9)(CX*1), Z13, Z1
+	VFMADD231PD (R10)(CX*1), Z13, Z2
+	VFMADD231PD (R11)(CX*1), Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector7
+
+tail8:
+	VMOVUPS       (SI)(CX*1), Z13
+	VFMADD231PD   (R8)(CX*1), Z13, Z0
+	VFMADD231PD   (R9)(CX*1), Z13, Z1
+	VFMADD231PD   (R10)(CX*1), Z13, Z2
+	VFMADD231PD   (R11)(CX*1), Z13, Z3
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+
+judged2:
+	VPMOVSXDQ (BX)(AX*4), Y14
+	VANDPS    signs64<>+0(SB), Y14, Y14
+	VXORPS    Y0, Y14, Y14
+	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R12
+	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R13
+	CMPB      state_prefetch+prefetch_wanted+0(DI), $0x00
+	JEQ       prefetched4
+	MOVQ      state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ      AX, DX
+	ORQ       CX, DX
+	ANDQ      AX, CX
+	SHRQ      $0x02, CX
+	ADDQ      CX, DX
+	ADDQ      state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ      DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT   state_prefetch+prefetch_last+0(DI), DX
+	MOVL      (BX)(DX*4), R8
+	ANDL      $0x7fffffff, R8
+	IMULQ     state_stride+0(DI), R8
+	ADDQ      state_x+0(DI), R8
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R9
+	ANDL      $0x7fffffff, R9
+	IMULQ     state_stride+0(DI), R9
+	ADDQ      state_x+0(DI), R9
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R10
+	ANDL      $0x7fffffff, R10
+	IMULQ     state_stride+0(DI), R10
+	ADDQ      state_x+0(DI), R10
+	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	MOVL      (BX)(DX*4), R11
+	ANDL      $0x7fffffff, R11
+	IMULQ     state_stride+0(DI), R11
+	ADDQ      state_x+0(DI), R11
+	MOVQ      state_first+0(DI), CX
+
+prefetch9:
+	PREFETCHT0 (R8)(CX*1)
+	PREFETCHT0 (R9)(CX*1)
+	PREFETCHT0 (R10)(CX*1)
+	PREFETCHT0 (R11)(CX*1)
+	ADDQ       $0x40, CX
+	CMPQ       CX, state_prefetch+prefetch_rowEnd+0(DI)
+	JLT        prefetch9
+
+prefetched4:
+	TESTL R12, R12
+	JNZ   found3
+	ADDQ  $0x04, AX
+	CMPQ  AX, state_end+0(DI)
+	JLT   clean1
+
+ended5:
+	MOVQ state_end+0(DI), AX
+
+stop6:
+	MOVQ AX, state_next+0(DI)
+	VZEROUPPER
+	RET
+
+found3:
+	TZCNTL       R12, R12
+	ADDQ         R12, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended5
+	BTL          R12, R13
+	JCS          stop6
+	MOVQ         state_logged+0(DI), R14
+	MOVQ         state_log+0(DI), R15
+	MOVL         AX, (R15)(R14*4)
+	INCQ         R14
+	MOVQ         R14, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R15
+	TESTQ        R15, R15
+	JZ           unweighted10
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R15)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted10:
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	ANDL   $0x7fffffff, DX
+	IMULQ  state_stride+0(DI), DX
+	ADDQ   state_x+0(DI), DX
+	INCQ   AX
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	MOVQ   state_w+0(DI), SI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail12
+
+vector11:
+	VMULPD      (DX)(CX*1), Z12, Z13
+	VADDPD      (SI)(CX*1), Z13, Z13
+	VMOVUPS     Z13, (SI)(CX*1)
+	VFMADD231PD (R8)(CX*1), Z13, Z0
+	VFMADD231PD (R9)(CX*1), Z13, Z1
+	VFMADD231PD (R10)(CX*1), Z13, Z2
+	VFMADD231PD (R11)(CX*1), Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector11
+
+tail12:
+	VMULPD        (DX)(CX*1), Z12, Z13
+	VANDPS        state_tail+0(DI), Z13, Z13
+	VADDPD        (SI)(CX*1), Z13, Z13
+	VMOVUPS       Z13, (SI)(CX*1)
+	VFMADD231PD   (R8)(CX*1), Z13, Z0
+	VFMADD231PD   (R9)(CX*1), Z13, Z1
+	VFMADD231PD   (R10)(CX*1), Z13, Z2
+	VFMADD231PD   (R11)(CX*1), Z13, Z3
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	MOVQ          state_logged+0(DI), R14
+	CMPQ          R14, state_room+0(DI)
+	JLT           judged2
+	JMP           stop6
+
+// func steadyAVX512F64(s *byte)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, FMA3, POPCNT
+TEXT ·steadyAVX512F64(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    state_next+0(DI), AX
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVL    (BX)(AX*4), R12
+	ANDL    $0x7fffffff, R12
+	IMULQ   state_stride+0(DI), R12
+	ADDQ    state_x+0(DI), R12
+	MOVL    (BX)(AX*4), R13
+	ANDL    $0x7fffffff, R13
+	IMULQ   state_stride+0(DI), R13
+	ADDQ    state_x+0(DI), R13
+	MOVL    (BX)(AX*4), R14
+	ANDL    $0x7fffffff, R14
+	IMULQ   state_stride+0(DI), R14
+	ADDQ    state_x+0(DI), R14
+	MOVL    (BX)(AX*4), R15
+	ANDL    $0x7fffffff, R15
+	IMULQ   state_stride+0(DI), R15
+	ADDQ    state_x+0(DI), R15
+	PCALIGN $0x40
+
+window13:
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VMOVUPS (R8), Z12
+	VANDPS  state_tail+0(DI), Z12, Z12
+	VMOVUPS (R9), Z13
+	VANDPS  state_tail+0(DI), Z13, Z13
+	VMULPD  Z13, Z12, Z5
+	VMOVUPS (R10), Z14
+	VANDPS  state_tail+0(DI), Z14, Z14
+	VMULPD  Z14, Z12, Z6
+	VMULPD  Z14, Z13, Z2
+	VMOVUPS (R11), Z15
+	VANDPS  state_tail+0(DI), Z15, Z15
+	VMULPD  Z15, Z12, Z7
+	VMULPD  Z15, Z13, Z3
+	VMULPD  Z15, Z14, Z4
+	MOVQ    state_first+0(DI), CX
+	TESTQ   CX, CX
+	JZ      summed16
+
+vector15:
+	VMOVUPS     (R8)(CX*1), Z12
+	VMOVUPS     (R9)(CX*1), Z13
+	VFMADD231PD Z13, Z12, Z5
+	VMOVUPS     (R10)(CX*1), Z14
+	VFMADD231PD Z14, Z12, Z6
+	VFMADD231PD Z14, Z13, Z2
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PD Z15, Z12, Z7
+	VFMADD231PD Z15, Z13, Z3
+	VFMADD231PD Z15, Z14, Z4
+	ADDQ        $0x40, CX
+	JNZ         vector15
+
+summed16:
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VPMOVSXDQ     (BX)(AX*4), Y12
+	VANDPS        signs64<>+0(SB), Y12, Y12
+	VBROADCASTSD  state_steps+16(DI), Y7
+	VBROADCASTSD  state_steps+24(DI), Y14
+	VBLENDVPD     Y12, Y14, Y7, Y7
+	MOVQ          state_rowWeights+0(DI), CX
+	TESTQ         CX, CX
+	JZ            unweighted17
+	MOVL          (BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSD  (CX)(DX*8), Y15
+	VBLENDPS      $0x03, Y15, Y14, Y14
+	MOVL          4(BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSD  (CX)(DX*8), Y15
+	VBLENDPS      $0x0c, Y15, Y14, Y14
+	MOVL          8(BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSD  (CX)(DX*8), Y15
+	VBLENDPS      $0x30, Y15, Y14, Y14
+	MOVL          12(BX)(AX*4), DX
+	ANDL          $0x7fffffff, DX
+	VBROADCASTSD  (CX)(DX*8), Y15
+	VBLENDPS      $0xc0, Y15, Y14, Y14
+	VMULPD        Y14, Y7, Y7
+
+unweighted17:
+	VMOVAPS     Y0, Y5
+	VPERMPD     $0x00, Y4, Y6
+	VXORPS      Y1, Y1, Y1
+	VPERMPD     $0x00, Y7, Y14
+	VFMADD213PD Y14, Y14, Y4
+	VXORPS      Y12, Y4, Y4
+	VBLENDPS    $0x03, Y1, Y4, Y4
+	VPERMPD     $0x55, Y7, Y14
+	VFMADD213PD Y14, Y14, Y5
+	VXORPS      Y12, Y5, Y5
+	VBLENDPS    $0x0f, Y1, Y5, Y5
+	VPERMPD     $0xaa, Y7, Y14
+	VFMADD213PD Y14, Y14, Y6
+	VXORPS      Y12, Y6, Y6
+	VBLENDPS    $0x3f, Y1, Y6, Y6
+	VMOVUPS     (SI), Z13
+	VMULPD      (R12), Z8, Z14
+	VADDPD      Z14, Z13, Z13
+	VMULPD      (R13), Z9, Z14
+	VADDPD      Z14, Z13, Z13
+	VMULPD      (R14), Z10, Z14
+	VADDPD      Z14, Z13, Z13
+	VMULPD      (R15), Z11, Z14
+	VADDPD      Z14, Z13, Z13
+	VANDPS      state_tail+0(DI), Z13, Z13
+	VMOVUPS     Z13, (SI)
+	VMULPD      (R8), Z13, Z0
+	VMULPD      (R9), Z13, Z1
+	VMULPD      (R10), Z13, Z2
+	VMULPD      (R11), Z13, Z3
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          summed19
+
+vector18:
+	VMOVUPS     (SI)(CX*1), Z13
+	VMULPD      (R12)(CX*1), Z8, Z14
+	VADDPD      Z14, Z13, Z13
+	VMULPD      (R13)(CX*1), Z9, Z14
+	VADDPD      Z14, Z13, Z13
+	VMULPD      (R14)(CX*1), Z10, Z14
+	VADDPD      Z14, Z13, Z13
+	VMULPD      (R15)(CX*1), Z11, Z14
+	VADDPD      Z14, Z13, Z13
+	VMOVUPS     Z13, (SI)(CX*1)
+	VFMADD231PD (R8)(CX*1), Z13, Z0
+	VFMADD231PD (R9)(CX*1), Z13, Z1
+	VFMADD231PD (R10)(CX*1), Z13, Z2
+	VFMADD231PD (R11)(CX*1), Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector18
+
+summed19:
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	MOVQ          state_end+0(DI), R12
+	SUBQ          state_next+0(DI), R12
+	CMPQ          R12, $0x04
+	JLT           stop14
+	MOVQ          state_room+0(DI), R12
+	SUBQ          state_logged+0(DI), R12
+	CMPQ          R12, $0x04
+	JLT           stop14
+	VXORPS        Y12, Y0, Y0
+	VCMPPD        $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS        Y2, Y7, Y8
+	VADDPD        Y4, Y0, Y1
+	VPERMPD       $0x00, Y2, Y2
+	VBLENDVPD     Y2, Y1, Y0, Y0
+	VBROADCASTSD  X8, Z8
+	VCMPPD        $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS        Y2, Y7, Y9
+	VADDPD        Y5, Y0, Y1
+	VPERMPD       $0x55, Y2, Y2
+	VBLENDVPD     Y2, Y1, Y0, Y0
+	VPERMPD       $0x55, Y9, Y9
+	VBROADCASTSD  X9, Z9
+	VCMPPD        $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS        Y2, Y7, Y10
+	VADDPD        Y6, Y0, Y1
+	VPERMPD       $0xaa, Y2, Y2
+	VBLENDVPD     Y2, Y1, Y0, Y0
+	VPERMPD       $0xaa, Y10, Y10
+	VBROADCASTSD  X10, Z10
+	VCMPPD        $0x11, state_wrong+0(DI), Y0, Y2
+	VANDPS        Y2, Y7, Y11
+	VPERMPD       $0xff, Y11, Y11
+	VBROADCASTSD  X11, Z11
+	VMOVAPS       Y0, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, R12
+	VCMPPD        $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, R13
+	TESTL         R12, R13
+	JNZ           stop14
+	VMOVSD        state_bias+0(DI), X14
+	VADDSD        X8, X14, X14
+	VADDSD        X9, X14, X14
+	VADDSD        X10, X14, X14
+	VADDSD        X11, X14, X14
+	VMOVSD        X14, state_bias+0(DI)
+	VMOVD         AX, X14
+	VPBROADCASTD  X14, X14
+	LEAQ          setBits<>+0(SB), R13
+	VPMOVZXBD     (R13)(R12*8), X15
+	VPADDD        X14, X15, X15
+	MOVQ          state_log+0(DI), R13
+	MOVQ          state_logged+0(DI), CX
+	VMOVDQU       X15, (R13)(CX*4)
+	POPCNTL       R12, R12
+	ADDQ          R12, CX
+	MOVQ          CX, state_logged+0(DI)
+	MOVQ          R8, R12
+	MOVQ          R9, R13
+	MOVQ          R10, R14
+	MOVQ          R11, R15
+	ADDQ          $0x04, AX
+	MOVQ          AX, state_next+0(DI)
+	JMP           window13
+
+stop14:
+	VZEROUPPER
+	RET
+
+// func mixedAVX512F64(lanes []*byte) int
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI
+TEXT ·mixedAVX512F64(SB), NOSPLIT, $0-32
+	MOVQ lanes_base+0(FP), R13
+	MOVQ (R13), DI
+	MOVQ state_stride+0(DI), R15
+	MOVL $0x80000000, R12
+
+round20:
+	MOVQ    lanes_len+8(FP), R14
+	DECQ    R14
+	PCALIGN $0x40
+
+score21:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	ANDNL        (BX)(AX*4), R12, R8
+	IMULQ        R15, R8
+	ANDNL        4(BX)(AX*4), R12, R9
+	IMULQ        R15, R9
+	ANDNL        8(BX)(AX*4), R12, R10
+	IMULQ        R15, R10
+	ANDNL        12(BX)(AX*4), R12, R11
+	IMULQ        R15, R11
+	MOVQ         state_x+0(DI), CX
+	MOVQ         state_w+0(DI), SI
+	MOVQ         state_pendingRow+0(DI), DX
+	VBROADCASTSD state_pendingStep+0(DI), Z12
+	MOVQ         $0x00000000, state_pendingStep+0(DI)
+	VMULPD       (CX)(DX*1), Z12, Z13
+	VANDPS       state_tail+0(DI), Z13, Z13
+	VADDPD       (SI), Z13, Z13
+	VMOVUPS      Z13, (SI)
+	VMULPD       (CX)(R8*1), Z13, Z0
+	VMULPD       (CX)(R9*1), Z13, Z1
+	VMULPD       (CX)(R10*1), Z13, Z2
+	VMULPD       (CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000040
+	JLE          summed25
+	VMULPD       -64(CX)(DX*1), Z12, Z13
+	VADDPD       -64(SI), Z13, Z13
+	VMOVUPS      Z13, -64(SI)
+	VFMADD231PD  -64(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -64(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -64(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -64(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000080
+	JLE          summed25
+	VMULPD       -128(CX)(DX*1), Z12, Z13
+	VADDPD       -128(SI), Z13, Z13
+	VMOVUPS      Z13, -128(SI)
+	VFMADD231PD  -128(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -128(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -128(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -128(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x000000c0
+	JLE          summed25
+	VMULPD       -192(CX)(DX*1), Z12, Z13
+	VADDPD       -192(SI), Z13, Z13
+	VMOVUPS      Z13, -192(SI)
+	VFMADD231PD  -192(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -192(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -192(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -192(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000100
+	JLE          summed25
+	VMULPD       -256(CX)(DX*1), Z12, Z13
+	VADDPD       -256(SI), Z13, Z13
+	VMOVUPS      Z13, -256(SI)
+	VFMADD231PD  -256(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -256(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -256(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -256(CX)(R11*1), Z13, Z3
+	CMPQ         R15, $0x00000140
+	JLE          summed25
+	VMULPD       -320(CX)(DX*1), Z12, Z13
+	VADDPD       -320(SI), Z13, Z13
+	VMOVUPS      Z13, -320(SI)
+	VFMADD231PD  -320(CX)(R8*1), Z13, Z0
+	VFMADD231PD  -320(CX)(R9*1), Z13, Z1
+	VFMADD231PD  -320(CX)(R10*1), Z13, Z2
+	VFMADD231PD  -320(CX)(R11*1), Z13, Z3
+
+summed25:
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VMOVUPS       Y14, state_scores+0(DI)
+	DECQ          R14
+	JGE           score21
+	MOVQ          lanes_len+8(FP), R14
+	DECQ          R14
+
+decide22:
+	MOVQ         (R13)(R14*8), DI
+	MOVQ         state_visits+0(DI), BX
+	MOVQ         state_next+0(DI), AX
+	VMOVUPS      state_scores+0(DI), Y14
+	XORL         R10, R10
+	VCMPPD       $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R8
+	VCMPPD       $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD    Y15, R9
+	TESTL        R8, R8
+	SETNE        R10
+	ORL          $0x10, R8
+	TZCNTL       R8, R8
+	ADDQ         R8, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          ended23
+	BTL          R8, R9
+	JCS          stop24
+	MOVQ         state_logged+0(DI), R8
+	MOVQ         state_log+0(DI), R9
+	MOVL         AX, (R9)(R8*4)
+	ADDQ         R10, R8
+	MOVQ         R8, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R8
+	SHRL         $0x1f, R8
+	LEAQ         (R8)(R10*2), R8
+	VBROADCASTSD state_steps+0(DI)(R8*8), Z12
+	MOVQ         state_rowWeights+0(DI), R9
+	TESTQ        R9, R9
+	JZ           unweighted26
+	MOVL         DX, R8
+	ANDL         $0x7fffffff, R8
+	VBROADCASTSD (R9)(R8*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted26:
+	VADDSD state_bias+0(DI), X12, X14
+	VMOVSD X14, state_bias+0(DI)
+	VMOVSD X12, state_pendingStep+0(DI)
+	ANDNL  DX, R12, DX
+	IMULQ  R15, DX
+	MOVQ   DX, state_pendingRow+0(DI)
+	ADDQ   R10, AX
+	MOVQ   AX, state_next+0(DI)
+	DECQ   R14
+	JGE    decide22
+	JMP    round20
+
+ended23:
+	MOVQ state_end+0(DI), AX
+
+stop24:
+	MOVQ AX, state_next+0(DI)
+	MOVQ R14, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func togetherAVX512F64(lanes []*byte, from int) int
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI, BMI2, CMOV, FMA3, MMX+
+TEXT ·togetherAVX512F64(SB), NOSPLIT, $168-40
+	MOVQ from+24(FP), R15
+	MOVQ $0x00000000, 160(SP)
+
+window27:
+	XORL    R13, R13
+	XORL    R12, R12
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_visits+0(DI), BX
+	MOVQ    R15, AX
+	MOVQ    state_prefetch+prefetch_spanMask+0(DI), CX
+	MOVQ    AX, DX
+	ORQ     CX, DX
+	ANDQ    AX, CX
+	SHRQ    $0x02, CX
+	ADDQ    CX, DX
+	ADDQ    state_prefetch+prefetch_lead+0(DI), DX
+	CMPQ    DX, state_prefetch+prefetch_last+0(DI)
+	CMOVQGT state_prefetch+prefetch_last+0(DI), DX
+	MOVL    (BX)(DX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	MOVL    (BX)(DX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	ADDQ    state_first+0(DI), R8
+	MOVQ    R8, 128(SP)
+	ADDQ    state_first+0(DI), R9
+	MOVQ    R9, 136(SP)
+	ADDQ    state_first+0(DI), R10
+	MOVQ    R10, 144(SP)
+	ADDQ    state_first+0(DI), R11
+	MOVQ    R11, 152(SP)
+	XORL    R14, R14
+	MOVL    (BX)(AX*4), R8
+	ANDL    $0x7fffffff, R8
+	IMULQ   state_stride+0(DI), R8
+	ADDQ    state_x+0(DI), R8
+	MOVL    4(BX)(AX*4), R9
+	ANDL    $0x7fffffff, R9
+	IMULQ   state_stride+0(DI), R9
+	ADDQ    state_x+0(DI), R9
+	MOVL    8(BX)(AX*4), R10
+	ANDL    $0x7fffffff, R10
+	IMULQ   state_stride+0(DI), R10
+	ADDQ    state_x+0(DI), R10
+	MOVL    12(BX)(AX*4), R11
+	ANDL    $0x7fffffff, R11
+	IMULQ   state_stride+0(DI), R11
+	ADDQ    state_x+0(DI), R11
+	CMPQ    state_prefetch+prefetch_step+0(DI), $0x10
+	JGT     few28
+
+tiles32:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one33
+	JEQ     pair34
+	CMPQ    CX, $0x04
+	JEQ     pair34
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile35:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
+	VFMADD231PD   Z15, Z14, Z8
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
+	VFMADD231PD   Z15, Z14, Z9
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
+	VFMADD231PD   Z15, Z14, Z10
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	VFMADD231PD   Z15, Z14, Z11
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile35
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y5
+	VADDPD        Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPD        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPD        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPD        Y14, Y11, Y11
+	VUNPCKHPD     Y9, Y8, Y14
+	VUNPCKLPD     Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VUNPCKHPD     Y11, Y10, Y14
+	VUNPCKLPD     Y11, Y10, Y10
+	VADDPD        Y14, Y10, Y10
+	VPERM2F128    $0x21, Y10, Y8, Y14
+	VBLENDPD      $0x0c, Y10, Y8, Y8
+	VBROADCASTSD  state_bias+0(DI), Y9
+	VADDPD        Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VMOVUPS       Y8, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y8, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles32
+
+pair34:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile36:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile36
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y5
+	VADDPD        Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles32
+
+one33:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile37:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	MOVL          R14, DI
+	ANDL          $0x03, DI
+	MOVQ          128(SP)(DI*8), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile37
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles32
+
+few28:
+tiles38:
+	MOVQ    lanes_len+8(FP), CX
+	SUBQ    R13, CX
+	JZ      scored29
+	CMPQ    CX, $0x02
+	JLT     one39
+	JEQ     pair40
+	CMPQ    CX, $0x04
+	JEQ     pair40
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    16(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), BX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile41:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (BX)(CX*1), Z14
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
+	VFMADD231PD   Z15, Z14, Z8
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
+	VFMADD231PD   Z15, Z14, Z9
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
+	VFMADD231PD   Z15, Z14, Z10
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	VFMADD231PD   Z15, Z14, Z11
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile41
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y5
+	VADDPD        Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          16(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPD        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPD        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPD        Y14, Y11, Y11
+	VUNPCKHPD     Y9, Y8, Y14
+	VUNPCKLPD     Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VUNPCKHPD     Y11, Y10, Y14
+	VUNPCKLPD     Y11, Y10, Y10
+	VADDPD        Y14, Y10, Y10
+	VPERM2F128    $0x21, Y10, Y8, Y14
+	VBLENDPD      $0x0c, Y10, Y8, Y8
+	VBROADCASTSD  state_bias+0(DI), Y9
+	VADDPD        Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VMOVUPS       Y8, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y8, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x03, R13
+	JMP           tiles38
+
+pair40:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    8(DI)(R13*8), DI
+	MOVQ    state_w+0(DI), DX
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile42:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (DX)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VFMADD231PD   Z15, Z13, Z4
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VFMADD231PD   Z15, Z13, Z5
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VFMADD231PD   Z15, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile42
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          8(DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VBROADCASTSD  state_bias+0(DI), Y5
+	VADDPD        Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y4, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x02, R13
+	JMP           tiles38
+
+one39:
+	MOVQ    lanes_base+0(FP), DI
+	MOVQ    (DI)(R13*8), DI
+	MOVQ    state_w+0(DI), SI
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    state_first+0(DI), CX
+	MOVQ    state_prefetch+prefetch_step+0(DI), AX
+	PCALIGN $0x40
+
+tile43:
+	VMOVUPS       (SI)(CX*1), Z12
+	VMOVUPS       (R8)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VFMADD231PD   Z15, Z12, Z3
+	MOVQ          128(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          136(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          144(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	MOVQ          152(SP), DI
+	PREFETCHT2    (DI)(R14*1)
+	ADDQ          AX, R14
+	ADDQ          $0x40, CX
+	JLE           tile43
+	MOVQ          lanes_base+0(FP), DI
+	MOVQ          (DI)(R13*8), DI
+	MOVQ          state_visits+0(DI), BX
+	MOVQ          R15, AX
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, state_scores+0(DI)
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VCMPPD        $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD     Y15, DX
+	NEGL          DX
+	ADCQ          R12, R12
+	ADDQ          $0x01, R13
+	JMP           tiles38
+
+scored29:
+	TESTQ   R12, R12
+	JZ      advance30
+	CMPQ    state_grams+0(DI), $0x00
+	JEQ     missed44
+	MOVQ    R15, AX
+	MOVL    (BX)(AX*4), SI
+	ANDL    $0x7ffffffc, SI
+	IMUL3Q  $0x1c, SI, SI
+	ADDQ    state_grams+0(DI), SI
+	VMOVDQU (BX)(AX*4), X0
+	VPADDD  X0, X0, X0
+	VPXOR   (SI), X0, X0
+	VPTEST  X0, X0
+	JNZ     missed44
+	VMOVUPS 16(SI), Y0
+	VMOVUPS Y0, (SP)
+	VMOVUPS 48(SI), Y0
+	VMOVUPS Y0, 32(SP)
+	VMOVUPS 80(SI), Y0
+	VMOVUPS Y0, 64(SP)
+	JMP     gram45
+
+missed44:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail47
+
+vector46:
+	VMOVUPS     (R8)(CX*1), Z12
+	VMOVUPS     (R9)(CX*1), Z13
+	VFMADD231PD Z13, Z12, Z1
+	VMOVUPS     (R10)(CX*1), Z14
+	VFMADD231PD Z14, Z12, Z2
+	VFMADD231PD Z14, Z13, Z6
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PD Z15, Z12, Z3
+	VFMADD231PD Z15, Z13, Z7
+	VFMADD231PD Z15, Z14, Z11
+	ADDQ        $0x40, CX
+	JNZ         vector46
+
+tail47:
+	VMOVUPS       (R8)(CX*1), Z12
+	VANDPS        state_tail+0(DI), Z12, Z12
+	VMOVUPS       (R9)(CX*1), Z13
+	VANDPS        state_tail+0(DI), Z13, Z13
+	VFMADD231PD   Z13, Z12, Z1
+	VMOVUPS       (R10)(CX*1), Z14
+	VANDPS        state_tail+0(DI), Z14, Z14
+	VFMADD231PD   Z14, Z12, Z2
+	VFMADD231PD   Z14, Z13, Z6
+	VMOVUPS       (R11)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PD   Z15, Z12, Z3
+	VFMADD231PD   Z15, Z13, Z7
+	VFMADD231PD   Z15, Z14, Z11
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VMOVUPS       Y0, (SP)
+	VEXTRACTF64X4 $0x01, Z4, Y14
+	VADDPD        Y14, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y14
+	VADDPD        Y14, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y14
+	VADDPD        Y14, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y14
+	VADDPD        Y14, Y7, Y7
+	VUNPCKHPD     Y5, Y4, Y14
+	VUNPCKLPD     Y5, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VUNPCKHPD     Y7, Y6, Y14
+	VUNPCKLPD     Y7, Y6, Y6
+	VADDPD        Y14, Y6, Y6
+	VPERM2F128    $0x21, Y6, Y4, Y14
+	VBLENDPD      $0x0c, Y6, Y4, Y4
+	VADDPD        Y14, Y4, Y4
+	VMOVUPS       Y4, 32(SP)
+	VEXTRACTF64X4 $0x01, Z8, Y14
+	VADDPD        Y14, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y14
+	VADDPD        Y14, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y14
+	VADDPD        Y14, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y14
+	VADDPD        Y14, Y11, Y11
+	VUNPCKHPD     Y9, Y8, Y14
+	VUNPCKLPD     Y9, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VUNPCKHPD     Y11, Y10, Y14
+	VUNPCKLPD     Y11, Y10, Y10
+	VADDPD        Y14, Y10, Y10
+	VPERM2F128    $0x21, Y10, Y8, Y14
+	VBLENDPD      $0x0c, Y10, Y8, Y8
+	VADDPD        Y14, Y8, Y8
+	VMOVUPS       Y8, 64(SP)
+	CMPQ          state_grams+0(DI), $0x00
+	JEQ           gram45
+	MOVQ          R15, AX
+	MOVL          (BX)(AX*4), SI
+	ANDL          $0x7ffffffc, SI
+	IMUL3Q        $0x1c, SI, SI
+	ADDQ          state_grams+0(DI), SI
+	VMOVDQU       (BX)(AX*4), X0
+	VPADDD        X0, X0, X0
+	VMOVDQU       X0, (SI)
+	VMOVUPS       (SP), Y0
+	VMOVUPS       Y0, 16(SI)
+	VMOVUPS       32(SP), Y0
+	VMOVUPS       Y0, 48(SI)
+	VMOVUPS       64(SP), Y0
+	VMOVUPS       Y0, 80(SI)
+
+gram45:
+	VMOVUPS Y0, 96(SP)
+
+lane48:
+	TZCNTQ    R12, R8
+	MOVQ      lanes_len+8(FP), AX
+	SUBQ      R8, AX
+	MOVQ      lanes_base+0(FP), DI
+	MOVQ      -8(DI)(AX*8), DI
+	MOVQ      state_visits+0(DI), BX
+	MOVQ      state_w+0(DI), SI
+	VMOVUPS   state_scores+0(DI), Y0
+	MOVQ      R15, AX
+	VPMOVSXDQ (BX)(AX*4), Y14
+	VANDPS    signs64<>+0(SB), Y14, Y14
+	VXORPS    Y0, Y14, Y14
+	VCMPPD    $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R8
+	VCMPPD    $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD Y15, R9
+
+again49:
+	TZCNTL       R8, R14
+	ADDQ         R14, AX
+	CMPQ         AX, state_end+0(DI)
+	JGE          settled51
+	BTL          R14, R9
+	JCS          unsure50
+	MOVQ         state_logged+0(DI), R10
+	MOVQ         state_log+0(DI), R11
+	MOVL         AX, (R11)(R10*4)
+	INCQ         R10
+	MOVQ         R10, state_logged+0(DI)
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R10
+	SHRL         $0x1f, R10
+	VBROADCASTSD state_steps+16(DI)(R10*8), Z12
+	MOVQ         state_rowWeights+0(DI), R11
+	TESTQ        R11, R11
+	JZ           unweighted52
+	MOVL         DX, R10
+	ANDL         $0x7fffffff, R10
+	VBROADCASTSD (R11)(R10*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted52:
+	VADDSD      state_bias+0(DI), X12, X14
+	VMOVSD      X14, state_bias+0(DI)
+	ANDL        $0x7fffffff, DX
+	IMULQ       state_stride+0(DI), DX
+	ADDQ        state_x+0(DI), DX
+	MOVL        $-2, R13
+	SHLXL       R14, R13, R13
+	SHLL        $0x05, R14
+	VADDPD      Y12, Y0, Y0
+	VFMADD231PD (SP)(R14*1), Y12, Y0
+	MOVQ        R15, AX
+	VPMOVSXDQ   (BX)(AX*4), Y14
+	VANDPS      signs64<>+0(SB), Y14, Y14
+	VXORPS      Y0, Y14, Y14
+	VCMPPD      $0x1a, state_right+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R8
+	VCMPPD      $0x15, state_wrong+0(DI), Y14, Y15
+	VMOVMSKPD   Y15, R9
+	MOVQ        state_first+0(DI), CX
+	TESTQ       CX, CX
+	JZ          tail54
+
+vector53:
+	VMULPD  (DX)(CX*1), Z12, Z13
+	VADDPD  (SI)(CX*1), Z13, Z13
+	VMOVUPS Z13, (SI)(CX*1)
+	ADDQ    $0x40, CX
+	JNZ     vector53
+
+tail54:
+	VMULPD  (DX)(CX*1), Z12, Z13
+	VANDPS  state_tail+0(DI), Z13, Z13
+	VADDPD  (SI)(CX*1), Z13, Z13
+	VMOVUPS Z13, (SI)(CX*1)
+	ANDL    R13, R8
+	JNZ     again49
+	JMP     settled51
+
+unsure50:
+	MOVQ AX, state_next+0(DI)
+	MOVB $0x01, state_unsure+0(DI)
+	INCQ 160(SP)
+
+settled51:
+	BLSRQ R12, R12
+	JNZ   lane48
+
+advance30:
+	ADDQ $0x04, R15
+	CMPQ 160(SP), $0x00
+	JNE  stop31
+	CMPQ R15, state_end+0(DI)
+	JLT  window27
+
+stop31:
+	MOVQ R15, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func applyAVX512F64(s *byte, from int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·applyAVX512F64(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ state_visits+0(DI), BX
+	MOVQ state_log+0(DI), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_first+0(DI), CX
+
+run55:
+	MOVQ    from+8(FP), R12
+	VMOVSD  state_bias+0(DI), X8
+	MOVQ    state_x+0(DI), R15
+	ADDQ    CX, R15
+	CMPQ    CX, $-448
+	JGT     shorter58
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+	VMOVUPS 384(SI)(CX*1), Z6
+	VMOVUPS 448(SI)(CX*1), Z7
+
+update57:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted59
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted59:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	VMULPD  192(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z3, Z3
+	VMULPD  256(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z4, Z4
+	VMULPD  320(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z5, Z5
+	VMULPD  384(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z6, Z6
+	VMULPD  448(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z7, Z7
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update57
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	VMOVUPS Z6, 384(SI)(CX*1)
+	VMOVUPS Z7, 448(SI)(CX*1)
+	ADDQ    $0x00000200, CX
+	JLE     run55
+	JMP     applied56
+
+shorter58:
+	CMPQ    CX, $-320
+	JGT     shorter61
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+	VMOVUPS 256(SI)(CX*1), Z4
+	VMOVUPS 320(SI)(CX*1), Z5
+
+update60:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted62
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted62:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	VMULPD  192(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z3, Z3
+	VMULPD  256(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z4, Z4
+	VMULPD  320(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z5, Z5
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update60
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	VMOVUPS Z4, 256(SI)(CX*1)
+	VMOVUPS Z5, 320(SI)(CX*1)
+	ADDQ    $0x00000180, CX
+	JLE     run55
+	JMP     applied56
+
+shorter61:
+	CMPQ    CX, $-192
+	JGT     shorter64
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+	VMOVUPS 192(SI)(CX*1), Z3
+
+update63:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted65
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted65:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	VMULPD  192(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z3, Z3
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update63
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	VMOVUPS Z3, 192(SI)(CX*1)
+	ADDQ    $0x00000100, CX
+	JLE     run55
+	JMP     applied56
+
+shorter64:
+	CMPQ    CX, $-128
+	JGT     shorter67
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+	VMOVUPS 128(SI)(CX*1), Z2
+
+update66:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted68
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted68:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	VMULPD  128(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z2, Z2
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update66
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	VMOVUPS Z2, 128(SI)(CX*1)
+	ADDQ    $0x000000c0, CX
+	JLE     run55
+	JMP     applied56
+
+shorter67:
+	CMPQ    CX, $-64
+	JGT     shorter70
+	VMOVUPS (SI)(CX*1), Z0
+	VMOVUPS 64(SI)(CX*1), Z1
+
+update69:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted71
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted71:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	VMULPD  64(R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z1, Z1
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update69
+	VMOVUPS Z0, (SI)(CX*1)
+	VMOVUPS Z1, 64(SI)(CX*1)
+	ADDQ    $0x00000080, CX
+	JLE     run55
+	JMP     applied56
+
+shorter70:
+	CMPQ    CX, $+0
+	JGT     shorter73
+	VMOVUPS (SI)(CX*1), Z0
+
+update72:
+	MOVL         (R13)(R12*4), AX
+	MOVL         (BX)(AX*4), DX
+	MOVL         DX, R14
+	SHRL         $0x1f, R14
+	VBROADCASTSD state_steps+16(DI)(R14*8), Z12
+	MOVQ         state_rowWeights+0(DI), R8
+	TESTQ        R8, R8
+	JZ           unweighted74
+	MOVL         DX, R14
+	ANDL         $0x7fffffff, R14
+	VBROADCASTSD (R8)(R14*8), Z14
+	VMULPD       Z14, Z12, Z12
+
+unweighted74:
+	ANDL    $0x7fffffff, DX
+	VADDSD  X12, X8, X8
+	IMULQ   state_stride+0(DI), DX
+	VMULPD  (R15)(DX*1), Z12, Z14
+	VADDPD  Z14, Z0, Z0
+	INCQ    R12
+	CMPQ    R12, state_logged+0(DI)
+	JLT     update72
+	VMOVUPS Z0, (SI)(CX*1)
+	ADDQ    $0x00000040, CX
+	JLE     run55
+	JMP     applied56
+
+shorter73:
+applied56:
+	VMOVSD  X8, state_bias+0(DI)
+	VMOVUPS state_tail+0(DI), Z14
+	VANDPS  (SI), Z14, Z14
+	VMOVUPS Z14, (SI)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX512F64(s *byte, sum *float64, examples *uint32, factors []float64)
+// Requires: AVX, AVX512F
+TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ s+0(FP), DI
+	MOVQ factors_base+24(FP), R12
+	MOVQ factors_len+32(FP), R13
+	MOVQ examples+16(FP), BX
+	XORL AX, AX
+
+window75:
+	MOVQ         sum+8(FP), SI
+	MOVL         (BX)(AX*4), R8
+	ANDL         $0x7fffffff, R8
+	IMULQ        state_stride+0(DI), R8
+	ADDQ         state_x+0(DI), R8
+	MOVL         4(BX)(AX*4), R9
+	ANDL         $0x7fffffff, R9
+	IMULQ        state_stride+0(DI), R9
+	ADDQ         state_x+0(DI), R9
+	MOVL         8(BX)(AX*4), R10
+	ANDL         $0x7fffffff, R10
+	IMULQ        state_stride+0(DI), R10
+	ADDQ         state_x+0(DI), R10
+	MOVL         12(BX)(AX*4), R11
+	ANDL         $0x7fffffff, R11
+	IMULQ        state_stride+0(DI), R11
+	ADDQ         state_x+0(DI), R11
+	VBROADCASTSD (R12)(AX*8), Z0
+	VBROADCASTSD 8(R12)(AX*8), Z1
+	VBROADCASTSD 16(R12)(AX*8), Z2
+	VBROADCASTSD 24(R12)(AX*8), Z3
+	MOVQ         state_first+0(DI), CX
+
+vector76:
+	VMOVUPD (SI), Z15
+	VMULPD  (R8)(CX*1), Z0, Z14
+	VADDPD  Z14, Z15, Z15
+	VMULPD  (R9)(CX*1), Z1, Z14
+	VADDPD  Z14, Z15, Z15
+	VMULPD  (R10)(CX*1), Z2, Z14
+	VADDPD  Z14, Z15, Z15
+	VMULPD  (R11)(CX*1), Z3, Z14
+	VADDPD  Z14, Z15, Z15
+	VMOVUPD Z15, (SI)
+	ADDQ    $0x00000040, SI
+	ADDQ    $0x40, CX
+	JLE     vector76
+	ADDQ    $0x04, AX
+	CMPQ    AX, R13
+	JLT     window75
+	VZEROUPPER
+	RET
+
+// func longestAVX2F64(s *byte)
+// Requires: AVX, FMA3
+TEXT ·longestAVX2F64(SB), NOSPLIT, $0-8
+	MOVQ    s+0(FP), DI
+	VMOVUPS state_scores+0(DI), Y4
+	MOVQ    state_visits+0(DI), BX
+	XORL    AX, AX
+
+window1:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail3
+
+vector2:
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector2
+
+tail3:
+	VMOVUPS     (R8)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VANDPS      state_tail+0(DI), Y15, Y15
+	VFMADD231PD Y15, Y15, Y3
+	VUNPCKHPD   Y1, Y0, Y14
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y14, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y14
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y14, Y2, Y2
+	VPERM2F128  $0x21, Y2, Y0, Y14
+	VBLENDPD    $0x0c, Y2, Y0, Y0
+	VADDPD      Y14, Y0, Y0
+	VMAXPD      Y0, Y4, Y4
+	ADDQ        $0x04, AX
+	CMPQ        AX, state_end+0(DI)
+	JLT         window1
+	VMOVUPS     Y4, state_scores+0(DI)
+	VZEROUPPER
+	RET
+
+// func surveyAVX2F64(s *byte, squares *byte, margins *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·surveyAVX2F64(SB), NOSPLIT, $0-24
+	MOVQ s+0(FP), DI
+	MOVQ squares+8(FP), R12
+	MOVQ margins+16(FP), R13
+	MOVQ state_w+0(DI), SI
+	MOVQ state_visits+0(DI), BX
+	XORL AX, AX
+
+window4:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail6
+
+vector5:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y0
+	VFMADD231PD Y15, Y13, Y4
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y1
+	VFMADD231PD Y15, Y13, Y5
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y2
+	VFMADD231PD Y15, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y15, Y3
+	VFMADD231PD Y15, Y13, Y7
+	ADDQ        $0x20, CX
+	JNZ         vector5
+
+tail6:
+	VMOVUPS      (SI)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y5, Y4, Y14
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VUNPCKHPD    Y7, Y6, Y14
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y14, Y6, Y6
+	VPERM2F128   $0x21, Y6, Y4, Y14
+	VBLENDPD     $0x0c, Y6, Y4, Y4
+	VBROADCASTSD state_bias+0(DI), Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y14, Y4, Y4
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y4, Y14, Y14
+	VMOVUPS      Y0, (R12)(AX*8)
+	VMOVUPS      Y14, (R13)(AX*8)
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window4
+	VZEROUPPER
+	RET
+
+// func multiplyRows(s *byte, cells *float32, windows int)
+// Requires: AVX, FMA3
+TEXT ·multiplyRows(SB), NOSPLIT, $0-24
+	MOVQ s+0(FP), DI
+	MOVQ cells+8(FP), R8
+	MOVQ windows+16(FP), R9
+
+window:
+	MOVQ   stage_columns+0(DI), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+
+column:
+	VMOVUPS     (R8), Y6
+	VMOVUPS     32(R8), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     64(R8), Y8
+	VFMADD231PS Y6, Y8, Y1
+	VFMADD231PS Y7, Y8, Y2
+	VMOVUPS     96(R8), Y9
+	VFMADD231PS Y6, Y9, Y3
+	VFMADD231PS Y7, Y9, Y4
+	VFMADD231PS Y8, Y9, Y5
+	ADDQ        $0x00000080, R8
+	DECQ        CX
+	JNZ         column
+	VMOVUPS     Y0, 128(R8)
+	VMOVUPS     Y1, 160(R8)
+	VMOVUPS     Y2, 192(R8)
+	VMOVUPS     Y3, 224(R8)
+	VMOVUPS     Y4, 256(R8)
+	VMOVUPS     Y5, 288(R8)
+	ADDQ        $0x00000140, R8
+	DECQ        R9
+	JNZ         window
+	VZEROUPPER
+	RET
+
+// func rehearse(s *byte, cells *float32, windows int, into *byte)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·rehearse(SB), NOSPLIT, $0-32
+	MOVQ     s+0(FP), DI
+	MOVQ     cells+8(FP), R8
+	MOVQ     windows+16(FP), R10
+	MOVQ     stage_previous+0(DI), R9
+	VMOVUPS  stage_pending+0(DI), Y4
+	VMOVUPS  stage_pending+32(DI), Y5
+	VMOVUPS  stage_pending+64(DI), Y6
+	VMOVUPS  stage_pending+96(DI), Y7
+	VMOVUPS  stage_learning+0(DI), Y13
+	VMOVUPS  stage_updates+0(DI), Y14
+	VPXOR    X10, X10, X10
+	VPCMPEQD Y11, Y11, Y11
+	VPSLLD   $0x1f, Y11, Y12
+
+window:
+	VMOVUPS stage_head+0(DI), Y0
+	VMOVUPS stage_head+0(DI), Y1
+	VMOVUPS stage_head+0(DI), Y2
+	VMOVUPS stage_head+0(DI), Y3
+	MOVQ    R8, AX
+	LEAQ    stage_weights+0(DI), SI
+	MOVQ    stage_columns+0(DI), CX
+	PCALIGN $0x40
+
+column:
+	VMOVUPS     (SI), Y8
+	VFMADD231PS (R9), Y4, Y8
+	VFMADD231PS 32(R9), Y5, Y8
+	VFMADD231PS 64(R9), Y6, Y8
+	VFMADD231PS 96(R9), Y7, Y8
+	VMOVUPS     Y8, (SI)
+	VFMADD231PS (R8), Y8, Y0
+	VFMADD231PS 32(R8), Y8, Y1
+	VFMADD231PS 64(R8), Y8, Y2
+	VFMADD231PS 96(R8), Y8, Y3
+	PREFETCHT0  1024(R8)
+	PREFETCHT0  1088(R8)
+	ADDQ        $0x20, SI
+	SUBQ        $-128, R9
+	SUBQ        $-128, R8
+	DECQ        CX
+	JNZ         column
+	VANDPS      (R8), Y13, Y4
+	VPSRAD      $0x1f, Y0, Y9
+	VANDPS      Y9, Y4, Y4
+	VFMADD231PS 128(R8), Y4, Y1
+	VFMADD231PS 160(R8), Y4, Y2
+	VFMADD231PS 224(R8), Y4, Y3
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y0, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y0, Y0
+	VPMINUD     Y0, Y11, Y11
+	VANDPS      32(R8), Y13, Y5
+	VPSRAD      $0x1f, Y1, Y9
+	VANDPS      Y9, Y5, Y5
+	VFMADD231PS 192(R8), Y5, Y2
+	VFMADD231PS 256(R8), Y5, Y3
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y1, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y1, Y1
+	VPMINUD     Y1, Y11, Y11
+	VANDPS      64(R8), Y13, Y6
+	VPSRAD      $0x1f, Y2, Y9
+	VANDPS      Y9, Y6, Y6
+	VFMADD231PS 288(R8), Y6, Y3
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y2, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y2, Y2
+	VPMINUD     Y2, Y11, Y11
+	VANDPS      96(R8), Y13, Y7
+	VPSRAD      $0x1f, Y3, Y9
+	VANDPS      Y9, Y7, Y7
+	VPSUBD      Y9, Y14, Y14
+	VANDPS      Y12, Y3, Y9
+	VPSRLD      $0x01, Y10, Y10
+	VORPS       Y9, Y10, Y10
+	VXORPS      Y9, Y3, Y3
+	VPMINUD     Y3, Y11, Y11
+	MOVQ        AX, R9
+	ADDQ        $0x00000140, R8
+	DECQ        R10
+	JNZ         window
+	MOVQ        R9, stage_previous+0(DI)
+	VMOVUPS     Y4, stage_pending+0(DI)
+	VMOVUPS     Y5, stage_pending+32(DI)
+	VMOVUPS     Y6, stage_pending+64(DI)
+	VMOVUPS     Y7, stage_pending+96(DI)
+	MOVQ        windows+16(FP), R10
+	IMUL3Q      $-4, R10, R10
+	ADDQ        $0x20, R10
+	VMOVQ       R10, X9
+	VPSRLD      X9, Y10, Y10
+	MOVQ        into+24(FP), R11
+	VMOVUPS     Y10, (R11)
+	VMOVUPS     Y14, stage_updates+0(DI)
+	VCVTDQ2PS   Y14, Y14
+	VMOVUPS     stage_squaredNorm+0(DI), Y8
+	VFMADD231PS stage_growth+0(DI), Y14, Y8
+	VSQRTPS     Y8, Y8
+	VMULPS      stage_reach+0(DI), Y8, Y8
+	VADDPS      stage_excess+0(DI), Y8, Y8
+	VMULPS      stage_perUpdate+0(DI), Y14, Y14
+	VADDPS      stage_perScore+0(DI), Y14, Y14
+	VMULPS      Y14, Y8, Y8
+	VCMPPS      $0x1a, Y8, Y11, Y8
+	VMOVUPS     Y8, 32(R11)
+	VZEROUPPER
+	RET
 
 // func logScript(s *byte, script *uint32, from int, stop int)
 // Requires: AVX, AVX2, BMI2, CMOV, POPCNT

@@ -87,6 +87,17 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 	}
 }
 
+// Random labels make mistakes so common that a lone model stops branching on them.
+func TestALoneNoisyModelFollowsTheBook(t *testing.T) {
+	for width := 1; width <= 32; width++ {
+		r := rand.New(rand.NewPCG(uint64(width), 7))
+		for round := range 8 {
+			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), 4, 0}
+			checkAgainstTheBook(t, o, problemsOn(t, r, 60+4*width+round, width, round%2 == 0 || width > 16, o.Order)[:1])
+		}
+	}
+}
+
 func TestALargeTeamFollowsTheBook(t *testing.T) {
 	r, o := rand.New(rand.NewPCG(5, 5)), Options{Rule: Classic, Order: Shuffle, Epochs: 3}
 	x := newMatrix(96, 130, true, r.NormFloat64)
@@ -114,7 +125,7 @@ func TestFewModelsAndPairsOnLargeDataFollowTheReference(t *testing.T) {
 		p.Task.Positive, p.Task.Negative = task[0], task[1]
 		problems = append(problems, p)
 	}
-	if data.small() || data.rowBytes() > streamedRowBytes {
+	if data.small() || data.rowBytes() > kernel.StreamedRowBytes {
 		t.Fatal("the test needs short rows that exceed the cache")
 	}
 	want := train(t, kernel.Reference, o, problems)

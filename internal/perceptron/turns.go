@@ -14,8 +14,6 @@ const (
 	mixedLanes = 4
 	// quietRowsPerMistake is where branching on mistakes becomes quicker than taking turns.
 	quietRowsPerMistake = 24
-	// streamedRowBytes is the longest row that the processor fetches from memory in time, unasked.
-	streamedRowBytes = 128
 )
 
 // takeTurns keeps a few runs in the kernel at once, and replaces each as it ends. They have begun a
@@ -72,5 +70,5 @@ func (r *run[T]) startsQuietPass() bool { return r.screen.active || r.stretch ==
 // streamsShortRows reports a run that can take turns on data of any size. Turns do not prefetch, so its rows
 // must come in the order of memory, as a scaled copy's do in each block.
 func (r *run[T]) streamsShortRows() bool {
-	return r.Data.rowBytes() <= streamedRowBytes && (r.Order == Cyclic || r.Order == Shuffle && r.Data.Scaler != nil)
+	return r.Data.rowBytes() <= kernel.StreamedRowBytes && (r.Order == Cyclic || r.Order == Shuffle && r.Data.Scaler != nil)
 }

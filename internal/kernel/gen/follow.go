@@ -6,10 +6,9 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// logScript emits the routine that logs a lane's mistakes from a seat's script, and moves the lane on
-// to stop or to a doubtful scene. The script's first scene starts at the example from. A table turns
-// eight bits at a time into places, so nothing branches on a mistake.
-func logScript() {
+// listSetBits emits a table that turns eight bits into their places, a byte each, so that logging need not
+// branch on a mistake.
+func listSetBits() operand.Mem {
 	table := build.GLOBL("setBits", build.RODATA|build.NOPTR)
 	for pattern := range 256 {
 		places := uint64(0)
@@ -20,6 +19,12 @@ func logScript() {
 		}
 		build.DATA(8*pattern, operand.U64(places))
 	}
+	return table
+}
+
+// logScript emits the routine that logs a lane's mistakes from a seat's script, and moves the lane on
+// to stop or to a doubtful scene. The script's first scene starts at the example from.
+func logScript(table operand.Mem) {
 	build.TEXT("logScript", build.NOSPLIT, "func(s *byte, script *uint32, from, stop int)")
 	const first, eight, places = 0, 1, 2
 	script, stop, log, logged, wrong, setBits, skipped, left := reg.R8, reg.R9, reg.R10, reg.R11, reg.R12, reg.R13, reg.R14, reg.R15

@@ -15,11 +15,13 @@ func main() {
 		f.Includes = append(f.Includes, "go_asm.h")
 		return nil
 	}))
+	setBits := listSetBits()
 	for _, element := range []int{4, 8} {
 		signs := signBits(element)
 		for _, vector := range []int{32, 64} {
 			t := &target{vector: vector, element: element, signs: signs}
 			t.alone()
+			t.steady(setBits)
 			t.mixed()
 			t.together()
 			t.apply()
@@ -31,7 +33,7 @@ func main() {
 	}
 	multiplyRows()
 	rehearse()
-	logScript()
+	logScript(setBits)
 	build.Generate()
 }
 

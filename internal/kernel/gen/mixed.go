@@ -101,8 +101,7 @@ func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
 		}
 	}
 	place(summed)
-	t.sumAcross(0)
-	t.addBias(0)
+	t.sumScores(0)
 	t.margins(0)
 	build.VMOVUPS(t.quad(spareA), field("scores"))
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // eachMeasured emits a loop over the visits up to end, which is a whole number of windows. The body finds
-// a window's ‖x‖² in register 0 and, with scored, its w·x in the register after those accumulators.
+// a window's ‖x‖² in register 0 and, with scored, its scores in the register after those accumulators.
 func (t *target) eachMeasured(scored bool, body func()) {
 	next := t.newLabel("window")
 	build.MOVQ(field("visits"), visits)
@@ -34,7 +34,7 @@ func (t *target) eachMeasured(scored bool, body func()) {
 		}
 	})
 	if t.sumAcross(0); scored {
-		t.sumAcross(window)
+		t.sumScores(window)
 	}
 	body()
 	build.ADDQ(operand.U8(window), at)
@@ -62,7 +62,6 @@ func (t *target) survey() {
 	build.Load(build.Param("margins"), margins)
 	build.MOVQ(field("w"), weights)
 	t.eachMeasured(true, func() {
-		t.addBias(window)
 		t.margins(window)
 		build.VMOVUPS(t.quad(0), operand.Mem{Base: squares, Index: at, Scale: uint8(t.element)})
 		build.VMOVUPS(t.quad(spareA), operand.Mem{Base: margins, Index: at, Scale: uint8(t.element)})

@@ -106,6 +106,15 @@ func (t *target) broadcast(o ...operand.Op) { t.typed(x86.VBROADCASTSS, x86.VBRO
 func (t *target) moveOne(o ...operand.Op)   { t.typed(x86.VMOVSS, x86.VMOVSD, o...) }
 func (t *target) addOne(o ...operand.Op)    { t.typed(x86.VADDSS, x86.VADDSD, o...) }
 
+// blend takes each element from set or unset, by the sign bit of the mask's.
+func (t *target) blend(mask, set, unset, into operand.Op) {
+	if t.element == 4 {
+		build.VBLENDVPS(mask, set, unset, into)
+	} else {
+		build.VBLENDVPD(mask, set, unset, into)
+	}
+}
+
 // zero clears the first registers.
 func zero(registers int) {
 	for n := range registers {

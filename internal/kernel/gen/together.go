@@ -154,8 +154,7 @@ func (g team) tile(n int, few bool) {
 	suspect := updated
 	for k := range pointers {
 		g.enter(k)
-		g.sumAcross(k * window)
-		g.addBias(k * window)
+		g.sumScores(k * window)
 		build.VMOVUPS(g.quad(k*window), field("scores"))
 		g.judge(k*window, suspect, nil)
 		build.NEGL(suspect.As32())

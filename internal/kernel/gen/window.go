@@ -14,8 +14,9 @@ const (
 	spareB       = 15
 )
 
-// Comparisons that hold for NaN too.
+// Comparisons. Those with "not" hold for NaN.
 const (
+	less       = operand.U8(0x11)
 	notLess    = operand.U8(0x15)
 	notGreater = operand.U8(0x1a)
 )
@@ -42,8 +43,7 @@ func (t *target) score(update bool) {
 			t.mulAdd(cells(row), t.full(weightsNow), t.full(k))
 		}
 	})
-	t.sumAcross(0)
-	t.addBias(0)
+	t.sumScores(0)
 }
 
 // updateVector adds step·row to a vector of weights, in two roundings as the reference does.
@@ -59,6 +59,20 @@ func (t *target) updateVector(row, weights operand.Mem, last bool) {
 
 // sumAcross adds up each of the four accumulators from first on, into the first one.
 func (t *target) sumAcross(first int) {
+	t.halveAcross(first)
+	t.add(t.quad(spareA), t.quad(first), t.quad(first))
+}
+
+// sumScores is sumAcross, and adds the bias while it waits for one half of the sums.
+func (t *target) sumScores(first int) {
+	t.halveAcross(first)
+	t.broadcast(field("bias"), t.quad(first+1))
+	t.add(t.quad(first+1), t.quad(first), t.quad(first))
+	t.add(t.quad(spareA), t.quad(first), t.quad(first))
+}
+
+// halveAcross leaves half of each accumulator's sum in the first one, and half in spareA.
+func (t *target) halveAcross(first int) {
 	for n := first; n < first+window && t.vector == 64; n++ {
 		build.VEXTRACTF64X4(operand.U8(1), t.full(n), ymm(spareA))
 		t.add(ymm(spareA), ymm(n), ymm(n))
@@ -81,12 +95,6 @@ func (t *target) sumAcross(first int) {
 		build.VPERM2F128(operand.U8(0x21), c, a, spare)
 		build.VBLENDPD(operand.U8(0b1100), c, a, a)
 	}
-	t.add(t.quad(spareA), t.quad(first), t.quad(first))
-}
-
-func (t *target) addBias(scores int) {
-	t.broadcast(field("bias"), t.quad(spareA))
-	t.add(t.quad(spareA), t.quad(scores), t.quad(scores))
 }
 
 func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
@@ -96,14 +104,19 @@ func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
 
 // margins puts y·score in spareA.
 func (t *target) margins(scores int) {
-	margins := t.quad(spareA)
+	t.loadLabels(spareA)
+	build.VXORPS(t.quad(scores), t.quad(spareA), t.quad(spareA))
+}
+
+// loadLabels fills a register with the sign bits of the window's y.
+func (t *target) loadLabels(into int) {
+	signs := t.quad(into)
 	if t.element == 4 {
-		build.VMOVDQU(visit(0), margins)
+		build.VMOVDQU(visit(0), signs)
 	} else {
-		build.VPMOVSXDQ(visit(0), margins)
+		build.VPMOVSXDQ(visit(0), signs)
 	}
-	build.VANDPS(t.signs, margins, margins)
-	build.VXORPS(t.quad(scores), margins, margins)
+	build.VANDPS(t.signs, signs, signs)
 }
 
 // test sets a bit of suspect for each margin that is not surely right, and a bit of unproven, if
