@@ -22,11 +22,13 @@ type mode struct {
 var modes = []mode{
 	{"one-float32", shape{rows: 20_000, width: 128, labels: 1, narrow: true, noise: 0.02}, 1, 16, perceptron.Cyclic, true},
 	{"one-float64", shape{rows: 20_000, width: 64, labels: 1, noise: 0.02}, 1, 16, perceptron.Cyclic, true},
+	{"overlap-float32", shape{rows: 20_000, width: 12, labels: 1, narrow: true, noise: 0.15}, 1, 50, perceptron.Cyclic, false},
 	{"shared-float32", shape{rows: 2_000, width: 384, labels: 12, narrow: true, noise: 0.02}, 1, 20, perceptron.Cyclic, false},
 	{"shared-float64", shape{rows: 2_000, width: 192, labels: 12, noise: 0.02}, 1, 20, perceptron.Cyclic, false},
 	{"groups-float32", shape{rows: 200, width: 16, labels: 1, narrow: true, noise: 0.05}, 100, 100, perceptron.Cyclic, false},
 	{"groups-float64", shape{rows: 200, width: 16, labels: 1, noise: 0.05}, 100, 100, perceptron.Cyclic, false},
 	{"shuffled-groups-float32", shape{rows: 200, width: 16, labels: 1, narrow: true, noise: 0.05}, 100, 50, perceptron.Shuffle, false},
+	{"late-short-float32", shape{rows: 50_000, width: 8, labels: 8, narrow: true}, 1, 30, perceptron.Cyclic, false},
 	{"late-float32", shape{rows: 20_000, width: 64, labels: 1, narrow: true, gap: 0.015}, 1, 1000, perceptron.Cyclic, false},
 }
 

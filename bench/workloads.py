@@ -62,8 +62,8 @@ def fashion(_: np.random.Generator, rows: int) -> Iterator[pa.Table]:
     yield pa.table(as_vectors(pixels / np.float32(255)) | {"label": body("labels-idx1", 8)[:rows]})
 
 
-def probes(random: np.random.Generator, rows: int) -> Iterator[pa.Table]:
-    x = random.standard_normal((rows, 384), np.float32)
+def probes(random: np.random.Generator, rows: int, width: int) -> Iterator[pa.Table]:
+    x = random.standard_normal((rows, width), np.float32)
     yield pa.table(as_vectors(x) | {f"label{k}": label(random, x, 0, 0.01 if k % 2 else 0) for k in range(32)})
 
 
@@ -95,11 +95,13 @@ barely_separable = partial(tall, width=64, gap=0.006, noise=0)
 
 TRAINING = {
     "fashion": Workload(fashion, 60_000, seed=0, epochs=20),
-    "probes": Workload(probes, 100_000, seed=1, epochs=10),
+    "probes": Workload(partial(probes, width=384), 100_000, seed=1, epochs=10),
     "groups": Workload(groups, 10_000, seed=2, epochs=100, flags=("--by", "store")),
     "files": Workload(files, 400, seed=3, epochs=100, flags=("--per-file",)),
     "tall": Workload(noisy, 2_000_000, seed=4, epochs=20),
     "converge": Workload(barely_separable, 200_000, seed=5, epochs=5_000),
+    "labels": Workload(partial(probes, width=16), 100_000, seed=9, epochs=50),
+    "overlap": Workload(partial(tall, width=12, gap=0, noise=0.15), 1_000_000, seed=10, epochs=50),
 }
 PROVING = {
     "prove-groups": Workload(groups, 2_000, seed=6, flags=("--by", "store")),
