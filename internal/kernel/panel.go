@@ -121,7 +121,8 @@ func (p *Panel[T]) copyScene(i int) {
 		for r := range windowRows {
 			e := l.examples[min(at+r, count-1)]
 			rows[r], y[r] = l.row(e), float32(e.Y())
-			if columns[width][r][0], columns[width+1][r][0] = y[r], y[r]*float32(l.Step(e)); at+r >= count {
+			columns[width][r][0], columns[width+1][r][0] = y[r], y[r]*float32(l.Step(e))
+			if at+r >= count {
 				columns[width+1][r][0] = 0
 			}
 		}
@@ -230,8 +231,8 @@ func (p *Panel[T]) setRule(i int) {
 	p.perScore[i] = float32(exact.Slack[float32](p.columns+12, 0.25))
 }
 
-// Follow advances the lane in seat i until it is Done or the act's given pass ends. It needs room for an update
-// on every row of its stretch.
+// Follow advances the lane in seat i until it is Done or the act's given pass ends. It needs room
+// for an update on every row of its stretch.
 func (p *Panel[T]) Follow(i, pass int) {
 	s := &p.seats[i]
 	l, end := s.lane, s.lane.end

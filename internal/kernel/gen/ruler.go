@@ -7,7 +7,7 @@ import (
 	"github.com/mmcloughlin/avo/x86"
 )
 
-// eachMeasured emits a loop over the visits up to end, which is a whole number of windows. The body finds
+// eachMeasured emits a loop over the visits up to end, in whole windows. The body finds
 // a window's ‖x‖² in register 0 and, with scored, its scores in the register after those accumulators.
 func (t *target) eachMeasured(scored bool, body func()) {
 	next := t.newLabel("window")
@@ -15,8 +15,10 @@ func (t *target) eachMeasured(scored bool, body func()) {
 	build.XORL(at.As32(), at.As32())
 	place(next)
 	locateWindow()
-	if zero(window); scored {
+	if scored {
 		zero(2 * window)
+	} else {
+		zero(window)
 	}
 	t.eachVector(func(last bool) {
 		if scored {
@@ -28,12 +30,14 @@ func (t *target) eachMeasured(scored bool, body func()) {
 			if last {
 				build.VANDPS(field("tail"), x, x)
 			}
-			if t.mulAdd(x, x, t.full(k)); scored {
+			t.mulAdd(x, x, t.full(k))
+			if scored {
 				t.mulAdd(x, t.full(weightsNow), t.full(window+k))
 			}
 		}
 	})
-	if t.sumAcross(0); scored {
+	t.sumAcross(0)
+	if scored {
 		t.sumScores(window)
 	}
 	body()

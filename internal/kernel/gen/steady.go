@@ -90,7 +90,8 @@ func (t *target) multiplyWindow() {
 	zero(2)
 	t.lastVectorFirst(func(cell func(reg.Register) operand.Mem, last bool) {
 		for r, row := range rows {
-			if build.VMOVUPS(cell(row), t.full(loaded[r])); last {
+			build.VMOVUPS(cell(row), t.full(loaded[r]))
+			if last {
 				build.VANDPS(field("tail"), t.full(loaded[r]), t.full(loaded[r]))
 			}
 			for earlier := range r {
