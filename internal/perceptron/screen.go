@@ -17,6 +17,7 @@ type screen struct {
 	snapshot  dataset.Plane
 	allowance float64
 	caution   float64 // grows with each screen that the weights outrun
+	madeAt    int64   // the epoch
 	growth    float64 // a, when last measured
 	room      int     // the updates that can be made before the screen must be checked again
 
@@ -32,9 +33,8 @@ type screen struct {
 const (
 	// A screen is tried on enough rows, with enough epochs to go, once mistakes are rare enough.
 	screenLeastRows, screenLeastEpochs, screenRowsPerMistake = 1024, 8, 64
-	// It is given up if it lists over one row in screenShare, and made anew when the weights have
-	// grown by screenRenewal, since it would then list fewer.
-	screenShare, screenRenewal = 4, 1.5
+	// It is given up if it lists over one row in screenShare.
+	screenShare = 4
 )
 
 // considerScreen makes or renews the screen at the start of an epoch, if that is likely to pay.
@@ -44,7 +44,9 @@ func (r *run[T]) considerScreen() {
 		s.previous.W = s.previous.W[:0]
 		return
 	}
-	wanted := (!s.active || s.growth > screenRenewal) && epoch >= s.retryAt && len(s.previous.W) > 0 &&
+	// Grown weights would list fewer rows. A new screen costs a pass, so it waits until that much was wasted.
+	stale := float64(epoch-s.madeAt)*float64(len(s.places))*(s.growth-1) > float64(rows)
+	wanted := (!s.active || stale) && epoch >= s.retryAt && len(s.previous.W) > 0 &&
 		r.history.last*screenRowsPerMistake <= rows && int64(r.Epochs)-epoch >= screenLeastEpochs
 	if wanted {
 		_, drift, _ := r.offsetFrom(s.previous)
@@ -65,7 +67,7 @@ func (r *run[T]) maxStep() float64 {
 func (r *run[T]) makeScreen(allowance float64) bool {
 	s := &r.screen
 	s.active, s.places = false, s.places[:0]
-	s.snapshot, s.allowance = r.weights(s.snapshot.W), allowance
+	s.snapshot, s.allowance, s.madeAt = r.weights(s.snapshot.W), allowance, r.history.epochs
 	ruler := kernel.NewRuler[T](&r.Data.trained)
 	for passed, places := range ruler.Near(r.lane, r.route.examples, r.rule.Threshold, allowance, r.Data.reach) {
 		if s.places = append(s.places, places...); len(s.places) > (passed+32)/screenShare {
