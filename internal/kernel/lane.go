@@ -206,10 +206,15 @@ func (l *Lane[T]) boundNorm() {
 		l.squaredNorm = l.squaredNormAfter(l.logged) * 1.005
 	}
 	if tight := l.squaredNorm < 1.25*l.measured; !tight {
-		bias := float64(*l.Bias())
-		l.measured = squaredNormAbove(l.W) + bias*bias
+		l.measured = l.measure()
 		l.squaredNorm = l.measured
 	}
+}
+
+// measure returns a little more than ‖(w, b)‖².
+func (l *Lane[T]) measure() float64 {
+	bias := float64(*l.Bias())
+	return squaredNormAbove(l.W) + bias*bias
 }
 
 // Done reports whether the stretch has ended or used up its room.

@@ -57,8 +57,7 @@ const surveyRows = 256
 // the lane may have y·score ≤ threshold + allowance·‖z‖, give or take a few float64 roundings of each term.
 // No ‖z‖ may exceed reach, and Lookahead examples must follow the last.
 func (r *Ruler[T]) Near(l *Lane[T], examples []dataset.Example, threshold, allowance, reach float64) iter.Seq2[int, []int32] {
-	bias := float64(*l.Bias())
-	threshold += exact.Slack[T](r.width+2, math.Sqrt(squaredNormAbove(l.W)+bias*bias)*reach)
+	threshold += exact.Slack[T](r.width+2, math.Sqrt(l.measure())*reach)
 	// The test is on squares, and in allowances.
 	perAllowance, widening := 1/allowance, squaredAbove[T](1, r.width)
 	return func(yield func(int, []int32) bool) {

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 // recallGram takes the window's products from the lane's grams, if it has any and they are there.
@@ -50,21 +51,30 @@ func (g team) recallGram() {
 
 // fillGram computes x·x' for each row of the window and each later one.
 func (g team) fillGram() {
-	loaded := [window]int{stepRegister, weightsNow, spareA, spareB}
 	zero((window - 1) * window)
 	g.eachVector(func(last bool) {
-		for r, row := range rows {
-			build.VMOVUPS(cells(row), g.full(loaded[r]))
-			if last {
-				build.VANDPS(field("tail"), g.full(loaded[r]), g.full(loaded[r]))
-			}
-			for earlier := range r {
-				g.mulAdd(g.full(loaded[r]), g.full(loaded[earlier]), g.full(earlier*window+r))
-			}
-		}
+		g.eachPair(cells, last, func(x, other reg.Register, earlier, later int) {
+			g.mulAdd(x, other, g.full(earlier*window+later))
+		})
 	})
 	for r := range window - 1 {
 		g.sumAcross(r * window)
 		build.VMOVUPS(g.quad(r*window), g.gram.Offset(32*r))
+	}
+}
+
+// eachPair loads a vector of each of the window's rows into the last four registers, and emits body for
+// each pair of them.
+func (t *target) eachPair(cell func(row reg.Register) operand.Mem, last bool, body func(x, other reg.Register, earlier, later int)) {
+	loaded := [window]int{stepRegister, weightsNow, spareA, spareB}
+	for later, row := range rows {
+		x := t.full(loaded[later])
+		build.VMOVUPS(cell(row), x)
+		if last {
+			build.VANDPS(field("tail"), x, x)
+		}
+		for earlier := range later {
+			body(x, t.full(loaded[earlier]), earlier, later)
+		}
 	}
 }

@@ -86,18 +86,11 @@ func (t *target) startOrAdd(start bool, a, b operand.Op, sum int) {
 // multiplyWindow leaves x₂·x₃, x₀·x₁, x₀·x₂, x₀·x₃ in patches, and x₁·x₂, x₁·x₃ at the end of register 0.
 func (t *target) multiplyWindow() {
 	sums := [window - 1][window]int{{1: patches + 1, patches + 2, patches + 3}, {2: 2, 3}, {3: patches}}
-	loaded := [window]int{labels, weightsNow, spareA, spareB}
 	zero(2)
 	t.lastVectorFirst(func(cell func(reg.Register) operand.Mem, last bool) {
-		for r, row := range rows {
-			build.VMOVUPS(cell(row), t.full(loaded[r]))
-			if last {
-				build.VANDPS(field("tail"), t.full(loaded[r]), t.full(loaded[r]))
-			}
-			for earlier := range r {
-				t.startOrAdd(last, t.full(loaded[r]), t.full(loaded[earlier]), sums[earlier][r])
-			}
-		}
+		t.eachPair(cell, last, func(x, other reg.Register, earlier, later int) {
+			t.startOrAdd(last, x, other, sums[earlier][later])
+		})
 	})
 	t.sumAcross(patches)
 	t.sumAcross(0)
