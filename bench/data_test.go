@@ -18,8 +18,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
-	"plabatch/internal/store"
 )
 
 // shape describes normal features, and label columns that each follow a random plane.
@@ -137,8 +137,8 @@ func (l layout) write(b *testing.B, s *sample) string {
 	return folder
 }
 
-func newMemory(b *testing.B) *store.Memory {
-	m := store.NewMemory(1 << 30)
+func newMemory(b *testing.B) *arena.Memory {
+	m := arena.NewMemory(1 << 30)
 	b.Cleanup(func() { check(b, m.Close()) })
 	return m
 }

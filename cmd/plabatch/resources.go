@@ -7,9 +7,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/kernel"
 	"plabatch/internal/sched"
-	"plabatch/internal/store"
 	"plabatch/internal/work"
 )
 
@@ -45,7 +45,7 @@ func (s *resourceSettings) open() (res sched.Resources, err error) {
 	if s.workers < 1 || s.workers > maxWorkers {
 		return res, usagef("--workers must be from 1 to %d", maxWorkers)
 	}
-	limit := store.AllowedMemory()
+	limit := arena.AllowedMemory()
 	if s.memory != "" {
 		if limit, err = parseSize(s.memory); err != nil {
 			return res, err
@@ -53,7 +53,7 @@ func (s *resourceSettings) open() (res sched.Resources, err error) {
 	}
 	// The matrices get most of the budget, and the Go heap the rest.
 	debug.SetMemoryLimit(max(limit/4, leastHeap))
-	res.Pool, res.Memory = work.NewPool(s.workers), store.NewMemory(limit/4*3)
+	res.Pool, res.Memory = work.NewPool(s.workers), arena.NewMemory(limit/4*3)
 	return res, nil
 }
 

@@ -46,7 +46,7 @@ func Check(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Cla
 	for from := 0; from < len(claims); {
 		to := from + overlapping(claims[from:])
 		var err error
-		if x.Narrow() {
+		if x.IsFloat32() {
 			err = narrow.check(ctx, pool, x, claims[from:to], results[from:to])
 		} else {
 			err = wide.check(ctx, pool, x, claims[from:to], results[from:to])

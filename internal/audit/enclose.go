@@ -95,13 +95,13 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 		return false
 	}
 	s.size, s.matrix, s.buffer = n, resized(s.matrix, (x.Width+2)*n), resized(s.buffer, 2*x.Width)
-	origin, originRest := x.Row(examples[0].Row(), s.buffer[x.Width:]), x.RowRest(examples[0].Row())
+	origin, originRest := x.Row(examples[0].Row(), s.buffer[x.Width:]), x.RowResidual(examples[0].Row())
 	for i, e := range examples {
 		for j, value := range x.Row(e.Row(), s.buffer) {
 			s.matrix[(j+1)*n+i] = e.Y() * (value - origin[j])
 		}
 		// A difference that remainders could cancel was exact, so each entry errs by under 3u.
-		for j, rest := range x.RowRest(e.Row()) {
+		for j, rest := range x.RowResidual(e.Row()) {
 			s.matrix[(j+1)*n+i] += e.Y() * (float64(rest) - float64(originRest[j]))
 		}
 	}

@@ -54,7 +54,7 @@ func (f *filter[T]) slack() float64 {
 // clearsInFloat64 reports a float32 row that surely has y·score > floor. Weights of very different
 // sizes leave many such rows within the slack of float32.
 func (f *filter[T]) clearsInFloat64(e dataset.Example, floor float64) bool {
-	if !f.x.Narrow() {
+	if !f.x.IsFloat32() {
 		return false
 	}
 	row := f.x.Row(e.Row(), f.row)

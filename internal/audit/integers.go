@@ -24,10 +24,10 @@ type integers struct {
 func integersOf(x *dataset.Matrix, examples []dataset.Example) integers {
 	rows, rests := make([][]float64, len(examples)), make([][]int16, len(examples))
 	for i, e := range examples {
-		rows[i], rests[i] = x.Row(e.Row(), make([]float64, x.Width)), x.RowRest(e.Row())
+		rows[i], rests[i] = x.Row(e.Row(), make([]float64, x.Width)), x.RowResidual(e.Row())
 	}
 	rest := func(i, j int) float64 {
-		if x.Rest == nil {
+		if x.Residual == nil {
 			return 0
 		}
 		return float64(rests[i][j])

@@ -70,9 +70,9 @@ func (b Basis) Expand(ctx context.Context, pool *work.Pool, from Allocator, x Ma
 	}
 	products := b.Products(x.Width)
 	phi, err := NewMatrix(from, x.Rows, x.Width+len(products), false)
-	if err == nil && x.Rest != nil {
-		phi.Rest, err = Make[int16](from, len(phi.F64))
-		clear(phi.Rest)
+	if err == nil && x.Residual != nil {
+		phi.Residual, err = Make[int16](from, len(phi.F64))
+		clear(phi.Residual)
 	}
 	if err != nil {
 		return Matrix{}, err
@@ -81,7 +81,7 @@ func (b Basis) Expand(ctx context.Context, pool *work.Pool, from Allocator, x Ma
 		for i := from; i < to; i++ {
 			terms := phi.F64[i*phi.Width:][:phi.Width]
 			copy(terms, x.Row(i, terms))
-			copy(phi.RowRest(i), x.RowRest(i))
+			copy(phi.RowResidual(i), x.RowResidual(i))
 			Multiply(terms, products)
 		}
 		return nil

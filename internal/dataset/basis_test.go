@@ -41,8 +41,8 @@ func TestEachTermIsTheProductThatItsNameSpells(t *testing.T) {
 }
 
 func TestOnlyTheFeaturesKeepTheirRest(t *testing.T) {
-	x := Matrix{Rows: 2, Width: 1, F64: []float64{0x1p60, 0x1p61}, Rest: []int16{3, -5}}
-	if phi := must(Poly2.Expand(t.Context(), nil, dirty{}, x)); !slices.Equal(phi.Rest, []int16{3, 0, -5, 0}) {
-		t.Errorf("got %v", phi.Rest)
+	x := Matrix{Rows: 2, Width: 1, F64: []float64{0x1p60, 0x1p61}, Residual: []int16{3, -5}}
+	if phi := must(Poly2.Expand(t.Context(), nil, dirty{}, x)); !slices.Equal(phi.Residual, []int16{3, 0, -5, 0}) {
+		t.Errorf("got %v", phi.Residual)
 	}
 }

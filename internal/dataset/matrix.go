@@ -52,9 +52,19 @@ type Matrix struct {
 	Rows, Width int
 	F32         []float32
 	F64         []float64
-	// Rest is what each stored integer exceeds its nearest float64 by. It is nil unless some
+	// Residual is what each stored integer exceeds its nearest float64 by. It is nil unless some
 	// integer is beyond 2⁵³.
-	Rest []int16
+	Residual []int16
+	// Sparse holds further features, which Width does not count. It is nil if there are none.
+	Sparse *Sparse
+}
+
+// Features returns the number of features, dense and sparse.
+func (m *Matrix) Features() int {
+	if m.Sparse == nil {
+		return m.Width
+	}
+	return m.Width + m.Sparse.Width
 }
 
 // NewMatrix returns a matrix whose cells are not cleared.
@@ -68,8 +78,8 @@ func NewMatrix(from Allocator, rows, width int, narrow bool) (m Matrix, err erro
 	return m, err
 }
 
-// Narrow reports whether the cells are float32.
-func (m *Matrix) Narrow() bool { return m.F32 != nil }
+// IsFloat32 reports whether the cells are float32.
+func (m *Matrix) IsFloat32() bool { return m.F32 != nil }
 
 // Cells returns the cells of m, or nil if they are not of type T.
 func Cells[T exact.Float](m *Matrix) []T {
@@ -81,7 +91,7 @@ func Cells[T exact.Float](m *Matrix) []T {
 
 // Bytes returns the memory of the cells.
 func (m *Matrix) Bytes() []byte {
-	if m.Narrow() {
+	if m.IsFloat32() {
 		return Bytes(m.F32)
 	}
 	return Bytes(m.F64)
@@ -91,9 +101,10 @@ func (m *Matrix) Bytes() []byte {
 func (m *Matrix) Slice(from, to int) Matrix {
 	return Matrix{
 		Rows: to - from, Width: m.Width,
-		F32:  span(m.F32, from*m.Width, to*m.Width),
-		F64:  span(m.F64, from*m.Width, to*m.Width),
-		Rest: span(m.Rest, from*m.Width, to*m.Width),
+		F32:      span(m.F32, from*m.Width, to*m.Width),
+		F64:      span(m.F64, from*m.Width, to*m.Width),
+		Residual: span(m.Residual, from*m.Width, to*m.Width),
+		Sparse:   m.Sparse.slice(from, to),
 	}
 }
 
@@ -108,15 +119,15 @@ func span[T Plain](values []T, from, to int) []T {
 // Row returns row i as float64: a view that must not be changed, or a copy in buffer, which needs
 // room for Width values.
 func (m *Matrix) Row(i int, buffer []float64) []float64 {
-	if m.Narrow() {
+	if m.IsFloat32() {
 		return vek.FromFloat32_Into(buffer[:m.Width], m.F32[i*m.Width:(i+1)*m.Width])
 	}
 	return m.F64[i*m.Width : (i+1)*m.Width]
 }
 
-// RowRest returns the part of Rest that belongs to row i, or nil.
-func (m *Matrix) RowRest(i int) []int16 {
-	return span(m.Rest, i*m.Width, (i+1)*m.Width)
+// RowResidual returns the part of Residual that belongs to row i, or nil.
+func (m *Matrix) RowResidual(i int) []int16 {
+	return span(m.Residual, i*m.Width, (i+1)*m.Width)
 }
 
 // NotFinite reports NaN or an infinity, which in a matrix is a missing value.
@@ -124,7 +135,7 @@ func NotFinite(x float64) bool { return x*0 != 0 }
 
 // FillRow replaces each value of row i that is not finite with the one in fill.
 func (m *Matrix) FillRow(i int, fill []float64) {
-	if m.Narrow() {
+	if m.IsFloat32() {
 		fillGaps(m.F32[i*m.Width:], fill)
 	} else {
 		fillGaps(m.F64[i*m.Width:], fill)
@@ -156,10 +167,10 @@ func (p Plane) Finite() bool {
 
 // Score returns the plane's value at row i as stored. Its sign is exact.
 func (m *Matrix) Score(p Plane, i int) float64 {
-	if m.Narrow() {
+	if m.IsFloat32() {
 		return exact.Dot(p.W, m.F32[i*m.Width:], nil, p.Bias, 0)
 	}
-	return exact.Dot(p.W, m.F64[i*m.Width:], m.RowRest(i), p.Bias, 0)
+	return exact.Dot(p.W, m.F64[i*m.Width:], m.RowResidual(i), p.Bias, 0)
 }
 
 // Example is a row of a matrix together with its label. The top bit is set for y = -1, where

@@ -51,7 +51,7 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*
 	s := &Scaler{Mean: total[:width], Gain: total[width:]}
 	for j := range width {
 		sum, squares, shrink := total[j], total[width+j], 1.0
-		if safe := squares < 0x1p900 && (squares > 0x1p-900 || x.Narrow()); !safe {
+		if safe := squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()); !safe {
 			sum, squares, shrink = shrunkenMoments(x, rows, j)
 		}
 		n := float64(len(rows))

@@ -57,11 +57,11 @@ func (t *tile) repeated(row []float64) []float64 {
 func (t *tile) centred(x *Matrix, rows []int32, origin []float64) []float64 {
 	cells := t.cells[:len(rows)*x.Width]
 	switch first, inOrder := int(rows[0])*x.Width, consecutive(rows); {
-	case inOrder && x.Narrow():
+	case inOrder && x.IsFloat32():
 		vek.FromFloat32_Into(cells, x.F32[first:][:len(cells)])
 	case inOrder:
 		return vek.Sub_Into(cells, x.F64[first:][:len(cells)], origin[:len(cells)])
-	case x.Narrow():
+	case x.IsFloat32():
 		gatherRows(t.narrow[:len(cells)], x.F32, x.Width, rows)
 		vek.FromFloat32_Into(cells, t.narrow[:len(cells)])
 	default:

@@ -74,7 +74,7 @@ func (s *source) bind(uses []use, accept func(u *use, column int) error) error {
 		if err != nil {
 			return &BadFile{s.Path, inColumn(u.Name, err)}
 		}
-		s.narrow = s.narrow && (!u.feature || field.Type.Narrow())
+		s.narrow = s.narrow && (!u.feature || field.Type.IsFloat32())
 	}
 	return nil
 }

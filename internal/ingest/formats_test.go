@@ -240,7 +240,7 @@ func TestLargeIntegersKeepEveryDigit(t *testing.T) {
 		col("label", i8, `[0, 1, 1]`))), Request{})
 	for i, want := range slices.Concat(rows...) {
 		sum, _ := big.NewFloat(got.X.F64[i]).Int(nil)
-		wantEqual(t, sum.Add(sum, big.NewInt(int64(got.X.Rest[i]))).String(), want)
+		wantEqual(t, sum.Add(sum, big.NewInt(int64(got.X.Residual[i]))).String(), want)
 	}
 }
 
@@ -251,8 +251,8 @@ func TestNarrowOnlyWhereExact(t *testing.T) {
 		p.Int32: false, p.Uint32: false, f64: false, &arrow.Decimal128Type{Precision: 2}: false,
 	} {
 		in, got := load(t, single(t, table(col("x", dataType, `[1, 2]`), col("c", i64, `[5, 6]`), col("label", i64, `[0, 1]`))), Request{Categorical: []string{"c"}})
-		if in.Narrow(0) != want || got.X.Narrow() != want || got.X.Rest != nil {
-			t.Errorf("%s: narrow is %v", dataType, got.X.Narrow())
+		if in.IsFloat32(0) != want || got.X.IsFloat32() != want || got.X.Residual != nil {
+			t.Errorf("%s: narrow is %v", dataType, got.X.IsFloat32())
 		}
 	}
 }

@@ -65,8 +65,8 @@ func (in *Input) FileRows(i int) int64 {
 	return in.sources[i].layout.Rows
 }
 
-// Narrow reports whether a file's features load as float32. Pooled files all give the same answer.
-func (in *Input) Narrow(i int) bool {
+// IsFloat32 reports whether a file's features load as float32. Pooled files all give the same answer.
+func (in *Input) IsFloat32(i int) bool {
 	if in.perFile {
 		return in.narrow(in.sources[i : i+1])
 	}

@@ -129,7 +129,7 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 	for at := 0; at < rows; at += s.to.Rows {
 		n := min(s.to.Rows, rows-at)
 		clear(s.to.incomplete)
-		clear(s.to.Rest)
+		clear(s.to.Residual)
 		b.Kept = make([]arrow.Array, len(s.kept))
 		if err := each(ctx, s.pool, len(steps), func(i int) error { return steps[i](n) }); err != nil {
 			return blame(ctx, source.Path, err)

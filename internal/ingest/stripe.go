@@ -59,7 +59,7 @@ type filler interface {
 
 // open returns a filler that starts at the given row of a part.
 func (s *stripe) open(to *target, file *source, reader *columnar.Reader, part, row int) (filler, error) {
-	if to.Narrow() {
+	if to.IsFloat32() {
 		return openFiller(cells[float32]{to, s, to.F32[s.offset:]}, file, reader, part, row)
 	}
 	return openFiller(cells[float64]{to, s, to.F64[s.offset:]}, file, reader, part, row)

@@ -216,7 +216,7 @@ func TestPerFileSharesClassesAndLevels(t *testing.T) {
 	got := must(in.LoadFile(t.Context(), pool, dirty{}, 0))
 	wantCells(t, got.X, 1, 0, 1)
 	wantEqual(t, got.Labels[0], []uint16{1})
-	wantEqual(t, []bool{in.Narrow(0), got.X.Narrow(), in.Narrow(1)}, []bool{true, true, false})
+	wantEqual(t, []bool{in.IsFloat32(0), got.X.IsFloat32(), in.IsFloat32(1)}, []bool{true, true, false})
 }
 
 func TestNothingToTrainOn(t *testing.T) {

@@ -28,10 +28,10 @@ func newTarget(mem dataset.Allocator, rows, width int, narrow bool, places []uin
 	}
 	clear(t.incomplete)
 	t.makeRest = sync.OnceValue(func() (err error) {
-		if t.Rest, err = dataset.Make[int16](mem, rows*width); err != nil {
+		if t.Residual, err = dataset.Make[int16](mem, rows*width); err != nil {
 			return allocationError{err}
 		}
-		clear(t.Rest)
+		clear(t.Residual)
 		return nil
 	})
 	return t, nil
@@ -68,7 +68,7 @@ func (t *target) setRests(row uint32, column int, rests []int16) error {
 	if err := t.makeRest(); err != nil {
 		return err
 	}
-	copy(t.RowRest(int(row))[column:], rests)
+	copy(t.RowResidual(int(row))[column:], rests)
 	return nil
 }
 

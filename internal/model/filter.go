@@ -33,7 +33,7 @@ func newFilter(p dataset.Plane) filter {
 // each by narrowing its weight or dropping Rest, by adding the bias, and by forming the interval.
 func enclose(into []interval, filters []filter, x *dataset.Matrix, row int) {
 	depth := x.Width + 3
-	if x.Narrow() {
+	if x.IsFloat32() {
 		cells := x.F32[row*x.Width:][:x.Width]
 		size := normAbove(vek32.Dot(cells, cells))
 		for k := range filters {

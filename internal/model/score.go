@@ -95,10 +95,10 @@ func (s *Scorer) expand(fill []float64) {
 	copy(terms, s.stored.Row(s.row, terms))
 	s.expanded.FillRow(0, fill)
 	dataset.Multiply(terms, s.products)
-	s.expanded.Rest = nil
-	if rest := s.stored.RowRest(s.row); rest != nil {
-		s.expanded.Rest = s.expandedRest
-		copy(s.expanded.Rest, rest)
+	s.expanded.Residual = nil
+	if rest := s.stored.RowResidual(s.row); rest != nil {
+		s.expanded.Residual = s.expandedRest
+		copy(s.expanded.Residual, rest)
 	}
 	s.phi, s.phiRow = &s.expanded, 0
 }
@@ -159,7 +159,7 @@ func (s *Scorer) lead(a, b *Model) float64 {
 	for _, m := range [...]*Model{a, b} {
 		phi := s.readBy(m)
 		j.cells = append(j.cells, phi.Row(s.phiRow, s.expanded.F64)...)
-		j.rest = append(j.rest, phi.RowRest(s.phiRow)...)
+		j.rest = append(j.rest, phi.RowResidual(s.phiRow)...)
 	}
 	return exact.Dot(j.w, j.cells, j.rest, a.Bias, b.Bias)
 }

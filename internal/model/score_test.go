@@ -28,7 +28,7 @@ func trueScore(f *Footer, m *Model, x *dataset.Matrix, row int) *big.Rat {
 	sum := new(big.Rat).SetFloat64(m.Bias)
 	for j, value := range phi {
 		term := new(big.Rat).SetFloat64(value)
-		if rest := x.RowRest(row); j < len(rest) {
+		if rest := x.RowResidual(row); j < len(rest) {
 			term.Add(term, big.NewRat(int64(rest[j]), 1))
 		}
 		sum.Add(sum, term.Mul(term, new(big.Rat).SetFloat64(m.W[j])))
@@ -96,10 +96,10 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 			f.Settings.Missing, cells[random.IntN(width)] = MissingMean, math.NaN()
 		}
 		for at, cell := range cells {
-			if x.Narrow() {
+			if x.IsFloat32() {
 				x.F32[at] = float32(cell)
 			} else if x.F64[at] = cell; kind == 5 {
-				x.Rest = append(x.Rest, int16(random.IntN(2)*min(at/width, 1)))
+				x.Residual = append(x.Residual, int16(random.IntN(2)*min(at/width, 1)))
 			}
 		}
 		absent := random.IntN(6)

@@ -74,7 +74,7 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 	stretchRows := min(max(stretchCells/rows.X.Width&^3, 16), maxStretchRows)
 	d.blockRows = min(max(n/leastBlocks, 1), stretchRows)
 	d.stretchBlocks = stretchRows / d.blockRows
-	if d.trained.Narrow() {
+	if d.trained.IsFloat32() {
 		return d, measure[float32](ctx, pool, from, d)
 	}
 	return d, measure[float64](ctx, pool, from, d)
@@ -102,7 +102,7 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 		return nil
 	}
 
-	if d.rowWeights, err = dataset.NewMatrix(from, d.trained.Rows, 1, d.trained.Narrow()); err != nil {
+	if d.rowWeights, err = dataset.NewMatrix(from, d.trained.Rows, 1, d.trained.IsFloat32()); err != nil {
 		return err
 	}
 	weights := dataset.Cells[T](&d.rowWeights)

@@ -158,7 +158,7 @@ func checkAgainstTheBook(t *testing.T, o Options, problems []Problem) {
 	reference := train(t, kernel.Reference, o, problems)
 	for i, p := range problems {
 		book := trainByTheBook[float64]
-		if p.Data.trained.Narrow() {
+		if p.Data.trained.IsFloat32() {
 			book = trainByTheBook[float32]
 		}
 		got, want := reference[i], book(t, o, p)

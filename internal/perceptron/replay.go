@@ -15,7 +15,7 @@ type Step struct {
 
 // Replay trains a problem, and returns its start and its first updates, up to limit.
 func (t Trainer) Replay(ctx context.Context, p *Problem, limit int) ([]Step, error) {
-	if p.Data.trained.Narrow() {
+	if p.Data.trained.IsFloat32() {
 		return replay(ctx, newDriver[float32](t), p, limit)
 	}
 	return replay(ctx, newDriver[float64](t), p, limit)

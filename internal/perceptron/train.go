@@ -36,7 +36,7 @@ type Trainer struct {
 func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 	var narrow, wide []*Problem
 	for _, p := range problems {
-		if p.Data.trained.Narrow() {
+		if p.Data.trained.IsFloat32() {
 			narrow = append(narrow, p)
 		} else {
 			wide = append(wide, p)

@@ -145,7 +145,7 @@ func planted(r *rand.Rand, x *dataset.Matrix, margin float64) []uint16 {
 		if score > 0 {
 			labels[i] = 1
 		}
-		if math.Abs(score) < margin && x.Narrow() {
+		if math.Abs(score) < margin && x.IsFloat32() {
 			x.F32[i*x.Width] += float32(math.Copysign(margin, score))
 		} else if math.Abs(score) < margin {
 			x.F64[i*x.Width] += math.Copysign(margin, score)
@@ -193,7 +193,7 @@ func TestSkippingRowsChangesNothing(t *testing.T) {
 		checkAgainstTheBook(t, o, problems)
 
 		count := screenedEpochs[float64]
-		if x.Narrow() {
+		if x.IsFloat32() {
 			count = screenedEpochs[float32]
 		}
 		screened, broken := count(t, o, p)

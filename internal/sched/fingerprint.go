@@ -45,7 +45,7 @@ func (s *sample) digestRows(ctx context.Context, pool *work.Pool) error {
 		}
 		cells = spans
 	}
-	s.digest = digestOf(cells, dataset.Bytes(s.stored.Rest), dataset.Bytes(s.weights), dataset.Bytes(s.training),
+	s.digest = digestOf(cells, dataset.Bytes(s.stored.Residual), dataset.Bytes(s.weights), dataset.Bytes(s.training),
 		dataset.Bytes(s.holdout), dataset.Bytes([]uint64{s.key}))
 	return nil
 }

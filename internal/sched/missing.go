@@ -58,18 +58,18 @@ func (s *sample) fillMissing(from dataset.Allocator, incomplete []int32) error {
 	}
 	for j, count := range counts {
 		s.fill[j] = s.fill[j]/max(count, 1) + float64(large[j]/max(count, 1)/shrink)
-		if s.stored.Narrow() {
+		if s.stored.IsFloat32() {
 			s.fill[j] = float64(float32(s.fill[j]))
 		}
 	}
 
 	if s.shared && len(incomplete) > 0 {
-		own, err := dataset.NewMatrix(from, s.stored.Rows, width, s.stored.Narrow())
+		own, err := dataset.NewMatrix(from, s.stored.Rows, width, s.stored.IsFloat32())
 		if err != nil {
 			return err
 		}
 		copy(own.Bytes(), s.stored.Bytes())
-		s.x, s.x.Rest = own, s.stored.Rest
+		s.x, s.x.Residual = own, s.stored.Residual
 	}
 	for _, tableRow := range incomplete {
 		s.x.FillRow(int(tableRow)-s.group.From, s.fill)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/kernel"
@@ -22,7 +23,7 @@ const maxGroupModels = 1_000_000
 // Resources are what a run may use. They never change a result.
 type Resources struct {
 	Pool   *work.Pool
-	Memory *store.Memory
+	Memory *arena.Memory
 	Kernel kernel.Name
 }
 

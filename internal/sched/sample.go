@@ -83,8 +83,8 @@ func sameNulls(a, b []uint16) bool {
 // build chooses the sample's rows, makes its φ, and plans its models.
 func (p *plan) build(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *sample) (err error) {
 	// Another group's large integers give this one a Rest too, all of zeros.
-	if !slices.ContainsFunc(s.stored.Rest, func(rest int16) bool { return rest != 0 }) {
-		s.stored.Rest = nil
+	if !slices.ContainsFunc(s.stored.Residual, func(rest int16) bool { return rest != 0 }) {
+		s.stored.Residual = nil
 	}
 	if s.table.Weights != nil {
 		s.weights = s.table.Weights[s.group.From:s.group.To]

@@ -19,7 +19,7 @@ func (s *search) marginBound() float64 {
 			sums[j] += m[0].Y() * weight * value
 			sizes[j] += math.Abs(weight * value)
 		}
-		rest := s.X.RowRest(row)
+		rest := s.X.RowResidual(row)
 		for j, value := range s.X.Row(row, buffer) {
 			mean, gain := 0.0, 1.0
 			if s.Scaler != nil {

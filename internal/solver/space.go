@@ -36,12 +36,12 @@ func (s *space) cost() int64 { return int64(s.size() * (2 + exactWork*len(s.deri
 
 // centre writes a row's features less their means.
 func (s *space) centre(features []float64, row int) {
-	if s.x.Narrow() {
+	if s.x.IsFloat32() {
 		vek.Sub_Inplace(s.x.Row(row, features), s.scaler.Mean)
 	} else {
 		vek.Sub_Into(features, s.x.Row(row, nil), s.scaler.Mean)
 	}
-	for j, rest := range s.x.RowRest(row) {
+	for j, rest := range s.x.RowResidual(row) {
 		features[j] += float64(rest)
 	}
 	for _, d := range s.derived {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -175,6 +176,12 @@ func TestPipeIsWrittenNotReplaced(t *testing.T) {
 	}
 }
 
+func noise(size int) string {
+	content := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	return string(content)
+}
+
 func TestFailedWriteIsNeverPublished(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out")
 	write(t, out, "ours, old")
@@ -183,13 +190,9 @@ func TestFailedWriteIsNeverPublished(t *testing.T) {
 	check(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &old))
 	check(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: old.Max}))
 	_, writing := d.Write(make([]byte, 2<<20))
-	_, spilling := NewMemory(0).NewArena().Alloc(2 << 20)
 	check(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &old))
 	if writing == nil || d.Publish(t.Context()) == nil || contentOf(t, out) != "ours, old" {
 		t.Errorf("the write gave %v, and the output holds %.20q", writing, contentOf(t, out))
-	}
-	if spilling == nil || !strings.Contains(spilling.Error(), "TMPDIR") {
-		t.Errorf("spilling gave %v", spilling)
 	}
 }
 

@@ -101,7 +101,7 @@ func (o *s3Output) claimJournal() string {
 	return beside(name, "journal")
 }
 
-func (o *s3Output) create() (*os.File, error) { return scratchFile() }
+func (o *s3Output) create() (*os.File, error) { return ScratchFile() }
 
 func (o *s3Output) publish(ctx context.Context, draft *os.File) error {
 	if err := o.put(ctx, o.key, o.previous, draft); err != nil {

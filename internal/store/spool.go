@@ -11,20 +11,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// scratchFile returns a temporary file without a name, which cannot outlive the process.
-func scratchFile() (*os.File, error) {
+// ScratchFile returns a temporary file without a name, which cannot outlive the process.
+func ScratchFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "plabatch-")
 	if err != nil {
-		return nil, scratchError(err)
+		return nil, ScratchError(err)
 	}
 	if err := os.Remove(file.Name()); err != nil {
 		file.Close()
-		return nil, scratchError(err)
+		return nil, ScratchError(err)
 	}
 	return file, nil
 }
 
-func scratchError(err error) error {
+// ScratchError explains a failure to write a temporary file.
+func ScratchError(err error) error {
 	return fmt.Errorf("cannot write a temporary file in %q: %w; set TMPDIR to a folder with room", os.TempDir(), withoutPath(err))
 }
 
@@ -67,7 +68,7 @@ func listPipe(ctx context.Context, path string) ([]entry, error) {
 
 // spool copies a pipe to a temporary file, so that it can be read in any order and more than once.
 func spool(ctx context.Context, path string, pipe *os.File) (content spooled, size int64, err error) {
-	file, err := scratchFile()
+	file, err := ScratchFile()
 	if err != nil {
 		return spooled{}, 0, err
 	}
@@ -86,7 +87,7 @@ func spool(ctx context.Context, path string, pipe *os.File) (content spooled, si
 			return spooled{}, 0, readError(path, err)
 		}
 		if _, err := file.Write(buffer[:n]); err != nil {
-			return spooled{}, 0, scratchError(err)
+			return spooled{}, 0, ScratchError(err)
 		}
 		size += int64(n)
 	}

@@ -31,7 +31,7 @@ func Literal(width int, cells ...float64) *dataset.Matrix {
 func Integers(width int, cells ...int64) *dataset.Matrix {
 	x := &dataset.Matrix{Rows: len(cells) / width, Width: width}
 	for _, value := range cells {
-		x.F64, x.Rest = append(x.F64, float64(value)), append(x.Rest, int16(value-int64(float64(value))))
+		x.F64, x.Residual = append(x.F64, float64(value)), append(x.Residual, int16(value-int64(float64(value))))
 	}
 	return x
 }

@@ -14,10 +14,10 @@ func cell(x *dataset.Matrix, row, column int) *big.Rat {
 	switch {
 	case column == x.Width:
 		return big.NewRat(1, 1)
-	case x.Narrow():
+	case x.IsFloat32():
 		return exactly(float64(x.F32[at]))
-	case x.Rest != nil:
-		return new(big.Rat).Add(exactly(x.F64[at]), big.NewRat(int64(x.Rest[at]), 1))
+	case x.Residual != nil:
+		return new(big.Rat).Add(exactly(x.F64[at]), big.NewRat(int64(x.Residual[at]), 1))
 	}
 	return exactly(x.F64[at])
 }

@@ -72,7 +72,7 @@ func placePoint(text []byte, from, scale int) []byte {
 
 func appendFloat(to []byte, x float64, as Type) []byte {
 	bits, size := 64, math.Abs(x)
-	if as.Kind == Float && as.Narrow() && float64(float32(x)) == x {
+	if as.Kind == Float && as.IsFloat32() && float64(float32(x)) == x {
 		bits = 32
 	}
 	switch {

@@ -178,8 +178,8 @@ func Parse(name string) (Type, error) {
 // Numeric reports whether values of the type can be features.
 func (t Type) Numeric() bool { return Bool <= t.Kind && t.Kind <= Float }
 
-// Narrow reports whether float32 holds every value of the type exactly.
-func (t Type) Narrow() bool {
+// IsFloat32 reports whether float32 holds every value of the type exactly.
+func (t Type) IsFloat32() bool {
 	return t.Kind == Null || t.Kind == Float && t.Bits <= 32 || t.Numeric() && t.Kind != Decimal && t.Bits <= 16
 }
 
@@ -210,7 +210,7 @@ func Widen(a, b Type) (Type, bool) {
 // widenNumbers needs a.Kind ≤ b.Kind.
 func widenNumbers(a, b Type) Type {
 	switch {
-	case b.Kind == Float && a.Narrow() && b.Narrow():
+	case b.Kind == Float && a.IsFloat32() && b.IsFloat32():
 		return Type{Kind: Float, Bits: 32}
 	case b.Kind == Float:
 		return Type{Kind: Float, Bits: 64}

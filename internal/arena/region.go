@@ -1,4 +1,4 @@
-package store
+package arena
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
+
+	"plabatch/internal/store"
 )
 
 const hugePage = 2 << 20
@@ -36,7 +38,7 @@ func mapAnonymous(size int) (*region, error) {
 }
 
 func mapFile(size int) (*region, error) {
-	file, err := scratchFile()
+	file, err := store.ScratchFile()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +49,7 @@ func mapFile(size int) (*region, error) {
 		mapping, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s of data do not fit --memory: %w", humanize.IBytes(uint64(size)), scratchError(err))
+		return nil, fmt.Errorf("%s of data do not fit --memory: %w", humanize.IBytes(uint64(size)), store.ScratchError(err))
 	}
 	return &region{mapping: mapping, bytes: mapping, spilled: true, free: []extent{{0, size}}}, nil
 }

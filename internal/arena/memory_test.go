@@ -1,4 +1,4 @@
-package store
+package arena
 
 import (
 	"bytes"
@@ -10,15 +10,19 @@ import (
 	"testing"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"plabatch/internal/dataset"
+	"plabatch/internal/store"
 )
 
 var _ dataset.Allocator = (*Arena)(nil)
 
-func noise(size int) string {
-	content := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
-	return string(content)
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestArenasNeverOverlap(t *testing.T) {
@@ -41,8 +45,8 @@ func TestArenasNeverOverlap(t *testing.T) {
 		}
 		check(t, m.Close())
 	}
-	if left := namesIn(t, scratch); left != "" {
-		t.Errorf("left %s", left)
+	if left, err := os.ReadDir(scratch); len(left) > 0 || err != nil {
+		t.Errorf("left %v (%v)", left, err)
 	}
 }
 
@@ -133,10 +137,21 @@ func TestNowhereToSpill(t *testing.T) {
 	}
 }
 
+func TestAFullDiskIsAnErrorAndNoSignal(t *testing.T) {
+	var old unix.Rlimit
+	check(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &old))
+	check(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: old.Max}))
+	_, err := NewMemory(0).NewArena().Alloc(2 << 20)
+	check(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &old))
+	if err == nil || !strings.Contains(err.Error(), "TMPDIR") {
+		t.Errorf("spilling gave %v", err)
+	}
+}
+
 func TestBlocksAreReserved(t *testing.T) {
 	const size = 3<<20 + 1
 	for _, fill := range []func(*os.File, int) error{reserve, writeZeros} {
-		file, err := scratchFile()
+		file, err := store.ScratchFile()
 		check(t, err)
 		check(t, fill(file, size))
 		if info, err := file.Stat(); err != nil || info.Size() != size {

@@ -1,4 +1,5 @@
-package store
+// Package arena supplies large arrays from outside the Go heap, and spills them to disk past a limit.
+package arena
 
 import (
 	"fmt"

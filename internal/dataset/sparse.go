@@ -1,0 +1,24 @@
+package dataset
+
+// Sparse holds the features that follow a matrix's dense ones, as compressed sparse rows.
+type Sparse struct {
+	Width int
+	// Row i has the entries Starts[i] to Starts[i+1]. Starts[0] need not be 0.
+	Starts  []int64
+	Columns []uint32  // from 0 to Width-1, ascending within a row
+	Values  []float64 // nil if every entry is 1
+}
+
+// Row returns the entries of row i. The values are nil if every entry is 1.
+func (s *Sparse) Row(i int) (columns []uint32, values []float64) {
+	from, to := int(s.Starts[i]), int(s.Starts[i+1])
+	return s.Columns[from:to], span(s.Values, from, to)
+}
+
+// slice returns a view of the rows from..to, or nil if s is.
+func (s *Sparse) slice(from, to int) *Sparse {
+	if s == nil {
+		return nil
+	}
+	return &Sparse{Width: s.Width, Starts: s.Starts[from : to+1], Columns: s.Columns, Values: s.Values}
+}
