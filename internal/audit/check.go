@@ -47,9 +47,9 @@ func Check(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Cla
 		to := from + overlapping(claims[from:])
 		var err error
 		if x.IsFloat32() {
-			err = narrow.check(ctx, pool, x, claims[from:to], results[from:to])
+			err = float32Filter.check(ctx, pool, x, claims[from:to], results[from:to])
 		} else {
-			err = wide.check(ctx, pool, x, claims[from:to], results[from:to])
+			err = float64Filter.check(ctx, pool, x, claims[from:to], results[from:to])
 		}
 		if err != nil {
 			return nil, err
@@ -80,17 +80,17 @@ type precision[T exact.Float] struct {
 }
 
 var (
-	narrow = precision[float32]{vek32.Dot, vek32.MatMul_Into, sync.Pool{New: func() any { return new(pass[float32]) }}}
-	wide   = precision[float64]{vek.Dot, vek.MatMul_Into, sync.Pool{New: func() any { return new(pass[float64]) }}}
+	float32Filter = precision[float32]{vek32.Dot, vek32.MatMul_Into, sync.Pool{New: func() any { return new(pass[float32]) }}}
+	float64Filter = precision[float64]{vek.Dot, vek.MatMul_Into, sync.Pool{New: func() any { return new(pass[float64]) }}}
 )
 
 // pass is the memory of one check, kept for the next.
 type pass[T exact.Float] struct {
-	weights []T       // claim by claim, rounded to T
-	norms   []float64 // of each claim's weights
-	tallies []tally   // span by span, then claim by claim
-	rough   []T       // span by span, a block's scores without the bias
-	rows    []float64 // span by span, room for a row
+	weights     []T       // claim by claim, rounded to T
+	norms       []float64 // of each claim's weights
+	tallies     []tally   // span by span, then claim by claim
+	approximate []T       // span by span, a block's scores without the bias
+	rows        []float64 // span by span, room for a row
 }
 
 // tally is the progress of one claim through one span of its examples.
@@ -126,7 +126,7 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 		longest = max(longest, len(claim.Examples))
 	}
 
-	// Spans count a claim's own examples, so nothing else can change the order of its sum.
+	// Spans are cut by a claim's own examples, so the order of its sum depends on nothing else.
 	size := dataset.SpanRows(x.Width)
 	for from := 0; from < longest; from += size {
 		for _, claim := range claims {
@@ -135,7 +135,7 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 		}
 	}
 	spans := work.SpanCount(longest, size)
-	p.rough, p.rows = resized(p.rough, spans*blockRows), resized(p.rows, spans*x.Width)
+	p.approximate, p.rows = resized(p.approximate, spans*blockRows), resized(p.rows, spans*x.Width)
 	if spans == 1 {
 		f.sweep(p, x, claims, 0)
 	} else if err := pool.Each(ctx, spans, func(_ context.Context, span int) error {
@@ -165,7 +165,7 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 // sweep completes a span's tallies, taking them all through one block of rows at a time.
 func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span int) {
 	cells, width := dataset.Cells[T](x), x.Width
-	tallies, rough := p.tallies[span*len(claims):][:len(claims)], p.rough[span*blockRows:][:blockRows]
+	tallies, approximate := p.tallies[span*len(claims):][:len(claims)], p.approximate[span*blockRows:][:blockRows]
 	for {
 		from, to := x.Rows, 0
 		for c := range tallies {
@@ -179,22 +179,22 @@ func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span
 		}
 		to = min(to, from+max(1, min(blockRows, blockCells/width)))
 		block := cells[from*width : to*width]
-		sieve := filter[T]{x: x, first: from, rough: rough, squares: float64(f.dot(block, block)), row: p.rows[span*width:][:width]}
+		rowFilter := filter[T]{x: x, first: from, approximate: approximate, squares: float64(f.dot(block, block)), row: p.rows[span*width:][:width]}
 		for c := range tallies {
 			t, weights := &tallies[c], p.weights[c*width:][:width]
 			examples := before(claims[c].Examples[t.next:t.end], from, to)
 			if 2*len(examples) > to-from {
-				f.matMul(rough, block, weights, width)
+				f.matMul(approximate, block, weights, width)
 			} else {
 				for _, e := range examples {
-					rough[e.Row()-from] = f.dot(weights, cells[e.Row()*width:][:width])
+					approximate[e.Row()-from] = f.dot(weights, cells[e.Row()*width:][:width])
 				}
 			}
-			sieve.plane, sieve.norm = &claims[c].Plane, p.norms[c]
+			rowFilter.plane, rowFilter.norm = &claims[c].Plane, p.norms[c]
 			if claims[c].ErrorsOnly {
-				sieve.countErrors(t, examples)
+				rowFilter.countErrors(t, examples)
 			} else {
-				sieve.sift(t, examples)
+				rowFilter.tally(t, examples)
 			}
 			t.next += len(examples)
 		}

@@ -72,9 +72,9 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 			return unknownSigns, nil
 		}
 		radius := exact.Above(2*defect*largest, 1)
-		if share := s.inverse[row*n+n-1]; share > radius {
+		if alpha := s.inverse[row*n+n-1]; alpha > radius {
 			positive++
-		} else if share < -radius {
+		} else if alpha < -radius {
 			negative++
 		}
 	}

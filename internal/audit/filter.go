@@ -11,22 +11,22 @@ import (
 
 // filter settles most of a block's examples for one plane without Matrix.Score, which is slow.
 type filter[T exact.Float] struct {
-	x       *dataset.Matrix
-	plane   *dataset.Plane
-	norm    float64 // of the weights
-	first   int     // the block's first row
-	rough   []T     // its rows' scores without the bias
-	squares float64 // the sum of its cells' squares
-	row     []float64
+	x           *dataset.Matrix
+	plane       *dataset.Plane
+	norm        float64 // of the weights
+	first       int     // the block's first row
+	approximate []T     // its rows' scores without the bias
+	squares     float64 // the sum of its cells' squares
+	row         []float64
 }
 
-// sift tallies examples. It passes over those that are surely right and surely not the nearest so
-// far, so it records only Matrix.Score.
-func (f *filter[T]) sift(t *tally, examples []dataset.Example) {
-	rough, first, bias, slack := f.rough, f.first, f.plane.Bias, f.slack()
+// tally counts examples. It skips those that are surely correct and surely not the nearest to the
+// plane so far, so every value that it records comes from Matrix.Score.
+func (f *filter[T]) tally(t *tally, examples []dataset.Example) {
+	approximate, first, bias, slack := f.approximate, f.first, f.plane.Bias, f.slack()
 	safe := max(t.least, 0)
 	for _, e := range examples {
-		signed := e.Y() * (float64(rough[e.Row()-first]) + bias)
+		signed := e.Y() * (float64(approximate[e.Row()-first]) + bias)
 		if signed-slack > safe || signed+slack > safe && f.clearsInFloat64(e, safe) {
 			continue
 		}
@@ -35,11 +35,11 @@ func (f *filter[T]) sift(t *tally, examples []dataset.Example) {
 	}
 }
 
-// countErrors is sift for ErrorsOnly. It needs Matrix.Score only near the plane.
+// countErrors is tally for ErrorsOnly. It needs Matrix.Score only near the plane.
 func (f *filter[T]) countErrors(t *tally, examples []dataset.Example) {
-	rough, first, bias, slack := f.rough, f.first, f.plane.Bias, f.slack()
+	approximate, first, bias, slack := f.approximate, f.first, f.plane.Bias, f.slack()
 	for _, e := range examples {
-		if signed := e.Y() * (float64(rough[e.Row()-first]) + bias); math.Abs(signed) > slack {
+		if signed := e.Y() * (float64(approximate[e.Row()-first]) + bias); math.Abs(signed) > slack {
 			t.errors += int64(math.Float64bits(signed) >> 63)
 		} else if !f.clearsInFloat64(e, 0) {
 			t.count(e, f.x.Score(*f.plane, e.Row()))
@@ -62,11 +62,11 @@ func (f *filter[T]) clearsInFloat64(e dataset.Example, floor float64) bool {
 	return e.Y()*(vek.Dot(f.plane.W, row)+f.plane.Bias)-slack > floor
 }
 
-// filterSlack bounds the distance from a rough score to both the true one and Matrix.Score, for
+// filterSlack bounds the distance from an approximate score to both the true one and Matrix.Score, for
 // any row of a block whose cells' squares summed, in T, to squares.
 //
 // By Cauchy and Schwarz Σ|w·x| ≤ ‖w‖·‖block‖, and 9/8 covers the rounding of squares whenever the
-// slack is finite. A weight that underflows T errs by u·Tiny, as if it were Tiny. A rough score's
+// slack is finite. A weight that underflows T errs by u·Tiny, as if it were Tiny. An approximate score's
 // terms are rounded width times by the dot product and once each for the weight, the remainder,
 // the bias and the slack; Matrix.Score's are rounded width/2 + 6 times.
 func filterSlack[T exact.Float](width int, norm, bias, squares float64) float64 {
@@ -74,6 +74,6 @@ func filterSlack[T exact.Float](width int, norm, bias, squares float64) float64 
 	if norm >= limits.Huge { // a weight may have become infinite in T
 		return math.Inf(1)
 	}
-	reach := math.Sqrt(9.0 / 8 * (squares + limits.Tiny))
-	return exact.Slack[T](width+width/2+10, (norm+float64(width)*limits.Tiny)*reach+math.Abs(bias))
+	radius := math.Sqrt(9.0 / 8 * (squares + limits.Tiny))
+	return exact.Slack[T](width+width/2+10, (norm+float64(width)*limits.Tiny)*radius+math.Abs(bias))
 }

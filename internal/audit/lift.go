@@ -33,14 +33,14 @@ func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset
 	}
 
 	l := newLifter(equations, f)
-	// Solutions are often far shorter than the bound, so look for one now and then on the way.
-	for step, look := 1, 1; step <= l.enough; step++ {
+	// Solutions are often far shorter than the bound, so try for one after 1, 4, 16, ... digits.
+	for step, next := 1, 1; step <= l.enough; step++ {
 		if ctx.Err() != nil {
 			return nil, false, context.Cause(ctx)
 		}
 		l.step()
-		if step == look || step == l.enough {
-			look *= 4
+		if step == next || step == l.enough {
+			next *= 4
 			if candidate := l.solution(); candidate != nil && satisfies(equations, candidate) {
 				return candidate, false, nil
 			}
@@ -92,7 +92,7 @@ func bigDot(sum *big.Int, a, b []big.Int) *big.Int {
 type lifter struct {
 	factors
 	limbs    [][][]uint64 // each equation's coefficients, the most significant limb first
-	residual []big.Int    // what the digits so far leave of each right-hand side, over their modulus
+	residual []big.Int    // each right-hand side less the digits' contribution, divided by their modulus
 	digits   [][]uint64
 	enough   int // digits that are sure to determine the solution
 }
@@ -142,7 +142,7 @@ func (l *lifter) step() {
 }
 
 // solution returns the simplest fractions that fit the digits so far, times their common
-// denominator, or nil if there are none simple enough to be believed.
+// denominator, or nil if there are none short enough for those digits to determine.
 func (l *lifter) solution() []big.Int {
 	modulus := new(big.Int).Exp(bigPrime, big.NewInt(int64(len(l.digits))), nil)
 	length := (modulus.BitLen() - 2) / 2

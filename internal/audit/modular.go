@@ -27,13 +27,13 @@ func wideDot(a, b []uint64) (hi, lo uint64) {
 	return hi, lo
 }
 
-// lessDot returns value - Σ a·b, modulo the prime.
-func lessDot(value uint64, a, b []uint64) uint64 {
+// subtractDot returns value - Σ a·b, modulo the prime.
+func subtractDot(value uint64, a, b []uint64) uint64 {
 	hi, lo := wideDot(a, b)
 	return (value + prime - bits.Rem64(hi, lo, prime)) % prime
 }
 
-func times(a, b uint64) uint64 {
+func mulMod(a, b uint64) uint64 {
 	hi, lo := bits.Mul64(a, b)
 	return bits.Rem64(hi, lo, prime)
 }
@@ -59,7 +59,7 @@ func factorise(ctx context.Context, matrix [][]uint64) (factors, error) {
 		}
 		rank, pivot := len(f.unknowns), -1
 		for i, equation := range f.equations {
-			reduced[i] = lessDot(matrix[equation][j], f.lu[i][:min(i, rank)], reduced)
+			reduced[i] = subtractDot(matrix[equation][j], f.lu[i][:min(i, rank)], reduced)
 			if pivot < 0 && i >= rank && reduced[i] != 0 {
 				pivot = i
 			}
@@ -76,7 +76,7 @@ func factorise(ctx context.Context, matrix [][]uint64) (factors, error) {
 		reduced[rank] = inverse.ModInverse(inverse, bigPrime).Uint64()
 		for i, value := range reduced {
 			if i > rank {
-				value = times(value, reduced[rank])
+				value = mulMod(value, reduced[rank])
 			}
 			f.lu[i][rank] = value
 		}
@@ -88,9 +88,9 @@ func factorise(ctx context.Context, matrix [][]uint64) (factors, error) {
 // solve replaces a right-hand side with its solution.
 func (f *factors) solve(v []uint64) {
 	for i := range v {
-		v[i] = lessDot(v[i], f.lu[i][:i], v)
+		v[i] = subtractDot(v[i], f.lu[i][:i], v)
 	}
 	for i := len(v) - 1; i >= 0; i-- {
-		v[i] = times(lessDot(v[i], v[i+1:], f.lu[i][i+1:]), f.lu[i][i])
+		v[i] = mulMod(subtractDot(v[i], v[i+1:], f.lu[i][i+1:]), f.lu[i][i])
 	}
 }

@@ -32,13 +32,13 @@ func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, 
 		if ctx.Err() != nil {
 			return Decision{}, context.Cause(ctx)
 		}
-		prices := s.prices()
-		if prices[len(prices)-1].Sign() == 0 {
+		dual := s.dual()
+		if dual[len(dual)-1].Sign() == 0 {
 			return Decision{Witness: s.support(examples), Work: s.work}, nil
 		}
-		entering := s.dearest(prices)
+		entering := s.mostViolated(dual)
 		if entering < 0 {
-			return Decision{Plane: planeOf(prices, rows, x.Width), Work: s.work}, nil
+			return Decision{Plane: planeOf(dual, rows, x.Width), Work: s.work}, nil
 		}
 		s.pivot(entering)
 	}
@@ -85,31 +85,31 @@ func newSimplex(rows integers, examples []dataset.Example) *simplex {
 	return s
 }
 
-// prices returns the dual solution π. Its last entry is the sum being minimised.
-func (s *simplex) prices() []big.Int {
-	prices := make([]big.Int, len(s.basis))
+// dual returns the dual solution π. Its last entry is the sum being minimised.
+func (s *simplex) dual() []big.Int {
+	dual := make([]big.Int, len(s.basis))
 	for i, member := range s.basis {
 		if member == artificial {
-			for j := range prices {
-				prices[j].Add(&prices[j], &s.inverse[i][j])
+			for j := range dual {
+				dual[j].Add(&dual[j], &s.inverse[i][j])
 			}
 		}
 	}
-	return prices
+	return dual
 }
 
-// dearest returns the point with the greatest π·point. If none is positive it returns -1, and
+// mostViolated returns the point with the greatest π·point. If none is positive it returns -1, and
 // then -π·z is at least π's last entry for every example: a separator.
-func (s *simplex) dearest(prices []big.Int) int {
-	var greatest, price big.Int
+func (s *simplex) mostViolated(dual []big.Int) int {
+	var greatest, violation big.Int
 	best := -1
 	for i, point := range s.points {
-		if bigDot(&price, prices, point).Cmp(&greatest) > 0 {
-			greatest.Set(&price)
+		if bigDot(&violation, dual, point).Cmp(&greatest) > 0 {
+			greatest.Set(&violation)
 			best = i
 		}
 	}
-	s.work += int64(len(s.points) * len(prices) * (callWork + 2*len(s.determinant.Bits())))
+	s.work += int64(len(s.points) * len(dual) * (callWork + 2*len(s.determinant.Bits())))
 	return best
 }
 
@@ -118,7 +118,7 @@ func (s *simplex) pivot(entering int) {
 	size := len(s.basis)
 	direction, leaving := make([]big.Int, size), -1
 	for i, row := range s.inverse {
-		if bigDot(&direction[i], row, s.points[entering]).Sign() > 0 && (leaving < 0 || s.sooner(i, leaving, direction)) {
+		if bigDot(&direction[i], row, s.points[entering]).Sign() > 0 && (leaving < 0 || s.leavesFirst(i, leaving, direction)) {
 			leaving = i
 		}
 	}
@@ -138,8 +138,8 @@ func (s *simplex) pivot(entering int) {
 	s.work += int64(size * size * 4 * (callWork + words*words))
 }
 
-// sooner is the ratio test. Ties go to the other columns of the inverse, which rules out cycling.
-func (s *simplex) sooner(a, b int, direction []big.Int) bool {
+// leavesFirst is the ratio test. Ties go to the other columns of the inverse, which rules out cycling.
+func (s *simplex) leavesFirst(a, b int, direction []big.Int) bool {
 	var left, right big.Int
 	order := 0
 	for j := len(direction) - 1; order == 0; j-- {
@@ -160,12 +160,12 @@ func (s *simplex) support(examples []dataset.Example) []dataset.Example {
 }
 
 // planeOf rounds -π to a plane, scaled so that its coefficients best fit float64's range.
-func planeOf(prices []big.Int, rows integers, width int) dataset.Plane {
+func planeOf(dual []big.Int, rows integers, width int) dataset.Plane {
 	coefficients := make([]big.Float, width+1)
 	lowest, highest := math.MaxInt32, math.MinInt32
 	for j, c := range append(slices.Clip(rows.columns), column{feature: width}) {
-		if prices[j].Sign() != 0 {
-			value := coefficients[c.feature].SetInt(&prices[j])
+		if dual[j].Sign() != 0 {
+			value := coefficients[c.feature].SetInt(&dual[j])
 			exponent := value.SetMantExp(value, -c.exponent).MantExp(nil)
 			lowest, highest = min(lowest, exponent), max(highest, exponent)
 		}

@@ -8,7 +8,7 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// reduceLimit is the most work that goes into a set of rows with several to spare: some seconds.
+// reduceLimit is the most work that goes into a list with several more rows than a witness needs: some seconds.
 const reduceLimit = 2e10
 
 // Witness reports whether these examples alone are proved impossible to separate, and whether
@@ -44,10 +44,10 @@ func Reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) 
 	}
 	var needed []dataset.Example
 	balance := 0
-	for i, share := range dependence {
-		if share.Sign() != 0 {
+	for i, coefficient := range dependence {
+		if coefficient.Sign() != 0 {
 			needed = append(needed, examples[i])
-			balance += share.Sign() * int(examples[i].Y())
+			balance += coefficient.Sign() * int(examples[i].Y())
 		}
 	}
 	if balance != len(needed) && balance != -len(needed) {

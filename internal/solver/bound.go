@@ -6,15 +6,15 @@ import (
 	"plabatch/internal/exact"
 )
 
-// marginBound returns ‖Σαz‖/Σα for the corral's weights, in the space that was trained in, rounded
+// marginBound returns ‖Σαz‖/Σα for the active set's weights, in the space that was trained in, rounded
 // up. It holds for any α ≥ 0, however well or badly the search went.
 func (s *search) marginBound() float64 {
-	width, count := s.X.Width, len(s.corral.members)
+	width, count := s.X.Width, len(s.active.members)
 	sums, sizes, buffer := make([]float64, width+1), make([]float64, width+1), make([]float64, width)
 	total := 0.0
-	for i, m := range s.corral.members {
+	for i, m := range s.active.members {
 		// Weights up to 1 cannot magnify an underflow.
-		weight, row := min(s.corral.weights[i], 1), m[0].Row()
+		weight, row := min(s.active.weights[i], 1), m[0].Row()
 		add := func(j int, value float64) {
 			sums[j] += m[0].Y() * weight * value
 			sizes[j] += math.Abs(weight * value)

@@ -15,11 +15,11 @@ import (
 const (
 	// blockRows is how many neighbouring examples are read together.
 	blockRows = 256
-	// maxWave is the most blocks that are priced between two looks at the result.
+	// maxWave is the most blocks that are scored before the scan decides whether to go on.
 	maxWave = 512
 	// seedBatches is the size of the sample that the first working set is chosen from.
 	seedBatches = 32
-	// taskCells is about how many cells one worker prices at once.
+	// taskCells is about how many cells one worker scores at once.
 	taskCells = 1 << 17
 )
 
@@ -27,15 +27,15 @@ const (
 // fair sample even of sorted rows.
 type scanner struct {
 	blocks, stride, next int
-	wave                 []int // the first example of each block being priced
-	prices               []float64
+	wave                 []int // the first example of each block being scored
+	violations           []float64
 	buffer               []float64
 	found                []candidate
 }
 
 type candidate struct {
-	price   float64
-	example dataset.Example
+	violation float64
+	example   dataset.Example
 }
 
 func (c *scanner) reset(examples int) {
@@ -53,10 +53,10 @@ func coprime(a, b int) bool {
 	return a == 1
 }
 
-// priceNext prices the next blocks and shows each to visit, in order.
-func (s *search) priceNext(ctx context.Context, blocks int, visit func([]dataset.Example, []float64)) error {
+// scoreNext scores the next blocks and passes each to visit, in order.
+func (s *search) scoreNext(ctx context.Context, blocks int, visit func([]dataset.Example, []float64)) error {
 	c := &s.scanner
-	c.wave, c.prices = resized(c.wave, blocks), resized(c.prices, blocks*blockRows)
+	c.wave, c.violations = resized(c.wave, blocks), resized(c.violations, blocks*blockRows)
 	for i := range c.wave {
 		c.wave[i], c.next = c.next*blockRows, (c.next+c.stride)%c.blocks
 	}
@@ -64,13 +64,13 @@ func (s *search) priceNext(ctx context.Context, blocks int, visit func([]dataset
 	c.buffer = resized(c.buffer, size*work.SpanCount(blocks, each))
 	err := s.pool.Spans(ctx, blocks, each, func(span, from, to int) error {
 		for i := from; i < to; i++ {
-			s.space.price(c.prices[i*blockRows:], s.block(i), s.direction, c.buffer[span*size:][:size])
+			s.space.violations(c.violations[i*blockRows:], s.block(i), s.direction, c.buffer[span*size:][:size])
 		}
 		return nil
 	})
 	for i := range c.wave {
 		examples := s.block(i)
-		visit(examples, c.prices[i*blockRows:][:len(examples)])
+		visit(examples, c.violations[i*blockRows:][:len(examples)])
 		s.work += int64(len(examples)) * s.space.cost()
 	}
 	return err
@@ -86,56 +86,56 @@ func (s *search) block(i int) []dataset.Example {
 func (s *search) seed(ctx context.Context) error {
 	c := &s.scanner
 	c.found = c.found[:0]
-	err := s.priceNext(ctx, min(c.blocks, work.SpanCount(seedBatches*s.batch(), blockRows)), func(examples []dataset.Example, prices []float64) {
-		for i, price := range prices {
-			c.found = append(c.found, candidate{-math.Abs(price), examples[i]})
+	err := s.scoreNext(ctx, min(c.blocks, work.SpanCount(seedBatches*s.batch(), blockRows)), func(examples []dataset.Example, violations []float64) {
+		for i, violation := range violations {
+			c.found = append(c.found, candidate{-math.Abs(violation), examples[i]})
 		}
 	})
 	first := s.Examples[0]
 	other := slices.IndexFunc(s.Examples, func(e dataset.Example) bool { return e.Y() != first.Y() })
-	s.working = ascending(appendDearest(append(s.working[:0], first, s.Examples[other]), c.found, s.batch()))
+	s.working = ascending(appendMostViolated(append(s.working[:0], first, s.Examples[other]), c.found, s.batch()))
 	return err
 }
 
-// scan reports whether no row lacks more than the given share of the margin. If some do, it stops
-// once it has seen plenty, and the dearest join the corral's members in a new working set.
-func (s *search) scan(ctx context.Context, share float64) (clean bool, err error) {
+// scan reports whether every row meets the margin within the tolerance. If not, it stops once it
+// has enough violators, and the worst of them join the active set's members in a new working set.
+func (s *search) scan(ctx context.Context, tolerance float64) (clean bool, err error) {
 	c := &s.scanner
 	c.found = c.found[:0]
-	tolerance, near, lacking := s.tolerance(share), -s.corral.distance, 0
-	visit := func(examples []dataset.Example, prices []float64) {
-		for i, price := range prices {
-			if price > near {
-				c.found = append(c.found, candidate{price, examples[i]})
-				if price > tolerance {
-					lacking++
+	allowed, near, violators := s.allowedViolation(tolerance), -s.active.distance, 0
+	visit := func(examples []dataset.Example, violations []float64) {
+		for i, violation := range violations {
+			if violation > near {
+				c.found = append(c.found, candidate{violation, examples[i]})
+				if violation > allowed {
+					violators++
 				}
 			}
 		}
 	}
 	wave := work.SpanCount(2*s.batch(), blockRows)
-	for left := c.blocks; left > 0 && lacking < s.batch()/4; wave *= 2 {
+	for left := c.blocks; left > 0 && violators < s.batch()/4; wave *= 2 {
 		wave = min(wave, left, maxWave)
-		if err := s.priceNext(ctx, wave, visit); err != nil {
+		if err := s.scoreNext(ctx, wave, visit); err != nil {
 			return false, err
 		}
 		left -= wave
 	}
-	if lacking == 0 {
+	if violators == 0 {
 		return true, nil
 	}
 	s.working = s.working[:0]
-	for _, m := range s.corral.members {
+	for _, m := range s.active.members {
 		s.working = m.appendTo(s.working)
 	}
-	s.working = ascending(appendDearest(s.working, c.found, s.batch()))
+	s.working = ascending(appendMostViolated(s.working, c.found, s.batch()))
 	return false, nil
 }
 
-// appendDearest appends the examples of at most count candidates, which it reorders.
-func appendDearest(examples []dataset.Example, candidates []candidate, count int) []dataset.Example {
+// appendMostViolated appends the examples of at most count candidates, which it reorders.
+func appendMostViolated(examples []dataset.Example, candidates []candidate, count int) []dataset.Example {
 	if len(candidates) > count {
-		partial.TopKFunc(candidates, count, func(a, b candidate) int { return cmp.Compare(b.price, a.price) })
+		partial.TopKFunc(candidates, count, func(a, b candidate) int { return cmp.Compare(b.violation, a.violation) })
 		candidates = candidates[:count]
 	}
 	for _, c := range candidates {

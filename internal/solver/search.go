@@ -11,26 +11,26 @@ import (
 	"plabatch/internal/work"
 )
 
-// How much of the margin a row may lack before it is worth a step.
+// Tolerances: the fraction of the margin that a row may fall short by.
 const (
-	roughly = 0.5  // enough to separate
-	closely = 1e-9 // the widest margin
+	looseTolerance = 0.5  // enough to separate
+	tightTolerance = 1e-9 // the widest margin
 )
 
-// touching is the distance at which rounding may be all that keeps a corral from its goal.
-const touching = 0x1p-46
+// minDistance is the distance from the target below which the residual may be only rounding error.
+const minDistance = 0x1p-46
 
-// ending is why a search stopped.
-type ending int
+// status is why a search stopped.
+type status int
 
 const (
-	separated ending = iota // no row lacks much of the margin
-	stuck                   // at the goal, or too near it for floating point
-	spent                   // the budget ran out
+	separated status = iota // every row meets the margin, within the tolerance
+	stalled                 // at the target, or too near it for floating point to go on
+	exhausted               // the budget ran out
 )
 
 // search finds the point of the examples' hull that is nearest the origin. It solves a small
-// working set, scans for the rows that the result serves worst, and repeats.
+// working set, scans for the rows that violate its solution most, and repeats.
 type search struct {
 	Problem
 	pool  *work.Pool
@@ -38,16 +38,16 @@ type search struct {
 	// paired makes each point the mean of a positive and a negative example. The bias then drops
 	// out, and the nearest point is half the gap between the two classes' hulls.
 	paired bool
-	work   int64 // spent outside the corral
+	work   int64 // done outside the active set
 	round  int
 
-	corral    corral
-	direction []float64 // the residual at unit length; a point's price is their product
-	working   []dataset.Example
-	points    []float64 // of the working set
-	prices    []float64
-	point     []float64
-	scanner   scanner
+	active     activeSet
+	direction  []float64 // the residual at unit length; its product with a point is that point's violation
+	working    []dataset.Example
+	points     []float64 // of the working set
+	violations []float64
+	point      []float64
+	scanner    scanner
 }
 
 // searches keeps buffers from one small problem for the next.
@@ -55,7 +55,7 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 func newSearch(pool *work.Pool, p Problem, paired bool) *search {
 	s := searches.Get().(*search)
-	s.Problem, s.pool, s.paired, s.work, s.round, s.corral.basis.work = p, pool, paired, 0, 0, 0
+	s.Problem, s.pool, s.paired, s.work, s.round, s.active.basis.work = p, pool, paired, 0, 0, 0
 	return s
 }
 
@@ -69,7 +69,7 @@ func (s *search) left() int64 {
 	if s.Budget == 0 {
 		return math.MaxInt64
 	}
-	return s.Budget - s.work - s.corral.basis.work
+	return s.Budget - s.work - s.active.basis.work
 }
 
 // batch returns how many rows join the working set at once. Random labels stop being separable at
@@ -79,9 +79,9 @@ func (s *search) batch() int { return 3*s.space.size() + 8 }
 // begin starts afresh in a space, from the working set if there is one, and otherwise from rows
 // near the starting plane.
 func (s *search) begin(ctx context.Context, in space) error {
-	s.work += s.corral.basis.work
+	s.work += s.active.basis.work
 	s.space = in
-	s.corral.reset(in.size())
+	s.active.reset(in.size())
 	s.direction, s.point = resized(s.direction, in.size()), resized(s.point, in.size())
 	s.scanner.reset(len(s.Examples))
 	if s.round > 0 {
@@ -93,50 +93,52 @@ func (s *search) begin(ctx context.Context, in space) error {
 	return s.seed(ctx)
 }
 
-// run continues until no row lacks more than the given share of the margin.
-func (s *search) run(ctx context.Context, share float64) (ending, error) {
+// run continues until every row meets the margin within the tolerance.
+func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 	for scanned := false; ; scanned = true {
 		if s.round++; s.Progress != nil {
 			s.Progress(s.round, len(s.working))
 		}
-		before := s.corral.distance
-		s.optimise(ctx, share)
+		before := s.active.distance
+		s.optimise(ctx, tolerance)
 		switch {
 		case ctx.Err() != nil:
-			return spent, context.Cause(ctx)
-		case !(s.corral.distance > touching):
-			return stuck, nil
+			return exhausted, context.Cause(ctx)
+		case !(s.active.distance > minDistance):
+			return stalled, nil
 		case s.left() <= 0:
-			return spent, nil
+			return exhausted, nil
 		}
-		if clean, err := s.scan(ctx, share); clean || err != nil {
+		if clean, err := s.scan(ctx, tolerance); clean || err != nil {
 			return separated, err
 		}
-		if scanned && s.corral.distance >= before {
-			return stuck, nil
+		if scanned && s.active.distance >= before {
+			return stalled, nil
 		}
 	}
 }
 
-// tolerance returns the price of a point that lacks the given share of the margin. A point on the
-// margin costs nothing, and one on the plane costs the corral's distance.
-func (s *search) tolerance(share float64) float64 { return share*s.corral.distance + touching/16 }
+// allowedViolation converts a tolerance to a violation. A point on the margin has a violation of
+// zero, and one on the plane has the length of the residual.
+func (s *search) allowedViolation(tolerance float64) float64 {
+	return tolerance*s.active.distance + minDistance/16
+}
 
 // optimise solves the working set, or gets as far as it can.
-func (s *search) optimise(ctx context.Context, share float64) {
+func (s *search) optimise(ctx context.Context, tolerance float64) {
 	size := s.space.size()
-	s.points, s.prices = resized(s.points, len(s.working)*size), resized(s.prices, len(s.working))
+	s.points, s.violations = resized(s.points, len(s.working)*size), resized(s.violations, len(s.working))
 	for i, e := range s.working {
 		s.space.load(s.points[i*size:][:size], e)
 	}
 	s.work += int64(len(s.working)) * s.space.cost()
 
 	// In exact arithmetic every step gets nearer, so a run of steps that do not is rounding.
-	nearest, idle, moving := s.corral.distance, 0, true
-	for s.corral.distance > touching {
-		a, b, price := s.dearest()
-		// The working set is held to a stricter tolerance than a scan, whose prices round differently.
-		if !moving || idle > size || !(price > s.tolerance(share*0.9)) || s.left() <= 0 || ctx.Err() != nil {
+	nearest, idle, moving := s.active.distance, 0, true
+	for s.active.distance > minDistance {
+		a, b, violation := s.mostViolated()
+		// The working set is held to a stricter tolerance than a scan, whose violations round differently.
+		if !moving || idle > size || !(violation > s.allowedViolation(tolerance*0.9)) || s.left() <= 0 || ctx.Err() != nil {
 			return
 		}
 		copy(s.point, s.points[a*size:])
@@ -144,28 +146,29 @@ func (s *search) optimise(ctx context.Context, share float64) {
 			vek.Add_Inplace(s.point, s.points[b*size:][:size])
 			vek.MulNumber_Inplace(s.point, 0.5)
 		}
-		moving = s.corral.enter(s.point, member{s.working[a], s.working[b]})
-		if idle++; s.corral.distance < nearest {
-			nearest, idle = s.corral.distance, 0
+		moving = s.active.enter(s.point, member{s.working[a], s.working[b]})
+		if idle++; s.active.distance < nearest {
+			nearest, idle = s.active.distance, 0
 		}
 	}
 }
 
-// dearest sets the direction, and returns the working point that costs most as a pair of places.
-func (s *search) dearest() (a, b int, price float64) {
-	vek.MulNumber_Into(s.direction, s.corral.residual, 1/s.corral.distance)
-	multiply(s.prices, s.points, s.direction)
+// mostViolated sets the direction, and returns the most violated point as two indices into
+// the working set, which differ only in a paired search.
+func (s *search) mostViolated() (a, b int, violation float64) {
+	vek.MulNumber_Into(s.direction, s.active.residual, 1/s.active.distance)
+	multiply(s.violations, s.points, s.direction)
 	s.work += int64(len(s.points)) + stepWork
 	if !s.paired {
-		a = max(0, vek.ArgMax(s.prices))
-		return a, a, s.prices[a]
+		a = max(0, vek.ArgMax(s.violations))
+		return a, a, s.violations[a]
 	}
 	positive, negative := math.Inf(-1), math.Inf(-1)
-	for i, price := range s.prices {
-		if y := s.working[i].Y(); y > 0 && price > positive {
-			a, positive = i, price
-		} else if y < 0 && price > negative {
-			b, negative = i, price
+	for i, violation := range s.violations {
+		if y := s.working[i].Y(); y > 0 && violation > positive {
+			a, positive = i, violation
+		} else if y < 0 && violation > negative {
+			b, negative = i, violation
 		}
 	}
 	s.direction[s.X.Width] += (negative - positive) / 2 // the bias that treats both classes alike

@@ -42,13 +42,13 @@ const (
 	exactWork = 64   // a term of an exact dot product
 )
 
-// negligible is the share of the greatest weight below which, on degenerate data, a weight is
-// probably zero but for rounding.
+// negligible is a fraction of the greatest weight. On degenerate data, a weight below it is
+// probably a zero that rounding has disturbed.
 const negligible = 0x1p-36
 
-// reaches has an entry for each closer look, in floating point, that a false witness gets. Vast
-// rows come in last, as two of opposite labels seem to be a witness by themselves.
-var reaches = [...]float64{vast, vast, math.MaxFloat64}
+// retryCutoffs has the outlier cutoff of each retry after the audit rejects a witness. Outliers are
+// admitted only in the last, because two of them with opposite labels look like a witness.
+var retryCutoffs = [...]float64{outlierCutoff, outlierCutoff, math.MaxFloat64}
 
 // AutoBudget returns the work that a model deserves by default: the sum of a fixed allowance that
 // settles small problems, some passes over narrow ones, and about the time that training took.
@@ -64,9 +64,9 @@ func AutoBudget(rows, width, epochs int) int64 {
 	return int64(min(allowance+float64(rows)*float64(width)*perCell, math.MaxInt64/2))
 }
 
-// hopeless reports whether the budget is far short of what a problem of this shape takes. Having
-// defeated the perceptron, it will need about as many rows as it has dimensions.
-func hopeless(p *Problem) bool {
+// unaffordable reports whether the budget is far short of what a problem of this shape takes. A problem
+// that the perceptron did not solve usually has about as many support vectors as dimensions.
+func unaffordable(p *Problem) bool {
 	size := float64(p.X.Width + 2)
 	support := min(size, float64(len(p.Examples)))
 	return p.Budget > 0 && 20*support*support*size > float64(p.Budget)
@@ -75,7 +75,7 @@ func hopeless(p *Problem) bool {
 // Settle tries to prove the examples separable or not. The outcome depends on neither the pool nor
 // the clock, and the only error is cancellation.
 func Settle(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
-	if hopeless(&p) {
+	if unaffordable(&p) {
 		return Outcome{MarginBound: math.Inf(1)}, nil
 	}
 	s := newSearch(pool, p, false)
@@ -90,15 +90,15 @@ func Settle(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
 	}
 	bound := s.marginBound()
 
-	for _, reach := range reaches {
-		if end == stuck && len(s.corral.members) > 1 {
-			if in, err = s.zoom(ctx); err != nil {
+	for _, cutoff := range retryCutoffs {
+		if end == stalled && len(s.active.members) > 1 {
+			if in, err = s.precondition(ctx); err != nil {
 				return Outcome{}, err
 			}
-		} else if end == spent || in.reach == 0 {
+		} else if end == exhausted || in.cutoff == 0 {
 			break
 		}
-		in.reach = reach
+		in.cutoff = cutoff
 		if outcome, end, err = s.attempt(ctx, in); outcome.settled() || err != nil {
 			return outcome, err
 		}
@@ -110,20 +110,20 @@ func Settle(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
 }
 
 // attempt searches one space and hands what it finds to the audit.
-func (s *search) attempt(ctx context.Context, in space) (outcome Outcome, end ending, err error) {
+func (s *search) attempt(ctx context.Context, in space) (outcome Outcome, end status, err error) {
 	if err = s.begin(ctx, in); err != nil {
-		return Outcome{}, spent, err
+		return Outcome{}, exhausted, err
 	}
 	// A wider margin may survive the rounding that spoils a narrow one.
-	for _, share := range [...]float64{roughly, closely} {
-		if end, err = s.run(ctx, share); err != nil || end == spent {
+	for _, tolerance := range [...]float64{looseTolerance, tightTolerance} {
+		if end, err = s.run(ctx, tolerance); err != nil || end == exhausted {
 			break
 		}
-		if end == stuck {
+		if end == stalled {
 			outcome.Witness, err = s.witness(ctx)
 			break
 		}
-		outcome.Separator, err = s.publish(ctx, in.plane(s.direction), s.corral.support(0))
+		outcome.Separator, err = s.auditedSeparator(ctx, in.plane(s.direction), s.active.support(0))
 		if outcome.Separator != nil || err != nil {
 			break
 		}
@@ -131,11 +131,11 @@ func (s *search) attempt(ctx context.Context, in space) (outcome Outcome, end en
 	return outcome, end, err
 }
 
-// witness returns the corral's members, less any that can be spared, if they are proved to conflict.
+// witness returns a minimal witness among the active set's members, or nil if the audit proves none.
 func (s *search) witness(ctx context.Context) ([]dataset.Example, error) {
 	tried := 0
-	for _, share := range [...]float64{negligible, 0} {
-		examples := s.corral.support(share)
+	for _, fraction := range [...]float64{negligible, 0} {
+		examples := s.active.support(fraction)
 		if len(examples) == tried {
 			break
 		}
@@ -158,14 +158,14 @@ func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, er
 	if err := s.begin(ctx, trainedSpace(&p)); err != nil {
 		return nil, err
 	}
-	// The last digits may be out of reach, when a margin within 0.01% of the widest is not.
-	for _, share := range [...]float64{closely, 1e-4} {
-		end, err := s.run(ctx, share)
+	// If float64 cannot find nine digits of the widest margin, four will do.
+	for _, tolerance := range [...]float64{tightTolerance, 1e-4} {
+		end, err := s.run(ctx, tolerance)
 		if err != nil {
 			return nil, err
 		}
 		if end == separated {
-			return s.publish(ctx, s.space.plane(s.direction), s.corral.support(0))
+			return s.auditedSeparator(ctx, s.space.plane(s.direction), s.active.support(0))
 		}
 	}
 	return nil, nil

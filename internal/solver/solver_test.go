@@ -237,8 +237,8 @@ func TestAutoBudgetLeavesWideDataAlone(t *testing.T) {
 		want        bool
 	}{{60_000, 784, true}, {100_000, 384, true}, {100_000, 200, false}, {50, 5000, false}, {2_000_000, 32, false}} {
 		p := Problem{X: &dataset.Matrix{Width: c.width}, Examples: make([]dataset.Example, c.rows), Budget: AutoBudget(c.rows, c.width, 50)}
-		if got := hopeless(&p); got != c.want {
-			t.Errorf("%d × %d: hopeless is %v", c.rows, c.width, got)
+		if got := unaffordable(&p); got != c.want {
+			t.Errorf("%d × %d: unaffordable is %v", c.rows, c.width, got)
 		}
 	}
 }

@@ -17,9 +17,9 @@ type space struct {
 	x       *dataset.Matrix
 	scaler  *dataset.Scaler
 	derived []derived
-	// reach is 0 unless the scaler suits only a few rows, and others may be vast. Then points are
-	// shrunk to a common size, and those that exceed reach are left out.
-	reach float64
+	// cutoff is 0 unless the scaler was fitted to a few rows, so that others may be outliers. Then
+	// every point is normalised, and one with a coordinate beyond the cutoff is left out.
+	cutoff float64
 }
 
 // derived is a feature that is replaced by a plane's score.
@@ -31,7 +31,7 @@ type derived struct {
 // size returns the length of a point.
 func (s *space) size() int { return s.x.Width + 2 }
 
-// cost returns the work of loading and pricing one point.
+// cost returns the work of loading and scoring one point.
 func (s *space) cost() int64 { return int64(s.size() * (2 + exactWork*len(s.derived))) }
 
 // centre writes a row's features less their means.
@@ -56,33 +56,33 @@ func (s *space) load(point []float64, e dataset.Example) {
 	vek.Mul_Inplace(point[:width], s.scaler.Gain)
 	point[width], point[width+1] = 1, 1
 	factor := e.Y()
-	if s.reach > 0 {
+	if s.cutoff > 0 {
 		size := max(vek.Max(point), -vek.Min(point))
-		if factor /= size; size > s.reach {
+		if factor /= size; size > s.cutoff {
 			clear(point)
 		}
 	}
 	vek.MulNumber_Inplace(point[:width+1], factor)
 }
 
-// price writes each example's point times direction.
-func (s *space) price(prices []float64, examples []dataset.Example, direction, buffer []float64) {
+// violations writes each example's point times direction.
+func (s *space) violations(violations []float64, examples []dataset.Example, direction, buffer []float64) {
 	width := s.x.Width
-	if s.reach > 0 {
+	if s.cutoff > 0 {
 		for i, e := range examples {
 			s.load(buffer[:s.size()], e)
-			prices[i] = vek.Dot(buffer[:s.size()], direction)
+			violations[i] = vek.Dot(buffer[:s.size()], direction)
 		}
 		return
 	}
 	features, weights := buffer[:width], vek.Mul_Into(buffer[width:], direction[:width], s.scaler.Gain)
 	for i, e := range examples {
 		s.centre(features, e.Row())
-		prices[i] = e.Y()*(vek.Dot(features, weights)+direction[width]) + direction[width+1]
+		violations[i] = e.Y()*(vek.Dot(features, weights)+direction[width]) + direction[width+1]
 	}
 }
 
-// plane returns, in the input's units, the plane whose scores fall as prices rise.
+// plane returns, in the input's units, the plane whose scores fall as violations rise.
 func (s *space) plane(direction []float64) dataset.Plane {
 	width := s.x.Width
 	p := s.scaler.Unscale(dataset.Plane{W: vek.Neg(direction[:width]), Bias: -direction[width]})
@@ -113,12 +113,12 @@ func trainedSpace(p *Problem) space {
 	}
 	features := make([]float64, p.X.Width)
 	s := space{x: p.X, scaler: &dataset.Scaler{Mean: slices.Clone(p.X.Row(p.Examples[0].Row(), features))}}
-	reach := 0x1p-1000
+	extent := 0x1p-1000
 	for _, e := range p.Examples {
 		s.centre(features, e.Row())
-		reach = max(reach, vek.Max(features), -vek.Min(features))
+		extent = max(extent, vek.Max(features), -vek.Min(features))
 	}
-	s.scaler.Gain = vek.Repeat(1/min(reach, math.MaxFloat64), len(features))
+	s.scaler.Gain = vek.Repeat(1/min(extent, math.MaxFloat64), len(features))
 	return s
 }
 

@@ -10,53 +10,53 @@ import (
 )
 
 const (
-	// nudgeCells limits the cells that are scored in looking for a lucky rounding.
-	nudgeCells = 1 << 18
-	// maxNudges is enough to part neighbouring 64-bit integers, whose scores share most float64s.
-	maxNudges = 1 << 14
+	// perturbationCells limits the cells that are scored in looking for a multiple that still separates after rounding.
+	perturbationCells = 1 << 18
+	// maxPerturbations is enough to part neighbouring 64-bit integers, whose scores share most float64s.
+	maxPerturbations = 1 << 14
 	// maxAudits is how many roundings of one plane, at one length, get a full audit.
 	maxAudits = 3
 )
 
-// publish returns a multiple of the plane that passes the audit, or nil. It has the norm of the
-// rule's weights, unless float64 can hold no separator of that size. The tight examples are those
+// auditedSeparator returns a multiple of the plane that passes the audit, or nil. It has the norm of the
+// rule's weights, unless float64 can hold no separator of that size. The support is the examples
 // nearest the plane.
-func (s *search) publish(ctx context.Context, plane dataset.Plane, tight []dataset.Example) (*dataset.Plane, error) {
+func (s *search) auditedSeparator(ctx context.Context, plane dataset.Plane, support []dataset.Example) (*dataset.Plane, error) {
 	norm, wanted := exact.Norm(s.Scaler.Scale(plane).W, 0), exact.Norm(s.Scaler.Scale(s.Start).W, 0)
 	if wanted == 0 {
 		wanted = 1
 	}
 	for _, sized := range [...]dataset.Plane{times(times(plane, 1/norm), wanted), plane} {
-		if passed, err := s.nudge(ctx, sized, tight); passed != nil || err != nil {
+		if passed, err := s.auditMultiples(ctx, sized, support); passed != nil || err != nil {
 			return passed, err
 		}
 	}
 	return nil, nil
 }
 
-// nudge audits the plane and then, since a gap of an ulp or so may hold a float64 bias at one scale
-// and not at the next, multiples of it that differ in the tenth digit.
-func (s *search) nudge(ctx context.Context, plane dataset.Plane, tight []dataset.Example) (*dataset.Plane, error) {
-	cells := max(1, len(tight)) * s.X.Width
-	tries := min(maxNudges, 1+nudgeCells/cells)
+// auditMultiples audits the plane, and then multiples of it that differ in the tenth digit. When
+// the classes are about an ulp apart, a float64 bias fits between them at some scales only.
+func (s *search) auditMultiples(ctx context.Context, plane dataset.Plane, support []dataset.Example) (*dataset.Plane, error) {
+	cells := max(1, len(support)) * s.X.Width
+	tries := min(maxPerturbations, 1+perturbationCells/cells)
 	for try, audits := 0, 0; try <= tries && audits < maxAudits && representable(plane); try++ {
-		nudged := plane
+		perturbed := plane
 		if try > 0 {
-			_, wobble := math.Modf(math.Sqrt(float64(try)))
-			nudged = times(plane, 1+wobble*0x1p-32)
+			_, jitter := math.Modf(math.Sqrt(float64(try)))
+			perturbed = times(plane, 1+jitter*0x1p-32)
 			s.work += int64(2 * exactWork * cells)
-			if !centreBias(s.X, &nudged, tight) {
+			if !centreBias(s.X, &perturbed, support) {
 				continue
 			}
 		}
 		audits++
 		s.work += int64(len(s.Examples) * s.X.Width)
-		results, err := audit.Check(ctx, s.pool, s.X, []audit.Claim{{Plane: nudged, Examples: s.Examples}})
+		results, err := audit.Check(ctx, s.pool, s.X, []audit.Claim{{Plane: perturbed, Examples: s.Examples}})
 		if err != nil {
 			return nil, err
 		}
 		if results[0].Errors == 0 {
-			return &nudged, nil
+			return &perturbed, nil
 		}
 	}
 	return nil, nil

@@ -12,12 +12,12 @@ const (
 	// exactLimit is the most work, some seconds' worth, that goes into exact arithmetic. It binds
 	// even without a budget, as a wide problem would never finish.
 	exactLimit = 2e10
-	// exactRounds is how often rows are added to an exact problem whose separator will not round.
+	// exactRounds limits how often the working set grows because a separator failed the audit.
 	exactRounds = 32
 )
 
 // settleExactly is the last resort. It decides the working set in integers, and while that can be
-// separated adds the rows that its separator serves worst.
+// separated adds the rows with the least margin under its separator.
 func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
 	left := int64(exactLimit)
 	for range exactRounds {
@@ -26,7 +26,7 @@ func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
 		if decision.Plane.W == nil {
 			return Outcome{Witness: decision.Witness}, err
 		}
-		separator, err := s.publish(ctx, decision.Plane, s.working)
+		separator, err := s.auditedSeparator(ctx, decision.Plane, s.working)
 		if separator != nil || err != nil || len(s.working) == len(s.Examples) {
 			return Outcome{Separator: separator}, err
 		}
@@ -46,5 +46,5 @@ func (s *search) enlarge(plane dataset.Plane) {
 		found = append(found, candidate{max(-e.Y()*s.X.Score(plane, e.Row()), -math.MaxFloat64), e})
 	}
 	s.work += int64(4 * len(found) * s.X.Width)
-	s.working = ascending(appendDearest(s.working, found, s.batch()))
+	s.working = ascending(appendMostViolated(s.working, found, s.batch()))
 }

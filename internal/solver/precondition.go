@@ -8,18 +8,18 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// vast is how many deviations from the corral's members make a row an outlier.
-const vast = 0x1p24
+// outlierCutoff is how many deviations from the active set's members make a row an outlier.
+const outlierCutoff = 0x1p24
 
-// zoom returns a space that magnifies whatever tells the corral's members apart, when they seemed
-// to be a witness and were not. A column may have been flattened by an outlier, or be the rounded
-// sum of others; then its rounding error, which is as real as any feature, takes its place.
-func (s *search) zoom(ctx context.Context) (space, error) {
-	in, sample := space{x: s.X, reach: vast}, s.corral.support(negligible)
+// precondition returns better coordinates after the audit has rejected the active set as a witness.
+// It standardises on the members, in case an outlier had flattened a column. A column that is the
+// rounded sum of others is replaced by its rounding error, which can separate rows like any feature.
+func (s *search) precondition(ctx context.Context) (space, error) {
+	in, sample := space{x: s.X, cutoff: outlierCutoff}, s.active.support(negligible)
 	if _, err := in.fit(ctx, sample); err != nil {
 		return space{}, err
 	}
-	// Among so few rows as the members, some columns depend on others by chance.
+	// The members are so few that some columns depend on others by chance, so add more rows.
 	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/s.batch()) {
 		if in.load(s.point, s.Examples[i]); s.point[in.size()-1] != 0 {
 			sample = append(sample, s.Examples[i])
@@ -35,10 +35,10 @@ func (s *search) zoom(ctx context.Context) (space, error) {
 	return in, err
 }
 
-// dependentColumns finds the columns that earlier ones all but determine, and for each a plane
-// whose score is what they leave of it.
+// dependentColumns finds the columns that are almost linear in earlier ones, and for each a plane
+// whose score is the residual of that fit.
 func dependentColumns(ctx context.Context, rows *dataset.Matrix, scaler *dataset.Scaler) []derived {
-	var b basis
+	var b qr
 	b.reset(rows.Rows)
 	column := vek.Ones(rows.Rows)
 	b.add(column, 0)

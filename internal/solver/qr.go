@@ -10,35 +10,35 @@ import (
 // serialCells is the size of product below which vek starts no goroutines of its own.
 const serialCells = 99_999
 
-// basis is a QR factorisation of some vectors, updated as they come and go.
-type basis struct {
-	size   int
-	q      []float64   // orthonormal vectors, one after another
-	r      [][]float64 // vector j is Σ r[i][j]·q[i] over i ≤ j
-	along  []float64   // the last projection's coordinates
-	shadow []float64   // and the projection itself
-	column []float64   // the coordinates of the vector last offered to add
-	work   int64       // multiply-adds since reset
+// qr is a QR factorisation of some vectors, updated as they come and go.
+type qr struct {
+	size       int
+	q          []float64   // orthonormal vectors, one after another
+	r          [][]float64 // vector j is Σ r[i][j]·q[i] over i ≤ j
+	along      []float64   // the last projection's coordinates
+	projection []float64   // and the projection itself
+	column     []float64   // the coordinates of the vector last offered to add
+	work       int64       // multiply-adds since reset
 }
 
-func (b *basis) reset(size int) {
-	b.size, b.q, b.r, b.shadow, b.work = size, b.q[:0], b.r[:0], resized(b.shadow, size), 0
+func (b *qr) reset(size int) {
+	b.size, b.q, b.r, b.projection, b.work = size, b.q[:0], b.r[:0], resized(b.projection, size), 0
 }
 
-func (b *basis) vector(i int) []float64 { return b.q[i*b.size:][:b.size] }
+func (b *qr) vector(i int) []float64 { return b.q[i*b.size:][:b.size] }
 
 // project takes from v its part in the span, which must not be empty, and returns that part's
 // coordinates.
-func (b *basis) project(v []float64) []float64 {
+func (b *qr) project(v []float64) []float64 {
 	b.along = resized(b.along, len(b.r))
 	multiply(b.along, b.q, v)
-	vek.Sub_Inplace(v, vek.MatMul_Into(b.shadow, b.along, b.q, len(b.along)))
+	vek.Sub_Inplace(v, vek.MatMul_Into(b.projection, b.along, b.q, len(b.along)))
 	b.work += 2 * int64(len(b.q))
 	return b.along
 }
 
-// add appends v, which it consumes, unless less than the given share of it is outside the span.
-func (b *basis) add(v []float64, share float64) bool {
+// add appends v, which it consumes, unless less than the given fraction of it is outside the span.
+func (b *qr) add(v []float64, fraction float64) bool {
 	count, whole := len(b.r), vek.Norm(v)
 	b.column = b.column[:0]
 	outside := whole
@@ -50,7 +50,7 @@ func (b *basis) add(v []float64, share float64) bool {
 			outside = vek.Norm(v)
 		}
 	}
-	if count == b.size || !(outside > share*whole) {
+	if count == b.size || !(outside > fraction*whole) {
 		return false
 	}
 	vek.MulNumber_Inplace(v, 1/outside)
@@ -64,7 +64,7 @@ func (b *basis) add(v []float64, share float64) bool {
 }
 
 // remove drops vector j, and returns the unit vector that the span loses, valid until the next add.
-func (b *basis) remove(j int) []float64 {
+func (b *qr) remove(j int) []float64 {
 	last := len(b.r) - 1
 	for i, row := range b.r {
 		from := max(j, i-1)
@@ -92,7 +92,7 @@ func rotate(a, b []float64, cos, sin float64) {
 }
 
 // solve turns coordinates along q into coefficients of the vectors, in place.
-func (b *basis) solve(v []float64) {
+func (b *qr) solve(v []float64) {
 	for i, row := range slices.Backward(b.r) {
 		if i+1 < len(v) {
 			v[i] -= vek.Dot(row[i+1:], v[i+1:])
