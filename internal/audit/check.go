@@ -137,9 +137,9 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 	spans := work.SpanCount(longest, size)
 	p.approximate, p.rows = resized(p.approximate, spans*blockRows), resized(p.rows, spans*x.Width)
 	if spans == 1 {
-		f.sweep(p, x, claims, 0)
-	} else if err := pool.Each(ctx, spans, func(_ context.Context, span int) error {
-		f.sweep(p, x, claims, span)
+		f.sweep(ctx, p, x, claims, 0)
+	} else if err := pool.Each(ctx, spans, func(ctx context.Context, span int) error {
+		f.sweep(ctx, p, x, claims, span)
 		return nil
 	}); err != nil {
 		return err
@@ -162,8 +162,9 @@ func (f *precision[T]) check(ctx context.Context, pool *work.Pool, x *dataset.Ma
 	return context.Cause(ctx)
 }
 
-// sweep completes a span's tallies, taking them all through one block of rows at a time.
-func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span int) {
+// sweep completes a span's tallies, taking them all through one block of rows at a time. It stops
+// early if cancelled.
+func (f *precision[T]) sweep(ctx context.Context, p *pass[T], x *dataset.Matrix, claims []Claim, span int) {
 	cells, width := dataset.Cells[T](x), x.Width
 	tallies, approximate := p.tallies[span*len(claims):][:len(claims)], p.approximate[span*blockRows:][:blockRows]
 	for {
@@ -181,6 +182,9 @@ func (f *precision[T]) sweep(p *pass[T], x *dataset.Matrix, claims []Claim, span
 		block := cells[from*width : to*width]
 		rowFilter := filter[T]{x: x, first: from, approximate: approximate, squares: float64(f.dot(block, block)), row: p.rows[span*width:][:width]}
 		for c := range tallies {
+			if ctx.Err() != nil {
+				return
+			}
 			t, weights := &tallies[c], p.weights[c*width:][:width]
 			examples := before(claims[c].Examples[t.next:t.end], from, to)
 			if 2*len(examples) > to-from {

@@ -145,8 +145,8 @@ func (s *system) invert(ctx context.Context, x *dataset.Matrix, examples []datas
 			}
 		}
 		if len(s.matrix) > n*n && k <= len(s.sources) && math.Abs(row[pivot]) < 0x1p-32 {
-			if !s.redundant(k, x, examples) {
-				return false, nil
+			if !s.redundant(ctx, k, x, examples) {
+				return false, context.Cause(ctx)
 			}
 			s.matrix, s.inverse = slices.Delete(s.matrix, k*n, (k+1)*n), slices.Delete(s.inverse, k*n, (k+1)*n)
 			s.sources = slices.Delete(s.sources, k-1, k)
@@ -177,8 +177,8 @@ func (s *system) invert(ctx context.Context, x *dataset.Matrix, examples []datas
 
 // redundant proves that equation k follows from those before it. Elimination has left in its row
 // the multiples of them that cancel it. For copies, totals and one-hot columns these are round
-// numbers, and give a plane that holds every example exactly.
-func (s *system) redundant(k int, x *dataset.Matrix, examples []dataset.Example) bool {
+// numbers, and give a plane that holds every example exactly. It reports false if cancelled.
+func (s *system) redundant(ctx context.Context, k int, x *dataset.Matrix, examples []dataset.Example) bool {
 	plane := dataset.Plane{W: s.buffer[:x.Width]}
 	clear(plane.W)
 	for i, earlier := range s.sources[:k-1] {
@@ -186,7 +186,7 @@ func (s *system) redundant(k int, x *dataset.Matrix, examples []dataset.Example)
 	}
 	plane.W[s.sources[k-1].feature] = s.sources[k-1].scale
 	plane.Bias = -x.Score(plane, examples[0].Row())
-	return !slices.ContainsFunc(examples, func(e dataset.Example) bool { return x.Score(plane, e.Row()) != 0 })
+	return !slices.ContainsFunc(examples, func(e dataset.Example) bool { return ctx.Err() != nil || x.Score(plane, e.Row()) != 0 })
 }
 
 // defect returns δ for one row. Each entry of RM is a sum of terms no larger than those of R's

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"math"
 	"math/big"
 	"math/bits"
@@ -21,7 +22,7 @@ type integers struct {
 	columns []column
 }
 
-func integersOf(x *dataset.Matrix, examples []dataset.Example) integers {
+func integersOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (integers, error) {
 	rows, rests := make([][]float64, len(examples)), make([][]int16, len(examples))
 	for i, e := range examples {
 		rows[i], rests[i] = x.Row(e.Row(), make([]float64, x.Width)), x.RowResidual(e.Row())
@@ -36,6 +37,9 @@ func integersOf(x *dataset.Matrix, examples []dataset.Example) integers {
 	all := integers{rows: len(rows)}
 	var part big.Int
 	for j := range x.Width {
+		if ctx.Err() != nil {
+			return integers{}, context.Cause(ctx)
+		}
 		c, varies := column{feature: j, exponent: math.MaxInt}, false
 		for i, row := range rows {
 			varies = varies || row[j] != rows[0][j] || rest(i, j) != rest(0, j)
@@ -56,7 +60,7 @@ func integersOf(x *dataset.Matrix, examples []dataset.Example) integers {
 		}
 		all.columns = append(all.columns, c)
 	}
-	return all
+	return all, nil
 }
 
 // oddPart writes a finite value as odd·2^exponent. Zero has the greatest exponent.

@@ -18,10 +18,16 @@ func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset
 	if len(examples) > x.Width+2 {
 		return nil, true, nil
 	}
-	equations := equationsOf(integersOf(x, examples))
+	equations, err := equationsOf(ctx, x, examples)
+	if err != nil {
+		return nil, false, err
+	}
 	residues := make([][]uint64, len(equations))
 	var residue big.Int
 	for i, equation := range equations {
+		if ctx.Err() != nil {
+			return nil, false, context.Cause(ctx)
+		}
 		residues[i] = make([]uint64, len(examples))
 		for j := range equation {
 			residues[i][j] = residue.Mod(&equation[j], bigPrime).Uint64()
@@ -32,31 +38,40 @@ func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset
 		return nil, len(f.free) > 1, err
 	}
 
-	l := newLifter(equations, f)
+	l, err := newLifter(ctx, equations, f)
+	if err != nil {
+		return nil, false, err
+	}
 	// Solutions are often far shorter than the bound, so try for one after 1, 4, 16, ... digits.
 	for step, next := 1, 1; step <= l.enough; step++ {
-		if ctx.Err() != nil {
-			return nil, false, context.Cause(ctx)
+		if err := l.step(ctx); err != nil {
+			return nil, false, err
 		}
-		l.step()
 		if step == next || step == l.enough {
 			next *= 4
-			if candidate := l.solution(); candidate != nil && satisfies(equations, candidate) {
+			if candidate := l.solution(ctx); candidate != nil && satisfies(ctx, equations, candidate) {
 				return candidate, false, nil
 			}
 		}
 	}
-	return nil, false, nil
+	return nil, false, context.Cause(ctx)
 }
 
 // equationsOf returns the coefficients of Σβ = 0 and of Σβx = 0 for each column. Given the first,
-// a column may be measured from its least value, so none is negative. It consumes rows.
-func equationsOf(rows integers) [][]big.Int {
+// a column may be measured from its least value, so none is negative.
+func equationsOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) ([][]big.Int, error) {
+	rows, err := integersOf(ctx, x, examples)
+	if err != nil {
+		return nil, err
+	}
 	equations := [][]big.Int{make([]big.Int, rows.rows)}
 	for i := range equations[0] {
 		equations[0][i].SetInt64(1)
 	}
 	for _, c := range rows.columns {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		least := new(big.Int).Set(&c.values[0])
 		for i := range c.values {
 			if c.values[i].Cmp(least) < 0 {
@@ -68,13 +83,14 @@ func equationsOf(rows integers) [][]big.Int {
 		}
 		equations = append(equations, c.values)
 	}
-	return equations
+	return equations, nil
 }
 
-func satisfies(equations [][]big.Int, solution []big.Int) bool {
+// satisfies multiplies a solution out. It reports false if cancelled.
+func satisfies(ctx context.Context, equations [][]big.Int, solution []big.Int) bool {
 	var sum big.Int
 	return !slices.ContainsFunc(equations, func(equation []big.Int) bool {
-		return bigDot(&sum, equation, solution).Sign() != 0
+		return ctx.Err() != nil || bigDot(&sum, equation, solution).Sign() != 0
 	})
 }
 
@@ -97,12 +113,15 @@ type lifter struct {
 	enough   int // digits that are sure to determine the solution
 }
 
-func newLifter(equations [][]big.Int, f factors) *lifter {
+func newLifter(ctx context.Context, equations [][]big.Int, f factors) (*lifter, error) {
 	n := len(f.unknowns)
 	l := &lifter{factors: f, limbs: make([][][]uint64, n), residual: make([]big.Int, n)}
 	mask, hadamard := big.NewInt(1<<limbBits-1), 0
 	var limb big.Int
 	for i, at := range f.equations {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		equation, length := equations[at], 0
 		for j := range equation {
 			length = max(length, equation[j].BitLen())
@@ -119,10 +138,11 @@ func newLifter(equations [][]big.Int, f factors) *lifter {
 	}
 	// Numerators and the denominator are determinants, of at most hadamard bits each.
 	l.enough = (2*hadamard+4)/(limbBits-1) + 1
-	return l
+	return l, nil
 }
 
-func (l *lifter) step() {
+// step finds the next digit of every unknown.
+func (l *lifter) step(ctx context.Context) error {
 	var sum, part, word big.Int
 	digits := make([]uint64, len(l.residual))
 	for i := range digits {
@@ -130,6 +150,9 @@ func (l *lifter) step() {
 	}
 	l.solve(digits)
 	for i, limbs := range l.limbs {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		sum.SetInt64(0)
 		for _, limb := range limbs {
 			hi, lo := wideDot(limb, digits)
@@ -139,11 +162,13 @@ func (l *lifter) step() {
 		l.residual[i].QuoRem(sum.Sub(&l.residual[i], &sum), bigPrime, &part)
 	}
 	l.digits = append(l.digits, digits)
+	return nil
 }
 
 // solution returns the simplest fractions that fit the digits so far, times their common
-// denominator, or nil if there are none short enough for those digits to determine.
-func (l *lifter) solution() []big.Int {
+// denominator, or nil if there are none short enough for those digits to determine, or if
+// cancelled.
+func (l *lifter) solution(ctx context.Context) []big.Int {
 	modulus := new(big.Int).Exp(bigPrime, big.NewInt(int64(len(l.digits))), nil)
 	length := (modulus.BitLen() - 2) / 2
 	solution := make([]big.Int, len(l.unknowns)+1)
@@ -154,8 +179,11 @@ func (l *lifter) solution() []big.Int {
 		for _, digits := range slices.Backward(l.digits) {
 			value.Add(product.Mul(&value, bigPrime), digit.SetUint64(digits[i]))
 		}
-		numerator, further := fraction(value.Mod(product.Mul(&value, denominator), modulus), modulus, length)
+		numerator, further := fraction(ctx, value.Mod(product.Mul(&value, denominator), modulus), modulus, length)
 		for j := range solution {
+			if ctx.Err() != nil {
+				return nil
+			}
 			solution[j].Mul(&solution[j], further)
 		}
 		if denominator.BitLen() > length {
@@ -167,12 +195,12 @@ func (l *lifter) solution() []big.Int {
 }
 
 // fraction returns a numerator of at most length bits that is congruent to value·denominator, by
-// stopping Euclid's algorithm half way. The denominator is not zero.
-func fraction(value, modulus *big.Int, length int) (numerator, denominator *big.Int) {
+// stopping Euclid's algorithm half way. The denominator is not zero. It stops early if cancelled.
+func fraction(ctx context.Context, value, modulus *big.Int, length int) (numerator, denominator *big.Int) {
 	before, numerator := new(big.Int).Set(modulus), new(big.Int).Set(value)
 	earlier, denominator := new(big.Int), big.NewInt(1)
 	var quotient, product big.Int
-	for numerator.BitLen() > length {
+	for numerator.BitLen() > length && ctx.Err() == nil {
 		quotient.QuoRem(before, numerator, before)
 		earlier.Sub(earlier, product.Mul(&quotient, denominator))
 		before, numerator, earlier, denominator = numerator, before, denominator, earlier

@@ -23,26 +23,26 @@ func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, 
 	if len(examples)*x.Width > maxIntegers || limit <= 0 {
 		return Decision{}, nil
 	}
-	rows := integersOf(x, examples)
-	if size := len(rows.columns); size*size > maxIntegers {
-		return Decision{}, nil
+	rows, err := integersOf(ctx, x, examples)
+	if size := len(rows.columns); err != nil || size*size > maxIntegers {
+		return Decision{}, err
 	}
-	s := newSimplex(rows, examples)
-	for s.work <= limit {
-		if ctx.Err() != nil {
-			return Decision{}, context.Cause(ctx)
-		}
+	s, err := newSimplex(ctx, rows, examples)
+	for err == nil && s.work <= limit {
 		dual := s.dual()
 		if dual[len(dual)-1].Sign() == 0 {
 			return Decision{Witness: s.support(examples), Work: s.work}, nil
 		}
-		entering := s.mostViolated(dual)
+		entering := s.mostViolated(ctx, dual)
+		if ctx.Err() != nil {
+			return Decision{}, context.Cause(ctx)
+		}
 		if entering < 0 {
 			return Decision{Plane: planeOf(dual, rows, x.Width), Work: s.work}, nil
 		}
-		s.pivot(entering)
+		err = s.pivot(ctx, entering)
 	}
-	return Decision{Work: s.work}, nil
+	return Decision{Work: s.work}, err
 }
 
 const (
@@ -65,7 +65,7 @@ type simplex struct {
 	work        int64
 }
 
-func newSimplex(rows integers, examples []dataset.Example) *simplex {
+func newSimplex(ctx context.Context, rows integers, examples []dataset.Example) (*simplex, error) {
 	size := len(rows.columns) + 2
 	s := &simplex{basis: slices.Repeat([]int{artificial}, size)}
 	s.determinant.SetInt64(1)
@@ -74,6 +74,9 @@ func newSimplex(rows integers, examples []dataset.Example) *simplex {
 		s.inverse[i][i].SetInt64(1)
 	}
 	for i, e := range examples {
+		if ctx.Err() != nil {
+			return s, context.Cause(ctx)
+		}
 		point := make([]big.Int, size)
 		y := point[size-2].SetInt64(int64(e.Y()))
 		point[size-1].SetInt64(1)
@@ -82,7 +85,7 @@ func newSimplex(rows integers, examples []dataset.Example) *simplex {
 		}
 		s.points = append(s.points, point)
 	}
-	return s
+	return s, nil
 }
 
 // dual returns the dual solution π. Its last entry is the sum being minimised.
@@ -99,11 +102,14 @@ func (s *simplex) dual() []big.Int {
 }
 
 // mostViolated returns the point with the greatest π·point. If none is positive it returns -1, and
-// then -π·z is at least π's last entry for every example: a separator.
-func (s *simplex) mostViolated(dual []big.Int) int {
+// then -π·z is at least π's last entry for every example: a separator. It stops early if cancelled.
+func (s *simplex) mostViolated(ctx context.Context, dual []big.Int) int {
 	var greatest, violation big.Int
 	best := -1
 	for i, point := range s.points {
+		if ctx.Err() != nil {
+			break
+		}
 		if bigDot(&violation, dual, point).Cmp(&greatest) > 0 {
 			greatest.Set(&violation)
 			best = i
@@ -114,16 +120,22 @@ func (s *simplex) mostViolated(dual []big.Int) int {
 }
 
 // pivot brings a point into the basis. Every division is exact, as in Bareiss's elimination.
-func (s *simplex) pivot(entering int) {
+func (s *simplex) pivot(ctx context.Context, entering int) error {
 	size := len(s.basis)
 	direction, leaving := make([]big.Int, size), -1
 	for i, row := range s.inverse {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if bigDot(&direction[i], row, s.points[entering]).Sign() > 0 && (leaving < 0 || s.leavesFirst(i, leaving, direction)) {
 			leaving = i
 		}
 	}
 	var kept, taken, remainder big.Int
 	for i, row := range s.inverse {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if i == leaving {
 			continue
 		}
@@ -136,6 +148,7 @@ func (s *simplex) pivot(entering int) {
 	s.basis[leaving] = entering
 	words := len(s.determinant.Set(&direction[leaving]).Bits())
 	s.work += int64(size * size * 4 * (callWork + words*words))
+	return nil
 }
 
 // leavesFirst is the ratio test. Ties go to the other columns of the inverse, which rules out cycling.

@@ -30,15 +30,20 @@ func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
 		if separator != nil || err != nil || len(s.working) == len(s.Examples) {
 			return Outcome{Separator: separator}, err
 		}
-		s.enlarge(decision.Plane)
+		if err := s.enlarge(ctx, decision.Plane); err != nil {
+			return Outcome{}, err
+		}
 	}
 	return Outcome{}, nil
 }
 
 // enlarge adds to the working set a batch of the other examples that score least.
-func (s *search) enlarge(plane dataset.Plane) {
+func (s *search) enlarge(ctx context.Context, plane dataset.Plane) error {
 	found, working := s.scanner.found[:0], s.working
 	for _, e := range s.Examples {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if len(working) > 0 && working[0] == e {
 			working = working[1:]
 			continue
@@ -47,4 +52,5 @@ func (s *search) enlarge(plane dataset.Plane) {
 	}
 	s.work += int64(4 * len(found) * s.X.Width)
 	s.working = ascending(appendMostViolated(s.working, found, s.batch()))
+	return nil
 }

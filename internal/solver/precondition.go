@@ -21,6 +21,9 @@ func (s *search) precondition(ctx context.Context) (space, error) {
 	}
 	// The members are so few that some columns depend on others by chance, so add more rows.
 	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/s.batch()) {
+		if ctx.Err() != nil {
+			return space{}, context.Cause(ctx)
+		}
 		if in.load(s.point, s.Examples[i]); s.point[in.size()-1] != 0 {
 			sample = append(sample, s.Examples[i])
 		}
@@ -73,6 +76,9 @@ func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Ma
 	all := make([]int32, len(examples))
 	s.scaler = &dataset.Scaler{Mean: make([]float64, width)}
 	for i, e := range examples {
+		if ctx.Err() != nil {
+			return dataset.Matrix{}, context.Cause(ctx)
+		}
 		s.centre(rows.Row(i, nil), e.Row())
 		all[i] = int32(i)
 	}

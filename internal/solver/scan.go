@@ -64,7 +64,9 @@ func (s *search) scoreNext(ctx context.Context, blocks int, visit func([]dataset
 	c.buffer = resized(c.buffer, size*work.SpanCount(blocks, each))
 	err := s.pool.Spans(ctx, blocks, each, func(span, from, to int) error {
 		for i := from; i < to; i++ {
-			s.space.violations(c.violations[i*blockRows:], s.block(i), s.direction, c.buffer[span*size:][:size])
+			if err := s.space.violations(ctx, c.violations[i*blockRows:], s.block(i), s.direction, c.buffer[span*size:][:size]); err != nil {
+				return err
+			}
 		}
 		return nil
 	})

@@ -129,6 +129,9 @@ func (s *search) optimise(ctx context.Context, tolerance float64) {
 	size := s.space.size()
 	s.points, s.violations = resized(s.points, len(s.working)*size), resized(s.violations, len(s.working))
 	for i, e := range s.working {
+		if ctx.Err() != nil {
+			return
+		}
 		s.space.load(s.points[i*size:][:size], e)
 	}
 	s.work += int64(len(s.working)) * s.space.cost()

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// perturbationCells limits the cells that are scored in looking for a multiple that still separates after rounding.
+	// perturbationCells limits the cells scored in trying multiples of a plane.
 	perturbationCells = 1 << 18
 	// maxPerturbations is enough to part neighbouring 64-bit integers, whose scores share most float64s.
 	maxPerturbations = 1 << 14
@@ -45,7 +45,7 @@ func (s *search) auditMultiples(ctx context.Context, plane dataset.Plane, suppor
 			_, jitter := math.Modf(math.Sqrt(float64(try)))
 			perturbed = times(plane, 1+jitter*0x1p-32)
 			s.work += int64(2 * exactWork * cells)
-			if !centreBias(s.X, &perturbed, support) {
+			if !centreBias(ctx, s.X, &perturbed, support) {
 				continue
 			}
 		}
@@ -59,14 +59,17 @@ func (s *search) auditMultiples(ctx context.Context, plane dataset.Plane, suppor
 			return &perturbed, nil
 		}
 	}
-	return nil, nil
+	return nil, context.Cause(ctx)
 }
 
 // centreBias moves the plane to the middle of the gap between the examples' two classes, and
-// reports whether it is then inside.
-func centreBias(x *dataset.Matrix, plane *dataset.Plane, examples []dataset.Example) bool {
+// reports whether it is then inside. It reports false if cancelled.
+func centreBias(ctx context.Context, x *dataset.Matrix, plane *dataset.Plane, examples []dataset.Example) bool {
 	positive, negative := math.Inf(1), math.Inf(-1)
 	for _, e := range examples {
+		if ctx.Err() != nil {
+			return false
+		}
 		if score := x.Score(*plane, e.Row()); e.Y() > 0 {
 			positive = min(positive, score)
 		} else {

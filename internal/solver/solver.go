@@ -155,7 +155,11 @@ func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, er
 	p.Budget = 0
 	s := newSearch(pool, p, true)
 	defer s.release()
-	if err := s.begin(ctx, trainedSpace(&p)); err != nil {
+	in, err := trainedSpace(ctx, &p)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.begin(ctx, in); err != nil {
 		return nil, err
 	}
 	// If float64 cannot find nine digits of the widest margin, four will do.

@@ -66,20 +66,25 @@ func (s *space) load(point []float64, e dataset.Example) {
 }
 
 // violations writes each example's point times direction.
-func (s *space) violations(violations []float64, examples []dataset.Example, direction, buffer []float64) {
+func (s *space) violations(ctx context.Context, violations []float64, examples []dataset.Example, direction, buffer []float64) error {
 	width := s.x.Width
 	if s.cutoff > 0 {
+		// With derived features, one row can take milliseconds.
 		for i, e := range examples {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 			s.load(buffer[:s.size()], e)
 			violations[i] = vek.Dot(buffer[:s.size()], direction)
 		}
-		return
+		return nil
 	}
 	features, weights := buffer[:width], vek.Mul_Into(buffer[width:], direction[:width], s.scaler.Gain)
 	for i, e := range examples {
 		s.centre(features, e.Row())
 		violations[i] = e.Y()*(vek.Dot(features, weights)+direction[width]) + direction[width+1]
 	}
+	return nil
 }
 
 // plane returns, in the input's units, the plane whose scores fall as violations rise.
@@ -107,19 +112,22 @@ func standardSpace(ctx context.Context, pool *work.Pool, p *Problem) (space, err
 }
 
 // trainedSpace returns a space with the same angles as the one that was trained in.
-func trainedSpace(p *Problem) space {
+func trainedSpace(ctx context.Context, p *Problem) (space, error) {
 	if p.Scaler != nil {
-		return space{x: p.X, scaler: p.Scaler}
+		return space{x: p.X, scaler: p.Scaler}, nil
 	}
 	features := make([]float64, p.X.Width)
 	s := space{x: p.X, scaler: &dataset.Scaler{Mean: slices.Clone(p.X.Row(p.Examples[0].Row(), features))}}
 	extent := 0x1p-1000
 	for _, e := range p.Examples {
+		if ctx.Err() != nil {
+			return space{}, context.Cause(ctx)
+		}
 		s.centre(features, e.Row())
 		extent = max(extent, vek.Max(features), -vek.Min(features))
 	}
 	s.scaler.Gain = vek.Repeat(1/min(extent, math.MaxFloat64), len(features))
-	return s
+	return s, nil
 }
 
 func rowsOf(examples []dataset.Example) []int32 {
