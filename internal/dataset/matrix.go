@@ -165,12 +165,14 @@ func (p Plane) Finite() bool {
 	return zero == 0
 }
 
-// Score returns the plane's value at row i as stored. Its sign is exact.
+// Score returns the plane's value at row i as stored. Its sign is exact, and its bits do not
+// depend on which features are stored as sparse.
 func (m *Matrix) Score(p Plane, i int) float64 {
+	columns, values := m.Sparse.Row(i)
 	if m.IsFloat32() {
-		return exact.Dot(p.W, m.F32[i*m.Width:], nil, p.Bias, 0)
+		return exact.SparseDot(p.W, m.F32[i*m.Width:][:m.Width], nil, columns, values, p.Bias, 0)
 	}
-	return exact.Dot(p.W, m.F64[i*m.Width:], m.RowResidual(i), p.Bias, 0)
+	return exact.SparseDot(p.W, m.F64[i*m.Width:][:m.Width], m.RowResidual(i), columns, values, p.Bias, 0)
 }
 
 // Example is a row of a matrix together with its label. The top bit is set for y = -1, where

@@ -9,8 +9,11 @@ type Sparse struct {
 	Values  []float64 // nil if every entry is 1
 }
 
-// Row returns the entries of row i. The values are nil if every entry is 1.
+// Row returns the entries of row i, or none if s is nil. The values are nil if every entry is 1.
 func (s *Sparse) Row(i int) (columns []uint32, values []float64) {
+	if s == nil {
+		return nil, nil
+	}
 	from, to := int(s.Starts[i]), int(s.Starts[i+1])
 	return s.Columns[from:to], span(s.Values, from, to)
 }

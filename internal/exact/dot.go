@@ -1,37 +1,58 @@
 package exact
 
-import (
-	"math"
-	"math/bits"
-)
+import "math"
 
-// Dot returns Σ w[j]·(x[j]+rest[j]) + bias - threshold, with the sign of the true value: it is zero
-// only if that is zero. Its size is right to three digits at worst, it may overflow to ±Inf, and it
-// is the same on every CPU. rest may be nil; otherwise |rest[j]| ≤ 2⁻⁵³·|x[j]|. If an argument is
-// not finite the result is NaN.
-func Dot[W, X Float](w []W, x []X, rest []int16, bias, threshold float64) float64 {
-	value, magnitude := rounded(w, x)
-	value += bias - threshold
-	magnitude += math.Abs(bias) + math.Abs(threshold)
+// Dot returns Σ w[j]·(x[j]+residual[j]) + bias - threshold, with the sign of the true value: it is
+// zero only if that is zero. Its size is right to three digits at worst, it may overflow to ±Inf, and
+// it is the same on every CPU. residual may be nil; otherwise |residual[j]| ≤ 2⁻⁵³·|x[j]|. If an
+// argument is not finite the result is NaN.
+func Dot[W, X Float](w []W, x []X, residual []int16, bias, threshold float64) float64 {
+	return SparseDot[W, X, X](w, x[:len(w)], residual, nil, nil, bias, threshold)
+}
+
+// SparseDot is Dot for a row whose dense part x is followed by sparse entries: entry k has the
+// weight w[len(x)+columns[k]] and the value values[k], or 1 if values is nil. With finite weights
+// and ascending columns, the result has the same bits as Dot's for the row written out in full.
+func SparseDot[W, X, V Float](w []W, x []X, residual []int16, columns []uint32, values []V, bias, threshold float64) float64 {
+	// Even and odd features have separate sums. The conversions forbid fused multiply-adds.
+	sums, sizes := roundedSums(w, x)
+	for k, column := range columns {
+		j := len(x) + int(column)
+		term := float64(w[j])
+		if values != nil {
+			term = float64(term * float64(values[k]))
+		}
+		sums[j&1] += term
+		sizes[j&1] += math.Abs(term)
+	}
+	value := sums[0] + sums[1] + (bias - threshold)
+	magnitude := sizes[0] + sizes[1] + (math.Abs(bias) + math.Abs(threshold))
 	if math.Abs(value) > 1024*Slack[float64](len(w)/2+6, magnitude) {
 		return value
 	}
 
 	var sum accumulator
-	for j, weight := range w {
-		sum.add(float64(weight), float64(x[j]))
+	for j, cell := range x {
+		sum.add(float64(w[j]), float64(cell))
 	}
-	for j, part := range rest {
+	for j, part := range residual {
 		sum.add(float64(w[j]), float64(part))
+	}
+	for k, column := range columns {
+		cell := 1.0
+		if values != nil {
+			cell = float64(values[k])
+		}
+		sum.add(float64(w[len(x)+int(column)]), cell)
 	}
 	sum.add(bias, 1)
 	sum.add(threshold, -1)
 	return sum.value()
 }
 
-// rounded returns Σ w·x and Σ|w·x| in a fixed order. The conversions forbid fused multiply-adds.
-func rounded[W, X Float](w []W, x []X) (value, magnitude float64) {
-	x = x[:len(w)]
+// roundedSums returns Σ w·x and Σ|w·x| over the even and over the odd cells of x.
+func roundedSums[W, X Float](w []W, x []X) (sums, sizes [2]float64) {
+	w = w[:len(x)]
 	var even, odd, evenSize, oddSize float64
 	j := 0
 	for ; j < len(w)-1; j += 2 {
@@ -43,85 +64,5 @@ func rounded[W, X Float](w []W, x []X) (value, magnitude float64) {
 		a := float64(float64(w[j]) * float64(x[j]))
 		even, evenSize = even+a, evenSize+math.Abs(a)
 	}
-	return even + odd, evenSize + oddSize
-}
-
-const (
-	digitBits = 32
-	digitMask = 1<<digitBits - 1
-	// leastExponent is that of the last bit of the product of two subnormal numbers.
-	leastExponent = -2 * 1074
-	// digitCount spans every product, with room for carries.
-	digitCount = (2*1024-leastExponent)/digitBits + 4
-)
-
-// accumulator sums float64 products without error, in fixed point. Each digit is an int64 that
-// takes 32 bits at a time, so 2³¹ terms can be added before any carry is due.
-type accumulator struct {
-	digits    [digitCount]int64
-	low, high int // the digits in use, if high > 0
-	invalid   bool
-}
-
-func (s *accumulator) add(a, b float64) {
-	if a-a != 0 || b-b != 0 {
-		s.invalid = true
-		return
-	}
-	if a == 0 || b == 0 {
-		return
-	}
-	mantissaA, shiftA := split(a)
-	mantissaB, shiftB := split(b)
-	hi, lo := bits.Mul64(mantissaA, mantissaB)
-	at, shift := (shiftA+shiftB)/digitBits, (shiftA+shiftB)%digitBits
-	top, hi, lo := hi>>(64-shift), hi<<shift|lo>>(64-shift), lo<<shift
-
-	sign := int64(1)
-	if (a < 0) != (b < 0) {
-		sign = -1
-	}
-	for i, digit := range [...]uint64{lo & digitMask, lo >> digitBits, hi & digitMask, hi >> digitBits, top} {
-		s.digits[at+i] += sign * int64(digit)
-	}
-	if s.high == 0 || at < s.low {
-		s.low = at
-	}
-	s.high = max(s.high, at+5)
-}
-
-// split returns m and k such that |x| = m·2^(k-1074).
-func split(x float64) (mantissa uint64, shift int) {
-	raw := math.Float64bits(x)
-	mantissa, field := raw&(1<<52-1), int(raw>>52&0x7ff)
-	if field == 0 {
-		return mantissa, 0
-	}
-	return mantissa | 1<<52, field - 1
-}
-
-// value returns the sum to within a few roundings, and never rounds it to zero.
-func (s *accumulator) value() float64 {
-	if s.invalid {
-		return math.NaN()
-	}
-	// With every digit in [-2³¹, 2³¹), the top one that is not zero outweighs all below it.
-	top, carry := -1, int64(0)
-	for i := s.low; i <= s.high; i++ {
-		total := s.digits[i] + carry
-		s.digits[i] = int64(int32(total))
-		carry = (total - s.digits[i]) >> digitBits
-		if s.digits[i] != 0 {
-			top = i
-		}
-	}
-	if top < 0 {
-		return 0
-	}
-	lead := 0.0
-	for i := max(top-2, 0); i <= top; i++ {
-		lead = float64(lead*0x1p-32) + float64(s.digits[i])
-	}
-	size := max(math.Ldexp(math.Abs(lead), top*digitBits+leastExponent), math.SmallestNonzeroFloat64)
-	return math.Copysign(size, lead)
+	return [2]float64{even, odd}, [2]float64{evenSize, oddSize}
 }

@@ -106,3 +106,49 @@ func Awkward(seed int) (*dataset.Matrix, []dataset.Example) {
 	}
 	return x, Labelled(labels...)
 }
+
+// Sparsified returns x with its columns from dense on stored as sparse. They must have no residuals.
+func Sparsified(x *dataset.Matrix, dense int) *dataset.Matrix {
+	sparse := &dataset.Sparse{Width: x.Width - dense, Starts: []int64{1}, Columns: []uint32{0}, Values: []float64{1}}
+	out := &dataset.Matrix{Rows: x.Rows, Width: dense, F64: []float64{}, Sparse: sparse}
+	for i := range x.Rows {
+		row := x.Row(i, make([]float64, x.Width))
+		out.F64 = append(out.F64, row[:dense]...)
+		if x.Residual != nil {
+			out.Residual = append(out.Residual, x.RowResidual(i)[:dense]...)
+		}
+		for j, value := range row[dense:] {
+			// Some zeros are stored, as a file may hold them.
+			if value != 0 || sparse.Width%4 == 3 && (i+j)%3 == 0 {
+				sparse.Columns, sparse.Values = append(sparse.Columns, uint32(j)), append(sparse.Values, value)
+			}
+		}
+		sparse.Starts = append(sparse.Starts, int64(len(sparse.Columns)))
+	}
+	if !slices.ContainsFunc(sparse.Values, func(value float64) bool { return value != 1 }) {
+		sparse.Values = nil
+	}
+	if x.IsFloat32() {
+		out.F32, out.F64 = append([]float32{}, vek32.FromFloat64(out.F64)...), nil
+	}
+	return out
+}
+
+// MostlyZero returns a matrix whose columns from dense on are zero but for the given fraction of
+// their cells. The seed picks whether those are all 1, and whether the matrix is float32.
+func MostlyZero(seed, rows, dense, sparse int, fraction float64) *dataset.Matrix {
+	random := Seeded(seed)
+	x := Matrix(rows, dense+sparse, func(_, j int) float64 {
+		switch {
+		case j >= dense && random.Float64() >= fraction:
+			return 0
+		case j >= dense && seed%2 == 0:
+			return 1
+		}
+		return random.NormFloat64()
+	})
+	if seed%3 == 0 {
+		return Narrowed(x)
+	}
+	return x
+}
