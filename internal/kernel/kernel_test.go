@@ -51,69 +51,61 @@ func fencedProblem[T exact.Float](t *testing.T, r *rand.Rand, rows, width int) (
 	return &x, examples
 }
 
-// followPanel takes a lane through its stretch in a panel's last seat, or alone if it does not fit.
-func followPanel[T exact.Float](t *testing.T, k *Kernel[T], x *dataset.Matrix, l *Lane[T], reach float64) {
-	if !k.FitsPanel(x) {
-		k.Alone(l)
-		return
+// everyKernel returns the available kernels, fastest first, after one that has only the sequential loop.
+func everyKernel[T exact.Float]() []*Kernel[T] {
+	bare := New[T](Available()[0])
+	bare.backend = backend{vectorBytes: bare.backend.vectorBytes, sequential: bare.backend.sequential}
+	kernels := []*Kernel[T]{bare}
+	for _, name := range Available() {
+		kernels = append(kernels, New[T](name))
 	}
-	p, err := k.NewPanel(fenced{t}, x.Rows, x.Width)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p.Seat(Seats-1, l, reach)
-	p.Rehearse(0, 1)
-	p.Follow(Seats-1, 0)
+	return kernels
 }
 
 func staysInBounds[T exact.Float](t *testing.T) {
 	for width := 1; width <= 140; width++ {
 		r := rand.New(rand.NewPCG(uint64(width), 0))
-		x, examples := fencedProblem[T](t, r, 5+r.IntN(12)+width%2*2*sceneRows, width)
+		x, examples := fencedProblem[T](t, r, 5+r.IntN(12)+width%2*64, width)
 		before := slices.Clone(x.Bytes())
 		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
-		reach, longest := NewRuler[T](x).Reach(rows), 0.0
+		radius, longest := NewRowNorms[T](x).Radius(rows), 0.0
 		for i := range x.Rows {
 			longest = max(longest, exact.Norm(x.Row(i, make([]float64, width)), 1))
 		}
-		if reach < longest || reach > longest*1.0001 {
-			t.Fatalf("width %d: the reach is %g, and the longest row %g", width, reach, longest)
+		if radius < longest || radius > longest*1.0001 {
+			t.Fatalf("width %d: the radius is %g, and the longest row %g", width, radius, longest)
 		}
 
 		var want []T
-		for _, name := range slices.Backward(Available()) {
-			k := New[T](name)
-			lanes := make([]*Lane[T], 10)
-			for i := range lanes {
-				lanes[i] = k.NewLane(x)
-				lanes[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
-				lanes[i].Begin(examples, 0, len(examples), MaxRoom, reach)
+		for _, k := range slices.Backward(everyKernel[T]()) {
+			learners := make([]*Learner[T], 8)
+			for i := range learners {
+				learners[i] = k.NewLearner(x)
+				learners[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
+				learners[i].Begin(examples, 0, len(examples), MaxUpdates, radius)
 			}
-			k.Alone(lanes[0])
-			lanes[9].mistakeRate = 1 // for steady
-			k.Alone(lanes[9])
-			grams, err := NewGrams[T](fenced{t}, x)
+			k.Sequential(learners[0])
+			grams, err := NewGramCache[T](fenced{t}, x)
 			if err != nil {
 				t.Fatal(err)
 			}
-			k.Together(lanes[1:6], grams)
-			followPanel(t, k, x, lanes[8], reach)
-			for waiting := slices.Clone(lanes[6:8]); len(waiting) > 0; {
-				if width*sizeOf[T]() > MixedRowBytes {
-					k.Alone(waiting[0])
+			k.Tiled(learners[1:6], grams)
+			for waiting := slices.Clone(learners[6:8]); len(waiting) > 0; {
+				if width*sizeOf[T]() > InterleavedRowBytes {
+					k.Sequential(waiting[0])
 					waiting = waiting[1:]
 					continue
 				}
-				done := k.Mixed(waiting)
+				done := k.Interleaved(waiting)
 				waiting = slices.Delete(waiting, done, done+1)
 			}
 			if want == nil {
-				want = lanes[0].W
+				want = learners[0].W
 			}
-			for i, l := range lanes {
+			for i, l := range learners {
 				padding := l.W[width:Padded(width)]
 				if !slices.Equal(l.W, want) || slices.ContainsFunc(padding, func(w T) bool { return w != 0 }) {
-					t.Fatalf("%s, width %d, lane %d: weights %v and padding %v, want %v", name, width, i, l.W, padding, want)
+					t.Fatalf("%s, width %d, learner %d: weights %v and padding %v, want %v", k.name, width, i, l.W, padding, want)
 				}
 			}
 		}
@@ -132,7 +124,7 @@ func TestChoose(t *testing.T) {
 	if name, err := Choose(Auto); err != nil || name != Available()[0] {
 		t.Errorf("auto gave %q, %v", name, err)
 	}
-	if name, err := Choose("neon"); err == nil {
+	if name, err := Choose("mmx"); err == nil {
 		t.Errorf("an unknown kernel gave %q", name)
 	}
 }

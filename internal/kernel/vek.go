@@ -17,24 +17,15 @@ func dot[T exact.Float](a, b []T) T {
 	return T(vek.Dot(*(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b))))
 }
 
-// squaredNormAbove returns a little more than ‖v‖², or +Inf.
-func squaredNormAbove[T exact.Float](v []T) float64 {
-	return squaredAbove[T](float64(dot(v, v)), len(v))
-}
-
-func squaredAbove[T exact.Float](computed float64, width int) float64 {
-	return computed + exact.Slack[T](width+2, computed)
-}
-
-// advanceOnVek goes on until the lane is Done or a score is within the error bound.
-func (l *Lane[T]) advanceOnVek() {
-	right, wrong := *slot[T](&l.right[0]), *slot[T](&l.wrong[0])
+// advanceOnVek goes on until the learner is Done or a score is within the error bound.
+func (l *Learner[T]) advanceOnVek() {
+	upper, lower := fourOf[T](&l.upperBound)[0], fourOf[T](&l.lowerBound)[0]
 	for !l.Done() {
-		e := l.examples[l.next]
+		e := l.list[l.next]
 		margin := T(e.Y()) * (dot(l.W, l.row(e)) + *l.Bias())
-		if sure := margin > right || margin < wrong; !sure {
+		if sure := margin > upper || margin < lower; !sure {
 			return
 		}
-		l.pass(e, margin > right)
+		l.advance(e, margin > upper)
 	}
 }

@@ -27,14 +27,15 @@ type Data struct {
 	Rows
 	// trained is X, or with a Scaler its standardised copy in the base order.
 	trained dataset.Matrix
+	bytes   int // of trained
 	// The base order, as rows of X and as rows of trained. Under Shuffle it is shuffled once.
 	sources, places []int32
 	rowWeights      dataset.Matrix // one column, by row of trained and in its type
 	maxRowWeight    float64
-	// An epoch takes the base order in blocks, and a kernel takes a stretch of blocks at a time.
-	blockRows, stretchBlocks int
-	blockReach               []float64 // bounds ‖z‖ in each block
-	reach                    float64   // and in all
+	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
+	blockRows, segmentBlocks int
+	blockRadius              []float64 // bounds ‖z‖ in each block
+	radius                   float64   // and in all
 	integral                 bool
 
 	measureNorms    sync.Once
@@ -42,11 +43,11 @@ type Data struct {
 }
 
 const (
-	// A stretch stays in the second-level cache, and short enough for its error bound to be tight.
-	stretchCells   = 1 << 16
-	maxStretchRows = 1024
-	// leastBlocks is how many blocks Shuffle has to permute, given that many rows.
-	leastBlocks = 8
+	// A segment stays in the second-level cache, and short enough for its error bound to be tight.
+	segmentCells   = 1 << 16
+	maxSegmentRows = 1024
+	// minBlocks is how many blocks Shuffle has to permute, given that many rows.
+	minBlocks = 8
 )
 
 // Prepare scales and orders the rows.
@@ -71,9 +72,10 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		}
 	}
 
-	stretchRows := min(max(stretchCells/rows.X.Width&^3, 16), maxStretchRows)
-	d.blockRows = min(max(n/leastBlocks, 1), stretchRows)
-	d.stretchBlocks = stretchRows / d.blockRows
+	d.bytes = len(d.trained.Bytes())
+	segmentRows := min(max(segmentCells/rows.X.Width&^3, 16), maxSegmentRows)
+	d.blockRows = min(max(n/minBlocks, 1), segmentRows)
+	d.segmentBlocks = segmentRows / d.blockRows
 	if d.trained.IsFloat32() {
 		return d, measure[float32](ctx, pool, from, d)
 	}
@@ -83,18 +85,18 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 // measure finds what the error bounds need to know, and converts the row weights.
 func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.Allocator, d *Data) (err error) {
 	cells, width := dataset.Cells[T](&d.trained), d.X.Width
-	d.blockReach = make([]float64, work.SpanCount(len(d.places), d.blockRows))
-	err = pool.Spans(ctx, len(d.blockReach), dataset.SpanRows(width*d.blockRows), func(_, first, end int) error {
-		ruler := kernel.NewRuler[T](&d.trained)
+	d.blockRadius = make([]float64, work.SpanCount(len(d.places), d.blockRows))
+	err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(width*d.blockRows), func(_, first, end int) error {
+		norms := kernel.NewRowNorms[T](&d.trained)
 		for block := first; block < end; block++ {
-			d.blockReach[block] = ruler.Reach(d.block(d.places, block))
+			d.blockRadius[block] = norms.Radius(d.block(d.places, block))
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	d.reach = slices.Max(d.blockReach)
+	d.radius = slices.Max(d.blockRadius)
 	d.integral = d.Weights == nil && !slices.ContainsFunc(d.places, func(row int32) bool {
 		return !allWhole(cells[int(row)*width:][:width])
 	})
@@ -112,13 +114,6 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 		d.maxRowWeight = max(d.maxRowWeight, float64(weight))
 	}
 	return nil
-}
-
-func (d *Data) rowBytes() int { return len(d.trained.Bytes()) / d.trained.Rows }
-
-// small reports data whose rows are short, and few enough to stay in cache.
-func (d *Data) small() bool {
-	return d.rowBytes() <= kernel.MixedRowBytes && len(d.trained.Bytes()) <= 4<<20
 }
 
 func (d *Data) block(order []int32, block int) []int32 {

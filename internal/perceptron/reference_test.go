@@ -64,12 +64,12 @@ func (b *textbook[T]) plane() dataset.Plane {
 }
 
 func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
-	orders, err := newRun(kernel.New[T](kernel.Reference), dataset.Heap{}, o, &p)
+	orders, err := newLearner(kernel.New[T](kernel.Reference), dataset.Heap{}, o, &p)
 	if err != nil {
 		t.Fatal(err)
 	}
 	width, threshold := p.Data.X.Width, orders.rule.Threshold
-	b := textbook[T]{x: dataset.Cells[T](&p.Data.trained), w: append(slices.Clone(orders.lane.W), *orders.lane.Bias())}
+	b := textbook[T]{x: dataset.Cells[T](&p.Data.trained), w: append(slices.Clone(orders.W), *orders.Bias())}
 	b.sum = make([]float64, width+1)
 	result, fewestErrors := Result{Stop: Capped}, int64(math.MaxInt64)
 	for epoch := 1; epoch <= o.Epochs; epoch++ {
@@ -99,12 +99,12 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 		if result.Overflowed = !result.Last.Finite() || math.IsInf(threshold, 0); result.Overflowed {
 			break
 		}
-		if b.updates == before && b.count(orders.route.examples, threshold) == 0 {
+		if b.updates == before && b.count(orders.base.examples, threshold) == 0 {
 			result.Stop, result.Kept = Converged, dataset.Plane{}
 			return result
 		}
 		if o.Rule == Pocket {
-			if errors := b.count(orders.route.examples, 0); errors < fewestErrors {
+			if errors := b.count(orders.base.examples, 0); errors < fewestErrors {
 				result.Kept, fewestErrors = b.plane(), errors
 			}
 		}
@@ -115,7 +115,7 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 	}
 	if o.Rule == Averaged {
 		for j := range b.sum {
-			b.sum[j] /= float64(result.EpochsRun) * float64(len(orders.route.examples))
+			b.sum[j] /= float64(result.EpochsRun) * float64(len(orders.base.examples))
 		}
 		result.Kept = dataset.Plane{W: b.sum[:width], Bias: b.sum[width]}
 	}
@@ -133,16 +133,17 @@ func nearPlane(a, b dataset.Plane, last dataset.Plane) bool {
 	})
 }
 
-func train(t testing.TB, name kernel.Name, o Options, problems []Problem) []Result {
-	return trainIn(t, dataset.Heap{}, name, o, problems)
-}
-
-func trainIn(t testing.TB, memory dataset.Allocator, name kernel.Name, o Options, problems []Problem) []Result {
+func copiesOf(problems []Problem) []*Problem {
 	pointers := make([]*Problem, len(problems))
 	for i, p := range problems {
 		pointers[i] = &p
 	}
-	if err := (Trainer{o, name, memory, new(atomic.Int64)}).Train(t.Context(), pointers); err != nil {
+	return pointers
+}
+
+func train(t testing.TB, name kernel.Name, o Options, problems []Problem) []Result {
+	pointers := copiesOf(problems)
+	if err := (Trainer{o, name, dataset.Heap{}, new(atomic.Int64)}).Train(t.Context(), pointers); err != nil {
 		t.Fatal(err)
 	}
 	results := make([]Result, len(problems))

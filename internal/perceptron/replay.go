@@ -22,23 +22,23 @@ func (t Trainer) Replay(ctx context.Context, p *Problem, limit int) ([]Step, err
 }
 
 func replay[T exact.Float](ctx context.Context, d *driver[T], p *Problem, limit int) ([]Step, error) {
-	r, err := newRun(d.kernel, d.Memory, d.Options, p)
+	l, err := newLearner(d.kernel, d.Memory, d.Options, p)
 	if err != nil {
 		return nil, err
 	}
 	data := p.Data
-	steps := []Step{{Row: -1, Plane: data.Scaler.Unscale(r.weights(nil))}}
-	r.oneAtATime = true
-	for len(steps) <= limit && ctx.Err() == nil && r.nextPass() {
-		for more := true; more && len(steps) <= limit; more = r.nextStretch() {
-			if d.kernel.Alone(r.lane); r.counting || len(r.lane.Updates()) == 0 {
+	steps := []Step{{Row: -1, Plane: data.Scaler.Unscale(l.weights(nil))}}
+	l.oneAtATime = true
+	for len(steps) <= limit && ctx.Err() == nil && l.nextPass() {
+		for more := true; more && len(steps) <= limit; more = l.nextSegment() {
+			if d.kernel.Sequential(l.Learner); l.counting || len(l.Updates()) == 0 {
 				continue
 			}
-			row := r.current.examples[r.lane.Updates()[0]].Row()
+			row := l.current.examples[l.Updates()[0]].Row()
 			if data.Scaler != nil {
 				row = int(data.sources[row])
 			}
-			steps = append(steps, Step{int(r.history.epochs) + 1, row, data.Scaler.Unscale(r.weights(nil))})
+			steps = append(steps, Step{int(l.history.epochs) + 1, row, data.Scaler.Unscale(l.weights(nil))})
 		}
 	}
 	return steps, context.Cause(ctx)

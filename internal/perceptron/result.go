@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/kernel"
 )
 
-// Result is what a run found. Its planes are in the input's units.
+// Result is what training found. Its planes are in the input's units.
 type Result struct {
 	Last dataset.Plane
 	// Kept is the mean or the pocket of a run that did not converge, and otherwise has no weights.
@@ -23,92 +23,92 @@ type Result struct {
 	MarginBound float64
 }
 
-// average is what the mean weights fall short of the last by. An update at visit t is missing from
+// average holds the difference between the last weights and the mean. An update at visit t is missing from
 // the t earlier weights, so mean = last - Σ t·step·z / visits.
 type average struct {
 	lag     []float64
 	biasLag float64
-	// lag lacks these updates until there are enough for the kernel.
+	// These updates are not in lag yet. The kernel adds several at a time.
 	waiting []dataset.Example
 	factors []float64
 }
 
-func (r *run[T]) addToAverage(updates []int32) {
+func (l *learner[T]) addToAverage(updates []int32) {
 	const window = kernel.AccumulateRows
-	first, count := len(r.waiting), len(r.waiting)+len(updates)
-	r.waiting, r.factors = slices.Grow(r.waiting, len(updates)+window)[:count], slices.Grow(r.factors, len(updates)+window)[:count]
-	r.weighUpdates(updates, r.waiting[first:], r.factors[first:])
+	first, count := len(l.waiting), len(l.waiting)+len(updates)
+	l.waiting, l.factors = slices.Grow(l.waiting, len(updates)+window)[:count], slices.Grow(l.factors, len(updates)+window)[:count]
+	l.weighUpdates(updates, l.waiting[first:], l.factors[first:])
 	whole := count - count%window
-	r.kernel.Accumulate(r.lane, r.lag, r.waiting[:whole], r.factors[:whole])
-	// The rest move to the front. Copies of a fixed size need no call, which tells on short epochs.
-	*(*[window]dataset.Example)(r.waiting[:window]) = [window]dataset.Example(r.waiting[whole : whole+window])
-	*(*[window]float64)(r.factors[:window]) = [window]float64(r.factors[whole : whole+window])
-	r.waiting, r.factors = r.waiting[:count-whole], r.factors[:count-whole]
+	l.kernel.Accumulate(l.Learner, l.lag, l.waiting[:whole], l.factors[:whole])
+	// The rest move to the front. A copy of fixed size needs no call, which matters in short epochs.
+	*(*[window]dataset.Example)(l.waiting[:window]) = [window]dataset.Example(l.waiting[whole : whole+window])
+	*(*[window]float64)(l.factors[:window]) = [window]float64(l.factors[whole : whole+window])
+	l.waiting, l.factors = l.waiting[:count-whole], l.factors[:count-whole]
 }
 
 // weighUpdates writes each update's example and t·step.
-func (r *run[T]) weighUpdates(updates []int32, into []dataset.Example, factors []float64) {
+func (l *learner[T]) weighUpdates(updates []int32, into []dataset.Example, factors []float64) {
 	into, factors = into[:len(updates)], factors[:len(updates)]
-	before, examples, biasLag := r.history.epochs*int64(r.rows()), r.current.examples, r.biasLag
-	// Without row weights this table gives what Lane.Step would, and more quickly.
-	steps := [2]float64{float64(r.rule.ClassSteps[0]), -float64(r.rule.ClassSteps[1])}
+	before, examples, biasLag := l.history.epochs*int64(l.rows()), l.current.examples, l.biasLag
+	// Without row weights this table gives what Learner.Step would, and more quickly.
+	steps := [2]float64{float64(l.rule.ClassSteps[0]), -float64(l.rule.ClassSteps[1])}
 	for i, at := range updates {
 		e := examples[at]
 		step := steps[e>>31]
-		if r.rule.RowWeights != nil {
-			step = float64(r.lane.Step(e))
+		if l.rule.RowWeights != nil {
+			step = float64(l.Step(e))
 		}
-		if r.screen.active {
-			at = r.screen.times[at]
+		if l.screen.active {
+			at = l.screen.times[at]
 		}
 		factor := float64(float64(before+int64(at)) * step)
 		into[i], factors[i], biasLag = e, factor, biasLag+factor
 	}
-	r.biasLag = biasLag
+	l.biasLag = biasLag
 }
 
-func (r *run[T]) mean() dataset.Plane {
-	r.kernel.Accumulate(r.lane, r.lag, r.waiting, r.factors)
-	mean, visits := r.weights(nil), float64(r.history.epochs)*float64(r.rows())
+func (l *learner[T]) mean() dataset.Plane {
+	l.kernel.Accumulate(l.Learner, l.lag, l.waiting, l.factors)
+	mean, visits := l.weights(nil), float64(l.history.epochs)*float64(l.rows())
 	for j := range mean.W {
-		mean.W[j] -= r.lag[j] / visits
+		mean.W[j] -= l.lag[j] / visits
 	}
-	mean.Bias -= r.biasLag / visits
+	mean.Bias -= l.biasLag / visits
 	return mean
 }
 
-func (r *run[T]) finish() {
-	r.EpochsRun, r.Mistakes = r.history.epochs, r.history.thinned()
-	last, scaler := r.weights(nil), r.Data.Scaler
-	r.Last, r.MarginBound = scaler.Unscale(last), r.marginBound(last)
-	if r.Overflowed = r.Overflowed || !r.Last.Finite(); r.Overflowed || r.Stop == Converged {
+func (l *learner[T]) finish() {
+	l.result.EpochsRun, l.result.Mistakes = l.history.epochs, l.history.thinned()
+	last, scaler := l.weights(nil), l.data.Scaler
+	l.result.Last, l.result.MarginBound = scaler.Unscale(last), l.marginBound(last)
+	if l.result.Overflowed = l.result.Overflowed || !l.result.Last.Finite(); l.result.Overflowed || l.result.Stop == Converged {
 		return
 	}
-	switch r.Rule {
+	switch l.options.Rule {
 	case Averaged:
-		r.Kept = scaler.Unscale(r.mean())
+		l.result.Kept = scaler.Unscale(l.mean())
 	case Pocket:
-		r.Kept = scaler.Unscale(r.best)
+		l.result.Kept = scaler.Unscale(l.best)
 	}
-	if !r.Kept.Finite() {
-		r.Kept = dataset.Plane{}
+	if !l.result.Kept.Finite() {
+		l.result.Kept = dataset.Plane{}
 	}
 }
 
 // marginBound returns ‖Σαz‖/Σα for the run's update totals α, rounded outward. Σαz is how far the
 // weights moved, give or take drift. Each step·z was rounded too, as were the scaled rows, and the
-// last term pays for those. It overwrites r.start.
-func (r *run[T]) marginBound(last dataset.Plane) float64 {
-	moved := r.start.W
+// last term pays for those. It overwrites l.start.
+func (l *learner[T]) marginBound(last dataset.Plane) float64 {
+	moved := l.start.W
 	for j, w := range last.W {
 		moved[j] = w - moved[j]
 	}
-	distance := exact.Norm(moved, last.Bias-r.start.Bias)
-	rounding := r.drift/r.stepTotal + 3*exact.LimitsOf[T]().Roundoff*r.Data.reach
+	distance := exact.Norm(moved, last.Bias-l.start.Bias)
+	rounding := l.drift/l.stepTotal + 3*exact.LimitsOf[T]().Roundoff*l.data.radius
 	// The rounding term rests on vek's sums. Its first digits alone are the same on other CPUs.
 	fraction, exponent := math.Frexp(rounding)
 	rounding = math.Ldexp(math.Floor(fraction*64+1)/64, exponent)
-	bound := exact.Above(distance/r.stepTotal+rounding, len(moved)+8+int(r.Updates))
+	bound := exact.Above(distance/l.stepTotal+rounding, len(moved)+8+int(l.result.Updates))
 	if math.IsNaN(bound) {
 		return math.Inf(1)
 	}

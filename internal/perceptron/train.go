@@ -34,123 +34,111 @@ type Trainer struct {
 // Train fills in the Result of each problem. They have one width, and those that share Data
 // should be neighbours.
 func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
-	var narrow, wide []*Problem
+	var float32s, float64s []*Problem
 	for _, p := range problems {
 		if p.Data.trained.IsFloat32() {
-			narrow = append(narrow, p)
+			float32s = append(float32s, p)
 		} else {
-			wide = append(wide, p)
+			float64s = append(float64s, p)
 		}
 	}
-	if err := newDriver[float32](t).train(ctx, narrow); err != nil {
+	if err := newDriver[float32](t).train(ctx, float32s); err != nil {
 		return err
 	}
-	return newDriver[float64](t).train(ctx, wide)
+	return newDriver[float64](t).train(ctx, float64s)
 }
 
-const (
-	// leastTeam is how many models must share short rows for one pass over them to beat taking turns.
-	leastTeam = 6
-	// pollCells is about how much work goes by between looks at the context.
-	pollCells = 1 << 22
-)
+// pollCells is about how much work goes by between looks at the context.
+const pollCells = 1 << 22
 
+// driver hands learners to the kernel's loops.
 type driver[T exact.Float] struct {
 	Trainer
-	kernel      *kernel.Kernel[T]
-	grams       kernel.Grams
-	gramsOf     *Data
-	team, turns []*kernel.Lane[T] // for stretchInStep
-	rows, cells int               // since the last poll
+	kernel             *kernel.Kernel[T]
+	cacheBytes         int // for interleaveCount
+	grams              kernel.GramCache
+	gramsOf            *Data
+	tiled, interleaved []*kernel.Learner[T] // buffers of trainSegment
+	rows, cells        int                  // since the last poll
 }
 
 func newDriver[T exact.Float](t Trainer) *driver[T] {
-	return &driver[T]{Trainer: t, kernel: kernel.New[T](t.Kernel)}
+	return &driver[T]{Trainer: t, kernel: kernel.New[T](t.Kernel), cacheBytes: interleavedCacheBytes}
 }
 
-// train picks a strategy for each cohort, which is the problems that visit the same rows in the
-// same order. Few models on small rows take turns with others, and if they last they move to a panel.
-// The rest go in step.
+// train takes the problems a team at a time. Teams that are too small to gain from sharing their rows
+// are put aside, and interleaved with one another.
 func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
-	var small []*run[T]
-	for _, cohort := range d.cohorts(problems) {
-		runs, err := d.begin(cohort)
+	var unrelated []*learner[T]
+	for _, team := range d.teams(problems) {
+		learners, err := d.begin(team)
 		if err != nil {
 			return err
 		}
-		if cohort[0].Data.small() && (len(cohort) < leastTeam || slices.ContainsFunc(cohort, isPair)) {
-			small = append(small, runs...)
-		} else if err := d.inStep(ctx, runs); err != nil {
+		if shape := learners[0].shape(len(team)); shape.cached() && chooseLoop(shape) == interleaved {
+			unrelated = append(unrelated, learners...)
+		} else if err := d.trainTeam(ctx, learners); err != nil {
 			return err
 		}
 	}
-	lasting, err := d.takeTurns(ctx, small, true)
-	if err != nil {
-		return err
-	}
-	if lasting, err = d.sideBySide(ctx, lasting); err != nil {
-		return err
-	}
-	_, err = d.takeTurns(ctx, lasting, false)
+	err := d.trainUnrelated(ctx, unrelated)
 	d.Visited.Add(int64(d.rows))
 	return err
 }
 
-// begin returns runs that have begun their first pass.
-func (d *driver[T]) begin(problems []*Problem) (runs []*run[T], err error) {
-	runs = make([]*run[T], len(problems))
-	for i, p := range problems {
-		if runs[i], err = newRun(d.kernel, d.Memory, d.Options, p); err != nil {
-			return nil, err
-		}
-		runs[i].nextPass()
-	}
-	return runs, nil
-}
-
-// isPair reports a problem that takes two classes of several, and so shares its rows with no other.
-func isPair(p *Problem) bool { return p.Task.Negative != dataset.Rest }
-
-func (d *driver[T]) cohorts(problems []*Problem) [][]*Problem {
-	var cohorts [][]*Problem
-	sameData := 0 // the cohorts from here on have the current problem's Data
+// teams groups the problems that take the blocks of the same data in the same order.
+func (d *driver[T]) teams(problems []*Problem) [][]*Problem {
+	var teams [][]*Problem
+	sameData := 0 // the teams from here on have the current problem's Data
 	for i, p := range problems {
 		if i > 0 && p.Data != problems[i-1].Data {
-			sameData = len(cohorts)
+			sameData = len(teams)
 		}
-		found := slices.IndexFunc(cohorts[sameData:], func(cohort []*Problem) bool {
-			return d.Order == Cyclic || cohort[0].Seed == p.Seed
+		found := slices.IndexFunc(teams[sameData:], func(team []*Problem) bool {
+			return d.Order == Cyclic || team[0].Seed == p.Seed
 		})
 		if found < 0 {
-			cohorts = append(cohorts, problems[i:i+1:i+1])
+			teams = append(teams, problems[i:i+1:i+1])
 		} else {
-			cohorts[sameData+found] = append(cohorts[sameData+found], p)
+			teams[sameData+found] = append(teams[sameData+found], p)
 		}
 	}
-	return cohorts
+	return teams
 }
 
-// inStep takes a cohort through each stretch at the same time, so that its rows are read from
-// memory once.
-func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
-	if data := runs[0].Data; data != d.gramsOf {
-		if d.grams, err = kernel.NewGrams[T](d.Memory, &data.trained); err != nil {
+// begin returns learners that have begun their first pass.
+func (d *driver[T]) begin(team []*Problem) (learners []*learner[T], err error) {
+	learners = make([]*learner[T], len(team))
+	for i, p := range team {
+		if learners[i], err = newLearner(d.kernel, d.Memory, d.Options, p); err != nil {
+			return nil, err
+		}
+		learners[i].nextPass()
+	}
+	return learners, nil
+}
+
+// trainTeam takes all of a team through one segment before the next, so that its rows are read from
+// memory once in each pass.
+func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err error) {
+	if data := team[0].data; data != d.gramsOf {
+		if d.grams, err = kernel.NewGramCache[T](d.Memory, &data.trained); err != nil {
 			return err
 		}
 		d.gramsOf = data
 	}
-	var busy []*run[T]
-	for ; len(runs) > 0; runs = slices.DeleteFunc(runs, func(r *run[T]) bool { return !r.nextPass() }) {
+	var busy []*learner[T]
+	for ; len(team) > 0; team = slices.DeleteFunc(team, func(l *learner[T]) bool { return !l.nextPass() }) {
 		busy = busy[:0]
-		for _, r := range runs {
-			if !r.screen.active {
-				busy = append(busy, r)
-			} else if err := d.passAlone(ctx, r); err != nil {
+		for _, l := range team {
+			if !l.screen.active {
+				busy = append(busy, l)
+			} else if err := d.trainPass(ctx, l); err != nil { // its segments are its own
 				return err
 			}
 		}
-		for ; len(busy) > 0; busy = slices.DeleteFunc(busy, func(r *run[T]) bool { return !r.nextStretch() }) {
-			if err := d.stretchInStep(ctx, busy); err != nil {
+		for ; len(busy) > 0; busy = slices.DeleteFunc(busy, func(l *learner[T]) bool { return !l.nextSegment() }) {
+			if err := d.trainSegment(ctx, busy); err != nil {
 				return err
 			}
 		}
@@ -158,54 +146,78 @@ func (d *driver[T]) inStep(ctx context.Context, runs []*run[T]) (err error) {
 	return nil
 }
 
-// stretchInStep takes a cohort through one stretch. The models that use every row share a kernel call,
-// unless they are few and err often. Those take turns, as pairs do.
-func (d *driver[T]) stretchInStep(ctx context.Context, runs []*run[T]) error {
-	d.team, d.turns = d.team[:0], d.turns[:0]
-	for _, r := range runs {
-		if err := d.poll(ctx, r, r.lane.Remaining()); err != nil {
+// trainSegment takes a team through one segment.
+func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error {
+	d.tiled, d.interleaved = d.tiled[:0], d.interleaved[:0]
+	for _, l := range team {
+		if err := d.poll(ctx, l); err != nil {
 			return err
 		}
-		whole := r.rows() == len(r.Data.places)
-		switch {
-		case (!whole || len(runs) < leastTeam) && r.streamsShortRows() && !r.quiet():
-			d.turns = append(d.turns, r.lane)
-		case whole:
-			d.team = append(d.team, r.lane)
-		default:
-			d.kernel.Alone(r.lane)
+		switch chooseLoop(l.shape(len(team))) {
+		case interleaved:
+			d.interleaved = append(d.interleaved, l.Learner)
+		case tiled:
+			d.tiled = append(d.tiled, l.Learner)
+		case sequential:
+			d.kernel.Sequential(l.Learner)
 		}
 	}
-	d.kernel.Together(d.team, d.grams)
-	for len(d.turns) > 0 {
-		done := d.kernel.Mixed(d.turns[:min(len(d.turns), leastTeam)])
-		d.turns = slices.Delete(d.turns, done, done+1)
+	d.kernel.Tiled(d.tiled, d.grams)
+	for len(d.interleaved) > 0 {
+		done := d.kernel.Interleaved(d.interleaved[:min(len(d.interleaved), minTiledTeam)])
+		d.interleaved = slices.Delete(d.interleaved, done, done+1)
 	}
 	return nil
 }
 
-func (d *driver[T]) passAlone(ctx context.Context, r *run[T]) error {
-	for more := true; more; more = r.nextStretch() {
-		d.kernel.Alone(r.lane)
-	}
-	return d.poll(ctx, r, r.rows())
-}
-
-// passAloneWhile takes r, which has begun a pass, through passes on its own for as long as they are
-// wanted. It reports whether r has another.
-func (d *driver[T]) passAloneWhile(ctx context.Context, r *run[T], wanted func(*run[T]) bool) (more bool, err error) {
-	for more = true; more && wanted(r); more = r.nextPass() {
-		if err := d.passAlone(ctx, r); err != nil {
-			return false, err
+// trainUnrelated interleaves a few learners at a time, and replaces each as it ends.
+func (d *driver[T]) trainUnrelated(ctx context.Context, waiting []*learner[T]) error {
+	var active []*learner[T]
+	var inKernel []*kernel.Learner[T]
+	for len(waiting)+len(active) > 0 {
+		// The first test of the count spares most rounds a division.
+		if len(waiting) > 0 && len(active) < maxInterleaved && len(active) < interleaveCount(waiting[0].data.bytes, d.cacheBytes) {
+			waiting, active, inKernel = waiting[1:], append(active, waiting[0]), append(inKernel, waiting[0].Learner)
+			continue
+		}
+		i := d.kernel.Interleaved(inKernel)
+		l := active[i]
+		more := l.nextSegment()
+		for !more && l.nextPass() {
+			if more = chooseLoop(l.shape(1)) == interleaved; !more {
+				if err := d.trainPass(ctx, l); err != nil {
+					return err
+				}
+			}
+		}
+		if !more {
+			active, inKernel = slices.Delete(active, i, i+1), slices.Delete(inKernel, i, i+1)
+		} else if err := d.poll(ctx, l); err != nil {
+			return err
 		}
 	}
-	return more, nil
+	return nil
 }
 
-// poll counts rows that r passes, and now and then reports progress and cancellation.
-func (d *driver[T]) poll(ctx context.Context, r *run[T], rows int) error {
-	d.rows += rows
-	if d.cells += (rows + 1) * (len(r.lane.W) + 16); d.cells < pollCells {
+// trainPass takes one learner through the pass that it has begun.
+func (d *driver[T]) trainPass(ctx context.Context, l *learner[T]) error {
+	for more := true; more; more = l.nextSegment() {
+		if err := d.poll(ctx, l); err != nil {
+			return err
+		}
+		d.kernel.Sequential(l.Learner)
+	}
+	return nil
+}
+
+// poll counts the rows of the segment that l has begun, and now and then reports progress and cancellation.
+func (d *driver[T]) poll(ctx context.Context, l *learner[T]) error {
+	if !l.screen.active {
+		d.rows += l.Remaining()
+	} else if l.Next() == 0 {
+		d.rows += l.rows()
+	}
+	if d.cells += (l.Remaining() + 1) * (len(l.W) + 16); d.cells < pollCells {
 		return nil
 	}
 	d.Visited.Add(int64(d.rows))

@@ -87,17 +87,6 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 	}
 }
 
-// Random labels make mistakes so common that a lone model stops branching on them.
-func TestALoneNoisyModelFollowsTheBook(t *testing.T) {
-	for width := 1; width <= 32; width++ {
-		r := rand.New(rand.NewPCG(uint64(width), 7))
-		for round := range 8 {
-			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), 4, 0}
-			checkAgainstTheBook(t, o, problemsOn(t, r, 60+4*width+round, width, round%2 == 0 || width > 16, o.Order)[:1])
-		}
-	}
-}
-
 func TestALargeTeamFollowsTheBook(t *testing.T) {
 	r, o := rand.New(rand.NewPCG(5, 5)), Options{Rule: Classic, Order: Shuffle, Epochs: 3}
 	x := newMatrix(96, 130, true, r.NormFloat64)
@@ -125,7 +114,7 @@ func TestFewModelsAndPairsOnLargeDataFollowTheReference(t *testing.T) {
 		p.Task.Positive, p.Task.Negative = task[0], task[1]
 		problems = append(problems, p)
 	}
-	if data.small() || data.rowBytes() > kernel.StreamedRowBytes {
+	if data.bytes <= cachedBytes || data.bytes/x.Rows > streamedRowBytes {
 		t.Fatal("the test needs short rows that exceed the cache")
 	}
 	want := train(t, kernel.Reference, o, problems)
@@ -157,18 +146,18 @@ func planted(r *rand.Rand, x *dataset.Matrix, margin float64) []uint16 {
 // screenedEpochs trains a problem, and counts the epochs that began on a screen and that broke it.
 func screenedEpochs[T exact.Float](t *testing.T, o Options, p Problem) (screened, broken int) {
 	k := kernel.New[T](kernel.Available()[0])
-	run, err := newRun(k, dataset.Heap{}, o, &p)
+	l, err := newLearner(k, dataset.Heap{}, o, &p)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for run.nextPass() {
-		began := run.screen.active
-		for more := true; more; more = run.nextStretch() {
-			k.Alone(run.lane)
+	for l.nextPass() {
+		began := l.screen.active
+		for more := true; more; more = l.nextSegment() {
+			k.Sequential(l.Learner)
 		}
 		if began {
 			screened++
-			if !run.screen.active {
+			if !l.screen.active {
 				broken++
 			}
 		}

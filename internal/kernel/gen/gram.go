@@ -6,9 +6,9 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// recallGram takes the window's products from the lane's grams, if it has any and they are there.
+// loadGram takes the window's products from the learner's gramCache, if it has any and they are there.
 // Otherwise it computes them, and leaves them there for the next epoch.
-func (g team) recallGram() {
+func (g tiler) loadGram() {
 	entry, tag := weights, xmm(0)
 	missed, done := g.newLabel("missed"), g.newLabel("gram")
 	eachLine := func(move func(stacked, kept operand.Mem)) {
@@ -17,14 +17,14 @@ func (g team) recallGram() {
 		}
 	}
 	findEntry := func(none operand.LabelRef) {
-		build.CMPQ(field("grams"), operand.U8(0))
+		build.CMPQ(field("gramCache"), operand.U8(0))
 		build.JEQ(none)
 		build.MOVQ(g.start, at)
-		build.MOVL(visit(0), entry.As32())
+		build.MOVL(exampleAt(0), entry.As32())
 		build.ANDL(operand.U32(1<<31-window), entry.As32())
 		build.IMUL3Q(operand.U8(uint8(4+(window-1)*g.element)), entry, entry)
-		build.ADDQ(field("grams"), entry)
-		build.VMOVDQU(visit(0), tag)
+		build.ADDQ(field("gramCache"), entry)
+		build.VMOVDQU(exampleAt(0), tag)
 		build.VPADDD(tag, tag, tag) // drops the labels
 	}
 	findEntry(missed)
@@ -46,11 +46,11 @@ func (g team) recallGram() {
 		build.VMOVUPS(g.quad(0), kept)
 	})
 	place(done)
-	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // no later row reads this, but keep it tame
+	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // unused, but stale bits could be slow denormals
 }
 
 // fillGram computes x·x' for each row of the window and each later one.
-func (g team) fillGram() {
+func (g tiler) fillGram() {
 	zero((window - 1) * window)
 	g.eachVector(func(last bool) {
 		g.eachPair(cells, last, func(x, other reg.Register, earlier, later int) {

@@ -15,29 +15,23 @@ func main() {
 		f.Includes = append(f.Includes, "go_asm.h")
 		return nil
 	}))
-	setBits := listSetBits()
 	for _, element := range []int{4, 8} {
 		signs := signBits(element)
 		for _, vector := range []int{32, 64} {
 			t := &target{vector: vector, element: element, signs: signs}
-			t.alone()
-			t.steady(setBits)
-			t.mixed()
-			t.together()
-			t.apply()
+			t.sequential()
+			t.interleaved()
+			t.tiled()
 			t.accumulate()
 		}
-		ruler := &target{vector: 32, element: element, signs: signs}
-		ruler.longest()
-		ruler.survey()
+		norms := &target{vector: 32, element: element, signs: signs}
+		norms.maxSquaredNorm()
+		norms.measure()
 	}
-	multiplyRows()
-	rehearse()
-	logScript(setBits)
 	build.Generate()
 }
 
-// begin starts a routine. Its Go declaration is in routines_amd64.go.
+// begin starts a routine. Its Go declaration is in backend_amd64.go.
 func (t *target) begin(name, signature string) {
 	isa := map[int]string{32: "AVX2", 64: "AVX512"}[t.vector]
 	build.TEXT(fmt.Sprintf("%s%sF%d", name, isa, 8*t.element), build.NOSPLIT, signature)

@@ -23,13 +23,13 @@ type target struct {
 // The general registers that keep one role. Registers are chosen by hand: avo's allocator would
 // quietly use those that only AVX-512 has.
 var (
-	lane    = reg.RDI // the current *state
-	visits  = reg.RBX
-	at      = reg.RAX // an index into visits
-	weights = reg.RSI
-	column  = reg.RCX // a byte offset that counts up to 0, which is a row's last vector
-	updated = reg.RDX // the row of the pending update
-	rows    = [window]reg.GPPhysical{reg.R8, reg.R9, reg.R10, reg.R11}
+	learner  = reg.RDI // the current *state
+	examples = reg.RBX
+	at       = reg.RAX // an index into examples
+	weights  = reg.RSI
+	column   = reg.RCX // a byte offset that counts up to 0, which is a row's last vector
+	updated  = reg.RDX // the row of the pending update
+	rows     = [window]reg.GPPhysical{reg.R8, reg.R9, reg.R10, reg.R11}
 )
 
 func signBits(element int) operand.Mem {
@@ -44,17 +44,17 @@ func signBits(element int) operand.Mem {
 	return signs
 }
 
-// field is a field of the current lane's state.
+// field is a field of the current learner's state.
 func field(name string) operand.Mem {
-	return operand.Mem{Symbol: operand.Symbol{Name: "state_" + name}, Base: lane}
+	return operand.Mem{Symbol: operand.Symbol{Name: "state_" + name}, Base: learner}
 }
 
-// prefetching is a field of the current lane's prefetch.
+// prefetching is a field of the current learner's prefetch.
 func prefetching(name string) operand.Mem { return field("prefetch+prefetch_" + name) }
 
-// visit is the example that comes k places after visits[at].
-func visit(k int) operand.Mem {
-	return operand.Mem{Base: visits, Index: at, Scale: 4, Disp: 4 * k}
+// exampleAt is the example that comes k places after examples[at].
+func exampleAt(k int) operand.Mem {
+	return operand.Mem{Base: examples, Index: at, Scale: 4, Disp: 4 * k}
 }
 
 // cells is the vector at the current column of a row or of weights.
@@ -105,15 +105,6 @@ func (t *target) compare(o ...operand.Op)   { t.typed(x86.VCMPPS, x86.VCMPPD, o.
 func (t *target) broadcast(o ...operand.Op) { t.typed(x86.VBROADCASTSS, x86.VBROADCASTSD, o...) }
 func (t *target) moveOne(o ...operand.Op)   { t.typed(x86.VMOVSS, x86.VMOVSD, o...) }
 func (t *target) addOne(o ...operand.Op)    { t.typed(x86.VADDSS, x86.VADDSD, o...) }
-
-// blend takes each element from set or unset, by the sign bit of the mask's.
-func (t *target) blend(mask, set, unset, into operand.Op) {
-	if t.element == 4 {
-		build.VBLENDVPS(mask, set, unset, into)
-	} else {
-		build.VBLENDVPD(mask, set, unset, into)
-	}
-}
 
 // zero clears the first registers.
 func zero(registers int) {

@@ -14,20 +14,19 @@ const (
 	spareB       = 15
 )
 
-// Comparisons. Those with "not" hold for NaN.
+// Comparisons that hold for NaN.
 const (
-	less       = operand.U8(0x11)
 	notLess    = operand.U8(0x15)
 	notGreater = operand.U8(0x1a)
 )
 
 func locateWindow() {
 	for k, row := range rows {
-		locate(visit(k), row)
+		locate(exampleAt(k), row)
 	}
 }
 
-// score leaves the scores of the window that starts at visits[at] in register 0. With update, it
+// score leaves the scores of the window that starts at examples[at] in register 0. With update, it
 // applies the pending update on the way.
 func (t *target) score(update bool) {
 	locateWindow()
@@ -97,9 +96,10 @@ func (t *target) halveAcross(first int) {
 	}
 }
 
-func (t *target) judge(scores int, suspect, unproven reg.GPPhysical) {
+// classify compares a window's margins with the bounds. See compareWithBounds.
+func (t *target) classify(scores int, suspect, notWrong reg.GPPhysical) {
 	t.margins(scores)
-	t.test(suspect, unproven)
+	t.compareWithBounds(suspect, notWrong)
 }
 
 // margins puts y·score in spareA.
@@ -112,16 +112,16 @@ func (t *target) margins(scores int) {
 func (t *target) loadLabels(into int) {
 	signs := t.quad(into)
 	if t.element == 4 {
-		build.VMOVDQU(visit(0), signs)
+		build.VMOVDQU(exampleAt(0), signs)
 	} else {
-		build.VPMOVSXDQ(visit(0), signs)
+		build.VPMOVSXDQ(exampleAt(0), signs)
 	}
 	build.VANDPS(t.signs, signs, signs)
 }
 
-// test sets a bit of suspect for each margin that is not surely right, and a bit of unproven, if
+// compareWithBounds sets a bit of suspect for each margin that is not surely right, and a bit of notWrong, if
 // given, for each that is not surely wrong.
-func (t *target) test(suspect, unproven reg.GPPhysical) {
+func (t *target) compareWithBounds(suspect, notWrong reg.GPPhysical) {
 	margins, flags := t.quad(spareA), t.quad(spareB)
 	test := func(relation operand.U8, limit string, bits reg.GPPhysical) {
 		t.compare(relation, field(limit), margins, flags)
@@ -131,24 +131,24 @@ func (t *target) test(suspect, unproven reg.GPPhysical) {
 			build.VMOVMSKPD(flags, bits.As32())
 		}
 	}
-	test(notGreater, "right", suspect)
-	if unproven != nil {
-		test(notLess, "wrong", unproven)
+	test(notGreater, "upperBound", suspect)
+	if notWrong != nil {
+		test(notLess, "lowerBound", notWrong)
 	}
 }
 
 // moveToSuspect moves at to the first suspect row, and leaves that row's place in the window in
 // offset. It jumps if the row is past the end, or not surely wrong.
-func moveToSuspect(suspect, unproven, offset reg.GPPhysical, ended, unsure operand.LabelRef) {
+func moveToSuspect(suspect, notWrong, offset reg.GPPhysical, ended, unsure operand.LabelRef) {
 	build.TZCNTL(suspect.As32(), offset.As32())
 	build.ADDQ(offset, at)
 	build.CMPQ(at, field("end"))
 	build.JGE(ended)
-	build.BTL(offset.As32(), unproven.As32())
+	build.BTL(offset.As32(), notWrong.As32())
 	build.JCS(unsure)
 }
 
-// prepareUpdate makes visits[at] the pending update: it logs it, moves the bias, and loads the
+// prepareUpdate makes examples[at] the pending update: it logs it, moves the bias, and loads the
 // example and the step. If hit is given and 0, the step is zero and the log does not grow. It overwrites
 // the first two of scratch.
 func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
@@ -168,10 +168,10 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	t.moveOne(xmm(spareA), field("bias"))
 }
 
-// loadStep loads visits[at] and a vector of its step, which is zero if hit is given and 0. It overwrites a and b.
+// loadStep loads examples[at] and a vector of its step, which is zero if hit is given and 0. It overwrites a and b.
 func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	step := t.full(stepRegister)
-	build.MOVL(visit(0), updated.As32())
+	build.MOVL(exampleAt(0), updated.As32())
 	build.MOVL(updated.As32(), a.As32())
 	build.SHRL(operand.U8(31), a.As32())
 	if hit == nil {
@@ -191,8 +191,8 @@ func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	place(unweighted)
 }
 
-// locateLater puts the rows that are due for prefetching in rows. It overwrites column and updated.
-func locateLater() {
+// locatePrefetched puts the rows that are due for prefetching in rows. It overwrites column and updated.
+func locatePrefetched() {
 	later, within := updated, column
 	build.MOVQ(prefetching("spanMask"), within)
 	build.MOVQ(at, later)
@@ -207,7 +207,7 @@ func locateLater() {
 		if k > 0 {
 			build.ADDQ(prefetching("gap"), later)
 		}
-		locate(operand.Mem{Base: visits, Index: later, Scale: 4}, row)
+		locate(operand.Mem{Base: examples, Index: later, Scale: 4}, row)
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"github.com/mmcloughlin/avo/x86"
 )
 
-// eachMeasured emits a loop over the visits up to end, in whole windows. The body finds
+// eachWindowOfNorms emits a loop over the examples up to end, in whole windows. The body finds
 // a window's ‖x‖² in register 0 and, with scored, its scores in the register after those accumulators.
-func (t *target) eachMeasured(scored bool, body func()) {
+func (t *target) eachWindowOfNorms(scored bool, body func()) {
 	next := t.newLabel("window")
-	build.MOVQ(field("visits"), visits)
+	build.MOVQ(field("examples"), examples)
 	build.XORL(at.As32(), at.As32())
 	place(next)
 	locateWindow()
@@ -46,26 +46,26 @@ func (t *target) eachMeasured(scored bool, body func()) {
 	build.JLT(next)
 }
 
-// longest emits the loop that leaves in scores the greatest ‖x‖² of each place in the window.
-func (t *target) longest() {
-	t.begin("longest", "func(s *byte)")
+// maxSquaredNorm emits the loop that leaves in scores the greatest ‖x‖² of each place in the window.
+func (t *target) maxSquaredNorm() {
+	t.begin("maxSquaredNorm", "func(s *byte)")
 	greatest := t.quad(window)
-	build.Load(build.Param("s"), lane)
+	build.Load(build.Param("s"), learner)
 	build.VMOVUPS(field("scores"), greatest)
-	t.eachMeasured(false, func() { t.typed(x86.VMAXPS, x86.VMAXPD, t.quad(0), greatest, greatest) })
+	t.eachWindowOfNorms(false, func() { t.typed(x86.VMAXPS, x86.VMAXPD, t.quad(0), greatest, greatest) })
 	build.VMOVUPS(greatest, field("scores"))
 	finish()
 }
 
-// survey emits the loop that writes each visit's ‖x‖² and y·score.
-func (t *target) survey() {
-	t.begin("survey", "func(s *byte, squares, margins *byte)")
+// measure emits the loop that writes each example's ‖x‖² and y·score.
+func (t *target) measure() {
+	t.begin("measure", "func(s *byte, squares, margins *byte)")
 	squares, margins := reg.R12, reg.R13
-	build.Load(build.Param("s"), lane)
+	build.Load(build.Param("s"), learner)
 	build.Load(build.Param("squares"), squares)
 	build.Load(build.Param("margins"), margins)
 	build.MOVQ(field("w"), weights)
-	t.eachMeasured(true, func() {
+	t.eachWindowOfNorms(true, func() {
 		t.margins(window)
 		build.VMOVUPS(t.quad(0), operand.Mem{Base: squares, Index: at, Scale: uint8(t.element)})
 		build.VMOVUPS(t.quad(spareA), operand.Mem{Base: margins, Index: at, Scale: uint8(t.element)})

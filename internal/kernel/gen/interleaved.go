@@ -6,51 +6,51 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// mixedRowBytes is kernel.MixedRowBytes.
-const mixedRowBytes = 384
+// interleavedRowBytes is kernel.interleavedRowBytes.
+const interleavedRowBytes = 384
 
-// mixed emits the loop that takes turns among unrelated lanes of one width, a window each. It never
+// interleaved emits the loop that takes turns among unrelated learners of one width, a window each. It never
 // branches on a mistake, but updates with a step of zero when there is none. A round scores every
-// lane and then decides for every lane, which keeps each chain of dependent instructions short
-// enough for the processor to overlap several. It returns the first lane that ends or meets a row
-// that it is unsure of; other lanes may then have an update pending.
-func (t *target) mixed() {
-	t.begin("mixed", "func(lanes []*byte) int")
-	lanes, turn, stride, sign := reg.R13, reg.R14, reg.R15, reg.R12
+// learner and then decides for every learner, which keeps each chain of dependent instructions short
+// enough for the processor to overlap several. It returns the first learner that ends or meets a row
+// that it is unsure of; other learners may then have an update pending.
+func (t *target) interleaved() {
+	t.begin("interleaved", "func(learners []*byte) int")
+	learners, turn, stride, sign := reg.R13, reg.R14, reg.R15, reg.R12
 	round, score, decide := t.newLabel("round"), t.newLabel("score"), t.newLabel("decide")
 	ended, stop := t.newLabel("ended"), t.newLabel("stop")
-	enter := func() {
-		build.MOVQ(operand.Mem{Base: lanes, Index: turn, Scale: 8}, lane)
-		build.MOVQ(field("visits"), visits)
+	selectLearner := func() {
+		build.MOVQ(operand.Mem{Base: learners, Index: turn, Scale: 8}, learner)
+		build.MOVQ(field("examples"), examples)
 		build.MOVQ(field("next"), at)
 	}
-	build.Load(build.Param("lanes").Base(), lanes)
-	build.MOVQ(operand.Mem{Base: lanes}, lane)
+	build.Load(build.Param("learners").Base(), learners)
+	build.MOVQ(operand.Mem{Base: learners}, learner)
 	build.MOVQ(field("stride"), stride)
 	build.MOVL(operand.U32(1<<31), sign.As32())
 
 	place(round)
-	build.Load(build.Param("lanes").Len(), turn)
+	build.Load(build.Param("learners").Len(), turn)
 	build.DECQ(turn)
 	build.Instruction(alignLoop())
 	place(score)
-	enter()
+	selectLearner()
 	t.scoreShortRows(stride, sign)
 	build.DECQ(turn)
 	build.JGE(score)
 
-	build.Load(build.Param("lanes").Len(), turn)
+	build.Load(build.Param("learners").Len(), turn)
 	build.DECQ(turn)
 	place(decide)
-	enter()
-	offset, unproven, hit := rows[0], rows[1], rows[2]
+	selectLearner()
+	offset, notWrong, hit := rows[0], rows[1], rows[2]
 	build.VMOVUPS(field("scores"), t.quad(spareA))
 	build.XORL(hit.As32(), hit.As32())
-	t.test(offset, unproven)
+	t.compareWithBounds(offset, notWrong)
 	build.TESTL(offset.As32(), offset.As32())
 	build.SETNE(hit.As8())
 	build.ORL(operand.U8(1<<window), offset.As32())
-	moveToSuspect(offset, unproven, offset, ended, stop)
+	moveToSuspect(offset, notWrong, offset, ended, stop)
 	t.prepareUpdate(hit, [2]reg.GPPhysical{rows[0], rows[1]})
 	t.moveOne(xmm(stepRegister), field("pendingStep"))
 	build.ANDNL(updated.As32(), sign.As32(), updated.As32())
@@ -70,11 +70,11 @@ func (t *target) mixed() {
 	finish()
 }
 
-// scoreShortRows applies a lane's pending update, and stores the margins of its next window. It is
+// scoreShortRows applies a learner's pending update, and stores the margins of its next window. It is
 // unrolled from the row's last vector down, so the rows need only their offsets from one base.
 func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
 	for k, row := range rows {
-		build.ANDNL(visit(k), sign.As32(), row.As32())
+		build.ANDNL(exampleAt(k), sign.As32(), row.As32())
 		build.IMULQ(stride, row)
 	}
 	base, w, summed := column, t.full(weightsNow), t.newLabel("summed")
@@ -83,7 +83,7 @@ func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
 	build.MOVQ(field("pendingRow"), updated)
 	t.broadcast(field("pendingStep"), t.full(stepRegister))
 	build.MOVQ(operand.U32(0), field("pendingStep"))
-	for back := 0; back < mixedRowBytes; back += t.vector {
+	for back := 0; back < interleavedRowBytes; back += t.vector {
 		cell := func(offset reg.Register) operand.Mem {
 			return operand.Mem{Base: base, Index: offset, Scale: 1, Disp: -back}
 		}

@@ -6,24 +6,24 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// alone emits the loop for one lane. It branches on each window, and so runs ahead while there are
+// sequential emits the loop for one learner. It branches on each window, and so runs ahead while there are
 // no mistakes. It stops at the end, when the log is full, or before a row that it is unsure of.
-func (t *target) alone() {
-	t.begin("alone", "func(s *byte)")
-	suspect, unproven := reg.R12, reg.R13
-	clean, judged, found := t.newLabel("clean"), t.newLabel("judged"), t.newLabel("found")
+func (t *target) sequential() {
+	t.begin("sequential", "func(s *byte)")
+	suspect, notWrong := reg.R12, reg.R13
+	clean, classified, found := t.newLabel("clean"), t.newLabel("classified"), t.newLabel("found")
 	prefetched, ended, stop := t.newLabel("prefetched"), t.newLabel("ended"), t.newLabel("stop")
-	build.Load(build.Param("s"), lane)
-	build.MOVQ(field("visits"), visits)
+	build.Load(build.Param("s"), learner)
+	build.MOVQ(field("examples"), examples)
 	build.MOVQ(field("next"), at)
 
 	place(clean)
 	t.score(false)
-	place(judged)
-	t.judge(0, suspect, unproven)
+	place(classified)
+	t.classify(0, suspect, notWrong)
 	build.CMPB(prefetching("wanted"), operand.U8(0))
 	build.JEQ(prefetched)
-	locateLater()
+	locatePrefetched()
 	t.prefetchRows()
 	place(prefetched)
 	build.TESTL(suspect.As32(), suspect.As32())
@@ -38,14 +38,14 @@ func (t *target) alone() {
 	finish()
 
 	place(found)
-	moveToSuspect(suspect, unproven, suspect, ended, stop)
+	moveToSuspect(suspect, notWrong, suspect, ended, stop)
 	t.prepareUpdate(nil, [2]reg.GPPhysical{reg.R14, reg.R15})
 	locate(updated.As32(), updated)
 	build.INCQ(at)
 	t.score(true)
 	build.MOVQ(field("logged"), reg.R14)
-	build.CMPQ(reg.R14, field("room"))
-	build.JLT(judged)
+	build.CMPQ(reg.R14, field("maxUpdates"))
+	build.JLT(classified)
 	build.JMP(stop)
 }
 
@@ -55,10 +55,10 @@ func (t *target) accumulate() {
 	t.begin("accumulate", "func(s *byte, sum *float64, examples *uint32, factors []float64)")
 	sum, factors, count := weights, reg.R12, reg.R13
 	next, loop := t.newLabel("window"), t.newLabel("vector")
-	build.Load(build.Param("s"), lane)
+	build.Load(build.Param("s"), learner)
 	build.Load(build.Param("factors").Base(), factors)
 	build.Load(build.Param("factors").Len(), count)
-	build.Load(build.Param("examples"), visits)
+	build.Load(build.Param("examples"), examples)
 	build.XORL(at.As32(), at.As32())
 
 	place(next)

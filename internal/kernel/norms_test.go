@@ -11,8 +11,8 @@ import (
 func listsTheNearRows[T exact.Float](t *testing.T) {
 	for width := 1; width <= 70; width++ {
 		r := rand.New(rand.NewPCG(uint64(width), 1))
-		x, examples := fencedProblem[T](t, r, surveyRows+r.IntN(40), width)
-		l := New[T](Reference).NewLane(x)
+		x, examples := fencedProblem[T](t, r, measuredRows+r.IntN(40), width)
+		l := New[T](Reference).NewLearner(x)
 		for j := range l.W {
 			l.W[j] = T(r.NormFloat64())
 		}
@@ -27,10 +27,10 @@ func listsTheNearRows[T exact.Float](t *testing.T) {
 		edge := slices.IndexFunc(margins, func(margin float64) bool { return margin > 2*threshold })
 		allowance := (margins[edge] - threshold) / norms[edge] * (1 + 1e-14)
 
-		ruler := NewRuler[T](x)
+		rowNorms := NewRowNorms[T](x)
 		for range 2 {
 			var near []int32
-			for _, places := range ruler.Near(l, examples, threshold, allowance, slices.Max(norms)) {
+			for _, places := range rowNorms.Near(l, examples, threshold, allowance, slices.Max(norms)) {
 				near = append(near, places...)
 			}
 			for i, margin := range margins {
@@ -39,12 +39,12 @@ func listsTheNearRows[T exact.Float](t *testing.T) {
 					t.Fatalf("width %d, row %d: listed is %v at %g past the limit", width, i, listed, excess)
 				}
 			}
-			ruler.assembly = nil
+			rowNorms.assembly = nil
 		}
 	}
 }
 
-func TestRulerListsTheNearRows(t *testing.T) {
+func TestRowNormsListTheNearRows(t *testing.T) {
 	t.Run("float32", listsTheNearRows[float32])
 	t.Run("float64", listsTheNearRows[float64])
 }

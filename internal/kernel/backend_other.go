@@ -1,0 +1,9 @@
+//go:build !amd64
+
+package kernel
+
+func assemblyKernels() []Name { return nil }
+
+func backendFor(Name, int) backend { return backend{} }
+
+func normsFor(int) *normRoutines { return nil }

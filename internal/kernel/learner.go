@@ -1,0 +1,132 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+const (
+	// Lookahead is how many examples must follow the end of a segment, each with a row of the matrix.
+	Lookahead = 64
+	// MaxUpdates is the most updates that one segment may make.
+	MaxUpdates = 4096
+)
+
+// Rule says when a learner updates and by how much: w += step·x and b += step, where step is
+// y·ClassSteps[y < 0]·RowWeights[row], when y·score is not positive or is under Threshold.
+type Rule[T exact.Float] struct {
+	ClassSteps   [2]T
+	RowWeights   []T // finite; nil is all ones
+	MaxRowWeight float64
+	Threshold    float64
+	// Integral says that the rows, the weights and the steps are all whole numbers.
+	Integral bool
+}
+
+// MaxStep returns a bound on the size of a step, rounding aside.
+func (r *Rule[T]) MaxStep() float64 {
+	step := float64(max(r.ClassSteps[0], r.ClassSteps[1]))
+	if r.RowWeights != nil {
+		return step * r.MaxRowWeight
+	}
+	return step
+}
+
+// Learner is a model in training: its weights, and its place in a list of examples. It takes the list
+// a segment at a time, and one error bound serves a whole segment.
+type Learner[T exact.Float] struct {
+	state
+	W []T // it and the bias may be set only before the first segment
+
+	rule    *Rule[T]
+	cells   []T
+	list    []dataset.Example
+	updates []int32
+	bound   errorBound
+}
+
+// NewLearner returns a learner with zero weights on the rows of x.
+func (k *Kernel[T]) NewLearner(x *dataset.Matrix) *Learner[T] {
+	l := &Learner[T]{W: aligned[T](Padded(x.Width))[:x.Width], cells: dataset.Cells[T](x)}
+	l.bound.depth = k.depth(x.Width)
+	if k.backend.sequential != nil {
+		setRows(&l.state, l.cells, x.Width, k.backend.vectorBytes)
+		l.w = unsafe.Pointer(&l.W[-l.first/sizeOf[T]()])
+	}
+	return l
+}
+
+// Bias returns the place of b.
+func (l *Learner[T]) Bias() *T { return slot[T](&l.bias) }
+
+// SetRule sets the rule for the segments that begin after it. The rule must not change.
+func (l *Learner[T]) SetRule(rule *Rule[T]) {
+	l.rule, l.rowWeights = rule, unsafe.Pointer(unsafe.SliceData(rule.RowWeights))
+	*slot[T](&l.steps[2]), *slot[T](&l.steps[3]) = rule.ClassSteps[0], -rule.ClassSteps[1]
+}
+
+// Begin starts the segment examples[from:to], in which no ‖z‖ exceeds radius. The learner is Done at
+// its end, or after maxUpdates updates.
+func (l *Learner[T]) Begin(examples []dataset.Example, from, to, maxUpdates int, radius float64) {
+	if maxUpdates = min(maxUpdates, to-from); maxUpdates >= len(l.updates) {
+		l.updates = make([]int32, maxUpdates+1) // Interleaved writes an entry before it knows that it counts
+	}
+	l.list, l.examples, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
+	l.carryNorm()
+	l.next, l.end, l.logged, l.maxUpdates = from, to, 0, maxUpdates
+	l.pendingRow = examples[:1][0].Row() * l.stride // Interleaved's first turn adds zero times this row
+	l.setBounds(radius)
+}
+
+// Done reports whether the segment has ended or has made all the updates that it may.
+func (l *Learner[T]) Done() bool { return l.next >= l.end || l.logged >= l.maxUpdates }
+
+// Next returns the index of the first example that the learner has not yet passed.
+func (l *Learner[T]) Next() int { return l.next }
+
+// Remaining returns how many examples of the segment are still to come.
+func (l *Learner[T]) Remaining() int { return l.end - l.next }
+
+// Updates returns the index of each example of the segment that caused an update.
+func (l *Learner[T]) Updates() []int32 { return l.updates[:l.logged] }
+
+// Step returns the signed step that an example causes when it is a mistake.
+func (l *Learner[T]) Step(e dataset.Example) T {
+	step := *slot[T](&l.steps[2+e>>31])
+	if l.rule.RowWeights != nil {
+		return T(step * l.rule.RowWeights[e.Row()]) //nolint:unconvert // as in addRow
+	}
+	return step
+}
+
+func (l *Learner[T]) row(e dataset.Example) []T {
+	return l.cells[e.Row()*len(l.W):][:len(l.W)]
+}
+
+// step is the reference: it takes one example, with exact signs. NaN is a mistake.
+func (l *Learner[T]) step() {
+	e := l.list[l.next]
+	y, threshold := e.Y(), l.rule.Threshold
+	excess := y * exact.Dot(l.W, l.row(e), nil, float64(*l.Bias()), y*threshold)
+	l.advance(e, excess > 0 || excess == 0 && threshold > 0)
+}
+
+// advance moves past the example e, and updates unless it is right.
+func (l *Learner[T]) advance(e dataset.Example, right bool) {
+	if !right {
+		step := l.Step(e)
+		l.addRow(l.row(e), step)
+		*l.Bias() += step
+		l.updates[l.logged] = int32(l.next)
+		l.logged++
+	}
+	l.next++
+}
+
+func (l *Learner[T]) addRow(row []T, step T) {
+	for j, x := range row {
+		l.W[j] += T(step * x) //nolint:unconvert // the conversion forbids a fused multiply-add
+	}
+}

@@ -1,0 +1,96 @@
+package perceptron
+
+import (
+	"github.com/klauspost/cpuid/v2"
+
+	"plabatch/internal/kernel"
+)
+
+// loop is one of the kernel's ways to advance learners. The choice never changes a result.
+type loop int
+
+const (
+	sequential  loop = iota // one learner at a time
+	interleaved             // a few learners in turn, without branching on mistakes
+	tiled                   // several learners against the same rows
+)
+
+// Each limit is about where two loops take the same time. To measure one again, move it and run
+// bench's BenchmarkKernel on the modes that its comment names.
+const (
+	// minTiledTeam learners on short rows gain more from tiles than from interleaving (late-short, groups).
+	minTiledTeam = 6
+	// With under one mistake in rareMistakeRows, branching on them beats interleaving (groups, late-short).
+	rareMistakeRows = 24
+	// Interleaved does not prefetch. It needs data of up to cachedBytes, or rows of up to streamedRowBytes
+	// that come in the order of memory, which the processor fetches by itself (groups, overlap).
+	cachedBytes, streamedRowBytes = 4 << 20, 128
+	// From longRowBytes, Tiled's even prefetching pays even for one learner, on uncached rows (one).
+	longRowBytes = 512
+	// Interleaving maxInterleaved unrelated learners hides the latency of each (groups).
+	maxInterleaved = 4
+)
+
+// passShape is what the choice of loop depends on.
+type passShape struct {
+	rowBytes, dataBytes int
+	team                int  // how many learners take these rows in this order
+	everyRow            bool // the learner skips none of them
+	inMemoryOrder       bool
+	screened            bool
+	rareMistakes        bool
+}
+
+// chooseLoop returns the fastest loop for a learner's pass.
+func chooseLoop(s passShape) loop {
+	canInterleave := s.cached() || s.rowBytes <= streamedRowBytes && s.inMemoryOrder
+	streamsLongRows := s.rowBytes >= longRowBytes && s.dataBytes > kernel.UncachedBytes && s.inMemoryOrder
+	switch {
+	case s.screened:
+		return sequential
+	case canInterleave && !s.rareMistakes && (s.team < minTiledTeam || !s.everyRow):
+		return interleaved
+	case s.everyRow && (s.team > 1 || streamsLongRows):
+		return tiled
+	}
+	return sequential
+}
+
+// cached reports short rows that stay in cache from pass to pass.
+func (s passShape) cached() bool {
+	return s.rowBytes <= kernel.InterleavedRowBytes && s.dataBytes <= cachedBytes
+}
+
+// shape describes the learner's current pass, in a team of the given size.
+func (l *learner[T]) shape(team int) passShape {
+	d, order := l.data, l.options.Order
+	return passShape{
+		rowBytes: d.bytes / d.trained.Rows, dataBytes: d.bytes,
+		team: team, everyRow: l.rows() == len(d.places),
+		// A scaled copy is made in the base order, so each of its blocks is contiguous.
+		inMemoryOrder: order == Cyclic || order == Shuffle && d.Scaler != nil,
+		screened:      l.screen.active,
+		rareMistakes:  l.history.epochs > 0 && l.history.last*rareMistakeRows < int64(l.rows()),
+	}
+}
+
+// interleavedCacheBytes is how much data may be interleaved at once, or 0 for any amount. Intel's
+// third-level cache is too slow to feed the loop, so there the data must fit in the second.
+var interleavedCacheBytes = func() int {
+	if cpuid.CPU.IsVendor(cpuid.Intel) {
+		return max(cpuid.CPU.Cache.L2, 0) * 3 / 4
+	}
+	return 0
+}()
+
+// interleaveCount returns how many learners to interleave, each on its own data of the given size.
+func interleaveCount(dataBytes, cacheBytes int) int {
+	switch fit := cacheBytes / dataBytes; fit {
+	case 0: // not even one fits, so a limit would not help
+		return maxInterleaved
+	case 2: // two hide too little latency to pay for the loop
+		return 1
+	default:
+		return min(fit, maxInterleaved)
+	}
+}

@@ -1,0 +1,90 @@
+package perceptron
+
+import (
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/kernel"
+)
+
+// blockList is a model's examples in the base order, cut into the data's blocks.
+type blockList struct {
+	examples []dataset.Example
+	starts   []int32 // block i is examples[starts[i]:starts[i+1]]
+}
+
+// visitOrder is a list of examples in the order of visiting, cut into segments.
+type visitOrder struct {
+	examples []dataset.Example
+	segments []segment
+}
+
+// segment is as many examples as share one error bound.
+type segment struct {
+	end    int
+	radius float64 // bounds ‖z‖
+}
+
+// makeExamples returns an empty list with room for n examples and the kernels' lookahead.
+func makeExamples(from dataset.Allocator, n int) ([]dataset.Example, error) {
+	examples, err := dataset.Make[dataset.Example](from, n+kernel.Lookahead)
+	return examples[:0], err
+}
+
+// padded fills in the lookahead after examples.
+func padded(examples []dataset.Example) []dataset.Example {
+	examples = slices.Grow(examples, kernel.Lookahead)
+	clear(examples[len(examples):][:kernel.Lookahead])
+	return examples
+}
+
+func newBlockList(from dataset.Allocator, d *Data, task dataset.Task) (blockList, error) {
+	examples, err := makeExamples(from, len(d.sources))
+	if err != nil {
+		return blockList{}, err
+	}
+	starts := make([]int32, len(d.blockRadius)+1)
+	for block := range d.blockRadius {
+		examples = task.Append(examples, d.block(d.sources, block), d.block(d.places, block))
+		starts[block+1] = int32(len(examples))
+	}
+	return blockList{padded(examples), starts}, nil
+}
+
+func (b *blockList) block(block int32) []dataset.Example {
+	return b.examples[b.starts[block]:b.starts[block+1]]
+}
+
+// cut returns the segments of a pass that takes the blocks in the given order.
+func (b *blockList) cut(d *Data, blocks []int32, segments []segment) []segment {
+	segments, end := segments[:0], 0
+	for part := range slices.Chunk(blocks, d.segmentBlocks) {
+		radius := 0.0
+		for _, block := range part {
+			end += int(b.starts[block+1] - b.starts[block])
+			if d.blockRadius[block] > radius {
+				radius = d.blockRadius[block]
+			}
+		}
+		segments = append(segments, segment{end, radius})
+	}
+	return segments
+}
+
+// gather returns the examples with their blocks in the given order, in place of examples.
+func (b *blockList) gather(blocks []int32, examples []dataset.Example) []dataset.Example {
+	examples = examples[:0]
+	for _, block := range blocks {
+		examples = append(examples, b.block(block)...)
+	}
+	return padded(examples)
+}
+
+// draw returns as many draws with replacement as there are examples, in place of examples.
+func (b *blockList) draw(source *random, examples []dataset.Example) []dataset.Example {
+	examples = examples[:len(b.examples)]
+	for i := range examples {
+		examples[i] = b.examples[source.below(len(examples))]
+	}
+	return padded(examples)
+}
