@@ -14,7 +14,18 @@ type Column struct {
 	Categorical bool `json:"categorical,omitempty"`
 	// Values holds a label's classes or a categorical column's levels, sorted by value.
 	Values []string `json:"values,omitempty"`
+	// Partition marks a column whose values came from folder names, which each writer spells its own way.
+	Partition bool `json:"partition,omitempty"`
 }
+
+// Condition compares a column with a value. A null matches none.
+type Condition struct {
+	Column string `json:"column"`
+	Op     string `json:"op"`    // one of = != < <= > >=
+	Value  string `json:"value"` // as typed; each file reads it in the column's type
+}
+
+func (c Condition) String() string { return c.Column + " " + c.Op + " " + c.Value }
 
 // Ignored is a column or file that has no role, and the reason.
 type Ignored struct {
@@ -30,6 +41,9 @@ type Columns struct {
 	ID       *Column   `json:"id,omitempty"`
 	Weight   *Column   `json:"weight,omitempty"`
 	Ignored  []Ignored `json:"ignored,omitempty"`
+	// A row is loaded if it meets all of Where, and held out if it meets all of HoldoutWhere.
+	Where        []Condition `json:"where,omitempty"`
+	HoldoutWhere []Condition `json:"holdout_where,omitempty"`
 }
 
 // ColumnOf returns the name of the input column that a column of the matrix comes from.

@@ -5,6 +5,9 @@ import "sort"
 // NoClass is the class of a row whose label is null.
 const NoClass = 1<<16 - 1
 
+// UnseenClass is the class of a new row whose label training never saw.
+const UnseenClass = NoClass - 1
+
 // Value is a scalar of any type in its canonical text, or null.
 type Value struct {
 	Text string
@@ -26,6 +29,8 @@ type Table struct {
 	Labels     [][]uint16 // for each label column, each row's index into its classes, or NoClass
 	Weights    []float64  // finite and not negative; nil without --weight
 	IDs        *Texts     // by position, not by row; nil without --id
+	HeldOut    []bool     // whether each row meets --holdout-where; nil without it
+	Filtered   int64      // how many rows of the sources failed --where, and are not in the table
 	Groups     Groups
 	Sources    []Source
 	// Positions gives each row's position among the sources' rows. It is nil if rows kept theirs.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -51,7 +52,7 @@ func (s *source) bind(uses []use, accept func(u *use, column int) error) error {
 	taken := make(map[int]string, len(uses))
 	for i := range uses {
 		u := &uses[i]
-		column, err := s.find(u.Name)
+		column, err := s.check(u)
 		if err != nil {
 			return &BadFile{s.Path, err}
 		}
@@ -60,15 +61,7 @@ func (s *source) bind(uses []use, accept func(u *use, column int) error) error {
 		}
 		taken[column] = u.Name
 		field := s.field(column)
-		switch isScalar := field.Shape == columnar.Scalar; {
-		case field.Shape == columnar.Nested, !isScalar && !u.feature, u.numeric && !field.Type.Numeric() && field.Type.Kind != scalar.Null:
-			if err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), u.role); isScalar && u.feature {
-				err = fmt.Errorf("%w; see --categorical and --exclude", err)
-			}
-		default:
-			err = accept(u, column)
-		}
-		if err == nil && u.vector != (field.Shape != columnar.Scalar) && !allNull(field) {
+		if err = accept(u, column); err == nil && u.vector != (field.Shape != columnar.Scalar) && !allNull(field) {
 			err = errors.New("it holds vectors in some data and single values in other data")
 		}
 		if err != nil {
@@ -77,6 +70,22 @@ func (s *source) bind(uses []use, accept func(u *use, column int) error) error {
 		s.narrow = s.narrow && (!u.feature || field.Type.IsFloat32())
 	}
 	return nil
+}
+
+// check returns the column of a use, if its type can have the role.
+func (s *source) check(u *use) (int, error) {
+	column, err := s.find(u.Name)
+	if err != nil {
+		return 0, err
+	}
+	field := s.field(column)
+	isScalar := field.Shape == columnar.Scalar
+	if field.Shape == columnar.Nested || !isScalar && !u.feature || u.numeric && !field.Type.Numeric() && field.Type.Kind != scalar.Null {
+		if err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), u.role); isScalar && u.feature {
+			err = fmt.Errorf("%w; see --categorical and --exclude", err)
+		}
+	}
+	return column, inColumn(u.Name, err)
 }
 
 // allNull reports whether a column has no type, as when pandas writes one that has no values.
@@ -114,6 +123,7 @@ func (in *Input) settleTypes(ctx context.Context, reference *source, usable []*s
 		return err
 	}
 	for _, u := range uses {
+		u.Partition = slices.ContainsFunc(usable, func(s *source) bool { _, ok := s.partitionNamed(u.Name); return ok })
 		if u.Column.Type = u.String(); u.vector {
 			if err := in.measure(ctx, u.Column); err != nil {
 				return err
@@ -134,19 +144,19 @@ func (in *Input) measure(ctx context.Context, column *dataset.Column) error {
 		if !s.usable() || allNull(s.field(s.column(column.Name))) {
 			continue
 		}
-		err := s.fail(s.read(ctx, func(file *opened) error {
-			length, err := file.reader().Length(s.column(column.Name))
-			if length > 0 {
-				lengths = append(lengths, length)
-			}
-			return inColumn(column.Name, err)
-		}))
-		if err == nil && s.err != nil {
+		length, err := in.firstLength(ctx, s, column.Name)
+		if length > 0 {
+			lengths = append(lengths, length)
+		}
+		if err = s.fail(err); err == nil && s.err != nil {
 			_, err = in.usable()
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if len(lengths) == 0 && len(in.where.conditions) > 0 {
+		return fmt.Errorf("%w and have a vector in the column %q", in.where.errNoRows(), column.Name)
 	}
 	if len(lengths) == 0 {
 		return fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", column.Name)
@@ -157,8 +167,49 @@ func (in *Input) measure(ctx context.Context, column *dataset.Column) error {
 	return nil
 }
 
-// bindColumns checks every file against columns that were settled earlier.
-func (in *Input) bindColumns() error {
+// firstLength returns the length of a file's first selected vector that has elements, or 0.
+func (in *Input) firstLength(ctx context.Context, s *source, name string) (length int, err error) {
+	e, err := in.extentOf(ctx, nil, dataset.Heap{}, []*source{s})
+	if err != nil {
+		return 0, err
+	}
+	err = s.read(ctx, func(file *opened) (err error) {
+		reader, column := file.reader(), s.column(name)
+		if e.selected == nil {
+			length, err = reader.Length(column)
+		}
+		for part := 0; e.selected != nil && part < len(s.layout.Parts) && length == 0 && err == nil; part++ {
+			at := s.layout.Parts[part]
+			length, err = firstSelectedLength(reader, part, column, e.selected[at.First:][:at.Rows])
+		}
+		return inColumn(name, err)
+	})
+	return length, err
+}
+
+func firstSelectedLength(reader *columnar.Reader, part, column int, selected rowMask) (int, error) {
+	if !slices.Contains(selected, true) {
+		return 0, nil
+	}
+	vectors, err := columnar.OpenVectors[float64](reader, part, column, 0, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer vectors.Close()
+	for _, isSelected := range selected {
+		v, err := vectors.Next()
+		if v == nil || err != nil {
+			return 0, err
+		}
+		if isSelected && len(v.Values) > 0 {
+			return len(v.Values), nil
+		}
+	}
+	return 0, nil
+}
+
+// bindColumns checks every file against columns that were settled earlier, on the given keys.
+func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) error {
 	uses := usesOf(&in.Columns)
 	for i := range uses {
 		var err error
@@ -174,9 +225,7 @@ func (in *Input) bindColumns() error {
 			continue
 		}
 		s.err = s.bind(uses, func(u *use, column int) error {
-			// Any value can be compared with text, and a partition is read as whatever it should be.
-			_, partition := s.partition(column)
-			if _, ok := scalar.Widen(u.Type, s.field(column).Type); !ok && !partition && u.Kind != scalar.Text {
+			if !canMatch(u.Type, s.field(column).Type) {
 				return fmt.Errorf("its type is %s, but the models were trained on %s", s.field(column).Type, u.Type)
 			}
 			return nil
@@ -186,20 +235,20 @@ func (in *Input) bindColumns() error {
 		}
 	}
 	in.closeVocabularies()
-	return nil
-}
-
-// widthOf returns how many features a column gives.
-func widthOf(column *dataset.Column) int {
-	if column.Categorical {
-		return len(column.Values)
+	for _, v := range slices.Concat(in.classes, in.levels) {
+		if v != nil {
+			v.matcher = NewMatcher(*v.column, slices.Values(v.column.Values))
+		}
 	}
-	return max(1, column.Length)
+	for i, column := range in.Columns.By {
+		in.keyMatchers = append(in.keyMatchers, NewMatcher(column, KeyParts(keys, i)))
+	}
+	return nil
 }
 
 func (in *Input) width() (width int) {
 	for i := range in.Columns.Features {
-		width += min(widthOf(&in.Columns.Features[i]), math.MaxInt32)
+		width += min(in.Columns.Features[i].Width(), math.MaxInt32)
 	}
 	return width
 }

@@ -1,51 +1,59 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
-	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/work"
 )
 
-// nowhere is the place of a row that is not loaded.
-const nowhere = math.MaxUint32
+// noRow is the place of a row that is not loaded.
+const noRow = math.MaxUint32
 
-// keyring numbers the distinct combinations of the --by columns.
-type keyring struct {
+// checkEvery is how many short steps a loop takes between looks at its context.
+const checkEvery = 1 << 14
+
+// groupIndex numbers the distinct combinations of the --by columns.
+type groupIndex struct {
 	columns []*vocabulary
 	// pairs[i] numbers the combinations of the columns up to i+1, by that of those before and its own code.
 	pairs []map[uint64]uint32
 	keys  dataset.Keys
 }
 
-func newKeyring(by []dataset.Column) *keyring {
-	k := &keyring{keys: dataset.Keys{Columns: make([]dataset.KeyColumn, len(by))}}
+func (in *Input) newGroupIndex() *groupIndex {
+	by := in.Columns.By
+	k := &groupIndex{keys: dataset.Keys{Columns: make([]dataset.KeyColumn, len(by))}}
 	for i := range by {
-		if k.columns = append(k.columns, newVocabulary(&by[i], keys)); i > 0 {
+		if k.columns = append(k.columns, newVocabulary(&by[i], groupKeys)); i > 0 {
 			k.pairs = append(k.pairs, map[uint64]uint32{})
+		}
+		if in.keyMatchers != nil {
+			k.columns[i].matcher = in.keyMatchers[i]
 		}
 	}
 	return k
 }
 
 // combine takes each column's codes for some rows, and replaces the first's with indices into k.keys.
-func (k *keyring) combine(codes [][]uint32) {
+func (k *groupIndex) combine(ctx context.Context, codes [][]uint32, selected rowMask) error {
 	parts := k.keys.Columns
 	for i, column := range k.columns {
 		parts[i].Values, parts[i].Null = column.values.Texts, column.null
 	}
 	if len(k.columns) == 1 {
 		k.keys.Count = k.columns[0].values.len()
-		return
+		return nil
 	}
 	for row, index := range codes[0] {
+		if row%checkEvery == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !selected.has(row) {
+			continue
+		}
 		for i, pairs := range k.pairs {
 			pair, ok := uint64(index)<<32|uint64(codes[i+1][row]), false
 			if index, ok = pairs[pair]; !ok {
@@ -61,97 +69,112 @@ func (k *keyring) combine(codes [][]uint32) {
 		}
 		codes[0][row] = index
 	}
+	return nil
 }
 
-// rankedKey is a key with a number that orders it, where that differs from another key's.
-type rankedKey struct {
-	rank uint64
-	key  int
-}
-
-// sorted returns some of the keys in order of value. Ranks spare most comparisons a visit to the texts.
-func (k *keyring) sorted(wanted func(key int) bool) []rankedKey {
-	first := &k.keys.Columns[0]
-	shared := first.At(0).Text // a prefix of every text
-	for i := range k.keys.Count {
-		for value := first.At(i); !value.Null && !strings.HasPrefix(value.Text, shared); {
-			shared = shared[:len(shared)-1]
-		}
-	}
-	order := make([]rankedKey, 0, k.keys.Count)
-	for i := range k.keys.Count {
+// sorted returns some of the keys in order of value.
+func (k *groupIndex) sorted(ctx context.Context, wanted func(key int) bool) ([]uint32, error) {
+	var order []uint32
+	for i := range max(1, k.keys.Count) {
 		if wanted(i) {
-			order = append(order, rankedKey{rank(k.columns[0].as, first.At(i), len(shared)), i})
+			order = append(order, uint32(i))
 		}
 	}
-	slices.SortFunc(order, func(a, b rankedKey) int {
-		sign := cmp.Compare(a.rank, b.rank)
-		for i := 0; sign == 0 && i < len(k.columns); i++ {
-			sign = k.columns[i].column.Compare(k.keys.Columns[i].At(a.key), k.keys.Columns[i].At(b.key))
+	// The sort is stable, so the first column, which goes last, counts most.
+	for i, v := range slices.Backward(k.columns) {
+		byValue, err := v.order(ctx)
+		if err != nil {
+			return nil, err
 		}
-		return sign
-	})
-	return order
+		order = sortByCode(order, k.keys.Columns[i].Codes, byValue)
+	}
+	return order, nil
 }
 
-// rank never puts two values in another order than Column.Compare. It passes over the first bytes of a text.
-func rank(t scalar.Type, value dataset.Value, skip int) uint64 {
-	switch {
-	case value.Null:
-		return math.MaxUint64
-	case t.Kind == scalar.Text:
-		var first [8]byte
-		copy(first[:], value.Text[skip:])
-		return binary.BigEndian.Uint64(first[:])
-	case t.Numeric():
-		if x, err := strconv.ParseFloat(value.Text, 64); err == nil {
-			bits := math.Float64bits(x)
-			return bits ^ (uint64(int64(bits)>>63) | 1<<63)
+// sortByCode is a counting sort of keys, by the place of each one's code in byValue. If codes is nil,
+// a key is its own code.
+func sortByCode(keys, codes, byValue []uint32) []uint32 {
+	codeOf := func(key uint32) uint32 {
+		if codes == nil {
+			return key
 		}
+		return codes[key]
 	}
-	return 0
+	next, sorted := make([]uint32, len(byValue)), make([]uint32, len(keys))
+	for _, key := range keys {
+		next[codeOf(key)]++
+	}
+	placed := uint32(0)
+	for _, code := range byValue {
+		next[code], placed = placed, placed+next[code]
+	}
+	for _, key := range keys {
+		sorted[next[codeOf(key)]] = key
+		next[codeOf(key)]++
+	}
+	return sorted
 }
 
-// arrange sorts rows into the groups that are kept, and sets the table's Groups and Positions. It
-// returns the row for each position, or nil if every row keeps its own.
-func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) ([]uint32, error) {
-	by, t := l.Columns.By, l.table
-	if len(by) == 0 {
-		if keep(nil) {
-			t.Groups = dataset.Groups{Order: []uint32{0}, Ends: []uint32{uint32(l.positions)}}
-		}
-		return nil, nil
+// readKeys returns each selected position's index among the keys. Without --by, that is 0.
+func (l *loading) readKeys(ctx context.Context, pool *work.Pool, index *groupIndex) ([]uint32, error) {
+	if len(index.columns) == 0 {
+		codes, err := dataset.Make[uint32](l.mem, l.positions)
+		clear(codes)
+		return codes, err
 	}
-	ring := newKeyring(by)
-	codes, err := scanAll[uint32](ctx, pool, l.mem, l.spans, l.positions, ring.columns)
+	codes, err := scanAll[uint32](ctx, pool, l.mem, l.extent, index.columns)
 	if err != nil {
 		return nil, err
 	}
-	ring.combine(codes)
-	places := codes[0]
+	return codes[0], index.combine(ctx, codes, l.selected)
+}
 
-	next := make([]uint32, ring.keys.Count) // each key's count, and then its next free row
-	for _, key := range places {
-		next[key]++
+// arrange sorts the selected rows into the groups that are kept, and sets the table's Groups and
+// Positions. It returns the row for each position, or nil if every row keeps its own.
+func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) ([]uint32, error) {
+	t, index := l.table, l.newGroupIndex()
+	if len(index.columns) == 0 && l.selected == nil {
+		t.Groups = dataset.Groups{Order: []uint32{0}, Ends: []uint32{uint32(l.positions)}}
+		return nil, nil
+	}
+	places, err := l.readKeys(ctx, pool, index)
+	if err != nil {
+		return nil, err
+	}
+
+	next := make([]uint32, max(1, index.keys.Count)) // each key's count, and then its next free row
+	for position, key := range places {
+		if l.selected.has(position) {
+			next[key]++
+		}
 	}
 	var key []dataset.Value
 	for i := range next {
-		if key = ring.keys.Append(key[:0], i); !keep(key) {
-			next[i] = nowhere
+		if i%checkEvery == 0 && ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if key = index.keys.Append(key[:0], i); !keep(key) {
+			next[i] = noRow
 		}
 	}
-	order := ring.sorted(func(i int) bool { return next[i] != nowhere })
+	order, err := index.sorted(ctx, func(i int) bool { return next[i] != noRow })
+	if err != nil {
+		return nil, err
+	}
 	rows := uint32(0)
-	t.Groups = dataset.Groups{Keys: ring.keys, Order: make([]uint32, len(order)), Ends: make([]uint32, len(order))}
-	for i, ranked := range order {
-		next[ranked.key], rows = rows, rows+next[ranked.key]
-		t.Groups.Order[i], t.Groups.Ends[i] = uint32(ranked.key), rows
+	t.Groups = dataset.Groups{Keys: index.keys, Order: order, Ends: make([]uint32, len(order))}
+	for i, key := range order {
+		next[key], rows = rows, rows+next[key]
+		t.Groups.Ends[i] = rows
 	}
 
 	moved := false
 	for position, key := range places {
-		row := next[key]
-		if places[position] = row; row != nowhere {
+		row := uint32(noRow)
+		if l.selected.has(position) {
+			row = next[key]
+		}
+		if places[position] = row; row != noRow {
 			next[key]++
 		}
 		moved = moved || row != uint32(position)
@@ -163,7 +186,7 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 		return nil, err
 	}
 	for position, row := range places {
-		if row != nowhere {
+		if row != noRow {
 			t.Positions[row] = uint32(position)
 		}
 	}

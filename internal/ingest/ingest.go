@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -28,9 +29,13 @@ const (
 type Request struct {
 	Labels, Features, Exclude, Categorical, By, Classes []string
 	ID, Weight                                          string
-	PerFile                                             bool
+	// Where and HoldoutWhere are conditions of the form COL OP VALUE.
+	Where, HoldoutWhere []string
+	PerFile             bool
 	// Keep, if set, picks the groups to load. Its file is the zero File when files are pooled.
 	Keep func(file store.File, key []dataset.Value) bool
+	// Keys is for Reopen. It lists the keys of the models, so that a key whose type has changed is found by value.
+	Keys iter.Seq[[]dataset.Value]
 }
 
 // Input is a set of files whose columns have been settled.
@@ -43,13 +48,16 @@ type Input struct {
 	perFile bool
 	keep    func(store.File, []dataset.Value) bool
 	// classes and levels have an entry for each label and feature column. Levels are nil for numbers.
-	classes, levels []*vocabulary
+	classes, levels     []*vocabulary
+	keyMatchers         []*Matcher // for each --by column, if the columns were settled earlier
+	where, holdoutWhere filter
 	// What the survey of pooled files read, by position.
+	pooled     *extent
 	labels     [][]uint16
 	categories [][]uint32
 }
 
-// Rows returns the number of rows in all files.
+// Rows returns the number of rows in all files, with those that fail --where.
 func (in *Input) Rows() (rows int64) {
 	for i := range in.sources {
 		rows += in.FileRows(i)
@@ -59,7 +67,7 @@ func (in *Input) Rows() (rows int64) {
 
 // FileRows returns the number of rows in a file, or 0 if it is known to be bad.
 func (in *Input) FileRows(i int) int64 {
-	if !in.sources[i].usable() {
+	if in.sources[i].err != nil {
 		return 0
 	}
 	return in.sources[i].layout.Rows

@@ -27,10 +27,9 @@ func (in *Input) LoadFile(ctx context.Context, pool *work.Pool, mem dataset.Allo
 // loading is a table in the making.
 type loading struct {
 	*Input
-	mem       dataset.Allocator
-	table     *dataset.Table
-	spans     []span
-	positions int // the number of rows in the files
+	mem   dataset.Allocator
+	table *dataset.Table
+	extent
 }
 
 func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source, file store.File) (*dataset.Table, error) {
@@ -44,9 +43,18 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		}
 		if t.Sources = append(t.Sources, dataset.Source{Name: s.Name, Path: s.Path, First: first}); s.usable() {
 			first += s.layout.Rows
+		} else if s.pruned {
+			t.Filtered += s.layout.Rows
 		}
 	}
-	if l.spans, l.positions = spansOf(sources); l.positions == 0 {
+	if len(in.Columns.By) == 0 && !keep(nil) {
+		return t, nil
+	}
+	if err := l.selectRows(ctx, pool, sources); err != nil {
+		return nil, err
+	}
+	selected := l.selected.count(l.positions)
+	if t.Filtered += int64(l.positions - selected); selected == 0 {
 		return t, nil
 	}
 	places, err := l.arrange(ctx, pool, keep)
@@ -57,9 +65,9 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		return t, nil
 	}
 	if places != nil {
-		l.spans = slices.DeleteFunc(l.spans, func(s span) bool {
+		l.spans = slices.DeleteFunc(slices.Clone(l.spans), func(s span) bool {
 			from, to := s.positions()
-			return !slices.ContainsFunc(places[from:to], func(row uint32) bool { return row != nowhere })
+			return !slices.ContainsFunc(places[from:to], func(row uint32) bool { return row != noRow })
 		})
 	}
 
@@ -70,6 +78,9 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	if err := l.readWeights(ctx, pool, rows, places); err != nil {
 		return nil, err
 	}
+	if err := l.readHeldOut(ctx, pool, rows); err != nil {
+		return nil, err
+	}
 	if err := l.readIDs(ctx, pool); err != nil {
 		return nil, err
 	}
@@ -77,7 +88,8 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	if err != nil {
 		return nil, err
 	}
-	if err := l.fill(ctx, pool, features, in.stripes()); err != nil {
+	features.selected = l.selected
+	if err := l.fill(ctx, pool, features, in.columnGroups(nil)); err != nil {
 		return nil, err
 	}
 	t.X = features.Matrix
@@ -88,10 +100,35 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	return t, nil
 }
 
+// selectRows applies --where, unless the survey already has.
+func (l *loading) selectRows(ctx context.Context, pool *work.Pool, sources []*source) (err error) {
+	if l.pooled != nil {
+		l.extent = *l.pooled
+	} else {
+		l.extent, err = l.extentOf(ctx, pool, l.mem, sources)
+	}
+	return err
+}
+
+func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool, rows int) error {
+	t := l.table
+	matches, err := l.holdoutWhere.apply(ctx, pool, l.mem, l.extent)
+	if t.HeldOut = matches; err != nil || matches == nil || t.Positions == nil {
+		return err
+	}
+	if t.HeldOut, err = makeBools(l.mem, rows); err != nil {
+		return err
+	}
+	for row, position := range t.Positions {
+		t.HeldOut[row] = matches[position]
+	}
+	return nil
+}
+
 func (l *loading) readLabels(ctx context.Context, pool *work.Pool) (err error) {
 	t, labels := l.table, l.labels
 	if len(labels) == 0 {
-		if labels, err = scanAll[uint16](ctx, pool, l.mem, l.spans, l.positions, l.classes); err != nil {
+		if labels, err = scanAll[uint16](ctx, pool, l.mem, l.extent, l.classes); err != nil {
 			return err
 		}
 	}
@@ -121,50 +158,54 @@ func (l *loading) readWeights(ctx context.Context, pool *work.Pool, rows int, pl
 	if err != nil {
 		return err
 	}
-	if err := l.fill(ctx, pool, weights, []stripe{{columns: []dataset.Column{*column}, width: 1}}); err != nil {
+	if err := l.fill(ctx, pool, weights, []columnGroup{*scalarGroup(column)}); err != nil {
 		return err
 	}
-	for row, weight := range weights.F64 {
-		if !(weight >= 0 && weight <= math.MaxFloat64) {
-			source, at := l.table.Origin(row)
-			what := fmt.Sprint(weight)
-			if math.IsNaN(weight) {
-				what = "null or NaN"
-			}
-			return &BadFile{source.Path, fmt.Errorf("row %d, column %q: the weight is %s, and must be finite and not negative", at, column.Name, what)}
-		}
+	if row := slices.IndexFunc(weights.F64, isBadWeight); row >= 0 {
+		source, at := l.table.Origin(row)
+		return &BadFile{source.Path, errWeight(at, column.Name, weights.F64[row])}
 	}
 	l.table.Weights = weights.F64
 	return nil
 }
 
+func isBadWeight(weight float64) bool { return !(weight >= 0 && weight <= math.MaxFloat64) }
+
+func errWeight(row int64, column string, weight float64) error {
+	what := fmt.Sprint(weight)
+	if math.IsNaN(weight) {
+		what = "null or NaN"
+	}
+	return inCell(row, column, fmt.Errorf("the weight is %s, and must be finite and not negative", what))
+}
+
 // pieceCells is the least that is worth starting in the middle of a part for.
 const pieceCells = 1 << 19
 
-// fill decodes stripes of every span into their rows.
-func (l *loading) fill(ctx context.Context, pool *work.Pool, to *target, stripes []stripe) error {
+// fill decodes columnGroups of every span into their rows.
+func (l *loading) fill(ctx context.Context, pool *work.Pool, to *target, groups []columnGroup) error {
 	// Parts are cut into pieces only when whole ones would leave workers idle.
 	pieces := 1
 	if pool.Workers() > 1 {
-		pieces = work.SpanCount(2*pool.Workers(), len(l.spans)*len(stripes))
+		pieces = work.SpanCount(2*pool.Workers(), len(l.spans)*len(groups))
 	}
-	return eachColumn(ctx, pool, l.spans, len(stripes), func(s span, file *opened, i int) error {
-		stripe, reader := &stripes[i], file.reader()
+	return eachColumn(ctx, pool, l.spans, len(groups), func(s span, file *opened, i int) error {
+		group, reader := &groups[i], file.reader()
 		for part := s.from; part < s.to; part++ {
 			rows := s.layout.Parts[part].Rows
 			fill := func(reader *columnar.Reader, from, end int) error {
-				f, err := stripe.open(to, s.source, reader, part, from)
+				f, err := group.open(to, s.source, reader, part, from)
 				if err != nil {
 					return err
 				}
 				defer f.close()
-				first, step := s.base+int(s.layout.Parts[part].First), dataset.SpanRows(stripe.width)
+				first, step := s.base+int(s.layout.Parts[part].First), dataset.SpanRows(group.width)
 				for at := from; at < end && err == nil; at += step {
 					err = cmp.Or(f.fill(first+at, min(step, end-at)), ctx.Err())
 				}
 				return err
 			}
-			if n := min(pieces, rows*stripe.width/pieceCells); n > 1 && stripe.divisible(s.source, reader, part) {
+			if n := min(pieces, rows*group.width/pieceCells); n > 1 && group.divisible(s.source, reader, part) {
 				err := each(ctx, pool, n, func(i int) error { return fill(file.reader(), i*rows/n, (i+1)*rows/n) })
 				if err == nil {
 					continue

@@ -46,6 +46,14 @@ func (s *source) partition(column int) (dataset.Value, bool) {
 	return s.Partitions[column-len(s.layout.Fields)].Value, true
 }
 
+// partitionNamed returns the value of the column that a name means, if it is a partition.
+func (s *source) partitionNamed(name string) (dataset.Value, bool) {
+	if found := s.matches(name); len(found) == 1 {
+		return s.partition(found[0])
+	}
+	return dataset.Value{}, false
+}
+
 // columnNames leaves out the partitions that a field of the same name hides.
 func (s *source) columnNames() (names []string) {
 	for i := range len(s.layout.Fields) + len(s.Partitions) {

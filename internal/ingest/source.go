@@ -22,11 +22,12 @@ type source struct {
 	layout *columnar.File
 	names  *nameIndex // of the layout's fields
 	narrow bool       // its features fit float32
+	pruned bool       // its partitions fail --where
 	err    error      // a *BadFile, if it cannot be used
 }
 
 // usable is false for an empty file too, whose columns do not matter.
-func (s *source) usable() bool { return s.err == nil && s.layout.Rows > 0 }
+func (s *source) usable() bool { return s.err == nil && s.layout.Rows > 0 && !s.pruned }
 
 // companions are the endings of files that lie beside data and are not data.
 var companions = []string{

@@ -68,9 +68,10 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 func TestStreamRefusesUnfitColumns(t *testing.T) {
 	x, c, site := col("x", f64, `[1]`), col("c", text, `["a"]`), col("site", i64, `[1]`)
 	for words, content := range map[string][]byte{
-		`no column "x"`:     table(c, site),
-		"trained on int64":  table(x, c, col("site", text, `["1"]`)),
-		"and single values": table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
+		`no column "x"`:                        table(c, site),
+		"trained on int64":                     table(x, c, col("site", arrow.FixedWidthTypes.Date32, `[1]`)),
+		`row 0, column "site": "leeds" is not`: table(x, c, col("site", text, `["leeds"]`)),
+		"and single values":                    table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
 	} {
 		wantError(t, Stream(t.Context(), pool, single(t, content), trained, nil, func(*Batch) error { return nil }), "data.parquet", words)
 	}
@@ -86,4 +87,22 @@ func TestStreamCutsLongPartsIntoBatches(t *testing.T) {
 		return nil
 	}))
 	wantEqual(t, firsts, []int64{0, batchCells / 5000, batchCells / 5000, 300})
+}
+
+func TestStreamLabelsWeightsAndUnseenValues(t *testing.T) {
+	columns := trained
+	columns.By, columns.Weight = nil, &dataset.Column{Name: "w", Type: "float64"}
+	x, c, label := col("x", f64, `[1, 2, 3]`), col("c", text, `["A", "b", "B"]`), col("label", f32, `[2, null, 7]`)
+	var got []string
+	stream := func(contents map[string][]byte) error {
+		return StreamBatches(t.Context(), pool, folder(t, contents), columns, StreamOptions{Labels: true, Weights: true}, func(b *Batch) error {
+			got = append(got, fmt.Sprint(b.Labels, b.Weights, b.Unseen))
+			return nil
+		})
+	}
+	check(stream(map[string][]byte{"a": table(x, c, label, col("w", i8, `[1, 0, 3]`)), "b": table(x, c, label)}))
+	labels := fmt.Sprint([][]uint16{{2, dataset.NoClass, dataset.UnseenClass}})
+	wantEqual(t, got, names(labels+" [1 0 3] [0 2]", labels+" [] [0 2]"))
+	wantError(t, stream(map[string][]byte{"a": table(x, c, label, col("w", i8, `[1, -1, 3]`))}), `row 1, column "w"`)
+	wantError(t, stream(map[string][]byte{"a": table(x, c)}), `no column "label"`)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
@@ -19,7 +20,7 @@ func Survey(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files [
 	if err != nil {
 		return nil, err
 	}
-	usable, err := in.usable()
+	usable, err := in.applyConditions(r)
 	if err != nil {
 		return nil, err
 	}
@@ -27,6 +28,7 @@ func Survey(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files [
 	if err != nil {
 		return nil, err
 	}
+	in.Columns.Where, in.Columns.HoldoutWhere = in.where.conditions, in.holdoutWhere.conditions
 	if err := in.settleTypes(ctx, reference, usable); err != nil {
 		return nil, err
 	}
@@ -38,27 +40,31 @@ func Survey(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files [
 	var labels []*vocabulary
 	for i := range c.Labels {
 		if len(r.Classes) == 0 {
-			labels = append(labels, newVocabulary(&c.Labels[i], classes))
-		} else if err := fixClasses(&c.Labels[i], r.Classes); err != nil {
+			labels = append(labels, newVocabulary(&c.Labels[i], labelClasses))
+		} else if err := fixClasses(ctx, &c.Labels[i], r.Classes); err != nil {
 			return nil, err
 		}
 	}
 	categories := make([]*vocabulary, len(c.Features))
 	for i := range c.Features {
 		if c.Features[i].Categorical {
-			categories[i] = newVocabulary(&c.Features[i], levels)
+			categories[i] = newVocabulary(&c.Features[i], categoryLevels)
 		}
 	}
+	var rows int64
 	if in.perFile {
-		err = in.collectApart(ctx, pool, slices.DeleteFunc(slices.Concat(labels, categories), func(v *vocabulary) bool { return v == nil }))
+		rows, err = in.collectApart(ctx, pool, slices.DeleteFunc(slices.Concat(labels, categories), func(v *vocabulary) bool { return v == nil }))
 	} else {
-		err = in.collectPooled(ctx, pool, mem, labels, categories)
+		rows, err = in.collectPooled(ctx, pool, mem, labels, categories)
 	}
 	if err != nil {
 		return nil, err
 	}
+	if rows == 0 {
+		return nil, in.where.errNoRows()
+	}
 	for _, v := range labels {
-		if err := checkClasses(v, in.Rows()); err != nil {
+		if err := checkClasses(v, rows); err != nil {
 			return nil, err
 		}
 	}
@@ -71,14 +77,37 @@ func Survey(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files [
 	return in, in.checkWidth()
 }
 
-// Reopen binds files by name to the columns of a models file. Of r, only PerFile and Keep count.
+// applyConditions binds the request's conditions, and returns the files that may have rows to give.
+func (in *Input) applyConditions(r Request) ([]*source, error) {
+	usable, err := in.usable()
+	if err != nil {
+		return nil, err
+	}
+	where, err := parseConditions("--where", r.Where, usable)
+	if err != nil {
+		return nil, err
+	}
+	holdoutWhere, err := parseConditions("--holdout-where", r.HoldoutWhere, usable)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.bindFilters(where, holdoutWhere); err != nil {
+		return nil, err
+	}
+	return in.usable()
+}
+
+// Reopen binds files by name to the columns of a models file. Of r, only PerFile, Keep and Keys count.
 func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns dataset.Columns, r Request) (*Input, error) {
 	in, err := newInput(ctx, pool, files, r)
 	if err != nil {
 		return nil, err
 	}
 	in.Columns = columns
-	if err := in.bindColumns(); err != nil {
+	if err := in.bindFilters(columns.Where, columns.HoldoutWhere); err != nil {
+		return nil, err
+	}
+	if err := in.bindColumns(r.Keys); err != nil {
 		return nil, err
 	}
 	if _, err := in.usable(); err != nil {
@@ -87,18 +116,22 @@ func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []s
 	return in, nil
 }
 
-// collectPooled finds the classes and levels, and keeps every row's.
-func (in *Input) collectPooled(ctx context.Context, pool *work.Pool, mem dataset.Allocator, labels, categories []*vocabulary) (err error) {
-	spans, rows := spansOf(in.sources)
-	if in.labels, err = collect[uint16](ctx, pool, mem, spans, rows, labels); err != nil {
-		return err
+// collectPooled finds the classes and levels, and keeps every row's. It returns the count of selected rows.
+func (in *Input) collectPooled(ctx context.Context, pool *work.Pool, mem dataset.Allocator, labels, categories []*vocabulary) (int64, error) {
+	e, err := in.extentOf(ctx, pool, mem, in.sources)
+	if err != nil {
+		return 0, err
 	}
-	in.categories, err = collect[uint32](ctx, pool, mem, spans, rows, categories)
-	return err
+	in.pooled = &e
+	if in.labels, err = collect[uint16](ctx, pool, mem, e, labels); err != nil {
+		return 0, err
+	}
+	in.categories, err = collect[uint32](ctx, pool, mem, e, categories)
+	return int64(e.selected.count(e.positions)), err
 }
 
-func collect[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator, spans []span, rows int, columns []*vocabulary) ([][]T, error) {
-	codes, err := scanAll[T](ctx, pool, mem, spans, rows, columns)
+func collect[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator, e extent, columns []*vocabulary) ([][]T, error) {
+	codes, err := scanAll[T](ctx, pool, mem, e, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +139,8 @@ func collect[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator
 		if columns[i] == nil {
 			return nil
 		}
-		if recoded := columns[i].settle(); !slices.IsSorted(recoded) {
+		recoded, err := columns[i].settle(ctx)
+		if !slices.IsSorted(recoded) {
 			column := codes[i]
 			for row, old := range column {
 				if int(old) < len(recoded) {
@@ -114,15 +148,13 @@ func collect[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator
 				}
 			}
 		}
-		return nil
+		return err
 	})
 }
 
 // collectApart finds the classes and levels, and keeps no rows. A file that fails adds nothing to them.
-func (in *Input) collectApart(ctx context.Context, pool *work.Pool, columns []*vocabulary) error {
-	if len(columns) == 0 {
-		return nil
-	}
+func (in *Input) collectApart(ctx context.Context, pool *work.Pool, columns []*vocabulary) (int64, error) {
+	var rows atomic.Int64
 	err := each(ctx, waiters(pool, in.Files), len(in.sources), func(i int) error {
 		s := in.sources[i]
 		if !s.usable() {
@@ -130,35 +162,42 @@ func (in *Input) collectApart(ctx context.Context, pool *work.Pool, columns []*v
 		}
 		own := make([]*vocabulary, len(columns))
 		whole := span{source: s, to: len(s.layout.Parts)}
-		err := s.read(ctx, func(file *opened) (err error) {
+		e, err := in.extentOf(ctx, nil, dataset.Heap{}, in.sources[i:i+1])
+		if err != nil {
+			return s.fail(err)
+		}
+		err = s.read(ctx, func(file *opened) (err error) {
 			for j := 0; j < len(columns) && err == nil; j++ {
 				own[j] = newVocabulary(columns[j].column, columns[j].purpose)
-				err = scan[uint32](ctx, whole, file, own[j], nil)
+				err = scan[uint32](ctx, whole, file, own[j], e.selected, nil)
 			}
 			return err
 		})
 		if err != nil {
 			return s.fail(err)
 		}
+		rows.Add(int64(e.selected.count(e.positions)))
 		for j := 0; j < len(columns) && err == nil; j++ {
 			err = columns[j].add(own[j].texts())
 		}
 		return err
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	for _, v := range columns {
-		v.settle()
+		if _, err := v.settle(ctx); err != nil {
+			return 0, err
+		}
 	}
 	_, err = in.usable()
-	return err
+	return rows.Load(), err
 }
 
 func (v *vocabulary) add(texts []string) error {
 	defer v.lock()()
 	for _, text := range texts {
-		if _, err := v.code([]byte(text), 0); err != nil {
+		if _, err := v.code([]byte(text)); err != nil {
 			return err
 		}
 	}
@@ -166,8 +205,8 @@ func (v *vocabulary) add(texts []string) error {
 }
 
 // fixClasses sets a label's classes to those that the user typed.
-func fixClasses(label *dataset.Column, typed []string) error {
-	v := newVocabulary(label, classes)
+func fixClasses(ctx context.Context, label *dataset.Column, typed []string) error {
+	v := newVocabulary(label, labelClasses)
 	for _, class := range typed {
 		text, ok := v.as.Canonical(class)
 		if !ok || v.as.Numeric() && text == "NaN" {
@@ -177,8 +216,8 @@ func fixClasses(label *dataset.Column, typed []string) error {
 			return err
 		}
 	}
-	v.settle()
-	return nil
+	_, err := v.settle(ctx)
+	return err
 }
 
 const (

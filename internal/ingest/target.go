@@ -14,6 +14,7 @@ import (
 type target struct {
 	dataset.Matrix
 	places     []uint32 // the row for each position; nil if they are the same
+	selected   rowMask  // the positions that meet --where
 	incomplete []uint32 // a bit for each row
 	makeRest   func() error
 }
@@ -37,7 +38,7 @@ func newTarget(mem dataset.Allocator, rows, width int, narrow bool, places []uin
 	return t, nil
 }
 
-// row returns the row of a position, or nowhere.
+// row returns the row of a position, or noRow.
 func (t *target) row(position int) uint32 {
 	if t.places == nil {
 		return uint32(position)
@@ -62,7 +63,7 @@ func (t *target) markIncomplete(row uint32) {
 
 // setRests records what the integers from a cell onward exceed their floats by.
 func (t *target) setRests(row uint32, column int, rests []int16) error {
-	if row == nowhere || !slices.ContainsFunc(rests, func(rest int16) bool { return rest != 0 }) {
+	if row == noRow || !slices.ContainsFunc(rests, func(rest int16) bool { return rest != 0 }) {
 		return nil
 	}
 	if err := t.makeRest(); err != nil {

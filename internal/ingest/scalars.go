@@ -10,24 +10,24 @@ import (
 )
 
 const (
-	// bandColumns float32 cells fill a cache line. A wider band would hold too many pages at once.
-	bandColumns = 16
-	tileRows    = 1024
+	// scalarGroupWidth float32 cells fill a cache line. A wider group would hold too many pages at once.
+	scalarGroupWidth = 16
+	tileRows         = 1024
 )
 
-// tile holds some rows of a band, column by column. The padding keeps columns in different cache sets.
-type tile[T exact.Float] [bandColumns][tileRows + 16]T
+// tile holds some rows of a group, column by column. The padding keeps columns in different cache sets.
+type tile[T exact.Float] [scalarGroupWidth][tileRows + 16]T
 
 var tiles = sync.Pool{New: func() any { return new(tile[float64]) }}
 
-// bandFiller decodes scalar columns a tile at a time, and turns each tile into rows while it is in the cache.
-type bandFiller[T exact.Float] struct {
+// scalarFiller decodes scalar columns a tile at a time, and turns each tile into rows while it is in the cache.
+type scalarFiller[T exact.Float] struct {
 	cells[T]
 	near    *columnar.Reader
 	readers []columnar.Numbers[T]
 }
 
-func openBand[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
+func openScalars[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
 	fields := make([]int, len(to.columns))
 	for i := range fields {
 		fields[i] = file.column(to.columns[i].Name)
@@ -36,7 +36,7 @@ func openBand[T exact.Float](to cells[T], file *source, reader *columnar.Reader,
 	if err != nil {
 		return nil, err
 	}
-	f := &bandFiller[T]{to, near, make([]columnar.Numbers[T], 0, to.width)}
+	f := &scalarFiller[T]{to, near, make([]columnar.Numbers[T], 0, to.width)}
 	for i, field := range fields {
 		cursor, err := near.Cursor(part, field, row)
 		if err != nil {
@@ -48,14 +48,14 @@ func openBand[T exact.Float](to cells[T], file *source, reader *columnar.Reader,
 	return f, nil
 }
 
-func (f *bandFiller[T]) close() {
+func (f *scalarFiller[T]) close() {
 	for i := range f.readers {
 		f.readers[i].Close()
 	}
 	f.near.Close()
 }
 
-func (f *bandFiller[T]) fill(position, n int) error {
+func (f *scalarFiller[T]) fill(position, n int) error {
 	memory := tiles.Get().(*tile[float64])
 	defer tiles.Put(memory)
 	t := (*tile[T])(unsafe.Pointer(memory))
@@ -68,25 +68,25 @@ func (f *bandFiller[T]) fill(position, n int) error {
 			}
 		}
 		if f.places != nil {
-			f.claim(rows)
+			f.prefetch(rows)
 		}
 		t.transpose(f.first, f.Width, f.width, rows)
 	}
 	return nil
 }
 
-// claim touches the cache lines of scattered rows in a tight loop, so that many misses overlap.
-func (f *bandFiller[T]) claim(rows []uint32) {
+// prefetch touches the cache lines of scattered rows in a tight loop, so that many misses overlap.
+func (f *scalarFiller[T]) prefetch(rows []uint32) {
 	cells, stride, last := f.first, f.Width, f.width-1
 	for _, row := range rows {
-		if row != nowhere {
+		if row != noRow {
 			cells[int(row)*stride], cells[int(row)*stride+last] = 0, 0
 		}
 	}
 }
 
 // read decodes one column of a tile.
-func (f *bandFiller[T]) read(column int, values []T, rows []uint32) error {
+func (f *scalarFiller[T]) read(column int, values []T, rows []uint32) error {
 	rests, err := f.readers[column].Read(values)
 	for i := 0; i < len(rests) && err == nil; i++ {
 		err = f.setRests(rows[i], f.offset+column, rests[i:i+1])
@@ -95,7 +95,7 @@ func (f *bandFiller[T]) read(column int, values []T, rows []uint32) error {
 		return err
 	}
 	for i, x := range values {
-		if missing(x) && rows[i] != nowhere {
+		if missing(x) && rows[i] != noRow {
 			values[i] = T(math.NaN())
 			f.markIncomplete(rows[i])
 		}
@@ -106,7 +106,7 @@ func (f *bandFiller[T]) read(column int, values []T, rows []uint32) error {
 // transpose writes the first width columns of t into rows of cells that are stride apart.
 func (t *tile[T]) transpose(cells []T, stride, width int, rows []uint32) {
 	for i, row := range rows[:min(len(rows), tileRows)] {
-		if row == nowhere {
+		if row == noRow {
 			continue
 		}
 		to := cells[int(row)*stride:][:width]
@@ -127,7 +127,7 @@ func (t *tile[T]) transpose(cells []T, stride, width int, rows []uint32) {
 			to[0], to[1], to[2], to[3] = t[0][i], t[1][i], t[2][i], t[3][i]
 		}
 		for j := len(to) &^ 3; j < len(to); j++ {
-			to[j] = t[j%bandColumns][i]
+			to[j] = t[j%scalarGroupWidth][i]
 		}
 	}
 }

@@ -9,36 +9,46 @@ import (
 	"plabatch/internal/ingest/columnar"
 )
 
-// stripe is some neighbouring features that are decoded together: a band of scalar columns, a vector
+// columnGroup is some neighbouring features that are decoded together: a few scalar columns, a vector
 // or a categorical column.
-type stripe struct {
+type columnGroup struct {
 	columns       []dataset.Column
 	offset, width int // within a row
 	levels        *vocabulary
 	codes         []uint32 // each position's level, if the survey read them
+	unseen        *int64   // counts the values outside levels, unless it is nil
 }
 
-func (in *Input) stripes() (stripes []stripe) {
-	features, offset, inBand := in.Columns.Features, 0, false
+// scalarGroup is the group of a numeric column that has a matrix to itself.
+func scalarGroup(column *dataset.Column) *columnGroup {
+	return &columnGroup{columns: []dataset.Column{*column}, width: 1}
+}
+
+// columnGroups cuts up the features. The counts of unseen values, one for each column, may be nil.
+func (in *Input) columnGroups(unseen []int64) (groups []columnGroup) {
+	features, offset, afterScalar := in.Columns.Features, 0, false
 	for i := range features {
-		width, isScalar := widthOf(&features[i]), features[i].Length <= 0 && !features[i].Categorical
-		if last := len(stripes) - 1; inBand && isScalar && stripes[last].width < bandColumns {
-			stripes[last].width++
-			stripes[last].columns = features[i+1-stripes[last].width : i+1]
+		width, isScalar := features[i].Width(), features[i].Length <= 0 && !features[i].Categorical
+		if last := len(groups) - 1; afterScalar && isScalar && groups[last].width < scalarGroupWidth {
+			groups[last].width++
+			groups[last].columns = features[i+1-groups[last].width : i+1]
 		} else {
-			s := stripe{columns: features[i : i+1], offset: offset, width: width, levels: in.levels[i]}
+			g := columnGroup{columns: features[i : i+1], offset: offset, width: width, levels: in.levels[i]}
 			if in.categories != nil {
-				s.codes = in.categories[i]
+				g.codes = in.categories[i]
 			}
-			stripes = append(stripes, s)
+			if unseen != nil {
+				g.unseen = &unseen[i]
+			}
+			groups = append(groups, g)
 		}
-		offset, inBand = offset+width, isScalar
+		offset, afterScalar = offset+width, isScalar
 	}
-	return stripes
+	return groups
 }
 
-// divisible reports whether a part of the stripe may be opened at any row.
-func (s *stripe) divisible(file *source, reader *columnar.Reader, part int) bool {
+// divisible reports whether a part of the group may be opened at any row.
+func (s *columnGroup) divisible(file *source, reader *columnar.Reader, part int) bool {
 	if s.levels != nil {
 		return s.codes != nil
 	}
@@ -50,7 +60,7 @@ func (s *stripe) divisible(file *source, reader *columnar.Reader, part int) bool
 	return true
 }
 
-// filler decodes one part of a stripe into a target.
+// filler decodes one part of a group into a target.
 type filler interface {
 	// fill decodes the next n rows, whose positions start at the given one.
 	fill(position, n int) error
@@ -58,23 +68,23 @@ type filler interface {
 }
 
 // open returns a filler that starts at the given row of a part.
-func (s *stripe) open(to *target, file *source, reader *columnar.Reader, part, row int) (filler, error) {
+func (s *columnGroup) open(to *target, file *source, reader *columnar.Reader, part, row int) (filler, error) {
 	if to.IsFloat32() {
 		return openFiller(cells[float32]{to, s, to.F32[s.offset:]}, file, reader, part, row)
 	}
 	return openFiller(cells[float64]{to, s, to.F64[s.offset:]}, file, reader, part, row)
 }
 
-// cells is a stripe's share of a target.
+// cells is a group's share of a target.
 type cells[T exact.Float] struct {
 	*target
-	*stripe
-	first []T // from the stripe's first cell onward
+	*columnGroup
+	first []T // from the group's first cell onward
 }
 
 func (c *cells[T]) of(row uint32) []T { return c.first[int(row)*c.Width:][:c.width] }
 
-// blank marks all of the stripe as missing in a row.
+// blank marks all of the group as missing in a row.
 func (c *cells[T]) blank(row uint32) {
 	cells := c.of(row)
 	for i := range cells {
@@ -88,7 +98,7 @@ func openFiller[T exact.Float](to cells[T], file *source, reader *columnar.Reade
 	case to.levels != nil:
 		f := &oneHotFiller[T]{cells: to}
 		if to.codes == nil {
-			f.coder, err = to.levels.coder(file, reader, part)
+			f.encoder, err = to.levels.encoder(file, reader, part)
 		}
 		return f, err
 	case column.Length > 0:
@@ -99,7 +109,7 @@ func openFiller[T exact.Float](to cells[T], file *source, reader *columnar.Reade
 		}
 		return f, inColumn(column.Name, err)
 	}
-	return openBand(to, file, reader, part, row)
+	return openScalars(to, file, reader, part, row)
 }
 
 type vectorFiller[T exact.Float] struct {
@@ -125,13 +135,14 @@ func (f *vectorFiller[T]) fill(position, n int) error {
 		case err != nil:
 		case v == nil:
 			err = columnar.ErrShort
+		case f.row(position+i) == noRow:
 		case !v.Null && len(v.Values) != f.width:
 			err = fmt.Errorf("the vector has length %d, and the others %d; a list that is no vector can be left out with --exclude", len(v.Values), f.width)
 		default:
 			err = f.put(f.row(position+i), v)
 		}
 		if err != nil {
-			return fmt.Errorf("row %d, column %q: %w", f.next, f.columns[0].Name, err)
+			return inCell(f.next, f.columns[0].Name, err)
 		}
 		f.next++
 	}
@@ -146,9 +157,6 @@ func (f *vectorFiller[T]) fill(position, n int) error {
 }
 
 func (f *vectorFiller[T]) put(row uint32, v *columnar.Vector[T]) error {
-	if row == nowhere {
-		return nil
-	}
 	if v.Null {
 		f.blank(row)
 		return nil
@@ -170,33 +178,35 @@ func (f *vectorFiller[T]) put(row uint32, v *columnar.Vector[T]) error {
 
 type oneHotFiller[T exact.Float] struct {
 	cells[T]
-	coder *coder // nil if the stripe has its codes
-	block [512]uint32
+	encoder *encoder // nil if the group has its codes
+	block   [512]uint32
 }
 
 func (f *oneHotFiller[T]) close() {
-	if f.coder != nil {
-		f.coder.close()
+	if f.encoder != nil {
+		f.encoder.close()
 	}
 }
 
 func (f *oneHotFiller[T]) fill(position, n int) error {
 	for end := position + n; position < end; position += len(f.block) {
 		codes := f.block[:min(len(f.block), end-position)]
-		if f.coder == nil {
+		if f.encoder == nil {
 			copy(codes, f.codes[position:])
-		} else if err := f.coder.read(codes); err != nil {
+		} else if err := f.encoder.read(codes, f.selected.from(position)); err != nil {
 			return err
 		}
 		for i, code := range codes {
 			switch row := f.row(position + i); {
-			case row == nowhere:
+			case row == noRow:
 			case code == nullCode:
 				f.blank(row)
 			default:
 				cells := f.of(row)
 				if clear(cells); code != unseenCode {
 					cells[code] = 1
+				} else if f.unseen != nil {
+					*f.unseen++
 				}
 			}
 		}

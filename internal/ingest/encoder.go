@@ -1,0 +1,260 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/work"
+)
+
+// encoder reads a column of one part of a file as codes of a vocabulary.
+type encoder struct {
+	*vocabulary
+	cursor    columnar.Cursor // nil for a partition
+	partition dataset.Value
+	stored    scalar.Type
+	row       int64 // the next, in the file
+
+	text       []byte
+	dictionary *scalar.Values
+	entries    []uint32 // the code of each entry of the dictionary
+	recent     *recentValues
+	matched    map[string]uint32 // the codes that the matcher has found; nil if it is not needed
+}
+
+// recentValues spares short values from being spelt out again.
+type recentValues [256]struct {
+	bits  uint64
+	code  uint32
+	valid bool
+}
+
+func (v *vocabulary) encoder(s *source, reader *columnar.Reader, part int) (e *encoder, err error) {
+	column := s.column(v.column.Name)
+	e = &encoder{vocabulary: v, stored: s.field(column).Type, row: s.layout.Parts[part].First}
+	var isPartition bool
+	if e.partition, isPartition = s.partition(column); !isPartition {
+		e.cursor, err = reader.Cursor(part, column, 0)
+	}
+	if v.matcher != nil && !v.matcher.spellsAlike(e.stored, isPartition) {
+		e.matched = map[string]uint32{}
+	}
+	return e, inColumn(v.column.Name, err)
+}
+
+func (e *encoder) close() {
+	if e.cursor != nil {
+		e.cursor.Close()
+	}
+}
+
+// read fills to with the codes of the next rows. A row that is not selected adds nothing to the
+// vocabulary, and its code is arbitrary.
+func (e *encoder) read(to []uint32, selected rowMask) error {
+	if e.cursor == nil {
+		return e.repeat(to, selected)
+	}
+	for len(to) > 0 {
+		block, err := e.cursor.Next(min(len(to), columnar.BlockSlots))
+		if err == nil && block.Slots == 0 {
+			err = columnar.ErrShort
+		}
+		if err != nil {
+			return inColumn(e.column.Name, err)
+		}
+		if slot, err := e.encode(block, to[:block.Slots], selected); err != nil {
+			return inCell(e.row+int64(slot), e.column.Name, err)
+		}
+		to, selected, e.row = to[block.Slots:], selected.from(block.Slots), e.row+int64(block.Slots)
+	}
+	return nil
+}
+
+// repeat gives every row the partition's code.
+func (e *encoder) repeat(to []uint32, selected rowMask) (err error) {
+	defer e.lock()()
+	code := uint32(nullCode)
+	switch {
+	case selected.count(len(to)) == 0:
+	case e.partition.Null:
+		code = e.codeOfNull()
+	default:
+		code, err = e.spell(&scalar.Values{Texts: [][]byte{[]byte(e.partition.Text)}}, 0)
+	}
+	for i := range to {
+		to[i] = code
+	}
+	return inCell(e.row, e.column.Name, err)
+}
+
+// encode sets the code of each slot of a block. With an error, it returns the slot.
+func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (_ int, err error) {
+	if block.Dictionary != nil && block.Dictionary != e.dictionary {
+		// Entries are looked up as they are met, since one that no row uses is not a value.
+		e.dictionary, e.entries = block.Dictionary, slices.Repeat([]uint32{pendingCode}, block.Dictionary.Len())
+	}
+	done := 0
+	if block.Dictionary != nil && block.States == nil {
+		if done = knownEntries(to, e.entries, block.Indices); done == len(to) {
+			return 0, nil
+		}
+	}
+	defer e.lock()()
+	for i, value := done, done; i < len(to); i++ {
+		present := (block.States == nil || block.States[i] == columnar.Present) && e.stored.Kind != scalar.Null
+		switch {
+		case !selected.has(i):
+			to[i] = nullCode
+		case !present:
+			to[i] = e.codeOfNull()
+		case block.Dictionary == nil:
+			to[i], err = e.plain(&block.Values, value)
+		default:
+			index := int(block.Indices[value])
+			if index >= len(e.entries) {
+				return i, columnar.ErrIndex
+			}
+			if e.entries[index] == pendingCode {
+				e.entries[index], err = e.spell(block.Dictionary, index)
+			}
+			to[i] = e.entries[index]
+		}
+		if err != nil {
+			return i, err
+		}
+		if present {
+			value++
+		}
+	}
+	return 0, nil
+}
+
+// knownEntries translates indices until it meets one that has no code yet, and returns how many it did.
+func knownEntries(to, entries, indices []uint32) int {
+	to = to[:len(indices)]
+	for i, index := range indices {
+		if int(index) >= len(entries) || entries[index] == pendingCode {
+			return i
+		}
+		to[i] = entries[index]
+	}
+	return len(to)
+}
+
+// plain returns the code of a value that is in no dictionary.
+func (e *encoder) plain(values *scalar.Values, i int) (_ uint32, err error) {
+	var bits uint64
+	switch raw := values.At(i); values.Width {
+	case 1:
+		bits = uint64(raw[0])
+	case 4:
+		bits = uint64(binary.LittleEndian.Uint32(raw))
+	case 8:
+		bits = binary.LittleEndian.Uint64(raw)
+	default:
+		return e.spell(values, i)
+	}
+	if e.recent == nil {
+		e.recent = new(recentValues)
+	}
+	entry := &e.recent[bits*0x9e3779b97f4a7c15>>56]
+	if !entry.valid || entry.bits != bits {
+		entry.bits, entry.valid = bits, true
+		entry.code, err = e.spell(values, i)
+	}
+	return entry.code, err
+}
+
+// spell returns the code of a value by way of its text.
+func (e *encoder) spell(values *scalar.Values, i int) (uint32, error) {
+	if e.matched == nil {
+		e.text = e.stored.AppendText(e.text[:0], values, i, e.as)
+		return e.code(e.text)
+	}
+	e.text = e.stored.AppendText(e.text[:0], values, i, e.stored)
+	if code, ok := e.matched[string(e.text)]; ok {
+		return code, nil
+	}
+	// A partition has no type to be wrong in: one that the trained type cannot read is a new value.
+	text, err := e.matcher.match(e.stored, string(e.text))
+	if err != nil && e.cursor != nil {
+		return 0, err
+	}
+	code, err := e.code([]byte(text))
+	if len(e.matched) == maxMatched {
+		clear(e.matched)
+	}
+	e.matched[string(e.text)] = code
+	return code, err
+}
+
+// maxMatched bounds the memory of an encoder on a column whose values seldom repeat.
+const maxMatched = 1 << 18
+
+// inCell says where an error was met.
+func inCell(row int64, column string, err error) error {
+	if unseen, ok := errors.AsType[*UnseenClass](err); ok {
+		return &UnseenClass{unseen.Column, unseen.Value, row}
+	}
+	if err == nil || errors.As(err, new(limitError)) {
+		return err
+	}
+	return fmt.Errorf("row %d, column %q: %w", row, column, err)
+}
+
+// code is an index into a vocabulary.
+type code interface{ uint16 | uint32 }
+
+// scan reads a span's column into v, and its codes into to, by position.
+func scan[T code](ctx context.Context, s span, file *opened, v *vocabulary, selected rowMask, to []T) error {
+	reader := file.reader()
+	var block [2048]uint32
+	for part := s.from; part < s.to; part++ {
+		e, err := v.encoder(s.source, reader, part)
+		if err != nil {
+			return err
+		}
+		at := s.base + int(s.layout.Parts[part].First)
+		for end := at + s.layout.Parts[part].Rows; at < end && err == nil; at += len(block) {
+			codes := block[:min(len(block), end-at)]
+			if err = cmp.Or(ctx.Err(), e.read(codes, selected.from(at))); to != nil {
+				storeCodes(to[at:], codes)
+			}
+		}
+		if e.close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func storeCodes[T code](to []T, codes []uint32) {
+	to = to[:len(codes)]
+	for i, code := range codes {
+		to[i] = T(code)
+	}
+}
+
+// scanAll reads columns, and returns their codes by position. Nil vocabularies are passed over.
+func scanAll[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator, e extent, columns []*vocabulary) (codes [][]T, err error) {
+	codes = make([][]T, len(columns))
+	var present []int
+	for i, v := range columns {
+		if v != nil {
+			present = append(present, i)
+			if codes[i], err = dataset.Make[T](mem, e.positions); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return codes, eachColumn(ctx, pool, e.spans, len(present), func(s span, file *opened, i int) error {
+		return scan(ctx, s, file, columns[present[i]], e.selected, codes[present[i]])
+	})
+}

@@ -1,0 +1,186 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/work"
+)
+
+// filter is the conditions of one flag, which must all hold.
+type filter struct {
+	flag       string
+	conditions []dataset.Condition
+	// asText marks conditions on a partition that has values of another kind, as 7B is beside 7 and 007.
+	asText []bool
+}
+
+// parseConditions finds the columns that a flag's conditions name.
+func parseConditions(flag string, texts []string, sources []*source) (conditions []dataset.Condition, err error) {
+	for _, text := range texts {
+		c, err := parseCondition(text, sources)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+		conditions = append(conditions, c)
+	}
+	return conditions, nil
+}
+
+func newFilter(flag string, conditions []dataset.Condition, sources []*source) filter {
+	f := filter{flag: flag, conditions: conditions}
+	for _, c := range conditions {
+		kind := valueOf(c.Value).kind
+		f.asText = append(f.asText, slices.ContainsFunc(sources, func(s *source) bool {
+			partition, ok := s.partitionNamed(c.Column)
+			return ok && !partition.Null && valueOf(partition.Text).kind != kind
+		}))
+	}
+	return f
+}
+
+// bind returns a file's predicates on its stored columns, unless its partitions fail for every row.
+func (f *filter) bind(s *source) (predicates []predicate, possible bool, err error) {
+	for i, c := range f.conditions {
+		p, problem := newPredicate(c, s, f.asText[i])
+		switch _, isPartition := s.partition(p.column); {
+		case problem != nil:
+			err = cmp.Or[error](err, &BadFile{s.Path, fmt.Errorf("%s: %w", f.flag, problem)})
+		case !isPartition:
+			predicates = append(predicates, p)
+		case !p.partitionMatches:
+			return nil, false, nil
+		}
+	}
+	return predicates, true, err
+}
+
+// bindFilters checks every file against the conditions, and prunes those whose partitions fail --where.
+func (in *Input) bindFilters(where, holdoutWhere []dataset.Condition) error {
+	usable, err := in.usable()
+	if err != nil {
+		return err
+	}
+	in.where, in.holdoutWhere = newFilter("--where", where, usable), newFilter("--holdout-where", holdoutWhere, usable)
+	for _, s := range usable {
+		_, possible, err := in.where.bind(s)
+		if s.pruned = !possible; possible && err == nil {
+			_, _, err = in.holdoutWhere.bind(s)
+		}
+		if s.err = err; err != nil && !in.perFile {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(usable, func(s *source) bool { return !s.pruned }) {
+		return in.where.errNoRows()
+	}
+	return nil
+}
+
+func (f *filter) errNoRows() error {
+	texts := make([]string, len(f.conditions))
+	for i, c := range f.conditions {
+		texts[i] = c.String()
+	}
+	return fmt.Errorf("no rows match %s %s", f.flag, quoted(texts, " and "))
+}
+
+// rowMask marks rows by position. The nil mask marks all of them.
+type rowMask []bool
+
+func (m rowMask) has(position int) bool { return m == nil || m[position] }
+
+// from returns the mask of the rows that start at a position.
+func (m rowMask) from(position int) rowMask {
+	if m == nil {
+		return nil
+	}
+	return m[position:]
+}
+
+// count returns how many of the first n rows are marked.
+func (m rowMask) count(n int) (count int) {
+	if m == nil {
+		return n
+	}
+	for _, marked := range m[:n] {
+		if marked {
+			count++
+		}
+	}
+	return count
+}
+
+// extent is the rows of some files, laid end to end, and those of them that --where selects.
+type extent struct {
+	spans     []span
+	positions int
+	selected  rowMask
+}
+
+func (in *Input) extentOf(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source) (e extent, err error) {
+	e.spans, e.positions = spansOf(sources)
+	e.selected, err = in.where.apply(ctx, pool, mem, e)
+	return e, err
+}
+
+// apply marks the rows that match. Without conditions it returns nil.
+func (f *filter) apply(ctx context.Context, pool *work.Pool, mem dataset.Allocator, e extent) (rowMask, error) {
+	if len(f.conditions) == 0 {
+		return nil, nil
+	}
+	mask, err := makeBools(mem, e.positions)
+	if err != nil {
+		return nil, err
+	}
+	return mask, eachColumn(ctx, pool, e.spans, 1, func(s span, file *opened, _ int) error {
+		predicates, possible, err := f.bind(s.source)
+		from, to := s.positions()
+		for i := from; i < to; i++ {
+			mask[i] = possible
+		}
+		reader := file.reader()
+		for part := s.from; part < s.to; part++ {
+			rows := mask[s.base+int(s.layout.Parts[part].First):][:s.layout.Parts[part].Rows]
+			for i := 0; i < len(predicates) && err == nil; i++ {
+				err = inColumn(s.field(predicates[i].column).Name, predicates[i].unmark(ctx, reader, part, rows))
+			}
+		}
+		return err
+	})
+}
+
+// unmark clears the rows of a part that do not match.
+func (p *predicate) unmark(ctx context.Context, reader *columnar.Reader, part int, rows []bool) error {
+	cursor, err := reader.Cursor(part, p.column, 0)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	c := comparer{predicate: p}
+	var matches []bool
+	return columnar.Each(cursor, len(rows), func(v *scalar.Values, from, to int) error {
+		matches = scalar.Resize(matches, to-from)
+		c.match(v, from, matches)
+		for i, match := range matches {
+			rows[i] = rows[i] && match
+		}
+		rows = rows[len(matches):]
+		return ctx.Err()
+	}, func() error {
+		rows[0], rows = false, rows[1:]
+		return nil
+	})
+}
+
+// makeBools returns n values that must each be set before they are read.
+func makeBools(mem dataset.Allocator, n int) ([]bool, error) {
+	raw, err := dataset.Make[uint8](mem, n)
+	return unsafe.Slice((*bool)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)), err
+}

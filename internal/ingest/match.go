@@ -1,0 +1,156 @@
+package ingest
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/scalar"
+)
+
+// Matcher finds values among those of a trained column when the column's type, or the spelling of its
+// partitions, has changed since. It may be used concurrently.
+type Matcher struct {
+	trained     scalar.Type
+	isPartition bool
+	// spellings gives the known texts of each value. It is built only if some type differs.
+	spellings func() map[valueKey][]string
+}
+
+// NewMatcher returns a matcher of a trained column's known values: its classes, its levels, or its part
+// of the models' keys. They may repeat.
+func NewMatcher(trained dataset.Column, known iter.Seq[string]) *Matcher {
+	t, _ := scalar.Parse(trained.Type)
+	return &Matcher{t, trained.Partition, sync.OnceValue(func() map[valueKey][]string {
+		spellings := map[valueKey][]string{}
+		for text := range known {
+			if key := valueOf(text).key(); !slices.Contains(spellings[key], text) {
+				spellings[key] = append(spellings[key], text)
+			}
+		}
+		return spellings
+	})}
+}
+
+// KeyParts lists part i of each key, but for nulls. Nil keys have none.
+func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if keys != nil {
+			keys(func(key []dataset.Value) bool { return key[i].Null || yield(key[i].Text) })
+		}
+	}
+}
+
+// Match returns the trained column's spelling of a value of today's column. It is false if the value fits
+// several known ones, or is not of the trained type.
+func (m *Matcher) Match(today dataset.Column, text string) (string, bool) {
+	t, _ := scalar.Parse(today.Type)
+	if m.spellsAlike(t, today.Partition) {
+		return text, true
+	}
+	text, err := m.match(t, text)
+	return text, err == nil
+}
+
+// spellsAlike reports whether equal values of a type have the trained column's texts.
+func (m *Matcher) spellsAlike(t scalar.Type, isPartition bool) bool {
+	integer := func(t scalar.Type) bool { return t.Kind == scalar.Int || t.Kind == scalar.Uint }
+	switch {
+	case isPartition || m.isPartition:
+		return false
+	case t.Kind == scalar.Float:
+		return t == m.trained
+	}
+	return t.Kind == m.trained.Kind || integer(t) && integer(m.trained) || m.trained.Kind == scalar.Binary
+}
+
+// match takes the canonical text of a value of type t.
+func (m *Matcher) match(t scalar.Type, text string) (string, error) {
+	texts := []string{text}
+	if t.Kind == scalar.Float && t.IsFloat32() {
+		// A float32 is 0.1 to a person, but 0.10000000149011612 once it has been widened.
+		x, _ := strconv.ParseFloat(text, 32)
+		texts = []string{strconv.FormatFloat(x, 'g', -1, 64), text}
+	}
+	for _, text := range texts {
+		switch known := m.spellings()[valueOf(text).key()]; {
+		case t.Kind == scalar.Text && slices.Contains(known, text):
+			return text, nil
+		case len(known) == 1:
+			return known[0], nil
+		case len(known) > 1 && t.Kind != scalar.Text:
+			return "", fmt.Errorf("the value %s could be any of %s, which training told apart: store the column as text",
+				text, quoted(slices.Sorted(slices.Values(known)), ", "))
+		}
+	}
+	return m.respell(t, text)
+}
+
+// respell returns the trained type's text for a value that is not known to be among the column's.
+func (m *Matcher) respell(t scalar.Type, text string) (string, error) {
+	v := valueOf(text)
+	for _, spelling := range []string{text, v.plain()} {
+		// Canonical drops what a type lacks, such as the hours of a date. Only a float may be rounded.
+		canonical, ok := m.trained.Canonical(spelling)
+		if ok && (m.trained.Numeric() || valueOf(canonical).key() == v.key() || v.kind == textValue) {
+			return canonical, nil
+		}
+	}
+	isTime := m.trained.Kind == scalar.Date || m.trained.Kind == scalar.Timestamp
+	if t.Kind != scalar.Text || v.kind == numberValue && m.trained.Numeric() || v.kind == instantValue && isTime || strings.TrimSpace(text) == "" {
+		return text, nil
+	}
+	return text, fmt.Errorf("%q is not a value of the type that the models were trained on, %s", text, m.trained)
+}
+
+// canMatch reports whether values of one type can be matched with those of another.
+func canMatch(a, b scalar.Type) bool {
+	isLocalTime := func(t scalar.Type) bool { return t.Kind == scalar.Date || t.Kind == scalar.Timestamp && t.Zone == "" }
+	_, widens := scalar.Widen(a, b)
+	return widens || a.Kind == scalar.Text || b.Kind == scalar.Text || isLocalTime(a) && isLocalTime(b)
+}
+
+// MatchFeatures returns the place of each of an earlier run's features among today's, or -1.
+func MatchFeatures(earlier, today *dataset.Columns) []int {
+	columns, offsets, offset := map[string]*dataset.Column{}, map[string]int{}, 0
+	for i := range today.Features {
+		column := &today.Features[i]
+		columns[column.Name], offsets[column.Name] = column, offset
+		offset += column.Width()
+	}
+	var places []int
+	for _, column := range earlier.Features {
+		places = append(places, slices.Repeat([]int{-1}, column.Width())...)
+		if match := columns[column.Name]; match != nil {
+			placeFeatures(places[len(places)-column.Width():], column, *match, offsets[column.Name])
+		}
+	}
+	return places
+}
+
+// placeFeatures sets the places of an earlier column's features, given the offset of today's.
+func placeFeatures(places []int, earlier, today dataset.Column, offset int) {
+	if earlier.Categorical != today.Categorical || (earlier.Length > 0) != (today.Length > 0) {
+		return
+	}
+	if !earlier.Categorical {
+		for i := range min(len(places), today.Width()) {
+			places[i] = offset + i
+		}
+		return
+	}
+	levels, matcher := closedVocabulary(&earlier, categoryLevels), NewMatcher(earlier, slices.Values(earlier.Values))
+	t, _ := scalar.Parse(today.Type)
+	for i, text := range today.Values {
+		if !matcher.spellsAlike(t, today.Partition) {
+			text, _ = matcher.match(t, text)
+		}
+		if code, ok := levels.values.find([]byte(text)); ok && (places[code] < 0 || text == today.Values[i]) {
+			places[code] = offset + i
+		}
+	}
+}
