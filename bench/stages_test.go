@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"plabatch/internal/audit"
+	"plabatch/internal/compute"
 	"plabatch/internal/ingest"
 	"plabatch/internal/kernel"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/sched"
 	"plabatch/internal/solver"
 	"plabatch/internal/store"
+	"plabatch/internal/train"
 	"plabatch/internal/work"
 )
 
@@ -95,11 +96,11 @@ func BenchmarkTrain(b *testing.B) {
 	}{{"textbook", textbook}, {"default", model.DefaultSettings()}} {
 		b.Run(c.name, func(b *testing.B) {
 			folder := layout{groups: 50, copies: 1}.write(b, shape{rows: 20_000, width: 16, labels: 1, noise: 0.02}.draw(b, 0))
-			job := sched.Job{Paths: []string{folder}, Request: byStore, Options: c.settings, Out: os.DevNull}
-			resources := sched.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0]}
+			job := train.Job{Paths: []string{folder}, Request: byStore, Settings: c.settings, Out: os.DevNull}
+			resources := compute.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0], Progress: new(compute.Progress)}
 			var updates int64
 			repeat(b, func() {
-				summary, err := sched.Train(b.Context(), resources, job, new(sched.Progress))
+				summary, err := train.Run(b.Context(), resources, job)
 				check(b, err)
 				updates = summary.Updates
 			})

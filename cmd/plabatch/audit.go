@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"plabatch/internal/model"
-	"plabatch/internal/sched"
+	"plabatch/internal/modelfile"
+	"plabatch/internal/verify"
 )
 
 func auditCommand(ctx context.Context, c console, args []string) error {
@@ -26,11 +26,11 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 		return err
 	}
 	defer res.Memory.Close()
-	models, err := model.Open(ctx, args[0])
+	models, err := modelfile.Open(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	result, err := sched.Verify(ctx, res, models, args[1:])
+	result, err := verify.Run(ctx, res, models, args[1:])
 	if err != nil {
 		return err
 	}

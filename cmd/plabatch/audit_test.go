@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"plabatch/internal/model"
-	"plabatch/internal/sched"
+	"plabatch/internal/verify"
 )
 
 func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
@@ -56,7 +56,7 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 	}
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Models = f.Models[1:] })
 	stdout, _ := runLine(t, exitRejected, "audit altered data --json")
-	var result sched.Verification
+	var result verify.Result
 	if check(t, json.Unmarshal([]byte(stdout), &result)); result.False.Count != 1 || result.False.First[0].Model != "shop=0/label=1/seed=1" {
 		t.Errorf("got %s", stdout)
 	}

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
+	"plabatch/internal/modelfile"
 
-	"plabatch/internal/model"
+	"go.uber.org/goleak"
 )
 
 const (
@@ -40,7 +40,7 @@ func await(condition func() bool) {
 
 // journalled counts the models in the journal's whole batches.
 func journalled(t *testing.T) int {
-	if left, _ := model.Open(t.Context(), journalPath); left != nil {
+	if left, _ := modelfile.Open(t.Context(), journalPath); left != nil {
 		return len(left.Models)
 	}
 	return 0
@@ -158,7 +158,7 @@ func TestACutJournalYieldsItsWholeBatches(t *testing.T) {
 	runLine(t, 0, train)
 	models := readModels(t, "models.parquet")
 	var journal bytes.Buffer
-	writer, err := model.NewStreamWriter(&journal, models.Footer)
+	writer, err := modelfile.NewStreamWriter(&journal, models.Footer)
 	check(t, err)
 	reusable := map[int]int64{0: 0, 5: 0, 100: 0} // by the journal's length
 	for i, m := range models.Models {

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
 	"plabatch/internal/onnx"
 )
 
@@ -31,7 +33,7 @@ func export(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	var usable, failed []*model.Classifier
+	var usable, failed []*classify.Classifier
 	for _, classifier := range classifiers {
 		if classifier.Failed == nil {
 			usable = append(usable, classifier)
@@ -60,15 +62,15 @@ const modelFlagUsage = "use only the models that `NAME` picks: a name from show,
 	"or a pattern with * and ?; may be repeated"
 
 // openClassifiers reads a models file and assembles the models that --model picks.
-func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*model.Classifier, error) {
-	models, err := model.OpenPlanes(ctx, path)
+func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*classify.Classifier, error) {
+	models, err := modelfile.OpenPlanes(ctx, path)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(models.Models) == 0 {
 		return nil, nil, fmt.Errorf("%q holds no models", path)
 	}
-	classifiers, err := models.Classifiers(patterns...)
+	classifiers, err := classify.Assemble(models, patterns...)
 	if err != nil && len(patterns) > 0 {
 		err = badPick(err)
 	}

@@ -24,7 +24,8 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/sched"
+	"plabatch/internal/modelfile"
+	"plabatch/internal/train"
 )
 
 // asCommand is the variable that turns the test binary into plabatch.
@@ -98,7 +99,7 @@ func trained(t testing.TB, line string) []*model.Model {
 
 func readModels(t testing.TB, path string) *model.File {
 	t.Helper()
-	models, err := model.Open(t.Context(), path)
+	models, err := modelfile.Open(t.Context(), path)
 	check(t, err)
 	return models
 }
@@ -268,7 +269,7 @@ func trainCorners(t testing.TB, flags string) {
 
 // summary is what train prints with --json.
 type summary struct {
-	sched.Summary
+	train.Summary
 	ExitCode int    `json:"exit_code"`
 	Error    string `json:"error"`
 	Spilled  int64  `json:"spilled_bytes"`

@@ -21,7 +21,7 @@ import (
 const help = `plabatch trains many perceptrons on Parquet and Arrow data, and audits every result.
 
 Usage:
-  plabatch train INPUT...                       train, audit and write a models file
+  plabatch train INPUT...                       trainCommand, audit and write a models file
   plabatch predict MODELS INPUT... --out FILE   label new rows
   plabatch audit MODELS INPUT...                check a models file's claims again
   plabatch show MODELS [MODEL]                  print the models, or one in full
@@ -43,7 +43,7 @@ type console struct{ out, err io.Writer }
 type command func(ctx context.Context, c console, args []string) error
 
 var commands = map[string]command{
-	"train":   train,
+	"train":   trainCommand,
 	"predict": predictCommand,
 	"audit":   auditCommand,
 	"show":    show,

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
 	"plabatch/internal/store"
 )
 
@@ -33,9 +34,9 @@ func merge(ctx context.Context, c console, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	join := model.MergeShards
+	join := modelfile.MergeShards
 	if *disjoint {
-		join = model.MergeDisjoint
+		join = modelfile.MergeDisjoint
 	}
 	merged, err := join(parts)
 	if err != nil {
@@ -68,26 +69,26 @@ func merge(ctx context.Context, c console, args []string) (err error) {
 }
 
 // readParts lists each path alone, so that a file named twice is found to be repeated.
-func readParts(ctx context.Context, paths []string) ([]model.Part, error) {
-	var parts []model.Part
+func readParts(ctx context.Context, paths []string) ([]modelfile.Part, error) {
+	var parts []modelfile.Part
 	for _, path := range paths {
 		files, err := store.List(ctx, []string{path})
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
-			models, err := model.Read(ctx, file)
+			models, err := modelfile.Read(ctx, file)
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, model.Part{File: models, Path: file.Path})
+			parts = append(parts, modelfile.Part{File: models, Path: file.Path})
 		}
 	}
 	return parts, nil
 }
 
 func writeMerged(to io.Writer, merged *model.File) error {
-	writer, err := model.NewWriter(to, merged.Footer)
+	writer, err := modelfile.NewWriter(to, merged.Footer)
 	if err != nil {
 		return err
 	}

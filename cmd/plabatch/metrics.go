@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"plabatch/internal/compute"
 	"plabatch/internal/model"
-	"plabatch/internal/sched"
 	"plabatch/internal/store"
 )
 
@@ -99,8 +99,8 @@ func writeMetrics(ctx context.Context, o *outcome) error {
 	gauge("plabatch_exit_code", "The last run's exit code.")("", float64(o.exitCode))
 	gauge("plabatch_duration_seconds", "How long the last run took.")("", o.elapsed.Seconds())
 	stages := gauge("plabatch_stage_seconds", "Time by stage in the last run, added up over the workers.")
-	for stage, name := range sched.StageNames {
-		stages(`,stage="`+name+`"`, o.progress.Time(sched.Stage(stage)).Seconds())
+	for stage, name := range compute.StageNames {
+		stages(`,stage="`+name+`"`, o.progress.Time(compute.Stage(stage)).Seconds())
 	}
 	if o.Summary != nil {
 		models := gauge("plabatch_models", "The last run's models by verdict.")

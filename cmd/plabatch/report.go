@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
 	"plabatch/internal/report"
 	"plabatch/internal/store"
 )
@@ -42,7 +42,7 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 	}
 	defer output.Close()
 
-	models, err := model.Open(ctx, args[0])
+	models, err := modelfile.Open(ctx, args[0])
 	if err != nil {
 		return err
 	}

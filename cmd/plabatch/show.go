@@ -18,6 +18,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
 )
 
 func show(ctx context.Context, c console, args []string) error {
@@ -38,7 +39,7 @@ func show(ctx context.Context, c console, args []string) error {
 			return usagef("--verdict is %q, but must be one of %s", name, verdictChoices())
 		}
 	}
-	file, err := model.Open(ctx, args[0])
+	file, err := modelfile.Open(ctx, args[0])
 	if err != nil {
 		return err
 	}
@@ -82,7 +83,7 @@ func showJSON(out io.Writer, footer *model.Footer, models []*model.Model, alone 
 	} else if len(models) == 0 {
 		end = "[]"
 	}
-	for object, err := range footer.JSON(models) {
+	for object, err := range modelfile.JSON(footer, models) {
 		if err != nil {
 			return err
 		}

@@ -10,9 +10,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
+	"plabatch/internal/finding"
 	"plabatch/internal/model"
-	"plabatch/internal/sched"
+	"plabatch/internal/train"
 )
 
 // shownFindings is how many models of each kind the summary names.
@@ -127,8 +129,8 @@ func (o *outcome) printSummary(to io.Writer) {
 		printRow(to, "note", "%s did not fit in memory and was spilled to disk", humanize.IBytes(uint64(o.spilled)))
 	}
 	var stages []string
-	for stage, name := range sched.StageNames {
-		stages = append(stages, name+" "+brief(o.progress.Time(sched.Stage(stage))))
+	for stage, name := range compute.StageNames {
+		stages = append(stages, name+" "+brief(o.progress.Time(compute.Stage(stage))))
 	}
 	printRow(to, "time", "%s on %s (%s)", brief(o.elapsed), o.kernel, strings.Join(stages, ", "))
 	if o.Published() && o.job.Stream == nil {
@@ -143,7 +145,7 @@ func brief(d time.Duration) string {
 	return d.Round(10 * time.Millisecond).String()
 }
 
-func printFindings(to io.Writer, findings sched.Findings, most int) {
+func printFindings(to io.Writer, findings finding.List, most int) {
 	shown := findings.First[:min(most, len(findings.First))]
 	for _, f := range shown {
 		fmt.Fprintf(to, "  %s\n", printable(strings.TrimPrefix(f.Model+": "+f.Reason, ": ")))
@@ -153,7 +155,7 @@ func printFindings(to io.Writer, findings sched.Findings, most int) {
 	}
 }
 
-func findingsError(code int, cause string, findings sched.Findings) error {
+func findingsError(code int, cause string, findings finding.List) error {
 	var text strings.Builder
 	printFindings(&text, findings, 20)
 	return codedError{code, errors.New(cause + "\n" + strings.TrimSuffix(text.String(), "\n"))}
@@ -167,13 +169,13 @@ func (o *outcome) printJSON(to io.Writer) {
 		Kernel   string             `json:"kernel"`
 		Seconds  map[string]float64 `json:"seconds"`
 		Spilled  int64              `json:"spilled_bytes"`
-		*sched.Summary
+		*train.Summary
 	}{o.exitCode, "", o.job.Out, o.kernel, map[string]float64{"total": o.elapsed.Seconds()}, o.spilled, o.Summary}
 	if o.err != nil {
 		report.Error = o.err.Error()
 	}
-	for stage, name := range sched.StageNames {
-		report.Seconds[name] = o.progress.Time(sched.Stage(stage)).Seconds()
+	for stage, name := range compute.StageNames {
+		report.Seconds[name] = o.progress.Time(compute.Stage(stage)).Seconds()
 	}
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", "  ")

@@ -8,22 +8,24 @@ import (
 	"slices"
 	"time"
 
-	"plabatch/internal/sched"
+	"plabatch/internal/compute"
+	"plabatch/internal/finding"
+	"plabatch/internal/train"
 )
 
 // outcome is all that is known of a run of train when it ends.
 type outcome struct {
-	*sched.Summary // nil if it ended in an error
+	*train.Summary // nil if it ended in an error
 	*trainFlags
 	kernel   string
-	progress *sched.Progress
+	progress *compute.Progress
 	elapsed  time.Duration
 	spilled  int64
 	err      error
 	exitCode int
 }
 
-func train(ctx context.Context, c console, args []string) error {
+func trainCommand(ctx context.Context, c console, args []string) error {
 	flags, err := parseTrain(c, args)
 	if err != nil {
 		return err
@@ -58,8 +60,8 @@ func train(ctx context.Context, c console, args []string) error {
 	return o.err
 }
 
-func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *outcome {
-	o := &outcome{trainFlags: t, kernel: string(res.Kernel), progress: new(sched.Progress)}
+func (t *trainFlags) run(ctx context.Context, c console, res compute.Resources) *outcome {
+	o := &outcome{trainFlags: t, kernel: string(res.Kernel), progress: res.Progress}
 	started, limited := time.Now(), ctx
 	if t.timeout > 0 {
 		var cancel context.CancelFunc
@@ -70,12 +72,12 @@ func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *o
 		t.job.Stream = impatientWriter{limited, t.job.Stream}
 	}
 	if t.dryRun {
-		o.Summary, o.err = sched.Preview(limited, res, t.job)
+		o.Summary, o.err = train.Preview(limited, res, t.job)
 	} else {
 		if !t.quiet && isTerminal(c.err) {
 			defer showProgress(c.err, o.progress)()
 		}
-		o.Summary, o.err = sched.Train(limited, res, t.job, o.progress)
+		o.Summary, o.err = train.Run(limited, res, t.job)
 	}
 	o.elapsed, o.spilled = time.Since(started), res.Memory.Spilled()
 
@@ -98,7 +100,7 @@ func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *o
 	return o
 }
 
-func (o *outcome) refusal(code int, cause string, findings sched.Findings) error {
+func (o *outcome) refusal(code int, cause string, findings finding.List) error {
 	if o.job.Stream == nil {
 		cause += fmt.Sprintf(", so %s is unchanged and the results are in %[1]s.rejected", printable(o.job.Out))
 	}

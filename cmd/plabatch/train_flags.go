@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"plabatch/internal/model"
-	"plabatch/internal/sched"
+	"plabatch/internal/train"
 )
 
 const (
@@ -36,7 +36,7 @@ Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 
 
 // trainFlags is train's command line.
 type trainFlags struct {
-	job                 sched.Job
+	job                 train.Job
 	resources           *resourceSettings
 	timeout             time.Duration
 	metrics             string
@@ -44,8 +44,8 @@ type trainFlags struct {
 }
 
 func parseTrain(c console, args []string) (*trainFlags, error) {
-	t := &trainFlags{job: sched.Job{Options: model.DefaultSettings()}}
-	job, request, s := &t.job, &t.job.Request, &t.job.Options
+	t := &trainFlags{job: train.Job{Settings: model.DefaultSettings()}}
+	job, request, s := &t.job, &t.job.Request, &t.job.Settings
 	flags := newFlags("train INPUT... [flags]", trainAbout, trainExamples)
 	choice := func(value *string, name, usage string) { flags.StringVar(value, name, *value, usage) }
 
@@ -113,7 +113,7 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 		job.Gates.MaxRegression = maxRegression
 	}
 	if flags.Changed("shard") {
-		if job.Share, err = parseShard(*shard); err != nil {
+		if job.Shard, err = parseShard(*shard); err != nil {
 			return nil, err
 		}
 	}
@@ -128,7 +128,7 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 
 func (t *trainFlags) validate() error {
 	job := &t.job
-	if err := job.Options.Validate(); err != nil {
+	if err := job.Settings.Validate(); err != nil {
 		return usagef("%w", err)
 	}
 	isShare := func(x *float64) bool { return x == nil || *x >= 0 && *x <= 1 }
@@ -139,7 +139,7 @@ func (t *trainFlags) validate() error {
 		return usagef("--metrics needs a file of its own")
 	case t.timeout < 0:
 		return usagef("--timeout cannot be negative")
-	case job.Options.Positive != nil && job.Options.Multiclass == model.OneVsOne:
+	case job.Settings.Positive != nil && job.Settings.Multiclass == model.OneVsOne:
 		return usagef("--positive makes one model, so it cannot go with --multiclass ovo")
 	case job.Stream != nil && !t.dryRun && (t.json || isTerminal(job.Stream)):
 		return usagef("--out - needs standard output to itself, and not a terminal")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"plabatch/internal/dataset"
 )
@@ -16,8 +17,8 @@ const FormatVersion = 1
 // MaxTerms limits dim φ.
 const MaxTerms = 65_536
 
-// maxNameBytes limits the names of φ's terms together, which every row repeats.
-const maxNameBytes = 32 << 20
+// MaxNameBytes limits the names of φ's terms together, which every row repeats.
+const MaxNameBytes = 32 << 20
 
 // Footer describes a run. It is stored as JSON under the key store.ModelsKey.
 type Footer struct {
@@ -42,6 +43,9 @@ type Shard struct {
 	Count int `json:"count"`
 }
 
+// String spells the shard as --shard does.
+func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.Itoa(max(s.Count, 1)) }
+
 // Features returns the name of each weight: the terms of φ.
 func (f *Footer) Features() []string {
 	return f.Settings.Basis.Names(f.Columns.FeatureNames())
@@ -61,8 +65,8 @@ func (f *Footer) Width() int {
 	return width
 }
 
-// nameBytes bounds the length of all Features together, without making them.
-func (f *Footer) nameBytes() int {
+// NameBytes bounds the length of all Features together, without making them.
+func (f *Footer) NameBytes() int {
 	const punctuation = len("[65535]*")
 	total := 0
 	for _, column := range f.Columns.Features {
@@ -86,8 +90,8 @@ func (f *Footer) CheckSize() error {
 	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
 		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
 			f.Settings.Basis, width, MaxTerms)
-	case f.nameBytes() > maxNameBytes:
-		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", maxNameBytes>>20)
+	case f.NameBytes() > MaxNameBytes:
+		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
 	}
 	return nil
 }
@@ -95,8 +99,8 @@ func (f *Footer) CheckSize() error {
 // ErrNewer marks a models file from a later release.
 var ErrNewer = errors.New("it was written by a newer plabatch")
 
-// parseFooter decodes and validates a footer.
-func parseFooter(text string) (*Footer, error) {
+// ParseFooter decodes and validates a footer.
+func ParseFooter(text string) (*Footer, error) {
 	f := new(Footer)
 	err := json.Unmarshal([]byte(text), f)
 	switch {

@@ -1,4 +1,4 @@
-// Package model holds the model record, its file, and scoring.
+// Package model holds the record of a model, and the settings and columns of the run that made it.
 package model
 
 import (
@@ -84,9 +84,20 @@ type Model struct {
 
 	// Altered marks a row that was edited or damaged after it was written.
 	Altered bool
-
-	foreignFeatures bool // the row that was read names other features than the footer
 }
+
+// File is a models file in memory.
+type File struct {
+	*Footer
+	Models []*Model
+}
+
+const (
+	// MaxModels limits the models of one run.
+	MaxModels = 20_000_000
+	// RecordBytes is about what a model takes in memory besides its lists.
+	RecordBytes = 1024
+)
 
 // Accuracy returns the share of rows that the model gets right: held-out rows if it has any, and
 // otherwise training rows.

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
@@ -22,14 +23,14 @@ type Entry struct {
 	File       *string            `json:"file"`
 	Key        map[string]*string `json:"key,omitempty"`
 	Label      string             `json:"label"`
-	Decision   model.Decision     `json:"decision"`
+	Decision   classify.Decision  `json:"decision"`
 	// Classes are those that it can predict. With AgainstRest there is one, and the label is a
 	// boolean, true for that class: ONNX has no null to give for the rest.
 	Classes     []string `json:"classes"`
 	AgainstRest bool     `json:"against_rest,omitempty"`
 }
 
-func describe(footer *model.Footer, c *model.Classifier) Entry {
+func describe(footer *model.Footer, c *classify.Classifier) Entry {
 	label := footer.Columns.Labels[c.Label]
 	e := Entry{
 		Path: fileName(c.Name), Classifier: c.Name, File: orNull(c.File), Key: map[string]*string{},
@@ -58,7 +59,7 @@ func orNull(value dataset.Value) *string {
 
 // predicted returns the classifier's Classes. The model of a label with one class has no rest to
 // predict, so its label keeps its type.
-func predicted(footer *model.Footer, c *model.Classifier) []int {
+func predicted(footer *model.Footer, c *classify.Classifier) []int {
 	if len(footer.Columns.Labels[c.Label].Values) == 1 && c.Models[0].Verdict == model.SingleClass && c.Models[0].Bias > 0 {
 		return slices.Repeat([]int{0}, len(c.Classes))
 	}
@@ -86,7 +87,7 @@ func newEncoder(footer *model.Footer) (*encoder, error) {
 	return e, err
 }
 
-func (e *encoder) encode(c *model.Classifier, entry Entry) ([]byte, error) {
+func (e *encoder) encode(c *classify.Classifier, entry Entry) ([]byte, error) {
 	described, err := json.Marshal(entry)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strings"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
 )
@@ -37,7 +38,7 @@ const (
 // Export writes a file for each classifier, none of which may have failed, and an index of them. It
 // removes the files of an earlier export that are now outdated, and returns how many there were.
 // It never replaces or removes a file that it did not write.
-func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*model.Classifier) (removed int, err error) {
+func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier) (removed int, err error) {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return 0, err
 	}
@@ -79,7 +80,7 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 	return len(outdated), draft.Publish(context.WithoutCancel(ctx))
 }
 
-func stage(ctx context.Context, folder string, footer *model.Footer, classifiers []*model.Classifier, entries []Entry) error {
+func stage(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier, entries []Entry) error {
 	e, err := newEncoder(footer)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -54,7 +55,7 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 
 func exportTo(t *testing.T, folder string, f *model.File, patterns ...string) (int, error) {
 	t.Helper()
-	classifiers, err := f.Classifiers(patterns...)
+	classifiers, err := classify.Assemble(f, patterns...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,10 +72,10 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
 		settings.Basis = []dataset.Basis{dataset.Linear, dataset.Poly2, dataset.Poly3}[trial/4%3]
 		f := run(settings, 2+trial/12%4, []string{"a"}, draw)
-		classifiers, _ := f.Classifiers()
+		classifiers, _ := classify.Assemble(f)
 		if trial >= 96 {
 			f = run(settings, 3, []string{"a"}, draw)
-			classifiers, _ = f.Classifiers(f.Models[1].Name)
+			classifiers, _ = classify.Assemble(f, f.Models[1].Name)
 		}
 		c := classifiers[0]
 		e, _ := newEncoder(f.Footer)
@@ -89,7 +90,7 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 			if incomplete {
 				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[row]
 			}
-			class, score := f.NewScorer().Predict(c, &x, 0, incomplete)
+			class, score := classify.NewScorer(f.Footer).Predict(c, &x, 0, incomplete)
 			want := []float64{float64(10 + class), score}
 			if entry.AgainstRest {
 				want[0] = choose(class != dataset.NoClass, 1, 0)

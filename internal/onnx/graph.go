@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
@@ -28,7 +29,7 @@ type graph struct {
 }
 
 // encodeGraph returns the graph of a classifier. classes has a value for each of its Classes.
-func encodeGraph(footer *model.Footer, c *model.Classifier, classes tensor) message {
+func encodeGraph(footer *model.Footer, c *classify.Classifier, classes tensor) message {
 	g := &graph{encoded: message{}.text(graphName, c.Name)}
 	width := footer.Width()
 	g.addFactors(footer.Settings.Basis.Products(width), width)
@@ -37,11 +38,11 @@ func encodeGraph(footer *model.Footer, c *model.Classifier, classes tensor) mess
 	// Each is a column, with a value for every row.
 	var winner, score string
 	switch c.Decision {
-	case model.BySign:
+	case classify.BySign:
 		winner, score = g.cast(g.notNegative(scores), typeInt64), scores
-	case model.ByTopScore:
+	case classify.ByTopScore:
 		winner, score = g.top(scores)
-	case model.ByVote:
+	case classify.ByVote:
 		winner, score = g.top(g.sumsOfMostVoted(scores, len(c.Classes)))
 	}
 	column := g.constant(indices([]int{1}, 1))
@@ -149,7 +150,7 @@ func (g *graph) sumsOfMostVoted(scores string, classes int) string {
 		asNegative[class] = float64(classes - 1 - class)
 		for other := range classes {
 			if other != class {
-				pair, sign := model.Pair(class, other)
+				pair, sign := classify.Pair(class, other)
 				pairs, signs = append(pairs, pair), append(signs, sign)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
@@ -19,7 +20,7 @@ import (
 // Job is what to predict, and with what.
 type Job struct {
 	Footer      *model.Footer
-	Classifiers []*model.Classifier // at least one
+	Classifiers []*classify.Classifier // at least one
 	// Picked says that the user chose the classifiers. Only their labels are written then, and if
 	// they are all of one file they apply to every input.
 	Picked bool
@@ -71,7 +72,7 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to io.Writer) (*Summary
 	}
 	p := &predicting{router: routes, pool: pool}
 	p.filling, p.full = newRowGroup(len(kept), len(p.labels)), newRowGroup(len(kept), len(p.labels))
-	p.scorers.New = func() any { return job.Footer.NewScorer() }
+	p.scorers.New = func() any { return classify.NewScorer(job.Footer) }
 	var labels []dataset.Column
 	for _, at := range routes.labels {
 		label := job.Footer.Columns.Labels[at]
@@ -138,7 +139,7 @@ func (p *predicting) batch(ctx context.Context, b *ingest.Batch) error {
 	return nil
 }
 
-func (p *predicting) classifier(b *ingest.Batch, label, row int) *model.Classifier {
+func (p *predicting) classifier(b *ingest.Batch, label, row int) *classify.Classifier {
 	if b.Key == nil {
 		return p.routes[label][0]
 	}
@@ -165,12 +166,12 @@ func (p *predicting) checkComplete(b *ingest.Batch) error {
 
 // score puts one label's results for the batch's rows from..to into the row group, starting at a row there.
 func (p *predicting) score(b *ingest.Batch, label, from, to, at int) {
-	scorer := p.scorers.Get().(*model.Scorer)
+	scorer := p.scorers.Get().(*classify.Scorer)
 	defer p.scorers.Put(scorer)
 	classes, scores := p.filling.classes[label][at:], p.filling.scores[label][at:]
 	passed, _ := slices.BinarySearch(b.Incomplete, int32(from))
 	var tally Tally
-	var run [runRows]*model.Classifier
+	var run [runRows]*classify.Classifier
 	for i := range to - from {
 		row := from + i
 		if i%runRows == 0 {

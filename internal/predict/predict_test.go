@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
@@ -64,7 +65,7 @@ func thresholds(label dataset.Column, keys int) *model.File {
 
 func job(t testing.TB, f *model.File, patterns []string, inputs ...string) *Job {
 	t.Helper()
-	classifiers, err := f.Classifiers(patterns...)
+	classifiers, err := classify.Assemble(f, patterns...)
 	files, listErr := store.List(t.Context(), inputs)
 	if err := errors.Join(err, listErr); err != nil {
 		t.Fatal(err)

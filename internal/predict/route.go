@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -19,35 +20,35 @@ var ErrChoice = errors.New("pick one with --model")
 // router finds the classifiers of a row, by its file and key.
 type router struct {
 	footer *model.Footer
-	labels []int                          // the footer's labels that have a place in the output
-	groups map[string][]*model.Classifier // by GroupName, then as labels; nil where there is none
+	labels []int                             // the footer's labels that have a place in the output
+	groups map[string][]*classify.Classifier // by GroupName, then as labels; nil where there is none
 	// files gives the file whose models apply to an input, by the input's Name. It is nil for pooled models.
 	files map[string]string
 	key   []dataset.Value // if set, it stands for every row's key
 
 	// The classifiers of the file at hand: for each label, those of the keys met so far.
 	file   string
-	routes [][]*model.Classifier
+	routes [][]*classify.Classifier
 }
 
 func newRouter(job *Job) (*router, error) {
-	r := &router{footer: job.Footer, groups: map[string][]*model.Classifier{}}
+	r := &router{footer: job.Footer, groups: map[string][]*classify.Classifier{}}
 	for label := range job.Footer.Columns.Labels {
-		if !job.Picked || slices.ContainsFunc(job.Classifiers, func(c *model.Classifier) bool { return c.Label == label }) {
+		if !job.Picked || slices.ContainsFunc(job.Classifiers, func(c *classify.Classifier) bool { return c.Label == label }) {
 			r.labels = append(r.labels, label)
 		}
 	}
 	for _, c := range job.Classifiers {
 		name := r.footer.GroupName(c.File, c.Key)
 		if r.groups[name] == nil {
-			r.groups[name] = make([]*model.Classifier, len(r.labels))
+			r.groups[name] = make([]*classify.Classifier, len(r.labels))
 		}
 		at, _ := slices.BinarySearch(r.labels, c.Label)
 		r.groups[name][at] = c
 	}
 	if job.IgnoreKey {
 		r.key = job.Classifiers[0].Key
-		if slices.ContainsFunc(job.Classifiers, func(c *model.Classifier) bool { return !slices.Equal(c.Key, r.key) }) {
+		if slices.ContainsFunc(job.Classifiers, func(c *classify.Classifier) bool { return !slices.Equal(c.Key, r.key) }) {
 			return nil, fmt.Errorf("--ignore-key needs the models of one group: %w", ErrChoice)
 		}
 	}
@@ -118,7 +119,7 @@ func (t trainedFiles) match(input store.File) string {
 // update extends the routes to the given keys of a file. Without keys they have one entry.
 func (r *router) update(input store.File, keys *dataset.Keys) {
 	if r.routes == nil || input.Name != r.file {
-		r.file, r.routes = input.Name, make([][]*model.Classifier, len(r.labels))
+		r.file, r.routes = input.Name, make([][]*classify.Classifier, len(r.labels))
 	}
 	count := 1
 	if keys != nil {
@@ -133,7 +134,7 @@ func (r *router) update(input store.File, keys *dataset.Keys) {
 		}
 		group := r.groups[r.footer.GroupName(file, key)]
 		for label := range r.routes {
-			var c *model.Classifier
+			var c *classify.Classifier
 			if group != nil && (matched || file.Null) {
 				c = group[label]
 			}

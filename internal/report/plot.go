@@ -7,10 +7,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/sched"
-	"plabatch/internal/work"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/verify"
 )
 
 // Limits on the plots of a page.
@@ -60,16 +61,16 @@ type Mismatch struct {
 }
 
 // AddPlots reads the data, and plots it for as many models as the page has room for.
-func (r *Report) AddPlots(ctx context.Context, res sched.Resources, inputs []string) (Mismatch, error) {
+func (r *Report) AddPlots(ctx context.Context, res compute.Resources, inputs []string) (Mismatch, error) {
 	r.content.DataGiven = true
 	chosen := r.choosePlots()
 	subset := &model.File{Footer: r.footer}
 	for m := range chosen {
 		subset.Models = append(subset.Models, m)
 	}
-	err := sched.Revisit(ctx, res, subset, inputs, func(ctx context.Context, cases []*sched.Case) error {
+	err := verify.Revisit(ctx, res, subset, inputs, func(ctx context.Context, cases []*verify.Case) error {
 		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
-			chosen[cases[i].Model].Plot, err = r.newPlot(ctx, res.Pool, cases[i])
+			chosen[cases[i].Model].Plot, err = r.newPlot(ctx, res, cases[i])
 			return err
 		})
 	})
@@ -109,7 +110,7 @@ func (r *Report) choosePlots() map[*model.Model]*entry {
 }
 
 // newPlot returns nil if the case has no training rows.
-func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *sched.Case) (*plot, error) {
+func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.Case) (*plot, error) {
 	if len(c.Training) == 0 {
 		return nil, nil
 	}
@@ -133,7 +134,7 @@ func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *sched.Case) (*
 		witness = nil // the same row numbers now mean other rows
 	}
 
-	scaler, err := dataset.FitScaler(ctx, pool, c.X, rows)
+	scaler, err := dataset.FitScaler(ctx, res.Pool, c.X, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -152,9 +153,9 @@ func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *sched.Case) (*
 		p.draw(project(c.X, m.Plane, scaler, shown), shown, witness, nil)
 		return p, nil
 	}
-	var steps []sched.Step
+	var steps []perceptron.Step
 	if p.Differs == "" {
-		if steps, err = c.Replay(ctx, maxUpdates); err != nil {
+		if steps, err = c.Replay(ctx, res, maxUpdates); err != nil {
 			p.NoReplay = clip(err.Error())
 		}
 	}

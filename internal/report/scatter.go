@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/sched"
+	"plabatch/internal/perceptron"
 )
 
 // point is a row's place on a scatter plot.
@@ -70,7 +70,7 @@ func featureAxes(x *dataset.Matrix, plane dataset.Plane, features int, basis dat
 }
 
 // draw fills in the scatter plot and the replay.
-func (p *plot) draw(v view, shown, witness []dataset.Example, steps []sched.Step) {
+func (p *plot) draw(v view, shown, witness []dataset.Example, steps []perceptron.Step) {
 	places := map[int][2]float64{}
 	for _, example := range shown {
 		places[example.Row()] = v.locate(example.Row())

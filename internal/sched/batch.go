@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"plabatch/internal/model"
+	"plabatch/internal/plan"
 )
 
 const (
@@ -21,37 +22,39 @@ const (
 type batch struct {
 	index, from, to int
 	rows            int64
-	fits            []*fit        // from when it is finished until it is taken
-	taken           chan struct{} // closed then
-	after           *batch        // if set, it must be taken before this one starts
+	sets            []*plan.TrainingSet // while it is processed
+	classifiers     []*plan.Classifier  // from when it is finished until it is written
+	written         chan struct{}       // closed then
+	after           *batch              // if set, it must be written before this one starts
 }
 
-func (w *walker) rowBytes() int64 { return 8*int64(w.terms) + 16 }
+func (p *pipeline) rowBytes() int64 { return 8*int64(p.plan.Terms) + 16 }
 
 // cut shares n items out into batches, and puts first those that would hold up the end.
-func (w *walker) cut(n int, rowsOf func(i int) int64) []*batch {
+func (p *pipeline) cut(n int, rowsOf func(i int) int64) []*batch {
 	for i := range n {
-		w.rows += rowsOf(i)
+		p.rows += rowsOf(i)
 	}
-	w.progress.TotalRows.Store(w.rows)
-	workers, models := int64(w.Pool.Workers()), w.groupModels()
-	limit := min(min(maxBatchBytes, w.Memory.Limit()/(4*workers))/w.rowBytes(), w.rows/(batchesPerWorker*workers))
+	p.Progress.TotalRows.Store(p.rows)
+	workers, models := int64(p.Pool.Workers()), p.plan.GroupModels()
+	limit := min(min(maxBatchBytes, p.Memory.Limit()/(4*workers))/p.rowBytes(), p.rows/(batchesPerWorker*workers))
 	var batches []*batch
 	var last *batch
 	for i := range n {
 		if last == nil || last.rows+rowsOf(i) > limit || (i-last.from)*models >= maxBatchModels {
-			last = &batch{index: len(batches), from: i, taken: make(chan struct{})}
+			last = &batch{index: len(batches), from: i, written: make(chan struct{})}
 			batches = append(batches, last)
 		}
 		last.to, last.rows = i+1, last.rows+rowsOf(i)
 	}
 
-	long := func(b *batch) int64 { return b.rows * 4 * workers / max(w.rows, 1) }
-	allBytes := float64(n) * float64(models) * float64(model.RecordBytes+8*w.terms)
-	fitting := min(1, float64(w.Memory.Limit()/waitingShare)/max(allBytes, 1))
+	// A batch is long if it holds over a quarter of one worker's share.
+	long := func(b *batch) int64 { return b.rows * 4 * workers / max(p.rows, 1) }
+	allBytes := float64(n) * float64(models) * float64(model.RecordBytes+8*p.plan.Terms)
+	fitting := min(1, float64(p.Memory.Limit()/waitingShare)/max(allBytes, 1))
 	ahead := max(2*int(workers), int(fitting*float64(len(batches))))
 	for i := ahead; i < len(batches); i++ {
-		// A long batch starts out of turn, so what it waited for might never start.
+		// A long batch starts early, so it must not wait for one that has yet to get a worker.
 		if long(batches[i]) == 0 {
 			batches[i].after = batches[i-ahead]
 		}
@@ -61,11 +64,11 @@ func (w *walker) cut(n int, rowsOf func(i int) int64) []*batch {
 }
 
 // eachBatch hands the batches to the pool, but lets none run far ahead of a slow one.
-func (w *walker) eachBatch(ctx context.Context, batches []*batch, do func(context.Context, *batch) error) error {
-	return w.Pool.Each(ctx, len(batches), func(ctx context.Context, i int) error {
+func (p *pipeline) eachBatch(ctx context.Context, batches []*batch, do func(context.Context, *batch) error) error {
+	return p.Pool.Each(ctx, len(batches), func(ctx context.Context, i int) error {
 		if after := batches[i].after; after != nil {
 			select {
-			case <-after.taken:
+			case <-after.written:
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}

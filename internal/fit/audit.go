@@ -1,0 +1,98 @@
+package fit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"plabatch/internal/audit"
+	"plabatch/internal/compute"
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/work"
+)
+
+// Audit checks the trained weights on every training row, and publishes them in the models' records.
+func (t *Team) Audit(ctx context.Context) error {
+	defer t.Progress.Spent(compute.Auditing, time.Now())
+	rest := slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool { return m.Verdict == model.Failed })
+	for len(rest) > 0 {
+		same := 1
+		for same < len(rest) && rest[same].Set == rest[0].Set {
+			same++
+		}
+		if err := t.auditSet(ctx, rest[:same]); err != nil {
+			return err
+		}
+		rest = rest[same:]
+	}
+	return nil
+}
+
+// auditSet audits models that share a training set, in one pass over its rows.
+func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
+	s := members[0].Set
+	var claims []audit.Claim
+	for _, m := range members {
+		if m.examples, err = m.Examples(t.memory, s.Training); err != nil {
+			return err
+		}
+		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
+		if claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples}); m.Source == model.FromAverage {
+			claims = append(claims, audit.Claim{Plane: m.problem.Last, Examples: m.examples, ErrorsOnly: true})
+		}
+	}
+	results, err := audit.Check(ctx, t.Pool, &s.X, claims)
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		m.record(results[0])
+		if results = results[1:]; m.Source != model.FromAverage {
+			continue
+		}
+		if results[0].Errors < m.Errors {
+			if err := t.adopt(ctx, m, m.problem.Last, model.FromLast); err != nil {
+				return err
+			}
+		}
+		results = results[1:]
+	}
+	return nil
+}
+
+// preferred returns the weights that the rule publishes.
+func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
+	switch result := &m.problem.Result; {
+	case m.SingleClass():
+		return dataset.Plane{W: make([]float64, m.Set.X.Features()), Bias: float64(2*min(m.Positives, 1) - 1)}, ""
+	case result.Kept.W == nil:
+		return result.Last, model.FromLast
+	case rule == perceptron.Pocket:
+		return result.Kept, model.FromPocket
+	default:
+		return result.Kept, model.FromAverage
+	}
+}
+
+func (m *member) record(found audit.Result) {
+	m.Errors, m.Loss, m.MinMargin = found.Errors, found.Loss, found.MinMargin
+}
+
+// adopt audits other weights, and publishes them in place of the model's.
+func (t *Team) adopt(ctx context.Context, m *member, plane dataset.Plane, source model.Source) error {
+	found, err := AuditOne(ctx, t.Pool, &m.Set.X, plane, m.examples)
+	m.Plane, m.Source = plane, source
+	m.record(found)
+	return err
+}
+
+// AuditOne checks one plane on some examples.
+func AuditOne(ctx context.Context, pool *work.Pool, x *dataset.Matrix, plane dataset.Plane, examples []dataset.Example) (audit.Result, error) {
+	results, err := audit.Check(ctx, pool, x, []audit.Claim{{Plane: plane, Examples: examples}})
+	if err != nil {
+		return audit.Result{}, err
+	}
+	return results[0], nil
+}

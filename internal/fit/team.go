@@ -1,0 +1,104 @@
+// Package fit takes planned models through training, the audit and the solver to their verdicts.
+package fit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"plabatch/internal/arena"
+	"plabatch/internal/compute"
+	"plabatch/internal/dataset"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/plan"
+	"plabatch/internal/work"
+)
+
+const (
+	// A team's lists of examples may take teamBytes, or 1/teamShare of a larger matrix.
+	teamBytes, teamShare, exampleBytes = 32 << 20, 5, 8
+	// maxTeam is how many models on the same rows keep their weights in cache.
+	maxTeam = 64
+)
+
+// Team is models that one worker trains together, so that they share each pass over their rows.
+type Team struct {
+	compute.Resources
+	plan    *plan.Plan
+	members []*member
+	memory  *arena.Arena
+}
+
+// member is a model of a team, with what each stage leaves for the next.
+type member struct {
+	*plan.Model
+	problem  perceptron.Problem // without Data if the model has one class
+	examples []dataset.Example  // its training rows
+}
+
+// Teams scales and orders the rows of the models that have no verdict yet, and cuts those models
+// into teams for the given number of workers.
+func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, from dataset.Allocator, sets []*plan.TrainingSet, workers int) ([]*Team, error) {
+	defer res.Progress.Spent(compute.Training, time.Now())
+	var members []*member
+	for _, s := range sets {
+		var data *perceptron.Data
+		first := len(members)
+		for m := range s.Models() {
+			if m.Verdict != "" {
+				continue
+			}
+			added := &member{Model: m}
+			if members = append(members, added); m.SingleClass() {
+				continue
+			}
+			if data == nil {
+				var err error
+				if data, err = prepare(ctx, res.Pool, p, from, s); err != nil {
+					return nil, err
+				}
+			}
+			added.problem = problemOf(p, m, data)
+		}
+		// Models of one seed take the rows in one order, so they belong in the same team.
+		slices.SortStableFunc(members[first:], func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })
+	}
+	var teams []*Team
+	for _, some := range divide(members, workers) {
+		teams = append(teams, &Team{res, p, some, res.Memory.NewArena()})
+	}
+	return teams, nil
+}
+
+// divide cuts members into teams of equal work: as few as memory allows, since a team reads its
+// rows once, but a multiple of the workers.
+func divide(members []*member, workers int) [][]*member {
+	if len(members) == 0 {
+		return nil
+	}
+	rows := 0
+	for _, m := range members {
+		rows += len(m.Set.Training)
+	}
+	first := members[0].Set
+	count := work.SpanCount(rows*exampleBytes, max(teamBytes, len(first.X.Bytes())/teamShare/workers))
+	if first == members[len(members)-1].Set {
+		count = max(count, work.SpanCount(len(members), maxTeam))
+	}
+	count = work.SpanCount(min(count, len(members)), workers) * workers
+
+	teams, done := make([][]*member, count), 0
+	for _, m := range members {
+		team := done / work.SpanCount(rows, count)
+		teams[team] = append(teams[team], m)
+		done += len(m.Set.Training)
+	}
+	return slices.DeleteFunc(teams, func(team []*member) bool { return team == nil })
+}
+
+// Free gives back the team's memory.
+func (t *Team) Free() {
+	t.memory.Free()
+	t.members = nil
+}

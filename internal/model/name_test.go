@@ -1,0 +1,33 @@
+package model_test
+
+import (
+	"testing"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/model/modeltest"
+)
+
+func TestNamesNeverCollide(t *testing.T) {
+	f := modeltest.NewFooter(1, 3)
+	f.Settings.Multiclass = model.OneVsOne
+	f.Columns.By = []dataset.Column{{Name: "k"}}
+	values := []dataset.Value{modeltest.Null}
+	for _, s := range []string{"", "null", `"null"`, "a", "a/k=a", "a-vs-a", "a-vs", "vs-a", "-", "\xff", "\uFFFD", "k=a", "a/"} {
+		values = append(values, modeltest.Text(s))
+	}
+	seen := map[string]bool{}
+	for _, file := range values[1:] {
+		for _, key := range values {
+			for _, positive := range values[1:] {
+				for _, negative := range values {
+					name := f.Name(&model.Model{File: file, Key: []dataset.Value{key}, Label: "y", Positive: positive.Text, Negative: negative})
+					if seen[name] {
+						t.Fatalf("%s names two models", name)
+					}
+					seen[name] = true
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,206 @@
+// Package train is the train command's pipeline, from a job to its published models and its summary.
+package train
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"plabatch/internal/compute"
+	"plabatch/internal/fit"
+	"plabatch/internal/gate"
+	"plabatch/internal/ingest"
+	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
+	"plabatch/internal/plan"
+	"plabatch/internal/reuse"
+	"plabatch/internal/sched"
+	"plabatch/internal/store"
+)
+
+// Job is a request to train.
+type Job struct {
+	Paths     []string
+	Request   ingest.Request // its PerFile and Keep follow from the rest
+	Settings  model.Settings
+	Shard     model.Shard
+	WarmStart string
+	Gates     gate.Limits
+	Force     bool
+	// The models go to Stream, as Arrow, or if that is nil to the file Out.
+	Out    string
+	Stream io.Writer
+}
+
+// run is a Job under way.
+type run struct {
+	job     Job
+	res     compute.Resources
+	input   *ingest.Input
+	plan    *plan.Plan
+	warm    *reuse.Matcher
+	cache   *reuse.Cache
+	journal reuse.Journal
+	gates   *gate.Gates
+	summary *Summary
+}
+
+// pipeline loads the input, and takes each model through the stages to the writer.
+func (r *run) pipeline(ctx context.Context, writer *modelfile.Writer) error {
+	return sched.Run(ctx, r.res, r.plan, r.input, sched.Stages{ // load and prepare
+		Known: r.cache.UnchangedFile,
+		Process: func(ctx context.Context, chunk sched.Chunk) error {
+			r.reuse(chunk.Sets)
+			teams, err := fit.Teams(ctx, r.res, r.plan, chunk.Memory, chunk.Sets, chunk.Workers)
+			if err != nil {
+				return err
+			}
+			err = r.res.Pool.Each(ctx, len(teams), func(ctx context.Context, i int) error {
+				defer teams[i].Free()
+				if err := teams[i].Train(ctx); err != nil {
+					return err
+				}
+				if err := teams[i].Audit(ctx); err != nil {
+					return err
+				}
+				return teams[i].Prove(ctx, r.journal.Add)
+			})
+			if err != nil {
+				return err
+			}
+			return r.gates.ScorePrevious(ctx, r.res, chunk.Sets)
+		},
+		Write: func(c *plan.Classifier) error { return r.write(writer, c) },
+	})
+}
+
+// Run runs a job. A failed gate or model is no error: the Summary tells.
+func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) {
+	r := &run{job: job, res: res, cache: new(reuse.Cache), summary: new(Summary)}
+	var output *store.Output
+	var previous *model.File
+	if job.Stream == nil {
+		var err error
+		if output, err = store.Claim(ctx, job.Out, func(old store.Reader) bool { return store.HasKey(old, store.ModelsKey) }); err != nil {
+			return nil, err
+		}
+		defer output.Close()
+		r.journal.Path = output.JournalPath()
+		if previous, err = r.readPrevious(ctx, output); err != nil {
+			return nil, err
+		}
+	}
+	memory := res.Memory.NewArena()
+	defer memory.Free()
+	if err := r.makePlan(ctx, memory, previous); err != nil {
+		return nil, err
+	}
+	r.gates = gate.New(r.plan, job.Gates, previous, &r.summary.Rejections)
+	if output == nil {
+		return r.summary, r.writeAll(ctx, modelfile.NewStreamWriter, job.Stream)
+	}
+	if err := r.digestInputs(ctx); err != nil {
+		return nil, err
+	}
+	if !job.Force {
+		r.cache = reuse.NewCache(ctx, r.plan, previous, &r.journal)
+		r.gates.CheckFeatures(len(job.Request.Features) == 0)
+	}
+	return r.summary, r.publish(ctx, output)
+}
+
+// reuse gives each model its warm start, and the record of an earlier run if that still stands.
+func (r *run) reuse(sets []*plan.TrainingSet) {
+	for _, s := range sets {
+		for m := range s.Models() {
+			if start := r.warm.Start(m); start != nil {
+				m.StartFrom(start)
+			}
+			if r.cache.Complete(m); m.Reused {
+				r.res.Progress.Models.Add(1)
+			}
+		}
+	}
+}
+
+func (r *run) publish(ctx context.Context, output *store.Output) error {
+	draft, err := output.Create()
+	if err != nil {
+		return err
+	}
+	stopJournal := r.journal.Keep(r.plan.Footer)
+	err = r.writeAll(ctx, modelfile.NewWriter, draft)
+	if stopJournal(err); err != nil {
+		return err
+	}
+	defer r.res.Progress.Spent(compute.Writing, time.Now())
+	if r.summary.Published() {
+		err = draft.Publish(ctx)
+	} else {
+		err = draft.Reject(ctx)
+	}
+	if err == nil {
+		r.journal.Remove()
+	}
+	return err
+}
+
+func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer) (*modelfile.Writer, error), to io.Writer) error {
+	writer, err := start(to, r.plan.Footer)
+	if err != nil {
+		return err
+	}
+	if err := r.pipeline(ctx, writer); err != nil {
+		return err
+	}
+	if err := r.completeSummary(); err != nil {
+		return err
+	}
+	defer r.res.Progress.Spent(compute.Writing, time.Now())
+	return writer.Close()
+}
+
+func (r *run) write(writer *modelfile.Writer, c *plan.Classifier) error {
+	defer r.res.Progress.Spent(compute.Writing, time.Now())
+	fit.MarkBest(c.Models, len(r.plan.Sweeps))
+	r.summary.countRows(c)
+	for _, m := range c.Models {
+		r.summary.add(m)
+		r.gates.Check(m)
+		if err := writer.Write(m.Model); err != nil {
+			return err
+		}
+	}
+	if r.summary.Models > model.MaxModels {
+		return fmt.Errorf("the run is past the limit of %d models", model.MaxModels)
+	}
+	return nil
+}
+
+// Preview reads the input and plans a job's models, but neither trains nor writes.
+func Preview(ctx context.Context, res compute.Resources, job Job) (*Summary, error) {
+	r := &run{job: job, res: res, summary: new(Summary)}
+	memory := res.Memory.NewArena()
+	defer memory.Free()
+	if err := r.makePlan(ctx, memory, nil); err != nil {
+		return nil, err
+	}
+	err := sched.Run(ctx, res, r.plan, r.input, sched.Stages{
+		Process: func(context.Context, sched.Chunk) error { return nil },
+		Write: func(c *plan.Classifier) error {
+			r.summary.countRows(c)
+			for _, m := range c.Models {
+				r.summary.Models++
+				if r.summary.Planned.Addf(m.Name, "%d rows", m.Rows); m.Verdict == model.Failed {
+					r.summary.Failed.Addf(m.Name, "%s", m.Message)
+				}
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.summary, r.completeSummary()
+}

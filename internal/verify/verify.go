@@ -1,0 +1,189 @@
+// Package verify finds the rows of stored models in their data again, and checks their claims.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"plabatch/internal/audit"
+	"plabatch/internal/compute"
+	"plabatch/internal/dataset"
+	"plabatch/internal/finding"
+	"plabatch/internal/fit"
+	"plabatch/internal/ingest"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/plan"
+	"plabatch/internal/work"
+)
+
+// Result is the outcome of checking a models file against data.
+type Result struct {
+	Models int          `json:"models"`
+	False  finding.List `json:"false"` // a finding for each model with a false claim
+}
+
+// Run checks the claims of a models file from the data alone. The account of training cannot be checked.
+func Run(ctx context.Context, res compute.Resources, models *model.File, inputs []string) (*Result, error) {
+	result := &Result{Models: len(models.Models)}
+	var faults sync.Map // from a model's name to its first false claim
+	unseen := byName(models)
+
+	err := revisit(ctx, res, models, inputs, func(ctx context.Context, cases []*Case) error {
+		var claims []audit.Claim
+		for _, c := range cases {
+			claims = append(claims, audit.Claim{Plane: c.Model.Plane, Examples: c.Training})
+		}
+		found, err := audit.Check(ctx, res.Pool, cases[0].X, claims)
+		if err != nil {
+			return err
+		}
+		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) error {
+			fault, err := cases[i].verify(ctx, res.Pool, found[i])
+			if fault != "" {
+				faults.Store(cases[i].Model.Name, fault)
+			}
+			return err
+		})
+	}, func(c *plan.Classifier) error {
+		for sweep := range slices.Chunk(c.Models, len(models.Settings.Sweeps())) {
+			result.compare(sweep, unseen, &faults)
+		}
+		return nil
+	})
+	// Data that no longer fits the models' columns has changed, which is a finding and no error.
+	var changed *ingest.UnseenClass
+	if errors.As(err, &changed) || errors.Is(err, plan.ErrMissing) {
+		result.False.Addf("", "the data has changed: %v", err)
+		return result, nil
+	}
+	for _, m := range models.Models {
+		if unseen[m.Name] != nil && m.Verdict != model.Failed {
+			result.False.Addf(m.Name, "the data has no rows for it")
+		}
+	}
+	return result, err
+}
+
+// compare sets a sweep that the data calls for beside the file's models of the same names.
+func (v *Result) compare(planned []*plan.Model, unseen map[string]*model.Model, faults *sync.Map) {
+	var claimed []*plan.Model
+	for _, f := range planned {
+		m := unseen[f.Name]
+		delete(unseen, f.Name)
+		fault, faulty := faults.Load(f.Name)
+		switch {
+		case f.Verdict == model.Failed && (m == nil || m.Verdict != model.Failed):
+			v.False.Addf(f.Name, "%s", f.Message)
+		case m == nil:
+			v.False.Addf(f.Name, "the data calls for this model, but the file lacks it")
+		case m.Verdict == model.Failed && f.Verdict != model.Failed:
+			v.False.Addf(f.Name, "it is failed, but its data can be used")
+		case faulty:
+			v.False.Addf(f.Name, "%s", fault)
+		default:
+			copied := *m
+			claimed = append(claimed, &plan.Model{Model: &copied})
+		}
+	}
+	if len(claimed) < len(planned) {
+		return
+	}
+	marks := make([]bool, len(claimed))
+	for i, f := range claimed {
+		marks[i] = f.Best
+	}
+	fit.MarkBest(claimed, len(claimed))
+	for i, f := range claimed {
+		if f.Best != marks[i] {
+			v.False.Addf(f.Name, "best is %v, but the errors give %v", marks[i], f.Best)
+		}
+	}
+}
+
+// verify returns the model's first false claim, or "". found is the audit of its training rows.
+func (c *Case) verify(ctx context.Context, pool *work.Pool, found audit.Result) (string, error) {
+	m, planned := c.Model, c.planned
+	held, err := fit.AuditOne(ctx, pool, c.X, m.Plane, c.Holdout)
+	if err != nil {
+		return "", err
+	}
+	for _, claim := range []struct {
+		column       string
+		stated, true float64
+	}{
+		{"rows", float64(m.Rows), float64(planned.Rows)},
+		{"positives", float64(m.Positives), float64(planned.Positives)},
+		{"dropped", float64(m.Dropped), float64(planned.Dropped)},
+		{"errors", float64(m.Errors), float64(found.Errors)},
+		{"holdout_rows", float64(m.HoldoutRows), float64(len(c.Holdout))},
+		{"holdout_errors", float64(m.HoldoutErrors), float64(held.Mispredicted)},
+		{"loss", m.Loss, found.Loss},
+		{"min_margin", m.MinMargin, found.MinMargin},
+	} {
+		if claim.stated != claim.true && !(math.IsNaN(claim.stated) && math.IsNaN(claim.true)) {
+			return fmt.Sprintf("%s is %v, but the data gives %v", claim.column, claim.stated, claim.true), nil
+		}
+	}
+	separating := ""
+	if m.Verdict == model.Separable {
+		separating = c.plan.SeparatingFeature(c.X, c.Training)
+	}
+	switch {
+	case !planned.SameRows(m):
+		return "its fingerprint differs, so the data or the settings have changed", nil
+	case c.plan.Name(m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
+		return "its group, classes or sweep do not agree with its name", nil
+	case !slices.Equal(m.Fill, planned.Fill):
+		return "its fill is not the mean of its rows", nil
+	case m.SeparatingFeature != separating:
+		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
+	case !historyAgrees(m):
+		return "its mistakes do not agree with its epochs, updates or stop", nil
+	}
+	return c.verifyVerdict(ctx)
+}
+
+func historyAgrees(m *model.Model) bool {
+	var total int64
+	for _, mistakes := range m.Mistakes {
+		total += mistakes
+	}
+	recorded := len(m.Mistakes)
+	return recorded == len(perceptron.HistoryEpochs(m.Epochs)) &&
+		(total == m.Updates || int64(recorded) < m.Epochs && total < m.Updates) &&
+		(m.Stop != perceptron.Converged || recorded > 0 && m.Mistakes[recorded-1] == 0)
+}
+
+func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
+	m := c.Model
+	perfect := m.Verdict == model.Separable || m.Verdict == model.SingleClass
+	switch {
+	case (m.Verdict == model.SingleClass) != c.planned.SingleClass():
+		return fmt.Sprintf("it is %s, but %d of its %d rows are positive", m.Verdict, m.Positives, m.Rows), nil
+	case perfect != (m.Errors == 0):
+		return fmt.Sprintf("it is %s, but has %d errors", m.Verdict, m.Errors), nil
+	case (m.Verdict == model.NonSeparable) != (len(m.Witness) > 0) || len(m.Witness) > c.X.Width+2:
+		return fmt.Sprintf("it is %s, but has a witness of %d rows", m.Verdict, len(m.Witness)), nil
+	case m.Verdict != model.NonSeparable:
+		return "", nil
+	}
+	witness, fault := c.Witness()
+	if fault != nil {
+		return fmt.Sprint("its witness is wrong: ", fault), nil
+	}
+	proved, minimal, err := audit.Witness(ctx, c.X, witness)
+	switch {
+	case !proved:
+		return "its witness rows are not in conflict", err
+	case !minimal:
+		return "its witness has a row to spare", err
+	case !slices.EqualFunc(witness, m.WitnessPlaces, func(e dataset.Example, place int64) bool { return int64(e.Row()) == place }):
+		return "its witness_places are not those of its witness", err
+	}
+	return "", err
+}
