@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/zeebo/xxh3"
 )
@@ -21,7 +22,7 @@ type File struct {
 	// Base is the slash path within its input. It seeds random choices, so it is the same
 	// wherever the input is copied to.
 	Base       string
-	Name       string // Base, with enough parent folders to make it unique
+	Name       string // Base, with enough parent folders to make it unique; both are UTF-8
 	Size       int64
 	Named      bool // given by name, not found in a folder or by a glob
 	Partitions []Partition
@@ -117,27 +118,32 @@ func (d onDisk) open(_ context.Context, f File) (Reader, error) {
 	if err != nil {
 		return nil, readError(f.Path, err)
 	}
-	now, err := file.Stat()
-	if err == nil && !d.is(now) {
-		err = errChanged
-	}
-	if err != nil {
+	r := diskReader{file, f.Path, f.Size, d.listed}
+	if err := r.checkUnchanged(); err != nil {
 		file.Close()
 		return nil, readError(f.Path, err)
 	}
-	return diskReader{file, f.Path, f.Size}, nil
+	return r, nil
 }
 
 func (onDisk) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
 
-func (d onDisk) is(now fs.FileInfo) bool {
-	return os.SameFile(d.listed, now) && d.listed.Size() == now.Size() && d.listed.ModTime().Equal(now.ModTime())
+// sameContent reports whether a file has not been replaced or written to between two looks.
+func sameContent(before, now fs.FileInfo) bool {
+	if !os.SameFile(before, now) || before.Size() != now.Size() || !before.ModTime().Equal(now.ModTime()) {
+		return false
+	}
+	// A writer can put the modification time back, but not the change time. That also moves with
+	// the file's links, mode and owner.
+	a, b := before.Sys().(*syscall.Stat_t), now.Sys().(*syscall.Stat_t)
+	return changeTime(a) == changeTime(b) || a.Nlink != b.Nlink || a.Mode != b.Mode || a.Uid != b.Uid || a.Gid != b.Gid
 }
 
 type diskReader struct {
-	file *os.File
-	path string
-	size int64
+	file   *os.File
+	path   string
+	size   int64
+	listed fs.FileInfo // nil for a file that nothing else can reach
 }
 
 func (r diskReader) Size() int64  { return r.size }
@@ -148,12 +154,26 @@ func (r diskReader) ReadAt(p []byte, offset int64) (int, error) {
 		_, err := r.file.ReadAt(p, offset)
 		if errors.Is(err, io.EOF) {
 			err = errChanged
+		} else if err == nil {
+			// A write moves the file's times before its bytes, so a look after the read is enough.
+			err = r.checkUnchanged()
 		}
 		if err != nil {
 			return readError(r.path, err)
 		}
 		return nil
 	})
+}
+
+func (r diskReader) checkUnchanged() error {
+	if r.listed == nil {
+		return nil
+	}
+	now, err := r.file.Stat()
+	if err == nil && !sameContent(r.listed, now) {
+		return errChanged
+	}
+	return err
 }
 
 // readWithin calls fill for the part of p that lies in a file of the given size. An offset outside

@@ -5,34 +5,83 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // entry is a file with what it takes to tell it from the others.
 type entry struct {
 	File
 	address  string // absolute, and ending in Base
+	resolved string // the address with its folders' links resolved
 	identity string // the same by whichever symbolic links the file is reached
 	linked   bool   // reached by a symbolic link below its input
 }
 
-// List returns the files of the inputs, which are files, folders, globs, s3:// URLs, pipes, or - for
-// standard input. Inputs keep their order, and the files of each are sorted by Base. A file that is
-// reached twice counts once.
+// listing is what one input leads to, before tables are considered.
+type listing struct {
+	volume  volume // nil for a pipe
+	entries []entry
+
+	// The rest is set for a folder or a glob.
+	search            *search
+	address, resolved string              // of the search's root
+	markers           map[string][]string // for each folder whose names have all been seen
+	marked            []string            // the entered folders that have markers, below the root
+}
+
+// saw notes a name in the folder at a slash path below the root.
+func (l *listing) saw(base, name string) {
+	markers := l.markers[l.address+base]
+	if slices.Contains(markerNames, name) && !slices.Contains(markers, name) {
+		if markers == nil && (base == "" || l.search.enters(strings.TrimSuffix(base, "/"))) {
+			l.marked = append(l.marked, base)
+		}
+		markers = append(markers, name)
+	}
+	l.markers[l.address+base] = markers
+}
+
+// List returns the data files of the inputs, which are files, folders, globs, s3:// URLs, pipes, or -
+// for standard input. Inputs keep their order, and the files of each are sorted by Base. A file that
+// is reached twice counts once. Of a table only the live files count, and a table that cannot be
+// read is an error.
 //
 // Partitions come from the whole path of a named file or a glob. For a folder they come from the
-// path below it, and from the partition folders that its own path ends in.
+// path below it, and from the partition folders that its own path ends in. A table records its own.
 func List(ctx context.Context, inputs []string) ([]File, error) {
+	known := map[volume]*tables{}
+	return list(ctx, inputs, func(l *listing) ([]entry, error) {
+		if l.volume == nil {
+			return l.entries, nil
+		}
+		if known[l.volume] == nil {
+			known[l.volume] = newTables(l.volume)
+		}
+		return known[l.volume].liveEntries(ctx, l)
+	})
+}
+
+// ListOutputs is List for plabatch's own files, which are no part of a table that they lie in.
+func ListOutputs(ctx context.Context, inputs []string) ([]File, error) {
+	return list(ctx, inputs, func(l *listing) ([]entry, error) { return l.entries, nil })
+}
+
+func list(ctx context.Context, inputs []string, choose func(*listing) ([]entry, error)) ([]File, error) {
 	var all []entry
 	seen, open := map[string]bool{}, buckets{}
 	for at, input := range inputs {
 		if input == "-" && slices.Contains(inputs[:at], input) {
 			continue
 		}
-		list := listLocal
-		if strings.HasPrefix(input, s3Scheme) {
-			list = open.list
+		find := listLocal
+		if IsURL(input) {
+			find = open.list
 		}
-		found, err := list(ctx, input)
+		listed, err := find(ctx, input)
+		if err != nil {
+			return nil, err
+		}
+		found, err := choose(listed)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +100,7 @@ func List(ctx context.Context, inputs []string) ([]File, error) {
 		}
 		slices.SortFunc(all[first:], func(a, b entry) int { return strings.Compare(a.Base, b.Base) })
 	}
-	return withNames(all), nil
+	return escaped(withNames(all))
 }
 
 // withNames names each file by its Base, and adds parent folders to the names that collide.
@@ -75,4 +124,36 @@ func withNames(entries []entry) []File {
 		}
 	}
 	return files
+}
+
+// escaped makes the files' names UTF-8, which Parquet's and JSON's strings must be.
+func escaped(files []File) ([]File, error) {
+	paths := make(map[string]string, len(files))
+	for i := range files {
+		f := &files[i]
+		f.Base, f.Name = EscapeName(f.Base), EscapeName(f.Name)
+		if other, taken := paths[f.Name]; taken {
+			return nil, fmt.Errorf("%q and %q would have the same name in a models file; rename one", other, f.Path)
+		}
+		paths[f.Name] = f.Path
+	}
+	return files, nil
+}
+
+// EscapeName spells a path as File.Name does, with \xe9 for a byte that is not UTF-8.
+func EscapeName(name string) string {
+	if utf8.ValidString(name) {
+		return name
+	}
+	var text []byte
+	for name != "" {
+		r, size := utf8.DecodeRuneInString(name)
+		if r == utf8.RuneError && size == 1 {
+			text = fmt.Appendf(text, `\x%02x`, name[0])
+		} else {
+			text = append(text, name[:size]...)
+		}
+		name = name[size:]
+	}
+	return string(text)
 }

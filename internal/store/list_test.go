@@ -81,7 +81,8 @@ func describe(files []File) string {
 
 // sampleTree and sampleListings are shared with S3, which must give the same.
 var sampleTree = strings.Fields(`a/x.pq a/sub/y.pq a/sub.pq a/_SUCCESS a/.x.crc a/_tmp/z.pq a/m.pq.rejected b/x.pq b/w.arrow
-	c/a/x.pq odd[1]/f[2].pq odd[1]/f2.pq h/y=1/s=a%2Fb+c/p h/y=2/s=__HIVE_DEFAULT_PARTITION__/p r=9/d/k=1/p`)
+	c/a/x.pq odd[1]/f[2].pq odd[1]/f2.pq h/y=1/s=a%2Fb+c/p h/y=2/s=__HIVE_DEFAULT_PARTITION__/p r=9/d/k=1/p
+	n/_day=0/y=NULL/p n/_day=1/y=%4EULL/p n/_temporary/y=1/p n/_day=1/p._COPYING_`)
 
 var sampleListings = map[string]string{
 	"a":                "sub.pq sub/y.pq x.pq",
@@ -104,6 +105,8 @@ var sampleListings = map[string]string{
 	"h":                "y=1/s=a%2Fb+c/p(y:1)(s:a/b+c) y=2/s=__HIVE_DEFAULT_PARTITION__/p(y:2)(s:null)",
 	"h/y=1":            "s=a%2Fb+c/p(y:1)(s:a/b+c)",
 	"h/y=1/*/p":        "s=a%2Fb+c/p(y:1)(s:a/b+c)",
+	"n":                "_day=0/y=NULL/p(_day:0)(y:null) _day=1/y=%4EULL/p(_day:1)(y:NULL)",
+	"n/*=0":            "_day=0/y=NULL/p(_day:0)(y:null)",
 	"r=9/d":            "k=1/p(k:1)",
 	"r=9/d/k=1/p":      "p(r:9)(k:1)",
 }
@@ -227,6 +230,59 @@ func TestChangedFileIsReadError(t *testing.T) {
 	}
 }
 
+func TestRewriteAtTheSameSizeIsReadError(t *testing.T) {
+	path, old := filepath.Join(t.TempDir(), "f"), time.Now().Add(-time.Hour)
+	for name, c := range map[string]struct {
+		change func() error
+		want   error
+	}{
+		"rewritten": {func() error { return os.WriteFile(path, []byte("after!"), 0) }, errChanged},
+		"rewritten with its old time": {func() error {
+			return errors.Join(os.WriteFile(path, []byte("after!"), 0), os.Chtimes(path, old, old))
+		}, errChanged},
+		"linked by a backup": {func() error { return os.Link(path, path+".backup") }, nil},
+		"made private":       {func() error { return os.Chmod(path, 0o600) }, nil},
+	} {
+		write(t, path, "before")
+		check(t, os.Chtimes(path, old, old))
+		f := listOne(t, path)
+		r, err := f.Open(t.Context())
+		check(t, err)
+		time.Sleep(20 * time.Millisecond) // file times move in ticks
+		check(t, c.change())
+		_, reading := r.ReadAt(make([]byte, 4), 0)
+		_, reopening := readAll(t.Context(), f)
+		if !errors.Is(reading, c.want) || !errors.Is(reopening, c.want) {
+			t.Errorf("%s: got %v and %v, want %v", name, reading, reopening, c.want)
+		}
+		check(t, errors.Join(r.Close(), os.Remove(path)))
+	}
+}
+
+func TestNamesAreUTF8(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if os.Mkdir("\xe0", 0o777) != nil {
+		t.Skip("the file system takes only UTF-8 names")
+	}
+	for _, path := range []string{"\xe0/f", "b/f", "b/caf\xe9 é\uFFFD", "b/k\xff=v\xfe/p"} {
+		write(t, path, path)
+	}
+	files, err := List(t.Context(), []string{"\xe0", "b"})
+	if got, want := describe(files), `\xe0/f caf\xe9 é`+"\uFFFD"+` b/f k\xff=v\xfe/p(k%FF:v%FE)`; err != nil || got != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+	for _, f := range files {
+		if content, err := readAll(t.Context(), f); err != nil || content != f.Path || !strings.HasSuffix(f.Name, f.Base) {
+			t.Errorf("%+v holds %q, %v", f, content, err)
+		}
+	}
+	write(t, "\xe0/\xe9", "")
+	write(t, "\xe0/"+`\xe9`, "")
+	if _, err := List(t.Context(), []string{"\xe0"}); err == nil || !strings.Contains(err.Error(), "same name") {
+		t.Errorf("two files of one name gave %v", err)
+	}
+}
+
 func TestDigestIsOfTheContent(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
 	for _, size := range []int{0, 1, 256 << 10, 256<<10 + 1, 1_000_000} {
@@ -276,7 +332,7 @@ func FuzzPartitions(f *testing.F) {
 			}
 			seen[p.Column] = true
 		}
-		if column == "" || value == nullPartition || !utf8.ValidString(column) || !utf8.ValidString(value) {
+		if column == "" || slices.Contains(nullPartitions, value) || !utf8.ValidString(column) || !utf8.ValidString(value) {
 			return
 		}
 		escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync/atomic"
 )
 
 const rejectedSuffix = ".rejected"
 
 var (
-	// ErrBusy means that another run holds the output, or has replaced it on S3 since the claim.
+	// ErrBusy means that another run holds the output, or where there are no locks, has replaced it
+	// since the claim.
 	ErrBusy = errors.New("another run is writing it, or has just replaced it")
 	// ErrForeign means that the output's place is taken by a file of another kind.
 	ErrForeign = errors.New("it exists and is not an earlier output of this kind; remove it or choose another name")
@@ -46,7 +46,7 @@ type destination interface {
 // it from doing so later. A file that is there must be empty or replaceable.
 func Claim(ctx context.Context, path string, replaceable func(Reader) bool) (*Output, error) {
 	claim := func() (*Output, error) { return claimLocal(ctx, path, replaceable) }
-	if strings.HasPrefix(path, s3Scheme) {
+	if IsURL(path) {
 		name, key, err := splitURL(path)
 		if err != nil {
 			return nil, err // without the path, which may hold a secret

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -21,7 +23,14 @@ type localOutput struct {
 	rejected string // beside the name that the user gave
 	guard    guard
 	lock     lock
+	previous File
+	// Where there are no locks, each run has a tag for its own hidden files, and replaces the output
+	// only if it is still previous.
+	tag string
 }
+
+// abandonedAfter is the age at which a tagged draft is taken for that of a run that crashed.
+const abandonedAfter = 7 * 24 * time.Hour
 
 func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, error) {
 	info, err := os.Stat(path)
@@ -36,21 +45,27 @@ func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, e
 		return nil, err
 	}
 	l := &localOutput{path: followLinks(path), rejected: path + rejectedSuffix, guard: replaceable}
-	if l.lock, err = tryLock(beside(l.path, "lock")); errors.Is(err, fs.ErrNotExist) {
+	journal := beside(l.path, "journal")
+	switch l.lock, err = tryLock(beside(l.path, "lock")); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, errors.New("its folder does not exist")
-	} else if err != nil {
+	case errors.Is(err, errNoLocks):
+		absolute, _ := filepath.Abs(l.path)
+		journal, l.lock = claimCachedJournal(absolute)
+		l.tag = "-" + rand.Text()
+		l.clearAbandoned()
+	case err != nil:
 		return nil, err
 	}
-	previous, err := l.inspect(ctx, l.path)
-	if err == nil {
+	if l.previous, err = l.inspect(ctx, l.path); err == nil {
 		err = l.rehearse()
 	}
 	if err != nil {
 		_ = l.release()
 		return nil, err
 	}
-	previous.Path = path
-	return &Output{destination: l, previous: previous, journal: beside(l.path, "journal")}, nil
+	l.previous.Path = path
+	return &Output{destination: l, previous: l.previous, journal: journal}, nil
 }
 
 // followLinks returns the name that path leads to, which need not exist. It must not lead in a loop.
@@ -103,10 +118,30 @@ func (l *localOutput) rehearse() error {
 }
 
 func (l *localOutput) clearDrafts() error {
-	return errors.Join(unlessMissing(os.Remove(beside(l.path, "draft"))), unlessMissing(os.Remove(beside(l.rejected, "copy"))))
+	return errors.Join(unlessMissing(os.Remove(beside(l.path, "draft"+l.tag))), unlessMissing(os.Remove(beside(l.rejected, "copy"+l.tag))))
 }
 
-func (l *localOutput) create() (*os.File, error) { return l.createAt(beside(l.path, "draft")) }
+func (l *localOutput) clearAbandoned() {
+	folder, prefix := filepath.Split(beside(l.path, "draft-"))
+	names, _ := os.ReadDir(folder + ".")
+	for _, name := range names {
+		if !strings.HasPrefix(name.Name(), prefix) {
+			continue
+		}
+		if info, err := name.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.Remove(folder + name.Name())
+		}
+	}
+}
+
+// isPrevious reports whether the output is still the file, or the absence, that was claimed.
+func (l *localOutput) isPrevious(now File) bool {
+	before, existed := l.previous.content.(onDisk)
+	after, exists := now.content.(onDisk)
+	return existed == exists && (!exists || sameContent(before.listed, after.listed))
+}
+
+func (l *localOutput) create() (*os.File, error) { return l.createAt(beside(l.path, "draft"+l.tag)) }
 
 // createAt makes a file with the owner and permissions of the one being replaced.
 func (l *localOutput) createAt(path string) (*os.File, error) {
@@ -146,7 +181,7 @@ func (l *localOutput) reject(ctx context.Context, draft *os.File) error {
 		return l.replace(ctx, l.rejected, draft)
 	}
 	// The output is a link, so its draft may be on another file system.
-	near, err := l.createAt(beside(l.rejected, "copy"))
+	near, err := l.createAt(beside(l.rejected, "copy"+l.tag))
 	if err != nil {
 		return err
 	}
@@ -162,8 +197,12 @@ func (l *localOutput) replace(ctx context.Context, path string, draft *os.File) 
 		return err
 	}
 	// The lock binds only our own runs: anything else may have put a file there meanwhile.
-	if _, err := l.inspect(ctx, path); err != nil {
+	now, err := l.inspect(ctx, path)
+	if err != nil {
 		return err
+	}
+	if l.tag != "" && path == l.path && !l.isPrevious(now) {
+		return ErrBusy
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

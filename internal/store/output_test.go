@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -119,6 +120,41 @@ func TestPublishing(t *testing.T) {
 	checkPublishing(t, folder, func(path, content string) { write(t, path, content) })
 	if got := namesIn(t, folder); got != "out out.rejected" {
 		t.Errorf("left %s", got)
+	}
+}
+
+func TestPublishingWithoutLocks(t *testing.T) {
+	t.Cleanup(func() { flock = unix.Flock })
+	for _, answer := range []error{unix.ENOSYS, unix.ENOLCK, unix.EOPNOTSUPP} {
+		folder, home := t.TempDir(), t.TempDir()
+		t.Setenv("HOME", home)
+		t.Setenv("XDG_CACHE_HOME", home)
+		flock = func(fd, how int) error {
+			var locked, named unix.Stat_t
+			for _, name := range []string{"out", "race"} {
+				if unix.Fstat(fd, &locked) == nil && unix.Stat(beside(folder+"/"+name, "lock"), &named) == nil && locked.Ino == named.Ino {
+					return answer
+				}
+			}
+			return unix.Flock(fd, how)
+		}
+		abandoned, longAgo := beside(folder+"/out", "draft-OLD"), time.Now().Add(-2*abandonedAfter)
+		write(t, abandoned, "")
+		check(t, os.Chtimes(abandoned, longAgo, longAgo))
+		checkPublishing(t, folder, func(path, content string) { write(t, path, content) })
+
+		for _, content := range []string{"ours 1", "ours 2"} { // onto nothing, then onto the first winner
+			winner, first := drafted(t, folder+"/race", content)
+			loser, second := drafted(t, folder+"/race", "ours, too late")
+			check(t, first.Publish(t.Context()))
+			if err := second.Publish(t.Context()); !errors.Is(err, ErrBusy) || loser.JournalPath() != "" || contentOf(t, folder+"/race") != content {
+				t.Errorf("%v: the second of two runs gave %v, with the journal %q", answer, err, loser.JournalPath())
+			}
+			check(t, errors.Join(winner.Close(), loser.Close()))
+		}
+		if got := namesIn(t, folder); got != "out out.rejected race" {
+			t.Errorf("%v: left %s", answer, got)
+		}
 	}
 }
 

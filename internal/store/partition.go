@@ -15,7 +15,8 @@ type Partition struct {
 	Value  dataset.Value
 }
 
-const nullPartition = "__HIVE_DEFAULT_PARTITION__"
+// nullPartitions are how Hive and its followers spell null, and how DuckDB does up to 1.4.
+var nullPartitions = []string{"__HIVE_DEFAULT_PARTITION__", "NULL"}
 
 func isPartition(folder string) bool { return strings.IndexByte(folder, '=') > 0 }
 
@@ -28,13 +29,17 @@ func partitions(path string) []Partition {
 		}
 		column, text, _ := strings.Cut(folder, "=")
 		partition := Partition{unescape(column), dataset.Value{Null: true}}
-		if text != nullPartition {
+		if !slices.Contains(nullPartitions, text) {
 			partition.Value = dataset.Value{Text: unescape(text)}
 		}
-		found = slices.DeleteFunc(found, func(outer Partition) bool { return outer.Column == partition.Column })
-		found = append(found, partition)
+		found = withPartition(found, partition)
 	}
 	return found
+}
+
+// withPartition adds a partition, in place of any outer one of the same column.
+func withPartition(outer []Partition, inner Partition) []Partition {
+	return append(slices.DeleteFunc(outer, func(p Partition) bool { return p.Column == inner.Column }), inner)
 }
 
 // unescape decodes %XX. Its result is always UTF-8, which Parquet's strings must be.

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,6 +25,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
@@ -39,9 +43,19 @@ var (
 	errEndpoint    = errors.New("AWS_ENDPOINT_URL must be an http:// or https:// URL without credentials")
 )
 
-// splitURL takes an s3:// URL apart. As with the AWS command, the key is not percent-decoded.
+var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+]{1,15}://`)
+
+// IsURL reports whether a path is a URL, and so not local.
+func IsURL(path string) bool { return urlScheme.MatchString(path) }
+
+// splitURL takes an s3:// URL apart, or Hadoop's spelling of one. As with the AWS command, the key is
+// not percent-decoded.
 func splitURL(address string) (name, key string, err error) {
-	name, key, _ = strings.Cut(strings.TrimPrefix(address, s3Scheme), "/")
+	scheme, rest, _ := strings.Cut(address, "://")
+	if !slices.Contains([]string{"s3", "s3a", "s3n"}, strings.ToLower(scheme)) {
+		return "", "", fmt.Errorf("%s:// URLs are not supported; use a local path, or s3:// with AWS_ENDPOINT_URL for a server other than AWS", scheme)
+	}
+	name, key, _ = strings.Cut(rest, "/")
 	if strings.ContainsAny(name, ":@") {
 		return "", "", errSecretInURL
 	}
@@ -57,6 +71,7 @@ type bucket struct {
 	endpoint string // empty for AWS itself
 	client   *s3.Client
 	region   atomic.Pointer[string]
+	cache    extentCache
 }
 
 func openBucket(ctx context.Context, name string) (*bucket, error) {
@@ -76,6 +91,7 @@ func openBucket(ctx context.Context, name string) (*bucket, error) {
 		// Not every compatible server knows the newer checksums. A put carries an MD5 instead.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.APIOptions = append(o.APIOptions, leaveEncodingUnsigned)
 		o.Credentials = aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
 			credentials, err := settings.Credentials.Retrieve(ctx)
 			if err != nil {
@@ -90,6 +106,20 @@ func openBucket(ctx context.Context, name string) (*bucket, error) {
 		}
 	}
 	return b, nil
+}
+
+// leaveEncodingUnsigned sets Accept-Encoding after the signing, since Google Cloud Storage and some
+// proxies rewrite that header.
+func leaveEncodingUnsigned(stack *middleware.Stack) error {
+	const id = "DisableAcceptEncodingGzip"
+	if _, present := stack.Finalize.Get(id); !present {
+		return nil
+	}
+	step, err := stack.Finalize.Remove(id)
+	if err != nil {
+		return err
+	}
+	return stack.Finalize.Add(step, middleware.After)
 }
 
 func (b *bucket) url(key string) string { return s3Scheme + b.name + "/" + key }
@@ -133,7 +163,7 @@ func (c impatientConn) Write(p []byte) (int, error) {
 // SDK's retries do not cover the reading of a body, and are limited in number, not in time.
 func (b *bucket) try(ctx context.Context, request func() error) error {
 	var giveUp time.Time
-	for pause := patience / 128; ; pause *= 2 {
+	for pause := patience / 128; ; pause = min(2*pause, patience/6) {
 		err := request()
 		if err == nil {
 			return nil
@@ -144,11 +174,12 @@ func (b *bucket) try(ctx context.Context, request func() error) error {
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(patience)
 		}
-		if again := b.followRegion(err) || transient(err); !again || time.Now().Add(pause).After(giveUp) {
+		if again := b.followRegion(err) || transient(err); !again || !time.Now().Before(giveUp) {
 			return b.explain(err)
 		}
+		// The jitter keeps the many requests of a run, and its fellow shards, from returning together.
 		select {
-		case <-time.After(pause):
+		case <-time.After(min(pause/2+rand.N(pause), time.Until(giveUp))):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -156,6 +187,10 @@ func (b *bucket) try(ctx context.Context, request func() error) error {
 }
 
 func transient(err error) bool {
+	// S3 answers 409 to a write that met another in flight, and asks for a retry.
+	if answer := response(err); answer != nil && (answer.StatusCode == http.StatusConflict || answer.StatusCode == http.StatusTooManyRequests) {
+		return true
+	}
 	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 }
@@ -187,7 +222,10 @@ type refusal struct {
 
 func (r *refusal) Error() string {
 	text := fmt.Sprintf("the S3 server answered %d %.40q", r.status, r.code)
-	if r.status == http.StatusForbidden {
+	switch {
+	case r.code == "InvalidObjectState":
+		text += "; the object is archived, as in Glacier, so restore it first"
+	case r.status == http.StatusForbidden:
 		text += "; check the AWS credentials and what they permit"
 	}
 	return text

@@ -10,11 +10,11 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -30,7 +30,7 @@ type s3Output struct {
 	key         string
 	guard       guard
 	previous    File
-	journalLock *lock // nil without a journal
+	journalLock lock
 }
 
 func claimS3(ctx context.Context, name, key string, replaceable guard) (*Output, error) {
@@ -48,13 +48,16 @@ func claimS3(ctx context.Context, name, key string, replaceable guard) (*Output,
 	if err := o.rehearse(ctx); err != nil {
 		return nil, err
 	}
-	return &Output{destination: o, previous: o.previous, journal: o.claimJournal()}, nil
+	output := &Output{destination: o, previous: o.previous}
+	output.journal, o.journalLock = claimCachedJournal(b.endpoint + " " + b.url(key))
+	return output, nil
 }
 
 // inspect returns the object at key, if there is one, or the reason not to replace it.
 func (o *s3Output) inspect(ctx context.Context, key string) (File, error) {
-	f, _, err := o.bucket.stat(ctx, key)
-	if err != nil {
+	f, _, err := o.bucket.stat(ctx, o.bucket.url(key))
+	// If there is an object after all, the put's condition protects it.
+	if err != nil && !absent(err) {
 		return File{}, err
 	}
 	return f, o.guard.check(ctx, f)
@@ -85,22 +88,6 @@ func (o *s3Output) rehearse(ctx context.Context) error {
 	return draft.Close()
 }
 
-// claimJournal returns the journal's path. A run does without one if the user has no cache folder,
-// or another run on this machine is using it.
-func (o *s3Output) claimJournal() string {
-	cache, err := os.UserCacheDir()
-	if err != nil || os.MkdirAll(filepath.Join(cache, "plabatch"), 0o700) != nil {
-		return ""
-	}
-	name := filepath.Join(cache, "plabatch", fmt.Sprintf("%016x", xxh3.HashString(o.bucket.endpoint+" "+o.bucket.url(o.key))))
-	held, err := tryLock(beside(name, "lock"))
-	if err != nil {
-		return ""
-	}
-	o.journalLock = &held
-	return beside(name, "journal")
-}
-
 func (o *s3Output) create() (*os.File, error) { return ScratchFile() }
 
 func (o *s3Output) publish(ctx context.Context, draft *os.File) error {
@@ -127,44 +114,89 @@ func (o *s3Output) reject(ctx context.Context, draft *os.File) error {
 
 // put uploads the draft if the object at key is still previous, or still absent.
 func (o *s3Output) put(ctx context.Context, key string, previous File, draft *os.File) error {
-	hash := md5.New()
-	size, err := io.Copy(hash, draft)
+	b := o.bucket
+	request, err := putRequest(draft)
 	if err != nil {
 		return err
 	}
-	if size > maxPut {
-		return errors.New("it is over the 5 GiB that S3 takes at once; write it locally and copy it")
-	}
-	b, mark := o.bucket, rand.Text()
-	request := &s3.PutObjectInput{
-		Bucket: &b.name, Key: &key, ContentLength: &size,
-		ContentMD5: new(base64.StdEncoding.EncodeToString(hash.Sum(nil))),
-		Metadata:   map[string]string{putMark: mark},
-	}
+	request.Bucket, request.Key = &b.name, &key
 	old, existed := previous.content.(object)
-	if existed {
-		request.IfMatch = &old.etag
-	} else {
-		request.IfNoneMatch = new("*")
-	}
-	err = b.try(ctx, func() error {
-		request.Body = io.NewSectionReader(draft, 0, size)
-		_, err := b.client.PutObject(ctx, request, b.inRegion)
-		return err
-	})
-	if code := status(err); code != http.StatusPreconditionFailed && code != http.StatusConflict && (code != http.StatusNotFound || !existed) {
+	// This look is all the protection there is on a server that ignores the condition.
+	if _, err := o.checkRival(ctx, request, old); err != nil {
 		return err
 	}
-	// If the answer to our first attempt was lost, the rival is ourselves.
-	if now, err := b.head(ctx, key); err == nil && now.Metadata[putMark] == mark {
-		return nil
+	conditions := []*string{&old.etag, new(unquoted(old.etag))} // DigitalOcean Spaces takes only the second
+	if !existed {
+		request.IfNoneMatch, conditions = new("*"), []*string{nil}
 	}
-	return ErrBusy
+	var refused error
+	for _, request.IfMatch = range conditions {
+		refused = b.try(ctx, func() error {
+			request.Body = io.NewSectionReader(draft, 0, *request.ContentLength)
+			_, err := b.client.PutObject(ctx, request, b.inRegion)
+			return err
+		})
+		if !slices.Contains([]int{http.StatusPreconditionFailed, http.StatusConflict, http.StatusNotFound}, status(refused)) {
+			break
+		}
+		if done, err := o.checkRival(ctx, request, old); done || err != nil {
+			return err
+		}
+		if status(refused) != http.StatusPreconditionFailed {
+			break
+		}
+	}
+	switch code := status(refused); {
+	case code == http.StatusPreconditionFailed && !existed:
+		return errors.New("it exists and cannot be read; allow s3:GetObject on it")
+	case code == http.StatusPreconditionFailed, code == http.StatusNotImplemented:
+		return fmt.Errorf("%w; it does not support conditional writes, so write locally and copy the file", refused)
+	}
+	return refused
 }
 
-func (o *s3Output) release() error {
-	if o.journalLock == nil {
-		return nil
+// checkRival returns ErrBusy if the object is no longer old, which is zero for none. It reports
+// whether the object is the request's own, as it is when the answer to an attempt was lost.
+func (o *s3Output) checkRival(ctx context.Context, request *s3.PutObjectInput, old object) (done bool, err error) {
+	now, err := o.bucket.head(ctx, *request.Key)
+	switch {
+	case absent(err):
+		now = &s3.HeadObjectOutput{}
+	case err != nil:
+		return false, err
+	case now.Metadata[putMark] == request.Metadata[putMark]:
+		return true, nil
 	}
-	return o.journalLock.unlock()
+	// A 403 may also mean that the credentials have expired, which the put will show.
+	if unquoted(aws.ToString(now.ETag)) != unquoted(old.etag) && !denied(err) {
+		return false, ErrBusy
+	}
+	return false, nil
 }
+
+// absent reports whether a HEAD found nothing. Without s3:ListBucket, S3 says so with a 403.
+func absent(err error) bool { return status(err) == http.StatusNotFound || denied(err) }
+
+// putRequest describes a draft's content.
+func putRequest(draft *os.File) (*s3.PutObjectInput, error) {
+	hash := md5.New()
+	size, err := io.Copy(hash, draft)
+	if err != nil {
+		return nil, err
+	}
+	if size > maxPut {
+		return nil, errors.New("it is over the 5 GiB that S3 takes at once; write it locally and copy it")
+	}
+	start := make([]byte, min(size, 512))
+	if _, err := draft.ReadAt(start, 0); err != nil {
+		return nil, err
+	}
+	return &s3.PutObjectInput{
+		ContentLength: &size,
+		ContentType:   new(http.DetectContentType(start)),
+		ContentMD5:    new(base64.StdEncoding.EncodeToString(hash.Sum(nil))),
+		Metadata:      map[string]string{putMark: rand.Text()},
+	}, nil
+}
+
+func (o *s3Output) release() error { return o.journalLock.unlock() }

@@ -7,14 +7,11 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
-
-// tailSize is how much of an object's end one request fetches for the several reads of a footer.
-const tailSize = 32 << 10
 
 // object is one version of an object on S3.
 type object struct {
@@ -23,41 +20,51 @@ type object struct {
 	etag   string
 }
 
+func unquoted(etag string) string { return strings.Trim(etag, `"`) }
+
 type objectReader struct {
 	object
 	ctx  context.Context
 	size int64
-	tail func() ([]byte, error)
+	last atomic.Pointer[extent]
+	next atomic.Int64 // where the last read ended
 }
 
 func (o object) open(ctx context.Context, f File) (Reader, error) {
-	r := &objectReader{object: o, ctx: ctx, size: f.Size}
-	r.tail = sync.OnceValues(func() ([]byte, error) {
-		tail := make([]byte, r.size-r.tailStart())
-		return tail, r.fetch(tail, r.tailStart())
-	})
-	return r, nil
+	return &objectReader{object: o, ctx: ctx, size: f.Size}, nil
 }
 
 func (o object) digest(_ context.Context, f File) (string, error) {
 	if o.etag == "" {
 		return "", &ReadError{f.Path, errors.New("the S3 server gave no ETag")}
 	}
-	return strings.Trim(o.etag, `"`), nil
+	return unquoted(o.etag), nil
 }
 
-func (r *objectReader) Size() int64      { return r.size }
-func (r *objectReader) Close() error     { return nil }
-func (r *objectReader) tailStart() int64 { return max(0, r.size-tailSize) }
+func (r *objectReader) Size() int64  { return r.size }
+func (r *objectReader) Close() error { return nil }
 
 func (r *objectReader) ReadAt(p []byte, offset int64) (int, error) {
 	return readWithin(p, offset, r.size, func(p []byte) error {
-		if offset < r.tailStart() {
-			return r.fetch(p, offset)
+		continues := r.next.Swap(offset+int64(len(p))) == offset
+		for len(p) > 0 {
+			e := r.bucket.cache.find(r, offset, int64(len(p)), continues)
+			if e == nil {
+				return r.fetch(p, offset)
+			}
+			content, err := e.content()
+			if err != nil {
+				r.bucket.cache.forget(e)
+				if e.ctx.Err() != nil && r.ctx.Err() == nil {
+					continue // only the reader that asked for it was cancelled
+				}
+				return err
+			}
+			r.last.Store(e)
+			n := copy(p, content[offset-e.start:])
+			p, offset = p[n:], offset+int64(n)
 		}
-		tail, err := r.tail()
-		copy(p, tail[offset-r.tailStart():])
-		return err
+		return nil
 	})
 }
 
@@ -72,7 +79,7 @@ func (r *objectReader) fetch(p []byte, offset int64) error {
 			p, offset = p[n:], offset+int64(n)
 			return nil
 		})
-		if status(err) == http.StatusPreconditionFailed || status(err) == http.StatusRequestedRangeNotSatisfiable {
+		if status(err) == http.StatusNotFound || status(err) == http.StatusRequestedRangeNotSatisfiable {
 			err = errChanged
 		}
 		if err != nil {
@@ -84,14 +91,14 @@ func (r *objectReader) fetch(p []byte, offset int64) error {
 
 func (r *objectReader) get(p []byte, offset int64) (int, error) {
 	span := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
-	request := &s3.GetObjectInput{Bucket: &r.bucket.name, Key: &r.key, Range: new("bytes=" + span), IfMatch: &r.etag}
+	request := &s3.GetObjectInput{Bucket: &r.bucket.name, Key: &r.key, Range: new("bytes=" + span)}
 	got, err := r.bucket.client.GetObject(r.ctx, request, r.bucket.inRegion)
 	if err != nil {
 		return 0, err
 	}
 	defer got.Body.Close()
-	// A server that ignores either header would otherwise pass off the wrong bytes.
-	if strings.Trim(aws.ToString(got.ETag), `"`) != strings.Trim(r.etag, `"`) {
+	// The answer's ETag is checked here, since servers differ in what If-Match they take.
+	if unquoted(aws.ToString(got.ETag)) != unquoted(r.etag) {
 		return 0, errChanged
 	}
 	if whole := int64(len(p)) == r.size; !whole && !strings.HasPrefix(aws.ToString(got.ContentRange), "bytes "+span+"/") {

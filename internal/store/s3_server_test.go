@@ -8,11 +8,13 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -39,18 +41,22 @@ func useEndpoint(t *testing.T, endpoint string) {
 	}
 }
 
-// fakeS3 serves one bucket, named bucket, three keys to a page.
+// fakeS3 serves one bucket, named bucket, five keys to a page.
 type fakeS3 struct {
 	*httptest.Server
 
 	mutex   sync.Mutex
 	objects map[string]fakeObject
 	fault   http.HandlerFunc // answers in the server's place
+
+	latency, requests, sent atomic.Int64
 }
 
-type fakeObject struct{ content, mark string }
+type fakeObject struct{ content, mark, etag string }
 
-func (o fakeObject) etag() string { return fmt.Sprintf(`"%x"`, md5.Sum([]byte(o.content))) }
+func newFakeObject(content, mark string) fakeObject {
+	return fakeObject{content, mark, fmt.Sprintf(`"%x"`, md5.Sum([]byte(content)))}
+}
 
 func startS3(t *testing.T) *fakeS3 {
 	s := &fakeS3{objects: map[string]fakeObject{}}
@@ -61,7 +67,9 @@ func startS3(t *testing.T) *fakeS3 {
 		if handle == nil {
 			handle = s.serve
 		}
-		handle(w, r)
+		s.requests.Add(1)
+		time.Sleep(time.Duration(s.latency.Load()))
+		handle(countingWriter{w, &s.sent}, r)
 	}))
 	useEndpoint(t, s.URL)
 	old := patience
@@ -73,10 +81,29 @@ func startS3(t *testing.T) *fakeS3 {
 	return s
 }
 
+type countingWriter struct {
+	http.ResponseWriter
+	sent *atomic.Int64
+}
+
+func (w countingWriter) Flush() { w.ResponseWriter.(http.Flusher).Flush() }
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	w.sent.Add(int64(len(p)))
+	return w.ResponseWriter.Write(p)
+}
+
+// startSlowS3 takes as long over each request as a real service does.
+func startSlowS3(t *testing.T) *fakeS3 {
+	s := startS3(t)
+	s.latency.Store(int64(20 * time.Millisecond))
+	return s
+}
+
 func (s *fakeS3) put(url, content string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.objects[strings.TrimPrefix(url, "s3://bucket/")] = fakeObject{content: content}
+	s.objects[strings.TrimPrefix(url, "s3://bucket/")] = newFakeObject(content, "")
 }
 
 func (s *fakeS3) fail(fault http.HandlerFunc) {
@@ -99,7 +126,7 @@ func (s *fakeS3) serve(w http.ResponseWriter, r *http.Request) {
 	case name != "bucket":
 		refuse(w, r, http.StatusNotFound, "NoSuchBucket")
 	case key == "":
-		s.list(w, query.Get("prefix"), query.Get("continuation-token"))
+		s.list(w, query)
 	case query.Has("uploads"):
 		fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>")
 	case query.Has("uploadId"):
@@ -107,40 +134,52 @@ func (s *fakeS3) serve(w http.ResponseWriter, r *http.Request) {
 		delete(s.objects, key)
 	case r.Method == http.MethodPut:
 		content, _ := io.ReadAll(r.Body)
-		if exists && r.Header.Get("If-Match") != o.etag() || !exists && r.Header.Get("If-None-Match") != "*" {
+		if exists && r.Header.Get("If-Match") != o.etag || !exists && r.Header.Get("If-None-Match") != "*" {
 			refuse(w, r, http.StatusPreconditionFailed, "PreconditionFailed")
 			return
 		}
-		s.objects[key] = fakeObject{string(content), r.Header.Get("X-Amz-Meta-" + putMark)}
+		s.objects[key] = newFakeObject(string(content), r.Header.Get("X-Amz-Meta-"+putMark))
 	case !exists:
 		refuse(w, r, http.StatusNotFound, "NoSuchKey")
 	default:
-		w.Header().Set("ETag", o.etag())
+		w.Header().Set("ETag", o.etag)
 		w.Header().Set("X-Amz-Meta-"+putMark, o.mark)
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(o.content))
 	}
 }
 
-func (s *fakeS3) list(w io.Writer, prefix, after string) {
+func (s *fakeS3) list(w io.Writer, query url.Values) {
 	type item struct {
 		Key, ETag string
 		Size      int
 	}
+	type folder struct{ Prefix string }
 	var page struct {
 		XMLName               xml.Name `xml:"ListBucketResult"`
 		Contents              []item
+		CommonPrefixes        []folder
 		IsTruncated           bool
 		NextContinuationToken string
 	}
+	prefix, after := query.Get("prefix"), query.Get("continuation-token")
 	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
-		if !strings.HasPrefix(key, prefix) || key <= after {
+		rest, matches := strings.CutPrefix(key, prefix)
+		name, _, nested := strings.Cut(rest, "/")
+		if nested = nested && query.Has("delimiter"); nested {
+			key = prefix + name + "/"
+		}
+		if !matches || key <= after {
 			continue
 		}
-		if page.IsTruncated = len(page.Contents) == 3; page.IsTruncated {
+		if page.IsTruncated = len(page.Contents)+len(page.CommonPrefixes) == 5; page.IsTruncated {
 			break
 		}
-		page.Contents = append(page.Contents, item{key, s.objects[key].etag(), len(s.objects[key].content)})
-		page.NextContinuationToken = key
+		if nested {
+			page.CommonPrefixes = append(page.CommonPrefixes, folder{key})
+		} else {
+			page.Contents = append(page.Contents, item{key, s.objects[key].etag, len(s.objects[key].content)})
+		}
+		after, page.NextContinuationToken = key, key
 	}
 	_ = xml.NewEncoder(w).Encode(page)
 }

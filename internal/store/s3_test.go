@@ -26,6 +26,7 @@ func checkS3(t *testing.T, root string, put func(url, content string)) {
 	put(root+"/in/a/sub_$folder$", "")
 	checkListings(t, root+"/in/")
 	checkPublishing(t, root, put)
+	checkTables(t, root+"/tables/", put)
 
 	for range 2 { // onto nothing, then onto the first winner
 		_, first := drafted(t, root+"/race", "ours "+rand.Text())
@@ -41,14 +42,15 @@ func checkS3(t *testing.T, root string, put func(url, content string)) {
 	f := listOne(t, root+"/big")
 	r, err := f.Open(t.Context())
 	check(t, err)
-	for _, offset := range []int{0, 1, 200_000 - tailSize - 1, 200_000 - tailSize, 199_000, 199_999} {
+	for _, offset := range []int{0, 1, 200_000 - leastFetch - 1, 200_000 - leastFetch, 199_000, 199_999} {
 		part, want := make([]byte, 1000), content[offset:min(offset+1000, len(content))]
 		if n, err := r.ReadAt(part, int64(offset)); string(part[:n]) != want || (n < 1000) != errors.Is(err, io.EOF) {
 			t.Errorf("at %d: got %d bytes, %v", offset, n, err)
 		}
 	}
+	unread := listOne(t, root+"/big")
 	put(root+"/big", content[1:]+"!")
-	if _, err := r.ReadAt(make([]byte, 10), 0); !errors.Is(err, errChanged) {
+	if _, err := readAll(t.Context(), unread); !errors.Is(err, errChanged) {
 		t.Errorf("a replaced object gave %v", err)
 	}
 	before, err := f.Digest(t.Context())
@@ -152,8 +154,8 @@ func TestS3Failures(t *testing.T) {
 			s := startS3(t)
 			s.put("out", "ours, old")
 			patience = 300 * time.Millisecond
-			o, d := drafted(t, "s3://bucket/out", "ours, new")
-			previous, _ := o.Previous()
+			_, d := drafted(t, "s3://bucket/out", "ours, new")
+			previous := listOne(t, "s3://bucket/out")
 			c.fault(s)
 			_, reading := readAll(t.Context(), previous)
 			_, listing := List(t.Context(), []string{"s3://bucket/out"})

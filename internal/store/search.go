@@ -18,6 +18,9 @@ type search struct {
 
 func folderSearch(folder string) search { return search{root: withSlash(folder)} }
 
+func (s search) isFolder() bool { return len(s.pattern) == 0 }
+func (s search) String() string { return s.root + strings.Join(s.pattern, "/") }
+
 // globSearch splits a glob at its first segment with a wildcard, passing over folders that exist
 // under that very name.
 func globSearch(glob string, exists func(folder string) bool) (search, error) {
@@ -55,15 +58,17 @@ func match(pattern, names []string, folder bool) bool {
 		doublestar.MatchUnvalidated(pattern[0], names[0]) && match(pattern[1:], names[1:], folder)
 }
 
-// skipped reports whether a name is that of a marker, a checksum or a rejected output.
+// skipped reports whether a name is that of a marker, a checksum, a copy of other rows or a rejected
+// output. As in Spark, a partition's name may start with _.
 func skipped(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, rejectedSuffix)
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !isPartition(name) ||
+		strings.HasSuffix(name, rejectedSuffix) || strings.HasSuffix(name, "._COPYING_") || datasetCache.MatchString(name)
 }
 
 // file describes what was found at a slash path below the root.
 func (s search) file(base string, size int64, content content) File {
 	above := s.root
-	if len(s.pattern) == 0 {
+	if s.isFolder() {
 		above = ownPartitions(s.root)
 	}
 	return File{Path: s.root + base, Base: base, Size: size, Partitions: partitions(above + base), content: content}
@@ -77,7 +82,7 @@ func namedFile(path string, size int64, content content) File {
 
 // literalStart returns what every path that the search selects starts with, below the root.
 func (s search) literalStart() string {
-	if len(s.pattern) == 0 {
+	if s.isFolder() {
 		return ""
 	}
 	return s.pattern[0][:strings.IndexAny(s.pattern[0]+"*", wildcards+`\`)]

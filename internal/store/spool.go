@@ -33,7 +33,7 @@ func ScratchError(err error) error {
 type spooled struct{ file *os.File }
 
 func (s spooled) open(_ context.Context, f File) (Reader, error) {
-	return sharedReader{diskReader{s.file, f.Path, f.Size}}, nil
+	return sharedReader{diskReader{file: s.file, path: f.Path, size: f.Size}}, nil
 }
 
 func (spooled) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
@@ -43,16 +43,17 @@ type sharedReader struct{ diskReader }
 
 func (sharedReader) Close() error { return nil }
 
-func listStdin(ctx context.Context) ([]entry, error) {
+func listStdin(ctx context.Context) (*listing, error) {
 	const name = "standard input"
 	content, size, err := spool(ctx, name, os.Stdin)
 	if err != nil {
 		return nil, err
 	}
-	return []entry{{File: File{Path: name, Base: "-", Size: size, Named: true, content: content}, address: "-", identity: "-"}}, nil
+	f := File{Path: name, Base: "-", Size: size, Named: true, content: content}
+	return &listing{entries: []entry{{File: f, address: "-", identity: "-"}}}, nil
 }
 
-func listPipe(ctx context.Context, path string) ([]entry, error) {
+func listPipe(ctx context.Context, path string) (*listing, error) {
 	// A blocking open would wait for a writer, beyond the reach of ctx.
 	pipe, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -63,7 +64,7 @@ func listPipe(ctx context.Context, path string) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listNamed(namedFile(path, size, content))
+	return listNamed(nil, namedFile(path, size, content))
 }
 
 // spool copies a pipe to a temporary file, so that it can be read in any order and more than once.

@@ -12,7 +12,7 @@ import (
 )
 
 // listLocal returns the files of an input that is not on S3.
-func listLocal(ctx context.Context, input string) ([]entry, error) {
+func listLocal(ctx context.Context, input string) (*listing, error) {
 	if input == "-" {
 		return listStdin(ctx)
 	}
@@ -25,27 +25,27 @@ func listLocal(ctx context.Context, input string) ([]entry, error) {
 	case info.IsDir():
 		return walk(ctx, folderSearch(input))
 	case info.Mode().IsRegular():
-		return listNamed(namedFile(input, info.Size(), onDisk{info}))
+		return listNamed(disk{}, namedFile(input, info.Size(), onDisk{info}))
 	case info.Mode()&fs.ModeNamedPipe != 0:
 		return listPipe(ctx, input)
 	}
 	return nil, fmt.Errorf("%q is not a file, a folder or a pipe", input)
 }
 
-func listNamed(f File) ([]entry, error) {
+func listNamed(on volume, f File) (*listing, error) {
 	address, resolved, err := locate(strings.TrimSuffix(f.Path, f.Base))
 	if err != nil {
 		return nil, readError(f.Path, err)
 	}
-	e := entry{File: f, address: address + f.Base, identity: resolved + f.Base}
+	e := entry{File: f, address: address + f.Base, resolved: resolved + f.Base, identity: resolved + f.Base}
 	// What /dev/fd links to may have no name.
 	if target, err := filepath.EvalSymlinks(e.identity); err == nil {
 		e.identity = target
 	}
-	return []entry{e}, nil
+	return &listing{volume: on, entries: []entry{e}}, nil
 }
 
-func listGlob(ctx context.Context, glob string) ([]entry, error) {
+func listGlob(ctx context.Context, glob string) (*listing, error) {
 	s, err := globSearch(glob, func(folder string) bool {
 		_, err := os.Stat(folder)
 		return err == nil
@@ -79,18 +79,16 @@ func withSlash(folder string) string { return strings.TrimSuffix(folder, "/") + 
 // walker collects the local files of a search.
 type walker struct {
 	search
-	address string // of the root
-	found   []entry
+	found *listing
 }
 
-func walk(ctx context.Context, s search) ([]entry, error) {
+func walk(ctx context.Context, s search) (*listing, error) {
 	address, resolved, err := locate(s.root)
 	if err != nil {
 		return nil, readError(s.root, err)
 	}
-	w := walker{search: s, address: address}
-	err = w.folder(ctx, "", []string{resolved})
-	return w.found, err
+	w := walker{s, &listing{volume: disk{}, search: &s, address: address, resolved: resolved, markers: map[string][]string{}}}
+	return w.found, w.folder(ctx, "", []string{resolved})
 }
 
 // folder visits the folder at base. The trail holds the resolved path of each folder on the way
@@ -104,10 +102,12 @@ func (w *walker) folder(ctx context.Context, base string, trail []string) error 
 		return readError(w.root+base, err)
 	}
 	for _, child := range children {
+		w.found.saw(base, child.Name())
 		if err := w.child(ctx, base+child.Name(), child, trail); err != nil {
 			return err
 		}
 	}
+	w.found.markers[trail[len(trail)-1]] = w.found.markers[w.found.address+base]
 	return nil
 }
 
@@ -130,9 +130,10 @@ func (w *walker) child(ctx context.Context, base string, child fs.DirEntry, trai
 			return w.folder(ctx, base+"/", append(trail, resolved))
 		}
 	case info.Mode().IsRegular() && w.selects(base):
-		w.found = append(w.found, entry{
+		w.found.entries = append(w.found.entries, entry{
 			File:    w.file(base, info.Size(), onDisk{info}),
-			address: w.address + base, identity: resolved, linked: resolved != trail[0]+base,
+			address: w.found.address + base, resolved: trail[len(trail)-1] + child.Name(),
+			identity: resolved, linked: resolved != trail[0]+base,
 		})
 	}
 	return nil

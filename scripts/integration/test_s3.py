@@ -160,6 +160,26 @@ class Storage(Case):
         models = self.assert_local_result("many/", "--by=day", "--exclude=store")
         self.assertEqual(sum(models["rows"].to_pylist()), 3 * 30 * OBJECTS)
 
+    def test_a_delta_table(self) -> None:
+        schema = {"type": "struct", "fields": [{"name": "day", "type": "long"}]}
+        start = [{"protocol": {"minReaderVersion": 1}}, {"metaData": {"schemaString": json.dumps(schema), "partitionColumns": ["day"]}}]
+        adds = [{"add": {"path": f"day=0/{i}.parquet", "partitionValues": {"day": str(i % 2)}}} for i in range(4)]
+        for i in range(5):  # the last is never committed
+            self.server.put(f"bucket/delta/day=0/{i}.parquet", (self.local / "many/day=0/part-0000.parquet").read_bytes())
+        for version, actions in enumerate([start + adds, [{"remove": {"path": "day=0/0.parquet"}}]]):
+            self.server.put(f"bucket/delta/_delta_log/{version:020}.json", "\n".join(map(json.dumps, actions)).encode())
+        for source in ("s3://bucket/delta", "s3a://bucket/delta/day=0/", "s3://bucket/delta/d*/*.parquet"):
+            self.run_discreetly("train", source, "--by=day", "--epochs=1", "--force", "--out", self.folder / "models.parquet")
+            self.assertEqual(set(pq.read_table(self.folder / "models.parquet")["rows"].to_pylist()), {30, 60})
+
+    def test_an_output_is_replaced(self) -> None:
+        models = "s3://bucket/replaced.parquet"
+        for epochs in (1, 2):
+            self.run_discreetly("train", "s3://bucket/one/", "--id=id", f"--epochs={epochs}", "--out", models)
+            self.run_discreetly("report", models, "--out", "s3://bucket/report.html")
+        with self.server.files.open_input_stream("bucket/report.html") as stream:
+            self.assertEqual(stream.metadata()["Content-Type"], b"text/html; charset=utf-8")
+
     def test_a_wrong_secret_is_not_printed(self) -> None:
         with mock.patch.dict(os.environ, AWS_SECRET_ACCESS_KEY=secrets.token_hex(20)):
             printed = self.run_discreetly("train", "s3://bucket/one/", "--out", self.folder / "models.parquet", code=1)

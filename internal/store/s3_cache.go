@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+const (
+	// leastFetch serves the several small reads of a header or a footer with one request.
+	leastFetch = 32 << 10
+	// mostFetch bounds the reading ahead.
+	mostFetch = 4 << 20
+	// nearGap is the most that is fetched only to be skipped. That costs less than a request.
+	nearGap = 512 << 10
+	// cacheBytes is the size of a bucket's cache.
+	cacheBytes = 32 << 20
+)
+
+// extent is a range of an object that has been fetched, or is on its way.
+type extent struct {
+	owner      object
+	start, end int64
+	ctx        context.Context // of the reader that asked for it
+	content    func() ([]byte, error)
+}
+
+func (e *extent) holds(offset int64) bool { return e != nil && e.start <= offset && offset < e.end }
+
+// extentCache keeps the latest extents of a bucket's objects. Readers share it, since an object is
+// opened anew for its layout and for each part of its rows.
+type extentCache struct {
+	mutex    sync.Mutex
+	byObject map[object][]*extent
+	queue    []*extent // oldest first
+	bytes    int64
+}
+
+// find returns the extent that holds the start of a read, and plans one if need be. It returns nil
+// for a read that is best fetched as it is.
+//
+// An extent that closely follows another is twice its size. So a reader that moves steadily forward
+// needs few requests, and one that picks columns far apart fetches little more than it asked for.
+func (c *extentCache) find(r *objectReader, offset, length int64, continues bool) *extent {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var before *extent
+	limit := r.size
+	// A reader's own last extent outlives the cache's copy, so that many readers cannot starve each other.
+	for _, e := range append(slices.Clip(c.byObject[r.object]), r.last.Load()) {
+		switch {
+		case e == nil:
+		case e.holds(offset):
+			return e
+		case e.start > offset:
+			limit = min(limit, e.start)
+		case offset-e.end <= nearGap && (before == nil || e.end > before.end):
+			before = e
+		}
+	}
+	if length >= mostFetch || length > nearGap && !continues {
+		return nil
+	}
+	start, size := offset, int64(leastFetch)
+	if before != nil {
+		start, size = before.end, max(size, min(2*(before.end-before.start), mostFetch))
+	} else if offset >= r.size-leastFetch {
+		start, limit = max(0, r.size-leastFetch), r.size // a footer is read backwards
+	}
+	e := &extent{owner: r.object, start: start, end: min(max(start+size, offset+length), limit), ctx: r.ctx}
+	from := &objectReader{object: r.object, ctx: r.ctx, size: r.size}
+	e.content = sync.OnceValues(func() ([]byte, error) {
+		content := make([]byte, e.end-e.start)
+		return content, from.fetch(content, e.start)
+	})
+	c.add(e)
+	return e
+}
+
+// cost counts a tiny extent as more than its bytes, which bounds the number of extents.
+func (e *extent) cost() int64 { return max(e.end-e.start, 4<<10) }
+
+func (c *extentCache) add(e *extent) {
+	if c.byObject == nil {
+		c.byObject = map[object][]*extent{}
+	}
+	c.byObject[e.owner], c.queue, c.bytes = append(c.byObject[e.owner], e), append(c.queue, e), c.bytes+e.cost()
+	for c.bytes > cacheBytes {
+		c.unlist(c.queue[0])
+		c.bytes -= c.queue[0].cost()
+		c.queue[0], c.queue = nil, c.queue[1:]
+	}
+}
+
+func (c *extentCache) unlist(e *extent) {
+	c.byObject[e.owner] = slices.DeleteFunc(c.byObject[e.owner], func(other *extent) bool { return other == e })
+	if len(c.byObject[e.owner]) == 0 {
+		delete(c.byObject, e.owner)
+	}
+}
+
+// forget drops an extent that could not be fetched, so that a later read tries again.
+func (c *extentCache) forget(e *extent) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.unlist(e)
+}
