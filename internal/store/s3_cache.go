@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"sync"
 )
@@ -11,11 +12,17 @@ const (
 	leastFetch = 32 << 10
 	// mostFetch bounds the reading ahead.
 	mostFetch = 4 << 20
-	// nearGap is the most that is fetched only to be skipped. That costs less than a request.
-	nearGap = 512 << 10
-	// cacheBytes is the size of a bucket's cache.
-	cacheBytes = 32 << 20
+	// nearGap is the most that is fetched only to be skipped. On the way to a header, which stands
+	// for more reads nearby, it is headerGap: about what arrives in the time that a request takes.
+	nearGap, headerGap = 128 << 10, 2 << 20
+	// headerRead is the longest read that is taken for a header's.
+	headerRead = 256
+	// largeRead is worth a request of its own.
+	largeRead = 512 << 10
 )
+
+// cacheRoom is the size of a bucket's cache: a small share of the heap's limit, which --memory sets.
+func cacheRoom() int64 { return min(max(debug.SetMemoryLimit(-1)/8, 16<<20), 256<<20) }
 
 // extent is a range of an object that has been fetched, or is on its way.
 type extent struct {
@@ -30,10 +37,14 @@ func (e *extent) holds(offset int64) bool { return e != nil && e.start <= offset
 // extentCache keeps the latest extents of a bucket's objects. Readers share it, since an object is
 // opened anew for its layout and for each part of its rows.
 type extentCache struct {
-	mutex    sync.Mutex
-	byObject map[object][]*extent
-	queue    []*extent // oldest first
-	bytes    int64
+	mutex       sync.Mutex
+	byObject    map[object][]*extent
+	queue       []*extent // oldest first
+	bytes, room int64
+}
+
+func newExtentCache() *extentCache {
+	return &extentCache{byObject: map[object][]*extent{}, room: cacheRoom()}
 }
 
 // find returns the extent that holds the start of a read, and plans one if need be. It returns nil
@@ -45,7 +56,10 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	var before *extent
-	limit := r.size
+	limit, gap := r.size, int64(nearGap)
+	if length <= headerRead {
+		gap = headerGap
+	}
 	// A reader's own last extent outlives the cache's copy, so that many readers cannot starve each other.
 	for _, e := range append(slices.Clip(c.byObject[r.object]), r.last.Load()) {
 		switch {
@@ -54,11 +68,11 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 			return e
 		case e.start > offset:
 			limit = min(limit, e.start)
-		case offset-e.end <= nearGap && (before == nil || e.end > before.end):
+		case offset-e.end <= gap && (before == nil || e.end > before.end):
 			before = e
 		}
 	}
-	if length >= mostFetch || length > nearGap && !continues {
+	if length >= mostFetch || length > largeRead && !continues {
 		return nil
 	}
 	start, size := offset, int64(leastFetch)
@@ -67,7 +81,7 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 	} else if offset >= r.size-leastFetch {
 		start, limit = max(0, r.size-leastFetch), r.size // a footer is read backwards
 	}
-	e := &extent{owner: r.object, start: start, end: min(max(start+size, offset+length), limit), ctx: r.ctx}
+	e := &extent{owner: r.object, start: start, end: min(max(start+size, offset+max(length, leastFetch)), limit), ctx: r.ctx}
 	from := &objectReader{object: r.object, ctx: r.ctx, size: r.size}
 	e.content = sync.OnceValues(func() ([]byte, error) {
 		content := make([]byte, e.end-e.start)
@@ -81,11 +95,8 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 func (e *extent) cost() int64 { return max(e.end-e.start, 4<<10) }
 
 func (c *extentCache) add(e *extent) {
-	if c.byObject == nil {
-		c.byObject = map[object][]*extent{}
-	}
 	c.byObject[e.owner], c.queue, c.bytes = append(c.byObject[e.owner], e), append(c.queue, e), c.bytes+e.cost()
-	for c.bytes > cacheBytes {
+	for c.bytes > c.room {
 		c.unlist(c.queue[0])
 		c.bytes -= c.queue[0].cost()
 		c.queue[0], c.queue = nil, c.queue[1:]

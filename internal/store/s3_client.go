@@ -71,7 +71,7 @@ type bucket struct {
 	endpoint string // empty for AWS itself
 	client   *s3.Client
 	region   atomic.Pointer[string]
-	cache    extentCache
+	cache    *extentCache
 }
 
 func openBucket(ctx context.Context, name string) (*bucket, error) {
@@ -82,7 +82,7 @@ func openBucket(ctx context.Context, name string) (*bucket, error) {
 	if err != nil {
 		return nil, errSettings
 	}
-	b := &bucket{name: name}
+	b := &bucket{name: name, cache: newExtentCache()}
 	b.region.Store(new(cmp.Or(settings.Region, "us-east-1")))
 	b.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		b.endpoint = aws.ToString(o.BaseEndpoint)

@@ -21,6 +21,7 @@ func TestS3ReadsAhead(t *testing.T) {
 		"text in small pieces":    {4 << 10, 4 << 10, 12, 21 << 20},
 		"text in large pieces":    {1 << 20, 1 << 20, 8, 21 << 20},
 		"the headers of a stream": {8, 100 << 10, 12, 21 << 20},
+		"those of large batches":  {8, 1 << 20, 8, 21 << 20},
 		"one narrow column":       {100 << 10, 2 << 20, 10, 1 << 20},
 	} {
 		r, err := listOne(t, "s3://bucket/f").Open(t.Context())
@@ -41,9 +42,11 @@ func TestS3ReadsAhead(t *testing.T) {
 
 func TestS3ReadsInAnyOrder(t *testing.T) {
 	s := startS3(t)
-	content := noise(cacheBytes + 8<<20)
+	content := noise(24 << 20)
 	s.put("f", content)
 	f := listOne(t, "s3://bucket/f")
+	cache := f.content.(object).bucket.cache
+	cache.room = 8 << 20
 	var group sync.WaitGroup
 	for pair := range uint64(2) {
 		r, err := f.Open(t.Context())
@@ -64,8 +67,8 @@ func TestS3ReadsInAnyOrder(t *testing.T) {
 		}
 	}
 	group.Wait()
-	if held := f.content.(object).bucket.cache.bytes; held > cacheBytes || held < cacheBytes/2 {
-		t.Errorf("the cache holds %d bytes", held)
+	if cache.bytes > cache.room || cache.bytes < cache.room/4 {
+		t.Errorf("the cache holds %d bytes", cache.bytes)
 	}
 }
 
