@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/model"
 	"plabatch/internal/modelfile"
 	"plabatch/internal/onnx"
+	"plabatch/internal/store"
 )
 
 func export(ctx context.Context, c console, args []string) error {
@@ -26,7 +26,7 @@ func export(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	if *out == "" || *out == "-" || strings.HasPrefix(*out, "s3://") {
+	if *out == "" || *out == "-" || store.IsURL(*out) {
 		return usagef("name a local folder to write in with --out DIR")
 	}
 	models, classifiers, err := openClassifiers(ctx, paths[0], *patterns)

@@ -72,7 +72,7 @@ func merge(ctx context.Context, c console, args []string) (err error) {
 func readParts(ctx context.Context, paths []string) ([]modelfile.Part, error) {
 	var parts []modelfile.Part
 	for _, path := range paths {
-		files, err := store.List(ctx, []string{path})
+		files, err := store.ListOutputs(ctx, []string{path})
 		if err != nil {
 			return nil, err
 		}

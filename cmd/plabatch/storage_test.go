@@ -29,6 +29,8 @@ func TestOnlyLiveFilesOfADeltaTableAreTrainedOn(t *testing.T) {
 		}
 	}
 	says(t, 1, "train t/new.parquet t/old.parquet", "old.parquet", "Delta table")
+	runLine(t, 0, "train t --out t/models.parquet")
+	runLine(t, 0, "audit t/models.parquet t")
 }
 
 func TestNullPartitionIsNoClass(t *testing.T) {

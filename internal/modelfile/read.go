@@ -31,7 +31,7 @@ func OpenPlanes(ctx context.Context, path string) (*model.File, error) {
 }
 
 func open(ctx context.Context, path string, only []string) (*model.File, error) {
-	files, err := store.List(ctx, []string{path})
+	files, err := store.ListOutputs(ctx, []string{path})
 	if err != nil {
 		return nil, err
 	}

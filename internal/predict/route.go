@@ -104,6 +104,7 @@ func (t trainedFiles) match(input store.File) string {
 	if absolute, err := filepath.Abs(ending); err == nil && !input.Remote() {
 		ending = absolute
 	}
+	ending = store.EscapeName(ending)
 	for strings.HasSuffix(ending, input.Name) {
 		if t.names[ending] {
 			return ending

@@ -219,3 +219,18 @@ func TestPartitionValuesHaveOneSpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestDamagedCheckpointDoesNotCrash(t *testing.T) {
+	sound := asParquet(t, version1, byK, `{"add":{"path":"a","partitionValues":[{"key":"k","value":"1"}]}}`)
+	refused := 0
+	for at := 0; at < len(sound); at += 3 {
+		damaged := []byte(sound)
+		damaged[at] ^= 1 << (at % 8)
+		if _, err := (logFiles{named(1, "checkpoint.parquet"): string(damaged)}).log().Files(t.Context()); err != nil {
+			refused++
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}
