@@ -1409,6 +1409,90 @@ vector49:
 	VZEROUPPER
 	RET
 
+// func marginsAVX2F32(s *byte, into *byte)
+// Requires: AVX, FMA3
+TEXT ·marginsAVX2F32(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ into+8(FP), R12
+	MOVQ state_w+0(DI), SI
+	MOVQ state_examples+0(DI), BX
+	XORL AX, AX
+
+window50:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail52
+
+vector51:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector51
+
+tail52:
+	VMOVUPS      (SI)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y13, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y13, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y13, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PS  Y15, Y13, Y3
+	VUNPCKHPS    Y1, Y0, Y14
+	VUNPCKLPS    Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y14
+	VUNPCKLPS    Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VUNPCKHPD    Y2, Y0, Y14
+	VUNPCKLPD    Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VBROADCASTSS state_bias+0(DI), X1
+	VADDPS       X1, X0, X0
+	VADDPS       X14, X0, X0
+	VMOVDQU      (BX)(AX*4), X14
+	VANDPS       signs32<>+0(SB), X14, X14
+	VXORPS       X0, X14, X14
+	VMOVUPS      X14, (R12)(AX*4)
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window50
+	VZEROUPPER
+	RET
+
 // func sequentialAVX512F32(s *byte)
 // Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV, MMX+
 TEXT ·sequentialAVX512F32(SB), NOSPLIT, $0-8
@@ -2899,94 +2983,16 @@ vector49:
 	VZEROUPPER
 	RET
 
-// func maxSquaredNormAVX2F32(s *byte)
-// Requires: AVX, FMA3
-TEXT ·maxSquaredNormAVX2F32(SB), NOSPLIT, $0-8
-	MOVQ    s+0(FP), DI
-	VMOVUPS state_scores+0(DI), X4
-	MOVQ    state_examples+0(DI), BX
-	XORL    AX, AX
-
-window1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail3
-
-vector2:
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y0
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y1
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y2
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector2
-
-tail3:
-	VMOVUPS      (R8)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y0
-	VMOVUPS      (R9)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y1
-	VMOVUPS      (R10)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y2
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y3
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VMAXPS       X0, X4, X4
-	ADDQ         $0x04, AX
-	CMPQ         AX, state_end+0(DI)
-	JLT          window1
-	VMOVUPS      X4, state_scores+0(DI)
-	VZEROUPPER
-	RET
-
-// func measureAVX2F32(s *byte, squares *byte, margins *byte)
-// Requires: AVX, FMA3
-TEXT ·measureAVX2F32(SB), NOSPLIT, $0-24
+// func marginsAVX512F32(s *byte, into *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·marginsAVX512F32(SB), NOSPLIT, $0-16
 	MOVQ s+0(FP), DI
-	MOVQ squares+8(FP), R12
-	MOVQ margins+16(FP), R13
+	MOVQ into+8(FP), R12
 	MOVQ state_w+0(DI), SI
 	MOVQ state_examples+0(DI), BX
 	XORL AX, AX
 
-window4:
+window50:
 	MOVL   (BX)(AX*4), R8
 	ANDL   $0x7fffffff, R8
 	IMULQ  state_stride+0(DI), R8
@@ -3007,81 +3013,295 @@ window4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail6
+	JZ     tail52
 
-vector5:
-	VMOVUPS     (SI)(CX*1), Y13
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y0
-	VFMADD231PS Y15, Y13, Y4
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y1
-	VFMADD231PS Y15, Y13, Y5
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y2
-	VFMADD231PS Y15, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PS Y15, Y15, Y3
-	VFMADD231PS Y15, Y13, Y7
-	ADDQ        $0x20, CX
-	JNZ         vector5
+vector51:
+	VMOVUPS     (SI)(CX*1), Z13
+	VMOVUPS     (R8)(CX*1), Z15
+	VFMADD231PS Z15, Z13, Z0
+	VMOVUPS     (R9)(CX*1), Z15
+	VFMADD231PS Z15, Z13, Z1
+	VMOVUPS     (R10)(CX*1), Z15
+	VFMADD231PS Z15, Z13, Z2
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PS Z15, Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector51
 
-tail6:
-	VMOVUPS      (SI)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PS  Y15, Y15, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VUNPCKHPS    Y1, Y0, Y14
-	VUNPCKLPS    Y1, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VUNPCKHPS    Y3, Y2, Y14
-	VUNPCKLPS    Y3, Y2, Y2
-	VADDPS       Y14, Y2, Y2
-	VUNPCKHPD    Y2, Y0, Y14
-	VUNPCKLPD    Y2, Y0, Y0
-	VADDPS       Y14, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X14
-	VADDPS       X14, X0, X0
-	VUNPCKHPS    Y5, Y4, Y14
-	VUNPCKLPS    Y5, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y14
-	VUNPCKLPS    Y7, Y6, Y6
-	VADDPS       Y14, Y6, Y6
-	VUNPCKHPD    Y6, Y4, Y14
-	VUNPCKLPD    Y6, Y4, Y4
-	VADDPS       Y14, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X14
-	VBROADCASTSS state_bias+0(DI), X5
-	VADDPS       X5, X4, X4
-	VADDPS       X14, X4, X4
-	VMOVDQU      (BX)(AX*4), X14
-	VANDPS       signs32<>+0(SB), X14, X14
-	VXORPS       X4, X14, X14
-	VMOVUPS      X0, (R12)(AX*4)
-	VMOVUPS      X14, (R13)(AX*4)
-	ADDQ         $0x04, AX
-	CMPQ         AX, state_end+0(DI)
-	JLT          window4
+tail52:
+	VMOVUPS       (SI)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PS   Z15, Z13, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PS   Z15, Z13, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PS   Z15, Z13, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PS   Z15, Z13, Z3
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPS        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPS        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPS        Y14, Y3, Y3
+	VUNPCKHPS     Y1, Y0, Y14
+	VUNPCKLPS     Y1, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VUNPCKHPS     Y3, Y2, Y14
+	VUNPCKLPS     Y3, Y2, Y2
+	VADDPS        Y14, Y2, Y2
+	VUNPCKHPD     Y2, Y0, Y14
+	VUNPCKLPD     Y2, Y0, Y0
+	VADDPS        Y14, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X14
+	VBROADCASTSS  state_bias+0(DI), X1
+	VADDPS        X1, X0, X0
+	VADDPS        X14, X0, X0
+	VMOVDQU       (BX)(AX*4), X14
+	VANDPS        signs32<>+0(SB), X14, X14
+	VXORPS        X0, X14, X14
+	VMOVUPS       X14, (R12)(AX*4)
+	ADDQ          $0x04, AX
+	CMPQ          AX, state_end+0(DI)
+	JLT           window50
+	VZEROUPPER
+	RET
+
+// func scoreSparseAVX2F32(row *byte, w *byte, spacing int, scores *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·scoreSparseAVX2F32(SB), NOSPLIT, $0-32
+	MOVQ   row+0(FP), DI
+	MOVQ   w+8(FP), SI
+	MOVQ   spacing+16(FP), DX
+	MOVQ   scores+24(FP), BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   sparseRow_dense+0(DI), R8
+	MOVQ   sparseRow_width+0(DI), R10
+	XORL   AX, AX
+	TESTQ  R10, R10
+	JZ     end4
+
+entry3:
+	VMOVSS       (R8)(AX*4), X14
+	VBROADCASTSS X14, Y14
+	VMOVAPS      Y0, Y15
+	VFMADD231PS  (SI), Y14, Y15
+	VMOVAPS      Y1, Y0
+	VMOVAPS      Y15, Y1
+	ADDQ         DX, SI
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry3
+
+end4:
+	MOVQ  sparseRow_columns+0(DI), R9
+	MOVQ  sparseRow_values+0(DI), R8
+	TESTQ R8, R8
+	JZ    ones2
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end6
+
+entry5:
+	VMOVSD       (R8)(AX*8), X14
+	VCVTSD2SS    X14, X14, X14
+	VBROADCASTSS X14, Y14
+	MOVL         (R9)(AX*4), CX
+	IMULQ        DX, CX
+	VMOVAPS      Y0, Y15
+	VFMADD231PS  (SI)(CX*1), Y14, Y15
+	VMOVAPS      Y1, Y0
+	VMOVAPS      Y15, Y1
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry5
+
+end6:
+	JMP done1
+
+ones2:
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end8
+
+entry7:
+	MOVL    (R9)(AX*4), CX
+	IMULQ   DX, CX
+	VADDPS  (SI)(CX*1), Y0, Y15
+	VMOVAPS Y1, Y0
+	VMOVAPS Y15, Y1
+	INCQ    AX
+	CMPQ    AX, R10
+	JLT     entry7
+
+end8:
+done1:
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	VZEROUPPER
+	RET
+
+// func updateSparseAVX2F32(row *byte, w *byte, spacing int, steps *byte)
+// Requires: AVX, AVX2
+TEXT ·updateSparseAVX2F32(SB), NOSPLIT, $0-32
+	MOVQ    row+0(FP), DI
+	MOVQ    w+8(FP), SI
+	MOVQ    spacing+16(FP), DX
+	MOVQ    steps+24(FP), BX
+	VMOVUPS (BX), Y0
+	MOVQ    sparseRow_dense+0(DI), R8
+	MOVQ    sparseRow_width+0(DI), R10
+	XORL    AX, AX
+	TESTQ   R10, R10
+	JZ      end12
+
+entry11:
+	VMOVSS       (R8)(AX*4), X14
+	VBROADCASTSS X14, Y14
+	VMULPS       Y14, Y0, Y15
+	VADDPS       (SI), Y15, Y15
+	VMOVUPS      Y15, (SI)
+	ADDQ         DX, SI
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry11
+
+end12:
+	MOVQ  sparseRow_columns+0(DI), R9
+	MOVQ  sparseRow_values+0(DI), R8
+	TESTQ R8, R8
+	JZ    ones10
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end14
+
+entry13:
+	VMOVSD       (R8)(AX*8), X14
+	VCVTSD2SS    X14, X14, X14
+	VBROADCASTSS X14, Y14
+	MOVL         (R9)(AX*4), CX
+	IMULQ        DX, CX
+	VMULPS       Y14, Y0, Y15
+	VADDPS       (SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, (SI)(CX*1)
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry13
+
+end14:
+	JMP done9
+
+ones10:
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end16
+
+entry15:
+	MOVL    (R9)(AX*4), CX
+	IMULQ   DX, CX
+	VADDPS  (SI)(CX*1), Y0, Y15
+	VMOVUPS Y15, (SI)(CX*1)
+	INCQ    AX
+	CMPQ    AX, R10
+	JLT     entry15
+
+end16:
+done9:
+	VZEROUPPER
+	RET
+
+// func accumulateSparseAVX2F32(row *byte, sum *byte, spacing int, factors *byte)
+// Requires: AVX, AVX2
+TEXT ·accumulateSparseAVX2F32(SB), NOSPLIT, $0-32
+	MOVQ    row+0(FP), DI
+	MOVQ    sum+8(FP), SI
+	MOVQ    spacing+16(FP), DX
+	MOVQ    factors+24(FP), BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	MOVQ    sparseRow_dense+0(DI), R8
+	MOVQ    sparseRow_width+0(DI), R10
+	XORL    AX, AX
+	TESTQ   R10, R10
+	JZ      end20
+
+entry19:
+	VMOVSS       (R8)(AX*4), X14
+	VCVTSS2SD    X14, X14, X14
+	VBROADCASTSD X14, Y14
+	VMULPD       Y14, Y0, Y15
+	VADDPD       (SI), Y15, Y15
+	VMOVUPS      Y15, (SI)
+	VMULPD       Y14, Y1, Y15
+	VADDPD       32(SI), Y15, Y15
+	VMOVUPS      Y15, 32(SI)
+	ADDQ         DX, SI
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry19
+
+end20:
+	MOVQ  sparseRow_columns+0(DI), R9
+	MOVQ  sparseRow_values+0(DI), R8
+	TESTQ R8, R8
+	JZ    ones18
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end22
+
+entry21:
+	VMOVSD       (R8)(AX*8), X14
+	VCVTSD2SS    X14, X14, X14
+	VCVTSS2SD    X14, X14, X14
+	VBROADCASTSD X14, Y14
+	MOVL         (R9)(AX*4), CX
+	IMULQ        DX, CX
+	VMULPD       Y14, Y0, Y15
+	VADDPD       (SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, (SI)(CX*1)
+	VMULPD       Y14, Y1, Y15
+	VADDPD       32(SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, 32(SI)(CX*1)
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry21
+
+end22:
+	JMP done17
+
+ones18:
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end24
+
+entry23:
+	MOVL    (R9)(AX*4), CX
+	IMULQ   DX, CX
+	VADDPD  (SI)(CX*1), Y0, Y15
+	VMOVUPS Y15, (SI)(CX*1)
+	VADDPD  32(SI)(CX*1), Y1, Y15
+	VMOVUPS Y15, 32(SI)(CX*1)
+	INCQ    AX
+	CMPQ    AX, R10
+	JLT     entry23
+
+end24:
+done17:
 	VZEROUPPER
 	RET
 
@@ -4434,6 +4654,88 @@ vector49:
 	ADDQ    $0x04, AX
 	CMPQ    AX, R13
 	JLT     window48
+	VZEROUPPER
+	RET
+
+// func marginsAVX2F64(s *byte, into *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·marginsAVX2F64(SB), NOSPLIT, $0-16
+	MOVQ s+0(FP), DI
+	MOVQ into+8(FP), R12
+	MOVQ state_w+0(DI), SI
+	MOVQ state_examples+0(DI), BX
+	XORL AX, AX
+
+window50:
+	MOVL   (BX)(AX*4), R8
+	ANDL   $0x7fffffff, R8
+	IMULQ  state_stride+0(DI), R8
+	ADDQ   state_x+0(DI), R8
+	MOVL   4(BX)(AX*4), R9
+	ANDL   $0x7fffffff, R9
+	IMULQ  state_stride+0(DI), R9
+	ADDQ   state_x+0(DI), R9
+	MOVL   8(BX)(AX*4), R10
+	ANDL   $0x7fffffff, R10
+	IMULQ  state_stride+0(DI), R10
+	ADDQ   state_x+0(DI), R10
+	MOVL   12(BX)(AX*4), R11
+	ANDL   $0x7fffffff, R11
+	IMULQ  state_stride+0(DI), R11
+	ADDQ   state_x+0(DI), R11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   state_first+0(DI), CX
+	TESTQ  CX, CX
+	JZ     tail52
+
+vector51:
+	VMOVUPS     (SI)(CX*1), Y13
+	VMOVUPS     (R8)(CX*1), Y15
+	VFMADD231PD Y15, Y13, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PD Y15, Y13, Y1
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PD Y15, Y13, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PD Y15, Y13, Y3
+	ADDQ        $0x20, CX
+	JNZ         vector51
+
+tail52:
+	VMOVUPS      (SI)(CX*1), Y13
+	VMOVUPS      (R8)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y13, Y0
+	VMOVUPS      (R9)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y13, Y1
+	VMOVUPS      (R10)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y13, Y2
+	VMOVUPS      (R11)(CX*1), Y15
+	VANDPS       state_tail+0(DI), Y15, Y15
+	VFMADD231PD  Y15, Y13, Y3
+	VUNPCKHPD    Y1, Y0, Y14
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VUNPCKHPD    Y3, Y2, Y14
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y14, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y0, Y14
+	VBLENDPD     $0x0c, Y2, Y0, Y0
+	VBROADCASTSD state_bias+0(DI), Y1
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y14, Y0, Y0
+	VPMOVSXDQ    (BX)(AX*4), Y14
+	VANDPS       signs64<>+0(SB), Y14, Y14
+	VXORPS       Y0, Y14, Y14
+	VMOVUPS      Y14, (R12)(AX*8)
+	ADDQ         $0x04, AX
+	CMPQ         AX, state_end+0(DI)
+	JLT          window50
 	VZEROUPPER
 	RET
 
@@ -5873,92 +6175,16 @@ vector49:
 	VZEROUPPER
 	RET
 
-// func maxSquaredNormAVX2F64(s *byte)
-// Requires: AVX, FMA3
-TEXT ·maxSquaredNormAVX2F64(SB), NOSPLIT, $0-8
-	MOVQ    s+0(FP), DI
-	VMOVUPS state_scores+0(DI), Y4
-	MOVQ    state_examples+0(DI), BX
-	XORL    AX, AX
-
-window1:
-	MOVL   (BX)(AX*4), R8
-	ANDL   $0x7fffffff, R8
-	IMULQ  state_stride+0(DI), R8
-	ADDQ   state_x+0(DI), R8
-	MOVL   4(BX)(AX*4), R9
-	ANDL   $0x7fffffff, R9
-	IMULQ  state_stride+0(DI), R9
-	ADDQ   state_x+0(DI), R9
-	MOVL   8(BX)(AX*4), R10
-	ANDL   $0x7fffffff, R10
-	IMULQ  state_stride+0(DI), R10
-	ADDQ   state_x+0(DI), R10
-	MOVL   12(BX)(AX*4), R11
-	ANDL   $0x7fffffff, R11
-	IMULQ  state_stride+0(DI), R11
-	ADDQ   state_x+0(DI), R11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   state_first+0(DI), CX
-	TESTQ  CX, CX
-	JZ     tail3
-
-vector2:
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y0
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y1
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y2
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y3
-	ADDQ        $0x20, CX
-	JNZ         vector2
-
-tail3:
-	VMOVUPS     (R8)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y0
-	VMOVUPS     (R9)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y1
-	VMOVUPS     (R10)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y2
-	VMOVUPS     (R11)(CX*1), Y15
-	VANDPS      state_tail+0(DI), Y15, Y15
-	VFMADD231PD Y15, Y15, Y3
-	VUNPCKHPD   Y1, Y0, Y14
-	VUNPCKLPD   Y1, Y0, Y0
-	VADDPD      Y14, Y0, Y0
-	VUNPCKHPD   Y3, Y2, Y14
-	VUNPCKLPD   Y3, Y2, Y2
-	VADDPD      Y14, Y2, Y2
-	VPERM2F128  $0x21, Y2, Y0, Y14
-	VBLENDPD    $0x0c, Y2, Y0, Y0
-	VADDPD      Y14, Y0, Y0
-	VMAXPD      Y0, Y4, Y4
-	ADDQ        $0x04, AX
-	CMPQ        AX, state_end+0(DI)
-	JLT         window1
-	VMOVUPS     Y4, state_scores+0(DI)
-	VZEROUPPER
-	RET
-
-// func measureAVX2F64(s *byte, squares *byte, margins *byte)
-// Requires: AVX, AVX2, FMA3
-TEXT ·measureAVX2F64(SB), NOSPLIT, $0-24
+// func marginsAVX512F64(s *byte, into *byte)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·marginsAVX512F64(SB), NOSPLIT, $0-16
 	MOVQ s+0(FP), DI
-	MOVQ squares+8(FP), R12
-	MOVQ margins+16(FP), R13
+	MOVQ into+8(FP), R12
 	MOVQ state_w+0(DI), SI
 	MOVQ state_examples+0(DI), BX
 	XORL AX, AX
 
-window4:
+window50:
 	MOVL   (BX)(AX*4), R8
 	ANDL   $0x7fffffff, R8
 	IMULQ  state_stride+0(DI), R8
@@ -5979,76 +6205,311 @@ window4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail6
+	JZ     tail52
 
-vector5:
-	VMOVUPS     (SI)(CX*1), Y13
-	VMOVUPS     (R8)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y0
-	VFMADD231PD Y15, Y13, Y4
-	VMOVUPS     (R9)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y1
-	VFMADD231PD Y15, Y13, Y5
-	VMOVUPS     (R10)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y2
-	VFMADD231PD Y15, Y13, Y6
-	VMOVUPS     (R11)(CX*1), Y15
-	VFMADD231PD Y15, Y15, Y3
-	VFMADD231PD Y15, Y13, Y7
-	ADDQ        $0x20, CX
-	JNZ         vector5
+vector51:
+	VMOVUPS     (SI)(CX*1), Z13
+	VMOVUPS     (R8)(CX*1), Z15
+	VFMADD231PD Z15, Z13, Z0
+	VMOVUPS     (R9)(CX*1), Z15
+	VFMADD231PD Z15, Z13, Z1
+	VMOVUPS     (R10)(CX*1), Z15
+	VFMADD231PD Z15, Z13, Z2
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PD Z15, Z13, Z3
+	ADDQ        $0x40, CX
+	JNZ         vector51
 
-tail6:
-	VMOVUPS      (SI)(CX*1), Y13
-	VMOVUPS      (R8)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y0
-	VFMADD231PD  Y15, Y13, Y4
-	VMOVUPS      (R9)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y1
-	VFMADD231PD  Y15, Y13, Y5
-	VMOVUPS      (R10)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y2
-	VFMADD231PD  Y15, Y13, Y6
-	VMOVUPS      (R11)(CX*1), Y15
-	VANDPS       state_tail+0(DI), Y15, Y15
-	VFMADD231PD  Y15, Y15, Y3
-	VFMADD231PD  Y15, Y13, Y7
-	VUNPCKHPD    Y1, Y0, Y14
-	VUNPCKLPD    Y1, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y3, Y2, Y14
-	VUNPCKLPD    Y3, Y2, Y2
-	VADDPD       Y14, Y2, Y2
-	VPERM2F128   $0x21, Y2, Y0, Y14
-	VBLENDPD     $0x0c, Y2, Y0, Y0
-	VADDPD       Y14, Y0, Y0
-	VUNPCKHPD    Y5, Y4, Y14
-	VUNPCKLPD    Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VUNPCKHPD    Y7, Y6, Y14
-	VUNPCKLPD    Y7, Y6, Y6
-	VADDPD       Y14, Y6, Y6
-	VPERM2F128   $0x21, Y6, Y4, Y14
-	VBLENDPD     $0x0c, Y6, Y4, Y4
-	VBROADCASTSD state_bias+0(DI), Y5
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y14, Y4, Y4
-	VPMOVSXDQ    (BX)(AX*4), Y14
-	VANDPS       signs64<>+0(SB), Y14, Y14
-	VXORPS       Y4, Y14, Y14
-	VMOVUPS      Y0, (R12)(AX*8)
-	VMOVUPS      Y14, (R13)(AX*8)
-	ADDQ         $0x04, AX
-	CMPQ         AX, state_end+0(DI)
-	JLT          window4
+tail52:
+	VMOVUPS       (SI)(CX*1), Z13
+	VMOVUPS       (R8)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PD   Z15, Z13, Z0
+	VMOVUPS       (R9)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PD   Z15, Z13, Z1
+	VMOVUPS       (R10)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PD   Z15, Z13, Z2
+	VMOVUPS       (R11)(CX*1), Z15
+	VANDPS        state_tail+0(DI), Z15, Z15
+	VFMADD231PD   Z15, Z13, Z3
+	VEXTRACTF64X4 $0x01, Z0, Y14
+	VADDPD        Y14, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y14
+	VADDPD        Y14, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y14
+	VADDPD        Y14, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y14
+	VADDPD        Y14, Y3, Y3
+	VUNPCKHPD     Y1, Y0, Y14
+	VUNPCKLPD     Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VUNPCKHPD     Y3, Y2, Y14
+	VUNPCKLPD     Y3, Y2, Y2
+	VADDPD        Y14, Y2, Y2
+	VPERM2F128    $0x21, Y2, Y0, Y14
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VBROADCASTSD  state_bias+0(DI), Y1
+	VADDPD        Y1, Y0, Y0
+	VADDPD        Y14, Y0, Y0
+	VPMOVSXDQ     (BX)(AX*4), Y14
+	VANDPS        signs64<>+0(SB), Y14, Y14
+	VXORPS        Y0, Y14, Y14
+	VMOVUPS       Y14, (R12)(AX*8)
+	ADDQ          $0x04, AX
+	CMPQ          AX, state_end+0(DI)
+	JLT           window50
+	VZEROUPPER
+	RET
+
+// func scoreSparseAVX2F64(row *byte, w *byte, spacing int, scores *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·scoreSparseAVX2F64(SB), NOSPLIT, $0-32
+	MOVQ   row+0(FP), DI
+	MOVQ   w+8(FP), SI
+	MOVQ   spacing+16(FP), DX
+	MOVQ   scores+24(FP), BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   sparseRow_dense+0(DI), R8
+	MOVQ   sparseRow_width+0(DI), R10
+	XORL   AX, AX
+	TESTQ  R10, R10
+	JZ     end4
+
+entry3:
+	VMOVSD       (R8)(AX*8), X14
+	VBROADCASTSD X14, Y14
+	VMOVAPS      Y0, Y15
+	VFMADD231PD  (SI), Y14, Y15
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y15, Y2
+	VMOVAPS      Y1, Y15
+	VFMADD231PD  32(SI), Y14, Y15
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y15, Y3
+	ADDQ         DX, SI
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry3
+
+end4:
+	MOVQ  sparseRow_columns+0(DI), R9
+	MOVQ  sparseRow_values+0(DI), R8
+	TESTQ R8, R8
+	JZ    ones2
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end6
+
+entry5:
+	VMOVSD       (R8)(AX*8), X14
+	VBROADCASTSD X14, Y14
+	MOVL         (R9)(AX*4), CX
+	IMULQ        DX, CX
+	VMOVAPS      Y0, Y15
+	VFMADD231PD  (SI)(CX*1), Y14, Y15
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y15, Y2
+	VMOVAPS      Y1, Y15
+	VFMADD231PD  32(SI)(CX*1), Y14, Y15
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y15, Y3
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry5
+
+end6:
+	JMP done1
+
+ones2:
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end8
+
+entry7:
+	MOVL    (R9)(AX*4), CX
+	IMULQ   DX, CX
+	VADDPD  (SI)(CX*1), Y0, Y15
+	VMOVAPS Y2, Y0
+	VMOVAPS Y15, Y2
+	VADDPD  32(SI)(CX*1), Y1, Y15
+	VMOVAPS Y3, Y1
+	VMOVAPS Y15, Y3
+	INCQ    AX
+	CMPQ    AX, R10
+	JLT     entry7
+
+end8:
+done1:
+	VADDPD  Y2, Y0, Y0
+	VMOVUPS Y0, (BX)
+	VADDPD  Y3, Y1, Y1
+	VMOVUPS Y1, 32(BX)
+	VZEROUPPER
+	RET
+
+// func updateSparseAVX2F64(row *byte, w *byte, spacing int, steps *byte)
+// Requires: AVX, AVX2
+TEXT ·updateSparseAVX2F64(SB), NOSPLIT, $0-32
+	MOVQ    row+0(FP), DI
+	MOVQ    w+8(FP), SI
+	MOVQ    spacing+16(FP), DX
+	MOVQ    steps+24(FP), BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	MOVQ    sparseRow_dense+0(DI), R8
+	MOVQ    sparseRow_width+0(DI), R10
+	XORL    AX, AX
+	TESTQ   R10, R10
+	JZ      end12
+
+entry11:
+	VMOVSD       (R8)(AX*8), X14
+	VBROADCASTSD X14, Y14
+	VMULPD       Y14, Y0, Y15
+	VADDPD       (SI), Y15, Y15
+	VMOVUPS      Y15, (SI)
+	VMULPD       Y14, Y1, Y15
+	VADDPD       32(SI), Y15, Y15
+	VMOVUPS      Y15, 32(SI)
+	ADDQ         DX, SI
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry11
+
+end12:
+	MOVQ  sparseRow_columns+0(DI), R9
+	MOVQ  sparseRow_values+0(DI), R8
+	TESTQ R8, R8
+	JZ    ones10
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end14
+
+entry13:
+	VMOVSD       (R8)(AX*8), X14
+	VBROADCASTSD X14, Y14
+	MOVL         (R9)(AX*4), CX
+	IMULQ        DX, CX
+	VMULPD       Y14, Y0, Y15
+	VADDPD       (SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, (SI)(CX*1)
+	VMULPD       Y14, Y1, Y15
+	VADDPD       32(SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, 32(SI)(CX*1)
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry13
+
+end14:
+	JMP done9
+
+ones10:
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end16
+
+entry15:
+	MOVL    (R9)(AX*4), CX
+	IMULQ   DX, CX
+	VADDPD  (SI)(CX*1), Y0, Y15
+	VMOVUPS Y15, (SI)(CX*1)
+	VADDPD  32(SI)(CX*1), Y1, Y15
+	VMOVUPS Y15, 32(SI)(CX*1)
+	INCQ    AX
+	CMPQ    AX, R10
+	JLT     entry15
+
+end16:
+done9:
+	VZEROUPPER
+	RET
+
+// func accumulateSparseAVX2F64(row *byte, sum *byte, spacing int, factors *byte)
+// Requires: AVX, AVX2
+TEXT ·accumulateSparseAVX2F64(SB), NOSPLIT, $0-32
+	MOVQ    row+0(FP), DI
+	MOVQ    sum+8(FP), SI
+	MOVQ    spacing+16(FP), DX
+	MOVQ    factors+24(FP), BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	MOVQ    sparseRow_dense+0(DI), R8
+	MOVQ    sparseRow_width+0(DI), R10
+	XORL    AX, AX
+	TESTQ   R10, R10
+	JZ      end20
+
+entry19:
+	VMOVSD       (R8)(AX*8), X14
+	VBROADCASTSD X14, Y14
+	VMULPD       Y14, Y0, Y15
+	VADDPD       (SI), Y15, Y15
+	VMOVUPS      Y15, (SI)
+	VMULPD       Y14, Y1, Y15
+	VADDPD       32(SI), Y15, Y15
+	VMOVUPS      Y15, 32(SI)
+	ADDQ         DX, SI
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry19
+
+end20:
+	MOVQ  sparseRow_columns+0(DI), R9
+	MOVQ  sparseRow_values+0(DI), R8
+	TESTQ R8, R8
+	JZ    ones18
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end22
+
+entry21:
+	VMOVSD       (R8)(AX*8), X14
+	VBROADCASTSD X14, Y14
+	MOVL         (R9)(AX*4), CX
+	IMULQ        DX, CX
+	VMULPD       Y14, Y0, Y15
+	VADDPD       (SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, (SI)(CX*1)
+	VMULPD       Y14, Y1, Y15
+	VADDPD       32(SI)(CX*1), Y15, Y15
+	VMOVUPS      Y15, 32(SI)(CX*1)
+	INCQ         AX
+	CMPQ         AX, R10
+	JLT          entry21
+
+end22:
+	JMP done17
+
+ones18:
+	MOVQ  sparseRow_count+0(DI), R10
+	XORL  AX, AX
+	TESTQ R10, R10
+	JZ    end24
+
+entry23:
+	MOVL    (R9)(AX*4), CX
+	IMULQ   DX, CX
+	VADDPD  (SI)(CX*1), Y0, Y15
+	VMOVUPS Y15, (SI)(CX*1)
+	VADDPD  32(SI)(CX*1), Y1, Y15
+	VMOVUPS Y15, 32(SI)(CX*1)
+	INCQ    AX
+	CMPQ    AX, R10
+	JLT     entry23
+
+end24:
+done17:
 	VZEROUPPER
 	RET

@@ -5,5 +5,3 @@ package kernel
 func assemblyKernels() []Name { return nil }
 
 func backendFor(Name, int) backend { return backend{} }
-
-func normsFor(int) *normRoutines { return nil }

@@ -3,6 +3,7 @@ package kernel
 import (
 	"math"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
@@ -19,19 +20,29 @@ type errorBound struct {
 	measured    float64 // squaredNorm, when it was last computed from the weights
 	growth      float64 // bounds what an update adds to it
 	scoreError  float64 // the bound itself
+	// The norm is computed from the weights at most once in measureRows.
+	measureRows, rowsSince int
 }
 
 // corrections is how many updates can come before a row in its window.
 const corrections = windowRows - 1
 
-// depth returns the roundings that a term of a score can pass through, in rows of the given width.
-func (k *Kernel[T]) depth(width int) int {
-	if k.backend.sequential == nil {
-		return width + 2 // the terms may be added one by one
+// measureShare limits the time spent on the norm of a sparse learner's weights, which may be far more than a
+// segment's values: it reads at most one weight for every measureShare values that it scores.
+const measureShare = 64
+
+// newErrorBound returns the bound for zero weights on the rows of x.
+func (k *Kernel[T]) newErrorBound(x *dataset.Matrix) errorBound {
+	longest, mean := rowLengths(x)
+	switch {
+	case x.Sparse != nil:
+		return errorBound{depth: longest + 3, measureRows: measureShare * x.Features() / mean}
+	case k.backend.sequential == nil:
+		return errorBound{depth: longest + 2} // the terms may be added one by one
 	}
 	// One rounding for each vector, and five to sum across a vector and add the bias. A correction has
 	// two of its own, and stands for an update that rounded each weight twice.
-	return (width*sizeOf[T]()-1)/k.backend.vectorBytes + 1 + 5 + 4*corrections
+	return errorBound{depth: (longest*sizeOf[T]()-1)/k.backend.vectorBytes + 1 + 5 + 4*corrections}
 }
 
 // setBounds sets the margins between which a row of the new segment is left to the reference. If a sum
@@ -63,23 +74,36 @@ func (l *Learner[T]) NormAfter(updates int) float64 {
 	return math.Sqrt(l.bound.squaredNorm+float64(updates)*l.bound.growth) * 1.002
 }
 
-// carryNorm carries the bound on the weights past the last segment, and computes it from the weights
-// again once it may have become loose.
-func (l *Learner[T]) carryNorm() {
-	b := &l.bound
+// carryNorm carries the bound on the weights past the last segment, to one of the given rows. It computes
+// the bound from the weights again once it may have become loose.
+func (l *Learner[T]) carryNorm(rows int) {
+	b, updates := &l.bound, float64(l.logged)
 	if l.logged > 0 {
-		b.squaredNorm = (b.squaredNorm + float64(l.logged)*b.growth) * 1.005
+		// The second factor pays for rounding, which adds under 8u to the square in each update.
+		b.squaredNorm = (b.squaredNorm + float64(updates*b.growth)) * (1 + updates*0x1p-20)
 	}
-	if tight := b.squaredNorm < 1.25*b.measured; !tight {
-		b.measured = l.squaredNormAbove()
-		b.squaredNorm = b.measured
+	if tight := b.squaredNorm <= 1.25*b.measured; !tight && b.rowsSince >= b.measureRows {
+		b.measure(l.squaredNormAbove())
 	}
+	b.rowsSince += rows
+}
+
+func (b *errorBound) measure(squaredNorm float64) {
+	b.squaredNorm, b.measured, b.rowsSince = squaredNorm, squaredNorm, 0
 }
 
 // squaredNormAbove returns a little more than ‖(w, b)‖², or +Inf.
 func (l *Learner[T]) squaredNormAbove() float64 {
 	bias := float64(*l.Bias())
-	return squaresAbove[T](float64(dot(l.W, l.W)), len(l.W)) + bias*bias
+	if l.sparse == nil {
+		return squaresAbove[T](float64(dot(l.W, l.W)), l.features) + bias*bias
+	}
+	sum := 0.0
+	for j := range l.features {
+		w := float64(l.W[j*l.spacing])
+		sum += float64(w * w)
+	}
+	return squaresAbove[float64](sum, l.features) + bias*bias
 }
 
 // squaresAbove returns a little more than the true value of a sum of squares that was computed in T.

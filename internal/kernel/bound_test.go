@@ -14,7 +14,7 @@ import (
 func loopsOf[T exact.Float](k *Kernel[T]) map[string]func([]*Learner[T]) {
 	loops := map[string]func([]*Learner[T]){
 		"sequential": func(learners []*Learner[T]) { k.Sequential(learners[0]); k.Sequential(learners[1]) },
-		"tiled":      func(learners []*Learner[T]) { k.Tiled(learners, GramCache{}) },
+		"tiled":      func(learners []*Learner[T]) { k.Tiled(learners, nil, GramCache{}) },
 	}
 	loops["interleaved"] = func(learners []*Learner[T]) {
 		if len(learners[0].W)*sizeOf[T]() > InterleavedRowBytes {
@@ -45,8 +45,8 @@ func checkScores[T exact.Float](t *testing.T, k *Kernel[T], w, x []T, scoreError
 	for name, loop := range loopsOf(k) {
 		learners := make([]*Learner[T], 2)
 		for i, limit := range []T{T(score - scoreError), T(score + scoreError)} {
-			l := k.NewLearner(matrix)
-			copy(l.W, w)
+			l := newLearner(k, matrix)
+			l.SetWeights(dataset.Plane{W: everyNth(w, 1, len(w), nil)})
 			l.SetRule(&Rule[T]{Threshold: max(score, 0)})
 			l.Begin(make([]dataset.Example, 1, 1+Lookahead), 0, 1, 1, radius)
 			*fourOf[T](&l.upperBound) = [4]T{limit, limit, limit, limit}
@@ -75,8 +75,8 @@ func boundsCancellingScores[T exact.Float](t *testing.T) {
 			for _, large := range []int{1, 2, 4, 8, 16} {
 				w, x := cancelling[T](width, large, 64)
 				matrix, radius := matrixOf(x)
-				l := k.NewLearner(matrix)
-				copy(l.W, w)
+				l := newLearner(k, matrix)
+				l.SetWeights(dataset.Plane{W: everyNth(w, 1, len(w), nil)})
 				l.SetRule(&Rule[T]{})
 				l.Begin(make([]dataset.Example, 1, 1+Lookahead), 0, 1, 1, radius)
 				if k.name != Reference {
@@ -102,7 +102,7 @@ func boundsGrowingWeights[T exact.Float](t *testing.T) {
 				row[j] = T(1 + r.Float64())
 			}
 			matrix, radius := matrixOf(row)
-			l := k.NewLearner(matrix)
+			l := newLearner(k, matrix)
 			l.SetRule(&Rule[T]{ClassSteps: [2]T{1, 1}, Threshold: 3 * MaxUpdates * radius * radius})
 			examples := make([]dataset.Example, MaxUpdates, MaxUpdates+Lookahead)
 			for range 2 {

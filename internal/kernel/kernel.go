@@ -10,6 +10,7 @@ package kernel
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
@@ -55,6 +56,8 @@ type backend struct {
 	interleaved func(learners []*state) int
 	tiled       func(learners []*state, from int) int
 	accumulate  func(s *state, sum *float64, examples *dataset.Example, factors []float64)
+	margins     func(s *state, into unsafe.Pointer)
+	sparse      *sparseRoutines
 }
 
 // Kernel advances learners. It is for one goroutine.
@@ -70,12 +73,15 @@ func New[T exact.Float](name Name) *Kernel[T] {
 
 // Sequential advances one learner until it is Done.
 func (k *Kernel[T]) Sequential(l *Learner[T]) {
-	l.planPrefetch()
 	for !l.Done() {
 		switch {
+		case k.name == Reference:
+		case l.sparse != nil:
+			l.advanceOnSparse()
 		case k.backend.sequential != nil:
+			l.planPrefetch()
 			k.backend.sequential(&l.state)
-		case k.name == Vek:
+		default:
 			l.advanceOnVek()
 		}
 		if !l.Done() {
@@ -87,14 +93,14 @@ func (k *Kernel[T]) Sequential(l *Learner[T]) {
 // InterleavedRowBytes is the longest row that Interleaved takes.
 const InterleavedRowBytes = 384
 
-// Interleaved advances unrelated learners of one width in turn until one is Done, and returns its index.
-// Each must be allowed an update on every row of its segment. The others may have an update pending,
-// so they must be passed to Interleaved again until they too are returned.
+// Interleaved advances unrelated learners on dense rows of one width in turn until one is Done, and returns
+// its index. Each must be allowed an update on every row of its segment. The others may have an update
+// pending, so they must be passed to Interleaved again until they too are returned.
 func (k *Kernel[T]) Interleaved(learners []*Learner[T]) int {
 	if k.backend.interleaved == nil || len(learners) == 1 {
 		l := learners[0]
 		if l.pendingStep != 0 {
-			l.addRow(l.row(dataset.Example(l.pendingRow/l.stride)), *slot[T](&l.pendingStep))
+			l.addRow(dataset.Example(l.pendingRow/l.stride), *slot[T](&l.pendingStep))
 			l.pendingStep = 0
 		}
 		k.Sequential(l)
@@ -106,22 +112,5 @@ func (k *Kernel[T]) Interleaved(learners []*Learner[T]) int {
 			return i
 		}
 		learners[i].step()
-	}
-}
-
-// AccumulateRows is how many rows Accumulate takes at a time. It is slow with any that are left over.
-const AccumulateRows = windowRows
-
-// Accumulate adds factors[i]·x to sum for the learner's row x of each example, element by element and
-// unfused. The sum needs the length Padded(width).
-func (k *Kernel[T]) Accumulate(l *Learner[T], sum []float64, examples []dataset.Example, factors []float64) {
-	if whole := len(examples) &^ (AccumulateRows - 1); k.backend.accumulate != nil && whole > 0 {
-		k.backend.accumulate(&l.state, &sum[0], &examples[0], factors[:whole])
-		examples, factors = examples[whole:], factors[whole:]
-	}
-	for i, e := range examples {
-		for j, x := range l.row(e) {
-			sum[j] += float64(factors[i] * float64(x))
-		}
 	}
 }

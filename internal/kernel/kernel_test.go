@@ -51,6 +51,12 @@ func fencedProblem[T exact.Float](t *testing.T, r *rand.Rand, rows, width int) (
 	return &x, examples
 }
 
+func newLearner[T exact.Float](k *Kernel[T], x *dataset.Matrix) *Learner[T] {
+	l := new(Learner[T])
+	k.Reset(x, l)
+	return l
+}
+
 // everyKernel returns the available kernels, fastest first, after one that has only the sequential loop.
 func everyKernel[T exact.Float]() []*Kernel[T] {
 	bare := New[T](Available()[0])
@@ -68,7 +74,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 		x, examples := fencedProblem[T](t, r, 5+r.IntN(12)+width%2*64, width)
 		before := slices.Clone(x.Bytes())
 		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
-		radius, longest := NewRowNorms[T](x).Radius(rows), 0.0
+		radius, longest := RowNorms[T](x, rows, make([]float64, x.Rows)), 0.0
 		for i := range x.Rows {
 			longest = max(longest, exact.Norm(x.Row(i, make([]float64, width)), 1))
 		}
@@ -80,7 +86,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 		for _, k := range slices.Backward(everyKernel[T]()) {
 			learners := make([]*Learner[T], 8)
 			for i := range learners {
-				learners[i] = k.NewLearner(x)
+				learners[i] = newLearner(k, x)
 				learners[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
 				learners[i].Begin(examples, 0, len(examples), MaxUpdates, radius)
 			}
@@ -89,7 +95,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			k.Tiled(learners[1:6], grams)
+			k.Tiled(learners[1:6], examples, grams)
 			for waiting := slices.Clone(learners[6:8]); len(waiting) > 0; {
 				if width*sizeOf[T]() > InterleavedRowBytes {
 					k.Sequential(waiting[0])
@@ -103,7 +109,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 				want = learners[0].W
 			}
 			for i, l := range learners {
-				padding := l.W[width:Padded(width)]
+				padding := l.W[width : (width+15)&^15]
 				if !slices.Equal(l.W, want) || slices.ContainsFunc(padding, func(w T) bool { return w != 0 }) {
 					t.Fatalf("%s, width %d, learner %d: weights %v and padding %v, want %v", k.name, width, i, l.W, padding, want)
 				}

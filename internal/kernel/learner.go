@@ -38,24 +38,64 @@ func (r *Rule[T]) MaxStep() float64 {
 // a segment at a time, and one error bound serves a whole segment.
 type Learner[T exact.Float] struct {
 	state
-	W []T // it and the bias may be set only before the first segment
+	// The weight of feature j is W[j·spacing]. The spacing is 1 on dense rows, and for a learner with no team.
+	W                 []T
+	spacing, features int
+
+	cells  []T // the dense part of the rows
+	width  int
+	sparse *dataset.Sparse // or nil
 
 	rule    *Rule[T]
-	cells   []T
 	list    []dataset.Example
 	updates []int32
 	bound   errorBound
+	sum     rowSum
+
+	team     *sparseTeam[T] // or nil
+	lane     int            // in the team
+	places   []int32        // of each update in the team's rows; empty unless the team took this segment
+	gathered [2][]T         // buffers of entries
 }
 
-// NewLearner returns a learner with zero weights on the rows of x.
-func (k *Kernel[T]) NewLearner(x *dataset.Matrix) *Learner[T] {
-	l := &Learner[T]{W: aligned[T](Padded(x.Width))[:x.Width], cells: dataset.Cells[T](x)}
-	l.bound.depth = k.depth(x.Width)
-	if k.backend.sequential != nil {
-		setRows(&l.state, l.cells, x.Width, k.backend.vectorBytes)
-		l.w = unsafe.Pointer(&l.W[-l.first/sizeOf[T]()])
+// Reset gives learners, which may be new or used, zero weights on the rows of x. Learners that are reset
+// together on sparse rows get their weights side by side, for Tiled.
+func (k *Kernel[T]) Reset(x *dataset.Matrix, learners ...*Learner[T]) {
+	var team *sparseTeam[T]
+	if x.Sparse != nil && len(learners) > 1 && k.backend.sparse != nil {
+		team = newSparseTeam[T](k.backend.sparse, x, len(learners))
 	}
-	return l
+	bound := k.newErrorBound(x)
+	for lane, l := range learners {
+		if l.team != nil {
+			l.W, l.sum.total = nil, nil // they were not its own
+		}
+		*l = Learner[T]{
+			W: l.W, spacing: 1, features: x.Features(), cells: dataset.Cells[T](x), width: x.Width, sparse: x.Sparse,
+			updates: l.updates, bound: bound, sum: rowSum{l.sum.total[:0], l.sum.waiting[:0], l.sum.factors[:0]},
+		}
+		if team != nil {
+			l.W, l.spacing, l.team, l.lane = team.weights[lane:], team.lanes, team, lane
+			continue
+		}
+		if l.W = zeros(l.W, l.features); x.Sparse == nil && k.backend.sequential != nil {
+			locate(&l.state, l.cells, l.W, k.backend.vectorBytes)
+		}
+	}
+}
+
+// SetWeights sets the weights, before the first segment.
+func (l *Learner[T]) SetWeights(p dataset.Plane) {
+	for j, w := range p.W {
+		l.W[j*l.spacing] = T(w) + 0 // turns -0 into 0, so that a loop that adds a zero step changes no bit
+	}
+	*l.Bias() = T(p.Bias) + 0
+	l.bound.measure(l.squaredNormAbove())
+}
+
+// Weights returns a copy of the weights, in buffer if that has room.
+func (l *Learner[T]) Weights(buffer []float64) dataset.Plane {
+	return dataset.Plane{W: everyNth(l.W, l.spacing, l.features, buffer), Bias: float64(*l.Bias())}
 }
 
 // Bias returns the place of b.
@@ -74,7 +114,8 @@ func (l *Learner[T]) Begin(examples []dataset.Example, from, to, maxUpdates int,
 		l.updates = make([]int32, maxUpdates+1) // Interleaved writes an entry before it knows that it counts
 	}
 	l.list, l.examples, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
-	l.carryNorm()
+	l.carryNorm(to - from)
+	l.places = l.places[:0]
 	l.next, l.end, l.logged, l.maxUpdates = from, to, 0, maxUpdates
 	l.pendingRow = examples[:1][0].Row() * l.stride // Interleaved's first turn adds zero times this row
 	l.setBounds(radius)
@@ -96,28 +137,36 @@ func (l *Learner[T]) Updates() []int32 { return l.updates[:l.logged] }
 func (l *Learner[T]) Step(e dataset.Example) T {
 	step := *slot[T](&l.steps[2+e>>31])
 	if l.rule.RowWeights != nil {
-		return T(step * l.rule.RowWeights[e.Row()]) //nolint:unconvert // as in addRow
+		return T(step * l.rule.RowWeights[e.Row()]) //nolint:unconvert // the conversion forbids a fused multiply-add
 	}
 	return step
 }
 
-func (l *Learner[T]) row(e dataset.Example) []T {
-	return l.cells[e.Row()*len(l.W):][:len(l.W)]
-}
+// row returns the dense part of an example's row.
+func (l *Learner[T]) row(e dataset.Example) []T { return l.cells[e.Row()*l.width:][:l.width] }
 
-// step is the reference: it takes one example, with exact signs. NaN is a mistake.
+// step is the reference: it takes one example, with exact signs.
 func (l *Learner[T]) step() {
 	e := l.list[l.next]
+	l.advance(e, l.isRight(e))
+}
+
+// isRight reports whether an example needs no update. NaN is a mistake.
+func (l *Learner[T]) isRight(e dataset.Example) bool {
+	w, x := l.W, l.row(e)
+	if l.sparse != nil {
+		w, x = l.entries(e)
+	}
 	y, threshold := e.Y(), l.rule.Threshold
-	excess := y * exact.Dot(l.W, l.row(e), nil, float64(*l.Bias()), y*threshold)
-	l.advance(e, excess > 0 || excess == 0 && threshold > 0)
+	excess := y * exact.Dot(w, x, nil, float64(*l.Bias()), y*threshold)
+	return excess > 0 || excess == 0 && threshold > 0
 }
 
 // advance moves past the example e, and updates unless it is right.
 func (l *Learner[T]) advance(e dataset.Example, right bool) {
 	if !right {
 		step := l.Step(e)
-		l.addRow(l.row(e), step)
+		l.addRow(e, step)
 		*l.Bias() += step
 		l.updates[l.logged] = int32(l.next)
 		l.logged++
@@ -125,8 +174,6 @@ func (l *Learner[T]) advance(e dataset.Example, right bool) {
 	l.next++
 }
 
-func (l *Learner[T]) addRow(row []T, step T) {
-	for j, x := range row {
-		l.W[j] += T(step * x) //nolint:unconvert // the conversion forbids a fused multiply-add
-	}
+func (l *Learner[T]) addRow(e dataset.Example, step T) {
+	addScaled(l.W, l.spacing, step, l.row(e), l.sparse, e.Row())
 }

@@ -1,94 +1,56 @@
 package kernel
 
 import (
-	"iter"
 	"math"
-	"unsafe"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
-// RowNorms measures the rows of a matrix. Its code depends on the CPU only and not on the kernel
-// chosen, so that every kernel skips the same rows and publishes the same margin bound.
-type RowNorms[T exact.Float] struct {
-	state
-	cells    []T
-	width    int
-	assembly *normRoutines // nil without AVX2
-}
-
-type normRoutines struct {
-	maxSquaredNorm func(s *state)
-	measure        func(s *state, squares, margins unsafe.Pointer)
-}
-
-// NewRowNorms returns a RowNorms for one goroutine.
-func NewRowNorms[T exact.Float](x *dataset.Matrix) *RowNorms[T] {
-	r := &RowNorms[T]{cells: dataset.Cells[T](x), width: x.Width, assembly: normsFor(sizeOf[T]())}
-	setRows(&r.state, r.cells, r.width, 32)
-	return r
-}
-
-// Radius returns a little more than the greatest ‖z‖ among the given rows, which must be finite.
-func (r *RowNorms[T]) Radius(rows []int32) float64 {
-	var greatest T
-	if r.assembly != nil && len(rows) >= 4 {
-		// The last window overlaps the one before, to end on the last row.
-		r.scores = [4]uint64{}
-		for _, part := range [][]int32{rows[:(len(rows)-1)&^3], rows[len(rows)-4:]} {
-			r.examples, r.end = (*dataset.Example)(unsafe.Pointer(unsafe.SliceData(part))), len(part)
-			r.assembly.maxSquaredNorm(&r.state)
-		}
-		found := fourOf[T](&r.scores)
-		greatest, rows = max(found[0], found[1], found[2], found[3]), nil
+// RowNorms sets squaredNorms[row] to ‖z‖² for each of the given rows, which must be finite, and returns a
+// little more than the greatest ‖z‖. It adds the squares in the order of the columns, so the bits are the
+// same on every CPU, and whether or not zeros are stored.
+func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []float64) (radius float64) {
+	cells, width, last := dataset.Cells[T](x), x.Width, len(rows)-1
+	for i := 0; i <= last; i += 4 {
+		// Four rows at a time hide the latency of the additions.
+		a, b, c, d := int(rows[i]), int(rows[min(i+1, last)]), int(rows[min(i+2, last)]), int(rows[min(i+3, last)])
+		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = sumSquares(
+			cells[a*width:][:width], cells[b*width:], cells[c*width:], cells[d*width:])
 	}
+	greatest := 0.0
 	for _, row := range rows {
-		x := r.cells[int(row)*r.width:][:r.width]
-		greatest = max(greatest, dot(x, x))
-	}
-	return exact.Above(math.Sqrt(squaresAbove[T](float64(greatest), r.width)+1), 2)
-}
-
-// measuredRows is how many examples Near measures at a time.
-const measuredRows = 256
-
-// Near finds the examples for which the learner may have y·score ≤ threshold + allowance·‖z‖, give or take
-// a few float64 roundings. It yields their indices in batches, each with how many examples it has read.
-// No ‖z‖ may exceed radius, and Lookahead examples must follow the last.
-func (r *RowNorms[T]) Near(l *Learner[T], examples []dataset.Example, threshold, allowance, radius float64) iter.Seq2[int, []int32] {
-	threshold += exact.Slack[T](r.width+2, math.Sqrt(l.squaredNormAbove())*radius)
-	// The test compares squares, in units of the allowance, and so needs no square root.
-	perAllowance, widening := 1/allowance, squaresAbove[T](1, r.width)
-	return func(yield func(int, []int32) bool) {
-		var squares, margins [measuredRows]T
-		var places [measuredRows]int32
-		for from := 0; from < len(examples); from += measuredRows {
-			piece, near := examples[from:min(from+measuredRows, len(examples))], 0
-			r.measure(l, piece, &squares, &margins)
-			for i := range piece {
-				places[near] = int32(from + i)
-				excess := (float64(margins[i]) - threshold) * perAllowance
-				if far := excess*math.Abs(excess) > (float64(squares[i])+1)*widening; !far {
-					near++
-				}
-			}
-			if !yield(from+len(piece), places[:near]) {
-				return
-			}
+		sum := squaredNorms[row]
+		if x.Sparse != nil {
+			sum = addSquares[T](sum, x.Sparse, int(row))
+		}
+		if squaredNorms[row] = sum + 1; sum > greatest {
+			greatest = sum
 		}
 	}
+	return exact.Above(math.Sqrt(greatest+1), x.Features()+2)
 }
 
-// measure computes each example's ‖x‖² and y·score.
-func (r *RowNorms[T]) measure(l *Learner[T], examples []dataset.Example, squares, margins *[measuredRows]T) {
-	if r.assembly != nil {
-		r.w, r.bias, r.examples, r.end = unsafe.Pointer(&l.W[-r.first/sizeOf[T]()]), l.bias, &examples[0], len(examples)
-		r.assembly.measure(&r.state, unsafe.Pointer(squares), unsafe.Pointer(margins))
-		return
+//go:noinline
+func sumSquares[T exact.Float](a, b, c, d []T) (sumA, sumB, sumC, sumD float64) {
+	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
+	for j := range a {
+		p, q, r, s := float64(a[j]), float64(b[j]), float64(c[j]), float64(d[j])
+		sumA, sumB, sumC, sumD = sumA+float64(p*p), sumB+float64(q*q), sumC+float64(r*r), sumD+float64(s*s)
 	}
-	for i, e := range examples {
-		x := l.row(e)
-		squares[i], margins[i] = dot(x, x), T(e.Y())*(dot(l.W, x)+*l.Bias())
+	return sumA, sumB, sumC, sumD
+}
+
+func addSquares[T exact.Float](sum float64, sparse *dataset.Sparse, row int) float64 {
+	columns, values := sparse.Row(row)
+	if values == nil {
+		for range columns {
+			sum++ // one by one, to round as a dense row does
+		}
 	}
+	for _, value := range values {
+		x := float64(T(value))
+		sum += float64(x * x)
+	}
+	return sum
 }

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"slices"
 	"unsafe"
 
 	"plabatch/internal/dataset"
@@ -35,17 +36,17 @@ type state struct {
 	unsure      bool // Tiled left the example at next to the reference
 }
 
-// setRows points a state at the rows of a matrix, to be read in vectors of the given bytes.
-func setRows[T exact.Float](s *state, cells []T, width, vectorBytes int) {
+// locate points a state at dense rows and their weights, to be read in vectors of the given bytes.
+func locate[T exact.Float](s *state, cells, w []T, vectorBytes int) {
 	size := sizeOf[T]()
 	_ = cells[:len(cells)+dataset.Overread/size] // the last row's last vector must lie within memory
-	s.stride = width * size
-	last := (s.stride - 1) / vectorBytes * vectorBytes
-	s.x, s.first = unsafe.Pointer(&cells[last/size]), -last
-	for i := range s.stride - last {
-		s.tail[i] = 0xff
-	}
+	s.stride = len(w) * size
+	last := (s.stride - 1) &^ (vectorBytes - 1)
+	s.x, s.w, s.first = unsafe.Pointer(&cells[last/size]), unsafe.Pointer(&w[last/size]), -last
+	copy(s.tail[:s.stride-last], allOnes)
 }
+
+var allOnes = slices.Repeat([]byte{0xff}, widestVector)
 
 // statesOf views learners as their states, which come first in them.
 func statesOf[T exact.Float](learners []*Learner[T]) []*state {
@@ -58,11 +59,23 @@ func slot[T exact.Float](s *uint64) *T { return (*T)(unsafe.Pointer(s)) }
 
 func fourOf[T exact.Float](s *[4]uint64) *[4]T { return (*[4]T)(unsafe.Pointer(s)) }
 
-// aligned returns n zeros that start on a cache line.
-func aligned[T exact.Float](n int) []T {
-	store := make([]T, n+widestVector/sizeOf[T]())
+// zeros returns n zeros that start on a cache line, followed by more up to a whole vector of any type.
+// It reuses an earlier result if that has room.
+func zeros[T exact.Float](earlier []T, n int) []T {
+	padded := (n + 15) &^ 15
+	if cap(earlier) >= padded {
+		clear(earlier[:padded])
+		return earlier[:n]
+	}
+	store := make([]T, padded+widestVector/sizeOf[T]())
 	return store[int(-uintptr(unsafe.Pointer(&store[0]))%widestVector)/sizeOf[T]():][:n]
 }
 
-// Padded returns the length of a vector of the given width that the kernels may write to.
-func Padded(width int) int { return (width + 15) &^ 15 }
+// everyNth returns count values that lie spacing apart, in buffer if that has room.
+func everyNth[T exact.Float](values []T, spacing, count int, buffer []float64) []float64 {
+	buffer = slices.Grow(buffer[:0], count)[:count]
+	for j := range buffer {
+		buffer[j] = float64(values[j*spacing])
+	}
+	return buffer
+}

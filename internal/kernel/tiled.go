@@ -20,7 +20,7 @@ type GramCache struct{ entries []uint8 }
 
 // NewGramCache returns an empty cache for x.
 func NewGramCache[T exact.Float](from dataset.Allocator, x *dataset.Matrix) (GramCache, error) {
-	if x.Width*sizeOf[T]() < minGramRowBytes {
+	if x.Width*sizeOf[T]() < minGramRowBytes || x.Sparse != nil {
 		return GramCache{}, nil
 	}
 	// An entry is placed by its window's first row. It holds twice each row's number, then the products.
@@ -32,18 +32,22 @@ func NewGramCache[T exact.Float](from dataset.Allocator, x *dataset.Matrix) (Gra
 	return GramCache{entries}, err
 }
 
-// Tiled advances learners that have begun on the same rows of one matrix until all are Done, and reads
-// each row once. Each must be allowed an update on every row of the segment.
-func (k *Kernel[T]) Tiled(learners []*Learner[T], grams GramCache) {
+// Tiled advances learners on one matrix until all are Done, and reads each row once. Each must be allowed
+// an update on every row of its segment. On dense rows every learner's segment is rows. On sparse rows it
+// may leave some out, and the learners must have been Reset together, in this order.
+func (k *Kernel[T]) Tiled(learners []*Learner[T], rows []dataset.Example, grams GramCache) {
 	switch {
-	case k.backend.tiled == nil || len(learners) == 0:
+	case learners[0].team != nil:
+		learners[0].team.advance(learners, rows)
+		return
+	case k.backend.tiled == nil || learners[0].sparse != nil:
 		for _, l := range learners {
 			k.Sequential(l)
 		}
 		return
 	case len(learners) > maxTiled:
-		k.Tiled(learners[:len(learners)/2], grams)
-		k.Tiled(learners[len(learners)/2:], grams)
+		k.Tiled(learners[:len(learners)/2], rows, grams)
+		k.Tiled(learners[len(learners)/2:], rows, grams)
 		return
 	}
 	tiles := (len(learners) + 2) / 3

@@ -14,6 +14,8 @@ import (
 
 // Rows says what a set of models trains on.
 type Rows struct {
+	// X may have a sparse part. The weights are the same bits as they would be for its dense form, in which
+	// each sparse value is rounded to the type of the dense cells.
 	X        *dataset.Matrix
 	Training []int32   // ascending, not empty, and finite in X
 	Weights  []float64 // by row of X, or nil
@@ -25,29 +27,33 @@ type Rows struct {
 // Data is rows made ready for training. Any number of models may share it.
 type Data struct {
 	Rows
-	// trained is X, or with a Scaler its standardised copy in the base order.
-	trained dataset.Matrix
-	bytes   int // of trained
+	// trained is X, or a copy of its training rows in the base order: standardised if there is a Scaler.
+	trained         dataset.Matrix
+	copied          bool
+	bytes, rowBytes int // of the dense part of trained
+	values          int // about how many a row has
 	// The base order, as rows of X and as rows of trained. Under Shuffle it is shuffled once.
 	sources, places []int32
 	rowWeights      dataset.Matrix // one column, by row of trained and in its type
 	maxRowWeight    float64
+	squaredNorms    []float64 // ‖z‖², by row of trained
 	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
 	blockRows, segmentBlocks int
 	blockRadius              []float64 // bounds ‖z‖ in each block
 	radius                   float64   // and in all
-	integral                 bool
 
-	measureNorms    sync.Once
-	meanSquaredNorm float64 // over all the rows, once a margin has asked for it
+	checkIntegral sync.Once
+	integral      bool
 }
 
 const (
 	// A segment stays in the second-level cache, and short enough for its error bound to be tight.
-	segmentCells   = 1 << 16
-	maxSegmentRows = 1024
+	segmentValues                = 1 << 16
+	minBlockRows, maxSegmentRows = 16, 1024
 	// minBlocks is how many blocks Shuffle has to permute, given that many rows.
 	minBlocks = 8
+	// sampledRows is how many rows decide the size of the blocks.
+	sampledRows = 16
 )
 
 // Prepare scales and orders the rows.
@@ -60,48 +66,55 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 			return nil, err
 		}
 		copy(d.sources, rows.Training)
-		newRandom(rows.Key, 0, forBaseOrder).shuffle(d.sources)
+		source := newRandom(rows.Key, 0, forBaseOrder)
+		source.shuffle(d.sources)
 	}
-	d.places = d.sources
-	if rows.Scaler != nil {
-		if d.trained, err = rows.Scaler.Apply(ctx, pool, from, rows.X, d.sources); err != nil {
-			return nil, err
-		}
-		if d.places, err = dataset.Sequence(from, n); err != nil {
-			return nil, err
-		}
+	switch {
+	case rows.Scaler != nil:
+		d.copied = true
+		d.trained, err = rows.Scaler.Apply(ctx, pool, from, rows.X, d.sources)
+	case rows.X.Sparse != nil && order == Shuffle:
+		d.copied = true // the loops for sparse rows do not prefetch
+		d.trained, err = gatherSparse(ctx, pool, from, rows.X, d.sources)
+	}
+	if d.places = d.sources; d.copied && err == nil {
+		d.places, err = dataset.Sequence(from, n)
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	d.bytes = len(d.trained.Bytes())
-	segmentRows := min(max(segmentCells/rows.X.Width&^3, 16), maxSegmentRows)
-	d.blockRows = min(max(n/minBlocks, 1), segmentRows)
-	d.segmentBlocks = segmentRows / d.blockRows
+	d.rowBytes = d.bytes / d.trained.Rows
 	if d.trained.IsFloat32() {
-		return d, measure[float32](ctx, pool, from, d)
+		return d, measure[float32](ctx, pool, from, d, order)
 	}
-	return d, measure[float64](ctx, pool, from, d)
+	return d, measure[float64](ctx, pool, from, d, order)
 }
 
-// measure finds what the error bounds need to know, and converts the row weights.
-func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.Allocator, d *Data) (err error) {
-	cells, width := dataset.Cells[T](&d.trained), d.X.Width
+// measure cuts the rows into blocks, finds what the error bounds need to know, and converts the row weights.
+func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.Allocator, d *Data, order Order) (err error) {
+	d.values = d.trained.Features()
+	if short := d.values <= segmentValues/maxSegmentRows; order == Shuffle && !short || d.trained.Sparse != nil {
+		// The blocks decide the shuffled order, so their size must not depend on which zeros are stored.
+		d.values = meanNonZeros[T](&d.trained, d.places[:min(len(d.places), sampledRows)])
+	}
+	segmentRows := min(max(segmentValues/d.values&^3, minBlockRows), maxSegmentRows)
+	d.blockRows = min(max(len(d.places)/minBlocks, 1), segmentRows)
+	d.segmentBlocks = segmentRows / d.blockRows
+
+	if d.squaredNorms, err = dataset.Make[float64](from, d.trained.Rows); err != nil {
+		return err
+	}
 	d.blockRadius = make([]float64, work.SpanCount(len(d.places), d.blockRows))
-	err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(width*d.blockRows), func(_, first, end int) error {
-		norms := kernel.NewRowNorms[T](&d.trained)
+	err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(d.values*d.blockRows), func(_, first, end int) error {
 		for block := first; block < end; block++ {
-			d.blockRadius[block] = norms.Radius(d.block(d.places, block))
+			d.blockRadius[block] = kernel.RowNorms[T](&d.trained, d.block(d.places, block), d.squaredNorms)
 		}
 		return nil
 	})
-	if err != nil {
+	if d.radius = slices.Max(d.blockRadius); err != nil || d.Weights == nil {
 		return err
-	}
-	d.radius = slices.Max(d.blockRadius)
-	d.integral = d.Weights == nil && !slices.ContainsFunc(d.places, func(row int32) bool {
-		return !allWhole(cells[int(row)*width:][:width])
-	})
-	if d.Weights == nil {
-		return nil
 	}
 
 	if d.rowWeights, err = dataset.NewMatrix(from, d.trained.Rows, 1, d.trained.IsFloat32()); err != nil {
@@ -116,13 +129,47 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	return nil
 }
 
+// meanNonZeros returns how many values other than zero the given rows have on average, and at least 1.
+func meanNonZeros[T exact.Float](x *dataset.Matrix, rows []int32) int {
+	cells, count := dataset.Cells[T](x), 0
+	for _, row := range rows {
+		columns, values := x.Sparse.Row(int(row))
+		count += x.Width - countZeros[T](cells[int(row)*x.Width:][:x.Width]) + len(columns) - countZeros[T](values)
+	}
+	return max(work.SpanCount(count, len(rows)), 1)
+}
+
+// countZeros returns how many of the values are zero as a T.
+func countZeros[T, V exact.Float](values []V) (count int) {
+	for _, value := range values {
+		if T(value) == 0 {
+			count++
+		}
+	}
+	return count
+}
+
 func (d *Data) block(order []int32, block int) []int32 {
 	return order[block*d.blockRows : min(len(order), (block+1)*d.blockRows)]
 }
 
+// isIntegral reports whether the rows are all whole numbers, and have no weights.
+func isIntegral[T exact.Float](d *Data) bool {
+	d.checkIntegral.Do(func() {
+		cells, width := dataset.Cells[T](&d.trained), d.trained.Width
+		d.integral = d.Weights == nil && !slices.ContainsFunc(d.places, func(row int32) bool {
+			_, values := d.trained.Sparse.Row(int(row))
+			return !allWhole(cells[int(row)*width:][:width]) || !allWhole(values)
+		})
+	})
+	return d.integral
+}
+
+func isWhole(x float64) bool { return math.Trunc(x) == x }
+
 func allWhole[T exact.Float](values []T) bool {
 	for _, x := range values {
-		if math.Trunc(float64(x)) != float64(x) {
+		if !isWhole(float64(x)) {
 			return false
 		}
 	}

@@ -29,6 +29,8 @@ const (
 	longRowBytes = 512
 	// Interleaving maxInterleaved unrelated learners hides the latency of each (groups).
 	maxInterleaved = 4
+	// On sparse rows, minSparseTeam learners gain from having their weights side by side (words).
+	minSparseTeam = 3
 )
 
 // passShape is what the choice of loop depends on.
@@ -36,6 +38,8 @@ type passShape struct {
 	rowBytes, dataBytes int
 	team                int  // how many learners take these rows in this order
 	everyRow            bool // the learner skips none of them
+	mostRows            bool // it takes half of them or more, in the team's order
+	sparse              bool
 	inMemoryOrder       bool
 	screened            bool
 	rareMistakes        bool
@@ -46,7 +50,9 @@ func chooseLoop(s passShape) loop {
 	canInterleave := s.cached() || s.rowBytes <= streamedRowBytes && s.inMemoryOrder
 	streamsLongRows := s.rowBytes >= longRowBytes && s.dataBytes > kernel.UncachedBytes && s.inMemoryOrder
 	switch {
-	case s.screened:
+	case s.sparse && s.mostRows && s.team >= minSparseTeam:
+		return tiled
+	case s.sparse || s.screened:
 		return sequential
 	case canInterleave && !s.rareMistakes && (s.team < minTiledTeam || !s.everyRow):
 		return interleaved
@@ -64,11 +70,12 @@ func (s passShape) cached() bool {
 // shape describes the learner's current pass, in a team of the given size.
 func (l *learner[T]) shape(team int) passShape {
 	d, order := l.data, l.options.Order
+	everyRow := l.rows() == len(d.places)
 	return passShape{
-		rowBytes: d.bytes / d.trained.Rows, dataBytes: d.bytes,
-		team: team, everyRow: l.rows() == len(d.places),
-		// A scaled copy is made in the base order, so each of its blocks is contiguous.
-		inMemoryOrder: order == Cyclic || order == Shuffle && d.Scaler != nil,
+		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil,
+		team: team, everyRow: everyRow, mostRows: everyRow || order != Random && 2*l.rows() >= len(d.places),
+		// A copy is made in the base order, so each of its blocks is contiguous.
+		inMemoryOrder: order == Cyclic || order == Shuffle && d.copied,
 		screened:      l.screen.active,
 		rareMistakes:  l.history.epochs > 0 && l.history.last*rareMistakeRows < int64(l.rows()),
 	}

@@ -7,7 +7,7 @@ type Rule string
 // The rules.
 const (
 	Averaged Rule = "averaged" // the mean of the weights after every row
-	Pocket   Rule = "pocket"   // the weights with the fewest errors at the end of an epoch
+	Pocket   Rule = "pocket"   // the weights at the end of an epoch whose errors weigh least
 	Classic  Rule = "classic"  // the last weights
 )
 
@@ -28,7 +28,8 @@ type Stop string
 const (
 	Converged Stop = "converged"
 	Capped    Stop = "capped"
-	Stalled   Stop = "stalled"
+	Stalled   Stop = "stalled"   // Patience ran out
+	Plateaued Stop = "plateaued" // see EarlyStop
 )
 
 // Options are the settings that every model of a run shares.
@@ -37,4 +38,6 @@ type Options struct {
 	Order    Order `json:"order"`
 	Epochs   int   `json:"epochs"`
 	Patience int   `json:"patience,omitempty"` // 0 is off
+	// EarlyStop ends training on large data once epochs no longer help. Epochs is still the limit.
+	EarlyStop bool `json:"early_stop,omitempty"`
 }

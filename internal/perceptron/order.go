@@ -25,8 +25,11 @@ type segment struct {
 	radius float64 // bounds ‖z‖
 }
 
-// makeExamples returns an empty list with room for n examples and the kernels' lookahead.
-func makeExamples(from dataset.Allocator, n int) ([]dataset.Example, error) {
+// reserve returns an empty list with room for n examples and the kernels' lookahead: earlier, if that has it.
+func reserve(from dataset.Allocator, earlier []dataset.Example, n int) ([]dataset.Example, error) {
+	if cap(earlier) >= n+kernel.Lookahead {
+		return earlier[:0], nil
+	}
 	examples, err := dataset.Make[dataset.Example](from, n+kernel.Lookahead)
 	return examples[:0], err
 }
@@ -36,19 +39,6 @@ func padded(examples []dataset.Example) []dataset.Example {
 	examples = slices.Grow(examples, kernel.Lookahead)
 	clear(examples[len(examples):][:kernel.Lookahead])
 	return examples
-}
-
-func newBlockList(from dataset.Allocator, d *Data, task dataset.Task) (blockList, error) {
-	examples, err := makeExamples(from, len(d.sources))
-	if err != nil {
-		return blockList{}, err
-	}
-	starts := make([]int32, len(d.blockRadius)+1)
-	for block := range d.blockRadius {
-		examples = task.Append(examples, d.block(d.sources, block), d.block(d.places, block))
-		starts[block+1] = int32(len(examples))
-	}
-	return blockList{padded(examples), starts}, nil
 }
 
 func (b *blockList) block(block int32) []dataset.Example {

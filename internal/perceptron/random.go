@@ -21,9 +21,9 @@ const (
 // random draws from PCG by our own arithmetic, so that results do not move with Go's releases.
 type random struct{ rand.PCG }
 
-func newRandom(key uint64, seed int64, use purpose) *random {
+func newRandom(key uint64, seed int64, use purpose) random {
 	mixed := xxh3.Hash128(dataset.Bytes([]uint64{key, uint64(seed), uint64(use)}))
-	return &random{*rand.NewPCG(mixed.Hi, mixed.Lo)}
+	return random{*rand.NewPCG(mixed.Hi, mixed.Lo)}
 }
 
 func (r *random) below(n int) int {

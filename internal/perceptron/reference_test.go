@@ -63,26 +63,38 @@ func (b *textbook[T]) plane() dataset.Plane {
 	return dataset.Plane{W: all[:len(all)-1], Bias: all[len(all)-1]}
 }
 
-func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
-	orders, err := newLearner(kernel.New[T](kernel.Reference), dataset.Heap{}, o, &p)
+// begun returns a learner that has begun its first pass.
+func begun[T exact.Float](t *testing.T, name kernel.Name, o Options, p *Problem) *learner[T] {
+	team, err := newDriver[T](Trainer{o, name, dataset.Heap{}, nil}).begin([]*Problem{p})
 	if err != nil {
 		t.Fatal(err)
 	}
-	width, threshold := p.Data.X.Width, orders.rule.Threshold
-	b := textbook[T]{x: dataset.Cells[T](&p.Data.trained), w: append(slices.Clone(orders.W), *orders.Bias())}
+	return team[0]
+}
+
+func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
+	orders := begun[T](t, kernel.Reference, o, &p)
+	width, threshold, start := p.Data.X.Width, orders.rule.Threshold, orders.Weights(nil)
+	b := textbook[T]{x: dataset.Cells[T](&p.Data.trained)}
+	for _, w := range append(start.W, start.Bias) {
+		b.w = append(b.w, T(w))
+	}
+	rowWeights := dataset.Cells[T](&p.Data.rowWeights)
 	b.sum = make([]float64, width+1)
-	result, fewestErrors := Result{Stop: Capped}, int64(math.MaxInt64)
+	result, fewestErrors := Result{Stop: Capped}, math.Inf(1)
 	for epoch := 1; epoch <= o.Epochs; epoch++ {
-		if o.Order == Shuffle {
+		if epoch > 1 && o.Order == Shuffle {
 			orders.random.shuffle(orders.blocks)
 		}
-		orders.planEpoch()
+		if epoch > 1 {
+			orders.planEpoch()
+		}
 		before := b.updates
 		for _, e := range orders.current.examples {
 			if b.count([]dataset.Example{e}, threshold) > 0 {
 				step := T(e.Y()) * T(p.Eta*p.ClassWeights[e>>31])
-				if weights := dataset.Cells[T](&p.Data.rowWeights); weights != nil {
-					step *= weights[e.Row()]
+				if rowWeights != nil {
+					step *= rowWeights[e.Row()]
 				}
 				for j := range width {
 					b.w[j] += T(step * b.x[e.Row()*width+j]) //nolint:unconvert // forbids fusing
@@ -101,10 +113,19 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 		}
 		if b.updates == before && b.count(orders.base.examples, threshold) == 0 {
 			result.Stop, result.Kept = Converged, dataset.Plane{}
-			return result
+			break
 		}
 		if o.Rule == Pocket {
-			if errors := b.count(orders.base.examples, 0); errors < fewestErrors {
+			var wrong [2]float64
+			for _, e := range orders.base.examples {
+				weight := float64(b.count([]dataset.Example{e}, 0))
+				if rowWeights != nil {
+					weight *= float64(rowWeights[e.Row()])
+				}
+				wrong[e>>31] += weight
+			}
+			// Sums of row weights may differ in their last bits, with the order of the rows.
+			if errors := p.ClassWeights[0]*wrong[0] + p.ClassWeights[1]*wrong[1]; errors < fewestErrors*(1-1e-13) {
 				result.Kept, fewestErrors = b.plane(), errors
 			}
 		}
@@ -117,13 +138,19 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 		for j := range b.sum {
 			b.sum[j] /= float64(result.EpochsRun) * float64(len(orders.base.examples))
 		}
-		result.Kept = dataset.Plane{W: b.sum[:width], Bias: b.sum[width]}
+		if result.Average = (dataset.Plane{W: b.sum[:width], Bias: b.sum[width]}); b.count(orders.base.examples, 0) > 0 {
+			result.Kept = result.Average
+		}
 	}
 	return result
 }
 
 func samePlane(a, b dataset.Plane) bool {
 	return slices.Equal(dataset.Bytes(a.W), dataset.Bytes(b.W)) && a.Bias == b.Bias
+}
+
+func sameWeights(a, b Result) bool {
+	return samePlane(a.Last, b.Last) && samePlane(a.Kept, b.Kept) && samePlane(a.Average, b.Average)
 }
 
 func nearPlane(a, b dataset.Plane, last dataset.Plane) bool {
@@ -167,8 +194,9 @@ func checkAgainstTheBook(t *testing.T, o Options, problems []Problem) {
 			continue
 		}
 		keptRight := samePlane(got.Kept, want.Kept)
-		if o.Rule == Averaged && want.Stop != Converged {
-			keptRight = got.Kept.W == nil && !want.Kept.Finite() || nearPlane(got.Kept, want.Kept, want.Last)
+		if o.Rule == Averaged {
+			keptRight = got.Average.W == nil && !want.Average.Finite() ||
+				nearPlane(got.Average, want.Average, want.Last) && len(got.Kept.W) == len(want.Kept.W) && (got.Kept.W == nil || samePlane(got.Kept, got.Average))
 		}
 		if !samePlane(got.Last, want.Last) || !keptRight || got.Stop != want.Stop || !slices.Equal(got.Mistakes, want.Mistakes) {
 			t.Fatalf("%+v, width %d, problem %d:\n got %+v\nwant %+v", o, p.Data.X.Width, i, got, want)
@@ -177,7 +205,7 @@ func checkAgainstTheBook(t *testing.T, o Options, problems []Problem) {
 	for _, name := range kernel.Available() {
 		for i, got := range train(t, name, o, problems) {
 			want := reference[i]
-			same := samePlane(got.Last, want.Last) && samePlane(got.Kept, want.Kept) && got.MarginBound == want.MarginBound
+			same := sameWeights(got, want) && got.MarginBound == want.MarginBound
 			if got.Overflowed != want.Overflowed || !slices.Equal(got.Mistakes, want.Mistakes) || !same && !want.Overflowed {
 				t.Fatalf("%s, %+v, width %d, problem %d:\n got %+v\nwant %+v", name, o, problems[i].Data.X.Width, i, got, want)
 			}

@@ -22,24 +22,23 @@ func (t Trainer) Replay(ctx context.Context, p *Problem, limit int) ([]Step, err
 }
 
 func replay[T exact.Float](ctx context.Context, d *driver[T], p *Problem, limit int) ([]Step, error) {
-	l, err := newLearner(d.kernel, d.Memory, d.Options, p)
+	team, err := d.begin([]*Problem{p})
 	if err != nil {
 		return nil, err
 	}
-	data := p.Data
-	steps := []Step{{Row: -1, Plane: data.Scaler.Unscale(l.weights(nil))}}
+	l, data := team[0], p.Data
+	steps := []Step{{Row: -1, Plane: data.Scaler.Unscale(l.Weights(nil))}}
 	l.oneAtATime = true
-	for len(steps) <= limit && ctx.Err() == nil && l.nextPass() {
-		for more := true; more && len(steps) <= limit; more = l.nextSegment() {
-			if d.kernel.Sequential(l.Learner); l.counting || len(l.Updates()) == 0 {
-				continue
-			}
-			row := l.current.examples[l.Updates()[0]].Row()
-			if data.Scaler != nil {
-				row = int(data.sources[row])
-			}
-			steps = append(steps, Step{int(l.history.epochs) + 1, row, data.Scaler.Unscale(l.weights(nil))})
+	l.resume(0)
+	for more := limit > 0; more && ctx.Err() == nil; more = len(steps) <= limit && (l.nextSegment() || l.nextPass()) {
+		if d.kernel.Sequential(l.Learner); l.counting || len(l.Updates()) == 0 {
+			continue
 		}
+		row := l.current.examples[l.Updates()[0]].Row()
+		if data.copied {
+			row = int(data.sources[row])
+		}
+		steps = append(steps, Step{int(l.history.epochs) + 1, row, data.Scaler.Unscale(l.Weights(nil))})
 	}
 	return steps, context.Cause(ctx)
 }

@@ -6,14 +6,17 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
-	"plabatch/internal/kernel"
 )
 
 // Result is what training found. Its planes are in the input's units.
 type Result struct {
 	Last dataset.Plane
-	// Kept is the mean or the pocket of a run that did not converge, and otherwise has no weights.
-	Kept       dataset.Plane
+	// Kept is what the rule publishes in place of Last, and otherwise has no weights. That is the pocket of a
+	// run that did not converge, or Average if Last makes an error.
+	Kept dataset.Plane
+	// Average is the mean of the weights after every row, however the run ended. It has weights only under the
+	// rule Averaged, and if they are finite.
+	Average    dataset.Plane
 	Updates    int64
 	EpochsRun  int64
 	Mistakes   []int64 // for the epochs of HistoryEpochs
@@ -23,32 +26,10 @@ type Result struct {
 	MarginBound float64
 }
 
-// average holds the difference between the last weights and the mean. An update at visit t is missing from
-// the t earlier weights, so mean = last - Σ t·step·z / visits.
-type average struct {
-	lag     []float64
-	biasLag float64
-	// These updates are not in lag yet. The kernel adds several at a time.
-	waiting []dataset.Example
-	factors []float64
-}
-
+// addToAverage takes in a segment's updates. One at visit t is missing from the t earlier weights, so
+// mean = last - Σ t·step·z / visits. The kernel keeps that sum for the weights, and biasLag is the bias's.
 func (l *learner[T]) addToAverage(updates []int32) {
-	const window = kernel.AccumulateRows
-	first, count := len(l.waiting), len(l.waiting)+len(updates)
-	l.waiting, l.factors = slices.Grow(l.waiting, len(updates)+window)[:count], slices.Grow(l.factors, len(updates)+window)[:count]
-	l.weighUpdates(updates, l.waiting[first:], l.factors[first:])
-	whole := count - count%window
-	l.kernel.Accumulate(l.Learner, l.lag, l.waiting[:whole], l.factors[:whole])
-	// The rest move to the front. A copy of fixed size needs no call, which matters in short epochs.
-	*(*[window]dataset.Example)(l.waiting[:window]) = [window]dataset.Example(l.waiting[whole : whole+window])
-	*(*[window]float64)(l.factors[:window]) = [window]float64(l.factors[whole : whole+window])
-	l.waiting, l.factors = l.waiting[:count-whole], l.factors[:count-whole]
-}
-
-// weighUpdates writes each update's example and t·step.
-func (l *learner[T]) weighUpdates(updates []int32, into []dataset.Example, factors []float64) {
-	into, factors = into[:len(updates)], factors[:len(updates)]
+	factors := slices.Grow(l.factors[:0], len(updates))[:len(updates)]
 	before, examples, biasLag := l.history.epochs*int64(l.rows()), l.current.examples, l.biasLag
 	// Without row weights this table gives what Learner.Step would, and more quickly.
 	steps := [2]float64{float64(l.rule.ClassSteps[0]), -float64(l.rule.ClassSteps[1])}
@@ -62,46 +43,54 @@ func (l *learner[T]) weighUpdates(updates []int32, into []dataset.Example, facto
 			at = l.screen.times[at]
 		}
 		factor := float64(float64(before+int64(at)) * step)
-		into[i], factors[i], biasLag = e, factor, biasLag+factor
+		factors[i], biasLag = factor, biasLag+factor
 	}
-	l.biasLag = biasLag
+	l.factors, l.biasLag = factors, biasLag
+	l.kernel.Accumulate(l.Learner, factors)
 }
 
-func (l *learner[T]) mean() dataset.Plane {
-	l.kernel.Accumulate(l.Learner, l.lag, l.waiting, l.factors)
-	mean, visits := l.weights(nil), float64(l.history.epochs)*float64(l.rows())
-	for j := range mean.W {
-		mean.W[j] -= l.lag[j] / visits
+func (l *learner[T]) mean(last dataset.Plane) dataset.Plane {
+	lag, visits := l.Sum(nil), float64(l.history.epochs)*float64(l.rows())
+	for j, w := range last.W {
+		lag[j] = w - lag[j]/visits
 	}
-	mean.Bias -= l.biasLag / visits
-	return mean
+	return dataset.Plane{W: lag, Bias: last.Bias - l.biasLag/visits}
 }
 
 func (l *learner[T]) finish() {
-	l.result.EpochsRun, l.result.Mistakes = l.history.epochs, l.history.thinned()
-	last, scaler := l.weights(nil), l.data.Scaler
-	l.result.Last, l.result.MarginBound = scaler.Unscale(last), l.marginBound(last)
-	if l.result.Overflowed = l.result.Overflowed || !l.result.Last.Finite(); l.result.Overflowed || l.result.Stop == Converged {
+	r, last := l.result, l.Weights(nil)
+	r.EpochsRun, r.Mistakes = l.history.epochs, slices.Clone(l.history.thinned())
+	r.Last, r.MarginBound = l.data.Scaler.Unscale(last), l.marginBound(last)
+	if r.Overflowed = r.Overflowed || !r.Last.Finite(); r.Overflowed {
 		return
 	}
-	switch l.options.Rule {
-	case Averaged:
-		l.result.Kept = scaler.Unscale(l.mean())
-	case Pocket:
-		l.result.Kept = scaler.Unscale(l.best)
+	switch rule := l.options.Rule; {
+	case rule == Averaged:
+		if r.Average = l.unscaleIfFinite(l.mean(last)); r.Stop != Converged && !l.everyRowPasses(0) {
+			r.Kept = r.Average
+		}
+	case rule == Pocket && r.Stop != Converged:
+		r.Kept = l.unscaleIfFinite(l.pocket.best)
 	}
-	if !l.result.Kept.Finite() {
-		l.result.Kept = dataset.Plane{}
+}
+
+func (l *learner[T]) unscaleIfFinite(p dataset.Plane) dataset.Plane {
+	if p = l.data.Scaler.Unscale(p); !p.Finite() {
+		return dataset.Plane{}
 	}
+	return p
 }
 
 // marginBound returns ‖Σαz‖/Σα for the run's update totals α, rounded outward. Σαz is how far the
 // weights moved, give or take drift. Each step·z was rounded too, as were the scaled rows, and the
 // last term pays for those. It overwrites l.start.
 func (l *learner[T]) marginBound(last dataset.Plane) float64 {
-	moved := l.start.W
-	for j, w := range last.W {
-		moved[j] = w - moved[j]
+	moved := last.W
+	if len(l.start.W) > 0 {
+		moved = l.start.W
+		for j, w := range last.W {
+			moved[j] = w - moved[j]
+		}
 	}
 	distance := exact.Norm(moved, last.Bias-l.start.Bias)
 	rounding := l.drift/l.stepTotal + 3*exact.LimitsOf[T]().Roundoff*l.data.radius

@@ -40,7 +40,8 @@ const (
 // considerScreen makes or renews the screen at the start of an epoch, if that is likely to pay.
 func (l *learner[T]) considerScreen() {
 	s, epoch, rows := &l.screen, l.history.epochs, int64(l.rows())
-	if l.options.Order == Random || rows < screenMinRows || epoch == 0 || l.history.last*screenRowsPerMistake > 4*rows {
+	// Checking a screen reads every weight, which on sparse rows costs more than skipping them saves.
+	if l.options.Order == Random || l.data.trained.Sparse != nil || rows < screenMinRows || epoch == 0 || l.history.last*screenRowsPerMistake > 4*rows {
 		s.previous.W = s.previous.W[:0]
 		return
 	}
@@ -56,16 +57,15 @@ func (l *learner[T]) considerScreen() {
 			s.retryAt = epoch + epoch/4 + 1
 		}
 	}
-	s.previous = l.weights(s.previous.W)
+	s.previous = l.Weights(s.previous.W)
 }
 
 // makeScreen lists the rows that a drift of the given size could turn into mistakes.
 func (l *learner[T]) makeScreen(allowance float64) bool {
 	s := &l.screen
 	s.active, s.places = false, s.places[:0]
-	s.snapshot, s.allowance, s.madeAt = l.weights(s.snapshot.W), allowance, l.history.epochs
-	norms := kernel.NewRowNorms[T](&l.data.trained)
-	for passed, places := range norms.Near(l.Learner, l.base.examples, l.rule.Threshold, allowance, l.data.radius) {
+	s.snapshot, s.allowance, s.madeAt = l.Weights(s.snapshot.W), allowance, l.history.epochs
+	for passed, places := range l.Near(l.base.examples, l.data.squaredNorms, l.data.radius, l.rule.Threshold, allowance) {
 		if s.places = append(s.places, places...); len(s.places) > (passed+32)/screenShare {
 			return false
 		}

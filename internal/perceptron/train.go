@@ -31,7 +31,7 @@ type Trainer struct {
 	Visited *atomic.Int64 // counts the rows that models have passed, for a progress display
 }
 
-// Train fills in the Result of each problem. They have one width, and those that share Data
+// Train fills in the Result of each problem. They have one dense width, and those that share Data
 // should be neighbours.
 func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 	var float32s, float64s []*Problem
@@ -54,12 +54,21 @@ const pollCells = 1 << 22
 // driver hands learners to the kernel's loops.
 type driver[T exact.Float] struct {
 	Trainer
-	kernel             *kernel.Kernel[T]
-	cacheBytes         int // for interleaveCount
-	grams              kernel.GramCache
-	gramsOf            *Data
-	tiled, interleaved []*kernel.Learner[T] // buffers of trainSegment
-	rows, cells        int                  // since the last poll
+	kernel      *kernel.Kernel[T]
+	cacheBytes  int // for interleaveCount
+	grams       kernel.GramCache
+	gramsOf     *Data
+	rows, cells int // since the last poll
+
+	// unrelated is the learners that are being interleaved across teams, and unrelatedInKernel their Learners.
+	unrelated         []*learner[T]
+	unrelatedInKernel []*kernel.Learner[T]
+	finished          []*learner[T] // for reuse
+
+	// These are buffers.
+	team, busy          []*learner[T]
+	tiled, interleaved  []*kernel.Learner[T]
+	listed, segmentRows []dataset.Example
 }
 
 func newDriver[T exact.Float](t Trainer) *driver[T] {
@@ -67,23 +76,27 @@ func newDriver[T exact.Float](t Trainer) *driver[T] {
 }
 
 // train takes the problems a team at a time. Teams that are too small to gain from sharing their rows
-// are put aside, and interleaved with one another.
+// are interleaved with one another.
 func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
-	var unrelated []*learner[T]
-	for _, team := range d.teams(problems) {
-		learners, err := d.begin(team)
+	defer func() { d.Visited.Add(int64(d.rows)) }()
+	for _, problems := range d.teams(problems) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		team, err := d.begin(problems)
 		if err != nil {
 			return err
 		}
-		if shape := learners[0].shape(len(team)); shape.cached() && chooseLoop(shape) == interleaved {
-			unrelated = append(unrelated, learners...)
-		} else if err := d.trainTeam(ctx, learners); err != nil {
+		if shape := team[0].shape(len(team)); shape.cached() && chooseLoop(shape) == interleaved {
+			err = d.addUnrelated(ctx, team)
+		} else {
+			err = d.trainTeam(ctx, team)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	err := d.trainUnrelated(ctx, unrelated)
-	d.Visited.Add(int64(d.rows))
-	return err
+	return d.trainUnrelated(ctx, 0)
 }
 
 // teams groups the problems that take the blocks of the same data in the same order.
@@ -106,18 +119,6 @@ func (d *driver[T]) teams(problems []*Problem) [][]*Problem {
 	return teams
 }
 
-// begin returns learners that have begun their first pass.
-func (d *driver[T]) begin(team []*Problem) (learners []*learner[T], err error) {
-	learners = make([]*learner[T], len(team))
-	for i, p := range team {
-		if learners[i], err = newLearner(d.kernel, d.Memory, d.Options, p); err != nil {
-			return nil, err
-		}
-		learners[i].nextPass()
-	}
-	return learners, nil
-}
-
 // trainTeam takes all of a team through one segment before the next, so that its rows are read from
 // memory once in each pass.
 func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err error) {
@@ -127,9 +128,9 @@ func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err erro
 		}
 		d.gramsOf = data
 	}
-	var busy []*learner[T]
+	d.finished = append(d.finished, team...)
 	for ; len(team) > 0; team = slices.DeleteFunc(team, func(l *learner[T]) bool { return !l.nextPass() }) {
-		busy = busy[:0]
+		busy := d.busy[:0]
 		for _, l := range team {
 			if !l.screen.active {
 				busy = append(busy, l)
@@ -137,7 +138,7 @@ func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err erro
 				return err
 			}
 		}
-		for ; len(busy) > 0; busy = slices.DeleteFunc(busy, func(l *learner[T]) bool { return !l.nextSegment() }) {
+		for d.busy = busy; len(busy) > 0; busy = slices.DeleteFunc(busy, func(l *learner[T]) bool { return !l.nextSegment() }) {
 			if err := d.trainSegment(ctx, busy); err != nil {
 				return err
 			}
@@ -149,6 +150,7 @@ func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err erro
 // trainSegment takes a team through one segment.
 func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error {
 	d.tiled, d.interleaved = d.tiled[:0], d.interleaved[:0]
+	var rows []dataset.Example
 	for _, l := range team {
 		if err := d.poll(ctx, l); err != nil {
 			return err
@@ -157,12 +159,16 @@ func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error 
 		case interleaved:
 			d.interleaved = append(d.interleaved, l.Learner)
 		case tiled:
-			d.tiled = append(d.tiled, l.Learner)
+			if d.tiled = append(d.tiled, l.Learner); len(d.tiled) == 1 {
+				rows = l.segmentRows(&d.segmentRows)
+			}
 		case sequential:
 			d.kernel.Sequential(l.Learner)
 		}
 	}
-	d.kernel.Tiled(d.tiled, d.grams)
+	if len(d.tiled) > 0 {
+		d.kernel.Tiled(d.tiled, rows, d.grams)
+	}
 	for len(d.interleaved) > 0 {
 		done := d.kernel.Interleaved(d.interleaved[:min(len(d.interleaved), minTiledTeam)])
 		d.interleaved = slices.Delete(d.interleaved, done, done+1)
@@ -170,18 +176,22 @@ func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error 
 	return nil
 }
 
-// trainUnrelated interleaves a few learners at a time, and replaces each as it ends.
-func (d *driver[T]) trainUnrelated(ctx context.Context, waiting []*learner[T]) error {
-	var active []*learner[T]
-	var inKernel []*kernel.Learner[T]
-	for len(waiting)+len(active) > 0 {
-		// The first test of the count spares most rounds a division.
-		if len(waiting) > 0 && len(active) < maxInterleaved && len(active) < interleaveCount(waiting[0].data.bytes, d.cacheBytes) {
-			waiting, active, inKernel = waiting[1:], append(active, waiting[0]), append(inKernel, waiting[0].Learner)
-			continue
+// addUnrelated interleaves learners with those of earlier teams. Each waits for one of those to finish.
+func (d *driver[T]) addUnrelated(ctx context.Context, learners []*learner[T]) error {
+	for _, l := range learners {
+		if err := d.trainUnrelated(ctx, interleaveCount(l.data.bytes, d.cacheBytes)-1); err != nil {
+			return err
 		}
-		i := d.kernel.Interleaved(inKernel)
-		l := active[i]
+		d.unrelated, d.unrelatedInKernel = append(d.unrelated, l), append(d.unrelatedInKernel, l.Learner)
+	}
+	return nil
+}
+
+// trainUnrelated interleaves the unrelated learners until only so many are left.
+func (d *driver[T]) trainUnrelated(ctx context.Context, left int) error {
+	for len(d.unrelated) > left {
+		i := d.kernel.Interleaved(d.unrelatedInKernel)
+		l := d.unrelated[i]
 		more := l.nextSegment()
 		for !more && l.nextPass() {
 			if more = chooseLoop(l.shape(1)) == interleaved; !more {
@@ -191,7 +201,8 @@ func (d *driver[T]) trainUnrelated(ctx context.Context, waiting []*learner[T]) e
 			}
 		}
 		if !more {
-			active, inKernel = slices.Delete(active, i, i+1), slices.Delete(inKernel, i, i+1)
+			d.unrelated, d.unrelatedInKernel = slices.Delete(d.unrelated, i, i+1), slices.Delete(d.unrelatedInKernel, i, i+1)
+			d.finished = append(d.finished, l)
 		} else if err := d.poll(ctx, l); err != nil {
 			return err
 		}
@@ -217,7 +228,7 @@ func (d *driver[T]) poll(ctx context.Context, l *learner[T]) error {
 	} else if l.Next() == 0 {
 		d.rows += l.rows()
 	}
-	if d.cells += (l.Remaining() + 1) * (len(l.W) + 16); d.cells < pollCells {
+	if d.cells += (l.Remaining() + 1) * (l.data.values + 16); d.cells < pollCells {
 		return nil
 	}
 	d.Visited.Add(int64(d.rows))

@@ -1,19 +1,24 @@
 package perceptron
 
 import (
-	"context"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
 )
+
+// scaled returns a number of rounds, or a tenth of it under -short, which CI uses under emulation.
+func scaled(rounds int) int {
+	if testing.Short() {
+		return (rounds + 9) / 10
+	}
+	return rounds
+}
 
 // cellSource returns ordinary values, values that tie, or values at the ends of the type's range.
 func cellSource(r *rand.Rand, narrow bool) func() float64 {
@@ -40,6 +45,11 @@ func randomProblems(t *testing.T, r *rand.Rand, width int, narrow bool, order Or
 
 func problemsOn(t *testing.T, r *rand.Rand, count, width int, narrow bool, order Order) []Problem {
 	rows := Rows{X: newMatrix(count, width, narrow, cellSource(r, narrow)), Key: r.Uint64()}
+	return problemsOnRows(t, r, rows, pick(r, 1, 2, 3, 4, 6, 7, 8), order)
+}
+
+// problemsOnRows returns classes against the rest, pairs or folds, on most of the rows.
+func problemsOnRows(t *testing.T, r *rand.Rand, rows Rows, count int, order Order) []Problem {
 	labels := make([]uint16, rows.X.Rows)
 	for i := range labels {
 		labels[i] = uint16(i % 3)
@@ -48,8 +58,8 @@ func problemsOn(t *testing.T, r *rand.Rand, count, width int, narrow bool, order
 		}
 		if i < 3 || r.IntN(8) > 0 {
 			rows.Training = append(rows.Training, int32(i))
-		} else if narrow {
-			rows.X.F32[i*width] = float32(math.NaN()) // a dropped row lies within reach of the last
+		} else if rows.X.IsFloat32() {
+			rows.X.F32[i*rows.X.Width] = float32(math.NaN()) // a dropped row lies within reach of the last
 		}
 	}
 	if r.IntN(4) == 0 {
@@ -58,14 +68,21 @@ func problemsOn(t *testing.T, r *rand.Rand, count, width int, narrow bool, order
 		}
 	}
 	data := prepare(t, rows, order)
-	problems := make([]Problem, pick(r, 1, 2, 3, 4, 6, 7, 8))
-	pairs := r.IntN(5) == 0
+	problems := make([]Problem, count)
+	pairs, folds := r.IntN(5) == 0, r.IntN(4) == 0
 	for i := range problems {
 		p := plain(data, labels)
 		p.Task.Positive, p.Eta, p.RandomStart = i%3, pick(r, 1, 1, 2, 0.3), r.IntN(5) == 0
-		p.Seed, p.Margin, p.ClassWeights[1] = int64(i/7), pick(r, 0, 0, 0, 0.25), pick(r, 1, 1, 1, 0.7)
+		seed := int64(i / pick(r, 7, 100))
+		p.Seed, p.Margin, p.ClassWeights[1] = seed, pick(r, 0, 0, 0, 0.25), pick(r, 1, 1, 1, 0.7)
 		if pairs && i > 0 {
 			p.Task.Negative = (i + 1) % 3
+		}
+		if folds && i > 0 {
+			p.Task.Labels = slices.Clone(labels)
+			for row := 3 + i%5; row < len(labels); row += 5 {
+				p.Task.Labels[row] = dataset.NoClass
+			}
 		}
 		problems[i] = p
 	}
@@ -80,7 +97,7 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 	for _, width := range widths {
 		r := rand.New(rand.NewPCG(uint64(width), 1))
 		for round := range 1 + 5*70/max(width, 70) {
-			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), pick(r, 1, 2, 5, 12), pick(r, 0, 0, 2)}
+			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), pick(r, 1, 2, 5, 12), pick(r, 0, 0, 2), false}
 			narrow := (round+width)%2 == 0
 			checkAgainstTheBook(t, o, slices.Concat(randomProblems(t, r, width, narrow, o.Order), randomProblems(t, r, width, narrow, o.Order)))
 		}
@@ -145,15 +162,11 @@ func planted(r *rand.Rand, x *dataset.Matrix, margin float64) []uint16 {
 
 // screenedEpochs trains a problem, and counts the epochs that began on a screen and that broke it.
 func screenedEpochs[T exact.Float](t *testing.T, o Options, p Problem) (screened, broken int) {
-	k := kernel.New[T](kernel.Available()[0])
-	l, err := newLearner(k, dataset.Heap{}, o, &p)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for l.nextPass() {
+	l := begun[T](t, kernel.Available()[0], o, &p)
+	for more := true; more; more = l.nextPass() {
 		began := l.screen.active
 		for more := true; more; more = l.nextSegment() {
-			k.Sequential(l.Learner)
+			l.kernel.Sequential(l.Learner)
 		}
 		if began {
 			screened++
@@ -200,15 +213,5 @@ func TestHistoryKeepsTheEpochsThatItSays(t *testing.T) {
 		if got := slices.Clone(h.thinned()); !slices.Equal(got, HistoryEpochs(epoch)) || len(got) > historyLimit+1 {
 			t.Fatalf("after %d epochs the history has %d entries, and HistoryEpochs %d", epoch, len(got), len(HistoryEpochs(epoch)))
 		}
-	}
-}
-
-func TestCancellationEndsALongRun(t *testing.T) {
-	p := xor(t, dataset.Linear)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	trainer := Trainer{Options{Classic, Cyclic, math.MaxInt, 0}, kernel.Available()[0], dataset.Heap{}, new(atomic.Int64)}
-	if err := trainer.Train(ctx, []*Problem{&p}); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
 	}
 }

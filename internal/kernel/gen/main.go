@@ -23,10 +23,13 @@ func main() {
 			t.interleaved()
 			t.tiled()
 			t.accumulate()
+			t.writeMargins()
 		}
-		norms := &target{vector: 32, element: element, signs: signs}
-		norms.maxSquaredNorm()
-		norms.measure()
+		// Sparse rows wait on memory, so AVX-512 would gain nothing.
+		t := &target{vector: 32, element: element}
+		t.scoreSparse()
+		t.addSparse("updateSparse", "w", "steps", element)
+		t.addSparse("accumulateSparse", "sum", "factors", 8)
 	}
 	build.Generate()
 }

@@ -92,3 +92,35 @@ func (t *target) accumulate() {
 	build.JLT(next)
 	finish()
 }
+
+// writeMargins emits the loop that writes y·score for the examples up to end, in whole windows.
+func (t *target) writeMargins() {
+	t.begin("margins", "func(s *byte, into *byte)")
+	into, next := reg.R12, t.newLabel("window")
+	build.Load(build.Param("s"), learner)
+	build.Load(build.Param("into"), into)
+	build.MOVQ(field("w"), weights)
+	build.MOVQ(field("examples"), examples)
+	build.XORL(at.As32(), at.As32())
+	place(next)
+	locateWindow()
+	zero(window)
+	t.eachVector(func(last bool) {
+		build.VMOVUPS(cells(weights), t.full(weightsNow))
+		for k, row := range rows {
+			x := t.full(spareB)
+			build.VMOVUPS(cells(row), x)
+			if last { // a NaN past the end of the row must not change the result
+				build.VANDPS(field("tail"), x, x)
+			}
+			t.mulAdd(x, t.full(weightsNow), t.full(k))
+		}
+	})
+	t.sumScores(0)
+	t.margins(0)
+	build.VMOVUPS(t.quad(spareA), operand.Mem{Base: into, Index: at, Scale: uint8(t.element)})
+	build.ADDQ(operand.U8(window), at)
+	build.CMPQ(at, field("end"))
+	build.JLT(next)
+	finish()
+}

@@ -5,14 +5,15 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
 func listsTheNearRows[T exact.Float](t *testing.T) {
 	for width := 1; width <= 70; width++ {
 		r := rand.New(rand.NewPCG(uint64(width), 1))
-		x, examples := fencedProblem[T](t, r, measuredRows+r.IntN(40), width)
-		l := New[T](Reference).NewLearner(x)
+		x, examples := fencedProblem[T](t, r, nearBatch+r.IntN(40), width)
+		l := newLearner(New[T](Reference), x)
 		for j := range l.W {
 			l.W[j] = T(r.NormFloat64())
 		}
@@ -27,10 +28,12 @@ func listsTheNearRows[T exact.Float](t *testing.T) {
 		edge := slices.IndexFunc(margins, func(margin float64) bool { return margin > 2*threshold })
 		allowance := (margins[edge] - threshold) / norms[edge] * (1 + 1e-14)
 
-		rowNorms := NewRowNorms[T](x)
-		for range 2 {
+		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
+		squaredNorms := make([]float64, x.Rows)
+		radius := RowNorms[T](x, rows, squaredNorms)
+		for _, k := range everyKernel[T]() {
 			var near []int32
-			for _, places := range rowNorms.Near(l, examples, threshold, allowance, slices.Max(norms)) {
+			for _, places := range l.near(k, examples, squaredNorms, radius, threshold, allowance) {
 				near = append(near, places...)
 			}
 			for i, margin := range margins {
@@ -39,12 +42,11 @@ func listsTheNearRows[T exact.Float](t *testing.T) {
 					t.Fatalf("width %d, row %d: listed is %v at %g past the limit", width, i, listed, excess)
 				}
 			}
-			rowNorms.assembly = nil
 		}
 	}
 }
 
-func TestRowNormsListTheNearRows(t *testing.T) {
+func TestNearListsTheNearRows(t *testing.T) {
 	t.Run("float32", listsTheNearRows[float32])
 	t.Run("float64", listsTheNearRows[float64])
 }

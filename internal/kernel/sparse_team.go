@@ -1,0 +1,161 @@
+package kernel
+
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
+
+// vectorLanes is how many learners the assembly for sparse rows takes at a time.
+const vectorLanes = 8
+
+// sparseRow is a row as the assembly reads it.
+type sparseRow struct {
+	dense   unsafe.Pointer
+	width   int
+	columns *uint32
+	values  *float64 // nil if every entry is 1
+	count   int
+}
+
+// sparseRoutines work on vectorLanes learners whose weights lie side by side, spacing bytes from one
+// feature to the next. The last argument has an element for each learner.
+type sparseRoutines struct {
+	score      func(row *sparseRow, w unsafe.Pointer, spacing int, scores unsafe.Pointer)
+	update     func(row *sparseRow, w unsafe.Pointer, spacing int, steps unsafe.Pointer)
+	accumulate func(row *sparseRow, sum unsafe.Pointer, spacing int, factors unsafe.Pointer)
+}
+
+// sparseTeam holds the weights of learners on the same sparse rows side by side: those of feature j are
+// weights[j·lanes:][:lanes]. One cache miss and one vector instruction then serve several learners.
+type sparseTeam[T exact.Float] struct {
+	routines *sparseRoutines
+	x        *dataset.Matrix
+	cells    []T
+	lanes    int // a multiple of vectorLanes
+	weights  []T
+	totals   []float64 // the learners' sums of rows, laid out as weights; nil until they are needed
+
+	// The assembly's arguments are fields, since they would escape to the heap from the stack.
+	row           sparseRow
+	scores, steps [vectorLanes]T
+
+	// Accumulate's factors for the last segment wait in a table of its rows by the lanes.
+	rows    []dataset.Example
+	factors []float64
+	waiting []bool // whether each vector of factors has any
+}
+
+func newSparseTeam[T exact.Float](routines *sparseRoutines, x *dataset.Matrix, size int) *sparseTeam[T] {
+	lanes := (size + vectorLanes - 1) &^ (vectorLanes - 1)
+	return &sparseTeam[T]{routines: routines, x: x, cells: dataset.Cells[T](x), lanes: lanes, weights: zeros[T](nil, x.Features()*lanes)}
+}
+
+func (t *sparseTeam[T]) sums() []float64 {
+	if t.totals == nil {
+		t.totals = zeros[float64](nil, len(t.weights))
+	}
+	return t.totals
+}
+
+func (t *sparseTeam[T]) selectRow(row int) {
+	columns, values := t.x.Sparse.Row(row)
+	t.row = sparseRow{
+		unsafe.Pointer(unsafe.SliceData(t.cells[row*t.x.Width:])), t.x.Width,
+		unsafe.SliceData(columns), unsafe.SliceData(values), len(columns),
+	}
+}
+
+// advance takes members of the team, in the order of their lanes, through their segments. Each one's
+// segment is some of rows, in that order.
+func (t *sparseTeam[T]) advance(learners []*Learner[T], rows []dataset.Example) {
+	t.flush()
+	t.rows = append(t.rows[:0], rows...)
+	var vectors [][]*Learner[T]
+	for i, l := range learners {
+		l.places = slices.Grow(l.places[:0], len(l.updates))[:len(l.updates)]
+		if i == 0 || l.lane/vectorLanes != learners[i-1].lane/vectorLanes {
+			vectors = append(vectors, learners[i:i])
+		}
+		last := &vectors[len(vectors)-1]
+		*last = (*last)[:len(*last)+1]
+	}
+	for place, e := range rows {
+		t.selectRow(e.Row())
+		for _, vector := range vectors {
+			t.visit(vector, e.Row(), int32(place))
+		}
+	}
+}
+
+// visit takes the learners of one vector past the selected row, if that is their next.
+func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, place int32) {
+	w, spacing := unsafe.Pointer(&t.weights[learners[0].lane&^(vectorLanes-1)]), t.lanes*sizeOf[T]()
+	t.routines.score(&t.row, w, spacing, unsafe.Pointer(&t.scores))
+	var mistakes uint // gathering them as bits spares a branch on each
+	for i, l := range learners {
+		e := l.list[:l.next+1][l.next]
+		if e.Row() != row || l.next == l.end {
+			continue
+		}
+		margin := T(int32(e)>>31|1) * (t.scores[l.lane%vectorLanes] + *l.Bias())
+		right, wrong := bit(margin > fourOf[T](&l.upperBound)[0]), bit(margin < fourOf[T](&l.lowerBound)[0])
+		if right|wrong == 0 {
+			wrong = bit(!l.isRight(e))
+		}
+		mistakes |= wrong << (i % vectorLanes)
+		l.next++
+	}
+	if mistakes == 0 {
+		return
+	}
+	t.steps = [vectorLanes]T{}
+	for ; mistakes != 0; mistakes &= mistakes - 1 {
+		l := learners[bits.TrailingZeros(mistakes)]
+		step := l.Step(l.list[l.next-1])
+		t.steps[l.lane%vectorLanes] = step
+		*l.Bias() += step
+		l.updates[l.logged], l.places[l.logged] = int32(l.next-1), place
+		l.logged++
+	}
+	t.routines.update(&t.row, w, spacing, unsafe.Pointer(&t.steps))
+}
+
+func bit(b bool) uint {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// postpone keeps a member's factors until the others have given theirs, if it took its segment with them.
+func (t *sparseTeam[T]) postpone(l *Learner[T], factors []float64) bool {
+	if len(l.places) == 0 {
+		t.flush() // the caller adds its rows next, and order matters
+		return false
+	}
+	if cells := len(t.rows) * t.lanes; len(t.factors) < cells {
+		t.factors, t.waiting = make([]float64, cells), make([]bool, cells/vectorLanes)
+	}
+	for i, factor := range factors {
+		at := int(l.places[i])*t.lanes + l.lane
+		t.factors[at], t.waiting[at/vectorLanes] = factor, true
+	}
+	return true
+}
+
+// flush adds the rows whose factors wait.
+func (t *sparseTeam[T]) flush() {
+	vectors := t.lanes / vectorLanes
+	for i, waits := range t.waiting {
+		if waits {
+			factors := (*[vectorLanes]float64)(t.factors[i*vectorLanes:])
+			t.selectRow(t.rows[i/vectors].Row())
+			t.routines.accumulate(&t.row, unsafe.Pointer(&t.totals[i%vectors*vectorLanes]), 8*t.lanes, unsafe.Pointer(factors))
+			*factors, t.waiting[i] = [vectorLanes]float64{}, false
+		}
+	}
+}

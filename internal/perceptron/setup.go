@@ -1,0 +1,143 @@
+package perceptron
+
+import (
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/kernel"
+)
+
+// BytesPerModel bounds the memory that Train needs for one model, given how many rows it trains on. Train
+// holds the working memory of all the models that share Data and a seed at once, and every Result.
+func (o Options) BytesPerModel(rows, features int) (working, result int64) {
+	const (
+		fixed = 32 << 10 // the learner, and its buffers for one segment
+		// Two lists of examples. A screen adds five more, with up to a quarter of the rows and room to grow.
+		perRow = 2*4 + 6
+		// Its place and its segment in two orders, for blocks that may be as short as minBlockRows.
+		perRowInBlocks = (4 + 4 + 2*16 + minBlockRows - 1) / minBlockRows
+		// The weights, the start, the average's sum or the pocket, and the screen's two snapshots.
+		perFeature = 5 * 8
+	)
+	working = fixed + (perRow+perRowInBlocks)*int64(rows) + perFeature*int64(features)
+	return working, 2*8*int64(features) + 2*8*int64(min(o.Epochs, historyLimit))
+}
+
+// begin returns a team's learners, which have begun their first pass. They are valid until the next call.
+func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
+	d.team, d.tiled = d.team[:0], d.tiled[:0]
+	x := &team[0].Data.trained
+	for _, p := range team {
+		l := d.newLearner(p)
+		if err := d.listExamples(l); err != nil {
+			return nil, err
+		}
+		if d.team = append(d.team, l); x.Sparse != nil && chooseLoop(l.shape(len(team))) == tiled {
+			d.tiled = append(d.tiled, l.Learner)
+		} else {
+			d.kernel.Reset(x, l.Learner)
+		}
+	}
+	if len(d.tiled) > 0 {
+		d.kernel.Reset(x, d.tiled...)
+	}
+	for _, l := range d.team {
+		l.setStart()
+		l.setRule()
+		l.nextPass()
+	}
+	return d.team, nil
+}
+
+// newLearner returns a learner that has the buffers of a finished one, if there is any. Small groups would
+// otherwise spend much of their time on allocation.
+func (d *driver[T]) newLearner(p *Problem) *learner[T] {
+	var l *learner[T]
+	if last := len(d.finished) - 1; last >= 0 {
+		l, d.finished = d.finished[last], d.finished[:last]
+	} else {
+		l = &learner[T]{Learner: new(kernel.Learner[T])}
+	}
+	p.Result = Result{}
+	*l = learner[T]{
+		Learner: l.Learner, kernel: d.kernel, options: d.Options, problem: p, data: p.Data, result: &p.Result,
+		base: l.base, blocks: l.blocks, inBaseOrder: l.inBaseOrder, shuffled: l.shuffled,
+		start: dataset.Plane{W: l.start.W[:0]}, factors: l.factors, scratch: l.scratch,
+		history: history{counts: l.history.counts[:0]}, fewestMistakes: math.MaxInt64, pocket: pocket{errors: math.Inf(1)},
+	}
+	return l
+}
+
+// listExamples gives a learner its examples in the base order, and room for them in another.
+func (d *driver[T]) listExamples(l *learner[T]) (err error) {
+	data := l.data
+	if d.listed, err = reserve(d.Memory, d.listed, len(data.places)); err != nil {
+		return err
+	}
+	l.blocks, l.base.starts = l.blocks[:0], append(l.base.starts[:0], 0)
+	for block := range data.blockRadius {
+		d.listed = l.problem.Task.Append(d.listed, data.block(data.sources, block), data.block(data.places, block))
+		l.blocks, l.base.starts = append(l.blocks, int32(block)), append(l.base.starts, int32(len(d.listed)))
+	}
+	if len(d.listed) == len(data.places) {
+		l.base.examples, d.listed = d.listed, l.base.examples
+	} else {
+		// A pair of classes keeps only as much memory as its own rows need.
+		if l.base.examples, err = reserve(d.Memory, l.base.examples, len(d.listed)); err != nil {
+			return err
+		}
+		l.base.examples = append(l.base.examples, d.listed...)
+	}
+	l.base.examples = padded(l.base.examples)
+	l.inBaseOrder = visitOrder{l.base.examples, l.base.cut(data, l.blocks, l.inBaseOrder.segments)}
+	if d.Order == Cyclic {
+		return nil
+	}
+
+	l.random = newRandom(data.Key, l.problem.Seed, forEpochs)
+	l.shuffled.segments = append(l.shuffled.segments[:0], l.inBaseOrder.segments...)
+	if d.Order == Random {
+		for i := range l.shuffled.segments {
+			l.shuffled.segments[i].radius = data.radius
+		}
+	}
+	l.shuffled.examples, err = reserve(d.Memory, l.shuffled.examples, l.rows())
+	return err
+}
+
+// setStart sets the first weights, unless they are zero.
+func (l *learner[T]) setStart() {
+	switch p := l.problem; {
+	case p.Start != nil:
+		l.SetWeights(l.data.Scaler.Scale(*p.Start))
+	case p.RandomStart:
+		source, features := newRandom(l.data.Key, p.Seed, forStart), l.data.trained.Features()
+		l.start.W = slices.Grow(l.start.W, features)
+		for range features {
+			l.start.W = append(l.start.W, source.signed())
+		}
+		l.start.Bias = source.signed()
+		l.SetWeights(l.start)
+	default:
+		return
+	}
+	l.start = l.Weights(l.start.W)
+}
+
+func (l *learner[T]) setRule() {
+	d, p := l.data, l.problem
+	l.rule = kernel.Rule[T]{
+		ClassSteps: [2]T{T(p.Eta * p.ClassWeights[0]), T(p.Eta * p.ClassWeights[1])},
+		RowWeights: dataset.Cells[T](&d.rowWeights), MaxRowWeight: d.maxRowWeight,
+	}
+	if p.Margin > 0 {
+		total := 0.0
+		for _, e := range l.base.examples {
+			total += d.squaredNorms[e.Row()]
+		}
+		l.rule.Threshold = p.Margin * p.Eta * (total / float64(l.rows()))
+		return
+	}
+	l.rule.Integral = allWhole(l.rule.ClassSteps[:]) && allWhole(l.start.W) && isWhole(l.start.Bias) && isIntegral[T](d)
+}

@@ -1,0 +1,57 @@
+package perceptron
+
+import (
+	"math"
+
+	"plabatch/internal/exact"
+	"plabatch/internal/kernel"
+)
+
+// EarlyStop ends training after an epoch that cuts the mistakes by under 1/plateauShare, once there have been
+// plateauEpochs epochs and plateauVisits visits to rows. Small data never has that many, and still gains.
+const plateauShare, plateauEpochs, plateauVisits = 10, 3, 50_000
+
+// endEpoch counts the epoch, and sets Stop if it was the last.
+func (l *learner[T]) endEpoch() {
+	before := l.history.last
+	l.history.add(l.mistakes)
+	l.result.Updates += l.mistakes
+	epoch, rows, o := l.history.epochs, int64(l.rows()), &l.options
+	if l.mistakes < l.fewestMistakes {
+		l.fewestMistakes, l.fewestAt = l.mistakes, epoch
+	}
+	// The drift grows with the weights' norm, so they cannot have overflowed while it is small.
+	if limits := exact.LimitsOf[T](); !(l.drift < limits.Huge*limits.Roundoff) || epoch == 1 {
+		weights := l.Weights(l.scratch)
+		l.scratch, l.result.Overflowed = weights.W, !weights.Finite() || math.IsInf(l.rule.Threshold, 0)
+	}
+
+	switch {
+	case l.result.Overflowed:
+		l.result.Stop = Capped
+	case l.mistakes == 0 && (o.Order != Random || l.everyRowPasses(l.rule.Threshold)):
+		l.result.Stop = Converged
+	case epoch >= int64(o.Epochs):
+		l.result.Stop = Capped
+	case o.Patience > 0 && epoch-l.fewestAt >= int64(o.Patience):
+		l.result.Stop = Stalled
+	case o.EarlyStop && epoch >= plateauEpochs && epoch*rows >= plateauVisits && (before-l.mistakes)*plateauShare < before:
+		l.result.Stop = Plateaued
+	}
+}
+
+// everyRowPasses goes through the examples without learning, up to the first that would cause an update
+// under the given threshold.
+func (l *learner[T]) everyRowPasses(threshold float64) bool {
+	l.testRule = kernel.Rule[T]{Threshold: threshold, Integral: l.rule.Integral}
+	l.SetRule(&l.testRule)
+	at := 0
+	for _, s := range l.inBaseOrder.segments {
+		l.Begin(l.inBaseOrder.examples, at, s.end, 1, s.radius)
+		if l.kernel.Sequential(l.Learner); len(l.Updates()) > 0 {
+			return false
+		}
+		at = s.end
+	}
+	return true
+}
