@@ -80,7 +80,7 @@ func (s *source) check(u *use) (int, error) {
 	}
 	field := s.field(column)
 	isScalar := field.Shape == columnar.Scalar
-	if field.Shape == columnar.Nested || !isScalar && !u.feature || u.numeric && !field.Type.Numeric() && field.Type.Kind != scalar.Null {
+	if field.Shape == columnar.Nested || field.Shape == columnar.Map || !isScalar && !u.feature || u.numeric && !field.Type.Numeric() && field.Type.Kind != scalar.Null {
 		if err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), u.role); isScalar && u.feature {
 			err = fmt.Errorf("%w; see --categorical and --exclude", err)
 		}

@@ -218,7 +218,7 @@ func TestVectors(t *testing.T) {
 				"row 1, column \"v\": the vector has length 0": col("v", arrow.ListOf(f64), `[[1], [], [2]]`),
 				"null or empty": col("v", arrow.ListOf(f64), `[null, [], null]`),
 				"malformed":     col("v", spark, `[null, null, {"type": 0, "size": 3, "indices": [3], "values": [5]}]`),
-				"limit":         col("v", spark, `[null, null, {"type": 0, "size": 2000000000, "indices": [], "values": []}]`),
+				"2000000000":    col("v", spark, `[null, null, {"type": 0, "size": 2000000000, "indices": [], "values": []}]`),
 			} {
 				_, _, err := tryLoad(t, single(t, write(record(label, bad))), Request{})
 				wantError(t, err, words)

@@ -134,13 +134,7 @@ func inColumn(name string, err error) error {
 	return fmt.Errorf("column %q: %w", name, err)
 }
 
-// guarded calls do, which reads a file that may be damaged.
-func guarded(do func() error) (err error) {
-	defer columnar.Recover(&err)
-	return do()
-}
-
-// each is pool.Each with every call guarded. Its error is that of the lowest i, however the calls race.
+// each is pool.Each, but its error is that of the lowest i, however the calls race.
 func each(ctx context.Context, pool *work.Pool, n int, do func(i int) error) error {
 	var (
 		mu     sync.Mutex
@@ -154,7 +148,7 @@ func each(ctx context.Context, pool *work.Pool, n int, do func(i int) error) err
 		if pointless {
 			return nil
 		}
-		if err := guarded(func() error { return do(i) }); err != nil {
+		if err := do(i); err != nil {
 			mu.Lock()
 			defer mu.Unlock()
 			if i < failed {

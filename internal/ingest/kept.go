@@ -2,8 +2,10 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -38,7 +40,7 @@ func (in *Input) keptFields(keep []string) ([]arrow.Field, error) {
 	if len(sources) == 0 {
 		sources = in.sources[:1]
 	}
-	names, err := sources[0].expand(keep, func(string) bool { return true })
+	names, err := sources[0].keptNames(keep)
 	if err != nil {
 		return nil, &BadFile{sources[0].Path, fmt.Errorf("--keep: %w", err)}
 	}
@@ -59,7 +61,35 @@ func (in *Input) keptFields(keep []string) ([]arrow.Field, error) {
 	return fields, nil
 }
 
+// keptNames expands names and globs. A glob that takes a struct does not take its members again.
+func (s *source) keptNames(keep []string) (names []string, err error) {
+	seen := map[string]bool{}
+	for _, pattern := range keep {
+		found, err := s.expand([]string{pattern}, func(string) bool { return true })
+		if err != nil {
+			return nil, err
+		}
+		parent := ""
+		for _, name := range found {
+			field := s.field(s.column(name))
+			if field.Member && parent != "" && strings.HasPrefix(name, parent) {
+				continue
+			}
+			if field.Shape == columnar.Struct {
+				parent = name + "."
+			}
+			if !seen[name] {
+				seen[name], names = true, append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
+
 func widenKept(t arrow.DataType, field columnar.Field) (arrow.DataType, error) {
+	if field.Unreadable != "" {
+		return nil, errors.New(field.Unreadable)
+	}
 	if wide, ok := scalar.Widen(scalar.Of(t), field.Type); ok && field.Shape == columnar.Scalar {
 		return wide.Arrow(), nil
 	}
@@ -86,7 +116,7 @@ type keptColumn struct {
 	arrays   *columnar.Arrays // for the rest
 }
 
-func openKept(ctx context.Context, s *source, reader *columnar.Reader, part int, field arrow.Field) (k *keptColumn, err error) {
+func openKept(s *source, reader *columnar.Reader, part int, field arrow.Field) (k *keptColumn, err error) {
 	column := s.column(field.Name)
 	value, isPartition := s.partition(column)
 	k = &keptColumn{Field: field, constant: value, stored: s.field(column).Type}
@@ -97,7 +127,7 @@ func openKept(ctx context.Context, s *source, reader *columnar.Reader, part int,
 	case s.field(column).Shape == columnar.Scalar:
 		k.cursor, err = reader.Cursor(part, column, 0)
 	default:
-		k.arrays, err = reader.Arrays(ctx, part, column)
+		k.arrays, err = reader.Arrays(part, column)
 	}
 	return k, inColumn(field.Name, err)
 }
@@ -106,6 +136,9 @@ func (k *keptColumn) close() {
 	if k.cursor != nil {
 		k.cursor.Close()
 	}
+	if k.arrays != nil {
+		k.arrays.Close()
+	}
 }
 
 func (k *keptColumn) read(n int) (_ arrow.Array, err error) {
@@ -113,12 +146,7 @@ func (k *keptColumn) read(n int) (_ arrow.Array, err error) {
 		return array.MakeArrayOfNull(memory.DefaultAllocator, k.Type, n), nil
 	}
 	if k.arrays != nil {
-		values, err := k.arrays.Next(n)
-		if err != nil {
-			return nil, err
-		}
-		data := values.Data()
-		return array.MakeFromData(array.NewData(k.Type, n, data.Buffers(), data.Children(), data.NullN(), data.Offset())), nil
+		return k.arrays.Next(n, k.Type)
 	}
 	builder := scalar.Of(k.Type).NewBuilder(n)
 	if k.cursor != nil {

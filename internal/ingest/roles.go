@@ -191,7 +191,11 @@ func (r *roles) unfit(name string) string {
 		}
 	}
 	switch {
-	case field.Type.Numeric():
+	case field.Unreadable != "":
+		return field.Unreadable
+	case field.Temporal != "":
+		return "not numeric: " + field.Temporal
+	case field.Type.Numeric() && field.Shape != columnar.Map && (field.Shape == columnar.Scalar || !field.Member):
 		return ""
 	case field.Type.Kind == scalar.Null:
 		return "all null"

@@ -71,7 +71,7 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File, p
 	}
 	defer from.Close()
 	s = &source{File: f}
-	err = guarded(func() (err error) { s.layout, err = catalogue.Layout(from); return err })
+	s.layout, err = catalogue.Layout(from)
 	switch {
 	case errors.Is(err, columnar.ErrFormat) && !f.Named && isCompanion(f.Path):
 		return nil, "not a data file", nil
@@ -205,7 +205,7 @@ func (o *opened) reader() *columnar.Reader { return o.layout.Reader(o, o.Remote(
 func (s *source) read(ctx context.Context, do func(*opened) error) error {
 	file := s.opened(ctx)
 	defer file.close()
-	return blame(ctx, s.Path, guarded(func() error { return do(file) }))
+	return blame(ctx, s.Path, do(file))
 }
 
 // span is some neighbouring parts of a file: enough rows to be worth handing to a worker.

@@ -130,7 +130,7 @@ type step struct {
 }
 
 // openSteps returns the steps of a part. They must be closed even if there is an error.
-func (s *streaming) openSteps(ctx context.Context, source *source, reader *columnar.Reader, part int) (steps []step, err error) {
+func (s *streaming) openSteps(source *source, reader *columnar.Reader, part int) (steps []step, err error) {
 	b := &s.batch
 	for i := range s.groups {
 		f, err := s.groups[i].open(s.features, source, reader, part, 0)
@@ -158,7 +158,7 @@ func (s *streaming) openSteps(ctx context.Context, source *source, reader *colum
 		}, e.close})
 	}
 	for i, field := range s.kept {
-		k, err := openKept(ctx, source, reader, part, field)
+		k, err := openKept(source, reader, part, field)
 		if err != nil {
 			return steps, err
 		}
@@ -193,7 +193,7 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 			step.close()
 		}
 	}()
-	err := guarded(func() (err error) { steps, err = s.openSteps(ctx, source, reader, part); return err })
+	steps, err := s.openSteps(source, reader, part)
 	if err != nil {
 		return blame(ctx, source.Path, err)
 	}

@@ -92,10 +92,11 @@ func openStream(from columnar.Storage, schemaSize int64) (batches, error) {
 		return nil, err
 	}
 	s := &streamBatches{from: io.NewSectionReader(from, 0, from.Size())}
-	var err error
-	s.reader, err = ipc.NewReader(s.from, ipc.WithAllocator(allowanceFor(from)),
-		ipc.WithMetadataSizeLimit(from.Size()), ipc.WithBodySizeLimit(from.Size()))
-	return s, err
+	return s, columnar.Guard(func() (err error) {
+		s.reader, err = ipc.NewReader(s.from, ipc.WithAllocator(allowanceFor(from)),
+			ipc.WithMetadataSizeLimit(from.Size()), ipc.WithBodySizeLimit(from.Size()))
+		return err
+	})
 }
 
 func (s *streamBatches) footer() *string {
@@ -164,7 +165,8 @@ func (p parquetBatches) each(ctx context.Context, columns []string, rows int, yi
 		rows = int(min(int64(rows), left))
 		for k, reader := range readers {
 			// After the last row it asks for one more, which must not be there.
-			chunks, err := reader.NextBatch(int64(max(rows, 1)))
+			var chunks *arrow.Chunked
+			err := columnar.Guard(func() (err error) { chunks, err = reader.NextBatch(int64(max(rows, 1))); return err })
 			if err != nil {
 				return fmt.Errorf("it is damaged: column %q: %w", columns[k], err)
 			}
@@ -203,7 +205,8 @@ func (p parquetBatches) columnReaders(ctx context.Context, columns []string) ([]
 		if at < 0 {
 			return nil, missingColumn(name)
 		}
-		if readers[k], err = source.GetFieldReader(ctx, at, leaves, groups); err != nil {
+		err := columnar.Guard(func() (err error) { readers[k], err = source.GetFieldReader(ctx, at, leaves, groups); return err })
+		if err != nil {
 			return nil, fmt.Errorf("it is damaged: column %q: %w", name, err)
 		}
 	}

@@ -70,7 +70,6 @@ func readColumns(ctx context.Context, source store.File, only []string, room int
 }
 
 func read(ctx context.Context, f *model.File, from columnar.Storage, only []string, room int64) (err error) {
-	defer columnar.Recover(&err)
 	source, err := openBatches(from)
 	if err != nil {
 		return err
@@ -112,7 +111,7 @@ func read(ctx context.Context, f *model.File, from columnar.Storage, only []stri
 }
 
 func (t *table) decode(batch arrow.RecordBatch) ([]model.Model, error) {
-	if err := array.ValidateRecordFull(batch); err != nil {
+	if err := columnar.Guard(func() error { return array.ValidateRecordFull(batch) }); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	models := make([]model.Model, batch.NumRows())

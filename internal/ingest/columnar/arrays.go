@@ -1,67 +1,159 @@
 package columnar
 
 import (
-	"context"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest/scalar"
 )
 
-// Arrays reads a column of any type from one part, as Arrow arrays.
+// maxSlots is the most values of one nested column that are held at once.
+const maxSlots = MaxPageBytes / 8
+
+var errSlots = fmt.Errorf("some rows hold more than the limit of %d nested values", maxSlots)
+
+// Arrays reads a field of any shape from one part, as Arrow arrays.
 type Arrays struct {
-	column *pqarrow.ColumnReader // for Parquet
-	whole  arrow.Array           // for Arrow IPC
-	row    int
+	next  func(n int) (selection, error)
+	Close func()
 }
 
 // Arrays opens a field of a part.
-func (r *Reader) Arrays(ctx context.Context, part, field int) (*Arrays, error) {
+func (r *Reader) Arrays(part, field int) (*Arrays, error) {
 	f := &r.file.Fields[field]
+	if f.Unreadable != "" {
+		return nil, errors.New(f.Unreadable)
+	}
 	if r.file.arrow != nil {
-		l, err := r.loader(part, field)
-		if err != nil {
-			return nil, err
-		}
-		whole, err := l.array(f.Arrow)
-		return &Arrays{whole: whole}, err
+		return r.arrowArrays(part, f.node)
 	}
-	if r.general == nil {
-		opened, err := openParquet(r.from)
-		if err != nil {
-			return nil, err
-		}
-		if r.general, err = pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator); err != nil {
-			return nil, err
-		}
-	}
-	leaves := map[int]bool{}
-	for _, l := range f.leaves {
-		pages := r.pages(part, l.column)
-		if err := pages.verify(); err != nil {
-			return nil, err
-		}
-		leaves[l.column] = true
-	}
-	column, err := r.general.GetFieldReader(ctx, field, leaves, []int{r.file.Parts[part].ordinal})
-	return &Arrays{column: column}, err
+	return r.parquetArrays(part, f.node)
 }
 
-// Next returns the next n rows, on the Go heap.
-func (a *Arrays) Next(n int) (arrow.Array, error) {
-	if a.column == nil {
-		a.row += n
-		return array.NewSlice(a.whole, int64(a.row-n), int64(a.row)), nil
-	}
-	chunks, err := a.column.NextBatch(int64(n))
-	switch {
-	case err != nil:
+// Next returns the next n rows on the Go heap. Their type t must be the field's, but for the names in it.
+func (a *Arrays) Next(n int, t arrow.DataType) (arrow.Array, error) {
+	rows, err := a.next(n)
+	if err != nil {
 		return nil, err
-	case chunks.Len() != n:
-		return nil, ErrShort
-	case len(chunks.Chunks()) == 1:
-		return chunks.Chunk(0), nil
 	}
-	return array.Concatenate(chunks.Chunks(), memory.DefaultAllocator)
+	data, err := assemble(rows, arrow.Field{Type: t, Nullable: true})
+	if err != nil {
+		return nil, err
+	}
+	return array.MakeFromData(data), nil
+}
+
+// selection is some values of one node, in a format's own representation.
+type selection interface {
+	// slots returns a place for each value, which is negative for a null.
+	slots() []int
+	// member selects the same values of a struct's child.
+	member(i int) (selection, error)
+	// elements selects the elements of lists, and says where each list ends. A null list of fixed
+	// size has that many null elements.
+	elements() (_ selection, ends []int64, err error)
+	// values returns the scalars that slots refers to.
+	values() (scalar.Type, *scalar.Values, error)
+}
+
+// assemble copies a selection into Arrow's layout.
+func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
+	slots, storage := s.slots(), field.Type
+	if extension, ok := storage.(arrow.ExtensionType); ok {
+		storage = extension.StorageType()
+	}
+	buffers, nulls := []*memory.Buffer{nil}, 0
+	if field.Nullable { // otherwise a null is only the filling of a null parent
+		valid := slices.Repeat([]byte{0xff}, len(slots)/8+1)
+		for i, slot := range slots {
+			if slot < 0 {
+				bitutil.ClearBit(valid, i)
+				nulls++
+			}
+		}
+		buffers[0] = memory.NewBufferBytes(valid)
+	}
+
+	var children []arrow.ArrayData
+	switch t := storage.(type) {
+	case *arrow.NullType:
+		return array.NewNull(len(slots)).Data(), nil
+	case *arrow.StructType:
+		for i, member := range t.Fields() {
+			selected, err := s.member(i)
+			if err != nil {
+				return nil, err
+			}
+			child, err := assemble(selected, member)
+			if err != nil {
+				return nil, err
+			}
+			children = append(children, child)
+		}
+	case arrow.ListLikeType:
+		selected, ends, err := s.elements()
+		if err != nil {
+			return nil, err
+		}
+		child, err := assemble(selected, t.ElemField())
+		if err != nil {
+			return nil, err
+		}
+		if children = append(children, child); t.ID() != arrow.FIXED_SIZE_LIST {
+			buffers = append(buffers, offsetsOf(ends, t.ID() == arrow.LARGE_LIST))
+		}
+	default:
+		values, err := copyScalars(s, scalar.Of(field.Type))
+		if err != nil {
+			return nil, err
+		}
+		buffers = append(buffers, values.Data().Buffers()[1:]...)
+	}
+	return array.NewData(field.Type, len(slots), buffers, children, nulls, 0), nil
+}
+
+func offsetsOf(ends []int64, large bool) *memory.Buffer {
+	if large {
+		return memory.NewBufferBytes(dataset.Bytes(append([]int64{0}, ends...)))
+	}
+	offsets := make([]int32, 1+len(ends))
+	for i, end := range ends {
+		offsets[1+i] = int32(end)
+	}
+	return memory.NewBufferBytes(dataset.Bytes(offsets))
+}
+
+func copyScalars(s selection, as scalar.Type) (arrow.Array, error) {
+	stored, values, err := s.values()
+	slots := s.slots()
+	builder := as.NewBuilder(len(slots))
+	for i, run := 0, 1; i < len(slots) && err == nil; i, run = i+run, 1 {
+		if slots[i] < 0 {
+			builder.AppendNull()
+			continue
+		}
+		for i+run < len(slots) && slots[i+run] == slots[i]+run {
+			run++
+		}
+		err = builder.AppendValues(stored, values, slots[i], slots[i]+run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return builder.Array()
+}
+
+// appendNulls appends the slots of n nulls.
+func appendNulls(slots []int, n int) []int {
+	for range n {
+		slots = append(slots, -1)
+	}
+	return slots
 }

@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
@@ -36,14 +37,18 @@ func (s *scratch) release() {
 // chunkCursor reads a Parquet column chunk.
 type chunkCursor struct {
 	pages pages
-	leaf  *leaf
+	leaf  *parquetColumn
 	block Block
 	*scratch
+	// With keepLevels, the repetition and definition levels of a block stand in for its Starts and States.
+	keepLevels bool
+	levels     [2][]uint8
 
 	dictionary      *scalar.Values
 	dictionaryBytes *buffer
 
-	// The current page. Its values come from indices into table, from other, from large, or else from plain.
+	// The current page. Its values are dictionary indices into table, or come from the decoder of another
+	// encoding, from the stream of a large page, or else from plain.
 	body                     *buffer
 	left                     int
 	definitions, repetitions runs
@@ -55,22 +60,20 @@ type chunkCursor struct {
 	plain                    []byte
 }
 
-// newChunkCursor returns a cursor that has passed over skip slots.
-func newChunkCursor(from pages, l *leaf, skip int) (Cursor, error) {
-	c := &chunkCursor{pages: from, leaf: l, scratch: scratches.Get().(*scratch)}
-	for skip > 0 {
-		var err error
+func newChunkCursor(from pages, l *parquetColumn) *chunkCursor {
+	return &chunkCursor{pages: from, leaf: l, scratch: scratches.Get().(*scratch)}
+}
+
+// skip passes over n slots.
+func (c *chunkCursor) skip(n int) (err error) {
+	for n > 0 && err == nil {
 		if c.left == 0 {
-			skip, err = c.turnPage(skip)
-		} else if _, err = c.Next(min(skip, BlockSlots)); err == nil {
-			skip -= c.block.Slots
-		}
-		if err != nil {
-			c.Close()
-			return nil, err
+			n, err = c.turnPage(n)
+		} else if _, err = c.Next(min(n, BlockSlots)); err == nil {
+			n -= c.block.Slots
 		}
 	}
-	return c, nil
+	return err
 }
 
 func (c *chunkCursor) Close() {
@@ -131,7 +134,7 @@ func (c *chunkCursor) findDictionary() error {
 }
 
 // takePlain sets v to the first n values of data, and returns the rest.
-func (l *leaf) takePlain(v *scalar.Values, data []byte, n int) (rest []byte, err error) {
+func (l *parquetColumn) takePlain(v *scalar.Values, data []byte, n int) (rest []byte, err error) {
 	v.Width, v.BigEndian = l.width, l.bigEndian
 	if l.width > 0 {
 		if n*l.width > len(data) {
@@ -161,7 +164,7 @@ func cutPrefixed(data []byte) (first, rest []byte, err error) {
 	return data[4:end], data[end:], nil
 }
 
-// cutLevels splits off a page's levels of one kind, whose greatest is most.
+// cutLevels splits off a page's repetition or definition levels, the highest of which is most.
 func cutLevels(header *page, data []byte, most uint32, encoding parquet.Encoding, size int) (levels runs, rest []byte, err error) {
 	levels.width = uint(bits.Len32(most))
 	switch {
@@ -196,7 +199,7 @@ func (c *chunkCursor) startPage(header *page) (err error) {
 		return err
 	}
 	data := c.body.bytes
-	if c.repetitions, data, err = cutLevels(header, data, min(c.leaf.element, 1), header.repetitionEncoding, header.repetitionBytes); err != nil {
+	if c.repetitions, data, err = cutLevels(header, data, c.leaf.repeats, header.repetitionEncoding, header.repetitionBytes); err != nil {
 		return err
 	}
 	if c.definitions, data, err = cutLevels(header, data, c.leaf.present, header.definitionEncoding, header.definitionBytes); err != nil {
@@ -234,18 +237,15 @@ func (c *chunkCursor) Next(n int) (_ *Block, err error) {
 			return nil, err
 		}
 	}
-	n = min(n, c.left)
+	n = min(n, c.left, maxValueBytes/max(1, c.leaf.width))
 	b.Slots, b.States, b.Dictionary, c.left = n, nil, c.table, c.left-n
-	if c.leaf.element > 0 {
-		if c.starts, err = c.repetitions.zeros(c.starts[:0], n); err != nil {
-			return nil, err
-		}
-		b.Starts = c.starts
+	if c.keepLevels {
+		n, err = c.readLevels(n)
+	} else {
+		n, err = c.readSlots(n)
 	}
-	if c.leaf.present > 0 && !c.definitions.repeats(c.leaf.present, n) {
-		if n, err = c.readStates(n); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case c.table != nil:
@@ -269,13 +269,50 @@ func (c *chunkCursor) Next(n int) (_ *Block, err error) {
 	return b, err
 }
 
+var errLevel = damaged("a repetition or definition level is out of range")
+
+// readLevels decodes the levels of n slots, and returns how many of them have values.
+func (c *chunkCursor) readLevels(n int) (int, error) {
+	c.numbers = scalar.Resize(c.numbers, n)
+	for i, encoded := range []*runs{&c.repetitions, &c.definitions} {
+		most := []uint32{c.leaf.repeats, c.leaf.present}[i]
+		if c.levels[i] = scalar.Resize(c.levels[i], n); most == 0 {
+			clear(c.levels[i])
+			continue
+		}
+		if err := encoded.decode(c.numbers); err != nil {
+			return 0, err
+		}
+		for k, level := range c.numbers {
+			if c.levels[i][k] = uint8(level); level > most {
+				return 0, errLevel
+			}
+		}
+	}
+	return bytes.Count(c.levels[1], []byte{uint8(c.leaf.present)}), nil
+}
+
+// readSlots sets the Starts and States of n slots, and returns how many of them have values.
+func (c *chunkCursor) readSlots(n int) (_ int, err error) {
+	if c.leaf.repeats > 0 {
+		if c.starts, err = c.repetitions.zeros(c.starts[:0], n); err != nil {
+			return 0, err
+		}
+		c.block.Starts = c.starts
+	}
+	if c.leaf.present == 0 || c.definitions.repeats(c.leaf.present, n) {
+		return n, nil
+	}
+	return c.readStates(n)
+}
+
 // readStates decodes n definition levels, and returns how many of the slots have values.
 func (c *chunkCursor) readStates(n int) (int, error) {
 	c.numbers = scalar.Resize(c.numbers, n)
 	if err := c.definitions.decode(c.numbers); err != nil {
 		return 0, err
 	}
-	present, element := c.leaf.present, c.leaf.element
+	present, element := c.leaf.present, c.leaf.inList
 	var differs uint32
 	for _, level := range c.numbers {
 		differs |= level ^ present
@@ -292,7 +329,7 @@ func (c *chunkCursor) readStates(n int) (int, error) {
 			c.states[i] = Present
 			values++
 		case level > present:
-			return 0, damaged("a definition level is out of range")
+			return 0, errLevel
 		case level >= element:
 			c.states[i] = Null
 		case level == element-1:

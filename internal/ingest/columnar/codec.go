@@ -13,28 +13,23 @@ import (
 
 var errInflatedSize = errors.New("a page does not have its stated size")
 
-// boundedCodec decodes into the room that the page header asked for. Arrow's own codecs allocate
-// whatever size the compressed bytes claim, and refuse an empty page.
-type boundedCodec struct {
-	compress.Codec
-	decode func(to, from []byte) ([]byte, error)
+// decoders fill the room that the page header asked for. Arrow's Snappy and Zstandard allocate whatever
+// size the compressed bytes claim, and it lacks Hadoop's LZ4.
+var decoders = map[compress.Compression]func(to, from []byte) ([]byte, error){
+	compress.Codecs.Snappy: decodeSnappy,
+	compress.Codecs.Zstd:   decodeZstd,
+	compress.Codecs.Lz4:    decodeHadoopLZ4,
 }
 
-func (c boundedCodec) DecodeWithError(to, from []byte) ([]byte, error) {
-	if len(to) == 0 {
-		return to, nil
+// claimedSize returns the size that compressed data starts with, or 0.
+func claimedSize(name compress.Compression, prefix []byte) (size uint64) {
+	var frame zstd.Header
+	if name == compress.Codecs.Snappy {
+		size, _ = binary.Uvarint(prefix)
+	} else if name == compress.Codecs.Zstd && frame.Decode(prefix) == nil {
+		size = frame.FrameContentSize
 	}
-	return c.decode(to, from)
-}
-
-func init() {
-	register := func(name, encoder compress.Compression, decode func(to, from []byte) ([]byte, error)) {
-		codec, _ := compress.GetCodec(encoder)
-		compress.RegisterCodec(name, boundedCodec{codec, decode})
-	}
-	register(compress.Codecs.Snappy, compress.Codecs.Snappy, decodeSnappy)
-	register(compress.Codecs.Zstd, compress.Codecs.Zstd, decodeZstd)
-	register(compress.Codecs.Lz4, compress.Codecs.Lz4Raw, decodeHadoopLZ4)
+	return size
 }
 
 func decodeSnappy(to, from []byte) ([]byte, error) {
@@ -53,22 +48,30 @@ func decodeZstd(to, from []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decoder.DecodeAll(from, to[:0])
+	return decoder.DecodeAll(from, to[:0:len(to)])
 }
 
-// decodeHadoopLZ4 reads blocks that each follow their two sizes, as Spark's lz4 has them. Old
-// versions of Arrow wrote one bare block under the same name.
+// decodeHadoopLZ4 reads Spark's lz4: blocks that start with their inflated size, and go on with one or
+// more chunks that start with their own size. Old versions of Arrow wrote one bare chunk under the same name.
 func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
 	room, rest := to, from
-	for len(rest) >= 8 {
-		inflated, size := int(binary.BigEndian.Uint32(rest)), int(binary.BigEndian.Uint32(rest[4:]))
-		if inflated > len(room) || size > len(rest)-8 {
+	size := func(most int) int {
+		if len(rest) < 4 || int(binary.BigEndian.Uint32(rest)) > most {
+			return 0
+		}
+		n := int(binary.BigEndian.Uint32(rest))
+		rest = rest[4:]
+		return n
+	}
+	for left := size(len(room)); left > 0; {
+		chunk := size(len(rest) - 4)
+		n, err := lz4.UncompressBlock(rest[:chunk], room[:left])
+		if err != nil || n == 0 {
 			break
 		}
-		if n, err := lz4.UncompressBlock(rest[8:8+size], room[:inflated]); err != nil || n != inflated {
-			break
+		if room, rest, left = room[n:], rest[chunk:], left-n; left == 0 {
+			left = size(len(room))
 		}
-		room, rest = room[inflated:], rest[8+size:]
 	}
 	if len(room) == 0 {
 		return to, nil
@@ -79,14 +82,18 @@ func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
 
 // inflate fills to.
 func inflate(name compress.Compression, to, from []byte) error {
-	codec, err := compress.GetCodec(name)
-	if err != nil {
-		return errors.New("the codec " + name.String() + " is not supported")
+	decode := decoders[name]
+	if decode == nil {
+		codec, err := compress.GetCodec(name)
+		if err != nil {
+			return errors.New("the codec " + name.String() + " is not supported")
+		}
+		decode = func(to, from []byte) ([]byte, error) { return compress.Decode(codec, to, from) }
 	}
 	if len(to) == 0 {
 		return nil
 	}
-	out, err := compress.Decode(codec, to, from)
+	out, err := decode(to, from)
 	if err == nil && len(out) != len(to) {
 		err = errInflatedSize
 	}

@@ -16,7 +16,7 @@ type decoder interface {
 	decode(v *scalar.Values, n int) error
 }
 
-func (l *leaf) newDecoder(header *page, data []byte) (decoder, error) {
+func (l *parquetColumn) newDecoder(header *page, data []byte) (decoder, error) {
 	switch integer := l.physical == parquet.Types.Int32 || l.physical == parquet.Types.Int64; {
 	case header.encoding == parquet.Encodings.ByteStreamSplit && l.width > 0:
 		return &splitBytes{data: data, count: len(data) / l.width}, nil

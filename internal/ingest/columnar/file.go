@@ -1,7 +1,7 @@
 // Package columnar reads the columns of Parquet and Arrow IPC files a block at a time, in bounded
 // memory and through one interface.
 //
-// Arrow's readers panic on some damage. Call this package under Recover.
+// Damage in a file is an error. A panic is a bug, and nothing here recovers from one of its own.
 package columnar
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"sync/atomic"
 )
 
@@ -16,21 +17,38 @@ import (
 const (
 	MaxPageBytes   = 1 << 30   // a Parquet page or an Arrow buffer, decompressed
 	MaxFooterBytes = 256 << 20 // a Parquet footer or an Arrow message header
-	MaxLength      = 1 << 16   // the elements of a vector
+	MaxLength      = 1 << 16   // the elements of a dense vector
 	MaxRows        = 1<<31 - 1
-	maxDepth       = 64 // of nested types
+	maxDepth       = 64       // of nested types
+	maxValueBytes  = 16 << 20 // of a binary value of fixed size
 )
+
+var tooDeep = fmt.Sprintf("it is nested deeper than the limit of %d levels", maxDepth)
 
 // ErrFormat is the error for a file that is neither Parquet nor Arrow IPC.
 var ErrFormat = errors.New("not a Parquet or Arrow file")
 
 func damaged(what string) error { return errors.New("the file is damaged: " + what) }
 
-// Recover turns a panic into the error of a damaged file. It must be deferred.
-func Recover(err *error) {
-	if cause := recover(); cause != nil {
-		*err = damaged(fmt.Sprint(cause))
+// Guard runs a call into Arrow, whose readers panic on some damage, and turns a panic into the error
+// of a damaged file. Our own code must stay outside the call, so that its bugs are seen.
+func Guard(call func() error) error {
+	err := guard(call)
+	if errors.As(err, new(panicError)) {
+		return damaged(err.Error())
 	}
+	return err
+}
+
+type panicError struct{ error }
+
+func guard(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicError{fmt.Errorf("%v", cause)}
+		}
+	}()
+	return call()
 }
 
 // Storage holds the bytes of a file.
@@ -66,7 +84,7 @@ type File struct {
 type Part struct {
 	First   int64
 	Rows    int
-	ordinal int     // among all of the file's, empty ones too
+	ordinal int     // of a record batch among all of the file's, empty ones too
 	chunks  []chunk // of a row group
 }
 
@@ -93,17 +111,17 @@ type parsedSchema struct {
 	schema *Schema
 }
 
-// schema returns what parse makes of source, without calling it if the last file had the same.
-func (c *Catalogue) schema(source []byte, parse func([]byte) (*Schema, error)) (*Schema, error) {
+// schema returns what parse makes, without calling it if the last file had the same source.
+func (c *Catalogue) schema(source []byte, parse func() (*Schema, error)) (*Schema, error) {
 	last := c.last.Load()
 	if last != nil && bytes.Equal(last.source, source) {
 		return last.schema, nil
 	}
-	schema, err := parse(source)
+	schema, err := parse()
 	if err != nil {
 		return nil, err
 	}
-	if last != nil && last.schema.equal(schema) {
+	if last != nil && reflect.DeepEqual(last.schema, schema) {
 		schema = last.schema
 	}
 	c.last.Store(&parsedSchema{source, schema})

@@ -1,30 +1,20 @@
 package columnar
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/apache/arrow-go/v18/parquet/schema"
-
-	"plabatch/internal/ingest/scalar"
 )
 
-const (
-	parquetMagic = "PAR1"
-	// lastLogicalType is the ID of GEOGRAPHY, the newest that Arrow knows. It panics on others.
-	lastLogicalType = 18
-)
+const parquetMagic = "PAR1"
 
 var errEncrypted = errors.New("encrypted Parquet is not supported")
 
@@ -36,20 +26,15 @@ type chunk struct {
 	codec       compress.Compression
 }
 
-// edit replaces footer[from:to].
-type edit struct {
-	from, to int
-	with     string
-}
-
 // footer is what a walk over Parquet's FileMetaData finds. Field IDs are those of parquet.thrift.
 type footer struct {
 	thrift
 	File
-	claimed int64  // the file's own count of its rows
-	unknown []edit // these remove unknown logical types
-	varying []edit // these remove the rows, leaving what like files share
-	err     error
+	claimed  int64  // the file's own count of its rows
+	schema   thrift // at the list of its elements
+	metadata pairs
+	shared   []byte // the schema and metadata, which like files share
+	err      error
 }
 
 func readFooter(from Storage) (*footer, error) {
@@ -73,14 +58,16 @@ func readFooter(from Storage) (*footer, error) {
 	f.fields(func(id int) {
 		switch start := f.at; id {
 		case 2:
-			f.checkSchema()
+			f.schema = f.thrift
+			f.skip()
+			f.shared = append(f.shared, f.data[start:f.at]...)
 		case 3:
 			f.claimed = f.integer()
-			f.varying = append(f.varying, edit{start, f.at, "\x00"})
 		case 4:
-			ordinal := 0
-			f.elements(func() { f.rowGroup(ordinal); ordinal++ })
-			f.varying = append(f.varying, edit{start, f.at, "\x0c"})
+			f.elements(f.rowGroup)
+		case 5:
+			f.elements(f.pair)
+			f.shared = append(f.shared, f.data[start:f.at]...)
 		case 8:
 			f.err = errEncrypted
 			f.skip()
@@ -97,44 +84,20 @@ func readFooter(from Storage) (*footer, error) {
 	return f, f.err
 }
 
-// checkSchema makes sure that the schema is a tree, since Arrow allocates by its counts of children.
-func (f *footer) checkSchema() {
-	awaited := []int64{1} // how many elements each open group still lacks
-	f.elements(func() {
-		var children int64
-		end := f.at
-		f.fields(func(id int) {
-			switch id {
-			case 5:
-				children = f.integer()
-			case 10:
-				known := true
-				f.fields(func(id int) { known = id <= lastLogicalType; f.skip() })
-				if !known {
-					f.unknown = append(f.unknown, edit{end, f.at, ""})
-				}
-			default:
-				f.skip()
-			}
-			end = f.at
-		})
-		if len(awaited) == 0 || len(awaited) > maxDepth || children < 0 {
-			f.fail()
-			return
-		}
-		awaited[len(awaited)-1]--
-		awaited = append(awaited, children)
-		for len(awaited) > 0 && awaited[len(awaited)-1] == 0 {
-			awaited = awaited[:len(awaited)-1]
+func (f *footer) pair() {
+	var texts [2]string
+	f.fields(func(id int) {
+		if id == 1 || id == 2 {
+			texts[id-1] = string(f.binary())
+		} else {
+			f.skip()
 		}
 	})
-	if len(awaited) > 0 {
-		f.fail()
-	}
+	f.metadata.add(texts[0], texts[1])
 }
 
-func (f *footer) rowGroup(ordinal int) {
-	part, rows := Part{ordinal: ordinal}, int64(0)
+func (f *footer) rowGroup() {
+	part, rows := Part{}, int64(0)
 	f.fields(func(id int) {
 		switch id {
 		case 1:
@@ -182,24 +145,17 @@ func (f *footer) chunk() (c chunk) {
 	return c
 }
 
-func (f *footer) edited(edits []edit) []byte {
-	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
-	var out []byte
-	at := 0
-	for _, e := range edits {
-		out = append(append(out, f.data[at:e.from]...), e.with...)
-		at = e.to
-	}
-	return append(out, f.data[at:]...)
-}
-
 func (c *Catalogue) parquetLayout(from Storage) (*File, error) {
 	f, err := readFooter(from)
 	if err != nil {
 		return nil, err
 	}
+	return c.layoutOf(f)
+}
+
+func (c *Catalogue) layoutOf(f *footer) (_ *File, err error) {
 	layout := f.File
-	if layout.Schema, err = c.schema(f.edited(slices.Concat(f.unknown, f.varying)), parquetSchema); err != nil {
+	if layout.Schema, err = c.schema(f.shared, func() (*Schema, error) { return parquetSchema(f.schema, f.metadata) }); err != nil {
 		return nil, err
 	}
 	// The counts size the matrix, so they must agree before anything trusts them.
@@ -219,100 +175,21 @@ func (c *Catalogue) parquetLayout(from Storage) (*File, error) {
 	return &layout, nil
 }
 
-// parseFooter drops the Arrow schema from the metadata if Arrow could not safely use it. The file's
-// own types are enough to read it.
-func parseFooter(footer []byte) (*metadata.FileMetaData, *pqarrow.SchemaManifest, error) {
-	meta, err := metadata.NewFileMetaData(footer, nil)
-	if err != nil {
-		return nil, nil, damaged(err.Error())
-	}
-	for i, pair := range meta.KeyValueMetadata() {
-		if pair.Key != "ARROW:schema" {
-			continue
-		}
-		if manifest, err := storedManifest(meta, pair.GetValue()); err == nil {
-			return meta, manifest, nil
-		}
-		meta.KeyValueMetadata()[i].Key = ""
-	}
-	manifest, err := pqarrow.NewSchemaManifest(meta.Schema, nil, nil)
-	if err != nil {
-		return nil, nil, fmt.Errorf("its schema is not valid Parquet: %w", err)
-	}
-	return meta, manifest, nil
-}
-
-func storedManifest(meta *metadata.FileMetaData, stored string) (_ *pqarrow.SchemaManifest, err error) {
-	defer Recover(&err)
-	message, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(stored, "="))
+// OpenParquet checks a file's footer, page headers and checksums, and opens it for Arrow's own readers,
+// which trust them. Closing the result leaves from open.
+func OpenParquet(from Storage) (opened *file.Reader, err error) {
+	f, err := readFooter(from)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := checkSchemaMessage(message); err != nil {
-		return nil, err
-	}
-	return pqarrow.NewSchemaManifest(meta.Schema, meta.KeyValueMetadata(), nil)
-}
-
-func parquetSchema(footer []byte) (*Schema, error) {
-	meta, manifest, err := parseFooter(footer)
+	layout, err := new(Catalogue).layoutOf(f)
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{Keys: meta.KeyValueMetadata().Keys()}
-	for i := range meta.Schema.NumColumns() {
-		s.flat = append(s.flat, meta.Schema.Column(i).MaxRepetitionLevel() == 0)
-	}
-	for i := range manifest.Fields {
-		root := &manifest.Fields[i]
-		field := newField(root.Field.Name, root.Field.Type)
-		field.leaves = leavesOf(meta.Schema, root, 0)
-		if field.Shape == Scalar {
-			switch meta.Schema.Column(root.ColIndex).LogicalType().(type) {
-			case schema.EnumLogicalType, schema.JSONLogicalType:
-				field.Type = scalar.String
-			}
+	for _, field := range layout.Fields {
+		if field.Unreadable != "" {
+			return nil, fmt.Errorf("column %q: %s", field.Name, field.Unreadable)
 		}
-		s.Fields = append(s.Fields, field)
-	}
-	var pandas string
-	if value := meta.KeyValueMetadata().FindValue("pandas"); value != nil {
-		pandas = *value
-	}
-	s.markIndex(pandas)
-	return s, nil
-}
-
-func leavesOf(columns *schema.Schema, field *pqarrow.SchemaField, element int16) (leaves []leaf) {
-	if !field.IsLeaf() {
-		if field.LevelInfo.RepLevel > 0 {
-			element = field.LevelInfo.DefLevel
-		}
-		for i := range field.Children {
-			leaves = append(leaves, leavesOf(columns, &field.Children[i], element)...)
-		}
-		return leaves
-	}
-	column := columns.Column(field.ColIndex)
-	l := leaf{column: field.ColIndex, physical: column.PhysicalType(), present: uint32(column.MaxDefinitionLevel()), element: uint32(element)}
-	switch l.physical {
-	case parquet.Types.ByteArray:
-		l.bigEndian = true
-	case parquet.Types.FixedLenByteArray:
-		l.width, l.bigEndian = column.TypeLength(), true
-	default:
-		l.width = l.physical.ByteSize()
-	}
-	return []leaf{l}
-}
-
-// OpenParquet checks every page header and checksum of a file, and opens it for Arrow's own readers.
-// Closing the result leaves from open.
-func OpenParquet(from Storage) (_ *file.Reader, err error) {
-	defer Recover(&err)
-	layout, err := new(Catalogue).parquetLayout(from)
-	if err != nil {
-		return nil, err
 	}
 	reader := layout.Reader(from, true)
 	for part := range layout.Parts {
@@ -323,21 +200,26 @@ func OpenParquet(from Storage) (_ *file.Reader, err error) {
 			}
 		}
 	}
-	return openParquet(from)
-}
 
-func openParquet(from Storage) (*file.Reader, error) {
-	f, err := readFooter(from)
-	if err != nil {
-		return nil, err
+	var meta *metadata.FileMetaData
+	if err := guard(func() (err error) { meta, err = metadata.NewFileMetaData(f.data, nil); return err }); err != nil {
+		return nil, damaged(err.Error())
 	}
-	meta, _, err := parseFooter(f.edited(f.unknown))
-	if err != nil {
-		return nil, err
+	for _, pair := range meta.KeyValueMetadata() {
+		// The file's own types are enough to read it without a stored schema that is unusable.
+		if pair.Key == storedSchemaKey {
+			if columns, _, err := storedSchema(pair.GetValue()); err != nil || slices.ContainsFunc(columns, func(n *node) bool { return n.problem() != "" }) {
+				pair.Key = ""
+			}
+		}
 	}
 	meta.SetSourceFileSize(from.Size())
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled, properties.BufferSize = true, remoteRead
 	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = min(MaxPageBytes, from.Size()), MaxPageBytes
-	return file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()), file.WithMetadata(meta), file.WithReadProps(properties))
+	err = Guard(func() (err error) {
+		opened, err = file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()), file.WithMetadata(meta), file.WithReadProps(properties))
+		return err
+	})
+	return opened, err
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -21,11 +19,23 @@ const (
 	zstdFrame
 )
 
-// arrowFile locates the messages of an Arrow file or stream. Arrow's own reader loads a whole batch
-// with every column, and trusts the sizes in it.
+// The kinds of message.
+const (
+	schemaMessage     = 1
+	dictionaryMessage = 2
+	batchMessage      = 3
+)
+
+var (
+	errMessage = damaged("a message header is malformed")
+	errBatch   = damaged("a batch does not match the schema")
+)
+
+// arrowFile locates the messages of an Arrow file or stream. Arrow's own reader would load a whole
+// batch with every column, and a batch may be the whole file.
 type arrowFile struct {
 	batches      []int64
-	dictionaries map[int64][]dictionaryUpdate // by ID
+	dictionaries map[int][]dictionaryUpdate // by ID
 }
 
 // dictionaryUpdate is a message that replaces or extends a dictionary.
@@ -38,7 +48,7 @@ type dictionaryUpdate struct {
 // message is the header of an IPC message.
 type message struct {
 	data      []byte // empty at the end of a stream
-	kind      byte
+	kind      int
 	header    table
 	body, end int64
 }
@@ -56,7 +66,7 @@ func readMessage(from Storage, offset int64) (message, error) {
 	m := message{body: offset + 8 + size, end: offset + 8}
 	switch {
 	case string(prefix[:4]) != continuation, size > MaxFooterBytes:
-		return m, damaged("a message header is malformed")
+		return m, errMessage
 	case m.body > from.Size():
 		return m, errCut
 	case size == 0:
@@ -67,32 +77,43 @@ func readMessage(from Storage, offset int64) (message, error) {
 		return m, err
 	}
 	root := rootTable(m.data)
-	length := root.GetInt64Slot(slot(3), 0)
-	if length < 0 || length > from.Size()-m.body {
+	length := int64(root.integer(3, 8, 0))
+	m.kind, m.header, m.end = root.integer(1, 1, 0), root.child(2), m.body+length
+	switch {
+	case root.bad:
+		return m, errMessage
+	case length < 0 || length > from.Size()-m.body:
 		return m, errCut
 	}
-	m.kind, m.end = root.GetByteSlot(slot(1), 0), m.body+length
-	m.header, _ = root.child(2)
 	return m, nil
 }
 
-func newArrowFile(from Storage) *File {
-	return &File{size: from.Size(), arrow: &arrowFile{dictionaries: map[int64][]dictionaryUpdate{}}}
+// readSchemaMessage reads the message that starts a stream.
+func readSchemaMessage(from Storage) (message, error) {
+	m, err := readMessage(from, 0)
+	if err == nil && (m.kind != schemaMessage || m.end != m.body) {
+		err = damaged("it does not start with a schema")
+	}
+	return m, err
+}
+
+func (c *Catalogue) newArrowFile(from Storage, schema table) (f *File, err error) {
+	f = &File{size: from.Size(), arrow: &arrowFile{dictionaries: map[int][]dictionaryUpdate{}}}
+	f.Schema, err = c.schema(schema.data, func() (*Schema, error) { return arrowSchema(schema) })
+	return f, err
 }
 
 func (c *Catalogue) arrowStreamLayout(from Storage) (*File, error) {
-	m, err := readMessage(from, 0)
+	m, err := readSchemaMessage(from)
 	if err != nil {
 		return nil, err
 	}
-	f := newArrowFile(from)
-	if f.Schema, err = c.schema(frame(m.data), arrowSchema); err != nil {
-		return nil, err
+	f, err := c.newArrowFile(from, m.header)
+	for err == nil && len(m.data) > 0 {
+		m, err = f.addMessage(from, m.end)
 	}
-	for len(m.data) > 0 {
-		if m, err = f.addMessage(from, m.end); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
 	if m.end != f.size {
 		return nil, damaged("more bytes follow the end of the Arrow stream")
@@ -110,26 +131,30 @@ func (c *Catalogue) arrowFileLayout(from Storage) (*File, error) {
 	if size > min(at, MaxFooterBytes) {
 		return nil, damaged("its footer is longer than the file")
 	}
-	footer := make([]byte, size)
-	err := readAt(from, footer, at-size)
+	data := make([]byte, size)
+	if err := readAt(from, data, at-size); err != nil {
+		return nil, err
+	}
+	footer := rootTable(data)
+	f, err := c.newArrowFile(from, footer.child(1))
 	if err != nil {
 		return nil, err
 	}
-	f := newArrowFile(from)
-	if f.Schema, err = c.schema(schemaOfFooter(footer), arrowSchema); err != nil {
-		return nil, err
-	}
-	for _, field := range []int{2, 3} { // the dictionaries, then the batches
-		blocks := scalar.View[int64](rootTable(footer).vector(field, 24))
+	// The footer's fields for dictionaries and batches have the numbers of those kinds of message.
+	for _, kind := range []int{dictionaryMessage, batchMessage} {
+		blocks := scalar.View[int64](footer.vector(kind, 24))
 		for i := 0; i < len(blocks); i += 3 {
 			m, err := f.addMessage(from, blocks[i])
 			if err != nil {
 				return nil, err
 			}
-			if int(m.kind) != field {
+			if m.kind != kind {
 				return nil, damaged("its footer does not match its messages")
 			}
 		}
+	}
+	if footer.bad {
+		return nil, damaged("its footer is malformed")
 	}
 	return f, nil
 }
@@ -139,11 +164,11 @@ func (f *File) addMessage(from Storage, offset int64) (message, error) {
 	switch a := f.arrow; {
 	case err != nil || len(m.data) == 0:
 	case m.kind == dictionaryMessage:
-		id := m.header.GetInt64Slot(slot(0), 0)
-		a.dictionaries[id] = append(a.dictionaries[id], dictionaryUpdate{offset, len(a.batches), m.header.GetBoolSlot(slot(2), false)})
+		id := m.header.integer(0, 8, 0)
+		a.dictionaries[id] = append(a.dictionaries[id], dictionaryUpdate{offset, len(a.batches), m.header.boolean(2)})
 	case m.kind == batchMessage:
 		b := newBatch(m, m.header)
-		if err = b.locate(f.Fields); err == nil {
+		if err = b.check(f.Schema); err == nil {
 			err = f.add(Part{ordinal: len(a.batches)}, b.rows)
 		}
 		a.batches = append(a.batches, offset)
@@ -157,87 +182,52 @@ func (f *File) addMessage(from Storage, offset int64) (message, error) {
 type batch struct {
 	body, end int64
 	rows      int64
-	codec     int8
-	nodes     []int64 // a length and a count of nulls for each array, depth first
+	codec     int
+	arrays    []int64 // a length and a count of nulls for each, depth first
 	buffers   []int64 // an offset and a length for each
-	variadic  []int64 // for each array of views, its number of data buffers
-	fields    []place
+	viewData  []int   // how many data buffers the first n arrays of views have
+	bad       bool
 }
-
-// place is a position in each of a batch's lists, and in the schema's dictionaries.
-type place struct{ node, buffer, variadic, dictionary int }
 
 func newBatch(m message, t table) *batch {
 	b := &batch{
-		body: m.body, end: m.end, rows: t.GetInt64Slot(slot(0), 0), codec: uncompressed,
-		nodes: scalar.View[int64](t.vector(1, 16)), buffers: scalar.View[int64](t.vector(2, 16)), variadic: scalar.View[int64](t.vector(4, 8)),
+		body: m.body, end: m.end, rows: int64(t.integer(0, 8, 0)), codec: uncompressed,
+		arrays: scalar.View[int64](t.vector(1, 16)), buffers: scalar.View[int64](t.vector(2, 16)), viewData: []int{0},
 	}
-	if compression, ok := t.child(3); ok {
-		b.codec = compression.GetInt8Slot(slot(0), lz4Frame)
+	for i, count := range scalar.View[uint64](t.vector(4, 8)) {
+		b.viewData = append(b.viewData, b.viewData[i]+int(min(count, uint64(len(b.buffers)))))
 	}
+	if compression := t.child(3); compression.at != 0 {
+		b.codec = compression.integer(0, 1, lz4Frame)
+	}
+	b.bad = t.bad
 	return b
 }
 
-// locate finds where each field starts.
-func (b *batch) locate(fields []Field) error {
-	var at place
-	b.fields = make([]place, len(fields))
-	for i := range fields {
-		if 2*at.node >= len(b.nodes) || b.nodes[2*at.node] != b.rows {
+func (b *batch) check(s *Schema) error {
+	if b.bad || len(b.arrays) != 2*s.end.array || len(b.viewData) <= s.end.view || len(b.buffers) != 2*(s.end.buffer+b.viewData[s.end.view]) {
+		return errBatch
+	}
+	for i := range s.Fields {
+		if f := &s.Fields[i]; !f.Member && b.arrays[2*f.node.first.array] != b.rows {
 			return damaged("its row counts disagree")
 		}
-		b.fields[i] = at
-		b.pass(&at, fields[i].Arrow)
-	}
-	if 2*at.node != len(b.nodes) || 2*at.buffer != len(b.buffers) {
-		return damaged("a batch does not match the schema")
 	}
 	return nil
 }
 
-// step moves past one array, but not its children, and returns its number of buffers.
-func (b *batch) step(at *place, t arrow.DataType) (buffers int) {
-	switch t.ID() {
-	case arrow.NULL, arrow.RUN_END_ENCODED:
-	case arrow.STRUCT, arrow.FIXED_SIZE_LIST, arrow.SPARSE_UNION:
-		buffers = 1
-	case arrow.STRING, arrow.LARGE_STRING, arrow.BINARY, arrow.LARGE_BINARY, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW:
-		buffers = 3
-	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
-		buffers = 2 + int(min(uint64(b.variadic[at.variadic]), uint64(len(b.buffers))))
-		at.variadic++
-	case arrow.DICTIONARY:
-		buffers = 2
-		at.dictionary += countDictionaries(t)
-	default:
-		buffers = 2
+// buffersOf returns the range of the batch's buffers that belong to n itself.
+func (b *batch) buffersOf(n *node) (from, to int, err error) {
+	views := n.first.view
+	if n.isView() {
+		views++
 	}
-	at.node, at.buffer = at.node+1, at.buffer+buffers
-	return buffers
-}
-
-// pass moves past an array and its children.
-func (b *batch) pass(at *place, t arrow.DataType) {
-	t = storageOf(t)
-	b.step(at, t)
-	for _, child := range childrenOf(t) {
-		b.pass(at, child.Type)
+	if b.bad || 2*n.first.array >= len(b.arrays) || views >= len(b.viewData) {
+		return 0, 0, errBatch
 	}
-}
-
-func childrenOf(t arrow.DataType) []arrow.Field {
-	if nested, ok := storageOf(t).(arrow.NestedType); ok {
-		return nested.Fields()
+	from, to = n.first.buffer+b.viewData[n.first.view], n.first.buffer+n.buffers+b.viewData[views]
+	if 2*to > len(b.buffers) {
+		return 0, 0, errBatch
 	}
-	return nil
-}
-
-func countDictionaries(t arrow.DataType) (count int) {
-	if dictionary, ok := storageOf(t).(*arrow.DictionaryType); ok {
-		return 1 + countDictionaries(dictionary.ValueType)
-	}
-	for _, child := range childrenOf(t) {
-		count += countDictionaries(child.Type)
-	}
-	return count
+	return from, to, nil
 }

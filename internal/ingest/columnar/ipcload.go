@@ -2,12 +2,12 @@ package columnar
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
+	"slices"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/pierrec/lz4/v4"
 
@@ -18,26 +18,19 @@ import (
 type arrowReader struct {
 	part         int
 	batch        *batch
-	dictionaries map[int64]*dictionary
-}
-
-type dictionary struct {
-	updates int // how many of the file's it has had
-	array   arrow.Array
-	values  *scalar.Values // made on demand
+	dictionaries map[*node]*dictionary
 }
 
 func (r *Reader) batch(part int) (*batch, error) {
 	if r.arrow.batch == nil || r.arrow.part != part {
 		m, err := readMessage(r.from, r.file.arrow.batches[r.file.Parts[part].ordinal])
+		if err == nil && m.kind != batchMessage {
+			err = errMessage
+		}
 		if err != nil {
 			return nil, err
 		}
-		b := newBatch(m, m.header)
-		if err := b.locate(r.file.Fields); err != nil {
-			return nil, err
-		}
-		r.arrow.part, r.arrow.batch = part, b
+		r.arrow.part, r.arrow.batch = part, newBatch(m, m.header)
 	}
 	return r.arrow.batch, nil
 }
@@ -57,15 +50,12 @@ func (r *Reader) stream(b *batch, buffer int) (*stream, error) {
 		return nil, err
 	}
 	s.start, s.size = s.start+8, size-8
-	inflated := int64(binary.LittleEndian.Uint64(prefix[:]))
-	if size < 8 {
+	switch inflated := int64(binary.LittleEndian.Uint64(prefix[:])); {
+	case size < 8 || inflated < -1:
 		return nil, errBuffer
-	}
-	if inflated == -1 {
+	case inflated == -1: // it is stored as it is
 		return s, nil
-	}
-	switch {
-	case b.codec == zstdFrame && inflated >= 0 && max(inflated, s.size) < largePage:
+	case b.codec == zstdFrame && max(inflated, s.size) < largePage:
 		return s, s.inflateWhole(int(inflated), compress.Codecs.Zstd)
 	case b.codec == lz4Frame:
 		return s, s.inflate(inflated, func(from io.Reader) (io.ReadCloser, error) { return lz4Reader{lz4.NewReader(from)}, nil })
@@ -88,132 +78,131 @@ type loader struct {
 	*Reader
 	batch   *batch
 	ordinal int
-	at      place
-	// With lazy, the values of an array of fixed width are not read, but left in values.
-	lazy       bool
-	values     *stream
-	dictionary *dictionary // the last one met
 }
 
-func (r *Reader) loader(part, field int) (*loader, error) {
+func (r *Reader) loader(part int) (*loader, error) {
 	b, err := r.batch(part)
+	return &loader{r, b, r.file.Parts[part].ordinal}, err
+}
+
+// load reads the array of a node, without its children. With lazy, values of fixed width are left
+// in a stream, which the caller must close.
+func (l *loader) load(n *node, lazy bool) (*ipcArray, error) {
+	first, end, err := l.batch.buffersOf(n)
 	if err != nil {
 		return nil, err
 	}
-	return &loader{Reader: r, batch: b, ordinal: r.file.Parts[part].ordinal, at: b.fields[field]}, nil
-}
-
-// widthOf returns the size of a value, or 0 if that varies or is under a byte.
-func widthOf(t arrow.DataType) int {
-	if fixed, ok := storageOf(t).(arrow.FixedWidthDataType); ok && fixed.ID() != arrow.DICTIONARY {
-		return fixed.BitWidth() / 8
+	length, nulls := l.batch.arrays[2*n.first.array], l.batch.arrays[2*n.first.array+1]
+	if nulls < 0 || nulls > length || length > maxArrayLength {
+		return nil, damaged("the length of an array is out of range")
 	}
-	return 0
-}
-
-// load reads the next array and its children. They are not yet validated.
-func (l *loader) load(t arrow.DataType) (arrow.ArrayData, error) {
-	first, storage := l.at, storageOf(t)
-	length, nulls := l.batch.nodes[2*first.node], l.batch.nodes[2*first.node+1]
-	if nulls < 0 || nulls > length {
-		return nil, damaged("a count of nulls is out of range")
+	a := &ipcArray{node: n, count: int(length), hasNulls: nulls > 0 || n.kind == arrow.NULL, content: make([][]byte, end-first)}
+	if n.entries != nil {
+		if a.dictionary, err = l.dictionary(n); err != nil {
+			return nil, err
+		}
 	}
-	var buffers []*memory.Buffer
-	switch storage.ID() {
-	case arrow.NULL, arrow.RUN_END_ENCODED, arrow.SPARSE_UNION, arrow.DENSE_UNION:
-		buffers = append(buffers, nil) // in memory, these too have a place for a bitmap of nulls
-	}
-	for i := range l.batch.step(&l.at, storage) {
-		if len(buffers) == 0 && nulls == 0 {
-			buffers = append(buffers, nil)
+	for i := range a.content {
+		if i == 0 && nulls == 0 {
 			continue
 		}
-		s, err := l.stream(l.batch, first.buffer+i)
+		s, err := l.stream(l.batch, first+i)
 		if err != nil {
 			return nil, err
 		}
-		var content []byte
-		if i == 1 && l.lazy && widthOf(t) > 0 {
-			l.values = s
-		} else if content, err = s.readAll(); err != nil {
+		if i == 1 && lazy && n.isFixedWidth() {
+			a.stream = s
+		} else if a.content[i], err = s.readAll(); err != nil {
 			return nil, err
 		}
-		buffers = append(buffers, memory.NewBufferBytes(content))
 	}
-	var children []arrow.ArrayData
-	for _, field := range childrenOf(t) {
-		child, err := l.load(field.Type)
-		if err != nil {
-			return nil, err
-		}
-		children = append(children, child)
+	if !a.fits() {
+		a.stream.close()
+		return nil, errBuffer
 	}
-	data := array.NewData(t, int(length), buffers, children, int(nulls), 0)
-	if encoded, ok := storage.(*arrow.DictionaryType); ok {
-		if err := l.findDictionary(first.dictionary, encoded.ValueType); err != nil {
-			return nil, err
-		}
-		data.SetDictionary(l.dictionary.array.Data())
-	}
-	return data, nil
+	return a, nil
 }
 
-// array reads and validates the next array.
-func (l *loader) array(t arrow.DataType) (arrow.Array, error) {
-	data, err := l.load(t)
-	if err != nil {
-		return nil, err
+// loadTree reads the array of a node with its children.
+func (l *loader) loadTree(n *node) (*ipcArray, error) {
+	a, err := l.load(n, false)
+	for i := 0; i < len(n.children) && err == nil; i++ {
+		var child *ipcArray
+		child, err = l.loadTree(n.children[i])
+		a.members = append(a.members, child)
 	}
-	loaded := array.MakeFromData(data)
-	if err := array.ValidateFull(loaded); err != nil {
-		return nil, damaged(err.Error())
-	}
-	return loaded, nil
+	return a, err
 }
 
-// findDictionary sets l.dictionary to the schema's nth, as it stands at l's batch.
-func (l *loader) findDictionary(nth int, t arrow.DataType) error {
-	id := l.file.dictionaries[nth]
-	updates := l.file.arrow.dictionaries[id]
+// dictionary holds the entries of a dictionary, as they stand at some batch.
+type dictionary struct {
+	updates int // how many of the file's it has had
+	nulls   []bool
+	values  scalar.Values // of scalars
+	nested  *ipcArray     // of other types
+	anyNull bool
+}
+
+func (l *loader) dictionary(n *node) (*dictionary, error) {
+	updates := l.file.arrow.dictionaries[n.dictionary]
 	updates = updates[:sort.Search(len(updates), func(i int) bool { return updates[i].from > l.ordinal })]
 	if len(updates) == 0 {
-		return damaged("a column lacks its dictionary")
+		return nil, damaged("a column lacks its dictionary")
 	}
-	known := l.arrow.dictionaries[id]
-	if l.dictionary = known; known != nil && known.updates == len(updates) {
-		return nil
+	known := l.arrow.dictionaries[n]
+	if known != nil && known.updates == len(updates) {
+		return known, nil
 	}
 	first := len(updates) - 1
 	for first > 0 && updates[first].delta {
 		first--
 	}
-	var pieces []arrow.Array
+	d := new(dictionary)
 	if known != nil && first < known.updates && known.updates < len(updates) {
-		pieces, first = append(pieces, known.array), known.updates
+		*d, first = *known, known.updates
 	}
 	for _, update := range updates[first:] {
 		m, err := readMessage(l.from, update.offset)
+		if err == nil && m.kind != dictionaryMessage {
+			err = errMessage
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries, err := (&loader{l.Reader, newBatch(m, m.header.child(1)), l.ordinal}).loadTree(n.entries)
+		if err == nil {
+			err = d.extend(entries)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if d.updates = len(updates); l.arrow.dictionaries == nil {
+		l.arrow.dictionaries = map[*node]*dictionary{}
+	}
+	l.arrow.dictionaries[n] = d
+	return d, nil
+}
+
+func (d *dictionary) extend(entries *ipcArray) error {
+	switch {
+	case entries.count > maxSlots:
+		return errSlots
+	case entries.scalar.Kind != scalar.Other:
+		more, err := entries.values(0, entries.count, new(scalar.Values))
 		if err != nil {
 			return err
 		}
-		header, _ := m.header.child(1)
-		inner := loader{Reader: l.Reader, batch: newBatch(m, header), ordinal: l.ordinal, at: place{dictionary: nth + 1}}
-		piece, err := inner.array(t)
-		if err != nil {
-			return err
-		}
-		pieces = append(pieces, piece)
+		d.values = scalar.Values{Width: more.Width, Data: append(d.values.Data, more.Data...), Texts: append(d.values.Texts, more.Texts...)}
+	case d.nested != nil:
+		return errors.New("a dictionary of nested values that grows is not supported")
+	default:
+		d.nested = entries
 	}
-	l.dictionary = &dictionary{updates: len(updates), array: pieces[0]}
-	if len(pieces) > 1 {
-		var err error
-		if l.dictionary.array, err = array.Concatenate(pieces, memory.DefaultAllocator); err != nil {
-			return damaged(err.Error())
-		}
+	d.nulls = slices.Grow(d.nulls, entries.count)
+	for i := range entries.count {
+		d.nulls = append(d.nulls, entries.isNull(i))
 	}
-	if l.arrow.dictionaries == nil {
-		l.arrow.dictionaries = map[int64]*dictionary{}
-	}
-	l.arrow.dictionaries[id] = l.dictionary
+	d.anyNull = d.anyNull || entries.hasNulls
 	return nil
 }

@@ -61,7 +61,7 @@ func (c *chunkCursor) startStream(header *page) (err error) {
 		return err
 	}
 
-	for range min(c.leaf.element, 1) + min(c.leaf.present, 1) {
+	for range min(c.leaf.repeats, 1) + min(c.leaf.present, 1) {
 		prefixed, err := c.large.slice(0, c.taken+4)
 		if err != nil {
 			return err

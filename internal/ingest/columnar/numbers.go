@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/viterin/vek"
 	"github.com/viterin/vek/vek32"
 
@@ -118,9 +117,13 @@ type Vectors[T exact.Float] interface {
 func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vectors[T], error) {
 	f := &r.file.Fields[field]
 	if f.Shape == Spark {
-		return openSpark[T](r, part, field)
+		rows, err := openSpark[T](r, part, field)
+		if err != nil {
+			return nil, err
+		}
+		return &denseSpark[T]{sparkRows: rows}, nil
 	}
-	cursor, err := r.cursor(part, field, 0, row, length)
+	cursor, err := r.cursor(part, f.leaves[0], row, length)
 	if err != nil {
 		return nil, err
 	}
@@ -130,9 +133,9 @@ func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vector
 // Length returns the length of a field's first vector that has elements, or 0 if there is none.
 func (r *Reader) Length(field int) (int, error) {
 	f := &r.file.Fields[field]
-	if fixed, ok := storageOf(f.Arrow).(*arrow.FixedSizeListType); ok && r.file.arrow == nil {
-		if first := r.file.Parts[0]; first.chunks[f.leaves[0].column].slots == int64(first.Rows)*int64(fixed.Len()) {
-			return int(fixed.Len()), nil
+	if fixed := f.node.length; fixed > 0 && r.file.arrow == nil {
+		if first := r.file.Parts[0]; first.chunks[f.node.column].slots == int64(first.Rows)*int64(fixed) {
+			return fixed, nil
 		}
 	}
 	for part := range r.file.Parts {
@@ -144,6 +147,9 @@ func (r *Reader) Length(field int) (int, error) {
 }
 
 func (r *Reader) firstLength(part, field int) (int, error) {
+	if r.file.Fields[field].Shape == Spark {
+		return r.sparkLength(part, field)
+	}
 	vectors, err := OpenVectors[float64](r, part, field, 0, 0)
 	if err != nil {
 		return 0, err
@@ -221,7 +227,7 @@ func (l *lists[T]) Next() (*Vector[T], error) {
 	if len(l.starts) == 0 {
 		stray, err := l.load()
 		if stray > 0 {
-			err = damaged("a list starts in the middle of a row")
+			err = errStart
 		}
 		if err != nil || len(l.starts) == 0 {
 			return nil, err

@@ -224,7 +224,8 @@ func (p *pages) small() bool {
 	}
 }
 
-// verify checks every header and checksum, which Arrow's own readers do not.
+// verify checks every header and checksum, and the size that compressed data claims for itself.
+// Arrow's own readers would allocate that size unchecked.
 func (p *pages) verify() error {
 	defer p.close()
 	for p.left > 0 {
@@ -232,10 +233,26 @@ func (p *pages) verify() error {
 		if err == nil && header.checked {
 			_, err = p.raw(&header)
 		}
+		if err == nil && !header.stored {
+			err = p.verifyClaim(&header)
+		}
 		if err != nil {
 			return err
 		}
 		p.skip(header.size)
+	}
+	return nil
+}
+
+func (p *pages) verifyClaim(header *page) error {
+	const longestPrefix = 32
+	levels := header.definitionBytes + header.repetitionBytes
+	end := min(header.size, levels+longestPrefix)
+	if err := p.need(end); err != nil {
+		return err
+	}
+	if claimedSize(p.codec, p.ahead[levels:end]) > uint64(header.inflated-levels) {
+		return damaged(errInflatedSize.Error())
 	}
 	return nil
 }

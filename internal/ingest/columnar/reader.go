@@ -3,8 +3,6 @@ package columnar
 import (
 	"slices"
 
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -33,7 +31,7 @@ type Block struct {
 
 // Cursor reads one column of one part.
 type Cursor interface {
-	// Next returns some slots, or none after the last. A scalar column returns at most n.
+	// Next returns some slots, or none after the last. It returns at most n.
 	Next(n int) (*Block, error)
 	Close()
 }
@@ -81,16 +79,16 @@ var (
 	ErrShort = damaged("a column has fewer rows than it should")
 	ErrLong  = damaged("a column has more rows than it should")
 	ErrIndex = damaged("a value is not in its dictionary")
+	errStart = damaged("a list starts in the middle of a row")
 )
 
 // Reader opens cursors on a file. It is for one goroutine, though each cursor may then go to another.
 type Reader struct {
-	file    *File
-	from    Storage
-	remote  bool
-	loaded  *buffer // what Near fetched
-	arrow   arrowReader
-	general *pqarrow.FileReader // made on demand, for Arrays
+	file   *File
+	from   Storage
+	remote bool
+	loaded *buffer // what Near fetched
+	arrow  arrowReader
 }
 
 // Reader returns a reader of the file. If it is remote, reads are few and large.
@@ -134,27 +132,44 @@ func (r *Reader) extent(part, field int) (from, to int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	offset := func(field int) int64 {
-		if field == len(b.fields) || 2*b.fields[field].buffer == len(b.buffers) {
-			return b.end
-		}
-		return b.body + b.buffers[2*b.fields[field].buffer]
+	first, end, err := b.buffersOf(r.file.Fields[field].node)
+	if err != nil || first == end {
+		return b.body, b.body, err
 	}
-	return offset(field), offset(field + 1), nil
+	return b.body + b.buffers[2*first], b.body + b.buffers[2*end-2] + b.buffers[2*end-1], nil
 }
 
 // Cursor opens a scalar field of a part at the given row.
 func (r *Reader) Cursor(part, field, row int) (Cursor, error) {
-	return r.cursor(part, field, 0, row, 1)
+	return r.cursor(part, r.file.Fields[field].leaves[0], row, 1)
 }
 
-// cursor opens one leaf of a field at the given row. Every row before that has length slots.
-func (r *Reader) cursor(part, field, leaf, row, length int) (Cursor, error) {
+// cursor opens a leaf at the given row. Every row before that has length slots.
+func (r *Reader) cursor(part int, leaf *node, row, length int) (Cursor, error) {
 	if r.file.arrow != nil {
-		return r.arrowCursor(part, field, leaf, row)
+		return r.arrowCursor(part, leaf, row)
 	}
-	at := &r.file.Fields[field].leaves[leaf]
-	return newChunkCursor(r.pages(part, at.column), at, row*length)
+	c := newChunkCursor(r.pages(part, leaf.column), &leaf.parquetColumn)
+	if err := c.skip(row * length); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// cursors opens every leaf of a field at its first row.
+func (r *Reader) cursors(part, field int) (cursors []Cursor, err error) {
+	for _, leaf := range r.file.Fields[field].leaves {
+		c, err := r.cursor(part, leaf, 0, 0)
+		if err != nil {
+			for _, open := range cursors {
+				open.Close()
+			}
+			return nil, err
+		}
+		cursors = append(cursors, c)
+	}
+	return cursors, nil
 }
 
 // Divisible reports whether a cursor can start at any row of a field without decoding much that lies

@@ -1,12 +1,10 @@
 package columnar
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 
 	"plabatch/internal/ingest/scalar"
 )
@@ -18,8 +16,10 @@ type Shape uint8
 const (
 	Nested Shape = iota // none of the others
 	Scalar
-	List  // of scalars
-	Spark // a Spark ML vector, dense or sparse
+	List   // of scalars
+	Spark  // a Spark ML vector, dense or sparse
+	Map    // from scalars to numbers
+	Struct // its members follow it among the fields
 )
 
 // Schema describes a file's columns.
@@ -27,32 +27,97 @@ type Schema struct {
 	Fields []Field
 	Keys   []string // of the file's metadata
 
-	flat         []bool  // Parquet: whether each leaf column has one slot a row
-	dictionaries []int64 // Arrow: the ID of each dictionary type, depth first
+	flat []bool     // Parquet: whether each leaf column has one slot a row
+	end  batchIndex // Arrow: the lengths of a batch's lists
 }
 
-// Field is a top-level column.
+// Field is a top-level column, or a member of a struct.
 type Field struct {
-	Name  string
+	Name string
+	// Arrow is the type that Arrays gives. It has no dictionaries or views.
 	Arrow arrow.DataType
 	Shape Shape
-	Type  scalar.Type // of the scalar or the elements
-	Index bool        // part of a pandas index
+	Type  scalar.Type // of the scalar, a list's elements or a map's values
+	Key   scalar.Type // of a map's keys
 
-	leaves []leaf // Parquet only
+	Member     bool   // of a struct, and named parent.child
+	Index      bool   // part of a pandas index
+	ClassLabel bool   // a Hugging Face label, in which -1 means none
+	Temporal   string // what it is, if its integers stand for times
+	Unreadable string // why it cannot be read, if so
+	Inferred   bool   // its type was inferred from text
+	Doubt      string // why a column of text may have been meant as numbers or dates
+
+	node   *node
+	leaves []*node // the scalars that a cursor can read
 }
 
-// leaf is a Parquet column.
-type leaf struct {
-	column    int
-	physical  parquet.Type
-	width     int // in bytes; 0 for byte arrays
-	bigEndian bool
-	// The definition levels of a value, and of an element of a list. The latter is 0 outside lists.
-	present, element uint32
+// node is a field or any type nested in it, as the file stores it.
+type node struct {
+	name     string
+	nullable bool
+	kind     arrow.Type  // without any extension
+	scalar   scalar.Type // of kind Other, unless the node or its dictionary holds scalars
+	length   int         // of a list of fixed size
+	parent   *node
+	children []*node
+
+	extension            string
+	temporal, unreadable string
+
+	parquetColumn
+	arrowColumn
 }
 
-// The fields of a Spark ML vector.
+func (n *node) adopt(child *node) {
+	child.parent, n.children = n, append(n.children, child)
+}
+
+func (n *node) isList() bool {
+	return slices.Contains([]arrow.Type{arrow.LIST, arrow.LARGE_LIST, arrow.FIXED_SIZE_LIST, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW}, n.kind)
+}
+
+// setScalar gives n a type without children.
+func (n *node) setScalar(t arrow.DataType) {
+	if n.kind, n.scalar = t.ID(), scalar.Of(t); n.scalar.Kind == scalar.Other {
+		n.unreadable = "the type " + t.String() + " is not supported"
+	}
+}
+
+const variantExtension = "arrow.parquet.variant"
+
+// setExtension applies the Arrow extension types that change what a value means.
+func (n *node) setExtension(name string) {
+	switch n.extension = name; {
+	case name == "arrow.bool8" && n.kind == arrow.INT8:
+		n.scalar = scalar.Of(arrow.FixedWidthTypes.Boolean)
+	case name == "arrow.uuid" && n.scalar == scalar.Type{Kind: scalar.Binary, Bits: 128}:
+		n.scalar = scalar.Type{Kind: scalar.UUID}
+	case name == "pandas.period":
+		n.temporal = pandasPeriod
+	}
+}
+
+// unwrapped returns the only member of a struct if it has one of the names, and otherwise n.
+func (n *node) unwrapped(names ...string) *node {
+	if n.kind == arrow.STRUCT && len(n.children) == 1 && slices.Contains(names, n.children[0].name) {
+		return n.children[0]
+	}
+	return n
+}
+
+// element returns the scalars of a list, or nil. BigQuery and Hive turn the levels of a Parquet list
+// into structs, which are passed over.
+func (n *node) element() *node {
+	if list := n.unwrapped("list", "bag"); list.isList() {
+		if element := list.children[0].unwrapped("element", "item", "array_element"); element.scalar.Kind != scalar.Other {
+			return element
+		}
+	}
+	return nil
+}
+
+// The leaves of a Spark ML vector.
 const (
 	sparkKind = iota
 	sparkSize
@@ -60,70 +125,146 @@ const (
 	sparkValues
 )
 
-func newField(name string, t arrow.DataType) Field {
-	field := Field{Name: name, Arrow: t, Type: scalar.Of(t)}
-	if field.Type.Kind != scalar.Other {
-		field.Shape = Scalar
-		return field
+// sparkLeaves returns nil unless n is a Spark ML vector.
+func (n *node) sparkLeaves() (leaves []*node) {
+	names := []string{"type", "size", "indices", "values"}
+	if n.kind != arrow.STRUCT || len(n.children) != len(names) {
+		return nil
 	}
-	switch t := storageOf(t).(type) {
-	case arrow.ListLikeType:
-		if field.Type = scalar.Of(t.Elem()); field.Type.Kind != scalar.Other {
-			field.Shape = List
+	for i, leaf := range n.children {
+		if i >= sparkIndices {
+			leaf = leaf.element()
 		}
-	case *arrow.StructType:
-		if isSparkVector(t) {
-			field.Shape, field.Type = Spark, scalar.Of(arrow.PrimitiveTypes.Float64)
+		if leaf == nil || n.children[i].name != names[i] || !leaf.scalar.Numeric() {
+			return nil
 		}
+		leaves = append(leaves, leaf)
 	}
-	return field
+	return leaves
 }
 
-func storageOf(t arrow.DataType) arrow.DataType {
-	if extension, ok := t.(arrow.ExtensionType); ok {
-		return extension.StorageType()
+// mapLeaves returns the keys and values of a map from scalars to numbers, or nil.
+func (n *node) mapLeaves() []*node {
+	if n.kind != arrow.MAP {
+		return nil
 	}
-	return t
+	if pair := n.children[0].children; pair[0].scalar.Kind != scalar.Other && pair[1].scalar.Numeric() {
+		return pair
+	}
+	return nil
 }
 
-func isSparkVector(t *arrow.StructType) bool {
-	names, shapes := []string{"type", "size", "indices", "values"}, []Shape{Scalar, Scalar, List, List}
-	if t.NumFields() != len(names) {
-		return false
+// problem says why some part of n cannot be read, if so.
+func (n *node) problem() string {
+	if n.entries != nil && n.unreadable == "" {
+		return n.entries.problem()
 	}
-	for i, child := range t.Fields() {
-		if field := newField(child.Name, child.Type); field.Name != names[i] || field.Shape != shapes[i] || !field.Type.Numeric() {
-			return false
+	why := n.unreadable
+	for i := 0; i < len(n.children) && why == ""; i++ {
+		why = n.children[i].problem()
+	}
+	return why
+}
+
+// plainType returns the type of a readable node, in a form that Parquet can store.
+func (n *node) plainType() arrow.DataType {
+	if n.scalar.Kind != scalar.Other {
+		return n.scalar.Arrow()
+	}
+	if n.entries != nil {
+		return n.entries.plainType()
+	}
+	fields := make([]arrow.Field, len(n.children))
+	for i, child := range n.children {
+		fields[i] = arrow.Field{Name: child.name, Type: child.plainType(), Nullable: child.nullable}
+	}
+	switch n.kind {
+	case arrow.STRUCT:
+		if n.extension == variantExtension {
+			if variant, err := extensions.NewVariantType(arrow.StructOf(fields...)); err == nil {
+				return variant
+			}
 		}
+		return arrow.StructOf(fields...)
+	case arrow.MAP:
+		pair := fields[0].Type.(*arrow.StructType)
+		return arrow.MapOf(pair.Field(0).Type, pair.Field(1).Type)
+	case arrow.FIXED_SIZE_LIST:
+		return arrow.FixedSizeListOfField(int32(n.length), fields[0])
+	case arrow.LARGE_LIST, arrow.LARGE_LIST_VIEW:
+		return arrow.LargeListOfField(fields[0])
 	}
-	return true
+	return arrow.ListOfField(fields[0])
 }
 
-// markIndex marks the columns that pandas wrote for an index, given its metadata.
-func (s *Schema) markIndex(pandas string) {
-	var described struct {
-		// An entry is a column's name, or an object for a range that has no column.
-		Index []json.RawMessage `json:"index_columns"`
+// checkChildren marks a nested type that does not have the children that its kind needs.
+func (n *node) checkChildren() {
+	switch one := len(n.children) == 1; {
+	case n.unreadable != "":
+		return
+	case n.kind == arrow.MAP && (!one || n.children[0].kind != arrow.STRUCT || len(n.children[0].children) != 2),
+		n.isList() && !one, n.kind == arrow.FIXED_SIZE_LIST && n.length <= 0:
+		n.refuse("its type is malformed")
+	case n.kind == arrow.MAP:
+		n.children[0].extension = ""
 	}
-	var names []string
-	if json.Unmarshal([]byte(pandas), &described) == nil {
-		for _, entry := range described.Index {
-			var name string
-			if json.Unmarshal(entry, &name) == nil {
-				names = append(names, name)
+}
+
+// refuse makes n a node that nothing looks into.
+func (n *node) refuse(why string) {
+	n.kind, n.scalar, n.children, n.entries, n.unreadable = arrow.NULL, scalar.Type{}, nil, nil, why
+}
+
+func newField(name string, n *node) Field {
+	f := Field{Name: name, Arrow: arrow.Null, Member: n.parent != nil, Unreadable: n.problem(), node: n}
+	if f.Unreadable == "" {
+		f.Arrow = n.plainType()
+	}
+	switch element, spark, pair := n.element(), n.sparkLeaves(), n.mapLeaves(); {
+	case n.scalar.Kind != scalar.Other:
+		f.Shape, f.leaves = Scalar, []*node{n}
+	case element != nil:
+		f.Shape, f.leaves = List, []*node{element}
+	case spark != nil:
+		f.Shape, f.Type, f.leaves = Spark, scalar.Of(arrow.PrimitiveTypes.Float64), spark
+		return f
+	case pair != nil:
+		f.Shape, f.Key, f.leaves = Map, pair[0].scalar, pair
+	case n.kind == arrow.STRUCT && n.extension == "" && len(n.children) > 0 && len(name) <= maxParentName:
+		f.Shape = Struct
+	}
+	if len(f.leaves) > 0 {
+		values := f.leaves[len(f.leaves)-1]
+		f.Type, f.Temporal = values.scalar, values.temporal
+	}
+	return f
+}
+
+// maxParentName bounds the memory that the names of a struct's members take.
+const maxParentName = 1024
+
+// newSchema lists the columns of a file and the members of its structs.
+func newSchema(columns []*node, metadata pairs) *Schema {
+	s := &Schema{Keys: metadata.keys}
+	notes := readWriterNotes(metadata, columns)
+	taken := make(map[string]bool, len(columns))
+	for _, column := range columns {
+		taken[column.name] = true
+	}
+	var add func(name string, n *node)
+	add = func(name string, n *node) {
+		f := newField(name, n)
+		if f.Index, f.ClassLabel = notes.isIndex(name), notes.classLabels[name]; !f.Member || !taken[name] {
+			s.Fields = append(s.Fields, f)
+		}
+		if f.Shape == Struct {
+			for _, child := range n.children {
+				add(name+"."+child.name, child)
 			}
 		}
 	}
-	for i := range s.Fields {
-		// Other tools pass these columns on without the metadata.
-		name := s.Fields[i].Name
-		s.Fields[i].Index = slices.Contains(names, name) || strings.HasPrefix(name, "__index_level_") || name == "__null_dask_index__"
+	for _, column := range columns {
+		add(column.name, column)
 	}
-}
-
-func (s *Schema) equal(other *Schema) bool {
-	return slices.Equal(s.Keys, other.Keys) && slices.Equal(s.flat, other.flat) && slices.Equal(s.dictionaries, other.dictionaries) &&
-		slices.EqualFunc(s.Fields, other.Fields, func(a, b Field) bool {
-			return a.Name == b.Name && a.Type == b.Type && a.Index == b.Index && slices.Equal(a.leaves, b.leaves) && arrow.TypeEqual(a.Arrow, b.Arrow)
-		})
+	return s
 }

@@ -2,51 +2,55 @@ package columnar
 
 import (
 	"errors"
-
-	"github.com/apache/arrow-go/v18/arrow"
+	"math"
 
 	"plabatch/internal/exact"
 	"plabatch/internal/ingest/scalar"
 )
 
-// sparkVectors reads Spark ML vectors, and makes the sparse ones dense.
-type sparkVectors[T exact.Float] struct {
+var errSparkVector = errors.New("a Spark vector is malformed")
+
+// sparkRow is a Spark ML vector as it is stored.
+type sparkRow[T exact.Float] struct {
+	*Vector[T]
+	length  int
+	sparse  bool
+	indices []float64 // of a sparse vector's values
+}
+
+// sparkRows reads Spark ML vectors.
+type sparkRows[T exact.Float] struct {
 	kinds, sizes Numbers[float64]
 	indices      lists[float64]
 	values       lists[T]
-	dense        Vector[T]
 	head         [2]float64
+	row          sparkRow[T]
 }
 
-func openSpark[T exact.Float](r *Reader, part, field int) (Vectors[T], error) {
-	var cursors [4]Cursor
-	var types [4]scalar.Type
-	for i, child := range storageOf(r.file.Fields[field].Arrow).(*arrow.StructType).Fields() {
-		var err error
-		if cursors[i], err = r.cursor(part, field, i, 0, 0); err != nil {
-			for _, open := range cursors[:i] {
-				open.Close()
-			}
-			return nil, err
-		}
-		types[i] = newField(child.Name, child.Type).Type
+func openSpark[T exact.Float](r *Reader, part, field int) (*sparkRows[T], error) {
+	cursors, err := r.cursors(part, field)
+	if err != nil {
+		return nil, err
 	}
-	return &sparkVectors[T]{
-		kinds:   Numbers[float64]{Cursor: cursors[sparkKind], Type: types[sparkKind]},
-		sizes:   Numbers[float64]{Cursor: cursors[sparkSize], Type: types[sparkSize]},
-		indices: lists[float64]{numbers: Numbers[float64]{Cursor: cursors[sparkIndices], Type: types[sparkIndices]}},
-		values:  lists[T]{numbers: Numbers[T]{Cursor: cursors[sparkValues], Type: types[sparkValues]}},
+	leaves := r.file.Fields[field].leaves
+	numbers := func(leaf int) Numbers[float64] {
+		return Numbers[float64]{Cursor: cursors[leaf], Type: leaves[leaf].scalar}
+	}
+	return &sparkRows[T]{
+		kinds: numbers(sparkKind), sizes: numbers(sparkSize), indices: lists[float64]{numbers: numbers(sparkIndices)},
+		values: lists[T]{numbers: Numbers[T]{Cursor: cursors[sparkValues], Type: leaves[sparkValues].scalar}},
 	}, nil
 }
 
-func (s *sparkVectors[T]) Close() {
+func (s *sparkRows[T]) Close() {
 	s.kinds.Close()
 	s.sizes.Close()
 	s.indices.Close()
 	s.values.Close()
 }
 
-func (s *sparkVectors[T]) Next() (*Vector[T], error) {
+// next returns the next row, or nil after the last.
+func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 	values, err := s.values.Next()
 	if values == nil || err != nil {
 		return nil, err
@@ -59,25 +63,64 @@ func (s *sparkVectors[T]) Next() (*Vector[T], error) {
 		_, err = s.sizes.Read(s.head[1:])
 	}
 	const sparse, dense = 0, 1
-	errVector := errors.New("a Spark vector is malformed")
-	switch kind, size := s.head[0], s.head[1]; {
+	kind, size := s.head[0], s.head[1]
+	switch s.row = (sparkRow[T]{Vector: values, length: len(values.Values)}); {
 	case err != nil:
 		return nil, err
 	case values.Null || kind == dense:
-		return values, nil
-	case size > MaxLength:
-		return nil, errLength
-	case kind != sparse || !(size >= 0) || indices == nil || len(indices.Values) != len(values.Values):
-		return nil, errVector
+		return &s.row, nil
+	case kind != sparse || !(0 <= size && size <= math.MaxInt32) || indices == nil || len(indices.Values) != len(values.Values):
+		return nil, errSparkVector
 	}
-	s.dense = Vector[T]{Values: scalar.Resize(s.dense.Values, int(s.head[1])), Finite: values.Finite}
-	clear(s.dense.Values)
+	s.row.length, s.row.sparse, s.row.indices = int(size), true, indices.Values
 	last := -1.0
-	for i, index := range indices.Values {
-		if !(last < index && index < float64(len(s.dense.Values))) {
-			return nil, errVector
+	for _, index := range indices.Values {
+		if !(last+1 <= index && index < float64(s.row.length)) {
+			return nil, errSparkVector
 		}
-		s.dense.Values[int(index)], last = values.Values[i], index
+		last = index
 	}
-	return &s.dense, nil
+	return &s.row, nil
+}
+
+// denseSpark gives Spark vectors with their zeros.
+type denseSpark[T exact.Float] struct {
+	*sparkRows[T]
+	dense Vector[T]
+}
+
+func (s *denseSpark[T]) Next() (*Vector[T], error) {
+	switch row, err := s.next(); {
+	case row == nil || err != nil:
+		return nil, err
+	case !row.sparse:
+		return row.Vector, nil
+	case row.length > MaxLength:
+		return nil, errLength
+	default:
+		s.dense = Vector[T]{Values: scalar.Resize(s.dense.Values, row.length), Finite: row.Finite}
+		clear(s.dense.Values)
+		for i, index := range row.indices {
+			s.dense.Values[int(index)] = row.Values[i]
+		}
+		return &s.dense, nil
+	}
+}
+
+// sparkLength returns the size of a part's first vector that has one, or 0.
+func (r *Reader) sparkLength(part, field int) (int, error) {
+	rows, err := openSpark[float64](r, part, field)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for {
+		row, err := rows.next()
+		if row == nil || err != nil {
+			return 0, err
+		}
+		if row.length > 0 {
+			return row.length, nil
+		}
+	}
 }

@@ -72,6 +72,16 @@ func (t *thrift) integer() int64 {
 	return t.zigzag()
 }
 
+// binary reads the value at hand.
+func (t *thrift) binary() []byte {
+	size := t.uvarint()
+	if t.advance(size); t.bad || t.kind != thriftBinary {
+		t.fail()
+		return nil
+	}
+	return t.data[t.at-int(size) : t.at]
+}
+
 // fields calls visit with the ID of each field of the struct at hand. It must read or skip the value.
 func (t *thrift) fields(visit func(id int)) {
 	if t.depth++; t.kind != thriftStruct || t.depth > maxDepth {

@@ -41,7 +41,9 @@ func (t Type) AppendText(to []byte, v *Values, i int, as Type) []byte {
 	case Float:
 		return appendFloat(to, floatOf(raw), as)
 	case UUID:
-		return fmt.Appendf(to, "%x-%x-%x-%x-%x", raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])
+		if as.Kind != Binary {
+			return fmt.Appendf(to, "%x-%x-%x-%x-%x", raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])
+		}
 	case Date, Time, Timestamp:
 		return t.appendTime(to, t.timeOf(raw))
 	}

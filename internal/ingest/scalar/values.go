@@ -107,7 +107,7 @@ func Convert[T exact.Float](to []T, t Type, v *Values) (rounded bool) {
 		}
 	case t.Kind == Bool:
 		for i := range to {
-			to[i] = T(min(v.Data[i], 1))
+			to[i] = T(min(v.Data[i*v.Width], 1)) // Parquet stores bool8 in four bytes
 		}
 	case v.Width == 1 && signed:
 		cast(to, View[int8](v.Data))

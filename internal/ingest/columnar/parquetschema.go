@@ -1,0 +1,279 @@
+package columnar
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"plabatch/internal/ingest/scalar"
+)
+
+const (
+	storedSchemaKey = "ARROW:schema"
+	// lastLogicalType is the ID of GEOGRAPHY, the newest that Arrow knows. It panics on others.
+	lastLogicalType = 18
+)
+
+// parquetColumn is how a node is stored in Parquet.
+type parquetColumn struct {
+	column, columns int // the first leaf column under it, and their number
+	// The definition levels at which it is not null, and at which the list around it has an element.
+	// The latter is 0 outside lists.
+	present, inList uint32
+	repeats         uint32 // the number of lists around it
+
+	physical  parquet.Type
+	width     int // in bytes; 0 for byte arrays
+	bigEndian bool
+}
+
+// subtree is the SchemaElement structs of one top-level column.
+type subtree struct {
+	name          string
+	encoded       []byte
+	elements      int
+	first, leaves int // its leaf columns
+	problem       string
+}
+
+// splitSchema cuts a list of SchemaElement into columns, and drops the logical types that Arrow does
+// not know. It checks that they form a tree, since Arrow allocates by the counts of children.
+func splitSchema(t thrift) (columns []subtree, err error) {
+	awaited, leaves := []int64{1}, 0 // how many elements each open group still lacks
+	t.elements(func() {
+		var (
+			name     []byte
+			children int64
+			physical bool
+		)
+		start, end, unknown := t.at, t.at, false
+		t.fields(func(id int) {
+			switch id {
+			case 1:
+				physical = true
+				t.skip()
+			case 4:
+				name = t.binary()
+			case 5:
+				children = t.integer()
+			case 10:
+				t.fields(func(id int) { unknown = id > lastLogicalType; t.skip() })
+			default:
+				t.skip()
+			}
+			if !unknown {
+				end = t.at
+			}
+		})
+		if t.bad || len(awaited) == 0 || children < 0 {
+			t.fail()
+			return
+		}
+		if len(awaited) == 2 {
+			columns = append(columns, subtree{name: string(name), first: leaves})
+		}
+		if len(awaited) >= 2 {
+			c := &columns[len(columns)-1]
+			c.encoded, c.elements = append(append(c.encoded, t.data[start:end]...), 0), c.elements+1
+			switch {
+			case children == 0 && physical:
+				c.leaves, leaves = c.leaves+1, leaves+1
+			case children == 0:
+				c.problem = "it has a group without columns"
+			case len(awaited) > maxDepth:
+				c.problem = tooDeep
+			}
+		}
+		awaited[len(awaited)-1]--
+		awaited = append(awaited, children)
+		for len(awaited) > 0 && awaited[len(awaited)-1] == 0 {
+			awaited = awaited[:len(awaited)-1]
+		}
+	})
+	if t.bad || len(awaited) > 0 {
+		return nil, damaged("its schema is malformed")
+	}
+	return columns, nil
+}
+
+// footerOf returns the FileMetaData of a file that has the given columns and no rows.
+func footerOf(columns []subtree) []byte {
+	elements := 1
+	for _, c := range columns {
+		elements += c.elements
+	}
+	footer := binary.AppendUvarint([]byte("\x15\x02\x19\xfc"), uint64(elements))                    // version, schema
+	footer = append(binary.AppendVarint(append(footer, "\x48\x00\x15"...), int64(len(columns))), 0) // the root: name, num_children
+	for _, c := range columns {
+		footer = append(footer, c.encoded...)
+	}
+	return append(footer, "\x16\x00\x19\x0c\x00"...) // num_rows, row_groups
+}
+
+// parquetNodes has Arrow interpret the columns' types. It refuses a whole schema for one column, so
+// halves are tried until that one is alone.
+func parquetNodes(columns []subtree) (nodes []*node) {
+	var (
+		meta     *metadata.FileMetaData
+		manifest *pqarrow.SchemaManifest
+		why      string
+	)
+	if i := slices.IndexFunc(columns, func(c subtree) bool { return c.problem != "" }); i >= 0 {
+		why = columns[i].problem
+	} else {
+		footer, leaves := footerOf(columns), 0
+		err := guard(func() (err error) {
+			if meta, err = metadata.NewFileMetaData(footer, nil); err == nil {
+				manifest, err = pqarrow.NewSchemaManifest(meta.Schema, nil, nil)
+			}
+			return err
+		})
+		for _, c := range columns {
+			leaves += c.leaves
+		}
+		if err != nil {
+			why = "its type is not supported: " + err.Error()
+		} else if len(manifest.Fields) != len(columns) || meta.Schema.NumColumns() != leaves {
+			why = "its type is malformed"
+		}
+	}
+	switch {
+	case why == "":
+		for i := range columns {
+			nodes = append(nodes, parquetNode(meta.Schema, &manifest.Fields[i], parquetColumn{column: columns[i].first}, columns[0].first))
+		}
+	case len(columns) == 1:
+		nodes = []*node{{name: columns[0].name, unreadable: why}}
+	case len(columns) > 1:
+		nodes = append(parquetNodes(columns[:len(columns)/2]), parquetNodes(columns[len(columns)/2:])...)
+	}
+	return nodes
+}
+
+// parquetNode converts a field, given its first column and the lists around it. The columns of parsed
+// start at the file's column base.
+func parquetNode(parsed *schema.Schema, field *pqarrow.SchemaField, at parquetColumn, base int) *node {
+	n := &node{name: field.Field.Name, nullable: field.Field.Nullable, kind: field.Field.Type.ID(), parquetColumn: at}
+	n.present = uint32(field.LevelInfo.DefLevel)
+	if field.IsLeaf() {
+		n.setLeaf(parsed.Column(field.ColIndex), field.Field.Type)
+		n.column, n.columns = base+field.ColIndex, 1
+		return n
+	}
+	if _, ok := field.Field.Type.(*extensions.VariantType); ok {
+		n.kind, n.extension = arrow.STRUCT, variantExtension
+	}
+	if n.kind != arrow.STRUCT { // Arrow gives a list the level of its elements
+		at.inList, at.repeats = n.present, at.repeats+1
+		n.present--
+	}
+	for i := range field.Children {
+		child := parquetNode(parsed, &field.Children[i], at, base)
+		n.adopt(child)
+		at.column, n.columns = at.column+child.columns, n.columns+child.columns
+	}
+	n.checkChildren()
+	return n
+}
+
+func (n *node) setLeaf(column *schema.Column, t arrow.DataType) {
+	n.setScalar(t)
+	switch column.LogicalType().(type) {
+	case schema.EnumLogicalType, schema.JSONLogicalType:
+		n.scalar = scalar.String
+	}
+	n.present = uint32(column.MaxDefinitionLevel())
+	switch n.physical = column.PhysicalType(); n.physical {
+	case parquet.Types.ByteArray:
+		n.bigEndian = true
+	case parquet.Types.FixedLenByteArray:
+		n.width, n.bigEndian = column.TypeLength(), true
+	case parquet.Types.Int96: // microseconds reach the year 9999, and are what Spark reads
+		n.width, n.scalar.Scale = n.physical.ByteSize(), 6
+	case parquet.Types.Boolean, parquet.Types.Int32, parquet.Types.Int64, parquet.Types.Float, parquet.Types.Double:
+		n.width = n.physical.ByteSize()
+	default:
+		n.refuse("its type is malformed")
+	}
+	if n.width > maxValueBytes || uint32(column.MaxRepetitionLevel()) != n.repeats {
+		n.refuse("its type is not supported")
+	}
+}
+
+// restore applies what only the Arrow schema in a file's metadata says of a column. The values are
+// still read as their Parquet types have them, so a wrong schema cannot change how wide they are.
+func (n *node) restore(origin *node) {
+	if origin.entries != nil {
+		origin = origin.entries
+	}
+	switch was, is := origin.scalar, &n.scalar; {
+	case n.kind == arrow.INT64 && was.Kind == scalar.Duration:
+		*is = was
+	case is.Kind == scalar.Timestamp && is.Zone != "" && was.Zone != "":
+		is.Zone = was.Zone
+	case n.physical == parquet.Types.ByteArray && was.Large && (is.Kind == scalar.Text || is.Kind == scalar.Binary):
+		*is = was
+	case n.kind == arrow.LIST && (origin.kind == arrow.LARGE_LIST || origin.kind == arrow.FIXED_SIZE_LIST):
+		n.kind, n.length = origin.kind, origin.length
+	}
+	if n.extension == "" && (n.parent == nil || n.parent.kind != arrow.MAP) {
+		n.setExtension(origin.extension)
+	}
+	if len(n.children) == len(origin.children) {
+		for i, child := range n.children {
+			child.restore(origin.children[i])
+		}
+	}
+}
+
+// storedSchema parses the Arrow schema in a Parquet file's metadata.
+func storedSchema(stored string) ([]*node, pairs, error) {
+	framed, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(stored, "="))
+	if err != nil {
+		return nil, pairs{}, err
+	}
+	if !bytes.HasPrefix(framed, []byte(continuation)) { // as before Arrow 0.15
+		framed = append([]byte(continuation), framed...)
+	}
+	m, err := readSchemaMessage(bytes.NewReader(framed))
+	if err != nil {
+		return nil, pairs{}, err
+	}
+	columns, metadata, _, err := parseArrowSchema(m.header)
+	return columns, metadata, err
+}
+
+func parquetSchema(elements thrift, metadata pairs) (*Schema, error) {
+	subtrees, err := splitSchema(elements)
+	if err != nil {
+		return nil, err
+	}
+	columns, keys := parquetNodes(subtrees), metadata.keys
+	// The file's own types are enough to read it, so a stored schema that is unusable is passed over.
+	if origins, more, err := storedSchema(metadata.get(storedSchemaKey)); err == nil && len(origins) == len(columns) {
+		for i, column := range columns {
+			column.restore(origins[i])
+		}
+		metadata = pairs{slices.Concat(keys, more.keys), slices.Concat(metadata.values, more.values)}
+	}
+	s := newSchema(columns, metadata)
+	s.Keys = keys
+	for i, c := range subtrees {
+		s.flat = append(s.flat, make([]bool, c.leaves)...)
+		for _, leaf := range columns[i].leafColumns() {
+			if leaf.unreadable == "" {
+				s.flat[leaf.column] = leaf.repeats == 0
+			}
+		}
+	}
+	return s, nil
+}
