@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -14,16 +15,17 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// Hugging Face's save_to_disk writes these for a Dataset and for a DatasetDict.
+// Hugging Face's save_to_disk writes the first two for a Dataset, and the last for a DatasetDict.
 const (
 	datasetState  = "state.json"
+	datasetInfo   = "dataset_info.json"
 	datasetSplits = "dataset_dict.json"
 )
 
 // splitColumn is the partition that tells the splits of a DatasetDict apart.
 const splitColumn = "split"
 
-// maxRecord is far above the size of either file. A larger one belongs to something else.
+// maxRecord is far above the size of any of them. A larger one belongs to something else.
 const maxRecord = 16 << 20
 
 // datasetCache matches the copies of rows that Dataset.map and its kin leave beside the originals,
@@ -33,7 +35,7 @@ var datasetCache = regexp.MustCompile(`^cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow$
 // readRecord decodes the JSON file at address if it mentions the key, and reports whether it does.
 func readRecord[T any](ctx context.Context, v volume, address, key string, into *T) (bool, error) {
 	f, exists, err := v.stat(ctx, address)
-	if err != nil && !denied(err) {
+	if err != nil {
 		return false, readError(address, err)
 	}
 	if !exists || f.Size > maxRecord {
@@ -61,6 +63,12 @@ func (t *tables) savedDataset(ctx context.Context, root string) (*table, error) 
 		Indices []json.RawMessage           `json:"_indices_data_files"`
 	}
 	if found, err := readRecord(ctx, t.volume, root+datasetState, "_data_files", &state); !found {
+		// Many programs keep a state.json, which may be private or changing. It must not stop a run.
+		if errors.As(err, new(*ReadError)) && ctx.Err() == nil {
+			if _, saved, looking := t.stat(ctx, root+datasetInfo); !saved && (looking == nil || denied(looking)) {
+				err = nil
+			}
+		}
 		return nil, err
 	}
 	found := &table{format: "Hugging Face dataset", root: root, extension: ".arrow", flat: true, live: map[string]liveFile{}}
