@@ -1,0 +1,105 @@
+package linalg
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+
+	"plabatch/internal/exact"
+)
+
+var useAssembly = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+
+func address[T exact.Float](values []T) unsafe.Pointer {
+	return unsafe.Pointer(unsafe.SliceData(values))
+}
+
+func tile[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStride, depth int) {
+	switch {
+	case !useAssembly:
+		tileGo(c, a, b, cStride, aRowStride, aColumnStride, bStride, depth)
+	case sizeOf[T]() == 4:
+		tileF32(address(c), address(a), address(b), 4*cStride, 4*aRowStride, 4*aColumnStride, 4*bStride, depth)
+	default:
+		tileF64(address(c), address(a), address(b), 8*cStride, 8*aRowStride, 8*aColumnStride, 8*bStride, depth)
+	}
+}
+
+func combine[T exact.Float](c, a, b []T, aStride, bStride, depth int) {
+	switch {
+	case !useAssembly:
+		combineGo(c, a, b, aStride, bStride, depth)
+	case sizeOf[T]() == 4:
+		combineF32(address(c), address(a), address(b), 4*len(c), 4*aStride, 4*bStride, depth)
+	default:
+		combineF64(address(c), address(a), address(b), 8*len(c), 8*aStride, 8*bStride, depth)
+	}
+}
+
+func dot[T exact.Float](a, b []T) T {
+	switch {
+	case !useAssembly:
+		return dotGo(a, b)
+	case sizeOf[T]() == 4:
+		return T(dotF32(address(a), address(b), len(a)))
+	}
+	return T(dotF64(address(a), address(b), len(a)))
+}
+
+func centredDot[T exact.Float](x []T, mean, w []float64) float64 {
+	switch {
+	case !useAssembly:
+		return centredDotGo(x, mean, w)
+	case sizeOf[T]() == 4:
+		return centredDotF32(address(x), address(mean), address(w), len(x))
+	}
+	return centredDotF64(address(x), address(mean), address(w), len(x))
+}
+
+func rotate(a, b []float64, cos, sin float64) {
+	if useAssembly {
+		rotateF64(address(a), address(b), len(a), cos, sin)
+	} else {
+		rotateGo(a, b, cos, sin)
+	}
+}
+
+func sparseSum(sum *Lanes, table []Lanes, columns []uint32, values []float64, valueStride int) {
+	if useAssembly {
+		sparseSumF32(sum, &table[0], &columns[0], &values[0], len(columns), 8*valueStride)
+	} else {
+		sparseSumGo(sum, table, columns, values, valueStride)
+	}
+}
+
+// The assembly takes strides and widths in bytes, and a depth or count of at least 1.
+
+//go:noescape
+func tileF32(c, a, b unsafe.Pointer, cStride, aRowStride, aColumnStride, bStride, depth int)
+
+//go:noescape
+func tileF64(c, a, b unsafe.Pointer, cStride, aRowStride, aColumnStride, bStride, depth int)
+
+//go:noescape
+func combineF32(c, a, b unsafe.Pointer, width, aStride, bStride, depth int)
+
+//go:noescape
+func combineF64(c, a, b unsafe.Pointer, width, aStride, bStride, depth int)
+
+//go:noescape
+func dotF32(a, b unsafe.Pointer, n int) float32
+
+//go:noescape
+func dotF64(a, b unsafe.Pointer, n int) float64
+
+//go:noescape
+func centredDotF32(x, mean, w unsafe.Pointer, n int) float64
+
+//go:noescape
+func centredDotF64(x, mean, w unsafe.Pointer, n int) float64
+
+//go:noescape
+func rotateF64(a, b unsafe.Pointer, n int, cos, sin float64)
+
+//go:noescape
+func sparseSumF32(sum, table *Lanes, columns *uint32, values *float64, count, valueStride int)
