@@ -13,6 +13,7 @@ import (
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/score"
 	"plabatch/internal/work"
 )
 
@@ -149,6 +150,73 @@ func TestResultDependsOnlyOnItsClaim(t *testing.T) {
 	}
 }
 
+// Pairs of classes, on enough rows for several tasks and for several spans of each loss.
+func TestClaimsOfOnePass(t *testing.T) {
+	const classes = 6
+	for seed, dense := range []int{200, 0, 20} {
+		random, full := audittest.Seeded(seed), audittest.MostlyZero(seed, 20_000, dense, 200-dense, 0.1)
+		x := full
+		if dense < full.Width {
+			x = audittest.Sparsified(full, dense)
+		}
+		var claims []Claim
+		for a := range classes {
+			for b := range a {
+				plane, all := audittest.Planted(random, full, 0.05*float64(b%2))
+				all = slices.DeleteFunc(all, func(e dataset.Example) bool { return e.Row()%classes != a && e.Row()%classes != b })
+				claims = append(claims, Claim{Plane: plane, Examples: all})
+			}
+		}
+		visits := make([]int, x.Rows)
+		visited, err := CheckAndVisit(t.Context(), work.NewPool(3), x, claims, func(b *score.Block) {
+			for row := b.From; row < b.To; row++ {
+				low, high := b.Interval(row, row%len(claims))
+				if score := full.Score(claims[row%len(claims)].Plane, row); low <= score && score <= high {
+					visits[row]++
+				}
+			}
+		})
+		if err != nil || slices.Min(visits) != 1 || slices.Max(visits) != 1 {
+			t.Fatalf("seed %d: rows had from %d to %d good visits, error %v", seed, slices.Min(visits), slices.Max(visits), err)
+		}
+		for c, got := range mustCheck(t, nil, x, claims...) {
+			if want := spanBySpan(full, claims[c]); got != want || visited[c] != want || mustCheck(t, nil, x, claims[c])[0] != want {
+				t.Errorf("seed %d, claim %d: got %v and %v, want %v", seed, c, got, visited[c], want)
+			}
+		}
+	}
+}
+
+// spanBySpan sums the loss in the order that every models file has it.
+func spanBySpan(x *dataset.Matrix, claim Claim) Result {
+	result, least := Result{}, math.Inf(1)
+	for span := range slices.Chunk(claim.Examples, 1<<20/x.Width) {
+		loss := 0.0
+		for _, e := range span {
+			margin := e.Y() * x.Score(claim.Plane, e.Row())
+			if least = min(least, margin); margin <= 0 {
+				result.Errors, result.Mispredicted, loss = result.Errors+1, result.Mispredicted+1, loss-margin
+			}
+		}
+		result.Loss += loss
+	}
+	result.MinMargin = least / exact.Norm(claim.Plane.W, 0)
+	return result
+}
+
+func TestSeparatesFindsAnErrorAnywhere(t *testing.T) {
+	random := audittest.Seeded(1)
+	x := audittest.Normal(random, 600, 3)
+	plane, examples := audittest.Planted(random, x, 0)
+	for wrong := range len(examples) + 1 {
+		changed := append(slices.Clone(examples), 0)
+		changed[wrong] ^= dataset.Negative
+		if got, err := Separates(t.Context(), nil, x, plane, changed[:len(examples)]); got != (wrong == len(examples)) || err != nil {
+			t.Fatalf("with row %d wrong: got %v, %v", wrong, got, err)
+		}
+	}
+}
+
 func TestCheckStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -165,6 +233,7 @@ func BenchmarkCheck(b *testing.B) {
 		noise                       float64
 	}{
 		{1, 60_000, 784, 10, true, 0.04},
+		{1, 50_000, 768, 100, true, 0.01},
 		{1, 100_000, 384, 32, true, 0.06},
 		{1, 2_000_000, 32, 1, true, 0.1},
 		{10_000, 200, 16, 1, false, 0.05},

@@ -18,6 +18,9 @@ func (s *Sparse) Row(i int) (columns []uint32, values []float64) {
 	return s.Columns[from:to], span(s.Values, from, to)
 }
 
+// Entries returns the number of entries in all the rows.
+func (s *Sparse) Entries() int { return int(s.Starts[len(s.Starts)-1] - s.Starts[0]) }
+
 // slice returns a view of the rows from..to, or nil if s is.
 func (s *Sparse) slice(from, to int) *Sparse {
 	if s == nil {

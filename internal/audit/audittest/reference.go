@@ -26,13 +26,18 @@ func exactly(value float64) *big.Rat { return new(big.Rat).SetFloat64(value) }
 
 // Sign returns the sign of y·score.
 func Sign(x *dataset.Matrix, plane dataset.Plane, e dataset.Example) int {
+	return Score(x, plane, e.Row()).Sign() * int(e.Y())
+}
+
+// Score returns the true score of a row of a dense matrix.
+func Score(x *dataset.Matrix, plane dataset.Plane, row int) *big.Float {
 	const precision = 4400 // holds any sum of float64 products
 	score := new(big.Float).SetPrec(precision).SetFloat64(plane.Bias)
 	for j, weight := range plane.W {
-		term := new(big.Float).SetPrec(precision).SetRat(cell(x, e.Row(), j))
+		term := new(big.Float).SetPrec(precision).SetRat(cell(x, row, j))
 		score.Add(score, term.Mul(term, big.NewFloat(weight)))
 	}
-	return score.Sign() * int(e.Y())
+	return score
 }
 
 // Separates reports whether the plane classifies every example.

@@ -1,0 +1,139 @@
+package audit
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/linalg"
+	"plabatch/internal/score"
+	"plabatch/internal/work"
+)
+
+const (
+	// taskBlocks is how many blocks of rows a worker takes at once.
+	taskBlocks = 8
+	// waveTasks is how many tasks each worker gets before their tallies are added to the totals.
+	waveTasks = 8
+	// lossCells fixes the order of a loss's sum: examples with about this many dense or sparse
+	// features in all are summed first. Models files depend on it.
+	lossCells = 1 << 20
+)
+
+// pass takes some claims through the rows together, so that each row is read once.
+type pass struct {
+	x      *dataset.Matrix
+	claims []Claim
+	visit  func(*score.Block)
+
+	planes  []dataset.Plane
+	packed  score.Planes
+	totals  []total // by claim
+	tallies []tally // by task of the wave, then by claim
+}
+
+// These keep memory from one small check for the next.
+var (
+	passes = sync.Pool{New: func() any { return new(pass) }}
+	blocks = sync.Pool{New: func() any { return new(score.Block) }}
+)
+
+// runPass sets the result of each claim. With a visitor it covers every row of x.
+func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim, results []Result, visit func(*score.Block)) error {
+	p := passes.Get().(*pass)
+	defer p.release()
+	p.x, p.claims, p.visit = x, claims, visit
+	from, to := p.prepare()
+
+	taskRows, lossRows := taskBlocks*p.packed.BlockRows(), max(1, lossCells/max(1, x.Features()))
+	for waveRows := taskRows * waveTasks * pool.Workers(); from < to; from += waveRows {
+		if err := p.runWave(ctx, pool, from, min(to, from+waveRows), taskRows); err != nil {
+			return err
+		}
+		for at := range p.tallies {
+			p.totals[at%len(claims)].add(&p.tallies[at], lossRows)
+		}
+	}
+	for c := range claims {
+		results[c] = p.totals[c].result()
+		if norm := p.packed.Norm(c); norm > 0 && len(claims[c].Examples) > 0 {
+			results[c].MinMargin = p.totals[c].least/norm + 0 // the sum turns -0 into 0
+		}
+	}
+	return nil
+}
+
+func (p *pass) release() {
+	clear(p.planes)
+	p.x, p.claims, p.visit = nil, nil, nil
+	passes.Put(p)
+}
+
+// prepare lays out the planes, and returns the range of rows to cover.
+func (p *pass) prepare() (from, to int) {
+	p.planes, p.totals = p.planes[:0], p.totals[:0]
+	from, examples := p.x.Rows, 0
+	for _, claim := range p.claims {
+		p.planes, p.totals = append(p.planes, claim.Plane), append(p.totals, total{least: math.Inf(1)})
+		if count := len(claim.Examples); count > 0 {
+			from, to, examples = min(from, claim.Examples[0].Row()), max(to, claim.Examples[count-1].Row()+1), examples+count
+		}
+	}
+	if p.visit != nil {
+		from, to = 0, p.x.Rows
+	}
+	rows := max(1, to-from)
+	p.packed.Prepare(p.x, p.planes, rows, float64(examples)/float64(rows))
+	return from, to
+}
+
+func (p *pass) runWave(ctx context.Context, pool *work.Pool, from, to, taskRows int) error {
+	p.tallies = linalg.Resized(p.tallies, work.SpanCount(to-from, taskRows)*len(p.claims))
+	if to-from <= taskRows { // spares a small group the pool's allocations
+		return p.runTask(ctx, p.tallies, from, to)
+	}
+	return pool.Spans(ctx, to-from, taskRows, func(task, start, end int) error {
+		return p.runTask(ctx, p.tallies[task*len(p.claims):][:len(p.claims)], from+start, from+end)
+	})
+}
+
+// runTask tallies every claim on some rows, a block at a time.
+func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error {
+	for c, claim := range p.claims {
+		next, _ := slices.BinarySearchFunc(claim.Examples, from, func(e dataset.Example, row int) int { return e.Row() - row })
+		tallies[c] = tally{next: next, least: p.totals[c].least, losses: tallies[c].losses[:0]}
+	}
+	block := blocks.Get().(*score.Block)
+	defer blocks.Put(block)
+	for size := p.packed.BlockRows(); from < to; from += size {
+		block.Load(&p.packed, p.x, from, min(to, from+size))
+		for c := range p.claims {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			t, claim := &tallies[c], &p.claims[c]
+			examples := inBlock(claim.Examples[t.next:], block)
+			if claim.ErrorsOnly {
+				t.countErrors(block, c, examples)
+			} else {
+				t.count(block, c, examples)
+			}
+			t.next += len(examples)
+		}
+		if p.visit != nil {
+			p.visit(block)
+		}
+	}
+	return nil
+}
+
+// inBlock returns the leading examples that lie in the block, given that none precedes it.
+func inBlock(examples []dataset.Example, block *score.Block) []dataset.Example {
+	examples = examples[:min(len(examples), block.To-block.From)]
+	if len(examples) == 0 || examples[len(examples)-1].Row() < block.To {
+		return examples
+	}
+	return examples[:slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Row() >= block.To })]
+}

@@ -1,0 +1,84 @@
+package audit
+
+import (
+	"math"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/score"
+)
+
+// tally is what one task finds of one claim.
+type tally struct {
+	next                 int // the index of the claim's next example
+	errors, mispredicted int64
+	least                float64 // the least y·score so far
+	losses               []loss
+}
+
+// loss is -y·score for one error. They are kept so that their sum does not depend on the tasks.
+type loss struct {
+	example int
+	value   float64
+}
+
+// count tallies the next examples, under the block's plane k. It skips those that are surely correct
+// and surely not the nearest to the plane, so every value that it records comes from Matrix.Score.
+func (t *tally) count(block *score.Block, k int, examples []dataset.Example) {
+	margins, slack := block.Margins(k, examples)
+	floor := max(t.least, 0)
+	for i, estimate := range margins {
+		if estimate-slack > floor {
+			continue
+		}
+		e := examples[i]
+		if estimate+slack > floor && block.Exceeds(e, k, floor) {
+			continue
+		}
+		value := block.Score(e.Row(), k)
+		margin := e.Y() * value
+		t.least = min(t.least, margin)
+		if floor = max(t.least, 0); margin > 0 {
+			continue
+		}
+		t.errors, t.losses = t.errors+1, append(t.losses, loss{t.next + i, -margin})
+		if (value >= 0) != (e.Y() > 0) {
+			t.mispredicted++
+		}
+	}
+}
+
+// countErrors is count for ErrorsOnly. It needs Matrix.Score only near the plane.
+func (t *tally) countErrors(block *score.Block, k int, examples []dataset.Example) {
+	margins, slack := block.Margins(k, examples)
+	for i, estimate := range margins {
+		if e := examples[i]; math.Abs(estimate) > slack {
+			t.errors += int64(math.Float64bits(estimate) >> 63)
+		} else if !block.Exceeds(e, k, 0) && !(e.Y()*block.Score(e.Row(), k) > 0) {
+			t.errors++
+		}
+	}
+}
+
+// total adds up one claim's tallies, in the order of their rows.
+type total struct {
+	errors, mispredicted int64
+	least                float64
+	// The loss is summed over spans of the claim's own examples, and then over the spans.
+	loss, spanLoss float64
+	spanEnd        int
+}
+
+func (s *total) add(t *tally, spanSize int) {
+	s.errors, s.mispredicted, s.least = s.errors+t.errors, s.mispredicted+t.mispredicted, min(s.least, t.least)
+	for _, l := range t.losses {
+		if l.example >= s.spanEnd {
+			s.loss, s.spanLoss, s.spanEnd = s.loss+s.spanLoss, 0, (l.example/spanSize+1)*spanSize
+		}
+		s.spanLoss += l.value
+	}
+}
+
+// result has no MinMargin yet.
+func (s *total) result() Result {
+	return Result{Errors: s.errors, Mispredicted: s.mispredicted, Loss: s.loss + s.spanLoss, MinMargin: math.NaN()}
+}
