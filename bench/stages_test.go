@@ -40,7 +40,7 @@ func BenchmarkIngest(b *testing.B) {
 			check(b, err)
 			arena := newMemory(b).NewArena()
 			repeat(b, func() {
-				input, err := ingest.Survey(b.Context(), nil, arena, files, c.request)
+				input, err := ingest.InferSchema(b.Context(), nil, arena, files, c.request)
 				check(b, err)
 				_, err = input.Load(b.Context(), nil, arena)
 				check(b, err)

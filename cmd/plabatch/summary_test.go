@@ -57,7 +57,7 @@ func TestEveryRowAndColumnIsAccountedFor(t *testing.T) {
 	t.Chdir(t.TempDir())
 	nan := math.NaN()
 	writeTable(t, "data", values("g", "a", "a", "a", "b", "a"), values("x", 1, 2, nan, 4, 5), values("label", 0, 1, 1, nan, 1), values("note", "", "", "", "", ""))
-	says(t, 0, "train data --by g --missing drop", "5 rows from 1 file: 3 used, 0 held out, 2 dropped", "ignored   note (text", `no models, for "g=b/label"`)
+	says(t, 0, "train data --by g --missing drop", "5 rows from 1 file: 3 used, 0 held out, 2 dropped", "ignored   note (all null or empty", `no models, for "g=b/label"`)
 	if stdout, stderr := runLine(t, 0, "train data --missing drop --quiet"); stdout+stderr != "" {
 		t.Errorf("--quiet printed %s%s", stdout, stderr)
 	}

@@ -1,22 +1,57 @@
 package dataset
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Column is an input column with a role.
 type Column struct {
 	Name string `json:"name"`
-	// Type is the column's logical type as Arrow spells it, such as int64 or utf8. For a vector
-	// it is the type of the elements.
+	// Type is the column's logical type as Arrow spells it, such as int64 or utf8. For a list
+	// it is the type of the elements, and for a map that of the keys.
 	Type string `json:"type"`
 	// Length is the number of elements of a vector, and 0 for a scalar.
 	Length int `json:"length,omitempty"`
-	// Categorical marks a feature column that becomes one feature for each of Values.
+	// Categorical marks a feature column that becomes a 0/1 feature for each of Values.
 	Categorical bool `json:"categorical,omitempty"`
-	// Values holds a label's classes or a categorical column's levels, sorted by value.
+	// Values holds a label's classes, a categorical column's levels or a map's keys, sorted by value.
 	Values []string `json:"values,omitempty"`
+	Form   Form     `json:"form,omitempty"`
+	Nulls  NullRule `json:"nulls,omitempty"`
+	// Of names the input column that a MissingFlag or a ListElement comes from. Element is the latter's index.
+	Of      string `json:"of,omitempty"`
+	Element int    `json:"element,omitempty"`
+	// Sparse marks a feature column that is held in Matrix.Sparse. These follow all the others.
+	Sparse bool `json:"sparse,omitempty"`
+	// Automatic marks a feature column that the user did not name.
+	Automatic bool `json:"automatic,omitempty"`
 	// Partition marks a column whose values came from folder names, which each writer spells its own way.
 	Partition bool `json:"partition,omitempty"`
 }
+
+// Form tells apart the columns that are not a plain scalar, vector or category, whose Form is empty.
+type Form string
+
+// The forms.
+const (
+	Bag          Form = "bag"           // a categorical list: a feature is 1 if the list holds its value
+	Map          Form = "map"           // of keys to numbers: a feature is 0 if its key is absent
+	SparseVector Form = "sparse vector" // a vector that is mostly zeros
+	MissingFlag  Form = "missing flag"  // a feature that is 1 where another column has a gap
+	ListElement  Form = "list element"  // a label that is one element of a list of 0s and 1s
+)
+
+// NullRule says what a null is in a categorical column of single values.
+type NullRule string
+
+// The rules.
+const (
+	NullIsMissing NullRule = ""       // in models files of version 1
+	NullIsLevel   NullRule = "level"  // it has a feature, after those of Values
+	NullIsUnseen  NullRule = "unseen" // training met none
+)
 
 // Condition compares a column with a value. A null matches none.
 type Condition struct {
@@ -31,6 +66,10 @@ func (c Condition) String() string { return c.Column + " " + c.Op + " " + c.Valu
 type Ignored struct {
 	Name string `json:"name"`
 	Why  string `json:"why"`
+	// Remedy says how to make a column a feature.
+	Remedy string `json:"remedy,omitempty"`
+	// Notable marks a column that a user may well take to be a feature, so a summary must always show it.
+	Notable bool `json:"notable,omitempty"`
 }
 
 // Columns gives the role of every input column. It is part of the models file's format.
@@ -46,40 +85,122 @@ type Columns struct {
 	HoldoutWhere []Condition `json:"holdout_where,omitempty"`
 }
 
-// ColumnOf returns the name of the input column that a column of the matrix comes from.
-func (c *Columns) ColumnOf(feature int) string {
-	for _, column := range c.Features {
-		if feature -= column.Width(); feature < 0 {
-			return column.Name
-		}
+// InputName returns the name of the input column that c is read from.
+func (c Column) InputName() string {
+	if c.Of != "" {
+		return c.Of
 	}
-	return ""
+	return c.Name
 }
 
-// Width returns how many columns of the matrix a feature column makes.
+// HasLevels reports whether a feature column makes a feature for each of Values.
+func (c Column) HasLevels() bool { return c.Categorical || c.Form == Map }
+
+// KeepsZeros reports whether a feature column is of a kind that may be held as sparse. Scaling must keep
+// its zeros zero in either part of the matrix, so that the choice changes no weight.
+func (c Column) KeepsZeros() bool { return c.HasLevels() || c.Form == SparseVector }
+
+// Width returns how many features a feature column makes.
 func (c Column) Width() int {
-	if c.Categorical {
+	switch {
+	case c.Nulls == NullIsLevel:
+		return len(c.Values) + 1
+	case c.HasLevels():
 		return len(c.Values)
 	}
 	return max(c.Length, 1)
 }
 
-// FeatureNames returns the name of each column of the matrix: COL, COL[i] or COL=value.
+// FeatureName returns the name of the column's feature i: COL, COL[i], COL[key], COL=value or COL is null.
+func (c Column) FeatureName(i int) string {
+	switch {
+	case c.Categorical && i == len(c.Values):
+		return c.Name + " is null"
+	case c.Categorical:
+		return c.Name + "=" + c.Values[i]
+	case c.Form == Map:
+		return c.Name + "[" + c.Values[i] + "]"
+	case c.Length > 0:
+		return c.Name + "[" + strconv.Itoa(i) + "]"
+	}
+	return c.Name
+}
+
+// Widths returns how many features the dense and the sparse part of the matrix have.
+func (c *Columns) Widths() (dense, sparse int) {
+	for i := range c.Features {
+		// A damaged models file can claim any length, and the sums must not overflow.
+		if width := min(c.Features[i].Width(), 1<<31); c.Features[i].Sparse {
+			sparse += width
+		} else {
+			dense += width
+		}
+	}
+	return dense, sparse
+}
+
+// Locate returns the column that a feature comes from, and its place among the column's features.
+func (c *Columns) Locate(feature int) (column *Column, place int) {
+	for i := range c.Features {
+		width := c.Features[i].Width()
+		if feature < width {
+			return &c.Features[i], feature
+		}
+		feature -= width
+	}
+	return nil, 0
+}
+
+// ColumnOf returns the name of the input column that a feature comes from.
+func (c *Columns) ColumnOf(feature int) string {
+	column, _ := c.Locate(feature)
+	return column.InputName()
+}
+
+// FeatureName returns the name of one feature, in time that follows the count of columns.
+func (c *Columns) FeatureName(feature int) string {
+	column, place := c.Locate(feature)
+	return column.FeatureName(place)
+}
+
+// FeatureNames returns the name of every feature.
 func (c *Columns) FeatureNames() []string {
 	var names []string
 	for _, column := range c.Features {
-		switch {
-		case column.Categorical:
-			for _, level := range column.Values {
-				names = append(names, column.Name+"="+level)
-			}
-		case column.Length > 0:
-			for i := range column.Length {
-				names = append(names, column.Name+"["+strconv.Itoa(i)+"]")
-			}
-		default:
-			names = append(names, column.Name)
+		for i := range column.Width() {
+			names = append(names, column.FeatureName(i))
 		}
 	}
 	return names
+}
+
+// RepeatedFeature returns a name that two features have, as v[0] may beside a vector v.
+func (c *Columns) RepeatedFeature() (string, bool) {
+	// Two columns can clash only if the name of one begins the other's, so few names need building.
+	sorted := slices.SortedFunc(slices.Values(c.Features), func(a, b Column) int { return strings.Compare(a.Name, b.Name) })
+	for from, to := 0, 0; from < len(sorted); from = to {
+		for to < len(sorted) && strings.HasPrefix(sorted[to].Name, sorted[from].Name) {
+			to++
+		}
+		related := sorted[from:to]
+		if !slices.ContainsFunc(related[1:], func(c Column) bool { return strings.ContainsAny(c.Name, "=[ ") || c.Name == related[0].Name }) {
+			continue
+		}
+		if name, found := Repeated((&Columns{Features: related}).FeatureNames()); found {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// Repeated returns the first name that occurs twice.
+func Repeated(names []string) (string, bool) {
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		if seen[name] {
+			return name, true
+		}
+		seen[name] = true
+	}
+	return "", false
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -13,79 +12,135 @@ import (
 	"plabatch/internal/ingest/scalar"
 )
 
-// use is a column with a role, and what the role asks of it.
+// role is what a column is used as. Its text is for messages.
+type role string
+
+const (
+	asFeature  role = "a feature"
+	asCategory role = "a category"
+	asLabel    role = "a label"
+	asKey      role = "a group's key"
+	asID       role = "an ID"
+	asWeight   role = "a weight"
+)
+
+// accepts reports whether a field can have the role.
+func (r role) accepts(field columnar.Field) bool {
+	numeric := field.Type.Numeric() || field.Type.Kind == scalar.Null
+	switch field.Shape {
+	case columnar.Scalar:
+		return numeric || r != asFeature && r != asWeight
+	case columnar.List:
+		return r == asCategory || numeric && (r == asFeature || r == asLabel)
+	case columnar.Spark, columnar.Map:
+		return r == asFeature
+	default:
+		return false
+	}
+}
+
+// use is a column with a role, and what the files hold in it.
 type use struct {
 	*dataset.Column
-	role    string // for messages
-	feature bool   // a number or a vector in the matrix
-	numeric bool
-	vector  bool
+	role  role
+	typed bool           // some file has given it a shape
+	shape columnar.Shape // Spark vectors count as lists
 	scalar.Type
 }
 
+// usesOf lists the input columns that must be read.
 func usesOf(c *dataset.Columns) (uses []use) {
 	for i := range c.Features {
 		if column := &c.Features[i]; column.Categorical {
-			uses = append(uses, use{Column: column, role: "a category"})
-		} else {
-			uses = append(uses, use{Column: column, role: "a feature", feature: true, numeric: true, vector: column.Length > 0})
+			uses = append(uses, use{Column: column, role: asCategory})
+		} else if column.Form != dataset.MissingFlag {
+			uses = append(uses, use{Column: column, role: asFeature})
 		}
 	}
 	for i := range c.Labels {
-		uses = append(uses, use{Column: &c.Labels[i], role: "a label"})
+		if i == 0 || c.Labels[i].InputName() != c.Labels[i-1].InputName() {
+			uses = append(uses, use{Column: &c.Labels[i], role: asLabel})
+		}
 	}
 	for i := range c.By {
-		uses = append(uses, use{Column: &c.By[i], role: "a group's key"})
+		uses = append(uses, use{Column: &c.By[i], role: asKey})
 	}
 	if c.ID != nil {
-		uses = append(uses, use{Column: c.ID, role: "an ID"})
+		uses = append(uses, use{Column: c.ID, role: asID})
 	}
 	if c.Weight != nil {
-		uses = append(uses, use{Column: c.Weight, role: "a weight", numeric: true})
+		uses = append(uses, use{Column: c.Weight, role: asWeight})
 	}
 	return uses
 }
 
 // bind checks that the file has a fit column for each use, and calls accept with each.
-func (s *source) bind(uses []use, accept func(u *use, column int) error) error {
-	s.narrow = true
+func (s *source) bind(uses []use, accept func(u *use, field columnar.Field) error) error {
 	taken := make(map[int]string, len(uses))
 	for i := range uses {
-		u := &uses[i]
-		column, err := s.check(u)
+		u, name := &uses[i], uses[i].InputName()
+		column, err := s.findAs(name, u.role)
 		if err != nil {
 			return &BadFile{s.Path, err}
 		}
-		if other, ok := taken[column]; ok && other != u.Name {
-			return &BadFile{s.Path, fmt.Errorf("there is only one column for both %q and %q", other, u.Name)}
+		if other, ok := taken[column]; ok && other != name {
+			return &BadFile{s.Path, fmt.Errorf("there is only one column for both %q and %q", other, name)}
 		}
-		taken[column] = u.Name
-		field := s.field(column)
-		if err = accept(u, column); err == nil && u.vector != (field.Shape != columnar.Scalar) && !allNull(field) {
-			err = errors.New("it holds vectors in some data and single values in other data")
+		taken[column] = name
+		if field := s.field(column); !allNull(field) {
+			if u.typed && u.shape != shapeOf(field) {
+				err = errShapes(u.shape, shapeOf(field))
+			} else {
+				err = accept(u, field)
+			}
 		}
 		if err != nil {
-			return &BadFile{s.Path, inColumn(u.Name, err)}
+			return &BadFile{s.Path, inColumn(name, err)}
 		}
-		s.narrow = s.narrow && (!u.feature || field.Type.IsFloat32())
 	}
 	return nil
 }
 
-// check returns the column of a use, if its type can have the role.
-func (s *source) check(u *use) (int, error) {
-	column, err := s.find(u.Name)
+func shapeOf(field columnar.Field) columnar.Shape {
+	if field.Shape == columnar.Spark {
+		return columnar.List
+	}
+	return field.Shape
+}
+
+func errShapes(a, b columnar.Shape) error {
+	if a == columnar.Map || b == columnar.Map {
+		return errors.New("it holds maps in some data and not in other data")
+	}
+	return errors.New("it holds vectors in some data and single values in other data")
+}
+
+// valuesType returns the type that a field gives a dataset.Column.
+func valuesType(field columnar.Field) scalar.Type {
+	if field.Shape == columnar.Map {
+		return field.Key
+	}
+	return field.Type
+}
+
+// findAs returns the column of a name, if its type can have the role.
+func (s *source) findAs(name string, r role) (int, error) {
+	column, err := s.find(name)
 	if err != nil {
 		return 0, err
 	}
-	field := s.field(column)
-	isScalar := field.Shape == columnar.Scalar
-	if field.Shape == columnar.Nested || field.Shape == columnar.Map || !isScalar && !u.feature || u.numeric && !field.Type.Numeric() && field.Type.Kind != scalar.Null {
-		if err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), u.role); isScalar && u.feature {
-			err = fmt.Errorf("%w; see --categorical and --exclude", err)
-		}
+	switch field := s.field(column); {
+	case r.accepts(field):
+	case field.Unreadable != "":
+		err = fmt.Errorf("it cannot be read: %s", field.Unreadable)
+	case field.Doubt != "":
+		err = fmt.Errorf("it cannot be %s: %s", r, field.Doubt)
+	case r == asFeature && asCategory.accepts(field):
+		err = fmt.Errorf("its type, %s, cannot be %s; see --categorical and --exclude", typeName(field), r)
+	default:
+		err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), r)
 	}
-	return column, inColumn(u.Name, err)
+	return column, inColumn(name, err)
 }
 
 // allNull reports whether a column has no type, as when pandas writes one that has no values.
@@ -93,140 +148,114 @@ func allNull(field columnar.Field) bool {
 	return field.Shape == columnar.Scalar && field.Type.Kind == scalar.Null
 }
 
-// settleTypes widens each column's type to hold every file's, starting from the reference file.
-func (in *Input) settleTypes(ctx context.Context, reference *source, usable []*source) error {
-	uses := usesOf(&in.Columns)
-	for i := range uses {
-		uses[i].Kind = scalar.Null
+// widen makes a use's type hold a field's values too.
+func widen(u *use, field columnar.Field) error {
+	if !u.typed {
+		u.typed, u.shape, u.Type = true, shapeOf(field), valuesType(field)
 	}
-	for _, s := range slices.Concat([]*source{reference}, usable) {
-		widened := slices.Clone(uses)
-		s.err = s.bind(widened, func(u *use, column int) error {
-			field := s.field(column)
-			if u.Kind == scalar.Null && !allNull(field) {
-				u.vector = field.Shape != columnar.Scalar
-			}
-			wide, ok := scalar.Widen(u.Type, field.Type)
-			if !ok {
-				return fmt.Errorf("its type is %s, but %s in other files", field.Type, u.Type)
-			}
-			u.Type = wide
-			return nil
-		})
-		if s.err == nil {
-			uses = widened
+	wide, ok := scalar.Widen(u.Type, valuesType(field))
+	switch {
+	case !ok:
+		return fmt.Errorf("its type is %s, but %s in other files", valuesType(field), u.Type)
+	case field.Temporal != "" && (u.role == asFeature || u.role == asWeight):
+		return fmt.Errorf("it holds %s, and times cannot be %s", field.Temporal, u.role)
+	}
+	u.Type = wide
+	return nil
+}
+
+// settleTypes widens each column's type to hold every file's, starting from the reference file.
+func (in *Input) settleTypes(ctx context.Context, reference *source) error {
+	// An automatic column that is not plain numbers is left out if the files disagree on it, and fails none.
+	var required, optional []use
+	for _, u := range usesOf(&in.Columns) {
+		u.Kind = scalar.Null
+		if field := reference.field(reference.column(u.Name)); u.Automatic && (u.Categorical || field.Member || field.Shape == columnar.Map) {
+			optional = append(optional, u)
+		} else {
+			required = append(required, u)
+		}
+	}
+	for _, s := range slices.Concat([]*source{reference}, in.sources) {
+		if !s.usable() {
+			continue
+		}
+		widened := slices.Clone(required)
+		if s.err = s.bind(widened, widen); s.err == nil {
+			required = widened
 		} else if !in.perFile {
 			return s.err
 		}
 	}
-	if _, err := in.usable(); err != nil {
+	usable, err := in.usable()
+	if err != nil {
 		return err
 	}
-	for _, u := range uses {
-		u.Partition = slices.ContainsFunc(usable, func(s *source) bool { _, ok := s.partitionNamed(u.Name); return ok })
-		if u.Column.Type = u.String(); u.vector {
-			if err := in.measure(ctx, u.Column); err != nil {
-				return err
-			}
+	unsettled := map[string]*dataset.Ignored{}
+	for i, u := range optional {
+		if slices.ContainsFunc(usable, func(s *source) bool { return s.bind(optional[i:i+1], widen) != nil }) {
+			unsettled[u.Name] = leftOut(u.Name, "not in every file, or not of one type", "name it in --features to see which file differs")
+		} else {
+			required = append(required, optional[i])
 		}
 	}
-	return nil
-}
-
-// measure sets a vector column's length to that of its first vector. When files fail one by one, the
-// next two can outvote the first.
-func (in *Input) measure(ctx context.Context, column *dataset.Column) error {
-	var lengths []int
-	for _, s := range in.sources {
-		if len(lengths) == 3 || len(lengths) == 1 && !in.perFile {
-			break
-		}
-		if !s.usable() || allNull(s.field(s.column(column.Name))) {
-			continue
-		}
-		length, err := in.firstLength(ctx, s, column.Name)
-		if length > 0 {
-			lengths = append(lengths, length)
-		}
-		if err = s.fail(err); err == nil && s.err != nil {
-			_, err = in.usable()
-		}
-		if err != nil {
+	for i := range required {
+		if err := in.describe(ctx, &required[i], usable); err != nil {
 			return err
 		}
 	}
-	if len(lengths) == 0 && len(in.where.conditions) > 0 {
-		return fmt.Errorf("%w and have a vector in the column %q", in.where.errNoRows(), column.Name)
+	in.leaveOut(unsettled)
+	return nil
+}
+
+// describe records in a use's column what the files hold.
+func (in *Input) describe(ctx context.Context, u *use, usable []*source) error {
+	var isSpark bool
+	for _, s := range usable {
+		column := s.column(u.Name)
+		_, isPartition := s.partition(column)
+		u.Partition, isSpark = u.Partition || isPartition, isSpark || s.field(column).Shape == columnar.Spark
 	}
-	if len(lengths) == 0 {
-		return fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", column.Name)
-	}
-	if column.Length = lengths[0]; len(lengths) == 3 && lengths[1] == lengths[2] {
-		column.Length = lengths[1]
+	switch u.Column.Type = u.Type.String(); {
+	case u.shape == columnar.Map:
+		u.Form = dataset.Map
+	case u.shape == columnar.List && u.Categorical:
+		u.Form = dataset.Bag
+	case u.Categorical:
+		u.Nulls = dataset.NullIsUnseen
+	case u.shape == columnar.List:
+		err := in.measure(ctx, u.Column)
+		if isSpark && u.Length > minSparseWidth {
+			u.Form = dataset.SparseVector // until its values show otherwise
+		}
+		return err
 	}
 	return nil
 }
 
-// firstLength returns the length of a file's first selected vector that has elements, or 0.
-func (in *Input) firstLength(ctx context.Context, s *source, name string) (length int, err error) {
-	e, err := in.extentOf(ctx, nil, dataset.Heap{}, []*source{s})
-	if err != nil {
-		return 0, err
-	}
-	err = s.read(ctx, func(file *opened) (err error) {
-		reader, column := file.reader(), s.column(name)
-		if e.selected == nil {
-			length, err = reader.Length(column)
-		}
-		for part := 0; e.selected != nil && part < len(s.layout.Parts) && length == 0 && err == nil; part++ {
-			at := s.layout.Parts[part]
-			length, err = firstSelectedLength(reader, part, column, e.selected[at.First:][:at.Rows])
-		}
-		return inColumn(name, err)
-	})
-	return length, err
-}
-
-func firstSelectedLength(reader *columnar.Reader, part, column int, selected rowMask) (int, error) {
-	if !slices.Contains(selected, true) {
-		return 0, nil
-	}
-	vectors, err := columnar.OpenVectors[float64](reader, part, column, 0, 0)
-	if err != nil {
-		return 0, err
-	}
-	defer vectors.Close()
-	for _, isSelected := range selected {
-		v, err := vectors.Next()
-		if v == nil || err != nil {
-			return 0, err
-		}
-		if isSelected && len(v.Values) > 0 {
-			return len(v.Values), nil
-		}
-	}
-	return 0, nil
-}
-
 // bindColumns checks every file against columns that were settled earlier, on the given keys.
-func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) error {
+func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 	uses := usesOf(&in.Columns)
 	for i := range uses {
-		var err error
-		if uses[i].Type, err = scalar.Parse(uses[i].Column.Type); err != nil {
-			return inColumn(uses[i].Name, err)
+		u := &uses[i]
+		if u.Type, err = scalar.Parse(u.Column.Type); err != nil {
+			return inColumn(u.Name, err)
 		}
-	}
-	if err := in.checkWidth(); err != nil {
-		return err
+		switch u.typed, u.shape = true, columnar.Scalar; {
+		case u.role == asKey || u.role == asID || u.role == asWeight:
+		case u.Form == dataset.Map:
+			u.shape = columnar.Map
+		case u.Form == dataset.Bag, u.Length > 0 && !u.Categorical && (u.role == asFeature || u.Form == dataset.ListElement):
+			u.shape = columnar.List
+		}
 	}
 	for _, s := range in.sources {
 		if !s.usable() {
 			continue
 		}
-		s.err = s.bind(uses, func(u *use, column int) error {
-			if !canMatch(u.Type, s.field(column).Type) {
-				return fmt.Errorf("its type is %s, but the models were trained on %s", s.field(column).Type, u.Type)
+		s.err = s.bind(uses, func(u *use, field columnar.Field) error {
+			if !canMatch(u.Type, valuesType(field)) {
+				return fmt.Errorf("its type is %s, but the models were trained on %s", valuesType(field), u.Type)
 			}
 			return nil
 		})
@@ -234,7 +263,9 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) error {
 			return s.err
 		}
 	}
-	in.closeVocabularies()
+	if err := in.prepare(); err != nil {
+		return err
+	}
 	for _, v := range slices.Concat(in.classes, in.levels) {
 		if v != nil {
 			v.matcher = NewMatcher(*v.column, slices.Values(v.column.Values))
@@ -242,20 +273,6 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) error {
 	}
 	for i, column := range in.Columns.By {
 		in.keyMatchers = append(in.keyMatchers, NewMatcher(column, KeyParts(keys, i)))
-	}
-	return nil
-}
-
-func (in *Input) width() (width int) {
-	for i := range in.Columns.Features {
-		width += min(in.Columns.Features[i].Width(), math.MaxInt32)
-	}
-	return width
-}
-
-func (in *Input) checkWidth() error {
-	if width := in.width(); width < 1 || width > MaxFeatures {
-		return fmt.Errorf("there are %d features, and a model takes from 1 to %d", width, MaxFeatures)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"fmt"
 	"math"
 
 	"plabatch/internal/dataset"
@@ -9,13 +8,14 @@ import (
 	"plabatch/internal/ingest/columnar"
 )
 
-// columnGroup is some neighbouring features that are decoded together: a few scalar columns, a vector
-// or a categorical column.
+// columnGroup is some neighbouring dense features that are decoded together: a few scalar columns, or
+// one column of any other kind.
 type columnGroup struct {
 	columns       []dataset.Column
+	index         int // of the first among the feature columns
 	offset, width int // within a row
 	levels        *vocabulary
-	codes         []uint32 // each position's level, if the survey read them
+	codes         []uint32 // each position's level of a category, if InferSchema kept them
 	unseen        *int64   // counts the values outside levels, unless it is nil
 }
 
@@ -24,32 +24,39 @@ func scalarGroup(column *dataset.Column) *columnGroup {
 	return &columnGroup{columns: []dataset.Column{*column}, width: 1}
 }
 
-// columnGroups cuts up the features. The counts of unseen values, one for each column, may be nil.
-func (in *Input) columnGroups(unseen []int64) (groups []columnGroup) {
-	features, offset, afterScalar := in.Columns.Features, 0, false
+// groupColumns cuts up dense feature columns. Missing flags are in no group, since they are not read.
+func groupColumns(features []dataset.Column) (groups []columnGroup) {
+	offset, afterScalar := 0, false
 	for i := range features {
-		width, isScalar := features[i].Width(), features[i].Length <= 0 && !features[i].Categorical
+		width, isFlag := features[i].Width(), features[i].Form == dataset.MissingFlag
+		isScalar := features[i].Length <= 0 && !features[i].HasLevels() && !isFlag
 		if last := len(groups) - 1; afterScalar && isScalar && groups[last].width < scalarGroupWidth {
 			groups[last].width++
-			groups[last].columns = features[i+1-groups[last].width : i+1]
-		} else {
-			g := columnGroup{columns: features[i : i+1], offset: offset, width: width, levels: in.levels[i]}
-			if in.categories != nil {
-				g.codes = in.categories[i]
-			}
-			if unseen != nil {
-				g.unseen = &unseen[i]
-			}
-			groups = append(groups, g)
+			groups[last].columns = features[groups[last].index : i+1]
+		} else if !isFlag {
+			groups = append(groups, columnGroup{columns: features[i : i+1], index: i, offset: offset, width: width})
 		}
 		offset, afterScalar = offset+width, isScalar
 	}
 	return groups
 }
 
+// columnGroups returns the groups of the dense part of the matrix.
+func (in *Input) columnGroups() []columnGroup {
+	groups := groupColumns(in.Columns.Features[:in.firstSparse()])
+	for i := range groups {
+		g := &groups[i]
+		if kept := in.keptEntries[g.columns[0].Name]; kept != nil {
+			g.codes = kept.codes
+		}
+		g.levels = in.levels[g.index]
+	}
+	return groups
+}
+
 // divisible reports whether a part of the group may be opened at any row.
 func (s *columnGroup) divisible(file *source, reader *columnar.Reader, part int) bool {
-	if s.levels != nil {
+	if s.columns[0].KeepsZeros() {
 		return s.codes != nil
 	}
 	for _, column := range s.columns {
@@ -95,121 +102,66 @@ func (c *cells[T]) blank(row uint32) {
 
 func openFiller[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (_ filler, err error) {
 	switch column := &to.columns[0]; {
-	case to.levels != nil:
-		f := &oneHotFiller[T]{cells: to}
+	case column.KeepsZeros():
+		f := &entryFiller[T]{cells: to}
 		if to.codes == nil {
-			f.encoder, err = to.levels.encoder(file, reader, part)
+			f.reader, err = openEntries(column, to.levels, file, reader, part)
 		}
 		return f, err
 	case column.Length > 0:
-		at := file.layout.Parts[part]
-		f := &vectorFiller[T]{cells: to, next: at.First + int64(row), end: at.First + int64(at.Rows)}
-		if field := file.column(column.Name); !allNull(file.field(field)) {
-			f.vectors, err = columnar.OpenVectors[T](reader, part, field, row, column.Length)
-		}
-		return f, inColumn(column.Name, err)
+		vectors, err := openVectorReader[T](file, reader, part, row, column.Name, column.Length)
+		return &vectorFiller[T]{to, vectors}, err
 	}
 	return openScalars(to, file, reader, part, row)
 }
 
-type vectorFiller[T exact.Float] struct {
+// entryFiller writes a category, a bag, a map or a sparse vector with all its zeros.
+type entryFiller[T exact.Float] struct {
 	cells[T]
-	vectors   columnar.Vectors[T] // nil if the column has no type, and so only nulls
-	next, end int64               // rows of the file
+	reader entryReader // nil if the group has its codes
 }
 
-func (f *vectorFiller[T]) close() {
-	if f.vectors != nil {
-		f.vectors.Close()
+func (f *entryFiller[T]) close() {
+	if f.reader != nil {
+		f.reader.close()
 	}
 }
 
-func (f *vectorFiller[T]) fill(position, n int) error {
-	null := &columnar.Vector[T]{Null: true}
-	for i := range n {
-		v, err := null, error(nil)
-		if f.vectors != nil {
-			v, err = f.vectors.Next()
-		}
-		switch {
-		case err != nil:
-		case v == nil:
-			err = columnar.ErrShort
-		case f.row(position+i) == noRow:
-		case !v.Null && len(v.Values) != f.width:
-			err = fmt.Errorf("the vector has length %d, and the others %d; a list that is no vector can be left out with --exclude", len(v.Values), f.width)
-		default:
-			err = f.put(f.row(position+i), v)
-		}
+func (f *entryFiller[T]) fill(position, n int) error {
+	if f.reader == nil {
+		f.put(position, &entries{rows: n, codes: f.codes[position:][:n]})
+		return nil
+	}
+	for end := position + n; position < end; position += entryRows {
+		e, err := f.reader.read(min(entryRows, end-position), f.selected.from(position))
 		if err != nil {
-			return inCell(f.next, f.columns[0].Name, err)
-		}
-		f.next++
-	}
-	if f.next < f.end || f.vectors == nil {
-		return nil
-	}
-	v, err := f.vectors.Next()
-	if v != nil && err == nil {
-		err = columnar.ErrLong
-	}
-	return inColumn(f.columns[0].Name, err)
-}
-
-func (f *vectorFiller[T]) put(row uint32, v *columnar.Vector[T]) error {
-	if v.Null {
-		f.blank(row)
-		return nil
-	}
-	cells := f.of(row)
-	if copy(cells, v.Values); !v.Finite && !columnar.Finite(cells) {
-		for i, x := range cells {
-			if missing(x) {
-				cells[i] = T(math.NaN())
-				f.markIncomplete(row)
-			}
-		}
-	}
-	if len(v.Rests) == 0 {
-		return nil
-	}
-	return f.setRests(row, f.offset, v.Rests)
-}
-
-type oneHotFiller[T exact.Float] struct {
-	cells[T]
-	encoder *encoder // nil if the group has its codes
-	block   [512]uint32
-}
-
-func (f *oneHotFiller[T]) close() {
-	if f.encoder != nil {
-		f.encoder.close()
-	}
-}
-
-func (f *oneHotFiller[T]) fill(position, n int) error {
-	for end := position + n; position < end; position += len(f.block) {
-		codes := f.block[:min(len(f.block), end-position)]
-		if f.encoder == nil {
-			copy(codes, f.codes[position:])
-		} else if err := f.encoder.read(codes, f.selected.from(position)); err != nil {
 			return err
 		}
-		for i, code := range codes {
-			switch row := f.row(position + i); {
-			case row == noRow:
-			case code == nullCode:
-				f.blank(row)
-			default:
-				cells := f.of(row)
-				if clear(cells); code != unseenCode {
-					cells[code] = 1
-				} else if f.unseen != nil {
-					*f.unseen++
-				}
-			}
+		if f.put(position, e); f.unseen != nil {
+			*f.unseen += e.countUnseen()
 		}
 	}
 	return nil
+}
+
+func (f *entryFiller[T]) put(position int, e *entries) {
+	for i := range e.rows {
+		row := f.row(position + i)
+		if row == noRow {
+			continue
+		}
+		cells := f.of(row)
+		clear(cells)
+		for j, end := e.bounds(i); j < end; j++ {
+			switch code := e.codes[j]; {
+			case code == nullCode && e.starts == nil:
+				f.blank(row)
+			case int(code) >= len(cells):
+			case e.values == nil:
+				cells[code] = 1
+			default:
+				cells[code] = T(e.values[j]) + 0 // a sparse row has no negative zero either
+			}
+		}
+	}
 }

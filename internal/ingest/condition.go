@@ -111,6 +111,8 @@ func newPredicate(c dataset.Condition, s *source, asText bool) (p predicate, err
 		p.partitionMatches, err = p.matchPartition(partition, asText)
 	} else if field.Shape != columnar.Scalar {
 		err = fmt.Errorf("its type, %s, cannot be compared with a value", typeName(field))
+	} else if field.Doubt != "" && p.holds[0] != p.holds[2] {
+		err = fmt.Errorf("it could be ordered only as text: %s", field.Doubt)
 	} else {
 		err = p.readTyped()
 	}

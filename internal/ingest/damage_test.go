@@ -30,11 +30,11 @@ func allocated() uint64 {
 func survive(t *testing.T, path string, content []byte) {
 	check(os.WriteFile(path, content, 0o600))
 	files, before := must(store.List(t.Context(), []string{path})), allocated()
-	in, err := Survey(t.Context(), pool, dirty{}, files, Request{})
+	in, err := InferSchema(t.Context(), pool, dirty{}, files, Request{})
 	if err == nil {
 		_, err = in.Load(t.Context(), pool, dirty{})
 		if err == nil {
-			err = Stream(t.Context(), pool, files, in.Columns, names("*"), func(*Batch) error { return nil })
+			err = StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: names("*")}, func(*Batch) error { return nil })
 		}
 		if err != nil {
 			wantError(t, err, path)

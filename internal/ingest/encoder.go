@@ -19,6 +19,7 @@ type encoder struct {
 	*vocabulary
 	cursor    columnar.Cursor // nil for a partition
 	partition dataset.Value
+	field     columnar.Field
 	stored    scalar.Type
 	row       int64 // the next, in the file
 
@@ -26,6 +27,7 @@ type encoder struct {
 	dictionary *scalar.Values
 	entries    []uint32 // the code of each entry of the dictionary
 	recent     *recentValues
+	found      []uint32          // the code of each value of a block, or pendingCode
 	matched    map[string]uint32 // the codes that the matcher has found; nil if it is not needed
 }
 
@@ -36,15 +38,22 @@ type recentValues [256]struct {
 	valid bool
 }
 
+// blockEncoder returns an encoder of a column's blocks, which the caller reads.
+func (v *vocabulary) blockEncoder(s *source, column int) *encoder {
+	e := &encoder{vocabulary: v, field: s.field(column), stored: valuesType(s.field(column))}
+	if _, isPartition := s.partition(column); v.matcher != nil && !v.matcher.spellsAlike(e.stored, isPartition) {
+		e.matched = map[string]uint32{}
+	}
+	return e
+}
+
 func (v *vocabulary) encoder(s *source, reader *columnar.Reader, part int) (e *encoder, err error) {
 	column := s.column(v.column.Name)
-	e = &encoder{vocabulary: v, stored: s.field(column).Type, row: s.layout.Parts[part].First}
+	e = v.blockEncoder(s, column)
+	e.row = s.layout.Parts[part].First
 	var isPartition bool
 	if e.partition, isPartition = s.partition(column); !isPartition {
 		e.cursor, err = reader.Cursor(part, column, 0)
-	}
-	if v.matcher != nil && !v.matcher.spellsAlike(e.stored, isPartition) {
-		e.matched = map[string]uint32{}
 	}
 	return e, inColumn(v.column.Name, err)
 }
@@ -96,15 +105,9 @@ func (e *encoder) repeat(to []uint32, selected rowMask) (err error) {
 
 // encode sets the code of each slot of a block. With an error, it returns the slot.
 func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (_ int, err error) {
-	if block.Dictionary != nil && block.Dictionary != e.dictionary {
-		// Entries are looked up as they are met, since one that no row uses is not a value.
-		e.dictionary, e.entries = block.Dictionary, slices.Repeat([]uint32{pendingCode}, block.Dictionary.Len())
-	}
-	done := 0
-	if block.Dictionary != nil && block.States == nil {
-		if done = knownEntries(to, e.entries, block.Indices); done == len(to) {
-			return 0, nil
-		}
+	done := e.lookUp(block, to)
+	if done == len(to) {
+		return 0, nil
 	}
 	defer e.lock()()
 	for i, value := done, done; i < len(to); i++ {
@@ -114,9 +117,7 @@ func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (
 			to[i] = nullCode
 		case !present:
 			to[i] = e.codeOfNull()
-		case block.Dictionary == nil:
-			to[i], err = e.plain(&block.Values, value)
-		default:
+		case block.Dictionary != nil:
 			index := int(block.Indices[value])
 			if index >= len(e.entries) {
 				return i, columnar.ErrIndex
@@ -125,6 +126,10 @@ func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (
 				e.entries[index], err = e.spell(block.Dictionary, index)
 			}
 			to[i] = e.entries[index]
+		case len(e.found) > 0 && e.found[value] != pendingCode:
+			to[i] = e.found[value]
+		default:
+			to[i], err = e.plain(&block.Values, value)
 		}
 		if err != nil {
 			return i, err
@@ -134,6 +139,28 @@ func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (
 		}
 	}
 	return 0, nil
+}
+
+// lookUp finds the values of a block that already have codes, without the vocabulary's lock. It returns
+// how many slots it has set.
+func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
+	e.found = e.found[:0]
+	switch {
+	case block.Dictionary != nil:
+		if block.Dictionary != e.dictionary {
+			// Entries are looked up as they are met, since one that no row uses is not a value.
+			e.dictionary, e.entries = block.Dictionary, slices.Repeat([]uint32{pendingCode}, block.Dictionary.Len())
+		}
+		if block.States == nil {
+			return knownEntries(to, e.entries, block.Indices)
+		}
+	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text && e.matched == nil:
+		e.found = scalar.Resize(e.found, len(block.Values.Texts))
+		if e.findAll(block.Values.Texts, e.found) && block.States == nil {
+			return copy(to, e.found)
+		}
+	}
+	return 0
 }
 
 // knownEntries translates indices until it meets one that has no code yet, and returns how many it did.
@@ -176,16 +203,25 @@ func (e *encoder) plain(values *scalar.Values, i int) (_ uint32, err error) {
 func (e *encoder) spell(values *scalar.Values, i int) (uint32, error) {
 	if e.matched == nil {
 		e.text = e.stored.AppendText(e.text[:0], values, i, e.as)
+		if e.isUnlabelled() {
+			return nullCode, nil
+		}
 		return e.code(e.text)
 	}
 	e.text = e.stored.AppendText(e.text[:0], values, i, e.stored)
 	if code, ok := e.matched[string(e.text)]; ok {
 		return code, nil
 	}
+	if e.isUnlabelled() {
+		return nullCode, nil
+	}
 	// A partition has no type to be wrong in: one that the trained type cannot read is a new value.
 	text, err := e.matcher.match(e.stored, string(e.text))
 	if err != nil && e.cursor != nil {
 		return 0, err
+	}
+	if text == "" && e.as.Kind != scalar.Text {
+		return e.codeOfNull(), nil
 	}
 	code, err := e.code([]byte(text))
 	if len(e.matched) == maxMatched {
@@ -193,6 +229,15 @@ func (e *encoder) spell(values *scalar.Values, i int) (uint32, error) {
 	}
 	e.matched[string(e.text)] = code
 	return code, err
+}
+
+// isUnlabelled reports whether e.text marks a row without a label. Listed classes never do.
+func (e *encoder) isUnlabelled() bool {
+	if e.purpose != labelClasses || !meansNoLabel(&e.field, e.text) {
+		return false
+	}
+	_, isClass := e.values.find(e.text)
+	return !isClass || !e.closed
 }
 
 // maxMatched bounds the memory of an encoder on a column whose values seldom repeat.

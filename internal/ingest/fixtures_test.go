@@ -130,7 +130,7 @@ func single(t testing.TB, content []byte) []store.File {
 }
 
 func tryLoad(t testing.TB, files []store.File, r Request) (*Input, *dataset.Table, error) {
-	in, err := Survey(t.Context(), pool, dirty{}, files, r)
+	in, err := InferSchema(t.Context(), pool, dirty{}, files, r)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -113,7 +113,7 @@ func TestEveryTypeInEveryFormat(t *testing.T) {
 				wantEqual(t, got.Incomplete, incomplete)
 
 				var streamed int
-				check(Stream(t.Context(), pool, files, in.Columns, []string{"*"}, func(b *Batch) error {
+				check(StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: []string{"*"}}, func(b *Batch) error {
 					wantCells(t, b.X, cells[streamed*b.X.Width:][:b.X.Rows*b.X.Width]...)
 					for i, kept := range b.Kept {
 						if want := batch.NewSlice(b.FirstRow, b.FirstRow+int64(b.X.Rows)).Column(i); kept.String() != want.String() {
@@ -250,8 +250,8 @@ func TestNarrowOnlyWhereExact(t *testing.T) {
 		i8: true, p.Uint16: true, f32: true, arrow.FixedWidthTypes.Float16: true,
 		p.Int32: false, p.Uint32: false, f64: false, &arrow.Decimal128Type{Precision: 2}: false,
 	} {
-		in, got := load(t, single(t, table(col("x", dataType, `[1, 2]`), col("c", i64, `[5, 6]`), col("label", i64, `[0, 1]`))), Request{Categorical: []string{"c"}})
-		if in.IsFloat32(0) != want || got.X.IsFloat32() != want || got.X.Residual != nil {
+		_, got := load(t, single(t, table(col("x", dataType, `[1, 2]`), col("c", i64, `[5, 6]`), col("label", i64, `[0, 1]`))), Request{Categorical: []string{"c"}})
+		if got.X.IsFloat32() != want || got.X.Residual != nil {
 			t.Errorf("%s: narrow is %v", dataType, got.X.IsFloat32())
 		}
 	}

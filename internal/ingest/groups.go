@@ -27,7 +27,7 @@ func (in *Input) newGroupIndex() *groupIndex {
 	by := in.Columns.By
 	k := &groupIndex{keys: dataset.Keys{Columns: make([]dataset.KeyColumn, len(by))}}
 	for i := range by {
-		if k.columns = append(k.columns, newVocabulary(&by[i], groupKeys)); i > 0 {
+		if k.columns = append(k.columns, newVocabulary(&by[i], groupKeys, MaxRows)); i > 0 {
 			k.pairs = append(k.pairs, map[uint64]uint32{})
 		}
 		if in.keyMatchers != nil {

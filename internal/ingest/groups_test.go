@@ -36,7 +36,7 @@ func TestKeysSortByValueWithNullsLast(t *testing.T) {
 }
 
 func TestATextSetNumbersAsAMapWould(t *testing.T) {
-	random, set, want := rand.New(rand.NewPCG(4, 5)), newTextSet(), map[string]uint32{}
+	random, set, want := rand.New(rand.NewPCG(4, 5)), newTextSet(0), map[string]uint32{}
 	blank := set.addBlank()
 	for range 20_000 {
 		text := strings.Repeat(fmt.Sprint(random.IntN(2000)), random.IntN(3))
@@ -94,7 +94,7 @@ func TestRejectedFilesAreNotRead(t *testing.T) {
 	for _, perFile := range []bool{false, true} {
 		content := table(col("x", f64, `[1, 2]`), col("label", i8, `[0, 1]`))
 		files := folder(t, map[string][]byte{"site=a/0.parquet": content, "site=b/0.parquet": content})
-		in := must(Survey(t.Context(), pool, dirty{}, files, Request{By: names("site"), Classes: names("0", "1"), PerFile: perFile,
+		in := must(InferSchema(t.Context(), pool, dirty{}, files, Request{By: names("site"), Classes: names("0", "1"), PerFile: perFile,
 			Keep: func(_ store.File, key []dataset.Value) bool { return key[0].Text == "b" }}))
 		check(os.Remove(files[0].Path))
 		if perFile {
@@ -123,7 +123,7 @@ func (s stingy) Alloc(size int) ([]byte, error) {
 
 func TestOnlyContentMakesABadFile(t *testing.T) {
 	files := single(t, table(col("x", i64, `[9007199254740993, 2]`), col("k", i8, `[1, 0]`), col("label", i8, `[0, 1]`)))
-	in := must(Survey(t.Context(), pool, dirty{}, files, Request{PerFile: true, By: names("k"), ID: "k"}))
+	in := must(InferSchema(t.Context(), pool, dirty{}, files, Request{PerFile: true, By: names("k"), ID: "k"}))
 	wantOther := func(err, cause error) {
 		t.Helper()
 		if !errors.Is(err, cause) || errors.As(err, new(*BadFile)) {

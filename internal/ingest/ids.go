@@ -108,11 +108,7 @@ func (w *idWriter) add(text []byte) error {
 }
 
 func (w *idWriter) flush() error {
-	slab, err := dataset.Make[byte](w.mem, len(w.text))
-	if err != nil {
-		return allocationError{err}
-	}
-	copy(slab, w.text)
+	slab, err := cloneTo(w.mem, w.text)
 	w.slabs, w.text = append(w.slabs, slab), w.text[:0]
-	return nil
+	return err
 }

@@ -1,4 +1,4 @@
-// Package ingest turns Parquet and Arrow files into dense matrices, labels and groups.
+// Package ingest turns Parquet and Arrow files into matrices, labels and groups.
 package ingest
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -19,10 +20,11 @@ import (
 
 // The limits.
 const (
-	MaxFeatures  = columnar.MaxLength
-	MaxClasses   = 4096
-	MaxRows      = columnar.MaxRows // of one file, or of all when they are pooled
-	MaxPageBytes = columnar.MaxPageBytes
+	MaxFeatures      = 1 << 24
+	MaxDenseFeatures = 1 << 16
+	MaxClasses       = 4096
+	MaxRows          = columnar.MaxRows // of one file, or of all when they are pooled
+	MaxPageBytes     = columnar.MaxPageBytes
 )
 
 // Request gives columns their roles, in the user's words.
@@ -32,6 +34,9 @@ type Request struct {
 	// Where and HoldoutWhere are conditions of the form COL OP VALUE.
 	Where, HoldoutWhere []string
 	PerFile             bool
+	FlagMissing         bool // add a 0/1 feature for each column that has gaps
+	// Sparse lets columns go to the sparse part of the matrix where that pays. Without it all are dense.
+	Sparse bool
 	// Keep, if set, picks the groups to load. Its file is the zero File when files are pooled.
 	Keep func(file store.File, key []dataset.Value) bool
 	// Keys is for Reopen. It lists the keys of the models, so that a key whose type has changed is found by value.
@@ -40,21 +45,23 @@ type Request struct {
 
 // Input is a set of files whose columns have been settled.
 type Input struct {
-	Columns dataset.Columns
-	Files   []store.File      // the data files
-	Skipped []dataset.Ignored // the others
+	Columns  dataset.Columns
+	Files    []store.File      // the data files
+	Skipped  []dataset.Ignored // the others
+	Warnings []string          // about columns that the user named
 
 	sources []*source // one for each of Files
 	perFile bool
 	keep    func(store.File, []dataset.Value) bool
-	// classes and levels have an entry for each label and feature column. Levels are nil for numbers.
+	// classes and levels have an entry for each label and feature column. It is nil if that has no Values to look up.
 	classes, levels     []*vocabulary
+	flags               []missingFlag
 	keyMatchers         []*Matcher // for each --by column, if the columns were settled earlier
 	where, holdoutWhere filter
-	// What the survey of pooled files read, by position.
-	pooled     *extent
-	labels     [][]uint16
-	categories [][]uint32
+	// What InferSchema read of pooled files.
+	pooled      *extent
+	keptLabels  [][]uint16              // by position; nil for a label that it did not read
+	keptEntries map[string]*keptEntries // by the column's name
 }
 
 // Rows returns the number of rows in all files, with those that fail --where.
@@ -73,21 +80,9 @@ func (in *Input) FileRows(i int) int64 {
 	return in.sources[i].layout.Rows
 }
 
-// IsFloat32 reports whether a file's features load as float32. Pooled files all give the same answer.
-func (in *Input) IsFloat32(i int) bool {
-	if in.perFile {
-		return in.narrow(in.sources[i : i+1])
-	}
-	return in.narrow(in.sources)
-}
-
-func (in *Input) narrow(sources []*source) bool {
-	for _, s := range sources {
-		if s.usable() && !s.narrow {
-			return false
-		}
-	}
-	return true
+// fitFloat32 reports whether the features of some files load as float32.
+func fitFloat32(sources []*source) bool {
+	return !slices.ContainsFunc(sources, func(s *source) bool { return s.usable() && !s.isFloat32 })
 }
 
 // BadFile is an error in the content of a file, as opposed to a failure to read it.

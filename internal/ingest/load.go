@@ -34,7 +34,8 @@ type loading struct {
 
 func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source, file store.File) (*dataset.Table, error) {
 	keep := func(key []dataset.Value) bool { return in.keep == nil || in.keep(file, key) }
-	t := &dataset.Table{X: dataset.Matrix{Width: in.width()}, Labels: make([][]uint16, len(in.classes))}
+	width, _ := in.Columns.Widths()
+	t := &dataset.Table{X: dataset.Matrix{Width: width}, Labels: make([][]uint16, len(in.classes))}
 	l := loading{Input: in, mem: mem, table: t}
 	var first int64
 	for _, s := range sources {
@@ -84,12 +85,12 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	if err := l.readIDs(ctx, pool); err != nil {
 		return nil, err
 	}
-	features, err := newTarget(mem, rows, t.X.Width, in.narrow(sources), places)
+	features, err := newTarget(mem, rows, t.X.Width, fitFloat32(sources), places)
 	if err != nil {
 		return nil, err
 	}
 	features.selected = l.selected
-	if err := l.fill(ctx, pool, features, in.columnGroups(nil)); err != nil {
+	if err := l.fill(ctx, pool, features, in.columnGroups()); err != nil {
 		return nil, err
 	}
 	t.X = features.Matrix
@@ -97,10 +98,14 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		return nil, err
 	}
 	t.Incomplete = features.appendIncomplete(t.Incomplete[:0])
+	in.setMissingFlags(&t.X, t.Incomplete)
+	if t.X.Sparse, err = l.readSparse(ctx, pool, rows, places); err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 
-// selectRows applies --where, unless the survey already has.
+// selectRows applies --where, unless InferSchema already has.
 func (l *loading) selectRows(ctx context.Context, pool *work.Pool, sources []*source) (err error) {
 	if l.pooled != nil {
 		l.extent = *l.pooled
@@ -125,12 +130,11 @@ func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool, rows int) er
 	return nil
 }
 
-func (l *loading) readLabels(ctx context.Context, pool *work.Pool) (err error) {
-	t, labels := l.table, l.labels
-	if len(labels) == 0 {
-		if labels, err = scanAll[uint16](ctx, pool, l.mem, l.extent, l.classes); err != nil {
-			return err
-		}
+func (l *loading) readLabels(ctx context.Context, pool *work.Pool) error {
+	t := l.table
+	labels, err := l.scanLabels(ctx, pool)
+	if err != nil {
+		return err
 	}
 	if t.Positions == nil {
 		copy(t.Labels, labels)
@@ -186,7 +190,7 @@ const pieceCells = 1 << 19
 func (l *loading) fill(ctx context.Context, pool *work.Pool, to *target, groups []columnGroup) error {
 	// Parts are cut into pieces only when whole ones would leave workers idle.
 	pieces := 1
-	if pool.Workers() > 1 {
+	if pool.Workers() > 1 && len(groups) > 0 {
 		pieces = work.SpanCount(2*pool.Workers(), len(l.spans)*len(groups))
 	}
 	return eachColumn(ctx, pool, l.spans, len(groups), func(s span, file *opened, i int) error {

@@ -134,16 +134,19 @@ func MatchFeatures(earlier, today *dataset.Columns) []int {
 
 // placeFeatures sets the places of an earlier column's features, given the offset of today's.
 func placeFeatures(places []int, earlier, today dataset.Column, offset int) {
-	if earlier.Categorical != today.Categorical || (earlier.Length > 0) != (today.Length > 0) {
+	if earlier.Categorical != today.Categorical || earlier.HasLevels() != today.HasLevels() || (earlier.Length > 0) != (today.Length > 0) {
 		return
 	}
-	if !earlier.Categorical {
+	if !earlier.HasLevels() {
 		for i := range min(len(places), today.Width()) {
 			places[i] = offset + i
 		}
 		return
 	}
-	levels, matcher := closedVocabulary(&earlier, categoryLevels), NewMatcher(earlier, slices.Values(earlier.Values))
+	levels, matcher := closedVocabulary(&earlier, featureLevels), NewMatcher(earlier, slices.Values(earlier.Values))
+	if earlier.Nulls == dataset.NullIsLevel && today.Nulls == dataset.NullIsLevel {
+		places[len(earlier.Values)] = offset + len(today.Values)
+	}
 	t, _ := scalar.Parse(today.Type)
 	for i, text := range today.Values {
 		if !matcher.spellsAlike(t, today.Partition) {

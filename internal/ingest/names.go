@@ -113,6 +113,9 @@ func (s *source) expand(patterns []string, wanted func(name string) bool) (names
 		var found []string
 		if strings.ContainsAny(pattern, "*?[") && s.matches(pattern) == nil {
 			found = s.glob(pattern, wanted)
+			if len(found) == 0 && s.glob(pattern, func(string) bool { return true }) != nil {
+				return nil, fmt.Errorf("%q fits only columns that have another role, or that a glob does not take for this one: name them one by one", pattern)
+			}
 		}
 		if len(found) == 0 {
 			column, err := s.find(pattern)

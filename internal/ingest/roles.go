@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,6 +57,12 @@ func typical(sources []*source) (firsts []*source) {
 	return firsts
 }
 
+const (
+	excludeFlag     = "--exclude"
+	featuresFlag    = "--features"
+	categoricalFlag = "--categorical"
+)
+
 // roles applies a request to the columns of a file.
 type roles struct {
 	*source
@@ -70,17 +75,46 @@ func (r *roles) free(name string) bool { return r.flags[name] == "" }
 
 // claim gives columns to a flag. They may already belong to one of the flags that it shares with.
 func (r *roles) claim(flag string, patterns []string, shares ...string) (columns []dataset.Column, err error) {
-	names, err := r.expand(patterns, func(name string) bool { return r.free(name) || slices.Contains(shares, r.flags[name]) })
+	available := func(name string) bool { return r.free(name) || slices.Contains(shares, r.flags[name]) }
+	names, err := r.expand(patterns, func(name string) bool {
+		field := r.field(r.column(name))
+		return available(name) && (field.Shape != columnar.Struct || flag == excludeFlag) && (flag != categoricalFlag || isText(field))
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	for _, name := range names {
-		if !r.free(name) && !slices.Contains(shares, r.flags[name]) {
+		if !available(name) {
 			return nil, fmt.Errorf("the column %q is given to both %s and %s", name, r.flags[name], flag)
 		}
-		r.flags[name], columns = flag, append(columns, dataset.Column{Name: name})
+		if r.flags[name] == flag { // as a member of a struct
+			continue
+		}
+		r.flags[name] = flag
+		if r.field(r.column(name)).Shape != columnar.Struct || flag != excludeFlag && flag != featuresFlag {
+			columns = append(columns, dataset.Column{Name: name})
+			continue
+		}
+		for _, member := range r.members(name) {
+			if r.free(member) && (flag == excludeFlag || r.unfit(member) == nil) {
+				r.flags[member], columns = flag, append(columns, dataset.Column{Name: member})
+			}
+		}
 	}
 	return columns, nil
+}
+
+// members lists the fields of a struct, at any depth.
+func (r *roles) members(name string) (names []string) {
+	for _, field := range r.layout.Fields[r.column(name)+1:] {
+		if !field.Member || !strings.HasPrefix(field.Name, name+".") {
+			break
+		}
+		if field.Shape != columnar.Struct {
+			names = append(names, field.Name)
+		}
+	}
+	return names
 }
 
 func (r *roles) claimOne(flag, name string, shares ...string) (*dataset.Column, error) {
@@ -97,6 +131,17 @@ func (r *roles) claimOne(flag, name string, shares ...string) (*dataset.Column, 
 	return &columns[0], nil
 }
 
+// named returns the columns that some patterns mean by name, and not as globs.
+func (r *roles) named(patterns []string) map[string]bool {
+	names := map[string]bool{}
+	for _, pattern := range patterns {
+		if found := r.matches(pattern); len(found) == 1 {
+			names[r.field(found[0]).Name] = true
+		}
+	}
+	return names
+}
+
 func (r *roles) assign(request Request) (err error) {
 	c := &r.columns
 	labels := request.Labels
@@ -104,15 +149,12 @@ func (r *roles) assign(request Request) (err error) {
 		labels = []string{"label"}
 	}
 	// Excluding a column takes it out of globs and of the automatic features, and no more.
-	const exclude = "--exclude"
-	if _, err = r.claim(exclude, request.Exclude); err != nil {
+	if _, err = r.claim(excludeFlag, request.Exclude); err != nil {
 		return err
 	}
 	excluded := maps.Clone(r.flags)
-	for _, name := range slices.Concat(labels, request.By, request.Features, []string{request.ID, request.Weight}) {
-		if found := r.matches(name); len(found) == 1 {
-			delete(r.flags, r.field(found[0]).Name)
-		}
+	for name := range r.named(slices.Concat(labels, request.By, request.Features, []string{request.ID, request.Weight})) {
+		delete(r.flags, name)
 	}
 	if c.By, err = r.claim("--by", request.By); err != nil {
 		return err
@@ -126,63 +168,72 @@ func (r *roles) assign(request Request) (err error) {
 	if c.Labels, err = r.claim("--label", labels); err != nil {
 		return err
 	}
-	categorical, err := r.claim("--categorical", request.Categorical)
-	if err != nil {
+	if err := r.assignFeatures(request, excluded); err != nil {
 		return err
-	}
-	isCategorical := map[string]bool{}
-	for _, column := range categorical {
-		isCategorical[column.Name] = true
-	}
-	if c.Features, err = r.claim("--features", request.Features, "--categorical"); err != nil {
-		return err
-	}
-	c.Features = slices.DeleteFunc(c.Features, func(column dataset.Column) bool {
-		if excluded[column.Name] != "" {
-			r.flags[column.Name] = exclude
-		}
-		return excluded[column.Name] != ""
-	})
-
-	for _, name := range r.columnNames() {
-		var why string
-		switch flag := r.flags[name]; {
-		case flag == exclude:
-			why = "excluded"
-		case flag == "" && len(request.Features) > 0:
-			why = "not in --features"
-		case flag == "":
-			why = r.unfit(name)
-		case flag != "--categorical":
-			continue
-		}
-		if why != "" {
-			c.Ignored = append(c.Ignored, dataset.Ignored{Name: name, Why: why})
-		} else {
-			c.Features = append(c.Features, dataset.Column{Name: name})
-		}
-	}
-	for i := range c.Features {
-		c.Features[i].Categorical = isCategorical[c.Features[i].Name]
 	}
 	if len(c.Features) == 0 {
-		return errors.New("there are no features: no other column holds numbers, booleans or vectors; name columns of text with --categorical")
+		return errNoFeatures(c.Ignored)
 	}
 	r.ignoreExtras()
 	return nil
 }
 
-// unfit says why a column is not an automatic feature, if it is not.
-func (r *roles) unfit(name string) string {
-	column := r.column(name)
-	field := r.field(column)
-	if _, ok := r.partition(column); ok {
-		return "a partition"
+// assignFeatures makes each column that has no role yet a feature, or lists it as ignored.
+func (r *roles) assignFeatures(request Request, excluded map[string]string) error {
+	c := &r.columns
+	if _, err := r.claim(categoricalFlag, request.Categorical); err != nil {
+		return err
 	}
-	if field.Index {
-		return "a pandas index"
+	before, named := maps.Clone(r.flags), r.named(request.Features)
+	listed, err := r.claim(featuresFlag, request.Features, categoricalFlag)
+	if err != nil {
+		return err
 	}
-	for _, s := range r.all { // a column of nothing but nulls takes its type from other files
+	for _, column := range listed {
+		field := r.typedField(column.Name)
+		switch {
+		case excluded[column.Name] != "":
+			r.flags[column.Name] = excludeFlag
+			continue
+		case before[column.Name] == categoricalFlag:
+			column.Categorical = true
+		case field.Doubt != "": // it is refused as a feature, with the reason
+		case isText(field):
+			column.Categorical, column.Automatic = true, !named[column.Name] && field.Shape == columnar.Scalar
+		}
+		c.Features = append(c.Features, column)
+	}
+	for _, name := range r.columnNames() {
+		var ignored *dataset.Ignored
+		switch flag := r.flags[name]; {
+		case flag == categoricalFlag:
+			c.Features = append(c.Features, dataset.Column{Name: name, Categorical: true})
+		case r.field(r.column(name)).Shape == columnar.Struct: // its members stand for it
+		case flag == excludeFlag:
+			ignored = &dataset.Ignored{Name: name, Why: "excluded"}
+		case flag == "" && len(request.Features) > 0:
+			ignored = &dataset.Ignored{Name: name, Why: "not in --features"}
+		case flag == "":
+			if ignored = r.unfit(name); ignored == nil {
+				c.Features = append(c.Features, dataset.Column{Name: name, Categorical: isText(r.typedField(name)), Automatic: true})
+			}
+		}
+		if ignored != nil {
+			c.Ignored = append(c.Ignored, *ignored)
+		}
+	}
+	return nil
+}
+
+// isText reports whether a field holds text, or lists of it.
+func isText(field columnar.Field) bool {
+	return field.Type.Kind == scalar.Text && asCategory.accepts(field)
+}
+
+// typedField describes a column. One of nothing but nulls takes its type from other files.
+func (r *roles) typedField(name string) columnar.Field {
+	field := r.field(r.column(name))
+	for _, s := range r.all {
 		if field.Type.Kind != scalar.Null {
 			break
 		}
@@ -190,19 +241,36 @@ func (r *roles) unfit(name string) string {
 			field = s.field(found[0])
 		}
 	}
-	switch {
+	return field
+}
+
+// unfit says why a column's type keeps it from being an automatic feature, if it does.
+func (r *roles) unfit(name string) *dataset.Ignored {
+	ignored := &dataset.Ignored{Name: name}
+	_, isPartition := r.partitionNamed(name)
+	switch field := r.typedField(name); {
+	case isPartition:
+		ignored.Why = "a partition"
+	case field.Index:
+		ignored.Why = "a pandas index"
 	case field.Unreadable != "":
-		return field.Unreadable
+		ignored.Why = field.Unreadable
 	case field.Temporal != "":
-		return "not numeric: " + field.Temporal
-	case field.Type.Numeric() && field.Shape != columnar.Map && (field.Shape == columnar.Scalar || !field.Member):
-		return ""
+		ignored.Why = "not numeric: " + field.Temporal
+	case field.Doubt != "":
+		return leftOut(name, field.Doubt, "mend the file, or name it in --categorical if its values are codes")
 	case field.Type.Kind == scalar.Null:
-		return "all null"
-	case field.Shape == columnar.Scalar && field.Type.Kind == scalar.Text:
-		return "text; see --categorical"
+		ignored.Why = "all null"
+	case field.Shape == columnar.List && isText(field):
+		return leftOut(name, "lists of text", "name it in --categorical to make a bag of its values")
+	case field.Member && field.Shape != columnar.Scalar && asFeature.accepts(field):
+		ignored.Why, ignored.Remedy = typeName(field)+" in a struct", "name it in --features"
+	case isText(field), asFeature.accepts(field):
+		return nil
+	default:
+		ignored.Why = "not numeric: " + typeName(field)
 	}
-	return "not numeric: " + typeName(field)
+	return ignored
 }
 
 func typeName(field columnar.Field) string {
@@ -213,8 +281,9 @@ func typeName(field columnar.Field) string {
 		return "list of " + field.Type.String()
 	case columnar.Spark:
 		return "Spark vector"
+	default:
+		return field.Arrow.Name()
 	}
-	return field.Arrow.Name()
 }
 
 // ignoreExtras lists the columns that only other files have.
@@ -226,7 +295,7 @@ func (r *roles) ignoreExtras() {
 		}
 		visited[s.names] = true
 		for _, name := range s.columnNames() {
-			if !listed[name] && r.matches(name) == nil {
+			if !listed[name] && r.matches(name) == nil && s.field(s.column(name)).Shape != columnar.Struct {
 				listed[name] = true
 				r.columns.Ignored = append(r.columns.Ignored, dataset.Ignored{Name: name, Why: "not in every file"})
 			}

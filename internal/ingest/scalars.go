@@ -87,9 +87,9 @@ func (f *scalarFiller[T]) prefetch(rows []uint32) {
 
 // read decodes one column of a tile.
 func (f *scalarFiller[T]) read(column int, values []T, rows []uint32) error {
-	rests, err := f.readers[column].Read(values)
-	for i := 0; i < len(rests) && err == nil; i++ {
-		err = f.setRests(rows[i], f.offset+column, rests[i:i+1])
+	residuals, err := f.readers[column].Read(values)
+	for i := 0; i < len(residuals) && err == nil; i++ {
+		err = f.setResiduals(rows[i], f.offset+column, residuals[i:i+1])
 	}
 	if err != nil || columnar.Finite(values) {
 		return err

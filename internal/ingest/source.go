@@ -19,11 +19,11 @@ import (
 // source is a data file.
 type source struct {
 	store.File
-	layout *columnar.File
-	names  *nameIndex // of the layout's fields
-	narrow bool       // its features fit float32
-	pruned bool       // its partitions fail --where
-	err    error      // a *BadFile, if it cannot be used
+	layout    *columnar.File
+	names     *nameIndex // of the layout's fields
+	isFloat32 bool       // its features fit float32
+	pruned    bool       // its partitions fail --where
+	err       error      // a *BadFile, if it cannot be used
 }
 
 // usable is false for an empty file too, whose columns do not matter.

@@ -41,15 +41,11 @@ type Batch struct {
 
 // A batch has about batchCells cells, within these bounds on its rows.
 const (
-	batchCells   = 1 << 20
-	minBatchRows = 64
-	maxBatchRows = 1 << 16
+	batchCells    = 1 << 20
+	minBatchRows  = 64
+	maxBatchRows  = 1 << 16
+	maxRaggedRows = 1 << 12 // with bags, maps or sparse vectors, whose rows may be of any length
 )
-
-// Stream is StreamBatches with kept columns alone.
-func Stream(ctx context.Context, pool *work.Pool, files []store.File, columns dataset.Columns, keep []string, yield func(*Batch) error) error {
-	return StreamBatches(ctx, pool, files, columns, StreamOptions{Keep: keep}, yield)
-}
 
 // StreamBatches yields every row of files, in order and in bounded memory, whatever the conditions in
 // columns. Files without rows yield nothing.
@@ -67,7 +63,9 @@ func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, col
 		return err
 	}
 	for _, classes := range in.classes {
-		classes.allowUnseen = true
+		if classes != nil {
+			classes.allowUnseen = true
+		}
 	}
 	if s.kept, err = in.keptFields(options.Keep); err != nil {
 		return err
@@ -78,8 +76,12 @@ func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, col
 			longest = max(longest, part.Rows)
 		}
 	}
-	rows := min(max(batchCells/in.width(), minBatchRows), maxBatchRows, longest)
-	if s.features, err = newTarget(dataset.Heap{}, rows, in.width(), in.narrow(in.sources), nil); err != nil {
+	width, _ := in.Columns.Widths()
+	rows := min(max(batchCells/(width+len(columns.Features)-in.firstSparse()), minBatchRows), maxBatchRows, longest)
+	if slices.ContainsFunc(columns.Features[in.firstSparse():], func(c dataset.Column) bool { return isRagged(&c) }) {
+		rows = min(rows, maxRaggedRows)
+	}
+	if s.features, err = newTarget(dataset.Heap{}, rows, width, fitFloat32(in.sources), nil); err != nil {
 		return err
 	}
 	if options.Weights && columns.Weight != nil {
@@ -89,7 +91,10 @@ func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, col
 		}
 	}
 	s.batch.Unseen = make([]int64, len(columns.Features))
-	s.groups = in.columnGroups(s.batch.Unseen)
+	s.groups, s.sparse = in.columnGroups(), make([]*entries, len(columns.Features)-in.firstSparse())
+	for i := range s.groups {
+		s.groups[i].unseen = &s.batch.Unseen[s.groups[i].index]
+	}
 	for _, source := range in.sources {
 		if err := s.file(ctx, source, yield); err != nil {
 			return err
@@ -102,6 +107,7 @@ type streaming struct {
 	*Input
 	pool              *work.Pool
 	groups            []columnGroup
+	sparse            []*entries // the batch's, for each sparse column
 	kept              []arrow.Field
 	weight            *dataset.Column
 	features, weights *target
@@ -129,71 +135,156 @@ type step struct {
 	close func()
 }
 
-// openSteps returns the steps of a part. They must be closed even if there is an error.
-func (s *streaming) openSteps(source *source, reader *columnar.Reader, part int) (steps []step, err error) {
-	b := &s.batch
-	for i := range s.groups {
-		f, err := s.groups[i].open(s.features, source, reader, part, 0)
-		if err != nil {
-			return steps, err
+// partSteps is the steps of one part of a file. They must be closed even if open fails.
+type partSteps struct {
+	*streaming
+	source *source
+	reader *columnar.Reader
+	part   int
+	steps  []step
+}
+
+func (p *partSteps) add(closer func(), read func(n int) error) {
+	p.steps = append(p.steps, step{read, closer})
+}
+
+func (p *partSteps) open() error {
+	for _, open := range []func() error{p.openFeatures, p.openKeys, p.openLabels, p.openWeight} {
+		if err := open(); err != nil {
+			return err
 		}
-		steps = append(steps, step{func(n int) error { return f.fill(0, n) }, f.close})
 	}
-	for i, v := range slices.Concat(s.index.columns, s.classes) {
-		e, err := v.encoder(source, reader, part)
+	for i, field := range p.kept {
+		k, err := openKept(p.source, p.reader, p.part, field)
 		if err != nil {
-			return steps, err
+			return err
 		}
-		var codes []uint32
-		steps = append(steps, step{func(n int) error {
-			codes = scalar.Resize(codes, n)
-			err := e.read(codes, nil)
-			if label := i - len(s.codes); label < 0 {
-				s.codes[i] = codes
-			} else {
-				b.Labels[label] = scalar.Resize(b.Labels[label], n)
-				storeCodes(b.Labels[label], codes)
+		p.add(k.close, func(n int) (err error) { p.batch.Kept[i], err = k.read(n); return inColumn(field.Name, err) })
+	}
+	return nil
+}
+
+func (p *partSteps) openFeatures() error {
+	for i := range p.groups {
+		f, err := p.groups[i].open(p.features, p.source, p.reader, p.part, 0)
+		if err != nil {
+			return err
+		}
+		p.add(f.close, func(n int) error { return f.fill(0, n) })
+	}
+	for i := range p.sparse {
+		column := p.firstSparse() + i
+		r, err := openEntries(&p.Columns.Features[column], p.levels[column], p.source, p.reader, p.part)
+		if err != nil {
+			return err
+		}
+		p.add(r.close, func(n int) (err error) {
+			if p.sparse[i], err = r.read(n, nil); err == nil {
+				p.batch.Unseen[column] = p.sparse[i].countUnseen()
 			}
 			return err
-		}, e.close})
+		})
 	}
-	for i, field := range s.kept {
-		k, err := openKept(source, reader, part, field)
+	return nil
+}
+
+func (p *partSteps) openKeys() error {
+	for i, v := range p.index.columns {
+		e, err := v.encoder(p.source, p.reader, p.part)
 		if err != nil {
-			return steps, err
+			return err
 		}
-		steps = append(steps, step{func(n int) (err error) { b.Kept[i], err = k.read(n); return inColumn(field.Name, err) }, k.close})
+		p.add(e.close, func(n int) error { p.codes[i] = scalar.Resize(p.codes[i], n); return e.read(p.codes[i], nil) })
 	}
-	if b.Weights = nil; s.weight == nil || source.matches(s.weight.Name) == nil {
-		return steps, nil
+	return nil
+}
+
+func (p *partSteps) openLabels() error {
+	for i, v := range p.classes {
+		if v == nil {
+			continue
+		}
+		e, err := v.encoder(p.source, p.reader, p.part)
+		if err != nil {
+			return err
+		}
+		var codes []uint32
+		p.add(e.close, func(n int) error {
+			codes = scalar.Resize(codes, n)
+			err := e.read(codes, nil)
+			storeCodes(p.batch.Labels[i], codes)
+			return err
+		})
 	}
-	if _, err := source.check(&use{Column: s.weight, role: "a weight", numeric: true}); err != nil {
-		return steps, err
+	for _, list := range labelLists(p.Columns.Labels) {
+		r, err := list.open(p.source, p.reader, p.part)
+		if err != nil {
+			return err
+		}
+		p.add(r.close, func(n int) error { return r.read(p.batch.Labels, 0, n, nil) })
 	}
-	f, err := scalarGroup(s.weight).open(s.weights, source, reader, part, 0)
+	return nil
+}
+
+func (p *partSteps) openWeight() error {
+	b := &p.batch
+	if b.Weights = nil; p.weight == nil || p.source.matches(p.weight.Name) == nil {
+		return nil
+	}
+	if _, err := p.source.findAs(p.weight.Name, asWeight); err != nil {
+		return err
+	}
+	f, err := scalarGroup(p.weight).open(p.weights, p.source, p.reader, p.part, 0)
 	if err != nil {
-		return steps, err
+		return err
 	}
-	return append(steps, step{func(n int) error {
+	p.add(f.close, func(n int) error {
 		if err := f.fill(0, n); err != nil {
 			return err
 		}
-		b.Weights = s.weights.F64[:n]
+		b.Weights = p.weights.F64[:n]
 		if row := slices.IndexFunc(b.Weights, isBadWeight); row >= 0 {
-			return errWeight(b.FirstRow+int64(row), s.weight.Name, b.Weights[row])
+			return errWeight(b.FirstRow+int64(row), p.weight.Name, b.Weights[row])
 		}
 		return nil
-	}, f.close}), nil
+	})
+	return nil
+}
+
+// joinSparse returns the sparse part of a batch, or nil if there is none.
+func (s *streaming) joinSparse(rows int) (*dataset.Sparse, error) {
+	if len(s.sparse) == 0 {
+		return nil, nil
+	}
+	_, width := s.Columns.Widths()
+	b, err := newSparseBuilder(dataset.Heap{}, rows, width, nil)
+	if err != nil {
+		return nil, err
+	}
+	columns := s.Columns.Features[s.firstSparse():]
+	for i, e := range s.sparse {
+		if isRagged(&columns[i]) {
+			b.count(e)
+		}
+	}
+	err = b.allocate(dataset.Heap{}, columns)
+	for i, offset := 0, 0; i < len(columns) && err == nil; i, offset = i+1, offset+columns[i].Width() {
+		err = b.add(s.sparse[i], offset, columns[i].Width())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.finish(), nil
 }
 
 func (s *streaming) part(ctx context.Context, source *source, reader *columnar.Reader, part int, yield func(*Batch) error) error {
-	var steps []step
+	p := partSteps{streaming: s, source: source, reader: reader, part: part}
 	defer func() {
-		for _, step := range steps {
+		for _, step := range p.steps {
 			step.close()
 		}
 	}()
-	steps, err := s.openSteps(source, reader, part)
+	err := p.open()
 	if err != nil {
 		return blame(ctx, source.Path, err)
 	}
@@ -204,11 +295,18 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 		clear(s.features.incomplete)
 		clear(s.features.Residual)
 		clear(b.Unseen)
+		for i := range b.Labels {
+			b.Labels[i] = scalar.Resize(b.Labels[i], n)
+		}
 		b.FirstRow, b.Kept = source.layout.Parts[part].First+int64(at), make([]arrow.Array, len(s.kept))
-		if err := each(ctx, s.pool, len(steps), func(i int) error { return steps[i].read(n) }); err != nil {
+		if err := each(ctx, s.pool, len(p.steps), func(i int) error { return p.steps[i].read(n) }); err != nil {
 			return blame(ctx, source.Path, err)
 		}
 		b.X, b.Incomplete = s.features.Slice(0, n), s.features.appendIncomplete(b.Incomplete[:0])
+		s.setMissingFlags(&b.X, b.Incomplete)
+		if b.X.Sparse, err = s.joinSparse(n); err != nil {
+			return err
+		}
 		if len(s.codes) > 0 {
 			if err := s.index.combine(ctx, s.codes, nil); err != nil {
 				return err

@@ -47,7 +47,7 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 		types = append(types, field.Name+" "+field.Type.Name())
 	}
 	wantEqual(t, types, names("site int64", "x float64", "c utf8", "p utf8", "n struct"))
-	check(Stream(t.Context(), pool, files, trained, keep, func(b *Batch) error {
+	check(StreamBatches(t.Context(), pool, files, trained, StreamOptions{Keep: keep}, func(b *Batch) error {
 		var keys []string
 		for _, key := range b.Key {
 			keys = append(keys, keyText(b.Keys.Append(nil, int(key))))
@@ -60,7 +60,7 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 		`1 [2 NaN NaN 3 0 0] [0] [∅ 5] 2 [[(null) 5] [2 3] [(null) "z"] ["1" "1"] {[(null) (null)]}]`,
 		`0 [4 0 1] [] [300] 1 [[300] [4] ["b"] [(null)] {[[]]}]`))
 
-	if err := Stream(t.Context(), pool, files, trained, nil, func(*Batch) error { return errFull }); !errors.Is(err, errFull) || errors.As(err, new(*BadFile)) {
+	if err := StreamBatches(t.Context(), pool, files, trained, StreamOptions{}, func(*Batch) error { return errFull }); !errors.Is(err, errFull) || errors.As(err, new(*BadFile)) {
 		t.Errorf("got %v, want the error of yield", err)
 	}
 }
@@ -73,7 +73,7 @@ func TestStreamRefusesUnfitColumns(t *testing.T) {
 		`row 0, column "site": "leeds" is not`: table(x, c, col("site", text, `["leeds"]`)),
 		"and single values":                    table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
 	} {
-		wantError(t, Stream(t.Context(), pool, single(t, content), trained, nil, func(*Batch) error { return nil }), "data.parquet", words)
+		wantError(t, StreamBatches(t.Context(), pool, single(t, content), trained, StreamOptions{}, func(*Batch) error { return nil }), "data.parquet", words)
 	}
 }
 
@@ -81,7 +81,7 @@ func TestStreamCutsLongPartsIntoBatches(t *testing.T) {
 	batch, cells := longVectors(300, func(int) int { return 5000 })
 	columns := dataset.Columns{Features: []dataset.Column{{Name: "v", Type: "float32", Length: 5000}}}
 	var firsts []int64
-	check(Stream(t.Context(), pool, single(t, asStream()(batch)), columns, nil, func(b *Batch) error {
+	check(StreamBatches(t.Context(), pool, single(t, asStream()(batch)), columns, StreamOptions{}, func(b *Batch) error {
 		wantCells(t, b.X, cells[b.FirstRow*5000:][:b.X.Rows*5000]...)
 		firsts = append(firsts, b.FirstRow, b.FirstRow+int64(b.X.Rows))
 		return nil

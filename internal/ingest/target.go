@@ -13,22 +13,22 @@ import (
 // target is a matrix that several workers fill, each its own cells.
 type target struct {
 	dataset.Matrix
-	places     []uint32 // the row for each position; nil if they are the same
-	selected   rowMask  // the positions that meet --where
-	incomplete []uint32 // a bit for each row
-	makeRest   func() error
+	places       []uint32 // the row for each position; nil if they are the same
+	selected     rowMask  // the positions that meet --where
+	incomplete   []uint32 // a bit for each row
+	makeResidual func() error
 }
 
-func newTarget(mem dataset.Allocator, rows, width int, narrow bool, places []uint32) (t *target, err error) {
+func newTarget(mem dataset.Allocator, rows, width int, isFloat32 bool, places []uint32) (t *target, err error) {
 	t = &target{places: places}
-	if t.Matrix, err = dataset.NewMatrix(mem, rows, width, narrow); err != nil {
+	if t.Matrix, err = dataset.NewMatrix(mem, rows, width, isFloat32); err != nil {
 		return nil, err
 	}
 	if t.incomplete, err = dataset.Make[uint32](mem, rows/32+1); err != nil {
 		return nil, err
 	}
 	clear(t.incomplete)
-	t.makeRest = sync.OnceValue(func() (err error) {
+	t.makeResidual = sync.OnceValue(func() (err error) {
 		if t.Residual, err = dataset.Make[int16](mem, rows*width); err != nil {
 			return allocationError{err}
 		}
@@ -38,13 +38,15 @@ func newTarget(mem dataset.Allocator, rows, width int, narrow bool, places []uin
 	return t, nil
 }
 
-// row returns the row of a position, or noRow.
-func (t *target) row(position int) uint32 {
-	if t.places == nil {
+// rowAt returns the row of a position, or noRow.
+func rowAt(places []uint32, position int) uint32 {
+	if places == nil {
 		return uint32(position)
 	}
-	return t.places[position]
+	return places[position]
 }
+
+func (t *target) row(position int) uint32 { return rowAt(t.places, position) }
 
 // rows returns the rows of as many positions as buffer has room for.
 func (t *target) rows(position int, buffer []uint32) []uint32 {
@@ -61,15 +63,15 @@ func (t *target) markIncomplete(row uint32) {
 	atomic.OrUint32(&t.incomplete[row/32], 1<<(row%32))
 }
 
-// setRests records what the integers from a cell onward exceed their floats by.
-func (t *target) setRests(row uint32, column int, rests []int16) error {
-	if row == noRow || !slices.ContainsFunc(rests, func(rest int16) bool { return rest != 0 }) {
+// setResiduals records what the integers from a cell onward exceed their floats by.
+func (t *target) setResiduals(row uint32, column int, residuals []int16) error {
+	if row == noRow || !slices.ContainsFunc(residuals, func(residual int16) bool { return residual != 0 }) {
 		return nil
 	}
-	if err := t.makeRest(); err != nil {
+	if err := t.makeResidual(); err != nil {
 		return err
 	}
-	copy(t.RowResidual(int(row))[column:], rests)
+	copy(t.RowResidual(int(row))[column:], residuals)
 	return nil
 }
 

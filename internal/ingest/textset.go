@@ -2,54 +2,136 @@ package ingest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
+	"math/rand/v2"
 
 	"plabatch/internal/dataset"
 )
 
-// textSet numbers texts in the order of adding. It is far smaller than a map and has no pointers to
-// scan, which tells when --by makes a million groups.
+// textSet numbers texts in the order of adding. It is faster than a map and has no pointers to scan,
+// which tells with a million groups or words.
 type textSet struct {
 	dataset.Texts
-	slots []uint32 // by hash, with linear probing: a text's number plus one, or zero
+	slots []slot // by hash, with linear probing; at most half are full
+	shift uint   // takes a hash to a slot
 }
 
-var textSeed = maphash.MakeSeed()
+// slot holds a short text whole, so that finding one touches a single cache line.
+type slot struct {
+	tag    uint64 // 0 if the slot is empty
+	number uint32
+}
 
-func newTextSet() textSet { return textSet{slots: make([]uint32, 16)} }
+// longTag marks the tag of a text of 8 bytes or more, which is its hash. A shorter one's is its bytes and length.
+const longTag = 1 << 63
+
+var (
+	textSeed = maphash.MakeSeed()
+	tagSeed  = rand.Uint64()
+)
+
+func tagOf(text []byte) uint64 {
+	var word uint64
+	switch n := uint(len(text)); {
+	case n >= 8:
+		return maphash.Bytes(textSeed, text) | longTag
+	case cap(text) >= 8:
+		word = binary.LittleEndian.Uint64(text[:8]) & (1<<(8*n%64) - 1)
+	default:
+		for i, b := range text {
+			word |= uint64(b) << (8 * i)
+		}
+	}
+	return word | uint64(len(text)+1)<<56
+}
+
+// newTextSet returns a set with room for n texts.
+func newTextSet(n int) textSet {
+	s := textSet{shift: 60}
+	for 1<<(64-s.shift) < 2*n {
+		s.shift--
+	}
+	s.slots = make([]slot, 1<<(64-s.shift))
+	return s
+}
 
 func (s *textSet) len() int { return len(s.Ends) }
 
-// slot returns where text is, or else where it would go.
-func (s *textSet) slot(text []byte) *uint32 {
-	for at := maphash.Bytes(textSeed, text); ; at++ {
-		slot := &s.slots[at&uint64(len(s.slots)-1)]
-		if *slot == 0 || bytes.Equal(s.At(int64(*slot-1)), text) {
+// home returns the first slot that a tag may be in.
+func (s *textSet) home(tag uint64) int {
+	const odd = 0x9e3779b97f4a7c15
+	mixed := (tag ^ tagSeed) * odd
+	return int((mixed ^ mixed>>32) * odd >> (s.shift % 64))
+}
+
+// slot returns where a text is, or else where it would go.
+func (s *textSet) slot(text []byte, tag uint64) *slot {
+	for at := s.home(tag); ; at = (at + 1) & (len(s.slots) - 1) {
+		slot := &s.slots[at]
+		if slot.tag == 0 || slot.tag == tag && (tag < longTag || bytes.Equal(s.At(int64(slot.number)), text)) {
 			return slot
 		}
 	}
 }
 
 func (s *textSet) find(text []byte) (number uint32, found bool) {
-	slot := *s.slot(text)
-	return slot - 1, slot != 0
+	slot := s.slot(text, tagOf(text))
+	return slot.number, slot.tag != 0
+}
+
+// findAll sets the number of each text, or pendingCode if it is absent, and reports whether none is.
+func (s *textSet) findAll(texts [][]byte, numbers []uint32) bool {
+	const batch = 64
+	var tags [batch]uint64
+	var homes [batch]slot
+	all := true
+	for from := 0; from < len(texts); from += batch {
+		texts, numbers := texts[from:min(len(texts), from+batch)], numbers[from:]
+		for i, text := range texts {
+			tags[i] = tagOf(text)
+		}
+		// No branch waits for these loads, so their cache misses overlap.
+		for i := range texts {
+			homes[i] = s.slots[s.home(tags[i])]
+		}
+		for i, text := range texts {
+			found := &homes[i]
+			if found.tag != tags[i] || found.tag >= longTag {
+				found = s.slot(text, tags[i])
+			}
+			if numbers[i] = found.number; found.tag == 0 {
+				numbers[i], all = pendingCode, false
+			}
+		}
+	}
+	return all
 }
 
 // add numbers a text that is not yet in the set.
 func (s *textSet) add(text []byte) uint32 {
 	if 2*s.len() >= len(s.slots) {
-		old := s.slots
-		s.slots = make([]uint32, 2*len(old))
-		for _, slot := range old {
-			if slot != 0 {
-				*s.slot(s.At(int64(slot - 1))) = slot
-			}
-		}
+		s.grow()
 	}
 	s.Bytes = append(s.Bytes, text...)
-	number := s.addBlank()
-	*s.slot(text) = number + 1
+	tag, number := tagOf(text), s.addBlank()
+	*s.slot(text, tag) = slot{tag, number}
 	return number
+}
+
+func (s *textSet) grow() {
+	old := s.slots
+	s.slots, s.shift = make([]slot, 2*len(old)), s.shift-1
+	for _, slot := range old {
+		if slot.tag == 0 {
+			continue
+		}
+		at := s.home(slot.tag)
+		for s.slots[at].tag != 0 {
+			at = (at + 1) & (len(s.slots) - 1)
+		}
+		s.slots[at] = slot
+	}
 }
 
 // addBlank numbers an entry that no text finds.

@@ -23,38 +23,46 @@ const (
 type purpose uint8
 
 const (
-	labelClasses   purpose = iota // NaN is null
-	categoryLevels                // NaN is null
-	groupKeys                     // null is a value
+	labelClasses  purpose = iota // NaN is null
+	featureLevels                // NaN is null
+	groupKeys                    // NaN and null are values
 )
 
 // vocabulary numbers the distinct values of a column.
 type vocabulary struct {
-	column      *dataset.Column
-	as          scalar.Type
-	purpose     purpose
+	column  *dataset.Column
+	as      scalar.Type
+	purpose purpose
+	limit   int // of values, while it is open
+
 	closed      bool     // it no longer changes, and needs no lock
 	allowUnseen bool     // a label outside the closed classes is no error
 	matcher     *Matcher // set if the column was settled on other files
 
-	mu     sync.Mutex
+	mu     sync.RWMutex
 	values textSet
-	null   uint32
+	null   uint32 // the code of a null
 }
 
 // newVocabulary needs a column whose type is valid.
-func newVocabulary(column *dataset.Column, p purpose) *vocabulary {
+func newVocabulary(column *dataset.Column, p purpose, limit int) *vocabulary {
 	as, _ := scalar.Parse(column.Type)
-	return &vocabulary{column: column, as: as, purpose: p, values: newTextSet(), null: nullCode}
+	return &vocabulary{column: column, as: as, purpose: p, limit: limit, values: newTextSet(len(column.Values)), null: nullCode}
 }
 
 // closedVocabulary holds the column's Values.
 func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
-	v := newVocabulary(column, p)
+	v := newVocabulary(column, p, 0)
 	for _, text := range column.Values {
 		v.values.add([]byte(text))
 	}
-	v.closed = true
+	switch v.closed = true; column.Nulls {
+	case dataset.NullIsLevel:
+		v.null = uint32(len(column.Values))
+	case dataset.NullIsUnseen:
+		v.null = unseenCode
+	case dataset.NullIsMissing:
+	}
 	return v
 }
 
@@ -62,11 +70,13 @@ func (in *Input) closeVocabularies() {
 	c := &in.Columns
 	in.classes, in.levels = make([]*vocabulary, len(c.Labels)), make([]*vocabulary, len(c.Features))
 	for i := range c.Labels {
-		in.classes[i] = closedVocabulary(&c.Labels[i], labelClasses)
+		if c.Labels[i].Form != dataset.ListElement {
+			in.classes[i] = closedVocabulary(&c.Labels[i], labelClasses)
+		}
 	}
 	for i := range c.Features {
-		if c.Features[i].Categorical {
-			in.levels[i] = closedVocabulary(&c.Features[i], categoryLevels)
+		if c.Features[i].HasLevels() {
+			in.levels[i] = closedVocabulary(&c.Features[i], featureLevels)
 		}
 	}
 }
@@ -80,8 +90,17 @@ func (v *vocabulary) lock() func() {
 	return v.mu.Unlock
 }
 
+// findAll is that of textSet. Workers share it, and need the lock only for new values.
+func (v *vocabulary) findAll(texts [][]byte, codes []uint32) bool {
+	if !v.closed {
+		v.mu.RLock()
+		defer v.mu.RUnlock()
+	}
+	return v.values.findAll(texts, codes)
+}
+
 func (v *vocabulary) codeOfNull() uint32 {
-	if v.purpose == groupKeys && v.null == nullCode {
+	if !v.closed && v.null == nullCode && (v.purpose == groupKeys || v.column.Nulls != dataset.NullIsMissing) {
 		v.null = v.values.addBlank()
 	}
 	return v.null
@@ -90,36 +109,50 @@ func (v *vocabulary) codeOfNull() uint32 {
 // limitError says that a column has too many values, which is the fault of no one row.
 type limitError struct{ error }
 
+var errNotUTF8 = errors.New("the text is not valid UTF-8")
+
 // code returns the number of a canonical text.
 func (v *vocabulary) code(text []byte) (uint32, error) {
 	if code, ok := v.values.find(text); ok {
 		return code, nil
 	}
-	name := v.column.Name
+	name, full := v.column.Name, v.count() >= v.limit
 	switch {
 	case v.purpose != groupKeys && v.as.Numeric() && string(text) == "NaN":
-		return nullCode, nil
+		return v.codeOfNull(), nil
 	case v.closed && v.purpose == labelClasses && !v.allowUnseen:
 		return 0, &UnseenClass{Column: name, Value: string(text)}
 	case v.closed:
 		return unseenCode, nil
-	case !utf8.Valid(text):
-		return 0, errors.New("the text is not valid UTF-8")
-	case v.purpose == labelClasses && v.values.len() == MaxClasses:
-		return 0, limitError{fmt.Errorf("the label %q has more than the limit of %d classes: %s", name, MaxClasses, notClasses)}
-	case v.purpose == categoryLevels && v.values.len() == MaxFeatures:
-		return 0, limitError{fmt.Errorf("the categorical column %q has more values than the limit of %d features", name, MaxFeatures)}
+	case !isCandidate(v.column) && !utf8.Valid(text):
+		return 0, errNotUTF8
+	case full && v.purpose == labelClasses:
+		return 0, limitError{fmt.Errorf("the label %q has more than the limit of %d classes: %s", name, v.limit, notClasses)}
+	case full:
+		return 0, limitError{fmt.Errorf("the column %q has more values than %s", name, featureLimit(v.limit))}
 	}
 	return v.values.add(text), nil
 }
 
-// texts returns the values of a vocabulary that has no null, by code.
-func (v *vocabulary) texts() []string {
-	texts := make([]string, v.values.len())
-	for code := range texts {
-		texts[code] = string(v.values.At(int64(code)))
+// count returns how many values there are, besides null.
+func (v *vocabulary) count() int {
+	if int(v.null) < v.values.len() {
+		return v.values.len() - 1
 	}
-	return texts
+	return v.values.len()
+}
+
+// merge adds the values of another vocabulary of the same column.
+func (v *vocabulary) merge(other *vocabulary) (err error) {
+	defer v.lock()()
+	for code := 0; code < other.values.len() && err == nil; code++ {
+		if uint32(code) == other.null {
+			v.codeOfNull()
+		} else {
+			_, err = v.code(other.values.At(int64(code)))
+		}
+	}
+	return err
 }
 
 // settle sorts the values into the column, and returns the new code of each old one.
@@ -128,10 +161,24 @@ func (v *vocabulary) settle(ctx context.Context) ([]uint32, error) {
 	if err != nil {
 		return nil, err
 	}
-	texts, recoded := v.texts(), make([]uint32, len(order))
-	v.column.Values = make([]string, len(order))
+	values, recoded := dataset.KeyColumn{Values: v.values.Texts, Null: v.null}, make([]uint32, len(order))
+	v.column.Values = make([]string, 0, len(order))
 	for i, code := range order {
-		v.column.Values[i], recoded[code] = texts[code], uint32(i)
+		recoded[code] = uint32(i)
+		if value := values.At(int(code)); value.Null {
+			v.column.Nulls = dataset.NullIsLevel
+		} else {
+			v.column.Values = append(v.column.Values, value.Text)
+		}
 	}
 	return recoded, nil
+}
+
+// recode replaces each code that stands for a value with the one that settle gave it.
+func recode[T code](codes []T, recoded []uint32) {
+	for i, old := range codes {
+		if int(old) < len(recoded) {
+			codes[i] = T(recoded[old])
+		}
+	}
 }

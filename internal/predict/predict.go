@@ -85,7 +85,7 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to io.Writer) (*Summary
 	if job.IgnoreKey {
 		columns.By = nil
 	}
-	err = ingest.Stream(ctx, pool, job.Files, columns, job.Keep, func(b *ingest.Batch) error { return p.batch(ctx, b) })
+	err = ingest.StreamBatches(ctx, pool, job.Files, columns, ingest.StreamOptions{Keep: job.Keep}, func(b *ingest.Batch) error { return p.batch(ctx, b) })
 	if err != nil {
 		return nil, err
 	}

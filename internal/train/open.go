@@ -72,7 +72,7 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *mo
 	request := job.Request
 	request.PerFile = job.Settings.PerFile
 	request.Keep = plan.GroupFilter(job.Shard, request.PerFile, len(request.By) > 0)
-	if r.input, err = ingest.Survey(ctx, r.res.Pool, from, files, request); err != nil {
+	if r.input, err = ingest.InferSchema(ctx, r.res.Pool, from, files, request); err != nil {
 		return err
 	}
 	footer := &model.Footer{Version: model.FormatVersion, Settings: job.Settings, Columns: r.input.Columns, Shard: job.Shard}

@@ -33,10 +33,9 @@ func people(t *testing.T) []store.File {
 func TestRoles(t *testing.T) {
 	files := people(t)
 	in, got := load(t, files, Request{Labels: names("y*"), Weight: "W", ID: "day", Categorical: names("town")})
-	wantEqual(t, in.Columns.FeatureNames(), names("Age ", "town=a", "town=b"))
+	wantEqual(t, in.Columns.FeatureNames(), names("Age ", "town=a", "town=b", "town is null"))
 	wantEqual(t, in.Columns.Ignored, []dataset.Ignored{{Name: "__index_level_0__", Why: "a pandas index"}, {Name: "site", Why: "a partition"}})
-	wantCells(t, got.X, 30, 0, 1, 40, nan, nan, 50, 1, 0)
-	wantEqual(t, got.Incomplete, []int32{1})
+	wantCells(t, got.X, 30, 0, 1, 0, 40, 0, 0, 1, 50, 1, 0, 0)
 	wantEqual(t, got.Labels, [][]uint16{{0, 1, 0}, {0, 0, dataset.NoClass}})
 	wantEqual(t, got.Weights, []float64{1, 0, 2.5})
 	wantEqual(t, string(got.IDs.At(1)), "1970-01-03")
@@ -64,7 +63,7 @@ func TestWrongRoles(t *testing.T) {
 		`no column "twon"; did you mean "town"?`:    {Labels: y, By: names("twon")},
 		`--exclude: there is no column "z*"`:        {Labels: y, Exclude: names("z*")},
 		`both --label and --features`:               {Labels: y, Features: y},
-		`utf8, cannot be a feature; see`:            {Labels: y, Features: names("town")},
+		`date32, cannot be a feature; see`:          {Labels: y, Features: names("day")},
 		`utf8, cannot be a weight`:                  {Labels: y, Weight: "town"},
 		`takes one column`:                          {Labels: y, ID: "*"},
 		`no features`:                               {Labels: y, Exclude: names("*")},
@@ -91,7 +90,7 @@ func TestClassesSortByValueAndMatchByValue(t *testing.T) {
 		{col("label", arrow.FixedWidthTypes.Boolean, `[true, false, null]`), names("false", "true"), "True", "true"},
 		{col("label", &arrow.Decimal128Type{Precision: 5, Scale: 2}, `["10.50", "2.00", "2"]`), names("2", "10.5"), "10.50", "10.5"},
 		{col("label", arrow.FixedWidthTypes.Date32, `[1, -1, 1]`), names("1969-12-31", "1970-01-02"), "1970-01-02", "1970-01-02"},
-		{col("label", arrow.BinaryTypes.LargeString, `["(null)", "", ""]`), names("", "(null)"), "(null)", "(null)"},
+		{col("label", arrow.BinaryTypes.LargeString, `["(null)", "!", "!"]`), names("!", "(null)"), "(null)", "(null)"},
 	} {
 		in, _ := load(t, single(t, table(col("x", f64, `[1, 2, 3]`), c.label)), Request{})
 		label := in.Columns.Labels[0]
@@ -126,7 +125,7 @@ func TestDoubtfulLabels(t *testing.T) {
 	} {
 		for _, perFile := range []bool{false, true} {
 			files := single(t, table(col("x", f64, counting(c.label.values.Len(), 2, "")), c.label))
-			if _, err := Survey(t.Context(), pool, dirty{}, files, Request{PerFile: perFile}); c.words != "" || err != nil {
+			if _, err := InferSchema(t.Context(), pool, dirty{}, files, Request{PerFile: perFile}); c.words != "" || err != nil {
 				wantError(t, err, c.words, "label")
 				wantEqual(t, c.words != "", true)
 			}
@@ -160,7 +159,7 @@ func TestManyFilesPooled(t *testing.T) {
 	in, got := load(t, files, Request{})
 	wantCells(t, got.X, 1, nan, 2, 3, 4, 5)
 	wantEqual(t, in.Columns, dataset.Columns{
-		Features: []dataset.Column{{Name: "a", Type: "int64"}, {Name: "b", Type: "float32"}},
+		Features: []dataset.Column{{Name: "a", Type: "int64", Automatic: true}, {Name: "b", Type: "float32", Automatic: true}},
 		Labels:   []dataset.Column{{Name: "label", Type: "float64", Values: names("0.5", "1")}},
 		Ignored:  []dataset.Ignored{{Name: "extra", Why: "not in every file"}},
 	})
@@ -197,7 +196,7 @@ func TestOneBadFile(t *testing.T) {
 			wantError(t, err, name, c.words)
 
 			files := folder(t, map[string][]byte{name: c.content, "x.parquet": good, "y.parquet": good, "z.parquet": table(col("a", f32, `[]`))})
-			in := must(Survey(t.Context(), pool, dirty{}, files, Request{PerFile: true}))
+			in := must(InferSchema(t.Context(), pool, dirty{}, files, Request{PerFile: true}))
 			wantEqual(t, len(in.Files), 4)
 			_, err = in.LoadFile(t.Context(), pool, dirty{}, 0)
 			wantError(t, err, name, c.words)
@@ -209,14 +208,14 @@ func TestOneBadFile(t *testing.T) {
 }
 
 func TestPerFileSharesClassesAndLevels(t *testing.T) {
-	in := must(Survey(t.Context(), pool, dirty{}, folder(t, map[string][]byte{
+	in := must(InferSchema(t.Context(), pool, dirty{}, folder(t, map[string][]byte{
 		"a.parquet": table(col("x", f32, `[1]`), col("c", i64, `[10]`), col("label", text, `["yes"]`)),
 		"b.parquet": table(col("x", f64, `[2]`), col("c", i8, `[9]`), col("label", text, `["no"]`)),
 	}), Request{PerFile: true, Categorical: names("c")}))
 	got := must(in.LoadFile(t.Context(), pool, dirty{}, 0))
 	wantCells(t, got.X, 1, 0, 1)
 	wantEqual(t, got.Labels[0], []uint16{1})
-	wantEqual(t, []bool{in.IsFloat32(0), got.X.IsFloat32(), in.IsFloat32(1)}, []bool{true, true, false})
+	wantEqual(t, []bool{got.X.IsFloat32(), fitFloat32(in.sources)}, []bool{true, false})
 }
 
 func TestNothingToTrainOn(t *testing.T) {
@@ -227,7 +226,7 @@ func TestNothingToTrainOn(t *testing.T) {
 }
 
 func TestTooManyFeatures(t *testing.T) {
-	half := "[" + counting(MaxFeatures/2+1, 2, "") + "]"
+	half := "[" + counting(MaxDenseFeatures/2+1, 2, "") + "]"
 	_, _, err := tryLoad(t, single(t, table(col("a", arrow.ListOf(i8), half), col("b", arrow.ListOf(i8), half), col("label", i8, `[0]`))), Request{})
 	wantError(t, err, "65538 features")
 }
