@@ -114,10 +114,21 @@ func TestHadoopLZ4(t *testing.T) {
 		framed = binary.BigEndian.AppendUint32(framed, uint32(len(piece)))
 		framed = append(binary.BigEndian.AppendUint32(framed, uint32(len(block(piece)))), block(piece)...)
 	}
-	for _, encoded := range [][]byte{framed, block(want)} {
+	chunked := binary.BigEndian.AppendUint32(nil, uint32(len(want))) // one length, then several chunks
+	for piece := range slices.Chunk(want, 2000) {
+		chunked = append(binary.BigEndian.AppendUint32(chunked, uint32(len(block(piece)))), block(piece)...)
+	}
+	for _, encoded := range [][]byte{framed, chunked, block(want)} {
 		got := make([]byte, len(want))
 		if err := inflate(compress.Codecs.Lz4, got, encoded); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("decoded wrongly: %v", err)
 		}
+	}
+}
+
+func TestArrowKeepsItsOwnCodecs(t *testing.T) {
+	codec, want := must(compress.GetCodec(compress.Codecs.Zstd)), []byte("some text")
+	if got, err := compress.Decode(codec, nil, codec.Encode(nil, want)); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %q and %v", got, err)
 	}
 }

@@ -39,7 +39,7 @@ func (t Type) NewBuilder(n int) *Builder {
 		b.width = fixed.BitWidth() / 8
 		b.data = make([]byte, 0, n*min(fixed.BitWidth(), 256)/8+1) // a models file can claim any width
 	} else {
-		b.ends = make([]byte, 0, 8*(n+1))
+		b.ends, b.data = make([]byte, 0, 8*(n+1)), []byte{}
 		b.appendEnd()
 	}
 	return b
