@@ -19,7 +19,7 @@ var (
 	docsCommand = regexp.MustCompile(`(?m)^(?:\w+=\S+ )*(?:go run \./cmd/|\./)?plabatch ([^|<>&;#\n]*)`)
 	docsWord    = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 	// docsVarying matches what differs between machines: times and kernels.
-	docsVarying = regexp.MustCompile(`\b([\d.]+m?s|avx512|avx2|vek|go)\b`)
+	docsVarying = regexp.MustCompile(`\b([\d.]+m?s|avx512|avx2|neon|vek|go)\b`)
 )
 
 // docsPages returns the text of each page of the manual, and of any further globs, by its path.

@@ -86,7 +86,7 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changed features")
 	shard := flags.String("shard", "", "train share `I/N` of the models; I counts from 0")
 	t.resources = resourceFlags(flags)
-	choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|vek|go`")
+	choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|neon|vek|go`")
 	flags.DurationVar(&t.timeout, "timeout", 0, "give up after `D`, such as 90m; the next run resumes")
 	flags.StringVar(&t.metrics, "metrics", "", "write Prometheus metrics to `FILE`")
 	flags.BoolVar(&t.dryRun, "dry-run", false, "print the columns' roles and the models planned, and write nothing")

@@ -6,6 +6,7 @@
 package kernel
 
 //go:generate go run -C gen . -out ../backend_amd64.s
+//go:generate go run -C gen ./neon ../backend_arm64.s
 
 import (
 	"fmt"
@@ -24,12 +25,13 @@ const (
 	Auto      Name = "auto"
 	AVX512    Name = "avx512"
 	AVX2      Name = "avx2"
+	NEON      Name = "neon"
 	Vek       Name = "vek"
 	Reference Name = "go"
 )
 
 // Names lists the kernels, fastest first.
-var Names = []Name{AVX512, AVX2, Vek, Reference}
+var Names = []Name{AVX512, AVX2, NEON, Vek, Reference}
 
 // Available lists the kernels that this CPU can run, fastest first.
 func Available() []Name {

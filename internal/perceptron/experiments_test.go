@@ -47,7 +47,7 @@ func errorsOf(p Problem, plane dataset.Plane) (errors int) {
 
 // With -v this prints the figures of docs/algorithms.md.
 func TestALineIsLearntWithinNovikoffsBound(t *testing.T) {
-	const sets = 200
+	sets := int64(scaled(200))
 	for _, order := range []Order{Cyclic, Shuffle, Random} {
 		for _, start := range []string{"zero", "random", "far"} {
 			var updates int64

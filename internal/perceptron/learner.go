@@ -171,7 +171,7 @@ func (l *learner[T]) segmentRows(buffer *[]dataset.Example) []dataset.Example {
 func (l *learner[T]) takeUpdates(updates []int32) {
 	count, examples := float64(len(updates)), l.current.examples
 	if steps := l.rule.ClassSteps; l.rule.RowWeights == nil && steps[0] == steps[1] {
-		l.stepTotal += count * float64(steps[0])
+		l.stepTotal += float64(count * float64(steps[0]))
 	} else {
 		for _, at := range updates {
 			l.stepTotal += math.Abs(float64(l.Step(examples[at])))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zeebo/xxh3"
+
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
@@ -96,10 +98,38 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 	}
 	for _, width := range widths {
 		r := rand.New(rand.NewPCG(uint64(width), 1))
-		for round := range 1 + 5*70/max(width, 70) {
+		for round := range scaled(1 + 5*70/max(width, 70)) {
 			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), pick(r, 1, 2, 5, 12), pick(r, 0, 0, 2), false}
 			narrow := (round+width)%2 == 0
 			checkAgainstTheBook(t, o, slices.Concat(randomProblems(t, r, width, narrow, o.Order), randomProblems(t, r, width, narrow, o.Order)))
+		}
+	}
+}
+
+// The digest is the reference kernel's on amd64. It changes only with the rule, the order or the sums.
+func TestWeightsAreTheSameBitsOnEveryCPU(t *testing.T) {
+	const want = 0x133ce9f7e9c32b87
+	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 4}
+	for _, name := range kernel.Available() {
+		r, digest := rand.New(rand.NewPCG(3, 3)), xxh3.New()
+		for _, narrow := range []bool{true, false} {
+			dense := newMatrix(300, 37, narrow, func() float64 { return float64(r.IntN(2001)-1000) / 999 })
+			labels := make([]uint16, dense.Rows)
+			for i := range labels {
+				labels[i] = uint16(r.IntN(7))
+			}
+			for _, x := range []*dataset.Matrix{dense, sparseForm(dense, 3)} {
+				problems := slices.Repeat([]Problem{plain(prepare(t, Rows{X: x}, o.Order), labels)}, 7)
+				for i := range problems {
+					problems[i].Task.Positive, problems[i].Eta, problems[i].Margin = i, 0.3, 0.7
+				}
+				for _, got := range train(t, name, o, problems) {
+					_, _ = digest.Write(dataset.Bytes(slices.Concat(got.Last.W, got.Average.W, []float64{got.Last.Bias, got.Average.Bias})))
+				}
+			}
+		}
+		if got := digest.Sum64(); got != want {
+			t.Errorf("%s: the digest is %#x", name, got)
 		}
 	}
 }
@@ -180,7 +210,7 @@ func screenedEpochs[T exact.Float](t *testing.T, o Options, p Problem) (screened
 
 func TestSkippingRowsChangesNothing(t *testing.T) {
 	screens, breaks := 0, 0
-	for seed := range 12 {
+	for seed := range max(scaled(12), 5) {
 		r := rand.New(rand.NewPCG(uint64(seed), 2))
 		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle}[seed%2], Epochs: 80}
 		x := newMatrix(4000, 2, seed < 6, r.NormFloat64)

@@ -1,4 +1,4 @@
-// Command gen writes the kernels' assembly: each routine for AVX2 and AVX-512, float32 and float64.
+// Command gen writes the kernels' assembly for x86: each routine for AVX2 and AVX-512, float32 and float64.
 package main
 
 import (
