@@ -15,19 +15,22 @@ func Dot[W, X Float](w []W, x []X, residual []int16, bias, threshold float64) fl
 // and ascending columns, the result has the same bits as Dot's for the row written out in full.
 func SparseDot[W, X, V Float](w []W, x []X, residual []int16, columns []uint32, values []V, bias, threshold float64) float64 {
 	// Even and odd features have separate sums. The conversions forbid fused multiply-adds.
-	sums, sizes := roundedSums(w, x)
-	for k, column := range columns {
-		j := len(x) + int(column)
-		term := float64(w[j])
-		if values != nil {
-			term = float64(term * float64(values[k]))
+	even, odd, evenSize, oddSize := roundedSums(w, x)
+	if len(columns) > 0 {
+		sums, sizes := [2]float64{even, odd}, [2]float64{evenSize, oddSize}
+		for k, column := range columns {
+			j := len(x) + int(column)
+			term := float64(w[j])
+			if values != nil {
+				term = float64(term * float64(values[k]))
+			}
+			sums[j&1] += term
+			sizes[j&1] += math.Abs(term)
 		}
-		sums[j&1] += term
-		sizes[j&1] += math.Abs(term)
+		even, odd, evenSize, oddSize = sums[0], sums[1], sizes[0], sizes[1]
 	}
-	value := sums[0] + sums[1] + (bias - threshold)
-	magnitude := sizes[0] + sizes[1] + (math.Abs(bias) + math.Abs(threshold))
-	if math.Abs(value) > 1024*Slack[float64](len(w)/2+6, magnitude) {
+	value := even + odd + (bias - threshold)
+	if hasThreeDigits(value, len(w), evenSize+oddSize+(math.Abs(bias)+math.Abs(threshold))) {
 		return value
 	}
 
@@ -50,10 +53,33 @@ func SparseDot[W, X, V Float](w []W, x []X, residual []int16, columns []uint32, 
 	return sum.value()
 }
 
+// BoundedDot is Dot, bit for bit, for a caller who knows that Σ|w·x| is at most magnitude. That
+// spares it half the work.
+func BoundedDot(w []float64, x []float32, bias, magnitude float64) float64 {
+	x = x[:len(w)]
+	var even, odd float64
+	j := 0
+	for ; j < len(w)-1; j += 2 {
+		even, odd = even+float64(w[j]*float64(x[j])), odd+float64(w[j+1]*float64(x[j+1]))
+	}
+	if j < len(w) {
+		even += float64(w[j] * float64(x[j]))
+	}
+	// Twice the magnitude exceeds the rounded one that Dot would use, so Dot would return this too.
+	if value := even + odd + bias; hasThreeDigits(value, len(w), 2*(magnitude+math.Abs(bias))+0x1p-1022) {
+		return value
+	}
+	return Dot(w, x, nil, bias, 0)
+}
+
+// hasThreeDigits reports whether a rounded sum of so many terms is good enough to return.
+func hasThreeDigits(value float64, terms int, magnitude float64) bool {
+	return math.Abs(value) > 1024*Slack[float64](terms/2+6, magnitude)
+}
+
 // roundedSums returns Σ w·x and Σ|w·x| over the even and over the odd cells of x.
-func roundedSums[W, X Float](w []W, x []X) (sums, sizes [2]float64) {
+func roundedSums[W, X Float](w []W, x []X) (even, odd, evenSize, oddSize float64) {
 	w = w[:len(x)]
-	var even, odd, evenSize, oddSize float64
 	j := 0
 	for ; j < len(w)-1; j += 2 {
 		a, b := float64(float64(w[j])*float64(x[j])), float64(float64(w[j+1])*float64(x[j+1]))
@@ -64,5 +90,5 @@ func roundedSums[W, X Float](w []W, x []X) (sums, sizes [2]float64) {
 		a := float64(float64(w[j]) * float64(x[j]))
 		even, evenSize = even+a, evenSize+math.Abs(a)
 	}
-	return [2]float64{even, odd}, [2]float64{evenSize, oddSize}
+	return even, odd, evenSize, oddSize
 }

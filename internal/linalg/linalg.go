@@ -10,6 +10,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
@@ -82,8 +83,15 @@ func AddScaled(y []float64, factor float64, x []float64) {
 	combine(y, []float64{factor}, x[:len(y)], 0, 0, 1)
 }
 
-// Dot returns Σ a·b over the length of a.
-func Dot[T exact.Float](a, b []T) T { return dot(a, b[:len(a)]) }
+// Dot returns Σ a·b over the length of a, computed in T.
+func Dot[T exact.Float](a, b []T) float64 { return dot(a, b[:len(a)]) }
+
+// Dots sets products[i] to the Dot of w and the row of cells that rows[i] names. The rows must ascend.
+func Dots[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
+	if len(rows) > 0 {
+		dots(products[:len(rows)], cells[:(rows[len(rows)-1].Row()+1)*len(w)], w, rows)
+	}
+}
 
 // CentredDot returns Σ (x - mean)·w over the length of x, in float64 and in Dot's order.
 func CentredDot[T exact.Float](x []T, mean, w []float64) float64 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
@@ -70,12 +71,16 @@ func testDots[T exact.Float](t *testing.T) {
 		for j := range a {
 			plain, centred = plain+a[j]*b[j], centred+(float64(a[j])-mean[j])*w[j]
 		}
-		if Dot(a, b) != plain || dotGo(a, b) != plain || CentredDot(a, mean, w) != centred {
+		if Dot(a, b) != float64(plain) || dotGo(a, b) != plain || CentredDot(a, mean, w) != centred {
 			t.Fatalf("length %d: got %v, %v and %v, want %v and %v", n, Dot(a, b), dotGo(a, b), CentredDot(a, mean, w), plain, centred)
 		}
 		a, mean, w = fenced[T](random, n, false), fenced[float64](random, n, false), fenced[float64](random, n, false)
 		if Dot(mean, w) != dotGo(mean, w) || CentredDot(a, mean, w) != centredDotGo(a, mean, w) {
 			t.Fatalf("length %d: the bits differ from plain Go's", n)
+		}
+		cells, got := fenced[T](random, 4*n, false), make([]float64, 2)
+		if Dots(got, cells, a, []dataset.Example{1 | dataset.Negative, 3}); got[0] != Dot(a, cells[n:]) || got[1] != Dot(a, cells[3*n:]) {
+			t.Fatalf("length %d: Dots differs from Dot", n)
 		}
 	}
 }

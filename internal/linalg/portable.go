@@ -1,6 +1,9 @@
 package linalg
 
-import "plabatch/internal/exact"
+import (
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
 
 // These are the routines in plain Go. They define the order of rounding that the float64 assembly
 // follows. A conversion around a product stops the compiler from fusing it.
@@ -54,6 +57,12 @@ func dotGo[T exact.Float](a, b []T) T {
 		sum += T(a[j] * b[j])
 	}
 	return sum
+}
+
+func dotsGo[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
+	for i, e := range rows {
+		products[i] = float64(dotGo(w, cells[e.Row()*len(w):]))
+	}
 }
 
 func centredDotGo[T exact.Float](x []T, mean, w []float64) float64 {

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
@@ -36,14 +37,29 @@ func combine[T exact.Float](c, a, b []T, aStride, bStride, depth int) {
 	}
 }
 
-func dot[T exact.Float](a, b []T) T {
+func dots[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
 	switch {
 	case !useAssembly:
-		return dotGo(a, b)
+		dotsGo(products, cells, w, rows)
 	case sizeOf[T]() == 4:
-		return T(dotF32(address(a), address(b), len(a)))
+		dotsF32(&products[0], address(cells), address(w), &rows[0], len(rows), len(w))
+	default:
+		dotsF64(&products[0], address(cells), address(w), &rows[0], len(rows), len(w))
 	}
-	return T(dotF64(address(a), address(b), len(a)))
+}
+
+// dot is dots for one row, with less to pass.
+func dot[T exact.Float](a, b []T) (product float64) {
+	var first dataset.Example
+	switch {
+	case !useAssembly:
+		return float64(dotGo(a, b))
+	case sizeOf[T]() == 4:
+		dotsF32(&product, address(a), address(b), &first, 1, len(a))
+	default:
+		dotsF64(&product, address(a), address(b), &first, 1, len(a))
+	}
+	return product
 }
 
 func centredDot[T exact.Float](x []T, mean, w []float64) float64 {
@@ -87,10 +103,10 @@ func combineF32(c, a, b unsafe.Pointer, width, aStride, bStride, depth int)
 func combineF64(c, a, b unsafe.Pointer, width, aStride, bStride, depth int)
 
 //go:noescape
-func dotF32(a, b unsafe.Pointer, n int) float32
+func dotsF32(products *float64, cells, w unsafe.Pointer, rows *dataset.Example, count, width int)
 
 //go:noescape
-func dotF64(a, b unsafe.Pointer, n int) float64
+func dotsF64(products *float64, cells, w unsafe.Pointer, rows *dataset.Example, count, width int)
 
 //go:noescape
 func centredDotF32(x, mean, w unsafe.Pointer, n int) float64

@@ -40,10 +40,31 @@
 #define WIDEN_ONE(from, to) VMOVSD from, to
 #include "typed_amd64.h"
 
-TEXT ·dotF64(SB), NOSPLIT, $0-32
-	MOVQ   a+0(FP), SI
-	MOVQ   b+8(FP), DI
-	MOVQ   n+16(FP), CX
+// NEXT_ROW points SI at the cells of the example at R9.
+#define NEXT_ROW(size) \
+	MOVL  (R9), SI;         \
+	ANDL  $0x7fffffff, SI;  \
+	IMULQ CX, SI;           \
+	LEAQ  (BX)(SI*size), SI
+
+// STORE_PRODUCT writes X0, and goes on to the next row if there is one.
+#define STORE_PRODUCT \
+	VMOVSD X0, (R8); \
+	ADDQ   $8, R8;   \
+	ADDQ   $4, R9;   \
+	DECQ   R10;      \
+	JNZ    row
+
+TEXT ·dotsF64(SB), NOSPLIT, $0-48
+	MOVQ products+0(FP), R8
+	MOVQ cells+8(FP), BX
+	MOVQ w+16(FP), DI
+	MOVQ rows+24(FP), R9
+	MOVQ count+32(FP), R10
+	MOVQ width+40(FP), CX
+
+row:
+	NEXT_ROW(8)
 	XORL   AX, AX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
@@ -73,16 +94,22 @@ one:
 more:
 	CMPQ   AX, CX
 	JB     one
-	VMOVSD X0, ret+24(FP)
+	STORE_PRODUCT
 	VZEROUPPER
 	RET
 
 #define DOT_EIGHT(offset, sum) VMOVUPS offset(SI)(AX*4), Y4; VFMADD231PS offset(DI)(AX*4), Y4, sum
 
-TEXT ·dotF32(SB), NOSPLIT, $0-28
-	MOVQ   a+0(FP), SI
-	MOVQ   b+8(FP), DI
-	MOVQ   n+16(FP), CX
+TEXT ·dotsF32(SB), NOSPLIT, $0-48
+	MOVQ products+0(FP), R8
+	MOVQ cells+8(FP), BX
+	MOVQ w+16(FP), DI
+	MOVQ rows+24(FP), R9
+	MOVQ count+32(FP), R10
+	MOVQ width+40(FP), CX
+
+row:
+	NEXT_ROW(4)
 	XORL   AX, AX
 	VXORPS X0, X0, X0
 	MOVQ   CX, DX
@@ -129,7 +156,8 @@ one:
 more:
 	CMPQ   AX, CX
 	JB     one
-	VMOVSS X0, ret+24(FP)
+	VCVTSS2SD X0, X0, X0
+	STORE_PRODUCT
 	VZEROUPPER
 	RET
 

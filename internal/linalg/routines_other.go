@@ -2,7 +2,10 @@
 
 package linalg
 
-import "plabatch/internal/exact"
+import (
+	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
+)
 
 func tile[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStride, depth int) {
 	tileGo(c, a, b, cStride, aRowStride, aColumnStride, bStride, depth)
@@ -12,7 +15,11 @@ func combine[T exact.Float](c, a, b []T, aStride, bStride, depth int) {
 	combineGo(c, a, b, aStride, bStride, depth)
 }
 
-func dot[T exact.Float](a, b []T) T { return dotGo(a, b) }
+func dots[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
+	dotsGo(products, cells, w, rows)
+}
+
+func dot[T exact.Float](a, b []T) float64 { return float64(dotGo(a, b)) }
 
 func centredDot[T exact.Float](x []T, mean, w []float64) float64 { return centredDotGo(x, mean, w) }
 

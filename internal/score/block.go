@@ -6,6 +6,7 @@ import (
 	"github.com/viterin/vek"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
 	"plabatch/internal/linalg"
 )
 
@@ -33,9 +34,7 @@ func (b *Block) Load(planes *Planes, x *dataset.Matrix, from, to int) {
 	}
 	switch {
 	case planes.method != byTiles:
-		for i := range b.estimates {
-			b.estimates[i] = math.NaN()
-		}
+		repeat(b.estimates, []float64{math.NaN()})
 		return
 	case x.IsFloat32():
 		b.products = linalg.Resized(b.products, len(b.estimates))
@@ -52,12 +51,17 @@ func (b *Block) Load(planes *Planes, x *dataset.Matrix, from, to int) {
 // multiply sets the scores of the rows in cells.
 func (p *packed[T]) multiply(scores, cells []T, width int) {
 	stride, group := len(p.biases), linalg.TileColumns[T]()
-	for filled := copy(scores, p.biases); filled < len(scores); {
-		filled += copy(scores[filled:], scores[:filled])
-	}
+	repeat(scores, p.biases)
 	rows := linalg.RowMajor(cells, len(scores)/stride, width, width)
 	for first := 0; first < stride; first += group {
 		linalg.MulAdd(scores[first:], stride, rows, p.weights[first*width:], group, group)
+	}
+}
+
+// repeat fills values with copies of pattern.
+func repeat[T exact.Float](values, pattern []T) {
+	for filled := copy(values, pattern); filled < len(values); {
+		filled += copy(values[filled:], values[:filled])
 	}
 }
 
@@ -89,7 +93,7 @@ func (b *Block) estimate(row, k int) float64 {
 	case p.method == exactly:
 		*known = x.Score(p.planes[k], row)
 	case x.IsFloat32():
-		*known = float64(linalg.Dot(x.F32[row*x.Width:][:x.Width], p.f32.weights[k*x.Width:])) + p.planes[k].Bias
+		*known = linalg.Dot(x.F32[row*x.Width:][:x.Width], p.f32.weights[k*x.Width:]) + p.planes[k].Bias
 	default:
 		*known = linalg.Dot(x.F64[row*x.Width:][:x.Width], p.f64.weights[k*x.Width:]) + p.planes[k].Bias
 	}
@@ -139,10 +143,14 @@ func (b *Block) Contenders(planes []int, row, from, to int) []int {
 
 // Score returns Matrix.Score for plane k at a row.
 func (b *Block) Score(row, k int) float64 {
-	if b.planes.method == exactly {
+	x, plane := b.x, &b.planes.planes[k]
+	switch {
+	case b.planes.method == exactly:
 		return b.estimate(row, k)
+	case x.IsFloat32() && x.Sparse == nil:
+		return exact.BoundedDot(plane.W, x.F32[row*x.Width:], plane.Bias, b.planes.norms[k]*b.radius)
 	}
-	return b.x.Score(b.planes.planes[k], row)
+	return x.Score(*plane, row)
 }
 
 // Margins estimates y·score under plane k for examples of the block. Each is within slack of
@@ -150,18 +158,28 @@ func (b *Block) Score(row, k int) float64 {
 func (b *Block) Margins(k int, examples []dataset.Example) (margins []float64, slack float64) {
 	b.margins = linalg.Resized(b.margins, len(examples))
 	margins = b.margins[:len(examples)]
-	if b.planes.method == byTiles {
-		estimates, from, stride := b.estimates[k:], b.From, b.planes.stride
+	x, estimates, from, stride := b.x, b.estimates[k:], b.From, b.planes.stride
+	switch b.planes.method {
+	case exactly:
+		for i, e := range examples {
+			margins[i] = signed(e, b.estimate(e.Row(), k))
+		}
+		return margins, 0
+	case byDots:
+		if x.IsFloat32() {
+			linalg.Dots(margins, x.F32, b.planes.f32.weights[k*x.Width:][:x.Width], examples)
+		} else {
+			linalg.Dots(margins, x.F64, b.planes.f64.weights[k*x.Width:][:x.Width], examples)
+		}
+		bias := b.planes.planes[k].Bias
+		for i, e := range examples {
+			estimate := margins[i] + bias
+			estimates[(e.Row()-from)*stride], margins[i] = estimate, signed(e, estimate)
+		}
+	case byTiles:
 		for i, e := range examples {
 			margins[i] = signed(e, estimates[(e.Row()-from)*stride])
 		}
-		return margins, b.slacks[k]
-	}
-	for i, e := range examples {
-		margins[i] = signed(e, b.estimate(e.Row(), k))
-	}
-	if b.planes.method == exactly {
-		return margins, 0
 	}
 	return margins, b.slacks[k]
 }

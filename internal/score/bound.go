@@ -45,7 +45,7 @@ func (b *Block) bound() {
 func greatestSquares[T exact.Float](cells []T, width, rows int) (greatest float64) {
 	for len(cells) > 0 {
 		chunk := cells[:min(len(cells), rows*width)]
-		squares := float64(linalg.Dot(chunk, chunk))
+		squares := linalg.Dot(chunk, chunk)
 		if math.IsNaN(squares) && rows > 1 {
 			squares = greatestSquares(chunk, width, 1)
 		}

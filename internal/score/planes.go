@@ -68,7 +68,7 @@ func (p *Planes) BlockRows() int { return p.blockRows }
 func cheapest(x *dataset.Matrix, planes int, rows, perRow float64) method {
 	const (
 		perExact, perExactCell = 30, 1.5
-		perDot, perTileRow     = 22, 6
+		perDot, perTileRow     = 12, 6
 		perBlock               = 300
 	)
 	width, columns := float64(x.Width), float64(linalg.TileColumns[float64]())
