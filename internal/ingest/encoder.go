@@ -27,9 +27,15 @@ type encoder struct {
 	dictionary *scalar.Values
 	entries    []uint32 // the code of each entry of the dictionary
 	recent     *recentValues
+	misses     int    // of recent
+	spelt      []byte // the memory of texts
+	texts      [][]byte
 	found      []uint32          // the code of each value of a block, or pendingCode
 	matched    map[string]uint32 // the codes that the matcher has found; nil if it is not needed
 }
+
+// manyMisses shows that a column has too many values for recentValues to hold.
+const manyMisses = 4096
 
 // recentValues spares short values from being spelt out again.
 type recentValues [256]struct {
@@ -145,6 +151,7 @@ func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (
 // how many slots it has set.
 func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
 	e.found = e.found[:0]
+	texts := block.Values.Texts
 	switch {
 	case block.Dictionary != nil:
 		if block.Dictionary != e.dictionary {
@@ -154,13 +161,31 @@ func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
 		if block.States == nil {
 			return knownEntries(to, e.entries, block.Indices)
 		}
-	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text && e.matched == nil:
-		e.found = scalar.Resize(e.found, len(block.Values.Texts))
-		if e.findAll(block.Values.Texts, e.found) && block.States == nil {
-			return copy(to, e.found)
-		}
+		return 0
+	case e.matched != nil:
+		return 0
+	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text:
+	case e.misses > manyMisses:
+		texts = e.spellAll(&block.Values)
+	default:
+		return 0
+	}
+	e.found = scalar.Resize(e.found, len(texts))
+	if e.findAll(texts, e.found) && block.States == nil {
+		return copy(to, e.found)
 	}
 	return 0
+}
+
+// spellAll returns the texts of some values, which last until the next call.
+func (e *encoder) spellAll(values *scalar.Values) [][]byte {
+	e.spelt, e.texts = e.spelt[:0], scalar.Resize(e.texts, values.Len())
+	for i := range e.texts {
+		from := len(e.spelt)
+		e.spelt = e.stored.AppendText(e.spelt, values, i, e.as)
+		e.texts[i] = e.spelt[from:]
+	}
+	return e.texts
 }
 
 // knownEntries translates indices until it meets one that has no code yet, and returns how many it did.
@@ -194,6 +219,7 @@ func (e *encoder) plain(values *scalar.Values, i int) (_ uint32, err error) {
 	entry := &e.recent[bits*0x9e3779b97f4a7c15>>56]
 	if !entry.valid || entry.bits != bits {
 		entry.bits, entry.valid = bits, true
+		e.misses++
 		entry.code, err = e.spell(values, i)
 	}
 	return entry.code, err

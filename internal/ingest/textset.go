@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/rand/v2"
+	"slices"
 
 	"plabatch/internal/dataset"
 )
@@ -80,32 +81,55 @@ func (s *textSet) find(text []byte) (number uint32, found bool) {
 	return slot.number, slot.tag != 0
 }
 
-// findAll sets the number of each text, or pendingCode if it is absent, and reports whether none is.
+// findAll sets the number of each text, or pendingCode if it may be absent, and reports whether none is.
 func (s *textSet) findAll(texts [][]byte, numbers []uint32) bool {
-	const batch = 64
-	var tags [batch]uint64
-	var homes [batch]slot
-	all := true
-	for from := 0; from < len(texts); from += batch {
-		texts, numbers := texts[from:min(len(texts), from+batch)], numbers[from:]
-		for i, text := range texts {
-			tags[i] = tagOf(text)
+	for from := 0; from < len(texts); from += findBatch {
+		s.findFew(texts[from:min(len(texts), from+findBatch)], numbers[from:])
+	}
+	return !slices.Contains(numbers[:len(texts)], pendingCode)
+}
+
+const findBatch = 64
+
+// findFew takes each step for all its texts before the next, so that their cache misses overlap.
+func (s *textSet) findFew(texts [][]byte, numbers []uint32) {
+	var tags [findBatch]uint64
+	var homes [findBatch]int
+	var first [findBatch]slot
+	for i, text := range texts {
+		tags[i] = tagOf(text)
+		homes[i] = s.home(tags[i])
+	}
+	for i := range texts {
+		first[i] = s.slots[homes[i]]
+	}
+	var long [findBatch]int // the texts whose tags do not prove them equal
+	count := 0
+	for i := range texts {
+		found := first[i]
+		for at := homes[i]; found.tag != tags[i] && found.tag != 0; {
+			at = (at + 1) & (len(s.slots) - 1)
+			found = s.slots[at]
 		}
-		// No branch waits for these loads, so their cache misses overlap.
-		for i := range texts {
-			homes[i] = s.slots[s.home(tags[i])]
-		}
-		for i, text := range texts {
-			found := &homes[i]
-			if found.tag != tags[i] || found.tag >= longTag {
-				found = s.slot(text, tags[i])
-			}
-			if numbers[i] = found.number; found.tag == 0 {
-				numbers[i], all = pendingCode, false
-			}
+		if numbers[i] = found.number; found.tag == 0 {
+			numbers[i] = pendingCode
+		} else if found.tag >= longTag {
+			long[count], count = i, count+1
 		}
 	}
-	return all
+	var stored [findBatch][]byte
+	var heads [findBatch]uint64
+	for j, i := range long[:count] {
+		stored[j] = s.At(int64(numbers[i]))
+	}
+	for j := range count {
+		heads[j] = binary.LittleEndian.Uint64(stored[j])
+	}
+	for j, i := range long[:count] {
+		if heads[j] != binary.LittleEndian.Uint64(texts[i]) || !bytes.Equal(stored[j][8:], texts[i][8:]) {
+			numbers[i] = pendingCode // two texts share a hash, which find sorts out
+		}
+	}
 }
 
 // add numbers a text that is not yet in the set.
