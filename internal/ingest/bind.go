@@ -268,11 +268,11 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 	}
 	for _, v := range slices.Concat(in.classes, in.levels) {
 		if v != nil {
-			v.matcher = NewMatcher(*v.column, slices.Values(v.column.Values))
+			v.matcher = in.newMatcher(*v.column, slices.Values(v.column.Values))
 		}
 	}
 	for i, column := range in.Columns.By {
-		in.keyMatchers = append(in.keyMatchers, NewMatcher(column, KeyParts(keys, i)))
+		in.keyMatchers = append(in.keyMatchers, in.newMatcher(column, KeyParts(keys, i)))
 	}
 	return nil
 }

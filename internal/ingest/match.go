@@ -19,21 +19,43 @@ type Matcher struct {
 	isPartition bool
 	// spellings gives the known texts of each value. It is built only if some type differs.
 	spellings func() map[valueKey][]string
+	// partitions does the same for today's partitions, if they are known.
+	partitions func() map[valueKey][]string
 }
 
 // NewMatcher returns a matcher of a trained column's known values: its classes, its levels, or its part
 // of the models' keys. They may repeat.
 func NewMatcher(trained dataset.Column, known iter.Seq[string]) *Matcher {
 	t, _ := scalar.Parse(trained.Type)
-	return &Matcher{t, trained.Partition, sync.OnceValue(func() map[valueKey][]string {
+	return &Matcher{trained: t, isPartition: trained.Partition, spellings: spellingsOf(known)}
+}
+
+// newMatcher is NewMatcher for values that come from the input's files.
+func (in *Input) newMatcher(trained dataset.Column, known iter.Seq[string]) *Matcher {
+	m := NewMatcher(trained, known)
+	m.partitions = spellingsOf(func(yield func(string) bool) {
+		for _, s := range in.sources {
+			if !s.usable() {
+				continue
+			}
+			if value, ok := s.partitionNamed(trained.Name); ok && !value.Null && !yield(value.Text) {
+				return
+			}
+		}
+	})
+	return m
+}
+
+func spellingsOf(texts iter.Seq[string]) func() map[valueKey][]string {
+	return sync.OnceValue(func() map[valueKey][]string {
 		spellings := map[valueKey][]string{}
-		for text := range known {
+		for text := range texts {
 			if key := valueOf(text).key(); !slices.Contains(spellings[key], text) {
 				spellings[key] = append(spellings[key], text)
 			}
 		}
 		return spellings
-	})}
+	})
 }
 
 // KeyParts lists part i of each key, but for nulls. Nil keys have none.
@@ -60,8 +82,8 @@ func (m *Matcher) Match(today dataset.Column, text string) (string, bool) {
 func (m *Matcher) spellsAlike(t scalar.Type, isPartition bool) bool {
 	integer := func(t scalar.Type) bool { return t.Kind == scalar.Int || t.Kind == scalar.Uint }
 	switch {
-	case isPartition || m.isPartition:
-		return false
+	case t.Kind == scalar.Text && m.trained.Kind == scalar.Text:
+		return !isPartition || !m.isPartition
 	case t.Kind == scalar.Float:
 		return t == m.trained
 	}
@@ -70,6 +92,10 @@ func (m *Matcher) spellsAlike(t scalar.Type, isPartition bool) bool {
 
 // match takes the canonical text of a value of type t.
 func (m *Matcher) match(t scalar.Type, text string) (string, error) {
+	// Partitions that hold both 7 and 007 are text, and neither stands for the other.
+	if t.Kind == scalar.Text && m.trained.Kind == scalar.Text && m.partitions != nil && len(m.partitions()[valueOf(text).key()]) > 1 {
+		return text, nil
+	}
 	texts := []string{text}
 	if t.Kind == scalar.Float && t.IsFloat32() {
 		// A float32 is 0.1 to a person, but 0.10000000149011612 once it has been widened.

@@ -32,7 +32,8 @@ func TestValuesMatchWhateverTheirTypes(t *testing.T) {
 			spelt(t, boolean, "false", "true"), spelt(t, i8, "0", "1"), spelt(t, f64, "0", "1"), spelt(t, decimal, `"0"`, `"1"`),
 			spelt(t, nil, "0.0", "1.0"), spelt(t, nil, "0.00", "1.00"), spelt(t, nil, "False", "True"), spelt(t, nil, "00", "01"),
 		},
-		{spelt(t, f32, "0.1", "2"), spelt(t, f64, "0.1", "2"), spelt(t, decimal, `"0.1"`, `"2"`), spelt(t, nil, "0.10", "2.00"), spelt(t, text, `"0.1"`, `"2.0"`)},
+		{spelt(t, f32, "0.1", "2"), spelt(t, f64, "0.1", "2"), spelt(t, decimal, `"0.1"`, `"2"`), spelt(t, nil, "0.10", "2.00")},
+		{spelt(t, f32, "0.1", "2"), spelt(t, f64, "0.1", "2"), spelt(t, text, `"0.1"`, `"2.0"`)},
 		{
 			spelt(t, date, `"2024-01-01"`, `"2024-01-02"`), spelt(t, local, `"2024-01-01"`, `"2024-01-02"`),
 			spelt(t, nil, "2024-01-01T00:00:00.000", "2024-01-02T00:00:00.000"), spelt(t, nil, "2024-01-01", "2024-01-02"),
@@ -43,7 +44,6 @@ func TestValuesMatchWhateverTheirTypes(t *testing.T) {
 			keys := slices.Values([][]dataset.Value{want.Groups.At(0).Key, want.Groups.At(1).Key})
 			for _, after := range alike {
 				today, loaded := load(t, after, Request{By: names("k"), Categorical: names("c")})
-				t.Log(in.Columns.Labels, today.Columns.Labels)
 				var got []string
 				check(StreamBatches(t.Context(), pool, after, in.Columns, StreamOptions{Labels: true, Keys: keys}, func(b *Batch) error {
 					for row, key := range b.Key {
@@ -73,6 +73,8 @@ func TestValuesThatDoNotMatch(t *testing.T) {
 	_, err := stream(codes, spelt(t, i64, "7", "7"))
 	wantError(t, err, `row 0, column "c"`, `"007", "7"`)
 	wantEqual(t, must(stream(codes, spelt(t, nil, "7", "07"))), 1)
+	wantEqual(t, must(stream(spelt(t, nil, "1.1", "1.2"), spelt(t, nil, "1.1", "1.10"))), 1)
+	wantEqual(t, must(stream(spelt(t, nil, "7", "8"), spelt(t, text, `"7"`, `"007"`))), 1)
 	wantEqual(t, must(stream(spelt(t, text, `"1.1"`, `"a"`), spelt(t, text, `"1.10"`, `"A"`))), 2)
 	wantEqual(t, must(stream(spelt(t, date, `"2024-01-01"`, `"2024-01-02"`), spelt(t, nil, "2024-01-01T12:00:00", "soon"))), 2)
 	wantEqual(t, must(stream(spelt(t, boolean, "false", "true"), spelt(t, f64, "2", "0.5"))), 2)
