@@ -134,7 +134,7 @@ func (s *source) findAs(name string, r role) (int, error) {
 	case field.Unreadable != "":
 		err = fmt.Errorf("it cannot be read: %s", field.Unreadable)
 	case field.Doubt != "":
-		err = fmt.Errorf("it cannot be %s: %s", r, field.Doubt)
+		err = fmt.Errorf("it cannot be %s: %s; mend the file, or see --categorical and --exclude", r, field.Doubt)
 	case r == asFeature && asCategory.accepts(field):
 		err = fmt.Errorf("its type, %s, cannot be %s; see --categorical and --exclude", typeName(field), r)
 	default:
@@ -216,7 +216,7 @@ func (in *Input) describe(ctx context.Context, u *use, usable []*source) error {
 		_, isPartition := s.partition(column)
 		u.Partition, isSpark = u.Partition || isPartition, isSpark || s.field(column).Shape == columnar.Spark
 	}
-	switch u.Column.Type = u.Type.String(); {
+	switch u.Column.Type = u.String(); {
 	case u.shape == columnar.Map:
 		u.Form = dataset.Map
 	case u.shape == columnar.List && u.Categorical:

@@ -107,28 +107,31 @@ func newPredicate(c dataset.Condition, s *source, asText bool) (p predicate, err
 	}
 	field := s.field(p.column)
 	p.stored, p.typed = field.Type, value{text: c.Value}
-	if partition, ok := s.partition(p.column); ok {
+	switch partition, isPartition := s.partition(p.column); {
+	case isPartition:
 		p.partitionMatches, err = p.matchPartition(partition, asText)
-	} else if field.Shape != columnar.Scalar {
+	case field.Shape != columnar.Scalar:
 		err = fmt.Errorf("its type, %s, cannot be compared with a value", typeName(field))
-	} else if field.Doubt != "" && p.holds[0] != p.holds[2] {
+	case field.Doubt != "" && p.isOrdering():
 		err = fmt.Errorf("it could be ordered only as text: %s", field.Doubt)
-	} else {
+	default:
 		err = p.readTyped()
 	}
 	return p, inColumn(c.Column, err)
 }
 
+// isOrdering is false for = and !=.
+func (p *predicate) isOrdering() bool { return p.holds[0] != p.holds[2] }
+
 func (p *predicate) matchPartition(partition dataset.Value, asText bool) (bool, error) {
-	ordering := p.holds[0] != p.holds[2]
 	switch typed, found := valueOf(p.typed.text), valueOf(partition.Text); {
 	case partition.Null:
 		return false, nil
-	case typed.kind == textValue, asText && !ordering:
+	case typed.kind == textValue, asText && !p.isOrdering():
 		return p.holds[1+strings.Compare(partition.Text, p.typed.text)], nil
 	case typed.kind == found.kind:
 		return p.holds[1+found.number.Cmp(typed.number)], nil
-	case ordering:
+	case p.isOrdering():
 		return false, fmt.Errorf("the partition %q is not the same kind of value as %q, so the two have no order", partition.Text, p.typed.text)
 	}
 	return p.holds[0], nil

@@ -111,10 +111,10 @@ func TestFilteredRowsLeaveNoTrace(t *testing.T) {
 	})
 	for _, r := range []Request{{}, {PerFile: true}, {Classes: names("no", "yes")}} {
 		r.Where, r.HoldoutWhere, r.By, r.Weight, r.Categorical = names("year > 1", "ok = true"), names("w > 1", "k = b"), names("k", "j"), "w", names("c")
-		surveyed := must(InferSchema(t.Context(), pool, dirty{}, files, r))
-		wantEqual(t, surveyed.Columns.FeatureNames(), names("ok", "v[0]", "c=p", "c=q"))
-		wantEqual(t, surveyed.Columns.Labels[0].Values, names("no", "yes"))
-		for _, in := range []*Input{surveyed, must(Reopen(t.Context(), pool, dirty{}, files, surveyed.Columns, Request{PerFile: r.PerFile}))} {
+		inferred := must(InferSchema(t.Context(), pool, dirty{}, files, r))
+		wantEqual(t, inferred.Columns.FeatureNames(), names("ok", "v[0]", "c=p", "c=q"))
+		wantEqual(t, inferred.Columns.Labels[0].Values, names("no", "yes"))
+		for _, in := range []*Input{inferred, must(Reopen(t.Context(), pool, dirty{}, files, inferred.Columns, Request{PerFile: r.PerFile}))} {
 			var got *dataset.Table
 			if r.PerFile {
 				got = must(in.LoadFile(t.Context(), pool, dirty{}, 1))

@@ -60,9 +60,10 @@ func wideRows(random *rand.Rand, first, n int) (arrow.RecordBatch, []map[string]
 				word := strings.Repeat(strconv.Itoa(random.IntN(120)), 1+3*random.IntN(2))
 				list, row["words="+word] = append(list, word), 1
 			}
-			if words = list; i%50 == 0 {
-				words = append(list, nil)
+			if i%50 == 0 {
+				list = append(list, nil)
 			}
+			words = list
 		}
 		if length := random.IntN(5); length > 0 {
 			list := []map[string]any{}
@@ -202,4 +203,31 @@ func TestNewRowsOfSparseColumns(t *testing.T) {
 	columns.Features[2].Sparse = false
 	_, err = stream(`[null, null]`)
 	wantError(t, err, "damaged")
+}
+
+func TestDamageToSparseColumnsNeverPanics(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 9))
+	batch, _ := wideRows(random, 0, 7)
+	r := Request{Categorical: names("words", "c"), Where: names("k != 3"), Sparse: true, FlagMissing: true}
+	for _, write := range bothFormats {
+		whole := write(batch)
+		in, _ := load(t, single(t, whole), r)
+		refused := 0
+		for range 200 {
+			content := slices.Clone(whole)
+			content[random.IntN(len(content))] ^= 1 << random.IntN(8)
+			files := single(t, content)
+			_, _, loadErr := tryLoad(t, files, r)
+			streamErr := StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Labels: true}, func(b *Batch) error {
+				for row := range b.X.Rows {
+					nonZeros(t, &in.Columns, &b.X, row)
+				}
+				return nil
+			})
+			if loadErr != nil || streamErr != nil {
+				refused++
+			}
+		}
+		wantEqual(t, refused > 0, true)
+	}
 }
