@@ -66,6 +66,7 @@ type backend struct {
 type Kernel[T exact.Float] struct {
 	name    Name
 	backend backend
+	team    sparseTeam[T]
 }
 
 // New returns the kernel of a name that Choose gave.

@@ -53,7 +53,7 @@ func fencedProblem[T exact.Float](t *testing.T, r *rand.Rand, rows, width int) (
 
 func newLearner[T exact.Float](k *Kernel[T], x *dataset.Matrix) *Learner[T] {
 	l := new(Learner[T])
-	k.Reset(x, l)
+	k.Reset(l, x)
 	return l
 }
 

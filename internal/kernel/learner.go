@@ -56,31 +56,25 @@ type Learner[T exact.Float] struct {
 	lane     int            // in the team
 	places   []int32        // of each update in the team's rows; empty unless the team took this segment
 	gathered [2][]T         // buffers of entries
+	scaled   []float64      // a buffer of addScaled
 }
 
-// Reset gives learners, which may be new or used, zero weights on the rows of x. Learners that are reset
-// together on sparse rows get their weights side by side, for Tiled.
-func (k *Kernel[T]) Reset(x *dataset.Matrix, learners ...*Learner[T]) {
-	var team *sparseTeam[T]
-	if x.Sparse != nil && len(learners) > 1 && k.backend.sparse != nil {
-		team = newSparseTeam[T](k.backend.sparse, x, len(learners))
+// Reset gives a learner, which may be new or used, zero weights on the rows of x.
+func (k *Kernel[T]) Reset(l *Learner[T], x *dataset.Matrix) {
+	l.reset(x, k.newErrorBound(x))
+	if l.W = zeros(l.W, l.features); x.Sparse == nil && k.backend.sequential != nil {
+		locate(&l.state, l.cells, l.W, k.backend.vectorBytes)
 	}
-	bound := k.newErrorBound(x)
-	for lane, l := range learners {
-		if l.team != nil {
-			l.W, l.sum.total = nil, nil // they were not its own
-		}
-		*l = Learner[T]{
-			W: l.W, spacing: 1, features: x.Features(), cells: dataset.Cells[T](x), width: x.Width, sparse: x.Sparse,
-			updates: l.updates, bound: bound, sum: rowSum{l.sum.total[:0], l.sum.waiting[:0], l.sum.factors[:0]},
-		}
-		if team != nil {
-			l.W, l.spacing, l.team, l.lane = team.weights[lane:], team.lanes, team, lane
-			continue
-		}
-		if l.W = zeros(l.W, l.features); x.Sparse == nil && k.backend.sequential != nil {
-			locate(&l.state, l.cells, l.W, k.backend.vectorBytes)
-		}
+}
+
+// reset keeps only the learner's buffers.
+func (l *Learner[T]) reset(x *dataset.Matrix, bound errorBound) {
+	if l.team != nil {
+		l.W, l.sum.total = nil, nil // they were not its own
+	}
+	*l = Learner[T]{
+		W: l.W, spacing: 1, features: x.Features(), cells: dataset.Cells[T](x), width: x.Width, sparse: x.Sparse,
+		updates: l.updates, scaled: l.scaled, bound: bound, sum: rowSum{l.sum.total[:0], l.sum.waiting[:0], l.sum.factors[:0]},
 	}
 }
 
@@ -175,5 +169,5 @@ func (l *Learner[T]) advance(e dataset.Example, right bool) {
 }
 
 func (l *Learner[T]) addRow(e dataset.Example, step T) {
-	addScaled(l.W, l.spacing, step, l.row(e), l.sparse, e.Row())
+	addScaled(l, l.W, step, e)
 }

@@ -1,12 +1,14 @@
 package kernel
 
 import (
+	"slices"
+
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
 
 // minVekWidth is the width from which a call of vek is quicker than a plain loop.
-const minVekWidth = 16
+const minVekWidth = 24
 
 // advanceOnSparse goes on until the learner is Done or a score is within the error bound.
 func (l *Learner[T]) advanceOnSparse() {
@@ -47,15 +49,21 @@ func sparseScore[T exact.Float](w []T, spacing int, dense []T, sparse *dataset.S
 	return ofDense + ofSparse
 }
 
-// addScaled adds factor·x to sum, whose element for feature j is sum[j·spacing]. The row x has the given
-// dense part, and sparse may be nil. The conversions forbid fused multiply-adds.
+// addScaled adds factor·x, for the row x of an example, to a sum that is laid out as l's weights are. The
+// conversions forbid fused multiply-adds.
 //
 //nolint:unconvert
-func addScaled[S, T exact.Float](sum []S, spacing int, factor S, dense []T, sparse *dataset.Sparse, row int) {
-	for j, x := range dense {
-		sum[j*spacing] += S(factor * S(x))
+func addScaled[S, T exact.Float](l *Learner[T], sum []S, factor S, e dataset.Example) {
+	dense, spacing := l.row(e), l.spacing
+	if spacing == 1 && len(dense) >= minVekWidth {
+		l.scaled = slices.Grow(l.scaled[:0], len(dense))
+		addScaledOnVek(sum[:len(dense)], factor, dense, l.scaled[:len(dense)])
+	} else {
+		for j, x := range dense {
+			sum[j*spacing] += S(factor * S(x))
+		}
 	}
-	columns, values := sparse.Row(row)
+	columns, values := l.sparse.Row(e.Row())
 	if values == nil {
 		for _, column := range columns {
 			sum[(len(dense)+int(column))*spacing] += factor

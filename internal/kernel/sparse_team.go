@@ -37,7 +37,7 @@ type sparseTeam[T exact.Float] struct {
 	cells    []T
 	lanes    int // a multiple of vectorLanes
 	weights  []T
-	totals   []float64 // the learners' sums of rows, laid out as weights; nil until they are needed
+	totals   []float64 // the learners' sums of rows, laid out as weights
 
 	// The assembly's arguments are fields, since they would escape to the heap from the stack.
 	row           sparseRow
@@ -49,16 +49,43 @@ type sparseTeam[T exact.Float] struct {
 	waiting []bool // whether each vector of factors has any
 }
 
-func newSparseTeam[T exact.Float](routines *sparseRoutines, x *dataset.Matrix, size int) *sparseTeam[T] {
-	lanes := (size + vectorLanes - 1) &^ (vectorLanes - 1)
-	return &sparseTeam[T]{routines: routines, x: x, cells: dataset.Cells[T](x), lanes: lanes, weights: zeros[T](nil, x.Features()*lanes)}
+// ResetTeam is Reset for learners that Tiled will take over the sparse rows of x. Their weights are valid
+// until the next call. Only with sums may they Accumulate.
+func (k *Kernel[T]) ResetTeam(learners []*Learner[T], x *dataset.Matrix, from dataset.Allocator, sums bool) (err error) {
+	if k.backend.sparse == nil || len(learners) < 2 || x.Features() == 0 {
+		for _, l := range learners {
+			k.Reset(l, x)
+		}
+		return nil
+	}
+	t, bound := &k.team, k.newErrorBound(x)
+	t.routines, t.x, t.cells = k.backend.sparse, x, dataset.Cells[T](x)
+	t.lanes, t.factors, t.waiting = (len(learners)+vectorLanes-1)&^(vectorLanes-1), nil, nil
+	// The allocator's huge pages matter here, since features are read in no order.
+	if t.weights, err = reallocate(from, t.weights, x.Features()*t.lanes); err == nil && sums {
+		t.totals, err = reallocate(from, t.totals, len(t.weights))
+	}
+	if err != nil {
+		return err
+	}
+	for lane, l := range learners {
+		l.reset(x, bound)
+		if l.W, l.spacing, l.team, l.lane = t.weights[lane:], t.lanes, t, lane; sums {
+			l.sum.total = t.totals[lane:]
+		}
+	}
+	return nil
 }
 
-func (t *sparseTeam[T]) sums() []float64 {
-	if t.totals == nil {
-		t.totals = zeros[float64](nil, len(t.weights))
+// reallocate returns n zeros, in earlier if that has room.
+func reallocate[T exact.Float](from dataset.Allocator, earlier []T, n int) (_ []T, err error) {
+	if cap(earlier) < n {
+		if earlier, err = dataset.Make[T](from, max(n, 2*cap(earlier))); err != nil {
+			return nil, err
+		}
 	}
-	return t.totals
+	clear(earlier[:n])
+	return earlier[:n], nil
 }
 
 func (t *sparseTeam[T]) selectRow(row int) {

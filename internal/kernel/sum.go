@@ -56,15 +56,11 @@ func (l *Learner[T]) Sum(buffer []float64) []float64 {
 }
 
 func (l *Learner[T]) allocateSum() {
-	switch {
-	case len(l.sum.total) > 0:
-	case l.team != nil:
-		l.sum.total = l.team.sums()[l.lane:]
-	default:
+	if len(l.sum.total) == 0 && l.team == nil {
 		l.sum.total = zeros(l.sum.total, l.features)
 	}
 }
 
 func (l *Learner[T]) accumulateRow(e dataset.Example, factor float64) {
-	addScaled(l.sum.total, l.spacing, factor, l.row(e), l.sparse, e.Row())
+	addScaled(l, l.sum.total, factor, e)
 }

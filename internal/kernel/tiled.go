@@ -34,7 +34,7 @@ func NewGramCache[T exact.Float](from dataset.Allocator, x *dataset.Matrix) (Gra
 
 // Tiled advances learners on one matrix until all are Done, and reads each row once. Each must be allowed
 // an update on every row of its segment. On dense rows every learner's segment is rows. On sparse rows it
-// may leave some out, and the learners must have been Reset together, in this order.
+// may leave some out, and the learners must be in the order that ResetTeam had them.
 func (k *Kernel[T]) Tiled(learners []*Learner[T], rows []dataset.Example, grams GramCache) {
 	switch {
 	case learners[0].team != nil:

@@ -92,12 +92,12 @@ func (l *learner[T]) planEpoch() {
 	case Cyclic:
 		l.current = &l.inBaseOrder
 	case Shuffle:
-		l.shuffled.examples = l.base.gather(l.blocks, l.shuffled.examples)
+		l.base.gather(l.blocks, l.shuffled.examples)
 		if len(l.shuffled.segments) != 1 { // a lone segment is the same in any order
 			l.shuffled.segments = l.base.cut(l.data, l.blocks, l.shuffled.segments)
 		}
 	case Random:
-		l.shuffled.examples = l.base.draw(&l.random, l.shuffled.examples)
+		l.base.draw(&l.random, l.shuffled.examples)
 	}
 }
 

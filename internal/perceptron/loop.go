@@ -23,13 +23,13 @@ const (
 	// With under one mistake in rareMistakeRows, branching on them beats interleaving (groups, late-short).
 	rareMistakeRows = 24
 	// Interleaved does not prefetch. It needs data of up to cachedBytes, or rows of up to streamedRowBytes
-	// that come in the order of memory, which the processor fetches by itself (groups, overlap).
+	// that come in the order of memory, which the processor fetches by itself (default-groups, default-overlap).
 	cachedBytes, streamedRowBytes = 4 << 20, 128
 	// From longRowBytes, Tiled's even prefetching pays even for one learner, on uncached rows (one).
 	longRowBytes = 512
 	// Interleaving maxInterleaved unrelated learners hides the latency of each (groups).
 	maxInterleaved = 4
-	// On sparse rows, minSparseTeam learners gain from having their weights side by side (words).
+	// On sparse rows, minSparseTeam learners gain from having their weights side by side (default-words).
 	minSparseTeam = 3
 )
 

@@ -61,20 +61,16 @@ func (b *blockList) cut(d *Data, blocks []int32, segments []segment) []segment {
 	return segments
 }
 
-// gather returns the examples with their blocks in the given order, in place of examples.
-func (b *blockList) gather(blocks []int32, examples []dataset.Example) []dataset.Example {
-	examples = examples[:0]
+// gather fills a list of the same length with the blocks, in the given order.
+func (b *blockList) gather(blocks []int32, into []dataset.Example) {
 	for _, block := range blocks {
-		examples = append(examples, b.block(block)...)
+		into = into[copy(into, b.block(block)):]
 	}
-	return padded(examples)
 }
 
-// draw returns as many draws with replacement as there are examples, in place of examples.
-func (b *blockList) draw(source *random, examples []dataset.Example) []dataset.Example {
-	examples = examples[:len(b.examples)]
-	for i := range examples {
-		examples[i] = b.examples[source.below(len(examples))]
+// draw fills a list with examples drawn with replacement.
+func (b *blockList) draw(source *random, into []dataset.Example) {
+	for i := range into {
+		into[i] = b.examples[source.below(len(b.examples))]
 	}
-	return padded(examples)
 }

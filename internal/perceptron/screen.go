@@ -124,7 +124,11 @@ func (s *screen) plan(base *blockList, blocks []int32, order Order) *visitOrder 
 	if order == Cyclic && len(s.order.examples) > 0 {
 		return &s.order
 	}
-	s.order.examples, s.times = s.listed.gather(blocks, s.order.examples), s.times[:0]
+	if len(s.order.examples) == 0 {
+		s.order.examples = padded(append(s.order.examples, s.listed.examples...))
+	}
+	s.listed.gather(blocks, s.order.examples)
+	s.times = s.times[:0]
 	time := int32(0)
 	for _, block := range blocks {
 		shift := time - base.starts[block]

@@ -36,11 +36,11 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 		if d.team = append(d.team, l); x.Sparse != nil && chooseLoop(l.shape(len(team))) == tiled {
 			d.tiled = append(d.tiled, l.Learner)
 		} else {
-			d.kernel.Reset(x, l.Learner)
+			d.kernel.Reset(l.Learner, x)
 		}
 	}
-	if len(d.tiled) > 0 {
-		d.kernel.Reset(x, d.tiled...)
+	if err := d.kernel.ResetTeam(d.tiled, x, d.Memory, d.Rule == Averaged); err != nil {
+		return nil, err
 	}
 	for _, l := range d.team {
 		l.setStart()
@@ -102,8 +102,11 @@ func (d *driver[T]) listExamples(l *learner[T]) (err error) {
 			l.shuffled.segments[i].radius = data.radius
 		}
 	}
-	l.shuffled.examples, err = reserve(d.Memory, l.shuffled.examples, l.rows())
-	return err
+	if l.shuffled.examples, err = reserve(d.Memory, l.shuffled.examples, l.rows()); err != nil {
+		return err
+	}
+	l.shuffled.examples = padded(l.shuffled.examples[:l.rows()])
+	return nil
 }
 
 // setStart sets the first weights, unless they are zero.

@@ -55,7 +55,7 @@ func TestSparseAndDenseRowsGiveTheSameBits(t *testing.T) {
 	for seed := range scaled(360) {
 		r := rand.New(rand.NewPCG(uint64(seed), 9))
 		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle, Random}[seed/3%3], Epochs: pick(r, 1, 3, 8), Patience: pick(r, 0, 2)}
-		count, denseWidth := pick(r, 5, 30, 90), pick(r, 0, 1, 4, 19)
+		count, denseWidth := pick(r, 5, 30, 90), pick(r, 0, 1, 4, 29)
 		if seed%40 < 2 {
 			count = 2500 // several segments
 		}
