@@ -140,6 +140,7 @@ func (c *Columns) Widths() (dense, sparse int) {
 }
 
 // Locate returns the column that a feature comes from, and its place among the column's features.
+// Past the last feature, it returns nil.
 func (c *Columns) Locate(feature int) (column *Column, place int) {
 	for i := range c.Features {
 		width := c.Features[i].Width()
@@ -153,8 +154,10 @@ func (c *Columns) Locate(feature int) (column *Column, place int) {
 
 // ColumnOf returns the name of the input column that a feature comes from.
 func (c *Columns) ColumnOf(feature int) string {
-	column, _ := c.Locate(feature)
-	return column.InputName()
+	if column, _ := c.Locate(feature); column != nil {
+		return column.InputName()
+	}
+	return ""
 }
 
 // FeatureName returns the name of one feature, in time that follows the count of columns.
