@@ -168,18 +168,19 @@ func widen(u *use, field columnar.Field) error {
 func (in *Input) settleTypes(ctx context.Context, reference *source) error {
 	// An automatic column that is not plain numbers is left out if the files disagree on it, and fails none.
 	var required, optional []use
+	usable, err := in.usable()
+	if err != nil {
+		return err
+	}
 	for _, u := range usesOf(&in.Columns) {
 		u.Kind = scalar.Null
-		if field := reference.field(reference.column(u.Name)); u.Automatic && (u.Categorical || field.Member || field.Shape == columnar.Map) {
+		if field := reference.fieldAmong(usable, u.Name); u.Automatic && (u.Categorical || field.Member || field.Shape == columnar.Map) {
 			optional = append(optional, u)
 		} else {
 			required = append(required, u)
 		}
 	}
-	for _, s := range slices.Concat([]*source{reference}, in.sources) {
-		if !s.usable() {
-			continue
-		}
+	for _, s := range slices.Concat([]*source{reference}, usable) {
 		widened := slices.Clone(required)
 		if s.err = s.bind(widened, widen); s.err == nil {
 			required = widened
@@ -187,8 +188,7 @@ func (in *Input) settleTypes(ctx context.Context, reference *source) error {
 			return s.err
 		}
 	}
-	usable, err := in.usable()
-	if err != nil {
+	if usable, err = in.usable(); err != nil {
 		return err
 	}
 	unsettled := map[string]*dataset.Ignored{}

@@ -46,6 +46,9 @@ type recentValues [256]struct {
 
 // blockEncoder returns an encoder of a column's blocks, which the caller reads.
 func (v *vocabulary) blockEncoder(s *source, column int) *encoder {
+	if v.closed {
+		v.index()
+	}
 	e := &encoder{vocabulary: v, field: s.field(column), stored: valuesType(s.field(column))}
 	if _, isPartition := s.partition(column); v.matcher != nil && !v.matcher.spellsAlike(e.stored, isPartition) {
 		e.matched = map[string]uint32{}

@@ -77,7 +77,7 @@ func (r *roles) free(name string) bool { return r.flags[name] == "" }
 func (r *roles) claim(flag string, patterns []string, shares ...string) (columns []dataset.Column, err error) {
 	available := func(name string) bool { return r.free(name) || slices.Contains(shares, r.flags[name]) }
 	names, err := r.expand(patterns, func(name string) bool {
-		field := r.field(r.column(name))
+		field := r.typedField(name)
 		return available(name) && (field.Shape != columnar.Struct || flag == excludeFlag) && (flag != categoricalFlag || isText(field))
 	})
 	if err != nil {
@@ -91,7 +91,7 @@ func (r *roles) claim(flag string, patterns []string, shares ...string) (columns
 			continue
 		}
 		r.flags[name] = flag
-		if r.field(r.column(name)).Shape != columnar.Struct || flag != excludeFlag && flag != featuresFlag {
+		if r.typedField(name).Shape != columnar.Struct || flag != excludeFlag && flag != featuresFlag {
 			columns = append(columns, dataset.Column{Name: name})
 			continue
 		}
@@ -106,11 +106,8 @@ func (r *roles) claim(flag string, patterns []string, shares ...string) (columns
 
 // members lists the fields of a struct, at any depth.
 func (r *roles) members(name string) (names []string) {
-	for _, field := range r.layout.Fields[r.column(name)+1:] {
-		if !field.Member || !strings.HasPrefix(field.Name, name+".") {
-			break
-		}
-		if field.Shape != columnar.Struct {
+	for _, field := range r.layout.Fields {
+		if field.Member && strings.HasPrefix(field.Name, name+".") && r.typedField(field.Name).Shape != columnar.Struct {
 			names = append(names, field.Name)
 		}
 	}
@@ -208,7 +205,7 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 		switch flag := r.flags[name]; {
 		case flag == categoricalFlag:
 			c.Features = append(c.Features, dataset.Column{Name: name, Categorical: true})
-		case r.field(r.column(name)).Shape == columnar.Struct: // its members stand for it
+		case r.typedField(name).Shape == columnar.Struct: // its members stand for it
 		case flag == excludeFlag:
 			ignored = &dataset.Ignored{Name: name, Why: "excluded"}
 		case flag == "" && len(request.Features) > 0:
@@ -230,10 +227,12 @@ func isText(field columnar.Field) bool {
 	return field.Type.Kind == scalar.Text && asCategory.accepts(field)
 }
 
-// typedField describes a column. One of nothing but nulls takes its type from other files.
-func (r *roles) typedField(name string) columnar.Field {
-	field := r.field(r.column(name))
-	for _, s := range r.all {
+func (r *roles) typedField(name string) columnar.Field { return r.fieldAmong(r.all, name) }
+
+// fieldAmong describes a column. One of nothing but nulls takes its type from other files.
+func (s *source) fieldAmong(others []*source, name string) columnar.Field {
+	field := s.field(s.column(name))
+	for _, s := range others {
 		if field.Type.Kind != scalar.Null {
 			break
 		}

@@ -126,6 +126,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 			s.names = indices[s.layout.Schema]
 		}
 	}
+	addAbsentColumns(in.sources)
 	return in, nil
 }
 

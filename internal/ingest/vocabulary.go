@@ -36,6 +36,7 @@ type vocabulary struct {
 	limit   int // of values, while it is open
 
 	closed      bool     // it no longer changes, and needs no lock
+	index       func()   // fills a closed one's values, which are not needed if its codes were kept
 	allowUnseen bool     // a label outside the closed classes is no error
 	matcher     *Matcher // set if the column was settled on other files
 
@@ -47,15 +48,18 @@ type vocabulary struct {
 // newVocabulary needs a column whose type is valid.
 func newVocabulary(column *dataset.Column, p purpose, limit int) *vocabulary {
 	as, _ := scalar.Parse(column.Type)
-	return &vocabulary{column: column, as: as, purpose: p, limit: limit, values: newTextSet(len(column.Values)), null: nullCode}
+	return &vocabulary{column: column, as: as, purpose: p, limit: limit, values: newTextSet(0), null: nullCode}
 }
 
 // closedVocabulary holds the column's Values.
 func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
 	v := newVocabulary(column, p, 0)
-	for _, text := range column.Values {
-		v.values.add([]byte(text))
-	}
+	v.index = sync.OnceFunc(func() {
+		v.values = newTextSet(len(column.Values))
+		for _, text := range column.Values {
+			v.values.add([]byte(text))
+		}
+	})
 	switch v.closed = true; column.Nulls {
 	case dataset.NullIsLevel:
 		v.null = uint32(len(column.Values))

@@ -26,6 +26,7 @@ type File struct {
 	Size       int64
 	Named      bool // given by name, not found in a folder or by a glob
 	Partitions []Partition
+	DeltaTable string // the root of the one that it is in, if any
 
 	content content
 }

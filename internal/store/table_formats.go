@@ -13,7 +13,10 @@ import (
 	"plabatch/internal/store/delta"
 )
 
-const deltaLog = "_delta_log"
+const (
+	deltaLog    = "_delta_log"
+	deltaFormat = "Delta table"
+)
 
 // refusedFormat is a kind of table whose live files cannot be told from its dead ones.
 type refusedFormat struct {
@@ -104,7 +107,7 @@ func (t *tables) deltaTable(ctx context.Context, root string) (*table, error) {
 		return f.Open(ctx)
 	}
 
-	found := &table{format: "Delta table", root: root, extension: ".parquet", live: map[string]liveFile{}}
+	found := &table{format: deltaFormat, root: root, extension: ".parquet", live: map[string]liveFile{}}
 	live, err := log.Files(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)

@@ -151,6 +151,9 @@ func (t *table) admit(e *entry, within string) (bool, error) {
 	case !live:
 		return false, nil
 	}
+	if t.format == deltaFormat {
+		e.DeltaTable = t.root
+	}
 	// Within a table the names of folders mean nothing. Those above it still count.
 	overridden := slices.Concat(partitions(within), record.partitions)
 	e.Partitions = append(slices.DeleteFunc(e.Partitions, func(p Partition) bool {

@@ -101,6 +101,9 @@ func (f *File) Reader(from Storage, remote bool) *Reader {
 func (r *Reader) Near(part int, fields []int) (*Reader, error) {
 	start, end, wanted := r.file.size, int64(0), int64(0)
 	for _, field := range fields {
+		if r.file.Fields[field].absent {
+			continue
+		}
 		from, to, err := r.extent(part, field)
 		if err != nil {
 			return nil, err
@@ -141,6 +144,9 @@ func (r *Reader) extent(part, field int) (from, to int64, err error) {
 
 // Cursor opens a scalar field of a part at the given row.
 func (r *Reader) Cursor(part, field, row int) (Cursor, error) {
+	if r.file.Fields[field].absent {
+		return &nullCursor{left: r.file.Parts[part].Rows - row}, nil
+	}
 	return r.cursor(part, r.file.Fields[field].leaves[0], row, 1)
 }
 
@@ -177,6 +183,8 @@ func (r *Reader) cursors(part, field int) (cursors []Cursor, err error) {
 func (r *Reader) Divisible(part, field, length int) bool {
 	f := &r.file.Fields[field]
 	switch {
+	case f.absent:
+		return true
 	case r.remote || f.Shape == Spark:
 		return false
 	case r.file.arrow != nil:

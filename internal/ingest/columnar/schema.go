@@ -48,6 +48,7 @@ type Field struct {
 	Inferred   bool   // its type was inferred from text
 	Doubt      string // why a column of text may have been meant as numbers or dates
 
+	absent bool // the file does not store it
 	node   *node
 	leaves []*node // the scalars that a cursor can read
 }
