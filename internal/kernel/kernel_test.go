@@ -134,3 +134,25 @@ func TestChoose(t *testing.T) {
 		t.Errorf("an unknown kernel gave %q", name)
 	}
 }
+
+// Rows past UncachedBytes are prefetched a span ahead, which must stop at the end of the examples.
+func TestPrefetchingSpansStaysInBounds(t *testing.T) {
+	const width, segment = 64, 1000
+	rows := UncachedBytes/(8*width) + 3
+	x, examples := fencedProblem[float64](t, rand.New(rand.NewPCG(1, 0)), rows, width)
+	var want []float64
+	for _, k := range slices.Backward(everyKernel[float64]()) {
+		learners := []*Learner[float64]{newLearner(k, x), newLearner(k, x)}
+		for _, l := range learners {
+			l.SetRule(&Rule[float64]{ClassSteps: [2]float64{1, 1}})
+			l.Begin(examples, rows-segment, rows, MaxUpdates, 20)
+		}
+		k.Sequential(learners[0])
+		if k.Tiled(learners[1:], examples[rows-segment:], GramCache{}); want == nil {
+			want = learners[0].W
+		}
+		if !slices.Equal(learners[0].W, want) || !slices.Equal(learners[1].W, want) {
+			t.Errorf("%s: the weights differ from the reference's", k.name)
+		}
+	}
+}

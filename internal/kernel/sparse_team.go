@@ -43,14 +43,14 @@ type sparseTeam[T exact.Float] struct {
 	row           sparseRow
 	scores, steps [vectorLanes]T
 
-	// Accumulate's factors for the last segment wait in a table of its rows by the lanes.
+	// AccumulateUpdates' factors for the last segment wait in a table of its rows by the lanes.
 	rows    []dataset.Example
 	factors []float64
 	waiting []bool // whether each vector of factors has any
 }
 
 // ResetTeam is Reset for learners that Tiled will take over the sparse rows of x. Their weights are valid
-// until the next call. Only with sums may they Accumulate.
+// until the next call. Only with sums may they accumulate rows.
 func (k *Kernel[T]) ResetTeam(learners []*Learner[T], x *dataset.Matrix, from dataset.Allocator, sums bool) (err error) {
 	if k.backend.sparse == nil || len(learners) < 2 || x.Features() == 0 {
 		for _, l := range learners {

@@ -1,13 +1,9 @@
 package kernel
 
-import (
-	"slices"
-
-	"plabatch/internal/dataset"
-)
+import "plabatch/internal/dataset"
 
 // rowSum is a weighted sum of the rows that caused a learner's updates, for averaging its weights. Each
-// product and each addition is rounded to float64, in the order of the updates.
+// product and each addition is rounded to float64, in the order given.
 type rowSum struct {
 	total []float64 // laid out as the learner's weights are; empty until it is needed
 	// These rows are not in total yet, since the assembly adds a whole window at a time.
@@ -15,52 +11,52 @@ type rowSum struct {
 	factors []float64
 }
 
-// Accumulate adds factors[i]·x to the learner's sum, for the row x of each of its Updates.
-func (k *Kernel[T]) Accumulate(l *Learner[T], factors []float64) {
-	updates, s := l.Updates(), &l.sum
-	if l.allocateSum(); l.team != nil && l.team.postpone(l, factors) {
+// AccumulateUpdates adds factors[i]·x to the learner's sum, for the row x of each of its Updates.
+func (k *Kernel[T]) AccumulateUpdates(l *Learner[T], factors []float64) {
+	if l.team != nil && l.team.postpone(l, factors) {
 		return
 	}
-	if l.sparse != nil || k.backend.accumulate == nil {
-		for i, at := range updates {
-			l.accumulateRow(l.list[at], factors[i])
-		}
-		return
+	waiting := l.sum.waiting
+	for _, at := range l.Updates() {
+		waiting = append(waiting, l.list[at])
 	}
-
-	first, count := len(s.waiting), len(s.waiting)+len(updates)
-	s.waiting, s.factors = slices.Grow(s.waiting, len(updates)+windowRows)[:count], slices.Grow(s.factors, len(updates)+windowRows)[:count]
-	for i, at := range updates {
-		s.waiting[first+i], s.factors[first+i] = l.list[at], factors[i]
-	}
-	if whole := count &^ (windowRows - 1); whole > 0 {
-		k.backend.accumulate(&l.state, &s.total[0], &s.waiting[0], s.factors[:whole])
-		// The rest move to the front. A copy of fixed size needs no call, which matters in short epochs.
-		*(*[windowRows]dataset.Example)(s.waiting[:windowRows]) = [windowRows]dataset.Example(s.waiting[whole : whole+windowRows])
-		*(*[windowRows]float64)(s.factors[:windowRows]) = [windowRows]float64(s.factors[whole : whole+windowRows])
-		s.waiting, s.factors = s.waiting[:count-whole], s.factors[:count-whole]
-	}
+	l.sum.waiting, l.sum.factors = waiting, append(l.sum.factors, factors...)
+	k.addWaiting(l)
 }
 
-// Sum returns a copy of what Accumulate has added up, in buffer if that has room.
-func (l *Learner[T]) Sum(buffer []float64) []float64 {
-	s := &l.sum
-	if l.allocateSum(); l.team != nil {
+// Accumulate adds factor·x to the learner's sum, for the row x of an example.
+func (l *Learner[T]) Accumulate(e dataset.Example, factor float64) {
+	l.sum.waiting, l.sum.factors = append(l.sum.waiting, e), append(l.sum.factors, factor)
+}
+
+// Sum returns a copy of what has been accumulated.
+func (k *Kernel[T]) Sum(l *Learner[T]) []float64 {
+	if l.team != nil {
 		l.team.flush()
 	}
+	k.addWaiting(l)
+	l.addOneByOne()
+	return everyNth(l.sum.total, l.spacing, l.features, nil)
+}
+
+// addWaiting adds the waiting rows to the total, but for any that do not fill a window of the assembly.
+func (k *Kernel[T]) addWaiting(l *Learner[T]) {
+	s := &l.sum
+	if len(s.total) == 0 && l.team == nil {
+		s.total = zeros(s.total, l.features)
+	}
+	if l.sparse != nil || k.backend.accumulate == nil {
+		l.addOneByOne()
+	} else if whole := len(s.waiting) &^ (windowRows - 1); whole > 0 {
+		k.backend.accumulate(&l.state, &s.total[0], &s.waiting[0], s.factors[:whole])
+		s.waiting, s.factors = append(s.waiting[:0], s.waiting[whole:]...), append(s.factors[:0], s.factors[whole:]...)
+	}
+}
+
+func (l *Learner[T]) addOneByOne() {
+	s := &l.sum
 	for i, e := range s.waiting {
-		l.accumulateRow(e, s.factors[i])
+		addScaled(l, s.total, s.factors[i], e)
 	}
 	s.waiting, s.factors = s.waiting[:0], s.factors[:0]
-	return everyNth(s.total, l.spacing, l.features, buffer)
-}
-
-func (l *Learner[T]) allocateSum() {
-	if len(l.sum.total) == 0 && l.team == nil {
-		l.sum.total = zeros(l.sum.total, l.features)
-	}
-}
-
-func (l *Learner[T]) accumulateRow(e dataset.Example, factor float64) {
-	addScaled(l, l.sum.total, factor, e)
 }

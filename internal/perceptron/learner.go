@@ -38,14 +38,14 @@ type learner[T exact.Float] struct {
 	fewestMistakes, fewestAt int64
 	pocket                   pocket
 	screen                   screen
-	biasLag                  float64 // see addToAverage
+	average                  average
 
 	// These are for the margin bound.
 	start     dataset.Plane // with no weights if they were zero
 	stepTotal float64       // Σα
 	drift     float64       // bounds ‖w - start - Σαz‖, which only rounding makes
 
-	factors, scratch []float64 // buffers
+	scratch []float64 // a buffer for the weights
 }
 
 // rows returns the length of an epoch.

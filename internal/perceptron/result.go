@@ -26,37 +26,6 @@ type Result struct {
 	MarginBound float64
 }
 
-// addToAverage takes in a segment's updates. One at visit t is missing from the t earlier weights, so
-// mean = last - Σ t·step·z / visits. The kernel keeps that sum for the weights, and biasLag is the bias's.
-func (l *learner[T]) addToAverage(updates []int32) {
-	factors := slices.Grow(l.factors[:0], len(updates))[:len(updates)]
-	before, examples, biasLag := l.history.epochs*int64(l.rows()), l.current.examples, l.biasLag
-	// Without row weights this table gives what Learner.Step would, and more quickly.
-	steps := [2]float64{float64(l.rule.ClassSteps[0]), -float64(l.rule.ClassSteps[1])}
-	for i, at := range updates {
-		e := examples[at]
-		step := steps[e>>31]
-		if l.rule.RowWeights != nil {
-			step = float64(l.Step(e))
-		}
-		if l.screen.active {
-			at = l.screen.times[at]
-		}
-		factor := float64(float64(before+int64(at)) * step)
-		factors[i], biasLag = factor, biasLag+factor
-	}
-	l.factors, l.biasLag = factors, biasLag
-	l.kernel.Accumulate(l.Learner, factors)
-}
-
-func (l *learner[T]) mean(last dataset.Plane) dataset.Plane {
-	lag, visits := l.Sum(nil), float64(l.history.epochs)*float64(l.rows())
-	for j, w := range last.W {
-		lag[j] = w - lag[j]/visits
-	}
-	return dataset.Plane{W: lag, Bias: last.Bias - l.biasLag/visits}
-}
-
 func (l *learner[T]) finish() {
 	r, last := l.result, l.Weights(nil)
 	r.EpochsRun, r.Mistakes = l.history.epochs, slices.Clone(l.history.thinned())

@@ -12,7 +12,7 @@ import (
 // holds the working memory of all the models that share Data and a seed at once, and every Result.
 func (o Options) BytesPerModel(rows, features int) (working, result int64) {
 	const (
-		fixed = 32 << 10 // the learner, and its buffers for one segment
+		fixed = 2 << 10
 		// Two lists of examples. A screen adds five more, with up to a quarter of the rows and room to grow.
 		perRow = 2*4 + 6
 		// Its place and its segment in two orders, for blocks that may be as short as minBlockRows.
@@ -20,7 +20,9 @@ func (o Options) BytesPerModel(rows, features int) (working, result int64) {
 		// The weights, the start, the average's sum or the pocket, and the screen's two snapshots.
 		perFeature = 5 * 8
 	)
-	working = fixed + (perRow+perRowInBlocks)*int64(rows) + perFeature*int64(features)
+	// The buffers for a segment's updates, and the average's total for each row of a small matrix.
+	buffers := 48*min(rows, maxSegmentRows) + 8*maxRowsByRow
+	working = fixed + int64(buffers) + (perRow+perRowInBlocks)*int64(rows) + perFeature*int64(features)
 	return working, 2*8*int64(features) + 2*8*int64(min(o.Epochs, historyLimit))
 }
 
@@ -45,6 +47,7 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 	for _, l := range d.team {
 		l.setStart()
 		l.setRule()
+		l.startAverage()
 		l.nextPass()
 	}
 	return d.team, nil
@@ -63,7 +66,7 @@ func (d *driver[T]) newLearner(p *Problem) *learner[T] {
 	*l = learner[T]{
 		Learner: l.Learner, kernel: d.kernel, options: d.Options, problem: p, data: p.Data, result: &p.Result,
 		base: l.base, blocks: l.blocks, inBaseOrder: l.inBaseOrder, shuffled: l.shuffled,
-		start: dataset.Plane{W: l.start.W[:0]}, factors: l.factors, scratch: l.scratch,
+		start: dataset.Plane{W: l.start.W[:0]}, average: average{factors: l.average.factors, byRow: l.average.byRow[:0]}, scratch: l.scratch,
 		history: history{counts: l.history.counts[:0]}, fewestMistakes: math.MaxInt64, pocket: pocket{errors: math.Inf(1)},
 	}
 	return l

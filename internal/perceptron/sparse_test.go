@@ -56,8 +56,8 @@ func TestSparseAndDenseRowsGiveTheSameBits(t *testing.T) {
 		r := rand.New(rand.NewPCG(uint64(seed), 9))
 		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle, Random}[seed/3%3], Epochs: pick(r, 1, 3, 8), Patience: pick(r, 0, 2)}
 		count, denseWidth := pick(r, 5, 30, 90), pick(r, 0, 1, 4, 29)
-		if seed%40 < 2 {
-			count = 2500 // several segments
+		if seed%28 == 1 {
+			count = maxRowsByRow + 500 // several segments, and the other way to average
 		}
 		rows := Rows{X: mostlyZero(r, count, denseWidth, pick(r, 1, 20, 150), seed/9%2 == 0), Key: r.Uint64()}
 		dense := problemsOnRows(t, r, rows, pick(r, 1, 2, 3, 8, 9, 20), o.Order)
@@ -105,5 +105,30 @@ func TestReplayEndsAtTheLastWeights(t *testing.T) {
 	want := train(t, kernel.Reference, o, []Problem{p})[0]
 	if err != nil || int64(len(steps)) != want.Updates+1 || !samePlane(steps[len(steps)-1].Plane, want.Last) {
 		t.Errorf("%d steps for %d updates, and %v", len(steps), want.Updates, err)
+	}
+}
+
+// Most of the team converges, and the rest go on alone with their weights still side by side.
+func TestASparseTeamThatShrinksGivesTheSameBits(t *testing.T) {
+	r, o := rand.New(rand.NewPCG(3, 10)), Options{Rule: Averaged, Order: Shuffle, Epochs: 8}
+	x := newMatrix(maxRowsByRow+1, 6, true, func() float64 { return float64(r.IntN(2)) })
+	var results [2][]Result
+	for form, x := range []*dataset.Matrix{x, sparseForm(x, 1)} {
+		data := prepare(t, Rows{X: x}, o.Order)
+		var problems []Problem
+		for j := range 5 {
+			unit, labels := dataset.Plane{W: make([]float64, 6)}, make([]uint16, x.Rows)
+			unit.W[j] = 1
+			for i := range labels {
+				if labels[i] = uint16(x.Score(unit, i)); j < 2 && i%10 == j {
+					labels[i] ^= 1
+				}
+			}
+			problems = append(problems, plain(data, labels))
+		}
+		results[form] = train(t, kernel.Available()[0], o, problems)
+	}
+	if !slices.EqualFunc(results[0], results[1], sameWeights) || results[1][0].Stop != Capped || results[1][4].EpochsRun > 4 {
+		t.Errorf("dense %+v\nsparse %+v", results[0], results[1])
 	}
 }

@@ -147,7 +147,7 @@ func TestBytesPerModelBoundsWhatTrainingAllocates(t *testing.T) {
 			train(t, kernel.Available()[0], o, problems)
 			runtime.ReadMemStats(&after)
 			working, result := o.BytesPerModel(2*x.Rows/classes, x.Width)
-			if used := int64(after.TotalAlloc-before.TotalAlloc) / int64(len(problems)); used > working+result || used < (working+result)/4 {
+			if used := int64(after.TotalAlloc-before.TotalAlloc) / int64(len(problems)); used > working+result || used < (working+result)/8 {
 				t.Errorf("%s, %v: %d bytes a model, with a bound of %d", rule, shape, used, working+result)
 			}
 		}

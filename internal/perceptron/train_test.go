@@ -108,12 +108,12 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 
 // The digest is the reference kernel's on amd64. It changes only with the rule, the order or the sums.
 func TestWeightsAreTheSameBitsOnEveryCPU(t *testing.T) {
-	const want = 0x133ce9f7e9c32b87
+	const want = 0xccc83163540929a7
 	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 4}
 	for _, name := range kernel.Available() {
 		r, digest := rand.New(rand.NewPCG(3, 3)), xxh3.New()
 		for _, narrow := range []bool{true, false} {
-			dense := newMatrix(300, 37, narrow, func() float64 { return float64(r.IntN(2001)-1000) / 999 })
+			dense := newMatrix(map[bool]int{true: maxRowsByRow + 1, false: 300}[narrow], 37, narrow, func() float64 { return float64(r.IntN(2001)-1000) / 999 })
 			labels := make([]uint16, dense.Rows)
 			for i := range labels {
 				labels[i] = uint16(r.IntN(7))
