@@ -12,9 +12,10 @@ import (
 // same on every CPU, and whether or not zeros are stored.
 func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []float64) (radius float64) {
 	cells, width, last := dataset.Cells[T](x), x.Width, len(rows)-1
-	for i := 0; i <= last; i += 4 {
-		// Four rows at a time hide the latency of the additions.
-		a, b, c, d := int(rows[i]), int(rows[min(i+1, last)]), int(rows[min(i+2, last)]), int(rows[min(i+3, last)])
+	// Four rows at a time hide the latency of the additions, and four streams come quicker from memory than one.
+	quarter := (len(rows) + 3) / 4
+	for i := range quarter {
+		a, b, c, d := int(rows[i]), int(rows[min(i+quarter, last)]), int(rows[min(i+2*quarter, last)]), int(rows[min(i+3*quarter, last)])
 		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = sumSquares(
 			cells[a*width:][:width], cells[b*width:], cells[c*width:], cells[d*width:])
 	}
