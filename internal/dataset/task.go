@@ -13,25 +13,43 @@ type Task struct {
 // places, which runs parallel to rows. examples must have room for all the rows.
 func (t Task) Append(examples []Example, rows, places []int32) []Example {
 	n := len(examples)
-	examples = examples[:n+len(rows)]
+	added := examples[n : n+len(rows)]
+	if t.label(added, rows, places) {
+		return examples[:n+len(rows)]
+	}
+	// Dropping rows in a second loop lets the first one's cache misses overlap.
+	kept := 0
+	for _, e := range added {
+		if added[kept] = e; e != leftOut {
+			kept++
+		}
+	}
+	return examples[:n+kept]
+}
+
+// leftOut stands for a row that is not in a task.
+const leftOut = ^Example(0)
+
+// label writes an example, or leftOut, for each of rows. It reports whether all are in the task.
+func (t Task) label(examples []Example, rows, places []int32) bool {
 	// The classes from..from+span count as negative. This form compiles without branches.
-	from, span := uint(t.Negative), uint(0)
+	from, span := uint32(t.Negative), uint32(0)
 	if t.Negative == Rest {
 		from, span = 0, NoClass-1
 	}
+	examples, places, labels, positive := examples[:len(rows)], places[:len(rows)], t.Labels, uint32(t.Positive)
+	var marks Example
 	for i, row := range rows {
-		class := int(t.Labels[row])
-		sign, kept := Negative, 0
-		if uint(class)-from <= span {
-			kept = 1
+		class, mark := uint32(labels[row]), leftOut
+		if class-from <= span {
+			mark = Negative
 		}
-		if class == t.Positive {
-			sign = 0
+		if class == positive {
+			mark = 0
 		}
-		examples[n] = Example(places[i]) | sign
-		n += kept | int(^sign>>31)
+		examples[i], marks = Example(places[i])|mark, marks|mark
 	}
-	return examples[:n]
+	return marks != leftOut
 }
 
 // Sequence returns the rows 0 to n-1.
