@@ -66,7 +66,7 @@ func TestFailedModelsHoldNoPath(t *testing.T) {
 		rows := points(1, 30, 1, 2)
 		writePoints(t, folder+"/good", rows)
 		writeFile(t, folder+"/cut", readFile(t, folder+"/good")[:700])
-		writeFile(t, folder+"/table.csv", "x,y\n")
+		writeFile(t, folder+"/table.jsonl", `{"x": 1}`)
 		writeTable(t, folder+"/narrow", values("x", 1.0))
 		rows[3].y = math.NaN()
 		writePoints(t, folder+"/gap", rows)

@@ -24,7 +24,7 @@ func KeptFields(ctx context.Context, pool *work.Pool, files []store.File, keep [
 	if len(keep) == 0 {
 		return nil, nil
 	}
-	in, err := newInput(ctx, pool, files, Request{})
+	in, err := newInput(ctx, pool, files, Request{}, nil)
 	if err != nil {
 		return nil, err
 	}

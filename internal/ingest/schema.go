@@ -14,7 +14,7 @@ import (
 // InferSchema settles the roles, types, classes and levels of the whole input. Unless r.PerFile is set,
 // it keeps the columns that it read in mem, for Load.
 func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files []store.File, r Request) (*Input, error) {
-	in, err := newInput(ctx, pool, files, r)
+	in, err := newInput(ctx, pool, files, r, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 
 // Reopen binds files by name to the columns of a models file. Of r, only PerFile, Keep and Keys count.
 func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns dataset.Columns, r Request) (*Input, error) {
-	in, err := newInput(ctx, pool, files, r)
+	in, err := newInput(ctx, pool, files, r, &columns)
 	if err != nil {
 		return nil, err
 	}

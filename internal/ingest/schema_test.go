@@ -185,7 +185,7 @@ func TestOneBadFile(t *testing.T) {
 		"cut.arrows":      {stream[:len(stream)-8], "cut short"},
 		"twice.arrows":    {append(stream[:len(stream):len(stream)], stream...), "more bytes follow"},
 		"empty.parquet":   {nil, "empty"},
-		"table.csv":       {[]byte("a,b,label\n1,2,3\n"), "table.csv') TO"},
+		"table.bin":       {[]byte{1, 2, 3}, "not Parquet"},
 		"lacks.parquet":   {table(a, label), `no column "b"`},
 		"nolabel.parquet": {table(a, b), `no column "label"`},
 		"text.parquet":    {table(a, col("b", text, `["3", "4"]`), label), "utf8"},

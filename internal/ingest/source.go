@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
@@ -42,29 +41,9 @@ func isCompanion(name string) bool {
 		slices.Contains([]string{"readme", "license", "licence", "copying", "notice", "changelog", "makefile", "manifest", "thumbs.db"}, name)
 }
 
-// wrongFormat says what to do about a file that is neither Parquet nor Arrow.
-func wrongFormat(f store.File, perFile bool) error {
-	if f.Size == 0 {
-		return errors.New("the file is empty, so it is not Parquet or Arrow")
-	}
-	if perFile {
-		f.Path = f.Name // the advice goes into a failed model, which holds no full path
-	}
-	name := strings.TrimSuffix(strings.TrimSuffix(f.Path, ".gz"), ".zst")
-	ending := path.Ext(name)
-	if !slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl", ".ndjson"}, strings.ToLower(ending)) {
-		return fmt.Errorf("%w; if it is CSV, convert it with: duckdb -c \"COPY (FROM read_csv('IN')) TO 'OUT.parquet'\"", columnar.ErrFormat)
-	}
-	// The name goes into SQL inside a shell's quotes, so one that either would interpret is left out.
-	from, to := f.Path, strings.TrimSuffix(name, ending)
-	if strings.ContainsFunc(from, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune("'\"`$\\!", r) }) {
-		from, to = "IN"+ending, "OUT"
-	}
-	return fmt.Errorf("%w; convert it with: duckdb -c \"COPY (FROM '%s') TO '%s.parquet'\"", columnar.ErrFormat, from, to)
-}
-
-// inspect reads the layout of a file. If the file is not data, it returns only the reason.
-func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File, perFile bool) (s *source, skip string, err error) {
+// inspect reads the layout of a file. If the file is not data, it returns only the reason. One that
+// may be CSV is left without a layout.
+func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (s *source, skip string, err error) {
 	from, err := f.Open(ctx)
 	if err != nil {
 		return nil, "", err
@@ -75,8 +54,10 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File, p
 	switch {
 	case errors.Is(err, columnar.ErrFormat) && !f.Named && isCompanion(f.Path):
 		return nil, "not a data file", nil
+	case f.Size == 0:
+		err = errors.New("the file is empty")
 	case errors.Is(err, columnar.ErrFormat):
-		err = wrongFormat(f, perFile)
+		return s, "", nil
 	case err != nil:
 	case slices.Contains(s.layout.Keys, store.ModelsKey):
 		skip = "a models file"
@@ -98,12 +79,12 @@ func (s *source) fail(err error) error {
 	return nil
 }
 
-// newInput reads every file's layout.
-func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Request) (*Input, error) {
+// newInput reads every file's layout. If there are models, trained has their columns.
+func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Request, trained *dataset.Columns) (*Input, error) {
 	var catalogue columnar.Catalogue
 	sources, skips := make([]*source, len(files)), make([]string, len(files))
 	err := each(ctx, waiters(pool, files), len(files), func(i int) (err error) {
-		if sources[i], skips[i], err = inspect(ctx, &catalogue, files[i], r.PerFile); err == nil && !r.PerFile && skips[i] == "" {
+		if sources[i], skips[i], err = inspect(ctx, &catalogue, files[i]); err == nil && !r.PerFile && skips[i] == "" {
 			return sources[i].err
 		}
 		return err
@@ -112,13 +93,18 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 		return nil, err
 	}
 	in := &Input{perFile: r.PerFile, keep: r.Keep}
-	indices := map[*columnar.Schema]*nameIndex{}
 	for i, s := range sources {
 		if skips[i] != "" {
 			in.Skipped = append(in.Skipped, dataset.Ignored{Name: files[i].Name, Why: skips[i]})
 			continue
 		}
 		in.Files, in.sources = append(in.Files, s.File), append(in.sources, s)
+	}
+	if err := in.parseText(ctx, pool, trained); err != nil {
+		return nil, err
+	}
+	indices := map[*columnar.Schema]*nameIndex{}
+	for _, s := range in.sources {
 		if s.err == nil {
 			if indices[s.layout.Schema] == nil {
 				indices[s.layout.Schema] = newNameIndex(s.layout.Fields)
@@ -153,7 +139,7 @@ func (in *Input) usable() ([]*source, error) {
 	case failure != nil && (!in.perFile || len(usable) == 0):
 		return nil, failure
 	case len(in.sources) == 0:
-		return nil, errors.New("the input has no rows: it holds no Parquet or Arrow data files")
+		return nil, errors.New("the input has no rows: it holds no Parquet, Arrow or CSV data files")
 	case len(usable) == 0 && len(in.sources) == 1:
 		return nil, fmt.Errorf("%q has no rows", in.sources[0].Path)
 	case len(usable) == 0:

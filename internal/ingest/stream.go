@@ -18,6 +18,8 @@ import (
 type StreamOptions struct {
 	Keep            []string // names and globs of the columns for Batch.Kept
 	Labels, Weights bool
+	// Start, if set, is given the fields of Batch.Kept before the first batch.
+	Start func(kept []arrow.Field) error
 	// Keys lists the keys of the models, so that a key whose type has changed is found by value.
 	Keys iter.Seq[[]dataset.Value]
 }
@@ -50,7 +52,7 @@ const (
 // StreamBatches yields every row of files, in order and in bounded memory, whatever the conditions in
 // columns. Files without rows yield nothing.
 func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns dataset.Columns, options StreamOptions, yield func(*Batch) error) error {
-	in, err := newInput(ctx, pool, files, Request{})
+	in, err := newInput(ctx, pool, files, Request{}, &columns)
 	if err != nil {
 		return err
 	}
@@ -69,6 +71,11 @@ func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, col
 	}
 	if s.kept, err = in.keptFields(options.Keep); err != nil {
 		return err
+	}
+	if options.Start != nil {
+		if err := options.Start(s.kept); err != nil {
+			return err
+		}
 	}
 	var longest int
 	for _, source := range in.sources {

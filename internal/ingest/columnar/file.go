@@ -71,13 +71,29 @@ func readAt(from Storage, buffer []byte, offset int64) error {
 	return nil
 }
 
-// File is the layout of a file. It holds no data and keeps nothing open.
+// File is the layout of a file. It holds no data, and does not keep the file open.
 type File struct {
 	*Schema
 	Rows  int64
 	Parts []Part
 	size  int64
-	arrow *arrowFile // nil for Parquet
+	// Both of these are nil for Parquet.
+	arrow *arrowFile
+	open  Opener
+}
+
+// Opener opens a scalar field of a part at the given row.
+type Opener func(part, field, row int) (Cursor, error)
+
+// NewFile returns the layout of scalar columns that another package has decoded, in parts with the given rows.
+func NewFile(fields []Field, rows []int, open Opener) (*File, error) {
+	f := &File{Schema: &Schema{Fields: fields}, open: open}
+	for _, count := range rows {
+		if err := f.add(Part{}, int64(count)); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
 }
 
 // Part is a row group or a record batch that has rows.

@@ -99,6 +99,9 @@ func (f *File) Reader(from Storage, remote bool) *Reader {
 // Near returns a reader for some scalar fields of a part. If they are small and close together, it has
 // fetched them in one read. Close it after its cursors.
 func (r *Reader) Near(part int, fields []int) (*Reader, error) {
+	if r.file.open != nil {
+		return r, nil
+	}
 	start, end, wanted := r.file.size, int64(0), int64(0)
 	for _, field := range fields {
 		if r.file.Fields[field].absent {
@@ -147,6 +150,9 @@ func (r *Reader) Cursor(part, field, row int) (Cursor, error) {
 	if r.file.Fields[field].absent {
 		return &nullCursor{left: r.file.Parts[part].Rows - row}, nil
 	}
+	if r.file.open != nil {
+		return r.file.open(part, field, row)
+	}
 	return r.cursor(part, r.file.Fields[field].leaves[0], row, 1)
 }
 
@@ -185,7 +191,7 @@ func (r *Reader) Divisible(part, field, length int) bool {
 	switch {
 	case f.absent:
 		return true
-	case r.remote || f.Shape == Spark:
+	case r.remote || f.Shape == Spark || r.file.open != nil:
 		return false
 	case r.file.arrow != nil:
 		batch, err := r.batch(part)

@@ -1,0 +1,261 @@
+// Package csvfile reads CSV and TSV files, and gives them the columnar package's interface.
+//
+// A file is cut into chunks of whole records, which are parsed in parallel into a temporary file. Each
+// column of a chunk takes the narrowest type that fits it. Once a column's type has been settled over all
+// chunks and files, the few chunks that took a type which cannot become that one are parsed again.
+package csvfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/store"
+	"plabatch/internal/work"
+)
+
+// The limits.
+const (
+	MaxRecordBytes = 64 << 20
+	MaxColumns     = 1 << 17
+)
+
+// ScratchError is a failure to write the temporary file, which says nothing about the input.
+type ScratchError struct{ error }
+
+func (e ScratchError) Unwrap() error { return e.error }
+
+// Converter parses files into one temporary file, which the garbage collector closes with the last of
+// their layouts. It may be used concurrently.
+type Converter struct {
+	pool    *work.Pool
+	isText  func(name string) bool
+	scratch func() (*os.File, error)
+	size    atomic.Int64
+}
+
+// NewConverter returns a converter that keeps the columns that isText names as text.
+func NewConverter(pool *work.Pool, isText func(name string) bool) *Converter {
+	return &Converter{pool: pool, isText: isText, scratch: sync.OnceValues(store.ScratchFile)}
+}
+
+// Table is a file that has been parsed once.
+type Table struct {
+	converter *Converter
+	scratch   *os.File
+	name      string // for messages about other files
+	separator byte
+	columns   []column
+	parts     []part // one for each chunk, until Layout drops those without rows
+
+	formats []format // of each column, once settled
+	shown   []int    // the columns that are fields
+}
+
+type part struct {
+	rows     int
+	segments []segment
+}
+
+// eachChunk splits the chunks that are wanted into columns, and calls do for them in parallel. The error
+// is that of the first chunk that has one.
+func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal int) bool, do func(*encoder, chunk) error) error {
+	var (
+		mu     sync.Mutex
+		failed int
+		first  error
+	)
+	// next notes how a worker's last chunk went, and gives it another.
+	next := func(last chunk, err error) (c chunk, more bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if c = last; err == nil && first == nil {
+			c, err = s.next(last.text)
+		}
+		if err != nil && (first == nil || c.ordinal < failed) {
+			failed, first = c.ordinal, err
+		}
+		return c, first == nil && len(c.text) > 0
+	}
+	err := t.converter.pool.Each(ctx, t.converter.pool.Workers(), func(ctx context.Context, _ int) error {
+		e := encoders.Get().(*encoder)
+		defer encoders.Put(e)
+		c, more := next(chunk{text: e.memory}, nil)
+		for more && ctx.Err() == nil {
+			var err error
+			if wanted(c.ordinal) {
+				if err = e.split(s.header, c); err == nil {
+					err = do(e, c)
+				}
+			}
+			c, more = next(c, err)
+		}
+		e.memory = c.text
+		return context.Cause(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return first
+}
+
+// write appends what an encoder has made to the temporary file, and returns where it starts.
+func (t *Table) write(e *encoder) (int64, error) {
+	offset := t.converter.size.Add(int64(len(e.out))) - int64(len(e.out))
+	if _, err := t.scratch.WriteAt(e.out, offset); err != nil {
+		return 0, ScratchError{store.ScratchError(err)}
+	}
+	return offset, nil
+}
+
+// Parse reads a whole file.
+func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storage) (*Table, error) {
+	s, err := newSplitter(from)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	t := &Table{converter: c, name: name, separator: s.separator}
+	if t.scratch, err = c.scratch(); err != nil {
+		return nil, ScratchError{err}
+	}
+	var (
+		mu     sync.Mutex
+		rows   int
+		found  = slices.Repeat([]evidence{{fits: allFormats, blank: true}}, len(s.names))
+		isText = make([]bool, len(s.names))
+	)
+	for i, name := range s.names {
+		isText[i] = c.isText(name)
+	}
+	err = t.eachChunk(ctx, s, func(int) bool { return true }, func(e *encoder, at chunk) error {
+		p := part{len(e.lines), make([]segment, len(e.columns))}
+		for i := range e.columns {
+			cells := &e.columns[i]
+			more := evidence{fits: 1 << text}
+			if isText[i] && len(cells.bytes) > 0 {
+				p.segments[i] = e.writeText(cells)
+			} else {
+				p.segments[i], more = e.infer(cells)
+			}
+			mu.Lock()
+			found[i].add(&more)
+			mu.Unlock()
+		}
+		offset, err := t.write(e)
+		for i := range p.segments {
+			p.segments[i].offset += offset
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		t.parts = append(t.parts, make([]part, max(0, at.ordinal+1-len(t.parts)))...)
+		if t.parts[at.ordinal], rows = p, rows+p.rows; rows > columnar.MaxRows {
+			return fmt.Errorf("it has more rows than the limit of %d", columnar.MaxRows)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range s.names {
+		t.columns = append(t.columns, newColumn(name, &found[i]))
+	}
+	return t, checkStrayLine(found)
+}
+
+// checkStrayLine refuses a file in which one line keeps many of the columns of numbers from being so.
+func checkStrayLine(found []evidence) error {
+	numeric, strays := 0, map[int]int{}
+	for i := range found {
+		if _, ok := found[i].nearest(); ok {
+			numeric++
+		}
+	}
+	for i := range found {
+		if doubt, misfit, count := found[i].stray(); count == 1 {
+			if strays[misfit.line]++; strays[misfit.line] >= max(2, (numeric+1)/2) {
+				return fmt.Errorf("%s, and text in other such columns: remove the line if it holds units, notes or a second header", doubt)
+			}
+		}
+	}
+	return nil
+}
+
+// indexName matches what pandas and readr call an index without a name, when they read it.
+var indexName = regexp.MustCompile(`^(Unnamed: 0(\.\d+)*|\.\.\.1)$`)
+
+// Layout settles the types, and returns the table as a file. It reads from again if it must.
+func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.File, error) {
+	var fields []columnar.Field
+	h, leading := habitsOf(t.columns), true
+	for i := range t.columns {
+		c := &t.columns[i]
+		f, doubt := c.settle(h, t.separator)
+		t.formats, leading = append(t.formats, f), leading && c.name == ""
+		field := columnar.Field{
+			Name: c.name, Arrow: formats[f].Arrow(), Shape: columnar.Scalar, Type: formats[f].Type,
+			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt,
+		}
+		if c.name == "" {
+			if field.Name = fmt.Sprint("Unnamed: ", i); !leading {
+				field.Doubt = "the header gives it no name"
+			}
+		}
+		if c.name != "" || !c.blank {
+			fields, t.shown = append(fields, field), append(t.shown, i)
+		}
+	}
+	if err := t.reparse(ctx, from); err != nil {
+		return nil, err
+	}
+	t.columns, t.parts = nil, slices.DeleteFunc(t.parts, func(p part) bool { return p.rows == 0 })
+	rows := make([]int, len(t.parts))
+	for i, p := range t.parts {
+		rows[i] = p.rows
+	}
+	return columnar.NewFile(fields, rows, t.open)
+}
+
+// reparse replaces the segments that cannot give their column's settled format.
+func (t *Table) reparse(ctx context.Context, from columnar.Storage) error {
+	stale := make([][]int, len(t.parts))
+	for ordinal, p := range t.parts {
+		for i, s := range p.segments {
+			if !s.serves(t.formats[i]) {
+				stale[ordinal] = append(stale[ordinal], i)
+			}
+		}
+	}
+	if !slices.ContainsFunc(stale, func(columns []int) bool { return columns != nil }) {
+		return nil
+	}
+	s, err := newSplitter(from)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	errChanged := errors.New("it changed during the run")
+	return t.eachChunk(ctx, s, func(ordinal int) bool { return ordinal < len(stale) && stale[ordinal] != nil }, func(e *encoder, at chunk) error {
+		p := t.parts[at.ordinal]
+		fits := len(e.lines) == p.rows && len(e.columns) == len(p.segments)
+		for _, i := range stale[at.ordinal] {
+			if fits {
+				p.segments[i], fits = e.encode(&e.columns[i], t.formats[i])
+			}
+		}
+		if !fits {
+			return errChanged
+		}
+		offset, err := t.write(e)
+		for _, i := range stale[at.ordinal] {
+			p.segments[i].offset += offset
+		}
+		return err
+	})
+}
