@@ -106,7 +106,7 @@ func (m mode) problems(b *testing.B, group int) (problems []perceptron.Problem) 
 	if m.entries > 0 {
 		s.x.Sparse = randomWords(m.rows, m.entries)
 	} else if m.options == defaults {
-		rows.Scaler, err = dataset.FitScaler(b.Context(), nil, &s.x, rows.Training)
+		rows.Scaler, err = dataset.FitScaler(b.Context(), nil, &s.x, rows.Training, dataset.Scaling{})
 		check(b, err)
 	}
 	data, err := perceptron.Prepare(b.Context(), nil, dataset.Heap{}, rows, m.options.Order)

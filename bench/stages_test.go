@@ -87,13 +87,13 @@ func BenchmarkSolver(b *testing.B) {
 
 // BenchmarkTrain times the whole command, from files to a models file that no disk has to sync.
 func BenchmarkTrain(b *testing.B) {
-	textbook := model.DefaultSettings()
-	textbook.Rule, textbook.Order = perceptron.Classic, perceptron.Cyclic
+	textbook := model.DefaultSettings(perceptron.Classic)
+	textbook.Order = perceptron.Cyclic
 	textbook.Scale, textbook.Prove = model.ScaleNone, model.ProveOff
 	for _, c := range []struct {
 		name     string
 		settings model.Settings
-	}{{"textbook", textbook}, {"default", model.DefaultSettings()}} {
+	}{{"textbook", textbook}, {"default", model.DefaultSettings(perceptron.Averaged)}} {
 		b.Run(c.name, func(b *testing.B) {
 			folder := layout{groups: 50, copies: 1}.write(b, shape{rows: 20_000, width: 16, labels: 1, noise: 0.02}.draw(b, 0))
 			job := train.Job{Paths: []string{folder}, Request: byStore, Settings: c.settings, Out: os.DevNull}

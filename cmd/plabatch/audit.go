@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"plabatch/internal/modelfile"
@@ -11,8 +10,9 @@ import (
 
 func auditCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("audit MODELS INPUT... [flags]",
-		"Checks every claim in a models file again from the data: counts, errors, verdicts and witnesses.\n"+
-			"Only margin_bound is taken on trust. Exits 3 if a claim is false or the data has changed.",
+		"Checks a models file again from the data: counts, errors, verdicts, witnesses and figures of\n"+
+			"quality. The account of training, and what came of --folds, are taken on trust. Exits 3 if a\n"+
+			"claim is false or the data has changed.",
 		"  plabatch audit models.parquet sales/")
 	resources := resourceFlags(flags)
 	asJSON := flags.Bool("json", false, "print the result as JSON on standard output")
@@ -26,7 +26,11 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 		return err
 	}
 	defer res.Memory.Close()
-	models, err := modelfile.Open(ctx, args[0])
+	file, err := modelfile.Find(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	models, err := modelfile.ReadAltered(ctx, file) // a row that fails its checksum is a finding
 	if err != nil {
 		return err
 	}
@@ -36,7 +40,7 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 	}
 
 	if *asJSON {
-		if err := json.NewEncoder(c.out).Encode(result); err != nil {
+		if err := printJSON(c.out, result); err != nil {
 			return err
 		}
 	}

@@ -219,13 +219,13 @@ func piped(t *testing.T, line string) (*exec.Cmd, *os.File, *bytes.Buffer) {
 }
 
 func TestAReaderThatGoesAwayOrStalls(t *testing.T) {
-	train, old, fresh := oldAndNew(t)
+	train, old, _ := oldAndNew(t)
 	writeFile(t, "models.parquet", old)
 	for line, want := range map[string]string{
-		train + " --out -":           "cannot write the models",
-		train + " --json":            "",
+		train + " --out -":           "cannot write to standard output",
+		train + " --json":            "cannot print the JSON",
 		"show models.parquet":        "",
-		"show models.parquet --json": "",
+		"show models.parquet --json": "broken pipe",
 	} {
 		cmd, reader, messages := piped(t, line)
 		reader.Close()
@@ -234,8 +234,8 @@ func TestAReaderThatGoesAwayOrStalls(t *testing.T) {
 			t.Errorf("%s: exit code %d: %s", line, code, messages)
 		}
 	}
-	if readFile(t, "models.parquet") != fresh {
-		t.Error("exit code 0 without new models")
+	if readFile(t, "models.parquet") != old {
+		t.Error("a run that failed replaced the models")
 	}
 
 	cmd, reader, messages := piped(t, train+" --seed 1,2,3,4 --basis poly3 --out -")

@@ -63,7 +63,7 @@ const modelFlagUsage = "use only the models that `NAME` picks: a name from show,
 
 // openClassifiers reads a models file and assembles the models that --model picks.
 func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*classify.Classifier, error) {
-	models, err := modelfile.OpenPlanes(ctx, path)
+	models, err := modelfile.Open(ctx, path)
 	if err != nil {
 		return nil, nil, err
 	}

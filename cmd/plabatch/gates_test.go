@@ -61,7 +61,7 @@ func TestRegressionGateScoresYesterdayOnToday(t *testing.T) {
 
 	// A huge margin makes every row update, which learns little.
 	const poor = "tuesday --features y,x --basis poly2 --positive 0 --scale none --margin 1e9 --max-regression "
-	loss := right/400 - trained(t, poor+"0")[0].Accuracy()
+	loss := right/400 - trained(t, poor+"0")[0].Evaluation.Accuracy()
 	refused(t, exitRejected, fmt.Sprint("train ", poor, loss-1e-6), fmt.Sprintf("on the same rows is %.4f", right/400))
 	refused(t, exitRejected, "train "+poor+"0 --holdout 0.3", "its holdout accuracy")
 	refused(t, exitRejected, "train "+poor+"0 --force", "--max-regression 0")

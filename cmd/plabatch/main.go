@@ -1,4 +1,4 @@
-// Command plabatch trains many perceptrons on Parquet and Arrow data, and audits every result.
+// Command plabatch trains many perceptrons on Parquet, Arrow and CSV data, and audits every result.
 package main
 
 import (
@@ -18,11 +18,12 @@ import (
 	"plabatch/internal/store"
 )
 
-const help = `plabatch trains many perceptrons on Parquet and Arrow data, and audits every result.
+const help = `plabatch trains many perceptrons on Parquet, Arrow and CSV data, and audits every result.
 
 Usage:
   plabatch train INPUT...                       trainCommand, audit and write a models file
   plabatch predict MODELS INPUT... --out FILE   label new rows
+  plabatch evaluate MODELS INPUT...             score the models on labelled rows
   plabatch audit MODELS INPUT...                check a models file's claims again
   plabatch show MODELS [MODEL]                  print the models, or one in full
   plabatch report MODELS [INPUT...] --out FILE  write one HTML page
@@ -43,13 +44,14 @@ type console struct{ out, err io.Writer }
 type command func(ctx context.Context, c console, args []string) error
 
 var commands = map[string]command{
-	"train":   trainCommand,
-	"predict": predictCommand,
-	"audit":   auditCommand,
-	"show":    show,
-	"report":  reportCommand,
-	"export":  export,
-	"merge":   merge,
+	"train":    trainCommand,
+	"predict":  predictCommand,
+	"evaluate": evaluateCommand,
+	"audit":    auditCommand,
+	"show":     show,
+	"report":   reportCommand,
+	"export":   export,
+	"merge":    merge,
 }
 
 // The exit codes.

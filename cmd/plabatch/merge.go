@@ -97,12 +97,3 @@ func writeMerged(to io.Writer, merged *model.File) error {
 	}
 	return writer.Close()
 }
-
-// claimOutFile claims the Parquet file that --out names. It may replace only one with the given key
-// in its footer.
-func claimOutFile(ctx context.Context, path, key string) (*store.Output, error) {
-	if path == "" || path == "-" {
-		return nil, usagef("name the file to write with --out FILE")
-	}
-	return store.Claim(ctx, path, func(r store.Reader) bool { return store.HasKey(r, key) })
-}

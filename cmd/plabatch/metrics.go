@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"plabatch/internal/compute"
+	"plabatch/internal/evaluate"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
 )
@@ -78,7 +79,7 @@ func writeMetrics(ctx context.Context, o *outcome) error {
 	}
 	defer output.Close()
 
-	out := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.ToValidUTF8(o.job.Out, "\ufffd"))
+	out := labelValue(o.job.Out)
 	now := float64(time.Now().UnixMilli()) / 1000
 	success := now
 	if o.exitCode != 0 {
@@ -110,6 +111,19 @@ func writeMetrics(ctx context.Context, o *outcome) error {
 		gauge("plabatch_models_reused", "Models that the last run did not have to train.")("", float64(o.Reused))
 		gauge("plabatch_rows", "Rows that the last run read.")("", float64(o.Rows))
 		gauge("plabatch_rows_dropped", "Rows that the last run left out.")("", float64(o.Dropped))
+		quality := func(name, help string, figure func(evaluate.Figures) *float64) {
+			set := gauge(name, help)
+			for _, f := range o.Evaluation {
+				if value := figure(f); value != nil {
+					set(`,label="`+labelValue(f.Label)+`",on="`+string(f.On)+`"`, *value)
+				}
+			}
+		}
+		quality("plabatch_accuracy", "The share of right answers.", func(f evaluate.Figures) *float64 { return f.Accuracy })
+		quality("plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f evaluate.Figures) *float64 { return f.BalancedAccuracy })
+		quality("plabatch_baseline", "The accuracy of the commonest training class.", func(f evaluate.Figures) *float64 { return f.Baseline })
+		quality("plabatch_auc", "The area under the ROC curve.", func(f evaluate.Figures) *float64 { return f.AUC })
+		quality("plabatch_log_loss", "The log loss of the probabilities.", func(f evaluate.Figures) *float64 { return f.LogLoss })
 	}
 
 	draft, err := output.Create()
@@ -120,4 +134,9 @@ func writeMetrics(ctx context.Context, o *outcome) error {
 		return err
 	}
 	return draft.Publish(ctx)
+}
+
+// labelValue escapes text for a gauge's label.
+func labelValue(text string) string {
+	return strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.ToValidUTF8(text, "\ufffd"))
 }

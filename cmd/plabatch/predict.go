@@ -1,97 +1,129 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/predict"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	flags := newFlags("predict MODELS INPUT... --out FILE",
-		"Writes <label>_prediction and <label>_score for each row, in the input's order, as Parquet. Each\n"+
-			"row goes to the models of its own group and file. A row that has none gets null.",
+		"Writes <label>_prediction and <label>_score for each row, in the input's order, and after\n"+
+			"train --folds also <label>_probability. Each row goes to the models of its own group and file.\n"+
+			"A row that has none gets null.",
 		"  plabatch predict models.parquet new/ --keep customer --out predictions.parquet\n"+
 			"  plabatch predict models.parquet new/ --model store=7 --ignore-key --out predictions.parquet")
-	var job predict.Job
-	out := flags.String("out", "", "the Parquet `FILE` to write; it can replace only earlier predictions")
-	flags.StringSliceVar(&job.Keep, "keep", nil, "copy the input's columns `COL,...` to the output; globs allowed")
+	var to predict.Output
+	out := flags.String("out", "", "the Parquet `FILE` to write, which can replace only earlier predictions; - writes an Arrow stream")
+	flags.StringSliceVar(&to.Keep, "keep", nil, "copy the input's columns `COL,...` to the output; globs allowed")
+	flags.BoolVar(&to.AllClasses, "all-classes", false, "add <label>_probabilities, a map from each class to its probability")
 	patterns := flags.StringArray("model", nil, modelFlagUsage)
-	flags.BoolVar(&job.IgnoreKey, "ignore-key", false, "apply the one group that --model picks to every row, and read no --by column")
-	workers := flags.Int("workers", runtime.GOMAXPROCS(0), "how many CPUs to use")
+	ignoreKey := flags.Bool("ignore-key", false, "apply the one group that --model picks to every row, and read no --by column")
+	workers := workersFlag(flags)
 	asJSON := flags.Bool("json", false, "print the counts of rows as JSON on standard output")
 	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
 	if args, err = flags.parse(c, args, 2, many); err != nil {
 		return err
 	}
-	if *workers < 1 || *workers > maxWorkers {
-		return usagef("--workers must be from 1 to %d", maxWorkers)
-	}
-	output, err := claimOutFile(ctx, *out, store.PredictionsKey)
+	pool, err := newPool(*workers)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, output.Close()) }()
+	var output *store.Output
+	if to.AsStream = *out == "-"; !to.AsStream {
+		if output, err = claimOutFile(ctx, *out, store.PredictionsKey); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, output.Close()) }()
+	} else if *asJSON || isTerminal(c.out) {
+		return errStreamNeedsOutput
+	}
+	job, err := openPredictJob(ctx, args, *patterns)
+	if err != nil {
+		return err
+	}
+	if job.IgnoreKey = *ignoreKey; to.AllClasses && job.Models.Settings.Folds == 0 {
+		return usagef("--all-classes needs probabilities, which these models lack: train them with --folds 5")
+	}
 
-	models, classifiers, err := openClassifiers(ctx, args[0], *patterns)
-	if err != nil {
+	var summary *predict.Summary
+	write := func(w io.Writer) (err error) {
+		to.To = w
+		if summary, err = predict.Run(ctx, pool, job, to); errors.Is(err, predict.ErrChoice) {
+			return badPick(err)
+		}
 		return err
 	}
-	job.Footer, job.Classifiers, job.Picked = models.Footer, classifiers, len(*patterns) > 0
-	if job.Files, err = store.List(ctx, args[1:]); err != nil {
-		return err
+	if to.AsStream {
+		*out, err = "standard output", write(impatientWriter{ctx, c.out})
+	} else {
+		err = publishAfter(ctx, output, write, func() error {
+			if !*asJSON {
+				return nil
+			}
+			return printJSON(c.out, summary)
+		})
 	}
-	summary, err := publishPredictions(ctx, work.NewPool(*workers), &job, output)
-	if err != nil {
-		return err
-	}
-	if !*quiet {
-		describePredictions(c.err, &job, summary, *out)
-	}
-	if *asJSON {
-		_ = json.NewEncoder(c.out).Encode(summary) // the output is replaced, so this must not change the exit code
-	}
-	return nil
-}
-
-func publishPredictions(ctx context.Context, pool *work.Pool, job *predict.Job, output *store.Output) (*predict.Summary, error) {
-	draft, err := output.Create()
-	if err != nil {
-		return nil, err
-	}
-	summary, err := predict.Run(ctx, pool, job, draft)
-	if errors.Is(err, predict.ErrChoice) {
-		return nil, badPick(err)
-	} else if err != nil {
-		return nil, err
-	}
-	return summary, draft.Publish(ctx)
-}
-
-func describePredictions(to io.Writer, job *predict.Job, summary *predict.Summary, out string) {
-	fmt.Fprintf(to, "wrote %s to %s\n", count(summary.Rows, "row"), printable(out))
-	for _, tally := range summary.Labels {
-		nulls := func(rows int64, why string) {
-			if rows > 0 {
-				fmt.Fprintf(to, "%s: null for %s %s\n", printable(tally.Label), count(rows, "row"), why)
+	if err == nil && !*quiet {
+		fmt.Fprintf(c.err, "wrote %s to %s\n", count(summary.Rows, "row"), printable(*out))
+		describeAnswers(c.err, job, summary, "null for")
+		for _, tally := range summary.Labels {
+			if tally.Rest > 0 {
+				fmt.Fprintf(c.err, "%s: null for %s outside the one class that the model knows\n", printable(tally.Label), count(tally.Rest, "row"))
 			}
 		}
-		nulls(tally.NoModel, whyNoModel(job))
-		nulls(tally.Failed, "whose model failed")
-		nulls(tally.Missing, "with a missing feature (--missing drop)")
-		nulls(tally.Overflow, "whose basis or score overflows")
-		nulls(tally.Rest, "outside the one class that the model knows")
 	}
+	return err
+}
+
+// openPredictJob opens the MODELS and lists the INPUTs of a command line.
+func openPredictJob(ctx context.Context, args, patterns []string) (job *predict.Job, err error) {
+	job = &predict.Job{Picked: len(patterns) > 0}
+	if job.Models, job.Classifiers, err = openClassifiers(ctx, args[0], patterns); err != nil {
+		return nil, err
+	}
+	job.Files, err = store.List(ctx, args[1:])
+	return job, err
+}
+
+// describeAnswers says what became of the rows without an answer, and how the rows differ from those of training.
+func describeAnswers(to io.Writer, job *predict.Job, summary *predict.Summary, fate string) {
+	for _, tally := range summary.Labels {
+		say := func(fate string, rows int64, why string) {
+			if rows > 0 {
+				fmt.Fprintf(to, "%s: %s %s %s\n", printable(tally.Label), fate, count(rows, "row"), why)
+			}
+		}
+		say(fate, tally.NoModel, whyNoModel(job))
+		say(fate, tally.Failed, "whose model failed")
+		say(fate, tally.Missing, "with a missing feature (--missing drop)")
+		say(fate, tally.Overflow, "whose basis or score overflows")
+		say("the fallback answered", tally.ByFallback, "of small or unseen groups")
+	}
+	drift := func(what string, byColumn map[string]int64) {
+		var parts []string
+		for _, column := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(byColumn))), func(a, b string) int { return cmp.Compare(byColumn[b], byColumn[a]) }) {
+			parts = append(parts, fmt.Sprintf("%s (%s)", column, humanize.Comma(byColumn[column])))
+		}
+		if parts != nil {
+			fmt.Fprintf(to, "%s: %s\n", what, printable(listed(parts, 10)))
+		}
+	}
+	drift("values that training never saw", summary.Unseen)
+	drift("gaps filled with training's means", summary.Filled)
 }
 
 func whyNoModel(job *predict.Job) string {
-	switch footer := job.Footer; {
+	switch footer := job.Models.Footer; {
 	case footer.Shard.Count > 1:
 		return "of a group that is not in shard " + footer.Shard.String()
 	case job.Picked && len(footer.Columns.By) > 0 && !job.IgnoreKey:
@@ -99,5 +131,5 @@ func whyNoModel(job *predict.Job) string {
 	case footer.Settings.PerFile:
 		return "of an unseen group or file (--model applies one file's models to every input)"
 	}
-	return "of an unseen group"
+	return "of an unseen group (train --fallback answers for those)"
 }

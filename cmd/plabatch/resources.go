@@ -22,13 +22,13 @@ const (
 
 // resourceSettings are the flags that say what a command may use.
 type resourceSettings struct {
-	workers        int
+	workers        *int
 	memory, kernel string
 }
 
 func resourceFlags(flags flagSet) *resourceSettings {
 	s := &resourceSettings{kernel: string(kernel.Auto)}
-	flags.IntVar(&s.workers, "workers", runtime.GOMAXPROCS(0), "how many CPUs to use")
+	s.workers = workersFlag(flags)
 	flags.StringVar(&s.memory, "memory", "", "use this `SIZE` of memory, such as 2GiB, and spill the rest to TMPDIR (default: what is allowed)")
 	return s
 }
@@ -42,8 +42,8 @@ func (s *resourceSettings) open() (res compute.Resources, err error) {
 	if res.Kernel, err = kernel.Choose(name); err != nil {
 		return res, err
 	}
-	if s.workers < 1 || s.workers > maxWorkers {
-		return res, usagef("--workers must be from 1 to %d", maxWorkers)
+	if res.Pool, err = newPool(*s.workers); err != nil {
+		return res, err
 	}
 	limit := arena.AllowedMemory()
 	if s.memory != "" {
@@ -53,9 +53,20 @@ func (s *resourceSettings) open() (res compute.Resources, err error) {
 	}
 	// The matrices get most of the budget, and the Go heap the rest.
 	debug.SetMemoryLimit(max(limit/4, leastHeap))
-	res.Pool, res.Memory = work.NewPool(s.workers), arena.NewMemory(limit/4*3)
+	res.Memory = arena.NewMemory(limit / 4 * 3)
 	res.Progress = new(compute.Progress)
 	return res, nil
+}
+
+func workersFlag(flags flagSet) *int {
+	return flags.Int("workers", runtime.GOMAXPROCS(0), "how many CPUs to use")
+}
+
+func newPool(workers int) (*work.Pool, error) {
+	if workers < 1 || workers > maxWorkers {
+		return nil, usagef("--workers must be from 1 to %d", maxWorkers)
+	}
+	return work.NewPool(workers), nil
 }
 
 func parseSize(text string) (int64, error) {

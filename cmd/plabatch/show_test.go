@@ -51,7 +51,7 @@ func TestShowJSON(t *testing.T) {
 }
 
 func TestShowNeverRoundsErrorsAway(t *testing.T) {
-	if got := shareRight(1, 1_000_000); got != "99.9%" {
+	if got := percent(1 - 1e-6); got != "99.9%" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,8 +13,6 @@ import (
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/finding"
-	"plabatch/internal/model"
-	"plabatch/internal/train"
 )
 
 // shownFindings is how many models of each kind the summary names.
@@ -36,7 +34,9 @@ func columnNames(columns []dataset.Column) (names []string) {
 	for _, column := range columns {
 		switch {
 		case column.Categorical:
-			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(len(column.Values), "level")))
+			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "level")))
+		case column.Form == dataset.Map:
+			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "key")))
 		case column.Length > 0:
 			names = append(names, fmt.Sprintf("%s[%d]", column.Name, column.Length))
 		case column.Values != nil:
@@ -50,7 +50,7 @@ func columnNames(columns []dataset.Column) (names []string) {
 
 func ignoredNames(ignored []dataset.Ignored) (names []string) {
 	for _, item := range ignored {
-		names = append(names, fmt.Sprintf("%s (%s)", item.Name, item.Why))
+		names = append(names, fmt.Sprintf("%s (%s)", item.Name, strings.TrimSuffix(item.Why+"; "+item.Remedy, "; ")))
 	}
 	return names
 }
@@ -58,6 +58,9 @@ func ignoredNames(ignored []dataset.Ignored) (names []string) {
 // printInput says what was read, naming up to most columns in each role.
 func (o *outcome) printInput(to io.Writer, most int) {
 	rows := count(o.Rows, "row") + " from " + count(o.Files, "file")
+	if o.Filtered > 0 {
+		rows += ", after --where left out " + humanize.Comma(o.Filtered)
+	}
 	if o.Dropped+o.HeldOut > 0 {
 		rows += fmt.Sprintf(": %s used, %s held out, %s dropped",
 			humanize.Comma(o.Rows-o.Dropped-o.HeldOut), humanize.Comma(o.HeldOut), humanize.Comma(o.Dropped))
@@ -72,13 +75,21 @@ func (o *outcome) printInput(to io.Writer, most int) {
 	printRow(to, "features", "%d: %s", o.Terms, listed(columnNames(o.Columns.Features), most))
 	role("label", columnNames(o.Columns.Labels))
 	role("by", columnNames(o.Columns.By))
+	if o.PooledGroups > 0 {
+		printRow(to, "fallback", "serves %s with under %s", count(o.PooledGroups, "group"), count(o.job.Settings.Fallback, "training row"))
+	}
 	if id := o.Columns.ID; id != nil {
 		role("id", []string{id.Name})
 	}
 	if weight := o.Columns.Weight; weight != nil {
 		role("weight", []string{weight.Name})
 	}
-	role("ignored", ignoredNames(o.Columns.Ignored))
+	role("ignored", ignoredNames(slices.DeleteFunc(slices.Clone(o.Columns.Ignored), func(item dataset.Ignored) bool { return item.Notable })))
+	for _, item := range o.Columns.Ignored {
+		if item.Notable {
+			printRow(to, "left out", "%s: %s", shortened(item.Name), strings.TrimSuffix(item.Why+"; "+item.Remedy, "; "))
+		}
+	}
 }
 
 func (o *outcome) printNotes(to io.Writer) {
@@ -100,29 +111,21 @@ func (o *outcome) printPlan(to io.Writer) {
 
 func (o *outcome) printSummary(to io.Writer) {
 	o.printInput(to, 8)
-	var verdicts []string
-	for _, verdict := range model.Verdicts {
-		if n := o.Verdicts[verdict]; n > 0 {
-			verdicts = append(verdicts, humanize.Comma(n)+" "+string(verdict))
-		}
-	}
 	models := humanize.Comma(o.Models)
+	if o.Classifiers < o.Models {
+		models += " in " + count(o.Classifiers, "classifier")
+	}
 	if o.Reused > 0 {
 		models += fmt.Sprintf(" (%s trained, %s reused)", humanize.Comma(o.Trained), humanize.Comma(o.Reused))
 	}
-	printRow(to, "models", "%s", strings.TrimSuffix(models+": "+strings.Join(verdicts, ", "), ": "))
-	if o.Accuracy != nil {
-		rows := "training"
-		if o.HeldOut > 0 {
-			rows = "held-out"
-		}
-		printRow(to, "accuracy", "%s on %s rows, against a majority-class baseline of %s (mean by model)",
-			percent(*o.Accuracy), rows, percent(*o.Baseline))
+	printRow(to, "models", "%s", strings.TrimSuffix(models+": "+spellVerdicts(o.Verdicts), ": "))
+	if len(o.Conflicts) > 0 {
+		printRow(to, "conflicts", "%s", listed(o.Conflicts, shownFindings))
 	}
-	if attention := o.Suspicious.Count + o.Unsolved.Count; attention > 0 {
-		printRow(to, "attention", "%s", count(attention, "model"))
+	printQuality(to, o.Evaluation, shownFindings)
+	if o.Suspicious.Count > 0 {
+		printRow(to, "attention", "%s", count(o.Suspicious.Count, "finding"))
 		printFindings(to, o.Suspicious, shownFindings)
-		printFindings(to, o.Unsolved, shownFindings)
 	}
 	o.printNotes(to)
 	if o.spilled > 0 {
@@ -148,7 +151,7 @@ func brief(d time.Duration) string {
 func printFindings(to io.Writer, findings finding.List, most int) {
 	shown := findings.First[:min(most, len(findings.First))]
 	for _, f := range shown {
-		fmt.Fprintf(to, "  %s\n", printable(strings.TrimPrefix(f.Model+": "+f.Reason, ": ")))
+		fmt.Fprintf(to, "  %s\n", printable(strings.TrimPrefix(shortened(f.Model)+": "+f.Reason, ": ")))
 	}
 	if more := findings.Count - int64(len(shown)); more > 0 {
 		fmt.Fprintf(to, "  and %s more\n", humanize.Comma(more))
@@ -159,25 +162,4 @@ func findingsError(code int, cause string, findings finding.List) error {
 	var text strings.Builder
 	printFindings(&text, findings, 20)
 	return codedError{code, errors.New(cause + "\n" + strings.TrimSuffix(text.String(), "\n"))}
-}
-
-func (o *outcome) printJSON(to io.Writer) {
-	report := struct {
-		ExitCode int                `json:"exit_code"`
-		Error    string             `json:"error,omitempty"`
-		Out      string             `json:"out"`
-		Kernel   string             `json:"kernel"`
-		Seconds  map[string]float64 `json:"seconds"`
-		Spilled  int64              `json:"spilled_bytes"`
-		*train.Summary
-	}{o.exitCode, "", o.job.Out, o.kernel, map[string]float64{"total": o.elapsed.Seconds()}, o.spilled, o.Summary}
-	if o.err != nil {
-		report.Error = o.err.Error()
-	}
-	for stage, name := range compute.StageNames {
-		report.Seconds[name] = o.progress.Time(compute.Stage(stage)).Seconds()
-	}
-	encoder := json.NewEncoder(to)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(report) // like the text summary, this must not change the exit code
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
-	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"plabatch/internal/evaluate"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -37,12 +39,15 @@ func count[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
-// percent never rounds up to 100%.
-func percent(share float64) string {
-	if share < 1 {
-		share = min(share, 0.999)
+func percent(share float64) string { return evaluate.Percent(share) }
+
+// shortened cuts the middle out of text that is too long for a line or a table.
+func shortened(text string) string {
+	const kept = 40 // at each end
+	if runes := []rune(text); len(runes) > 2*kept+1 {
+		return string(runes[:kept]) + "…" + string(runes[len(runes)-kept:])
 	}
-	return fmt.Sprintf("%.1f%%", 100*share)
+	return text
 }
 
 // didYouMean returns a clause that offers the names, or nothing.
@@ -51,4 +56,12 @@ func didYouMean(names []string) string {
 		return ""
 	}
 	return " (did you mean " + english.WordSeries(names, "or") + "?)"
+}
+
+// weighed spells a count of rows, which --weight can make fractional.
+func weighed(rows float64) string {
+	if rows != math.Trunc(rows) && rows < 1000 {
+		return strconv.FormatFloat(rows, 'g', 4, 64)
+	}
+	return humanize.Commaf(math.Round(rows))
 }

@@ -42,6 +42,10 @@ func trainCommand(ctx context.Context, c console, args []string) error {
 		}
 	}
 
+	asJSON := &jsonSummary{to: c.out}
+	if flags.json {
+		flags.job.BeforePublish = asJSON.start
+	}
 	o := flags.run(ctx, c, res)
 	if withMetrics && o.exitCode != exitBusy {
 		// The models are settled by now, so this must not change the exit code.
@@ -51,7 +55,12 @@ func trainCommand(ctx context.Context, c console, args []string) error {
 	}
 	switch {
 	case flags.json:
-		o.printJSON(c.out)
+		if err := asJSON.finish(o); err != nil && o.err == nil {
+			if flags.dryRun {
+				return err
+			}
+			fmt.Fprintln(c.err, "plabatch:", err) // --out is replaced, which only exit code 0 may mean
+		}
 	case flags.dryRun && o.Summary != nil:
 		o.printPlan(c.out)
 	case !flags.quiet && o.Summary != nil:
@@ -125,7 +134,7 @@ func (w impatientWriter) Write(p []byte) (int, error) {
 		return 0, context.Cause(w.ctx)
 	case err := <-done:
 		if err != nil {
-			return 0, fmt.Errorf("cannot write the models: %w", err)
+			return 0, fmt.Errorf("cannot write to standard output: %w", err)
 		}
 		return len(p), nil
 	}

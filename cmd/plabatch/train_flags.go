@@ -2,16 +2,19 @@ package main
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"plabatch/internal/ingest"
 	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
 	"plabatch/internal/train"
 )
 
 const (
-	trainAbout = `Reads Parquet or Arrow data, trains every perceptron that the flags ask for, audits each against
+	trainAbout = `Reads Parquet, Arrow or CSV data, trains every perceptron that the flags ask for, audits each against
 the stored values, and publishes one Parquet file with a row for each model. An INPUT is a file, a
 folder, a glob, an s3:// URL, or - for an Arrow stream on standard input.
 
@@ -23,6 +26,9 @@ Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 
 
   # A model for each store, with order numbers beside the rows in conflict
   plabatch train sales/ --label churned --by store --id order_id --out models.parquet
+
+  # Cross-validated figures, and probabilities for predict
+  plabatch train examples/churn.csv --label Churn --missing mean --folds 5
 
   # Linear probes of one embedding for many labels, judged on a fifth of the rows
   plabatch train embeddings.parquet --features embedding --label 'is_*' --holdout 0.2
@@ -44,7 +50,7 @@ type trainFlags struct {
 }
 
 func parseTrain(c console, args []string) (*trainFlags, error) {
-	t := &trainFlags{job: train.Job{Settings: model.DefaultSettings()}}
+	t := &trainFlags{job: train.Job{Settings: model.DefaultSettings(perceptron.Averaged)}}
 	job, request, s := &t.job, &t.job.Request, &t.job.Settings
 	flags := newFlags("train INPUT... [flags]", trainAbout, trainExamples)
 	choice := func(value *string, name, usage string) { flags.StringVar(value, name, *value, usage) }
@@ -53,18 +59,20 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numeric, boolean and vector columns)")
 	flags.StringSliceVar(&request.Exclude, "exclude", nil, "the columns `COL,...` are not features")
 	flags.StringSliceVar(&request.Categorical, "categorical", nil, "make one-hot features of `COL,...`")
-	flags.StringVar(&request.ID, "id", "", "show `COL` beside witness rows, and choose the holdout by it")
+	flags.StringVar(&request.ID, "id", "", "show `COL` beside rows, and choose the holdout and the folds by it")
+	flags.StringArrayVar(&request.Where, "where", nil, "keep the rows that meet `'COL OP VALUE'`, where OP is = != < <= > or >=; repeats must all hold")
 	flags.StringSliceVar(&request.By, "by", nil, "train a model set for each group of `COL,...`")
+	flags.IntVar(&s.Fallback, "fallback", 0, "one pooled classifier serves unseen groups, and those with under `N` training rows")
 	flags.BoolVar(&s.PerFile, "per-file", false, "train a model set for each file")
 	positive := flags.String("positive", "", "the positive class `VALUE` (default: the greater of two)")
 	flags.StringSliceVar(&request.Classes, "classes", nil, "fix the classes `V,...` (default: those in the input)")
-	choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `ovr|ovo`")
-	choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `error|drop|mean`")
+	choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `auto|ovr|ovo`; auto is pairs for up to 30 classes with --rule averaged")
+	choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `error|drop|mean|flag`")
 	flags.StringVar(&request.Weight, "weight", "", "scale each row's updates by `COL`")
 	choice((*string)(&s.ClassWeight), "class-weight", "scale updates by the rarity of the class: `balanced|none`")
 
 	choice((*string)(&s.Rule), "rule", "what a capped run publishes: `averaged|pocket|classic`")
-	flags.IntVar(&s.Epochs, "epochs", s.Epochs, "the most passes over the rows")
+	flags.IntVar(&s.Epochs, "epochs", s.Epochs, "the most passes over the rows; unless it is given, --rule averaged stops once they no longer help")
 	flags.IntVar(&s.Patience, "patience", 0, "stop after `N` epochs with no new low in mistakes")
 	choice((*string)(&s.Order), "order", "the order of the rows: `shuffle|cyclic|random`")
 	choice((*string)(&s.Init), "init", "the first weights: `zero|random`")
@@ -72,18 +80,20 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	flags.Int64SliceVar(&s.Seeds, "seed", s.Seeds, "seeds `N,...`; a list sweeps")
 	flags.Float64SliceVar(&s.Etas, "eta", s.Etas, "learning rates `X,...`; a list sweeps")
 	flags.Float64SliceVar(&s.Margins, "margin", s.Margins, "also update on rows scoring under X·eta·mean‖z‖², for `X,...`; a list sweeps")
-	flags.Lookup("eta").DefValue, flags.Lookup("margin").DefValue = "[1]", "[0]"
+	flags.Lookup("eta").DefValue, flags.Lookup("margin").DefValue = "[1]", "[1] with --rule averaged, or else [0]"
 	choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
 	choice((*string)(&s.Basis), "basis", "the features' products to add: `linear|poly2|poly3`")
 	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
+	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
+	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
 	choice((*string)(&s.Prove), "prove", "settle capped runs within a budget, without one, or not at all: `auto|full|off`")
 	flags.BoolVar(&s.MaxMargin, "max-margin", false, "move each separable model to the widest-margin plane")
 
 	flags.StringVar(&job.Out, "out", "models.parquet", "the models `FILE`; - writes an Arrow stream")
 	require := flags.String("require", "", "gate: every model must be `separable`")
-	minAccuracy := flags.Float64("min-accuracy", 0, "gate: every model's accuracy must be at least `X`, from 0 to 1")
-	maxRegression := flags.Float64("max-regression", 0, "gate: no model's accuracy may be over `X` below that of the one it replaces")
-	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changed features")
+	minAccuracy := flags.Float64("min-accuracy", 0, "gate: each label's accuracy must be at least `X`, from 0 to 1")
+	maxRegression := flags.Float64("max-regression", 0, "gate: no label's accuracy may be over `X` below that of the models being replaced")
+	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changes in the data and in automatic choices")
 	shard := flags.String("shard", "", "train share `I/N` of the models; I counts from 0")
 	t.resources = resourceFlags(flags)
 	choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|neon|vek|go`")
@@ -123,13 +133,35 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	if job.Out == "-" {
 		job.Stream = c.out
 	}
+	t.applyDefaults(flags)
 	return t, t.validate()
 }
+
+// applyDefaults settles the defaults that depend on other flags.
+func (t *trainFlags) applyDefaults(flags flagSet) {
+	s := &t.job.Settings
+	defaults := model.DefaultSettings(s.Rule)
+	if s.Multiclass == model.AutoMulticlass {
+		s.Multiclass = defaults.Multiclass
+	}
+	if !flags.Changed("margin") {
+		s.Margins = defaults.Margins
+	}
+	s.EarlyStop = defaults.EarlyStop && !flags.Changed("epochs")
+	s.Predictor = defaults.Predictor && !s.MaxMargin && !t.job.Gates.RequireSeparable
+}
+
+var errStreamNeedsOutput = usagef("--out - needs standard output to itself, and not a terminal")
 
 func (t *trainFlags) validate() error {
 	job := &t.job
 	if err := job.Settings.Validate(); err != nil {
 		return usagef("%w", err)
+	}
+	for _, condition := range slices.Concat(job.Request.Where, job.Request.HoldoutWhere) {
+		if err := ingest.CheckCondition(condition); err != nil {
+			return usagef("%w", err)
+		}
 	}
 	isShare := func(x *float64) bool { return x == nil || *x >= 0 && *x <= 1 }
 	switch {
@@ -141,8 +173,12 @@ func (t *trainFlags) validate() error {
 		return usagef("--timeout cannot be negative")
 	case job.Settings.Positive != nil && job.Settings.Multiclass == model.OneVsOne:
 		return usagef("--positive makes one model, so it cannot go with --multiclass ovo")
+	case job.Settings.Holdout > 0 && len(job.Request.HoldoutWhere) > 0:
+		return usagef("choose the held-out rows with either --holdout or --holdout-where")
+	case job.Settings.Fallback > 0 && (len(job.Request.By) == 0 || job.Settings.PerFile || job.Shard.Count > 1):
+		return usagef("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file or --shard")
 	case job.Stream != nil && !t.dryRun && (t.json || isTerminal(job.Stream)):
-		return usagef("--out - needs standard output to itself, and not a terminal")
+		return errStreamNeedsOutput
 	case job.Stream != nil && job.Gates.MaxRegression != nil:
 		return usagef("--max-regression needs an --out file to compare with")
 	}

@@ -39,13 +39,22 @@ type Classifier struct {
 	Classes  []int    // places among the label's Values
 	Pairs    [][2]int // for ByVote, each model's negative and positive as places in Classes
 
-	Name  string // as in store=7/churned
-	File  dataset.Value
-	Key   []dataset.Value
-	Label int // a place among the footer's Labels
+	// Sparse lists the sparse features that the Models of a stored classifier have weights for.
+	Sparse []uint32
+	// Calibrations has an entry for each model, or is nil without probabilities.
+	Calibrations []model.Calibration
+
+	// Records has every model that was picked, those that predict does not use among them.
+	Records  model.Records
+	Fallback bool
+	Name     string // as in store=7/churned
+	File     dataset.Value
+	Key      []dataset.Value
+	Label    int // a place among the footer's Labels
 
 	filters    []filter
 	sharedFill bool
+	renumber   bool // Sparse lacks some of the run's
 }
 
 // Assemble returns the classifiers of the models that the patterns pick, as Select does, or of
@@ -68,27 +77,75 @@ func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
 		name := f.ClassifierName(m)
 		c := byName[name]
 		if c == nil {
-			c = &Classifier{Name: name, File: m.File, Key: m.Key, Label: f.LabelIndex(m.Label)}
+			c = &Classifier{Name: name, Fallback: m.Fallback, File: m.File, Key: m.Key, Label: f.LabelIndex(m.Label)}
 			byName[name] = c
 			classifiers = append(classifiers, c)
 		}
-		c.Models = append(c.Models, m)
+		c.Records = append(c.Records, m)
 	}
 	for _, c := range classifiers {
-		if err := c.assemble(f.Footer, places[c.Label], len(patterns) > 0); err != nil {
+		if err := c.assemble(dataset.Heap{}, f.Footer, places[c.Label], len(patterns) > 0, true); err != nil {
 			return nil, err
 		}
 	}
 	return classifiers, nil
 }
 
+// Trained returns the classifier of a label's models in training, for the rows of their set. It is nil
+// if there are none, or if one has failed.
+func Trained(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records) (*Classifier, error) {
+	return whole(from, f, places, label, records, false)
+}
+
+// Stored is Trained for models from a file, and rows that have all its features.
+func Stored(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records) (*Classifier, error) {
+	return whole(from, f, places, label, records, true)
+}
+
+func whole(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records, stored bool) (*Classifier, error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
+	c := &Classifier{Records: records, Label: label}
+	if err := c.assemble(from, f, places, false, stored); err != nil || c.Failed != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Task returns the classes that one of the Models tells apart.
+func (c *Classifier) Task(k int) dataset.Task {
+	switch c.Decision {
+	case BySign:
+		return dataset.Task{Positive: c.Classes[1], Negative: dataset.Rest}
+	case ByVote:
+		return dataset.Task{Positive: c.Classes[c.Pairs[k][1]], Negative: c.Classes[c.Pairs[k][0]]}
+	}
+	return dataset.Task{Positive: c.Classes[k], Negative: dataset.Rest}
+}
+
+// ModelOf is the inverse of Task. It returns -1 if no model has the task.
+func (c *Classifier) ModelOf(task dataset.Task) int {
+	if c.Decision == BySign {
+		return 0
+	}
+	k, found := slices.BinarySearch(c.Classes, task.Positive)
+	if c.Decision == ByVote || task.Negative != dataset.Rest {
+		negative, alsoFound := slices.BinarySearch(c.Classes, task.Negative)
+		k, found = pairCount(k)+negative, found && alsoFound
+	}
+	if !found {
+		return -1
+	}
+	return k
+}
+
 // assemble turns the models that were gathered for c into its decision.
-func (c *Classifier) assemble(f *model.Footer, place model.ClassPlaces, picked bool) error {
-	tasks, err := oneOfEachSweep(f, c.Models, place)
+func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place model.ClassPlaces, picked, stored bool) error {
+	tasks, err := oneOfEachSweep(f, c.Records, place)
 	if err != nil {
 		return err
 	}
-	c.Models = nil
 	if at := slices.IndexFunc(tasks, func(m *model.Model) bool { return m.Verdict == model.Failed }); at >= 0 {
 		c.Failed = tasks[at]
 		return nil
@@ -101,8 +158,8 @@ func (c *Classifier) assemble(f *model.Footer, place model.ClassPlaces, picked b
 		c.Classes, needed = []int{place.Negative(tasks[0]), place[tasks[0].Positive]}, 1
 	case binary:
 		needed = 1
-	case f.Settings.Multiclass == model.OneVsOne:
-		needed = c.takePairs(tasks, place)
+	case f.Multiclass(c.Label) == model.OneVsOne:
+		needed = c.takePairs(tasks, place, f.Settings.Folds > 0)
 	default:
 		needed = c.takeClasses(tasks, place)
 	}
@@ -114,20 +171,41 @@ func (c *Classifier) assemble(f *model.Footer, place model.ClassPlaces, picked b
 	case !c.consistent():
 		return fmt.Errorf("the models of %q disagree about which classes it has: train it again", c.Name)
 	}
+	if stored {
+		c.shareFeatures(f)
+	}
 	c.sharedFill = !slices.ContainsFunc(c.Models, func(m *model.Model) bool { return !slices.Equal(m.Fill, c.Models[0].Fill) })
+	for _, m := range c.Models {
+		if m.Calibration != nil {
+			c.Calibrations = append(c.Calibrations, *m.Calibration)
+		}
+	}
+	// One class of a softmax has no probability of its own.
+	if len(c.Calibrations) != len(c.Models) || c.Decision == BySign && !binary && f.Multiclass(c.Label) == model.OneVsRest {
+		c.Calibrations = nil
+	}
 	if c.Decision == BySign {
-		c.lone.Plane, c.lone.classes = tasks[0].Plane, [2]uint16{uint16(c.Classes[0]), uint16(c.Classes[1])}
+		c.lone.Plane, c.lone.classes = c.Models[0].Predicting(), [2]uint16{uint16(c.Classes[0]), uint16(c.Classes[1])}
 		return nil
 	}
-	for _, m := range c.Models {
-		c.filters = append(c.filters, newFilter(m.Plane))
+	if c.Models[0].Sparse != nil {
+		return nil
+	}
+	c.filters = make([]filter, len(c.Models))
+	for k, m := range c.Models {
+		if c.filters[k], err = newFilter(from, m.Predicting()); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // oneOfEachSweep returns a model for each task, in order of class.
 func oneOfEachSweep(f *model.Footer, models []*model.Model, place model.ClassPlaces) ([]*model.Model, error) {
-	slices.SortStableFunc(models, place.Compare)
+	if len(models) == 1 {
+		return models, nil
+	}
+	models = slices.SortedStableFunc(slices.Values(models), place.Compare)
 	var tasks []*model.Model
 	for len(models) > 0 {
 		size := 1
@@ -157,7 +235,7 @@ func (c *Classifier) takeClasses(tasks []*model.Model, place model.ClassPlaces) 
 }
 
 // takePairs is takeClasses for one-vs-one. A pair of classes that are both absent has no model.
-func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces) int {
+func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces, calibrated bool) int {
 	for _, m := range tasks {
 		if m.Positives > 0 {
 			c.Classes = append(c.Classes, place[m.Positive])
@@ -180,6 +258,9 @@ func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces) in
 	if len(c.Classes) == 1 { // it wins unopposed, with the score of a single-class model
 		constant := *tasks[0]
 		constant.Plane = dataset.Plane{W: make([]float64, len(constant.W)), Bias: 1}
+		if constant.Calibration = nil; calibrated {
+			constant.Calibration = new(model.Calibration)
+		}
 		c.Decision, c.Models = ByTopScore, []*model.Model{&constant}
 	}
 	return pairCount(len(place)) - pairCount(len(place)-len(c.Classes))

@@ -23,8 +23,12 @@ type filter struct {
 	norm   float64 // at least ‖W‖
 }
 
-func newFilter(p dataset.Plane) filter {
-	return filter{p, vek32.FromFloat64(p.W), exact.Above(exact.Norm(p.W, 0), len(p.W)+4)}
+func newFilter(from dataset.Allocator, p dataset.Plane) (filter, error) {
+	narrow, err := dataset.Make[float32](from, len(p.W))
+	if err != nil {
+		return filter{}, err
+	}
+	return filter{p, vek32.FromFloat64_Into(narrow, p.W), exact.Above(exact.Norm(p.W, 0), len(p.W)+4)}, nil
 }
 
 // enclose sets into[k] to an interval around the score of filters[k] at a row of x.

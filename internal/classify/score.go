@@ -21,10 +21,13 @@ type Scorer struct {
 	expanded         dataset.Matrix
 	expandedResidual []int16
 
-	fetched   uint64 // keeps the compiler from dropping Fetch
-	intervals []interval
-	votes     []int
-	joined    struct {
+	sparse        dataset.Sparse
+	classOnly     bool // spares the score of a classifier with several models
+	probabilities []float64
+	fetched       uint64 // keeps the compiler from dropping Fetch
+	intervals     []interval
+	votes         []int
+	joined        struct {
 		w, cells []float64
 		residual []int16
 	}
@@ -39,22 +42,26 @@ func NewScorer(f *model.Footer) *Scorer {
 	return s
 }
 
-// Predict returns the class of a row of x, as a place among the label's Values, and its score. x
-// holds the features before φ. An incomplete row needs models that have a Fill.
-//
-// The class is dataset.NoClass for the rest that a lone class was trained against. If φ overflows
-// it is dataset.NoClass and the score is NaN.
-func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete bool) (class int, score float64) {
+// Predict answers for a row of x, which holds the features before φ. The answer has no probability.
+// There is none at all if φ overflows, or if the row is incomplete and the models have no Fill.
+func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete bool) Answer {
+	if incomplete && c.Models[0].Fill == nil {
+		return NoAnswer
+	}
 	s.stored, s.row, s.refill = x, row, incomplete && !c.sharedFill
 	s.phi, s.phiRow = x, row
+	if c.Sparse != nil && (incomplete || c.renumber) {
+		s.expanded.Sparse = s.sparseRow(c)
+	}
 	switch {
 	case incomplete:
 		s.expand(c.Models[0].Fill)
-	case len(s.products) > 0:
+	case len(s.products) > 0 || c.renumber:
 		s.expand(nil)
 	}
 
-	var winner int
+	var winner, class int
+	var score float64
 	switch {
 	case c.lone.W != nil:
 		if score = s.phi.Score(c.lone.Plane, s.phiRow); score >= 0 {
@@ -69,9 +76,9 @@ func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete b
 		class = c.Classes[winner]
 	}
 	if math.IsNaN(score) {
-		class = dataset.NoClass
+		return NoAnswer
 	}
-	return class, score
+	return Answer{uint16(class), score, math.NaN()}
 }
 
 // Fetch reads the classifiers that are about to be used, any of which may be nil. In so short a loop
@@ -112,11 +119,18 @@ func (s *Scorer) readBy(m *model.Model) *dataset.Matrix {
 	return s.phi
 }
 
-func (s *Scorer) score(m *model.Model) float64 { return s.readBy(m).Score(m.Plane, s.phiRow) }
+func (s *Scorer) score(m *model.Model) float64 { return s.readBy(m).Score(m.Predicting(), s.phiRow) }
 
 // enclose returns an interval around the score of each of the classifier's models.
 func (s *Scorer) enclose(c *Classifier) []interval {
 	s.intervals = slices.Grow(s.intervals[:0], len(c.Models))[:len(c.Models)]
+	if c.filters == nil { // a sparse row has so few values that a rounded sum of them is as quick
+		for k, m := range c.Models {
+			score := s.score(m)
+			s.intervals[k] = around(score, math.Abs(score)/512)
+		}
+		return s.intervals
+	}
 	if !s.refill {
 		enclose(s.intervals, c.filters, s.phi, s.phiRow)
 		return s.intervals
@@ -147,22 +161,35 @@ func (s *Scorer) top(c *Classifier) (winner int, score float64) {
 			return 0, lead
 		}
 	}
+	if s.classOnly && intervals[winner].low <= intervals[winner].high {
+		return winner, 0
+	}
 	return winner, s.score(c.Models[winner])
 }
 
 // lead returns a's score less b's, with the exact sign.
 func (s *Scorer) lead(a, b *model.Model) float64 {
-	j := &s.joined
-	j.w, j.cells, j.residual = append(j.w[:0], a.W...), j.cells[:0], j.residual[:0]
-	for _, weight := range b.W {
+	j, first, second := &s.joined, a.Predicting(), b.Predicting()
+	j.w, j.cells, j.residual = append(j.w[:0], first.W[:s.phi.Width]...), j.cells[:0], j.residual[:0]
+	for _, weight := range second.W[:s.phi.Width] {
 		j.w = append(j.w, -weight)
 	}
 	for _, m := range [...]*model.Model{a, b} {
 		phi := s.readBy(m)
-		j.cells = append(j.cells, phi.Row(s.phiRow, s.expanded.F64)...)
+		at := len(j.cells)
+		j.cells = slices.Grow(j.cells, phi.Width)[:at+phi.Width]
+		copy(j.cells[at:], phi.Row(s.phiRow, j.cells[at:]))
 		j.residual = append(j.residual, phi.RowResidual(s.phiRow)...)
 	}
-	return exact.Dot(j.w, j.cells, j.residual, a.Bias, b.Bias)
+	columns, values := s.phi.Sparse.Row(s.phiRow)
+	for i, column := range columns {
+		at, value := s.phi.Width+int(column), 1.0
+		if values != nil {
+			value = values[i]
+		}
+		j.w, j.cells = append(j.w, first.W[at], -second.W[at]), append(j.cells, value, value)
+	}
+	return exact.Dot(j.w, j.cells, j.residual, first.Bias, second.Bias)
 }
 
 func (s *Scorer) vote(c *Classifier) (winner int, score float64) {
@@ -185,6 +212,9 @@ func (s *Scorer) vote(c *Classifier) (winner int, score float64) {
 	}
 	winner = -1
 	most := slices.Max(s.votes)
+	if first := slices.Index(s.votes, most); s.classOnly && !slices.Contains(s.votes[first+1:], most) {
+		return first, 0
+	}
 	for class, votes := range s.votes {
 		if votes == most {
 			if sum := s.summedScore(c, class); winner < 0 || sum > score {

@@ -113,7 +113,8 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 		}
 		scorer := NewScorer(f.Footer)
 		for row := range x.Rows {
-			class, score := scorer.Predict(classifiers[0], &x, row, row == 0 && f.Settings.Missing == model.MissingMean)
+			answer := scorer.Predict(classifiers[0], &x, row, row == 0 && f.Settings.Missing == model.MissingMean)
+			class, score := int(answer.Class), answer.Score
 			leaders, scores := trueClasses(f, present, &x, row)
 			// Summed scores are rounded, so only exact sums must break a tie of votes as the true ones do.
 			rounded := classifiers[0].Decision == ByVote && kind > 1
@@ -137,8 +138,8 @@ func TestGroupOfOneClassPredictsIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		x := dataset.Matrix{Rows: 1, Width: 1, F64: []float64{0}}
-		if class, score := NewScorer(f.Footer).Predict(classifiers[0], &x, 0, false); class != 2 || score != 1 {
-			t.Errorf("%s gave %d, %v", multiclass, class, score)
+		if got := NewScorer(f.Footer).Predict(classifiers[0], &x, 0, false); got.Class != 2 || got.Score != 1 {
+			t.Errorf("%s gave %+v", multiclass, got)
 		}
 	}
 }
@@ -153,8 +154,8 @@ func TestOverflowingBasisGivesNoClass(t *testing.T) {
 		f.Models = modeltest.Group(f.Footer, nil, modeltest.Every, func() float64 { return 1 })
 		classifiers, _ := Assemble(f)
 		x := dataset.Matrix{Rows: 1, Width: 1, F64: []float64{1e200}}
-		if class, score := NewScorer(f.Footer).Predict(classifiers[0], &x, 0, false); class != dataset.NoClass || !math.IsNaN(score) {
-			t.Errorf("%v gave %d, %v", shape, class, score)
+		if got := NewScorer(f.Footer).Predict(classifiers[0], &x, 0, false); got.Class != dataset.NoClass || !math.IsNaN(got.Score) {
+			t.Errorf("%v gave %+v", shape, got)
 		}
 	}
 }

@@ -14,19 +14,22 @@ const (
 	Training
 	Auditing
 	Proving
+	Evaluating
 	Writing
 	stageCount
 )
 
 // StageNames names each Stage.
-var StageNames = [stageCount]string{"read", "train", "audit", "prove", "write"}
+var StageNames = [stageCount]string{"read", "train", "audit", "prove", "evaluate", "write"}
 
 // Progress is what a run has done so far. It may be read while the run goes on.
 type Progress struct {
 	TotalRows, DoneRows atomic.Int64
-	Visited             atomic.Int64 // rows, once for each model and epoch
-	Models              atomic.Int64 // finished
-	InSolver, Rounds    atomic.Int64
+	// InputRows meet --where, and FilteredRows do not.
+	InputRows, FilteredRows atomic.Int64
+	Visited                 atomic.Int64 // rows, once for each model and epoch
+	Models                  atomic.Int64 // finished
+	InSolver, Rounds        atomic.Int64
 
 	times [stageCount]atomic.Int64
 }

@@ -17,6 +17,16 @@ import (
 type Scaler struct {
 	Mean []float64
 	Gain []float64 // one over the sample standard deviation, or 1 for a constant column
+	// Constant lists the columns that vary only by rounding. They scale to next to nothing.
+	Constant []int
+}
+
+// Scaling says which columns a Scaler does not standardise.
+type Scaling struct {
+	// KeepBinary spares the columns of 0s and 1s. Standardised, a rare 1 would swamp the other columns.
+	KeepBinary bool
+	// KeepZeros lists the dense columns that are scaled as sparse ones are.
+	KeepZeros []int
 }
 
 const (
@@ -27,10 +37,28 @@ const (
 )
 
 // SpanRows returns how many rows of the given width make a span worth handing to a worker.
-func SpanRows(width int) int { return max(1, spanCells/width) }
+func SpanRows(width int) int { return max(1, spanCells/max(width, 1)) }
 
 // FitScaler measures the given rows of x, of which there must be at least one.
-func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*Scaler, error) {
+func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, scaling Scaling) (*Scaler, error) {
+	s := new(Scaler)
+	if x.Width > 0 {
+		var err error
+		if s, err = standardise(ctx, pool, x, rows); err != nil {
+			return nil, err
+		}
+	}
+	if scaling.KeepBinary {
+		for _, j := range columnsWhere(x, rows, nil, func(value float64) bool { return value == 0 || value == 1 }) {
+			s.Mean[j], s.Gain[j] = 0, 1
+		}
+	}
+	s.keepZeros(x, rows, scaling.KeepZeros)
+	s.muteRounding(x, rows)
+	return s, nil
+}
+
+func standardise(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*Scaler, error) {
 	// Moments about a row of the data lose few digits, however far that is from the origin.
 	width := x.Width
 	origin := x.Row(int(rows[0]), make([]float64, width))
@@ -65,6 +93,52 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*
 		}
 	}
 	return s, nil
+}
+
+// A column varies only by rounding if its deviation is under this share of its mean: a few hundred
+// roundings of a float64, or a few of a float32.
+const roundingOfFloat64, roundingOfFloat32 = 0x1p-44, 0x1p-22
+
+// muteRounding keeps a column that is constant but for rounding from being scaled up into a feature.
+// Whole numbers are exact, so they never are.
+func (s *Scaler) muteRounding(x *Matrix, rows []int32) {
+	var steady []int
+	for j, gain := range s.Gain {
+		if math.Abs(s.Mean[j])*gain*roundingOfFloat32 > 1 && gain != 1 {
+			steady = append(steady, j)
+		}
+	}
+	if steady == nil {
+		return
+	}
+	whole := columnsWhere(x, rows, slices.Clone(steady), func(value float64) bool { return value == math.Trunc(value) })
+	short := columnsWhere(x, rows, slices.Clone(steady), func(value float64) bool { return value == float64(float32(value)) })
+	for _, j := range steady {
+		size := math.Abs(s.Mean[j])
+		if !slices.Contains(whole, j) && (slices.Contains(short, j) || size*s.Gain[j]*roundingOfFloat64 > 1) {
+			s.Constant, s.Gain[j] = append(s.Constant, j), min(1/size, maxGain)
+		}
+	}
+}
+
+// columnsWhere returns those of some columns, or of all if that is nil, whose every value passes a test.
+func columnsWhere(x *Matrix, rows []int32, columns []int, test func(float64) bool) []int {
+	if columns == nil {
+		columns = make([]int, x.Width)
+		for j := range columns {
+			columns[j] = j
+		}
+	}
+	for i := 0; i < len(rows) && len(columns) > 0; i++ {
+		at := int(rows[i]) * x.Width
+		columns = slices.DeleteFunc(columns, func(j int) bool {
+			if x.IsFloat32() {
+				return !test(float64(x.F32[at+j]))
+			}
+			return !test(x.F64[at+j])
+		})
+	}
+	return columns
 }
 
 // momentsAbout returns each column's sum of differences from origin, then its sum of their squares.
@@ -107,13 +181,16 @@ func shrunkenMoments(x *Matrix, rows []int32, column int) (sum, squares, shrink 
 // Apply returns the given rows of x, in that order, standardised and rounded to float32.
 func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
 	scaled, err := NewMatrix(from, len(rows), x.Width, true)
-	if err != nil {
-		return Matrix{}, err
+	if err == nil && x.Sparse != nil {
+		scaled.Sparse, err = applySparse(ctx, pool, from, x.Sparse, rows, s.Gain[x.Width:])
+	}
+	if err != nil || x.Width == 0 {
+		return scaled, err
 	}
 	return scaled, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
 		t := newTile(x.Width, to-from)
 		defer tiles.Put(t)
-		mean, gain := t.repeated(s.Mean), t.repeated(s.Gain)
+		mean, gain := t.repeated(s.Mean[:x.Width]), t.repeated(s.Gain[:x.Width])
 		for at := from; at < to; at += t.rows {
 			cells := t.centred(x, rows[at:min(to, at+t.rows)], mean)
 			vek.Mul_Inplace(cells, gain[:len(cells)])

@@ -75,7 +75,7 @@ func TestScalerAgainstBigFloats(t *testing.T) {
 			scattered := must(Sequence(dirty{}, x.Rows))
 			random.Shuffle(x.Rows, func(i, j int) { scattered[i], scattered[j] = scattered[j], scattered[i] })
 			for _, rows := range [][]int32{must(Sequence(dirty{}, count)), scattered[:count]} {
-				got := must(must(FitScaler(t.Context(), nil, &x, rows)).Apply(t.Context(), nil, dirty{}, &x, rows))
+				got := must(must(FitScaler(t.Context(), nil, &x, rows, Scaling{})).Apply(t.Context(), nil, dirty{}, &x, rows))
 				for j, column := range columns {
 					for i, want := range standardised(&x, rows, j) {
 						if cell := float64(got.F32[i*x.Width+j]); !(math.Abs(cell-want) < 1e-6) {
@@ -91,7 +91,7 @@ func TestScalerAgainstBigFloats(t *testing.T) {
 func TestScalerStaysFiniteAtTheEndsOfTheRange(t *testing.T) {
 	for _, cells := range [][]float64{{-math.MaxFloat64, math.MaxFloat64, math.MaxFloat64}, {0, 5e-324, 0}, {1e-300, 1e300, 0}} {
 		x, rows := Matrix{Rows: 3, Width: 1, F64: cells}, []int32{0, 1, 2}
-		scaler := must(FitScaler(t.Context(), nil, &x, rows))
+		scaler := must(FitScaler(t.Context(), nil, &x, rows, Scaling{}))
 		got := must(scaler.Apply(t.Context(), nil, dirty{}, &x, rows)).F32
 		if plane := scaler.Unscale(Plane{W: []float64{100}}); !(got[0] < got[1] && got[0] > -9 && got[1] < 9 && plane.Finite()) {
 			t.Errorf("%v: got %v and %v", cells, got, plane)
@@ -103,8 +103,8 @@ func TestScalerRepeatsOnAnyWorkersAndKeepsScores(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 1))
 	x := matrixOf(3000, 1000, true, func(_, j int) float64 { return float64(j) + float64(j+1)*random.Float64() })
 	rows := must(Sequence(dirty{}, x.Rows))
-	scaler := must(FitScaler(t.Context(), nil, &x, rows))
-	if !reflect.DeepEqual(scaler, must(FitScaler(t.Context(), work.NewPool(3), &x, rows))) {
+	scaler := must(FitScaler(t.Context(), nil, &x, rows, Scaling{}))
+	if !reflect.DeepEqual(scaler, must(FitScaler(t.Context(), work.NewPool(3), &x, rows, Scaling{}))) {
 		t.Error("the scaler depends on the workers")
 	}
 	scaled, plane := must(scaler.Apply(t.Context(), work.NewPool(3), dirty{}, &x, rows)), Plane{Bias: 3}

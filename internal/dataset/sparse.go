@@ -1,5 +1,7 @@
 package dataset
 
+import "iter"
+
 // Sparse holds the features that follow a matrix's dense ones, as compressed sparse rows.
 type Sparse struct {
 	Width int
@@ -27,4 +29,25 @@ func (s *Sparse) slice(from, to int) *Sparse {
 		return nil
 	}
 	return &Sparse{Width: s.Width, Starts: s.Starts[from : to+1], Columns: s.Columns, Values: s.Values}
+}
+
+// Values yields each feature that row i stores, dense or sparse, with its value. The buffer is as for Row.
+func (m *Matrix) Values(i int, buffer []float64) iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		for j, value := range m.Row(i, buffer) {
+			if !yield(j, value) {
+				return
+			}
+		}
+		columns, values := m.Sparse.Row(i)
+		for k, column := range columns {
+			value := 1.0
+			if values != nil {
+				value = values[k]
+			}
+			if !yield(m.Width+int(column), value) {
+				return
+			}
+		}
+	}
 }

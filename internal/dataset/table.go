@@ -14,6 +14,14 @@ type Value struct {
 	Null bool
 }
 
+// OrNil returns the text, or nil for null.
+func (v Value) OrNil() *string {
+	if v.Null {
+		return nil
+	}
+	return &v.Text
+}
+
 // Source is a file whose rows are in a table.
 type Source struct {
 	Name  string // within its input, as the models file records it

@@ -9,11 +9,10 @@ import (
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/perceptron"
 	"plabatch/internal/work"
 )
 
-// Audit checks the trained weights on every training row, and publishes them in the models' records.
+// Audit checks the trained weights on every training row.
 func (t *Team) Audit(ctx context.Context) error {
 	defer t.Progress.Spent(compute.Auditing, time.Now())
 	rest := slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool { return m.Verdict == model.Failed })
@@ -38,42 +37,16 @@ func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 		if m.examples, err = m.Examples(t.memory, s.Training); err != nil {
 			return err
 		}
-		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
-		if claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples}); m.Source == model.FromAverage {
-			claims = append(claims, audit.Claim{Plane: m.problem.Last, Examples: m.examples, ErrorsOnly: true})
-		}
+		claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
 	}
 	results, err := audit.Check(ctx, t.Pool, &s.X, claims)
 	if err != nil {
 		return err
 	}
-	for _, m := range members {
-		m.record(results[0])
-		if results = results[1:]; m.Source != model.FromAverage {
-			continue
-		}
-		if results[0].Errors < m.Errors {
-			if err := t.adopt(ctx, m, m.problem.Last, model.FromLast); err != nil {
-				return err
-			}
-		}
-		results = results[1:]
+	for i, m := range members {
+		m.record(results[i])
 	}
 	return nil
-}
-
-// preferred returns the weights that the rule publishes.
-func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
-	switch result := &m.problem.Result; {
-	case m.SingleClass():
-		return dataset.Plane{W: make([]float64, m.Set.X.Features()), Bias: float64(2*min(m.Positives, 1) - 1)}, ""
-	case result.Kept.W == nil:
-		return result.Last, model.FromLast
-	case rule == perceptron.Pocket:
-		return result.Kept, model.FromPocket
-	default:
-		return result.Kept, model.FromAverage
-	}
 }
 
 func (m *member) record(found audit.Result) {

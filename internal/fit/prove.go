@@ -2,7 +2,6 @@ package fit
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"plabatch/internal/compute"
@@ -41,11 +40,19 @@ func (t *Team) assignVerdict(ctx context.Context, m *member) error {
 	default:
 		m.Verdict = model.LikelyNonSeparable
 	}
+	if err := t.keep(&m.Plane); err != nil {
+		return err
+	}
+	if m.Predictor = t.predictor(m); m.Predictor != nil {
+		if err := t.keep(m.Predictor); err != nil {
+			return err
+		}
+	}
 	holdout, err := m.Examples(t.memory, m.Set.Holdout)
 	if err != nil || len(holdout) == 0 {
 		return err
 	}
-	found, err := AuditOne(ctx, t.Pool, &m.Set.X, m.Plane, holdout)
+	found, err := AuditOne(ctx, t.Pool, &m.Set.X, m.Predicting(), holdout)
 	m.HoldoutRows, m.HoldoutErrors = int64(len(holdout)), found.Mispredicted
 	return err
 }
@@ -61,11 +68,11 @@ func (t *Team) solve(ctx context.Context, m *member) error {
 	t.Progress.InSolver.Add(1)
 	defer t.Progress.InSolver.Add(-1)
 	problem := solver.Problem{
-		X: &m.Set.X, Examples: m.examples, Scaler: m.problem.Data.Scaler, Start: m.Plane,
+		X: &m.Set.X, Examples: m.examples, Scaler: m.Set.Scaler, Start: m.Plane,
 		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
 	}
 	if settings.Prove == model.ProveAuto && unsettled {
-		problem.Budget = solver.AutoBudget(len(m.examples), m.Set.X.Width, int(m.Epochs))
+		problem.Budget = solver.AutoBudget(len(m.examples), m.Set.X.Features(), int(m.Epochs))
 	}
 	if unsettled {
 		if err := t.settle(ctx, m, problem); err != nil {
@@ -101,18 +108,4 @@ func (t *Team) settle(ctx context.Context, m *member, problem solver.Problem) er
 		m.MarginBound = min(m.MarginBound, outcome.MarginBound)
 	}
 	return nil
-}
-
-// MarkBest marks, in each sweep, the first model with the fewest errors: on the holdout if it has one.
-func MarkBest(models []*plan.Model, sweeps int) {
-	for sweep := range slices.Chunk(models, sweeps) {
-		best := sweep[0]
-		for _, m := range sweep {
-			m.Best = false
-			if m.Verdict != model.Failed && (best.Verdict == model.Failed || m.Accuracy() > best.Accuracy()) {
-				best = m
-			}
-		}
-		best.Best = true
-	}
 }

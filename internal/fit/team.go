@@ -12,6 +12,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/plan"
+	"plabatch/internal/sched"
 	"plabatch/internal/work"
 )
 
@@ -20,6 +21,8 @@ const (
 	teamBytes, teamShare, exampleBytes = 32 << 20, 5, 8
 	// maxTeam is how many models on the same rows keep their weights in cache.
 	maxTeam = 64
+	// leastSparseTeam is how many models have their weights for one feature in a cache line.
+	leastSparseTeam = 16
 )
 
 // Team is models that one worker trains together, so that they share each pass over their rows.
@@ -28,6 +31,7 @@ type Team struct {
 	plan    *plan.Plan
 	members []*member
 	memory  *arena.Arena
+	results dataset.Allocator // for the published weights
 }
 
 // member is a model of a team, with what each stage leaves for the next.
@@ -38,35 +42,40 @@ type member struct {
 }
 
 // Teams scales and orders the rows of the models that have no verdict yet, and cuts those models
-// into teams for the given number of workers.
-func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, from dataset.Allocator, sets []*plan.TrainingSet, workers int) ([]*Team, error) {
+// into teams for the chunk's workers.
+func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched.Chunk) ([]*Team, error) {
 	defer res.Progress.Spent(compute.Training, time.Now())
 	var members []*member
-	for _, s := range sets {
-		var data *perceptron.Data
+	for _, s := range chunk.Sets {
 		first := len(members)
-		for m := range s.Models() {
-			if m.Verdict != "" {
-				continue
+		for _, c := range s.Classifiers {
+			for _, models := range append([][]*plan.Model{c.Models}, c.Folds...) {
+				for _, m := range models {
+					if m.Verdict == "" {
+						members = append(members, &member{Model: m})
+					}
+				}
 			}
-			added := &member{Model: m}
-			if members = append(members, added); m.SingleClass() {
+		}
+		var data *perceptron.Data
+		for _, m := range members[first:] {
+			if m.SingleClass() {
 				continue
 			}
 			if data == nil {
 				var err error
-				if data, err = prepare(ctx, res.Pool, p, from, s); err != nil {
+				if data, err = prepare(ctx, res.Pool, p, chunk.Memory, s); err != nil {
 					return nil, err
 				}
 			}
-			added.problem = problemOf(p, m, data)
+			m.problem = problemOf(p, m.Model, data)
 		}
 		// Models of one seed take the rows in one order, so they belong in the same team.
 		slices.SortStableFunc(members[first:], func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })
 	}
 	var teams []*Team
-	for _, some := range divide(members, workers) {
-		teams = append(teams, &Team{res, p, some, res.Memory.NewArena()})
+	for _, some := range divide(members, chunk.Workers) {
+		teams = append(teams, &Team{res, p, some, res.Memory.NewArena(), chunk.Results})
 	}
 	return teams, nil
 }
@@ -79,12 +88,15 @@ func divide(members []*member, workers int) [][]*member {
 	}
 	rows := 0
 	for _, m := range members {
-		rows += len(m.Set.Training)
+		rows += int(m.Rows)
 	}
 	first := members[0].Set
 	count := work.SpanCount(rows*exampleBytes, max(teamBytes, len(first.X.Bytes())/teamShare/workers))
 	if first == members[len(members)-1].Set {
 		count = max(count, work.SpanCount(len(members), maxTeam))
+	}
+	if first.X.Sparse != nil {
+		count = min(count, work.SpanCount(len(members), leastSparseTeam))
 	}
 	count = work.SpanCount(min(count, len(members)), workers) * workers
 
@@ -92,7 +104,7 @@ func divide(members []*member, workers int) [][]*member {
 	for _, m := range members {
 		team := done / work.SpanCount(rows, count)
 		teams[team] = append(teams[team], m)
-		done += len(m.Set.Training)
+		done += int(m.Rows)
 	}
 	return slices.DeleteFunc(teams, func(team []*member) bool { return team == nil })
 }
@@ -100,5 +112,7 @@ func divide(members []*member, workers int) [][]*member {
 // Free gives back the team's memory.
 func (t *Team) Free() {
 	t.memory.Free()
-	t.members = nil
+	for _, m := range t.members {
+		*m = member{}
+	}
 }

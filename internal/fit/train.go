@@ -2,6 +2,7 @@ package fit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"plabatch/internal/compute"
@@ -17,8 +18,12 @@ func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Al
 	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
 	if p.Settings.Scale == model.ScaleStandard {
 		var err error
-		if rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training); err != nil {
+		if s.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling()); err != nil {
 			return nil, err
+		}
+		rows.Scaler = s.Scaler
+		for _, c := range s.Classifiers {
+			c.Constant = s.Scaler.Constant
 		}
 	}
 	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
@@ -58,10 +63,60 @@ func (t *Team) Train(ctx context.Context) error {
 			m.Epochs, m.Updates, m.Mistakes, m.Stop = result.EpochsRun, result.Updates, result.Mistakes, result.Stop
 			if m.MarginBound = result.MarginBound; result.Overflowed {
 				m.Fail("the weights overflowed: use --scale standard, or a smaller --eta or --weight")
+				continue
+			}
+		}
+		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
+		if m.InFold { // it only has to predict as the published model does
+			if average := t.predictor(m); average != nil {
+				m.Plane = *average
+			}
+			if err := t.keep(&m.Plane); err != nil {
+				return err
 			}
 		}
 	}
+	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
+		if m.InFold {
+			m.problem = perceptron.Problem{}
+		}
+		return m.InFold
+	})
 	return nil
+}
+
+// preferred returns the weights that the rule publishes.
+func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
+	switch result := &m.problem.Result; {
+	case m.SingleClass():
+		return dataset.Plane{W: make([]float64, m.Set.X.Features()), Bias: float64(2*min(m.Positives, 1) - 1)}, ""
+	case result.Kept.W == nil:
+		return result.Last, model.FromLast
+	case rule == perceptron.Pocket:
+		return result.Kept, model.FromPocket
+	default:
+		return result.Kept, model.FromAverage
+	}
+}
+
+// A separator memorises wrong labels when it has fewer than rowsPerTerm rows for each weight.
+const rowsPerTerm = 100
+
+// predictor returns the averaged weights if they should predict in place of the model's own, or else nil.
+func (t *Team) predictor(m *member) *dataset.Plane {
+	average := m.problem.Average
+	if !t.plan.Settings.Predictor || average.W == nil || m.Source == model.FromAverage || m.Rows >= rowsPerTerm*int64(len(average.W)) {
+		return nil
+	}
+	return &average
+}
+
+// keep moves a plane's weights off the heap, to memory that can spill.
+func (t *Team) keep(plane *dataset.Plane) error {
+	kept, err := dataset.Make[float64](t.results, len(plane.W))
+	copy(kept, plane.W)
+	plane.W = kept
+	return err
 }
 
 // Replay trains a model again, and returns its start and its first updates, up to limit.

@@ -1,141 +1,112 @@
-// Package gate decides whether a run may be published.
+// Package gate decides whether a run's models may replace those that are published.
 package gate
 
 import (
-	"context"
-	"slices"
-
-	"plabatch/internal/compute"
-	"plabatch/internal/dataset"
+	"plabatch/internal/evaluate"
 	"plabatch/internal/finding"
-	"plabatch/internal/fit"
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 	"plabatch/internal/reuse"
 )
 
-// Limits are the conditions that each best model must meet for the run to be published.
+// Limits are the gates that the user chooses.
 type Limits struct {
 	RequireSeparable           bool
 	MinAccuracy, MaxRegression *float64
 }
 
-// Gates applies the limits to a run.
-type Gates struct {
-	Limits
-	Compared bool // some model has had a previous one to be compared with
-	plan     *plan.Plan
-	previous *model.File
-	replaced *reuse.Matcher
-	failures *finding.List
+// Previous is what is known of the models being replaced.
+type Previous struct {
+	*model.Footer
+	// Kept holds the models, unless they were too many to keep and no gate needs them.
+	Kept   []*model.Model
+	Census *Census
 }
 
-// New returns gates that add their failures to a list.
-func New(p *plan.Plan, limits Limits, previous *model.File, failures *finding.List) *Gates {
-	g := &Gates{Limits: limits, plan: p, previous: previous, failures: failures}
-	if limits.MaxRegression != nil {
-		g.replaced = reuse.NewMatcher(p, previous)
+// Models returns the models that were kept, as a file. It is nil if p is.
+func (p *Previous) Models() *model.File {
+	if p == nil {
+		return nil
+	}
+	return &model.File{Footer: p.Footer, Models: p.Kept}
+}
+
+// Gates follows a run's classifiers, and says at the end why the run fails, if it does.
+type Gates struct {
+	Limits
+	plan     *plan.Plan
+	previous *Previous // or nil
+	matcher  *reuse.Matcher
+	places   []model.ClassPlaces // of the previous classes
+	census   *Census
+
+	failures    finding.List
+	doubts      []doubt
+	classifiers int
+	comparisons []plan.Comparison // by label
+	served      map[string]bool   // the previous names of today's classifiers
+}
+
+// New returns the gates of a run.
+func New(p *plan.Plan, limits Limits, previous *Previous) *Gates {
+	g := &Gates{
+		Limits: limits, plan: p, previous: previous, census: NewCensus(p.Footer),
+		comparisons: make([]plan.Comparison, len(p.Columns.Labels)), served: map[string]bool{},
+	}
+	if previous != nil {
+		g.matcher, g.places = reuse.NewMatcher(p, previous.Models()), previous.ClassPlaces()
 	}
 	return g
 }
 
-// rounding forgives the last bit of a share that equals a gate's limit.
-const rounding = 1e-12
-
-// Check applies the limits to a model.
-func (g *Gates) Check(f *plan.Model) {
-	g.Compared = g.Compared || f.Previous != nil
-	if !f.Best || f.Verdict == model.Failed {
+// Add takes each finished classifier, one at a time.
+func (g *Gates) Add(c *plan.Classifier, records model.Records) {
+	if g.previous != nil && len(g.previous.Kept) > 0 && (len(records) > 0 || c.Pooled) {
+		g.served[g.matcher.EarlierName(c)] = true
+	}
+	if len(records) == 0 {
+		g.census.addGaps(c.Label, c.Fallback, &c.Profile)
 		return
 	}
-	accuracy, rows := f.Accuracy(), "training"
-	if f.HoldoutRows > 0 {
-		rows = "holdout"
-	}
-	switch {
-	case g.RequireSeparable && f.Verdict != model.Separable:
-		g.failures.Addf(f.Name, "--require separable: it is %s", f.Verdict)
-	case g.MinAccuracy != nil && accuracy < *g.MinAccuracy-rounding:
-		g.failures.Addf(f.Name, "--min-accuracy %v: its %s accuracy is %.4f", *g.MinAccuracy, rows, accuracy)
-	case g.MaxRegression != nil && f.Previous != nil && *f.Previous-accuracy > *g.MaxRegression+rounding:
-		g.failures.Addf(f.Name, "--max-regression %v: its %s accuracy is %.4f, and the previous model's on the same rows is %.4f",
-			*g.MaxRegression, rows, accuracy, *f.Previous)
-	}
-}
-
-// CheckFeatures applies the gates that compare the run's features with those of the models that it
-// would replace.
-func (g *Gates) CheckFeatures(automatic bool) {
-	if g.previous == nil {
-		return
-	}
-	now, before := g.plan.Columns.Features, g.previous.Columns.Features
-	// Categorical columns are always named, never picked.
-	picked := func(columns []dataset.Column) []dataset.Column {
-		return slices.DeleteFunc(slices.Clone(columns), func(c dataset.Column) bool { return c.Categorical })
-	}
-	changes := ""
-	if added := absent(picked(now), before); added != nil {
-		changes += "; new: " + finding.Quoted(added)
-	}
-	if gone := absent(picked(before), now); gone != nil {
-		changes += "; gone: " + finding.Quoted(gone)
-	}
-	switch {
-	case changes != "" && automatic:
-		g.failures.Addf("", "the features that were picked automatically differ from those of the models being replaced%s"+
-			"; name them with --features, or accept the change with --force", changes)
-	case g.replaced != nil && (absent(before, now) != nil || g.previous.Settings.Basis.Size(1) > g.plan.Settings.Basis.Size(1)):
-		g.failures.Addf("", "--max-regression: the previous models use features that this run lacks, so they cannot be scored; "+
-			"accept the change with --force")
-	}
-}
-
-// absent names the feature columns that are not among others, or have another shape there.
-func absent(columns, others []dataset.Column) (names []string) {
-	byName := make(map[string]dataset.Column, len(others))
-	for _, other := range others {
-		byName[other.Name] = other
-	}
-	for _, column := range columns {
-		if other, ok := byName[column.Name]; !ok || other.Length != column.Length || other.Categorical != column.Categorical {
-			names = append(names, column.Name)
+	g.census.Add(records)
+	g.classifiers++
+	for _, m := range records {
+		if g.RequireSeparable && m.Best && m.Verdict != model.Separable && m.Verdict != model.Failed {
+			g.failures.Addf(m.Name, "--require separable: it is %s", m.Verdict)
 		}
 	}
-	return names
+	if e := records.Lead().Evaluation; e != nil && g.MinAccuracy != nil {
+		g.doubtAccuracy(c.Name, e)
+	}
+	if c.Comparison.Weight > 0 && g.MaxRegression != nil {
+		g.comparisons[c.Label].Add(c.Comparison)
+		g.doubtRegression(c.Name, c.Comparison)
+	}
 }
 
-// ScorePrevious scores the models being replaced on the rows that judge their successors.
-func (g *Gates) ScorePrevious(ctx context.Context, res compute.Resources, sets []*plan.TrainingSet) error {
-	if g.replaced == nil {
-		return nil
+// Consent says which of the changes from the previous models the user has asked for.
+type Consent struct {
+	Force         bool // all
+	NamedFeatures bool
+}
+
+// Close returns the failures, and notes on what did not fail, given each label's figures.
+func (g *Gates) Close(figures []evaluate.Figures, consent Consent) (failures finding.List, notes []string) {
+	if g.previous != nil && !consent.Force {
+		g.checkFeatures(consent.NamedFeatures)
+		g.checkChoices()
+		g.checkCensus()
 	}
-	arena := res.Memory.NewArena()
-	defer arena.Free()
-	for _, s := range sets {
-		for f := range s.Models() {
-			plane := g.replaced.Best(f)
-			if plane == nil || f.Verdict == model.Failed {
-				continue
-			}
-			rows := s.Training
-			if f.HoldoutRows > 0 {
-				rows = s.Judged()
-			}
-			examples, err := f.Examples(arena, rows)
-			if err != nil {
-				return err
-			}
-			result, err := fit.AuditOne(ctx, res.Pool, &s.X, *plane, examples)
-			if err != nil {
-				return err
-			}
-			if f.HoldoutRows > 0 {
-				result.Errors = result.Mispredicted
-			}
-			f.Previous = new(1 - float64(result.Errors)/float64(len(examples)))
-			arena.Free()
-		}
+	g.checkAccuracy(figures)
+	notes = g.checkRegression()
+	if g.previous != nil {
+		notes = append(notes, g.checkVanished(consent.Force)...)
 	}
-	return nil
+	g.settleDoubts()
+	return g.failures, notes
+}
+
+// failRun adds a failure of a label or of the whole run, which goes before those of single groups.
+func (g *Gates) failRun(name, format string, args ...any) {
+	g.failures.AddGradedf(1, name, format, args...)
 }

@@ -63,6 +63,8 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (
 		skip = "a models file"
 	case slices.Contains(s.layout.Keys, store.PredictionsKey):
 		skip = "a predictions file"
+	case slices.Contains(s.layout.Keys, store.EvaluationKey), slices.Contains(s.layout.Keys, store.SuspectsKey):
+		skip = "a file of results"
 	}
 	if skip != "" && f.Named {
 		return nil, "", fmt.Errorf("%q is %s, not data", f.Path, skip)

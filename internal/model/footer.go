@@ -9,12 +9,13 @@ import (
 	"strconv"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/ingest"
 )
 
 // FormatVersion is the version of the models file that this build writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
-// MaxTerms limits dim φ.
+// MaxTerms limits the dense terms of φ.
 const MaxTerms = 65_536
 
 // MaxNameBytes limits the names of φ's terms together, which every row repeats.
@@ -46,9 +47,24 @@ type Shard struct {
 // String spells the shard as --shard does.
 func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.Itoa(max(s.Count, 1)) }
 
-// Features returns the name of each weight: the terms of φ.
-func (f *Footer) Features() []string {
-	return f.Settings.Basis.Names(f.Columns.FeatureNames())
+// DenseTerms returns the name of each term of φ that every model has a weight for.
+func (f *Footer) DenseTerms() []string {
+	dense := f.denseColumns()
+	return f.Settings.Basis.Names(dense.FeatureNames())
+}
+
+func (f *Footer) denseColumns() dataset.Columns {
+	columns := f.Columns.Features
+	if first := slices.IndexFunc(columns, func(c dataset.Column) bool { return c.Sparse }); first >= 0 {
+		columns = columns[:first]
+	}
+	return dataset.Columns{Features: columns}
+}
+
+// Terms returns dim φ.
+func (f *Footer) Terms() int {
+	dense, sparse := f.Columns.Widths()
+	return f.Settings.Basis.Size(dense) + sparse
 }
 
 // LabelIndex returns the place of a label column among the run's, or -1.
@@ -56,20 +72,50 @@ func (f *Footer) LabelIndex(name string) int {
 	return slices.IndexFunc(f.Columns.Labels, func(c dataset.Column) bool { return c.Name == name })
 }
 
-// Width returns the number of features before φ, or some number past MaxTerms.
-func (f *Footer) Width() int {
-	width := 0
-	for _, column := range f.Columns.Features {
-		width += min(column.Width(), MaxTerms+1)
+// Grouped reports whether the run has a classifier for each of several groups or files.
+func (f *Footer) Grouped() bool { return f.Settings.PerFile || len(f.Columns.By) > 0 }
+
+// On returns the kind of rows that the run's classifiers are judged on.
+func (f *Footer) On() On {
+	switch {
+	case f.Settings.Holdout > 0 || len(f.Columns.HoldoutWhere) > 0:
+		return OnHoldout
+	case f.Settings.Folds > 0:
+		return OnFolds
 	}
-	return width
+	return OnTraining
 }
 
-// NameBytes bounds the length of all Features together, without making them.
+// Pairs are more accurate than one-vs-rest, but their number grows with the square of the classes.
+// --multiclass auto takes them up to these numbers of classes and of terms.
+const (
+	MaxPairClasses = 30
+	maxPairTerms   = 10_000
+)
+
+// Multiclass returns how a label's classes become models: OneVsRest or OneVsOne.
+func (f *Footer) Multiclass(label int) Multiclass {
+	classes := len(f.Columns.Labels[label].Values)
+	switch {
+	case f.Settings.Multiclass != AutoMulticlass:
+		return f.Settings.Multiclass
+	case classes > 2 && classes <= MaxPairClasses && f.Settings.Positive == nil && f.Terms() <= maxPairTerms:
+		return OneVsOne
+	}
+	return OneVsRest
+}
+
+// Width returns the number of dense features before φ.
+func (f *Footer) Width() int {
+	dense, _ := f.Columns.Widths()
+	return dense
+}
+
+// NameBytes bounds the length of all DenseTerms together, without making them.
 func (f *Footer) NameBytes() int {
-	const punctuation = len("[65535]*")
+	const punctuation = len(" is null*")
 	total := 0
-	for _, column := range f.Columns.Features {
+	for _, column := range f.denseColumns().Features {
 		total += column.Width() * (len(column.Name) + punctuation)
 		for _, level := range column.Values {
 			total += len(level)
@@ -84,9 +130,12 @@ func (f *Footer) NameBytes() int {
 
 // CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
 func (f *Footer) CheckSize() error {
-	switch width := f.Width(); {
-	case width == 0:
+	switch width, sparse := f.Columns.Widths(); {
+	case width+sparse == 0:
 		return errors.New("there are no features")
+	case sparse > ingest.MaxFeatures || sparse > 0 && f.Settings.Basis != dataset.Linear ||
+		slices.ContainsFunc(f.Columns.Features[len(f.denseColumns().Features):], func(c dataset.Column) bool { return !c.Sparse }):
+		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
 	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
 		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
 			f.Settings.Basis, width, MaxTerms)

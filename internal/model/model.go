@@ -49,19 +49,27 @@ type WitnessRow struct {
 
 // Model is a row of the models file. A NaN or an empty optional string is null there.
 type Model struct {
-	Name     string
-	File     dataset.Value // null unless --per-file
-	Key      []dataset.Value
+	Name string
+	File dataset.Value // null unless --per-file
+	Key  []dataset.Value
+	// Fallback marks a model of all the groups together. Its Key is all null.
+	Fallback bool
 	Label    string
 	Positive string
 	Negative dataset.Value // null for one-vs-rest
 	Sweep
 	Best bool
 
-	// Plane has a weight for each of the footer's Features, in the input's units, or none if the
+	// Plane has a weight for each of the footer's DenseTerms and of Sparse, in the input's units, or none if the
 	// model failed.
 	dataset.Plane
-	Fill        []float64 // for each feature before φ; nil unless --missing mean
+	// Sparse lists, ascending, the sparse features that the last weights are for. They count from the
+	// run's first sparse feature. It is nil if the run has none.
+	Sparse []uint32
+	// Predictor, if set, is what predict uses in place of Plane.
+	Predictor   *dataset.Plane
+	Calibration *Calibration // nil without --folds
+	Fill        []float64    // for each dense feature before φ; nil unless gaps are filled
 	Fingerprint string
 
 	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs
@@ -82,6 +90,10 @@ type Model struct {
 	// SeparatingFeature names a feature that separates the classes alone, if there is one.
 	SeparatingFeature string
 
+	// These are of the whole classifier, and only its Lead has them.
+	Evaluation *Evaluation
+	Profile    *Profile
+
 	// Altered marks a row that was edited or damaged after it was written.
 	Altered bool
 }
@@ -99,18 +111,21 @@ const (
 	RecordBytes = 1024
 )
 
-// Accuracy returns the share of rows that the model gets right: held-out rows if it has any, and
-// otherwise training rows.
-func (m *Model) Accuracy() float64 {
-	if m.HoldoutRows > 0 {
-		return float64(m.HoldoutRows-m.HoldoutErrors) / float64(m.HoldoutRows)
+// Bytes returns about how much memory the model takes.
+func (m *Model) Bytes() int64 {
+	weights := len(m.W)
+	if m.Predictor != nil {
+		weights *= 2
 	}
-	return float64(m.Rows-m.Errors) / float64(m.Rows)
+	return int64(RecordBytes + 8*(weights+len(m.Sparse)/2+len(m.Fill)+len(m.Mistakes)+8*len(m.Witness)))
 }
 
-// Baseline returns the share of training rows in the larger class.
-func (m *Model) Baseline() float64 {
-	return float64(max(m.Positives, m.Rows-m.Positives)) / float64(m.Rows)
+// Predicting returns the plane that predict uses.
+func (m *Model) Predicting() dataset.Plane {
+	if m.Predictor != nil {
+		return *m.Predictor
+	}
+	return m.Plane
 }
 
 // Reusable reports whether a later run may take the model over, given the same fingerprint.
@@ -118,9 +133,6 @@ func (m *Model) Reusable() bool { return m.Verdict != Failed && !m.Altered }
 
 // HasBoundary reports whether the model was trained to tell two classes apart.
 func (m *Model) HasBoundary() bool { return m.Verdict != Failed && m.Verdict != SingleClass }
-
-// AtBaseline reports a boundary that does no better than always answering with the larger class.
-func (m *Model) AtBaseline() bool { return m.HasBoundary() && m.Accuracy() <= m.Baseline() }
 
 // Underdetermined reports a separable verdict that means little: rows this few can almost always
 // be separated, whatever their labels.
@@ -131,6 +143,6 @@ func (m *Model) Underdetermined() bool {
 // Fail gives the model the failed verdict, and takes away its weights.
 func (m *Model) Fail(message string) {
 	m.Verdict, m.Message = Failed, message
-	m.Plane = dataset.Plane{Bias: math.NaN()}
+	m.Plane, m.Predictor, m.Sparse = dataset.Plane{Bias: math.NaN()}, nil, nil
 	m.Loss, m.MinMargin, m.MarginBound = math.NaN(), math.NaN(), math.NaN()
 }

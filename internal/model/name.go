@@ -27,6 +27,9 @@ func (f *Footer) GroupName(file dataset.Value, key []dataset.Value) string {
 
 // ClassifierName names a label within a group, as in store=7/label.
 func (f *Footer) ClassifierName(m *Model) string {
+	if m.Fallback {
+		return "fallback/" + namePart(m.Label)
+	}
 	if group := f.GroupName(m.File, m.Key); group != "" {
 		return group + "/" + namePart(m.Label)
 	}
@@ -37,7 +40,7 @@ func (f *Footer) ClassifierName(m *Model) string {
 // of a sweep share it.
 func (f *Footer) TaskName(m *Model) string {
 	name := f.ClassifierName(m) + "=" + namePart(m.Positive)
-	if f.Settings.Multiclass == OneVsOne && !m.Negative.Null {
+	if !m.Negative.Null && f.Multiclass(f.LabelIndex(m.Label)) == OneVsOne {
 		name += "-vs-" + namePart(m.Negative.Text)
 	}
 	return name

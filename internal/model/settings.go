@@ -29,12 +29,14 @@ type (
 
 // Their values.
 const (
-	OneVsRest Multiclass = "ovr"
-	OneVsOne  Multiclass = "ovo"
+	AutoMulticlass Multiclass = "auto"
+	OneVsRest      Multiclass = "ovr"
+	OneVsOne       Multiclass = "ovo"
 
 	MissingError Missing = "error"
 	MissingDrop  Missing = "drop"
 	MissingMean  Missing = "mean"
+	MissingFlag  Missing = "flag"
 
 	Unweighted ClassWeight = "none"
 	Balanced   ClassWeight = "balanced"
@@ -49,6 +51,9 @@ const (
 	ProveFull Prove = "full"
 	ProveOff  Prove = "off"
 )
+
+// Fills reports whether gaps are filled with means.
+func (m Missing) Fills() bool { return m == MissingMean || m == MissingFlag }
 
 // Settings are the flags of train that can change a model.
 type Settings struct {
@@ -68,17 +73,29 @@ type Settings struct {
 	Holdout     float64       `json:"holdout,omitempty"`
 	Prove       Prove         `json:"prove"`
 	MaxMargin   bool          `json:"max_margin,omitempty"`
+	Folds       int           `json:"folds,omitempty"`
+	Fallback    int           `json:"fallback,omitempty"`
+	// Predictor lets predict use averaged weights where a separator would memorise its rows.
+	Predictor bool `json:"predictor,omitempty"`
 }
 
-// DefaultSettings returns the settings of a run without flags.
-func DefaultSettings() Settings {
-	return Settings{
-		Options:    perceptron.Options{Rule: perceptron.Averaged, Order: perceptron.Shuffle, Epochs: 50},
+// DefaultSettings returns the settings of a run with no flag but --rule. Classic and pocket are the
+// textbook's, and what predicts better belongs to averaged.
+func DefaultSettings(rule perceptron.Rule) Settings {
+	s := Settings{
+		Options:    perceptron.Options{Rule: rule, Order: perceptron.Shuffle, Epochs: 50},
 		Multiclass: OneVsRest, Missing: MissingError, ClassWeight: Unweighted, Init: InitZero,
 		Seeds: []int64{0}, Etas: []float64{1}, Margins: []float64{0},
 		Scale: ScaleStandard, Basis: dataset.Linear, Prove: ProveAuto,
 	}
+	if rule == perceptron.Averaged {
+		s.Multiclass, s.Margins, s.EarlyStop, s.Predictor = AutoMulticlass, []float64{1}, true, true
+	}
+	return s
 }
+
+// Swept reports whether each task has several models.
+func (s *Settings) Swept() bool { return len(s.Seeds)*len(s.Etas)*len(s.Margins) > 1 }
 
 // Sweeps returns every combination of seed, eta and margin, in the order given.
 func (s *Settings) Sweeps() []Sweep {
@@ -96,6 +113,7 @@ func (s *Settings) Sweeps() []Sweep {
 // Limits of the settings. Within them a step is a normal float32.
 const (
 	maxSweeps = 10_000
+	maxFolds  = 100
 	minEta    = 1e-20
 	maxEta    = 1e20
 )
@@ -108,8 +126,8 @@ func (s *Settings) Validate() error {
 	return cmp.Or(
 		oneOf("rule", s.Rule, perceptron.Averaged, perceptron.Pocket, perceptron.Classic),
 		oneOf("order", s.Order, perceptron.Shuffle, perceptron.Cyclic, perceptron.Random),
-		oneOf("multiclass", s.Multiclass, OneVsRest, OneVsOne),
-		oneOf("missing", s.Missing, MissingError, MissingDrop, MissingMean),
+		oneOf("multiclass", s.Multiclass, AutoMulticlass, OneVsRest, OneVsOne),
+		oneOf("missing", s.Missing, MissingError, MissingDrop, MissingMean, MissingFlag),
 		oneOf("class-weight", s.ClassWeight, Balanced, Unweighted),
 		oneOf("init", s.Init, InitZero, InitRandom),
 		oneOf("scale", s.Scale, ScaleStandard, ScaleNone),
@@ -118,6 +136,8 @@ func (s *Settings) Validate() error {
 		require(s.Epochs >= 1, "--epochs must be at least 1"),
 		require(s.Patience >= 0, "--patience cannot be negative"),
 		require(s.Holdout >= 0 && s.Holdout < 1, "--holdout must be at least 0 and less than 1"),
+		require(s.Folds == 0 || s.Folds >= 2 && s.Folds <= maxFolds, fmt.Sprintf("--folds must be from 2 to %d", maxFolds)),
+		require(s.Fallback >= 0, "--fallback cannot be negative"),
 		distinctWithin("seed", s.Seeds, math.MinInt64, math.MaxInt64),
 		distinctWithin("eta", s.Etas, minEta, maxEta),
 		distinctWithin("margin", s.Margins, 0, maxEta),

@@ -15,7 +15,7 @@ import (
 
 // checksumField must come last, since it is checked against the fields that have been read. A model
 // that was altered is written without one, so that copying it does not hide the fact.
-func checksumField() field[model.Model] {
+func checksumField(version int) field[model.Model] {
 	text := textCodec[string](true)
 	return field[model.Model]{
 		arrow.Field{Name: "checksum", Type: text.kind, Nullable: true},
@@ -23,49 +23,86 @@ func checksumField() field[model.Model] {
 			if m.Altered {
 				b.AppendNull()
 			} else {
-				text.put(b, checksum(m))
+				text.put(b, checksum(m, version))
 			}
 		},
-		func(a arrow.Array, i int, m *model.Model) { m.Altered = text.get(a, i) != checksum(m) },
+		func(a arrow.Array, i int, m *model.Model) { m.Altered = text.get(a, i) != checksum(m, version) },
 	}
 }
 
-// checksum covers all that a rerun could take over from the model.
-func checksum(m *model.Model) string {
-	var buffer [512]byte
-	record := buffer[:0]
-	ints := func(values ...int64) {
-		record = binary.AppendUvarint(record, uint64(len(values)))
-		for _, value := range values {
-			record = binary.AppendVarint(record, value)
-		}
-	}
-	texts := func(values ...string) {
-		for _, value := range values {
-			record = append(binary.AppendUvarint(record, uint64(len(value))), value...)
-		}
-	}
-	figures := []float64{m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound}
-	for i, x := range figures {
-		if math.IsNaN(x) {
-			figures[i] = math.NaN() // the file keeps no NaN's bits
-		}
-	}
-	for _, floats := range [][]float64{figures, m.W, m.Fill} {
-		record = binary.LittleEndian.AppendUint64(record, xxh3.Hash(dataset.Bytes(floats)))
-	}
-	ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors)
-	ints(m.Mistakes...)
-	ints(m.WitnessPlaces...)
-	texts(m.Name, m.Label, m.Positive, m.Fingerprint, string(m.Stop), string(m.Source), string(m.Verdict), m.Message, m.SeparatingFeature)
-	for _, value := range append([]dataset.Value{m.File, m.Negative}, m.Key...) {
-		if texts(strconv.FormatBool(value.Null)); !value.Null {
-			texts(value.Text)
-		}
-	}
+// checksum covers every column that the model's format version has, but for best in version 1.
+func checksum(m *model.Model, version int) string {
+	var buffer [1024]byte
+	r := record(buffer[:0]).figures(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
+		ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors).
+		ints(m.Mistakes...).ints(m.WitnessPlaces...).
+		texts(m.Name, m.Label, m.Positive, m.Fingerprint, string(m.Stop), string(m.Source), string(m.Verdict), m.Message, m.SeparatingFeature).
+		values(m.File, m.Negative).values(m.Key...)
 	for _, row := range m.Witness {
-		texts(row.File, row.ID)
-		ints(row.Row)
+		r = r.texts(row.File, row.ID).ints(row.Row)
 	}
-	return strconv.FormatUint(xxh3.Hash(record), 16)
+	if version >= 2 {
+		r = r.texts(strconv.FormatBool(m.Best), strconv.FormatBool(m.Fallback))
+		r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(m.Sparse)))
+		if p := m.Predictor; p != nil {
+			r = r.texts("predictor").floats(p.W).figures(p.Bias)
+		}
+		if c := m.Calibration; c != nil {
+			r = r.texts("calibration").figures(c.Slope, c.Intercept)
+		}
+		if e := m.Evaluation; e != nil {
+			r = r.texts(string(e.On)).ints(e.Rows, e.Commonest).figures(e.SquaredWeights, e.AUC, e.LogLoss)
+			for _, cell := range e.Confusion {
+				r = r.ints(cell.True, cell.Predicted, int64(math.Float64bits(cell.Weight)))
+			}
+		}
+		if p := m.Profile; p != nil {
+			r = r.texts("profile").ints(p.Rows)
+			for _, gap := range p.Gaps {
+				r = r.texts(gap.Column).ints(gap.Rows)
+			}
+		}
+	}
+	return strconv.FormatUint(xxh3.Hash(r), 16)
+}
+
+// record is the bytes that a checksum is of. Each method appends to it.
+type record []byte
+
+func (r record) ints(values ...int64) record {
+	r = binary.AppendUvarint(r, uint64(len(values)))
+	for _, value := range values {
+		r = binary.AppendVarint(r, value)
+	}
+	return r
+}
+
+func (r record) texts(values ...string) record {
+	for _, value := range values {
+		r = append(binary.AppendUvarint(r, uint64(len(value))), value...)
+	}
+	return r
+}
+
+func (r record) values(values ...dataset.Value) record {
+	for _, value := range values {
+		if r = r.texts(strconv.FormatBool(value.Null)); !value.Null {
+			r = r.texts(value.Text)
+		}
+	}
+	return r
+}
+
+func (r record) floats(values []float64) record {
+	return binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(values)))
+}
+
+// figures is floats for values that may be NaN, whose bits the file does not keep.
+func (r record) figures(values ...float64) record {
+	for i, x := range values {
+		if math.IsNaN(x) {
+			values[i] = math.NaN()
+		}
+	}
+	return r.floats(values)
 }

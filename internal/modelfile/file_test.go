@@ -161,7 +161,7 @@ func FuzzFooter(f *testing.F) {
 		if err != nil {
 			return
 		}
-		names := footer.Features()
+		names := footer.DenseTerms()
 		if size := len(strings.Join(names, "")); len(names) == 0 || len(names) > model.MaxTerms || size > footer.NameBytes() {
 			t.Fatalf("%d features of %d bytes passed", len(names), size)
 		}

@@ -3,7 +3,6 @@ package modelfile
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"testing"
 
 	"plabatch/internal/model"
@@ -32,7 +31,9 @@ func encoded(t testing.TB, f *model.File, stream bool) []byte {
 
 func decoded(t testing.TB, content []byte) (*model.File, error) {
 	f := new(model.File)
-	return f, read(t.Context(), f, bytes.NewReader(content), nil, math.MaxInt64)
+	return f, scan(t.Context(), bytes.NewReader(content), func(footer *model.Footer, models []*model.Model) {
+		f.Footer, f.Models = footer, append(f.Models, models...)
+	})
 }
 
 // spelt tells nil from empty, and finds NaN equal to itself.

@@ -19,7 +19,11 @@ func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
 			return
 		}
 		for some := range slices.Chunk(models, batchRows(f)) {
-			batch := t.encode(some)
+			builder := t.newBuilder()
+			for _, m := range some {
+				t.append(builder, m)
+			}
+			batch := builder.NewRecordBatch()
 			for i := range some {
 				object := []byte{'{'}
 				for k, column := range batch.Columns() {

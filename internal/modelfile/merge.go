@@ -45,6 +45,9 @@ func MergeDisjoint(parts []Part) (*model.File, error) {
 		if part.Shard.Count > 1 {
 			return nil, fmt.Errorf("%q is shard %s of a run: merge its shards without --disjoint", part.Path, part.Shard)
 		}
+		if part.Settings.Fallback > 0 {
+			return nil, fmt.Errorf("%q was trained with --fallback, whose pooled classifier needs every group in one run", part.Path)
+		}
 		if err := sameRun(parts[0], part); err != nil {
 			return nil, err
 		}
@@ -92,6 +95,9 @@ func checkShards(parts []Part) error {
 
 // sameRun returns an error that names the first setting or column in which two parts differ.
 func sameRun(a, b Part) error {
+	if a.Version != b.Version {
+		return fmt.Errorf("%q and %q do not match: their format versions are %d and %d; train them with one release", a.Path, b.Path, a.Version, b.Version)
+	}
 	difference, err := differentSetting(a.Settings, b.Settings)
 	if err != nil {
 		return err
@@ -108,6 +114,8 @@ func sameRun(a, b Part) error {
 		differentColumn("--by columns", a.Columns.By, b.Columns.By),
 		differentColumn("--id columns", alone(a.Columns.ID), alone(b.Columns.ID)),
 		differentColumn("--weight columns", alone(a.Columns.Weight), alone(b.Columns.Weight)),
+		differentConditions("--where", a.Columns.Where, b.Columns.Where),
+		differentConditions("--holdout-where", a.Columns.HoldoutWhere, b.Columns.HoldoutWhere),
 	); difference != "" {
 		return fmt.Errorf("%q and %q do not match: %s", a.Path, b.Path, difference)
 	}
@@ -128,6 +136,13 @@ func differentSetting(a, b model.Settings) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+func differentConditions(flag string, a, b []dataset.Condition) string {
+	if slices.Equal(a, b) {
+		return ""
+	}
+	return "their " + flag + " conditions differ"
 }
 
 func differentColumn(role string, a, b []dataset.Column) string {
@@ -166,7 +181,7 @@ func mergeInputs(inputs []model.Input, part Part) error {
 // name must come from one part.
 func join(parts []Part, inputs []model.Input, owner func(*model.Model) string) (*model.File, error) {
 	footer := *parts[0].Footer
-	footer.Version, footer.Inputs, footer.Shard = model.FormatVersion, inputs, model.Shard{}
+	footer.Inputs, footer.Shard = inputs, model.Shard{}
 	joined := &model.File{Footer: &footer}
 	owners := map[string]int{}
 	for at, part := range parts {

@@ -3,73 +3,90 @@ package modelfile
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
 )
 
-// batchRows returns how many models to convert at once: those with about 1 MiB of features' names.
-func batchRows(f *model.Footer) int { return min(1+1<<20/f.NameBytes(), 256) }
+// batchRows returns how many models to convert at once: those with about 1 MiB of features' names. A
+// group's model is taken to have a thousand sparse features at most.
+func batchRows(f *model.Footer) int {
+	const sparseNameBytes = 16
+	_, sparse := f.Columns.Widths()
+	if f.Grouped() {
+		sparse = min(sparse, 1000)
+	}
+	return min(1+1<<20/(f.NameBytes()+sparse*sparseNameBytes), 256)
+}
 
 // Open reads and validates the models file, or stream of models, at path.
-func Open(ctx context.Context, path string) (*model.File, error) { return open(ctx, path, nil) }
+func Open(ctx context.Context, path string) (*model.File, error) {
+	source, err := Find(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return Read(ctx, source)
+}
 
-// OpenPlanes is Open for scoring. It leaves out the record of training, which is most of a file.
-func OpenPlanes(ctx context.Context, path string) (*model.File, error) {
-	return open(ctx, path, []string{
-		"model", "file", "key", "label", "positive", "negative", "best", "features", "weights", "bias", "fill", "rows", "positives", "verdict",
+// Find returns the one file that a path must name.
+func Find(ctx context.Context, path string) (store.File, error) {
+	files, err := store.ListOutputs(ctx, []string{path})
+	if err != nil {
+		return store.File{}, err
+	}
+	if len(files) != 1 || !files[0].Named {
+		return store.File{}, fmt.Errorf("%q is not a models file: name one file that train wrote", path)
+	}
+	return files[0], nil
+}
+
+// Read is Open for a file that has been listed.
+func Read(ctx context.Context, source store.File) (*model.File, error) {
+	f, err := ReadAltered(ctx, source)
+	if err == nil {
+		err = RefuseAltered(source.Path, f)
+	}
+	return f, err
+}
+
+// RefuseAltered returns an error if a model fails its checksum.
+func RefuseAltered(path string, f *model.File) error {
+	if at := slices.IndexFunc(f.Models, func(m *model.Model) bool { return m.Altered }); at >= 0 {
+		return fmt.Errorf("cannot read models from %q: model %q fails its checksum, so it was damaged or edited; "+
+			"restore the file, or train it again", path, f.Models[at].Name)
+	}
+	return nil
+}
+
+// ReadAltered is Read that only marks the models that fail their checksums. With an error it still
+// returns the models that came before the damage.
+func ReadAltered(ctx context.Context, source store.File) (*model.File, error) {
+	f := new(model.File)
+	return f, Scan(ctx, source, func(footer *model.Footer, models []*model.Model) {
+		f.Footer, f.Models = footer, append(f.Models, models...)
 	})
 }
 
-func open(ctx context.Context, path string, only []string) (*model.File, error) {
-	files, err := store.ListOutputs(ctx, []string{path})
-	if err != nil {
-		return nil, err
-	}
-	if len(files) != 1 || !files[0].Named {
-		return nil, fmt.Errorf("%q is not a models file: name one file that train wrote", path)
-	}
-	return readColumns(ctx, files[0], only, math.MaxInt64)
-}
-
-// Read is Open for a file that has been listed. With an error it may still return the footer, and
-// the models that came before the damage.
-func Read(ctx context.Context, source store.File) (*model.File, error) {
-	return ReadWithin(ctx, source, math.MaxInt64)
-}
-
-// ErrNoRoom is the error of ReadWithin for models that need more memory.
-var ErrNoRoom = errors.New("they would take too large a share of --memory")
-
-// ReadWithin is Read that stops once the models take about the given bytes.
-func ReadWithin(ctx context.Context, source store.File, room int64) (*model.File, error) {
-	return readColumns(ctx, source, nil, room)
-}
-
-// readColumns reads only the named columns, or all if there is no name.
-func readColumns(ctx context.Context, source store.File, only []string, room int64) (*model.File, error) {
+// Scan is ReadAltered in bounded memory. It yields the footer alone, and then with each batch of models.
+func Scan(ctx context.Context, source store.File, yield func(*model.Footer, []*model.Model)) error {
 	reader, err := source.Open(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer reader.Close()
-	f := new(model.File)
-	if err := read(ctx, f, reader, only, room); err != nil {
-		return f, fmt.Errorf("cannot read models from %q: %w", source.Path, err)
+	if err := scan(ctx, reader, yield); err != nil {
+		return fmt.Errorf("cannot read models from %q: %w", source.Path, err)
 	}
-	return f, nil
+	return nil
 }
 
-func read(ctx context.Context, f *model.File, from columnar.Storage, only []string, room int64) (err error) {
+func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, []*model.Model)) error {
 	source, err := openBatches(from)
 	if err != nil {
 		return err
@@ -78,34 +95,33 @@ func read(ctx context.Context, f *model.File, from columnar.Storage, only []stri
 	if text == nil {
 		return errNotModels
 	}
-	if f.Footer, err = model.ParseFooter(*text); err != nil {
-		return err
-	}
-	t, err := newTable(f.Footer)
+	footer, err := model.ParseFooter(*text)
 	if err != nil {
 		return err
 	}
-	t.fields = slices.DeleteFunc(t.fields, func(f field[model.Model]) bool { return only != nil && !slices.Contains(only, f.Name) })
+	t, err := newTable(footer)
+	if err != nil {
+		return err
+	}
+	yield(footer, nil)
 	columns := make([]string, len(t.fields))
 	for k, field := range t.fields {
 		columns[k] = field.Name
 	}
-	check := newChecker(f.Footer)
-	return source.each(ctx, columns, batchRows(f.Footer), func(batch arrow.RecordBatch) error {
-		models, err := t.decode(batch)
+	check := newChecker(footer)
+	return source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
+		decoded, err := t.decode(batch)
 		if err != nil {
 			return err
 		}
-		for i := range models {
-			m := &models[i]
-			if err := check(m); err != nil {
-				return fmt.Errorf("model %q: %w", m.Name, err)
+		models := make([]*model.Model, len(decoded))
+		for i := range decoded {
+			models[i] = &decoded[i]
+			if err := check(models[i]); err != nil {
+				return fmt.Errorf("model %q: %w", models[i].Name, err)
 			}
-			if room -= int64(model.RecordBytes + 8*(len(m.W)+len(m.Fill)+len(m.Mistakes)+8*len(m.Witness))); room < 0 {
-				return ErrNoRoom
-			}
-			f.Models = append(f.Models, m)
 		}
+		yield(footer, models)
 		return context.Cause(ctx)
 	})
 }
@@ -149,53 +165,8 @@ func sameShape(found, wanted arrow.DataType) bool {
 	return found.ID() == wanted.ID()
 }
 
-// newChecker returns a function that refuses a model which the other commands could not use.
-// Whether its claims are true is for the audit.
-func newChecker(f *model.Footer) func(*model.Model) error {
-	inputs, terms := f.Width(), f.Settings.Basis.Size(f.Width())
-	classes := map[[2]string]bool{}
-	for _, label := range f.Columns.Labels {
-		for _, class := range label.Values {
-			classes[[2]string{label.Name, class}] = true
-		}
-	}
-	names := map[string]bool{}
-	return func(m *model.Model) error {
-		repeated := names[m.Name]
-		names[m.Name] = true
-		switch {
-		case len(names) > model.MaxModels:
-			return fmt.Errorf("it is past the limit of %d models", model.MaxModels)
-		case repeated:
-			return errors.New("its name is used twice")
-		case !slices.Contains(model.Verdicts, m.Verdict):
-			return fmt.Errorf("%q is not a verdict", m.Verdict)
-		case !classes[[2]string{m.Label, m.Positive}] || !m.Negative.Null && !classes[[2]string{m.Label, m.Negative.Text}]:
-			return errors.New("its label or classes are not in the footer")
-		case !m.Negative.Null && m.Negative.Text == m.Positive:
-			return errors.New("its two classes are the same")
-		case m.File.Null == f.Settings.PerFile:
-			return errors.New("its file does not agree with the footer")
-		case m.Verdict == model.Failed:
-			m.Fail(m.Message)
-			return nil
-		case len(m.W) != terms:
-			return fmt.Errorf("it needs a weight for each of the footer's %d features", terms)
-		case f.Settings.Missing == model.MissingMean && len(m.Fill) != inputs:
-			return fmt.Errorf("it needs a fill for each of %d features", inputs)
-		case f.Settings.Missing != model.MissingMean && len(m.Fill) > 0:
-			return errors.New("it has a fill, but was not trained with --missing mean")
-		case !m.Finite() || slices.ContainsFunc(m.Fill, dataset.NotFinite):
-			return errors.New("a weight is not finite")
-		}
-		return nil
-	}
-}
-
-// readOrder puts the features after the weights, since reading them checks the weights.
+// readOrder puts the features last, since reading them checks the weights.
 func (t *table) readOrder() []field[model.Model] {
-	fields := slices.Clone(t.fields)
-	at := slices.IndexFunc(fields, func(f field[model.Model]) bool { return f.Name == "features" })
-	fields[at], fields[at+1] = fields[at+1], fields[at]
-	return fields
+	at := slices.IndexFunc(t.fields, func(f field[model.Model]) bool { return f.Name == "features" })
+	return slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1])
 }

@@ -7,6 +7,7 @@ import (
 	"plabatch/internal/model"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -24,7 +25,7 @@ type Writer struct {
 		Write(arrow.RecordBatch) error
 		Close() error
 	}
-	pending []*model.Model
+	pending *array.RecordBuilder
 	cells   int
 	// nameCells counts the features' names by their size, since they can be long.
 	nameCells int
@@ -59,14 +60,15 @@ func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 
 func newWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	t, err := newTable(footer)
-	return &Writer{table: t, buffer: bufio.NewWriterSize(to, 1<<16), nameCells: footer.NameBytes() / 16}, err
+	return &Writer{table: t, pending: t.newBuilder(), buffer: bufio.NewWriterSize(to, 1<<16), nameCells: footer.NameBytes() / 16}, err
 }
 
-// Write adds models, which must not change afterwards.
+// Write adds models. It keeps no reference to them.
 func (w *Writer) Write(models ...*model.Model) error {
 	for _, m := range models {
-		w.pending = append(w.pending, m)
-		w.cells += len(w.table.fields) + len(m.W) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
+		m = m.Trimmed()
+		w.table.append(w.pending, m)
+		w.cells += len(w.table.fields) + len(m.W) + 2*len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
 		if w.cells >= batchCells {
 			if err := w.Flush(); err != nil {
 				return err
@@ -78,11 +80,11 @@ func (w *Writer) Write(models ...*model.Model) error {
 
 // Flush writes the models that are waiting.
 func (w *Writer) Flush() error {
-	if len(w.pending) > 0 {
-		if err := w.format.Write(w.table.encode(w.pending)); err != nil {
+	if w.cells > 0 {
+		if err := w.format.Write(w.pending.NewRecordBatch()); err != nil {
 			return err
 		}
-		w.pending, w.cells = nil, 0
+		w.cells = 0
 	}
 	return w.buffer.Flush()
 }

@@ -33,11 +33,11 @@ type Entry struct {
 func describe(footer *model.Footer, c *classify.Classifier) Entry {
 	label := footer.Columns.Labels[c.Label]
 	e := Entry{
-		Path: fileName(c.Name), Classifier: c.Name, File: orNull(c.File), Key: map[string]*string{},
+		Path: fileName(c.Name), Classifier: c.Name, File: c.File.OrNil(), Key: map[string]*string{},
 		Label: label.Name, Decision: c.Decision,
 	}
 	for i, value := range c.Key {
-		e.Key[footer.Columns.By[i].Name] = orNull(value)
+		e.Key[footer.Columns.By[i].Name] = value.OrNil()
 	}
 	for _, class := range predicted(footer, c) {
 		if class == dataset.NoClass {
@@ -48,13 +48,6 @@ func describe(footer *model.Footer, c *classify.Classifier) Entry {
 	}
 	e.Classes = slices.Compact(e.Classes)
 	return e
-}
-
-func orNull(value dataset.Value) *string {
-	if value.Null {
-		return nil
-	}
-	return &value.Text
 }
 
 // predicted returns the classifier's Classes. The model of a label with one class has no rest to

@@ -16,6 +16,7 @@ import (
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
 	"plabatch/internal/store"
 )
 
@@ -31,7 +32,7 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 	null := dataset.Value{Null: true}
 	add := func(key, positive string, negative dataset.Value) {
 		m := &model.Model{File: null, Key: []dataset.Value{{Text: key}}, Label: "y", Positive: positive, Negative: negative, Rows: 2, Positives: 1}
-		for m.Bias = draw(); len(m.W) < len(f.Features()); {
+		for m.Bias = draw(); len(m.W) < len(f.DenseTerms()); {
 			m.W = append(m.W, draw())
 		}
 		if settings.Missing == model.MissingMean {
@@ -67,7 +68,7 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	draw := func() float64 { return float64(random.IntN(5) - 2) }
 	for trial := range 108 {
-		settings := model.DefaultSettings()
+		settings := model.DefaultSettings(perceptron.Classic)
 		settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[trial%2]
 		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
 		settings.Basis = []dataset.Basis{dataset.Linear, dataset.Poly2, dataset.Poly3}[trial/4%3]
@@ -90,7 +91,8 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 			if incomplete {
 				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[row]
 			}
-			class, score := classify.NewScorer(f.Footer).Predict(c, &x, 0, incomplete)
+			answer := classify.NewScorer(f.Footer).Predict(c, &x, 0, incomplete)
+			class, score := int(answer.Class), answer.Score
 			want := []float64{float64(10 + class), score}
 			if entry.AgainstRest {
 				want[0] = choose(class != dataset.NoClass, 1, 0)
@@ -151,7 +153,7 @@ func names(t *testing.T, folder string) (found []string) {
 }
 
 func TestExportRemovesOnlyItsOwnOutdatedFiles(t *testing.T) {
-	folder, f := filepath.Join(t.TempDir(), "new", "onnx"), run(model.DefaultSettings(), 2, []string{"a", "b"}, rand.Float64)
+	folder, f := filepath.Join(t.TempDir(), "new", "onnx"), run(model.DefaultSettings(perceptron.Classic), 2, []string{"a", "b"}, rand.Float64)
 	if _, err := exportTo(t, folder, f); err != nil {
 		t.Fatal(err)
 	}
@@ -175,7 +177,7 @@ func TestExportRemovesOnlyItsOwnOutdatedFiles(t *testing.T) {
 }
 
 func TestExportReplacesNothingForeign(t *testing.T) {
-	f := run(model.DefaultSettings(), 2, []string{"a", "b"}, rand.Float64)
+	f := run(model.DefaultSettings(perceptron.Classic), 2, []string{"a", "b"}, rand.Float64)
 	for _, name := range []string{IndexName, fileName("k=b/y")} {
 		folder := t.TempDir()
 		if err := os.WriteFile(filepath.Join(folder, name), []byte("mine"), 0o666); err != nil {

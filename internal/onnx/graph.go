@@ -121,8 +121,8 @@ func (g *graph) scores(models []*model.Model) string {
 		terms := len(models[0].W)
 		weights, biases := make([]float64, terms*size), make([]float64, size)
 		for k, m := range models[:size] {
-			biases[k] = m.Bias
-			for j, weight := range m.W {
+			biases[k] = m.Predicting().Bias
+			for j, weight := range m.Predicting().W {
 				weights[j*size+k] = weight
 			}
 		}

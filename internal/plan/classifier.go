@@ -15,14 +15,23 @@ type Classifier struct {
 	File  dataset.Value
 	Key   []dataset.Value
 	Label int // a place among the footer's labels
-	// Models has each task's sweep in turn. It is empty if there are no rows to train on.
+	// Fallback marks the classifier of all the groups together, and Pooled one that leaves its group to it.
+	Fallback, Pooled bool
+	// Models has each task's sweep in turn. It is empty if there are too few rows to train on.
 	Models []*Model
 	// Dropped and HeldOut count the group's rows that the label does not train on.
 	Dropped, HeldOut int64
+	Profile          model.Profile
+	// Settled marks a classifier whose evaluation an earlier run has supplied.
+	Settled    bool
+	Comparison Comparison
+	// Constant lists the terms of φ that vary only by rounding.
+	Constant []int
 
 	// These last only until Release.
 	Set     *TrainingSet
-	Classes []uint16 // by row of Set
+	Classes []uint16   // by row of Set
+	Folds   [][]*Model // for each fold, as Models
 }
 
 // Model is a model's record, with the rows that it is trained on.
@@ -32,65 +41,73 @@ type Model struct {
 	Task dataset.Task
 	// Start is the warm start, if any.
 	Start *dataset.Plane
-	// Reused marks a record that an earlier run made.
-	Reused bool
-	// Previous is the accuracy of the model being replaced on the same rows, if there is one.
-	Previous *float64
+	// Reused marks a record that an earlier run made, and InFold one that is not for publishing.
+	Reused, InFold bool
 }
 
-func (p *Plan) newClassifier(file dataset.Value, key []dataset.Value, label int) *Classifier {
-	name := p.ClassifierName(&model.Model{File: file, Key: key, Label: p.Columns.Labels[label].Name})
-	return &Classifier{Name: name, File: file, Key: key, Label: label}
+func (p *Plan) newClassifier(file dataset.Value, key []dataset.Value, fallback bool, label int) *Classifier {
+	name := p.ClassifierName(&model.Model{File: file, Key: key, Fallback: fallback, Label: p.Columns.Labels[label].Name})
+	return &Classifier{Name: name, File: file, Key: key, Fallback: fallback, Label: label}
 }
 
-func (p *Plan) addModel(c *Classifier, t task, sweep model.Sweep) *Model {
+func (p *Plan) nullKey() []dataset.Value {
+	return slices.Repeat([]dataset.Value{{Null: true}}, len(p.Columns.By))
+}
+
+func (p *Plan) newModel(c *Classifier, t task, sweep model.Sweep) *Model {
 	column := &p.Columns.Labels[c.Label]
-	m := &Model{Set: c.Set, Task: dataset.Task{Labels: c.Classes, Positive: t.positive, Negative: t.negative}}
+	m := &Model{Set: c.Set, Task: dataset.Task{Positive: t.positive, Negative: t.negative}}
 	m.Model = &model.Model{
-		File: c.File, Key: c.Key, Label: column.Name, Positive: column.Values[t.positive], Negative: t.negativeName,
+		File: c.File, Key: c.Key, Fallback: c.Fallback, Label: column.Name, Positive: column.Values[t.positive], Negative: t.negativeName,
 		Sweep: sweep, MarginBound: math.NaN(),
 	}
-	m.Name, c.Models = p.Name(m.Model), append(c.Models, m)
 	return m
 }
 
-// planModels gives the classifier a sweep of models for each task that it has training rows for.
-func (p *Plan) planModels(c *Classifier) {
-	s := c.Set
-	c.HeldOut = int64(len(s.Holdout))
-	c.Dropped = int64(s.Stored.Rows-len(s.Training)) - c.HeldOut
-	counts := make([]int64, len(p.Columns.Labels[c.Label].Values))
-	for _, row := range s.Training {
-		counts[c.Classes[row]]++
+// modelsOf returns a sweep of models for each task that has training rows with the given classes.
+func (p *Plan) modelsOf(c *Classifier, classes []uint16, complete func(*Model, task)) (models []*Model) {
+	counts, all := make([]int64, len(p.Columns.Labels[c.Label].Values)), int64(0)
+	for _, row := range c.Set.Training {
+		if class := classes[row]; class != dataset.NoClass {
+			counts[class]++
+			all++
+		}
 	}
-	labelled := digestOf(s.digest[:], p.digests[c.Label][:], dataset.Bytes(c.Classes))
 	for _, t := range p.tasks[c.Label] {
-		rows := int64(len(s.Training))
+		rows := all
 		if t.negative != dataset.Rest {
 			rows = counts[t.positive] + counts[t.negative]
 		}
-		if rows == 0 {
-			continue
-		}
-		for _, sweep := range p.Sweeps {
-			m := p.addModel(c, t, sweep)
-			m.Fill, m.Fingerprint = s.Fill, fingerprint(labelled, t, sweep)
-			m.Rows, m.Positives, m.Dropped = rows, counts[t.positive], c.Dropped
-			if s.Failure != "" {
-				m.Fail(s.Failure)
-			}
+		for i := 0; i < len(p.Sweeps) && rows > 0; i++ {
+			m := p.newModel(c, t, p.Sweeps[i])
+			m.Task.Labels, m.Rows, m.Positives, m.Sparse = classes, rows, counts[t.positive], c.Set.Sparse
+			complete(m, t)
+			models = append(models, m)
 		}
 	}
+	return models
+}
+
+func (p *Plan) planModels(c *Classifier) {
+	s := c.Set
+	labelled := digestOf(s.digest[:], p.digests[c.Label][:], dataset.Bytes(c.Classes))
+	c.Models = p.modelsOf(c, c.Classes, func(m *Model, t task) {
+		m.Name, m.Fill, m.Dropped, m.Fingerprint = p.Name(m.Model), s.Fill, c.Dropped, fingerprint(labelled, t, m.Sweep)
+		if s.Failure != "" {
+			m.Fail(s.Failure)
+		}
+	})
 }
 
 // FailedFile returns the classifiers of a file that cannot be used.
 func (p *Plan) FailedFile(file string, cause error) (classifiers []*Classifier) {
-	key := slices.Repeat([]dataset.Value{{Null: true}}, len(p.Columns.By))
 	for label, tasks := range p.tasks {
-		c := p.newClassifier(dataset.Value{Text: file}, key, label)
+		c := p.newClassifier(dataset.Value{Text: file}, p.nullKey(), false, label)
 		for _, t := range tasks {
-			for _, sweep := range p.Sweeps {
-				p.addModel(c, t, sweep).Fail(fmt.Sprintf("%q: %v", file, cause))
+			for i, sweep := range p.Sweeps {
+				m := p.newModel(c, t, sweep)
+				m.Name, m.Best, c.Models = p.Name(m.Model), i == 0, append(c.Models, m)
+				m.Fail(fmt.Sprintf("%q: %v", file, cause))
 			}
 		}
 		classifiers = append(classifiers, c)
@@ -98,9 +115,25 @@ func (p *Plan) FailedFile(file string, cause error) (classifiers []*Classifier) 
 	return classifiers
 }
 
+// Records returns the records of the classifier's models.
+func (c *Classifier) Records() model.Records {
+	records := make(model.Records, len(c.Models))
+	for i, m := range c.Models {
+		records[i] = m.Model
+	}
+	return records
+}
+
+// Describe puts a judged classifier's profile in its lead record.
+func (p *Plan) Describe(c *Classifier) {
+	if records := c.Records(); len(records) > 0 && p.IsWhole(c.Label) && records.Failed() == nil {
+		records.Lead().Profile = &c.Profile
+	}
+}
+
 // Release drops the references to rows, whose memory is about to be freed.
 func (c *Classifier) Release() {
-	c.Set, c.Classes = nil, nil
+	c.Set, c.Classes, c.Folds = nil, nil, nil
 	for _, m := range c.Models {
 		m.Set, m.Task.Labels = nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -35,12 +36,18 @@ func (d digest) String() string { return hex.EncodeToString(d[:]) }
 // digestSettings hashes, for each label, the settings and names that shape its models.
 func (p *Plan) digestSettings() error {
 	shaping := p.Settings
-	shaping.Seeds, shaping.Etas, shaping.Margins, shaping.WarmStart = nil, nil, nil, false
+	if shaping.WarmStart = false; shaping.Folds == 0 { // with folds, a sweep is kept whole or not at all
+		shaping.Seeds, shaping.Etas, shaping.Margins = nil, nil, nil
+	}
 	shared, err := json.Marshal(struct {
 		Version  int
 		Settings model.Settings
 		Features []string
-	}{p.Version, shaping, p.features})
+		Sparse   []dataset.Column `json:",omitempty"`
+	}{p.Version, shaping, p.features, slices.DeleteFunc(slices.Clone(p.Columns.Features), func(c dataset.Column) bool { return !c.Sparse })})
+	if p.Version > 1 { // once, since a vocabulary makes it long
+		shared = new(digestOf(shared))[:]
+	}
 	for _, label := range p.Columns.Labels {
 		p.digests = append(p.digests, digestOf(shared, fmt.Appendf(nil, "%q %q", label.Name, label.Values)))
 	}
@@ -82,6 +89,12 @@ func (s *TrainingSet) digestRows(ctx context.Context, pool *work.Pool) error {
 	}
 	s.digest = digestOf(cells, dataset.Bytes(s.Stored.Residual), dataset.Bytes(s.Weights), dataset.Bytes(s.Training),
 		dataset.Bytes(s.Holdout), dataset.Bytes([]uint64{s.Seed}))
+	if s.Stored.Sparse != nil {
+		s.digest = digestOf(append(sparseBytes(&s.Stored), s.digest[:])...)
+	}
+	if s.fold != nil || s.fallback {
+		s.digest = digestOf(s.digest[:], s.fold, dataset.Bytes(s.Judged))
+	}
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
+	"plabatch/internal/model"
 )
 
 // ErrMissing marks a missing feature under --missing error.
@@ -30,9 +31,8 @@ func (p *Plan) refuseMissing(table *dataset.Table) error {
 		return nil
 	}
 	source, number := table.Origin(first)
-	column := slices.IndexFunc(table.X.Row(first, make([]float64, table.X.Width)), dataset.NotFinite)
 	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
-		"use --missing drop or --missing mean, or --exclude the column", number, p.Columns.ColumnOf(column), ErrMissing, count)}
+		"use --missing drop or --missing mean, or --exclude the column", number, p.Columns.FirstGap(&table.X, int32(first)), ErrMissing, count)}
 }
 
 // incomplete returns the set's rows that have a missing feature, as rows of its table.
@@ -40,6 +40,20 @@ func (s *TrainingSet) incomplete() []int32 {
 	first, _ := slices.BinarySearch(s.table.Incomplete, int32(s.group.From))
 	end, _ := slices.BinarySearch(s.table.Incomplete, int32(s.group.To))
 	return s.table.Incomplete[first:end]
+}
+
+// profile counts the set's rows and gaps.
+func (p *Plan) profile(s *TrainingSet) model.Profile {
+	profile := model.Profile{Rows: int64(s.Stored.Rows)}
+	counts := make([]int64, len(p.Columns.Features))
+	p.Columns.CountGaps(counts, &s.table.X, s.incomplete())
+	p.Columns.CountNulls(counts, &s.Stored)
+	for i, count := range counts {
+		if count > 0 {
+			profile.Gaps = append(profile.Gaps, model.Gap{Column: p.Columns.Features[i].Name, Rows: count})
+		}
+	}
+	return profile
 }
 
 // fillMissing sets the fill to each feature's mean over the training rows, or 0 if it has no value
@@ -78,7 +92,7 @@ func (s *TrainingSet) fillMissing(from dataset.Allocator) error {
 			return err
 		}
 		copy(own.Bytes(), s.Stored.Bytes())
-		s.X, s.X.Residual = own, s.Stored.Residual
+		s.X.F32, s.X.F64 = own.F32, own.F64
 	}
 	for _, tableRow := range incomplete {
 		s.X.FillRow(int(tableRow)-s.group.From, s.Fill)
@@ -97,7 +111,7 @@ func (p *Plan) findOverflow(s *TrainingSet) string {
 			if term := slices.IndexFunc(terms, dataset.NotFinite); term >= 0 {
 				origin := s.Origin(int(row))
 				return fmt.Sprintf("%q: row %d: the term %q overflows; rescale the column or use a smaller --basis",
-					origin.File, origin.Row, p.Features()[term])
+					origin.File, origin.Row, p.DenseTerms()[term])
 			}
 		}
 	}

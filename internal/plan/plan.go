@@ -4,6 +4,7 @@ package plan
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -11,6 +12,7 @@ import (
 	"plabatch/internal/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
 )
 
 // maxGroupModels limits the models of one group, which are held together.
@@ -28,11 +30,14 @@ type task struct {
 // Plan says which models each group gets.
 type Plan struct {
 	*model.Footer
-	Terms  int // dim φ
 	Sweeps []model.Sweep
+	Places []model.ClassPlaces
+	// KeepGaps leaves the stored rows as they are, where filling them in place would spare a copy.
+	KeepGaps bool
 
-	features    []string // before φ
-	featureKeys []uint64 // a hash of each one's name
+	features    []string        // the dense ones, before φ
+	featureKeys func() []uint64 // a hash of each feature's name
+	scaling     dataset.Scaling
 	tasks       [][]task // by label, less those of other shards
 	digests     []digest // by label, of the settings and names that shape its models
 }
@@ -42,27 +47,40 @@ func New(footer *model.Footer) (*Plan, error) {
 	if err := footer.CheckSize(); err != nil {
 		return nil, err
 	}
-	p := &Plan{Footer: footer, features: footer.Columns.FeatureNames(), Sweeps: footer.Settings.Sweeps()}
-	p.Terms = footer.Settings.Basis.Size(len(p.features))
-	for _, name := range p.features {
-		p.featureKeys = append(p.featureKeys, xxh3.HashString(name))
+	p := &Plan{Footer: footer, features: footer.DenseTerms()[:footer.Width()], Sweeps: footer.Settings.Sweeps(), Places: footer.ClassPlaces()}
+	p.featureKeys = sync.OnceValue(func() (keys []uint64) {
+		for _, column := range p.Columns.Features {
+			for i := range column.Width() {
+				keys = append(keys, xxh3.HashString(column.FeatureName(i)))
+			}
+		}
+		return keys
+	})
+	p.scaling.KeepBinary = p.Settings.Rule == perceptron.Averaged
+	first := 0
+	for _, column := range p.Columns.Features {
+		for i := 0; i < column.Width() && column.KeepsZeros() && !column.Sparse; i++ {
+			p.scaling.KeepZeros = append(p.scaling.KeepZeros, first+i)
+		}
+		first += column.Width()
 	}
 	planned := 0
-	for _, label := range footer.Columns.Labels {
+	for label := range footer.Columns.Labels {
 		tasks, err := p.tasksOf(label)
 		if err != nil {
 			return nil, err
 		}
 		p.tasks = append(p.tasks, tasks)
-		if planned += len(tasks); planned*len(p.Sweeps) > maxGroupModels {
-			return nil, fmt.Errorf("the labels, classes and sweeps make more than the limit of %d models for a group", maxGroupModels)
+		if planned += len(tasks); planned*len(p.Sweeps)*(1+p.Settings.Folds) > maxGroupModels {
+			return nil, fmt.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
 		}
 	}
 	p.keepOwnTasks()
 	return p, p.digestSettings()
 }
 
-func (p *Plan) tasksOf(label dataset.Column) ([]task, error) {
+func (p *Plan) tasksOf(place int) ([]task, error) {
+	label := p.Columns.Labels[place]
 	classes, null := len(label.Values), dataset.Value{Null: true}
 	if classes == 0 {
 		return nil, fmt.Errorf("no rows have a label in column %q", label.Name)
@@ -80,7 +98,7 @@ func (p *Plan) tasksOf(label dataset.Column) ([]task, error) {
 		tasks = append(tasks, task{positive, dataset.Rest, dataset.Value{Text: label.Values[1-positive]}})
 	case classes == 1 || p.Settings.Positive != nil:
 		tasks = append(tasks, task{positive, dataset.Rest, null})
-	case p.Settings.Multiclass == model.OneVsOne:
+	case p.Multiclass(place) == model.OneVsOne:
 		for class := 0; class < classes && len(tasks) <= maxGroupModels; class++ {
 			for earlier := range class {
 				tasks = append(tasks, task{class, earlier, dataset.Value{Text: label.Values[earlier]}})
@@ -94,6 +112,17 @@ func (p *Plan) tasksOf(label dataset.Column) ([]task, error) {
 	return tasks, nil
 }
 
+// Positive returns the positive class of a label that has one model, or else -1.
+func (p *Plan) Positive(label int) int {
+	if len(p.tasks[label]) != 1 {
+		return -1
+	}
+	return p.tasks[label][0].positive
+}
+
+// Scaling says which terms of φ are not standardised.
+func (p *Plan) Scaling() dataset.Scaling { return p.scaling }
+
 // GroupModels returns how many models a group gets, if it has rows for them all.
 func (p *Plan) GroupModels() (models int) {
 	for _, tasks := range p.tasks {
@@ -105,7 +134,7 @@ func (p *Plan) GroupModels() (models int) {
 // Admit applies the checks that come before any training.
 func (p *Plan) Admit(table *dataset.Table) error {
 	if table.Groups.Len()*p.GroupModels() > model.MaxModels {
-		return fmt.Errorf("%d groups of %d models are past the limit of %d models: is --by right?",
+		return fmt.Errorf("%d groups of %d models are past the limit of %d models: check --by, or use --multiclass ovr if they are pairs",
 			table.Groups.Len(), p.GroupModels(), model.MaxModels)
 	}
 	if p.Settings.Missing == model.MissingError {

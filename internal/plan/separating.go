@@ -9,7 +9,7 @@ import (
 
 // SeparatingFeature returns the first of several features that parts the classes alone, or "".
 func (p *Plan) SeparatingFeature(x *dataset.Matrix, examples []dataset.Example) string {
-	if len(p.features) == 1 {
+	if len(p.features) == 1 && x.Sparse == nil {
 		return ""
 	}
 	type extent struct {

@@ -22,39 +22,55 @@ type TrainingSet struct {
 
 	// Prepare sets the rest.
 	Split
-	X       dataset.Matrix // φ, with missing values filled
-	Weights []float64      // by row, or nil
+	X dataset.Matrix // φ, with missing values filled
+	// Sparse lists the run's sparse features that X has, or is nil if the run has none.
+	Sparse  []uint32
+	Weights []float64 // by row, or nil
 	Fill    []float64
-	Failure string // why no model can be trained on it, if so
+	Scaler  *dataset.Scaler // set when its models are trained
+	Failure string          // why no model can be trained on it, if so
 
-	table  *dataset.Table
-	group  dataset.Group
-	shared bool // other sets read the same stored rows
-	digest digest
+	table    *dataset.Table
+	group    dataset.Group
+	fallback bool // it has the rows of all the groups
+	shared   bool // other sets read the same stored rows
+	digest   digest
 }
 
-// TrainingSets returns the sets of a group, not yet prepared. The file is zero for pooled input.
-func (p *Plan) TrainingSets(table *dataset.Table, group dataset.Group, file store.File) []*TrainingSet {
+// Groups returns the number of a table's groups. With --fallback there is one more, of all the rows.
+func (p *Plan) Groups(table *dataset.Table) int {
+	return table.Groups.Len() + min(p.Settings.Fallback, table.Groups.Len(), 1)
+}
+
+// TrainingSets returns the sets of one of Groups, not yet prepared. The file is zero for pooled input.
+func (p *Plan) TrainingSets(table *dataset.Table, at int, file store.File) []*TrainingSet {
+	var group dataset.Group
+	fallback := at == table.Groups.Len()
+	if fallback {
+		group = dataset.Group{Key: p.nullKey(), To: table.X.Rows}
+	} else {
+		group = table.Groups.At(at)
+	}
 	var sets []*TrainingSet
 	byNulls := map[digest]*TrainingSet{}
 	for label, tasks := range p.tasks {
 		if len(tasks) == 0 {
 			continue
 		}
-		c := p.newClassifier(dataset.Value{Text: file.Name, Null: !p.Settings.PerFile}, group.Key, label)
+		c := p.newClassifier(dataset.Value{Text: file.Name, Null: !p.Settings.PerFile}, group.Key, fallback, label)
 		c.Classes = table.Labels[label][group.From:group.To]
 		var nulls digest
 		if len(p.tasks) > 1 {
 			nulls = digestNulls(c.Classes)
 		}
 		if c.Set = byNulls[nulls]; c.Set == nil {
-			c.Set = &TrainingSet{table: table, group: group, Seed: groupKey(file, group.Key), Stored: table.X.Slice(group.From, group.To)}
+			c.Set = &TrainingSet{table: table, group: group, fallback: fallback, Seed: groupKey(file, group.Key), Stored: table.X.Slice(group.From, group.To)}
 			sets, byNulls[nulls] = append(sets, c.Set), c.Set
 		}
 		c.Set.Classifiers = append(c.Set.Classifiers, c)
 	}
 	for _, s := range sets {
-		s.shared = len(sets) > 1
+		s.shared = len(sets) > 1 || p.Settings.Fallback > 0 || p.KeepGaps
 	}
 	return sets
 }
@@ -71,14 +87,26 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 	if s.Split, err = p.split(ctx, pool, from, s); err != nil {
 		return err
 	}
+	profile := p.profile(s)
+	small := !s.fallback && len(s.Training) < p.Settings.Fallback
+	for _, c := range s.Classifiers {
+		c.Profile, c.Pooled, c.HeldOut = profile, small, int64(len(s.Holdout))
+		c.Dropped = profile.Rows - int64(len(s.Training)) - c.HeldOut
+	}
+	if small || len(s.Training) == 0 {
+		return nil
+	}
 	if err := s.digestRows(ctx, pool); err != nil {
 		return err
 	}
 	s.X = s.Stored
-	if p.Settings.Missing == model.MissingMean {
+	if p.Settings.Missing.Fills() {
 		if err := s.fillMissing(from); err != nil {
 			return err
 		}
+	}
+	if err := s.renumberSparse(from); err != nil {
+		return err
 	}
 	if s.X, err = p.Settings.Basis.Expand(ctx, pool, from, s.X); err != nil {
 		return err
@@ -87,12 +115,16 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 		s.Failure = p.findOverflow(s)
 	}
 	for _, c := range s.Classifiers {
-		p.planModels(c)
+		if p.planModels(c); p.Settings.Folds > 0 && s.Failure == "" {
+			if err := p.planFolds(from, c); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
-// Models yields the models of all the set's classifiers.
+// Models yields the models of all the set's classifiers, without those of their folds.
 func (s *TrainingSet) Models() iter.Seq[*Model] {
 	return func(yield func(*Model) bool) {
 		for _, c := range s.Classifiers {
@@ -103,6 +135,14 @@ func (s *TrainingSet) Models() iter.Seq[*Model] {
 			}
 		}
 	}
+}
+
+// Weight returns how much a row counts.
+func (s *TrainingSet) Weight(row int32) float64 {
+	if s.Weights == nil {
+		return 1
+	}
+	return s.Weights[row]
 }
 
 // ID returns a row's --id, which is empty if it has none.
@@ -138,8 +178,12 @@ func (p *Plan) Find(s *TrainingSet, origin model.WitnessRow) (row int, found boo
 	if file < 0 {
 		return 0, false
 	}
-	row = sort.Search(s.Stored.Rows, func(row int) bool {
-		return s.table.Position(s.group.From+row) >= sources[file].First+origin.Row
-	})
-	return row, row < s.Stored.Rows && s.Origin(row) == origin
+	position := sources[file].First + origin.Row
+	if s.fallback { // its rows are in the input's order only within each group
+		row = slices.Index(s.table.Positions, uint32(position))
+	}
+	if !s.fallback || s.table.Positions == nil {
+		row = sort.Search(s.Stored.Rows, func(row int) bool { return s.table.Position(s.group.From+row) >= position })
+	}
+	return row, row >= 0 && row < s.Stored.Rows && s.Origin(row) == origin
 }

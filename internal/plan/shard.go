@@ -2,7 +2,6 @@ package plan
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -46,16 +45,28 @@ func (p *Plan) OwnsFile(file store.File) bool {
 	return keep == nil || keep(file, nil)
 }
 
+// IsWhole reports whether this run has all the models of a label's classifiers, if it has any. Only
+// then can it judge them. Shards split a label of very many classes, and in format 1 every label.
+func (p *Plan) IsWhole(label int) bool {
+	return p.Shard.Count <= 1 || p.Grouped() ||
+		p.Version > 1 && (len(p.Columns.Labels[label].Values) <= model.MaxPairClasses || p.Settings.Positive != nil)
+}
+
 // keepOwnTasks deals out the tasks of a run that has only one group to share among its shards.
 func (p *Plan) keepOwnTasks() {
-	if p.Shard.Count == 0 || p.Settings.PerFile || len(p.Columns.By) > 0 {
+	if p.Shard.Count <= 1 || p.Grouped() {
 		return
 	}
 	turn := -1
 	for label, tasks := range p.tasks {
-		p.tasks[label] = slices.DeleteFunc(tasks, func(task) bool {
-			turn++
-			return turn%p.Shard.Count != p.Shard.Index
-		})
+		p.tasks[label] = nil
+		for i, t := range tasks {
+			if i == 0 || !p.IsWhole(label) {
+				turn++
+			}
+			if turn%p.Shard.Count == p.Shard.Index {
+				p.tasks[label] = append(p.tasks[label], t)
+			}
+		}
 	}
 }

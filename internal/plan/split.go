@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -12,26 +13,89 @@ import (
 	"plabatch/internal/work"
 )
 
-// Split says what each row of a training set is for. Both lists ascend, and a row in neither is dropped.
-type Split struct{ Training, Holdout []int32 }
-
-// Judged returns the rows that the set's models are judged on.
-func (s Split) Judged() []int32 {
-	if len(s.Holdout) > 0 {
-		return s.Holdout
-	}
-	return s.Training
+// Split says what each row of a training set is for. Its lists ascend, and a row that is in neither
+// Training nor Holdout is dropped.
+type Split struct {
+	Training, Holdout []int32
+	// Judged are the rows that the set's figures of quality are on, and On says what kind they are.
+	Judged []int32
+	On     model.On
+	// fold gives the fold of each training row, by row. It is nil without --folds.
+	fold  []uint8
+	folds int
 }
 
-// split drops the rows with a null label, a weight of zero or a gap that will not be filled, and
-// holds out some of the others.
+// Choosing returns the rows by which a sweep's best point is chosen: unseen ones if there are any.
+func (s *Split) Choosing() (model.On, []int32) {
+	switch {
+	case len(s.Holdout) > 0:
+		return model.OnHoldout, s.Holdout
+	case s.fold != nil:
+		return model.OnFolds, s.Training
+	}
+	return model.OnTraining, s.Training
+}
+
+// ByFold sorts some training rows into their folds.
+func (s *Split) ByFold(rows []int32) [][]int32 {
+	byFold := make([][]int32, s.folds)
+	for _, row := range rows {
+		byFold[s.fold[row]] = append(byFold[s.fold[row]], row)
+	}
+	return byFold
+}
+
+// split is the one place that decides what each row is for.
 func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *TrainingSet) (split Split, err error) {
-	usable, err := dataset.Make[int32](from, s.Stored.Rows)
-	if err != nil {
+	split = Split{On: p.On(), folds: p.Settings.Folds}
+	if split.Training, err = p.usableRows(from, s); err != nil {
 		return split, err
 	}
+	var hashes []int32
+	if p.Settings.Holdout > 0 || split.folds > 0 {
+		if hashes, err = p.hashRows(ctx, pool, from, s, split.Training); err != nil {
+			return split, err
+		}
+	}
+	if split.folds > 0 {
+		if split.fold, err = dataset.Make[uint8](from, s.Stored.Rows); err != nil {
+			return split, err
+		}
+		clear(split.fold)
+		for i, row := range split.Training {
+			split.fold[row] = uint8(hashes[i] % int32(split.folds))
+		}
+	}
+	split.Judged = split.Training
+	if split.On == model.OnHoldout {
+		usable := split.Training
+		if split.Holdout, err = dataset.Make[int32](from, len(usable)); err != nil {
+			return split, err
+		}
+		split.Training, split.Holdout = usable[:0], split.Holdout[:0]
+		for i, row := range usable {
+			if p.Settings.Holdout > 0 && float64(hashes[i]) < p.Settings.Holdout*0x1p31 || s.table.HeldOut != nil && s.table.HeldOut[s.group.From+int(row)] {
+				split.Holdout = append(split.Holdout, row)
+			} else {
+				split.Training = append(split.Training, row)
+			}
+		}
+		split.Judged = split.Holdout
+	}
+	if s.fallback {
+		split.Judged, err = p.inSmallGroups(from, &s.table.Groups, split.Training, split.Judged)
+	}
+	return split, err
+}
+
+// usableRows leaves out the rows with a null label, a weight of zero or a gap that will not be filled.
+func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, error) {
+	usable, err := dataset.Make[int32](from, s.Stored.Rows)
+	if err != nil {
+		return nil, err
+	}
 	var gaps []int32
-	if p.Settings.Missing != model.MissingMean {
+	if !p.Settings.Missing.Fills() {
 		gaps = s.incomplete()
 	}
 	usable = usable[:0]
@@ -42,22 +106,26 @@ func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocato
 			usable = append(usable, int32(row))
 		}
 	}
-	if p.Settings.Holdout == 0 {
-		return Split{Training: usable}, nil
-	}
-	hashes, err := p.hashRows(ctx, pool, from, s, usable)
+	return usable, nil
+}
+
+// inSmallGroups returns those of a table's rows that the fallback answers for, since their groups
+// have too few training rows for classifiers of their own.
+func (p *Plan) inSmallGroups(from dataset.Allocator, groups *dataset.Groups, training, rows []int32) ([]int32, error) {
+	small, err := dataset.Make[int32](from, len(rows))
 	if err != nil {
-		return split, err
+		return nil, err
 	}
-	split = Split{usable[:0], hashes[:0]}
-	for i, row := range usable {
-		if float64(hashes[i]) < p.Settings.Holdout*0x1p31 {
-			split.Holdout = append(split.Holdout, row)
-		} else {
-			split.Training = append(split.Training, row)
+	small = small[:0]
+	for _, end := range groups.Ends {
+		trained, _ := slices.BinarySearch(training, int32(end))
+		within, _ := slices.BinarySearch(rows, int32(end))
+		if trained < p.Settings.Fallback {
+			small = append(small, rows[:within]...)
 		}
+		training, rows = training[trained:], rows[within:]
 	}
-	return split, nil
+	return small, nil
 }
 
 // hashRows returns a 31-bit hash of each row's id, or else of its features. A row therefore stays on
@@ -72,7 +140,7 @@ func (p *Plan) hashRows(ctx context.Context, pool *work.Pool, from dataset.Alloc
 		for i := first; i < end; i++ {
 			identity := s.ID(int(rows[i]))
 			if len(identity) == 0 {
-				identity = dataset.Bytes([]uint64{p.sumFeatures(s.Stored.Row(int(rows[i]), buffer))})
+				identity = dataset.Bytes([]uint64{sumFeatures(p.featureKeys(), &s.Stored, int(rows[i]), buffer)})
 			}
 			hashes[i] = int32(xxh3.Hash(identity) >> 33)
 		}
@@ -82,15 +150,19 @@ func (p *Plan) hashRows(ctx context.Context, pool *work.Pool, from dataset.Alloc
 
 // sumFeatures adds up a hash of each feature's name and value. Zeros and missing values add nothing,
 // so the sum survives both reordered columns and a categorical column's new levels.
-func (p *Plan) sumFeatures(row []float64) (sum uint64) {
-	for j, x := range row {
-		value := math.Float64bits(x)
-		high, low := bits.Mul64(value^p.featureKeys[j], 0x9e3779b97f4a7c15)
-		high, low = bits.Mul64(high^low, p.featureKeys[j]|1)
-		if magnitude := value << 1; magnitude-1 >= 0x7ff<<53-1 {
-			high, low = 0, 0
-		}
-		sum += high ^ low
+func sumFeatures(keys []uint64, x *dataset.Matrix, row int, buffer []float64) (sum uint64) {
+	for j, value := range x.Values(row, buffer) {
+		sum += hashFeature(keys[j], value)
 	}
 	return sum
+}
+
+func hashFeature(key uint64, x float64) uint64 {
+	value := math.Float64bits(x)
+	high, low := bits.Mul64(value^key, 0x9e3779b97f4a7c15)
+	high, low = bits.Mul64(high^low, key|1)
+	if magnitude := value << 1; magnitude-1 >= 0x7ff<<53-1 {
+		return 0
+	}
+	return high ^ low
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
 	"plabatch/internal/store"
 	"plabatch/internal/work"
 )
@@ -50,7 +52,7 @@ func write(t testing.TB, path string, rows ...string) string {
 
 // thresholds returns a model for each key 0, 1, ... of k, whose score is x - k.
 func thresholds(label dataset.Column, keys int) *model.File {
-	f := &model.File{Footer: &model.Footer{Settings: model.DefaultSettings(), Columns: dataset.Columns{
+	f := &model.File{Footer: &model.Footer{Settings: model.DefaultSettings(perceptron.Classic), Columns: dataset.Columns{
 		Features: []dataset.Column{{Name: "x", Type: "float64"}}, Labels: []dataset.Column{label}, By: []dataset.Column{{Name: "k", Type: "int64"}},
 	}}}
 	for k := range keys {
@@ -70,14 +72,14 @@ func job(t testing.TB, f *model.File, patterns []string, inputs ...string) *Job 
 	if err := errors.Join(err, listErr); err != nil {
 		t.Fatal(err)
 	}
-	return &Job{Footer: f.Footer, Classifiers: classifiers, Picked: len(patterns) > 0, Files: files}
+	return &Job{Models: f, Classifiers: classifiers, Picked: len(patterns) > 0, Files: files}
 }
 
 // predicted runs a job, and returns the output's columns.
-func predicted(t *testing.T, pool *work.Pool, j *Job) (columns []arrow.Array, summary *Summary) {
+func predicted(t *testing.T, pool *work.Pool, j *Job, keep ...string) (columns []arrow.Array, summary *Summary) {
 	t.Helper()
 	var out bytes.Buffer
-	summary, err := Run(t.Context(), pool, j, &out)
+	summary, err := Run(t.Context(), pool, j, Output{To: &out, Keep: keep})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,9 +120,8 @@ func TestRowsKeepTheirOrderAcrossFilesAndRowGroups(t *testing.T) {
 		write(t, filepath.Join(folder, strconv.Itoa(file)), rows...)
 	}
 	j := job(t, thresholds(yesNo, keys), nil, folder)
-	j.Keep = []string{"x"}
 	for _, workers := range []int{1, 4} {
-		columns, summary := predicted(t, work.NewPool(workers), j)
+		columns, summary := predicted(t, work.NewPool(workers), j, "x")
 		x, classes, scores := columns[0].(*array.Float64), columns[1].(*array.String), columns[2].(*array.Float64)
 		if tally := summary.Labels[0]; x.Len() != 3*perFile || tally.NoModel != int64(scores.NullN()) || tally.Predicted+tally.NoModel != summary.Rows {
 			t.Fatalf("%d rows, %+v", x.Len(), summary)
@@ -140,7 +141,7 @@ func TestMissingValuesAndNulls(t *testing.T) {
 		`{"k":7}`, `{"k":0,"x":0}`, `{"k":1}`, `{"k":0,"x":"-Inf"}`, `{"x":1}`, `{"k":2,"x":1}`, `{"k":1,"x":1e200}`)
 	f := thresholds(yesNo, 3)
 	f.Models[2].Fail("it overflowed")
-	if _, err := Run(t.Context(), nil, job(t, f, nil, data), new(bytes.Buffer)); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
+	if _, err := Run(t.Context(), nil, job(t, f, nil, data), Output{To: io.Discard}); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
 		t.Errorf("--missing error gave %v", err)
 	}
 
@@ -197,7 +198,7 @@ func TestPickedGroupKeepsToItsRowsUnlessTold(t *testing.T) {
 
 	j = job(t, f, nil, data)
 	j.IgnoreKey = true
-	if _, err := Run(t.Context(), nil, j, new(bytes.Buffer)); !errors.Is(err, ErrChoice) {
+	if _, err := Run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
 		t.Errorf("two groups gave %v", err)
 	}
 }
@@ -227,7 +228,7 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	} {
 		j := job(t, f, strings.Fields(c.patterns), strings.Fields(c.inputs)...)
 		if c.want == "" {
-			if _, err := Run(t.Context(), nil, j, new(bytes.Buffer)); !errors.Is(err, ErrChoice) {
+			if _, err := Run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
 				t.Errorf("%+v: got %v", c, err)
 			}
 		} else if columns, _ := predicted(t, nil, j); columns[1].String() != c.want {
@@ -244,7 +245,7 @@ func BenchmarkMixedGroups(b *testing.B) {
 	}
 	j := job(b, thresholds(yesNo, keys), nil, write(b, filepath.Join(b.TempDir(), "data"), rows...))
 	for b.Loop() {
-		if _, err := Run(b.Context(), nil, j, new(bytes.Buffer)); err != nil {
+		if _, err := Run(b.Context(), nil, j, Output{To: io.Discard}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -24,7 +24,9 @@ type router struct {
 	groups map[string][]*classify.Classifier // by GroupName, then as labels; nil where there is none
 	// files gives the file whose models apply to an input, by the input's Name. It is nil for pooled models.
 	files map[string]string
-	key   []dataset.Value // if set, it stands for every row's key
+	// fallback is as labels, and answers for the groups that have no classifier. It may be nil.
+	fallback []*classify.Classifier
+	key      []dataset.Value // if set, it stands for every row's key
 
 	// The classifiers of the file at hand: for each label, those of the keys met so far.
 	file   string
@@ -32,19 +34,20 @@ type router struct {
 }
 
 func newRouter(job *Job) (*router, error) {
-	r := &router{footer: job.Footer, groups: map[string][]*classify.Classifier{}}
-	for label := range job.Footer.Columns.Labels {
+	r := &router{footer: job.Models.Footer, groups: map[string][]*classify.Classifier{}}
+	for label := range job.Models.Footer.Columns.Labels {
 		if !job.Picked || slices.ContainsFunc(job.Classifiers, func(c *classify.Classifier) bool { return c.Label == label }) {
 			r.labels = append(r.labels, label)
 		}
 	}
 	for _, c := range job.Classifiers {
-		name := r.footer.GroupName(c.File, c.Key)
-		if r.groups[name] == nil {
-			r.groups[name] = make([]*classify.Classifier, len(r.labels))
-		}
 		at, _ := slices.BinarySearch(r.labels, c.Label)
-		r.groups[name][at] = c
+		if c.Fallback {
+			r.fallback = withClassifier(r.fallback, len(r.labels), at, c)
+		} else {
+			name := r.footer.GroupName(c.File, c.Key)
+			r.groups[name] = withClassifier(r.groups[name], len(r.labels), at, c)
+		}
 	}
 	if job.IgnoreKey {
 		r.key = job.Classifiers[0].Key
@@ -52,10 +55,18 @@ func newRouter(job *Job) (*router, error) {
 			return nil, fmt.Errorf("--ignore-key needs the models of one group: %w", ErrChoice)
 		}
 	}
-	if job.Footer.Settings.PerFile {
+	if job.Models.Footer.Settings.PerFile {
 		return r, r.matchFiles(job)
 	}
 	return r, nil
+}
+
+func withClassifier(byLabel []*classify.Classifier, labels, at int, c *classify.Classifier) []*classify.Classifier {
+	if byLabel == nil {
+		byLabel = make([]*classify.Classifier, labels)
+	}
+	byLabel[at] = c
+	return byLabel
 }
 
 func (r *router) matchFiles(job *Job) error {
@@ -63,7 +74,7 @@ func (r *router) matchFiles(job *Job) error {
 	for _, c := range job.Classifiers {
 		usable[c.File.Text] = true
 	}
-	trained := newTrainedFiles(job.Footer.Inputs)
+	trained := newTrainedFiles(job.Models.Footer.Inputs)
 	r.files = map[string]string{}
 	for _, input := range job.Files {
 		if job.Picked && len(usable) == 1 {
@@ -138,6 +149,9 @@ func (r *router) update(input store.File, keys *dataset.Keys) {
 			var c *classify.Classifier
 			if group != nil && (matched || file.Null) {
 				c = group[label]
+			}
+			if c == nil && r.fallback != nil {
+				c = r.fallback[label]
 			}
 			r.routes[label] = append(r.routes[label], c)
 		}

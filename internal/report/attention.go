@@ -17,7 +17,9 @@ type concern struct {
 var concerns = []concern{
 	verdictConcern(model.Failed),
 	{"leak", func(m *model.Model) bool { return m.HasBoundary() && m.SeparatingFeature != "" }},
-	{"baseline", (*model.Model).AtBaseline},
+	{"baseline", func(m *model.Model) bool {
+		return m.Evaluation != nil && m.Evaluation.Accuracy() <= m.Evaluation.Baseline()
+	}},
 	{"few-rows", (*model.Model).Underdetermined},
 	verdictConcern(model.LikelyNonSeparable),
 	verdictConcern(model.NonSeparable),

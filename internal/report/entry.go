@@ -67,7 +67,10 @@ func newEntry(c candidate) *entry {
 		e.Negative = new(clip(c.Negative.Text))
 	}
 	if c.Verdict != model.Failed {
-		e.Errors, e.Accuracy, e.Baseline, e.Outdone = number(c.Errors), number(c.Accuracy()), number(c.Baseline()), !c.Best
+		e.Errors, e.Outdone = number(c.Errors), !c.Best
+	}
+	if c.Evaluation != nil {
+		e.Accuracy, e.Baseline = number(c.Evaluation.Accuracy()), number(c.Evaluation.Baseline())
 	}
 	for _, each := range concerns {
 		if each.applies(c.Model) {

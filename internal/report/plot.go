@@ -70,7 +70,7 @@ func (r *Report) AddPlots(ctx context.Context, res compute.Resources, inputs []s
 	}
 	err := verify.Revisit(ctx, res, subset, inputs, func(ctx context.Context, cases []*verify.Case) error {
 		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
-			chosen[cases[i].Model].Plot, err = r.newPlot(ctx, res, cases[i])
+			chosen[cases[i].Stored].Plot, err = r.newPlot(ctx, res, cases[i])
 			return err
 		})
 	})
@@ -134,7 +134,7 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 		witness = nil // the same row numbers now mean other rows
 	}
 
-	scaler, err := dataset.FitScaler(ctx, res.Pool, c.X, rows)
+	scaler, err := dataset.FitScaler(ctx, res.Pool, c.X, rows, dataset.Scaling{})
 	if err != nil {
 		return nil, err
 	}

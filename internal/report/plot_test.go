@@ -21,7 +21,7 @@ func matrixOf(width int, cells ...float64) (x *dataset.Matrix, rows []int32, exa
 
 func scalerOf(t *testing.T, x *dataset.Matrix, rows []int32) *dataset.Scaler {
 	t.Helper()
-	scaler, err := dataset.FitScaler(t.Context(), nil, x, rows)
+	scaler, err := dataset.FitScaler(t.Context(), nil, x, rows, dataset.Scaling{})
 	if err != nil {
 		t.Fatal(err)
 	}

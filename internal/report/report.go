@@ -80,7 +80,7 @@ func summarise(file *model.File) content {
 	for _, input := range file.Inputs {
 		c.InputRows += input.Rows
 	}
-	for _, term := range file.Features() {
+	for _, term := range file.DenseTerms() {
 		c.Terms = append(c.Terms, clip(term))
 	}
 	return c

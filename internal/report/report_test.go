@@ -31,7 +31,7 @@ func leaking(m *model.Model)     { m.SeparatingFeature = "x[1]" }
 
 func reportOf(t *testing.T, models ...*model.Model) *Report {
 	t.Helper()
-	footer := &model.Footer{Settings: model.DefaultSettings()}
+	footer := &model.Footer{Settings: model.DefaultSettings(perceptron.Classic)}
 	footer.Columns.Features = []dataset.Column{{Name: "x", Length: 3}}
 	r, err := New(&model.File{Footer: footer, Models: models})
 	if err != nil {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/modelfile"
 	"plabatch/internal/plan"
@@ -39,7 +41,11 @@ func (j *Journal) read(ctx context.Context) *model.File {
 	if _, err := os.Stat(j.Path); err != nil {
 		return nil
 	}
-	left, _ := modelfile.Open(ctx, j.Path)
+	file, err := modelfile.Find(ctx, j.Path)
+	if err != nil {
+		return nil
+	}
+	left, _ := modelfile.ReadAltered(ctx, file)
 	return left
 }
 
@@ -49,6 +55,9 @@ func (j *Journal) Add(m *plan.Model) {
 		return
 	}
 	saved := *m.Model
+	if saved.W = slices.Clone(m.W); m.Predictor != nil { // their memory may be freed before they are written
+		saved.Predictor = &dataset.Plane{W: slices.Clone(m.Predictor.W), Bias: m.Predictor.Bias}
+	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.waiting, j.fresh = append(j.waiting, &saved), j.fresh || !m.Reused

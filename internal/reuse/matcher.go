@@ -2,25 +2,32 @@ package reuse
 
 import (
 	"slices"
+	"sync"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 )
 
-// Matcher finds the model of an earlier run that has the same task as one of today's.
+// Matcher finds the classifiers and models of an earlier run that correspond to today's. Keys, classes
+// and categories are matched by value, whatever their types were then.
 type Matcher struct {
 	today   *plan.Plan
 	earlier *model.Footer
-	sweeps  map[namedTask][]*model.Model
-	// places gives the place of each of the earlier run's terms among today's, or -1.
-	places []int
+	// classifiers holds the earlier records by the classifier's name.
+	classifiers map[string]model.Records
+	keys        []*ingest.Matcher // for each --by column; nil if those have changed
+	labels      []earlierLabel    // for each of today's
+	// features and terms give the place of each of the earlier run's among today's, or -1.
+	features, terms []int
+	earlierFeatures func() []int // the inverse of features, or nil if the two runs have the same ones
 }
 
-// namedTask is a task within a group, by name.
-type namedTask struct {
-	group, label, positive string
-	negative               dataset.Value
+// earlierLabel is one of today's labels in the earlier run.
+type earlierLabel struct {
+	place   int      // among the earlier labels, or -1
+	classes []uint16 // the earlier place of each of today's classes, or dataset.UnseenClass
 }
 
 // NewMatcher returns nil if there is no earlier run.
@@ -28,103 +35,99 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 	if earlier == nil {
 		return nil
 	}
-	p := &Matcher{today, earlier.Footer, map[namedTask][]*model.Model{}, placeTerms(earlier.Footer, today.Footer)}
-	for _, m := range earlier.Models {
-		if m.Verdict != model.Failed {
-			q := namedTask{earlier.GroupName(m.File, m.Key), m.Label, m.Positive, m.Negative}
-			p.sweeps[q] = append(p.sweeps[q], m)
+	m := &Matcher{today: today, earlier: earlier.Footer, classifiers: map[string]model.Records{}}
+	for records := range earlier.Classifiers() {
+		m.classifiers[earlier.ClassifierName(records[0])] = records
+	}
+	if slices.EqualFunc(earlier.Columns.By, today.Columns.By, func(a, b dataset.Column) bool { return a.Name == b.Name }) {
+		for i, column := range earlier.Columns.By {
+			m.keys = append(m.keys, ingest.NewMatcher(column, ingest.KeyParts(earlier.Keys(), i)))
 		}
 	}
-	return p
+	places := earlier.ClassPlaces()
+	for _, column := range today.Columns.Labels {
+		label := earlierLabel{place: earlier.LabelIndex(column.Name)}
+		if label.place >= 0 {
+			before := earlier.Columns.Labels[label.place]
+			classes := ingest.NewMatcher(before, slices.Values(before.Values))
+			for _, class := range column.Values {
+				text, matched := classes.Match(column, class)
+				place, known := places[label.place][text]
+				if !matched || !known {
+					place = dataset.UnseenClass
+				}
+				label.classes = append(label.classes, uint16(place))
+			}
+		}
+		m.labels = append(m.labels, label)
+	}
+	m.features = ingest.MatchFeatures(&earlier.Columns, &today.Columns)
+	m.earlierFeatures = sync.OnceValue(m.invertFeatures)
+	m.terms = placeTerms(m.features, earlier.Settings.Basis, today.Footer)
+	return m
 }
 
 // placeTerms matches terms by their factors, since reordered columns turn a*b into b*a.
-func placeTerms(earlier, today *model.Footer) []int {
-	termsOf := func(f *model.Footer) (terms [][3]string) {
-		features := f.Columns.FeatureNames()
-		for _, name := range features {
-			terms = append(terms, [3]string{2: "*" + name})
-		}
-		for _, product := range f.Settings.Basis.Products(len(features)) {
-			factors := terms[product.Term]
-			factors[0] = "*" + features[product.Feature]
+func placeTerms(features []int, basis dataset.Basis, today *model.Footer) []int {
+	productsOf := func(basis dataset.Basis, features []int) (products [][3]int) {
+		const none = -2
+		for _, product := range basis.Products(len(features)) {
+			factors := [3]int{none, none, none}
+			if product.Term < len(features) {
+				factors[2] = features[product.Term]
+			} else {
+				factors = products[product.Term-len(features)]
+			}
+			factors[0] = features[product.Feature]
 			slices.Sort(factors[:])
-			terms = append(terms, factors)
+			products = append(products, factors)
 		}
-		return terms
+		return products
 	}
-	known := map[[3]string]int{}
-	for i, term := range termsOf(today) {
-		known[term] = i + 1
+	if basis == dataset.Linear {
+		return features
 	}
-	var places []int
-	for _, term := range termsOf(earlier) {
-		places = append(places, known[term]-1)
+	own, known := make([]int, today.Width()), map[[3]int]int{}
+	for j := range own {
+		own[j] = j
+	}
+	for i, product := range productsOf(today.Settings.Basis, own) {
+		known[product] = len(own) + i + 1
+	}
+	places := slices.Clone(features)
+	for _, product := range productsOf(basis, features) {
+		places = append(places, known[product]-1)
 	}
 	return places
 }
 
-// find returns the earlier sweep for a model, if any, and -1 if that has the classes the other way
-// round, or else 1.
-func (p *Matcher) find(m *plan.Model) (sweep []*model.Model, sign float64) {
-	group := p.today.GroupName(m.File, m.Key)
-	negatives := []dataset.Value{m.Negative}
-	if m.Task.Negative == dataset.Rest {
-		negatives = append(negatives, dataset.Value{Null: true})
-		// Of two classes, the rest was the other one.
-		if label := p.earlier.LabelIndex(m.Label); label >= 0 && len(p.earlier.Columns.Labels[label].Values) == 2 {
-			for _, class := range p.earlier.Columns.Labels[label].Values {
-				negatives = append(negatives, dataset.Value{Text: class})
+// Label returns the earlier place of one of today's labels, or -1, and that of each of its classes, or
+// dataset.UnseenClass.
+func (m *Matcher) Label(label int) (place int, classes []uint16) {
+	return m.labels[label].place, m.labels[label].classes
+}
+
+// EarlierName returns what the earlier run would have called a classifier, or "" if it had other --by columns.
+func (m *Matcher) EarlierName(c *plan.Classifier) string {
+	if len(m.keys) != len(m.earlier.Columns.By) || len(m.keys) != len(c.Key) {
+		return ""
+	}
+	key := slices.Clone(c.Key)
+	for i := range key {
+		if !key[i].Null {
+			var matched bool
+			if key[i].Text, matched = m.keys[i].Match(m.today.Columns.By[i], key[i].Text); !matched {
+				return ""
 			}
 		}
 	}
-	for _, negative := range negatives {
-		if sweep = p.sweeps[namedTask{group, m.Label, m.Positive, negative}]; sweep != nil {
-			return sweep, 1
-		}
-		if sweep = p.sweeps[namedTask{group, m.Label, negative.Text, dataset.Value{Text: m.Positive}}]; sweep != nil && !negative.Null {
-			return sweep, -1
-		}
-	}
-	return nil, 0
+	return m.earlier.ClassifierName(&model.Model{File: c.File, Key: key, Fallback: c.Fallback, Label: m.today.Columns.Labels[c.Label].Name})
 }
 
-func bestOf(sweep []*model.Model) *model.Model {
-	return sweep[max(0, slices.IndexFunc(sweep, func(m *model.Model) bool { return m.Best }))]
-}
-
-// plane returns an earlier model's plane on today's terms. A term that is new has weight 0.
-func (p *Matcher) plane(m *model.Model, sign float64) *dataset.Plane {
-	plane := &dataset.Plane{W: make([]float64, p.today.Terms), Bias: sign * m.Bias}
-	for j, place := range p.places {
-		if place >= 0 {
-			plane.W[place] = sign * m.W[j]
-		}
+// Answering returns the earlier records that predict would use for a classifier's rows, if any.
+func (m *Matcher) Answering(c *plan.Classifier) model.Records {
+	if records := m.classifiers[m.EarlierName(c)]; records != nil {
+		return records
 	}
-	return plane
-}
-
-// Start returns a model's warm start, or nil. That is the earlier model with the same seed, eta
-// and margin if there is one, and otherwise the best.
-func (p *Matcher) Start(m *plan.Model) *dataset.Plane {
-	if p == nil {
-		return nil
-	}
-	sweep, sign := p.find(m)
-	if sweep == nil || sweep[0].Verdict == model.SingleClass {
-		return nil
-	}
-	if same := slices.IndexFunc(sweep, func(earlier *model.Model) bool { return earlier.Sweep == m.Sweep }); same >= 0 {
-		return p.plane(sweep[same], sign)
-	}
-	return p.plane(bestOf(sweep), sign)
-}
-
-// Best returns the plane of the earlier sweep's best model, or nil.
-func (p *Matcher) Best(m *plan.Model) *dataset.Plane {
-	sweep, sign := p.find(m)
-	if sweep == nil {
-		return nil
-	}
-	return p.plane(bestOf(sweep), sign)
+	return m.classifiers[m.earlier.ClassifierName(&model.Model{Fallback: true, Label: m.today.Columns.Labels[c.Label].Name})]
 }

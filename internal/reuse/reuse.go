@@ -66,15 +66,36 @@ func sameRun(a, b *model.Footer) bool {
 	return describe(*a) == describe(*b)
 }
 
-// Complete gives a model the record of an earlier one with the same fingerprint, if there is one.
-func (c *Cache) Complete(m *plan.Model) {
+// Complete gives a classifier's models the records of earlier ones with the same fingerprints. If they
+// all have one, and its folds were trained then, they need not be again.
+func (c *Cache) Complete(classifier *plan.Classifier) (reused int) {
+	for _, m := range classifier.Models {
+		if c.complete(m); m.Reused {
+			reused++
+		}
+	}
+	if reused == 0 {
+		return 0
+	}
+	if reused == len(classifier.Models) && classifier.Folds != nil && classifier.Records().Lead().Evaluation != nil {
+		classifier.Folds, classifier.Settled = nil, true
+		return reused
+	}
+	for _, m := range classifier.Models {
+		m.Calibration, m.Evaluation, m.Profile = nil, nil, nil
+	}
+	return reused
+}
+
+// complete gives a model the record of an earlier one with the same fingerprint, if there is one.
+func (c *Cache) complete(m *plan.Model) {
 	earlier := cmp.Or(c.published[m.Fingerprint], c.journalled[m.Fingerprint])
 	outside := func(place int64) bool { return place < 0 || place >= int64(m.Set.X.Rows) }
-	if earlier == nil || m.Verdict == model.Failed || len(earlier.W) != c.plan.Terms || slices.ContainsFunc(earlier.WitnessPlaces, outside) {
+	if earlier == nil || m.Verdict == model.Failed || len(earlier.W)-len(earlier.Sparse) != m.Set.X.Width || slices.ContainsFunc(earlier.WitnessPlaces, outside) {
 		return
 	}
 	planned := *m.Model
-	*m.Model, m.Reused = *earlier, true
+	*m.Model, m.Reused = *earlier.On(m.Set.Sparse), true
 	m.Name, m.File, m.Key = planned.Name, planned.File, planned.Key
 	m.Witness = m.Set.Origins(m.WitnessPlaces) // the rows may have moved within the input
 	if earlier == c.journalled[earlier.Fingerprint] {
@@ -88,21 +109,27 @@ func (c *Cache) UnchangedFile(input int) (classifiers []*plan.Classifier) {
 		return nil
 	}
 	p, unaccounted := c.plan, c.plan.Inputs[input].Rows
-	models := c.unchanged[p.Inputs[input].Name]
-	if len(models)%len(p.Sweeps) != 0 || slices.ContainsFunc(models, func(m *model.Model) bool { return !m.Reusable() }) {
-		return nil
-	}
-	var last *plan.Classifier
-	for _, m := range models {
-		if name := p.ClassifierName(m); last == nil || name != last.Name {
-			last = &plan.Classifier{Name: name, File: m.File, Key: m.Key, Label: p.LabelIndex(m.Label), Dropped: m.Dropped, HeldOut: m.HoldoutRows}
-			if classifiers = append(classifiers, last); last.Label == 0 {
-				unaccounted -= m.Rows + m.Dropped + m.HoldoutRows
-			}
+	file := model.File{Models: c.unchanged[p.Inputs[input].Name]}
+	for records := range file.Classifiers() {
+		lead := records.Lead()
+		if lead.Evaluation == nil || lead.Profile == nil || slices.ContainsFunc(records, func(m *model.Model) bool { return !m.Reusable() }) {
+			return nil
 		}
-		last.Models = append(last.Models, &plan.Model{Model: new(*m), Reused: true, Previous: new(m.Accuracy())})
+		label, e := p.LabelIndex(lead.Label), lead.Evaluation
+		all, right, _ := e.Weights()
+		kept := &plan.Classifier{
+			Name: p.ClassifierName(lead), File: lead.File, Key: lead.Key, Label: label, Settled: true, Profile: *lead.Profile,
+			Dropped: lead.Dropped, HeldOut: lead.Profile.Rows - lead.Dropped - records.TrainingRows(p.Places[label]),
+			Comparison: plan.Comparison{Rows: e.Rows, Weight: all, SquaredWeights: e.SquaredWeights, Right: right},
+		}
+		for _, m := range records {
+			kept.Models = append(kept.Models, &plan.Model{Model: new(*m), Reused: true})
+		}
+		if classifiers = append(classifiers, kept); label == 0 {
+			unaccounted -= lead.Profile.Rows
+		}
 	}
-	// The summary needs the count of every row. Pairs see only some, and a group may have no model.
+	// The summary accounts for every row, but no model tells of those that --where left out or of a group without models.
 	if unaccounted != 0 {
 		return nil
 	}

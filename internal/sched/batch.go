@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 )
@@ -23,12 +24,14 @@ type batch struct {
 	index, from, to int
 	rows            int64
 	sets            []*plan.TrainingSet // while it is processed
+	results         *arena.Arena        // holds their weights until then
 	classifiers     []*plan.Classifier  // from when it is finished until it is written
 	written         chan struct{}       // closed then
 	after           *batch              // if set, it must be written before this one starts
 }
 
-func (p *pipeline) rowBytes() int64 { return 8*int64(p.plan.Terms) + 16 }
+// rowBytes is about what a row takes while it is trained on. A sparse row is taken to have 64 values.
+func (p *pipeline) rowBytes() int64 { return 8*p.rowValues + 16 }
 
 // cut shares n items out into batches, and puts first those that would hold up the end.
 func (p *pipeline) cut(n int, rowsOf func(i int) int64) []*batch {
@@ -50,7 +53,7 @@ func (p *pipeline) cut(n int, rowsOf func(i int) int64) []*batch {
 
 	// A batch is long if it holds over a quarter of one worker's share.
 	long := func(b *batch) int64 { return b.rows * 4 * workers / max(p.rows, 1) }
-	allBytes := float64(n) * float64(models) * float64(model.RecordBytes+8*p.plan.Terms)
+	allBytes := float64(n) * float64(models) * float64(model.RecordBytes+8*p.rowValues)
 	fitting := min(1, float64(p.Memory.Limit()/waitingShare)/max(allBytes, 1))
 	ahead := max(2*int(workers), int(fitting*float64(len(batches))))
 	for i := ahead; i < len(batches); i++ {

@@ -34,14 +34,19 @@ func (p *pipeline) eachGroup(ctx context.Context) error {
 		runtime.GC()
 	}
 	p.Progress.Spent(compute.Reading, started)
+	p.Progress.InputRows.Add(int64(table.X.Rows))
+	p.Progress.FilteredRows.Add(table.Filtered)
 
-	batches := p.cut(table.Groups.Len(), func(i int) int64 {
+	batches := p.cut(p.plan.Groups(table), func(i int) int64 {
+		if i == table.Groups.Len() {
+			return int64(table.X.Rows)
+		}
 		from, to := table.Groups.Rows(i)
 		return int64(to - from)
 	})
 	return p.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
 		for i := b.from; i < b.to; i++ {
-			b.addGroup(p.plan.TrainingSets(table, table.Groups.At(i), store.File{}))
+			b.addGroup(p.plan.TrainingSets(table, i, store.File{}))
 		}
 		return p.process(ctx, b)
 	})
@@ -53,6 +58,7 @@ func (p *pipeline) eachFile(ctx context.Context) error {
 	for i, file := range p.input.Files {
 		if p.plan.OwnsFile(file) {
 			files = append(files, i)
+			p.Progress.InputRows.Add(p.input.FileRows(i))
 		}
 	}
 	batches := p.cut(len(files), func(i int) int64 { return p.input.FileRows(files[i]) })
@@ -94,11 +100,13 @@ func (p *pipeline) loadFile(ctx context.Context, from dataset.Allocator, b *batc
 	} else if err != nil {
 		return err
 	}
+	p.Progress.InputRows.Add(-table.Filtered)
+	p.Progress.FilteredRows.Add(table.Filtered)
 	if table.Groups.Len() == 0 { // a classifier without models lets the summary name the file
 		b.classifiers = append(b.classifiers, &plan.Classifier{Name: file.Name})
 	}
 	for i := range table.Groups.Len() {
-		b.addGroup(p.plan.TrainingSets(table, table.Groups.At(i), file))
+		b.addGroup(p.plan.TrainingSets(table, i, file))
 	}
 	return nil
 }

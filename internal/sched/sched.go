@@ -20,7 +20,7 @@ type Stages struct {
 	Known func(file int) []*plan.Classifier
 	// Process works on prepared sets. Many calls run at once.
 	Process func(ctx context.Context, chunk Chunk) error
-	// Write takes the classifiers, in order.
+	// Write takes the classifiers, in order. It must keep no reference to their weights.
 	Write func(*plan.Classifier) error
 }
 
@@ -28,22 +28,26 @@ type Stages struct {
 type Chunk struct {
 	Sets    []*plan.TrainingSet
 	Memory  dataset.Allocator // freed with the sets' rows
+	Results dataset.Allocator // lasts until their classifiers have been written
 	Workers int               // its fair share of the pool
 }
 
 type pipeline struct {
 	compute.Resources
-	plan     *plan.Plan
-	input    *ingest.Input
-	stages   Stages
-	finished chan *batch
-	rows     int64 // in all the batches
+	plan      *plan.Plan
+	input     *ingest.Input
+	stages    Stages
+	finished  chan *batch
+	rowValues int64
+	rows      int64 // in all the batches
 }
 
 // Run loads the input and takes it through the stages. Each worker loads, prepares and processes a
 // batch at a time, and one more goroutine writes.
 func Run(ctx context.Context, res compute.Resources, planned *plan.Plan, input *ingest.Input, stages Stages) error {
 	p := &pipeline{Resources: res, plan: planned, input: input, stages: stages, finished: make(chan *batch, res.Pool.Workers())}
+	_, sparse := planned.Columns.Widths()
+	p.rowValues = int64(planned.Terms() - sparse + min(sparse, 64))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(p.finished)
@@ -67,6 +71,7 @@ func (p *pipeline) writeInOrder() error {
 				}
 			}
 			ready.classifiers = nil
+			ready.results.Free()
 			close(ready.written)
 			delete(early, next)
 		}
@@ -77,6 +82,7 @@ func (p *pipeline) writeInOrder() error {
 // process prepares and processes a batch's sets, and passes the batch on to be written.
 func (p *pipeline) process(ctx context.Context, b *batch) error {
 	chunks := p.chunks(b.sets)
+	b.results = p.Memory.NewArena()
 	share := float64(b.rows) / float64(max(p.rows, 1)) / float64(max(len(chunks), 1))
 	workers := max(1, int(share*float64(p.Pool.Workers())+0.75))
 	err := p.Pool.Each(ctx, len(chunks), func(ctx context.Context, i int) error {
@@ -89,7 +95,7 @@ func (p *pipeline) process(ctx context.Context, b *batch) error {
 			}
 		}
 		p.Progress.Spent(compute.Reading, started)
-		return p.stages.Process(ctx, Chunk{chunks[i], memory, workers})
+		return p.stages.Process(ctx, Chunk{chunks[i], memory, b.results, workers})
 	})
 	if err != nil {
 		return err

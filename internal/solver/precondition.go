@@ -83,6 +83,6 @@ func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Ma
 		all[i] = int32(i)
 	}
 	var err error
-	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all)
+	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all, dataset.Scaling{})
 	return rows, err
 }

@@ -22,7 +22,7 @@ func problemOf(t testing.TB, x *dataset.Matrix, examples []dataset.Example, scal
 	p.Start.W = make([]float64, x.Width)
 	if scaled {
 		var err error
-		if p.Scaler, err = dataset.FitScaler(t.Context(), nil, x, rowsOf(examples)); err != nil {
+		if p.Scaler, err = dataset.FitScaler(t.Context(), nil, x, rowsOf(examples), dataset.Scaling{}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -107,7 +107,7 @@ func standardSpace(ctx context.Context, pool *work.Pool, p *Problem) (space, err
 	if p.Scaler != nil {
 		return space{x: p.X, scaler: p.Scaler}, nil
 	}
-	scaler, err := dataset.FitScaler(ctx, pool, p.X, rowsOf(p.Examples))
+	scaler, err := dataset.FitScaler(ctx, pool, p.X, rowsOf(p.Examples), dataset.Scaling{})
 	return space{x: p.X, scaler: scaler}, err
 }
 

@@ -10,6 +10,8 @@ import (
 // The keys that mark our own outputs in a Parquet footer.
 const (
 	ModelsKey      = "plabatch.models"
+	EvaluationKey  = "plabatch.evaluation"
+	SuspectsKey    = "plabatch.suspects"
 	PredictionsKey = "plabatch.predictions"
 )
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"path"
 	"time"
 
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
+	"plabatch/internal/gate"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/modelfile"
@@ -23,30 +23,50 @@ const reuseShare, leastReuseBytes = 4, 32 << 20
 
 // readPrevious reads the models that the run would replace. If they are damaged or too many the run
 // does without them, unless a gate or the warm start needs them.
-func (r *run) readPrevious(ctx context.Context, output *store.Output) (*model.File, error) {
+func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Previous, error) {
 	file, exists := output.Previous()
 	needed := r.job.Gates.MaxRegression != nil || r.job.startsFromOut()
 	if !exists || r.job.Force && !needed {
 		return nil, nil
 	}
+	var previous *gate.Previous
+	var classifier model.Records // the census takes whole classifiers
 	room := max(r.res.Memory.Limit()/reuseShare, leastReuseBytes)
-	if needed {
-		room = math.MaxInt64
+	err := modelfile.Scan(ctx, file, func(footer *model.Footer, models []*model.Model) {
+		if previous == nil {
+			previous = &gate.Previous{Footer: footer, Census: gate.NewCensus(footer)}
+		}
+		for _, m := range models {
+			if len(classifier) > 0 && !m.SameClassifier(classifier[0]) {
+				previous.Census.Add(classifier)
+				classifier = classifier[:0]
+			}
+			if room -= m.Bytes(); room >= 0 || needed {
+				previous.Kept = append(previous.Kept, m)
+			} else {
+				previous.Kept, m.W, m.Predictor = nil, nil, nil
+			}
+			classifier = append(classifier, m)
+		}
+	})
+	if len(classifier) > 0 {
+		previous.Census.Add(classifier)
 	}
-	previous, err := modelfile.ReadWithin(ctx, file, room)
 	switch {
-	case err == nil:
-		return previous, nil
+	case err == nil && needed:
+		return previous, modelfile.RefuseAltered(file.Path, previous.Models())
+	case err == nil && room < 0:
+		r.summary.notef("training everything again: the models in %q would take too large a share of --memory", file.Path)
 	case errors.Is(err, model.ErrNewer) && !needed:
 		return nil, fmt.Errorf("%w; use --force to replace it", err)
-	case needed || errors.As(err, new(*store.ReadError)) || ctx.Err() != nil:
+	case err != nil && (needed || errors.As(err, new(*store.ReadError)) || ctx.Err() != nil):
 		return nil, err
+	case err != nil:
+		if r.summary.notef("training everything again: %v", err); previous != nil {
+			previous.Kept = nil
+		}
 	}
-	r.summary.notef("training everything again: %v", err)
-	if previous == nil || previous.Footer == nil {
-		return nil, nil
-	}
-	return &model.File{Footer: previous.Footer}, nil // for the gate on features
+	return previous, nil
 }
 
 func (j *Job) startsFromOut() bool {
@@ -54,12 +74,12 @@ func (j *Job) startsFromOut() bool {
 }
 
 // makePlan opens the input, and settles its columns and the plan.
-func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *model.File) (err error) {
+func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) (err error) {
 	defer r.res.Progress.Spent(compute.Reading, time.Now())
 	job := &r.job
 	var warm *model.File
 	if job.Settings.WarmStart = job.WarmStart != ""; job.startsFromOut() {
-		warm = previous // there are none the first time
+		warm = previous.Models() // there are none the first time
 	} else if job.Settings.WarmStart {
 		if warm, err = modelfile.Open(ctx, job.WarmStart); err != nil {
 			return fmt.Errorf("--warm-start: %w", err)
@@ -71,6 +91,9 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *mo
 	}
 	request := job.Request
 	request.PerFile = job.Settings.PerFile
+	request.FlagMissing = job.Settings.Missing == model.MissingFlag
+	// A basis and a random start give a value to every term, so nothing would stay sparse.
+	request.Sparse = job.Settings.Basis == dataset.Linear && job.Settings.Init == model.InitZero
 	request.Keep = plan.GroupFilter(job.Shard, request.PerFile, len(request.By) > 0)
 	if r.input, err = ingest.InferSchema(ctx, r.res.Pool, from, files, request); err != nil {
 		return err
@@ -82,6 +105,16 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *mo
 	if r.plan, err = plan.New(footer); err != nil {
 		return err
 	}
+	if name, twice := dataset.Repeated(footer.DenseTerms()); twice {
+		return fmt.Errorf("--basis %s would make a second term named %q: rename that column, or --exclude it", job.Settings.Basis, name)
+	}
+	for label, column := range footer.Columns.Labels {
+		if !r.plan.IsWhole(label) && (job.Settings.Folds > 0 || job.Gates.MinAccuracy != nil || job.Gates.MaxRegression != nil) {
+			return fmt.Errorf("--shard splits the %d classes of %q, so no shard can judge the classifier: leave out --folds, "+
+				"--min-accuracy and --max-regression, and run evaluate on the merged models", len(column.Values), column.Name)
+		}
+	}
+	r.plan.KeepGaps = job.Gates.MaxRegression != nil
 	r.warm = reuse.NewMatcher(r.plan, warm)
 	r.summary.describeInput(r.plan, r.input)
 	return nil

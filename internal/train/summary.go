@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/evaluate"
 	"plabatch/internal/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
-	"plabatch/internal/perceptron"
 	"plabatch/internal/plan"
 )
 
@@ -18,19 +18,26 @@ type Summary struct {
 	SkippedFiles []dataset.Ignored `json:"skipped_files,omitempty"`
 	Columns      dataset.Columns   `json:"columns"`
 	Terms        int               `json:"terms"`
-	// Rows were read. Of those, the first label's models left out Dropped and held out HeldOut.
-	Rows    int64 `json:"rows"`
-	Dropped int64 `json:"dropped"`
-	HeldOut int64 `json:"held_out"`
+	// Rows were read and meet --where, and Filtered do not. Of Rows, the first label's models left out Dropped and held out HeldOut.
+	Rows     int64 `json:"rows"`
+	Filtered int64 `json:"filtered"`
+	Dropped  int64 `json:"dropped"`
+	HeldOut  int64 `json:"held_out"`
 
-	Models   int64                   `json:"models"`
-	Trained  int64                   `json:"trained"`
-	Reused   int64                   `json:"reused"`
-	Updates  int64                   `json:"updates"`
-	Verdicts map[model.Verdict]int64 `json:"verdicts"`
-	// Accuracy and Baseline are means over the best models that have both classes, or nil.
-	Accuracy *float64 `json:"accuracy"`
-	Baseline *float64 `json:"baseline"`
+	Models      int64 `json:"models"`
+	Classifiers int64 `json:"classifiers"`
+	// PooledGroups have no classifier of their own for the first label, and use the fallback.
+	PooledGroups int64                   `json:"pooled_groups,omitempty"`
+	Trained      int64                   `json:"trained"`
+	Reused       int64                   `json:"reused"`
+	Updates      int64                   `json:"updates"`
+	Verdicts     map[model.Verdict]int64 `json:"verdicts"`
+	// Accuracy and Baseline are means over the labels of Evaluation, or nil.
+	Accuracy   *float64           `json:"accuracy"`
+	Baseline   *float64           `json:"baseline"`
+	Evaluation []evaluate.Figures `json:"evaluation"`
+	// Conflicts are the pairs or classes that have errors, if the run has one classifier of many.
+	Conflicts []string `json:"-"`
 
 	Planned    finding.List `json:"planned,omitzero"` // by Preview
 	Failed     finding.List `json:"failed"`
@@ -39,10 +46,11 @@ type Summary struct {
 	Rejections finding.List `json:"failed_gates"`
 	Notes      []string     `json:"notes,omitempty"`
 
-	skipped            finding.Names // what has no rows to train on
-	warmed             bool
-	scored             int64
-	accuracy, baseline float64
+	totals                              []*evaluate.Total
+	skipped                             finding.Names     // what has no rows to train on
+	constant                            map[int]bool      // the terms that vary only by rounding, in any group
+	trainedClasses                      []map[string]bool // by label
+	boundaries, warmed, underdetermined int64
 }
 
 func (s *Summary) notef(format string, args ...any) {
@@ -53,7 +61,12 @@ func (s *Summary) notef(format string, args ...any) {
 func (s *Summary) Published() bool { return s.Rejections.Count == 0 && s.Failed.Count == 0 }
 
 func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
-	s.Files, s.SkippedFiles, s.Columns, s.Terms = len(input.Files), input.Skipped, p.Columns, p.Terms
+	s.Files, s.SkippedFiles, s.Columns, s.Terms = len(input.Files), input.Skipped, p.Columns, p.Terms()
+	s.Notes = append(s.Notes, input.Warnings...)
+	s.totals, s.constant = evaluate.NewTotals(p.Footer, p.On()), map[int]bool{}
+	for range s.totals {
+		s.trainedClasses = append(s.trainedClasses, map[string]bool{})
+	}
 	s.Verdicts = map[model.Verdict]int64{}
 	for _, verdict := range model.Verdicts {
 		s.Verdicts[verdict] = 0
@@ -61,41 +74,69 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 }
 
 func (s *Summary) countRows(c *plan.Classifier) {
-	if c.Label == 0 {
-		s.Dropped, s.HeldOut = s.Dropped+c.Dropped, s.HeldOut+c.HeldOut
+	if c.Label == 0 && !c.Fallback {
+		if s.Dropped, s.HeldOut = s.Dropped+c.Dropped, s.HeldOut+c.HeldOut; c.Pooled {
+			s.PooledGroups++
+		}
 	}
-	if len(c.Models) == 0 {
+	if len(c.Models) > 0 {
+		s.Classifiers++
+	} else if !c.Pooled {
 		s.skipped.Add(c.Name)
 	}
 }
 
-func (s *Summary) add(m *plan.Model) {
-	if s.warmed = s.warmed || m.Start != nil; m.Reused {
-		s.Reused++
+// add counts a finished classifier.
+func (s *Summary) add(p *plan.Plan, c *plan.Classifier, records model.Records) {
+	if s.countRows(c); len(records) == 0 {
+		return
 	}
+	for _, m := range c.Models {
+		s.addModel(m, s.trainedClasses[c.Label])
+	}
+	for _, term := range c.Constant {
+		s.constant[term] = true
+	}
+	if e := records.Lead().Evaluation; e != nil {
+		s.totals[c.Label].Add(records, e)
+	}
+	for _, concern := range evaluate.Concerns(p.Footer, records) {
+		if concern.Kind != evaluate.Failed {
+			s.Suspicious.AddGradedf(concern.Gravity(), c.Name, "%s", concern.Reason)
+		}
+	}
+	if !p.Grouped() && len(p.Columns.Labels) == 1 {
+		s.Conflicts = records.Conflicts()
+	}
+}
+
+func (s *Summary) addModel(m *plan.Model, trainedClasses map[string]bool) {
 	s.Models++
 	s.Updates += m.Updates
 	s.Verdicts[m.Verdict]++
+	if m.Reused {
+		s.Reused++
+	}
+	if m.Start != nil {
+		s.warmed++
+	}
+	if m.Positives > 0 {
+		trainedClasses[m.Positive] = true
+	}
+	if m.Rows > m.Positives && !m.Negative.Null {
+		trainedClasses[m.Negative.Text] = true
+	}
 	if m.Verdict == model.Failed {
 		s.Failed.Addf(m.Name, "%s", m.Message)
 	}
 	if !m.Best || !m.HasBoundary() {
 		return
 	}
-	s.scored++
-	s.accuracy, s.baseline = s.accuracy+m.Accuracy(), s.baseline+m.Baseline()
-	const atBaseline = "no better than the baseline"
-	switch wrong := 1 - m.Accuracy(); {
-	case m.Verdict != model.Separable && m.AtBaseline():
-		s.Unsolved.AddGradedf(1+wrong, m.Name, "%s, with %d of %d rows wrong: %s", m.Verdict, m.Errors, m.Rows, atBaseline)
+	switch s.boundaries++; {
 	case m.Verdict != model.Separable:
-		s.Unsolved.AddGradedf(wrong, m.Name, "%s, with %d of %d rows wrong", m.Verdict, m.Errors, m.Rows)
+		s.Unsolved.AddGradedf(float64(m.Errors)/float64(m.Rows), m.Name, "%s, with %d of %d training rows wrong", m.Verdict, m.Errors, m.Rows)
 	case m.Underdetermined():
-		s.Suspicious.AddGradedf(1, m.Name, "separable means little with only %d rows for %d features", m.Rows, len(m.W))
-	case m.SeparatingFeature != "":
-		s.Suspicious.AddGradedf(3, m.Name, "%q separates the classes alone, which is often a leak", m.SeparatingFeature)
-	case m.AtBaseline():
-		s.Suspicious.AddGradedf(2, m.Name, "separable, but %s on the held-out rows", atBaseline)
+		s.underdetermined++
 	case m.Message != "":
 		s.Suspicious.Addf(m.Name, "%s", m.Message)
 	}
@@ -103,35 +144,17 @@ func (s *Summary) add(m *plan.Model) {
 
 // completeSummary adds the totals and the notes, once every model has been counted.
 func (r *run) completeSummary() error {
-	s, settings := r.summary, &r.plan.Settings
+	s := r.summary
 	// A shard's share may well be empty. If all are, merge refuses them.
 	if s.Models == 0 && r.plan.Shard.Count <= 1 {
 		return errors.New("no rows are left to train on once those with a null label, a missing feature " +
 			"or a weight of zero are dropped and the holdout is taken")
 	}
-	s.Rows = r.res.Progress.TotalRows.Load()
+	s.Rows, s.Filtered = r.res.Progress.InputRows.Load(), r.res.Progress.FilteredRows.Load()
 	s.Trained = s.Models - s.Reused - s.Planned.Count
-	if s.scored > 0 {
-		s.Accuracy, s.Baseline = new(s.accuracy/float64(s.scored)), new(s.baseline/float64(s.scored))
-	}
-	if s.skipped.Count > 0 {
-		s.notef("no rows to train on, and so no models, for %s", s.skipped)
-	}
-	if s.Verdicts[model.LikelyNonSeparable] > 0 && settings.Prove != model.ProveFull {
-		s.notef("--prove full may settle the likely-non-separable models")
-	}
-	if settings.WarmStart && !s.warmed && s.scored > 0 {
-		s.notef("--warm-start has no model for these labels, classes and groups, so all started afresh")
-	}
-	if r.job.Gates.MaxRegression != nil && s.scored > 0 && !r.gates.Compared {
-		s.notef("--max-regression has no previous model for these labels, classes and groups, so it compared nothing")
-	}
-	fromZero := settings.Init == model.InitZero && !settings.WarmStart
-	if len(settings.Etas) > 1 && fromZero {
-		s.notef("the --eta sweep cannot matter: from zero weights, --eta only rescales them")
-	}
-	if len(settings.Seeds) > 1 && settings.Init == model.InitZero && settings.Order == perceptron.Cyclic {
-		s.notef("the --seed sweep cannot matter: --order cyclic with --init zero makes no random choice")
-	}
+	s.Evaluation = evaluate.FiguresOf(s.totals)
+	s.Accuracy, s.Baseline = evaluate.Means(s.Evaluation)
+	s.noteRows(r.plan)
+	s.noteModels(r.plan)
 	return nil
 }

@@ -2,12 +2,14 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"time"
 
 	"plabatch/internal/compute"
+	"plabatch/internal/evaluate"
 	"plabatch/internal/fit"
 	"plabatch/internal/gate"
 	"plabatch/internal/ingest"
@@ -31,19 +33,22 @@ type Job struct {
 	// The models go to Stream, as Arrow, or if that is nil to the file Out.
 	Out    string
 	Stream io.Writer
+	// BeforePublish, if set, takes the summary before the file is settled. If it fails, the run does.
+	BeforePublish func(*Summary) error
 }
 
 // run is a Job under way.
 type run struct {
-	job     Job
-	res     compute.Resources
-	input   *ingest.Input
-	plan    *plan.Plan
-	warm    *reuse.Matcher
-	cache   *reuse.Cache
-	journal reuse.Journal
-	gates   *gate.Gates
-	summary *Summary
+	job       Job
+	res       compute.Resources
+	input     *ingest.Input
+	plan      *plan.Plan
+	warm      *reuse.Matcher
+	cache     *reuse.Cache
+	journal   reuse.Journal
+	evaluator *evaluate.Evaluator
+	gates     *gate.Gates
+	summary   *Summary
 }
 
 // pipeline loads the input, and takes each model through the stages to the writer.
@@ -52,7 +57,7 @@ func (r *run) pipeline(ctx context.Context, writer *modelfile.Writer) error {
 		Known: r.cache.UnchangedFile,
 		Process: func(ctx context.Context, chunk sched.Chunk) error {
 			r.reuse(chunk.Sets)
-			teams, err := fit.Teams(ctx, r.res, r.plan, chunk.Memory, chunk.Sets, chunk.Workers)
+			teams, err := fit.Teams(ctx, r.res, r.plan, chunk)
 			if err != nil {
 				return err
 			}
@@ -69,7 +74,10 @@ func (r *run) pipeline(ctx context.Context, writer *modelfile.Writer) error {
 			if err != nil {
 				return err
 			}
-			return r.gates.ScorePrevious(ctx, r.res, chunk.Sets)
+			if err := r.evaluator.Evaluate(ctx, chunk.Sets); err != nil {
+				return err
+			}
+			return r.gates.Compare(ctx, r.res, chunk.Sets)
 		},
 		Write: func(c *plan.Classifier) error { return r.write(writer, c) },
 	})
@@ -79,7 +87,7 @@ func (r *run) pipeline(ctx context.Context, writer *modelfile.Writer) error {
 func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) {
 	r := &run{job: job, res: res, cache: new(reuse.Cache), summary: new(Summary)}
 	var output *store.Output
-	var previous *model.File
+	var previous *gate.Previous
 	if job.Stream == nil {
 		var err error
 		if output, err = store.Claim(ctx, job.Out, func(old store.Reader) bool { return store.HasKey(old, store.ModelsKey) }); err != nil {
@@ -96,7 +104,7 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 	if err := r.makePlan(ctx, memory, previous); err != nil {
 		return nil, err
 	}
-	r.gates = gate.New(r.plan, job.Gates, previous, &r.summary.Rejections)
+	r.evaluator, r.gates = evaluate.NewEvaluator(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
 	if output == nil {
 		return r.summary, r.writeAll(ctx, modelfile.NewStreamWriter, job.Stream)
 	}
@@ -104,8 +112,7 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 		return nil, err
 	}
 	if !job.Force {
-		r.cache = reuse.NewCache(ctx, r.plan, previous, &r.journal)
-		r.gates.CheckFeatures(len(job.Request.Features) == 0)
+		r.cache = reuse.NewCache(ctx, r.plan, previous.Models(), &r.journal)
 	}
 	return r.summary, r.publish(ctx, output)
 }
@@ -113,13 +120,9 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 // reuse gives each model its warm start, and the record of an earlier run if that still stands.
 func (r *run) reuse(sets []*plan.TrainingSet) {
 	for _, s := range sets {
-		for m := range s.Models() {
-			if start := r.warm.Start(m); start != nil {
-				m.StartFrom(start)
-			}
-			if r.cache.Complete(m); m.Reused {
-				r.res.Progress.Models.Add(1)
-			}
+		for _, c := range s.Classifiers {
+			r.warm.WarmStart(c)
+			r.res.Progress.Models.Add(int64(r.cache.Complete(c)))
 		}
 	}
 }
@@ -133,6 +136,11 @@ func (r *run) publish(ctx context.Context, output *store.Output) error {
 	err = r.writeAll(ctx, modelfile.NewWriter, draft)
 	if stopJournal(err); err != nil {
 		return err
+	}
+	if r.job.BeforePublish != nil {
+		if err := r.job.BeforePublish(r.summary); err != nil {
+			return err
+		}
 	}
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
 	if r.summary.Published() {
@@ -154,23 +162,24 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	if err := r.pipeline(ctx, writer); err != nil {
 		return err
 	}
-	if err := r.completeSummary(); err != nil {
+	if err := cmp.Or(r.evaluator.Complete(r.summary.totals), r.completeSummary()); err != nil {
 		return err
 	}
+	var notes []string
+	r.summary.Rejections, notes = r.gates.Close(r.summary.Evaluation, gate.Consent{Force: r.job.Force, NamedFeatures: len(r.job.Request.Features) > 0})
+	r.summary.Notes = append(r.summary.Notes, notes...)
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
 	return writer.Close()
 }
 
 func (r *run) write(writer *modelfile.Writer, c *plan.Classifier) error {
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
-	fit.MarkBest(c.Models, len(r.plan.Sweeps))
-	r.summary.countRows(c)
-	for _, m := range c.Models {
-		r.summary.add(m)
-		r.gates.Check(m)
-		if err := writer.Write(m.Model); err != nil {
-			return err
-		}
+	r.plan.Describe(c)
+	records := c.Records()
+	r.summary.add(r.plan, c, records)
+	r.gates.Add(c, records)
+	if err := writer.Write(records...); err != nil {
+		return err
 	}
 	if r.summary.Models > model.MaxModels {
 		return fmt.Errorf("the run is past the limit of %d models", model.MaxModels)

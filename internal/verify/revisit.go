@@ -19,7 +19,8 @@ import (
 
 // Case is a model from a file, with the rows that it would have in the given data.
 type Case struct {
-	Model             *model.Model
+	// Stored is the model as the file has it. Model has its weights for the features of X.
+	Stored, Model     *model.Model
 	X                 *dataset.Matrix // φ in the input's units, with missing values filled
 	Training, Holdout []dataset.Example
 
@@ -37,65 +38,51 @@ const maxCases, maxCaseBytes = 64, 32 << 20
 // Revisit finds each model's rows in the inputs again. Failed models are left out, and so are those
 // whose group the inputs lack.
 func Revisit(ctx context.Context, res compute.Resources, models *model.File, inputs []string, visit Visitor) error {
-	return revisit(ctx, res, models, inputs, visit, func(*plan.Classifier) error { return nil })
-}
-
-// revisit is Revisit that also passes on the classifiers that the data calls for, in order.
-func revisit(ctx context.Context, res compute.Resources, models *model.File, inputs []string, visit Visitor, planned func(*plan.Classifier) error) error {
-	p, err := plan.New(models.Footer)
-	if err != nil {
-		return err
-	}
-	files, err := store.List(ctx, inputs)
-	if err != nil {
-		return err
-	}
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	perFile := p.Settings.PerFile
-	request := ingest.Request{PerFile: perFile, Keep: plan.GroupFilter(p.Shard, perFile, len(p.Columns.By) > 0)}
-	input, err := ingest.Reopen(ctx, res.Pool, memory, files, p.Columns, request)
+	p, input, err := Reopen(ctx, res, memory, models, inputs)
 	if err != nil {
 		return err
 	}
 	stored := byName(models)
-	return sched.Run(ctx, res, p, input, sched.Stages{Write: planned, Process: func(ctx context.Context, chunk sched.Chunk) error {
-		memory := res.Memory.NewArena()
-		defer memory.Free()
-		for _, s := range chunk.Sets {
-			if err := confirmOverflows(ctx, res, p, s, stored); err != nil {
-				return err
-			}
-			for some := range slices.Chunk(slices.Collect(s.Models()), min(maxCases, max(1, maxCaseBytes/(4*s.X.Rows)))) {
-				cases, err := casesOf(memory, p, some, stored)
-				if err == nil && len(cases) > 0 {
-					err = visit(ctx, cases)
-				}
-				if memory.Free(); err != nil {
+	return sched.Run(ctx, res, p, input, sched.Stages{
+		Process: func(ctx context.Context, chunk sched.Chunk) error {
+			for _, s := range chunk.Sets {
+				if err := visitSet(ctx, res, p, s, stored, visit); err != nil {
 					return err
 				}
 			}
-		}
-		return nil
-	}})
+			return nil
+		},
+		Write: func(*plan.Classifier) error { return nil },
+	})
 }
 
-// confirmOverflows fails each planned model whose stored one failed in training, as it does again.
-// A warm start cannot be repeated, so its failure is taken on trust.
-func confirmOverflows(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model) (err error) {
-	for m := range s.Models() {
-		claimed := stored[m.Name]
-		if claimed == nil || claimed.Verdict != model.Failed || m.Verdict == model.Failed || m.SingleClass() {
-			continue
+// Reopen returns the plan of a models file, and the inputs bound to its columns.
+func Reopen(ctx context.Context, res compute.Resources, from dataset.Allocator, models *model.File, inputs []string) (*plan.Plan, *ingest.Input, error) {
+	p, err := plan.New(models.Footer)
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := store.List(ctx, inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	perFile := p.Settings.PerFile
+	request := ingest.Request{PerFile: perFile, Keep: plan.GroupFilter(p.Shard, perFile, len(p.Columns.By) > 0), Keys: models.Keys()}
+	input, err := ingest.Reopen(ctx, res.Pool, from, files, p.Columns, request)
+	return p, input, err
+}
+
+func visitSet(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model, visit Visitor) error {
+	memory := res.Memory.NewArena()
+	for some := range slices.Chunk(slices.Collect(s.Models()), min(maxCases, max(1, maxCaseBytes/(4*s.Stored.Rows)))) {
+		cases, err := casesOf(memory, p, some, stored)
+		if err == nil && len(cases) > 0 {
+			err = visit(ctx, cases)
 		}
-		overflows := p.Settings.WarmStart
-		if !overflows {
-			if overflows, err = fit.Overflows(ctx, res, p, m); err != nil {
-				return err
-			}
-		}
-		if overflows {
-			m.Fail(claimed.Message)
+		if memory.Free(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -115,6 +102,7 @@ func casesOf(from dataset.Allocator, p *plan.Plan, planned []*plan.Model, stored
 		if c.Model == nil || c.Model.Verdict == model.Failed || m.Verdict == model.Failed {
 			continue
 		}
+		c.Stored, c.Model = c.Model, c.Model.On(m.Set.Sparse)
 		if c.Training, err = m.Examples(from, m.Set.Training); err != nil {
 			return nil, err
 		}

@@ -4,21 +4,17 @@ package verify
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
-	"slices"
 	"sync"
 
 	"plabatch/internal/audit"
 	"plabatch/internal/compute"
-	"plabatch/internal/dataset"
+	"plabatch/internal/evaluate"
 	"plabatch/internal/finding"
 	"plabatch/internal/fit"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
-	"plabatch/internal/perceptron"
 	"plabatch/internal/plan"
-	"plabatch/internal/work"
+	"plabatch/internal/sched"
 )
 
 // Result is the outcome of checking a models file against data.
@@ -27,163 +23,112 @@ type Result struct {
 	False  finding.List `json:"false"` // a finding for each model with a false claim
 }
 
+// verifier is an audit under way.
+type verifier struct {
+	compute.Resources
+	stored map[string]*model.Model // by name
+	faults sync.Map                // from a model's name to its first false claim
+	seen   map[string]bool         // the names that the data calls for
+	result Result
+}
+
 // Run checks the claims of a models file from the data alone. The account of training cannot be checked.
 func Run(ctx context.Context, res compute.Resources, models *model.File, inputs []string) (*Result, error) {
-	result := &Result{Models: len(models.Models)}
-	var faults sync.Map // from a model's name to its first false claim
-	unseen := byName(models)
-
-	err := revisit(ctx, res, models, inputs, func(ctx context.Context, cases []*Case) error {
-		var claims []audit.Claim
-		for _, c := range cases {
-			claims = append(claims, audit.Claim{Plane: c.Model.Plane, Examples: c.Training})
-		}
-		found, err := audit.Check(ctx, res.Pool, cases[0].X, claims)
-		if err != nil {
-			return err
-		}
-		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) error {
-			fault, err := cases[i].verify(ctx, res.Pool, found[i])
-			if fault != "" {
-				faults.Store(cases[i].Model.Name, fault)
+	v := &verifier{Resources: res, stored: byName(models), seen: map[string]bool{}, result: Result{Models: len(models.Models)}}
+	memory := res.Memory.NewArena()
+	defer memory.Free()
+	p, input, err := Reopen(ctx, res, memory, models, inputs)
+	if err == nil {
+		evaluator := evaluate.NewEvaluator(res, p, nil)
+		err = sched.Run(ctx, res, p, input, sched.Stages{Write: v.compare, Process: func(ctx context.Context, chunk sched.Chunk) error {
+			for _, s := range chunk.Sets {
+				if err := v.checkSet(ctx, evaluator, p, s); err != nil {
+					return err
+				}
 			}
-			return err
-		})
-	}, func(c *plan.Classifier) error {
-		for sweep := range slices.Chunk(c.Models, len(models.Settings.Sweeps())) {
-			result.compare(sweep, unseen, &faults)
-		}
-		return nil
-	})
+			return nil
+		}})
+	}
 	// Data that no longer fits the models' columns has changed, which is a finding and no error.
-	var changed *ingest.UnseenClass
-	if errors.As(err, &changed) || errors.Is(err, plan.ErrMissing) {
-		result.False.Addf("", "the data has changed: %v", err)
-		return result, nil
+	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, plan.ErrMissing) {
+		v.result.False.Addf("", "the data has changed: %v", err)
+		return &v.result, nil
 	}
 	for _, m := range models.Models {
-		if unseen[m.Name] != nil && m.Verdict != model.Failed {
-			result.False.Addf(m.Name, "the data has no rows for it")
+		if !v.seen[m.Name] && m.Verdict != model.Failed {
+			v.result.False.Addf(m.Name, "the data has no rows for it")
 		}
 	}
-	return result, err
+	return &v.result, err
 }
 
-// compare sets a sweep that the data calls for beside the file's models of the same names.
-func (v *Result) compare(planned []*plan.Model, unseen map[string]*model.Model, faults *sync.Map) {
-	var claimed []*plan.Model
-	for _, f := range planned {
-		m := unseen[f.Name]
-		delete(unseen, f.Name)
-		fault, faulty := faults.Load(f.Name)
-		switch {
-		case f.Verdict == model.Failed && (m == nil || m.Verdict != model.Failed):
-			v.False.Addf(f.Name, "%s", f.Message)
-		case m == nil:
-			v.False.Addf(f.Name, "the data calls for this model, but the file lacks it")
-		case m.Verdict == model.Failed && f.Verdict != model.Failed:
-			v.False.Addf(f.Name, "it is failed, but its data can be used")
-		case faulty:
-			v.False.Addf(f.Name, "%s", fault)
-		default:
-			copied := *m
-			claimed = append(claimed, &plan.Model{Model: &copied})
-		}
+func (v *verifier) checkSet(ctx context.Context, evaluator *evaluate.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
+	if err := confirmOverflows(ctx, v.Resources, p, s, v.stored); err != nil {
+		return err
 	}
-	if len(claimed) < len(planned) {
-		return
+	if err := visitSet(ctx, v.Resources, p, s, v.stored, v.checkModels); err != nil {
+		return err
 	}
-	marks := make([]bool, len(claimed))
-	for i, f := range claimed {
-		marks[i] = f.Best
-	}
-	fit.MarkBest(claimed, len(claimed))
-	for i, f := range claimed {
-		if f.Best != marks[i] {
-			v.False.Addf(f.Name, "best is %v, but the errors give %v", marks[i], f.Best)
-		}
-	}
+	return v.checkClassifiers(ctx, evaluator, p, s)
 }
 
-// verify returns the model's first false claim, or "". found is the audit of its training rows.
-func (c *Case) verify(ctx context.Context, pool *work.Pool, found audit.Result) (string, error) {
-	m, planned := c.Model, c.planned
-	held, err := fit.AuditOne(ctx, pool, c.X, m.Plane, c.Holdout)
+func (v *verifier) checkModels(ctx context.Context, cases []*Case) error {
+	var claims []audit.Claim
+	for _, c := range cases {
+		claims = append(claims, audit.Claim{Plane: c.Model.Plane, Examples: c.Training})
+	}
+	found, err := audit.Check(ctx, v.Pool, cases[0].X, claims)
 	if err != nil {
-		return "", err
+		return err
 	}
-	for _, claim := range []struct {
-		column       string
-		stated, true float64
-	}{
-		{"rows", float64(m.Rows), float64(planned.Rows)},
-		{"positives", float64(m.Positives), float64(planned.Positives)},
-		{"dropped", float64(m.Dropped), float64(planned.Dropped)},
-		{"errors", float64(m.Errors), float64(found.Errors)},
-		{"holdout_rows", float64(m.HoldoutRows), float64(len(c.Holdout))},
-		{"holdout_errors", float64(m.HoldoutErrors), float64(held.Mispredicted)},
-		{"loss", m.Loss, found.Loss},
-		{"min_margin", m.MinMargin, found.MinMargin},
-	} {
-		if claim.stated != claim.true && !(math.IsNaN(claim.stated) && math.IsNaN(claim.true)) {
-			return fmt.Sprintf("%s is %v, but the data gives %v", claim.column, claim.stated, claim.true), nil
+	return v.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) error {
+		fault, err := cases[i].verify(ctx, v.Pool, found[i])
+		if fault != "" {
+			v.faults.Store(cases[i].Model.Name, fault)
+		}
+		return err
+	})
+}
+
+// confirmOverflows fails each planned model whose stored one failed in training, as it does again.
+// A warm start cannot be repeated, so its failure is taken on trust.
+func confirmOverflows(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model) (err error) {
+	for m := range s.Models() {
+		claimed := stored[m.Name]
+		if claimed == nil || claimed.Verdict != model.Failed || m.Verdict == model.Failed || m.SingleClass() {
+			continue
+		}
+		overflows := p.Settings.WarmStart
+		if !overflows {
+			if overflows, err = fit.Overflows(ctx, res, p, m); err != nil {
+				return err
+			}
+		}
+		if overflows {
+			m.Fail(claimed.Message)
 		}
 	}
-	separating := ""
-	if m.Verdict == model.Separable {
-		separating = c.plan.SeparatingFeature(c.X, c.Training)
-	}
-	switch {
-	case !planned.SameRows(m):
-		return "its fingerprint differs, so the data or the settings have changed", nil
-	case c.plan.Name(m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
-		return "its group, classes or sweep do not agree with its name", nil
-	case !slices.Equal(m.Fill, planned.Fill):
-		return "its fill is not the mean of its rows", nil
-	case m.SeparatingFeature != separating:
-		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
-	case !historyAgrees(m):
-		return "its mistakes do not agree with its epochs, updates or stop", nil
-	}
-	return c.verifyVerdict(ctx)
+	return nil
 }
 
-func historyAgrees(m *model.Model) bool {
-	var total int64
-	for _, mistakes := range m.Mistakes {
-		total += mistakes
+// compare sets the models that the data calls for beside the file's of the same names.
+func (v *verifier) compare(c *plan.Classifier) error {
+	for _, planned := range c.Models {
+		m, findings := v.stored[planned.Name], &v.result.False
+		v.seen[planned.Name] = true
+		fault, faulty := v.faults.Load(planned.Name)
+		switch {
+		case planned.Verdict == model.Failed && (m == nil || m.Verdict != model.Failed):
+			findings.Addf(planned.Name, "%s", planned.Message)
+		case m == nil:
+			findings.Addf(planned.Name, "the data calls for this model, but the file lacks it")
+		case m.Verdict == model.Failed && planned.Verdict != model.Failed:
+			findings.Addf(m.Name, "it is failed, but its data can be used")
+		case faulty:
+			findings.Addf(m.Name, "%s", fault)
+		case m.Altered:
+			findings.Addf(m.Name, "it fails its checksum, so it was damaged or edited")
+		}
 	}
-	recorded := len(m.Mistakes)
-	return recorded == len(perceptron.HistoryEpochs(m.Epochs)) &&
-		(total == m.Updates || int64(recorded) < m.Epochs && total < m.Updates) &&
-		(m.Stop != perceptron.Converged || recorded > 0 && m.Mistakes[recorded-1] == 0)
-}
-
-func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
-	m := c.Model
-	perfect := m.Verdict == model.Separable || m.Verdict == model.SingleClass
-	switch {
-	case (m.Verdict == model.SingleClass) != c.planned.SingleClass():
-		return fmt.Sprintf("it is %s, but %d of its %d rows are positive", m.Verdict, m.Positives, m.Rows), nil
-	case perfect != (m.Errors == 0):
-		return fmt.Sprintf("it is %s, but has %d errors", m.Verdict, m.Errors), nil
-	case (m.Verdict == model.NonSeparable) != (len(m.Witness) > 0) || len(m.Witness) > c.X.Width+2:
-		return fmt.Sprintf("it is %s, but has a witness of %d rows", m.Verdict, len(m.Witness)), nil
-	case m.Verdict != model.NonSeparable:
-		return "", nil
-	}
-	witness, fault := c.Witness()
-	if fault != nil {
-		return fmt.Sprint("its witness is wrong: ", fault), nil
-	}
-	proved, minimal, err := audit.Witness(ctx, c.X, witness)
-	switch {
-	case !proved:
-		return "its witness rows are not in conflict", err
-	case !minimal:
-		return "its witness has a row to spare", err
-	case !slices.EqualFunc(witness, m.WitnessPlaces, func(e dataset.Example, place int64) bool { return int64(e.Row()) == place }):
-		return "its witness_places are not those of its witness", err
-	}
-	return "", err
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
 )
 
 // Null is the null value.
@@ -18,7 +19,7 @@ func Text(s string) dataset.Value { return dataset.Value{Text: s} }
 
 // NewFooter describes a run on features x0, x1, ... and a label y with the classes 0, 1, ...
 func NewFooter(width, classes int) *model.Footer {
-	f := &model.Footer{Version: model.FormatVersion, Settings: model.DefaultSettings(), Inputs: []model.Input{{Name: "data", Rows: 100}}}
+	f := &model.Footer{Version: model.FormatVersion, Settings: model.DefaultSettings(perceptron.Classic), Inputs: []model.Input{{Name: "data", Rows: 100}}}
 	for j := range width {
 		f.Columns.Features = append(f.Columns.Features, dataset.Column{Name: "x" + strconv.Itoa(j), Type: "float64"})
 	}
@@ -48,7 +49,7 @@ func Group(f *model.Footer, key []dataset.Value, present func(class int) bool, d
 			m := &model.Model{
 				File: Null, Key: key, Label: "y", Positive: classes[positive], Negative: negative, Sweep: sweep, Best: i == 0,
 				Rows: rows, Positives: rowsOf(positive), Verdict: model.LikelyNonSeparable, MarginBound: math.NaN(),
-				Plane: dataset.Plane{W: Draws(len(f.Features()), draw), Bias: draw()},
+				Plane: dataset.Plane{W: Draws(len(f.DenseTerms()), draw), Bias: draw()},
 			}
 			if f.Settings.Missing == model.MissingMean {
 				m.Fill = Draws(f.Width(), draw)

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/evaluate"
+	"plabatch/internal/predict"
+	"plabatch/internal/store"
+)
+
+func evaluateCommand(ctx context.Context, c console, args []string) (err error) {
+	flags := newFlags("evaluate MODELS INPUT... [flags]",
+		"Scores the models on labelled rows, by the answers that predict would give: for each label over\n"+
+			"all its groups, and with --out for each group.",
+		"  plabatch evaluate models.parquet november/\n"+
+			"  plabatch evaluate models.parquet november/ --json --out by-group.parquet")
+	out := flags.String("out", "", "write a Parquet row for each classifier to `FILE`; it can replace only an earlier evaluation")
+	workers := workersFlag(flags)
+	asJSON := flags.Bool("json", false, "print the figures as JSON")
+	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
+	if args, err = flags.parse(c, args, 2, many); err != nil {
+		return err
+	}
+	pool, err := newPool(*workers)
+	if err != nil {
+		return err
+	}
+	var output *store.Output
+	if flags.Changed("out") {
+		if output, err = claimOutFile(ctx, *out, store.EvaluationKey); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, output.Close()) }()
+	}
+	job, err := openPredictJob(ctx, args, nil)
+	if err != nil {
+		return err
+	}
+	result, err := evaluate.Input(ctx, pool, job)
+	if errors.Is(err, predict.ErrChoice) {
+		return errors.New("these are models of single files, and no input has the name of one")
+	} else if err != nil {
+		return err
+	}
+	if !*quiet {
+		describeAnswers(c.err, job, result.Summary, "left out")
+	}
+	return publishAfter(ctx, output, func(to io.Writer) error { return result.WriteTable(to, job.Models.Footer) }, func() error {
+		if *asJSON {
+			return printJSON(c.out, result)
+		}
+		text := bufio.NewWriter(c.out)
+		printQuality(text, result.Evaluation, many)
+		printWorstGroups(text, result.Classifiers)
+		return text.Flush()
+	})
+}
+
+// printWorstGroups lists the classifiers that fall furthest short of their baselines, by the rows that this costs.
+func printWorstGroups(to io.Writer, classifiers []evaluate.Evaluated) {
+	if !slices.ContainsFunc(classifiers, func(c evaluate.Evaluated) bool {
+		return c.Label == classifiers[0].Label && c.Name != classifiers[0].Name
+	}) {
+		return
+	}
+	const shown = 10
+	lead := func(c evaluate.Evaluated) float64 {
+		_, right, baseline := c.Evaluation.Weights()
+		return right - baseline
+	}
+	sorted := slices.SortedStableFunc(slices.Values(classifiers), func(a, b evaluate.Evaluated) int { return cmp.Compare(lead(a), lead(b)) })
+	rows := [][]string{{"CLASSIFIER", "INPUT ROWS", "ACCURACY", "BASELINE"}}
+	for _, c := range sorted[:min(shown, len(sorted))] {
+		e := c.Evaluation
+		rows = append(rows, []string{c.Name, humanize.Comma(e.Rows), percent(e.Accuracy()), percent(e.Baseline())})
+	}
+	fmt.Fprintln(to)
+	showColumns(to, "", rows)
+	if more := len(sorted) - shown; more > 0 {
+		fmt.Fprintf(to, "and %s that gain more over their baselines; --out writes them all\n", count(more, "classifier"))
+	}
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/evaluate"
+	"plabatch/internal/model"
+)
+
+// A classifier's page lists up to these many models, and gives the confusion matrix of up to these many classes.
+const shownModels, shownConfusion = 20, 12
+
+// showClassifier prints the page of a classifier that has several models.
+func showClassifier(out io.Writer, footer *model.Footer, records model.Records) {
+	lead, best := records.Lead(), records.Best()
+	made := "a model for each class"
+	switch {
+	case len(best) == 1:
+		made = "the best model of a sweep"
+	case !lead.Negative.Null:
+		made = "a model for each pair of classes"
+	}
+	fmt.Fprintf(out, "%s: one classifier, with %s\n\n", shortened(printable(footer.ClassifierName(lead))), made)
+	printRow(out, "models", "%s: %s", humanize.Comma(int64(len(best))), verdictCounts(best))
+	if conflicts := records.Conflicts(); conflicts != nil {
+		printRow(out, "conflicts", "%s", listed(conflicts, shownFindings))
+	}
+	if used := len(slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })); used > 0 {
+		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows memorises wrong labels", count(used, "model"))
+	}
+	showQuality(out, footer, records)
+
+	listed := records
+	if len(records) > shownModels {
+		listed = slices.SortedStableFunc(slices.Values(best), func(a, b *model.Model) int { return cmp.Compare(b.Errors, a.Errors) })
+		listed = listed[:min(len(listed), shownModels)]
+	}
+	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS"}}
+	for _, m := range listed {
+		rows = append(rows, modelCells(footer, m))
+	}
+	fmt.Fprintln(out)
+	showColumns(out, "", rows)
+	if more := len(records) - len(listed); more > 0 {
+		fmt.Fprintf(out, "and %s more, which --verdict or a pattern lists\n", humanize.Comma(int64(more)))
+	}
+}
+
+// showQuality prints a classifier's figures and concerns.
+func showQuality(out io.Writer, footer *model.Footer, records model.Records) {
+	lead := records.Lead()
+	var figures evaluate.Figures
+	if lead.Evaluation != nil {
+		figures = evaluate.Of(footer.Columns.Labels[footer.LabelIndex(lead.Label)], records, lead.Evaluation)
+		printQuality(out, []evaluate.Figures{figures}, 1)
+	} else if records.Failed() == nil {
+		printRow(out, "accuracy", "not in this file; plabatch evaluate gives it")
+	}
+	for _, concern := range evaluate.Concerns(footer, records) {
+		printRow(out, "attention", "%s", concern.Reason)
+	}
+	if figures.Accuracy == nil || len(figures.Classes) > model.MaxPairClasses {
+		return
+	}
+	rows := [][]string{{"CLASS", "PRECISION", "RECALL"}}
+	for class, name := range figures.Classes {
+		cells := []string{name, percent(figures.Precision[class]), percent(figures.Recall[class])}
+		if len(figures.Classes) <= shownConfusion {
+			rows[0] = append(rows[0], "AS "+name)
+			for _, weight := range figures.Confusion[class] {
+				cells = append(cells, weighed(weight))
+			}
+		}
+		rows = append(rows, cells)
+	}
+	fmt.Fprintln(out)
+	showColumns(out, "", rows)
+}

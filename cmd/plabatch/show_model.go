@@ -1,0 +1,130 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+)
+
+// showModel prints the page of one model of a classifier.
+func showModel(out io.Writer, footer *model.Footer, m *model.Model, classifier model.Records) {
+	fmt.Fprintf(out, "%s: %s\n\n%s\n\n", shortened(printable(m.Name)), m.Verdict, verdictMeaning(m))
+	showColumns(out, "  ", modelFacts(footer, m))
+	if m.Best && m.Verdict != model.Failed && len(classifier.Best()) == 1 {
+		fmt.Fprintln(out)
+		showQuality(out, footer, classifier)
+	}
+	if len(m.Witness) > 0 {
+		fmt.Fprintf(out, "\nWitness\n\nNo plane separates these %s, even with all other rows left out, and none of them can be\n"+
+			"spared. They are a proof, and other rows may conflict too: to find wrong labels, run plabatch\n"+
+			"suspects. Rows count from 0 in their file.\n\n", count(len(m.Witness), "row"))
+		rows := [][]string{{"FILE", "ROW"}}
+		for _, w := range m.Witness {
+			rows = append(rows, []string{w.File, strconv.FormatInt(w.Row, 10)})
+		}
+		if id := footer.Columns.ID; id != nil {
+			rows[0] = append(rows[0], "ID ("+id.Name+")")
+			for i, w := range m.Witness {
+				rows[i+1] = append(rows[i+1], w.ID)
+			}
+		}
+		showColumns(out, "  ", rows)
+	}
+	if m.Verdict != model.Failed {
+		fmt.Fprint(out, "\nWeights, in the input's units\n\n")
+		showColumns(out, "  ", weightRows(footer, m))
+	}
+}
+
+func verdictMeaning(m *model.Model) string {
+	switch m.Verdict {
+	case model.Separable:
+		meaning := "These weights put every training row on its own side, in exact arithmetic."
+		if m.Underdetermined() {
+			meaning += fmt.Sprintf("\nThat means little here: with %s, almost any labels of %s can be separated.",
+				count(len(m.W), "feature"), count(m.Rows, "row"))
+		}
+		if m.SeparatingFeature != "" {
+			meaning += fmt.Sprintf("\nThe feature %q separates its rows alone.", m.SeparatingFeature)
+		}
+		if m.Predictor != nil {
+			meaning += "\npredict uses the averaged weights, since a separator of so few rows memorises wrong labels."
+		}
+		return meaning
+	case model.NonSeparable:
+		return "No plane puts every training row on its own side, so more epochs cannot remove every error.\nThe witness rows prove it."
+	case model.LikelyNonSeparable:
+		return "These weights leave errors, but neither a separating plane nor a proof that there is none was\n" +
+			"found. No plane has a wider margin than the margin bound. Train with --prove full to settle it."
+	case model.SingleClass:
+		return "The training rows hold one class, so this model gives the same answer for every row."
+	}
+	return "This model has no weights: " + printable(m.Message)
+}
+
+func modelFacts(footer *model.Footer, m *model.Model) [][]string {
+	var facts [][]string
+	add := func(known bool, name, format string, args ...any) {
+		if known {
+			facts = append(facts, []string{name, fmt.Sprintf(format, args...)})
+		}
+	}
+	add(!m.File.Null, "file", "%s", m.File.Text)
+	add(m.Fallback, "group", "every group that has no classifier of its own")
+	add(len(m.Key) > 0 && !m.Fallback, "group", "%s", footer.GroupName(dataset.Value{Null: true}, m.Key))
+	add(true, "label", "%s", m.Label)
+	add(true, "positive", "%s (a score of 0 or more)", m.Positive)
+	add(!m.Negative.Null, "negative", "%s", m.Negative.Text)
+	add(m.Negative.Null, "negative", "any other class")
+	add(true, "rows", "%s, of which %s positive", humanize.Comma(m.Rows), humanize.Comma(m.Positives))
+	add(m.Dropped > 0, "dropped", "%s", count(m.Dropped, "row"))
+	if m.Verdict == model.Failed {
+		return facts
+	}
+	add(true, "errors", "%s of the training rows", humanize.Comma(m.Errors))
+	add(m.Stop != "", "training", "%s after %s and %s", m.Stop, count(m.Epochs, "epoch"), count(m.Updates, "update"))
+	if last := len(m.Mistakes) - 1; last >= 0 {
+		add(true, "mistakes", "%s in the first epoch, %s in the last", humanize.Comma(m.Mistakes[0]), humanize.Comma(m.Mistakes[last]))
+	}
+	add(m.Source != "", "source", "%s", m.Source)
+	add(true, "settings", "seed %d, eta %v, margin %v", m.Seed, m.Eta, m.Margin)
+	add(m.Best && footer.Settings.Swept(), "sweep", "the best, which predict uses")
+	add(!math.IsNaN(m.Loss), "loss", "%.6g", m.Loss)
+	add(!math.IsNaN(m.MinMargin), "least margin", "%.6g", m.MinMargin)
+	add(!math.IsNaN(m.MarginBound), "margin bound", "%v", m.MarginBound) // fewer digits could round it inward
+	add(m.Message != "", "note", "%s", m.Message)
+	return facts
+}
+
+func weightRows(footer *model.Footer, m *model.Model) [][]string {
+	// A space in place of a plus keeps the digits in line.
+	number := func(x float64) string { return fmt.Sprintf("% v", x) }
+	rows := [][]string{{"FEATURE", " WEIGHT"}}
+	if m.Predictor != nil {
+		rows[0] = append(rows[0], " PREDICTOR")
+	}
+	if len(m.Fill) > 0 {
+		rows[0] = append(rows[0], " IF MISSING")
+	}
+	for j, name := range footer.FeaturesOf(m) {
+		cells := []string{name, number(m.W[j])}
+		if m.Predictor != nil {
+			cells = append(cells, number(m.Predictor.W[j]))
+		}
+		if j < len(m.Fill) {
+			cells = append(cells, number(m.Fill[j]))
+		}
+		rows = append(rows, cells)
+	}
+	bias := []string{"(bias)", number(m.Bias)}
+	if m.Predictor != nil {
+		bias = append(bias, number(m.Predictor.Bias))
+	}
+	return append(rows, bias)
+}

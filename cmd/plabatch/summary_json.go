@@ -1,0 +1,65 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"plabatch/internal/compute"
+	"plabatch/internal/train"
+)
+
+// jsonSummary prints train's JSON object in two parts. The first goes out before --out is replaced, so
+// that a run whose standard output is full or closed fails with the old models in place. The second
+// tells how the run ended.
+type jsonSummary struct {
+	to      io.Writer
+	started bool
+}
+
+func (j *jsonSummary) write(text []byte) error {
+	if _, err := j.to.Write(text); err != nil {
+		return fmt.Errorf("cannot print the JSON: %w", err)
+	}
+	return nil
+}
+
+func (j *jsonSummary) start(summary *train.Summary) error {
+	text, err := json.MarshalIndent(summary, "", "  ")
+	if err != nil {
+		return err
+	}
+	j.started = true
+	return j.write(append(bytes.TrimSuffix(text, []byte("\n}")), ','))
+}
+
+func (j *jsonSummary) finish(o *outcome) error {
+	if !j.started && o.Summary != nil {
+		if err := j.start(o.Summary); err != nil {
+			return err
+		}
+	}
+	ending := struct {
+		ExitCode int                `json:"exit_code"`
+		Error    string             `json:"error,omitempty"`
+		Out      string             `json:"out"`
+		Kernel   string             `json:"kernel"`
+		Seconds  map[string]float64 `json:"seconds"`
+		Spilled  int64              `json:"spilled_bytes"`
+	}{o.exitCode, "", o.job.Out, o.kernel, map[string]float64{"total": o.elapsed.Seconds()}, o.spilled}
+	if o.err != nil {
+		ending.Error = o.err.Error()
+	}
+	for stage, name := range compute.StageNames {
+		ending.Seconds[name] = o.progress.Time(compute.Stage(stage)).Seconds()
+	}
+	text, err := json.MarshalIndent(ending, "", "  ")
+	if err != nil {
+		return err
+	}
+	if j.started {
+		text = text[1:]
+	}
+	return j.write(append(text, '\n'))
+}

@@ -1,0 +1,72 @@
+package classify
+
+import (
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+)
+
+// Probabilities returns the probability of each of the classifier's Classes, for the row and the
+// answer of the last Predict. It needs Calibrations, and the result lasts until the next call.
+func (s *Scorer) Probabilities(c *Classifier, answer Answer) []float64 {
+	s.probabilities = slices.Grow(s.probabilities[:0], len(c.Classes))[:len(c.Classes)]
+	p := s.probabilities
+	switch c.Decision {
+	case BySign:
+		p[0], p[1] = 0, c.Calibrations[0].Logit(answer.Score)
+	case ByTopScore:
+		for k, m := range c.Models {
+			p[k] = c.Calibrations[k].Logit(s.score(m))
+		}
+	case ByVote:
+		// If the pairs' odds agree, 1/p of a class is 1 plus the sum of the others' odds against it.
+		for class := range p {
+			p[class] = 1
+		}
+		for k, m := range c.Models {
+			odds := math.Exp(bounded(c.Calibrations[k].Logit(s.score(m))))
+			p[c.Pairs[k][0]] += odds
+			p[c.Pairs[k][1]] += 1 / odds
+		}
+		for class, inverse := range p {
+			p[class] = 1 / inverse
+		}
+		return normalised(p)
+	}
+	top := bounded(slices.Max(p))
+	for k, logit := range p {
+		p[k] = math.Exp(bounded(logit) - top)
+	}
+	return normalised(p)
+}
+
+// MaxLogit keeps odds finite.
+const MaxLogit = 300
+
+func bounded(logit float64) float64 { return min(max(logit, -MaxLogit), MaxLogit) }
+
+func normalised(p []float64) []float64 {
+	sum := 0.0
+	for _, share := range p {
+		sum += share
+	}
+	for k := range p {
+		p[k] /= sum
+	}
+	return p
+}
+
+// Probability is Probabilities for one of the label's classes. It is NaN without Calibrations or an answer.
+func (s *Scorer) Probability(c *Classifier, answer Answer, class uint16) float64 {
+	if c.Calibrations == nil || math.IsNaN(answer.Score) {
+		return math.NaN()
+	}
+	at := slices.Index(c.Classes, int(class))
+	if at < 0 {
+		if at = slices.Index(c.Classes, dataset.NoClass); at < 0 {
+			return 0
+		}
+	}
+	return s.Probabilities(c, answer)[at]
+}

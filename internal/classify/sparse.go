@@ -1,0 +1,55 @@
+package classify
+
+import (
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+)
+
+// shareFeatures gives the classifier's stored models weights for the same sparse features: all the
+// run's if between them they have a good part, and otherwise only those that any has. A small group's
+// classifier thus stays small, and a large one needs no look-up.
+func (c *Classifier) shareFeatures(f *model.Footer) {
+	_, width := f.Columns.Widths()
+	if width == 0 {
+		return
+	}
+	c.Sparse = []uint32{}
+	if !slices.ContainsFunc(c.Models, func(m *model.Model) bool { return len(m.Sparse) >= width/4 }) {
+		for _, m := range c.Models {
+			c.Sparse = append(c.Sparse, m.Sparse...)
+		}
+		slices.Sort(c.Sparse)
+		c.Sparse, c.renumber = slices.Clone(slices.Compact(c.Sparse)), true
+	}
+	for feature := 0; feature < width && !c.renumber; feature++ {
+		c.Sparse = append(c.Sparse, uint32(feature))
+	}
+	c.Models = slices.Clone(c.Models)
+	for k, m := range c.Models {
+		c.Models[k] = m.On(c.Sparse)
+	}
+}
+
+// sparseRow returns the sparse part of the row at hand as a matrix's only row. It has just the features
+// that a classifier has weights for, by their places there.
+func (s *Scorer) sparseRow(c *Classifier) *dataset.Sparse {
+	columns, values := s.stored.Sparse.Row(s.row)
+	row := &s.sparse
+	row.Width, row.Columns, row.Values = len(c.Sparse), row.Columns[:0], row.Values[:0]
+	for i, column := range columns {
+		at, known := int(column), true
+		if c.renumber {
+			at, known = slices.BinarySearch(c.Sparse, column)
+		}
+		if known {
+			row.Columns, row.Values = append(row.Columns, uint32(at)), append(row.Values, 1)
+			if values != nil {
+				row.Values[len(row.Values)-1] = values[i]
+			}
+		}
+	}
+	row.Starts = append(row.Starts[:0], 0, int64(len(row.Columns)))
+	return row
+}

@@ -1,0 +1,119 @@
+package evaluate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest"
+	"plabatch/internal/model"
+	"plabatch/internal/predict"
+	"plabatch/internal/work"
+)
+
+// Result is what stored classifiers come to on new labelled rows.
+type Result struct {
+	*predict.Summary
+	// Accuracy and Baseline are means over the labels, or nil.
+	Accuracy   *float64  `json:"accuracy"`
+	Baseline   *float64  `json:"baseline"`
+	Evaluation []Figures `json:"evaluation"`
+	// Classifiers are those that answered a labelled row, in the file's order.
+	Classifiers []Evaluated `json:"-"`
+}
+
+// Evaluated is one classifier's part of a Result.
+type Evaluated struct {
+	*classify.Classifier
+	Evaluation *model.Evaluation
+}
+
+// Input evaluates a job's classifiers on its files. It streams the rows, and keeps only the score
+// and the weight of each for a label with two classes.
+func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, error) {
+	answerer, err := predict.NewAnswerer(job)
+	if err != nil {
+		return nil, err
+	}
+	tallies := make(map[*classify.Classifier]*tally, len(job.Classifiers))
+	for _, c := range job.Classifiers {
+		if c.Failed == nil {
+			tallies[c] = newTally(c, len(job.Models.Columns.Labels[c.Label].Values))
+		}
+	}
+	answers := make([][]classify.Answer, len(answerer.Labels))
+	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
+		for label := range answers {
+			answers[label] = slices.Grow(answers[label][:0], b.X.Rows)[:b.X.Rows]
+		}
+		err := pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
+			for label, place := range answerer.Labels {
+				answerer.Answer(b, label, from, to, func(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
+					if c != nil {
+						answer.Probability = s.Probability(c, answer, b.Labels[place][row])
+					}
+					answers[label][row] = answer
+				})
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return pool.Each(ctx, len(answers), func(_ context.Context, label int) error {
+			var last *classify.Classifier
+			var t *tally
+			for row, truth := range b.Labels[answerer.Labels[label]] {
+				weight := 1.0
+				if b.Weights != nil {
+					weight = b.Weights[row]
+				}
+				if c := answerer.Classifier(b, label, row); c != last {
+					last, t = c, tallies[c]
+				}
+				if t != nil && truth != dataset.NoClass && weight > 0 {
+					t.add(truth, weight, answers[label][row])
+				}
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return resultOf(job, summary, tallies)
+}
+
+func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.Classifier]*tally) (*Result, error) {
+	result, places := &Result{Summary: summary}, job.Models.ClassPlaces()
+	totals := NewTotals(job.Models.Footer, model.OnInput)
+	pools := make([]scorePool, len(totals))
+	for _, c := range job.Classifiers {
+		t := tallies[c]
+		if t == nil {
+			continue
+		}
+		e, err := t.evaluation(dataset.Heap{}, model.OnInput, c.Records.Commonest(places[c.Label]))
+		if err != nil {
+			return nil, err
+		}
+		if totals[c.Label].Add(c.Records, e); e.Rows > 0 {
+			result.Classifiers = append(result.Classifiers, Evaluated{c, e})
+		}
+		t.ranking.calibrate(c)
+		pools[c.Label].add(t.ranking)
+	}
+	for label, total := range totals {
+		if err := pools[label].complete(dataset.Heap{}, total); err != nil {
+			return nil, err
+		}
+	}
+	if len(result.Classifiers) == 0 {
+		return nil, errors.New("no row has both a label and a prediction, so there is nothing to evaluate")
+	}
+	result.Evaluation = FiguresOf(totals)
+	result.Accuracy, result.Baseline = Means(result.Evaluation)
+	return result, nil
+}

@@ -1,0 +1,127 @@
+package gate
+
+import (
+	"slices"
+	"strconv"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+)
+
+// Census counts a run's classes and gaps, over all its groups.
+type Census struct {
+	footer *model.Footer
+	places []model.ClassPlaces
+	labels []labelCensus
+}
+
+type labelCensus struct {
+	classRows []int64 // training rows
+	rest      int64   // of the classes that no model names
+	rows      int64   // of every kind, in which the gaps were counted
+	gaps      map[string]int64
+}
+
+// NewCensus returns an empty census of a run.
+func NewCensus(footer *model.Footer) *Census {
+	c := &Census{footer: footer, places: footer.ClassPlaces()}
+	for _, label := range footer.Columns.Labels {
+		c.labels = append(c.labels, labelCensus{classRows: make([]int64, len(label.Values)), gaps: map[string]int64{}})
+	}
+	return c
+}
+
+// Add counts a classifier. A fallback, which comes last, has counted the rows of all the others.
+func (c *Census) Add(records model.Records) {
+	lead := records.Lead()
+	label := c.footer.LabelIndex(lead.Label)
+	l := &c.labels[label]
+	if lead.Fallback {
+		clear(l.classRows)
+		l.rest = 0
+	}
+	rows, rest := records.ClassRows(c.places[label])
+	for class, count := range rows {
+		l.classRows[class] += count
+	}
+	if l.rest += rest; lead.Profile != nil {
+		c.addGaps(label, lead.Fallback, lead.Profile)
+	}
+}
+
+func (c *Census) addGaps(label int, fallback bool, profile *model.Profile) {
+	l := &c.labels[label]
+	if fallback {
+		clear(l.gaps)
+		l.rows = 0
+	}
+	l.rows += profile.Rows
+	for _, gap := range profile.Gaps {
+		l.gaps[gap.Column] += gap.Rows
+	}
+}
+
+func (l *labelCensus) trainingRows() int64 {
+	rows := l.rest
+	for _, count := range l.classRows {
+		rows += count
+	}
+	return rows
+}
+
+// collapsed reports a share that has fallen to under a tenth of itself, by more than chance explains
+// among the given number of such shares.
+func collapsed(before, beforeRows, now, nowRows int64, shares int) bool {
+	if beforeRows == 0 || nowRows == 0 || 10*float64(now)/float64(nowRows) >= float64(before)/float64(beforeRows) {
+		return false
+	}
+	// If the share is as it was, each of its rows is one of today's with this chance.
+	chance := atMost(float64(now), float64(now+before), float64(nowRows)/float64(nowRows+beforeRows))
+	return chance*float64(shares) < falseAlarms
+}
+
+// checkCensus fails a run in which a class has all but vanished, or a feature has gone null.
+func (g *Gates) checkCensus() {
+	nulled := map[string]bool{}
+	for label, column := range g.plan.Columns.Labels {
+		earlier, places := g.matcher.Label(label)
+		if earlier < 0 {
+			continue
+		}
+		before, now := &g.previous.Census.labels[earlier], &g.census.labels[label]
+		if g.previous.Shard == g.plan.Shard && g.plan.IsWhole(label) {
+			g.checkClasses(column.Name, g.previous.Columns.Labels[earlier].Values, before, now, places)
+		}
+		for _, feature := range g.previous.Columns.Features {
+			had, has := before.rows-before.gaps[feature.Name], now.rows-now.gaps[feature.Name]
+			if !nulled[feature.Name] && collapsed(had, before.rows, has, now.rows, len(g.previous.Columns.Features)) {
+				nulled[feature.Name] = true
+				g.failRun("", "the feature %q has gone null: it has a value in %d of %d rows, and had one in %d of %d; accept that with --force",
+					feature.Name, has, now.rows, had, before.rows)
+			}
+		}
+	}
+}
+
+// checkClasses compares a label's classes. places gives the earlier place of each of today's.
+func (g *Gates) checkClasses(label string, classes []string, before, now *labelCensus, places []uint16) {
+	// A class that today's models do not name may be any part of their rest.
+	today := slices.Repeat([]int64{now.rest}, len(classes))
+	for class, place := range places {
+		if place != dataset.UnseenClass && now.classRows[class] > 0 {
+			today[place] = now.classRows[class]
+		} else if place != dataset.UnseenClass && class == g.plan.Positive(g.plan.LabelIndex(label)) {
+			today[place] = 0
+		}
+	}
+	beforeRows, nowRows := before.trainingRows(), now.trainingRows()
+	const vanished = "%s has all but vanished: it has %d of %d training rows, and had %d of %d; accept that with --force"
+	for class, rows := range before.classRows {
+		if collapsed(rows, beforeRows, today[class], nowRows, len(classes)) {
+			g.failRun(label, vanished, "the class "+strconv.Quote(classes[class]), today[class], nowRows, rows, beforeRows)
+		}
+	}
+	if rest := nowRows - slices.Max(now.classRows); collapsed(before.rest, beforeRows, rest, nowRows, len(classes)) {
+		g.failRun(label, vanished, "every class but one", rest, nowRows, before.rest, beforeRows)
+	}
+}

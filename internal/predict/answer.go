@@ -1,0 +1,199 @@
+package predict
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest"
+	"plabatch/internal/model"
+	"plabatch/internal/store"
+	"plabatch/internal/work"
+)
+
+// Job is what to predict, and with what.
+type Job struct {
+	Models      *model.File
+	Classifiers []*classify.Classifier // at least one
+	// Picked says that the user chose the classifiers. Only their labels are written then, and if
+	// they are all of one file they apply to every input.
+	Picked bool
+	// IgnoreKey applies the classifiers, which must share a key, to rows of any key or none.
+	IgnoreKey bool
+	Files     []store.File
+}
+
+// Tally counts the rows by what became of them, for one label. But for ByFallback, the counts add up to all rows.
+type Tally struct {
+	Label     string `json:"label"`
+	Predicted int64  `json:"predicted"`
+	Rest      int64  `json:"rest"` // scored, but not of the one class that the model knows
+	// These have neither a class nor a score.
+	NoModel  int64 `json:"no_model"`
+	Failed   int64 `json:"failed_model"`
+	Missing  int64 `json:"missing"`
+	Overflow int64 `json:"overflow"`
+
+	ByFallback int64 `json:"by_fallback,omitempty"`
+}
+
+func (t *Tally) add(other Tally) {
+	t.Predicted, t.Rest, t.NoModel = t.Predicted+other.Predicted, t.Rest+other.Rest, t.NoModel+other.NoModel
+	t.Failed, t.Missing, t.Overflow = t.Failed+other.Failed, t.Missing+other.Missing, t.Overflow+other.Overflow
+	t.ByFallback += other.ByFallback
+}
+
+// Summary describes the rows that a job has answered.
+type Summary struct {
+	Rows   int64   `json:"rows"`
+	Labels []Tally `json:"labels"`
+	// By column, the values that training never saw and the gaps that were filled.
+	Unseen map[string]int64 `json:"unseen"`
+	Filled map[string]int64 `json:"filled"`
+}
+
+const (
+	// spanCells is about how many cells of the input one worker scores at once.
+	spanCells = 1 << 16
+	// runRows is how many rows have their classifiers fetched into the CPU's cache together.
+	runRows = 128
+)
+
+// Answerer takes streamed rows to their groups' classifiers.
+type Answerer struct {
+	// Labels are the places of the footer's labels that it answers for.
+	Labels []int
+
+	job     *Job
+	router  *router
+	scorers sync.Pool
+
+	mutex   sync.Mutex
+	summary Summary
+}
+
+// NewAnswerer returns the answerer of a job.
+func NewAnswerer(job *Job) (*Answerer, error) {
+	routes, err := newRouter(job)
+	if err != nil {
+		return nil, err
+	}
+	a := &Answerer{Labels: routes.labels, job: job, router: routes, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}}}
+	a.scorers.New = func() any { return classify.NewScorer(job.Models.Footer) }
+	for _, label := range a.Labels {
+		a.summary.Labels = append(a.summary.Labels, Tally{Label: job.Models.Columns.Labels[label].Name})
+	}
+	return a, nil
+}
+
+// Stream yields the job's rows in order, in batches that are ready for Answer.
+func (a *Answerer) Stream(ctx context.Context, pool *work.Pool, options ingest.StreamOptions, yield func(*ingest.Batch) error) (*Summary, error) {
+	columns := a.job.Models.Columns
+	if options.Keys = a.job.Models.Keys(); a.job.IgnoreKey {
+		columns.By = nil
+	}
+	return &a.summary, ingest.StreamBatches(ctx, pool, a.job.Files, columns, options, func(b *ingest.Batch) error {
+		a.router.update(b.File, b.Keys)
+		if err := a.checkComplete(b); err != nil {
+			return err
+		}
+		a.countDrift(b)
+		return yield(b)
+	})
+}
+
+func (a *Answerer) countDrift(b *ingest.Batch) {
+	a.summary.Rows += int64(b.X.Rows)
+	columns := &a.job.Models.Columns
+	gaps := make([]int64, len(columns.Features))
+	if a.job.Models.Settings.Missing.Fills() {
+		columns.CountGaps(gaps, &b.X, b.Incomplete)
+	}
+	for i, column := range columns.Features {
+		if gaps[i] > 0 {
+			a.summary.Filled[column.Name] += gaps[i]
+		}
+		if b.Unseen[i] > 0 {
+			a.summary.Unseen[column.Name] += b.Unseen[i]
+		}
+	}
+}
+
+// Classifier returns the classifier of a row for one of Labels, or nil.
+func (a *Answerer) Classifier(b *ingest.Batch, label, row int) *classify.Classifier {
+	if b.Key == nil {
+		return a.router.routes[label][0]
+	}
+	return a.router.routes[label][b.Key[row]]
+}
+
+// checkComplete applies --missing error to the rows that have a model.
+func (a *Answerer) checkComplete(b *ingest.Batch) error {
+	if a.job.Models.Settings.Missing != model.MissingError {
+		return nil
+	}
+	for _, row := range b.Incomplete {
+		for label := range a.Labels {
+			if c := a.Classifier(b, label, int(row)); c != nil && c.Failed == nil {
+				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop or --missing mean",
+					b.File.Path, b.FirstRow+int64(row), a.job.Models.Columns.FirstGap(&b.X, row))
+			}
+		}
+	}
+	return nil
+}
+
+// SpanRows returns how many of a batch's rows are worth handing to a worker.
+func SpanRows(b *ingest.Batch) int { return max(1, spanCells/max(b.X.Width, 8)) }
+
+// Answer passes on the answer for each of a batch's rows from..to, for one of Labels. The classifier may
+// be nil if there is no answer, and the scorer can tell that answer's probabilities. Calls may run at once.
+func (a *Answerer) Answer(b *ingest.Batch, label, from, to int, take func(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer)) {
+	scorer := a.scorers.Get().(*classify.Scorer)
+	defer a.scorers.Put(scorer)
+	passed, _ := slices.BinarySearch(b.Incomplete, int32(from))
+	var tally Tally
+	var run [runRows]*classify.Classifier
+	for i := range to - from {
+		row := from + i
+		if i%runRows == 0 {
+			for k := range min(runRows, to-row) {
+				run[k] = a.Classifier(b, label, row+k)
+			}
+			scorer.Fetch(run[:])
+		}
+		incomplete := passed < len(b.Incomplete) && int(b.Incomplete[passed]) == row
+		if incomplete {
+			passed++
+		}
+		c, answer := run[i%runRows], classify.NoAnswer
+		switch {
+		case c == nil:
+			tally.NoModel++
+		case c.Failed != nil:
+			tally.Failed++
+		case incomplete && !a.job.Models.Settings.Missing.Fills():
+			tally.Missing++
+		default:
+			switch answer = scorer.Predict(c, &b.X, row, incomplete); {
+			case answer.Class != dataset.NoClass:
+				tally.Predicted++
+			case math.IsNaN(answer.Score):
+				tally.Overflow++
+			default:
+				tally.Rest++
+			}
+			if a.router.fallback != nil && c.Fallback {
+				tally.ByFallback++
+			}
+		}
+		take(row, c, scorer, answer)
+	}
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.summary.Labels[label].add(tally)
+}

@@ -1,0 +1,149 @@
+package predict
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+)
+
+// A row group is held in memory until it reaches one of these.
+const (
+	groupRows      = 1 << 17
+	groupCells     = 1 << 21 // answers and probabilities
+	groupKeptBytes = 32 << 20
+)
+
+// rowGroup is some rows of the output.
+type rowGroup struct {
+	rows      int
+	kept      [][]arrow.Array // for each column, its pieces
+	keptBytes uint64
+	labels    []answerColumns
+}
+
+// answerColumns holds one label's answers. dataset.NoClass and NaN are null.
+type answerColumns struct {
+	classes       []uint16
+	scores        []float64
+	probabilities []float64 // nil if the models have none
+	// allClasses has a probability for each of the label's classes, row by row, if they are wanted.
+	allClasses []float64
+}
+
+// room returns how many more rows fit.
+func (g *rowGroup) room() int {
+	if g.keptBytes >= groupKeptBytes {
+		return 0
+	}
+	return len(g.labels[0].scores) - g.rows
+}
+
+// extend adds the rows from..to of the kept columns, whose answers are in place.
+func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
+	g.rows += to - from
+	for i, column := range kept {
+		g.kept[i] = append(g.kept[i], array.NewSlice(column, int64(from), int64(to)))
+		g.keptBytes += column.Data().SizeInBytes()
+	}
+}
+
+func (a *answerColumns) set(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
+	a.classes[row], a.scores[row] = answer.Class, answer.Score
+	if a.probabilities == nil {
+		return
+	}
+	if math.IsNaN(answer.Score) || c.Calibrations == nil {
+		a.probabilities[row] = math.NaN()
+		return
+	}
+	probabilities, shown := s.Probabilities(c, answer), 1
+	if c.Decision != classify.BySign {
+		shown = slices.Index(c.Classes, int(answer.Class))
+	}
+	a.probabilities[row] = probabilities[shown]
+	if width := len(a.allClasses) / len(a.scores); width > 0 {
+		all, absent := a.allClasses[row*width:][:width], 0.0
+		if c.AgainstRest() { // it cannot tell the other classes apart
+			absent = math.NaN()
+		}
+		for class := range all {
+			all[class] = absent
+		}
+		for k, class := range c.Classes {
+			if class != dataset.NoClass {
+				all[class] = probabilities[k]
+			}
+		}
+	}
+}
+
+// arrays returns the first rows of the columns. classes holds the label's values.
+func (a *answerColumns) arrays(ctx context.Context, rows int, classes arrow.Array, asDictionary bool) ([]arrow.Array, error) {
+	indices := nullable(arrow.PrimitiveTypes.Uint16, a.classes[:rows], func(place uint16) bool { return place == dataset.NoClass })
+	columns := []arrow.Array{nil, nullable(arrow.PrimitiveTypes.Float64, a.scores[:rows], math.IsNaN)}
+	var err error
+	// Parquet stores the usual types by dictionary, and handing it one saves it hashing every row.
+	if kind := classes.DataType(); asDictionary && (arrow.IsSignedInteger(kind.ID()) || kind.ID() == arrow.STRING) {
+		columns[0] = array.NewDictionaryArray(&arrow.DictionaryType{IndexType: indices.DataType(), ValueType: kind}, indices, classes)
+	} else if columns[0], err = compute.TakeArray(ctx, classes, indices); err != nil {
+		return nil, err
+	}
+	if a.probabilities == nil {
+		return columns, nil
+	}
+	probabilities := nullable(arrow.PrimitiveTypes.Float64, a.probabilities[:rows], math.IsNaN)
+	if columns = append(columns, probabilities); a.allClasses == nil {
+		return columns, nil
+	}
+	maps, err := a.classMaps(ctx, probabilities, classes)
+	return append(columns, maps), err
+}
+
+// classMaps returns a map from class to probability for each row that has a probability.
+func (a *answerColumns) classMaps(ctx context.Context, probabilities, classes arrow.Array) (arrow.Array, error) {
+	offsets, places, values := []int32{0}, []uint16{}, []float64{}
+	for row := range probabilities.Len() {
+		for class, p := range a.allClasses[row*classes.Len():][:classes.Len()] {
+			if probabilities.IsValid(row) && !math.IsNaN(p) {
+				places, values = append(places, uint16(class)), append(values, p)
+			}
+		}
+		offsets = append(offsets, int32(len(places)))
+	}
+	keys, err := compute.TakeArray(ctx, classes, nullable(arrow.PrimitiveTypes.Uint16, places, func(uint16) bool { return false }))
+	if err != nil {
+		return nil, err
+	}
+	kind := arrow.MapOf(classes.DataType(), arrow.PrimitiveTypes.Float64)
+	items := nullable(arrow.PrimitiveTypes.Float64, values, math.IsNaN)
+	entries := array.NewData(kind.Elem(), len(places), []*memory.Buffer{nil}, []arrow.ArrayData{keys.Data(), items.Data()}, 0, 0)
+	buffers := []*memory.Buffer{probabilities.Data().Buffers()[0], memory.NewBufferBytes(dataset.Bytes(offsets))}
+	return array.MakeFromData(array.NewData(kind, probabilities.Len(), buffers, []arrow.ArrayData{entries}, probabilities.NullN(), 0)), nil
+}
+
+// nullable returns a view of values as an Arrow array.
+func nullable[T dataset.Plain](kind arrow.DataType, values []T, isNull func(T) bool) arrow.Array {
+	var validity *memory.Buffer
+	nulls := 0
+	if first := slices.IndexFunc(values, isNull); first >= 0 {
+		bits := slices.Repeat([]byte{0xff}, int(bitutil.BytesForBits(int64(len(values)))))
+		for i := first; i < len(values); i++ {
+			if isNull(values[i]) {
+				bitutil.ClearBit(bits, i)
+				nulls++
+			}
+		}
+		validity = memory.NewBufferBytes(bits)
+	}
+	buffers := []*memory.Buffer{validity, memory.NewBufferBytes(dataset.Bytes(values))}
+	return array.MakeFromData(array.NewData(kind, len(values), buffers, nil, nulls, 0))
+}
