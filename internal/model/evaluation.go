@@ -113,6 +113,8 @@ func (c Calibration) Logit(score float64) float64 { return float64(c.Slope*score
 type Profile struct {
 	Rows int64 // of every kind
 	Gaps []Gap
+	// Leaks are of the classifier's own label, the gravest first.
+	Leaks []Leak
 }
 
 // Gap counts the rows in which a feature column has no value.

@@ -61,6 +61,9 @@ func checksum(m *model.Model, version int) string {
 			for _, gap := range p.Gaps {
 				r = r.texts(gap.Column).ints(gap.Rows)
 			}
+			for _, l := range p.Leaks {
+				r = r.texts(string(l.Kind), l.Column, l.Rule).ints(l.Class, l.Rows, l.Hits, l.OtherRows, l.OtherHits, l.Alike)
+			}
 		}
 	}
 	return strconv.FormatUint(xxh3.Hash(r), 16)

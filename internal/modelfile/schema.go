@@ -46,9 +46,21 @@ var (
 		fieldOf("column", textCodec[string](false), func(g *model.Gap) *string { return &g.Column }),
 		fieldOf("rows", intCodec, func(g *model.Gap) *int64 { return &g.Rows }),
 	})
+	leakCodec = recordOf([]field[model.Leak]{
+		fieldOf("kind", textCodec[model.LeakKind](false), func(l *model.Leak) *model.LeakKind { return &l.Kind }),
+		fieldOf("column", textCodec[string](false), func(l *model.Leak) *string { return &l.Column }),
+		fieldOf("rule", textCodec[string](false), func(l *model.Leak) *string { return &l.Rule }),
+		fieldOf("class", intCodec, func(l *model.Leak) *int64 { return &l.Class }),
+		fieldOf("rows", intCodec, func(l *model.Leak) *int64 { return &l.Rows }),
+		fieldOf("hits", intCodec, func(l *model.Leak) *int64 { return &l.Hits }),
+		fieldOf("other_rows", intCodec, func(l *model.Leak) *int64 { return &l.OtherRows }),
+		fieldOf("other_hits", intCodec, func(l *model.Leak) *int64 { return &l.OtherHits }),
+		fieldOf("alike", intCodec, func(l *model.Leak) *int64 { return &l.Alike }),
+	})
 	profileCodec = recordOf([]field[model.Profile]{
 		fieldOf("rows", intCodec, func(p *model.Profile) *int64 { return &p.Rows }),
 		fieldOf("gaps", listOf(gapCodec), func(p *model.Profile) *[]model.Gap { return &p.Gaps }),
+		fieldOf("leaks", listOf(leakCodec), func(p *model.Profile) *[]model.Leak { return &p.Leaks }),
 	})
 )
 
