@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/viterin/vek"
@@ -11,6 +10,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/linalg"
 )
 
 // signs is what floating point can prove about the solution of Σαz = 0, Σα = 1.
@@ -25,10 +25,12 @@ const (
 // system is those equations, as a matrix M with entries no larger than 1.
 type system struct {
 	size    int       // the number of examples
+	stride  int       // of the matrices, whose rows are padded with zeros
 	matrix  []float64 // a row for Σαy, one for each source, and one for Σα
 	sources []source
 	inverse []float64 // R, near M⁻¹
-	product []float64 // a row of RM
+	product []float64
+	factors []float64
 	buffer  []float64
 	pivots  []int
 }
@@ -41,7 +43,9 @@ type source struct {
 
 var systems = sync.Pool{New: func() any { return new(system) }}
 
-func resized[T exact.Float | int](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
+func (s *system) equations() int { return len(s.sources) + 2 }
+
+func (s *system) inverseRow(i int) []float64 { return s.inverse[i*s.stride:][:s.stride] }
 
 // enclose settles the usual case, in which there are as many equations as examples once the
 // plainly redundant are gone.
@@ -60,22 +64,23 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 
 	n, largest := s.size, 0.0
 	for i := range n {
-		largest = max(largest, math.Abs(s.inverse[i*n+n-1]))
+		largest = max(largest, math.Abs(s.inverseRow(i)[n-1]))
 	}
 	positive, negative := 0, 0
-	for row := range n {
+	for from := 0; from < n; from += panelRows {
 		if ctx.Err() != nil {
 			return unknownSigns, context.Cause(ctx)
 		}
-		defect := s.defect(row)
-		if !(defect <= 0.5) {
-			return unknownSigns, nil
-		}
-		radius := exact.Above(2*defect*largest, 1)
-		if alpha := s.inverse[row*n+n-1]; alpha > radius {
-			positive++
-		} else if alpha < -radius {
-			negative++
+		for i, defect := range s.defects(from, min(n, from+panelRows)) {
+			if !(defect <= 0.5) {
+				return unknownSigns, nil
+			}
+			radius := exact.Above(2*defect*largest, 1)
+			if alpha := s.inverseRow(from + i)[n-1]; alpha > radius {
+				positive++
+			} else if alpha < -radius {
+				negative++
+			}
 		}
 	}
 	switch {
@@ -91,26 +96,30 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 // of x may be measured from its first value and scaled, and a constant one says nothing.
 func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 	n := len(examples)
-	if n > x.Width+2 {
+	if n > x.Features()+2 {
 		return false
 	}
-	s.size, s.matrix, s.buffer = n, resized(s.matrix, (x.Width+2)*n), resized(s.buffer, 2*x.Width)
-	origin, originRest := x.Row(examples[0].Row(), s.buffer[x.Width:]), x.RowResidual(examples[0].Row())
+	stride := linalg.Padded[float64](n)
+	s.size, s.stride = n, stride
+	s.matrix, s.buffer = linalg.Zeroed(s.matrix, (x.Features()+2)*stride), linalg.Resized(s.buffer, 2*x.Features())
+	origin, originResidual := x.FullRow(examples[0].Row(), s.buffer[x.Features():]), x.RowResidual(examples[0].Row())
 	for i, e := range examples {
-		for j, value := range x.Row(e.Row(), s.buffer) {
-			s.matrix[(j+1)*n+i] = e.Y() * (value - origin[j])
+		for j, value := range x.FullRow(e.Row(), s.buffer) {
+			s.matrix[(j+1)*stride+i] = e.Y() * (value - origin[j])
 		}
-		// A difference that remainders could cancel was exact, so each entry errs by under 3u.
-		for j, rest := range x.RowResidual(e.Row()) {
-			s.matrix[(j+1)*n+i] += e.Y() * (float64(rest) - float64(originRest[j]))
+		// A difference that residuals could cancel was exact, so each entry errs by under 3u.
+		for j, residual := range x.RowResidual(e.Row()) {
+			s.matrix[(j+1)*stride+i] += e.Y() * (float64(residual) - float64(originResidual[j]))
 		}
 	}
 
 	s.sources = s.sources[:0]
-	for j := range x.Width {
-		row, largest := s.matrix[(j+1)*n:][:n], 0.0
+	for j := range x.Features() {
+		row, largest := s.matrix[(j+1)*stride:][:n], 0.0
 		for _, entry := range row {
-			largest = max(largest, math.Abs(entry))
+			if size := math.Abs(entry); size > largest {
+				largest = size
+			}
 		}
 		if largest == 0 {
 			continue
@@ -119,82 +128,28 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 		_, exponent := math.Frexp(largest)
 		scale := math.Ldexp(1, -exponent)
 		s.sources = append(s.sources, source{j, scale})
-		floats.ScaleTo(s.matrix[len(s.sources)*n:][:n], scale, row)
+		vek.MulNumber_Inplace(row, scale)
+		copy(s.matrix[len(s.sources)*stride:], row)
 	}
-	equations := len(s.sources) + 2
-	s.matrix = s.matrix[:equations*n]
+	equations := s.equations()
+	s.matrix = s.matrix[:equations*stride]
 	for i, e := range examples {
-		s.matrix[i], s.matrix[(equations-1)*n+i] = e.Y(), 1
+		s.matrix[i], s.matrix[(equations-1)*stride+i] = e.Y(), 1
 	}
 	return n <= equations && equations <= 2*n
 }
 
-// invert is Gauss-Jordan elimination with column pivots, which keeps RM near I. It drops the
-// equations that it proves redundant, and reports whether that leaves M square.
-func (s *system) invert(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (square bool, err error) {
+// defects returns δ for the rows from..to. Each entry of RM is a sum of terms no larger than those
+// of R's row, rounded size times, and 4 more allows for the rounding and underflow in M itself.
+func (s *system) defects(from, to int) []float64 {
 	n := s.size
-	s.inverse, s.pivots = append(s.inverse[:0], s.matrix...), resized(s.pivots, n)
-	for k := 0; k < n; {
-		if ctx.Err() != nil {
-			return false, context.Cause(ctx)
-		}
-		row, pivot := s.inverse[k*n:][:n], k
-		for j := k + 1; j < n; j++ {
-			if math.Abs(row[j]) > math.Abs(row[pivot]) {
-				pivot = j
-			}
-		}
-		if len(s.matrix) > n*n && k <= len(s.sources) && math.Abs(row[pivot]) < 0x1p-32 {
-			if !s.redundant(ctx, k, x, examples) {
-				return false, context.Cause(ctx)
-			}
-			s.matrix, s.inverse = slices.Delete(s.matrix, k*n, (k+1)*n), slices.Delete(s.inverse, k*n, (k+1)*n)
-			s.sources = slices.Delete(s.sources, k-1, k)
-			continue
-		}
-		s.pivots[k] = pivot
-		row[k], row[pivot] = row[pivot], row[k]
-		scale := 1 / row[k]
-		row[k] = 1
-		floats.Scale(scale, row)
-		for i := range len(s.sources) + 2 {
-			if other := s.inverse[i*n:][:n]; i != k {
-				factor := other[pivot]
-				other[pivot], other[k] = other[k], 0
-				floats.AddScaled(other, -factor, row)
-			}
-		}
-		k++
+	s.product, s.factors = linalg.Zeroed(s.product, (to-from)*s.stride), s.factors[:0]
+	linalg.MulAdd(s.product, s.stride, linalg.RowMajor(s.inverse[from*s.stride:], to-from, n, s.stride), s.matrix, s.stride, s.stride)
+	for i := from; i < to; i++ {
+		product := s.product[(i-from)*s.stride:][:n]
+		product[i]--
+		rounding := float64(n) * exact.Slack[float64](n+4, floats.Norm(s.inverseRow(i)[:n], 1))
+		s.factors = append(s.factors, exact.Above(floats.Norm(product, 1)+rounding, n+3))
 	}
-	for k, pivot := range slices.Backward(s.pivots) {
-		a, b := s.inverse[k*n:][:n], s.inverse[pivot*n:][:n]
-		for j := range a {
-			a[j], b[j] = b[j], a[j]
-		}
-	}
-	return len(s.matrix) == n*n, nil
-}
-
-// redundant proves that equation k follows from those before it. Elimination has left in its row
-// the multiples of them that cancel it. For copies, totals and one-hot columns these are round
-// numbers, and give a plane that holds every example exactly. It reports false if cancelled.
-func (s *system) redundant(ctx context.Context, k int, x *dataset.Matrix, examples []dataset.Example) bool {
-	plane := dataset.Plane{W: s.buffer[:x.Width]}
-	clear(plane.W)
-	for i, earlier := range s.sources[:k-1] {
-		plane.W[earlier.feature] = math.Round(s.inverse[k*s.size+i+1]*0x1p24) * 0x1p-24 * earlier.scale
-	}
-	plane.W[s.sources[k-1].feature] = s.sources[k-1].scale
-	plane.Bias = -x.Score(plane, examples[0].Row())
-	return !slices.ContainsFunc(examples, func(e dataset.Example) bool { return ctx.Err() != nil || x.Score(plane, e.Row()) != 0 })
-}
-
-// defect returns δ for one row. Each entry of RM is a sum of terms no larger than those of R's
-// row, rounded size times, and 4 more allows for the rounding and underflow in M itself.
-func (s *system) defect(i int) float64 {
-	n := s.size
-	row := s.inverse[i*n:][:n]
-	s.product = vek.MatMul_Into(resized(s.product, n), row, s.matrix, n)
-	s.product[i]--
-	return exact.Above(floats.Norm(s.product, 1)+float64(n)*exact.Slack[float64](n+4, floats.Norm(row, 1)), n+3)
+	return s.factors
 }

@@ -25,10 +25,10 @@ type integers struct {
 func integersOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (integers, error) {
 	rows, rests := make([][]float64, len(examples)), make([][]int16, len(examples))
 	for i, e := range examples {
-		rows[i], rests[i] = x.Row(e.Row(), make([]float64, x.Width)), x.RowResidual(e.Row())
+		rows[i], rests[i] = x.FullRow(e.Row(), make([]float64, x.Features())), x.RowResidual(e.Row())
 	}
 	rest := func(i, j int) float64 {
-		if x.Residual == nil {
+		if j >= len(rests[i]) {
 			return 0
 		}
 		return float64(rests[i][j])
@@ -36,7 +36,7 @@ func integersOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Examp
 
 	all := integers{rows: len(rows)}
 	var part big.Int
-	for j := range x.Width {
+	for j := range x.Features() {
 		if ctx.Err() != nil {
 			return integers{}, context.Cause(ctx)
 		}

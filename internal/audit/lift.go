@@ -15,7 +15,7 @@ import (
 // The rank modulo a prime never exceeds the true rank, which proves uniqueness. The solution comes
 // from Dixon's p-adic lifting, in time cubic in the rows, and is checked by multiplying it out.
 func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (dependence []big.Int, several bool, err error) {
-	if len(examples) > x.Width+2 {
+	if len(examples) > x.Features()+2 {
 		return nil, true, nil
 	}
 	equations, err := equationsOf(ctx, x, examples)

@@ -20,7 +20,7 @@ type Decision struct {
 // Decide settles finite examples by the simplex method on integers, within a limit of work. That
 // grows as the fifth power of the width, so this is for what floating point cannot tell.
 func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, limit int64) (Decision, error) {
-	if len(examples)*x.Width > maxIntegers || limit <= 0 {
+	if len(examples)*x.Features() > maxIntegers || limit <= 0 {
 		return Decision{}, nil
 	}
 	rows, err := integersOf(ctx, x, examples)
@@ -38,7 +38,7 @@ func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, 
 			return Decision{}, context.Cause(ctx)
 		}
 		if entering < 0 {
-			return Decision{Plane: planeOf(dual, rows, x.Width), Work: s.work}, nil
+			return Decision{Plane: planeOf(dual, rows, x.Features()), Work: s.work}, nil
 		}
 		err = s.pivot(ctx, entering)
 	}

@@ -2,11 +2,14 @@ package audit
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
 )
+
+// MaxCells limits the rows of a sparse witness times the features that they touch, since the proofs
+// write the rows out in full.
+const MaxCells = 1 << 27
 
 // reduceLimit is the most work that goes into a list with several more rows than a witness needs: some seconds.
 const reduceLimit = 2e10
@@ -14,7 +17,7 @@ const reduceLimit = 2e10
 // Witness reports whether these examples alone are proved impossible to separate, and whether
 // none of them can be spared. The rows must exist, but may repeat and come in any order.
 //
-// Every minimal witness is proved. One with rows to spare is too, unless it is too large for
+// Every minimal witness within MaxCells is proved. One with rows to spare is too, unless it is too large for
 // Decide.
 func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (proved, minimal bool, err error) {
 	needed, err := Reduce(ctx, x, examples)
@@ -27,6 +30,19 @@ func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 // With z = y·(x, 1), rows cannot be separated just if Σαz = 0 for some α ≥ 0 other than zero
 // (Gordan's theorem). None can be spared just if that α is positive, and unique but for its scale.
 func Reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) ([]dataset.Example, error) {
+	if x.Sparse == nil {
+		return reduce(ctx, x, examples)
+	}
+	columns, few := x.Sparse.TouchedColumns(examples, MaxCells/max(1, len(examples))-x.Width)
+	if !few {
+		return nil, nil
+	}
+	p := dataset.Project(x, examples, columns)
+	needed, err := reduce(ctx, &p.X, p.Examples)
+	return p.Sources(needed), err
+}
+
+func reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) ([]dataset.Example, error) {
 	if len(examples) < 2 || !finite(x, examples) {
 		return nil, nil
 	}
@@ -57,10 +73,10 @@ func Reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) 
 }
 
 func finite(x *dataset.Matrix, examples []dataset.Example) bool {
-	buffer := make([]float64, x.Width)
+	buffer := make([]float64, x.Features())
 	for _, e := range examples {
-		for _, value := range x.Row(e.Row(), buffer) {
-			if !(math.Abs(value) <= math.MaxFloat64) {
+		for _, value := range x.FullRow(e.Row(), buffer) {
+			if dataset.NotFinite(value) {
 				return false
 			}
 		}

@@ -116,13 +116,34 @@ func span[T Plain](values []T, from, to int) []T {
 	return values[from:to]
 }
 
-// Row returns row i as float64: a view that must not be changed, or a copy in buffer, which needs
+// Row returns the dense part of row i as float64: a view that must not be changed, or a copy in buffer, which needs
 // room for Width values.
 func (m *Matrix) Row(i int, buffer []float64) []float64 {
 	if m.IsFloat32() {
 		return vek.FromFloat32_Into(buffer[:m.Width], m.F32[i*m.Width:(i+1)*m.Width])
 	}
 	return m.F64[i*m.Width : (i+1)*m.Width]
+}
+
+// FullRow writes all the features of row i to buffer, dense and sparse, and returns them.
+func (m *Matrix) FullRow(i int, buffer []float64) []float64 {
+	if m.IsFloat32() {
+		m.Row(i, buffer)
+	} else {
+		copy(buffer, m.Row(i, nil))
+	}
+	if m.Sparse == nil {
+		return buffer[:m.Width]
+	}
+	sparse := buffer[m.Width:m.Features()]
+	clear(sparse)
+	columns, values := m.Sparse.Row(i)
+	for k, column := range columns {
+		if sparse[column] = 1; values != nil {
+			sparse[column] = values[k]
+		}
+	}
+	return buffer[:m.Features()]
 }
 
 // RowResidual returns the part of Residual that belongs to row i, or nil.

@@ -17,8 +17,13 @@ import (
 // TileRows is how many rows of a product are computed at once. Other counts work, more slowly.
 const TileRows = 6
 
-// tileBytes is the width of those rows.
-const tileBytes = 64
+const (
+	// tileBytes is the width of those rows.
+	tileBytes = 64
+	// tileDepth is how many terms are added to them at once, so that the right factor's part stays in
+	// the nearest cache for the next rows.
+	tileDepth = 256
+)
 
 // TileColumns returns how many columns of a product are computed at once.
 func TileColumns[T exact.Float]() int { return tileBytes / sizeOf[T]() }
@@ -67,9 +72,12 @@ func MulAdd[T exact.Float](c []T, cStride int, a Left[T], b []T, bStride, column
 	_, _ = c[(a.Rows-1)*cStride+Padded[T](columns)-1], b[(depth-1)*bStride+Padded[T](columns)-1]
 	_ = a.Data[(a.Rows-1)*a.RowStride+(depth-1)*a.ColumnStride]
 	whole := a.Rows - a.Rows%TileRows
-	for j := 0; j < columns; j += TileColumns[T]() {
-		for i := 0; i < whole; i += TileRows {
-			tile(c[i*cStride+j:], a.Data[i*a.RowStride:], b[j:], cStride, a.RowStride, a.ColumnStride, bStride, depth)
+	for k := 0; k < depth; k += tileDepth {
+		for j := 0; j < columns; j += TileColumns[T]() {
+			for i := 0; i < whole; i += TileRows {
+				tile(c[i*cStride+j:], a.Data[i*a.RowStride+k*a.ColumnStride:], b[k*bStride+j:],
+					cStride, a.RowStride, a.ColumnStride, bStride, min(tileDepth, depth-k))
+			}
 		}
 	}
 	for i := whole; i < a.Rows; i++ {
@@ -81,6 +89,15 @@ func MulAdd[T exact.Float](c []T, cStride int, a Left[T], b []T, bStride, column
 func AddScaled(y []float64, factor float64, x []float64) {
 	y = y[:Padded[float64](len(y)):len(y)]
 	combine(y, []float64{factor}, x[:len(y)], 0, 0, 1)
+}
+
+// AddCombination adds Σ factors[k·stride]·rows[k] to y, over count rows that lie one after another.
+// Their length is that of y, which must be Padded.
+func AddCombination(y, factors []float64, stride int, rows []float64, count int) {
+	if count > 0 {
+		y = y[:Padded[float64](len(y)):len(y)]
+		combine(y, factors[:(count-1)*stride+1], rows[:count*len(y)], stride, len(y), count)
+	}
 }
 
 // Dot returns Σ a·b over the length of a, computed in T.

@@ -26,7 +26,7 @@ func fenced[T exact.Float](random *rand.Rand, n int, whole bool) []T {
 func testMulAdd[T exact.Float](t *testing.T, whole bool) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for try := range 300 {
-		rows, depth, columns := random.IntN(20), random.IntN(40), Padded[T](random.IntN(50))
+		rows, depth, columns := random.IntN(20), random.IntN(40+600*(try%10/9)), Padded[T](random.IntN(50))
 		if try%8 == 0 {
 			rows, columns = TileRows+1, TileColumns[T]()
 		}

@@ -4,13 +4,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/viterin/vek"
-	"gonum.org/v1/gonum/floats"
-
 	"plabatch/internal/dataset"
+	"plabatch/internal/linalg"
 )
 
-// member is a point of the active set: the mean of two examples' points, which are usually the same one.
+// member names a point of the active set: the mean of two examples' points, which are usually one.
 type member [2]dataset.Example
 
 // activeSet is the state of Lawson and Hanson's non-negative least squares: the positive combination
@@ -19,67 +17,98 @@ type member [2]dataset.Example
 // At the optimum over all points the residual is (-p, ‖residual‖²). Either it is zero, and the
 // members are a witness, or every z·p ≥ ‖residual‖², and p is a separator.
 type activeSet struct {
-	basis         qr // of the members' points
-	members       []member
-	weights       []float64
-	residual      []float64 // the target less the combination
+	size    int // of a point, without its padding
+	factors qr  // of the members' points
+	members []member
+	weights []float64
+	target  []float64 // its coordinates along Q
+
+	residual      []float64 // the target less the combination, as of the last updateResidual
 	distance      float64   // the residual's length
-	peak          float64   // the greatest distance since the residual was last made orthogonal
 	unconstrained []float64 // the least squares weights, whatever their signs
+	outside       []float64
 }
 
 func (a *activeSet) reset(size int) {
-	a.basis.reset(size)
-	a.members, a.weights, a.residual = a.members[:0], a.weights[:0], resized(a.residual, size)
-	clear(a.residual)
-	a.residual[size-1], a.distance, a.peak = 1, 1, 1
+	a.factors.reset(size)
+	a.size, a.members, a.weights, a.target = size, a.members[:0], a.weights[:0], a.target[:0]
+	a.updateResidual(false)
 }
 
-// enter admits a point, which it consumes, and drops the members that it makes needless. It
-// reports false if, within rounding, the point brings the target no nearer.
+// updateResidual computes the residual from the weights. Refining makes it orthogonal to the members
+// in all its digits, however short it is, and corrects the weights to match.
+func (a *activeSet) updateResidual(refine bool) {
+	// The errors of an unrefined residual are about the same whatever its length.
+	const short = 0x1p-10
+	a.residual, a.distance = linalg.Zeroed(a.residual, a.factors.length), 0
+	if len(a.members) == a.size {
+		return
+	}
+	a.residual[a.size-1] = 1
+	a.factors.subtract(a.residual, a.weights)
+	if a.distance = norm(a.residual); refine || a.distance < short {
+		a.distance = a.factors.project(a.residual)
+		for i := range a.members {
+			a.target[i] += a.factors.coordinates[i]
+			a.weights[i] = max(0, a.weights[i]+a.factors.coefficients[i])
+		}
+	}
+}
+
+// enter admits one point with all the accuracy that float64 has, and drops the members that it makes
+// needless. It reports false if, within rounding, the point brings the target no nearer.
 func (a *activeSet) enter(point []float64, id member) bool {
-	if !a.basis.add(point, 0x1p-48) {
+	a.outside = append(a.outside[:0], point...)
+	outside := a.factors.project(a.outside)
+	if !(outside > 0x1p-48*norm(point)) {
 		return false
 	}
-	newest := a.basis.vector(len(a.members))
-	floats.AddScaled(a.residual, -vek.Dot(newest, a.residual), newest)
-	a.members, a.weights = append(a.members, id), append(a.weights, 0)
-
-	last := len(a.residual) - 1
+	a.factors.append(point, a.factors.coordinates, 1, outside)
+	a.add(id, linalg.Dot(a.outside, a.residual)/outside)
 	for blocking := a.advance(); blocking >= 0; blocking = a.advance() {
-		freed := a.basis.remove(blocking)
-		floats.AddScaled(a.residual, freed[last], freed)
-		a.members, a.weights = slices.Delete(a.members, blocking, blocking+1), slices.Delete(a.weights, blocking, blocking+1)
-	}
-
-	// Rounding errors scale with the longest residual, so project again once it is much shorter.
-	a.distance = vek.Norm(a.residual)
-	if a.peak = max(a.peak, a.distance); a.distance < a.peak/16 && len(a.members) > 0 {
-		a.basis.project(a.residual)
-		a.distance = vek.Norm(a.residual)
-		a.peak = a.distance
+		a.remove(blocking)
 	}
 	return len(a.members) > 0 && a.members[len(a.members)-1] == id
 }
 
-// advance moves the weights towards the least squares solution until one ratioes zero, and returns
+// add records the point that the factors have just gained, and the target's new coordinate.
+func (a *activeSet) add(id member, target float64) {
+	a.members, a.weights, a.target = append(a.members, id), append(a.weights, 0), append(a.target, target)
+}
+
+// remove drops member j. It returns the factors' rotations, and the target's coordinate along the
+// direction that the span has lost.
+func (a *activeSet) remove(j int) (rotations []rotation, lost float64) {
+	rotations, lost = a.factors.remove(j), a.target[j]
+	for i, turn := range rotations {
+		next := a.target[j+i+1]
+		a.target[j+i], lost = float64(turn.cos*lost)+float64(turn.sin*next), float64(turn.cos*next)-float64(turn.sin*lost)
+	}
+	a.members, a.weights, a.target = slices.Delete(a.members, j, j+1), slices.Delete(a.weights, j, j+1), a.target[:len(a.target)-1]
+	return rotations, lost
+}
+
+// advance moves the weights towards the least squares solution until one reaches zero, and returns
 // which, or -1 if none does.
 func (a *activeSet) advance() (blocking int) {
-	a.unconstrained = resized(a.unconstrained, len(a.members))
-	for i := range a.unconstrained {
-		a.unconstrained[i] = a.basis.vector(i)[len(a.residual)-1]
-	}
-	a.basis.solve(a.unconstrained)
+	a.unconstrained = append(a.unconstrained[:0], a.target...)
+	a.factors.solve(a.unconstrained)
 	blocking, step := -1, 1.0
-	for i, unconstrained := range a.unconstrained {
-		if unconstrained <= 0 {
-			if ratio := a.weights[i] / max(a.weights[i]-unconstrained, math.SmallestNonzeroFloat64); ratio <= step {
+	for i, free := range a.unconstrained {
+		if free <= 0 {
+			if ratio := a.weights[i] / max(a.weights[i]-free, math.SmallestNonzeroFloat64); ratio <= step {
 				blocking, step = i, ratio
 			}
 		}
 	}
-	for i, unconstrained := range a.unconstrained {
-		a.weights[i] = max(0, (1-step)*a.weights[i]+step*unconstrained)
+	if blocking < 0 {
+		copy(a.weights, a.unconstrained)
+		return blocking
+	}
+	for i, free := range a.unconstrained {
+		if a.weights[i] = float64((1-step)*a.weights[i]) + float64(step*free); a.weights[i] < 0 {
+			a.weights[i] = 0
+		}
 	}
 	return blocking
 }
@@ -88,7 +117,7 @@ func (a *activeSet) advance() (blocking int) {
 // fraction of the greatest.
 func (a *activeSet) support(fraction float64) []dataset.Example {
 	examples := make([]dataset.Example, 0, len(a.members))
-	least := fraction * floats.Norm(a.weights, math.Inf(1))
+	least := fraction * largest(a.weights)
 	for i, m := range a.members {
 		if !(a.weights[i] < least) {
 			examples = m.appendTo(examples)
@@ -106,8 +135,21 @@ func (m member) appendTo(examples []dataset.Example) []dataset.Example {
 
 // ascending sorts examples by row, in place, and drops repeats.
 func ascending(examples []dataset.Example) []dataset.Example {
-	slices.SortFunc(examples, func(a, b dataset.Example) int { return a.Row() - b.Row() })
+	// With the label in the lowest bit they sort as plain integers, which is quicker.
+	for i, e := range examples {
+		examples[i] = e<<1 | e>>31
+	}
+	slices.Sort(examples)
+	for i, e := range examples {
+		examples[i] = e>>1 | e<<31
+	}
 	return slices.Compact(examples)
 }
 
-func resized[T any](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
+// largest returns the greatest magnitude among the values, or NaN if one is.
+func largest(values []float64) (magnitude float64) {
+	for _, value := range values {
+		magnitude = max(magnitude, math.Abs(value))
+	}
+	return magnitude
+}

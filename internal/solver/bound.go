@@ -9,25 +9,25 @@ import (
 // marginBound returns ‖Σαz‖/Σα for the active set's weights, in the space that was trained in, rounded
 // up. It holds for any α ≥ 0, however well or badly the search went.
 func (s *search) marginBound() float64 {
-	width, count := s.X.Width, len(s.active.members)
+	width, count := s.X.Features(), len(s.active.members)
 	sums, sizes, buffer := make([]float64, width+1), make([]float64, width+1), make([]float64, width)
 	total := 0.0
 	for i, m := range s.active.members {
 		// Weights up to 1 cannot magnify an underflow.
 		weight, row := min(s.active.weights[i], 1), m[0].Row()
 		add := func(j int, value float64) {
-			sums[j] += m[0].Y() * weight * value
+			sums[j] += float64(m[0].Y() * weight * value)
 			sizes[j] += math.Abs(weight * value)
 		}
-		rest := s.X.RowResidual(row)
-		for j, value := range s.X.Row(row, buffer) {
+		residuals := s.X.RowResidual(row)
+		for j, value := range s.X.FullRow(row, buffer) {
 			mean, gain := 0.0, 1.0
 			if s.Scaler != nil {
 				mean, gain = s.Scaler.Mean[j], s.Scaler.Gain[j]
 			}
 			add(j, (value-mean)*gain)
-			if rest != nil {
-				add(j, float64(rest[j])*gain)
+			if j < len(residuals) {
+				add(j, float64(residuals[j])*gain)
 			}
 		}
 		add(width, 1)

@@ -21,13 +21,13 @@ const (
 func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
 	left := int64(exactLimit)
 	for range exactRounds {
-		decision, err := audit.Decide(ctx, s.X, s.working, min(left, s.left()))
+		decision, err := audit.Decide(ctx, s.X, s.working.examples, min(left, s.left()))
 		s.work, left = s.work+decision.Work, left-decision.Work
 		if decision.Plane.W == nil {
 			return Outcome{Witness: decision.Witness}, err
 		}
-		separator, err := s.auditedSeparator(ctx, decision.Plane, s.working)
-		if separator != nil || err != nil || len(s.working) == len(s.Examples) {
+		separator, err := s.auditedSeparator(ctx, decision.Plane, s.working.examples)
+		if separator != nil || err != nil || len(s.working.examples) == len(s.Examples) {
 			return Outcome{Separator: separator}, err
 		}
 		if err := s.enlarge(ctx, decision.Plane); err != nil {
@@ -39,7 +39,7 @@ func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
 
 // enlarge adds to the working set a batch of the other examples that score least.
 func (s *search) enlarge(ctx context.Context, plane dataset.Plane) error {
-	found, working := s.scanner.found[:0], s.working
+	found, working := s.scanner.found[:0], s.working.examples
 	for _, e := range s.Examples {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -50,7 +50,7 @@ func (s *search) enlarge(ctx context.Context, plane dataset.Plane) error {
 		}
 		found = append(found, candidate{max(-e.Y()*s.X.Score(plane, e.Row()), -math.MaxFloat64), e})
 	}
-	s.work += int64(4 * len(found) * s.X.Width)
-	s.working = ascending(appendMostViolated(s.working, found, s.batch()))
+	s.work += int64(4 * len(found) * s.X.Features())
+	s.working.examples = ascending(appendMostViolated(s.working.examples, found, s.intake()))
 	return nil
 }

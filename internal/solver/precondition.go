@@ -3,8 +3,6 @@ package solver
 import (
 	"context"
 
-	"github.com/viterin/vek"
-
 	"plabatch/internal/dataset"
 )
 
@@ -19,12 +17,13 @@ func (s *search) precondition(ctx context.Context) (space, error) {
 	if _, err := in.fit(ctx, sample); err != nil {
 		return space{}, err
 	}
+	point := make([]float64, in.size())
 	// The members are so few that some columns depend on others by chance, so add more rows.
-	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/s.batch()) {
+	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/s.intake()) {
 		if ctx.Err() != nil {
 			return space{}, context.Cause(ctx)
 		}
-		if in.load(s.point, s.Examples[i]); s.point[in.size()-1] != 0 {
+		if in.load(point, s.Examples[i]); point[in.size()-1] != 0 {
 			sample = append(sample, s.Examples[i])
 		}
 	}
@@ -41,28 +40,33 @@ func (s *search) precondition(ctx context.Context) (space, error) {
 // dependentColumns finds the columns that are almost linear in earlier ones, and for each a plane
 // whose score is the residual of that fit.
 func dependentColumns(ctx context.Context, rows *dataset.Matrix, scaler *dataset.Scaler) []derived {
-	var b qr
-	b.reset(rows.Rows)
-	column := vek.Ones(rows.Rows)
-	b.add(column, 0)
+	var factors qr
+	factors.reset(rows.Rows)
+	column, outside := make([]float64, factors.length), make([]float64, factors.length)
+	for i := range rows.Rows {
+		column[i] = 1
+	}
+	factors.append(column, nil, 1, norm(column))
 	var independent []int
 	var dependent []derived
 	for j := 0; j < rows.Width && ctx.Err() == nil; j++ {
-		for i := range column {
+		for i := range rows.Rows {
 			column[i] = (rows.F64[i*rows.Width+j] - scaler.Mean[j]) * scaler.Gain[j]
 		}
-		if vek.Norm(column) == 0 {
+		whole := norm(column)
+		if whole == 0 {
 			continue
 		}
-		if b.add(column, 0x1p-36) {
+		copy(outside, column)
+		if length := factors.project(outside); length > 0x1p-36*whole && factors.count() < rows.Rows {
+			factors.append(column, factors.coordinates, 1, length)
 			independent = append(independent, j)
 			continue
 		}
-		b.solve(b.column)
-		excess := dataset.Plane{W: make([]float64, rows.Width), Bias: -b.column[0]}
+		excess := dataset.Plane{W: make([]float64, rows.Width), Bias: -factors.coefficients[0]}
 		excess.W[j] = 1
 		for i, feature := range independent {
-			excess.W[feature] = -b.column[i+1]
+			excess.W[feature] = -factors.coefficients[i+1]
 		}
 		dependent = append(dependent, derived{j, scaler.Unscale(excess)})
 	}
@@ -71,7 +75,7 @@ func dependentColumns(ctx context.Context, rows *dataset.Matrix, scaler *dataset
 
 // fit standardises the space on some examples, and returns their features before scaling.
 func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Matrix, error) {
-	width := s.x.Width
+	width := s.x.Features()
 	rows := dataset.Matrix{Rows: len(examples), Width: width, F64: make([]float64, len(examples)*width)}
 	all := make([]int32, len(examples))
 	s.scaler = &dataset.Scaler{Mean: make([]float64, width)}
@@ -83,6 +87,6 @@ func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Ma
 		all[i] = int32(i)
 	}
 	var err error
-	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all, dataset.Scaling{})
+	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all, dataset.Scaling{KeepRounding: true})
 	return rows, err
 }

@@ -5,108 +5,155 @@ import (
 	"slices"
 
 	"github.com/viterin/vek"
+
+	"plabatch/internal/linalg"
 )
 
-// serialCells is the size of product below which vek starts no goroutines of its own.
-const serialCells = 99_999
+// maxProjections limits how often a projection is repeated to remove its own rounding errors.
+const maxProjections = 6
 
-// qr is a QR factorisation of some vectors, updated as they come and go.
+// qr is a QR factorisation of some vectors, updated as they come and go. It keeps only R: the
+// orthonormal vectors of Q are R⁻ᵀ times the vectors, and would cost more to update than to apply.
 type qr struct {
-	size       int
-	q          []float64   // orthonormal vectors, one after another
-	r          [][]float64 // vector j is Σ r[i][j]·q[i] over i ≤ j
-	along      []float64   // the last projection's coordinates
-	projection []float64   // and the projection itself
-	column     []float64   // the coordinates of the vector last offered to add
-	work       int64       // multiply-adds since reset
+	length  int         // of a vector, padded with zeros to whole tiles
+	vectors [][]float64 // those beyond its length are spare memory
+	// Vector j is Σ R[i][j]·q[i] over i ≤ j. Row i of R is zero from the start of its diagonal's
+	// tile to the diagonal.
+	r      []float64
+	stride int
+
+	coordinates  []float64 // along Q, of the last projection
+	coefficients []float64 // of the vectors, in the same
+	scratch      []float64
+	rotations    []rotation
+	work         int64
 }
 
-func (b *qr) reset(size int) {
-	b.size, b.q, b.r, b.projection, b.work = size, b.q[:0], b.r[:0], resized(b.projection, size), 0
+// rotation is a Givens rotation of two neighbouring rows.
+type rotation struct{ cos, sin float64 }
+
+func padded(n int) int { return linalg.Padded[float64](n) }
+
+func norm(v []float64) float64 { return math.Sqrt(linalg.Dot(v, v)) }
+
+func (f *qr) reset(length int) {
+	f.length, f.vectors, f.r, f.stride = padded(length), f.vectors[:0], f.r[:0], 0
 }
 
-func (b *qr) vector(i int) []float64 { return b.q[i*b.size:][:b.size] }
+func (f *qr) count() int { return len(f.vectors) }
 
-// project takes from v its part in the span, which must not be empty, and returns that part's
-// coordinates.
-func (b *qr) project(v []float64) []float64 {
-	b.along = resized(b.along, len(b.r))
-	multiply(b.along, b.q, v)
-	vek.Sub_Inplace(v, vek.MatMul_Into(b.projection, b.along, b.q, len(b.along)))
-	b.work += 2 * int64(len(b.q))
-	return b.along
+func (f *qr) row(i int) []float64 { return f.r[i*f.stride:][:f.stride] }
+
+// append adds a vector. Its coordinates along Q lie stride apart, and outside is the length of its
+// part outside the span.
+func (f *qr) append(v, coordinates []float64, stride int, outside float64) {
+	n := f.count()
+	if n == f.stride {
+		f.grow()
+	}
+	f.vectors = slices.Grow(f.vectors, 1)[:n+1]
+	f.vectors[n] = append(f.vectors[n][:0], v...)
+	for i := range n {
+		f.r[i*f.stride+n] = coordinates[i*stride]
+	}
+	tile := padded(n+1) - linalg.TileColumns[float64]()
+	clear(f.row(n)[tile:padded(n+1)])
+	f.row(n)[n] = outside
 }
 
-// add appends v, which it consumes, unless less than the given fraction of it is outside the span.
-func (b *qr) add(v []float64, fraction float64) bool {
-	count, whole := len(b.r), vek.Norm(v)
-	b.column = b.column[:0]
-	outside := whole
-	if count > 0 {
-		b.column = append(b.column, b.project(v)...)
-		// Gram-Schmidt loses orthogonality where it cancels; a second pass restores it.
-		if outside = vek.Norm(v); outside < whole*0.7 {
-			vek.Add_Inplace(b.column, b.project(v))
-			outside = vek.Norm(v)
-		}
+// grow makes room for more vectors. A stride of an odd number of tiles spreads a column over the cache.
+func (f *qr) grow() {
+	old := f.stride
+	f.stride = padded(max(min(2*old+32, f.length), old+1)) | linalg.TileColumns[float64]()
+	f.r = slices.Grow(f.r, f.stride*f.stride-len(f.r))[:f.stride*f.stride]
+	for i := old - 1; i > 0; i-- {
+		copy(f.row(i), f.r[i*old:][:old])
 	}
-	if count == b.size || !(outside > fraction*whole) {
-		return false
-	}
-	vek.MulNumber_Inplace(v, 1/outside)
-	b.q = append(b.q, v...)
-	for i, coordinate := range b.column {
-		b.r[i] = append(b.r[i], coordinate)
-	}
-	b.r = slices.Grow(b.r, 1)[:count+1]
-	b.r[count] = append(resized(b.r[count], count), outside)
-	return true
 }
 
-// remove drops vector j, and returns the unit vector that the span loses, valid until the next add.
-func (b *qr) remove(j int) []float64 {
-	last := len(b.r) - 1
-	for i, row := range b.r {
-		from := max(j, i-1)
-		b.r[i] = row[:from+copy(row[from:], row[from+1:])]
+// remove drops vector j. It returns the rotations that it applied to R's rows j and j+1, then j+1
+// and j+2, and so on. After them the last row of any coordinates is along the direction that the
+// span has lost.
+func (f *qr) remove(j int) []rotation {
+	last := f.count() - 1
+	for i := 0; i <= j; i++ {
+		copy(f.row(i)[j:last], f.row(i)[j+1:])
 	}
+	f.rotations = f.rotations[:0]
 	for i := j; i < last; i++ {
-		upper, lower := b.r[i][i:], b.r[i+1][i:]
-		length := math.Sqrt(upper[0]*upper[0] + lower[0]*lower[0])
-		cos, sin := upper[0]/length, lower[0]/length
-		rotate(upper, lower, cos, sin)
-		rotate(b.vector(i), b.vector(i+1), cos, sin)
-		b.work += 4 * int64(len(upper)+b.size)
+		upper, lower := f.row(i)[i:last], f.row(i + 1)[i:]
+		copy(lower[:len(upper)], lower[1:])
+		length := math.Sqrt(float64(upper[0]*upper[0]) + float64(lower[0]*lower[0]))
+		turn := rotation{upper[0] / length, lower[0] / length}
+		linalg.Rotate(upper[1:], lower[1:], turn.cos, turn.sin)
+		upper[0], lower[0], f.rotations = length, 0, append(f.rotations, turn)
 	}
-	freed := b.vector(last)
-	b.q, b.r = b.q[:last*b.size], b.r[:last]
-	return freed
+	spare := f.vectors[j]
+	f.vectors = append(append(f.vectors[:j], f.vectors[j+1:]...), spare)[:last]
+	f.work += int64(last*(last-j) + callWork*(2*last-j))
+	return f.rotations
 }
 
-func rotate(a, b []float64, cos, sin float64) {
-	b = b[:len(a)]
-	for i, x := range a {
-		y := b[i]
-		a[i], b[i] = cos*x+sin*y, cos*y-sin*x
-	}
-}
-
-// solve turns coordinates along q into coefficients of the vectors, in place.
-func (b *qr) solve(v []float64) {
-	for i, row := range slices.Backward(b.r) {
-		if i+1 < len(v) {
-			v[i] -= vek.Dot(row[i+1:], v[i+1:])
+// solve turns coordinates along Q into coefficients of the vectors, in place.
+func (f *qr) solve(v []float64) {
+	// The newest coefficients are taken one by one and last, so that a row need not wait for them.
+	const newest = 12
+	for i := len(v) - 1; i >= 0; i-- {
+		row, sum, near := f.row(i)[:len(v)], v[i], min(len(v), i+newest)
+		if near < len(v) {
+			sum -= linalg.Dot(row[near:], v[near:])
 		}
-		v[i] /= row[i]
+		for j := near - 1; j > i; j-- {
+			sum -= float64(row[j] * v[j])
+		}
+		v[i] = sum * (1 / row[i])
 	}
-	b.work += int64(len(v) * len(v) / 2)
+	f.work += int64(len(v) * (len(v)/2 + callWork))
 }
 
-// multiply sets each product to the dot product of v and a row of the matrix.
-func multiply(products, matrix, v []float64) {
-	rows := max(1, serialCells/len(v))
-	for from := 0; from < len(products); from += rows {
-		to := min(from+rows, len(products))
-		vek.MatMul_Into(products[from:to], matrix[from*len(v):to*len(v)], v, len(v))
+// solveTransposed turns products with the vectors into coordinates along Q, in place. v must have
+// room for whole tiles.
+func (f *qr) solveTransposed(v []float64) {
+	end := padded(len(v))
+	for i := range v {
+		row, tile := f.row(i), padded(i+1)-linalg.TileColumns[float64]()
+		coordinate := v[i] / row[i]
+		linalg.AddScaled(v[tile:end], -coordinate, row[tile:])
+		v[i] = coordinate
 	}
+	f.work += int64(len(v) * (len(v)/2 + callWork))
+}
+
+// project takes from v its part in the span, and returns the length of the rest. It sets the
+// coordinates and the coefficients of that part.
+func (f *qr) project(v []float64) (outside float64) {
+	n := f.count()
+	f.coordinates, f.coefficients = linalg.Zeroed(f.coordinates, n), linalg.Zeroed(f.coefficients, n)
+	outside = norm(v)
+	// What cancellation leaves is mostly rounding error, so repeat until little cancels.
+	for pass := 0; n > 0 && pass < maxProjections; pass++ {
+		f.scratch = linalg.Zeroed(f.scratch, padded(n))[:n]
+		for i, vector := range f.vectors {
+			f.scratch[i] = linalg.Dot(vector, v)
+		}
+		f.solveTransposed(f.scratch)
+		vek.Add_Inplace(f.coordinates, f.scratch)
+		f.solve(f.scratch)
+		vek.Add_Inplace(f.coefficients, f.scratch)
+		f.subtract(v, f.scratch)
+		f.work += int64(n * (f.length + callWork))
+		before := outside
+		if outside = norm(v); !(outside < 0.7*before) {
+			break
+		}
+	}
+	return outside
+}
+
+// subtract takes a combination of the vectors from v.
+func (f *qr) subtract(v, coefficients []float64) {
+	for i, vector := range f.vectors {
+		linalg.AddScaled(v, -coefficients[i], vector)
+	}
+	f.work += int64(f.count() * (f.length + callWork))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/viterin/partial"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/linalg"
 	"plabatch/internal/work"
 )
 
@@ -17,8 +18,8 @@ const (
 	blockRows = 256
 	// maxWave is the most blocks that are scored before the scan decides whether to go on.
 	maxWave = 512
-	// seedBatches is the size of the sample that the first working set is chosen from.
-	seedBatches = 32
+	// seedIntakes is how many rows are sampled for each that joins the first working set.
+	seedIntakes = 32
 	// taskCells is about how many cells one worker scores at once.
 	taskCells = 1 << 17
 )
@@ -56,12 +57,12 @@ func coprime(a, b int) bool {
 // scoreNext scores the next blocks and passes each to visit, in order.
 func (s *search) scoreNext(ctx context.Context, blocks int, visit func([]dataset.Example, []float64)) error {
 	c := &s.scanner
-	c.wave, c.violations = resized(c.wave, blocks), resized(c.violations, blocks*blockRows)
+	c.wave, c.violations = linalg.Resized(c.wave, blocks), linalg.Resized(c.violations, blocks*blockRows)
 	for i := range c.wave {
 		c.wave[i], c.next = c.next*blockRows, (c.next+c.stride)%c.blocks
 	}
-	size, each := 2*s.space.size(), max(1, taskCells/blockRows/s.X.Width)
-	c.buffer = resized(c.buffer, size*work.SpanCount(blocks, each))
+	size, each := len(s.direction), max(1, taskCells/blockRows/int(s.space.scoreWork()))
+	c.buffer = linalg.Resized(c.buffer, size*work.SpanCount(blocks, each))
 	err := s.pool.Spans(ctx, blocks, each, func(span, from, to int) error {
 		for i := from; i < to; i++ {
 			if err := s.space.violations(ctx, c.violations[i*blockRows:], s.block(i), s.direction, c.buffer[span*size:][:size]); err != nil {
@@ -73,7 +74,7 @@ func (s *search) scoreNext(ctx context.Context, blocks int, visit func([]dataset
 	for i := range c.wave {
 		examples := s.block(i)
 		visit(examples, c.violations[i*blockRows:][:len(examples)])
-		s.work += int64(len(examples)) * s.space.cost()
+		s.work += int64(len(examples)) * s.space.scoreWork()
 	}
 	return err
 }
@@ -88,14 +89,14 @@ func (s *search) block(i int) []dataset.Example {
 func (s *search) seed(ctx context.Context) error {
 	c := &s.scanner
 	c.found = c.found[:0]
-	err := s.scoreNext(ctx, min(c.blocks, work.SpanCount(seedBatches*s.batch(), blockRows)), func(examples []dataset.Example, violations []float64) {
+	err := s.scoreNext(ctx, min(c.blocks, work.SpanCount(seedIntakes*s.intake(), blockRows)), func(examples []dataset.Example, violations []float64) {
 		for i, violation := range violations {
 			c.found = append(c.found, candidate{-math.Abs(violation), examples[i]})
 		}
 	})
 	first := s.Examples[0]
 	other := slices.IndexFunc(s.Examples, func(e dataset.Example) bool { return e.Y() != first.Y() })
-	s.working = ascending(appendMostViolated(append(s.working[:0], first, s.Examples[other]), c.found, s.batch()))
+	s.working.examples = ascending(appendMostViolated(append(s.working.examples[:0], first, s.Examples[other]), c.found, s.intake()))
 	return err
 }
 
@@ -115,8 +116,8 @@ func (s *search) scan(ctx context.Context, tolerance float64) (clean bool, err e
 			}
 		}
 	}
-	wave := work.SpanCount(2*s.batch(), blockRows)
-	for left := c.blocks; left > 0 && violators < s.batch()/4; wave *= 2 {
+	wave := work.SpanCount(2*s.intake(), blockRows)
+	for left := c.blocks; left > 0 && violators < s.intake()/4; wave *= 2 {
 		wave = min(wave, left, maxWave)
 		if err := s.scoreNext(ctx, wave, visit); err != nil {
 			return false, err
@@ -126,11 +127,11 @@ func (s *search) scan(ctx context.Context, tolerance float64) (clean bool, err e
 	if violators == 0 {
 		return true, nil
 	}
-	s.working = s.working[:0]
+	s.working.examples = s.working.examples[:0]
 	for _, m := range s.active.members {
-		s.working = m.appendTo(s.working)
+		s.working.examples = m.appendTo(s.working.examples)
 	}
-	s.working = ascending(appendMostViolated(s.working, c.found, s.batch()))
+	s.working.examples = ascending(appendMostViolated(s.working.examples, c.found, s.intake()))
 	return false, nil
 }
 

@@ -5,9 +5,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/viterin/vek"
-
-	"plabatch/internal/dataset"
+	"plabatch/internal/linalg"
 	"plabatch/internal/work"
 )
 
@@ -38,16 +36,17 @@ type search struct {
 	// paired makes each point the mean of a positive and a negative example. The bias then drops
 	// out, and the nearest point is half the gap between the two classes' hulls.
 	paired bool
-	work   int64 // done outside the active set
-	round  int
+	// precise takes one point at a time, with all float64's digits. It is set once batches stop
+	// making progress.
+	precise bool
+	work    int64 // done outside the active set
+	round   int
 
-	active     activeSet
-	direction  []float64 // the residual at unit length; its product with a point is that point's violation
-	working    []dataset.Example
-	points     []float64 // of the working set
-	violations []float64
-	point      []float64
-	scanner    scanner
+	active    activeSet
+	direction []float64 // the residual at unit length; its product with a point is that point's violation
+	working   workingSet
+	batch     batch
+	scanner   scanner
 }
 
 // searches keeps buffers from one small problem for the next.
@@ -55,7 +54,7 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 func newSearch(pool *work.Pool, p Problem, paired bool) *search {
 	s := searches.Get().(*search)
-	s.Problem, s.pool, s.paired, s.work, s.round, s.active.basis.work = p, pool, paired, 0, 0, 0
+	s.Problem, s.pool, s.paired, s.work, s.round, s.active.factors.work = p, pool, paired, 0, 0, 0
 	return s
 }
 
@@ -69,27 +68,29 @@ func (s *search) left() int64 {
 	if s.Budget == 0 {
 		return math.MaxInt64
 	}
-	return s.Budget - s.work - s.active.basis.work
+	return s.Budget - s.work - s.active.factors.work
 }
 
-// batch returns how many rows join the working set at once. Random labels stop being separable at
-// two rows a dimension, and a set near that size is slow to solve.
-func (s *search) batch() int { return 3*s.space.size() + 8 }
+// rowsPerDimension sizes the working set. Random labels stop being separable at two rows a
+// dimension, and a set near that size is slow to solve.
+const rowsPerDimension = 3
+
+// intake returns how many rows join the working set at once.
+func (s *search) intake() int { return rowsPerDimension*s.space.size() + 8 }
 
 // begin starts afresh in a space, from the working set if there is one, and otherwise from rows
 // near the starting plane.
 func (s *search) begin(ctx context.Context, in space) error {
-	s.work += s.active.basis.work
-	s.space = in
+	s.space, s.precise = in, s.round > 0
 	s.active.reset(in.size())
-	s.direction, s.point = resized(s.direction, in.size()), resized(s.point, in.size())
+	s.direction = linalg.Zeroed(s.direction, padded(in.size()))
 	s.scanner.reset(len(s.Examples))
 	if s.round > 0 {
 		return nil
 	}
 	start := in.scaler.Scale(s.Start)
 	copy(s.direction, start.W)
-	s.direction[len(start.W)], s.direction[len(start.W)+1] = start.Bias, 0
+	s.direction[len(start.W)] = start.Bias
 	return s.seed(ctx)
 }
 
@@ -97,7 +98,7 @@ func (s *search) begin(ctx context.Context, in space) error {
 func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 	for scanned := false; ; scanned = true {
 		if s.round++; s.Progress != nil {
-			s.Progress(s.round, len(s.working))
+			s.Progress(s.round, len(s.working.examples))
 		}
 		before := s.active.distance
 		s.optimise(ctx, tolerance)
@@ -121,59 +122,5 @@ func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 // allowedViolation converts a tolerance to a violation. A point on the margin has a violation of
 // zero, and one on the plane has the length of the residual.
 func (s *search) allowedViolation(tolerance float64) float64 {
-	return tolerance*s.active.distance + minDistance/16
-}
-
-// optimise solves the working set, or gets as far as it can.
-func (s *search) optimise(ctx context.Context, tolerance float64) {
-	size := s.space.size()
-	s.points, s.violations = resized(s.points, len(s.working)*size), resized(s.violations, len(s.working))
-	for i, e := range s.working {
-		if ctx.Err() != nil {
-			return
-		}
-		s.space.load(s.points[i*size:][:size], e)
-	}
-	s.work += int64(len(s.working)) * s.space.cost()
-
-	// In exact arithmetic every step gets nearer, so a run of steps that do not is rounding.
-	nearest, idle, moving := s.active.distance, 0, true
-	for s.active.distance > minDistance {
-		a, b, violation := s.mostViolated()
-		// The working set is held to a stricter tolerance than a scan, whose violations round differently.
-		if !moving || idle > size || !(violation > s.allowedViolation(tolerance*0.9)) || s.left() <= 0 || ctx.Err() != nil {
-			return
-		}
-		copy(s.point, s.points[a*size:])
-		if a != b {
-			vek.Add_Inplace(s.point, s.points[b*size:][:size])
-			vek.MulNumber_Inplace(s.point, 0.5)
-		}
-		moving = s.active.enter(s.point, member{s.working[a], s.working[b]})
-		if idle++; s.active.distance < nearest {
-			nearest, idle = s.active.distance, 0
-		}
-	}
-}
-
-// mostViolated sets the direction, and returns the most violated point as two indices into
-// the working set, which differ only in a paired search.
-func (s *search) mostViolated() (a, b int, violation float64) {
-	vek.MulNumber_Into(s.direction, s.active.residual, 1/s.active.distance)
-	multiply(s.violations, s.points, s.direction)
-	s.work += int64(len(s.points)) + stepWork
-	if !s.paired {
-		a = max(0, vek.ArgMax(s.violations))
-		return a, a, s.violations[a]
-	}
-	positive, negative := math.Inf(-1), math.Inf(-1)
-	for i, violation := range s.violations {
-		if y := s.working[i].Y(); y > 0 && violation > positive {
-			a, positive = i, violation
-		} else if y < 0 && violation > negative {
-			b, negative = i, violation
-		}
-	}
-	s.direction[s.X.Width] += (negative - positive) / 2 // the bias that treats both classes alike
-	return a, b, (positive + negative) / 2
+	return float64(tolerance*s.active.distance) + minDistance/16
 }

@@ -22,11 +22,11 @@ const (
 // rule's weights, unless float64 can hold no separator of that size. The support is the examples
 // nearest the plane.
 func (s *search) auditedSeparator(ctx context.Context, plane dataset.Plane, support []dataset.Example) (*dataset.Plane, error) {
-	norm, wanted := exact.Norm(s.Scaler.Scale(plane).W, 0), exact.Norm(s.Scaler.Scale(s.Start).W, 0)
+	length, wanted := exact.Norm(s.Scaler.Scale(plane).W, 0), exact.Norm(s.Scaler.Scale(s.Start).W, 0)
 	if wanted == 0 {
 		wanted = 1
 	}
-	for _, sized := range [...]dataset.Plane{times(times(plane, 1/norm), wanted), plane} {
+	for _, sized := range [...]dataset.Plane{times(times(plane, 1/length), wanted), plane} {
 		if passed, err := s.auditMultiples(ctx, sized, support); passed != nil || err != nil {
 			return passed, err
 		}
@@ -37,25 +37,23 @@ func (s *search) auditedSeparator(ctx context.Context, plane dataset.Plane, supp
 // auditMultiples audits the plane, and then multiples of it that differ in the tenth digit. When
 // the classes are about an ulp apart, a float64 bias fits between them at some scales only.
 func (s *search) auditMultiples(ctx context.Context, plane dataset.Plane, support []dataset.Example) (*dataset.Plane, error) {
-	cells := max(1, len(support)) * s.X.Width
+	cells := max(1, len(support)) * s.X.Features()
 	tries := min(maxPerturbations, 1+perturbationCells/cells)
 	for try, audits := 0, 0; try <= tries && audits < maxAudits && representable(plane); try++ {
 		perturbed := plane
 		if try > 0 {
 			_, jitter := math.Modf(math.Sqrt(float64(try)))
-			perturbed = times(plane, 1+jitter*0x1p-32)
+			perturbed = times(plane, 1+float64(jitter*0x1p-32))
 			s.work += int64(2 * exactWork * cells)
 			if !centreBias(ctx, s.X, &perturbed, support) {
 				continue
 			}
 		}
 		audits++
-		s.work += int64(len(s.Examples) * s.X.Width)
-		results, err := audit.Check(ctx, s.pool, s.X, []audit.Claim{{Plane: perturbed, Examples: s.Examples}})
-		if err != nil {
+		s.work += int64(len(s.Examples) * s.X.Features())
+		if passed, err := audit.Separates(ctx, s.pool, s.X, perturbed, s.Examples); err != nil {
 			return nil, err
-		}
-		if results[0].Errors == 0 {
+		} else if passed {
 			return &perturbed, nil
 		}
 	}
@@ -76,7 +74,7 @@ func centreBias(ctx context.Context, x *dataset.Matrix, plane *dataset.Plane, ex
 			negative = max(negative, score)
 		}
 	}
-	bias := plane.Bias - (positive/2 + negative/2)
+	bias := plane.Bias - (float64(positive/2) + float64(negative/2))
 	moved := plane.Bias - bias
 	plane.Bias = bias
 	return negative < moved && moved < positive
@@ -85,7 +83,7 @@ func centreBias(ctx context.Context, x *dataset.Matrix, plane *dataset.Plane, ex
 func times(plane dataset.Plane, factor float64) dataset.Plane {
 	out := dataset.Plane{W: make([]float64, len(plane.W)), Bias: plane.Bias * factor}
 	for j, weight := range plane.W {
-		out.W[j] = weight*factor + 0 // the sum turns -0 into 0
+		out.W[j] = float64(weight*factor) + 0 // the sum turns -0 into 0
 	}
 	return out
 }

@@ -17,7 +17,9 @@ type Problem struct {
 	Examples []dataset.Example // ascending by row, and of both classes
 	Scaler   *dataset.Scaler   // the space that was trained in; nil for the input's own
 	Start    dataset.Plane     // the rule's weights in X's units: finite, and perhaps zero
-	Budget   int64             // in multiply-adds; 0 is no limit
+	Budget   int64             // of work, as AutoBudget counts it; 0 is no limit
+	// Duplicates, unless nil, is for X. The models of one matrix should share it.
+	Duplicates *Duplicates
 	// Progress, unless nil, hears of each round and the number of rows that it works on.
 	Progress func(round, working int)
 }
@@ -36,12 +38,6 @@ type Outcome struct {
 
 func (o Outcome) settled() bool { return o.Separator != nil || o.Witness != nil }
 
-// Costs, in multiply-adds of vector code.
-const (
-	stepWork  = 2000 // the overhead of a step of the search
-	exactWork = 64   // a term of an exact dot product
-)
-
 // negligible is a fraction of the greatest weight. On degenerate data, a weight below it is
 // probably a zero that rounding has disturbed.
 const negligible = 0x1p-36
@@ -50,32 +46,43 @@ const negligible = 0x1p-36
 // admitted only in the last, because two of them with opposite labels look like a witness.
 var retryCutoffs = [...]float64{outlierCutoff, outlierCutoff, math.MaxFloat64}
 
-// AutoBudget returns the work that a model deserves by default: the sum of a fixed allowance that
-// settles small problems, some passes over narrow ones, and about the time that training took.
-func AutoBudget(rows, width, epochs int) int64 {
-	const (
-		allowance = 5e8
-		passes    = 48
-		narrow    = 64.0 // beyond this width the passes fade away
-		slowness  = 8    // of the solver's multiply-adds, against those of training
-	)
-	fade := min(1, narrow/float64(width))
-	perCell := passes*fade*fade + float64(epochs)/slowness
-	return int64(min(allowance+float64(rows)*float64(width)*perCell, math.MaxInt64/2))
+// Settle tries to prove the examples separable or not. The outcome depends on neither the CPU, the
+// pool nor the clock. The only errors are cancellation and a failure to allocate.
+func Settle(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, err error) {
+	outcome.MarginBound = math.Inf(1)
+	narrow, projection, feasible := narrowed(p)
+	// On narrow data the search costs less than looking for equal rows, and finds a witness anyway.
+	lookFirst := !feasible || narrow.X.Features() > narrowWidth
+	if lookFirst {
+		if outcome.Witness, err = equalRows(ctx, &p); outcome.settled() || err != nil || !feasible {
+			return outcome, err
+		}
+	}
+	if outcome, err = solve(ctx, pool, narrow); projection != nil {
+		outcome.Separator, outcome.Witness = expanded(outcome.Separator, projection), projection.Sources(outcome.Witness)
+	}
+	if !lookFirst && !outcome.settled() && err == nil {
+		outcome.Witness, err = equalRows(ctx, &p)
+	}
+	return outcome, err
 }
 
-// unaffordable reports whether the budget is far short of what a problem of this shape takes. A problem
-// that the perceptron did not solve usually has about as many support vectors as dimensions.
-func unaffordable(p *Problem) bool {
-	size := float64(p.X.Width + 2)
-	support := min(size, float64(len(p.Examples)))
-	return p.Budget > 0 && 20*support*support*size > float64(p.Budget)
+// equalRows returns a witness of two equal rows with different labels, if there is one.
+func equalRows(ctx context.Context, p *Problem) ([]dataset.Example, error) {
+	duplicates := p.Duplicates
+	if duplicates == nil {
+		duplicates = NewDuplicates(p.X, dataset.Heap{})
+	}
+	pair, err := duplicates.conflict(ctx, p.Examples)
+	if pair == nil {
+		return nil, err
+	}
+	return audit.Reduce(ctx, p.X, pair)
 }
 
-// Settle tries to prove the examples separable or not. The outcome depends on neither the pool nor
-// the clock, and the only error is cancellation.
-func Settle(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
-	if unaffordable(&p) {
+// solve searches in floating point, then in better coordinates, and last in integers.
+func solve(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
+	if p.X.Features() == 0 {
 		return Outcome{MarginBound: math.Inf(1)}, nil
 	}
 	s := newSearch(pool, p, false)
@@ -140,7 +147,7 @@ func (s *search) witness(ctx context.Context) ([]dataset.Example, error) {
 			break
 		}
 		tried = len(examples)
-		s.work += 4 * int64(tried) * int64(tried) * int64(s.space.size())
+		s.work += int64(tried) * int64(tried) * int64(s.space.size())
 		if witness, err := audit.Reduce(ctx, s.X, examples); witness != nil || err != nil {
 			return witness, err
 		}
@@ -150,9 +157,14 @@ func (s *search) witness(ctx context.Context) ([]dataset.Example, error) {
 
 // Widest returns the plane with the widest margin in the trained space, its bias being free: the
 // hard-margin support vector machine. Start must be a separator, and the result has its norm.
-// Widest ignores the budget, and returns nil if the margin is too thin for float64 to find.
+// Widest ignores the budget, and returns nil if the margin is too thin for float64 to find, or if
+// sparse rows touch too many columns.
 func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, error) {
 	p.Budget = 0
+	p, projection, feasible := narrowed(p)
+	if !feasible {
+		return nil, nil
+	}
 	s := newSearch(pool, p, true)
 	defer s.release()
 	in, err := trainedSpace(ctx, &p)
@@ -169,7 +181,8 @@ func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, er
 			return nil, err
 		}
 		if end == separated {
-			return s.auditedSeparator(ctx, s.space.plane(s.direction), s.active.support(0))
+			plane, err := s.auditedSeparator(ctx, s.space.plane(s.direction), s.active.support(0))
+			return expanded(plane, projection), err
 		}
 	}
 	return nil, nil

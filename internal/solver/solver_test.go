@@ -18,8 +18,8 @@ import (
 
 // problemOf returns a problem with the default budget and a zero start.
 func problemOf(t testing.TB, x *dataset.Matrix, examples []dataset.Example, scaled bool) Problem {
-	p := Problem{X: x, Examples: examples, Budget: AutoBudget(len(examples), x.Width, 50)}
-	p.Start.W = make([]float64, x.Width)
+	p := Problem{X: x, Examples: examples, Budget: AutoBudget(len(examples), x.Features(), 50)}
+	p.Start.W = make([]float64, x.Features())
 	if scaled {
 		var err error
 		if p.Scaler, err = dataset.FitScaler(t.Context(), nil, x, rowsOf(examples), dataset.Scaling{}); err != nil {
@@ -120,9 +120,10 @@ var troubles = map[string]func(i int, row []float64){
 		total := math.Abs(row[0]) + math.Abs(row[1]) + math.Abs(row[2])
 		row[0], row[1], row[2] = math.Abs(row[0])/total, math.Abs(row[1])/total, math.Abs(row[2])/total
 	},
-	"one-hot": func(i int, row []float64) { clear(row[:4]); row[i%4] = 1 },
-	"rare":    func(i int, row []float64) { row[0] *= float64(i % 50 / 49); row[1] *= float64(i % 31 / 30) },
-	"repeats": func(i int, row []float64) { copy(row, audittest.Normal(audittest.Seeded(i/3), 1, len(row)).F64) },
+	"constant but for rounding": func(_ int, row []float64) { row[0] = (row[1]*1.2 - row[1]) / row[1] },
+	"one-hot":                   func(i int, row []float64) { clear(row[:4]); row[i%4] = 1 },
+	"rare":                      func(i int, row []float64) { row[0] *= float64(i % 50 / 49); row[1] *= float64(i % 31 / 30) },
+	"repeats":                   func(i int, row []float64) { copy(row, audittest.Normal(audittest.Seeded(i/3), 1, len(row)).F64) },
 	"sentinel": func(i int, row []float64) {
 		if i%40 == 0 {
 			row[0] = 9.97e36
@@ -236,8 +237,7 @@ func TestAutoBudgetLeavesWideDataAlone(t *testing.T) {
 		rows, width int
 		want        bool
 	}{{60_000, 784, true}, {100_000, 384, true}, {100_000, 200, false}, {50, 5000, false}, {2_000_000, 32, false}} {
-		p := Problem{X: &dataset.Matrix{Width: c.width}, Examples: make([]dataset.Example, c.rows), Budget: AutoBudget(c.rows, c.width, 50)}
-		if got := unaffordable(&p); got != c.want {
+		if got := unaffordable(c.rows, c.width+2, AutoBudget(c.rows, c.width, 50)); got != c.want {
 			t.Errorf("%d × %d: unaffordable is %v", c.rows, c.width, got)
 		}
 	}

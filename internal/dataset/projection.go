@@ -1,0 +1,95 @@
+package dataset
+
+import "slices"
+
+// Projection is a copy of some examples' rows, without the sparse columns that none of them has.
+// Its rows are in the examples' order, and can be separated just if the original ones can.
+type Projection struct {
+	X        Matrix
+	Examples []Example // of X
+
+	sources  []Example
+	columns  []uint32 // the original of each sparse column
+	features int      // of the original
+}
+
+// TouchedColumns returns the sparse columns that the examples have entries in, ascending. It gives
+// up, and reports false, as soon as there are more than limit.
+func (s *Sparse) TouchedColumns(examples []Example, limit int) ([]uint32, bool) {
+	seen, touched := make([]uint64, s.Width/64+1), []uint32{}
+	for _, e := range examples {
+		columns, _ := s.Row(e.Row())
+		for _, column := range columns {
+			if word, bit := &seen[column/64], uint64(1)<<(column%64); *word&bit == 0 {
+				*word, touched = *word|bit, append(touched, column)
+			}
+		}
+		if len(touched) > limit {
+			return nil, false
+		}
+	}
+	slices.Sort(touched)
+	return touched, true
+}
+
+// Project copies the examples' rows of a matrix with a sparse part. columns are their TouchedColumns.
+func Project(x *Matrix, examples []Example, columns []uint32) *Projection {
+	p := &Projection{sources: examples, columns: columns, features: x.Features(), Examples: make([]Example, len(examples))}
+	sparse := &Sparse{Width: len(columns), Starts: make([]int64, 1, len(examples)+1)}
+	p.X = Matrix{
+		Rows: len(examples), Width: x.Width, Sparse: sparse,
+		F32: rowsOf(x.F32, x.Width, examples), F64: rowsOf(x.F64, x.Width, examples), Residual: rowsOf(x.Residual, x.Width, examples),
+	}
+	renumbered := make([]uint32, x.Sparse.Width)
+	for j, column := range columns {
+		renumbered[column] = uint32(j)
+	}
+	for i, e := range examples {
+		columns, values := x.Sparse.Row(e.Row())
+		for _, column := range columns {
+			sparse.Columns = append(sparse.Columns, renumbered[column])
+		}
+		sparse.Values, sparse.Starts = append(sparse.Values, values...), append(sparse.Starts, int64(len(sparse.Columns)))
+		p.Examples[i] = Example(i) | e&Negative
+	}
+	return p
+}
+
+// rowsOf returns a copy of the examples' rows, or nil if cells is.
+func rowsOf[T Plain](cells []T, width int, examples []Example) []T {
+	if cells == nil {
+		return nil
+	}
+	rows := make([]T, 0, len(examples)*width)
+	for _, e := range examples {
+		rows = append(rows, cells[e.Row()*width:][:width]...)
+	}
+	return rows
+}
+
+// Sources returns the original of each of some examples of X, or nil if examples is.
+func (p *Projection) Sources(examples []Example) (sources []Example) {
+	for _, e := range examples {
+		sources = append(sources, p.sources[e.Row()])
+	}
+	return sources
+}
+
+// Restrict picks X's features from a value for each original one.
+func (p *Projection) Restrict(values []float64) []float64 {
+	kept := append(make([]float64, 0, p.X.Features()), values[:p.X.Width]...)
+	for _, column := range p.columns {
+		kept = append(kept, values[p.X.Width+int(column)])
+	}
+	return kept
+}
+
+// Expand returns a plane over the original features, with no weight on those that X lacks.
+func (p *Projection) Expand(plane Plane) Plane {
+	weights := make([]float64, p.features)
+	copy(weights, plane.W[:p.X.Width])
+	for j, column := range p.columns {
+		weights[p.X.Width+int(column)] = plane.W[p.X.Width+j]
+	}
+	return Plane{W: weights, Bias: plane.Bias}
+}
