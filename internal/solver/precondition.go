@@ -2,6 +2,7 @@ package solver
 
 import (
 	"context"
+	"math"
 
 	"plabatch/internal/dataset"
 )
@@ -87,6 +88,16 @@ func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Ma
 		all[i] = int32(i)
 	}
 	var err error
-	s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all, dataset.Scaling{KeepRounding: true})
-	return rows, err
+	if s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all, dataset.Scaling{}); err != nil {
+		return rows, err
+	}
+	// Training ignores a column that varies only by rounding, but a verdict may rest on it.
+	for _, j := range s.scaler.Constant {
+		spread := 0x1p-960
+		for i := range examples {
+			spread = max(spread, math.Abs(rows.F64[i*width+j]-s.scaler.Mean[j]))
+		}
+		s.scaler.Gain[j] = 1 / spread
+	}
+	return rows, nil
 }

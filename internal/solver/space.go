@@ -136,7 +136,7 @@ func standardSpace(ctx context.Context, pool *work.Pool, p *Problem) (in space, 
 	if p.Scaler != nil {
 		return in, nil
 	}
-	in.scaler, err = dataset.FitScaler(ctx, pool, p.X, rowsOf(p.Examples), dataset.Scaling{KeepRounding: true})
+	in.scaler, err = dataset.FitScaler(ctx, pool, p.X, rowsOf(p.Examples), dataset.Scaling{})
 	return in, err
 }
 
