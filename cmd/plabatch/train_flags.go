@@ -7,9 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/relu"
 	"plabatch/internal/train"
 )
 
@@ -82,7 +84,8 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	flags.Float64SliceVar(&s.Margins, "margin", s.Margins, "also update on rows scoring under X·eta·mean‖z‖², for `X,...`; a list sweeps")
 	flags.Lookup("eta").DefValue, flags.Lookup("margin").DefValue = "[1]", "[1] with --rule averaged, or else [0]"
 	choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
-	choice((*string)(&s.Basis), "basis", "the features' products to add: `linear|poly2|poly3`")
+	choice((*string)(&s.Basis), "basis", "add the features' products, or random threshold units: `linear|poly2|poly3|relu`")
+	flags.IntVar(&s.Units, "units", relu.DefaultUnits, "--basis relu adds `N` units")
 	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
 	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
 	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
@@ -112,6 +115,9 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || value == "[]") {
 			return nil, usagef("--%s cannot be empty", name)
 		}
+	}
+	if flags.Changed("units") && s.Basis != dataset.ReLU {
+		return nil, usagef("--units needs --basis relu")
 	}
 	if flags.Changed("positive") {
 		s.Positive = positive
@@ -146,6 +152,9 @@ func (t *trainFlags) applyDefaults(flags flagSet) {
 	}
 	if !flags.Changed("margin") {
 		s.Margins = defaults.Margins
+	}
+	if s.Basis != dataset.ReLU {
+		s.Units = 0
 	}
 	s.EarlyStop = defaults.EarlyStop && !flags.Changed("epochs")
 	s.Predictor = defaults.Predictor && !s.MaxMargin && !t.job.Gates.RequireSeparable

@@ -168,6 +168,8 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 		return fmt.Errorf("--model picks %d of the models of %q: pick one, or all of them", len(tasks), c.Name)
 	case len(tasks) != needed:
 		return fmt.Errorf("%q has %d models where it needs %d: if the file is a shard, merge it with the others", c.Name, len(tasks), needed)
+	case slices.ContainsFunc(c.Models, func(m *model.Model) bool { return !m.Standard.Equal(c.Models[0].Standard) }):
+		return fmt.Errorf("the models of %q were trained on different rows: train it again", c.Name)
 	case !c.consistent():
 		return fmt.Errorf("the models of %q disagree about which classes it has: train it again", c.Name)
 	}

@@ -7,12 +7,15 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/model"
+	"plabatch/internal/relu"
 )
 
 // Scorer applies the classifiers of one run to rows. Its results are the same on every CPU. It is
 // for one goroutine at a time.
 type Scorer struct {
 	products []dataset.Product
+	units    *relu.Units
+	standard *relu.Standard // of the classifier at hand
 
 	// The row at hand, as stored and as φ. With refill, φ depends on which model reads it.
 	stored, phi      *dataset.Matrix
@@ -36,8 +39,8 @@ type Scorer struct {
 // NewScorer returns a scorer for rows that have the footer's features.
 func NewScorer(f *model.Footer) *Scorer {
 	width := f.Width()
-	s := &Scorer{products: f.Settings.Basis.Products(width)}
-	terms := width + len(s.products)
+	s := &Scorer{products: f.Settings.Basis.Products(width), units: f.Units}
+	terms := f.DenseWidth()
 	s.expanded, s.expandedResidual = dataset.Matrix{Rows: 1, Width: terms, F64: make([]float64, terms)}, make([]int16, terms)
 	return s
 }
@@ -50,13 +53,16 @@ func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete b
 	}
 	s.stored, s.row, s.refill = x, row, incomplete && !c.sharedFill
 	s.phi, s.phiRow = x, row
+	if s.units != nil {
+		s.standard = c.Models[0].Standard
+	}
 	if c.Sparse != nil && (incomplete || c.renumber) {
 		s.expanded.Sparse = s.sparseRow(c)
 	}
 	switch {
 	case incomplete:
 		s.expand(c.Models[0].Fill)
-	case len(s.products) > 0 || c.renumber:
+	case len(s.products) > 0 || s.units != nil || c.renumber:
 		s.expand(nil)
 	}
 
@@ -103,6 +109,9 @@ func (s *Scorer) expand(fill []float64) {
 	copy(terms, s.stored.Row(s.row, terms))
 	s.expanded.FillRow(0, fill)
 	dataset.Multiply(terms, s.products)
+	if s.units != nil {
+		s.units.Complete(&s.expanded, func(int) *relu.Standard { return s.standard })
+	}
 	s.expanded.Residual = nil
 	if residual := s.stored.RowResidual(s.row); residual != nil {
 		s.expanded.Residual = s.expandedResidual

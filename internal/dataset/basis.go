@@ -14,15 +14,19 @@ const (
 	Linear Basis = "linear"
 	Poly2  Basis = "poly2"
 	Poly3  Basis = "poly3"
+	ReLU   Basis = "relu" // has no products; package relu computes its units
 )
+
+// HasProducts reports whether the basis is a polynomial.
+func (b Basis) HasProducts() bool { return b == Poly2 || b == Poly3 }
 
 // Product is a term of φ: an earlier term times a feature.
 type Product struct{ Term, Feature int }
 
-// Size returns dim φ for the given number of features.
+// Size returns the number of features and products together.
 func (b Basis) Size(features int) int {
 	size := features
-	if b != Linear {
+	if b.HasProducts() {
 		size += features * (features + 1) / 2
 	}
 	if b == Poly3 {
@@ -35,7 +39,7 @@ func (b Basis) Size(features int) int {
 // (xi·xj)·xk for i ≤ j ≤ k, each in lexical order.
 func (b Basis) Products(features int) []Product {
 	var products []Product
-	if b == Linear {
+	if !b.HasProducts() {
 		return nil
 	}
 	for i := range features {
@@ -62,10 +66,10 @@ func (b Basis) Names(features []string) []string {
 	return names
 }
 
-// Expand returns φ of every row of x, which is x itself for the linear basis. A product can
+// Expand returns every row of x with its products, or x itself if there are none. A product can
 // overflow to infinity.
 func (b Basis) Expand(ctx context.Context, pool *work.Pool, from Allocator, x Matrix) (Matrix, error) {
-	if b == Linear {
+	if !b.HasProducts() {
 		return x, nil
 	}
 	products := b.Products(x.Width)

@@ -10,6 +10,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
+	"plabatch/internal/relu"
 )
 
 // FormatVersion is the version of the models file that this build writes.
@@ -28,6 +29,7 @@ type Footer struct {
 	Columns  dataset.Columns `json:"columns"`
 	Inputs   []Input         `json:"inputs"`
 	Shard    Shard           `json:"shard,omitzero"`
+	Units    *relu.Units     `json:"units,omitempty"`
 }
 
 // Input is a file that the run read.
@@ -50,8 +52,11 @@ func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.It
 // DenseTerms returns the name of each term of φ that every model has a weight for.
 func (f *Footer) DenseTerms() []string {
 	dense := f.denseColumns()
-	return f.Settings.Basis.Names(dense.FeatureNames())
+	return append(f.Settings.Basis.Names(dense.FeatureNames()), relu.Names(f.Settings.Units)...)
 }
+
+// DenseWidth returns the number of DenseTerms.
+func (f *Footer) DenseWidth() int { return f.Settings.Basis.Size(f.Width()) + f.Settings.Units }
 
 func (f *Footer) denseColumns() dataset.Columns {
 	columns := f.Columns.Features
@@ -63,8 +68,8 @@ func (f *Footer) denseColumns() dataset.Columns {
 
 // Terms returns dim φ.
 func (f *Footer) Terms() int {
-	dense, sparse := f.Columns.Widths()
-	return f.Settings.Basis.Size(dense) + sparse
+	_, sparse := f.Columns.Widths()
+	return f.DenseWidth() + sparse
 }
 
 // LabelIndex returns the place of a label column among the run's, or -1.
@@ -122,10 +127,10 @@ func (f *Footer) NameBytes() int {
 		}
 	}
 	// Each feature is a factor equally often, and a term has at most three.
-	if width := f.Width(); f.Settings.Basis != dataset.Linear {
+	if width := f.Width(); f.Settings.Basis.HasProducts() {
 		total *= 3 * f.Settings.Basis.Size(width) / width
 	}
-	return total
+	return total + f.Settings.Units*len("relu#1000")
 }
 
 // CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
@@ -142,7 +147,7 @@ func (f *Footer) CheckSize() error {
 	case f.NameBytes() > MaxNameBytes:
 		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
 	}
-	return nil
+	return f.checkUnitsSize()
 }
 
 // ErrNewer marks a models file from a later release.
@@ -164,7 +169,7 @@ func ParseFooter(text string) (*Footer, error) {
 	case slices.ContainsFunc(f.Columns.Features, func(c dataset.Column) bool { return c.Length < 0 }):
 		return nil, errors.New("its footer has a vector of negative length")
 	}
-	if err := cmp.Or(f.Settings.Validate(), f.CheckSize(), f.checkDistinct()); err != nil {
+	if err := cmp.Or(f.Settings.Validate(), f.CheckSize(), f.checkDistinct(), f.Units.Check(f.Width(), f.Settings.Units)); err != nil {
 		return nil, fmt.Errorf("its footer is wrong: %w", err)
 	}
 	return f, nil

@@ -6,6 +6,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/relu"
 )
 
 // Verdict is what the audit found.
@@ -68,8 +69,9 @@ type Model struct {
 	Sparse []uint32
 	// Predictor, if set, is what predict uses in place of Plane.
 	Predictor   *dataset.Plane
-	Calibration *Calibration // nil without --folds
-	Fill        []float64    // for each dense feature before φ; nil unless gaps are filled
+	Calibration *Calibration   // nil without --folds
+	Fill        []float64      // for each dense feature before φ; nil unless gaps are filled
+	Standard    *relu.Standard // of the features that the units read; nil without --basis relu
 	Fingerprint string
 
 	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs
@@ -116,6 +118,9 @@ func (m *Model) Bytes() int64 {
 	weights := len(m.W)
 	if m.Predictor != nil {
 		weights *= 2
+	}
+	if m.Standard != nil {
+		weights += 2 * len(m.Standard.Mean)
 	}
 	return int64(RecordBytes + 8*(weights+len(m.Sparse)/2+len(m.Fill)+len(m.Mistakes)+8*len(m.Witness)))
 }

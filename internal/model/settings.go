@@ -70,6 +70,7 @@ type Settings struct {
 	Margins     []float64     `json:"margins"`
 	Scale       Scale         `json:"scale"`
 	Basis       dataset.Basis `json:"basis"`
+	Units       int           `json:"units,omitempty"`
 	Holdout     float64       `json:"holdout,omitempty"`
 	Prove       Prove         `json:"prove"`
 	MaxMargin   bool          `json:"max_margin,omitempty"`
@@ -114,6 +115,7 @@ func (s *Settings) Sweeps() []Sweep {
 const (
 	maxSweeps = 10_000
 	maxFolds  = 100
+	maxUnits  = 32_768
 	minEta    = 1e-20
 	maxEta    = 1e20
 )
@@ -131,7 +133,9 @@ func (s *Settings) Validate() error {
 		oneOf("class-weight", s.ClassWeight, Balanced, Unweighted),
 		oneOf("init", s.Init, InitZero, InitRandom),
 		oneOf("scale", s.Scale, ScaleStandard, ScaleNone),
-		oneOf("basis", s.Basis, dataset.Linear, dataset.Poly2, dataset.Poly3),
+		oneOf("basis", s.Basis, dataset.Linear, dataset.Poly2, dataset.Poly3, dataset.ReLU),
+		require(s.Basis == dataset.ReLU || s.Units == 0, "only --basis relu has units"),
+		require(s.Basis != dataset.ReLU || s.Units >= 1 && s.Units <= maxUnits, fmt.Sprintf("--units must be from 1 to %d", maxUnits)),
 		oneOf("prove", s.Prove, ProveAuto, ProveFull, ProveOff),
 		require(s.Epochs >= 1, "--epochs must be at least 1"),
 		require(s.Patience >= 0, "--patience cannot be negative"),

@@ -12,7 +12,7 @@ import (
 // newChecker returns a function that refuses a model which the other commands could not use.
 // Whether its claims are true is for the audit.
 func newChecker(f *model.Footer) func(*model.Model) error {
-	inputs, terms := f.Width(), f.Settings.Basis.Size(f.Width())
+	inputs, terms := f.Width(), f.DenseWidth()
 	classes := map[[2]string]bool{}
 	for _, label := range f.Columns.Labels {
 		for _, class := range label.Values {
@@ -45,6 +45,8 @@ func newChecker(f *model.Footer) func(*model.Model) error {
 			return fmt.Errorf("it needs a fill for each of %d features", inputs)
 		case !f.Settings.Missing.Fills() && len(m.Fill) > 0:
 			return errors.New("it has a fill, but was not trained with --missing mean")
+		case f.Units != nil && !m.Standard.Fits(inputs):
+			return errors.New("its standard does not fit the units")
 		case !m.Finite() || !m.Predicting().Finite() || slices.ContainsFunc(m.Fill, dataset.NotFinite):
 			return errors.New("a weight is not finite")
 		case m.Calibration != nil && dataset.NotFinite(m.Calibration.Logit(1)):

@@ -47,6 +47,9 @@ func checksum(m *model.Model, version int) string {
 		if p := m.Predictor; p != nil {
 			r = r.texts("predictor").floats(p.W).figures(p.Bias)
 		}
+		if s := m.Standard; s != nil {
+			r = r.texts("standard").floats(s.Mean).floats(s.Scale).figures(s.Limit)
+		}
 		if c := m.Calibration; c != nil {
 			r = r.texts("calibration").figures(c.Slope, c.Intercept)
 		}

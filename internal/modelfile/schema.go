@@ -11,6 +11,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/relu"
 	"plabatch/internal/store"
 )
 
@@ -27,6 +28,11 @@ var (
 	calibrationCodec = recordOf([]field[model.Calibration]{
 		fieldOf("slope", floatCodec, func(c *model.Calibration) *float64 { return &c.Slope }),
 		fieldOf("intercept", floatCodec, func(c *model.Calibration) *float64 { return &c.Intercept }),
+	})
+	standardCodec = recordOf([]field[relu.Standard]{
+		fieldOf("mean", numbersOf(floatCodec), func(s *relu.Standard) *[]float64 { return &s.Mean }),
+		fieldOf("scale", numbersOf(floatCodec), func(s *relu.Standard) *[]float64 { return &s.Scale }),
+		fieldOf("limit", floatCodec, func(s *relu.Standard) *float64 { return &s.Limit }),
 	})
 	cellCodec = recordOf([]field[model.Cell]{
 		fieldOf("true", intCodec, func(c *model.Cell) *int64 { return &c.True }),
@@ -180,6 +186,9 @@ func newTable(footer *model.Footer) (*table, error) {
 			fieldOf("evaluation", optional(evaluationCodec), func(m *model.Model) **model.Evaluation { return &m.Evaluation }),
 			fieldOf("profile", optional(profileCodec), func(m *model.Model) **model.Profile { return &m.Profile }),
 		)
+	}
+	if footer.Units != nil {
+		fields = append(fields, fieldOf("standard", optional(standardCodec), func(m *model.Model) **relu.Standard { return &m.Standard }))
 	}
 	fields = append(fields, checksumField(footer.Version))
 	if len(footer.Columns.By) > 0 {

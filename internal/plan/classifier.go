@@ -93,7 +93,7 @@ func (p *Plan) planModels(c *Classifier) {
 	labelled := digestOf(s.digest[:], p.digests[c.Label][:], dataset.Bytes(c.Classes))
 	c.Models = p.modelsOf(c, c.Classes, func(m *Model, t task) {
 		m.Name, m.Fill, m.Dropped, m.Fingerprint = p.Name(m.Model), s.Fill, c.Dropped, fingerprint(labelled, t, m.Sweep)
-		if s.Failure != "" {
+		if m.Standard = s.Standard; s.Failure != "" {
 			m.Fail(s.Failure)
 		}
 	})

@@ -45,6 +45,9 @@ func (p *Plan) digestSettings() error {
 		Features []string
 		Sparse   []dataset.Column `json:",omitempty"`
 	}{p.Version, shaping, p.features, slices.DeleteFunc(slices.Clone(p.Columns.Features), func(c dataset.Column) bool { return !c.Sparse })})
+	if p.Units != nil {
+		shared = slices.Concat(shared, p.Units.Weights, dataset.Bytes(p.Units.Offsets))
+	}
 	if p.Version > 1 { // once, since a vocabulary makes it long
 		shared = new(digestOf(shared))[:]
 	}

@@ -8,6 +8,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/relu"
 	"plabatch/internal/store"
 	"plabatch/internal/work"
 )
@@ -24,11 +25,12 @@ type TrainingSet struct {
 	Split
 	X dataset.Matrix // φ, with missing values filled
 	// Sparse lists the run's sparse features that X has, or is nil if the run has none.
-	Sparse  []uint32
-	Weights []float64 // by row, or nil
-	Fill    []float64
-	Scaler  *dataset.Scaler // set when its models are trained
-	Failure string          // why no model can be trained on it, if so
+	Sparse   []uint32
+	Weights  []float64 // by row, or nil
+	Fill     []float64
+	Standard *relu.Standard  // nil without --basis relu
+	Scaler   *dataset.Scaler // set when its models are trained
+	Failure  string          // why no model can be trained on it, if so
 
 	table    *dataset.Table
 	group    dataset.Group
@@ -108,11 +110,8 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 	if err := s.renumberSparse(from); err != nil {
 		return err
 	}
-	if s.X, err = p.Settings.Basis.Expand(ctx, pool, from, s.X); err != nil {
+	if err := p.expand(ctx, pool, from, s); err != nil {
 		return err
-	}
-	if p.Settings.Basis != dataset.Linear {
-		s.Failure = p.findOverflow(s)
 	}
 	for _, c := range s.Classifiers {
 		if p.planModels(c); p.Settings.Folds > 0 && s.Failure == "" {
@@ -122,6 +121,21 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 		}
 	}
 	return nil
+}
+
+// expand replaces the set's features with φ.
+func (p *Plan) expand(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *TrainingSet) (err error) {
+	switch {
+	case p.Units != nil:
+		if s.Standard, err = relu.Fit(ctx, pool, &s.X, s.Training, p.scaling.KeepZeros); err == nil {
+			s.X, err = p.Units.Expand(ctx, pool, from, s.X, s.Standard)
+		}
+	case p.Settings.Basis.HasProducts():
+		if s.X, err = p.Settings.Basis.Expand(ctx, pool, from, s.X); err == nil {
+			s.Failure = p.findOverflow(s)
+		}
+	}
+	return err
 }
 
 // Models yields the models of all the set's classifiers, without those of their folds.

@@ -149,7 +149,7 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	}
 
 	shown := sample(c.Training, scores, witness, int(min(m.Rows, maxPoints)))
-	if r.content.Features > 2 {
+	if r.content.Features > 2 || r.footer.Units != nil {
 		p.draw(project(c.X, m.Plane, scaler, shown), shown, witness, nil)
 		return p, nil
 	}

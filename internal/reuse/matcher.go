@@ -64,6 +64,11 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 	m.features = ingest.MatchFeatures(&earlier.Columns, &today.Columns)
 	m.earlierFeatures = sync.OnceValue(m.invertFeatures)
 	m.terms = placeTerms(m.features, earlier.Settings.Basis, today.Footer)
+	for unit := range earlier.Settings.Units { // a unit's weights follow the features' names, so it means much the same
+		if m.terms = append(m.terms, -1); unit < today.Settings.Units {
+			m.terms[len(m.terms)-1] = today.Width() + unit
+		}
+	}
 	return m
 }
 
@@ -84,7 +89,7 @@ func placeTerms(features []int, basis dataset.Basis, today *model.Footer) []int 
 		}
 		return products
 	}
-	if basis == dataset.Linear {
+	if !basis.HasProducts() {
 		return features
 	}
 	own, known := make([]int, today.Width()), map[[3]int]int{}

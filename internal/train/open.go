@@ -102,6 +102,9 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *ga
 	for i, file := range r.input.Files {
 		footer.Inputs = append(footer.Inputs, model.Input{Name: file.Name, Rows: r.input.FileRows(i)})
 	}
+	if err := footer.DrawUnits(); err != nil {
+		return err
+	}
 	if r.plan, err = plan.New(footer); err != nil {
 		return err
 	}

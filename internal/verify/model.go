@@ -49,6 +49,8 @@ func (c *Case) verify(ctx context.Context, pool *work.Pool, found audit.Result) 
 		return "its group, classes or sweep do not agree with its name", nil
 	case !slices.Equal(m.Fill, planned.Fill):
 		return "its fill is not the mean of its rows", nil
+	case !m.Standard.Equal(planned.Standard):
+		return "its standard is not that of its rows", nil
 	case m.SeparatingFeature != separating:
 		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
 	case !historyAgrees(m):

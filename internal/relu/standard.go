@@ -1,0 +1,80 @@
+package relu
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/work"
+)
+
+// Standard takes a classifier's features to the whole numbers that the units read: (x - Mean)·Scale,
+// rounded half to even, and clipped to ±Limit.
+type Standard struct {
+	Mean, Scale []float64
+	Limit       float64
+}
+
+const (
+	// spread is the root mean square of ‖z‖. It gives a unit's sum a deviation of about 1/Step.
+	spread = 512
+	// deviations is how far from its mean a feature is clipped, so that an outlier cannot swamp the units.
+	deviations = 8
+)
+
+// Fit measures the given rows of x, which have no gaps. There must be at least one.
+func Fit(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, keepZeros []int) (*Standard, error) {
+	full, err := dataset.FitScaler(ctx, pool, x, rows, dataset.Scaling{})
+	if err != nil {
+		return nil, err
+	}
+	kept, err := dataset.FitScaler(ctx, pool, x, rows, dataset.Scaling{KeepBinary: true, KeepZeros: keepZeros})
+	if err != nil {
+		return nil, err
+	}
+	s, variance := &Standard{Mean: full.Mean, Scale: make([]float64, x.Width)}, 0.0
+	for _, j := range varying(x, rows) {
+		if !slices.Contains(full.Constant, j) {
+			deviation := min(kept.Gain[j]/full.Gain[j], 1)
+			s.Scale[j], variance = kept.Gain[j], variance+float64(deviation*deviation)
+		}
+	}
+	gain := spread / math.Sqrt(max(variance, 0.25))
+	for j := range s.Scale {
+		s.Scale[j] *= gain
+	}
+	s.Limit = min(math.Ceil(deviations*gain), largestLimit(x.Width))
+	return s, nil
+}
+
+// varying returns the features that have more than one value in the rows. The units ignore the others,
+// since training cannot learn what a change in them means.
+func varying(x *dataset.Matrix, rows []int32) (features []int) {
+	first, buffer := x.Row(int(rows[0]), make([]float64, x.Width)), make([]float64, x.Width)
+	varies := make([]bool, x.Width)
+	for i := 1; i < len(rows) && len(features) < x.Width; i++ {
+		for j, value := range x.Row(int(rows[i]), buffer) {
+			if !varies[j] && value != first[j] {
+				varies[j], features = true, append(features, j)
+			}
+		}
+	}
+	slices.Sort(features)
+	return features
+}
+
+func largestLimit(features int) float64 { return float64(halfExact / (maxWeight * features)) }
+
+// Fits reports whether a Standard from a file is for so many features, and keeps the units' sums exact.
+func (s *Standard) Fits(features int) bool {
+	return s != nil && len(s.Mean) == features && len(s.Scale) == features &&
+		!slices.ContainsFunc(s.Mean, dataset.NotFinite) && !slices.ContainsFunc(s.Scale, dataset.NotFinite) &&
+		s.Limit >= 0 && s.Limit <= largestLimit(features) && s.Limit == math.Trunc(s.Limit)
+}
+
+// Equal reports whether two are the same, or both nil.
+func (s *Standard) Equal(other *Standard) bool {
+	return s == other || s != nil && other != nil &&
+		s.Limit == other.Limit && slices.Equal(s.Mean, other.Mean) && slices.Equal(s.Scale, other.Scale)
+}
