@@ -6,14 +6,13 @@ import (
 	"slices"
 
 	"github.com/viterin/vek"
-	"github.com/viterin/vek/vek32"
 
 	"plabatch/internal/work"
 )
 
 // Scaler standardises columns: a value x becomes (x - Mean)·Gain. A nil Scaler changes nothing.
 //
-// It uses only vek's element-wise sums and products, which round alike on every CPU.
+// Each column is summed in the order of the rows, so its scale is the same on every CPU and beside any other columns.
 type Scaler struct {
 	Mean []float64
 	Gain []float64 // one over the sample standard deviation, or 1 for a constant column
@@ -32,6 +31,8 @@ type Scaling struct {
 const (
 	// spanCells is about how many cells one worker takes at once.
 	spanCells = 1 << 20
+	// momentRows is how many rows one worker sums at once. It decides the rounding, so it must not vary.
+	momentRows = 2048
 	// maxGain keeps weights finite when they are taken back to the input's units.
 	maxGain = 0x1p960
 )
@@ -61,24 +62,30 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, sc
 func standardise(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*Scaler, error) {
 	// Moments about a row of the data lose few digits, however far that is from the origin.
 	width := x.Width
-	origin := x.Row(int(rows[0]), make([]float64, width))
-	size := max(SpanRows(width), 1024)
-	moments := make([][]float64, work.SpanCount(len(rows), size))
-	err := pool.Spans(ctx, len(rows), size, func(span, from, to int) error {
-		moments[span] = momentsAbout(x, rows[from:to], origin)
+	padded := work.SpanCount(width, momentsPadding) * momentsPadding
+	// The origin comes first, and then each span's sums and its squares.
+	vectors := make([]float64, padded*(1+2*work.SpanCount(len(rows), momentRows)))
+	origin, moments := vectors[:width], vectors[padded:]
+	copy(origin, x.Row(int(rows[0]), origin))
+	err := pool.Spans(ctx, len(rows), momentRows, func(span, from, to int) error {
+		if sums := moments[2*span*padded:]; x.IsFloat32() {
+			addMoments(sums, sums[padded:], origin, x.F32, rows[from:to])
+		} else {
+			addMoments(sums, sums[padded:], origin, x.F64, rows[from:to])
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	total := moments[0]
-	for _, part := range moments[1:] {
+	total := moments[:2*padded]
+	for part := range slices.Chunk(moments[2*padded:], 2*padded) {
 		vek.Add_Inplace(total, part)
 	}
 
-	s := &Scaler{Mean: total[:width], Gain: total[width:]}
+	s := &Scaler{Mean: total[:width:width], Gain: total[padded:][:width:width]}
 	for j := range width {
-		sum, squares, shrink := total[j], total[width+j], 1.0
+		sum, squares, shrink := total[j], total[padded+j], 1.0
 		if safe := squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()); !safe {
 			sum, squares, shrink = shrunkenMoments(x, rows, j)
 		}
@@ -141,27 +148,8 @@ func columnsWhere(x *Matrix, rows []int32, columns []int, test func(float64) boo
 	return columns
 }
 
-// momentsAbout returns each column's sum of differences from origin, then its sum of their squares.
-func momentsAbout(x *Matrix, rows []int32, origin []float64) []float64 {
-	t := newTile(x.Width, len(rows))
-	defer tiles.Put(t)
-	origin = t.repeated(origin)
-	sums, squares, square := t.zeros(), t.zeros(), t.zeros()
-	for part := range slices.Chunk(rows, t.rows) {
-		cells := t.centred(x, part, origin)
-		vek.Add_Inplace(sums[:len(cells)], cells)
-		vek.Add_Inplace(squares[:len(cells)], vek.Mul_Into(square[:len(cells)], cells, cells))
-	}
-	moments := make([]float64, 2*x.Width)
-	for at := 0; at < len(origin); at += x.Width {
-		vek.Add_Inplace(moments[:x.Width], sums[at:at+x.Width])
-		vek.Add_Inplace(moments[x.Width:], squares[at:at+x.Width])
-	}
-	return moments
-}
-
-// shrunkenMoments is momentsAbout for one float64 column whose squares overflow or underflow. It
-// first multiplies the column by shrink, a power of two.
+// shrunkenMoments sums the differences from the first row, and their squares, for one float64 column
+// whose squares overflow or underflow. It first multiplies the column by shrink, a power of two.
 func shrunkenMoments(x *Matrix, rows []int32, column int) (sum, squares, shrink float64) {
 	largest := 0.0
 	for _, row := range rows {
@@ -182,19 +170,35 @@ func shrunkenMoments(x *Matrix, rows []int32, column int) (sum, squares, shrink 
 func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
 	scaled, err := NewMatrix(from, len(rows), x.Width, true)
 	if err == nil && x.Sparse != nil {
-		scaled.Sparse, err = applySparse(ctx, pool, from, x.Sparse, rows, s.Gain[x.Width:])
+		scaled.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, s.Gain[x.Width:])
 	}
 	if err != nil || x.Width == 0 {
 		return scaled, err
 	}
 	return scaled, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
-		t := newTile(x.Width, to-from)
-		defer tiles.Put(t)
-		mean, gain := t.repeated(s.Mean[:x.Width]), t.repeated(s.Gain[:x.Width])
-		for at := from; at < to; at += t.rows {
-			cells := t.centred(x, rows[at:min(to, at+t.rows)], mean)
-			vek.Mul_Inplace(cells, gain[:len(cells)])
-			vek32.FromFloat64_Into(scaled.F32[at*x.Width:][:len(cells)], cells)
+		if into, mean := scaled.F32[from*x.Width:to*x.Width], s.Mean[:x.Width]; x.IsFloat32() {
+			scaleRows(into, mean, s.Gain, x.F32, rows[from:to])
+		} else {
+			scaleRows(into, mean, s.Gain, x.F64, rows[from:to])
+		}
+		return nil
+	})
+}
+
+// Gather returns a copy of the given rows of x, in that order, without their residuals.
+func Gather(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
+	gathered, err := NewMatrix(from, len(rows), x.Width, x.IsFloat32())
+	if err == nil && x.Sparse != nil {
+		gathered.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, nil)
+	}
+	if err != nil {
+		return gathered, err
+	}
+	source, target := x.Bytes(), gathered.Bytes()
+	rowBytes := len(source) / x.Rows
+	return gathered, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
+		for i := from; i < to; i++ {
+			copy(target[i*rowBytes:][:rowBytes], source[int(rows[i])*rowBytes:])
 		}
 		return nil
 	})

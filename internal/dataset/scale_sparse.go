@@ -45,28 +45,51 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, dense []int) {
 	}
 }
 
-// applySparse returns the given rows of a sparse part, scaled by its gains and rounded to float32.
-func applySparse(ctx context.Context, pool *work.Pool, from Allocator, x *Sparse, rows []int32, gains []float64) (scaled *Sparse, err error) {
-	scaled = &Sparse{Width: x.Width}
-	if scaled.Starts, err = Make[int64](from, len(rows)+1); err != nil {
+// gatherSparse returns a copy of the given rows of a sparse part. With gains, it scales the values and rounds
+// them to float32.
+func gatherSparse(ctx context.Context, pool *work.Pool, from Allocator, x *Sparse, rows []int32, gains []float64) (out *Sparse, err error) {
+	out = &Sparse{Width: x.Width}
+	if out.Starts, err = Make[int64](from, len(rows)+1); err != nil {
 		return nil, err
 	}
-	scaled.Starts[0] = 0
+	total := int64(0)
 	for i, row := range rows {
-		scaled.Starts[i+1] = scaled.Starts[i] + x.Starts[row+1] - x.Starts[row]
+		out.Starts[i] = total
+		total += x.Starts[row+1] - x.Starts[row]
 	}
-	if scaled.Columns, err = Make[uint32](from, scaled.Entries()); err == nil && x.Values != nil {
-		scaled.Values, err = Make[float64](from, scaled.Entries())
+	out.Starts[len(rows)] = total
+	if out.Columns, err = Make[uint32](from, int(total)); err == nil && x.Values != nil {
+		out.Values, err = Make[float64](from, int(total))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return scaled, pool.Spans(ctx, len(rows), SpanRows(1+scaled.Entries()/len(rows)), func(_, first, end int) error {
-		for i := first; i < end; i++ {
-			columns, values := x.Row(int(rows[i]))
-			copy(scaled.Columns[scaled.Starts[i]:], columns)
-			for k, value := range values {
-				scaled.Values[scaled.Starts[i]+int64(k)] = float64(float32(value * gains[columns[k]]))
+	return out, pool.Spans(ctx, len(rows), SpanRows(1+int(total)/len(rows)), func(_, first, end int) error {
+		const batch = 64
+		for ; first < end; first += batch {
+			// Short loops that only touch each row let the cache misses overlap.
+			var sources [batch]int64
+			some := rows[first:min(first+batch, end)]
+			for i, row := range some {
+				sources[i] = x.Starts[row]
+			}
+			starts := out.Starts[first:][:len(some)+1]
+			for i := range some {
+				if count := starts[i+1] - starts[i]; count > 0 {
+					out.Columns[starts[i]], out.Columns[starts[i+1]-1] = x.Columns[sources[i]], x.Columns[sources[i]+count-1]
+				}
+			}
+			for i := range some {
+				copy(out.Columns[starts[i]:starts[i+1]], x.Columns[sources[i]:])
+			}
+			if x.Values == nil {
+				continue
+			}
+			for i := range some {
+				copy(out.Values[starts[i]:starts[i+1]], x.Values[sources[i]:])
+			}
+			for k := starts[0]; k < starts[len(some)] && gains != nil; k++ {
+				out.Values[k] = float64(float32(out.Values[k] * gains[out.Columns[k]]))
 			}
 		}
 		return nil

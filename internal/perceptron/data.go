@@ -75,7 +75,7 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		d.trained, err = rows.Scaler.Apply(ctx, pool, from, rows.X, d.sources)
 	case rows.X.Sparse != nil && order == Shuffle:
 		d.copied = true // the loops for sparse rows do not prefetch
-		d.trained, err = gatherSparse(ctx, pool, from, rows.X, d.sources)
+		d.trained, err = dataset.Gather(ctx, pool, from, rows.X, d.sources)
 	}
 	if d.places = d.sources; d.copied && err == nil {
 		d.places, err = dataset.Sequence(from, n)

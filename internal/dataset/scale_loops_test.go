@@ -1,0 +1,68 @@
+package dataset
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"plabatch/internal/exact"
+)
+
+func loopsRoundAsGoDoes[T exact.Float](t *testing.T) {
+	for width := 1; width <= 40; width++ {
+		r := rand.New(rand.NewPCG(uint64(width), 5))
+		cells, _ := Make[T](Heap{}, 60*width)
+		for i := range cells {
+			cells[i] = T(r.NormFloat64())
+		}
+		rows := []int32{59}
+		for range r.IntN(50) {
+			rows = append(rows, r.Int32N(60))
+		}
+		vector := func(cell func() float64) []float64 {
+			v := make([]float64, width, width+momentsPadding)
+			for j := range v {
+				v[j] = cell()
+			}
+			return v
+		}
+		mean, gain, zero := vector(r.NormFloat64), vector(r.Float64), func() float64 { return 0 }
+
+		sums, squares, wantSums, wantSquares := vector(zero), vector(zero), vector(zero), vector(zero)
+		addMoments(sums, squares, mean, cells, rows)
+		addMomentsGo(wantSums, wantSquares, mean, cells, rows)
+		scaled, want := make([]float32, len(rows)*width+4), make([]float32, len(rows)*width+4)
+		scaleRows(scaled, mean, gain, cells, rows)
+		scaleRowsGo(want, mean, gain, cells, rows)
+		if !slices.Equal(sums, wantSums) || !slices.Equal(squares, wantSquares) || !slices.Equal(scaled, want) {
+			t.Fatalf("width %d: the assembly differs", width)
+		}
+	}
+}
+
+func TestScalingLoopsRoundAsGoDoes(t *testing.T) {
+	t.Run("float32", loopsRoundAsGoDoes[float32])
+	t.Run("float64", loopsRoundAsGoDoes[float64])
+}
+
+// Whether categories are stored as dense columns or as sparse ones must not change how numbers are scaled.
+func TestAColumnsScaleDoesNotDependOnTheOthers(t *testing.T) {
+	const count = 5000
+	rows, _ := Sequence(Heap{}, count)
+	var scales [][2]float64
+	for _, width := range []int{1, 7, 600} {
+		r := rand.New(rand.NewPCG(1, 6))
+		x, _ := NewMatrix(Heap{}, count, width, false)
+		for i := range count {
+			x.F64[i*width] = r.NormFloat64()
+		}
+		s, err := FitScaler(t.Context(), nil, &x, rows, Scaling{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		scales = append(scales, [2]float64{s.Mean[0], s.Gain[0]})
+	}
+	if len(slices.Compact(slices.Clone(scales))) != 1 {
+		t.Errorf("the means and gains are %v", scales)
+	}
+}
