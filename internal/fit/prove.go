@@ -68,7 +68,7 @@ func (t *Team) solve(ctx context.Context, m *member) error {
 	t.Progress.InSolver.Add(1)
 	defer t.Progress.InSolver.Add(-1)
 	problem := solver.Problem{
-		X: &m.Set.X, Examples: m.examples, Scaler: m.Set.Scaler, Start: m.Plane,
+		X: &m.Set.X, Examples: m.examples, Scaler: m.Set.Scaler, Start: m.Plane, Duplicates: m.duplicates,
 		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
 	}
 	if settings.Prove == model.ProveAuto && unsettled {

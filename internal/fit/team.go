@@ -13,6 +13,7 @@ import (
 	"plabatch/internal/perceptron"
 	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/solver"
 	"plabatch/internal/work"
 )
 
@@ -37,8 +38,9 @@ type Team struct {
 // member is a model of a team, with what each stage leaves for the next.
 type member struct {
 	*plan.Model
-	problem  perceptron.Problem // without Data if the model has one class
-	examples []dataset.Example  // its training rows
+	problem    perceptron.Problem // without Data if the model has one class
+	examples   []dataset.Example  // its training rows
+	duplicates *solver.Duplicates // shared by the models of its set
 }
 
 // Teams scales and orders the rows of the models that have no verdict yet, and cuts those models
@@ -58,6 +60,7 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 			}
 		}
 		var data *perceptron.Data
+		duplicates := solver.NewDuplicates(&s.X, chunk.Memory)
 		for _, m := range members[first:] {
 			if m.SingleClass() {
 				continue
@@ -68,7 +71,7 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 					return nil, err
 				}
 			}
-			m.problem = problemOf(p, m.Model, data)
+			m.problem, m.duplicates = problemOf(p, m.Model, data), duplicates
 		}
 		// Models of one seed take the rows in one order, so they belong in the same team.
 		slices.SortStableFunc(members[first:], func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })
