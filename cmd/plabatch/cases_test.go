@@ -88,7 +88,7 @@ func TestLimitsAreRefusedBeforeTraining(t *testing.T) {
 	rows := points(1, 6000, 6000, 2)
 	writePoints(t, "data", rows, columnOf("many", rows, func(p point) int64 { return p.shop % 1500 }))
 	says(t, exitError, "train data --label many --multiclass ovo", "limit of 1000000 models")
-	says(t, exitError, "train data --label many --by shop --seed 1,2,3", "is --by right?")
+	says(t, exitError, "train data --label many --by shop --seed 1,2,3", "limit of 20000000 models: check --by")
 	says(t, exitError, "train data --categorical many --basis poly2", "limit of 65536 terms")
 	if got := filesHere(t); got != "data" {
 		t.Errorf("left %s", got)

@@ -16,7 +16,7 @@ func TestExportLeavesOnlyCurrentClassifiers(t *testing.T) {
 	}
 	exports("", "wrote 6 ONNX files", 6)
 	failFirstModel(t)
-	exports("", "left out 1 classifier with a failed model, such as shop=1/label=0", 5)
+	exports("", "left out 1 classifier with a failed model, such as shop=1/label=1-vs-0", 5)
 	exports("--model xor", "removed 2 outdated files", 3)
 	says(t, 1, "export models.parquet --out onnx --model shop=1/label", "nothing to export")
 	says(t, 1, "export models.parquet --out shops.arrows", "not a directory")

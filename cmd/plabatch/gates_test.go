@@ -30,15 +30,15 @@ func TestVerdictAndAccuracyGates(t *testing.T) {
 	runLine(t, 0, "train clear --by shop --require separable --min-accuracy 1")
 	refused(t, exitRejected, "train noisy --by shop --require separable --quiet", "shop=0/label=1: --require", "shop=1/label=1: --require", "models.parquet.rejected")
 
-	for flags, rows := range map[string]string{"": "training", "--holdout 0.3": "holdout", "--seed 1,2,3 --rule classic": "training"} {
+	for flags, rows := range map[string]string{"": "training", "--holdout 0.3": "held-out", "--seed 1,2,3 --rule classic": "training"} {
 		flags = "noisy --features x,y " + flags
 		models := trained(t, flags)
 		m := models[slices.IndexFunc(models, func(m *model.Model) bool { return m.Best })]
 		accuracy := 1 - float64(m.Errors)/float64(m.Rows)
-		if rows == "holdout" {
+		if rows == "held-out" {
 			accuracy = 1 - float64(m.HoldoutErrors)/float64(m.HoldoutRows)
 		}
-		refused(t, exitRejected, fmt.Sprint("train ", flags, " --min-accuracy ", accuracy+1e-6), m.Name, "its "+rows+" accuracy")
+		refused(t, exitRejected, fmt.Sprint("train ", flags, " --min-accuracy ", accuracy+1e-6), "label: --min-accuracy", fmt.Sprintf("its accuracy is %.4f", accuracy), rows+" rows")
 		if runLine(t, 0, fmt.Sprint("train ", flags, " --min-accuracy ", accuracy)); exists("models.parquet.rejected") {
 			t.Error("an outdated rejection is still there")
 		}
@@ -62,11 +62,11 @@ func TestRegressionGateScoresYesterdayOnToday(t *testing.T) {
 	// A huge margin makes every row update, which learns little.
 	const poor = "tuesday --features y,x --basis poly2 --positive 0 --scale none --margin 1e9 --max-regression "
 	loss := right/400 - trained(t, poor+"0")[0].Evaluation.Accuracy()
-	refused(t, exitRejected, fmt.Sprint("train ", poor, loss-1e-6), fmt.Sprintf("on the same rows is %.4f", right/400))
-	refused(t, exitRejected, "train "+poor+"0 --holdout 0.3", "its holdout accuracy")
+	refused(t, exitRejected, fmt.Sprint("train ", poor, loss-1e-6), fmt.Sprintf("400 training rows, and the previous models' is %.4f", right/400))
+	refused(t, exitRejected, "train "+poor+"0 --holdout 0.3", "held-out rows")
 	refused(t, exitRejected, "train "+poor+"0 --force", "--max-regression 0")
 	refused(t, exitRejected, "train tuesday --features x --basis poly2 --max-regression 1", "cannot be scored")
-	refused(t, exitRejected, "train tuesday --features x,y --max-regression 1", "cannot be scored")
+	refused(t, exitRejected, "train tuesday --features x,y --scale none --margin 1e9 --max-regression 0", fmt.Sprintf("models' is %.4f", right/400))
 	runLine(t, 0, fmt.Sprint("train ", poor, loss))
 }
 

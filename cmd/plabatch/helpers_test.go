@@ -107,7 +107,10 @@ func readModels(t testing.TB, path string) *model.File {
 // alterModels writes a changed copy of a models file.
 func alterModels(t testing.TB, from, to string, change func(*model.File)) {
 	t.Helper()
-	models := readModels(t, from)
+	file, err := modelfile.Find(t.Context(), from)
+	check(t, err)
+	models, err := modelfile.ReadAltered(t.Context(), file)
+	check(t, err)
 	change(models)
 	var content bytes.Buffer
 	check(t, writeMerged(&content, models))

@@ -69,7 +69,8 @@ func (l *lesson) learn() (byRule map[perceptron.Rule][]float64, mistakes []int64
 			break
 		}
 	}
-	if floats.Scale(1/float64(len(mistakes)*len(l.z)), mean); fewer(w, mean) {
+	floats.Scale(1/float64(len(mistakes)*len(l.z)), mean)
+	if errors, _ := l.errors(w); errors == 0 {
 		mean = w
 	}
 	return map[perceptron.Rule][]float64{perceptron.Classic: w, perceptron.Averaged: mean, perceptron.Pocket: pocket}, mistakes
@@ -151,6 +152,9 @@ func TestFlagsAgainstThePlainLoop(t *testing.T) {
 	for flags, l := range lessons {
 		for _, rule := range []perceptron.Rule{perceptron.Classic, perceptron.Averaged, perceptron.Pocket} {
 			line := fmt.Sprint("data --features x,y --epochs 9", textbook, flags, " --rule ", rule)
+			if !strings.Contains(flags, "--margin") {
+				line += " --margin 0"
+			}
 			m := trained(t, line)[0]
 			l.check(t, m, rule, line)
 			if stalled := m.Stop == perceptron.Stalled; stalled != (l.patience > 0) || m.Verdict != model.LikelyNonSeparable {
@@ -181,7 +185,7 @@ func TestClassesBecomeModels(t *testing.T) {
 			newLesson(rows, xy, want[i].y).check(t, m, perceptron.Classic, flags)
 		}
 	}
-	if got := trained(t, "data --classes 7,2,1,0"); len(got) != 4 || got[3].Verdict != model.SingleClass || got[3].Bias >= 0 {
+	if got := trained(t, "data --classes 7,2,1,0 --multiclass ovr"); len(got) != 4 || got[3].Verdict != model.SingleClass || got[3].Bias >= 0 {
 		t.Errorf("a class with no rows gave %+v", got[len(got)-1])
 	}
 	says(t, exitError, "train data --classes 0,1", `the label "2" is not one of the classes`)

@@ -21,7 +21,7 @@ import (
 const help = `plabatch trains many perceptrons on Parquet, Arrow and CSV data, and audits every result.
 
 Usage:
-  plabatch train INPUT...                       trainCommand, audit and write a models file
+  plabatch train INPUT...                       train, audit and write a models file
   plabatch predict MODELS INPUT... --out FILE   label new rows
   plabatch evaluate MODELS INPUT...             score the models on labelled rows
   plabatch audit MODELS INPUT...                check a models file's claims again

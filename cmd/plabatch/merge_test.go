@@ -11,8 +11,8 @@ func TestMergeGivesASingleRunsFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeCorners(t, "b", 1, 2, 10, 11)
 	writeCorners(t, "a", 10, 3)
-	for _, flags := range []string{"", "--multiclass ovo", "--by shop", "--per-file", "--per-file --by shop"} {
-		train := "train b a --features x,y --label xor,label --seed 2,1 --force " + flags
+	for _, flags := range []string{"", "--multiclass ovr", "--by shop", "--per-file", "--per-file --by shop"} {
+		train := "train b a --features x,y --label xor,label --seed 2,1 --epochs 50 --force " + flags
 		runLine(t, 0, train+" --out single")
 		for shard := range 3 {
 			runLine(t, 0, fmt.Sprintf("%s --shard %d/3 --out shard%[2]d", train, shard))

@@ -6,7 +6,7 @@ import (
 )
 
 func TestPredictGivesBackWhatWasLearnt(t *testing.T) {
-	for _, flags := range []string{"", "--multiclass ovo", "--seed 1,2,3 --missing mean"} {
+	for _, flags := range []string{"", "--multiclass ovr", "--seed 1,2,3 --missing mean"} {
 		trainCorners(t, "--label label,xor --basis poly2 "+flags)
 		runLine(t, 0, "predict models.parquet shops.arrows --keep label,xor --workers 3 --out out")
 		got := readColumns(t, "out")
@@ -17,7 +17,7 @@ func TestPredictGivesBackWhatWasLearnt(t *testing.T) {
 }
 
 func TestPredictCountsItsNulls(t *testing.T) {
-	trainCorners(t, "--label label,xor --basis poly2")
+	trainCorners(t, "--label label,xor --basis poly2 --multiclass ovr")
 	writeCorners(t, "new", 2, 3)
 	stdout, stderr := runLine(t, 0, "predict models.parquet new --out out --json")
 	if !strings.Contains(stderr, "xor: null for 4 rows of an unseen group") || !strings.Contains(stdout, `"predicted":4,"rest":0,"no_model":4`) {
@@ -32,7 +32,7 @@ func TestPredictCountsItsNulls(t *testing.T) {
 }
 
 func TestPredictRefusals(t *testing.T) {
-	trainCorners(t, "")
+	trainCorners(t, "--multiclass ovr")
 	runLine(t, 0, "predict models.parquet shops.arrows --out out")
 	before := map[string]string{}
 	for _, path := range []string{"out", "models.parquet", "shops.arrows"} {

@@ -38,7 +38,7 @@ func TestRealVerdictsAreRightAndProved(t *testing.T) {
 	checked := 0
 	for name, want := range realVerdicts(t) {
 		out := filepath.Join(t.TempDir(), "models.parquet")
-		runArgs(t, 0, "train", realSet(name), "--out", out)
+		runArgs(t, 0, "train", realSet(name), "--multiclass", "ovr", "--out", out)
 		for _, m := range readModels(t, out).Models {
 			if checked++; m.Verdict != want[m.Positive] {
 				t.Errorf("%s: %s is %s, want %s", name, m.Name, m.Verdict, want[m.Positive])
@@ -75,7 +75,7 @@ func splitSet(t *testing.T, name string) {
 func TestAccuracyAgainstScikitLearn(t *testing.T) {
 	sets := realVerdicts(t)
 	t.Chdir(t.TempDir())
-	least, means := map[string]float64{"": 0.822 + 0.03, "--multiclass ovo --prove off": 0.897 - 0.01}, map[string]float64{}
+	least, means := map[string]float64{"": 0.897 - 0.005, "--multiclass ovr --margin 0": 0.822 + 0.03}, map[string]float64{}
 	for name := range sets {
 		splitSet(t, name)
 		for flags := range least {

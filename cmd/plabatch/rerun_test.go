@@ -53,7 +53,7 @@ func TestRerunTrainsOnlyWhatChanged(t *testing.T) {
 	trains(0, "--seed 2,1")
 	trains(3, "--force")
 	for _, flags := range []string{
-		"--epochs 9", "--patience 2", "--rule pocket", "--order cyclic", "--init random", "--eta 2", "--margin 1", "--scale none",
+		"--epochs 9", "--patience 2", "--rule pocket", "--order cyclic", "--init random", "--eta 2", "--margin 2", "--scale none",
 		"--basis poly2", "--holdout 0.2", "--prove off", "--max-margin", "--class-weight balanced", "--missing mean", "--positive 0",
 		"--features z", "--warm-start start",
 	} {
@@ -145,7 +145,7 @@ func TestAnEditedModelIsTrainedAgain(t *testing.T) {
 	runLine(t, 0, train)
 	whole := readModels(t, "models.parquet")
 	m := whole.Models[1]
-	for _, stored := range []string{string(dataset.Bytes(m.W)), string(dataset.Bytes([]float64{m.MarginBound})), string(m.Source)} {
+	for _, stored := range []string{string(dataset.Bytes(m.W)), string(dataset.Bytes([]float64{m.MarginBound})), string(m.Stop)} {
 		writeFile(t, "edited", strings.Replace(stream, stored, string([]byte{stored[0] ^ 1})+stored[1:], 1))
 		alterModels(t, "edited", "models.parquet", func(f *model.File) { f.Footer = whole.Footer })
 		if s := rerun(t, train); s.Trained != 1 {

@@ -10,8 +10,12 @@ import (
 func TestShowTableAndModel(t *testing.T) {
 	trainCorners(t, "--label label,xor")
 	for line, patterns := range map[string][]string{
-		"":                               {`(?m)^shop=1/label=0 +separable +4 +0 +100.0% +75.0% `, `(?s)shop=2/.*shop=10/`, `\n12 models: 8 separable, 4 non-separable\n$`},
-		"--verdict non-separable,failed": {`^MODEL.*\n(shop=\S+ +non-separable.*\n){4}\n4 of 12 models: 4 non-separable\n$`},
+		"": {
+			`(?m)^shop=1/label +3 separable +4 +- +- +100.0% +50.0%$`, `(?m)^shop=1/xor=true +non-separable +4 +2 +50 +50.0% +50.0%$`,
+			`(?s)shop=2/.*shop=10/`, `\n12 models: 9 separable, 3 non-separable\n`, `75.0% on training rows, against a baseline of 50.0%`,
+		},
+		"shop=1/label":                   {`^shop=1/label: one classifier, with a model for each pair`, `100.0% on 4 training rows`, `\nshop=1/label=2-vs-1 +separable +3 +0 `},
+		"--verdict non-separable,failed": {`^MODEL.*\n(shop=\S+ +non-separable.*\n){3}\n3 of 12 models: 3 non-separable\n`},
 		"shop=10 --verdict single-class": {`^0 of 12 models\n$`},
 		"shop=2/xor=true": {
 			`^shop=2/xor=true: non-separable\n`, `No plane separates these 4 rows`, `FILE +ROW +ID \(id\)\n`,

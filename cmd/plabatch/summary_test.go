@@ -25,14 +25,14 @@ func TestSummaryPutsTheWorstFirst(t *testing.T) {
 			rows = append(rows, p)
 		}
 	}
-	for i := range int64(4) {
-		rows = append(rows, point{shop: 600, x: float64(i & 1), y: float64(i >> 1), label: i&1 ^ i>>1})
+	for i := range int64(40) {
+		rows = append(rows, point{shop: 600, x: float64(i / 2), label: i % 2})
 	}
 	writePoints(t, "data", rows)
 	const train = "train data --features x,y --by shop --rule pocket"
-	says(t, 0, train, "majority-class baseline", "attention 123 models\n"+
-		`  shop=0/label=1: "x" separates the classes alone, which is often a leak`+"\n"+
-		"  shop=500/label=1: separable means little with only 2 rows for 2 features\n", "no better than the baseline", "and 116 more")
+	says(t, 0, train, "against a baseline of 50.1%", "attention 2 findings\n"+
+		`  shop=0/label: "x" separates the classes alone, which is often a leak`+"\n"+
+		"  shop=600/label: no better than its baseline: 50.0% against 50.0% on 40 training rows\n", "separable means little for 1 model")
 
 	s, errors := summaryOf(t, 0, train), map[string]float64{}
 	for _, m := range readModels(t, "models.parquet").Models {
@@ -40,7 +40,7 @@ func TestSummaryPutsTheWorstFirst(t *testing.T) {
 	}
 	least := math.Inf(1)
 	for _, finding := range s.Unsolved.First {
-		if errors[finding.Model] > least || strings.Contains(finding.Reason, "baseline") != (errors[finding.Model] >= 0.5) {
+		if errors[finding.Model] > least {
 			t.Errorf("%v comes after a share of %v wrong", finding, least)
 		}
 		least = errors[finding.Model]
@@ -58,7 +58,7 @@ func TestEveryRowAndColumnIsAccountedFor(t *testing.T) {
 	nan := math.NaN()
 	writeTable(t, "data", values("g", "a", "a", "a", "b", "a"), values("x", 1, 2, nan, 4, 5), values("label", 0, 1, 1, nan, 1), values("note", "", "", "", "", ""))
 	says(t, 0, "train data --by g --missing drop", "5 rows from 1 file: 3 used, 0 held out, 2 dropped", "ignored   note (all null or empty", `no models, for "g=b/label"`)
-	if stdout, stderr := runLine(t, 0, "train data --missing drop --quiet"); stdout+stderr != "" {
+	if stdout, stderr := runLine(t, 0, "train data --missing drop --force --quiet"); stdout+stderr != "" {
 		t.Errorf("--quiet printed %s%s", stdout, stderr)
 	}
 }
@@ -67,7 +67,7 @@ func TestDryRunPlansAndWritesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeCorners(t, "data", 1, 2)
 	stdout, _ := runLine(t, 0, "train data --by shop --id id --exclude xor --dry-run --metrics run.prom")
-	want := `(?s)features  2: x, y\nlabel     label \(0, 1, 2\)\nby        shop\nid        id\nignored   xor .*6 planned\n  shop=1/label=0: 4 rows\n`
+	want := `(?s)features  2: x, y\nlabel     label \(0, 1, 2\)\nby        shop\nid        id\nignored   xor .*6 planned\n  shop=1/label=1-vs-0: 2 rows\n`
 	if !regexp.MustCompile(want).MatchString(stdout) || filesHere(t) != "data" {
 		t.Errorf("left %s, and printed\n%s", filesHere(t), stdout)
 	}

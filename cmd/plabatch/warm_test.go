@@ -59,8 +59,8 @@ func TestWarmStartMatchesByName(t *testing.T) {
 		{"two --features x,y", "three --features x,y --multiclass ovo", []string{"label=2-vs-0", "label=2-vs-1"}},
 		{"early --features x,y --by shop --positive 1", "late --features x,y --by shop --positive 1", []string{"shop=2/label=1"}},
 	} {
-		runLine(t, 0, "train --force --out before "+c.before)
-		for _, m := range trained(t, c.now+" --warm-start before") {
+		runLine(t, 0, "train --force --margin 0 --multiclass ovr --out before "+c.before)
+		for _, m := range trained(t, "--margin 0 --multiclass ovr --warm-start before "+c.now) {
 			if (m.Updates > 0) != slices.Contains(c.cold, m.Name) || m.Verdict != model.Separable && m.Positives > 0 {
 				t.Errorf("%s, then %s: %s is %s after %d updates", c.before, c.now, m.Name, m.Verdict, m.Updates)
 			}
