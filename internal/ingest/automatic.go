@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/text/unicode/norm"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/work"
@@ -99,6 +100,30 @@ func warnOfCategory(column *dataset.Column, filled int64) string {
 			column.Name, humanize.Comma(levels), humanize.Comma(filled), remedy)
 	}
 	return ""
+}
+
+// lookalikes returns two values that are the same to a reader, if there are such.
+func lookalikes(values []string) (one, other string, found bool) {
+	spellings := make(map[string]string, len(values))
+	for _, text := range values {
+		plain := fold(norm.NFKC.String(text))
+		if first, ok := spellings[plain]; ok {
+			return first, text, true
+		}
+		spellings[plain] = text
+	}
+	return "", "", false
+}
+
+// warnOfSpellings describes a category of few values in which one is probably spelt in two ways.
+func warnOfSpellings(column *dataset.Column) []string {
+	if len(column.Values) <= maxAutomaticLevels {
+		if one, other, ok := lookalikes(column.Values); ok {
+			return []string{fmt.Sprintf("the category %q has the values %+q and %+q, which differ only in case, spaces or Unicode form, "+
+				"and count as two: spell them alike if they are one", column.Name, one, other)}
+		}
+	}
+	return nil
 }
 
 // dropByFirstRows leaves out the candidates whose first rows already have too many values. That spares

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,23 +13,10 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
-// KeptFields returns the fields of Batch.Kept for the given names and globs. A scalar's type is
-// widened to hold every file's, and has no dictionary or view.
-func KeptFields(ctx context.Context, pool *work.Pool, files []store.File, keep []string) ([]arrow.Field, error) {
-	if len(keep) == 0 {
-		return nil, nil
-	}
-	in, err := newInput(ctx, pool, files, Request{}, nil)
-	if err != nil {
-		return nil, err
-	}
-	return in.keptFields(keep)
-}
-
+// keptFields returns the fields of Batch.Kept for the given names and globs. A scalar's type is
+// widened to hold every file's, and no type has a dictionary or view.
 func (in *Input) keptFields(keep []string) ([]arrow.Field, error) {
 	if len(in.sources) == 0 {
 		_, err := in.usable()

@@ -46,15 +46,9 @@ func checkClasses(v *vocabulary, rows int64) error {
 	if len(found) == 0 {
 		return fmt.Errorf("the label %q is null in every row, or marked as having no label", name)
 	}
-	if v.as.Kind == scalar.Text {
-		spellings := map[string]string{}
-		for _, class := range found {
-			if other, ok := spellings[fold(class)]; ok {
-				return fmt.Errorf("the label %q has the classes %q and %q, which differ only in case or spaces; "+
-					"spell them alike, or list every class with --classes if they are meant to differ", name, other, class)
-			}
-			spellings[fold(class)] = class
-		}
+	if one, other, ok := lookalikes(found); ok && v.as.Kind == scalar.Text {
+		return fmt.Errorf("the label %q has the classes %q and %q, which differ only in case, spaces or Unicode form; "+
+			"spell them alike, or list every class with --classes if they are meant to differ", name, one, other)
 	}
 	fractions := v.as.Numeric() && slices.ContainsFunc(found, func(class string) bool { return strings.Contains(class, ".") })
 	many, thin := len(found) > manyClasses, len(found) > 2 && 2*int64(len(found)) > rows

@@ -256,12 +256,16 @@ func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *pro
 				reason = leftOut(column.Name, fmt.Sprintf("the label %q under another name", p.Columns.Labels[i].Name), useCategorical)
 			}
 		}
+		if reason == nil {
+			p.Warnings = append(p.Warnings, warnOfSpellings(column)...)
+		}
 		return reason, nil
 	case len(column.Values) == 0 && column.Automatic:
 		return &dataset.Ignored{Name: column.Name, Why: "all null or empty"}, nil
 	case len(column.Values) == 0:
 		return nil, fmt.Errorf("the column %q is null in every row, or empty, so it has no values to make features of", column.Name)
 	case !isRagged(column):
+		p.Warnings = append(p.Warnings, warnOfSpellings(column)...)
 		if warning := warnOfCategory(column, filled); warning != "" {
 			p.Warnings = append(p.Warnings, warning)
 		}

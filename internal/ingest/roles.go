@@ -212,7 +212,8 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 			ignored = &dataset.Ignored{Name: name, Why: "not in --features"}
 		case flag == "":
 			if ignored = r.unfit(name); ignored == nil {
-				c.Features = append(c.Features, dataset.Column{Name: name, Categorical: isText(r.typedField(name)), Automatic: true})
+				field := r.typedField(name)
+				c.Features = append(c.Features, dataset.Column{Name: name, Categorical: isText(field) && !field.MeantNumeric, Automatic: true})
 			}
 		}
 		if ignored != nil {
@@ -256,6 +257,8 @@ func (r *roles) unfit(name string) *dataset.Ignored {
 		ignored.Why = field.Unreadable
 	case field.Temporal != "":
 		ignored.Why = "not numeric: " + field.Temporal
+	case field.MeantNumeric: // it is refused as a feature, with the reason
+		return nil
 	case field.Doubt != "":
 		return leftOut(name, field.Doubt, "mend the file, or name it in --categorical if its values are codes")
 	case field.Type.Kind == scalar.Null:

@@ -33,7 +33,7 @@ type Batch struct {
 	// Keys holds the file's distinct keys so far, and Key each row's index into it. Both are nil without By.
 	Keys *dataset.Keys
 	Key  []int32
-	Kept []arrow.Array // of the types that KeptFields gives; they stay valid, and need no release
+	Kept []arrow.Array // of the types that Start is given; they stay valid, and need no release
 	// Labels has, for each label column, each row's class, dataset.NoClass or dataset.UnseenClass.
 	Labels  [][]uint16
 	Weights []float64 // nil if the file has no weight column

@@ -43,11 +43,14 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 	})
 	keep := names("SITE", "x", "c", "p", "n")
 	var types, got []string
-	for _, field := range must(KeptFields(t.Context(), pool, files, keep)) {
-		types = append(types, field.Name+" "+field.Type.Name())
+	start := func(kept []arrow.Field) error {
+		for _, field := range kept {
+			types = append(types, field.Name+" "+field.Type.Name())
+		}
+		return nil
 	}
-	wantEqual(t, types, names("site int64", "x float64", "c utf8", "p utf8", "n struct"))
-	check(StreamBatches(t.Context(), pool, files, trained, StreamOptions{Keep: keep}, func(b *Batch) error {
+	check(StreamBatches(t.Context(), pool, files, trained, StreamOptions{Keep: keep, Start: start}, func(b *Batch) error {
+		wantEqual(t, types, names("site int64", "x float64", "c utf8", "p utf8", "n struct"))
 		var keys []string
 		for _, key := range b.Key {
 			keys = append(keys, keyText(b.Keys.Append(nil, int(key))))

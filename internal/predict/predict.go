@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"plabatch/internal/classify"
 	"plabatch/internal/ingest"
 	"plabatch/internal/work"
@@ -25,17 +27,18 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, e
 	if err != nil {
 		return nil, err
 	}
-	kept, err := ingest.KeptFields(ctx, pool, job.Files, to.Keep)
-	if err != nil {
-		return nil, err
+	var (
+		out *writer
+		// One worker writes the full row group while the others start to fill the next.
+		filling, full *rowGroup
+	)
+	start := func(kept []arrow.Field) (err error) {
+		if out, err = newWriter(to, kept, job.Models.Footer, answerer.Labels); err == nil {
+			filling, full = out.newRowGroup(), out.newRowGroup()
+		}
+		return err
 	}
-	out, err := newWriter(to, kept, job.Models.Footer, answerer.Labels)
-	if err != nil {
-		return nil, err
-	}
-	// One worker writes the full row group while the others start to fill the next.
-	filling, full := out.newRowGroup(), out.newRowGroup()
-	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Keep: to.Keep}, func(b *ingest.Batch) error {
+	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Keep: to.Keep, Start: start}, func(b *ingest.Batch) error {
 		for first, span := 0, SpanRows(b); first < b.X.Rows; {
 			rows := min(filling.room(), b.X.Rows-first)
 			err := pool.Each(ctx, 1+work.SpanCount(rows, span), func(ctx context.Context, task int) error {

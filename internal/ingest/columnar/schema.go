@@ -47,6 +47,8 @@ type Field struct {
 	Unreadable string // why it cannot be read, if so
 	Inferred   bool   // its type was inferred from text
 	Doubt      string // why a column of text may have been meant as numbers or dates
+	// MeantNumeric is set if the doubt is so strong that to leave the column out would give wrong models.
+	MeantNumeric bool
 
 	absent bool // the file does not store it
 	node   *node

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -16,6 +17,16 @@ import (
 type cells struct {
 	bytes []byte
 	ends  []uint32
+}
+
+func (c *cells) add(cell string) {
+	// Three bytes cover a short cell whatever its length, which spares a call that mispredicts.
+	if n := len(cell); n > 0 && n <= 3 {
+		c.bytes = append(c.bytes, cell[0], cell[n/2], cell[n-1])[:len(c.bytes)+n]
+	} else {
+		c.bytes = append(c.bytes, cell...)
+	}
+	c.ends = append(c.ends, uint32(len(c.bytes)))
 }
 
 // text lasts until the cells are reused.
@@ -48,9 +59,7 @@ func (e *encoder) split(h header, c chunk) error {
 	return h.eachRecord(c, func(record []string, line int) {
 		e.lines = append(e.lines, line)
 		for i, cell := range record {
-			column := &e.columns[i]
-			column.bytes = append(column.bytes, trim(cell)...)
-			column.ends = append(column.ends, uint32(len(column.bytes)))
+			e.columns[i].add(trim(cell))
 		}
 	})
 }
@@ -89,6 +98,7 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 		}
 		if found.fits |= 1<<f | formats[f].implies; s.format == text {
 			s, found.values, found.long = e.writeValues(f), len(e.values), f != null
+			found.fractions = f == decimalPoint || f == decimalComma
 		}
 	}
 	if s.format == text {
@@ -123,6 +133,7 @@ func (e *evidence) countFits(c *cells) {
 			f := rest.best()
 			if _, ok := formats[f].parse(cell); ok {
 				e.counts[f], e.long = e.counts[f]+1, e.long || len(cell) > 2
+				e.fractions = e.fractions || f <= decimalComma && strings.ContainsAny(cell, ".,")
 			} else if e.values >= trial && 4*e.counts[f] < e.values {
 				hopeful &^= 1 << f
 			}

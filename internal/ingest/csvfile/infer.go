@@ -84,12 +84,13 @@ type evidence struct {
 	// Where both kinds of decimal fit: whether some cell has each mark.
 	points, commas bool
 	long           bool // some number is too long for a grade or a count of children
+	fractions      bool // some number has a point or a comma
 	blank          bool // all are empty
 }
 
 // add takes the evidence of more cells, whose memory is about to be reused.
 func (e *evidence) add(more *evidence) {
-	e.fits, e.values, e.blank = e.fits&more.fits, e.values+more.values, e.blank && more.blank
+	e.fits, e.values, e.blank, e.fractions = e.fits&more.fits, e.values+more.values, e.blank && more.blank, e.fractions || more.fractions
 	e.points, e.commas, e.long = e.points || more.points, e.commas || more.commas, e.long || more.long
 	for f, misfit := range more.misfits {
 		if e.counts[f] += more.counts[f]; misfit.line > 0 && (e.misfits[f].line == 0 || misfit.line < e.misfits[f].line) {
@@ -109,21 +110,30 @@ func (e *evidence) nearest() (best format, found bool) {
 	return best, e.counts[best] > 0 && 2*e.counts[best] >= e.values
 }
 
+// doubt says why a column of text may have been meant as something else.
+type doubt struct {
+	why     string
+	numbers bool // it is all but certainly a measurement
+}
+
 // stray returns the first cell that keeps a column from being numbers or dates, if it looks like a
-// slip. Keys such as 007 do not, nor does a category such as 1, 2, 3+.
-func (e *evidence) stray() (doubt string, misfit example, count int) {
-	const rare = 50
+// slip, and how many do. Keys such as 007 do not, nor does a category such as 1, 2, 3+.
+func (e *evidence) stray() (_ doubt, misfit example, count int) {
 	f, found := e.nearest()
 	misfit, count = e.misfits[f], e.values-e.counts[f]
-	switch {
+	_, isAmount := parseDecimal(strings.Trim(misfit.cell, "()-%$€£¥ \u00a0"), '.', ',')
+	switch rare := count == 1 || rareStrays*count <= e.values; {
 	case e.fits.best() != text || !found || isCode(misfit.cell):
 	case f > decimalComma:
-		return fmt.Sprint(misfit, " among dates"), misfit, count
-	case e.long || count == 1 || rare*count <= e.values:
-		return fmt.Sprint(misfit, " among numbers"), misfit, count
+		return doubt{why: fmt.Sprint(misfit, " among dates")}, misfit, count
+	case rare || e.long || isAmount:
+		return doubt{fmt.Sprint(misfit, " among numbers"), rare || e.fractions || isAmount}, misfit, count
 	}
-	return "", example{}, 0
+	return doubt{}, example{}, 0
 }
+
+// rareStrays is the number of cells for each stray one at which they count as slips.
+const rareStrays = 50
 
 // column is a column of a file, and what is known of its type.
 type column struct {
@@ -133,7 +143,7 @@ type column struct {
 	points, commas bool
 	ambiguous      example
 	blank, codes   bool // its cells are all empty; are text because of keys such as 007
-	doubt          string
+	doubt          doubt
 }
 
 func newColumn(name string, e *evidence) column {
@@ -160,29 +170,29 @@ func habitsOf(columns []column) (h habits) {
 func (h habits) only(f, rival format) bool { return formatSet(h).has(f) && !formatSet(h).has(rival) }
 
 // settle picks the column's format. If two give different values and nothing tells them apart, it is text.
-func (c *column) settle(h habits, separator byte) (_ format, doubt string) {
+func (c *column) settle(h habits, separator byte) (format, doubt) {
 	switch best := c.fits.best(); {
 	case best == decimalPoint && c.fits.has(decimalComma) && (c.points || c.commas):
 		switch {
 		case c.points && c.commas:
 		case h.only(decimalComma, decimalPoint):
-			return decimalComma, ""
+			return decimalComma, doubt{}
 		case h.only(decimalPoint, decimalComma), c.points && separator != ';':
-			return decimalPoint, ""
+			return decimalPoint, doubt{}
 		case c.commas && separator == ';':
-			return decimalComma, ""
+			return decimalComma, doubt{}
 		}
-		return text, fmt.Sprint(c.ambiguous, ", and nothing shows whether such a mark is for decimals or thousands")
+		return text, doubt{fmt.Sprint(c.ambiguous, ", and nothing shows whether such a mark is for decimals or thousands"), true}
 	case best == decimalComma && separator == ',' && !h.only(decimalComma, decimalPoint):
-		return text, fmt.Sprint(c.ambiguous, ", but other columns have decimal points")
+		return text, doubt{why: fmt.Sprint(c.ambiguous, ", but other columns have decimal points")}
 	case (best == dayFirstDate || best == dayFirstTimestamp) && c.fits.has(monthFirstTimestamp):
 		switch {
 		case h.only(dayFirstTimestamp, monthFirstTimestamp):
-			return best, ""
+			return best, doubt{}
 		case h.only(monthFirstTimestamp, dayFirstTimestamp):
-			return best - dayFirstDate + monthFirstDate, ""
+			return best - dayFirstDate + monthFirstDate, doubt{}
 		}
-		return text, fmt.Sprint(c.ambiguous, ", and nothing shows whether the day or the month is first")
+		return text, doubt{why: fmt.Sprint(c.ambiguous, ", and nothing shows whether the day or the month is first")}
 	default:
 		return best, c.doubt
 	}
@@ -195,7 +205,7 @@ func Reconcile(tables []*Table, isText func(name string) bool, apart bool) {
 		fits         formatSet
 		typed, texts int
 		codes        bool
-		doubt        string
+		doubt        doubt
 	}
 	tallies := map[string]*tally{}
 	each := func(do func(*Table, *column, *tally)) {
@@ -213,8 +223,8 @@ func Reconcile(tables []*Table, isText func(name string) bool, apart bool) {
 		switch c.fits.best() {
 		case null:
 		case text:
-			if all.texts, all.codes = all.texts+1, all.codes || c.codes; all.doubt == "" && c.doubt != "" {
-				all.doubt = fmt.Sprintf("in %q, %s", t.name, c.doubt)
+			if all.texts, all.codes = all.texts+1, all.codes || c.codes; all.doubt.why == "" && c.doubt.why != "" {
+				all.doubt = doubt{fmt.Sprintf("in %q, %s", t.name, c.doubt.why), c.doubt.numbers}
 			}
 		default:
 			all.typed, all.fits = all.typed+1, all.fits&c.fits
@@ -224,7 +234,7 @@ func Reconcile(tables []*Table, isText func(name string) bool, apart bool) {
 		switch {
 		case c.blank:
 		case isText(c.name):
-			c.fits, c.doubt = 1<<text, ""
+			c.fits, c.doubt = 1<<text, doubt{}
 		case all.texts > 0 && (!apart || all.codes || all.texts > all.typed):
 			c.fits, c.doubt = 1<<text, cmp.Or(c.doubt, all.doubt)
 		case all.fits.best() != text && c.fits.best() > integer && c.fits.best() != text:

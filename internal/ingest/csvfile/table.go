@@ -6,6 +6,7 @@
 package csvfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,6 +129,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 	var (
 		mu     sync.Mutex
 		rows   int
+		totals totalsRow
 		found  = slices.Repeat([]evidence{{fits: allFormats, blank: true}}, len(s.names))
 		isText = make([]bool, len(s.names))
 	)
@@ -154,6 +156,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		}
 		mu.Lock()
 		defer mu.Unlock()
+		totals.look(e)
 		t.parts = append(t.parts, make([]part, max(0, at.ordinal+1-len(t.parts)))...)
 		if t.parts[at.ordinal], rows = p, rows+p.rows; rows > columnar.MaxRows {
 			return fmt.Errorf("it has more rows than the limit of %d", columnar.MaxRows)
@@ -166,25 +169,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 	for i, name := range s.names {
 		t.columns = append(t.columns, newColumn(name, &found[i]))
 	}
-	return t, checkStrayLine(found)
-}
-
-// checkStrayLine refuses a file in which one line keeps many of the columns of numbers from being so.
-func checkStrayLine(found []evidence) error {
-	numeric, strays := 0, map[int]int{}
-	for i := range found {
-		if _, ok := found[i].nearest(); ok {
-			numeric++
-		}
-	}
-	for i := range found {
-		if doubt, misfit, count := found[i].stray(); count == 1 {
-			if strays[misfit.line]++; strays[misfit.line] >= max(2, (numeric+1)/2) {
-				return fmt.Errorf("%s, and text in other such columns: remove the line if it holds units, notes or a second header", doubt)
-			}
-		}
-	}
-	return nil
+	return t, cmp.Or(totals.check(), checkStrayLine(found))
 }
 
 // indexName matches what pandas and readr call an index without a name, when they read it.
@@ -200,7 +185,7 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 		t.formats, leading = append(t.formats, f), leading && c.name == ""
 		field := columnar.Field{
 			Name: c.name, Arrow: formats[f].Arrow(), Shape: columnar.Scalar, Type: formats[f].Type,
-			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt,
+			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers,
 		}
 		if c.name == "" {
 			if field.Name = fmt.Sprint("Unnamed: ", i); !leading {

@@ -1,0 +1,53 @@
+package csvfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// checkStrayLine refuses a file in which one line keeps many of the columns of numbers from being so.
+func checkStrayLine(found []evidence) error {
+	numeric, strays := 0, map[int]int{}
+	for i := range found {
+		if _, ok := found[i].nearest(); ok {
+			numeric++
+		}
+	}
+	for i := range found {
+		if doubt, misfit, count := found[i].stray(); count == 1 {
+			if strays[misfit.line]++; strays[misfit.line] >= max(2, (numeric+1)/2) {
+				return fmt.Errorf("%s, and text in other such columns: remove the line if it holds units, notes or a second header", doubt.why)
+			}
+		}
+	}
+	return nil
+}
+
+// totalWords are what spreadsheets put at the start of a row of totals.
+var totalWords = []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "ergebnis", "gesamtergebnis", "totale"}
+
+// totalsRow finds a last row whose first cell, alone in its column, is one of totalWords.
+type totalsRow struct {
+	example
+	count, lastLine int
+}
+
+// look takes the rows of a chunk.
+func (t *totalsRow) look(e *encoder) {
+	all, start := e.columns[0].text(), uint32(0)
+	for row, end := range e.columns[0].ends {
+		cell := strings.TrimSuffix(all[start:end], ":")
+		start, t.lastLine = end, max(t.lastLine, e.lines[row])
+		if cell != "" && !isDigit(cell[len(cell)-1]) && slices.ContainsFunc(totalWords, func(word string) bool { return len(word) == len(cell) && strings.EqualFold(word, cell) }) {
+			t.example, t.count = example{e.lines[row], strings.Clone(cell)}, t.count+1
+		}
+	}
+}
+
+func (t *totalsRow) check() error {
+	if t.count == 1 && t.line == t.lastLine {
+		return fmt.Errorf("%s, so it seems to hold totals and not data: remove it", t.example)
+	}
+	return nil
+}
