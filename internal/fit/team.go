@@ -18,8 +18,11 @@ import (
 )
 
 const (
-	// A team's lists of examples may take teamBytes, or 1/teamShare of a larger matrix.
-	teamBytes, teamShare, exampleBytes = 32 << 20, 5, 8
+	// A team may take teamBytes of memory, or its share of 1/matrixShare of a larger matrix. All the workers'
+	// teams together take at most 1/limitShare of the memory limit.
+	teamBytes, matrixShare, limitShare = 64 << 20, 3, 4
+	// However low the limit is, a team may take minTeamBytes.
+	minTeamBytes = 8 << 20
 	// maxTeam is how many models on the same rows keep their weights in cache.
 	maxTeam = 64
 	// leastSparseTeam is how many models have their weights for one feature in a cache line.
@@ -77,7 +80,7 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 		slices.SortStableFunc(members[first:], func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })
 	}
 	var teams []*Team
-	for _, some := range divide(members, chunk.Workers) {
+	for _, some := range divide(members, p.Settings.Options, chunk.Workers, res.Memory.Limit()) {
 		teams = append(teams, &Team{res, p, some, res.Memory.NewArena(), chunk.Results})
 	}
 	return teams, nil
@@ -85,22 +88,24 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 
 // divide cuts members into teams of equal work: as few as memory allows, since a team reads its
 // rows once, but a multiple of the workers.
-func divide(members []*member, workers int) [][]*member {
+func divide(members []*member, options perceptron.Options, workers int, limit int64) [][]*member {
 	if len(members) == 0 {
 		return nil
 	}
-	rows := 0
+	rows, bytes := 0, 0
 	for _, m := range members {
-		rows += int(m.Rows)
+		working, result := options.BytesPerModel(int(m.Rows), m.Set.X.Features())
+		rows, bytes = rows+int(m.Rows), bytes+int(working+result)
 	}
 	first := members[0].Set
-	count := work.SpanCount(rows*exampleBytes, max(teamBytes, len(first.X.Bytes())/teamShare/workers))
+	count := work.SpanCount(bytes, max(teamBytes, len(first.X.Bytes())/matrixShare/workers))
 	if first == members[len(members)-1].Set {
 		count = max(count, work.SpanCount(len(members), maxTeam))
 	}
 	if first.X.Sparse != nil {
 		count = min(count, work.SpanCount(len(members), leastSparseTeam))
 	}
+	count = max(count, work.SpanCount(bytes, max(int(limit)/limitShare/workers, minTeamBytes)))
 	count = work.SpanCount(min(count, len(members)), workers) * workers
 
 	teams, done := make([][]*member, count), 0

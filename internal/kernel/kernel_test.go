@@ -95,7 +95,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			k.Tiled(learners[1:6], examples, grams)
+			k.Tiled(learners[1:6], grams)
 			for waiting := slices.Clone(learners[6:8]); len(waiting) > 0; {
 				if width*sizeOf[T]() > InterleavedRowBytes {
 					k.Sequential(waiting[0])
@@ -148,7 +148,7 @@ func TestPrefetchingSpansStaysInBounds(t *testing.T) {
 			l.Begin(examples, rows-segment, rows, MaxUpdates, 20)
 		}
 		k.Sequential(learners[0])
-		if k.Tiled(learners[1:], examples[rows-segment:], GramCache{}); want == nil {
+		if k.Tiled(learners[1:], GramCache{}); want == nil {
 			want = learners[0].W
 		}
 		if !slices.Equal(learners[0].W, want) || !slices.Equal(learners[1].W, want) {

@@ -49,7 +49,7 @@ type sparseTeam[T exact.Float] struct {
 	waiting []bool // whether each vector of factors has any
 }
 
-// ResetTeam is Reset for learners that Tiled will take over the sparse rows of x. Their weights are valid
+// ResetTeam is Reset for learners that TiledSparse will take over the sparse rows of x. Their weights are valid
 // until the next call. Only with sums may they accumulate rows.
 func (k *Kernel[T]) ResetTeam(learners []*Learner[T], x *dataset.Matrix, from dataset.Allocator, sums bool) (err error) {
 	if k.backend.sparse == nil || len(learners) < 2 || x.Features() == 0 {
@@ -96,9 +96,16 @@ func (t *sparseTeam[T]) selectRow(row int) {
 	}
 }
 
-// advance takes members of the team, in the order of their lanes, through their segments. Each one's
-// segment is some of rows, in that order.
-func (t *sparseTeam[T]) advance(learners []*Learner[T], rows []dataset.Example) {
+// TiledSparse is Tiled for some of the learners of ResetTeam, in the same order. Each one's segment is some
+// of rows, in that order.
+func (k *Kernel[T]) TiledSparse(learners []*Learner[T], rows []dataset.Example) {
+	t := learners[0].team
+	if t == nil {
+		for _, l := range learners {
+			k.Sequential(l)
+		}
+		return
+	}
 	t.flush()
 	t.rows = append(t.rows[:0], rows...)
 	var vectors [][]*Learner[T]

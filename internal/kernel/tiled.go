@@ -32,22 +32,18 @@ func NewGramCache[T exact.Float](from dataset.Allocator, x *dataset.Matrix) (Gra
 	return GramCache{entries}, err
 }
 
-// Tiled advances learners on one matrix until all are Done, and reads each row once. Each must be allowed
-// an update on every row of its segment. On dense rows every learner's segment is rows. On sparse rows it
-// may leave some out, and the learners must be in the order that ResetTeam had them.
-func (k *Kernel[T]) Tiled(learners []*Learner[T], rows []dataset.Example, grams GramCache) {
+// Tiled advances learners that have begun on the same dense rows until all are Done, and reads each row once.
+// Each must be allowed an update on every row of the segment.
+func (k *Kernel[T]) Tiled(learners []*Learner[T], grams GramCache) {
 	switch {
-	case learners[0].team != nil:
-		learners[0].team.advance(learners, rows)
-		return
-	case k.backend.tiled == nil || learners[0].sparse != nil:
+	case k.backend.tiled == nil:
 		for _, l := range learners {
 			k.Sequential(l)
 		}
 		return
 	case len(learners) > maxTiled:
-		k.Tiled(learners[:len(learners)/2], rows, grams)
-		k.Tiled(learners[len(learners)/2:], rows, grams)
+		k.Tiled(learners[:len(learners)/2], grams)
+		k.Tiled(learners[len(learners)/2:], grams)
 		return
 	}
 	tiles := (len(learners) + 2) / 3

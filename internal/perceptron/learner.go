@@ -24,6 +24,7 @@ type learner[T exact.Float] struct {
 	rule, testRule kernel.Rule[T]
 
 	base   blockList
+	rowSet int     // equal for the learners of a team that take the same rows
 	blocks []int32 // their order in this epoch
 	random random
 	// shuffled is this epoch's order, unless that is the base order.
@@ -50,6 +51,8 @@ type learner[T exact.Float] struct {
 
 // rows returns the length of an epoch.
 func (l *learner[T]) rows() int { return len(l.base.examples) }
+
+func (l *learner[T]) takesEveryRow() bool { return l.rows() == len(l.data.places) }
 
 // nextPass ends the pass that has been made, if any, and begins the next. It returns false, with
 // the Result filled in, when there is none.
@@ -156,7 +159,7 @@ func (l *learner[T]) nextSegment() bool {
 // skips. It may use buffer.
 func (l *learner[T]) segmentRows(buffer *[]dataset.Example) []dataset.Example {
 	d := l.data
-	if l.rows() == len(d.places) {
+	if l.takesEveryRow() {
 		return l.current.examples[l.Next():][:l.Remaining()]
 	}
 	*buffer = (*buffer)[:0]

@@ -18,8 +18,8 @@ const (
 // Each limit is about where two loops take the same time. To measure one again, move it and run
 // bench's BenchmarkKernel on the modes that its comment names.
 const (
-	// minTiledTeam learners on short rows gain more from tiles than from interleaving (late-short, groups).
-	minTiledTeam = 6
+	// minTiledPeers learners on the same short rows gain more from tiles than from interleaving (late-short, groups).
+	minTiledPeers = 6
 	// With under one mistake in rareMistakeRows, branching on them beats interleaving (groups, late-short).
 	rareMistakeRows = 24
 	// Interleaved does not prefetch. It needs data of up to cachedBytes, or rows of up to streamedRowBytes
@@ -36,13 +36,15 @@ const (
 // passShape is what the choice of loop depends on.
 type passShape struct {
 	rowBytes, dataBytes int
-	team                int  // how many learners take these rows in this order
-	everyRow            bool // the learner skips none of them
-	mostRows            bool // it takes half of them or more, in the team's order
 	sparse              bool
-	inMemoryOrder       bool
-	screened            bool
-	rareMistakes        bool
+	// team is how many learners take the data's blocks in this order, and peers how many of those, this one
+	// included, take the same rows of each.
+	team, peers   int
+	mostRows      bool // it takes half the rows or more, in the team's order
+	leads         bool // it is the first of its team to read each segment
+	inMemoryOrder bool
+	screened      bool
+	rareMistakes  bool
 }
 
 // chooseLoop returns the fastest loop for a learner's pass.
@@ -54,9 +56,9 @@ func chooseLoop(s passShape) loop {
 		return tiled
 	case s.sparse || s.screened:
 		return sequential
-	case canInterleave && !s.rareMistakes && (s.team < minTiledTeam || !s.everyRow):
+	case canInterleave && !s.rareMistakes && s.peers < minTiledPeers:
 		return interleaved
-	case s.everyRow && (s.team > 1 || streamsLongRows):
+	case s.peers > 1 || streamsLongRows && s.leads && s.mostRows:
 		return tiled
 	}
 	return sequential
@@ -67,13 +69,12 @@ func (s passShape) cached() bool {
 	return s.rowBytes <= kernel.InterleavedRowBytes && s.dataBytes <= cachedBytes
 }
 
-// shape describes the learner's current pass, in a team of the given size.
-func (l *learner[T]) shape(team int) passShape {
+// shape describes the learner's current pass.
+func (l *learner[T]) shape(team, peers int, leads bool) passShape {
 	d, order := l.data, l.options.Order
-	everyRow := l.rows() == len(d.places)
 	return passShape{
-		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil,
-		team: team, everyRow: everyRow, mostRows: everyRow || order != Random && 2*l.rows() >= len(d.places),
+		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil, team: team, peers: peers, leads: leads,
+		mostRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.places),
 		// A copy is made in the base order, so each of its blocks is contiguous.
 		inMemoryOrder: order == Cyclic || order == Shuffle && d.copied,
 		screened:      l.screen.active,

@@ -16,15 +16,17 @@ func TestEachShapeGetsItsLoop(t *testing.T) {
 		passShape
 		want loop
 	}{
-		"a small group":          {passShape{rowBytes: 64, dataBytes: 1 << 14, team: 1, everyRow: true}, interleaved},
-		"which seldom errs":      {passShape{rowBytes: 64, dataBytes: 1 << 14, team: 1, everyRow: true, rareMistakes: true}, sequential},
-		"with many labels":       {passShape{rowBytes: 64, dataBytes: 1 << 14, team: 8, everyRow: true}, tiled},
-		"pairs on short rows":    {passShape{rowBytes: 64, dataBytes: large, team: 45, inMemoryOrder: true}, interleaved},
-		"which are scattered":    {passShape{rowBytes: 64, dataBytes: large, team: 45}, sequential},
-		"pairs on long rows":     {passShape{rowBytes: 3136, dataBytes: large, team: 45, inMemoryOrder: true}, sequential},
-		"labels on long rows":    {passShape{rowBytes: 1536, dataBytes: large, team: 2, everyRow: true}, tiled},
-		"one of them, screened":  {passShape{rowBytes: 1536, dataBytes: large, team: 2, everyRow: true, screened: true}, sequential},
-		"one model on long rows": {passShape{rowBytes: 1536, dataBytes: large, team: 1, everyRow: true, inMemoryOrder: true}, tiled},
+		"a small group":          {passShape{rowBytes: 64, dataBytes: 1 << 14, team: 1, peers: 1}, interleaved},
+		"which seldom errs":      {passShape{rowBytes: 64, dataBytes: 1 << 14, team: 1, peers: 1, rareMistakes: true}, sequential},
+		"with many labels":       {passShape{rowBytes: 64, dataBytes: 1 << 14, team: 8, peers: 8}, tiled},
+		"pairs on short rows":    {passShape{rowBytes: 64, dataBytes: large, team: 45, peers: 1, inMemoryOrder: true}, interleaved},
+		"which are scattered":    {passShape{rowBytes: 64, dataBytes: large, team: 45, peers: 1}, sequential},
+		"pairs on long rows":     {passShape{rowBytes: 3136, dataBytes: large, team: 45, peers: 1, leads: true, inMemoryOrder: true}, sequential},
+		"labels in a fold":       {passShape{rowBytes: 1536, dataBytes: large, team: 12, peers: 2}, tiled},
+		"one of them, screened":  {passShape{rowBytes: 1536, dataBytes: large, team: 12, peers: 2, screened: true}, sequential},
+		"one model on long rows": {passShape{rowBytes: 1536, dataBytes: large, team: 1, peers: 1, leads: true, mostRows: true, inMemoryOrder: true}, tiled},
+		"sparse folds":           {passShape{sparse: true, team: 6, peers: 1, mostRows: true}, tiled},
+		"sparse pairs":           {passShape{sparse: true, team: 45, peers: 1}, sequential},
 	} {
 		if got := chooseLoop(c.passShape); got != c.want {
 			t.Errorf("%s: got loop %d, want %d", name, got, c.want)

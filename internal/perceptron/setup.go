@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
 )
 
@@ -26,16 +27,25 @@ func (o Options) BytesPerModel(rows, features int) (working, result int64) {
 	return working, 2*8*int64(features) + 2*8*int64(min(o.Epochs, historyLimit))
 }
 
-// begin returns a team's learners, which have begun their first pass. They are valid until the next call.
+// begin returns a team's learners, which have begun their first pass. Those that take the same rows are
+// neighbours. They are valid until the next call.
 func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 	d.team, d.tiled = d.team[:0], d.tiled[:0]
-	x := &team[0].Data.trained
-	for _, p := range team {
+	for i, p := range team {
 		l := d.newLearner(p)
 		if err := d.listExamples(l); err != nil {
 			return nil, err
 		}
-		if d.team = append(d.team, l); x.Sparse != nil && chooseLoop(l.shape(len(team))) == tiled {
+		if l.rowSet = slices.IndexFunc(d.team, l.takesSameRows); l.rowSet < 0 {
+			l.rowSet = i
+		}
+		d.team = append(d.team, l)
+	}
+	slices.SortStableFunc(d.team, func(a, b *learner[T]) int { return a.rowSet - b.rowSet })
+
+	x := &team[0].Data.trained
+	for _, l := range d.team {
+		if x.Sparse != nil && chooseLoop(l.shape(len(team), 1, false)) == tiled {
 			d.tiled = append(d.tiled, l.Learner)
 		} else {
 			d.kernel.Reset(l.Learner, x)
@@ -51,6 +61,19 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 		l.nextPass()
 	}
 	return d.team, nil
+}
+
+func (l *learner[T]) takesSameRows(other *learner[T]) bool {
+	return l.rows() == other.rows() && (l.takesEveryRow() ||
+		slices.EqualFunc(l.base.examples, other.base.examples, func(a, b dataset.Example) bool { return a.Row() == b.Row() }))
+}
+
+// countPeers returns how many learners at the start of a team take the same rows.
+func countPeers[T exact.Float](team []*learner[T]) (peers int) {
+	for peers < len(team) && team[peers].rowSet == team[0].rowSet {
+		peers++
+	}
+	return peers
 }
 
 // newLearner returns a learner that has the buffers of a finished one, if there is any. Small groups would

@@ -1,6 +1,7 @@
 package perceptron
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -87,7 +88,7 @@ func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
 		if err != nil {
 			return err
 		}
-		if shape := team[0].shape(len(team)); shape.cached() && chooseLoop(shape) == interleaved {
+		if shape := team[0].shape(len(team), countPeers(team), true); shape.cached() && chooseLoop(shape) == interleaved {
 			err = d.addUnrelated(ctx, team)
 		} else {
 			err = d.trainTeam(ctx, team)
@@ -147,30 +148,42 @@ func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err erro
 	return nil
 }
 
-// trainSegment takes a team through one segment.
+// trainSegment takes a team through one segment. On dense rows a tile holds peers, such as the labels of one
+// fold. On sparse rows it holds the whole team.
 func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error {
 	d.tiled, d.interleaved = d.tiled[:0], d.interleaved[:0]
-	var rows []dataset.Example
-	for _, l := range team {
-		if err := d.poll(ctx, l); err != nil {
-			return err
-		}
-		switch chooseLoop(l.shape(len(team))) {
-		case interleaved:
-			d.interleaved = append(d.interleaved, l.Learner)
-		case tiled:
-			if d.tiled = append(d.tiled, l.Learner); len(d.tiled) == 1 {
-				rows = l.segmentRows(&d.segmentRows)
+	var firstTiled *learner[T]
+	for from := 0; from < len(team); {
+		peers := countPeers(team[from:])
+		for _, l := range team[from : from+peers] {
+			if err := d.poll(ctx, l); err != nil {
+				return err
 			}
-		case sequential:
-			d.kernel.Sequential(l.Learner)
+			switch chooseLoop(l.shape(len(team), peers, from == 0)) {
+			case interleaved:
+				d.interleaved = append(d.interleaved, l.Learner)
+			case tiled:
+				d.tiled, firstTiled = append(d.tiled, l.Learner), cmp.Or(firstTiled, l)
+			case sequential:
+				d.kernel.Sequential(l.Learner)
+			}
 		}
-	}
-	if len(d.tiled) > 0 {
-		d.kernel.Tiled(d.tiled, rows, d.grams)
+		switch from += peers; {
+		case firstTiled == nil:
+		case firstTiled.data.trained.Sparse == nil:
+			// The windows of other sets of rows would only displace those that the cache holds.
+			if firstTiled.takesEveryRow() {
+				d.kernel.Tiled(d.tiled, d.grams)
+			} else {
+				d.kernel.Tiled(d.tiled, kernel.GramCache{})
+			}
+			d.tiled, firstTiled = d.tiled[:0], nil
+		case from == len(team):
+			d.kernel.TiledSparse(d.tiled, firstTiled.segmentRows(&d.segmentRows))
+		}
 	}
 	for len(d.interleaved) > 0 {
-		done := d.kernel.Interleaved(d.interleaved[:min(len(d.interleaved), minTiledTeam)])
+		done := d.kernel.Interleaved(d.interleaved[:min(len(d.interleaved), minTiledPeers)])
 		d.interleaved = slices.Delete(d.interleaved, done, done+1)
 	}
 	return nil
@@ -194,7 +207,7 @@ func (d *driver[T]) trainUnrelated(ctx context.Context, left int) error {
 		l := d.unrelated[i]
 		more := l.nextSegment()
 		for !more && l.nextPass() {
-			if more = chooseLoop(l.shape(1)) == interleaved; !more {
+			if more = chooseLoop(l.shape(1, 1, true)) == interleaved; !more {
 				if err := d.trainPass(ctx, l); err != nil {
 					return err
 				}

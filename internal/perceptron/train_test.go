@@ -82,7 +82,7 @@ func problemsOnRows(t *testing.T, r *rand.Rand, rows Rows, count int, order Orde
 		}
 		if folds && i > 0 {
 			p.Task.Labels = slices.Clone(labels)
-			for row := 3 + i%5; row < len(labels); row += 5 {
+			for row := 3 + i%3; row < len(labels); row += 5 {
 				p.Task.Labels[row] = dataset.NoClass
 			}
 		}
