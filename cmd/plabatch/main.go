@@ -24,6 +24,7 @@ Usage:
   plabatch train INPUT...                       train, audit and write a models file
   plabatch predict MODELS INPUT... --out FILE   label new rows
   plabatch evaluate MODELS INPUT...             score the models on labelled rows
+  plabatch suspects MODELS INPUT...             rank the rows whose labels are likely wrong
   plabatch audit MODELS INPUT...                check a models file's claims again
   plabatch show MODELS [MODEL]                  print the models, or one in full
   plabatch report MODELS [INPUT...] --out FILE  write one HTML page
@@ -48,6 +49,7 @@ var commands = map[string]command{
 	"predict":  predictCommand,
 	"evaluate": evaluateCommand,
 	"audit":    auditCommand,
+	"suspects": suspectsCommand,
 	"show":     show,
 	"report":   reportCommand,
 	"export":   export,

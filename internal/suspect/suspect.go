@@ -1,0 +1,107 @@
+// Package suspect ranks rows by how likely their labels are to be wrong, going by models that did not
+// train on them.
+package suspect
+
+import (
+	"context"
+
+	"plabatch/internal/compute"
+	"plabatch/internal/crossval"
+	"plabatch/internal/finding"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/plan"
+	"plabatch/internal/sched"
+	"plabatch/internal/verify"
+)
+
+// Row is a suspect label.
+type Row struct {
+	File  string `json:"file"`
+	Row   int64  `json:"row"`
+	ID    string `json:"id,omitempty"`
+	Label string `json:"label"`
+	Given string `json:"given"`
+	// Predicted is nil for the rest that --positive was trained against.
+	Predicted *string `json:"predicted"`
+	// Score is the models' probability that a row like this has another class than Given.
+	Score      float64 `json:"score"`
+	Classifier string  `json:"classifier"`
+}
+
+// Limits says which rows a Ranking keeps. A count of 0 is no limit.
+type Limits struct {
+	Top, PerClassifier int
+	// Agreed lets in rows whose given class is also the predicted one.
+	Agreed bool
+}
+
+// Ranking is the outcome of Rank. A row counts once for each of its labels.
+type Ranking struct {
+	// Checked counts the labels that were scored, and Contradicted those of them that are not the predicted class.
+	Checked      int64 `json:"checked"`
+	Contradicted int64 `json:"contradicted"`
+	// Failed names the classifiers whose rows could not be checked.
+	Failed finding.List `json:"failed"`
+	Rows   []Row        `json:"suspects"` // the highest score first
+}
+
+// Rank cross-validates the classifiers that a models file describes, and returns the rows whose labels
+// they believe least. It does not use the file's weights, which have seen the rows.
+func Rank(ctx context.Context, res compute.Resources, models *model.File, inputs []string, limits Limits) (*Ranking, error) {
+	memory := res.Memory.NewArena()
+	defer memory.Free()
+	p, input, err := verify.Reopen(ctx, res, memory, &model.File{Footer: crossValidating(*models.Footer), Models: models.Models}, inputs)
+	if err != nil {
+		return nil, err
+	}
+	r := &ranker{Resources: res, plan: p, limits: limits}
+	err = sched.Run(ctx, res, p, input, sched.Stages{
+		Process: func(ctx context.Context, chunk sched.Chunk) error {
+			if err := crossval.Train(ctx, res, p, chunk); err != nil {
+				return err
+			}
+			for _, s := range chunk.Sets {
+				err := res.Pool.Each(ctx, len(s.Classifiers), func(ctx context.Context, i int) error { return r.check(ctx, s.Classifiers[i]) })
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+		Write: func(c *plan.Classifier) error {
+			if failed := firstFailure(c); failed != nil {
+				r.Failed.Addf(c.Name, "%s", failed.Message)
+			}
+			return nil
+		},
+	})
+	r.trim()
+	return &r.Ranking, err
+}
+
+func firstFailure(c *plan.Classifier) *plan.Model {
+	for _, m := range c.Models {
+		if m.Verdict == model.Failed {
+			return m
+		}
+	}
+	return nil
+}
+
+const folds = 5
+
+// crossValidating returns the footer of a run on the same rows and features, in which every row is in a
+// fold. Whatever the rule was, it averages: a separator bends to fit the very labels that are wrong.
+func crossValidating(footer model.Footer) *model.Footer {
+	given, s := footer.Settings, model.DefaultSettings(perceptron.Averaged)
+	s.PerFile, s.Positive, s.Basis, s.Fallback, s.Folds = given.PerFile, given.Positive, given.Basis, given.Fallback, folds
+	if s.Missing = given.Missing; s.Missing == model.MissingError {
+		s.Missing = model.MissingDrop
+	}
+	footer.Version, footer.Settings, footer.Columns.HoldoutWhere = model.FormatVersion, s, nil
+	if !footer.Grouped() { // its shards split the models, and not the rows
+		footer.Shard = model.Shard{}
+	}
+	return &footer
+}
