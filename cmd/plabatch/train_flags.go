@@ -82,6 +82,7 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	flags.Int64SliceVar(&s.Seeds, "seed", s.Seeds, "seeds `N,...`; a list sweeps")
 	flags.Float64SliceVar(&s.Etas, "eta", s.Etas, "learning rates `X,...`; a list sweeps")
 	flags.Float64SliceVar(&s.Margins, "margin", s.Margins, "also update on rows scoring under X·eta·mean‖z‖², for `X,...`; a list sweeps")
+	flags.Lookup("epochs").DefValue = "25 with --rule averaged, or else 50"
 	flags.Lookup("eta").DefValue, flags.Lookup("margin").DefValue = "[1]", "[1] with --rule averaged, or else [0]"
 	choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
 	choice((*string)(&s.Basis), "basis", "add the features' products, or random threshold units: `linear|poly2|poly3|relu`")
@@ -156,7 +157,9 @@ func (t *trainFlags) applyDefaults(flags flagSet) {
 	if s.Basis != dataset.ReLU {
 		s.Units = 0
 	}
-	s.EarlyStop = defaults.EarlyStop && !flags.Changed("epochs")
+	if s.EarlyStop = false; !flags.Changed("epochs") {
+		s.Epochs, s.EarlyStop = defaults.Epochs, defaults.EarlyStop
+	}
 	s.Predictor = defaults.Predictor && !s.MaxMargin && !t.job.Gates.RequireSeparable
 }
 

@@ -116,7 +116,7 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool, final *classify.
 			}
 			data.classes, data.weights = append(data.classes, side), append(data.weights, s.Set.Weight(row))
 		}
-		fitted[k] = data.fitSigmoid()
+		fitted[k] = data.fitSigmoid(len(final.Classes) - 1)
 		return nil
 	})
 }

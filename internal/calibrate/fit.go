@@ -41,10 +41,11 @@ func (o *observations) smoothing(classes int) []float64 {
 }
 
 // fitSigmoid is Platt's method. The slope is never negative: scores that point the wrong way out of
-// fold are noise, and leave only the share of positives.
-func (o *observations) fitSigmoid() model.Calibration {
+// fold are noise, and leave only the share of positives. A class that meets several rivals, each in
+// a pair, shares its smoothing among them.
+func (o *observations) fitSigmoid(rivals int) model.Calibration {
 	smoothing := o.smoothing(2)
-	targets, share := [2]float64{smoothing[0], 1 - smoothing[1]}, 0.0
+	targets, share := [2]float64{smoothing[0] / float64(rivals), 1 - smoothing[1]/float64(rivals)}, 0.0
 	for i, class := range o.classes {
 		share += o.weights[i] * targets[class]
 	}

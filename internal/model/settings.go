@@ -90,7 +90,9 @@ func DefaultSettings(rule perceptron.Rule) Settings {
 		Scale: ScaleStandard, Basis: dataset.Linear, Prove: ProveAuto,
 	}
 	if rule == perceptron.Averaged {
-		s.Multiclass, s.Margins, s.EarlyStop, s.Predictor = AutoMulticlass, []float64{1}, true, true
+		// More epochs fit wrong labels, and a wider margin costs accuracy on large data.
+		s.Epochs, s.Margins = 25, []float64{1}
+		s.Multiclass, s.EarlyStop, s.Predictor = AutoMulticlass, true, true
 	}
 	return s
 }
