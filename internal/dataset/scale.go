@@ -43,14 +43,15 @@ func SpanRows(width int) int { return max(1, spanCells/max(width, 1)) }
 // FitScaler measures the given rows of x, of which there must be at least one.
 func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, scaling Scaling) (*Scaler, error) {
 	s := new(Scaler)
-	if x.Width > 0 {
-		var err error
-		if s, err = standardise(ctx, pool, x, rows); err != nil {
-			return nil, err
-		}
+	if err := s.standardise(ctx, pool, x, rows); err != nil {
+		return nil, err
 	}
 	if scaling.KeepBinary {
-		for _, j := range columnsWhere(x, rows, nil, func(value float64) bool { return value == 0 || value == 1 }) {
+		columns := make([]int, 0, 64) // on the stack, if that is enough
+		for j := range x.Width {
+			columns = append(columns, j)
+		}
+		for _, j := range columnsWhere(x, rows, columns, func(value float64) bool { return value == 0 || value == 1 }) {
 			s.Mean[j], s.Gain[j] = 0, 1
 		}
 	}
@@ -59,7 +60,10 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, sc
 	return s, nil
 }
 
-func standardise(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) (*Scaler, error) {
+func (s *Scaler) standardise(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) error {
+	if x.Width == 0 {
+		return nil
+	}
 	// Moments about a row of the data lose few digits, however far that is from the origin.
 	width := x.Width
 	padded := work.SpanCount(width, momentsPadding) * momentsPadding
@@ -76,14 +80,14 @@ func standardise(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) 
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	total := moments[:2*padded]
 	for part := range slices.Chunk(moments[2*padded:], 2*padded) {
 		vek.Add_Inplace(total, part)
 	}
 
-	s := &Scaler{Mean: total[:width:width], Gain: total[padded:][:width:width]}
+	s.Mean, s.Gain = total[:width:width], total[padded:][:width:width]
 	for j := range width {
 		sum, squares, shrink := total[j], total[padded+j], 1.0
 		if safe := squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()); !safe {
@@ -99,7 +103,7 @@ func standardise(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32) 
 			}
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // A column varies only by rounding if its deviation is under this share of its mean: a few hundred
@@ -128,14 +132,8 @@ func (s *Scaler) muteRounding(x *Matrix, rows []int32) {
 	}
 }
 
-// columnsWhere returns those of some columns, or of all if that is nil, whose every value passes a test.
+// columnsWhere returns those of some columns whose every value passes a test. It overwrites columns.
 func columnsWhere(x *Matrix, rows []int32, columns []int, test func(float64) bool) []int {
-	if columns == nil {
-		columns = make([]int, x.Width)
-		for j := range columns {
-			columns[j] = j
-		}
-	}
 	for i := 0; i < len(rows) && len(columns) > 0; i++ {
 		at := int(rows[i]) * x.Width
 		columns = slices.DeleteFunc(columns, func(j int) bool {
@@ -206,15 +204,24 @@ func Gather(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, row
 
 // Unscale takes a plane from standardised units to the input's.
 func (s *Scaler) Unscale(p Plane) Plane {
+	if s != nil {
+		p.W = slices.Clone(p.W)
+		s.UnscaleInPlace(&p)
+	}
+	return p
+}
+
+// UnscaleInPlace is Unscale without a copy.
+func (s *Scaler) UnscaleInPlace(p *Plane) {
 	if s == nil {
-		return p
+		return
 	}
-	out := Plane{W: make([]float64, len(p.W)), Bias: p.Bias}
-	for j, weight := range p.W {
-		out.W[j] = weight * s.Gain[j]
-		out.Bias -= float64(out.W[j] * s.Mean[j])
+	w, bias := p.W, p.Bias
+	for j := range w {
+		w[j] *= s.Gain[j]
+		bias -= float64(w[j] * s.Mean[j])
 	}
-	return out
+	p.Bias = bias
 }
 
 // Scale takes a plane from the input's units to standardised ones.

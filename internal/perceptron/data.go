@@ -39,8 +39,8 @@ type Data struct {
 	squaredNorms    []float64 // ‖z‖², by row of trained
 	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
 	blockRows, segmentBlocks int
-	blockRadius              []float64 // bounds ‖z‖ in each block
-	radius                   float64   // and in all
+	blockRadius              []float64 // in any segment, the greatest of its blocks' bounds ‖z‖
+	radius                   float64   // bounds ‖z‖ in all
 
 	checkIntegral sync.Once
 	integral      bool
@@ -106,13 +106,20 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	if d.squaredNorms, err = dataset.Make[float64](from, d.trained.Rows); err != nil {
 		return err
 	}
-	d.blockRadius = make([]float64, work.SpanCount(len(d.places), d.blockRows))
-	err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(d.values*d.blockRows), func(_, first, end int) error {
-		for block := first; block < end; block++ {
-			d.blockRadius[block] = kernel.RowNorms[T](&d.trained, d.block(d.places, block), d.squaredNorms)
-		}
-		return nil
-	})
+	if d.blockRadius, err = dataset.Make[float64](from, work.SpanCount(len(d.places), d.blockRows)); err != nil {
+		return err
+	}
+	if len(d.blockRadius) <= d.segmentBlocks { // one segment, which needs only one radius
+		clear(d.blockRadius)
+		d.blockRadius[0] = kernel.RowNorms[T](&d.trained, d.places, d.squaredNorms)
+	} else {
+		err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(d.values*d.blockRows), func(_, first, end int) error {
+			for block := first; block < end; block++ {
+				d.blockRadius[block] = kernel.RowNorms[T](&d.trained, d.block(d.places, block), d.squaredNorms)
+			}
+			return nil
+		})
+	}
 	if d.radius = slices.Max(d.blockRadius); err != nil || d.Weights == nil {
 		return err
 	}

@@ -45,8 +45,6 @@ type learner[T exact.Float] struct {
 	start     dataset.Plane // with no weights if they were zero
 	stepTotal float64       // Σα
 	drift     float64       // bounds ‖w - start - Σαz‖, which only rounding makes
-
-	scratch []float64 // a buffer for the weights
 }
 
 // rows returns the length of an epoch.

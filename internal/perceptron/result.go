@@ -27,24 +27,24 @@ type Result struct {
 }
 
 func (l *learner[T]) finish() {
-	r, last := l.result, l.Weights(nil)
-	r.EpochsRun, r.Mistakes = l.history.epochs, slices.Clone(l.history.thinned())
-	r.Last, r.MarginBound = l.data.Scaler.Unscale(last), l.marginBound(last)
-	if r.Overflowed = r.Overflowed || !r.Last.Finite(); r.Overflowed {
-		return
+	r, rule := l.result, l.options.Rule
+	r.EpochsRun, r.Mistakes, r.Last = l.history.epochs, slices.Clone(l.history.thinned()), l.Weights(nil)
+	if r.MarginBound = l.marginBound(r.Last); rule == Averaged && !r.Overflowed {
+		r.Average = l.unscaleIfFinite(l.mean(r.Last))
 	}
-	switch rule := l.options.Rule; {
-	case rule == Averaged:
-		if r.Average = l.unscaleIfFinite(l.mean(last)); r.Stop != Converged && !l.everyRowPasses(0) {
-			r.Kept = r.Average
-		}
-	case rule == Pocket && r.Stop != Converged:
+	l.data.Scaler.UnscaleInPlace(&r.Last)
+	switch r.Overflowed = r.Overflowed || !r.Last.Finite(); {
+	case r.Overflowed || r.Stop == Converged:
+	case rule == Averaged && !l.everyRowPasses(0):
+		r.Kept = r.Average
+	case rule == Pocket:
 		r.Kept = l.unscaleIfFinite(l.pocket.best)
 	}
 }
 
+// unscaleIfFinite overwrites p.
 func (l *learner[T]) unscaleIfFinite(p dataset.Plane) dataset.Plane {
-	if p = l.data.Scaler.Unscale(p); !p.Finite() {
+	if l.data.Scaler.UnscaleInPlace(&p); !p.Finite() {
 		return dataset.Plane{}
 	}
 	return p

@@ -89,7 +89,7 @@ func (d *driver[T]) newLearner(p *Problem) *learner[T] {
 	*l = learner[T]{
 		Learner: l.Learner, kernel: d.kernel, options: d.Options, problem: p, data: p.Data, result: &p.Result,
 		base: l.base, blocks: l.blocks, inBaseOrder: l.inBaseOrder, shuffled: l.shuffled,
-		start: dataset.Plane{W: l.start.W[:0]}, average: average{factors: l.average.factors, byRow: l.average.byRow[:0]}, scratch: l.scratch,
+		start: dataset.Plane{W: l.start.W[:0]}, average: average{factors: l.average.factors, byRow: l.average.byRow[:0]},
 		history: history{counts: l.history.counts[:0]}, fewestMistakes: math.MaxInt64, pocket: pocket{errors: math.Inf(1)},
 	}
 	return l

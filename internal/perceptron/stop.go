@@ -22,8 +22,7 @@ func (l *learner[T]) endEpoch() {
 	}
 	// The drift grows with the weights' norm, so they cannot have overflowed while it is small.
 	if limits := exact.LimitsOf[T](); !(l.drift < limits.Huge*limits.Roundoff) || epoch == 1 {
-		weights := l.Weights(l.scratch)
-		l.scratch, l.result.Overflowed = weights.W, !weights.Finite() || math.IsInf(l.rule.Threshold, 0)
+		l.result.Overflowed = !l.Finite() || math.IsInf(l.rule.Threshold, 0)
 	}
 
 	switch {
