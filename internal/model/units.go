@@ -15,7 +15,7 @@ func (f *Footer) DrawUnits() error {
 	if err := f.CheckSize(); err != nil {
 		return err
 	}
-	f.Units = relu.Draw(f.Columns.FeatureNames(), f.Settings.Units)
+	f.Units = relu.Draw(f.Columns.Features, f.Settings.Units)
 	return nil
 }
 

@@ -20,7 +20,7 @@ const (
 	// spread is the root mean square of ‖z‖. It gives a unit's sum a deviation of about 1/Step.
 	spread = 512
 	// deviations is how far from its mean a feature is clipped, so that an outlier cannot swamp the units.
-	deviations = 8
+	deviations = 4
 )
 
 // Fit measures the given rows of x, which have no gaps. There must be at least one.

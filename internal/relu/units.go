@@ -7,12 +7,9 @@ package relu
 
 import (
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
-
-	"github.com/zeebo/xxh3"
 
 	"plabatch/internal/linalg"
 )
@@ -40,28 +37,6 @@ type Units struct {
 
 	once   sync.Once
 	panels []float32
-}
-
-// Draw returns count units for the named features. A weight depends only on its feature's name and
-// its unit's place, so other columns can come, go and move.
-func Draw(features []string, count int) *Units {
-	u := &Units{Weights: make([]byte, 0, len(features)*count), Offsets: make([]int32, count)}
-	for _, name := range features {
-		random := rand.NewPCG(xxh3.HashString(name), 1)
-		for range count {
-			u.Weights = append(u.Weights, byte(within(random, maxWeight)))
-		}
-	}
-	random := rand.NewPCG(0, 0)
-	for k := range u.Offsets {
-		u.Offsets[k] = within(random, 1/Step)
-	}
-	return u
-}
-
-// within draws a whole number from -size to size.
-func within(random *rand.PCG, size int32) int32 {
-	return int32(random.Uint64()%uint64(2*size+1)) - size
 }
 
 // Names returns the names of count units.

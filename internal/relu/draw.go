@@ -1,0 +1,66 @@
+package relu
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"plabatch/internal/dataset"
+)
+
+// fanIns says how many features successive units read. Those that read few find what depends on a
+// few columns among many, as a tree would.
+var fanIns = []int{MaxFeatures, 1, MaxFeatures, 2, MaxFeatures, 2, MaxFeatures, 4}
+
+// Draw returns count units for the features of some columns. A feature's draws follow its name, so
+// little changes when other columns or levels come, go or move.
+func Draw(columns []dataset.Column, count int) *Units {
+	var features []feature
+	variables := 0 // a category counts once
+	for _, column := range columns {
+		levels := 1
+		if column.KeepsZeros() {
+			levels = max(column.Width(), 1)
+		}
+		for i := range column.Width() {
+			features = append(features, feature{rand.NewPCG(xxh3.HashString(column.FeatureName(i)), 1), uint64(levels)})
+		}
+		variables += column.Width() / levels
+	}
+	u := &Units{Weights: make([]byte, len(features)*count), Offsets: make([]int32, count)}
+	weights, ranks, offsets := make([]int, len(features)), make([]uint64, len(features)), rand.NewPCG(0, 0)
+	for k := range count {
+		for j, f := range features {
+			weights[j], ranks[j] = f.draw()
+		}
+		last, squares, read := uint64(math.MaxUint64), 0, 0
+		if fanIn := fanIns[k%len(fanIns)]; fanIn < len(features) {
+			last = slices.Sorted(slices.Values(ranks))[fanIn-1]
+		}
+		for j, weight := range weights {
+			if ranks[j] <= last {
+				u.Weights[j*count+k], squares, read = byte(weight), squares+weight*weight, read+1
+			}
+		}
+		// The offset puts the unit's bend within two deviations of its sum's mean, and mostly within one.
+		deviation := spread * math.Sqrt(float64(squares)/float64(max(read, variables)))
+		bits := offsets.Uint64()
+		u.Offsets[k] = int32(deviation * (float64(int64(int32(bits))+int64(bits)>>32) * 0x1p-31))
+	}
+	return u
+}
+
+// feature is the source of one feature's draws.
+type feature struct {
+	random *rand.PCG
+	levels uint64 // of its column, which is then read no more often than a column of numbers
+}
+
+// draw returns the feature's weight in the next unit, which is not 0, and its rank. A unit reads the features that rank lowest.
+func (f feature) draw() (weight int, rank uint64) {
+	bits := f.random.Uint64()
+	weight = 1 + int(uint32(bits)>>1%maxWeight)
+	return weight * (1 - 2*int(bits&1)), (bits >> 32) * f.levels
+}
