@@ -11,10 +11,6 @@ import (
 
 var useAssembly = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 
-func address[T exact.Float](values []T) unsafe.Pointer {
-	return unsafe.Pointer(unsafe.SliceData(values))
-}
-
 func tile[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStride, depth int) {
 	switch {
 	case !useAssembly:
@@ -88,20 +84,6 @@ func sparseSum(sum *Lanes, table []Lanes, columns []uint32, values []float64, va
 	}
 }
 
-// The assembly takes strides and widths in bytes, and a depth or count of at least 1.
-
-//go:noescape
-func tileF32(c, a, b unsafe.Pointer, cStride, aRowStride, aColumnStride, bStride, depth int)
-
-//go:noescape
-func tileF64(c, a, b unsafe.Pointer, cStride, aRowStride, aColumnStride, bStride, depth int)
-
-//go:noescape
-func combineF32(c, a, b unsafe.Pointer, width, aStride, bStride, depth int)
-
-//go:noescape
-func combineF64(c, a, b unsafe.Pointer, width, aStride, bStride, depth int)
-
 //go:noescape
 func dotsF32(products *float64, cells, w unsafe.Pointer, rows *dataset.Example, count, width int)
 
@@ -116,6 +98,3 @@ func centredDotF64(x, mean, w unsafe.Pointer, n int) float64
 
 //go:noescape
 func rotateF64(a, b unsafe.Pointer, n int, cos, sin float64)
-
-//go:noescape
-func sparseSumF32(sum, table *Lanes, columns *uint32, values *float64, count, valueStride int)
