@@ -9,7 +9,7 @@ import (
 
 // EarlyStop ends training after an epoch that cuts the mistakes by under 1/plateauShare, once there have been
 // plateauEpochs epochs and plateauVisits visits to rows. Small data never has that many, and still gains.
-const plateauShare, plateauEpochs, plateauVisits = 10, 3, 30_000
+const plateauShare, plateauEpochs, plateauVisits = 10, 3, 10_000
 
 // endEpoch counts the epoch, and sets Stop if it was the last.
 func (l *learner[T]) endEpoch() {

@@ -33,7 +33,7 @@ func TestOnlyLargeDataStopsEarly(t *testing.T) {
 		rows   int
 		epochs int64
 		stop   Stop
-	}{{200, 50, Capped}, {3000, 10, Plateaued}, {40_000, 3, Plateaued}} {
+	}{{150, 50, Capped}, {1000, 10, Plateaued}, {40_000, 3, Plateaued}} {
 		p := noisy(t, c.rows, 4, o.Order)
 		want := train(t, kernel.Reference, Options{Rule: o.Rule, Order: o.Order, Epochs: int(c.epochs)}, []Problem{p})[0]
 		for _, name := range kernel.Available() {
