@@ -41,40 +41,31 @@ type Query struct {
 	Truth      []uint16 // by row; nil if no probability is wanted
 }
 
-// One worker takes spanCells of the matrix at a time, which stay in its cache for every query. A
-// round has at most roundAnswers answers.
-const spanCells, roundAnswers = 1 << 15, 1 << 18
+const (
+	// A worker takes about spanCells of the matrix at a time, and roundAnswers before they are passed on.
+	spanCells, roundAnswers = 1 << 17, 1 << 16
+)
 
-// Apply answers some queries for the given rows of x. Those hold the features of a footer, or if that
+// Apply answers some queries for the given ascending rows of x. Those hold the features of a footer, or if that
 // is nil they hold φ with no gaps. It calls take with the answers for consecutive runs of the rows,
 // and perhaps concurrently for different queries.
 func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *dataset.Matrix, rows []int32, queries []Query,
 	take func(query int, rows []int32, answers []Answer),
 ) error {
-	span := max(16, spanCells/max(x.Width, 16))
-	round := min(len(rows), max(span, roundAnswers/len(queries)))
-	buffer := answerBuffers.Get().(*[]Answer)
-	defer answerBuffers.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], round*len(queries))
-	answers := (*buffer)[:round*len(queries)]
-	for rows := range slices.Chunk(rows, max(round, 1)) {
+	panel := &Panel{Members: make([]*Classifier, len(queries)), Rows: len(rows)}
+	for q, query := range queries {
+		panel.Members[q], panel.Want.Probabilities = query.Classifier, panel.Want.Probabilities || query.Truth != nil
+	}
+	share := max(1, roundAnswers/len(queries)/BlockRows)
+	span := min(share, max(1, spanCells/max(x.Width, 16)/BlockRows)) * BlockRows
+	if len(rows) <= span { // spares a small group the pool
+		return panel.query(footer, x, rows, queries, func(q, at int, answers []Answer) { take(q, rows[at:][:len(answers)], answers) })
+	}
+	round := min(len(rows), share*BlockRows/span*span*pool.Workers())
+	answers := make([]Answer, round*len(queries))
+	for rows := range slices.Chunk(rows, round) {
 		err := pool.Spans(ctx, len(rows), span, func(_, from, to int) error {
-			s := new(Scorer)
-			if footer != nil {
-				s = NewScorer(footer)
-			}
-			s.classOnly = true
-			for q, query := range queries {
-				for i := from; i < to; i++ {
-					row := int(rows[i])
-					answer := s.Predict(query.Classifier, x, row, footer != nil && x.HasGap(row))
-					if query.Truth != nil {
-						answer.Probability = s.Probability(query.Classifier, answer, query.Truth[row])
-					}
-					answers[q*round+i] = answer
-				}
-			}
-			return nil
+			return panel.query(footer, x, rows[from:to], queries, func(q, at int, some []Answer) { copy(answers[q*round+from+at:], some) })
 		})
 		if err == nil {
 			err = pool.Each(ctx, len(queries), func(_ context.Context, q int) error {
@@ -89,4 +80,21 @@ func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *datase
 	return nil
 }
 
-var answerBuffers = sync.Pool{New: func() any { return new([]Answer) }}
+var scorers = sync.Pool{New: func() any { return new(Scorer) }}
+
+// query is Scorer.Answer with the probabilities that Apply gives.
+func (p *Panel) query(footer *model.Footer, x *dataset.Matrix, rows []int32, queries []Query, take func(query, at int, answers []Answer)) error {
+	s := scorers.Get().(*Scorer)
+	defer scorers.Put(s)
+	s.readFor(footer)
+	gaps := footer != nil && slices.ContainsFunc(rows, func(row int32) bool { return x.HasGap(int(row)) })
+	return s.Answer(p, x, rows, gaps, func(q, at int, answers []Answer) {
+		if c, truth := queries[q].Classifier, queries[q].Truth; truth != nil && c.Calibrations != nil {
+			for i := range answers {
+				s.Seek(i)
+				answers[i].Probability = s.Probability(c, answers[i], truth[rows[at+i]])
+			}
+		}
+		take(q, at, answers)
+	})
+}

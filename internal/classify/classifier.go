@@ -52,7 +52,7 @@ type Classifier struct {
 	Key      []dataset.Value
 	Label    int // a place among the footer's Labels
 
-	filters    []filter
+	memory     dataset.Allocator // for its weights as blocks need them
 	sharedFill bool
 	renumber   bool // Sparse lacks some of the run's
 }
@@ -176,6 +176,7 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 	if stored {
 		c.shareFeatures(f)
 	}
+	c.memory = from
 	c.sharedFill = !slices.ContainsFunc(c.Models, func(m *model.Model) bool { return !slices.Equal(m.Fill, c.Models[0].Fill) })
 	for _, m := range c.Models {
 		if m.Calibration != nil {
@@ -188,16 +189,6 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 	}
 	if c.Decision == BySign {
 		c.lone.Plane, c.lone.classes = c.Models[0].Predicting(), [2]uint16{uint16(c.Classes[0]), uint16(c.Classes[1])}
-		return nil
-	}
-	if c.Models[0].Sparse != nil {
-		return nil
-	}
-	c.filters = make([]filter, len(c.Models))
-	for k, m := range c.Models {
-		if c.filters[k], err = newFilter(from, m.Predicting()); err != nil {
-			return err
-		}
 	}
 	return nil
 }

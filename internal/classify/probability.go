@@ -7,8 +7,8 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// Probabilities returns the probability of each of the classifier's Classes, for the row and the
-// answer of the last Predict. It needs Calibrations, and the result lasts until the next call.
+// Probabilities returns the probability of each of the classifier's Classes, for the row at
+// hand and its answer. It needs Calibrations, and the result lasts until the next call.
 func (s *Scorer) Probabilities(c *Classifier, answer Answer) []float64 {
 	s.probabilities = slices.Grow(s.probabilities[:0], len(c.Classes))[:len(c.Classes)]
 	p := s.probabilities
@@ -16,16 +16,16 @@ func (s *Scorer) Probabilities(c *Classifier, answer Answer) []float64 {
 	case BySign:
 		p[0], p[1] = 0, c.Calibrations[0].Logit(answer.Score)
 	case ByTopScore:
-		for k, m := range c.Models {
-			p[k] = c.Calibrations[k].Logit(s.score(m))
+		for k := range c.Models {
+			p[k] = c.Calibrations[k].Logit(s.score(c, k))
 		}
 	case ByVote:
 		// If the pairs' odds agree, 1/p of a class is 1 plus the sum of the others' odds against it.
 		for class := range p {
 			p[class] = 1
 		}
-		for k, m := range c.Models {
-			odds := math.Exp(bounded(c.Calibrations[k].Logit(s.score(m))))
+		for k := range c.Models {
+			odds := math.Exp(bounded(c.Calibrations[k].Logit(s.score(c, k))))
 			p[c.Pairs[k][0]] += odds
 			p[c.Pairs[k][1]] += 1 / odds
 		}

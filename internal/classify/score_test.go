@@ -85,14 +85,14 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 		{func() float64 { return small() * 0x1p130 }, func() float64 { return small() * 0x1p-140 }},
 		{small, func() float64 { return 0x1p60 }},
 	}
-	for trial := range 900 {
+	for trial := range 400 {
 		kind, width := trial%len(kinds), 1+random.IntN(6)+14*random.IntN(2)
-		f := &model.File{Footer: modeltest.NewFooter(width, 2+random.IntN(4))}
+		f := &model.File{Footer: modeltest.NewFooter(width, 2+random.IntN(4+7*(trial%7/6)))}
 		f.Settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[random.IntN(2)]
 		if width < 5 && random.IntN(2) == 0 {
 			f.Settings.Basis = dataset.Poly2
 		}
-		x, _ := dataset.NewMatrix(dataset.Heap{}, 6, width, kind < 5 && random.IntN(2) == 0)
+		x, _ := dataset.NewMatrix(dataset.Heap{}, 6+24*random.IntN(2), width, kind < 5 && random.IntN(2) == 0)
 		cells := modeltest.Draws(x.Rows*width, kinds[kind][1])
 		if random.IntN(3) == 0 {
 			f.Settings.Missing, cells[random.IntN(width)] = model.MissingMean, math.NaN()
@@ -112,8 +112,9 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 			t.Fatal(err)
 		}
 		scorer := NewScorer(f.Footer)
-		for row := range x.Rows {
-			answer := scorer.Predict(classifiers[0], &x, row, row == 0 && f.Settings.Missing == model.MissingMean)
+		checkPanel(t, f.Footer, classifiers[0], &x, random)
+		for row := range 6 {
+			answer := scorer.Predict(classifiers[0], &x, row, x.HasGap(row))
 			class, score := int(answer.Class), answer.Score
 			leaders, scores := trueClasses(f, present, &x, row)
 			// Summed scores are rounded, so only exact sums must break a tie of votes as the true ones do.
@@ -124,6 +125,28 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 			if want, _ := scores[class].Float64(); !rounded && math.Abs(score-want) > 1e-3*math.Abs(want) {
 				t.Fatalf("trial %d, row %d: got score %v, want %v", trial, row, score, want)
 			}
+		}
+	}
+}
+
+// checkPanel compares the answers for blocks of rows with those for one row at a time.
+func checkPanel(t *testing.T, f *model.Footer, c *Classifier, x *dataset.Matrix, random *rand.Rand) {
+	t.Helper()
+	rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
+	rows = slices.Delete(rows, 2, 2+random.IntN(2))
+	for _, want := range []Want{{}, {Scores: true}} {
+		panel, given := &Panel{Members: []*Classifier{c, nil, c, c}, Want: want, Rows: 1 << random.IntN(20)}, 0
+		err := NewScorer(f).Answer(panel, x, rows, x.HasGap(0), func(_, at int, answers []Answer) {
+			for i, got := range answers {
+				row := int(rows[at+i])
+				single := NewScorer(f).Predict(c, x, row, x.HasGap(row))
+				if given++; got.Class != single.Class || (want.Scores || c.Decision == BySign) && got.Score != single.Score {
+					t.Fatalf("%s, %+v, row %d: got %v, want %v", c.Decision, want, row, got, single)
+				}
+			}
+		})
+		if err != nil || given != 3*len(rows) {
+			t.Fatalf("%d answers for %d rows: %v", given, len(rows), err)
 		}
 	}
 }
@@ -228,9 +251,10 @@ func BenchmarkPredict(b *testing.B) {
 			for at := range x.F32 {
 				x.F32[at] = random.Float32()
 			}
-			scorer := NewScorer(f.Footer)
-			for row := 0; b.Loop(); row++ {
-				scorer.Predict(classifiers[0], &x, row%x.Rows, false)
+			scorer, panel := NewScorer(f.Footer), &Panel{Members: classifiers, Want: Want{Scores: true}}
+			rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
+			for b.Loop() {
+				_ = scorer.Answer(panel, &x, rows, false, func(int, int, []Answer) {})
 			}
 		})
 	}

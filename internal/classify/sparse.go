@@ -3,7 +3,6 @@ package classify
 import (
 	"slices"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
 
@@ -30,26 +29,4 @@ func (c *Classifier) shareFeatures(f *model.Footer) {
 	for k, m := range c.Models {
 		c.Models[k] = m.On(c.Sparse)
 	}
-}
-
-// sparseRow returns the sparse part of the row at hand as a matrix's only row. It has just the features
-// that a classifier has weights for, by their places there.
-func (s *Scorer) sparseRow(c *Classifier) *dataset.Sparse {
-	columns, values := s.stored.Sparse.Row(s.row)
-	row := &s.sparse
-	row.Width, row.Columns, row.Values = len(c.Sparse), row.Columns[:0], row.Values[:0]
-	for i, column := range columns {
-		at, known := int(column), true
-		if c.renumber {
-			at, known = slices.BinarySearch(c.Sparse, column)
-		}
-		if known {
-			row.Columns, row.Values = append(row.Columns, uint32(at)), append(row.Values, 1)
-			if values != nil {
-				row.Values[len(row.Values)-1] = values[i]
-			}
-		}
-	}
-	row.Starts = append(row.Starts[:0], 0, int64(len(row.Columns)))
-	return row
 }

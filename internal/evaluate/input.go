@@ -30,10 +30,10 @@ type Evaluated struct {
 	Evaluation *model.Evaluation
 }
 
-// Input evaluates a job's classifiers on its files. It streams the rows, and keeps only the score
-// and the weight of each for a label with two classes.
+// Input evaluates a job's classifiers on its files. It streams the rows, and keeps only the score,
+// the class and the weight of each for a label with two classes.
 func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, error) {
-	answerer, err := predict.NewAnswerer(job)
+	answerer, err := predict.NewAnswerer(job, classify.Want{Probabilities: true})
 	if err != nil {
 		return nil, err
 	}
@@ -44,37 +44,35 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		}
 	}
 	answers := make([][]classify.Answer, len(answerer.Labels))
+	var rows []int32
 	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
 		for label := range answers {
 			answers[label] = slices.Grow(answers[label][:0], b.X.Rows)[:b.X.Rows]
 		}
 		err := pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
-			for label, place := range answerer.Labels {
-				answerer.Answer(b, label, from, to, func(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
-					if c != nil {
-						answer.Probability = s.Probability(c, answer, b.Labels[place][row])
+			return answerer.Answer(b, from, to, func(run predict.Answers) {
+				into, truths := answers[run.Label], b.Labels[answerer.Labels[run.Label]]
+				for i, row := range run.Rows {
+					if into[row] = run.Answers[i]; run.Calibrated() {
+						run.Scorer.Seek(i)
+						into[row].Probability = run.Scorer.Probability(run.Classifier, run.Answers[i], truths[row])
 					}
-					answers[label][row] = answer
-				})
-			}
-			return nil
+				}
+			})
 		})
 		if err != nil {
 			return err
 		}
+		for len(rows) < b.X.Rows {
+			rows = append(rows, int32(len(rows)))
+		}
 		return pool.Each(ctx, len(answers), func(_ context.Context, label int) error {
-			var last *classify.Classifier
-			var t *tally
-			for row, truth := range b.Labels[answerer.Labels[label]] {
-				weight := 1.0
-				if b.Weights != nil {
-					weight = b.Weights[row]
+			for from, to := 0, 0; from < b.X.Rows; from = to {
+				for to = from + 1; to < b.X.Rows && (b.Key == nil || b.Key[to] == b.Key[from]); {
+					to++
 				}
-				if c := answerer.Classifier(b, label, row); c != last {
-					last, t = c, tallies[c]
-				}
-				if t != nil && truth != dataset.NoClass && weight > 0 {
-					t.add(truth, weight, answers[label][row])
+				if t := tallies[answerer.Classifier(b, label, from)]; t != nil {
+					t.add(rows[from:to], b.Labels[answerer.Labels[label]], b.Weights, answers[label][from:to])
 				}
 			}
 			return nil
@@ -102,8 +100,8 @@ func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.
 		if totals[c.Label].Add(c.Records, e); e.Rows > 0 {
 			result.Classifiers = append(result.Classifiers, Evaluated{c, e})
 		}
-		t.ranking.calibrate(c)
-		pools[c.Label].add(t.ranking)
+		t.ranking.calibrate(c, 0)
+		pools[c.Label].rankings = append(pools[c.Label].rankings, t.ranking)
 	}
 	for label, total := range totals {
 		if err := pools[label].complete(dataset.Heap{}, total); err != nil {

@@ -11,28 +11,37 @@ import (
 type scorePool struct {
 	mutex    sync.Mutex
 	rankings []ranking
-	rows     int
 }
 
-func (p *scorePool) add(r ranking) {
+// keep copies a ranking into the pool. Small ones share their memory.
+func (p *scorePool) keep(from dataset.Allocator, r ranking) error {
+	const leastRows, mostRows = 64, 1 << 16
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.rankings, p.rows = append(p.rankings, r), p.rows+len(r)
+	var last ranking
+	if len(p.rankings) > 0 {
+		last = p.rankings[len(p.rankings)-1]
+	}
+	if cap(last.scores)-len(last.scores) < len(r.scores) || (last.weights == nil) != (r.weights == nil) || p.rankings == nil {
+		var err error
+		if last, err = newRanking(from, max(len(r.scores), min(max(2*cap(last.scores), leastRows), mostRows)), r.weights != nil); err != nil {
+			return err
+		}
+		p.rankings = append(p.rankings, last)
+	}
+	p.rankings[len(p.rankings)-1] = ranking{append(last.scores, r.scores...), append(last.positive, r.positive...), append(last.weights, r.weights...)}
+	return nil
 }
 
 // complete gives a total its AUC, unless some of its rows are not in the pool because their
 // evaluation was reused.
-func (p *scorePool) complete(from dataset.Allocator, t *Total) error {
-	if t.classifiers < 2 || int64(p.rows) != t.sum.Rows {
-		return nil
-	}
-	all, err := newRanking(from, p.rows)
-	if err != nil {
-		return err
-	}
+func (p *scorePool) complete(from dataset.Allocator, t *Total) (err error) {
+	rows := 0
 	for _, r := range p.rankings {
-		all = append(all, r...)
+		rows += len(r.scores)
 	}
-	t.pooledAUC, err = all.auc(from)
+	if t.classifiers > 1 && int64(rows) == t.sum.Rows {
+		t.pooledAUC, err = auc(from, p.rankings...)
+	}
 	return err
 }

@@ -26,7 +26,6 @@ type tally struct {
 	rows             int64
 	squared, logLoss float64
 	ranking          ranking
-	calibrated       int // how much of the ranking holds logits in place of scores
 }
 
 func newTally(c *classify.Classifier, classes int) *tally {
@@ -45,33 +44,48 @@ func (t *tally) index(class uint16) int {
 	return int(class) + 1
 }
 
-// add counts the answer for a row of a true class, unless the row has none.
-func (t *tally) add(truth uint16, weight float64, answer classify.Answer) {
-	if math.IsNaN(answer.Score) {
-		return
+// add counts the answers for some rows, given every row's true class and, unless all are 1, its weight.
+// It skips a row that has no class, no weight or no answer.
+func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []classify.Answer) {
+	count, squared, logLoss := t.rows, t.squared, t.logLoss
+	ranking := t.ranking.grown(len(rows)*int(oneIf(t.binary)), weights != nil)
+	kept := len(t.ranking.scores)
+	for i, answer := range answers[:len(rows)] {
+		truth, weight := truths[rows[i]], 1.0
+		if weights != nil {
+			weight = weights[rows[i]]
+		}
+		if counts := weight > 0; !counts || truth == dataset.NoClass || math.IsNaN(answer.Score) {
+			continue
+		}
+		cells := &t.confusion[t.index(truth)]
+		if *cells == nil {
+			*cells = make([]float64, len(t.confusion))
+		}
+		(*cells)[t.index(answer.Class)] += weight
+		count, squared = count+1, squared+float64(weight*weight)
+		if math.IsNaN(answer.Probability) {
+			logLoss = math.NaN()
+		} else {
+			logLoss -= float64(weight * math.Log(min(max(answer.Probability, leastProbability), 1-leastProbability)))
+		}
+		if t.binary {
+			if ranking.scores[kept], ranking.positive[kept] = answer.Score, oneIf(int(truth) == t.positive); ranking.weights != nil {
+				ranking.weights[kept] = weight
+			}
+			kept++
+		}
 	}
-	row := t.index(truth)
-	if t.confusion[row] == nil {
-		t.confusion[row] = make([]float64, len(t.confusion))
-	}
-	t.confusion[row][t.index(answer.Class)] += weight
-	t.rows, t.squared = t.rows+1, t.squared+float64(weight*weight)
-	if math.IsNaN(answer.Probability) {
-		t.logLoss = math.NaN()
-	} else {
-		t.logLoss -= float64(weight * math.Log(min(max(answer.Probability, leastProbability), 1-leastProbability)))
-	}
-	if t.binary {
-		t.ranking = append(t.ranking, newRanked(answer.Score, weight, int(truth) == t.positive))
-	}
+	t.rows, t.squared, t.logLoss, t.ranking = count, squared, logLoss, ranking.first(kept)
 }
 
 // evaluation returns the figures. It takes memory for as long as it needs to sort the ranking.
 func (t *tally) evaluation(from dataset.Allocator, on model.On, commonest int64) (e *model.Evaluation, err error) {
 	e = &model.Evaluation{On: on, Rows: t.rows, SquaredWeights: t.squared, Commonest: commonest, Confusion: cellsOf(t.confusion)}
 	all, _, _ := e.Weights()
-	e.LogLoss = t.logLoss / all
-	e.AUC, err = t.ranking.auc(from)
+	// The last digits are dropped, since CPUs' exponentials differ in them.
+	e.LogLoss = math.Round(t.logLoss/all*0x1p36) / 0x1p36
+	e.AUC, err = auc(from, t.ranking)
 	return e, err
 }
 

@@ -134,7 +134,7 @@ func (e *Evaluator) measure(ctx context.Context, from dataset.Allocator, candida
 		if c.final != nil {
 			usable, c.tally = append(usable, c), newTally(c.final, len(e.plan.Places[c.planned.Label]))
 			if c.tally.binary {
-				if c.tally.ranking, err = newRanking(from, len(rows)); err != nil {
+				if c.tally.ranking, err = newRanking(from, len(rows), s.Weights != nil); err != nil {
 					return err
 				}
 			}
@@ -192,24 +192,24 @@ func (e *Evaluator) answer(ctx context.Context, candidates []*candidate, rows []
 		return nil
 	}
 	s := candidates[0].planned.Set
-	err := classify.Apply(ctx, e.Pool, nil, &s.X, rows, queries, func(query int, rows []int32, answers []classify.Answer) {
-		t, truth := tallies[query], queries[query].Truth
-		for i, row := range rows {
-			t.add(truth[row], s.Weight(row), answers[i])
+	return classify.Apply(ctx, e.Pool, nil, &s.X, rows, queries, func(query int, rows []int32, answers []classify.Answer) {
+		t := tallies[query]
+		first := len(t.ranking.scores)
+		if t.add(rows, queries[query].Truth, s.Weights, answers); fold >= 0 { // each fold's scores have their own scale
+			t.ranking.calibrate(queries[query].Classifier, first)
 		}
 	})
-	if fold >= 0 {
-		for i, t := range tallies { // each fold's scores have their own scale
-			t.ranking[t.calibrated:].calibrate(queries[i].Classifier)
-			t.calibrated = len(t.ranking)
-		}
-	}
-	return err
 }
 
 // commonest returns the class with the most weight among a set's training rows.
 func (t *tally) commonest(classes []uint16, s *plan.TrainingSet) int64 {
 	weights := make([]float64, len(t.confusion))
+	if s.Weights == nil && len(s.Holdout) == 0 && t.rows == int64(len(s.Training)) { // the tally has them already
+		for class, cells := range t.confusion {
+			weights[class] = floats.Sum(cells)
+		}
+		return int64(floats.MaxIdx(weights)) - 1
+	}
 	for _, row := range s.Training {
 		weights[t.index(classes[row])] += s.Weight(row)
 	}
@@ -233,15 +233,10 @@ func (e *Evaluator) record(c *candidate) error {
 	if e.pools == nil || !c.tally.binary {
 		return nil
 	}
-	kept, err := newRanking(e.memory, len(c.tally.ranking))
-	if err != nil {
-		return err
+	if c.evaluation.On != model.OnFolds {
+		c.tally.ranking.calibrate(c.final, 0)
 	}
-	if kept = append(kept, c.tally.ranking...); c.evaluation.On != model.OnFolds {
-		kept.calibrate(c.final)
-	}
-	e.pools[c.planned.Label].add(kept)
-	return nil
+	return e.pools[c.planned.Label].keep(e.memory, c.tally.ranking)
 }
 
 // Complete gives the totals of a run with groups their AUCs, once every classifier is in them.

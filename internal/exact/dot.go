@@ -30,7 +30,7 @@ func SparseDot[W, X, V Float](w []W, x []X, residual []int16, columns []uint32, 
 		even, odd, evenSize, oddSize = sums[0], sums[1], sizes[0], sizes[1]
 	}
 	value := even + odd + (bias - threshold)
-	if hasThreeDigits(value, len(w), evenSize+oddSize+(math.Abs(bias)+math.Abs(threshold))) {
+	if math.Abs(value) > threeDigitsAbove(len(w), evenSize+oddSize+(math.Abs(bias)+math.Abs(threshold))) {
 		return value
 	}
 
@@ -65,16 +65,22 @@ func BoundedDot(w []float64, x []float32, bias, magnitude float64) float64 {
 	if j < len(w) {
 		even += float64(w[j] * float64(x[j]))
 	}
-	// Twice the magnitude exceeds the rounded one that Dot would use, so Dot would return this too.
-	if value := even + odd + bias; hasThreeDigits(value, len(w), 2*(magnitude+math.Abs(bias))+0x1p-1022) {
+	if value := even + odd + bias; math.Abs(value) > RoundedFloor(len(w), magnitude, bias) {
 		return value
 	}
 	return Dot(w, x, nil, bias, 0)
 }
 
-// hasThreeDigits reports whether a rounded sum of so many terms is good enough to return.
-func hasThreeDigits(value float64, terms int, magnitude float64) bool {
-	return math.Abs(value) > 1024*Slack[float64](terms/2+6, magnitude)
+// RoundedFloor returns a size above which Dot surely returns its rounded sum: that of the even terms in
+// order, plus that of the odd ones, plus the bias. Σ|w·x| must be at most magnitude.
+func RoundedFloor(terms int, magnitude, bias float64) float64 {
+	// Twice the magnitude exceeds the rounded one that Dot would use.
+	return threeDigitsAbove(terms, 2*(magnitude+math.Abs(bias))+0x1p-1022)
+}
+
+// threeDigitsAbove returns the size above which a rounded sum of so many terms is good enough to return.
+func threeDigitsAbove(terms int, magnitude float64) float64 {
+	return 1024 * Slack[float64](terms/2+6, magnitude)
 }
 
 // roundedSums returns Σ w·x and Σ|w·x| over the even and over the odd cells of x.

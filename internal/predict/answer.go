@@ -3,12 +3,9 @@ package predict
 import (
 	"context"
 	"fmt"
-	"math"
-	"slices"
 	"sync"
 
 	"plabatch/internal/classify"
-	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -56,34 +53,27 @@ type Summary struct {
 	Filled map[string]int64 `json:"filled"`
 }
 
-const (
-	// spanCells is about how many cells of the input one worker scores at once.
-	spanCells = 1 << 16
-	// runRows is how many rows have their classifiers fetched into the CPU's cache together.
-	runRows = 128
-)
-
 // Answerer takes streamed rows to their groups' classifiers.
 type Answerer struct {
 	// Labels are the places of the footer's labels that it answers for.
 	Labels []int
 
-	job     *Job
-	router  *router
-	scorers sync.Pool
+	job    *Job
+	router *router
+	spans  sync.Pool
 
 	mutex   sync.Mutex
 	summary Summary
 }
 
 // NewAnswerer returns the answerer of a job.
-func NewAnswerer(job *Job) (*Answerer, error) {
-	routes, err := newRouter(job)
+func NewAnswerer(job *Job, want classify.Want) (*Answerer, error) {
+	routes, err := newRouter(job, want)
 	if err != nil {
 		return nil, err
 	}
 	a := &Answerer{Labels: routes.labels, job: job, router: routes, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}}}
-	a.scorers.New = func() any { return classify.NewScorer(job.Models.Footer) }
+	a.spans.New = func() any { return &span{Answerer: a, scorer: classify.NewScorer(job.Models.Footer)} }
 	for _, label := range a.Labels {
 		a.summary.Labels = append(a.summary.Labels, Tally{Label: job.Models.Columns.Labels[label].Name})
 	}
@@ -125,10 +115,14 @@ func (a *Answerer) countDrift(b *ingest.Batch) {
 
 // Classifier returns the classifier of a row for one of Labels, or nil.
 func (a *Answerer) Classifier(b *ingest.Batch, label, row int) *classify.Classifier {
+	return a.panel(b, row).Members[label]
+}
+
+func (a *Answerer) panel(b *ingest.Batch, row int) *classify.Panel {
 	if b.Key == nil {
-		return a.router.routes[label][0]
+		return a.router.routes[0]
 	}
-	return a.router.routes[label][b.Key[row]]
+	return a.router.routes[b.Key[row]]
 }
 
 // checkComplete applies --missing error to the rows that have a model.
@@ -145,55 +139,4 @@ func (a *Answerer) checkComplete(b *ingest.Batch) error {
 		}
 	}
 	return nil
-}
-
-// SpanRows returns how many of a batch's rows are worth handing to a worker.
-func SpanRows(b *ingest.Batch) int { return max(1, spanCells/max(b.X.Width, 8)) }
-
-// Answer passes on the answer for each of a batch's rows from..to, for one of Labels. The classifier may
-// be nil if there is no answer, and the scorer can tell that answer's probabilities. Calls may run at once.
-func (a *Answerer) Answer(b *ingest.Batch, label, from, to int, take func(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer)) {
-	scorer := a.scorers.Get().(*classify.Scorer)
-	defer a.scorers.Put(scorer)
-	passed, _ := slices.BinarySearch(b.Incomplete, int32(from))
-	var tally Tally
-	var run [runRows]*classify.Classifier
-	for i := range to - from {
-		row := from + i
-		if i%runRows == 0 {
-			for k := range min(runRows, to-row) {
-				run[k] = a.Classifier(b, label, row+k)
-			}
-			scorer.Fetch(run[:])
-		}
-		incomplete := passed < len(b.Incomplete) && int(b.Incomplete[passed]) == row
-		if incomplete {
-			passed++
-		}
-		c, answer := run[i%runRows], classify.NoAnswer
-		switch {
-		case c == nil:
-			tally.NoModel++
-		case c.Failed != nil:
-			tally.Failed++
-		case incomplete && !a.job.Models.Settings.Missing.Fills():
-			tally.Missing++
-		default:
-			switch answer = scorer.Predict(c, &b.X, row, incomplete); {
-			case answer.Class != dataset.NoClass:
-				tally.Predicted++
-			case math.IsNaN(answer.Score):
-				tally.Overflow++
-			default:
-				tally.Rest++
-			}
-			if a.router.fallback != nil && c.Fallback {
-				tally.ByFallback++
-			}
-		}
-		take(row, c, scorer, answer)
-	}
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	a.summary.Labels[label].add(tally)
 }

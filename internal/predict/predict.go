@@ -23,7 +23,7 @@ type Output struct {
 
 // Run writes a row for each row of the job's files, in their order.
 func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, error) {
-	answerer, err := NewAnswerer(job)
+	answerer, err := NewAnswerer(job, classify.Want{Scores: true, Probabilities: true})
 	if err != nil {
 		return nil, err
 	}
@@ -45,14 +45,9 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, e
 				if task == 0 {
 					return out.write(ctx, full)
 				}
-				for label := range answerer.Labels {
-					columns, shift := &filling.labels[label], filling.rows-first
-					answerer.Answer(b, label, first+(task-1)*span, first+min(rows, task*span),
-						func(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
-							columns.set(row+shift, c, s, answer)
-						})
-				}
-				return nil
+				return answerer.Answer(b, first+(task-1)*span, first+min(rows, task*span), func(run Answers) {
+					filling.labels[run.Label].set(filling.rows-first, run)
+				})
 			})
 			if err != nil {
 				return err

@@ -1,8 +1,10 @@
 package predict
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"path/filepath"
 	"slices"
@@ -20,33 +22,44 @@ var ErrChoice = errors.New("pick one with --model")
 // router finds the classifiers of a row, by its file and key.
 type router struct {
 	footer *model.Footer
-	labels []int                             // the footer's labels that have a place in the output
-	groups map[string][]*classify.Classifier // by GroupName, then as labels; nil where there is none
+	labels []int                      // the footer's labels that have a place in the output
+	groups map[string]*classify.Panel // by GroupName, with a member for each of labels
 	// files gives the file whose models apply to an input, by the input's Name. It is nil for pooled models.
 	files map[string]string
-	// fallback is as labels, and answers for the groups that have no classifier. It may be nil.
-	fallback []*classify.Classifier
+	// fallback answers for the groups that have no classifier. Its members may be nil.
+	fallback *classify.Panel
 	key      []dataset.Value // if set, it stands for every row's key
 
-	// The classifiers of the file at hand: for each label, those of the keys met so far.
+	// For the file at hand, the panel of each key met so far.
 	file   string
-	routes [][]*classify.Classifier
+	routes []*classify.Panel
 }
 
-func newRouter(job *Job) (*router, error) {
-	r := &router{footer: job.Models.Footer, groups: map[string][]*classify.Classifier{}}
+func newRouter(job *Job, want classify.Want) (*router, error) {
+	r := &router{footer: job.Models.Footer, groups: map[string]*classify.Panel{}}
 	for label := range job.Models.Footer.Columns.Labels {
 		if !job.Picked || slices.ContainsFunc(job.Classifiers, func(c *classify.Classifier) bool { return c.Label == label }) {
 			r.labels = append(r.labels, label)
 		}
 	}
+	newPanel := func() *classify.Panel {
+		return &classify.Panel{Members: make([]*classify.Classifier, len(r.labels)), Want: want, Rows: math.MaxInt32}
+	}
+	r.fallback = newPanel()
 	for _, c := range job.Classifiers {
+		panel := r.fallback
+		if name := r.footer.GroupName(c.File, c.Key); !c.Fallback {
+			if panel = r.groups[name]; panel == nil {
+				panel = newPanel()
+				r.groups[name] = panel
+			}
+		}
 		at, _ := slices.BinarySearch(r.labels, c.Label)
-		if c.Fallback {
-			r.fallback = withClassifier(r.fallback, len(r.labels), at, c)
-		} else {
-			name := r.footer.GroupName(c.File, c.Key)
-			r.groups[name] = withClassifier(r.groups[name], len(r.labels), at, c)
+		panel.Members[at] = c
+	}
+	for _, panel := range r.groups {
+		for label, c := range panel.Members {
+			panel.Members[label] = cmp.Or(c, r.fallback.Members[label])
 		}
 	}
 	if job.IgnoreKey {
@@ -59,14 +72,6 @@ func newRouter(job *Job) (*router, error) {
 		return r, r.matchFiles(job)
 	}
 	return r, nil
-}
-
-func withClassifier(byLabel []*classify.Classifier, labels, at int, c *classify.Classifier) []*classify.Classifier {
-	if byLabel == nil {
-		byLabel = make([]*classify.Classifier, labels)
-	}
-	byLabel[at] = c
-	return byLabel
 }
 
 func (r *router) matchFiles(job *Job) error {
@@ -131,7 +136,7 @@ func (t trainedFiles) match(input store.File) string {
 // update extends the routes to the given keys of a file. Without keys they have one entry.
 func (r *router) update(input store.File, keys *dataset.Keys) {
 	if r.routes == nil || input.Name != r.file {
-		r.file, r.routes = input.Name, make([][]*classify.Classifier, len(r.labels))
+		r.file, r.routes = input.Name, r.routes[:0]
 	}
 	count := 1
 	if keys != nil {
@@ -139,21 +144,15 @@ func (r *router) update(input store.File, keys *dataset.Keys) {
 	}
 	name, matched := r.files[input.Name]
 	file := dataset.Value{Text: name, Null: r.files == nil}
-	for i := len(r.routes[0]); i < count; i++ {
+	for i := len(r.routes); i < count; i++ {
 		key := r.key
 		if keys != nil {
 			key = keys.Append(nil, i)
 		}
-		group := r.groups[r.footer.GroupName(file, key)]
-		for label := range r.routes {
-			var c *classify.Classifier
-			if group != nil && (matched || file.Null) {
-				c = group[label]
-			}
-			if c == nil && r.fallback != nil {
-				c = r.fallback[label]
-			}
-			r.routes[label] = append(r.routes[label], c)
+		panel := r.groups[r.footer.GroupName(file, key)]
+		if panel == nil || !matched && !file.Null {
+			panel = r.fallback
 		}
+		r.routes = append(r.routes, panel)
 	}
 }

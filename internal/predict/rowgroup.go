@@ -56,15 +56,22 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 	}
 }
 
-func (a *answerColumns) set(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
-	a.classes[row], a.scores[row] = answer.Class, answer.Score
-	if a.probabilities == nil {
-		return
+// set stores answers at their rows plus shift.
+func (a *answerColumns) set(shift int, run Answers) {
+	for i, answer := range run.Answers {
+		row := int(run.Rows[i]) + shift
+		switch a.classes[row], a.scores[row] = answer.Class, answer.Score; {
+		case a.probabilities == nil:
+		case math.IsNaN(answer.Score) || !run.Calibrated():
+			a.probabilities[row] = math.NaN()
+		default:
+			run.Scorer.Seek(i)
+			a.setProbabilities(row, run.Classifier, run.Scorer, answer)
+		}
 	}
-	if math.IsNaN(answer.Score) || c.Calibrations == nil {
-		a.probabilities[row] = math.NaN()
-		return
-	}
+}
+
+func (a *answerColumns) setProbabilities(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
 	probabilities, shown := s.Probabilities(c, answer), 1
 	if c.Decision != classify.BySign {
 		shown = slices.Index(c.Classes, int(answer.Class))

@@ -3,6 +3,7 @@ package score
 import (
 	"math"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/linalg"
 )
@@ -12,32 +13,40 @@ const chunkCells = 512
 
 // bound sets the block's radius and its slacks.
 func (b *Block) bound() {
-	x, terms, squares := b.x, b.x.Width, 0.0
-	if x.IsFloat32() {
-		squares = greatestSquares(x.F32[b.From*x.Width:b.To*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
-	} else {
-		squares = greatestSquares(x.F64[b.From*x.Width:b.To*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
-	}
-	if x.Sparse != nil {
-		entries, sparseSquares := b.measureSparse()
-		terms, squares = terms+entries, squares+sparseSquares
-	}
-	// 9/8 covers the rounding of the squares, and Tiny their underflow, for up to 2²⁰ terms.
-	inFloat32, tiny := x.IsFloat32() || x.Sparse != nil, exact.LimitsOf[float64]().Tiny
-	if inFloat32 {
-		tiny = exact.LimitsOf[float32]().Tiny
-	}
-	if b.radius = math.Sqrt(9.0 / 8 * (squares + tiny)); inFloat32 && terms > 1<<20 {
-		b.radius = math.Inf(1)
-	}
+	var terms int
+	b.radius, terms = measure(b.x, b.From, b.To)
 	b.slacks = linalg.Resized(b.slacks, len(b.planes.planes))
 	for k, norm := range b.planes.norms {
-		if bias := b.planes.planes[k].Bias; inFloat32 {
+		if bias := b.planes.planes[k].Bias; inFloat32(b.x) {
 			b.slacks[k] = slack[float32](terms, b.radius, norm, bias)
 		} else {
 			b.slacks[k] = slack[float64](terms, b.radius, norm, bias)
 		}
 	}
+}
+
+func inFloat32(x *dataset.Matrix) bool { return x.IsFloat32() || x.Sparse != nil }
+
+// measure returns at least the norm of each of the rows from..to, and the most terms that one has.
+func measure(x *dataset.Matrix, from, to int) (radius float64, terms int) {
+	var squares float64
+	if terms = x.Width; x.IsFloat32() {
+		squares = greatestSquares(x.F32[from*x.Width:to*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
+	} else {
+		squares = greatestSquares(x.F64[from*x.Width:to*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
+	}
+	if x.Sparse != nil {
+		entries, sparseSquares := measureSparse(x.Sparse, from, to)
+		terms, squares = terms+entries, squares+sparseSquares
+	}
+	// 9/8 covers the rounding of the squares, and Tiny their underflow, for up to 2²⁰ terms.
+	tiny := exact.LimitsOf[float64]().Tiny
+	if inFloat32(x) {
+		if tiny = exact.LimitsOf[float32]().Tiny; terms > 1<<20 {
+			return math.Inf(1), terms
+		}
+	}
+	return math.Sqrt(9.0 / 8 * (squares + tiny)), terms
 }
 
 // greatestSquares returns the greatest sum of squares of a chunk of rows. It leaves out rows that
@@ -58,9 +67,9 @@ func greatestSquares[T exact.Float](cells []T, width, rows int) (greatest float6
 }
 
 // measureSparse returns the most entries that a row has, and the greatest sum of their squares.
-func (b *Block) measureSparse() (entries int, squares float64) {
-	for row := b.From; row < b.To; row++ {
-		columns, values := b.x.Sparse.Row(row)
+func measureSparse(x *dataset.Sparse, from, to int) (entries int, squares float64) {
+	for row := from; row < to; row++ {
+		columns, values := x.Row(row)
 		sum := float64(len(columns))
 		if values != nil {
 			sum = linalg.Dot(values, values)

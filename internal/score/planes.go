@@ -5,6 +5,7 @@ package score
 
 import (
 	"math"
+	"unsafe"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
@@ -56,6 +57,27 @@ func (p *Planes) Prepare(x *dataset.Matrix, planes []dataset.Plane, rows int, pe
 		p.norms = append(p.norms, exact.Norm(plane.W, 0))
 	}
 	p.pack(x, cheapest(x, len(planes), float64(rows), perRow))
+}
+
+// PrepareIn is Prepare with the weights in the given memory.
+func (p *Planes) PrepareIn(from dataset.Allocator, x *dataset.Matrix, planes []dataset.Plane, rows int, perRow float64) (err error) {
+	how, padded := cheapest(x, len(planes), float64(rows), perRow), linalg.Padded[float32](len(planes))
+	switch {
+	case how == exactly:
+	case x.IsFloat32():
+		p.f32.weights, err = dataset.Make[float32](from, padded*x.Width)
+	default:
+		p.f64.weights, err = dataset.Make[float64](from, padded*x.Width)
+	}
+	if err == nil && how == byTiles && x.Sparse != nil {
+		var table []float32
+		table, err = dataset.Make[float32](from, padded*x.Sparse.Width)
+		p.sparse = unsafe.Slice((*linalg.Lanes)(unsafe.Pointer(unsafe.SliceData(table))), len(table)/len(linalg.Lanes{}))
+	}
+	if err == nil {
+		p.Prepare(x, planes, rows, perRow)
+	}
+	return err
 }
 
 // Norm returns the norm of plane k's weights.

@@ -1,0 +1,213 @@
+package classify
+
+import (
+	"slices"
+	"sync"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/linalg"
+	"plabatch/internal/score"
+)
+
+// Want says what is wanted besides the classes.
+type Want struct {
+	// Without Scores, only a BySign classifier's are given. The others' are 0, or NaN for no answer.
+	Scores bool
+	// Probabilities affects only the speed.
+	Probabilities bool
+}
+
+// Panel is classifiers that answer for the same rows, and share the passes over them. Goroutines may share it.
+type Panel struct {
+	// Members that are not Usable give no answers.
+	Members []*Classifier
+	Want    Want
+	// Rows is about how many it will answer for in all, which affects only the speed.
+	Rows int
+
+	once   sync.Once
+	passes []*pass
+}
+
+// pass is members of a panel that read the same φ, and are scored in the same way.
+type pass struct {
+	lead    *Classifier
+	members []int
+	planes  []dataset.Plane // the members' in turn
+	perRow  int             // about how many of them a row needs
+	// exactly says that so many of the exact scores are needed that it pays to compute them all.
+	exactly bool
+
+	exact     lazy[score.ExactPlanes]
+	estimated [2]lazy[score.Planes] // for float64 and for float32
+}
+
+// lazy is a value that the first goroutine to need it prepares.
+type lazy[T any] struct {
+	once  sync.Once
+	value *T
+	err   error
+}
+
+func (l *lazy[T]) get(prepare func(*T) error) (*T, error) {
+	l.once.Do(func() {
+		l.value = new(T)
+		l.err = prepare(l.value)
+	})
+	return l.value, l.err
+}
+
+// Usable reports whether a classifier, which may be nil, gives answers.
+func (c *Classifier) Usable() bool { return c != nil && c.Failed == nil }
+
+// needs returns about how many estimates and how many exact scores a row's answer takes.
+func (c *Classifier) needs(want Want) (estimates, exact int) {
+	estimates, exact = len(c.Models), 1
+	if c.Decision == ByVote {
+		estimates, exact = min(estimates, 3*len(c.Classes)/2), len(c.Classes)-1
+	}
+	switch {
+	case c.Decision == BySign || want.Probabilities && c.Calibrations != nil:
+		return 0, len(c.Models)
+	case !want.Scores:
+		return estimates, 0
+	}
+	return estimates, exact
+}
+
+// readsAs reports whether two classifiers make the same φ of every row.
+func (c *Classifier) readsAs(other *Classifier) bool {
+	a, b := c.Models[0], other.Models[0]
+	return c.sharedFill && other.sharedFill && slices.Equal(a.Fill, b.Fill) && a.Standard.Equal(b.Standard) && slices.Equal(c.Sparse, other.Sparse)
+}
+
+func (p *Panel) divide() {
+	for member, c := range p.Members {
+		if !c.Usable() {
+			continue
+		}
+		estimates, exact := c.needs(p.Want)
+		exactly := exact*linalg.TileColumns[float64]() >= len(c.Models)
+		at := slices.IndexFunc(p.passes, func(other *pass) bool { return other.exactly == exactly && c.readsAs(other.lead) })
+		if at < 0 {
+			at, p.passes = len(p.passes), append(p.passes, &pass{lead: c, exactly: exactly})
+		}
+		to := p.passes[at]
+		to.members, to.perRow = append(to.members, member), to.perRow+estimates
+		for _, m := range c.Models {
+			to.planes = append(to.planes, m.Predicting())
+		}
+	}
+}
+
+// worthBlocks reports whether so many rows repay the cost of setting up a block.
+func (p *Panel) worthBlocks(rows int) bool {
+	const leastProducts = 512
+	products := 0
+	for _, c := range p.Members {
+		if c.Usable() {
+			products += len(c.Models) * (len(c.Models[0].W) - len(c.Models[0].Sparse) + 16)
+		}
+	}
+	return rows*products >= leastProducts
+}
+
+// BlockRows is a number of rows that makes whole blocks.
+const BlockRows = 8 * linalg.TileRows
+
+// blockRows returns how many rows keep their cells and their scores in the second-level cache.
+func blockRows(width, planes int) int {
+	const cells, most = 1 << 15, 8 * BlockRows
+	if rows := cells / planes; rows < BlockRows {
+		return max(2, rows/linalg.TileRows) * linalg.TileRows
+	}
+	return max(1, min(most, cells/max(width, planes))/BlockRows) * BlockRows
+}
+
+// Answer is Predict for every member of a panel, at some ascending rows of x. gaps says that some of
+// those may be incomplete. It passes take each member's answers in order, for the rows from rows[at]
+// on. Within take, Seek picks the row for Probabilities.
+func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, take func(member, at int, answers []Answer)) error {
+	s.classOnly = !p.Want.Scores
+	defer func() { s.classOnly, s.source = false, oneByOne }()
+	singly := func(member int) {
+		for at, row := range rows {
+			s.answers = append(s.answers[:0], s.Predict(p.Members[member], x, int(row), gaps && x.HasGap(int(row))))
+			take(member, at, s.answers)
+		}
+	}
+	if !p.worthBlocks(len(rows)) {
+		for member, c := range p.Members {
+			if c.Usable() {
+				singly(member)
+			}
+		}
+		return nil
+	}
+	p.once.Do(p.divide)
+	for _, pass := range p.passes {
+		var fill []float64
+		if gaps {
+			if fill = pass.lead.Models[0].Fill; !pass.lead.sharedFill {
+				singly(pass.members[0])
+				continue
+			}
+		}
+		for at, size := 0, blockRows(len(pass.planes[0].W)-len(pass.lead.Models[0].Sparse), len(pass.planes)); at < len(rows); at += size {
+			if err := s.load(pass, s.expand(pass.lead, fill, x, rows[at:min(at+size, len(rows))]), p.Rows); err != nil {
+				return err
+			}
+			s.firstPlane = 0
+			for _, member := range pass.members {
+				take(member, at, s.answerBlock(p.Members[member]))
+				s.firstPlane += len(p.Members[member].Models)
+			}
+		}
+	}
+	return nil
+}
+
+// load makes phi the block at hand.
+func (s *Scorer) load(p *pass, phi *dataset.Matrix, allRows int) error {
+	s.phi, s.refill = phi, false
+	if p.exactly {
+		planes, err := p.exact.get(func(to *score.ExactPlanes) error { return to.Prepare(p.lead.memory, phi, p.planes) })
+		if s.source = fromExact; err == nil {
+			s.exact.Load(planes, phi)
+		}
+		return err
+	}
+	layout := &p.estimated[0]
+	if phi.IsFloat32() {
+		layout = &p.estimated[1]
+	}
+	planes, err := layout.get(func(to *score.Planes) error {
+		return to.PrepareIn(p.lead.memory, phi, p.planes, max(allRows, phi.Rows), float64(p.perRow))
+	})
+	if s.source = fromEstimates; err == nil {
+		s.estimates.Load(planes, phi, 0, phi.Rows)
+	}
+	return err
+}
+
+func (s *Scorer) answerBlock(c *Classifier) []Answer {
+	s.answers = linalg.Resized(s.answers, s.phi.Rows)
+	if answers := s.answers; c.Decision == BySign {
+		for i, score := range s.exact.Scores(s.firstPlane) {
+			answers[i] = c.bySign(score)
+		}
+		return answers
+	}
+	for i := range s.answers {
+		s.phiRow = i
+		s.answers[i] = s.decide(c)
+	}
+	return s.answers
+}
+
+// Seek makes the row of one of the answers that Answer is passing on the row at hand.
+func (s *Scorer) Seek(answer int) {
+	if s.source != oneByOne {
+		s.phiRow = answer
+	}
+}

@@ -1,0 +1,52 @@
+package evaluate
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"plabatch/internal/dataset"
+)
+
+func TestAUCMatchesACountOfPairs(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	draws := []func() float64{
+		random.NormFloat64,
+		func() float64 { return 3 + random.Float64() },
+		func() float64 { return math.Copysign(float64(random.IntN(3)), random.NormFloat64()) },
+		func() float64 { return math.Ldexp(random.NormFloat64(), random.IntN(2400)-1200) },
+	}
+	for trial := range 800 {
+		var pool scorePool
+		var all ranking
+		for range 1 + random.IntN(4) {
+			weighted, noise := random.IntN(2) == 0, random.Float64()
+			r := ranking{}.grown(random.IntN(3+trial/8), weighted)
+			for i := range r.scores {
+				r.scores[i] = draws[trial%len(draws)]()
+				r.positive[i], all.weights = oneIf(r.scores[i] > 0 != (random.Float64() < noise)), append(all.weights, 1)
+				if weighted {
+					r.weights[i] = random.Float64()
+					all.weights[len(all.weights)-1] = r.weights[i]
+				}
+			}
+			all.scores, all.positive = append(all.scores, r.scores...), append(all.positive, r.positive...)
+			if err := pool.keep(dataset.Heap{}, r); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var ordered, pairs float64
+		for i, high := range all.scores {
+			for j, low := range all.scores {
+				if weight := all.weights[i] * all.weights[j]; all.positive[i] > all.positive[j] {
+					ordered, pairs = ordered+weight*float64(cmp.Compare(high, low)+1)/2, pairs+weight
+				}
+			}
+		}
+		got, err := auc(dataset.Heap{}, pool.rankings...)
+		if want := ordered / pairs; err != nil || math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > 1e-12 {
+			t.Fatalf("trial %d: got %v, %v, want %v", trial, got, err, want)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package predict
+
+import (
+	"math"
+	"slices"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+	"plabatch/internal/ingest"
+)
+
+const (
+	// spanCells is about how many cells of the input one worker scores at once.
+	spanCells = 1 << 17
+	// fetchRows is how many rows have their classifiers fetched into the CPU's cache together.
+	fetchRows = 128
+)
+
+// Answers are those of one classifier for some rows of a batch.
+type Answers struct {
+	Label      int                  // a place among the Answerer's Labels
+	Classifier *classify.Classifier // may be nil if there are no answers
+	Rows       []int32
+	Answers    []classify.Answer
+	Scorer     *classify.Scorer // can tell an answer's probabilities, after Seek
+}
+
+// Calibrated reports whether the answers have probabilities.
+func (a *Answers) Calibrated() bool { return a.Classifier != nil && a.Classifier.Calibrations != nil }
+
+// SpanRows returns how many of a batch's rows are worth handing to a worker.
+func SpanRows(b *ingest.Batch) int {
+	return max(1, min(spanCells/max(b.X.Width, 16), b.X.Rows/8)/classify.BlockRows) * classify.BlockRows
+}
+
+// span is the state of one call to Answer.
+type span struct {
+	*Answerer
+	batch   *ingest.Batch
+	scorer  *classify.Scorer
+	take    func(Answers)
+	tallies []Tally // by label
+	rows    []int32
+	keyed   []uint64
+}
+
+// Answer passes on every label's answers for a batch's rows from..to, in no set order. Calls may run at once.
+func (a *Answerer) Answer(b *ingest.Batch, from, to int, take func(Answers)) (err error) {
+	s := a.spans.Get().(*span)
+	defer a.spans.Put(s)
+	s.batch, s.take, s.tallies, s.rows = b, take, append(s.tallies[:0], make([]Tally, len(a.Labels))...), s.rows[:0]
+	for row := from; row < to; row++ {
+		s.rows = append(s.rows, int32(row))
+	}
+	switch first := a.Classifier(b, 0, from); {
+	case b.Key == nil || !slices.ContainsFunc(b.Key[from:to], func(key int32) bool { return key != b.Key[from] }):
+		err = s.answerGroup(s.rows)
+	case len(a.Labels) == 1 && first != nil && first.Decision == classify.BySign && a.job.Models.Units == nil:
+		s.answerSingly()
+	default:
+		err = s.answerByGroup()
+	}
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	for label, tally := range s.tallies {
+		a.summary.Labels[label].add(tally)
+	}
+	return err
+}
+
+// answerSingly is for rows of mixed groups that each need one product, which costs less than sorting them.
+func (s *span) answerSingly() {
+	var classifiers [fetchRows]*classify.Classifier
+	answers := make([]classify.Answer, 1)
+	for rows := range slices.Chunk(s.rows, fetchRows) {
+		for i, row := range rows {
+			classifiers[i] = s.Classifier(s.batch, 0, int(row))
+		}
+		s.scorer.Fetch(classifiers[:])
+		for i, row := range rows {
+			c := classifiers[i]
+			if answers[0] = classify.NoAnswer; c.Usable() {
+				answers[0] = s.scorer.Predict(c, &s.batch.X, int(row), s.incomplete(row))
+			}
+			s.pass(0, c, rows[i:i+1], answers)
+		}
+	}
+}
+
+func (s *span) answerByGroup() error {
+	s.keyed = s.keyed[:0]
+	for _, row := range s.rows {
+		s.keyed = append(s.keyed, uint64(s.batch.Key[row])<<32|uint64(row))
+	}
+	slices.Sort(s.keyed)
+	from := 0
+	for i, keyed := range s.keyed {
+		if s.rows[i] = int32(keyed); i+1 == len(s.keyed) || s.keyed[i+1]>>32 != keyed>>32 {
+			if err := s.answerGroup(s.rows[from : i+1]); err != nil {
+				return err
+			}
+			from = i + 1
+		}
+	}
+	return nil
+}
+
+func (s *span) answerGroup(rows []int32) error {
+	panel := s.panel(s.batch, int(rows[0]))
+	for label, c := range panel.Members {
+		if !c.Usable() {
+			s.pass(label, c, rows, slices.Repeat([]classify.Answer{classify.NoAnswer}, len(rows)))
+		}
+	}
+	gaps := len(s.batch.Incomplete) > 0 && slices.ContainsFunc(rows, s.incomplete)
+	return s.scorer.Answer(panel, &s.batch.X, rows, gaps, func(label, at int, answers []classify.Answer) {
+		s.pass(label, panel.Members[label], rows[at:][:len(answers)], answers)
+	})
+}
+
+func (s *span) incomplete(row int32) bool {
+	_, found := slices.BinarySearch(s.batch.Incomplete, row)
+	return found
+}
+
+// pass counts some answers, and passes them on.
+func (s *span) pass(label int, c *classify.Classifier, rows []int32, answers []classify.Answer) {
+	tally, dropsGaps := &s.tallies[label], len(s.batch.Incomplete) > 0 && !s.job.Models.Settings.Missing.Fills()
+	for i, answer := range answers {
+		switch {
+		case c == nil:
+			tally.NoModel++
+		case c.Failed != nil:
+			tally.Failed++
+		case dropsGaps && s.incomplete(rows[i]):
+			answers[i] = classify.NoAnswer
+			tally.Missing++
+		default:
+			switch {
+			case answer.Class != dataset.NoClass:
+				tally.Predicted++
+			case math.IsNaN(answer.Score):
+				tally.Overflow++
+			default:
+				tally.Rest++
+			}
+			if s.job.Models.Settings.Fallback > 0 && c.Fallback {
+				tally.ByFallback++
+			}
+		}
+	}
+	s.take(Answers{label, c, rows, answers, s.scorer})
+}
