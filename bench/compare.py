@@ -105,6 +105,14 @@ def print_versions(binary: Path) -> None:
     print(f"Python {platform.python_version()}, {packages} (whose HiGHS is used).")
 
 
+def use_one_core() -> None:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # plabatch inherits this
+    pa.set_cpu_count(1)
+    threadpool_limits(1)
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+
+
 def main() -> None:
     known = [*TRAINING, *PROVING]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -115,12 +123,7 @@ def main() -> None:
     args = parser.parse_args()
     binary = args.plabatch.resolve()
 
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # plabatch inherits this
-    pa.set_cpu_count(1)
-    threadpool_limits(1)
-    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
-    warnings.simplefilter("ignore", ConvergenceWarning)
-
+    use_one_core()
     print_versions(binary)
     for workloads, race, headings in (
         (TRAINING, race_training, "models, plabatch, C, scikit-learn, epochs vs C, job vs C, job vs scikit-learn"),

@@ -1,4 +1,4 @@
-"""The seeded data sets of compare.py, written as Parquet with pyarrow's defaults."""
+"""The seeded data sets of compare.py and defaults.py, written as Parquet with pyarrow's defaults."""
 
 import gzip
 from collections.abc import Callable, Iterator
@@ -13,12 +13,15 @@ import pyarrow.parquet as pq
 # Fashion-MNIST, copyright 2017 Zalando SE, MIT licence: https://github.com/zalandoresearch/fashion-mnist
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 
+Maker = Callable[[np.random.Generator, int], Iterator[pa.Table]]  # yields a table for each file
+
 
 @dataclass(frozen=True)
 class Workload:
-    """Columns whose names start with "label" are labels, "store" is the group, and the rest are features."""
+    """Columns whose names start with "label" are labels, "store" is the group, and the rest are features:
+    numbers if they start with "x", and categories if with "text"."""
 
-    make: Callable[[np.random.Generator, int], Iterator[pa.Table]]  # yields a table for each file
+    make: Maker
     size: int  # the rows, groups or files, which --scale multiplies
     seed: int
     epochs: int = 50
@@ -54,9 +57,9 @@ def as_vectors(x: np.ndarray) -> dict[str, pa.Array]:
     return {"x": pa.FixedSizeListArray.from_arrays(x.reshape(-1), x.shape[1])}
 
 
-def fashion(_: np.random.Generator, rows: int) -> Iterator[pa.Table]:
+def fashion(_: np.random.Generator, rows: int, part: str = "train") -> Iterator[pa.Table]:
     def body(name: str, header: int) -> np.ndarray:
-        return np.frombuffer(gzip.decompress((FASHION / f"train-{name}-ubyte.gz").read_bytes())[header:], np.uint8)
+        return np.frombuffer(gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes())[header:], np.uint8)
 
     pixels = body("images-idx3", 16).reshape(-1, 28 * 28)[:rows]
     yield pa.table(as_vectors(pixels / np.float32(255)) | {"label": body("labels-idx1", 8)[:rows]})
@@ -67,9 +70,9 @@ def probes(random: np.random.Generator, rows: int, width: int) -> Iterator[pa.Ta
     yield pa.table(as_vectors(x) | {f"label{k}": label(random, x, 0, 0.01 if k % 2 else 0) for k in range(32)})
 
 
-def groups(random: np.random.Generator, count: int) -> Iterator[pa.Table]:
+def groups(random: np.random.Generator, count: int, mean_rows: int = 200) -> Iterator[pa.Table]:
     """The stores' rows are mixed together, and every second store is noisy."""
-    sizes = random.integers(50, 350, count)
+    sizes = random.integers(mean_rows // 4, mean_rows * 7 // 4, count)
     x = random.standard_normal((sizes.sum(), 16))
     parts = np.split(x, np.cumsum(sizes)[:-1])
     y = np.concatenate([label(random, part, 0.1, 0.05 if k % 2 else 0) for k, part in enumerate(parts)])
@@ -90,6 +93,58 @@ def tall(random: np.random.Generator, rows: int, width: int, gap: float, noise: 
     yield pa.table(as_columns(x) | {"label": y})
 
 
+def embeddings(random: np.random.Generator, rows: int) -> Iterator[pa.Table]:
+    """100 classes overlap in 64 directions, which are spread over 768 features with a little more noise."""
+    classes = random.integers(100, size=rows)
+    centres = 0.45 * random.standard_normal((100, 64), np.float32)
+    spread = random.standard_normal((64, 768), np.float32) / 8
+    x = (centres[classes] + random.standard_normal((rows, 64), np.float32)) @ spread
+    yield pa.table(as_vectors(x + 0.3 * random.standard_normal(x.shape, np.float32)) | {"label": classes})
+
+
+def by_rank(random: np.random.Generator, values: int, count: int) -> np.ndarray:
+    """Draws values that are the rarer the higher their rank, as words are."""
+    cumulative = np.cumsum(1 / (3 + np.arange(values)))
+    return np.searchsorted(cumulative, random.uniform(0, cumulative[-1], count))
+
+
+def clicks(random: np.random.Generator, rows: int) -> Iterator[pa.Table]:
+    x = random.standard_normal((rows, 4), np.float32)
+    logit, text = x @ random.normal(0, 0.7, 4), {}
+    for values in (10, 30, 100, 300, 1_000, 3_000, 10_000, 50_000):
+        drawn = by_rank(random, values, rows)
+        logit, text[f"text{values}"] = logit + random.normal(size=values)[drawn], drawn.astype(str)
+    yield pa.table(as_columns(x) | text | {"label": logit + random.logistic(size=rows) > np.median(logit)})
+
+
+def documents(random: np.random.Generator, rows: int) -> Iterator[pa.Table]:
+    """Each is a list of distinct words out of 200,000, and has 16 tags that a tenth of the words bear on."""
+    owners = np.repeat(np.arange(rows), 1 + random.poisson(60, rows))
+    owners, words = np.divmod(np.unique(owners * 200_000 + by_rank(random, 200_000, len(owners))), 200_000)
+    tags = {}
+    for k in range(16):
+        effects = np.where(random.random(200_000) < 0.1, random.normal(0, 3, 200_000), 0)
+        logit = np.bincount(owners, effects[words], rows) + random.logistic(size=rows)
+        tags[f"label{k}"] = logit > np.quantile(logit, 0.7)
+    starts = np.searchsorted(owners, np.arange(rows + 1)).astype(np.int32)
+    yield pa.table({"text": pa.ListArray.from_arrays(starts, pa.array(words).cast(pa.string()))} | tags)
+
+
+def fashion_and_test(random: np.random.Generator, rows: int) -> Iterator[pa.Table]:
+    yield from fashion(random, rows)
+    yield from fashion(random, rows, "t10k")
+
+
+def with_test(make: Maker) -> Maker:
+    """Cuts a workload's one table in two: four fifths to train on, and then the rest."""
+
+    def cut(random: np.random.Generator, size: int) -> Iterator[pa.Table]:
+        table = next(make(random, size))
+        yield from (table[: len(table) * 4 // 5], table[len(table) * 4 // 5 :])
+
+    return cut
+
+
 noisy = partial(tall, width=32, gap=0, noise=0.02)
 barely_separable = partial(tall, width=64, gap=0.006, noise=0)
 
@@ -107,4 +162,13 @@ PROVING = {
     "prove-groups": Workload(groups, 2_000, seed=6, flags=("--by", "store")),
     "prove-separable": Workload(barely_separable, 200_000, seed=7),
     "prove-noisy": Workload(noisy, 200_000, seed=8),
+}
+DEFAULTS = {
+    "fashion": Workload(fashion_and_test, 60_000, seed=0),
+    "classes": Workload(with_test(embeddings), 62_500, seed=11),
+    "probes": Workload(with_test(partial(probes, width=384)), 125_000, seed=12),
+    "groups": Workload(with_test(partial(groups, mean_rows=250)), 10_000, seed=13, flags=("--by", "store")),
+    "tall": Workload(with_test(noisy), 2_500_000, seed=14),
+    "levels": Workload(with_test(clicks), 1_250_000, seed=15, flags=("--categorical", "text*")),
+    "words": Workload(with_test(documents), 250_000, seed=16, flags=("--categorical", "text")),
 }
