@@ -16,11 +16,12 @@ func (l *Learner[T]) advanceOnSparse() {
 	for !l.Done() {
 		e := l.list[l.next]
 		margin := T(e.Y()) * (sparseScore(l.W, l.spacing, l.row(e), l.sparse, e.Row()) + *l.Bias())
-		if margin > upper {
+		switch {
+		case margin > upper:
 			l.next++
-		} else if margin < lower {
+		case margin < lower:
 			l.advance(e, false)
-		} else {
+		default:
 			return
 		}
 	}
@@ -77,9 +78,9 @@ func addScaled[S, T exact.Float](l *Learner[T], sum []S, factor S, e dataset.Exa
 // entries returns a sparse row's values, dense part included, and the weight of each. They are valid until
 // the next call.
 func (l *Learner[T]) entries(e dataset.Example) (w, x []T) {
-	w, x = l.gathered[0][:0], append(l.gathered[1][:0], l.row(e)...)
-	for j := range l.width {
-		w = append(w, l.W[j*l.spacing])
+	w, x = l.gathered[0][:0], l.gathered[1][:0]
+	for j, value := range l.row(e) {
+		w, x = append(w, l.W[j*l.spacing]), append(x, value)
 	}
 	columns, values := l.sparse.Row(e.Row())
 	for i, column := range columns {

@@ -17,9 +17,10 @@ const (
 type state struct {
 	tail [widestVector]byte // masks off what a row's last vector holds of the next row
 	// A margin over upperBound is surely right, and one under lowerBound surely a mistake.
-	upperBound, lowerBound, scores [4]uint64 // vectors of four T
-	steps                          [4]uint64 // zero twice, then for y = +1 and y = -1
-	bias                           uint64
+	upperBound, lowerBound [4]uint64 // vectors of four T
+	scores                 [4]uint64 //nolint:unused // the assembly keeps a window's here
+	steps                  [4]uint64 // zero twice, then for y = +1 and y = -1
+	bias                   uint64
 
 	x, w               unsafe.Pointer // the last vector of row 0, and of the weights
 	stride, first      int            // bytes from row to row, and from a row's last vector to its first

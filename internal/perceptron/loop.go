@@ -15,22 +15,22 @@ const (
 	tiled                   // several learners against the same rows
 )
 
-// Each limit is about where two loops take the same time. To measure one again, move it and run
-// bench's BenchmarkKernel on the modes that its comment names.
+// Each limit is about where two loops take the same time. To measure one again, move it and run the mode of
+// bench's BenchmarkKernel that its comment names, with the shape set on either side of the limit.
 const (
-	// minTiledPeers learners on the same short rows gain more from tiles than from interleaving (late-short, groups).
+	// minTiledPeers learners on the same short rows gain more from tiles than from interleaving (late-short).
 	minTiledPeers = 6
-	// With under one mistake in rareMistakeRows, branching on them beats interleaving (groups, late-short).
+	// With under one mistake in rareMistakeRows, branching on them beats interleaving (groups).
 	rareMistakeRows = 24
 	// Interleaved does not prefetch. It needs data of up to cachedBytes, or rows of up to streamedRowBytes
-	// that come in the order of memory, which the processor fetches by itself (default-groups, default-overlap).
+	// that come in the order of memory, which the processor fetches by itself (default-pairs).
 	cachedBytes, streamedRowBytes = 4 << 20, 128
 	// From longRowBytes, Tiled's even prefetching pays even for one learner, on uncached rows (one).
 	longRowBytes = 512
-	// Interleaving maxInterleaved unrelated learners hides the latency of each (groups).
+	// Interleaving three or six unrelated learners is about 4% slower than maxInterleaved (default-groups).
 	maxInterleaved = 4
-	// On sparse rows, minSparseTeam learners gain from having their weights side by side (default-words).
-	minSparseTeam = 3
+	// On sparse rows, a vector of learners side by side takes as long as 3.3 separate ones (default-words).
+	minSparseTeam = 4
 )
 
 // passShape is what the choice of loop depends on.

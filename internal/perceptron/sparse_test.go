@@ -60,7 +60,7 @@ func TestSparseAndDenseRowsGiveTheSameBits(t *testing.T) {
 			count = maxRowsByRow + 500 // several segments, and the other way to average
 		}
 		rows := Rows{X: mostlyZero(r, count, denseWidth, pick(r, 1, 20, 150), seed/9%2 == 0), Key: r.Uint64()}
-		dense := problemsOnRows(t, r, rows, pick(r, 1, 2, 3, 8, 9, 20), o.Order)
+		dense := problemsOnRows(t, r, rows, pick(r, 1, 2, 4, 8, 9, 20), o.Order)
 		rows = dense[0].Data.Rows
 		rows.X = sparseForm(rows.X, denseWidth)
 		sparse, data := slices.Clone(dense), prepare(t, rows, o.Order)

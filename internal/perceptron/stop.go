@@ -21,7 +21,7 @@ func (l *learner[T]) endEpoch() {
 		l.fewestMistakes, l.fewestAt = l.mistakes, epoch
 	}
 	// The drift grows with the weights' norm, so they cannot have overflowed while it is small.
-	if limits := exact.LimitsOf[T](); !(l.drift < limits.Huge*limits.Roundoff) || epoch == 1 {
+	if limits := exact.LimitsOf[T](); !(l.drift < limits.Huge*limits.Roundoff) {
 		l.result.Overflowed = !l.Finite() || math.IsInf(l.rule.Threshold, 0)
 	}
 

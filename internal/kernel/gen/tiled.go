@@ -19,7 +19,7 @@ type tiler struct {
 
 // tiled emits the loop for learners that share their rows. It scores a window against up to three
 // learners at a time. An update changes the scores of the window's later rows by step·(z·z'), so those
-// are patched rather than scored again. It returns after the window in which the segment ends or a
+// are corrected rather than scored again. It returns after the window in which the segment ends or a
 // learner sets unsure. It takes at most 64 learners.
 func (t *target) tiled() {
 	t.begin("tiled", "func(learners []*byte, from int) int")
