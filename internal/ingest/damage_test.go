@@ -91,3 +91,9 @@ func TestChecksumsAreVerified(t *testing.T) {
 	_, err = columnar.OpenParquet(reader)
 	wantError(t, err, "checksum")
 }
+
+func TestOwnPanicIsNotCalledDamage(t *testing.T) {
+	defer func() { wantEqual(t, recover(), any("a bug")) }()
+	s := source{File: single(t, []byte("x"))[0]}
+	t.Error(each(t.Context(), nil, 1, func(int) error { return s.read(t.Context(), func(*opened) error { panic("a bug") }) }))
+}

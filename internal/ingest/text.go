@@ -56,7 +56,7 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, trained *datase
 	listed := slices.IndexFunc(in.sources, func(s *source) bool { return s.layout != nil && !s.Named })
 	eachText := func(do func(i int, file *opened) error) error {
 		return each(ctx, waiters(pool, in.Files), len(texts), func(i int) error {
-			if texts[i].err != nil {
+			if failed := texts[i].err != nil; failed {
 				return nil
 			}
 			err := texts[i].read(ctx, func(file *opened) error { return in.explain(file.File, do(i, file)) })

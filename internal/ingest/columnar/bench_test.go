@@ -19,7 +19,7 @@ import (
 
 // floatBatches has 16 million float32 values in batches of up to 65,536 rows: in columns, or in one of vectors.
 func floatBatches(columns, length int) (batches []arrow.RecordBatch) {
-	var t arrow.DataType = arrow.PrimitiveTypes.Float32
+	t := arrow.PrimitiveTypes.Float32
 	if length > 1 {
 		t = arrow.FixedSizeListOf(int32(length), t)
 	}

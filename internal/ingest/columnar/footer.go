@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -208,7 +207,7 @@ func OpenParquet(from Storage) (opened *file.Reader, err error) {
 	for _, pair := range meta.KeyValueMetadata() {
 		// The file's own types are enough to read it without a stored schema that is unusable.
 		if pair.Key == storedSchemaKey {
-			if columns, _, err := storedSchema(pair.GetValue()); err != nil || slices.ContainsFunc(columns, func(n *node) bool { return n.problem() != "" }) {
+			if columns, _, err := storedSchema(pair.GetValue()); err != nil || anyProblem(columns) {
 				pair.Key = ""
 			}
 		}

@@ -87,7 +87,7 @@ func (c *arrowCursor) Next(n int) (*Block, error) {
 		from, to, ok := c.list.span(c.row, c.elements)
 		null := anyNull(c.outer, c.row)
 		if from += c.taken; end == first {
-			first, end = from, from
+			first = from
 		} else if null || from == to || from != end {
 			break
 		}

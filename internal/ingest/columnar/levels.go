@@ -10,22 +10,22 @@ import (
 
 var errLevels = damaged("the parts of a nested column disagree")
 
-// leveled is some whole rows of a Parquet leaf column, with their repetition and definition levels.
-type leveled struct {
+// levelled is some whole rows of a Parquet leaf column, with their repetition and definition levels.
+type levelled struct {
 	column                   *node
 	repetitions, definitions []uint8
 	values                   scalar.Values
 }
 
-// leveledReader cuts a leaf column at the ends of rows.
-type leveledReader struct {
+// levelledReader cuts a leaf column at the ends of rows.
+type levelledReader struct {
 	cursor *chunkCursor
-	ahead  leveled // read, and not yet given
+	ahead  levelled // read, and not yet given
 	room   scalar.Values
 }
 
 // more reads a block, and reports whether there was one.
-func (r *leveledReader) more() (bool, error) {
+func (r *levelledReader) more() (bool, error) {
 	b, err := r.cursor.Next(BlockSlots)
 	switch {
 	case err != nil || b.Slots == 0:
@@ -52,7 +52,7 @@ func (r *leveledReader) more() (bool, error) {
 }
 
 // next returns n rows, and the index of each one's first level.
-func (r *leveledReader) next(n int) (rows *leveled, starts []int, err error) {
+func (r *levelledReader) next(n int) (rows *levelled, starts []int, err error) {
 	a, end, present := &r.ahead, 0, 0
 	for ; ; end++ {
 		if end == len(a.repetitions) {
@@ -97,17 +97,17 @@ func (n *node) leafColumns() (leaves []*node) {
 }
 
 func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
-	var readers []*leveledReader
+	var readers []*levelledReader
 	for _, leaf := range n.leafColumns() {
 		cursor := newChunkCursor(r.pages(part, leaf.column), &leaf.parquetColumn)
 		cursor.keepLevels = true
-		readers = append(readers, &leveledReader{cursor: cursor, ahead: leveled{column: leaf, values: scalar.Values{Width: leaf.width, BigEndian: leaf.bigEndian}}})
+		readers = append(readers, &levelledReader{cursor: cursor, ahead: levelled{column: leaf, values: scalar.Values{Width: leaf.width, BigEndian: leaf.bigEndian}}})
 	}
 	next := func(rows int) (selection, error) {
 		leaves := make([]leafSlots, len(readers))
 		for i, reader := range readers {
 			var err error
-			if leaves[i].leveled, leaves[i].places, err = reader.next(rows); err != nil {
+			if leaves[i].levelled, leaves[i].places, err = reader.next(rows); err != nil {
 				return nil, err
 			}
 		}
@@ -128,7 +128,7 @@ type parquetSelection struct {
 
 // leafSlots has the index of the first level of each selected value, or -1 for a null.
 type leafSlots struct {
-	*leveled
+	*levelled
 	places []int
 }
 
@@ -187,7 +187,7 @@ func (s *parquetSelection) elements() (selection, []int64, error) {
 		if k > 0 && !slices.Equal(ends, first) {
 			return nil, nil, errLevels
 		}
-		first, leaves[k] = ends, leafSlots{leaf.leveled, places}
+		first, leaves[k] = ends, leafSlots{leaf.levelled, places}
 	}
 	return selectLevels(s.children[0], leaves), first, nil
 }

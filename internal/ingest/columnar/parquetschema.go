@@ -211,11 +211,16 @@ func (n *node) setLeaf(column *schema.Column, t arrow.DataType) {
 
 // restore applies what only the Arrow schema in a file's metadata says of a column. The values are
 // still read as their Parquet types have them, so a wrong schema cannot change how wide they are.
-func (n *node) restore(origin *node) {
+//
+// Version 1 models took durations for integers in a dictionary, or in a schema with an unsupported
+// type. They must still predict, so with asIntegers, durations are only marked.
+func (n *node) restore(origin *node, asIntegers bool) {
 	if origin.entries != nil {
-		origin = origin.entries
+		origin, asIntegers = origin.entries, true
 	}
 	switch was, is := origin.scalar, &n.scalar; {
+	case n.kind == arrow.INT64 && was.Kind == scalar.Duration && asIntegers:
+		n.temporal = "a duration"
 	case n.kind == arrow.INT64 && was.Kind == scalar.Duration:
 		*is = was
 	case is.Kind == scalar.Timestamp && is.Zone != "" && was.Zone != "":
@@ -230,9 +235,13 @@ func (n *node) restore(origin *node) {
 	}
 	if len(n.children) == len(origin.children) {
 		for i, child := range n.children {
-			child.restore(origin.children[i])
+			child.restore(origin.children[i], asIntegers)
 		}
 	}
+}
+
+func anyProblem(nodes []*node) bool {
+	return slices.ContainsFunc(nodes, func(n *node) bool { return n.problem() != "" })
 }
 
 // storedSchema parses the Arrow schema in a Parquet file's metadata.
@@ -260,8 +269,9 @@ func parquetSchema(elements thrift, metadata pairs) (*Schema, error) {
 	columns, keys := parquetNodes(subtrees), metadata.keys
 	// The file's own types are enough to read it, so a stored schema that is unusable is passed over.
 	if origins, more, err := storedSchema(metadata.get(storedSchemaKey)); err == nil && len(origins) == len(columns) {
+		unsupported := anyProblem(origins)
 		for i, column := range columns {
-			column.restore(origins[i])
+			column.restore(origins[i], unsupported)
 		}
 		metadata = pairs{slices.Concat(keys, more.keys), slices.Concat(metadata.values, more.values)}
 	}

@@ -96,7 +96,7 @@ func TestWhatWritersSayOfColumns(t *testing.T) {
 }
 
 func TestDeepNestingSparesTheOtherColumns(t *testing.T) {
-	var deep arrow.DataType = i8
+	deep := i8
 	for range maxDepth + 1 {
 		deep = arrow.ListOf(deep)
 	}
@@ -120,7 +120,7 @@ func TestMapWithOptionalKeysSparesTheOtherColumns(t *testing.T) {
 	odd := must(schema.NewGroupNodeLogical("odd", optional, schema.FieldList{pair}, schema.MapLogicalType{}, -1))
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, must(schema.NewGroupNode("", parquet.Repetitions.Required, schema.FieldList{odd, leaf("x", optional, -1)}, -1)))
-	group := w.AppendRowGroup()
+	group := must(w.AppendRowGroupChecked())
 	for _, level := range []int16{0, 0, 1} {
 		must(must(group.NextColumn()).(*file.Int32ColumnChunkWriter).WriteBatch([]int32{7}, []int16{level}, []int16{0}))
 	}
@@ -133,11 +133,11 @@ func TestMapWithOptionalKeysSparesTheOtherColumns(t *testing.T) {
 func TestTypesOfOtherWriters(t *testing.T) {
 	common := []string{"x float64", "label int64"}
 	for name, want := range map[string][]string{
-		"pandas.parquet": append(common, "month int64, a pandas period", "wait duration[s]"),
+		"pandas.parquet": append(common, "month int64, a pandas period", "wait int64, a duration"),
 		"pandas.feather": append(common, "month int64, a pandas period", "wait duration[s]", "bin nested"),
 		"bool8.parquet":  append(common, "bare bool", "tagged bool"),
 		"int128.arrow":   append([]string{"odd nested, integers of 128 bits are not supported", "words list utf8", "wait duration[us]"}, common...),
-		"int128.parquet": append([]string{"odd fixed_size_binary[16]", "words list large_utf8", "wait duration[us]"}, common...),
+		"int128.parquet": append([]string{"odd fixed_size_binary[16]", "words list large_utf8", "wait int64, a duration"}, common...),
 	} {
 		r := readerOf(t, must(os.ReadFile("../testdata/types/"+name)))
 		if wantEqual(t, describe(r), want); name == "bool8.parquet" {

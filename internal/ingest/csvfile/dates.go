@@ -41,7 +41,7 @@ func (s *dateScanner) expect(mark string) { s.bad = !s.skip(mark) || s.bad }
 
 // mark takes the mark between the parts of a date.
 func (s *dateScanner) mark() (mark string) {
-	if s.bad = s.bad || s.rest == "" || !strings.Contains("-/. ", s.rest[:1]); !s.bad {
+	if s.bad = s.bad || s.rest == "" || strings.IndexByte("-/. ", s.rest[0]) < 0; !s.bad {
 		mark, s.rest = s.rest[:1], s.rest[1:]
 	}
 	return mark

@@ -73,7 +73,15 @@ func (e *encoder) parse(c *cells, f format) (misfit example) {
 		if start, states[row] = end, columnar.Null; cell == "" {
 			continue
 		}
-		if value, ok := parse(cell); ok {
+		value, ok := uint64(0), false
+		if rest := c.bytes[int(end)-len(cell):]; f == integer && len(cell) <= 8 && len(rest) >= 8 {
+			value, ok = shortInteger(binary.LittleEndian.Uint64(rest), len(cell))
+			ok = ok && value >= leastOfLength[len(cell)]
+		}
+		if !ok {
+			value, ok = parse(cell)
+		}
+		if ok {
 			states[row], values[present] = columnar.Present, value
 			present++
 		} else if !missingWords[cell] {

@@ -95,18 +95,28 @@ func parseDecimal(cell string, point, thousands byte) (uint64, bool) {
 	return math.Float64bits(x), ok
 }
 
+// shortInteger reads the first 1 to 8 bytes of a word as digits, without a branch for each.
+func shortInteger(word uint64, length int) (_ uint64, ok bool) {
+	const each = 0x0101010101010101
+	word = (word - '0'*each) << (uint(64-8*length) & 63)
+	ok = (word|(word+(0x80-10)*each))&(0x80*each) == 0
+	// Neighbours are joined into numbers of two digits, then of four, then of eight.
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return (word*10000 + word>>32) & 0xffffffff, ok
+}
+
+// leastOfLength is the least integer that has no zero before its digits, by their number.
+var leastOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
+
 // takeDigits appends the digits that text starts with to x, which may wrap around, and counts them.
 func takeDigits(x uint64, text string) (_ uint64, n int) {
-	const each = 0x0101010101010101
 	for ; n+8 <= len(text); n += 8 {
-		word := binary.LittleEndian.Uint64([]byte(text[n:n+8])) - '0'*each
-		if (word|(word+(0x80-10)*each))&(0x80*each) != 0 {
+		eight, ok := shortInteger(binary.LittleEndian.Uint64([]byte(text[n:n+8])), 8)
+		if !ok {
 			break
 		}
-		// Neighbours are joined into numbers of two digits, then of four, then of eight.
-		word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
-		word = (word*100 + word>>16) & 0x0000ffff0000ffff
-		x = x*1e8 + (word*10000+word>>32)&0xffffffff
+		x = x*1e8 + eight
 	}
 	for ; n < len(text) && isDigit(text[n]); n++ {
 		x = 10*x + uint64(text[n]-'0')

@@ -115,6 +115,7 @@ func TestTypes(t *testing.T) {
 		"k,b\n007,TRUE\n12,False\nNA,NA":                "k utf8 007|12|NA; b bool true|false|∅",
 		"a,b\nNA,\n,":                                   "a null ∅; b null ∅",
 		"n\n-9223372036854775808\n9223372036854775807":  "n int64 -9223372036854775808|9223372036854775807",
+		"a,b\n0,07\n12345678,1\n-40,2\n9,345678901":     "a int64 0|12345678|-40|9; b utf8 07|1|2|345678901",
 		"n\n1\n18446744073709551615":                    "n utf8 1|18446744073709551615",
 		"code,x\n1.50,-inf\nTRUE,1":                     "code utf8 1.50|TRUE; x float64 -Inf|1",
 		"children\n0\n1\n2\n3+\n3+":                     "children utf8 0|1|2|3+|3+",

@@ -90,6 +90,11 @@ func (b *Builder) AppendValues(t Type, v *Values, from, to int) error {
 		switch {
 		case same:
 			b.append(v.At(i))
+		case t.Kind == Timestamp && v.Width == int96Bytes && b.t.Scale == 6:
+			// As in Spark, the sum may wrap around, which undoes the overflow that it writes for distant years.
+			day, nanoseconds := splitInt96(v.At(i))
+			b.text = binary.LittleEndian.AppendUint64(b.text[:0], uint64(day*daySeconds*1e6+nanoseconds/1e3))
+			b.append(b.text)
 		case t.Kind == Decimal && b.t.Kind == Decimal && t.Scale == b.t.Scale:
 			b.appendInteger(v.At(i), v.BigEndian)
 		default:

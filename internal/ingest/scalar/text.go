@@ -88,10 +88,17 @@ func appendFloat(to []byte, x float64, as Type) []byte {
 	return strconv.AppendFloat(to, x, 'f', -1, bits)
 }
 
+const int96Bytes = 12
+
+// splitInt96 returns the days from 1970 and the time of day of Parquet's old timestamp.
+func splitInt96(raw []byte) (day, nanoseconds int64) {
+	return int64(int32(binary.LittleEndian.Uint32(raw[8:]))) - julianEpoch, int64(binary.LittleEndian.Uint64(raw))
+}
+
 func (t Type) timeOf(raw []byte) time.Time {
-	if len(raw) == 12 { // Parquet's INT96: nanoseconds, then a Julian day
-		day := int64(int32(binary.LittleEndian.Uint32(raw[8:]))) - julianEpoch
-		return time.Unix(day*daySeconds, int64(binary.LittleEndian.Uint64(raw)))
+	if len(raw) == int96Bytes {
+		day, nanoseconds := splitInt96(raw)
+		return time.Unix(day*daySeconds, nanoseconds)
 	}
 	count, _ := integerOf(raw, false)
 	switch {
