@@ -15,9 +15,9 @@ import (
 
 func reportCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("report MODELS [INPUT...] --out FILE",
-		"Writes one HTML page, which needs no network: what needs attention, a table of the models, and\n"+
-			"each model's mistakes, weights and witness rows. Given the data that the models were trained on,\n"+
-			"it adds plots of the rows, and then the page holds some of their values.",
+		"Writes one HTML page, which needs no network: what needs attention, a table of the classifiers, and\n"+
+			"each one's figures, confusion matrix and models. Given the data that they were trained on, it adds\n"+
+			"curves, suspect rows and plots of the rows, and then the page holds some of their values.",
 		"  plabatch report models.parquet --out report.html\n"+
 			"  plabatch report models.parquet sales/ --out report.html")
 	out := flags.String("out", "", "write the page to `FILE`; only an earlier report is replaced")
@@ -47,20 +47,17 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 		return err
 	}
 	// The page may be passed on, so it gets the file's name and not its folder.
-	title := path.Base(args[0])
+	title, picked := path.Base(args[0]), models.Models
 	if len(*patterns) > 0 {
-		if models.Models, err = models.Select(*patterns...); err != nil {
+		if picked, err = models.Select(*patterns...); err != nil {
 			return badPick(err)
 		}
 		title += ", only " + strings.Join(*patterns, " and ")
 	}
-	page, err := report.New(models)
-	if err != nil {
-		return err
-	}
+	page := report.New(models, picked)
 	var mismatch report.Mismatch
 	if inputs := args[1:]; len(inputs) > 0 {
-		if mismatch, err = page.AddPlots(ctx, res, inputs); err != nil {
+		if mismatch, err = page.AddData(ctx, res, inputs); err != nil {
 			return err
 		}
 	}
@@ -75,13 +72,14 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 		return err
 	}
 
+	all, needy := page.Classifiers()
 	fmt.Fprintf(c.err, "wrote %s: %s, %s for your attention\n",
-		printable(*out), count(len(models.Models), "model"), humanize.Comma(int64(page.Attention())))
+		printable(*out), count(all, "classifier"), humanize.Comma(int64(needy)))
 	if mismatch.Absent > 0 {
-		fmt.Fprintf(c.err, "the data has no usable rows for %s\n", count(mismatch.Absent, "model"))
+		fmt.Fprintf(c.err, "the data has no usable rows for %s\n", count(mismatch.Absent, "classifier"))
 	}
 	if mismatch.Different > 0 {
-		fmt.Fprintf(c.err, "the data is not what was trained on for %s; the page says where\n", count(mismatch.Different, "model"))
+		fmt.Fprintf(c.err, "the data is not what was trained on for %s; the page says where\n", count(mismatch.Different, "classifier"))
 	}
 	return nil
 }

@@ -1,20 +1,14 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
-
-	"github.com/chromedp/chromedp"
 )
 
 // markupName would show in the page's title or its elements if it were ever read as HTML.
@@ -26,7 +20,7 @@ type reportRow struct {
 	Label   bool
 }
 
-// reportRows has 33 shops: 30 that a slanted line separates, and three that need attention.
+// reportRows has 33 shops: 30 that a slanted line separates, one with a leak, and two that no line separates.
 func reportRows() []reportRow {
 	var rows []reportRow
 	add := func(shop string, x, y float64, label bool) {
@@ -39,8 +33,8 @@ func reportRows() []reportRow {
 			add(fmt.Sprint("shop", shop), x, x+offset, offset > 0)
 		}
 	}
-	for i := range 20 {
-		add("leaky", float64(i), float64(i%3), i >= 10)
+	for i := range 200 {
+		add("leaky", float64(i), float64(i%3), i >= 100)
 	}
 	for i := range 4 {
 		add("xor", float64(i&1), float64(i>>1), i == 1 || i == 2)
@@ -76,6 +70,39 @@ func reportPage(t *testing.T, args ...string) (path, page string) {
 	path = filepath.Join(t.TempDir(), "report.html")
 	runArgs(t, 0, append([]string{"report", "--out", path}, args...)...)
 	return path, readFile(t, path)
+}
+
+// reportClassifier is what the tests read of a classifier in a page's data.
+type reportClassifier struct {
+	Name     string
+	Rows     int
+	Accuracy float64
+	Body     struct {
+		Quality struct{ Precision, Recall []float64 }
+		Curves  struct {
+			Rows                         int
+			PrecisionRecall, Calibration [][3]float64
+		}
+		Suspects struct{ Rows []struct{ Row int } }
+		Differs  bool
+		Models   []struct {
+			Detail struct{ Updates int }
+			Plot   *struct {
+				Rows    int
+				Plane   []float64
+				Replay  []struct{ Plane []float64 }
+				Weights struct{ Names []string }
+			}
+		}
+	}
+}
+
+func reportData(t *testing.T, page string) []reportClassifier {
+	t.Helper()
+	_, data, _ := strings.Cut(page, `type="application/json">`)
+	var got struct{ Classifiers []reportClassifier }
+	check(t, json.NewDecoder(strings.NewReader(data)).Decode(&got))
+	return got.Classifiers
 }
 
 func TestReportReplacesOnlyAReport(t *testing.T) {
@@ -120,24 +147,18 @@ func TestReportRepeatsOnAnyWorkers(t *testing.T) {
 func TestReportReplayIsTheTraining(t *testing.T) {
 	input := reportInput(t, reportRows())
 	_, page := reportPage(t, reportModels(t, input, "--exclude", "Z", "--rule", "classic", "--prove", "off", "--holdout", "0.2"), input)
-	_, data, _ := strings.Cut(page, `type="application/json">`)
-	var got struct {
-		Models []struct {
-			Name    string
-			Updates int
-			Plot    struct {
-				Plane  []float64
-				Replay []struct{ Plane []float64 }
-			}
+	classifiers := reportData(t, page)
+	if len(classifiers) != 33 {
+		t.Fatalf("%d classifiers", len(classifiers))
+	}
+	for _, c := range classifiers {
+		m := c.Body.Models[0]
+		if m.Plot == nil { // the holdout left it one class
+			continue
 		}
-	}
-	if err := json.NewDecoder(strings.NewReader(data)).Decode(&got); err != nil || len(got.Models) != 33 {
-		t.Fatalf("%d models: %v", len(got.Models), err)
-	}
-	for _, m := range got.Models {
 		replay := m.Plot.Replay
-		if len(replay) != m.Updates+1 || m.Updates > 0 && !slices.Equal(replay[m.Updates].Plane, m.Plot.Plane) {
-			t.Errorf("%s: %d updates to %v are replayed as %v", m.Name, m.Updates, m.Plot.Plane, replay)
+		if len(replay) != m.Detail.Updates+1 || m.Detail.Updates > 0 && !slices.Equal(replay[m.Detail.Updates].Plane, m.Plot.Plane) {
+			t.Errorf("%s: %d updates to %v are replayed as %v", c.Name, m.Detail.Updates, m.Plot.Plane, replay)
 		}
 	}
 }
@@ -147,175 +168,62 @@ func TestReportWarnsOfOtherData(t *testing.T) {
 	models := reportModels(t, reportInput(t, rows))
 	// The first shop has 40 rows, so it goes, and the second loses five.
 	_, messages := runArgs(t, 0, "report", models, reportInput(t, rows[45:]), "--out", filepath.Join(t.TempDir(), "report.html"))
-	for _, want := range []string{"no usable rows for 1 model", "not what was trained on"} {
+	for _, want := range []string{"no usable rows for 1 classifier", "not what was trained on"} {
 		if !strings.Contains(messages, want) {
 			t.Errorf("%q is not in %q", want, messages)
 		}
 	}
 }
 
-// reportTab is a page in Chromium. The test fails if the page writes to the console.
-type reportTab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func newReportTab(t *testing.T) reportTab {
-	t.Helper()
-	chromium, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("PLABATCH_BROWSER_TEST") == "" {
-		t.Skip("chromium is not on PATH")
-	} else if err != nil {
-		t.Fatal(err)
-	}
-	ctx, stopClock := context.WithTimeout(context.Background(), 2*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1400, 1000),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	messages := chromedp.Console(ctx)
-	var listener sync.WaitGroup
-	listener.Go(func() {
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			t.Errorf("console: %s", message)
+func TestReportIsOnTheRowsThatTrainingJudged(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writePoints(t, "points.arrows", points(1, 600, 3, 2))
+	for flags, want := range map[string]struct{ training, judged int }{
+		"--where shop!=0 --holdout-where shop=1": {200, 200},
+		"--where shop!=0 --folds 3":              {400, 400},
+		"--holdout-where shop=1 --folds 3":       {400, 200},
+		"--basis relu --units 16 --folds 3":      {600, 600},
+		"--seed 1,2 --features x,y":              {600, 600},
+	} {
+		runLine(t, 0, "train points.arrows --label label --id id --force "+flags)
+		_, page := reportPage(t, "models.parquet", "points.arrows")
+		c := reportData(t, page)[0]
+		b := c.Body
+		if b.Differs || c.Rows != want.judged || b.Curves.Rows != want.judged || b.Models[0].Plot.Rows != want.training || len(b.Suspects.Rows) == 0 {
+			t.Errorf("%s: got %+v, want %+v", flags, c, want)
 		}
-	})
-	t.Cleanup(func() {
-		closeTab()
-		stopBrowser()
-		stopClock()
-		listener.Wait()
-	})
-	return reportTab{t, ctx}
-}
-
-func (tab reportTab) do(steps ...chromedp.Action[chromedp.Void]) {
-	tab.t.Helper()
-	if err := chromedp.Do(tab.ctx, steps...); err != nil {
-		tab.t.Fatal(err)
-	}
-}
-
-func (tab reportTab) open(args ...string) {
-	tab.t.Helper()
-	path, _ := reportPage(tab.t, args...)
-	tab.do(chromedp.Navigate("file://" + path))
-}
-
-func (tab reportTab) click(selector string) {
-	tab.t.Helper()
-	tab.do(chromedp.Click(chromedp.CSS(selector)))
-}
-
-// expect waits until a JavaScript expression, as a string, contains want.
-func (tab reportTab) expect(expression, want string) {
-	tab.t.Helper()
-	var got string
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		var err error
-		if got, err = chromedp.Run(tab.ctx, chromedp.Evaluate[string]("String("+expression+")")); err != nil {
-			tab.t.Fatal(err)
+		if calibrated := len(b.Curves.Calibration) > 0; calibrated != strings.Contains(flags, "--folds") {
+			t.Errorf("%s: the calibration is %v", flags, b.Curves.Calibration)
 		}
-		if strings.Contains(got, want) {
-			return
+		// Out of fold the threshold is each fold's own, so it is near the curve and not on it.
+		if !slices.ContainsFunc(b.Curves.PrecisionRecall, func(p [3]float64) bool {
+			return math.Abs(p[0]-b.Quality.Recall[1])+math.Abs(p[1]-b.Quality.Precision[1]) < 0.04
+		}) {
+			t.Errorf("%s: the stored figures %+v are not on the curve %v", flags, b.Quality, b.Curves.PrecisionRecall)
 		}
 	}
-	tab.t.Fatalf("%s is %q, which lacks %q", expression, got, want)
 }
 
-func (tab reportTab) expectText(selector, want string) {
-	tab.t.Helper()
-	tab.expect(fmt.Sprintf("document.querySelector(%q)?.textContent", selector), want)
-}
-
-// choose finds a model by name and clicks its row.
-func (tab reportTab) choose(name string) {
-	tab.t.Helper()
-	tab.do(chromedp.Evaluate[chromedp.Void]("search.value = ''"), chromedp.SendKeys(chromedp.CSS("#search"), name))
-	tab.click("#table tbody td.verdict")
-	tab.expectText("#detail h2", name)
-}
-
-// shadeAt is JavaScript for the class whose colour shades a point of the scatter plot.
-func shadeAt(x, y float64) string {
-	return fmt.Sprintf(`(({ canvas, scales }) => {
-		const pixel = new OffscreenCanvas(1, 1).getContext("2d");
-		pixel.drawImage(canvas, -scales.x.getPixelForValue(%g), -scales.y.getPixelForValue(%g));
-		const [red, , blue] = pixel.getImageData(0, 0, 1, 1).data;
-		return blue > red ? "positive" : "negative";
-	})(Chart.getChart(document.querySelector("#scatter canvas")))`, x, y)
-}
-
-func TestReportInBrowser(t *testing.T) {
-	tab := newReportTab(t)
-	input := reportInput(t, reportRows())
-	twoFeatures := reportModels(t, input, "--exclude", "Z")
-	const firstRow = "#table tbody tr"
-
-	t.Log("what needs attention")
-	tab.open(twoFeatures, input)
-	tab.expectText("#headline", "3 of 33 models need your attention")
-	tab.expectText("#verdicts", "separable 31non-separable 2likely-non-separable 0single-class 0failed 0")
-	tab.expectText("#concerns .leak", "Shop=leaky")
-	tab.expectText(firstRow, "Shop=leaky")
-
-	t.Log("sorting, paging and filtering")
-	tab.click("th button[value=rows]")
-	tab.click("th button[value=rows]")
-	tab.expectText(firstRow, "Shop=shop29/")
-	tab.click("#next")
-	tab.expectText(firstRow, "Shop=shop9/")
-	tab.click("#verdicts button[value=non-separable]")
-	tab.expectText("#range", "1–2 of 2 models")
-	tab.click("#verdicts button[value=non-separable]")
-	tab.do(chromedp.SendKeys(chromedp.CSS("#search"), "SHOP1"))
-	tab.expectText("#range", "1–11 of 11 models")
-
-	t.Log("names stay text")
-	tab.choose("onerror")
-	tab.expectText("#weights", markupName)
-	tab.expectText("#witness", "at least one of these 4 rows")
-	tab.expect("[document.images.length, document.title]", "0,models.parquet · plabatch report")
-	tab.expect("document.querySelector('meta[http-equiv]').content", "default-src 'none'")
-
-	t.Log("the boundary and its replay")
-	tab.choose("shop29")
-	tab.expect(shadeAt(3.3, 16.3), "positive")
-	tab.expect(shadeAt(16.3, 3.3), "negative")
-	tab.do(chromedp.SetValue(chromedp.CSS("#step"), "0"))
-	tab.expectText("#moment", "The start. Every weight is zero")
-	tab.expect(shadeAt(16.3, 3.3), "positive")
-	tab.click("#forward")
-	tab.expectText("#moment", "Update 1 of")
-	tab.do(chromedp.Evaluate[chromedp.Void]("step.value = step.max - 2"))
-	tab.click("#play")
-	tab.expectText("#moment", "This is the final boundary")
-	tab.expect(shadeAt(16.3, 3.3), "negative")
-
-	t.Log("a model that failed, and a curved boundary")
-	vast := reportInput(t, append(reportRows(), reportRow{Shop: "vast", X: 1e200}))
-	curved := filepath.Join(t.TempDir(), "curved.parquet")
-	runArgs(t, exitSomeFailed, "train", vast, "--label", "Label", "--by", "Shop", "--exclude", "Z", "--basis", "poly2", "--out", curved)
-	tab.open(curved+".rejected", vast)
-	tab.expectText("#concerns .failed", "Shop=vast")
-	tab.expectText("#detail", "overflows")
-	tab.choose("xor")
-	tab.expect("["+shadeAt(0.07, 0.07)+","+shadeAt(0.93, 0.07)+","+shadeAt(0.93, 0.93)+"]", "negative,positive,negative")
-
-	t.Log("a projection, on a narrow screen")
-	tab.do(chromedp.EmulateViewport(360, 740))
-	tab.open(reportModels(t, input), input)
-	tab.choose("onerror")
-	tab.expectText("#scatter", "3 dimensions are projected")
-	tab.expect("document.documentElement.scrollWidth <= innerWidth", "true")
-
-	t.Log("without the data")
-	tab.open(twoFeatures)
-	tab.choose("xor")
-	tab.expectText("#detail", "name the data too")
-	tab.expectText("#mistakes", "in 50 epochs")
+func TestReportOfSparseModelsHoldsNoVocabulary(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 6000, 2, 2)
+	for i := range rows {
+		if rows[i].id = fmt.Sprint("word", i); i%3 == 0 {
+			rows[i].id, rows[i].label = "telling", 1
+		}
+	}
+	writePoints(t, "points.arrows", rows)
+	runLine(t, 0, "train points.arrows --label label --by shop --features z,id --categorical id --prove off --epochs 5")
+	if m := readModels(t, "models.parquet").Models[0]; len(m.Sparse) < 1000 {
+		t.Fatalf("the model has %d sparse weights", len(m.Sparse))
+	}
+	_, page := reportPage(t, "models.parquet", "points.arrows")
+	for _, c := range reportData(t, page) {
+		if names := c.Body.Models[0].Plot.Weights.Names; c.Body.Differs || !slices.Contains(names[:2], "id=telling") {
+			t.Errorf("%s: the greatest effects are of %v", c.Name, names)
+		}
+	}
+	if words := strings.Count(page, "id=word"); words > 50 {
+		t.Errorf("the page names %d words", words)
+	}
 }

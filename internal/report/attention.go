@@ -4,67 +4,90 @@ import (
 	"cmp"
 	"slices"
 
+	"plabatch/internal/evaluate"
 	"plabatch/internal/model"
 )
 
-// concern is a reason to look at a model. The page has the words for each, under its name.
-type concern struct {
-	name    string
-	applies func(*model.Model) bool
-}
+// kindNames are the names under which the page has its words for each kind of concern.
+var kindNames = [...]string{evaluate.Failed: "failed", evaluate.Leak: "leak", evaluate.AtBaseline: "baseline", evaluate.LostClass: "lost-class"}
 
-// concerns lists them, the gravest first.
-var concerns = []concern{
-	verdictConcern(model.Failed),
-	{"leak", func(m *model.Model) bool { return m.HasBoundary() && m.SeparatingFeature != "" }},
-	{"baseline", func(m *model.Model) bool {
-		return m.Evaluation != nil && m.Evaluation.Accuracy() <= m.Evaluation.Baseline()
-	}},
-	{"few-rows", (*model.Model).Underdetermined},
-	verdictConcern(model.LikelyNonSeparable),
-	verdictConcern(model.NonSeparable),
-}
-
-func verdictConcern(verdict model.Verdict) concern {
-	return concern{string(verdict), func(m *model.Model) bool { return m.Verdict == verdict }}
-}
-
-// candidate is a model with its claim to room on the page.
-type candidate struct {
-	*model.Model
-	gravest int // index into concerns, or their number if none applies
-	turn    int // how many earlier models have the same gravest concern
-}
-
-// byPriority puts the models that need attention first. The concerns take turns, so that
-// thousands of models with one cannot crowd out the few with another.
-func byPriority(models []*model.Model) []candidate {
-	var needy, rest []candidate
-	turns := make([]int, len(concerns))
-	for _, m := range models {
-		if i := slices.IndexFunc(concerns, func(c concern) bool { return c.applies(m) }); i >= 0 {
-			needy = append(needy, candidate{m, i, turns[i]})
-			turns[i]++
-		} else {
-			rest = append(rest, candidate{m, len(concerns), len(rest)})
-		}
-	}
-	slices.SortFunc(needy, func(a, b candidate) int { return cmp.Or(a.turn-b.turn, a.gravest-b.gravest) })
-	return append(needy, rest...)
-}
-
-// tally is the number of models with a verdict or a concern.
+// tally is the number of models with a verdict, or of classifiers with a kind of concern.
 type tally struct {
 	Name  string `json:"name"`
 	Count int    `json:"count"`
 }
 
-func (c concern) tally(models []*model.Model) tally {
-	t := tally{Name: c.name}
-	for _, m := range models {
-		if c.applies(m) {
-			t.Count++
+func (r *Report) count(all []*classifier) {
+	page := &r.content
+	page.Total = len(all)
+	for _, name := range kindNames {
+		page.Concerns = append(page.Concerns, tally{Name: name})
+	}
+	for _, verdict := range model.Verdicts {
+		page.Verdicts = append(page.Verdicts, tally{Name: string(verdict)})
+	}
+	for _, c := range all {
+		page.Attention += min(len(c.Concerns), 1)
+		for kind, name := range kindNames {
+			if slices.ContainsFunc(c.Concerns, func(each concern) bool { return each.Kind == name }) {
+				page.Concerns[kind].Count++
+			}
+		}
+		for i, count := range c.Verdicts {
+			page.Verdicts[i].Count += count
 		}
 	}
-	return t
+}
+
+// byNeed puts the gravest concern first, and then the least accurate classifier.
+func byNeed(a, b *classifier) int {
+	return cmp.Or(cmp.Compare(b.gravity, a.gravity), byErrors(a, b))
+}
+
+func byErrors(a, b *classifier) int {
+	return cmp.Or(cmp.Compare(b.errorShare, a.errorShare), a.place-b.place)
+}
+
+// takeTurns returns up to limit classifiers, in the order of their claims to room. Each kind of concern
+// has a queue, as have the fallbacks and the least accurate, and the queues take turns. So thousands of
+// classifiers with one concern cannot crowd out the few with another.
+func takeTurns(all []*classifier, limit int) (order []*classifier) {
+	queues := make([][]*classifier, len(kindNames)+1)
+	for _, c := range slices.SortedFunc(slices.Values(all), byNeed) {
+		if c.Fallback {
+			queues[len(kindNames)] = append(queues[len(kindNames)], c)
+		} else if len(c.Concerns) > 0 {
+			kind := slices.Index(kindNames[:], c.Concerns[0].Kind)
+			queues[kind] = append(queues[kind], c)
+		}
+	}
+	taken := make([]bool, len(all))
+	for _, c := range interleave(append(queues, slices.SortedFunc(slices.Values(all), byErrors))) {
+		if !taken[c.place] && len(order) < limit {
+			order, taken[c.place] = append(order, c), true
+		}
+	}
+	return order
+}
+
+// modelsInTurn returns the listed models that have a boundary: each classifier's first, then each one's second.
+func modelsInTurn(classifiers []*classifier) []*modelEntry {
+	var queues [][]*modelEntry
+	for _, c := range classifiers {
+		if c.Body != nil {
+			queues = append(queues, slices.DeleteFunc(slices.Clone(c.Body.Models), func(m *modelEntry) bool { return !m.source.HasBoundary() }))
+		}
+	}
+	return interleave(queues)
+}
+
+// interleave returns the first of each queue, then the second of each, and so on. It uses up queues.
+func interleave[T any](queues [][]T) (order []T) {
+	for turn := 0; len(queues) > 0; turn++ {
+		queues = slices.DeleteFunc(queues, func(queue []T) bool { return turn >= len(queue) })
+		for _, queue := range queues {
+			order = append(order, queue[turn])
+		}
+	}
+	return order
 }

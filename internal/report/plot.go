@@ -3,7 +3,6 @@ package report
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -14,13 +13,14 @@ import (
 	"plabatch/internal/verify"
 )
 
-// Limits on the plots of a page.
+// Limits on one plot.
 const (
-	maxPlots      = 200
-	maxPlotValues = 500_000 // coordinates and replayed weights, in all plots together
-	maxPoints     = 2000    // in one plot, besides the witness
-	maxUpdates    = 500     // in one replay
+	maxPoints  = 1000 // besides the witness
+	maxUpdates = 500  // in its replay
 )
+
+// The spread of a large model's features is measured on a sample of about this size.
+const measuredCells, leastMeasuredRows = 2 << 20, 2000
 
 // plot is what the data adds to a model.
 type plot struct {
@@ -54,59 +54,14 @@ type step struct {
 	Plane []number `json:"plane"`
 }
 
-// Mismatch counts the models that were to be plotted and do not fit the data.
-type Mismatch struct {
-	Absent    int // their rows are not in it
-	Different int // their rows are not those that they were trained on
-}
-
-// AddPlots reads the data, and plots it for as many models as the page has room for.
-func (r *Report) AddPlots(ctx context.Context, res compute.Resources, inputs []string) (Mismatch, error) {
-	r.content.DataGiven = true
-	chosen := r.choosePlots()
-	subset := &model.File{Footer: r.footer}
-	for m := range chosen {
-		subset.Models = append(subset.Models, m)
+// plotValues returns about how many values a model's plot holds.
+func (r *Report) plotValues(m *model.Model) int64 {
+	values := 2 * (min(m.Rows, maxPoints) + int64(len(m.Witness)))
+	if r.content.Axes != nil {
+		// A replayed weight keeps every digit, so it takes the room of three coordinates.
+		values += min(m.Updates, maxUpdates) * int64(3*len(m.W)+8)
 	}
-	err := verify.Revisit(ctx, res, subset, inputs, func(ctx context.Context, cases []*verify.Case) error {
-		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
-			chosen[cases[i].Stored].Plot, err = r.newPlot(ctx, res, cases[i])
-			return err
-		})
-	})
-	var mismatch Mismatch
-	for _, e := range chosen {
-		if e.Absent = e.Plot == nil; e.Absent {
-			mismatch.Absent++
-		} else if e.Plot.Differs != "" {
-			mismatch.Different++
-		}
-	}
-	return mismatch, err
-}
-
-// choosePlots shares out the room before any data is read, so that the page does not depend on
-// the order in which models are visited.
-func (r *Report) choosePlots() map[*model.Model]*entry {
-	chosen := map[*model.Model]*entry{}
-	room := int64(maxPlotValues)
-	for _, e := range r.queue {
-		m := e.source.Model
-		if !m.HasBoundary() {
-			continue
-		}
-		if room <= 0 || len(chosen) == maxPlots {
-			r.content.PlotsLeftOut = true
-			break
-		}
-		chosen[m] = e
-		room -= 2 * (min(m.Rows, maxPoints) + int64(len(m.Witness)))
-		if r.content.Features <= 2 {
-			// A replayed weight keeps every digit, so it takes the room of three coordinates.
-			room -= min(m.Updates, maxUpdates) * int64(3*len(m.W)+8)
-		}
-	}
-	return chosen
+	return values
 }
 
 // newPlot returns nil if the case has no training rows.
@@ -116,11 +71,14 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	}
 	m := c.Model
 	p := &plot{Rows: len(c.Training)}
-	rows, scores := make([]int32, p.Rows), make([]float64, p.Rows)
+	var rows []int32 // those that the features' spread is measured on
+	scores, stride := make([]float64, p.Rows), p.Rows/max(measuredCells/max(c.X.Width, 1), leastMeasuredRows)+1
 	for i, example := range c.Training {
-		rows[i], scores[i] = int32(example.Row()), c.X.Score(m.Plane, example.Row())
-		if isError(example, scores[i]) {
+		if scores[i] = c.X.Score(m.Plane, example.Row()); isError(example, scores[i]) {
 			p.Errors++
+		}
+		if i%stride == 0 {
+			rows = append(rows, int32(example.Row()))
 		}
 	}
 	witness, err := c.Witness()
@@ -138,19 +96,19 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	if err != nil {
 		return nil, err
 	}
-	effects := effects(c.X, rows, scaler, m.Plane)
-	p.Weights = largest(m.W, effects)
-	for _, term := range p.Weights.Terms {
-		p.Weights.Effects = append(p.Weights.Effects, rounded(effects[term], shownDigits))
-	}
+	p.Weights = r.newWeights(m, effects(c.X, rows, scaler, m.Plane))
 	norm := floats.Norm(m.W, 2)
 	if norm > 0 {
 		p.Margins = newHistogram(c.Training, scores, norm)
 	}
 
 	shown := sample(c.Training, scores, witness, int(min(m.Rows, maxPoints)))
-	if r.content.Features > 2 || r.footer.Units != nil {
+	if r.content.Axes == nil {
 		p.draw(project(c.X, m.Plane, scaler, shown), shown, witness, nil)
+		// The boundary is at 0, and stays in view even if every row is on one side of it.
+		across := &p.Ranges[0]
+		spare := (across[1] - across[0]) / 20
+		across[0], across[1] = min(across[0], -spare), max(across[1], spare)
 		return p, nil
 	}
 	var steps []perceptron.Step
@@ -167,25 +125,4 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 func isError(example dataset.Example, score float64) bool {
 	right := example.Y()*score > 0
 	return !right
-}
-
-// effects returns each weight times its term's standard deviation.
-func effects(x *dataset.Matrix, rows []int32, scaler *dataset.Scaler, plane dataset.Plane) []float64 {
-	scaled := scaler.Scale(plane).W
-	first, buffer := x.Row(int(rows[0]), make([]float64, x.Width)), make([]float64, x.Width)
-	// The scaler leaves a constant term as it is, and its weight would pass for an effect.
-	var constant []int
-	for term, gain := range scaler.Gain {
-		if gain == 1 && scaled[term] != 0 {
-			constant = append(constant, term)
-		}
-	}
-	for i := 1; i < len(rows) && len(constant) > 0; i++ {
-		values := x.Row(int(rows[i]), buffer)
-		constant = slices.DeleteFunc(constant, func(term int) bool { return values[term] != first[term] })
-	}
-	for _, term := range constant {
-		scaled[term] = 0
-	}
-	return scaled
 }

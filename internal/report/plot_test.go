@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"plabatch/internal/dataset"
@@ -138,5 +139,16 @@ func TestEffectsDoNotDependOnUnits(t *testing.T) {
 	got := effects(x, rows, scalerOf(t, x, rows), dataset.Plane{W: []float64{0.004, -2, 50}})
 	if !slices.EqualFunc(got, []float64{4, -2, 0}, func(a, b float64) bool { return math.Abs(a-b) < 1e-12 }) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestSparseFeaturesHaveTheEffectsOfDenseOnes(t *testing.T) {
+	dense, rows, _ := matrixOf(3, 1, 0, 5, 2, 3, 0, 4, 0, 0, 8, 1, 0)
+	sparse, _, _ := matrixOf(1, 1, 2, 4, 8)
+	sparse.Sparse = &dataset.Sparse{Width: 2, Starts: []int64{0, 1, 2, 2, 3}, Columns: []uint32{1, 0, 0}, Values: []float64{5, 3, 1}}
+	plane := dataset.Plane{W: []float64{1, -2, 3}}
+	got, want := effects(sparse, rows, scalerOf(t, sparse, rows), plane), effects(dense, rows, scalerOf(t, dense, rows), plane)
+	if !floats.EqualApprox(got, want, 1e-12) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

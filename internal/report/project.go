@@ -18,10 +18,13 @@ const (
 // stays on its own side. The second is the first principal component of the standardised rows
 // among the directions that lie in the boundary, found by power iteration.
 func project(x *dataset.Matrix, plane dataset.Plane, scaler *dataset.Scaler, shown []dataset.Example) view {
-	buffer, standard := make([]float64, x.Width), make([]float64, x.Width)
-	standardised := func(row int) []float64 {
-		floats.Mul(floats.SubTo(standard, x.Row(row, buffer), scaler.Mean), scaler.Gain)
-		return standard
+	buffer, width := make([]float64, x.Width), x.Features()
+	// A sparse feature has a mean of 0 in the scaler, so the values that a row lacks add nothing.
+	along := func(direction []float64, row int) (sum float64) {
+		for j, value := range x.Values(row, buffer) {
+			sum += (value - scaler.Mean[j]) * scaler.Gain[j] * direction[j]
+		}
+		return sum
 	}
 	normal := unit(scaler.Scale(plane).W)
 	intoBoundary := func(v []float64) []float64 {
@@ -30,16 +33,18 @@ func project(x *dataset.Matrix, plane dataset.Plane, scaler *dataset.Scaler, sho
 	}
 
 	random := rand.New(rand.NewPCG(0, 0))
-	direction := make([]float64, x.Width)
+	direction := make([]float64, width)
 	for j := range direction {
 		direction[j] = random.NormFloat64()
 	}
 	direction = intoBoundary(direction)
 	for range projectionSteps {
-		next := make([]float64, x.Width)
+		next := make([]float64, width)
 		for i := 0; i < len(shown); i += len(shown)/projectionRows + 1 {
-			row := standardised(shown[i].Row())
-			floats.AddScaled(next, floats.Dot(row, direction), row)
+			height := along(direction, shown[i].Row())
+			for j, value := range x.Values(shown[i].Row(), buffer) {
+				next[j] += height * (value - scaler.Mean[j]) * scaler.Gain[j]
+			}
 		}
 		direction = intoBoundary(next)
 	}
@@ -51,7 +56,7 @@ func project(x *dataset.Matrix, plane dataset.Plane, scaler *dataset.Scaler, sho
 		v.plane = dataset.Plane{W: []float64{0}, Bias: plane.Bias}
 	}
 	v.locate = func(row int) [2]float64 {
-		return [2]float64{x.Score(plane, row) / norm, floats.Dot(standardised(row), direction)}
+		return [2]float64{x.Score(plane, row) / norm, along(direction, row)}
 	}
 	return v
 }

@@ -7,81 +7,127 @@ import (
 	"encoding/json"
 	"slices"
 
+	"plabatch/internal/evaluate"
 	"plabatch/internal/model"
 )
 
 // Limits on the size of a page.
 const (
-	maxListed      = 20_000  // models in the table
-	maxDetailBytes = 8 << 20 // of weights, histories and witness rows
+	maxListed      = 20_000  // classifiers in the table
+	maxLabelBytes  = 1 << 20 // of the labels' overall figures
+	maxFigureBytes = 6 << 20 // of confusion matrices and lists of models
+	maxDetailBytes = 3 << 20 // of weights, histories and witness rows
 )
 
 // Report is a page that has yet to be written.
 type Report struct {
 	footer *model.Footer
-	// queue holds the entries of content.Models in the order in which they are given room.
-	queue   []*entry
+	terms  []string // the dense ones
+	// queue holds content.Classifiers in the order in which they are given room.
+	queue   []*classifier
 	content content
 }
 
-// content is the data of the page. Its counts are of every model, listed or not.
+// content is the data of the page. Its counts are of every classifier, listed or not.
 type content struct {
-	Total        int      `json:"total"`
-	Attention    int      `json:"attention"`
-	Verdicts     []tally  `json:"verdicts"`
-	Concerns     []tally  `json:"concerns"`
-	InputFiles   int      `json:"inputFiles"`
-	InputRows    int64    `json:"inputRows"`
-	Features     int      `json:"features"` // before φ
-	Terms        []string `json:"terms"`
-	DataGiven    bool     `json:"dataGiven"`
-	PlotsLeftOut bool     `json:"plotsLeftOut"`
-	Models       []*entry `json:"models"` // the gravest concern first, then in the file's order
+	Total      int      `json:"total"`
+	Attention  int      `json:"attention"`
+	Concerns   []tally  `json:"concerns"` // of classifiers
+	Verdicts   []tally  `json:"verdicts"` // of models
+	On         string   `json:"on"`       // the rows that every figure of quality is on
+	Where      []string `json:"where,omitempty"`
+	HeldOut    []string `json:"heldOut,omitempty"`
+	InputFiles int      `json:"inputFiles"`
+	InputRows  int64    `json:"inputRows"`
+	Features   int      `json:"features"` // before φ
+	Terms      int      `json:"terms"`
+	// Axes names the features if plots show them as they are, and not projected.
+	Axes      []string `json:"axes,omitempty"`
+	DataGiven bool     `json:"dataGiven"`
+
+	Labels      []overall     `json:"labels,omitempty"` // of a run with groups
+	LabelCount  int           `json:"labelCount"`
+	Classifiers []*classifier `json:"classifiers"` // those that most need attention first
 }
 
-// New returns the report of a models file, without plots of the data.
-func New(file *model.File) (*Report, error) {
-	r := &Report{footer: file.Footer, content: summarise(file)}
-	candidates := byPriority(file.Models)
-	for _, c := range candidates {
-		if c.gravest < len(concerns) {
-			r.content.Attention++
-		}
-	}
+// overall is a label over all its groups.
+type overall struct {
+	Name    string   `json:"name"`
+	Quality *quality `json:"quality"`
+}
 
-	room := maxDetailBytes
-	for _, c := range candidates[:min(len(candidates), maxListed)] {
-		e := newEntry(c)
+// New returns the report of the classifiers that have a picked model, without what the data adds. Their
+// figures are their own, but only the picked models are listed.
+func New(file *model.File, picked []*model.Model) *Report {
+	r := &Report{footer: file.Footer, terms: file.DenseTerms()}
+	r.describeRun()
+	all := classifiersOf(file, picked)
+	if file.Grouped() && len(all) > 1 {
+		r.addLabels(all)
+	}
+	r.count(all)
+	r.queue = takeTurns(all, maxListed)
+	r.content.Classifiers = append([]*classifier{}, r.queue...)
+	slices.SortFunc(r.content.Classifiers, byNeed)
+
+	room := maxFigureBytes
+	for _, c := range r.queue {
 		if room > 0 {
-			var err error
-			if e.Detail, err = json.Marshal(newDetail(c.Model)); err != nil {
-				return nil, err
-			}
-			room -= len(e.Detail)
+			c.Body = r.newBody(c)
+			room -= jsonSize(c.Body)
 		}
-		r.queue = append(r.queue, e)
 	}
-	r.content.Models = append([]*entry{}, r.queue...)
-	slices.SortStableFunc(r.content.Models, func(a, b *entry) int { return a.source.gravest - b.source.gravest })
-	return r, nil
+	room = maxDetailBytes
+	for _, m := range modelsInTurn(r.queue) {
+		if room > 0 {
+			m.Detail = r.newDetail(m.source)
+			room -= jsonSize(m.Detail)
+		}
+	}
+	return r
 }
 
-// Attention returns how many models need attention.
-func (r *Report) Attention() int { return r.content.Attention }
+// Classifiers returns how many classifiers the report is of, and how many of them need attention.
+func (r *Report) Classifiers() (all, needy int) { return r.content.Total, r.content.Attention }
 
-func summarise(file *model.File) content {
-	c := content{Total: len(file.Models), InputFiles: len(file.Inputs), Features: len(file.Columns.FeatureNames())}
-	for _, verdict := range model.Verdicts {
-		c.Verdicts = append(c.Verdicts, verdictConcern(verdict).tally(file.Models))
-	}
-	for _, each := range concerns {
-		c.Concerns = append(c.Concerns, each.tally(file.Models))
-	}
-	for _, input := range file.Inputs {
+func (r *Report) describeRun() {
+	c, f := &r.content, r.footer
+	dense, sparse := f.Columns.Widths()
+	c.On, c.InputFiles, c.Features, c.Terms = f.On().Rows(), len(f.Inputs), dense+sparse, f.Terms()
+	for _, input := range f.Inputs {
 		c.InputRows += input.Rows
 	}
-	for _, term := range file.DenseTerms() {
-		c.Terms = append(c.Terms, clip(term))
+	for _, condition := range f.Columns.Where {
+		c.Where = append(c.Where, clip(condition.String()))
 	}
-	return c
+	for _, condition := range f.Columns.HoldoutWhere {
+		c.HeldOut = append(c.HeldOut, clip(condition.String()))
+	}
+	// The page can draw a boundary on the features' own axes only if it is a polynomial in them.
+	if dense <= 2 && c.Terms == f.Settings.Basis.Size(dense) {
+		for _, name := range r.terms[:dense] {
+			c.Axes = append(c.Axes, clip(name))
+		}
+	}
+}
+
+func (r *Report) addLabels(all []*classifier) {
+	whole := &model.File{Footer: r.footer}
+	for _, c := range all {
+		whole.Models = append(whole.Models, c.records...)
+	}
+	labels, room := evaluate.Stored(whole), maxLabelBytes
+	r.content.LabelCount = len(labels)
+	for _, figures := range labels {
+		if q := newQuality(&figures); q != nil && room > 0 {
+			r.content.Labels = append(r.content.Labels, overall{clipName(figures.Label), q})
+			room -= jsonSize(q)
+		}
+	}
+}
+
+// jsonSize returns the room that a part of the content takes.
+func jsonSize[T body | detail | quality](part *T) int {
+	encoded, _ := json.Marshal(part) // Write meets the same error
+	return len(encoded)
 }

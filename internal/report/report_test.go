@@ -10,34 +10,51 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/evaluate"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modeltest"
 	"plabatch/internal/perceptron"
 )
 
-// sound returns a separable model of three features that needs no attention, after the changes.
-func sound(name string, changes ...func(*model.Model)) *model.Model {
+// sound returns a group's only model, which has three features and needs no attention, after the changes.
+func sound(store string, changes ...func(*model.Model)) *model.Model {
 	m := &model.Model{
-		Name: name, Verdict: model.Separable, Best: true, Rows: 100, Positives: 40,
+		File: modeltest.Null, Key: []dataset.Value{modeltest.Text(store)}, Label: "y", Positive: "1", Negative: modeltest.Text("0"),
+		Verdict: model.Separable, Best: true, Rows: 100, Positives: 40,
 		Plane: dataset.Plane{W: []float64{1, -3, 2}}, Epochs: 2, Mistakes: []int64{7, 0},
 	}
-	for _, change := range changes {
+	for _, change := range append([]func(*model.Model){wrong(0, 0)}, changes...) {
 		change(m)
 	}
 	return m
 }
 
-func inseparable(m *model.Model) { m.Verdict, m.Errors = model.NonSeparable, 5 }
-func leaking(m *model.Model)     { m.SeparatingFeature = "x[1]" }
-
-func reportOf(t *testing.T, models ...*model.Model) *Report {
-	t.Helper()
-	footer := &model.Footer{Settings: model.DefaultSettings(perceptron.Classic)}
-	footer.Columns.Features = []dataset.Column{{Name: "x", Length: 3}}
-	r, err := New(&model.File{Footer: footer, Models: models})
-	if err != nil {
-		t.Fatal(err)
+// wrong gives a model errors among its 60 negative and 40 positive rows.
+func wrong(negatives, positives float64) func(*model.Model) {
+	return func(m *model.Model) {
+		cells := []model.Cell{{Weight: 60 - negatives}, {Predicted: 1, Weight: negatives}, {True: 1, Weight: positives}, {True: 1, Predicted: 1, Weight: 40 - positives}}
+		m.Evaluation = &model.Evaluation{
+			On: model.OnTraining, Rows: 100, SquaredWeights: 100, AUC: math.NaN(), LogLoss: math.NaN(),
+			Confusion: slices.DeleteFunc(cells, func(c model.Cell) bool { return c.Weight == 0 }),
+		}
+		if m.Errors = int64(negatives + positives); m.Errors > 0 {
+			m.Verdict = model.NonSeparable
+		}
 	}
-	return r
+}
+
+func failing(m *model.Model) {
+	m.Fail("no rows")
+	m.Evaluation = nil
+}
+
+func reportOf(models ...*model.Model) *Report {
+	footer := modeltest.NewFooter(3, 2)
+	footer.Columns.By = []dataset.Column{{Name: "store"}}
+	for _, m := range models {
+		m.Name = footer.Name(m)
+	}
+	return New(&model.File{Footer: footer, Models: models}, models)
 }
 
 func written(t *testing.T, r *Report, title string) string {
@@ -49,52 +66,38 @@ func written(t *testing.T, r *Report, title string) string {
 	return page.String()
 }
 
-func TestGravestConcernComesFirst(t *testing.T) {
-	r := reportOf(t,
-		sound("fine"),
-		sound("proved", inseparable),
-		sound("constant", func(m *model.Model) { m.Verdict, m.Positives = model.SingleClass, 0 }),
-		sound("capped", func(m *model.Model) { m.Verdict, m.Errors = model.LikelyNonSeparable, 39 }),
-		sound("tiny", func(m *model.Model) { m.Rows, m.Positives = 4, 2 }),
-		sound("level", inseparable, func(m *model.Model) { m.Errors = 40 }),
-		sound("overfit", func(m *model.Model) { m.HoldoutRows, m.HoldoutErrors = 10, 5 }),
-		sound("leaky", leaking),
-		sound("broken", leaking, func(m *model.Model) { m.Fail("no rows") }),
-	)
+func TestGravestConcernComesFirstAndThenTheLeastAccurate(t *testing.T) {
+	r := reportOf(sound("fine"), sound("noisy", wrong(2, 3)), sound("noisier", wrong(9, 9)), sound("level", wrong(20, 20)), sound("broken", failing))
 	var got []string
-	for _, e := range r.content.Models {
-		got = append(got, fmt.Sprint(e.Name, e.Concerns))
+	for _, c := range r.content.Classifiers {
+		got = append(got, fmt.Sprint(c.Name, " ", len(c.Concerns), " ", c.Accuracy))
 	}
-	want := []string{
-		"broken[failed]", "leaky[leak]", "level[baseline non-separable]", "overfit[baseline]", "tiny[few-rows]",
-		"capped[likely-non-separable]", "proved[non-separable]", "fine[]", "constant[]",
+	want := []string{"store=broken/y 1 NaN", "store=level/y 1 0.6", "store=noisier/y 0 0.82", "store=noisy/y 0 0.95", "store=fine/y 0 1"}
+	if _, needy := r.Classifiers(); !slices.Equal(got, want) || needy != 2 {
+		t.Errorf("got %q and %d for attention, want %q and 2", got, needy, want)
 	}
-	if !slices.Equal(got, want) || r.Attention() != 7 {
-		t.Errorf("got %q and %d for attention, want %q and 7", got, r.Attention(), want)
-	}
-	if got, want := fmt.Sprint(r.content.Verdicts), "[{separable 4} {non-separable 2} {likely-non-separable 1} {single-class 1} {failed 1}]"; got != want {
+	if got, want := fmt.Sprint(r.content.Verdicts), "[{separable 1} {non-separable 3} {likely-non-separable 0} {single-class 0} {failed 1}]"; got != want {
 		t.Errorf("verdicts are %s, want %s", got, want)
+	}
+	if q := r.content.Labels[0].Quality; q.Rows != 400 || q.Accuracy != 337.0/400 || q.Baseline != 0.6 {
+		t.Errorf("the label has %+v", q)
 	}
 }
 
-func TestManyModelsLeaveRoomForARareConcern(t *testing.T) {
+func TestManyClassifiersLeaveRoomForTheWorst(t *testing.T) {
 	history := slices.Repeat([]int64{123456}, 200)
 	models := []*model.Model{sound("fine")}
-	for i := range 2 * maxListed {
-		models = append(models, sound(fmt.Sprint("leak ", i), leaking, func(m *model.Model) { m.Epochs, m.Mistakes = 200, history }))
+	for i := range maxListed + 100 {
+		models = append(models, sound(fmt.Sprint(i), wrong(20, 20), func(m *model.Model) { m.Epochs, m.Mistakes = 200, history }))
 	}
-	rare := sound("rare", inseparable)
-	r := reportOf(t, append(models, rare)...)
+	worst := sound("worst", wrong(50, 30))
+	r := reportOf(append(models, worst, sound("broken", failing))...)
 
-	if r.content.Total != 2*maxListed+2 || len(r.content.Models) != maxListed {
-		t.Errorf("%d of %d models are listed", len(r.content.Models), r.content.Total)
+	if r.content.Total != maxListed+103 || len(r.content.Classifiers) != maxListed || r.content.Classifiers[0].Body == nil {
+		t.Errorf("%d of %d classifiers are listed, and the first is %+v", len(r.content.Classifiers), r.content.Total, r.content.Classifiers[0])
 	}
-	chosen := r.choosePlots()
-	if e := chosen[rare]; e == nil || e.Detail == nil {
-		t.Error("the one non-separable model has no plot or no detail")
-	}
-	if len(chosen) != maxPlots || chosen[models[0]] != nil || !r.content.PlotsLeftOut {
-		t.Errorf("%d models are plotted, and the page is told of others: %v", len(chosen), r.content.PlotsLeftOut)
+	if chosen := r.choosePlots(r.chooseStudied()); len(chosen) != maxStudied || chosen[worst] == nil || chosen[models[0]] != nil {
+		t.Errorf("%d models are plotted, and the worst has %v", len(chosen), chosen[worst])
 	}
 	if size := len(written(t, r, "many")); size > 16<<20 {
 		t.Errorf("the page has %d bytes", size)
@@ -103,39 +106,54 @@ func TestManyModelsLeaveRoomForARareConcern(t *testing.T) {
 
 func TestTextAndOddNumbersStayData(t *testing.T) {
 	const markup = `</script></title><img src=x onerror=alert(1)><!--`
-	page := written(t, reportOf(t, sound(markup, func(m *model.Model) {
-		m.Message, m.MinMargin, m.MarginBound = strings.Repeat("é", 1e6), math.MaxFloat64, math.Inf(1)
+	page := written(t, reportOf(sound(markup, func(m *model.Model) {
+		m.Message, m.MinMargin, m.Bias = strings.Repeat("é", 1e6), math.MaxFloat64, math.Inf(1)
 	})), markup)
 	if strings.Contains(page, "<img") || strings.Count(page, "</script>") != 3 || !strings.HasPrefix(page, opening) {
 		t.Error("a name changed the page's markup")
 	}
 	_, data, _ := strings.Cut(page, `type="application/json">`)
-	var got struct {
-		Models []struct {
-			Name, Message          string
-			MinMargin, MarginBound *float64
-		}
-	}
+	var got content
 	if err := json.NewDecoder(strings.NewReader(data)).Decode(&got); err != nil {
 		t.Fatal(err)
 	}
-	if m := got.Models[0]; m.Name != markup || len([]rune(m.Message)) != maxText+1 || *m.MinMargin != math.MaxFloat64 || m.MarginBound != nil {
+	c := got.Classifiers[0]
+	if m := c.Body.Models[0]; !strings.Contains(c.Name, markup) || len([]rune(m.Message)) != maxText+1 || m.Detail.MinMargin != math.MaxFloat64 ||
+		!strings.Contains(data, `"bias":null`) {
 		t.Errorf("the page holds %+v", m)
+	}
+}
+
+func TestLongNamesStayDifferent(t *testing.T) {
+	long := strings.Repeat("x", 35_000)
+	listed := reportOf(sound(long+"a"+long), sound(long+"b"+long)).content.Classifiers
+	if a, b := listed[0].Name, listed[1].Name; a == b || len(a) > maxText+20 {
+		t.Errorf("the names are %q and %q", a, b)
 	}
 }
 
 func TestLongHistoryKeepsItsEpochs(t *testing.T) {
 	epochs := perceptron.HistoryEpochs(5000)
-	d := newDetail(sound("long", func(m *model.Model) { m.Epochs, m.Mistakes = 5000, epochs }))
-	if !slices.Equal(d.Epochs, epochs) || !slices.Equal(d.Mistakes, epochs) {
-		t.Errorf("got epochs %v and mistakes %v", d.Epochs, d.Mistakes)
+	d := reportOf().newDetail(sound("long", func(m *model.Model) { m.Epochs, m.Mistakes = 5000, epochs }))
+	if !slices.Equal(d.MistakeEpochs, epochs) || !slices.Equal(d.Mistakes, epochs) {
+		t.Errorf("got epochs %v and mistakes %v", d.MistakeEpochs, d.Mistakes)
 	}
 }
 
 func TestLargestWeights(t *testing.T) {
-	w := []float64{0, 5, -5, 1, -12, 2, 11, 3, 0, -4, 6, 7, 0.5}
-	got := largest(w, w)
-	if want := []int{4, 6, 11, 10, 1, 2, 9, 7, 5, 3}; !slices.Equal(got.Terms, want) || got.Values[0] != -12 {
-		t.Errorf("got %v, want the terms %v", got, want)
+	got := largest([]float64{0, 5, -5, 1, -12, 2, 11, 3, 0, -4, 6, 7, 0.5}, 10)
+	if want := []int{4, 6, 11, 10, 1, 2, 9, 7, 5, 3}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestQualityLeavesOutClassesThatPlayNoPart(t *testing.T) {
+	q := newQuality(&evaluate.Figures{
+		Accuracy: new(0.5), Baseline: new(0.5), BalancedAccuracy: new(0.5), Classes: []string{"a", "absent", "b", "answered"},
+		Precision: make([]float64, 4), Recall: []float64{0.8, 0, 0.2, 0},
+		Confusion: [][]float64{{4, 0, 1, 0}, {0, 0, 0, 0}, {0, 0, 1, 4}, {0, 0, 0, 0}},
+	})
+	if got, want := fmt.Sprint(q.Classes, q.Weights, q.Recall, q.Cells), "[a b answered] [5 5 0] [0.8 0.2 0] [[0 0 4] [1 1 1] [1 2 4] [0 1 1]]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -16,6 +16,12 @@ import (
 //go:embed page third_party/chart.js
 var assets embed.FS
 
+// scripts are joined, in this order, into one module.
+var scripts = []string{
+	"text", "tables", "address", "overview", "list", "charts", "confusion", "curves", "boundary", "scatter", "replay",
+	"training", "model", "classifier", "label", "main",
+}
+
 // opening is how page.html, and so every report, begins.
 const opening = "<!DOCTYPE html>\n<html lang=\"en\" data-generator=\"plabatch report\">"
 
@@ -32,9 +38,11 @@ func (r *Report) Write(to io.Writer, title string) error {
 	if err != nil {
 		return err
 	}
-	style := join("page/style.css")
-	script := join("page/text.js", "page/overview.js", "page/table.js", "page/charts.js",
-		"page/boundary.js", "page/scatter.js", "page/detail.js", "page/main.js")
+	style := join("page/base.css", "page/layout.css", "page/print.css")
+	var script string
+	for _, name := range scripts {
+		script += join("page/" + name + ".js")
+	}
 	// A browser's developer tools would ask for the source map.
 	library, _, _ := strings.Cut(join("third_party/chart.js/chart.umd.min.js"), "//# sourceMappingURL=")
 	return page.Execute(to, struct {
@@ -87,6 +95,9 @@ func trainingFlags(f *model.Footer) string {
 	}{
 		{s.Patience > 0, fmt.Sprint("--patience ", s.Patience)},
 		{s.Holdout > 0, fmt.Sprint("--holdout ", s.Holdout)},
+		{s.Units > 0, fmt.Sprint("--units ", s.Units)},
+		{s.Folds > 0, fmt.Sprint("--folds ", s.Folds)},
+		{s.Fallback > 0, fmt.Sprint("--fallback ", s.Fallback)},
 		{s.ClassWeight == model.Balanced, "--class-weight balanced"},
 		{f.Columns.Weight != nil, "--weight …"},
 		{s.WarmStart, "--warm-start …"},

@@ -1,73 +1,127 @@
-// The top of the page: what needs attention, and the verdicts.
+// The top of the page: what needs attention, each label's overall figures, and what the page lacks.
 
 const examplesShown = 3;
 
 function showOverview() {
-  const terms = report.terms.length === report.features ? "" : ` (${count(report.terms.length, "term")})`;
-  byID("run").textContent = [
-    count(report.total, "model"),
+  const terms = report.terms === report.features ? "" : ` (${count(report.terms, "term")})`;
+  const parts = [
+    count(report.total, "classifier"),
     count(report.features, "feature") + terms,
     `${count(report.inputRows, "row")} in ${count(report.inputFiles, "file")}`,
-  ].join(" · ");
+    report.where && `only rows where ${report.where.join(" and ")}`,
+    report.heldOut && `held out where ${report.heldOut.join(" and ")}`,
+  ];
+  byID("run").textContent = parts.filter(Boolean).join(" · ");
   byID("headline").textContent = headline();
-  byID("concerns").append(...report.concerns.filter((tally) => tally.count > 0).map(concernCard));
-
-  for (const { name, count } of report.verdicts) {
-    const button = filterButton(name, verdictLabel(name), " ", element("b", {}, whole(count)));
-    byID("verdicts").append(Object.assign(button, { className: name, disabled: count === 0 }));
-    if (count > 0) {
-      const share = element("span", { className: name });
-      share.style.flexGrow = count;
-      byID("shares").append(share);
-    }
-  }
-
-  const omissions = leftOut();
-  byID("left-out").hidden = omissions.length === 0;
-  byID("left-out").textContent =
-    `To keep this page small, ${omissions.join("; ")}. Models that need attention come first.`;
+  const cards =
+    report.total > 1 && report.attention > 0 && report.concerns.filter((tally) => tally.count > 0).map(concernCard);
+  const sections = [
+    ...lacking(),
+    (cards || report.labels) && element("div", { id: "cards" }, cards, report.labels && labelsCard()),
+    report.total > 1 && verdictCounts(),
+  ];
+  byID("overview").append(...sections.filter(Boolean));
 }
 
 function headline() {
   if (report.total === 0) return "There are no models in this file";
-  if (report.attention === 0) return "Nothing needs your attention";
-  if (report.total === 1) return "This model needs your attention";
-  return `${whole(report.attention)} of ${count(report.total, "model")} need${report.attention === 1 ? "s" : ""} your attention`;
+  if (report.attention === 0) return judged ? "Nothing needs your attention" : "No failure or leak is recorded";
+  if (report.total === 1) return "This classifier needs your attention";
+  return `${whole(report.attention)} of ${count(report.total, "classifier")} need${report.attention === 1 ? "s" : ""} your attention`;
 }
 
 function concernCard({ name, count }) {
-  const examples = report.models.filter((model) => model.concerns?.includes(name)).slice(0, examplesShown);
+  const examples = report.classifiers
+    .filter((classifier) => kindsOf(classifier).includes(name))
+    .slice(0, examplesShown);
+  const items = examples.map((classifier) => linkTo(classifier.name));
+  if (count > examples.length) items.push(filterLink(name, `and ${whole(count - examples.length)} more`));
   return element(
     "div",
-    { className: `card ${name}` },
-    filterButton(name, element("b", {}, whole(count)), " ", element("span", {}, concerns[name].title)),
-    aside(concerns[name].meaning),
+    { className: `card concern ${name}` },
+    element("h3", {}, filterLink(name, element("b", {}, whole(count)), " ", concerns[name].title)),
+    advice(name),
     element(
-      "p",
-      { className: "examples" },
-      examples.flatMap((model, i) => [i > 0 && ", ", linkTo(model)]),
+      "ul",
+      {},
+      items.map((item) => element("li", {}, item)),
     ),
   );
 }
 
-// filterButton narrows the table to a verdict or a concern, and widens it again.
-function filterButton(filter, ...children) {
-  const button = element("button", { value: filter, ariaPressed: "false" }, ...children);
-  button.onclick = () => {
-    byID("filter").value = byID("filter").value === filter ? "" : filter;
-    refilter();
-    byID("search").scrollIntoView({ block: "nearest" });
-  };
-  return button;
+function labelCard({ name, quality }) {
+  return element(
+    "div",
+    { id: "labels", className: "card lone" },
+    element("h3", {}, named(name), ", over all groups"),
+    keyFigures(quality),
+    aside(`On ${judgedRows(quality.rows)}. `, linkTo(name, "Compare the groups")),
+  );
 }
 
-function leftOut() {
-  const listed = report.models.length;
-  const detailed = report.models.filter((model) => model.detail).length;
-  const plotted = report.models.filter((model) => model.plot).length;
+function labelsCard() {
+  if (report.labelCount === 1) return labelCard(report.labels[0]);
+  const column = (title, key, format, className = "optional") =>
+    report.labels.some(({ quality }) => key in quality) && [
+      title,
+      ({ quality }) => format(quality[key]),
+      `figure ${className}`,
+    ];
+  const table = dataTable(
+    report.labels,
+    ["Label", (label) => linkTo(label.name)],
+    column("Accuracy", "accuracy", percent, ""),
+    column("Baseline", "baseline", percent, ""),
+    column("Balanced", "balanced", percent),
+    column("Mean AUC", "groupAuc", decimal),
+    column("Log loss", "logLoss", decimal),
+    column("Rows", "rows", whole),
+  );
+  const some =
+    report.labels.length < report.labelCount &&
+    ` These are ${whole(report.labels.length)} of the ${whole(report.labelCount)} labels.`;
+  table.append(element("caption", { className: "aside" }, `Over all groups, on ${report.on}.`, some));
+  return element("div", { id: "labels", className: "card" }, scrolling(table));
+}
+
+// verdictCounts is a line and no alarm: on real data most models are non-separable.
+function verdictCounts() {
+  return element(
+    "p",
+    { id: "verdicts", className: "aside" },
+    element("span", {}, `${count(sum(report.verdicts.map((tally) => tally.count)), "model")}:`),
+    report.verdicts
+      .filter((tally) => tally.count > 0)
+      .map(({ name, count }) =>
+        filterLink(name, element("span", { className: `dot ${name}` }, `${whole(count)} ${name}`)),
+      ),
+  );
+}
+
+function lacking() {
+  const listed = report.classifiers.length;
+  const trained = report.total > 0 && report.verdicts.some(({ name, count }) => name !== "failed" && count > 0);
   return [
-    listed < report.total && `the table lists ${whole(listed)} of the ${whole(report.total)} models`,
-    detailed < listed && `weights, mistakes and witness rows are given for ${count(detailed, "model")}`,
-    report.plotsLeftOut && `the data is plotted for ${count(plotted, "model")}`,
-  ].filter(Boolean);
+    trained &&
+      !report.dataGiven &&
+      notice(
+        "",
+        "This page was made without the data, so it has no curves, suspect rows or plots of rows. For those, run ",
+        code("plabatch report MODELS INPUT… --out FILE"),
+        ".",
+      ),
+    trained &&
+      !judged &&
+      notice(
+        "",
+        "This models file has no figures of quality for these classifiers. ",
+        code("plabatch evaluate"),
+        " gives them.",
+      ),
+    listed < report.total &&
+      notice(
+        "",
+        `To keep this page small, the table lists ${whole(listed)} of the ${whole(report.total)} classifiers. Those that need attention come first.`,
+      ),
+  ];
 }

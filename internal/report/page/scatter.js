@@ -1,6 +1,4 @@
-// The scatter plot of a model's rows, and the replay of its training.
-
-let replayTimer;
+// The scatter plot of a model's rows and boundary.
 
 function scatterSection(model) {
   const { plot } = model;
@@ -48,7 +46,7 @@ function scatterSection(model) {
     });
   return section(
     "scatter",
-    "Rows and boundary",
+    "Training rows and boundary",
     frame,
     controls,
     aside(scatterCaption(model), zoomSwitch(chart, plot)),
@@ -57,10 +55,10 @@ function scatterSection(model) {
 
 // zoomSwitch offers to leave out the furthest hundredth at each end, if that frees much room.
 function zoomSwitch(chart, plot) {
-  const points = [...plot.positive, ...plot.negative];
-  const cut = Math.floor(points.length / 100);
+  const all = [...plot.positive, ...plot.negative];
+  const cut = Math.floor(all.length / 100);
   const near = plot.ranges.map((range, i) => {
-    const values = points.map((point) => point[i]).sort((a, b) => a - b);
+    const values = all.map((point) => point[i]).sort((a, b) => a - b);
     const [least, most] = [values[cut], values.at(-1 - cut)];
     const span = most - least;
     return span > 0 && 2 * span < range[1] - range[0] ? [least - span / 10, most + span / 10] : range;
@@ -78,9 +76,9 @@ function zoomSwitch(chart, plot) {
 function scatterDatasets(model) {
   const { positive, negative, witness = [] } = model.plot;
   const crowded = positive.length + negative.length > 400;
-  const rows = (points, isPositive) => ({
+  const rows = (data, isPositive) => ({
     label: shortened(className(model, isPositive)),
-    data: points,
+    data,
     pointStyle: isPositive ? "circle" : "triangle",
     pointRadius: (crowded ? 2.2 : 3.2) * (isPositive ? 1 : 1.25),
     backgroundColor: faded(isPositive ? "positive" : "negative", crowded ? 0.6 : 0.8),
@@ -100,10 +98,9 @@ function scatterDatasets(model) {
 }
 
 function scatterAxes(plot) {
-  const titles = {
-    1: [shortened(report.terms[0]), "place among the rows"],
-    2: report.terms.slice(0, 2).map(shortened),
-  }[report.features] ?? ["signed distance from the boundary", "widest spread along the boundary"];
+  const titles = report.axes
+    ? [...report.axes.map((name) => shortened(name)), "place among the rows"]
+    : ["signed distance from the boundary", "widest spread along the boundary"];
   const [x, y] = plot.ranges.map(([min, max], i) => axis(titles[i], { min, max }));
   return { x, y };
 }
@@ -117,83 +114,12 @@ function pointLabel(model, { dataset, dataIndex, raw }) {
 function scatterCaption({ plot }) {
   const shown = plot.positive.length + plot.negative.length;
   return [
-    report.features > 2 &&
-      `${count(report.terms.length, "dimension")} are projected onto two, looking along the boundary, so every row is on its true side. `,
+    !report.axes &&
+      `${count(report.terms, "dimension")} are projected onto two, looking along the boundary, so a row’s side here is the side that the model gives it. `,
+    plot.errors > 0 && `The boundary gets ${count(plot.errors, "training row")} wrong. `,
     shown < plot.rows
       ? `A sample of ${whole(shown)} of the ${count(plot.rows, "training row")} is drawn, which keeps any witness and favours errors and a rare class. `
       : `All ${count(plot.rows, "training row")} are drawn. `,
     plot.noReplay && `There is no replay: ${plot.noReplay}.`,
   ];
-}
-
-// replayControls calls draw with each place that the user or the timer moves to.
-function replayControls(model, draw) {
-  const end = model.plot.replay.length;
-  const slider = element("input", { id: "step", type: "range", min: 0, max: end, value: end, ariaLabel: "Update" });
-  const play = element("button", { id: "play" });
-  const moment = element("p", { id: "moment" }, momentText(model, end));
-  const moveTo = (place) => {
-    slider.value = place;
-    moment.textContent = momentText(model, slider.valueAsNumber);
-    draw(slider.valueAsNumber);
-  };
-  const pause = () => {
-    stopReplay();
-    play.textContent = "Replay training";
-  };
-  // The first updates move the line most, so they are shown longest.
-  const playFrom = (place) => {
-    moveTo(place);
-    if (place === end) pause();
-    else replayTimer = setTimeout(() => playFrom(place + 1), Math.max(50, 700 * 0.93 ** place));
-  };
-  const stepTo = (place) => {
-    pause();
-    moveTo(place);
-  };
-  play.onclick = () => {
-    if (replayTimer) return pause();
-    play.textContent = "Pause";
-    playFrom(slider.valueAsNumber % end);
-  };
-  slider.oninput = () => stepTo(slider.valueAsNumber);
-  const stepper = (id, ariaLabel, sign, by) =>
-    element("button", { id, ariaLabel, onclick: () => stepTo(slider.valueAsNumber + by) }, sign);
-  pause();
-  return [
-    element(
-      "div",
-      { className: "controls" },
-      play,
-      stepper("back", "One update back", "‹", -1),
-      slider,
-      stepper("forward", "One update forward", "›", 1),
-    ),
-    moment,
-  ];
-}
-
-function stopReplay() {
-  replayTimer = clearTimeout(replayTimer);
-}
-
-function momentText(model, place) {
-  const { replay } = model.plot;
-  if (place === replay.length) {
-    const partial =
-      replay.length - 1 < model.updates
-        ? ` The replay covers the first ${whole(replay.length - 1)} of ${count(model.updates, "update")}.`
-        : "";
-    const differs = model.source === "last" ? "" : ", so the replay need not end on it";
-    return `This is the final boundary. Training published ${sources[model.source]}${differs}.${partial}`;
-  }
-  const { epoch, plane } = replay[place];
-  const flat = plane.slice(0, -1).every((weight) => weight === 0)
-    ? " Every weight is zero, so there is no boundary."
-    : "";
-  const now =
-    place === 0
-      ? "The start."
-      : `Update ${whole(place)} of ${whole(model.updates)}, in epoch ${whole(epoch)}, made for the row in the red ring.`;
-  return `${now}${flat} The thin line is the final boundary.`;
 }

@@ -6,7 +6,7 @@ const byID = (id) => document.getElementById(id);
 // element is the only way in which text reaches the page: a string child is never read as markup.
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat(Infinity).filter(Boolean));
   return node;
 }
 
@@ -23,16 +23,45 @@ const code = (text) => element("code", {}, text);
 const aside = (...text) => element("p", { className: "aside" }, ...text);
 const notice = (tone, ...text) => element("p", { className: `notice ${tone}` }, ...text);
 const section = (id, title, ...children) => element("section", { id }, element("h3", {}, title), ...children);
+const sideBySide = (...sections) => sections.some(Boolean) && element("div", { className: "pair" }, sections);
+const joined = (parts, separator = ", ") => parts.map((part, i) => [i > 0 && separator, part]);
+
+// A heading takes the focus when a link opens what is under it.
+const heading = (tag, ...text) => element(tag, { className: "title", tabIndex: -1 }, ...text);
+
+// facts takes [term, value] pairs, and leaves out those that are false.
+const facts = (...pairs) =>
+  element(
+    "dl",
+    { className: "facts" },
+    pairs.filter(Boolean).map(([term, value]) => element("div", {}, element("dt", {}, term), element("dd", {}, value))),
+  );
 
 const wholeFormat = new Intl.NumberFormat("en-GB");
 const whole = (n) => wholeFormat.format(n);
-const count = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
+const count = (n, noun, plural = `${noun}s`) => `${whole(n)} ${n === 1 ? noun : plural}`;
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+// judgedRows counts the rows that a figure of quality is on, as in "1,200 held-out rows".
+const judgedRows = (n) => count(n, report.on.slice(0, -1));
+const decimal = (x) => x?.toFixed(3) ?? "–";
+
+// weighed writes a sum of rows' weights, which is a count unless --weight says otherwise.
+const weighed = (weight) => (weight >= 100 || Number.isInteger(weight) ? whole(Math.round(weight)) : figure(weight, 3));
 
 // percent never rounds an imperfect share up to 100%.
 function percent(share) {
   if (share === null) return "–";
   return share === 1 ? "100%" : `${Math.min(100 * share, 99.9).toFixed(1)}%`;
 }
+
+// points writes a difference of two shares, in percentage points.
+const gainFormat = new Intl.NumberFormat("en-GB", {
+  signDisplay: "exceptZero",
+  minimumFractionDigits: 1,
+  maximumFractionDigits: 1,
+});
+const points = (gain) => (gain === null ? "–" : gainFormat.format(100 * gain).replace("-", "−"));
 
 // figure writes a number of any size. The data has null for one that is not finite.
 function figure(x, digits = 4) {
@@ -43,49 +72,34 @@ function figure(x, digits = 4) {
 }
 
 const className = (model, positive) =>
-  `${model.label} = ${positive ? model.positive : (model.negative ?? "any other")}`;
-const shortened = (name) => (name.length > 32 ? `${name.slice(0, 31)}…` : name);
-const linkTo = (model) => element("a", { href: `#${encodeURIComponent(model.name)}` }, named(model.name));
+  `${model.classifier.label} = ${positive ? model.positive : (model.negative ?? "any other")}`;
+const shortened = (name, most = 32) => (name.length > most ? `${name.slice(0, most - 1).toWellFormed()}…` : name);
+// advice sets the flags in what to do about a concern as code.
+const advice = (kind) =>
+  aside(concerns[kind].action.split(/(--exclude|--[\w-]+ \w+)/).map((text, i) => (i % 2 ? code(text) : text)));
+const verdictLabel = (verdict) => element("span", { className: `dot ${verdict}` }, verdict);
 
-// The reasons for attention. Those that are not verdicts have a tag for the table and a warning.
+// The kinds of concern. Each classifier's own reasons come worded in the data.
 const concerns = {
   failed: {
     title: "failed",
-    meaning: "The input or the arithmetic failed, so there are no weights.",
+    tag: "failed",
+    action: "There are no weights, so predict has no answer. Mend the cause and train again.",
   },
   leak: {
-    title: "split by one feature",
-    meaning: "One feature tells the classes apart alone. That is usually a leak of the label.",
+    title: "may leak the label",
     tag: "leak?",
-    warning: (model) => [
-      quoted(model.separatingFeature),
-      " separates the classes alone. That is usually a leak: check that it is known before the label is.",
-    ],
+    action: "Check that the column is known before the label is. If it is not, leave it out with --exclude.",
   },
   baseline: {
-    title: "no better than a guess",
-    meaning: "Always answering with the larger class would be as accurate.",
-    tag: "weak",
-    warning: (model) =>
-      `Its accuracy of ${percent(model.accuracy)} is no better than the ${percent(model.baseline)} ` +
-      "of always answering with the larger class.",
+    title: "no better than the baseline",
+    tag: "no gain",
+    action:
+      "Always giving the commonest class does as well. Add features or try --basis relu; if a rare class matters, try --class-weight balanced.",
   },
-  "few-rows": {
-    title: "with too few rows",
-    meaning: "So few rows can almost always be separated, whatever their labels.",
-    tag: "few rows",
-    warning: (model) =>
-      `The verdict means little: ${count(model.rows, "row")} in ${count(report.terms.length, "dimension")} ` +
-      "can almost always be separated, whatever their labels.",
-  },
-  "likely-non-separable": {
-    title: "likely non-separable",
-    meaning: "Training stopped with mistakes left, and neither answer was proved.",
-  },
-  "non-separable": {
-    title: "non-separable",
-    meaning: "Proved: no weights get every row right. Witness rows show where.",
+  "lost-class": {
+    title: "lost a class",
+    tag: "lost class",
+    action: "No row of some class is answered rightly. Try --class-weight balanced, or add rows of it.",
   },
 };
-
-const verdictLabel = (verdict) => element("span", { className: `dot ${verdict}` }, verdict);

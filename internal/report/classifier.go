@@ -1,0 +1,133 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"plabatch/internal/evaluate"
+	"plabatch/internal/model"
+)
+
+// Limits on what the page holds of one classifier.
+const (
+	maxConcerns  = 10
+	maxModels    = 1000
+	maxConflicts = 6
+)
+
+// classifier is a row of the page's table.
+type classifier struct {
+	records, picked model.Records
+	place           int // in the file's order
+	gravity         float64
+	errorShare      float64 // of its evaluation, or else of its models' training rows
+
+	Name     string    `json:"name"`
+	Label    string    `json:"label"`
+	Fallback bool      `json:"fallback,omitempty"`
+	Concerns []concern `json:"concerns,omitempty"`
+	Verdicts []int     `json:"verdicts"` // the picked models, by model.Verdicts
+	Training int64     `json:"training"` // rows
+	// These are of its evaluation.
+	Rows     int64  `json:"rows"`
+	Accuracy number `json:"accuracy"`
+	Baseline number `json:"baseline"`
+	AUC      number `json:"auc"`
+
+	Body *body `json:"body,omitempty"`
+}
+
+type concern struct {
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
+}
+
+// body is what opens from a classifier's row.
+type body struct {
+	Quality *quality `json:"quality,omitempty"`
+	// Tasks counts the models that predict uses, Conflicts those of them that are non-separable, and
+	// Predictors those that it uses with averaged weights.
+	Tasks       int           `json:"tasks"`
+	Conflicts   int           `json:"conflicts,omitempty"`
+	Conflicting []string      `json:"conflicting,omitempty"` // the first few
+	Predictors  int           `json:"predictors,omitempty"`
+	Models      []*modelEntry `json:"models"` // those that predict uses first, by their errors
+
+	Curves   *curves   `json:"curves,omitempty"`
+	Suspects *suspects `json:"suspects,omitempty"`
+	Absent   bool      `json:"absent,omitempty"`  // its rows were sought in the data, and not found
+	Differs  bool      `json:"differs,omitempty"` // they are not those that it was trained on
+}
+
+// classifiersOf returns the classifiers that have a picked model. Those are in the file's order.
+func classifiersOf(file *model.File, picked []*model.Model) (all []*classifier) {
+	places := file.ClassPlaces()
+	for records := range file.Classifiers() {
+		own := 0
+		for own < len(picked) && picked[own].SameClassifier(records[0]) {
+			own++
+		}
+		if own > 0 {
+			c := &classifier{records: records, picked: picked[:own], place: len(all)}
+			c.summarise(file.Footer, places[file.LabelIndex(records[0].Label)])
+			all, picked = append(all, c), picked[own:]
+		}
+	}
+	return all
+}
+
+func (c *classifier) summarise(footer *model.Footer, places model.ClassPlaces) {
+	lead, none := c.records.Lead(), number(math.NaN())
+	c.Name, c.Label, c.Fallback = clipName(footer.ClassifierName(lead)), clipName(lead.Label), lead.Fallback
+	c.Training, c.Verdicts = c.records.TrainingRows(places), make([]int, len(model.Verdicts))
+	var errors, rows int64
+	for _, m := range c.picked {
+		c.Verdicts[slices.Index(model.Verdicts, m.Verdict)]++
+		errors, rows = errors+m.Errors, rows+m.Rows
+	}
+	c.Accuracy, c.Baseline, c.AUC, c.errorShare = none, none, none, float64(errors)/float64(rows)
+	if e := lead.Evaluation; e != nil {
+		c.Rows, c.errorShare = e.Rows, 1-e.Accuracy()
+		c.Accuracy, c.Baseline, c.AUC = share(e.Accuracy()), share(e.Baseline()), share(e.AUC)
+	}
+	concerns := evaluate.Concerns(footer, c.records)
+	for i, each := range concerns {
+		// Past the limit, only the first of each kind is kept.
+		if i < maxConcerns || each.Kind != concerns[i-1].Kind {
+			c.Concerns = append(c.Concerns, concern{kindNames[each.Kind], clip(each.Reason)})
+		}
+		c.gravity = max(c.gravity, each.Gravity())
+	}
+}
+
+func (r *Report) newBody(c *classifier) *body {
+	lead, conflicts := c.records.Lead(), c.records.Conflicts()
+	b := &body{Conflicts: len(conflicts)}
+	if lead.Evaluation != nil {
+		b.Quality = newQuality(new(evaluate.Of(r.footer.Columns.Labels[r.footer.LabelIndex(lead.Label)], c.records, lead.Evaluation)))
+	}
+	for _, name := range conflicts[:min(len(conflicts), maxConflicts)] {
+		b.Conflicting = append(b.Conflicting, clip(name))
+	}
+	for _, m := range c.records.Best() {
+		if b.Tasks++; m.Predictor != nil {
+			b.Predictors++
+		}
+	}
+	rank := func(m *model.Model) int64 {
+		switch {
+		case !m.Best:
+			return -1
+		case m.Verdict == model.Failed:
+			return math.MaxInt64
+		}
+		return m.Errors
+	}
+	listed := slices.SortedStableFunc(slices.Values(c.picked), func(a, b *model.Model) int { return cmp.Compare(rank(b), rank(a)) })
+	prefix := r.footer.ClassifierName(lead)
+	for _, m := range listed[:min(len(listed), maxModels)] {
+		b.Models = append(b.Models, newModelEntry(m, prefix))
+	}
+	return b
+}

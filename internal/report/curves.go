@@ -1,0 +1,124 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math"
+	"slices"
+
+	"plabatch/internal/compute"
+	"plabatch/internal/model"
+	"plabatch/internal/verify"
+)
+
+const (
+	// curveStep is how far precision and recall together move between two points that are kept.
+	curveStep = 0.015
+	// A calibration plot has up to maxBins of about equal weight, and fewer if they would be under leastBinRows.
+	maxBins, leastBinRows = 10, 20
+)
+
+// curves show what other thresholds would give a classifier of two classes.
+type curves struct {
+	Rows int `json:"rows"`
+	// PrecisionRecall has recall, precision and the least probability that counts as positive.
+	PrecisionRecall [][3]number `json:"precisionRecall"`
+	// Calibration has each bin's mean probability, its share of positives and its rows.
+	Calibration [][3]number `json:"calibration,omitempty"`
+}
+
+func addCurves(ctx context.Context, res compute.Resources, models *model.File, inputs []string, bodies map[string]*body) error {
+	for _, b := range bodies {
+		if b.Tasks == 1 { // otherwise the data need not be read
+			return verify.Answers(ctx, res, models, inputs, func(name string, _ model.On, answers []verify.Answer) error {
+				bodies[name].Curves = newCurves(answers)
+				return nil
+			})
+		}
+	}
+	return nil
+}
+
+// newCurves reorders the answers. It returns nil unless they are of both classes.
+func newCurves(answers []verify.Answer) *curves {
+	all := sumOf(answers)
+	if all.positive == 0 || all.negative == 0 {
+		return nil
+	}
+	slices.SortFunc(answers, func(a, b verify.Answer) int { return cmp.Compare(b.Score, a.Score) })
+	c := &curves{Rows: len(answers), PrecisionRecall: precisionRecall(answers, all)}
+	if !math.IsNaN(all.probability) {
+		c.Calibration = calibration(answers, all)
+	}
+	return c
+}
+
+// answerSum adds up some answers by their weights.
+type answerSum struct {
+	rows                            int
+	positive, negative, probability float64
+}
+
+func (s *answerSum) add(answers []verify.Answer) {
+	for _, a := range answers {
+		if s.rows, s.probability = s.rows+1, s.probability+a.Weight*a.Probability; a.Positive {
+			s.positive += a.Weight
+		} else {
+			s.negative += a.Weight
+		}
+	}
+}
+
+func (s *answerSum) weight() float64 { return s.positive + s.negative }
+
+func sumOf(answers []verify.Answer) (s answerSum) {
+	s.add(answers)
+	return s
+}
+
+// ties yields the runs of equal scores, which no threshold can part.
+func ties(sorted []verify.Answer) iter.Seq[[]verify.Answer] {
+	return func(yield func([]verify.Answer) bool) {
+		for from, to := 0, 1; from < len(sorted); to++ {
+			if to < len(sorted) && sorted[to].Score == sorted[from].Score {
+				continue
+			}
+			if !yield(sorted[from:to]) {
+				return
+			}
+			from = to
+		}
+	}
+}
+
+func precisionRecall(sorted []verify.Answer, all answerSum) (points [][3]number) {
+	var above answerSum
+	lastRecall, lastPrecision := -1.0, -1.0
+	for tied := range ties(sorted) {
+		above.add(tied)
+		recall, precision := above.positive/all.positive, above.positive/above.weight()
+		if math.Abs(recall-lastRecall)+math.Abs(precision-lastPrecision) >= curveStep || above.rows == all.rows {
+			points = append(points, [3]number{rounded(recall, shownDigits), rounded(precision, shownDigits), rounded(tied[0].Probability, 3)})
+			lastRecall, lastPrecision = recall, precision
+		}
+	}
+	return points
+}
+
+func calibration(sorted []verify.Answer, all answerSum) (points [][3]number) {
+	bins := make([]answerSum, min(max(all.rows/leastBinRows, 1), maxBins))
+	var above answerSum
+	for tied := range ties(sorted) {
+		bins[min(int(above.weight()*float64(len(bins))/all.weight()), len(bins)-1)].add(tied)
+		above.add(tied)
+	}
+	for _, bin := range slices.Backward(bins) {
+		if bin.rows > 0 {
+			points = append(points, [3]number{
+				rounded(bin.probability/bin.weight(), shownDigits), rounded(bin.positive/bin.weight(), shownDigits), number(bin.rows),
+			})
+		}
+	}
+	return points
+}

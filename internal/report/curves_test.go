@@ -1,0 +1,47 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"plabatch/internal/verify"
+)
+
+func TestPrecisionAndRecallAreScikitLearns(t *testing.T) {
+	var answers []verify.Answer
+	weights := []float64{1, 2, 1, 1, 3, 1}
+	for i, score := range []float64{0.1, 0.4, 0.35, 0.8, 0.4, -2} {
+		answers = append(answers, verify.Answer{Positive: i >= 2 && i < 5, Weight: weights[i], Score: score, Probability: math.NaN()})
+	}
+	// From precision_recall_curve with sample_weight, reversed and without its last point.
+	const want = "[[0.2 1 NaN] [0.8 0.6667 NaN] [1 0.7143 NaN] [1 0.625 NaN] [1 0.5556 NaN]]"
+	if c := newCurves(answers); fmt.Sprint(c.PrecisionRecall) != want || c.Calibration != nil {
+		t.Errorf("got %+v, want %s", c, want)
+	}
+	if c := newCurves(answers[:1]); c != nil {
+		t.Errorf("one class has the curves %+v", c)
+	}
+}
+
+func TestCurvesOfManyRowsAreShortAndShowMiscalibration(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	answers := make([]verify.Answer, 50_000)
+	for i := range answers {
+		p := random.Float64()
+		answers[i] = verify.Answer{Positive: random.Float64() < p*p, Weight: 1, Score: p, Probability: p}
+	}
+	c := newCurves(answers)
+	if last := c.PrecisionRecall[len(c.PrecisionRecall)-1]; len(c.PrecisionRecall) > 200 || last[0] != 1 || math.Abs(float64(last[1])-1.0/3) > 0.01 {
+		t.Errorf("the curve has %d points, and ends at %v", len(c.PrecisionRecall), last)
+	}
+	if len(c.Calibration) != maxBins {
+		t.Fatalf("the bins are %v", c.Calibration)
+	}
+	for i, bin := range c.Calibration {
+		if middle := (float64(i) + 0.5) / maxBins; math.Abs(float64(bin[0])-middle) > 0.01 || math.Abs(float64(bin[1])-middle*middle) > 0.03 || bin[2] != 5000 {
+			t.Errorf("bin %d is %v", i, bin)
+		}
+	}
+}
