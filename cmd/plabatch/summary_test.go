@@ -31,8 +31,8 @@ func TestSummaryPutsTheWorstFirst(t *testing.T) {
 	writePoints(t, "data", rows)
 	const train = "train data --features x,y --by shop --rule pocket"
 	says(t, 0, train, "against a baseline of 50.1%", "attention 2 findings\n"+
-		`  shop=0/label: "x" separates the classes alone, which is often a leak`+"\n"+
-		"  shop=600/label: no better than its baseline: 50.0% against 50.0% on 40 training rows\n", "separable means little for 1 model")
+		`  shop=0/label: "x" decides the label, which is often a leak: 200 of the 200 rows where x > 0.5 are "1", against 0 of the other 200; `+
+		"likewise for 17 other classifiers\n  shop=600/label: no better than its baseline: 50.0% against 50.0% on 40 training rows", "separable means little for 1 model")
 
 	s, errors := summaryOf(t, 0, train), map[string]float64{}
 	for _, m := range readModels(t, "models.parquet").Models {

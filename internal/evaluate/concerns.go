@@ -2,6 +2,8 @@ package evaluate
 
 import (
 	"fmt"
+	"math"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -26,52 +28,85 @@ type Concern struct {
 	Reason string
 	// Weight orders the concerns of one kind, the heaviest first.
 	Weight float64
+	Leak   *model.Leak // if that is its kind
 }
 
 // Under these many rows, chance explains a classifier that is no better than its baseline, or that
-// recalls none of a class.
-const leastBaselineRows, leastLostRows = 30, 10
+// recalls none of a class. A group is one of many, so its class needs more.
+const leastBaselineRows, leastLostRows, leastLostInGroup = 30, 10, 30
 
 // Concerns returns a classifier's concerns, the gravest first.
 func Concerns(footer *model.Footer, records model.Records) (concerns []Concern) {
 	if failed := records.Failed(); failed != nil {
-		return []Concern{{Failed, failed.Message, float64(failed.Rows)}}
+		return []Concern{{Kind: Failed, Reason: failed.Message, Weight: float64(failed.Rows)}}
 	}
-	lead := records.Lead()
-	for _, m := range records {
-		if m.Best && m.SeparatingFeature != "" && !m.Underdetermined() && m.Negative.Null == (len(records) > len(footer.Settings.Sweeps())) {
-			concerns = append(concerns, Concern{Leak, fmt.Sprintf("%q separates the classes alone, which is often a leak", m.SeparatingFeature), float64(m.Rows)})
-			break
-		}
+	first := records.Lead()
+	classes := footer.Columns.Labels[footer.LabelIndex(first.Label)].Values
+	for i := 0; first.Profile != nil && i < len(first.Profile.Leaks); i++ {
+		concerns = append(concerns, leakConcern(&first.Profile.Leaks[i], classes))
 	}
-	e := lead.Evaluation
+	e := first.Evaluation
 	if e == nil || e.Rows == 0 {
 		return concerns
 	}
-	all, right, baseline := e.Weights()
-	recalls, rows := e.Recalls(), e.EffectiveRows()
-	if len(recalls) > 1 && rows >= leastBaselineRows {
-		if footer.Settings.ClassWeight != model.Balanced && right <= baseline {
-			return append(concerns, Concern{AtBaseline, fmt.Sprintf("no better than its baseline: %s against %s on %s %s",
-				Percent(right/all), Percent(baseline/all), humanize.Comma(e.Rows), e.On.Rows()), rows})
-		}
-		if chance := 1 / float64(len(recalls)); footer.Settings.ClassWeight == model.Balanced && e.BalancedAccuracy() <= chance {
-			return append(concerns, Concern{AtBaseline, fmt.Sprintf("no better than its baseline: a balanced accuracy of %s against %s on %s %s",
-				Percent(e.BalancedAccuracy()), Percent(chance), humanize.Comma(e.Rows), e.On.Rows()), rows})
+	if lead, enough := leadOf(footer, e); enough {
+		if lead.alarms(footer.Grouped()) {
+			return append(concerns, Concern{Kind: AtBaseline, Reason: lead.describe(), Weight: e.EffectiveRows()})
+		} else if !lead.beatsBaseline() { // its lost classes would only say so again
+			return concerns
 		}
 	}
+	return appendLostClasses(concerns, footer.Grouped(), e, classes)
+}
+
+func leakConcern(l *model.Leak, classes []string) Concern {
+	class := "of another class than the positive one"
+	if l.Class >= 0 && l.Class < int64(len(classes)) {
+		class = fmt.Sprintf("%.100q", classes[l.Class])
+	}
+	counts := fmt.Sprintf("%s of the %s rows where %.200s are %s, against %s of the other %s",
+		humanize.Comma(l.Hits), humanize.Comma(l.Rows), l.Rule, class, humanize.Comma(l.OtherHits), humanize.Comma(l.OtherRows))
+	decides := "nearly decides the label, which is often a leak"
+	if l.Hits == l.Rows && l.OtherHits == 0 {
+		decides = strings.TrimPrefix(decides, "nearly ")
+	}
+	c := Concern{Kind: Leak, Leak: l, Weight: float64(l.Rows + l.OtherRows)}
+	switch l.Kind {
+	case model.LeakMaps:
+		c.Reason = fmt.Sprintf("%q %s: %.200s alone gives the class of %s of %s rows", l.Column, decides, l.Rule, humanize.Comma(l.Hits), humanize.Comma(l.Rows))
+	case model.LeakNull:
+		c.Reason = fmt.Sprintf("whether %q has a value gives a class away, which is often a leak: %s", l.Column, counts)
+	case model.LeakCounter:
+		c.Reason = fmt.Sprintf("%q looks like a row counter or ID, yet predicts the label, which is often a leak: %s", l.Column, counts)
+	case model.LeakOneSided:
+		c.Reason, c.Weight = fmt.Sprintf("%q has a one-sided value: %s", l.Column, counts), float64(l.Rows)
+		if l.Alike > 0 {
+			c.Reason = fmt.Sprintf("%q has %s one-sided values, such as this: %s", l.Column, humanize.Comma(l.Alike+1), counts)
+		}
+	default:
+		c.Reason = fmt.Sprintf("%q %s: %s", l.Column, decides, counts)
+	}
+	return c
+}
+
+func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, classes []string) []Concern {
+	least := float64(leastLostRows)
+	if grouped {
+		least = leastLostInGroup
+	}
+	all, _, _ := e.Weights()
 	var lost finding.Names
 	var lostRows float64
-	for _, class := range recalls {
-		if classRows := class.Weight / all * rows; class.Right == 0 && classRows >= leastLostRows && class.Class != model.OtherClass {
-			lost.Add(footer.Columns.Labels[footer.LabelIndex(lead.Label)].Values[class.Class])
-			lostRows += classRows
+	for _, class := range e.Recalls() {
+		if rows := class.Weight / all * e.EffectiveRows(); class.Right == 0 && math.Round(rows) >= least && class.Class != model.OtherClass {
+			lost.Add(classes[class.Class])
+			lostRows += rows
 		}
 	}
-	if lost.Count > 0 {
-		concerns = append(concerns, Concern{LostClass, fmt.Sprintf("it is wrong on all the %s of %s", e.On.Rows(), lost), lostRows})
+	if lost.Count == 0 {
+		return concerns
 	}
-	return concerns
+	return append(concerns, Concern{Kind: LostClass, Reason: fmt.Sprintf("it is wrong on all the %s of %s", e.On.Rows(), lost), Weight: lostRows})
 }
 
 // Gravity orders concerns: the greater, the graver.

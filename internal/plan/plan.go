@@ -11,6 +11,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/finding"
 	"plabatch/internal/ingest"
+	"plabatch/internal/leak"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -34,9 +35,12 @@ type Plan struct {
 	Places []model.ClassPlaces
 	// KeepGaps leaves the stored rows as they are, where filling them in place would spare a copy.
 	KeepGaps bool
+	// SkipLeaks leaves the leaks out of the profiles.
+	SkipLeaks bool
 
 	features    []string        // the dense ones, before φ
 	featureKeys func() []uint64 // a hash of each feature's name
+	leaks       *leak.Finder
 	scaling     dataset.Scaling
 	tasks       [][]task // by label, less those of other shards
 	digests     []digest // by label, of the settings and names that shape its models
@@ -48,6 +52,7 @@ func New(footer *model.Footer) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{Footer: footer, features: footer.DenseTerms()[:footer.Width()], Sweeps: footer.Settings.Sweeps(), Places: footer.ClassPlaces()}
+	p.leaks = leak.NewFinder(footer)
 	p.featureKeys = sync.OnceValue(func() (keys []uint64) {
 		for _, column := range p.Columns.Features {
 			for i := range column.Width() {

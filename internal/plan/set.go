@@ -102,13 +102,13 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 		return err
 	}
 	s.X = s.Stored
-	if p.Settings.Missing.Fills() {
+	if err := s.renumberSparse(from); err != nil {
+		return err
+	}
+	if p.findLeaks(s); p.Settings.Missing.Fills() {
 		if err := s.fillMissing(from); err != nil {
 			return err
 		}
-	}
-	if err := s.renumberSparse(from); err != nil {
-		return err
 	}
 	if err := p.expand(ctx, pool, from, s); err != nil {
 		return err

@@ -29,13 +29,14 @@ type ranker struct {
 
 // scored is a row of a training set, as the models that did not train on it see it.
 type scored struct {
-	score     float64
-	row       int32
-	predicted uint16
+	score        float64
+	row          int32
+	predicted    uint16
+	contradicted bool
 }
 
 // spanRows is how many rows a worker scores at a time.
-const spanRows = 256
+const spanRows = 8 * classify.BlockRows
 
 // check scores a classifier's rows, and adds the most suspect to the ranking.
 func (r *ranker) check(ctx context.Context, c *plan.Classifier) error {
@@ -53,15 +54,24 @@ func (r *ranker) check(ctx context.Context, c *plan.Classifier) error {
 		if folds[fold] == nil {
 			continue
 		}
+		panel := &classify.Panel{Members: folds[fold : fold+1], Want: classify.Want{Probabilities: true}, Rows: len(rows)}
 		err := r.Pool.Spans(ctx, len(rows), spanRows, func(_, from, to int) error {
-			found, scoredRows, against := r.score(c, folds[fold], rows[from:to])
+			found, err := score(c, panel, rows[from:to])
 			mu.Lock()
 			defer mu.Unlock()
-			checked, contradicted = checked+scoredRows, contradicted+against
-			if kept = append(kept, found...); len(kept)/2 > most+spanRows {
+			checked += int64(len(found))
+			for _, s := range found {
+				if s.contradicted {
+					contradicted++
+				}
+				if s.contradicted || r.limits.Agreed {
+					kept = append(kept, s)
+				}
+			}
+			if len(kept)/2 > most+spanRows {
 				kept = highest(kept, most)
 			}
-			return nil
+			return err
 		})
 		if err != nil {
 			return err
@@ -71,32 +81,36 @@ func (r *ranker) check(ctx context.Context, c *plan.Classifier) error {
 	return nil
 }
 
-// score returns those of some rows that the limits let in, and counts them all.
-func (r *ranker) score(c *plan.Classifier, unseen *classify.Classifier, rows []int32) (found []scored, checked, contradicted int64) {
-	scorer, evidence := new(classify.Scorer), float64(len(c.Set.Training))
-	for _, row := range rows {
-		answer := scorer.Predict(unseen, &c.Set.X, int(row), false)
-		if math.IsNaN(answer.Score) {
-			continue
+var scorers = sync.Pool{New: func() any { return new(classify.Scorer) }}
+
+// score asks a panel of one classifier about rows that it did not train on.
+func score(c *plan.Classifier, panel *classify.Panel, rows []int32) ([]scored, error) {
+	scorer := scorers.Get().(*classify.Scorer)
+	defer scorers.Put(scorer)
+	found, unseen, evidence := make([]scored, 0, len(rows)), panel.Members[0], float64(len(c.Set.Training))
+	err := scorer.Answer(panel, &c.Set.X, rows, false, func(_, at int, answers []classify.Answer) {
+		for i, answer := range answers {
+			if math.IsNaN(answer.Score) {
+				continue
+			}
+			scorer.Seek(i)
+			probabilities, row := scorer.Probabilities(unseen, answer), rows[at+i]
+			given, belief := slices.Index(unseen.Classes, int(c.Classes[row])), 0.0
+			if given < 0 {
+				given = slices.Index(unseen.Classes, dataset.NoClass)
+			}
+			predicted := floats.MaxIdx(probabilities)
+			if given >= 0 {
+				if belief = probabilities[given]; belief == probabilities[predicted] {
+					predicted = given
+				}
+			}
+			// By the rule of succession few rows cannot make a model sure, so small groups do not crowd out large ones.
+			doubt := 1 - (float64(evidence*belief)+1)/(evidence+2)
+			found = append(found, scored{doubt, row, uint16(unseen.Classes[predicted]), predicted != given})
 		}
-		probabilities := scorer.Probabilities(unseen, answer)
-		given, belief := slices.Index(unseen.Classes, int(c.Classes[row])), 0.0
-		if given < 0 {
-			given = slices.Index(unseen.Classes, dataset.NoClass)
-		}
-		if given >= 0 {
-			belief = probabilities[given]
-		}
-		predicted := floats.MaxIdx(probabilities)
-		if checked++; probabilities[predicted] > belief {
-			contradicted++
-		} else if predicted = given; !r.limits.Agreed {
-			continue
-		}
-		// By the rule of succession few rows cannot make a model sure, so small groups do not crowd out large ones.
-		found = append(found, scored{1 - (float64(evidence*belief)+1)/(evidence+2), row, uint16(unseen.Classes[predicted])})
-	}
-	return found, checked, contradicted
+	})
+	return found, err
 }
 
 func highest(rows []scored, most int) []scored {

@@ -34,6 +34,8 @@ type Limits struct {
 	Top, PerClassifier int
 	// Agreed lets in rows whose given class is also the predicted one.
 	Agreed bool
+	// Listed leaves out the groups and labels that the models file has no models for.
+	Listed bool
 }
 
 // Ranking is the outcome of Rank. A row counts once for each of its labels.
@@ -55,9 +57,18 @@ func Rank(ctx context.Context, res compute.Resources, models *model.File, inputs
 	if err != nil {
 		return nil, err
 	}
+	p.SkipLeaks = true
+	var listed map[string]bool
+	if limits.Listed {
+		listed = map[string]bool{}
+		for records := range models.Classifiers() {
+			listed[models.ClassifierName(records[0])] = true
+		}
+	}
 	r := &ranker{Resources: res, plan: p, limits: limits}
 	err = sched.Run(ctx, res, p, input, sched.Stages{
 		Process: func(ctx context.Context, chunk sched.Chunk) error {
+			keepListed(chunk.Sets, listed)
 			if err := crossval.Train(ctx, res, p, chunk); err != nil {
 				return err
 			}
@@ -80,6 +91,17 @@ func Rank(ctx context.Context, res compute.Resources, models *model.File, inputs
 	return &r.Ranking, err
 }
 
+// keepListed takes away the models of the classifiers that are not listed, unless that is nil.
+func keepListed(sets []*plan.TrainingSet, listed map[string]bool) {
+	for _, s := range sets {
+		for _, c := range s.Classifiers {
+			if listed != nil && !listed[c.Name] {
+				c.Models, c.Folds = nil, nil
+			}
+		}
+	}
+}
+
 func firstFailure(c *plan.Classifier) *plan.Model {
 	for _, m := range c.Models {
 		if m.Verdict == model.Failed {
@@ -93,9 +115,11 @@ const folds = 5
 
 // crossValidating returns the footer of a run on the same rows and features, in which every row is in a
 // fold. Whatever the rule was, it averages: a separator bends to fit the very labels that are wrong.
+// It balances the classes, since a perceptron that can ignore a rare class ranks its rows poorly.
 func crossValidating(footer model.Footer) *model.Footer {
 	given, s := footer.Settings, model.DefaultSettings(perceptron.Averaged)
 	s.PerFile, s.Positive, s.Basis, s.Fallback, s.Folds = given.PerFile, given.Positive, given.Basis, given.Fallback, folds
+	s.ClassWeight = model.Balanced
 	if s.Missing = given.Missing; s.Missing == model.MissingError {
 		s.Missing = model.MissingDrop
 	}

@@ -47,6 +47,7 @@ type Summary struct {
 	Notes      []string     `json:"notes,omitempty"`
 
 	totals                              []*evaluate.Total
+	attention                           evaluate.Attention
 	skipped                             finding.Names     // what has no rows to train on
 	constant                            map[int]bool      // the terms that vary only by rounding, in any group
 	trainedClasses                      []map[string]bool // by label
@@ -100,11 +101,7 @@ func (s *Summary) add(p *plan.Plan, c *plan.Classifier, records model.Records) {
 	if e := records.Lead().Evaluation; e != nil {
 		s.totals[c.Label].Add(records, e)
 	}
-	for _, concern := range evaluate.Concerns(p.Footer, records) {
-		if concern.Kind != evaluate.Failed {
-			s.Suspicious.AddGradedf(concern.Gravity(), c.Name, "%s", concern.Reason)
-		}
-	}
+	s.attention.Add(p.Footer, c.Name, records)
 	if !p.Grouped() && len(p.Columns.Labels) == 1 {
 		s.Conflicts = records.Conflicts()
 	}
@@ -154,6 +151,10 @@ func (r *run) completeSummary() error {
 	s.Trained = s.Models - s.Reused - s.Planned.Count
 	s.Evaluation = evaluate.FiguresOf(s.totals)
 	s.Accuracy, s.Baseline = evaluate.Means(s.Evaluation)
+	s.attention.AddTo(&s.Suspicious)
+	if note := s.attention.Note(); note != "" {
+		s.notef("%s", note)
+	}
 	s.noteRows(r.plan)
 	s.noteModels(r.plan)
 	return nil

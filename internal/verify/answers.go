@@ -36,6 +36,7 @@ func Answers(ctx context.Context, res compute.Resources, models *model.File, inp
 	if err != nil {
 		return err
 	}
+	p.SkipLeaks = true
 	stored := byName(models)
 	return sched.Run(ctx, res, p, input, sched.Stages{
 		Process: func(ctx context.Context, chunk sched.Chunk) error {

@@ -1,0 +1,88 @@
+package evaluate
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize"
+
+	"plabatch/internal/model"
+)
+
+// lead is how a classifier compares with its baseline.
+type lead struct {
+	*model.Evaluation
+	balanced bool // the figures are mean recalls, as the classes were balanced for training
+	// deviation is the standard deviation that accuracy less baseline would have if neither were better.
+	accuracy, baseline, deviation float64
+	// skill is at least the classifier's true AUC, as a rule. With more classes it is the mean recall on that scale.
+	skill float64
+}
+
+// leadOf reports false if there are too few rows or classes to compare on.
+func leadOf(footer *model.Footer, e *model.Evaluation) (l lead, enough bool) {
+	if e == nil || e.Rows == 0 || e.EffectiveRows() < leastBaselineRows {
+		return l, false
+	}
+	recalls, rows := e.Recalls(), e.EffectiveRows()
+	all, right, baseline := e.Weights()
+	l = lead{Evaluation: e, balanced: footer.Settings.ClassWeight == model.Balanced, accuracy: right / all, baseline: baseline / all}
+	// Only the rows on which the two differ are evidence, as in McNemar's test.
+	var differing, inverses float64
+	for _, class := range recalls {
+		if inverses += all / (class.Weight * rows); class.Class == e.Commonest {
+			differing += class.Weight - class.Right
+		} else {
+			differing += class.Right
+		}
+	}
+	l.deviation = math.Sqrt(differing / all / rows)
+	chance := 1 / float64(len(recalls))
+	recallDeviation := chance * math.Sqrt(chance*(1-chance)*inverses)
+	if l.balanced {
+		l.accuracy, l.baseline, l.deviation = e.BalancedAccuracy(), chance, recallDeviation
+	}
+	deviations := 1.5
+	if e.On == model.OnTraining { // where the figures are too high as it is
+		deviations = 1
+	} else if footer.Grouped() {
+		deviations = 3
+	}
+	if l.skill = e.AUC + deviations*math.Sqrt(inverses/12); math.IsNaN(e.AUC) {
+		l.skill = 0.5 + (e.BalancedAccuracy()+deviations*recallDeviation-chance)/(1-chance)/2
+	}
+	return l, len(recalls) > 1
+}
+
+func (l lead) beatsBaseline() bool { return l.accuracy > l.baseline }
+
+// leastSkill is the AUC under which a classifier has learnt nothing of use.
+const leastSkill = 0.6
+
+// alarms reports whether the classifier is no better than its baseline. Of many groups some always are, so
+// for a group there must be evidence that it is worse, or has learnt nothing.
+func (l lead) alarms(grouped bool) bool {
+	switch gain := l.accuracy - l.baseline; {
+	case l.skill < leastSkill && gain <= 2*l.deviation:
+		return true
+	case grouped:
+		return gain < -4*l.deviation
+	default:
+		return gain <= 0
+	}
+}
+
+func (l lead) describe() string {
+	text, figure := "no better than its baseline", ""
+	if l.beatsBaseline() {
+		text += " but by chance"
+	}
+	if l.balanced {
+		figure = "a balanced accuracy of "
+	}
+	text = fmt.Sprintf("%s: %s%s against %s on %s %s", text, figure, Percent(l.accuracy), Percent(l.baseline), humanize.Comma(l.Rows), l.On.Rows())
+	if !math.IsNaN(l.AUC) {
+		text += fmt.Sprintf(", with an AUC of %.2f", l.AUC)
+	}
+	return text
+}

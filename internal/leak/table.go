@@ -1,0 +1,102 @@
+package leak
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat/combin"
+
+	"plabatch/internal/dataset"
+)
+
+// table counts the rows that meet a rule and those that do not, and the hits: those of each that are of one class.
+type table struct {
+	class                            uint16
+	rows, hits, otherRows, otherHits int64
+}
+
+// tableOf completes a table of all the rows from the counts of those that meet its rule.
+func (s *sample) tableOf(class uint16, rows, hits int64) table {
+	return table{class, rows, hits, s.rows - rows, s.counts[class] - hits}
+}
+
+// count returns the table of a rule on a feature, over the rows in which that has a value.
+func (s *search) count(feature int, class uint16, meets func(float64) bool) table {
+	t := table{class: class}
+	for row, id := range s.classOf {
+		if value := s.value(row, feature); id != dataset.NoClass && !dataset.NotFinite(value) {
+			t.add(meets(value), id)
+		}
+	}
+	return t
+}
+
+func (t *table) add(meets bool, class uint16) {
+	rows, hits := &t.otherRows, &t.otherHits
+	if meets {
+		rows, hits = &t.rows, &t.hits
+	}
+	if *rows++; class == t.class {
+		*hits++
+	}
+}
+
+// surprise is -ln of the table's probability if the classes were dealt out at random, as in Fisher's exact
+// test. For tables as lopsided as a leak's, those that are more so add little to that probability.
+func (t table) surprise() float64 {
+	if min(t.rows, t.otherRows) < leastRows || t.hits*t.otherRows <= t.otherHits*t.rows {
+		return 0
+	}
+	ways := func(n, k int64) float64 { return combin.LogGeneralizedBinomial(float64(n), float64(k)) }
+	return ways(t.rows+t.otherRows, t.hits+t.otherHits) - ways(t.rows, t.hits) - ways(t.otherRows, t.otherHits)
+}
+
+// A rule nearly decides a label if it makes at most baselineShare of the errors of answering with the
+// commonest class, and has an error rate of at most the one for its number of classes. Of many classes
+// most pairs may be easy to tell apart, so their rate is lower.
+const baselineShare, twoClassErrors, manyClassErrors = 0.25, 0.065, 0.04
+
+// atMost returns a count plus two standard deviations, which keeps a lucky sample from passing.
+func atMost(errors float64) float64 { return errors + 2*math.Sqrt(errors) }
+
+func (t table) errors() int64 { return t.rows - t.hits + t.otherHits }
+
+// decides reports whether the rule nearly decides which rows are of the class. Its error rate is the mean
+// of the two classes', or if that is lower of the two sides', since noise may be in the feature or the label.
+func (t table) decides() bool {
+	misses, missed := float64(t.rows-t.hits), float64(t.otherHits)
+	in := float64(t.hits + t.otherHits)
+	out := float64(t.rows+t.otherRows) - in
+	errors := misses + missed
+	rate := min(misses/out+missed/in, misses/float64(t.rows)+missed/float64(t.otherRows)) / 2
+	return errors <= baselineShare*min(in, out) && rate*atMost(errors) <= twoClassErrors*errors
+}
+
+// decidesMany is decides for a rule that answers with any of the classes.
+func decidesMany(errors, rows, commonest float64) bool {
+	return errors <= baselineShare*(rows-commonest) && atMost(errors) <= manyClassErrors*rows
+}
+
+// mostErrors bounds the errors of a rule that nearly decides the label.
+func (s *sample) mostErrors() float64 {
+	rate := manyClassErrors
+	if len(s.classes) == 2 {
+		rate = twoClassErrors
+	}
+	return min(rate*float64(s.rows), baselineShare*float64(s.rows-s.classes[0].rows))
+}
+
+// likelyMost is a count that events of the given rate seldom exceed in so many trials.
+func likelyMost(rate float64, trials int) float64 {
+	expected := float64(rate * float64(trials))
+	return expected + 3*math.Sqrt(expected) + 2
+}
+
+// A value is one-sided despite exceptions in up to exceptionRate of its rows, if other classes are
+// exceptionOdds times as common in the rest.
+const exceptionRate, exceptionOdds = 0.01, 50
+
+// oneSided reports whether the rows that meet the rule are all of the class, but for a trace of noise.
+func (t table) oneSided() bool {
+	elsewhere := float64(t.otherRows-t.otherHits) / float64(t.otherRows)
+	return float64(t.rows-t.hits) <= float64(t.rows)*min(exceptionRate, elsewhere/exceptionOdds)
+}

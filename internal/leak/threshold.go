@@ -1,0 +1,266 @@
+package leak
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"strconv"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+)
+
+const (
+	// The screen compares up to maxPairs pairs of rows for each of maxClassPairs pairs of classes, and
+	// drops features after every pairsPerRound.
+	maxPairs, pairsPerRound, maxClassPairs = 256, 8, 4
+	// maxSearched is how many of the features that are left get a search for their thresholds.
+	maxSearched = 2 * maxLeaks
+)
+
+// ordering counts the pairs of rows, one from each of two classes, in which a feature is not lower in
+// the first, and those in which it is not higher. A threshold that parts them keeps one count small.
+type ordering struct {
+	feature             int
+	notLower, notHigher int32
+}
+
+func (o ordering) disorder() float64 {
+	return float64(min(o.notLower, o.notHigher)+1) / float64(o.notLower+o.notHigher+1)
+}
+
+// checkThresholds lists the features whose value nearly decides the label.
+func (s *search) checkThresholds() {
+	var deciding, mapping []candidate
+	searched := 0
+	for _, o := range s.screenOrderings() {
+		column, place := s.locate(o.feature)
+		passed := func(c candidate) bool { return c.column == column }
+		if s.isNullFlag(column, place) || s.listed(s.columns[column].Name) || slices.ContainsFunc(deciding, passed) || slices.ContainsFunc(mapping, passed) {
+			continue
+		}
+		if searched++; searched > maxSearched {
+			break
+		}
+		switch ranges := s.fitRanges(o.feature); {
+		case len(ranges) < 2:
+		case len(s.classes) == 2:
+			deciding = s.appendIfDecides(deciding, o.feature, ranges)
+		default:
+			mapping = s.appendIfMaps(mapping, o.feature, ranges)
+		}
+	}
+	s.addAll(model.LeakDecides, deciding)
+	s.addAll(model.LeakMaps, mapping)
+}
+
+// screenOrderings returns the features that put the commonest classes in order, the best first.
+func (s *search) screenOrderings() []ordering {
+	active := s.ordered[:0]
+	for feature := range s.X.Width {
+		active = append(active, ordering{feature: feature})
+	}
+	for k, v := range s.votes[s.X.Width:] {
+		if 2*int64(v.rows) >= s.classes[1].rows { // zeros can stand for one class at most
+			active = append(active, ordering{feature: s.X.Width + k})
+		}
+	}
+	s.ordered = active
+	mostErrors := s.mostErrors()
+	for k := 1; k < min(len(s.classes), maxClassPairs+1) && (k == 1 || float64(s.classes[k].rows) > mostErrors); k++ {
+		first, second := s.classes[k-1].sampled, s.classes[k].sampled
+		// Each pair that is out of order holds an error, and at worst they all fall on the rarer class.
+		pairs, rate := min(len(first), len(second), maxPairs), min(mostErrors/float64(s.classes[k].rows), baselineShare)
+		for i := range active {
+			active[i].notLower, active[i].notHigher = 0, 0
+		}
+		for i := 0; i < pairs && len(active) > 0; i++ {
+			s.compare(active, int(first[scattered(i, len(first))]), int(second[scattered(i, len(second))]))
+			if i%pairsPerRound == pairsPerRound-1 || i == pairs-1 {
+				most := int32(min(mostErrors, likelyMost(rate, i+1)))
+				active = slices.DeleteFunc(active, func(o ordering) bool { return min(o.notLower, o.notHigher) > most })
+			}
+		}
+	}
+	slices.SortStableFunc(active, func(a, b ordering) int { return cmp.Compare(a.disorder(), b.disorder()) })
+	return active
+}
+
+// compare counts one pair of rows. A gap counts neither way.
+func (s *search) compare(active []ordering, first, second int) {
+	var sparse []ordering
+	if x := s.X; x.IsFloat32() {
+		sparse = compareDense(active, x.F32[first*x.Width:][:x.Width], x.F32[second*x.Width:][:x.Width])
+	} else {
+		sparse = compareDense(active, x.F64[first*x.Width:][:x.Width], x.F64[second*x.Width:][:x.Width])
+	}
+	for i := range sparse {
+		o := &sparse[i]
+		a, b := s.sparseValue(first, o.feature), s.sparseValue(second, o.feature)
+		o.notLower, o.notHigher = o.notLower+int32(oneIf(a >= b)), o.notHigher+int32(oneIf(a <= b))
+	}
+}
+
+// compareDense returns the features that it leaves, which are the sparse ones.
+func compareDense[T float32 | float64](active []ordering, first, second []T) []ordering {
+	for i := range active {
+		o := &active[i]
+		if o.feature >= len(first) {
+			return active[i:]
+		}
+		a, b := first[o.feature], second[o.feature]
+		o.notLower, o.notHigher = o.notLower+int32(oneIf(a >= b)), o.notHigher+int32(oneIf(a <= b))
+	}
+	return nil
+}
+
+// classRange is the values of a feature that stand for one class: those above from, up to the next range's.
+type classRange struct {
+	*class
+	values []float64 // of its sampled rows, ascending
+	from   float64
+}
+
+func (r *classRange) median() float64 { return r.values[len(r.values)/2] }
+
+// fitRanges gives each class a range of a feature's values, in the order of their medians. It returns
+// none if the sample has clearly too many errors.
+func (s *search) fitRanges(feature int) (ranges []classRange) {
+	s.values = slices.Grow(s.values[:0], len(s.sampled))
+	for i := range s.classes {
+		first := len(s.values)
+		for _, row := range s.classes[i].sampled {
+			if value := s.value(int(row), feature); !dataset.NotFinite(value) {
+				s.values = append(s.values, value)
+			}
+		}
+		if values := s.values[first:]; len(values) > 0 {
+			slices.Sort(values)
+			ranges = append(ranges, classRange{&s.classes[i], values, math.Inf(-1)})
+		}
+	}
+	// Of classes that have the same median, the commonest gets the range.
+	slices.SortStableFunc(ranges, func(a, b classRange) int { return cmp.Compare(a.median(), b.median()) })
+	ranges = slices.CompactFunc(ranges, func(a, b classRange) bool { return a.median() == b.median() })
+	errors := 0.0
+	for i := 1; i < len(ranges); i++ {
+		var more float64
+		ranges[i].from, more = bestCut(&ranges[i-1], &ranges[i])
+		errors += more
+	}
+	const sampleSlack = 1.25
+	if errors > sampleSlack*s.mostErrors() {
+		return nil
+	}
+	return ranges
+}
+
+// bestCut returns the threshold between two classes' medians that has the fewest errors, and their number.
+func bestCut(lower, upper *classRange) (cut, errors float64) {
+	low, high := lower.values, upper.values
+	var from, to float64
+	errors = math.Inf(1)
+	for at := lower.median(); at < upper.median(); {
+		for len(low) > 0 && low[0] <= at {
+			low = low[1:]
+		}
+		for high[0] <= at {
+			high = high[1:]
+		}
+		next := high[0]
+		if len(low) > 0 {
+			next = min(next, low[0])
+		}
+		if wrong := float64(float64(len(low))*lower.weight()) + float64(float64(len(upper.values)-len(high))*upper.weight()); wrong < errors {
+			from, to, errors = at, next, wrong
+		}
+		at = next
+	}
+	return shortestBetween(from, to), errors
+}
+
+// shortestBetween returns a number of few digits near the middle of from..to, and below to.
+func shortestBetween(from, to float64) float64 {
+	for digits := 1; digits < 17; digits++ {
+		if x, _ := strconv.ParseFloat(strconv.FormatFloat(float64(from/2)+float64(to/2), 'g', digits, 64), 64); from < x && x < to {
+			return x
+		}
+	}
+	return from
+}
+
+func comparison(name string, cut float64, above bool) string {
+	format := byte('g')
+	if cut == math.Trunc(cut) && math.Abs(cut) < 1e21 {
+		format = 'f'
+	}
+	if above {
+		return name + " > " + strconv.FormatFloat(cut, format, -1, 64)
+	}
+	return name + " <= " + strconv.FormatFloat(cut, format, -1, 64)
+}
+
+func (s *search) appendIfDecides(found []candidate, feature int, ranges []classRange) []candidate {
+	cut := ranges[1].from
+	t := s.count(feature, ranges[1].id, func(value float64) bool { return value > cut })
+	// A cut with few errors has few rivals, in either direction.
+	column, place := s.locate(feature)
+	if !t.decides() || !s.beyondChance(t, math.Log(2*float64(t.errors()+1)*s.featuresTried(column))) {
+		return found
+	}
+	rule := s.columns[column].FeatureName(place)
+	if !s.columns[column].Categorical {
+		rule = comparison(rule, cut, true)
+	}
+	return append(found, candidate{table: t, column: column, rule: rule})
+}
+
+func (s *search) appendIfMaps(found []candidate, feature int, ranges []classRange) []candidate {
+	column, place := s.locate(feature)
+	all, passes := s.judgeMapping(math.Log(float64(s.rows)*float64(s.rows)*s.featuresTried(column)), func(row int) uint16 {
+		value := s.value(row, feature)
+		if dataset.NotFinite(value) {
+			return dataset.NoClass
+		}
+		return ranges[sort.Search(len(ranges), func(i int) bool { return value <= ranges[i].from })-1].id
+	})
+	if !passes {
+		return found
+	}
+	return append(found, candidate{table: all, column: column, rule: s.columns[column].FeatureName(place)})
+}
+
+// judgeMapping reports whether a rule that gives each row a class, or dataset.NoClass if it has no value,
+// nearly decides the label. The table's hits are the rows that it gets right.
+func (s *search) judgeMapping(logTried float64, classOf func(row int) uint16) (all table, passes bool) {
+	commonest := table{class: s.classes[0].id}
+	counts := make([]int64, len(s.counts))
+	for row, id := range s.classOf {
+		if answer := classOf(row); id != dataset.NoClass && answer != dataset.NoClass {
+			all.rows, all.hits = all.rows+1, all.hits+int64(oneIf(answer == id))
+			commonest.add(answer == commonest.class, id)
+			counts[id]++
+		}
+	}
+	if passes = commonest.decides(); len(s.classes) > 2 {
+		passes = decidesMany(float64(all.rows-all.hits), float64(all.rows), float64(slices.Max(counts)))
+	}
+	all.class = dataset.NoClass
+	return all, passes && s.beyondChance(commonest, logTried)
+}
+
+// featuresTried returns how many of a column's features might have passed a check. Which levels a
+// column has depends on the other groups, so it counts those that these rows have.
+func (s *search) featuresTried(column int) float64 {
+	c := &s.columns[column]
+	if !c.HasLevels() {
+		return float64(c.Width())
+	}
+	from, to := s.features(column)
+	present := 0
+	for _, v := range s.votes[from:to] {
+		present += oneIf(v.rows > 0)
+	}
+	return float64(max(present, 1))
+}
