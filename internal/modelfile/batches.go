@@ -50,7 +50,7 @@ func openBatches(from columnar.Storage) (batches, error) {
 	switch string(head[:4]) {
 	case streamStart:
 		return openStream(from, int64(len(head))+int64(binary.LittleEndian.Uint32(head[4:])))
-	case "PAR1":
+	case parquetMagic:
 		return openParquet(from)
 	}
 	return nil, errNotModels

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/zeebo/xxh3"
 
 	"plabatch/internal/dataset"
@@ -16,18 +15,19 @@ import (
 // checksumField must come last, since it is checked against the fields that have been read. A model
 // that was altered is written without one, so that copying it does not hide the fact.
 func checksumField(version int) field[model.Model] {
-	text := textCodec[string](true)
-	return field[model.Model]{
-		arrow.Field{Name: "checksum", Type: text.kind, Nullable: true},
-		func(b array.Builder, m *model.Model) {
+	return field[model.Model]{"checksum", codec[model.Model]{
+		arrow.BinaryTypes.String,
+		func(to *column, m *model.Model) {
 			if m.Altered {
-				b.AppendNull()
+				to.addNull()
 			} else {
-				text.put(b, checksum(m, version))
+				to.addText(checksum(m, version))
 			}
 		},
-		func(a arrow.Array, i int, m *model.Model) { m.Altered = text.get(a, i) != checksum(m, version) },
-	}
+		func(from arrow.Array) getter[model.Model] {
+			return func(i int, m *model.Model) { m.Altered = from.(texts).Value(i) != checksum(m, version) }
+		},
+	}}
 }
 
 // checksum covers every column that the model's format version has, but for best in version 1.

@@ -10,12 +10,15 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// codec moves one Go value in and out of an Arrow array. get needs an array of the sameShape.
+// codec moves Go values into a column, and out of an Arrow array of the sameShape.
 type codec[T any] struct {
 	kind arrow.DataType
-	put  func(b array.Builder, value T)
-	get  func(a arrow.Array, i int) T
+	put  func(to *column, value *T)
+	open func(from arrow.Array) getter[T]
 }
+
+// getter sets a zero value to an array's entry i.
+type getter[T any] func(i int, value *T)
 
 // texts is any of Arrow's string arrays.
 type texts interface{ Value(i int) string }
@@ -23,135 +26,191 @@ type texts interface{ Value(i int) string }
 var (
 	valueCodec = codec[dataset.Value]{
 		arrow.BinaryTypes.String,
-		func(b array.Builder, v dataset.Value) {
+		func(to *column, v *dataset.Value) {
 			if v.Null {
-				b.AppendNull()
+				to.addNull()
 			} else {
-				b.(*array.StringBuilder).Append(v.Text)
+				to.addText(v.Text)
 			}
 		},
-		func(a arrow.Array, i int) dataset.Value {
-			return dataset.Value{Text: strings.Clone(a.(texts).Value(i)), Null: a.IsNull(i)}
+		func(from arrow.Array) getter[dataset.Value] {
+			text := openTexts[string](from)
+			return func(i int, v *dataset.Value) {
+				text(i, &v.Text)
+				v.Null = from.IsNull(i)
+			}
 		},
 	}
-	intCodec = codec[int64]{
-		arrow.PrimitiveTypes.Int64,
-		func(b array.Builder, v int64) { b.(*array.Int64Builder).Append(v) },
-		func(a arrow.Array, i int) int64 { return a.(*array.Int64).Value(i) },
-	}
-	indexCodec = codec[uint32]{
-		arrow.PrimitiveTypes.Int32,
-		func(b array.Builder, v uint32) { b.(*array.Int32Builder).Append(int32(v)) },
-		func(a arrow.Array, i int) uint32 { return uint32(a.(*array.Int32).Value(i)) },
-	}
-	boolCodec = codec[bool]{
+	intCodec   = numberCodec[int64](arrow.PrimitiveTypes.Int64)
+	indexCodec = numberCodec[uint32](arrow.PrimitiveTypes.Int32)
+	boolCodec  = codec[bool]{
 		arrow.FixedWidthTypes.Boolean,
-		func(b array.Builder, v bool) { b.(*array.BooleanBuilder).Append(v) },
-		func(a arrow.Array, i int) bool { return a.(*array.Boolean).Value(i) },
+		func(to *column, v *bool) {
+			if *v {
+				addNumbers[uint8](to, 1)
+			} else {
+				addNumbers[uint8](to, 0)
+			}
+		},
+		func(from arrow.Array) getter[bool] {
+			return func(i int, v *bool) { *v = from.(*array.Boolean).Value(i) }
+		},
 	}
+	// floatCodec stores NaN as null.
 	floatCodec = codec[float64]{
 		arrow.PrimitiveTypes.Float64,
-		func(b array.Builder, v float64) {
-			if math.IsNaN(v) {
-				b.AppendNull()
+		func(to *column, v *float64) {
+			if math.IsNaN(*v) {
+				to.addNull()
 			} else {
-				b.(*array.Float64Builder).Append(v)
+				addNumbers(to, *v)
 			}
 		},
-		func(a arrow.Array, i int) float64 {
-			if a.IsNull(i) {
-				return math.NaN()
+		func(from arrow.Array) getter[float64] {
+			floats := from.(*array.Float64)
+			return func(i int, v *float64) {
+				if *v = floats.Value(i); floats.IsNull(i) {
+					*v = math.NaN()
+				}
 			}
-			return a.(*array.Float64).Value(i)
 		},
 	}
 )
 
+func numberCodec[T int64 | uint32](kind arrow.DataType) codec[T] {
+	return codec[T]{
+		kind,
+		func(to *column, v *T) { addNumbers(to, *v) },
+		func(from arrow.Array) getter[T] {
+			values := arrow.GetValues[T](from.Data(), 1)
+			return func(i int, v *T) { *v = values[i] }
+		},
+	}
+}
+
 func textCodec[T ~string](emptyIsNull bool) codec[T] {
 	return codec[T]{
 		arrow.BinaryTypes.String,
-		func(b array.Builder, v T) {
-			valueCodec.put(b, dataset.Value{Text: string(v), Null: emptyIsNull && v == ""})
+		func(to *column, v *T) {
+			if emptyIsNull && *v == "" {
+				to.addNull()
+			} else {
+				to.addText(string(*v))
+			}
 		},
-		func(a arrow.Array, i int) T { return T(valueCodec.get(a, i).Text) },
+		openTexts[T],
+	}
+}
+
+// openTexts copies a string only if it differs from the last, since most columns repeat a few.
+func openTexts[T ~string](from arrow.Array) getter[T] {
+	stored, last := from.(texts), ""
+	return func(i int, v *T) {
+		if text := stored.Value(i); text != last {
+			last = strings.Clone(text)
+		}
+		*v = T(last)
 	}
 }
 
 // listOf stores a nil slice as null.
 func listOf[T any](element codec[T]) codec[[]T] {
-	return codec[[]T]{
-		arrow.ListOf(element.kind),
-		func(b array.Builder, values []T) {
-			list := b.(*array.ListBuilder)
-			list.Append(values != nil)
-			for _, value := range values {
-				element.put(list.ValueBuilder(), value)
-			}
-		},
-		func(a arrow.Array, i int) []T {
-			list := a.(array.ListLike)
-			from, to := list.ValueOffsets(i)
-			if a.IsNull(i) {
-				return nil
-			}
-			values := make([]T, to-from)
+	return lists(element.kind,
+		func(to *column, values []T) {
 			for k := range values {
-				values[k] = element.get(list.ListValues(), int(from)+k)
+				element.put(to, &values[k])
 			}
-			return values
 		},
-	}
+		func(from arrow.Array) func(int, []T) {
+			get := element.open(from)
+			return func(first int, values []T) {
+				for k := range values {
+					get(first+k, &values[k])
+				}
+			}
+		})
 }
 
-// numbersOf is listOf for numbers that are never null, which it appends all at once.
-func numbersOf[T int64 | float64](element codec[T]) codec[[]T] {
-	numbers := listOf(element)
-	numbers.put = func(b array.Builder, values []T) {
-		list := b.(*array.ListBuilder)
-		list.Append(values != nil)
-		list.ValueBuilder().(interface{ AppendValues([]T, []bool) }).AppendValues(values, nil)
+// numbersOf is listOf for numbers that are never null, which it moves all at once.
+func numbersOf[T int64 | uint32 | float64](element codec[T]) codec[[]T] {
+	numbers := lists(element.kind,
+		func(to *column, values []T) { addNumbers(to, values...) },
+		func(from arrow.Array) func(int, []T) {
+			stored := arrow.GetValues[T](from.Data(), 1)
+			return func(first int, values []T) { copy(values, stored[first:]) }
+		})
+	return codec[[]T]{numbers.kind, numbers.put, func(from arrow.Array) getter[[]T] {
+		if from.(array.ListLike).ListValues().NullN() > 0 { // another tool has edited them
+			return listOf(element).open(from)
+		}
+		return numbers.open(from)
+	}}
+}
+
+func lists[T any](element arrow.DataType, put func(*column, []T), open func(arrow.Array) func(first int, values []T)) codec[[]T] {
+	return codec[[]T]{
+		arrow.ListOf(element),
+		func(to *column, values *[]T) {
+			if *values == nil {
+				to.addNull()
+				return
+			}
+			put(to.children[0], *values)
+			to.endList()
+		},
+		func(from arrow.Array) getter[[]T] {
+			list := from.(array.ListLike)
+			get := open(list.ListValues())
+			return func(i int, values *[]T) {
+				if first, end := list.ValueOffsets(i); !list.IsNull(i) {
+					*values = make([]T, end-first)
+					get(int(first), *values)
+				}
+			}
+		},
 	}
-	return numbers
 }
 
 // field is a named part of a record of type R.
 type field[R any] struct {
-	arrow.Field
-	put func(b array.Builder, record *R)
-	get func(a arrow.Array, i int, record *R)
+	name string
+	codec[R]
 }
 
 func fieldOf[R, T any](name string, c codec[T], at func(*R) *T) field[R] {
-	return field[R]{
-		arrow.Field{Name: name, Type: c.kind, Nullable: true},
-		func(b array.Builder, record *R) { c.put(b, *at(record)) },
-		func(a arrow.Array, i int, record *R) { *at(record) = c.get(a, i) },
-	}
-}
-
-func arrowFields[R any](fields []field[R]) []arrow.Field {
-	described := make([]arrow.Field, len(fields))
-	for i, f := range fields {
-		described[i] = f.Field
-	}
-	return described
+	return field[R]{name, codec[R]{
+		c.kind,
+		func(to *column, record *R) { c.put(to, at(record)) },
+		func(from arrow.Array) getter[R] {
+			get := c.open(from)
+			return func(i int, record *R) { get(i, at(record)) }
+		},
+	}}
 }
 
 func recordOf[R any](fields []field[R]) codec[R] {
+	described := make([]arrow.Field, len(fields))
+	for k, f := range fields {
+		described[k] = arrow.Field{Name: f.name, Type: f.kind, Nullable: true}
+	}
 	return codec[R]{
-		arrow.StructOf(arrowFields(fields)...),
-		func(b array.Builder, record R) {
-			parts := b.(*array.StructBuilder)
-			parts.Append(true)
-			for k, f := range fields {
-				f.put(parts.FieldBuilder(k), &record)
+		arrow.StructOf(described...),
+		func(to *column, record *R) {
+			to.length++
+			for k := range fields {
+				fields[k].put(to.children[k], record)
 			}
 		},
-		func(a arrow.Array, i int) (record R) {
+		func(from arrow.Array) getter[R] {
+			parts := make([]getter[R], len(fields))
 			for k, f := range fields {
-				f.get(a.(*array.Struct).Field(k), i, &record)
+				parts[k] = f.open(from.(*array.Struct).Field(k))
 			}
-			return record
+			return func(i int, record *R) {
+				for _, get := range parts {
+					get(i, record)
+				}
+			}
 		},
 	}
 }
@@ -160,18 +219,21 @@ func recordOf[R any](fields []field[R]) codec[R] {
 func optional[T any](value codec[T]) codec[*T] {
 	return codec[*T]{
 		value.kind,
-		func(b array.Builder, v *T) {
-			if v == nil {
-				b.AppendNull()
+		func(to *column, v **T) {
+			if *v == nil {
+				to.addNull()
 			} else {
-				value.put(b, *v)
+				value.put(to, *v)
 			}
 		},
-		func(a arrow.Array, i int) *T {
-			if a.IsNull(i) {
-				return nil
+		func(from arrow.Array) getter[*T] {
+			get := value.open(from)
+			return func(i int, v **T) {
+				if !from.IsNull(i) {
+					*v = new(T)
+					get(i, *v)
+				}
 			}
-			return new(value.get(a, i))
 		},
 	}
 }

@@ -19,11 +19,11 @@ func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
 			return
 		}
 		for some := range slices.Chunk(models, batchRows(f)) {
-			builder := t.newBuilder()
+			rows := newColumn(t.kind)
 			for _, m := range some {
-				t.append(builder, m)
+				t.put(rows, m)
 			}
-			batch := builder.NewRecordBatch()
+			batch := rows.batch(t.schema)
 			for i := range some {
 				object := []byte{'{'}
 				for k, column := range batch.Columns() {
@@ -32,7 +32,7 @@ func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
 						yield(nil, err)
 						return
 					}
-					object = append(strconv.AppendQuote(object, t.fields[k].Name), ':')
+					object = append(strconv.AppendQuote(object, t.fields[k].name), ':')
 					object = append(append(object, value...), ',')
 				}
 				object[len(object)-1] = '}'

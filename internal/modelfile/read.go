@@ -22,7 +22,7 @@ func batchRows(f *model.Footer) int {
 	if f.Grouped() {
 		sparse = min(sparse, 1000)
 	}
-	return min(1+1<<20/(f.NameBytes()+sparse*sparseNameBytes), 256)
+	return min(1+1<<20/(f.NameBytes()+sparse*sparseNameBytes), 2048)
 }
 
 // Open reads and validates the models file, or stream of models, at path.
@@ -106,7 +106,7 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	yield(footer, nil)
 	columns := make([]string, len(t.fields))
 	for k, field := range t.fields {
-		columns[k] = field.Name
+		columns[k] = field.name
 	}
 	check := newChecker(footer)
 	return source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
@@ -132,16 +132,17 @@ func (t *table) decode(batch arrow.RecordBatch) ([]model.Model, error) {
 	}
 	models := make([]model.Model, batch.NumRows())
 	for _, f := range t.readOrder() {
-		found := batch.Schema().FieldIndices(f.Name)
+		found := batch.Schema().FieldIndices(f.name)
 		if len(found) != 1 {
-			return nil, missingColumn(f.Name)
+			return nil, missingColumn(f.name)
 		}
 		column := batch.Column(found[0])
-		if !sameShape(column.DataType(), f.Type) {
-			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.Name, column.DataType(), f.Type)
+		if !sameShape(column.DataType(), f.kind) {
+			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.name, column.DataType(), f.kind)
 		}
+		get := f.open(column)
 		for i := range models {
-			f.get(column, i, &models[i])
+			get(i, &models[i])
 		}
 	}
 	return models, nil
@@ -167,6 +168,6 @@ func sameShape(found, wanted arrow.DataType) bool {
 
 // readOrder puts the features last, since reading them checks the weights.
 func (t *table) readOrder() []field[model.Model] {
-	at := slices.IndexFunc(t.fields, func(f field[model.Model]) bool { return f.Name == "features" })
+	at := slices.IndexFunc(t.fields, func(f field[model.Model]) bool { return f.name == "features" })
 	return slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1])
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
@@ -83,61 +81,11 @@ func keyField(by []dataset.Column) field[model.Model] {
 	return fieldOf("key", recordOf(parts), func(m *model.Model) *[]dataset.Value { return &m.Key })
 }
 
-// featuresField names the features in each row, so that a row can be used on its own.
-func featuresField(footer *model.Footer) field[model.Model] {
-	dense, list := footer.DenseTerms(), listOf(textCodec[string](false))
-	_, width := footer.Columns.Widths()
-	var sparse []string // each is made when it is first needed
-	nameOf := func(m *model.Model, k int) string {
-		if k < len(dense) {
-			return dense[k]
-		}
-		if sparse == nil {
-			sparse = make([]string, width)
-		}
-		feature := m.Sparse[k-len(dense)]
-		if sparse[feature] == "" {
-			sparse[feature] = footer.Columns.FeatureName(len(dense) + int(feature))
-		}
-		return sparse[feature]
-	}
-	return field[model.Model]{
-		arrow.Field{Name: "features", Type: list.kind, Nullable: true},
-		func(b array.Builder, m *model.Model) {
-			names := b.(*array.ListBuilder)
-			names.Append(true)
-			for k := range m.W {
-				names.ValueBuilder().(*array.StringBuilder).Append(nameOf(m, k))
-			}
-		},
-		func(a arrow.Array, i int, m *model.Model) {
-			names := a.(array.ListLike)
-			from, to := names.ValueOffsets(i)
-			stored := names.ListValues().(texts)
-			same := int(to-from) == len(dense)+len(m.Sparse) && ascendsBelow(m.Sparse, width)
-			for k := 0; k < int(to-from) && same; k++ {
-				same = stored.Value(int(from)+k) == nameOf(m, k)
-			}
-			if !same {
-				m.W = nil // weights of other features are of no use, so the row is refused
-			}
-		},
-	}
-}
-
-func ascendsBelow(values []uint32, limit int) bool {
-	for i, value := range values {
-		if int(value) >= limit || i > 0 && value <= values[i-1] {
-			return false
-		}
-	}
-	return true
-}
-
 // table is the layout of one run's models in Arrow.
 type table struct {
 	fields []field[model.Model]
 	schema *arrow.Schema
+	codec[model.Model]
 }
 
 func newTable(footer *model.Footer) (*table, error) {
@@ -180,7 +128,7 @@ func newTable(footer *model.Footer) (*table, error) {
 	if footer.Version >= 2 {
 		fields = append(fields,
 			fieldOf("predictor", optional(planeCodec), func(m *model.Model) **dataset.Plane { return &m.Predictor }),
-			fieldOf("sparse_indices", listOf(indexCodec), func(m *model.Model) *[]uint32 { return &m.Sparse }),
+			fieldOf("sparse_indices", numbersOf(indexCodec), func(m *model.Model) *[]uint32 { return &m.Sparse }),
 			fieldOf("calibration", optional(calibrationCodec), func(m *model.Model) **model.Calibration { return &m.Calibration }),
 			fieldOf("fallback", boolCodec, func(m *model.Model) *bool { return &m.Fallback }),
 			fieldOf("evaluation", optional(evaluationCodec), func(m *model.Model) **model.Evaluation { return &m.Evaluation }),
@@ -196,15 +144,6 @@ func newTable(footer *model.Footer) (*table, error) {
 	}
 	encoded, err := json.Marshal(footer)
 	metadata := arrow.NewMetadata([]string{store.ModelsKey}, []string{string(encoded)})
-	return &table{fields, arrow.NewSchema(arrowFields(fields), &metadata)}, err
-}
-
-func (t *table) newBuilder() *array.RecordBuilder {
-	return array.NewRecordBuilder(memory.DefaultAllocator, t.schema)
-}
-
-func (t *table) append(to *array.RecordBuilder, m *model.Model) {
-	for k, f := range t.fields {
-		f.put(to.Field(k), m)
-	}
+	row := recordOf(fields)
+	return &table{fields, arrow.NewSchema(row.kind.(*arrow.StructType).Fields(), &metadata), row}, err
 }

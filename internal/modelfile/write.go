@@ -4,30 +4,27 @@ import (
 	"bufio"
 	"io"
 
-	"plabatch/internal/model"
-
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"plabatch/internal/model"
 )
 
-// batchCells is about how many list elements go into one row group or record batch.
-const batchCells = 1 << 17
+// A row group or record batch has about so many numbers. A row group has the more, the more names its
+// dictionary may have to hold.
+const leastBatchCells, mostBatchCells, cellsPerTerm = 1 << 18, 1 << 21, 8
 
 // Writer writes models in the order given, in bounded memory.
 type Writer struct {
 	table  *table
 	buffer *bufio.Writer
 	format interface {
-		Write(arrow.RecordBatch) error
+		write(rows *column) error
 		Close() error
 	}
-	pending *array.RecordBuilder
-	cells   int
-	// nameCells counts the features' names by their size, since they can be long.
+	pending           *column
+	cells, batchCells int
+	// nameCells counts the features' names by their size, where each row spells them out.
 	nameCells int
 }
 
@@ -37,14 +34,8 @@ func NewWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	properties := parquet.NewWriterProperties(
-		parquet.WithCompression(compress.Codecs.Snappy),
-		parquet.WithCompressionPath(parquet.ColumnPath{"weights", "list", "element"}, compress.Codecs.Uncompressed),
-		parquet.WithStats(false),
-		parquet.WithDictionaryDefault(false),
-		parquet.WithDictionaryPath(parquet.ColumnPath{"features", "list", "element"}, true),
-	)
-	w.format, err = pqarrow.NewFileWriter(w.table.schema, w.buffer, properties, pqarrow.DefaultWriterProps())
+	w.batchCells = min(max(cellsPerTerm*footer.Terms(), leastBatchCells), mostBatchCells)
+	w.format, err = newParquetWriter(w.buffer, w.table.schema)
 	return w, err
 }
 
@@ -54,22 +45,30 @@ func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.format = ipc.NewWriter(w.buffer, ipc.WithSchema(w.table.schema))
+	w.batchCells, w.nameCells = leastBatchCells, footer.NameBytes()/8
+	w.format = streamWriter{ipc.NewWriter(w.buffer, ipc.WithSchema(w.table.schema)), w.table.schema}
 	return w, nil
 }
 
+type streamWriter struct {
+	*ipc.Writer
+	schema *arrow.Schema
+}
+
+func (w streamWriter) write(rows *column) error { return w.Write(rows.batch(w.schema)) }
+
 func newWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	t, err := newTable(footer)
-	return &Writer{table: t, pending: t.newBuilder(), buffer: bufio.NewWriterSize(to, 1<<16), nameCells: footer.NameBytes() / 16}, err
+	return &Writer{table: t, pending: newColumn(t.kind), buffer: bufio.NewWriterSize(to, 1<<16)}, err
 }
 
 // Write adds models. It keeps no reference to them.
 func (w *Writer) Write(models ...*model.Model) error {
 	for _, m := range models {
 		m = m.Trimmed()
-		w.table.append(w.pending, m)
-		w.cells += len(w.table.fields) + len(m.W) + 2*len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
-		if w.cells >= batchCells {
+		w.table.put(w.pending, m)
+		w.cells += len(w.table.fields) + 2*len(m.W) + len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
+		if w.cells >= w.batchCells {
 			if err := w.Flush(); err != nil {
 				return err
 			}
@@ -81,9 +80,10 @@ func (w *Writer) Write(models ...*model.Model) error {
 // Flush writes the models that are waiting.
 func (w *Writer) Flush() error {
 	if w.cells > 0 {
-		if err := w.format.Write(w.pending.NewRecordBatch()); err != nil {
+		if err := w.format.write(w.pending); err != nil {
 			return err
 		}
+		w.pending.reset()
 		w.cells = 0
 	}
 	return w.buffer.Flush()

@@ -1,0 +1,124 @@
+package modelfile
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"plabatch/internal/dataset"
+)
+
+// column gathers values in nearly Arrow's layout. Unlike Arrow's builders it keeps its memory from one
+// batch to the next, and costs little for each value.
+type column struct {
+	kind     arrow.DataType
+	width    int // of a number or a boolean in data
+	length   int
+	nulls    []bool // up to the last null
+	data     []byte
+	offsets  []int32 // of a string's bytes or a list's elements
+	children []*column
+	// names, if set, makes it a column of strings whose data are their 32-bit codes.
+	names *featureNames
+}
+
+func newColumn(kind arrow.DataType) *column {
+	c := &column{kind: kind}
+	switch kind := kind.(type) {
+	case arrow.NestedType:
+		for _, field := range kind.Fields() {
+			c.children = append(c.children, newColumn(field.Type))
+		}
+	case arrow.FixedWidthDataType:
+		c.width = (kind.BitWidth() + 7) / 8
+	}
+	if kind.ID() == arrow.STRING || kind.ID() == arrow.LIST {
+		c.offsets = []int32{0}
+	}
+	return c
+}
+
+func (c *column) reset() {
+	c.length, c.nulls, c.data, c.offsets = 0, c.nulls[:0], c.data[:0], c.offsets[:min(len(c.offsets), 1)]
+	for _, child := range c.children {
+		child.reset()
+	}
+}
+
+func (c *column) isNull(i int) bool { return i < len(c.nulls) && c.nulls[i] }
+
+func (c *column) addNull() {
+	for len(c.nulls) < c.length {
+		c.nulls = append(c.nulls, false)
+	}
+	c.nulls, c.length = append(c.nulls, true), c.length+1
+	if c.offsets != nil {
+		c.offsets = append(c.offsets, c.offsets[len(c.offsets)-1])
+		return
+	}
+	c.data = append(c.data, make([]byte, c.width)...)
+	for _, child := range c.children {
+		child.addNull()
+	}
+}
+
+func (c *column) addText(text string) {
+	c.data = append(c.data, text...)
+	c.offsets, c.length = append(c.offsets, int32(len(c.data))), c.length+1
+}
+
+func addNumbers[T dataset.Plain](c *column, values ...T) {
+	c.data, c.length = append(c.data, dataset.Bytes(values)...), c.length+len(values)
+}
+
+// endList adds a list of the elements that have been added since the last.
+func (c *column) endList() {
+	c.offsets, c.length = append(c.offsets, int32(c.children[0].length)), c.length+1
+}
+
+func (c *column) text(i int) []byte { return c.data[c.offsets[i]:c.offsets[i+1]] }
+
+// appendBits appends count bits, the first in the lowest place.
+func appendBits(to []byte, count int, bit func(i int) bool) []byte {
+	first := len(to)
+	to = append(to, make([]byte, (count+7)/8)...)
+	for i := range count {
+		bitutil.SetBitTo(to[first:], i, bit(i))
+	}
+	return to
+}
+
+// arrow returns a view of the column, which lasts until it is changed.
+func (c *column) arrow() arrow.ArrayData {
+	if c.names != nil {
+		spelt := newColumn(c.kind)
+		for _, code := range arrow.GetData[uint32](c.data) {
+			spelt.addText(c.names.of(code))
+		}
+		return spelt.arrow()
+	}
+	buffers, nulls := []*memory.Buffer{nil}, 0
+	if len(c.nulls) > 0 {
+		valid := appendBits(nil, c.length, func(i int) bool { return !c.isNull(i) })
+		buffers[0], nulls = memory.NewBufferBytes(valid), c.length-bitutil.CountSetBits(valid, 0, c.length)
+	}
+	if c.offsets != nil {
+		buffers = append(buffers, memory.NewBufferBytes(dataset.Bytes(c.offsets)))
+	}
+	if c.kind.ID() == arrow.BOOL {
+		buffers = append(buffers, memory.NewBufferBytes(appendBits(nil, c.length, func(i int) bool { return c.data[i] == 1 })))
+	} else if c.children == nil {
+		buffers = append(buffers, memory.NewBufferBytes(c.data))
+	}
+	var children []arrow.ArrayData
+	for _, child := range c.children {
+		children = append(children, child.arrow())
+	}
+	return array.NewData(c.kind, c.length, buffers, children, nulls, 0)
+}
+
+// batch returns a view of a struct column as a record batch.
+func (c *column) batch(schema *arrow.Schema) arrow.RecordBatch {
+	return array.RecordFromStructArray(array.NewStructData(c.arrow()), schema)
+}

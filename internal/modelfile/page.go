@@ -1,0 +1,144 @@
+package modelfile
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// levels holds a page's repetition or definition levels as the runs of Parquet's RLE encoding.
+type levels struct {
+	runs  []byte
+	level uint8
+	run   int // the length of the last run, which runs lacks
+}
+
+func (l *levels) add(level uint8, count int) {
+	if level != l.level && count > 0 {
+		l.endRun()
+		l.level = level
+	}
+	l.run += count
+}
+
+func (l *levels) endRun() {
+	if l.run > 0 {
+		l.runs, l.run = append(binary.AppendUvarint(l.runs, uint64(l.run)<<1), l.level), 0
+	}
+}
+
+// moveTo appends the levels to a page, and forgets them.
+func (l *levels) moveTo(page []byte) []byte {
+	l.endRun()
+	page = append(binary.LittleEndian.AppendUint32(page, uint32(len(l.runs))), l.runs...)
+	l.runs = l.runs[:0]
+	return page
+}
+
+// pageEncoder turns a leaf column into the body of a Parquet data page. It makes whole runs of levels at
+// once and copies numbers as they lie, where Arrow's column writers take each value in turn.
+type pageEncoder struct {
+	repetitions, definitions levels
+	count                    int // of levels
+	body                     []byte
+
+	// For a column with names: the dictionary page's body, the terms in it, and each term's place there plus one.
+	dictionary []byte
+	terms      []uint32
+	places     []uint32
+}
+
+// encode takes the columns from a top-level one down to the leaf.
+func (e *pageEncoder) encode(path []*column, repeated bool) {
+	e.count, e.body = 0, e.body[:0]
+	e.addLevels(path, 0, path[0].length, 0, 0, 0)
+	if e.body = e.repetitions.moveTo(e.body); !repeated {
+		e.body = e.body[:0]
+	}
+	e.body = e.definitions.moveTo(e.body)
+	switch leaf := path[len(path)-1]; {
+	case leaf.names != nil:
+		e.addCodes(leaf)
+	case leaf.kind.ID() == arrow.BOOL: // never null
+		e.body = appendBits(e.body, leaf.length, func(i int) bool { return leaf.data[i] == 1 })
+	case leaf.offsets != nil:
+		for i := range leaf.length {
+			if !leaf.isNull(i) {
+				e.body = appendPlain(e.body, leaf.text(i))
+			}
+		}
+	default:
+		for i, null := range leaf.nulls {
+			if !null {
+				e.body = append(e.body, leaf.data[i*leaf.width:][:leaf.width]...)
+			}
+		}
+		e.body = append(e.body, leaf.data[len(leaf.nulls)*leaf.width:]...)
+	}
+}
+
+func appendPlain[T string | []byte](to []byte, text T) []byte {
+	return append(binary.LittleEndian.AppendUint32(to, uint32(len(text))), text...)
+}
+
+// addLevels adds the levels of the entries from..to of a path's first column, whose parents are defined.
+// The first entry has its own repetition level. Every column may be null, and a list adds a level for
+// having elements.
+func (e *pageEncoder) addLevels(path []*column, from, to int, first, repetition, definition uint8) {
+	c := path[0]
+	for ; from < to; first = repetition {
+		null, end := c.isNull(from), from+1
+		isList := len(path) > 1 && c.offsets != nil
+		if !null && !isList && from >= len(c.nulls) {
+			end = to
+		}
+		for end < to && (null || !isList) && c.isNull(end) == null {
+			end++
+		}
+		switch {
+		case null:
+			e.add(end-from, first, repetition, definition)
+		case len(path) == 1 || isList && c.offsets[from] == c.offsets[end]:
+			e.add(end-from, first, repetition, definition+1)
+		case isList:
+			e.addLevels(path[1:], int(c.offsets[from]), int(c.offsets[end]), first, repetition+1, definition+2)
+		default:
+			e.addLevels(path[1:], from, end, first, repetition, definition+1)
+		}
+		from = end
+	}
+}
+
+func (e *pageEncoder) add(count int, first, repetition, definition uint8) {
+	e.repetitions.add(first, 1)
+	e.repetitions.add(repetition, count-1)
+	e.definitions.add(definition, count)
+	e.count += count
+}
+
+// addCodes makes a dictionary of the names in use, and adds their places in it as one bit-packed run.
+// A place takes whole bytes, which compress better.
+func (e *pageEncoder) addCodes(leaf *column) {
+	if e.places == nil {
+		e.places = make([]uint32, leaf.names.terms)
+	}
+	for _, term := range e.terms {
+		e.places[term] = 0
+	}
+	e.dictionary, e.terms = e.dictionary[:0], e.terms[:0]
+	codes := arrow.GetData[uint32](leaf.data)
+	for _, term := range codes {
+		if e.places[term] == 0 {
+			e.dictionary, e.terms = appendPlain(e.dictionary, leaf.names.of(term)), append(e.terms, term)
+			e.places[term] = uint32(len(e.terms))
+		}
+	}
+	const group = 8
+	width, groups := (bits.Len(uint(len(e.terms))|1)+7)/8, (len(codes)+group-1)/group
+	e.body = binary.AppendUvarint(append(e.body, byte(8*width)), uint64(groups)<<1|1)
+	for _, term := range codes {
+		e.body = binary.LittleEndian.AppendUint32(e.body, e.places[term]-1)[:len(e.body)+width]
+	}
+	e.body = append(e.body, make([]byte, (groups*group-len(codes))*width)...)
+}
