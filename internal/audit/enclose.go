@@ -24,15 +24,16 @@ const (
 
 // system is those equations, as a matrix M with entries no larger than 1.
 type system struct {
-	size    int       // the number of examples
-	stride  int       // of the matrices, whose rows are padded with zeros
-	matrix  []float64 // a row for Σαy, one for each source, and one for Σα
-	sources []source
-	inverse []float64 // R, near M⁻¹
-	product []float64
-	factors []float64
-	buffer  []float64
-	pivots  []int
+	size        int       // the number of examples
+	stride      int       // of the matrices, whose rows are padded with zeros
+	matrix      []float64 // a row for Σαy, one for each source, and one for Σα
+	sources     []source
+	inverse     []float64 // R, near M⁻¹
+	product     []float64
+	factors     []float64
+	corrections []float64 // b
+	buffer      []float64
+	pivots      []int
 }
 
 // source is the column of x that an equation came from, and the power of two that scaled it.
@@ -50,8 +51,9 @@ func (s *system) inverseRow(i int) []float64 { return s.inverse[i*s.stride:][:s.
 // enclose settles the usual case, in which there are as many equations as examples once the
 // plainly redundant are gone.
 //
-// Let E = I - RM, and δᵢ ≥ Σⱼ|Eᵢⱼ|. If every δᵢ ≤ 1/2 then M is invertible, and as α = α̃ + Eα,
-// where α̃ is R's last column, |αᵢ - α̃ᵢ| ≤ δᵢ·max|α| ≤ 2δᵢ·max|α̃|. How R was found is immaterial.
+// Let E = I - RM, and δᵢ ≥ Σⱼ|Eᵢⱼ|. If every δᵢ ≤ 1/2 then M is invertible. Let α̃ be R's last column,
+// r what it leaves of the right-hand side, and bᵢ ≥ |(Rr)ᵢ|. As α - α̃ = Rr + E(α - α̃), it follows
+// that |αᵢ - α̃ᵢ| ≤ bᵢ + 2δᵢ·max b. How R was found is immaterial.
 func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (signs, error) {
 	s := systems.Get().(*system)
 	defer systems.Put(s)
@@ -62,10 +64,7 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 		return unknownSigns, err
 	}
 
-	n, largest := s.size, 0.0
-	for i := range n {
-		largest = max(largest, math.Abs(s.inverseRow(i)[n-1]))
-	}
+	n, largest := s.size, s.boundCorrections()
 	positive, negative := 0, 0
 	for from := 0; from < n; from += panelRows {
 		if ctx.Err() != nil {
@@ -75,7 +74,7 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 			if !(defect <= 0.5) {
 				return unknownSigns, nil
 			}
-			radius := exact.Above(2*defect*largest, 1)
+			radius := exact.Above(s.corrections[from+i]+2*defect*largest, 2)
 			if alpha := s.inverseRow(from + i)[n-1]; alpha > radius {
 				positive++
 			} else if alpha < -radius {
@@ -137,6 +136,37 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 		s.matrix[i], s.matrix[(equations-1)*stride+i] = e.Y(), 1
 	}
 	return n <= equations && equations <= 2*n
+}
+
+// boundCorrections sets b, and returns its greatest entry. It bounds each term's rounding by that
+// term's own size, as a rare feature leaves some α far smaller than the others.
+func (s *system) boundCorrections() (largest float64) {
+	n := s.size
+	s.product, s.corrections = linalg.Resized(s.product, 3*n), linalg.Resized(s.corrections, n)
+	alpha, residual, spread := s.product[:n], s.product[n:2*n], s.product[2*n:]
+	for i := range alpha {
+		alpha[i] = s.inverseRow(i)[n-1]
+	}
+	for k := range residual {
+		row, side := s.matrix[k*s.stride:][:n], float64((k+1)/n)
+		residual[k] = side - linalg.Dot(row, alpha)
+		// This covers the rounding of the residual, that in M itself, and that of R's product with it.
+		spread[k] = exact.Slack[float64](n+5, side+absDot(row, alpha)) + exact.Slack[float64](n, math.Abs(residual[k]))
+	}
+	for i := range s.corrections {
+		row := s.inverseRow(i)[:n]
+		s.corrections[i] = exact.Above(math.Abs(linalg.Dot(row, residual))+absDot(row, spread), n+2)
+		largest = max(largest, s.corrections[i])
+	}
+	return largest
+}
+
+// absDot returns Σ|a·b|.
+func absDot(a, b []float64) (sum float64) {
+	for j, value := range b[:len(a)] {
+		sum += math.Abs(a[j] * value)
+	}
+	return sum
 }
 
 // defects returns δ for the rows from..to. Each entry of RM is a sum of terms no larger than those

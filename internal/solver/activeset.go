@@ -26,7 +26,6 @@ type activeSet struct {
 	residual      []float64 // the target less the combination, as of the last updateResidual
 	distance      float64   // the residual's length
 	unconstrained []float64 // the least squares weights, whatever their signs
-	outside       []float64
 }
 
 func (a *activeSet) reset(size int) {
@@ -55,22 +54,6 @@ func (a *activeSet) updateResidual(refine bool) {
 	}
 }
 
-// enter admits one point with all the accuracy that float64 has, and drops the members that it makes
-// needless. It reports false if, within rounding, the point brings the target no nearer.
-func (a *activeSet) enter(point []float64, id member) bool {
-	a.outside = append(a.outside[:0], point...)
-	outside := a.factors.project(a.outside)
-	if !(outside > 0x1p-48*norm(point)) {
-		return false
-	}
-	a.factors.append(point, a.factors.coordinates, 1, outside)
-	a.add(id, linalg.Dot(a.outside, a.residual)/outside)
-	for blocking := a.advance(); blocking >= 0; blocking = a.advance() {
-		a.remove(blocking)
-	}
-	return len(a.members) > 0 && a.members[len(a.members)-1] == id
-}
-
 // add records the point that the factors have just gained, and the target's new coordinate.
 func (a *activeSet) add(id member, target float64) {
 	a.members, a.weights, a.target = append(a.members, id), append(a.weights, 0), append(a.target, target)
@@ -93,6 +76,7 @@ func (a *activeSet) remove(j int) (rotations []rotation, lost float64) {
 func (a *activeSet) advance() (blocking int) {
 	a.unconstrained = append(a.unconstrained[:0], a.target...)
 	a.factors.solve(a.unconstrained)
+	a.factors.work += solveWork(len(a.target))
 	blocking, step := -1, 1.0
 	for i, free := range a.unconstrained {
 		if free <= 0 {

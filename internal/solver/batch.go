@@ -4,49 +4,50 @@ import (
 	"context"
 	"math"
 
+	"github.com/viterin/vek"
+
 	"plabatch/internal/linalg"
 )
 
 const (
-	// leastOutside is the fraction of a candidate's squared length that must lie outside the span.
-	// That part is found by subtraction, so below this it has too few digits left.
-	leastOutside = 0x1p-26
-	// leastGain ends a batch when its best step gains only this fraction of what its first did.
-	leastGain = 1.0 / 16
+	// leastDigits is the least fraction of a square that a subtraction may leave and be trusted.
+	leastDigits = 0x1p-26
+	// leastOutside is the fraction of a point's squared length below which it lies in the span.
+	leastOutside = 0x1p-96
 )
 
-// batch is some violated points that may enter the active set. One matrix product finds all their
-// coordinates, from their products with the members, and each step then updates those. That is
-// several times as fast as activeSet.enter, but has only half its digits.
+// batch is some violated points that may enter the active set. Matrix products project them all on
+// the members' span, and each step then only updates the result.
 type batch struct {
 	ids    []member
 	points []float64 // one after another
 
-	width       int       // the number of candidates, padded
-	negated     []float64 // the points, negated, as columns
-	coordinates []float64 // along Q, a column for each point
-	whole       []float64 // each point's squared length
-	outside     []float64 // and that of its part outside the span
-	slopes      []float64 // each point's product with the residual
-	gathered    []float64
+	// These matrices have a column for each point.
+	width       int       // the number of points, padded
+	negated     []float64 // what is left of the points to project, negated
+	coordinates []float64 // along Q
+	outside     []float64 // the products of the points' parts outside the span
+	correction  []float64 // to the coordinates
+
+	slopes []float64 // each point's product with the residual
+	floors []float64 // the least squared length outside the span that is not rounding error
+	buffer []float64
 }
 
-func (b *batch) row(i int) []float64 { return b.coordinates[i*b.width:][:b.width] }
+func (b *batch) row(matrix []float64, i int) []float64 { return matrix[i*b.width:][:b.width] }
 
-// enter admits the candidates that bring the target nearer by enough, the best first. A candidate
-// must have a violation beyond the tolerance. It reports whether there was one.
-func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64) (moved bool) {
-	b.prepare(ctx, a)
-	squared, floor := float64(a.distance*a.distance), 0.0
-	// As the squared distance is updated by subtraction, it is trusted only so far.
-	for step, trusted := 0, squared*0x1p-20; step < 2*len(b.ids) && squared > trusted && len(a.members) < a.size; step++ {
-		j, gain := b.steepest(tolerance * squared)
-		if !(gain > floor) || ctx.Err() != nil {
+// enter admits the points that bring the target nearer, the best first, and drops the
+// members that they make needless. A point must have a violation beyond the tolerance. It reports
+// whether there was one.
+func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64, precise bool) (moved bool) {
+	b.project(ctx, a, precise)
+	squared := float64(a.distance * a.distance)
+	for step, trusted := 0, squared*leastDigits; step < 2*len(b.ids) && squared > trusted && len(a.members) < a.size; step++ {
+		j := b.steepest(tolerance * squared)
+		if j < 0 || ctx.Err() != nil {
 			break
 		}
-		if squared -= b.admit(a, j); step == 0 {
-			moved, floor = true, gain*leastGain
-		}
+		moved, squared = true, squared-b.admit(a, j)
 		for blocking := a.advance(); blocking >= 0; blocking = a.advance() {
 			squared += b.remove(a, blocking)
 		}
@@ -54,76 +55,114 @@ func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64) (mov
 	return moved
 }
 
-// prepare measures the candidates against the active set. It stops early if cancelled.
-func (b *batch) prepare(ctx context.Context, a *activeSet) {
-	f, count := &a.factors, len(b.ids)
+// project measures the points against the active set. One pass works from their products with the
+// members, and so has half float64's digits. To be precise it projects again what each pass leaves,
+// until that is mostly outside the span. It stops early if cancelled.
+func (b *batch) project(ctx context.Context, a *activeSet, precise bool) {
+	f, n, count := &a.factors, len(a.members), len(b.ids)
 	b.width = padded(count)
-	b.negated = linalg.Zeroed(b.negated, a.size*b.width)
-	b.whole, b.slopes = linalg.Resized(b.whole, count), linalg.Resized(b.slopes, count)
+	b.negated, b.slopes, b.floors = linalg.Zeroed(b.negated, a.size*b.width), linalg.Zeroed(b.slopes, b.width), linalg.Resized(b.floors, count)
 	for j := range count {
 		point := b.points[j*f.length:][:f.length]
-		b.whole[j], b.slopes[j] = linalg.Dot(point, point), linalg.Dot(point, a.residual)
+		b.slopes[j] = linalg.Dot(point, a.residual)
 		for k, value := range point[:a.size] {
 			b.negated[k*b.width+j] = -value
 		}
 	}
-	b.outside = append(b.outside[:0], b.whole...)
-
-	// Solve Rᵀ·coordinates = members·points by forward substitution, a tile's rows at a time.
-	n := f.count()
 	b.coordinates = linalg.Zeroed(b.coordinates, (n+2*count)*b.width)
+	b.measure(ctx, a, b.coordinates)
+	if !precise || n == 0 {
+		return
+	}
+	b.correction = append(b.correction[:0], b.coordinates[:n*b.width]...)
+	for pass, again := 1, true; again && pass < maxProjections; pass++ {
+		b.subtractSpan(ctx, a, b.correction)
+		clear(b.correction)
+		again = b.measure(ctx, a, b.correction)
+		vek.Add_Inplace(b.coordinates[:len(b.correction)], b.correction)
+	}
+	for j := range count {
+		point := b.points[j*f.length:][:f.length]
+		b.floors[j] = max(b.floors[j], leastOutside*linalg.Dot(point, point))
+	}
+}
+
+// measure adds to some zeros the coordinates of what is left of the points, and sets outside and
+// floors. It reports whether that was mostly in the span, for any point.
+func (b *batch) measure(ctx context.Context, a *activeSet, coordinates []float64) (mostlyInside bool) {
+	f, n, count := &a.factors, len(a.members), len(b.ids)
+	// Solve Rᵀ·coordinates = members·points by forward substitution, a tile's rows at a time.
 	for first := 0; first < n && ctx.Err() == nil; first += linalg.TileRows {
-		rows, to := min(linalg.TileRows, n-first), b.coordinates[first*b.width:]
-		b.gathered = b.gathered[:0]
-		for _, vector := range f.vectors[first : first+rows] {
-			b.gathered = append(b.gathered, vector...)
-		}
-		linalg.MulAdd(to, b.width, linalg.RowMajor(b.gathered, rows, a.size, f.length), b.negated, b.width, b.width)
-		linalg.MulAdd(to, b.width, linalg.RowMajor(f.r[first:], first, rows, f.stride).Transposed(), b.coordinates, b.width, b.width)
+		rows, to := min(linalg.TileRows, n-first), coordinates[first*b.width:]
+		linalg.MulAdd(to, b.width, b.gather(a, first, rows), b.negated, b.width, b.width)
+		linalg.MulAdd(to, b.width, linalg.RowMajor(f.cells[first:], first, rows, f.stride).Transposed(), coordinates, b.width, b.width)
 		for i := first; i < first+rows; i++ {
-			linalg.AddCombination(b.row(i), f.r[first*f.stride+i:], f.stride, to, i-first)
-			b.finishRow(i, f.row(i)[i])
+			linalg.AddCombination(b.row(coordinates, i), f.cells[first*f.stride+i:], f.stride, to, i-first)
+			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.row(i)[i])
 		}
 	}
-	f.work += int64(b.width*n*(a.size+n/2)/tileSpeedup + count*4*(f.length+n))
-}
-
-// finishRow divides row i of the coordinates by minus R's diagonal, and takes it from the outside parts.
-func (b *batch) finishRow(i int, diagonal float64) {
-	row, factor := b.row(i)[:len(b.outside)], -1/diagonal
-	for j := range row {
-		row[j] *= factor
-		b.outside[j] -= float64(row[j] * row[j])
+	b.outside, b.buffer = linalg.Zeroed(b.outside, count*b.width), linalg.Zeroed(b.buffer, count*b.width)
+	linalg.MulAdd(b.outside, b.width, linalg.RowMajor(b.negated, a.size, count, b.width).Transposed(), b.negated, b.width, b.width)
+	linalg.MulAdd(b.buffer, b.width, linalg.RowMajor(coordinates, n, count, b.width).Transposed(), coordinates, b.width, b.width)
+	for j := range count {
+		whole := b.row(b.outside, j)[j]
+		b.floors[j], mostlyInside = leastDigits*whole, mostlyInside || b.row(b.buffer, j)[j] > whole/2
 	}
+	vek.Sub_Inplace(b.outside, b.buffer)
+	f.work += int64(b.width*(n*(a.size+n/2)+count*(a.size+n))/tileSpeedup + (n+4*count)*f.length + 4*n*callWork)
+	return mostlyInside
 }
 
-// steepest returns the candidate that would lower the squared distance most, and by how much.
-func (b *batch) steepest(leastSlope float64) (best int, gain float64) {
-	for j, slope := range b.slopes {
-		if outside := b.outside[j]; slope > leastSlope && outside > leastOutside*b.whole[j] && slope*slope > gain*outside {
+// subtractSpan takes from what is left of the points their part in the span, given its coordinates,
+// which it consumes.
+func (b *batch) subtractSpan(ctx context.Context, a *activeSet, coordinates []float64) {
+	f, n := &a.factors, len(a.members)
+	// Back substitution turns the coordinates into coefficients of the members.
+	vek.Neg_Inplace(coordinates)
+	for end := n; end > 0 && ctx.Err() == nil; end -= panelRows {
+		first := max(0, end-panelRows)
+		panel := coordinates[first*b.width:]
+		linalg.MulAdd(panel, b.width, linalg.RowMajor(f.cells[first*f.stride+end:], end-first, n-end, f.stride), coordinates[end*b.width:], b.width, b.width)
+		for i := end - 1; i >= first; i-- {
+			linalg.AddCombination(b.row(coordinates, i), f.row(i)[i+1:], 1, coordinates[(i+1)*b.width:], end-i-1)
+			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.row(i)[i])
+		}
+		linalg.MulAdd(b.negated, b.width, b.gather(a, first, end-first).Transposed(), panel, b.width, b.width)
+	}
+	f.work += int64(b.width*n*(a.size+n/2)/tileSpeedup + n*f.length)
+}
+
+// gather returns some members' points as the rows of a matrix.
+func (b *batch) gather(a *activeSet, first, count int) linalg.Left[float64] {
+	b.buffer = b.buffer[:0]
+	for _, vector := range a.factors.vectors[first : first+count] {
+		b.buffer = append(b.buffer, vector...)
+	}
+	return linalg.RowMajor(b.buffer, count, a.size, a.factors.length)
+}
+
+// steepest returns the point that would lower the squared distance most, or -1 if none may enter.
+func (b *batch) steepest(leastSlope float64) int {
+	best, gain := -1, 0.0
+	for j, floor := range b.floors {
+		if slope, outside := b.slopes[j], b.outside[j*b.width+j]; slope > leastSlope && outside > floor && slope*slope > gain*outside {
 			best, gain = j, slope*slope/outside
 		}
 	}
-	return best, gain
+	return best
 }
 
-// admit makes candidate j a member, and returns the fall in the squared distance.
+// admit makes point j a member, and returns the fall in the squared distance.
 func (b *batch) admit(a *activeSet, j int) float64 {
-	f, n := &a.factors, len(a.members)
-	point, outside, row := b.points[j*f.length:][:f.length], math.Sqrt(b.outside[j]), b.row(n)
-	clear(row)
-	linalg.AddCombination(row, point, 1, b.negated, a.size)
-	linalg.AddCombination(row, b.coordinates[j:], b.width, b.coordinates, n)
-	b.finishRow(n, outside)
-
+	f, outside := &a.factors, math.Sqrt(b.row(b.outside, j)[j])
+	along := vek.MulNumber_Into(b.row(b.coordinates, len(a.members)), b.row(b.outside, j), 1/outside)
 	target := b.slopes[j] / outside
-	for k := range b.slopes {
-		b.slopes[k] -= float64(row[k] * target)
-	}
-	b.slopes[j], b.outside[j] = 0, 0
-	f.append(point, b.coordinates[j:], b.width, outside)
+	b.buffer = vek.Neg_Into(b.buffer[:b.width], along)
+	b.addOutside(along, b.buffer, target)
+	b.slopes[j], b.row(b.outside, j)[j] = 0, 0
+	f.append(b.points[j*f.length:][:f.length], b.coordinates[j:], b.width, outside)
 	a.add(b.ids[j], target)
-	f.work += int64(b.width*(a.size+n) + stepWork)
+	f.work += int64(b.width*b.width + 4*len(a.members) + stepWork)
 	return float64(target * target)
 }
 
@@ -131,12 +170,20 @@ func (b *batch) admit(a *activeSet, j int) float64 {
 func (b *batch) remove(a *activeSet, j int) float64 {
 	rotations, target := a.remove(j)
 	for i, turn := range rotations {
-		linalg.Rotate(b.row(j+i), b.row(j+i+1), turn.cos, turn.sin)
+		linalg.Rotate(b.row(b.coordinates, j+i), b.row(b.coordinates, j+i+1), turn.cos, turn.sin)
 	}
-	for k, lost := range b.row(len(a.members))[:len(b.slopes)] {
-		b.slopes[k] += float64(lost * target)
-		b.outside[k] += float64(lost * lost)
+	lost := b.row(b.coordinates, len(a.members))
+	b.addOutside(lost, lost, target)
+	for k := range b.floors {
+		b.floors[k] = max(b.floors[k], leastDigits*b.outside[k*b.width+k])
 	}
-	a.factors.work += int64(len(rotations) * (2*b.width + callWork))
+	a.factors.work += int64(b.width*b.width + len(rotations)*(2*b.width+callWork))
 	return float64(target * target)
+}
+
+// addOutside accounts for a direction that leaves the span, given the points' and the target's
+// coordinates along it. signed is along itself, or its negation for a direction that joins the span.
+func (b *batch) addOutside(along, signed []float64, target float64) {
+	linalg.MulAdd(b.outside, b.width, linalg.RowMajor(along, len(b.ids), 1, 1), signed, b.width, b.width)
+	linalg.AddScaled(b.slopes, target, signed)
 }

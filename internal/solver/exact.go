@@ -51,6 +51,6 @@ func (s *search) enlarge(ctx context.Context, plane dataset.Plane) error {
 		found = append(found, candidate{max(-e.Y()*s.X.Score(plane, e.Row()), -math.MaxFloat64), e})
 	}
 	s.work += int64(4 * len(found) * s.X.Features())
-	s.working.examples = ascending(appendMostViolated(s.working.examples, found, s.intake()))
+	s.working.examples = ascending(s.scanner.appendMostViolated(s.working.examples, found, intake(s.active.size)))
 	return nil
 }

@@ -15,12 +15,9 @@ const maxProjections = 6
 // qr is a QR factorisation of some vectors, updated as they come and go. It keeps only R: the
 // orthonormal vectors of Q are R⁻ᵀ times the vectors, and would cost more to update than to apply.
 type qr struct {
-	length  int         // of a vector, padded with zeros to whole tiles
-	vectors [][]float64 // those beyond its length are spare memory
-	// Vector j is Σ R[i][j]·q[i] over i ≤ j. Row i of R is zero from the start of its diagonal's
-	// tile to the diagonal.
-	r      []float64
-	stride int
+	length   int         // of a vector, padded with zeros to whole tiles
+	vectors  [][]float64 // those beyond its length are spare memory
+	triangle             // vector j is Σ R[i][j]·q[i] over i ≤ j
 
 	coordinates  []float64 // along Q, of the last projection
 	coefficients []float64 // of the vectors, in the same
@@ -32,43 +29,28 @@ type qr struct {
 // rotation is a Givens rotation of two neighbouring rows.
 type rotation struct{ cos, sin float64 }
 
-func padded(n int) int { return linalg.Padded[float64](n) }
-
 func norm(v []float64) float64 { return math.Sqrt(linalg.Dot(v, v)) }
 
 func (f *qr) reset(length int) {
-	f.length, f.vectors, f.r, f.stride = padded(length), f.vectors[:0], f.r[:0], 0
+	f.length, f.vectors, f.stride = padded(length), f.vectors[:0], 0
 }
 
 func (f *qr) count() int { return len(f.vectors) }
-
-func (f *qr) row(i int) []float64 { return f.r[i*f.stride:][:f.stride] }
 
 // append adds a vector. Its coordinates along Q lie stride apart, and outside is the length of its
 // part outside the span.
 func (f *qr) append(v, coordinates []float64, stride int, outside float64) {
 	n := f.count()
 	if n == f.stride {
-		f.grow()
+		f.grow(max(min(2*n+32, f.length), n+1))
 	}
 	f.vectors = slices.Grow(f.vectors, 1)[:n+1]
 	f.vectors[n] = append(f.vectors[n][:0], v...)
 	for i := range n {
-		f.r[i*f.stride+n] = coordinates[i*stride]
+		f.cells[i*f.stride+n] = coordinates[i*stride]
 	}
-	tile := padded(n+1) - linalg.TileColumns[float64]()
-	clear(f.row(n)[tile:padded(n+1)])
+	clear(f.row(n)[tileStart(n):padded(n+1)])
 	f.row(n)[n] = outside
-}
-
-// grow makes room for more vectors. A stride of an odd number of tiles spreads a column over the cache.
-func (f *qr) grow() {
-	old := f.stride
-	f.stride = padded(max(min(2*old+32, f.length), old+1)) | linalg.TileColumns[float64]()
-	f.r = slices.Grow(f.r, f.stride*f.stride-len(f.r))[:f.stride*f.stride]
-	for i := old - 1; i > 0; i-- {
-		copy(f.row(i), f.r[i*old:][:old])
-	}
 }
 
 // remove drops vector j. It returns the rotations that it applied to R's rows j and j+1, then j+1
@@ -94,36 +76,6 @@ func (f *qr) remove(j int) []rotation {
 	return f.rotations
 }
 
-// solve turns coordinates along Q into coefficients of the vectors, in place.
-func (f *qr) solve(v []float64) {
-	// The newest coefficients are taken one by one and last, so that a row need not wait for them.
-	const newest = 12
-	for i := len(v) - 1; i >= 0; i-- {
-		row, sum, near := f.row(i)[:len(v)], v[i], min(len(v), i+newest)
-		if near < len(v) {
-			sum -= linalg.Dot(row[near:], v[near:])
-		}
-		for j := near - 1; j > i; j-- {
-			sum -= float64(row[j] * v[j])
-		}
-		v[i] = sum * (1 / row[i])
-	}
-	f.work += int64(len(v) * (len(v)/2 + callWork))
-}
-
-// solveTransposed turns products with the vectors into coordinates along Q, in place. v must have
-// room for whole tiles.
-func (f *qr) solveTransposed(v []float64) {
-	end := padded(len(v))
-	for i := range v {
-		row, tile := f.row(i), padded(i+1)-linalg.TileColumns[float64]()
-		coordinate := v[i] / row[i]
-		linalg.AddScaled(v[tile:end], -coordinate, row[tile:])
-		v[i] = coordinate
-	}
-	f.work += int64(len(v) * (len(v)/2 + callWork))
-}
-
 // project takes from v its part in the span, and returns the length of the rest. It sets the
 // coordinates and the coefficients of that part.
 func (f *qr) project(v []float64) (outside float64) {
@@ -141,7 +93,7 @@ func (f *qr) project(v []float64) (outside float64) {
 		f.solve(f.scratch)
 		vek.Add_Inplace(f.coefficients, f.scratch)
 		f.subtract(v, f.scratch)
-		f.work += int64(n * (f.length + callWork))
+		f.work += int64(n*(f.length+callWork)) + 2*solveWork(n)
 		before := outside
 		if outside = norm(v); !(outside < 0.7*before) {
 			break

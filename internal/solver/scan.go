@@ -1,7 +1,6 @@
 package solver
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -31,6 +30,8 @@ type scanner struct {
 	wave                 []int // the first example of each block being scored
 	violations           []float64
 	buffer               []float64
+	errors               []candidate
+	keys                 []float64
 	found                []candidate
 }
 
@@ -84,28 +85,32 @@ func (s *search) block(i int) []dataset.Example {
 	return s.Examples[from:min(from+blockRows, len(s.Examples))]
 }
 
-// seed makes the first working set from the rows of a sample that are nearest the plane in
-// s.direction. They are the likely support if the data is separable, and in conflict if not.
+// seed makes the first working set from a sample. Its rows that are nearest the plane in s.direction
+// are the likely support if the data is separable, and its worst errors soon give a witness if not.
 func (s *search) seed(ctx context.Context) error {
 	c := &s.scanner
-	c.found = c.found[:0]
-	err := s.scoreNext(ctx, min(c.blocks, work.SpanCount(seedIntakes*s.intake(), blockRows)), func(examples []dataset.Example, violations []float64) {
-		for i, violation := range violations {
-			c.found = append(c.found, candidate{-math.Abs(violation), examples[i]})
+	c.found, c.errors = c.found[:0], c.errors[:0]
+	err := s.scoreNext(ctx, min(c.blocks, work.SpanCount(seedIntakes*intake(s.active.size), blockRows)), func(examples []dataset.Example, margins []float64) {
+		for i, margin := range margins {
+			c.found = append(c.found, candidate{-math.Abs(margin), examples[i]})
+			if margin < 0 {
+				c.errors = append(c.errors, candidate{-margin, examples[i]})
+			}
 		}
 	})
 	first := s.Examples[0]
 	other := slices.IndexFunc(s.Examples, func(e dataset.Example) bool { return e.Y() != first.Y() })
-	s.working.examples = ascending(appendMostViolated(append(s.working.examples[:0], first, s.Examples[other]), c.found, s.intake()))
+	working := c.appendMostViolated(s.working.examples[:0], c.found, intake(s.active.size))
+	working = c.appendMostViolated(working, c.errors, s.active.size)
+	s.working.examples = ascending(append(working, first, s.Examples[other]))
 	return err
 }
 
-// scan reports whether every row meets the margin within the tolerance. If not, it stops once it
-// has enough violators, and the worst of them join the active set's members in a new working set.
-func (s *search) scan(ctx context.Context, tolerance float64) (clean bool, err error) {
-	c := &s.scanner
+// findViolators reports whether no row's violation is more than allowed. It stops once it has
+// enough that are, and keeps as candidates those that it saw with a violation above near.
+func (s *search) findViolators(ctx context.Context, allowed, near float64) (clean bool, err error) {
+	c, violators := &s.scanner, 0
 	c.found = c.found[:0]
-	allowed, near, violators := s.allowedViolation(tolerance), -s.active.distance, 0
 	visit := func(examples []dataset.Example, violations []float64) {
 		for i, violation := range violations {
 			if violation > near {
@@ -116,33 +121,50 @@ func (s *search) scan(ctx context.Context, tolerance float64) (clean bool, err e
 			}
 		}
 	}
-	wave := work.SpanCount(2*s.intake(), blockRows)
-	for left := c.blocks; left > 0 && violators < s.intake()/4; wave *= 2 {
+	wave := work.SpanCount(2*intake(s.active.size), blockRows)
+	for left := c.blocks; left > 0 && violators < s.active.size*3/4; wave *= 2 {
 		wave = min(wave, left, maxWave)
 		if err := s.scoreNext(ctx, wave, visit); err != nil {
 			return false, err
 		}
 		left -= wave
 	}
-	if violators == 0 {
-		return true, nil
-	}
-	s.working.examples = s.working.examples[:0]
-	for _, m := range s.active.members {
-		s.working.examples = m.appendTo(s.working.examples)
-	}
-	s.working.examples = ascending(appendMostViolated(s.working.examples, c.found, s.intake()))
-	return false, nil
+	return violators == 0, nil
 }
 
-// appendMostViolated appends the examples of at most count candidates, which it reorders.
-func appendMostViolated(examples []dataset.Example, candidates []candidate, count int) []dataset.Example {
-	if len(candidates) > count {
-		partial.TopKFunc(candidates, count, func(a, b candidate) int { return cmp.Compare(b.violation, a.violation) })
-		candidates = candidates[:count]
+// renewWorkingSet makes the working set of some examples, the active set's members and the most
+// violated candidates.
+func (s *search) renewWorkingSet(kept []dataset.Example) {
+	for _, m := range s.active.members {
+		kept = m.appendTo(kept)
 	}
-	for _, c := range candidates {
-		examples = append(examples, c.example)
+	s.working.examples = ascending(s.scanner.appendMostViolated(kept, s.scanner.found, intake(s.active.size)))
+}
+
+// appendMostViolated appends the examples of at most count candidates, in the order given.
+func (c *scanner) appendMostViolated(examples []dataset.Example, candidates []candidate, count int) []dataset.Example {
+	least, ties := math.Inf(-1), count
+	if len(candidates) > count {
+		c.keys = linalg.Resized(c.keys, len(candidates))
+		for i, candidate := range candidates {
+			if c.keys[i] = -candidate.violation; math.IsNaN(candidate.violation) {
+				c.keys[i] = math.Inf(1)
+			}
+		}
+		partial.TopK(c.keys, count)
+		least, ties = -c.keys[count-1], 0
+		for _, key := range c.keys[:count] {
+			if key == -least {
+				ties++
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		if candidate.violation > least {
+			examples = append(examples, candidate.example)
+		} else if ties > 0 && !(candidate.violation < least) {
+			examples, ties = append(examples, candidate.example), ties-1
+		}
 	}
 	return examples
 }

@@ -36,17 +36,19 @@ type search struct {
 	// paired makes each point the mean of a positive and a negative example. The bias then drops
 	// out, and the nearest point is half the gap between the two classes' hulls.
 	paired bool
-	// precise takes one point at a time, with all float64's digits. It is set once batches stop
-	// making progress.
+	// precise projects with all float64's digits, at three times the cost. It is set once the search
+	// stops making progress.
 	precise bool
 	work    int64 // done outside the active set
 	round   int
 
-	active    activeSet
-	direction []float64 // the residual at unit length; its product with a point is that point's violation
-	working   workingSet
-	batch     batch
-	scanner   scanner
+	active      activeSet
+	direction   []float64 // the residual at unit length; its product with a point is that point's violation
+	working     workingSet
+	batch       batch
+	newton      newton
+	triedNewton bool
+	scanner     scanner
 }
 
 // searches keeps buffers from one small problem for the next.
@@ -71,21 +73,25 @@ func (s *search) left() int64 {
 	return s.Budget - s.work - s.active.factors.work
 }
 
-// rowsPerDimension sizes the working set. Random labels stop being separable at two rows a
-// dimension, and a set near that size is slow to solve.
-const rowsPerDimension = 3
-
-// intake returns how many rows join the working set at once.
-func (s *search) intake() int { return rowsPerDimension*s.space.size() + 8 }
+// intake returns how many rows join the working set at once, for points of the given size. Random
+// labels stop being separable at two rows a dimension, and a set near that size is slow to solve.
+// Large batches can afford to score more, as far as memory allows.
+func intake(size int) int {
+	if size > narrowWidth && size < 2048 {
+		return 6 * size
+	}
+	return 2*size + size/2 + 8
+}
 
 // begin starts afresh in a space, from the working set if there is one, and otherwise from rows
 // near the starting plane.
 func (s *search) begin(ctx context.Context, in space) error {
-	s.space, s.precise = in, s.round > 0
+	retry := s.round > 0
+	s.space, s.precise, s.triedNewton = in, retry, retry || s.paired || in.size() <= narrowWidth
 	s.active.reset(in.size())
 	s.direction = linalg.Zeroed(s.direction, padded(in.size()))
 	s.scanner.reset(len(s.Examples))
-	if s.round > 0 {
+	if retry {
 		return nil
 	}
 	start := in.scaler.Scale(s.Start)
@@ -96,7 +102,7 @@ func (s *search) begin(ctx context.Context, in space) error {
 
 // run continues until every row meets the margin within the tolerance.
 func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
-	for scanned := false; ; scanned = true {
+	for scanned := false; ; {
 		if s.round++; s.Progress != nil {
 			s.Progress(s.round, len(s.working.examples))
 		}
@@ -109,14 +115,27 @@ func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 			return stalled, nil
 		case s.left() <= 0:
 			return exhausted, nil
+		case s.wantsNewton():
+			if found, err := s.tryNewton(ctx); found || err != nil {
+				return separated, err
+			}
+			scanned = false
+			continue
 		}
-		if clean, err := s.scan(ctx, tolerance); clean || err != nil {
+		if clean, err := s.findViolators(ctx, s.allowedViolation(tolerance), -s.active.distance); clean || err != nil {
 			return separated, err
 		}
+		s.renewWorkingSet(s.working.examples[:0])
 		if scanned && s.active.distance >= before {
 			return stalled, nil
 		}
+		scanned = true
 	}
+}
+
+// wantsNewton reports that the active set has just grown large enough for Newton's method to pay.
+func (s *search) wantsNewton() bool {
+	return !s.triedNewton && 5*len(s.active.members) > 3*s.active.size
 }
 
 // allowedViolation converts a tolerance to a violation. A point on the margin has a violation of

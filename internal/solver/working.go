@@ -28,18 +28,17 @@ func (s *search) optimise(ctx context.Context, tolerance float64) {
 	for ctx.Err() == nil && a.distance > minDistance {
 		// The working set is held to a stricter tolerance than a scan, whose violations round differently.
 		s.chooseBatch(s.allowedViolation(tolerance * 0.9))
-		if !moving || idle > a.size || len(b.ids) == 0 || s.left() <= 0 {
+		if !moving || idle > a.size || len(b.ids) == 0 || s.left() <= 0 || s.wantsNewton() {
 			return
 		}
-		if s.precise {
-			moving = a.enter(b.points[:a.factors.length], b.ids[0])
-		} else if !b.enter(ctx, a, tolerance*0.9) {
-			s.precise = true
-		}
+		moved := b.enter(ctx, a, tolerance*0.9, s.precise)
 		a.updateResidual(s.precise || tolerance < looseTolerance)
-		if idle++; a.distance < nearest {
+		if idle += len(b.ids); a.distance < nearest && moved {
 			nearest, idle = a.distance, 0
-		} else if !s.precise {
+		}
+		if s.precise {
+			moving = moved
+		} else if idle > 0 {
 			s.precise = true
 			a.updateResidual(true)
 		}
@@ -59,12 +58,16 @@ func (s *search) loadWorkingSet(ctx context.Context) {
 	s.work += int64(len(w.examples)) * s.space.loadWork()
 }
 
+// scoreWorkingSet writes each point's product with v.
+func (s *search) scoreWorkingSet(products, v []float64) {
+	w := &s.working
+	linalg.Dots(products, w.points, v, w.indices[:len(w.examples)])
+	s.work += int64(len(w.examples)*(len(v)+callWork) + stepWork)
+}
+
 // batchSize returns how many candidates a batch has. More spread the cost of scoring the working
 // set, but fewer of them are still violated when their turn comes.
 func (s *search) batchSize() int {
-	if s.precise {
-		return 1
-	}
 	return min(padded(s.active.size/8+1), 48)
 }
 
@@ -73,8 +76,7 @@ func (s *search) batchSize() int {
 func (s *search) chooseBatch(allowed float64) {
 	w, b, length := &s.working, &s.batch, s.active.factors.length
 	vek.MulNumber_Into(s.direction, s.active.residual, 1/s.active.distance)
-	linalg.Dots(w.violations, w.points, s.direction, w.indices[:len(w.examples)])
-	s.work += int64(len(w.examples)*(length+callWork) + stepWork)
+	s.scoreWorkingSet(w.violations, s.direction)
 
 	w.ranked[0], w.ranked[1], b.ids, b.points = w.ranked[0][:0], w.ranked[1][:0], b.ids[:0], b.points[:0]
 	count := s.batchSize()

@@ -1,0 +1,214 @@
+package solver
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/viterin/vek"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/linalg"
+)
+
+// These were tuned on planted planes of 384 features and on Fashion-MNIST.
+const (
+	// newtonSteps limits the steps, most of which are tiny on ill-conditioned rows.
+	newtonSteps = 60
+	// converged is the fraction of the objective that the last step for a penalty may promise.
+	converged = 0.1
+	// penaltyDecay is how the penalty falls once its steps have converged.
+	penaltyDecay = 0.25
+	// The rows probably conflict if the loss starts at more than conflictLoss for each dimension, or
+	// converges to more than conflictRatio times the penalty's term.
+	conflictLoss, conflictRatio = 100, 6
+	// gramRows is how many points are added to the Hessian at once.
+	gramRows = 128
+)
+
+// newton minimises the squared hinge loss of the working set, Σ max(0, 1 - z·w)² + penalty·‖w‖², for
+// falling penalties. With nearly as many support vectors as dimensions, the active set exchanges
+// thousands of them one by one, where this takes some twenty steps of blocked products. It finds no
+// witness, though, and no thin margin.
+type newton struct {
+	w, step []float64 // padded like points
+	penalty float64
+
+	margins, slopes []float64 // z·w and z·step, for each point of the working set
+	inside          []bool    // whether the point is counted in gram
+	gram            triangle  // the upper part of -Σ zzᵀ over those points
+	factor          triangle
+	changed, signed []float64 // points that gram has yet to gain or lose, and those times -1 or 1
+}
+
+// tryNewton reports whether it found a separator with about half the widest margin or more, which it
+// leaves in s.direction. It may change the working set.
+func (s *search) tryNewton(ctx context.Context) (found bool, err error) {
+	n := &s.newton
+	if s.triedNewton = true; !s.startNewton() {
+		return false, nil
+	}
+	for range newtonSteps {
+		promised := s.newtonStep(ctx)
+		loss, penalty, least := n.measure()
+		switch {
+		case !(promised >= 0) || s.left() <= 0:
+			return false, context.Cause(ctx)
+		case promised > converged*(loss+penalty):
+			continue
+		case !(loss < conflictRatio*penalty):
+			return false, nil
+		}
+		// At the optimum no plane as long as w has a least margin above penalty/(loss + penalty).
+		wanted := looseTolerance * penalty / (loss + penalty)
+		if least < wanted {
+			n.penalty *= penaltyDecay
+			continue
+		}
+		vek.Neg_Into(s.direction, n.w)
+		s.direction[s.active.size-1] = 1
+		if clean, err := s.findViolators(ctx, 1-float64(0.9*wanted), -1); clean || err != nil {
+			return clean, err
+		}
+		s.renewNewton(ctx)
+	}
+	return false, nil
+}
+
+// startNewton starts from the trained plane, scaled so that the margin holds two points a dimension.
+// It reports whether the rows may be separable.
+func (s *search) startNewton() bool {
+	n, size := &s.newton, s.active.size
+	n.w, n.step = linalg.Zeroed(n.w, len(s.direction)), linalg.Zeroed(n.step, len(s.direction))
+	start := s.space.scaler.Scale(s.Start)
+	if n.w[copy(n.w, start.W)] = start.Bias; norm(start.W) == 0 {
+		vek.Neg_Into(n.w[:size-1], s.direction[:size-1])
+	}
+	s.resetGram()
+	n.slopes = vek.Abs_Into(n.slopes, n.margins)
+	slices.Sort(n.slopes)
+	scale := 1 / n.slopes[min(len(n.slopes)-1, 2*size)]
+	vek.MulNumber_Inplace(n.w, scale)
+	vek.MulNumber_Inplace(n.margins, scale)
+	n.penalty = 1
+	loss, squares, _ := n.measure()
+	n.penalty = 0.1 * min(loss, float64(size)) / squares
+	return loss < conflictLoss*float64(size)
+}
+
+// resetGram empties the Hessian, and scores the working set.
+func (s *search) resetGram() {
+	n, count := &s.newton, len(s.working.examples)
+	n.gram.stride = 0
+	n.gram.grow(s.active.size)
+	clear(n.gram.cells)
+	n.inside, n.margins, n.slopes = linalg.Zeroed(n.inside, count), linalg.Resized(n.margins, count), linalg.Resized(n.slopes, count)
+	s.scoreWorkingSet(n.margins, n.w)
+}
+
+// renewNewton makes a working set of the violators that a scan found, and the points near the margin.
+func (s *search) renewNewton(ctx context.Context) {
+	var kept []dataset.Example
+	for i, e := range s.working.examples {
+		if s.newton.margins[i] < 2 {
+			kept = append(kept, e)
+		}
+	}
+	s.renewWorkingSet(kept)
+	s.loadWorkingSet(ctx)
+	s.resetGram()
+}
+
+// measure returns the two terms of the objective, and the least margin.
+func (n *newton) measure() (loss, penalty, least float64) {
+	least = math.Inf(1)
+	for _, margin := range n.margins {
+		if least = min(least, margin); margin < 1 {
+			loss += float64((1 - margin) * (1 - margin))
+		}
+	}
+	return loss, float64(n.penalty * linalg.Dot(n.w, n.w)), least
+}
+
+// newtonStep takes one step, and returns the fall in the objective that the quadratic model promised
+// for it. That is NaN if the Hessian was singular, or if cancelled.
+func (s *search) newtonStep(ctx context.Context) (promised float64) {
+	n, length, unknowns := &s.newton, len(s.direction), s.active.size-1
+	vek.MulNumber_Into(n.step, n.w, -n.penalty)
+	for i, margin := range n.margins {
+		point, inside := s.working.points[i*length:][:length], margin < 1
+		if inside {
+			linalg.AddScaled(n.step, 1-margin, point)
+			s.work += int64(length + callWork)
+		}
+		if inside != n.inside[i] {
+			n.inside[i], n.changed, n.signed = inside, append(n.changed, point...), append(n.signed, point...)
+			if inside {
+				vek.Neg_Inplace(n.signed[len(n.signed)-length:])
+			}
+		}
+		if len(n.changed) == gramRows*length || i == len(n.margins)-1 {
+			s.updateGram(ctx)
+		}
+	}
+	n.factor.cells, n.factor.stride = append(n.factor.cells[:0], n.gram.cells...), n.gram.stride
+	for i := range unknowns {
+		n.factor.row(i)[i] -= n.penalty
+	}
+	s.work += int64(length*length*(length/6/tileSpeedup+panelRows/4)) + 2*solveWork(length)
+	if !n.factor.cholesky(ctx, unknowns) {
+		return math.NaN()
+	}
+	step := n.step[:unknowns]
+	n.factor.solveTransposed(step)
+	promised = linalg.Dot(step, step)
+	n.factor.solve(step)
+	clear(n.step[unknowns:])
+
+	s.scoreWorkingSet(n.slopes, n.step)
+	distance := n.lineSearch(promised)
+	linalg.AddScaled(n.w, distance, n.step)
+	for i, slope := range n.slopes {
+		n.margins[i] += float64(distance * slope)
+	}
+	return promised
+}
+
+// updateGram applies the pending changes. It stops early if cancelled.
+func (s *search) updateGram(ctx context.Context) {
+	n, length := &s.newton, len(s.direction)
+	count := len(n.changed) / length
+	for first := 0; first < length && count > 0 && ctx.Err() == nil; first += panelRows {
+		left := linalg.RowMajor(n.signed[first:], count, min(panelRows, length-first), length).Transposed()
+		linalg.MulAdd(n.gram.cells[first*n.gram.stride+first:], n.gram.stride, left, n.changed[first:], length, length-first)
+	}
+	n.changed, n.signed = n.changed[:0], n.signed[:0]
+	s.work += int64(count * length * (length + panelRows) / 2 / tileSpeedup)
+}
+
+// lineSearch returns how far along the step the objective is least. Its derivative is piecewise
+// linear and starts at -2·promised, so this is Newton's method again, kept within a bracket.
+func (n *newton) lineSearch(promised float64) (distance float64) {
+	along, squares := float64(n.penalty*linalg.Dot(n.w, n.step)), float64(n.penalty*linalg.Dot(n.step, n.step))
+	low, high, distance := 0.0, 4.0, 1.0
+	for range 20 {
+		derivative, curvature := along+float64(distance*squares), squares
+		for i, slope := range n.slopes {
+			if shortfall := 1 - n.margins[i] - float64(distance*slope); shortfall > 0 {
+				derivative, curvature = derivative-float64(shortfall*slope), curvature+float64(slope*slope)
+			}
+		}
+		if math.Abs(derivative) < promised/64 {
+			break
+		}
+		if derivative > 0 {
+			high = distance
+		} else {
+			low = distance
+		}
+		if distance -= derivative / curvature; !(low < distance && distance < high) {
+			distance = float64((low + high) / 2)
+		}
+	}
+	return distance
+}
