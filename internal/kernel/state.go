@@ -74,7 +74,10 @@ func zeros[T exact.Float](earlier []T, n int) []T {
 
 // everyNth returns count values that lie spacing apart, in buffer if that has room.
 func everyNth[T exact.Float](values []T, spacing, count int, buffer []float64) []float64 {
-	buffer = slices.Grow(buffer[:0], count)[:count]
+	if cap(buffer) < count {
+		buffer = make([]float64, count)
+	}
+	buffer = buffer[:count]
 	for j := range buffer {
 		buffer[j] = float64(values[j*spacing])
 	}
