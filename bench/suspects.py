@@ -14,8 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from cleanlab.rank import get_label_quality_scores
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -38,9 +40,8 @@ def by_cleanlab(path: Path, label: str, top: int) -> tuple[set[int], float]:
     frame = pd.read_parquet(path)
     x, y = frame.drop(columns=label), np.unique(frame[label].to_numpy(), return_inverse=True)[1]
     numbers = list(x.select_dtypes(["number", "bool"]))
-    encode = make_column_transformer(
-        (make_pipeline(SimpleImputer(), StandardScaler()), numbers), remainder=OneHotEncoder(handle_unknown="ignore")
-    )
+    bags = [(CountVectorizer(analyzer=list, binary=True), name) for name in x if isinstance(x[name].iloc[0], np.ndarray)]
+    encode = make_column_transformer((make_pipeline(SimpleImputer(), StandardScaler()), numbers), *bags, remainder=OneHotEncoder())
     probabilities = cross_val_predict(LogisticRegression(max_iter=500), encode.fit_transform(x), y, cv=5, method="predict_proba")
     rows = np.argsort(get_label_quality_scores(y, probabilities))[:top]
     return set(rows), time.perf_counter() - started
@@ -49,8 +50,9 @@ def by_cleanlab(path: Path, label: str, top: int) -> tuple[set[int], float]:
 def by_plabatch(binary: Path, path: Path, label: str, top: int) -> tuple[set[int], float]:
     """Returns the top rows, and the seconds that the suspects command took."""
     models, out = path.with_name("models.parquet"), path.with_name("suspects.parquet")
-    train = [binary, "train", path, "--label", label, "--missing", "mean", "--out", models, "--force", "--quiet"]
-    subprocess.run(train, check=True)
+    features = ",".join(name for name in pq.read_schema(path).names if name != label)
+    flags = ["--label", label, "--features", features, "--missing", "mean", "--force", "--quiet"]
+    subprocess.run([binary, "train", path, "--out", models, *flags], check=True)
     started = time.perf_counter()
     subprocess.run([binary, "suspects", models, path, "--top", str(top), "--out", out, "--quiet"], check=True)
     seconds = time.perf_counter() - started

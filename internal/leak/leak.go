@@ -83,12 +83,13 @@ type search struct {
 	sample
 	found []model.Leak
 
-	votes    []vote
-	ballots  []ballot
-	ordered  []ordering
-	values   []float64
-	points   []point
-	distinct []uint64
+	votes        []vote
+	sparseCounts []int32
+	ballots      []ballot
+	ordered      []ordering
+	values       []float64
+	points       []point
+	distinct     []uint64
 }
 
 // Find returns a label's leaks, the gravest first, and at most one for a column.

@@ -1,20 +1,27 @@
 package plan
 
-import "plabatch/internal/leak"
+import (
+	"context"
+
+	"plabatch/internal/leak"
+	"plabatch/internal/work"
+)
 
 // findLeaks adds the leaks to the profiles of a set's classifiers. X must still have its gaps.
-func (p *Plan) findLeaks(s *TrainingSet) {
+func (p *Plan) findLeaks(ctx context.Context, pool *work.Pool, s *TrainingSet) error {
 	if p.SkipLeaks {
-		return
+		return nil
 	}
-	for _, c := range s.Classifiers {
+	return pool.Each(ctx, len(s.Classifiers), func(_ context.Context, i int) error {
+		c := s.Classifiers[i]
+		label := leak.Label{Rows: c.Classes, Classes: len(p.Columns.Labels[c.Label].Values), Positive: -1}
+		if p.Settings.Positive != nil {
+			label.Positive = p.Positive(c.Label)
+		}
+		rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Gaps: c.Profile.Gaps, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
 		if p.IsWhole(c.Label) {
-			rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Gaps: c.Profile.Gaps, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
-			label := leak.Label{Rows: c.Classes, Classes: len(p.Columns.Labels[c.Label].Values), Positive: -1}
-			if p.Settings.Positive != nil {
-				label.Positive = p.Positive(c.Label)
-			}
 			c.Profile.Leaks = p.leaks.Find(rows, label)
 		}
-	}
+		return nil
+	})
 }

@@ -105,7 +105,10 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 	if err := s.renumberSparse(from); err != nil {
 		return err
 	}
-	if p.findLeaks(s); p.Settings.Missing.Fills() {
+	if err := p.findLeaks(ctx, pool, s); err != nil {
+		return err
+	}
+	if p.Settings.Missing.Fills() {
 		if err := s.fillMissing(from); err != nil {
 			return err
 		}
