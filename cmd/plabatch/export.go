@@ -16,7 +16,8 @@ import (
 func export(ctx context.Context, c console, args []string) error {
 	flags := newFlags("export MODELS --out DIR",
 		"Writes an ONNX file for each label of each group, in double precision, and lists them in\n"+
-			onnx.IndexName+". It removes the outdated files of an earlier export there, and no others.",
+			onnx.IndexName+". With categories, bags, maps or --missing flag, a second file takes the raw columns.\n"+
+			"It removes the outdated files of an earlier export there, and no others.",
 		"  plabatch export models.parquet --out onnx/\n"+
 			"  plabatch export models.parquet --model store=7 --out onnx/")
 	out := flags.String("out", "", "the local folder `DIR` to write in")
@@ -44,13 +45,13 @@ func export(ctx context.Context, c console, args []string) error {
 	if len(usable) == 0 {
 		return errors.New("there is nothing to export: every classifier has a model that failed")
 	}
-	removed, err := onnx.Export(ctx, *out, models.Footer, usable)
+	files, err := onnx.Export(ctx, *out, models.Footer, usable)
 	if err != nil || *quiet {
 		return err
 	}
-	fmt.Fprintf(c.err, "wrote %s, listed in %s\n", count(len(usable), "ONNX file"), printable(filepath.Join(*out, onnx.IndexName)))
-	if removed > 0 {
-		fmt.Fprintf(c.err, "removed %s of an earlier export\n", count(removed, "outdated file"))
+	fmt.Fprintf(c.err, "wrote %s, listed in %s\n", count(files.Written, "ONNX file"), printable(filepath.Join(*out, onnx.IndexName)))
+	if files.Removed > 0 {
+		fmt.Fprintf(c.err, "removed %s of an earlier export\n", count(files.Removed, "outdated file"))
 	}
 	if len(failed) > 0 {
 		fmt.Fprintf(c.err, "left out %s with a failed model, such as %s\n", count(len(failed), "classifier"), printable(failed[0].Failed.Name))

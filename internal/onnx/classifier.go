@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,36 +19,50 @@ import (
 
 // Entry describes an exported classifier, in the index and in the file's own metadata.
 type Entry struct {
-	Path       string             `json:"path"` // within the folder
-	Classifier string             `json:"classifier"`
-	File       *string            `json:"file"`
-	Key        map[string]*string `json:"key,omitempty"`
-	Label      string             `json:"label"`
-	Decision   classify.Decision  `json:"decision"`
+	// Path takes the features, and ColumnsPath the raw columns if those differ. Both are within the folder.
+	Path        string             `json:"path"`
+	ColumnsPath string             `json:"columns_path,omitempty"`
+	Classifier  string             `json:"classifier"`
+	File        *string            `json:"file"`
+	Key         map[string]*string `json:"key,omitempty"`
+	// Fallback marks the classifier for the groups that have none of their own. It has no Key.
+	Fallback bool              `json:"fallback,omitempty"`
+	Label    string            `json:"label"`
+	Decision classify.Decision `json:"decision"`
 	// Classes are those that it can predict. With AgainstRest there is one, and the label is a
 	// boolean, true for that class: ONNX has no null to give for the rest.
 	Classes     []string `json:"classes"`
 	AgainstRest bool     `json:"against_rest,omitempty"`
 }
 
-func describe(footer *model.Footer, c *classify.Classifier) Entry {
-	label := footer.Columns.Labels[c.Label]
-	e := Entry{
-		Path: fileName(c.Name), Classifier: c.Name, File: c.File.OrNil(), Key: map[string]*string{},
+func (e *Entry) paths() []string {
+	if e.ColumnsPath == "" {
+		return []string{e.Path}
+	}
+	return []string{e.Path, e.ColumnsPath}
+}
+
+func (e *encoder) describe(c *classify.Classifier) Entry {
+	label := e.footer.Columns.Labels[c.Label]
+	entry := Entry{
+		Path: fileName(c.Name), Classifier: c.Name, File: c.File.OrNil(), Key: map[string]*string{}, Fallback: c.Fallback,
 		Label: label.Name, Decision: c.Decision,
 	}
-	for i, value := range c.Key {
-		e.Key[footer.Columns.By[i].Name] = value.OrNil()
+	if e.sources != nil {
+		entry.ColumnsPath = strings.TrimSuffix(entry.Path, extension) + ".columns" + extension
 	}
-	for _, class := range predicted(footer, c) {
+	for i := 0; i < len(c.Key) && !c.Fallback; i++ {
+		entry.Key[e.footer.Columns.By[i].Name] = c.Key[i].OrNil()
+	}
+	for _, class := range predicted(e.footer, c) {
 		if class == dataset.NoClass {
-			e.AgainstRest = true
+			entry.AgainstRest = true
 		} else {
-			e.Classes = append(e.Classes, label.Values[class])
+			entry.Classes = append(entry.Classes, label.Values[class])
 		}
 	}
-	e.Classes = slices.Compact(e.Classes)
-	return e
+	entry.Classes = slices.Compact(entry.Classes)
+	return entry
 }
 
 // predicted returns the classifier's Classes. The model of a label with one class has no rest to
@@ -59,15 +74,24 @@ func predicted(footer *model.Footer, c *classify.Classifier) []int {
 	return c.Classes
 }
 
+// maxSharedSparse is how many sparse features the graphs of a run all take. With more, each graph takes
+// only those that it has weights for.
+const maxSharedSparse = 4096
+
 // encoder encodes the classifiers of one run.
 type encoder struct {
 	footer   *model.Footer
 	labels   []arrow.Array // the classes of each label
-	features []byte        // their names, in JSON
+	features []string
+	sources  []source // nil if there is no graph for raw columns
+	inputs   []input  // of all the sources
 }
 
 func newEncoder(footer *model.Footer) (*encoder, error) {
-	e := &encoder{footer: footer}
+	e := &encoder{footer: footer, features: footer.Columns.FeatureNames(), sources: sourcesOf(footer.Columns.Features)}
+	for _, s := range e.sources {
+		e.inputs = append(e.inputs, s.inputs...)
+	}
 	for _, label := range footer.Columns.Labels {
 		values, err := ingest.Values(label)
 		if err != nil {
@@ -75,26 +99,68 @@ func newEncoder(footer *model.Footer) (*encoder, error) {
 		}
 		e.labels = append(e.labels, values)
 	}
-	var err error
-	e.features, err = json.Marshal(footer.Columns.FeatureNames())
-	return e, err
+	return e, nil
 }
 
-func (e *encoder) encode(c *classify.Classifier, entry Entry) ([]byte, error) {
-	described, err := json.Marshal(entry)
-	if err != nil {
-		return nil, err
+// sharesFeatures reports whether every graph takes all the run's features.
+func (e *encoder) sharesFeatures() bool { return len(e.features)-e.footer.Width() <= maxSharedSparse }
+
+// modelsOf returns a classifier's models, with weights for the sparse features that its graphs take.
+func (e *encoder) modelsOf(c *classify.Classifier) []*model.Model {
+	sparse := []uint32{}
+	if e.sharesFeatures() {
+		for feature := range len(e.features) - e.footer.Width() {
+			sparse = append(sparse, uint32(feature))
+		}
+	} else {
+		for _, m := range c.Models {
+			sparse = append(sparse, m.Trimmed().Sparse...)
+		}
+		slices.Sort(sparse)
+		sparse = slices.Compact(sparse)
+	}
+	models := make([]*model.Model, len(c.Models))
+	for k, m := range c.Models {
+		models[k] = m.On(sparse)
+	}
+	return models
+}
+
+// encode returns the content of each of an entry's paths.
+func (e *encoder) encode(c *classify.Classifier, entry Entry) (files [][]byte, err error) {
+	models, dense := e.modelsOf(c), e.footer.Width()
+	names := append([]string{}, e.features[:dense]...)
+	for _, feature := range models[0].Sparse {
+		names = append(names, e.features[dense+int(feature)])
 	}
 	classes := tensor{kind: typeBool, shape: []int{2}, raw: []byte{0, 1}}
 	if !entry.AgainstRest {
 		classes = classTensor(e.footer.Columns.Labels[c.Label], e.labels[c.Label], predicted(e.footer, c))
 	}
-	properties := [][2]string{{"features", string(e.features)}, {"classifier", string(described)}}
-	encoded := encodeModel(entry.Path, encodeGraph(e.footer, c, classes), properties)
-	if len(encoded) > math.MaxInt32 {
-		return nil, fmt.Errorf("%q is past ONNX's limit of 2 GiB: pick others with --model", c.Name)
+	described, err := json.Marshal(entry)
+	if err != nil {
+		return nil, err
 	}
-	return encoded, nil
+	for _, path := range entry.paths() {
+		g, key, listed := newGraph(c.Name), "features", []byte(nil)
+		if path == entry.Path {
+			g.decide(c, classes, g.scoresOfFeatures(e.footer, models))
+			listed, err = json.Marshal(names)
+		} else {
+			g.decide(c, classes, g.scoresOfColumns(e.footer, models, e.sources))
+			key = "inputs"
+			listed, err = json.Marshal(e.inputs)
+		}
+		if err != nil {
+			return nil, err
+		}
+		encoded := encodeModel(path, g, [][2]string{{key, string(listed)}, {"classifier", string(described)}})
+		if len(encoded) > math.MaxInt32 {
+			return nil, fmt.Errorf("%q is past ONNX's limit of 2 GiB: pick others with --model", c.Name)
+		}
+		files = append(files, encoded)
+	}
+	return files, nil
 }
 
 var numberTypes = map[arrow.Type]elementType{

@@ -25,7 +25,8 @@ const IndexName = "index.json"
 // index is the content of IndexName. Its first field marks it as ours.
 type index struct {
 	Version     int      `json:"plabatch_export"`
-	Features    []string `json:"features"`
+	Features    []string `json:"features,omitempty"` // if all the graphs take the same
+	Inputs      []input  `json:"inputs,omitempty"`
 	Classifiers []Entry  `json:"classifiers"`
 }
 
@@ -35,63 +36,74 @@ const (
 	staging = ".plabatch-export"
 )
 
-// Export writes a file for each classifier, none of which may have failed, and an index of them. It
-// removes the files of an earlier export that are now outdated, and returns how many there were.
-// It never replaces or removes a file that it did not write.
-func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier) (removed int, err error) {
+// Counts says how many ONNX files an export wrote and removed.
+type Counts struct{ Written, Removed int }
+
+// Export writes the files of each classifier, none of which may have failed, and an index of them. It
+// removes the files of an earlier export that are now outdated. It never replaces or removes a file that
+// it did not write.
+func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier) (counts Counts, err error) {
+	e, err := newEncoder(footer)
+	if err != nil {
+		return counts, err
+	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return 0, err
+		return counts, err
 	}
 	output, err := store.Claim(ctx, filepath.Join(folder, IndexName), func(r store.Reader) bool { return startsWith(r, []byte(indexStart)) })
 	if err != nil {
-		return 0, err
+		return counts, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(filepath.Join(folder, staging)), output.Close()) }()
 
 	outdated, err := earlierFiles(folder)
 	if err != nil {
-		return 0, err
+		return counts, err
 	}
 	entries := make([]Entry, len(classifiers))
+	var names []string
 	for i, c := range classifiers {
-		entries[i] = describe(footer, c)
-		path := filepath.Join(folder, entries[i].Path)
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !outdated[entries[i].Path] {
-			return 0, fmt.Errorf("cannot write %q: %w", path, store.ErrForeign)
-		}
-		delete(outdated, entries[i].Path)
+		entries[i] = e.describe(c)
+		names = append(names, entries[i].paths()...)
 	}
-	if err := stage(ctx, filepath.Join(folder, staging), footer, classifiers, entries); err != nil {
-		return 0, err
+	for _, name := range names {
+		path := filepath.Join(folder, name)
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !outdated[name] {
+			return counts, fmt.Errorf("cannot write %q: %w", path, store.ErrForeign)
+		}
+		delete(outdated, name)
+	}
+	if err := e.stage(ctx, filepath.Join(folder, staging), classifiers, entries); err != nil {
+		return counts, err
 	}
 	draft, err := output.Create()
 	if err != nil {
-		return 0, err
+		return counts, err
 	}
 	listing := json.NewEncoder(draft)
 	listing.SetIndent("", "  ")
-	if err := listing.Encode(index{1, footer.Columns.FeatureNames(), entries}); err != nil {
-		return 0, err
+	listed := index{Version: 1, Inputs: e.inputs, Classifiers: entries}
+	if e.sharesFeatures() {
+		listed.Features = e.features
 	}
-	if err := swap(folder, entries, outdated); err != nil {
-		return 0, err
+	if err := listing.Encode(listed); err != nil {
+		return counts, err
+	}
+	if err := swap(folder, names, outdated); err != nil {
+		return counts, err
 	}
 	// The files are in place, so the index must follow even after an interruption.
-	return len(outdated), draft.Publish(context.WithoutCancel(ctx))
+	return Counts{len(names), len(outdated)}, draft.Publish(context.WithoutCancel(ctx))
 }
 
-func stage(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier, entries []Entry) error {
-	e, err := newEncoder(footer)
-	if err != nil {
-		return err
-	}
+func (e *encoder) stage(ctx context.Context, folder string, classifiers []*classify.Classifier, entries []Entry) error {
 	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o777)); err != nil {
 		return err
 	}
 	for i, c := range classifiers {
-		encoded, err := e.encode(c, entries[i])
-		if err == nil {
-			err = os.WriteFile(filepath.Join(folder, entries[i].Path), encoded, 0o666)
+		files, err := e.encode(c, entries[i])
+		for k := 0; k < len(files) && err == nil; k++ {
+			err = os.WriteFile(filepath.Join(folder, entries[i].paths()[k]), files[k], 0o666)
 		}
 		if err := errors.Join(err, context.Cause(ctx)); err != nil {
 			return err
@@ -100,9 +112,9 @@ func stage(ctx context.Context, folder string, footer *model.Footer, classifiers
 	return nil
 }
 
-func swap(folder string, entries []Entry, outdated map[string]bool) error {
-	for _, entry := range entries {
-		if err := os.Rename(filepath.Join(folder, staging, entry.Path), filepath.Join(folder, entry.Path)); err != nil {
+func swap(folder string, names []string, outdated map[string]bool) error {
+	for _, name := range names {
+		if err := os.Rename(filepath.Join(folder, staging, name), filepath.Join(folder, name)); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package onnx
 import (
 	"encoding/json"
 	"errors"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/relu"
 	"plabatch/internal/store"
 )
 
@@ -29,6 +29,9 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 	f := &model.File{Footer: &model.Footer{Settings: settings, Columns: dataset.Columns{
 		Features: []dataset.Column{{Name: "v", Length: 2}}, Labels: []dataset.Column{label}, By: []dataset.Column{{Name: "k"}},
 	}}}
+	if err := f.DrawUnits(); err != nil {
+		panic(err)
+	}
 	null := dataset.Value{Null: true}
 	add := func(key, positive string, negative dataset.Value) {
 		m := &model.Model{File: null, Key: []dataset.Value{{Text: key}}, Label: "y", Positive: positive, Negative: negative, Rows: 2, Positives: 1}
@@ -37,6 +40,15 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 		}
 		if settings.Missing == model.MissingMean {
 			m.Fill = []float64{1, max(draw(), 0)}
+		}
+		if f.Units != nil {
+			m.Standard = &relu.Standard{Mean: []float64{0.25, -1}, Scale: []float64{250, 300}, Limit: 700}
+		}
+		if settings.Folds > 0 {
+			m.Calibration = &model.Calibration{Slope: draw() / 4, Intercept: draw()}
+		}
+		if draw() > 1 {
+			m.Predictor = &dataset.Plane{W: slices.Repeat([]float64{draw()}, len(m.W)), Bias: draw()}
 		}
 		m.Name, f.Models = f.Name(m), append(f.Models, m)
 	}
@@ -54,54 +66,13 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 	return f
 }
 
-func exportTo(t *testing.T, folder string, f *model.File, patterns ...string) (int, error) {
+func exportTo(t *testing.T, folder string, f *model.File, patterns ...string) (Counts, error) {
 	t.Helper()
 	classifiers, err := classify.Assemble(f, patterns...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return Export(t.Context(), folder, f.Footer, classifiers)
-}
-
-// Small integers keep every sum exact, and make ties common.
-func TestGraphsAgreeWithTheScorer(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	draw := func() float64 { return float64(random.IntN(5) - 2) }
-	for trial := range 108 {
-		settings := model.DefaultSettings(perceptron.Classic)
-		settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[trial%2]
-		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
-		settings.Basis = []dataset.Basis{dataset.Linear, dataset.Poly2, dataset.Poly3}[trial/4%3]
-		f := run(settings, 2+trial/12%4, []string{"a"}, draw)
-		classifiers, _ := classify.Assemble(f)
-		if trial >= 96 {
-			f = run(settings, 3, []string{"a"}, draw)
-			classifiers, _ = classify.Assemble(f, f.Models[1].Name)
-		}
-		c := classifiers[0]
-		e, _ := newEncoder(f.Footer)
-		entry := describe(f.Footer, c)
-		encoded, err := e.encode(c, entry)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for row := range 20 {
-			x := dataset.Matrix{Rows: 1, Width: 2, F64: []float64{draw(), draw()}}
-			incomplete := settings.Missing == model.MissingMean && row < 3
-			if incomplete {
-				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[row]
-			}
-			answer := classify.NewScorer(f.Footer).Predict(c, &x, 0, incomplete)
-			class, score := int(answer.Class), answer.Score
-			want := []float64{float64(10 + class), score}
-			if entry.AgainstRest {
-				want[0] = choose(class != dataset.NoClass, 1, 0)
-			}
-			if got := evaluate(t, encoded, x.F64); !slices.Equal(got, want) {
-				t.Fatalf("trial %d at %v: got %v, want %v", trial, x.F64, got, want)
-			}
-		}
-	}
 }
 
 func TestLabelsKeepTheirType(t *testing.T) {
@@ -162,9 +133,9 @@ func TestExportRemovesOnlyItsOwnOutdatedFiles(t *testing.T) {
 	if err := errors.Join(err, os.WriteFile(filepath.Join(folder, "copy.onnx"), content, 0o666), os.Remove(filepath.Join(folder, IndexName))); err != nil {
 		t.Fatal(err)
 	}
-	removed, err := exportTo(t, folder, f, "k=a")
-	if got := names(t, folder); err != nil || removed != 1 || !slices.Equal(got, []string{"copy.onnx", IndexName, a}) {
-		t.Fatalf("removed %d and left %v: %v", removed, got, err)
+	files, err := exportTo(t, folder, f, "k=a")
+	if got := names(t, folder); err != nil || files != (Counts{Written: 1, Removed: 1}) || !slices.Equal(got, []string{"copy.onnx", IndexName, a}) {
+		t.Fatalf("%+v left %v: %v", files, got, err)
 	}
 	var listed index
 	content, err = os.ReadFile(filepath.Join(folder, IndexName))
@@ -173,6 +144,20 @@ func TestExportRemovesOnlyItsOwnOutdatedFiles(t *testing.T) {
 	}
 	if e := listed.Classifiers; len(e) != 1 || e[0].Path != a || *e[0].Key["k"] != "a" || !slices.Equal(listed.Features, []string{"v[0]", "v[1]"}) {
 		t.Errorf("the index is %s", content)
+	}
+}
+
+func TestTheIndexMarksTheFallback(t *testing.T) {
+	f := run(model.DefaultSettings(perceptron.Classic), 2, []string{"a", ""}, rand.Float64)
+	pooled := f.Models[1]
+	pooled.Fallback, pooled.Key[0].Null = true, true
+	classifiers, err := classify.Assemble(f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e, _ := newEncoder(f.Footer)
+	if own, fallback := e.describe(classifiers[0]), e.describe(classifiers[1]); own.Fallback || !fallback.Fallback || len(fallback.Key) > 0 {
+		t.Errorf("got %+v and %+v", own, fallback)
 	}
 }
 

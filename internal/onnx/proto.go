@@ -84,32 +84,63 @@ func (t tensor) encode(name string) (m message) {
 	return m
 }
 
-// attribute is an integer attribute of a node.
-type attribute struct {
-	name  string
-	value int64
-}
-
-// encodeNode returns a NodeProto.
-func encodeNode(op string, inputs []string, result string, attributes []attribute) (m message) {
-	const input, output, opType, attributeField = 1, 2, 4, 5
-	const name, integer, kind, kindInteger = 1, 3, 20, 2
+// encodeNode returns a NodeProto, to which attributes and a domain can be appended.
+func encodeNode(op string, inputs, results []string) (m message) {
+	const input, output, opType = 1, 2, 4
 	for _, operand := range inputs {
 		m = m.text(input, operand)
 	}
-	m = m.text(output, result).text(opType, op)
-	for _, a := range attributes {
-		m = m.bytes(attributeField, message{}.text(name, a.name).int(integer, a.value).int(kind, kindInteger))
+	for _, result := range results {
+		m = m.text(output, result)
 	}
-	return m
+	return m.text(opType, op)
 }
+
+func inDomain(domain string) message {
+	const domainField = 7
+	return message{}.text(domainField, domain)
+}
+
+// attribute returns the field of a node for an AttributeProto, given its type and the fields of its value.
+func attribute(name string, kind int64, value message) message {
+	const attributeField, nameField, typeField = 5, 1, 20
+	return message{}.bytes(attributeField, value.text(nameField, name).int(typeField, kind))
+}
+
+func integer(name string, value int64) message {
+	const field, kind = 3, 2
+	return attribute(name, kind, message{}.int(field, value))
+}
+
+func integers(name string, values []int64) (m message) {
+	const field, kind = 8, 7
+	for _, value := range values {
+		m = m.int(field, value)
+	}
+	return attribute(name, kind, m)
+}
+
+func texts(name string, values []string) (m message) {
+	const field, kind = 9, 8
+	for _, value := range values {
+		m = m.text(field, value)
+	}
+	return attribute(name, kind, m)
+}
+
+// anySize is the size of an axis that the caller chooses.
+const anySize = -1
 
 // encodePort returns the ValueInfoProto of a tensor that has any number of rows, then the given sizes.
 func encodePort(portName string, kind elementType, sizes ...int) message {
 	const name, typeField, tensorType, elemType, shapeField, dim, dimValue, dimParam = 1, 2, 1, 1, 2, 1, 1, 2
 	shape := message{}.bytes(dim, message{}.text(dimParam, "rows"))
 	for _, size := range sizes {
-		shape = shape.bytes(dim, message{}.int(dimValue, int64(size)))
+		var stated message
+		if size != anySize {
+			stated = stated.int(dimValue, int64(size))
+		}
+		shape = shape.bytes(dim, stated)
 	}
 	described := message{}.int(elemType, int64(kind)).bytes(shapeField, shape)
 	return message{}.text(name, portName).bytes(typeField, message{}.bytes(tensorType, described))
@@ -118,8 +149,11 @@ func encodePort(portName string, kind elementType, sizes ...int) message {
 // The fields of GraphProto.
 const graphNode, graphName, graphInitializer, graphInput, graphOutput = 1, 2, 5, 11, 12
 
-// Opset 13 and IR version 7 are those of ONNX 1.8, old enough for any runtime in use.
-const irVersion, opsetVersion = 7, 13
+// These opsets and IR version 7 are those of ONNX 1.8, old enough for any runtime in use.
+const (
+	irVersion, opsetVersion  = 7, 13
+	mlDomain, mlOpsetVersion = "ai.onnx.ml", 2
+)
 
 // header returns the first fields of the ModelProto that is exported under a file name. They tell
 // our own files from all others, even from a renamed copy of one.
@@ -129,9 +163,12 @@ func header(fileName string) message {
 }
 
 // encodeModel returns a ModelProto.
-func encodeModel(fileName string, graph message, properties [][2]string) message {
+func encodeModel(fileName string, g *graph, properties [][2]string) message {
 	const graphField, opsetImport, metadataProps, domain, version, key, value = 7, 8, 14, 1, 2, 1, 2
-	m := header(fileName).bytes(graphField, graph).bytes(opsetImport, message{}.text(domain, "").int(version, opsetVersion))
+	m := header(fileName).bytes(graphField, g.encoded).bytes(opsetImport, message{}.text(domain, "").int(version, opsetVersion))
+	if g.usesML {
+		m = m.bytes(opsetImport, message{}.text(domain, mlDomain).int(version, mlOpsetVersion))
+	}
 	for _, property := range properties {
 		m = m.bytes(metadataProps, message{}.text(key, property[0]).text(value, property[1]))
 	}

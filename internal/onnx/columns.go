@@ -1,0 +1,115 @@
+package onnx
+
+import (
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+)
+
+// scoresOfColumns is scoresOfFeatures for a graph with an input for each column. It builds the dense
+// features, but looks up the weights of sparse ones, so its work follows the entries and not the vocabulary.
+func (g *graph) scoresOfColumns(footer *model.Footer, models []*model.Model, sources []source) string {
+	for _, s := range sources {
+		for _, in := range s.inputs {
+			g.input(in.Name, in.kind, in.sizes...)
+		}
+	}
+	var dense, sparse []string
+	features := map[string]string{}
+	for _, s := range sources {
+		if s.Sparse {
+			sparse = append(sparse, g.sparseScores(s, models, footer.Width()))
+			continue
+		}
+		features[s.Name] = g.denseFeatures(s, features[s.Of])
+		dense = append(dense, features[s.Name])
+	}
+	if dense == nil { // the biases still need to know how many rows there are
+		dense = sparse[:1]
+	}
+	scores := g.denseScores(footer, models, g.join(dense...))
+	for _, part := range sparse {
+		scores = g.op("Add", scores, part)
+	}
+	return scores
+}
+
+// denseFeatures returns a column's features. Those of a missing flag come from the flagged column's.
+func (g *graph) denseFeatures(s source, flagged string) string {
+	switch {
+	case s.Form == dataset.MissingFlag:
+		gaps := g.op("ReduceSum", g.cast(g.op("Not", g.isFinite(flagged)), typeDouble), g.integers(1))
+		return g.op("Min", gaps, g.scalar(1))
+	case !s.KeepsZeros():
+		return g.matrixOf(s.inputs[0])
+	}
+	known := make([]int, s.Width())
+	for i := range known {
+		known[i] = i
+	}
+	places, values := g.entries(s, known)
+	if values == "" {
+		values = g.op("Expand", g.scalar(1), g.op("Shape", places))
+	}
+	// The two spare columns take what is unseen, and a null that has no feature.
+	all := g.opWith(alongRow, "ScatterElements", g.repeated(g.scalar(0), places, len(known)+2), places, values)
+	features := g.columns(all, 0, len(known))
+	if s.inputs[0].Holds == holdsCategory && s.Nulls == dataset.NullIsMissing {
+		return g.op("Where", g.op("Equal", places, g.integers(len(known)+1)), g.scalar(math.NaN()), features)
+	}
+	return features
+}
+
+// sparseScores returns the part of the scores that a sparse column gives. The run has so many dense features.
+func (g *graph) sparseScores(s source, models []*model.Model, dense int) string {
+	sparse := models[0].Sparse
+	from, _ := slices.BinarySearch(sparse, uint32(s.first-dense))
+	to, _ := slices.BinarySearch(sparse, uint32(s.first-dense+s.Width()))
+	known := make([]int, to-from)
+	for i, feature := range sparse[from:to] {
+		known[i] = dense + int(feature) - s.first
+	}
+	places, values := g.entries(s, known)
+	table := append(weightTable(models, dense+from, dense+to), make([]float64, 2*len(models))...)
+	terms := g.op("Gather", g.constant(doubles(table, len(known)+2, len(models))), places)
+	if values != "" {
+		terms = g.op("Mul", terms, g.op("Unsqueeze", values, g.integers(2)))
+	}
+	return g.sum(terms, 1)
+}
+
+// matrixOf returns an input with a second axis, if it lacks one.
+func (g *graph) matrixOf(in input) string {
+	if in.sizes != nil {
+		return in.Name
+	}
+	return g.op("Unsqueeze", in.Name, g.integers(1))
+}
+
+// entries returns the place of each of a column's entries among some of its features, and their values,
+// or "" if all are 1. An entry that sets none of those has the next place, or if it is null the one after.
+func (g *graph) entries(s source, known []int) (places, values string) {
+	unseen, targets := len(known), make([]int64, len(known))
+	for i := range targets {
+		targets[i] = int64(i)
+	}
+	if null := s.levels.null(); !slices.Contains(known, null) {
+		known, targets = append(slices.Clip(known), null), append(targets, int64(unseen+1))
+	}
+	g.usesML = true
+	places = g.opWith(slices.Concat(inDomain(mlDomain), s.levels.keys(known), integers("values_int64s", targets), integer("default_int64", int64(unseen))),
+		"LabelEncoder", g.matrixOf(s.inputs[0]))
+	if s.inputs[0].Holds == holdsCategory {
+		return places, ""
+	}
+	// Of equal keys only the last counts. Sorting makes them neighbours, and a spare key gives the last a next.
+	sorted, order := g.sort(g.join(places, g.repeated(g.integers(unseen+1), places, 1)))
+	places = g.columns(sorted, 0, -1)
+	places = g.op("Where", g.op("Equal", places, g.columns(sorted, 1, math.MaxInt32)), g.integers(unseen), places)
+	if len(s.inputs) > 1 {
+		values = g.opWith(alongRow, "GatherElements", s.inputs[1].Name, g.columns(order, 0, -1))
+	}
+	return places, values
+}

@@ -1,0 +1,169 @@
+package onnx
+
+import (
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+)
+
+// graphsOf returns the first classifier that the patterns pick, with its entry and its files.
+func graphsOf(t *testing.T, f *model.File, patterns ...string) (*classify.Classifier, Entry, [][]byte) {
+	t.Helper()
+	classifiers, err := classify.Assemble(f, patterns...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e, err := newEncoder(f.Footer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	entry := e.describe(classifiers[0])
+	files, err := e.encode(classifiers[0], entry)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return classifiers[0], entry, files
+}
+
+func row(cells ...float64) value { return value{shape: []int{1, len(cells)}, cells: cells} }
+
+// Small integers keep every sum exact, and make ties common.
+func TestGraphsAgreeWithTheScorer(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	draw := func() float64 { return float64(random.IntN(5) - 2) }
+	for trial := range 160 {
+		settings := model.DefaultSettings(perceptron.Classic)
+		settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[trial%2]
+		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
+		if settings.Basis = []dataset.Basis{dataset.Linear, dataset.Poly2, dataset.Poly3, dataset.ReLU}[trial/4%4]; settings.Basis == dataset.ReLU {
+			settings.Units = 9
+		}
+		settings.Folds = 2 * (trial / 16 % 2)
+		f, picked := run(settings, 2+trial/32%4, []string{"a"}, draw), []string(nil)
+		if trial >= 128 {
+			f = run(settings, 3, []string{"a"}, draw)
+			picked = []string{f.Models[1].Name}
+		}
+		c, entry, files := graphsOf(t, f, picked...)
+		for i := range 8 {
+			x := dataset.Matrix{Rows: 1, Width: 2, F64: []float64{draw(), draw()}}
+			incomplete := settings.Missing == model.MissingMean && i < 3
+			if incomplete {
+				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i]
+			}
+			scorer := classify.NewScorer(f.Footer)
+			answer := scorer.Predict(c, &x, 0, incomplete)
+			want := []float64{float64(10 + answer.Class), answer.Score}
+			if entry.AgainstRest {
+				want[0] = choose(answer.Class != dataset.NoClass, 1, 0)
+			}
+			if c.Calibrations != nil {
+				all, shown := scorer.Probabilities(c, answer), 1
+				if c.Decision != classify.BySign {
+					shown = slices.Index(c.Classes, int(answer.Class))
+				}
+				want = append(append(want, all[shown]), all...)
+			}
+			got := evaluate(t, files[0], map[string]value{featuresPort: row(x.F64...)})
+			if !slices.Equal(got[:2], want[:2]) || !floats.EqualApprox(got, want, 1e-12) {
+				t.Fatalf("trial %d at %v: got %v, want %v", trial, x.F64, got, want)
+			}
+		}
+	}
+}
+
+// weighing returns a run of one model, whose score tells which features are set.
+func weighing(columns []dataset.Column, weights map[string]float64) *model.File {
+	f := &model.File{Footer: &model.Footer{Settings: model.DefaultSettings(perceptron.Classic), Columns: dataset.Columns{
+		Features: columns, Labels: []dataset.Column{{Name: "y", Type: "int64", Values: []string{"0", "1"}}},
+	}}}
+	m := &model.Model{File: dataset.Value{Null: true}, Label: "y", Positive: "1", Negative: dataset.Value{Text: "0"}, Rows: 2, Positives: 1}
+	m.Bias, m.Fill = 0.5, slices.Repeat([]float64{0.25}, f.Width())
+	for j, name := range f.Columns.FeatureNames() {
+		if m.W = append(m.W, weights[name]); j >= f.Width() {
+			m.Sparse = append(m.Sparse, uint32(j-f.Width()))
+		}
+	}
+	f.Models = []*model.Model{m.Trimmed()}
+	return f
+}
+
+func TestRawColumnsGiveTheirFeatures(t *testing.T) {
+	letters, nan := []string{"", "(null)", "a", "b"}, math.NaN()
+	text := func(text string) value { return value{shape: []int{1}, texts: []string{text}} }
+	list := func(texts ...string) value { return value{shape: []int{1, len(texts)}, texts: texts} }
+	number := func(x float64) value { return value{shape: []int{1}, cells: []float64{x}} }
+	weights := map[string]float64{
+		"c=": 1, "c=(null)": 2, "c=a": 4, "c is null": 8, "c=-7": 16, "c=true": 32, "c[a]": 64, "c[b]": 128, "c[2]": 256,
+	}
+	category := dataset.Column{Type: "utf8", Categorical: true, Values: letters, Nulls: dataset.NullIsLevel}
+	codes := dataset.Column{Type: "int8", Categorical: true, Values: []string{"-7", "3"}, Nulls: dataset.NullIsUnseen}
+	bag := dataset.Column{Type: "utf8", Categorical: true, Form: dataset.Bag, Values: letters}
+	for _, c := range []struct {
+		column       dataset.Column
+		keys, values value
+		want         float64
+	}{
+		{category, text("a"), value{}, 4},
+		{category, text(""), value{}, 1},
+		{category, text("(null)"), value{}, 2},
+		{category, text("((null))"), value{}, 8},
+		{category, text("unseen"), value{}, 0},
+		{codes, number(-7), value{}, 16},
+		{codes, number(nullInteger), value{}, 0},
+		{dataset.Column{Type: "bool", Categorical: true, Values: []string{"true"}, Nulls: dataset.NullIsUnseen}, number(1), value{}, 32},
+		{bag, list("a", "unseen", "", "a", "b", "((null))", "a"), value{}, 5},
+		{bag, list(), value{}, 0},
+		{dataset.Column{Type: "utf8", Form: dataset.Map, Values: letters}, list("a", "b", "z", "a"), row(9, 3, 5, -1), 320},
+		{dataset.Column{Type: "float64", Form: dataset.SparseVector, Length: 3}, row(2, nullInteger), row(2, 0), 512},
+	} {
+		for _, c.column.Sparse = range []bool{false, true} {
+			c.column.Name = "c"
+			_, _, files := graphsOf(t, weighing([]dataset.Column{c.column}, weights))
+			if got := evaluate(t, files[1], map[string]value{"c": c.keys, "c values": c.values})[1]; got != c.want+0.5 {
+				t.Errorf("%+v of %v: got %v, want %v", c.column, c.keys, got, c.want+0.5)
+			}
+		}
+	}
+
+	// The columns are named as an output and as a node would be. A null category of version 1 is filled.
+	_, _, files := graphsOf(t, weighing([]dataset.Column{
+		{Name: "score", Length: 2}, {Name: "constant_1", Type: "utf8", Categorical: true, Values: []string{"a"}},
+		{Name: "score is missing", Form: dataset.MissingFlag, Of: "score"},
+	}, map[string]float64{"score[1]": 4, "constant_1=a": 40, "score is missing": 100}))
+	for want, inputs := range map[float64]map[string]value{
+		52.5:  {"score_": row(1, 3), "constant_1": text("a")},
+		111.5: {"score_": row(nan, math.Inf(1)), "constant_1": text(nullText)},
+	} {
+		if got := evaluate(t, files[1], inputs)[1]; got != want {
+			t.Errorf("%v: got %v, want %v", inputs, got, want)
+		}
+	}
+}
+
+func TestGraphsOfALargeVocabularyHoldOnlyTheirOwnWords(t *testing.T) {
+	words := dataset.Column{Name: "w", Type: "int32", Categorical: true, Form: dataset.Bag, Sparse: true}
+	for word := range 20_000 {
+		words.Values = append(words.Values, strconv.Itoa(word))
+	}
+	_, _, files := graphsOf(t, weighing([]dataset.Column{{Name: "x"}, words}, map[string]float64{"x": 1, "w=7": 10, "w=19999": 100}))
+	var names []string
+	if err := json.Unmarshal(parse(t, parse(t, files[0]).blobs[14][0]).blobs[2][0], &names); err != nil || !slices.Equal(names, []string{"x", "w=7", "w=19999"}) {
+		t.Fatalf("the features are %v: %v", names, err)
+	}
+	for i, inputs := range []map[string]value{{featuresPort: row(2, 0, 1)}, {"x": {shape: []int{1}, cells: []float64{2}}, "w": row(19999, 8)}} {
+		if got := evaluate(t, files[i], inputs)[1]; got != 102.5 || len(files[i]) > 5000 {
+			t.Errorf("graph %d gave %v, and takes %d bytes", i, got, len(files[i]))
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package onnx
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"plabatch/internal/dataset"
+)
+
+// input describes an input of the graph that takes raw columns.
+type input struct {
+	Name   string `json:"name"`
+	Column string `json:"column"`
+	Holds  holds  `json:"holds"`
+	Type   string `json:"type"`
+	// Null is the value that stands for a null, and that pads a short row. Numbers have none.
+	Null json.RawMessage `json:"null,omitempty"`
+
+	kind  elementType
+	sizes []int // after the rows
+}
+
+// holds says what an input has for each row.
+type holds string
+
+const (
+	holdsNumber   holds = "number"
+	holdsVector   holds = "vector"
+	holdsCategory holds = "category"
+	holdsBag      holds = "bag"
+	holdsKeys     holds = "keys"
+	holdsValues   holds = "values"
+)
+
+// source is a feature column, and how the raw graph gets it.
+type source struct {
+	*dataset.Column
+	first int // its first feature, among the run's
+	// inputs is empty for a missing flag, and has keys and values for a map or a sparse vector.
+	inputs []input
+	// levels has the key of each feature of a column that KeepsZeros, and then that of null.
+	levels levels
+}
+
+// levels is a list of either texts or integers.
+type levels struct {
+	texts    []string
+	integers []int64
+}
+
+// sourcesOf returns nil if the columns are only numbers and vectors, which are already features.
+func sourcesOf(columns []dataset.Column) (sources []source) {
+	if !slices.ContainsFunc(columns, func(c dataset.Column) bool { return c.KeepsZeros() || c.Form == dataset.MissingFlag }) {
+		return nil
+	}
+	taken := map[string]bool{"": true, labelPort: true, scorePort: true, probabilityPort: true, probabilitiesPort: true}
+	first := 0
+	for i := range columns {
+		s := newSource(&columns[i], first)
+		for k := range s.inputs {
+			in := &s.inputs[k]
+			for taken[in.Name] {
+				in.Name += "_"
+			}
+			taken[in.Name] = true
+		}
+		sources, first = append(sources, s), first+s.Width()
+	}
+	return sources
+}
+
+func newSource(column *dataset.Column, first int) source {
+	s := source{Column: column, first: first}
+	numbers := input{Name: column.Name, Column: column.Name, Holds: holdsNumber, Type: "double", kind: typeDouble}
+	switch {
+	case column.Form == dataset.MissingFlag:
+		return s
+	case !column.KeepsZeros():
+		if column.Length > 0 {
+			numbers.Holds, numbers.sizes = holdsVector, []int{column.Length}
+		}
+		s.inputs = []input{numbers}
+		return s
+	}
+	keys := input{Name: column.Name, Column: column.Name, sizes: []int{anySize}}
+	if s.levels = levelsOf(column); s.levels.texts == nil {
+		keys.Type, keys.kind, keys.Null = "int64", typeInt64, strconv.AppendInt(nil, nullInteger, 10)
+	} else {
+		keys.Type, keys.kind, keys.Null = "string", typeString, strconv.AppendQuote(nil, s.levels.texts[len(column.Values)])
+	}
+	switch column.Form {
+	case dataset.Bag:
+		keys.Holds = holdsBag
+	case dataset.Map, dataset.SparseVector:
+		keys.Holds, numbers.Holds, numbers.sizes = holdsKeys, holdsValues, keys.sizes
+		numbers.Name += " values"
+		s.inputs = []input{keys, numbers}
+		return s
+	default:
+		keys.Holds, keys.sizes = holdsCategory, nil
+	}
+	s.inputs = []input{keys}
+	return s
+}
+
+// ONNX has no null, so these stand for it.
+const (
+	nullInteger = math.MinInt64
+	nullText    = "(null)"
+)
+
+// levelsOf takes integers and booleans as integers, since as text 7.0 or True would silently be unseen.
+func levelsOf(column *dataset.Column) (l levels) {
+	if column.Form == dataset.SparseVector {
+		for i := range column.Length {
+			l.integers = append(l.integers, int64(i))
+		}
+		return levels{integers: append(l.integers, nullInteger)}
+	}
+	isInteger := strings.HasPrefix(strings.TrimPrefix(column.Type, "u"), "int")
+	for _, text := range column.Values {
+		if value, err := strconv.ParseInt(text, 10, 64); isInteger && err == nil && value != nullInteger {
+			l.integers = append(l.integers, value)
+		} else if column.Type == "bool" {
+			l.integers = append(l.integers, int64(slices.Index([]string{"false", "true"}, text)))
+		}
+	}
+	if (isInteger || column.Type == "bool") && len(l.integers) == len(column.Values) {
+		return levels{integers: append(l.integers, nullInteger)}
+	}
+	null := nullText
+	for slices.Contains(column.Values, null) {
+		null = "(" + null + ")"
+	}
+	return levels{texts: append(slices.Clone(column.Values), null)}
+}
+
+// null returns the place of null.
+func (l levels) null() int { return len(l.texts) + len(l.integers) - 1 }
+
+// keys returns the levels at some places, as an attribute of LabelEncoder.
+func (l levels) keys(places []int) message {
+	if l.texts != nil {
+		return texts("keys_strings", pick(l.texts, places))
+	}
+	return integers("keys_int64s", pick(l.integers, places))
+}
+
+func pick[T string | int64](values []T, places []int) []T {
+	picked := make([]T, len(places))
+	for i, place := range places {
+		picked[i] = values[place]
+	}
+	return picked
+}
