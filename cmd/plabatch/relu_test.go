@@ -59,7 +59,7 @@ func TestUnitsLearnCurves(t *testing.T) {
 			t.Errorf("evaluate gives %v, and train %v", got, *trained.Accuracy)
 		}
 	}
-	if stdout, _ := runLine(t, 0, "show models.parquet --model shop=1/label=1-vs-0"); !strings.Contains(stdout, "relu#95") {
+	if stdout, _ := runLine(t, 0, "show models.parquet shop=1/label=1-vs-0"); !strings.Contains(stdout, "relu#95") {
 		t.Errorf("show printed %s", stdout)
 	}
 	says(t, 3, "train old.arrows --by shop --missing mean --id id --holdout 0.3 --basis relu --units 1 --max-regression 0.1", "--max-regression")
