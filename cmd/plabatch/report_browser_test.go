@@ -168,7 +168,7 @@ func browseClasses(tab reportTab) {
 	writePoints(tab.t, input, points(1, 2000, 1, 50))
 	runArgs(tab.t, 0, "train", input, "--label", "label", "--id", "id", "--exclude", "shop", "--prove", "off", "--epochs", "2", "--force", "--out", models)
 	tab.open(models)
-	tab.expectText("#confusion h3", "the 30 most confused of 50 classes")
+	tab.expectText("#confusion", "the 30 most confused of 50 classes")
 	tab.click("#every-class")
 	tab.expect("document.querySelectorAll('.matrix tbody td').length", "2500")
 }

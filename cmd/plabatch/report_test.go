@@ -227,3 +227,14 @@ func TestReportOfSparseModelsHoldsNoVocabulary(t *testing.T) {
 		t.Errorf("the page names %d words", words)
 	}
 }
+
+func TestReportReadsStandardInputInEveryPass(t *testing.T) {
+	input := reportInput(t, reportRows())
+	out := filepath.Join(t.TempDir(), "report.html")
+	command := process(t, "report", reportModels(t, input), "-", "--out", out)
+	command.Stdin = strings.NewReader(readFile(t, input))
+	check(t, command.Run())
+	if c := reportData(t, readFile(t, out))[0]; c.Body.Curves.Rows != c.Rows || c.Body.Differs {
+		t.Errorf("got %+v", c)
+	}
+}

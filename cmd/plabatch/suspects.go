@@ -64,7 +64,11 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 	if err != nil {
 		return err
 	}
-	ranking, err := suspect.Rank(ctx, res, models, args[1:], limits)
+	files, err := store.List(ctx, args[1:])
+	if err != nil {
+		return err
+	}
+	ranking, err := suspect.Rank(ctx, res, models, files, limits)
 	switch {
 	case err != nil:
 		return err

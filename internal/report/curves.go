@@ -9,6 +9,7 @@ import (
 
 	"plabatch/internal/compute"
 	"plabatch/internal/model"
+	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )
 
@@ -28,10 +29,10 @@ type curves struct {
 	Calibration [][3]number `json:"calibration,omitempty"`
 }
 
-func addCurves(ctx context.Context, res compute.Resources, models *model.File, inputs []string, bodies map[string]*body) error {
+func addCurves(ctx context.Context, res compute.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
 	for _, b := range bodies {
-		if b.Tasks == 1 { // otherwise the data need not be read
-			return verify.Answers(ctx, res, models, inputs, func(name string, _ model.On, answers []verify.Answer) error {
+		if b.Quality != nil && b.Quality.Positive != nil { // otherwise the data need not be read
+			return verify.Answers(ctx, res, models, files, func(name string, _ model.On, answers []verify.Answer) error {
 				bodies[name].Curves = newCurves(answers)
 				return nil
 			})

@@ -6,6 +6,7 @@ import (
 
 	"plabatch/internal/compute"
 	"plabatch/internal/model"
+	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )
 
@@ -26,12 +27,13 @@ type Mismatch struct {
 // room for. The room is shared out first, so the page does not depend on the order of the work.
 func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []string) (mismatch Mismatch, err error) {
 	r.content.DataGiven = true
+	files, err := store.List(ctx, inputs) // once, since a pipe cannot be listed again
 	studied := r.chooseStudied()
-	if len(studied) == 0 {
-		return mismatch, nil
+	if err != nil || len(studied) == 0 {
+		return mismatch, err
 	}
 	plotted := r.choosePlots(studied)
-	if err := r.addPlots(ctx, res, inputs, plotted); err != nil {
+	if err := r.addPlots(ctx, res, files, plotted); err != nil {
 		return mismatch, err
 	}
 
@@ -57,10 +59,10 @@ func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []st
 	if len(bodies) == 0 {
 		return mismatch, nil
 	}
-	if err := addCurves(ctx, res, whole, inputs, bodies); err != nil {
+	if err := addCurves(ctx, res, whole, files, bodies); err != nil {
 		return mismatch, err
 	}
-	return mismatch, addSuspects(ctx, res, whole, inputs, bodies)
+	return mismatch, addSuspects(ctx, res, whole, files, bodies)
 }
 
 func (r *Report) chooseStudied() (studied []*classifier) {
@@ -83,12 +85,12 @@ func (r *Report) choosePlots(studied []*classifier) map[*model.Model]*modelEntry
 	return chosen
 }
 
-func (r *Report) addPlots(ctx context.Context, res compute.Resources, inputs []string, chosen map[*model.Model]*modelEntry) error {
+func (r *Report) addPlots(ctx context.Context, res compute.Resources, files []store.File, chosen map[*model.Model]*modelEntry) error {
 	subset := &model.File{Footer: r.footer}
 	for m := range chosen {
 		subset.Models = append(subset.Models, m)
 	}
-	err := verify.Revisit(ctx, res, subset, inputs, func(ctx context.Context, cases []*verify.Case) error {
+	err := verify.Revisit(ctx, res, subset, files, func(ctx context.Context, cases []*verify.Case) error {
 		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
 			chosen[cases[i].Stored].Plot, err = r.newPlot(ctx, res, cases[i])
 			return err

@@ -57,6 +57,7 @@ type detail struct {
 	Epochs        int64           `json:"epochs"`
 	Updates       int64           `json:"updates"`
 	Stop          perceptron.Stop `json:"stop"`
+	Margin        bool            `json:"margin,omitempty"` // it was trained with one
 	Source        model.Source    `json:"source"`
 	Mistakes      []int64         `json:"mistakes,omitempty"`
 	MistakeEpochs []int64         `json:"mistakeEpochs,omitempty"` // unless they are 1, 2, 3...
@@ -70,8 +71,8 @@ type detail struct {
 
 func (r *Report) newDetail(m *model.Model) *detail {
 	d := &detail{
-		Epochs: m.Epochs, Updates: m.Updates, Stop: m.Stop, Source: m.Source, Terms: len(m.W), Weights: r.newWeights(m, nil),
-		Bias: rounded(m.Bias, shownDigits), MinMargin: rounded(m.MinMargin, shownDigits),
+		Epochs: m.Epochs, Updates: m.Updates, Stop: m.Stop, Margin: m.Margin > 0, Source: m.Source,
+		Terms: len(m.W), Weights: r.newWeights(m, nil), Bias: rounded(m.Bias, shownDigits), MinMargin: rounded(m.MinMargin, shownDigits),
 		Witness: originsOf(m.Witness[:min(len(m.Witness), maxWitnessRows)]), WitnessRows: len(m.Witness),
 	}
 	epochs := perceptron.HistoryEpochs(m.Epochs)

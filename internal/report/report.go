@@ -35,6 +35,7 @@ type content struct {
 	Concerns   []tally  `json:"concerns"` // of classifiers
 	Verdicts   []tally  `json:"verdicts"` // of models
 	On         string   `json:"on"`       // the rows that every figure of quality is on
+	Shard      string   `json:"shard,omitempty"`
 	Where      []string `json:"where,omitempty"`
 	HeldOut    []string `json:"heldOut,omitempty"`
 	InputFiles int      `json:"inputFiles"`
@@ -94,6 +95,9 @@ func (r *Report) describeRun() {
 	c, f := &r.content, r.footer
 	dense, sparse := f.Columns.Widths()
 	c.On, c.InputFiles, c.Features, c.Terms = f.On().Rows(), len(f.Inputs), dense+sparse, f.Terms()
+	if f.Shard.Count > 1 {
+		c.Shard = f.Shard.String()
+	}
 	for _, input := range f.Inputs {
 		c.InputRows += input.Rows
 	}

@@ -67,7 +67,7 @@ func written(t *testing.T, r *Report, title string) string {
 }
 
 func TestGravestConcernComesFirstAndThenTheLeastAccurate(t *testing.T) {
-	r := reportOf(sound("fine"), sound("noisy", wrong(2, 3)), sound("noisier", wrong(9, 9)), sound("level", wrong(20, 20)), sound("broken", failing))
+	r := reportOf(sound("fine"), sound("noisy", wrong(2, 3)), sound("noisier", wrong(9, 9)), sound("level", wrong(0, 40)), sound("broken", failing))
 	var got []string
 	for _, c := range r.content.Classifiers {
 		got = append(got, fmt.Sprint(c.Name, " ", len(c.Concerns), " ", c.Accuracy))
@@ -88,7 +88,7 @@ func TestManyClassifiersLeaveRoomForTheWorst(t *testing.T) {
 	history := slices.Repeat([]int64{123456}, 200)
 	models := []*model.Model{sound("fine")}
 	for i := range maxListed + 100 {
-		models = append(models, sound(fmt.Sprint(i), wrong(20, 20), func(m *model.Model) { m.Epochs, m.Mistakes = 200, history }))
+		models = append(models, sound(fmt.Sprint(i), wrong(0, 40), func(m *model.Model) { m.Epochs, m.Mistakes = 200, history }))
 	}
 	worst := sound("worst", wrong(50, 30))
 	r := reportOf(append(models, worst, sound("broken", failing))...)

@@ -5,6 +5,7 @@ import (
 
 	"plabatch/internal/compute"
 	"plabatch/internal/model"
+	"plabatch/internal/store"
 	"plabatch/internal/suspect"
 )
 
@@ -22,8 +23,8 @@ type suspectRow struct {
 	Score     number  `json:"score"`
 }
 
-func addSuspects(ctx context.Context, res compute.Resources, models *model.File, inputs []string, bodies map[string]*body) error {
-	ranking, err := suspect.Rank(ctx, res, models, inputs, suspect.Limits{PerClassifier: maxSuspects})
+func addSuspects(ctx context.Context, res compute.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
+	ranking, err := suspect.Rank(ctx, res, models, files, suspect.Limits{PerClassifier: maxSuspects, Listed: true})
 	if err != nil {
 		return err
 	}

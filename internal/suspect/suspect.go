@@ -12,6 +12,7 @@ import (
 	"plabatch/internal/perceptron"
 	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )
 
@@ -50,10 +51,10 @@ type Ranking struct {
 
 // Rank cross-validates the classifiers that a models file describes, and returns the rows whose labels
 // they believe least. It does not use the file's weights, which have seen the rows.
-func Rank(ctx context.Context, res compute.Resources, models *model.File, inputs []string, limits Limits) (*Ranking, error) {
+func Rank(ctx context.Context, res compute.Resources, models *model.File, files []store.File, limits Limits) (*Ranking, error) {
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	p, input, err := verify.Reopen(ctx, res, memory, &model.File{Footer: crossValidating(*models.Footer), Models: models.Models}, inputs)
+	p, input, err := verify.Reopen(ctx, res, memory, &model.File{Footer: crossValidating(*models.Footer), Models: models.Models}, files)
 	if err != nil {
 		return nil, err
 	}

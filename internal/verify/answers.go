@@ -11,6 +11,7 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/store"
 )
 
 // Answer is what a classifier with one model makes of a row.
@@ -29,10 +30,10 @@ type AnswerVisitor func(classifier string, on model.On, answers []Answer) error
 
 // Answers visits each classifier that tells two classes, or one from the rest, apart. For out-of-fold
 // rows it trains the folds again.
-func Answers(ctx context.Context, res compute.Resources, models *model.File, inputs []string, visit AnswerVisitor) error {
+func Answers(ctx context.Context, res compute.Resources, models *model.File, files []store.File, visit AnswerVisitor) error {
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	p, input, err := Reopen(ctx, res, memory, models, inputs)
+	p, input, err := Reopen(ctx, res, memory, models, files)
 	if err != nil {
 		return err
 	}

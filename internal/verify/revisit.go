@@ -37,10 +37,10 @@ const maxCases, maxCaseBytes = 64, 32 << 20
 
 // Revisit finds each model's rows in the inputs again. Failed models are left out, and so are those
 // whose group the inputs lack.
-func Revisit(ctx context.Context, res compute.Resources, models *model.File, inputs []string, visit Visitor) error {
+func Revisit(ctx context.Context, res compute.Resources, models *model.File, files []store.File, visit Visitor) error {
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	p, input, err := Reopen(ctx, res, memory, models, inputs)
+	p, input, err := Reopen(ctx, res, memory, models, files)
 	if err != nil {
 		return err
 	}
@@ -59,12 +59,8 @@ func Revisit(ctx context.Context, res compute.Resources, models *model.File, inp
 }
 
 // Reopen returns the plan of a models file, and the inputs bound to its columns.
-func Reopen(ctx context.Context, res compute.Resources, from dataset.Allocator, models *model.File, inputs []string) (*plan.Plan, *ingest.Input, error) {
+func Reopen(ctx context.Context, res compute.Resources, from dataset.Allocator, models *model.File, files []store.File) (*plan.Plan, *ingest.Input, error) {
 	p, err := plan.New(models.Footer)
-	if err != nil {
-		return nil, nil, err
-	}
-	files, err := store.List(ctx, inputs)
 	if err != nil {
 		return nil, nil, err
 	}

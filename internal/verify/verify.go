@@ -15,6 +15,7 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/store"
 )
 
 // Result is the outcome of checking a models file against data.
@@ -37,7 +38,11 @@ func Run(ctx context.Context, res compute.Resources, models *model.File, inputs 
 	v := &verifier{Resources: res, stored: byName(models), seen: map[string]bool{}, result: Result{Models: len(models.Models)}}
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	p, input, err := Reopen(ctx, res, memory, models, inputs)
+	files, err := store.List(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	p, input, err := Reopen(ctx, res, memory, models, files)
 	if err == nil {
 		evaluator := evaluate.NewEvaluator(res, p, nil)
 		err = sched.Run(ctx, res, p, input, sched.Stages{Write: v.compare, Process: func(ctx context.Context, chunk sched.Chunk) error {

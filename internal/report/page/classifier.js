@@ -18,7 +18,7 @@ function concernNotice(classifier, kind) {
   return element(
     "div",
     { className: `notice ${kind}` },
-    reasons.map(({ reason }) => element("p", { className: "reason" }, named(reason), ".")),
+    reasons.map(({ reason }) => element("p", {}, named(sentence(reason)))),
     advice(kind),
   );
 }
@@ -32,6 +32,9 @@ function bodyView(classifier, chosenModel) {
     tasks > 1 ? ` for ${predictors === tasks ? "all" : whole(predictors)} of its ${count(tasks, "model")}` : "";
   return [
     quality ? figuresSection(quality) : judged && trainable && aside(`It has no ${report.on} to be judged on.`),
+    classifier.gain < 0 &&
+      !classifier.concerns &&
+      aside("It is under its baseline, but these rows are not evidence enough that it has learnt nothing."),
     predictors &&
       aside(
         code("predict"),
@@ -50,10 +53,10 @@ function bodyView(classifier, chosenModel) {
       !kindsOf(classifier).includes("failed") &&
       leftOut("curves, suspect rows and plots are"),
     quality && answersView(quality, curves),
-    suspects && suspectsSection(suspects, kindsOf(classifier).includes("baseline")),
+    suspects && suspectsSection(suspects, quality?.accuracy <= quality?.baseline),
     models.length === 1 && tasks === 1
       ? loneModel(models[0])
-      : modelsView(classifier, chosenModel ?? (tasks === 1 && models[0]), chosenModel),
+      : modelsView(classifier, chosenModel ?? ((tasks === 1 || models.length === 1) && models[0]), chosenModel),
   ];
 }
 
@@ -105,8 +108,7 @@ function keyFigures({ accuracy, baseline, balanced, precision, recall, positive,
 }
 
 function suspectsSection({ rows }, weak) {
-  if (rows.length === 0)
-    return section("suspects", "Suspect rows", aside("None was found."));
+  if (rows.length === 0) return section("suspects", "Suspect rows", aside("None was found."));
   return section(
     "suspects",
     "Suspect rows",
@@ -168,7 +170,7 @@ function modelsView(classifier, shown, chosen) {
         "p",
         {},
         tasks === 1
-          ? "It is the best model of a sweep."
+          ? "It uses the best model of a sweep."
           : [`It has a model for each of ${count(tasks, one, many)}. `, proved],
       ),
       box,

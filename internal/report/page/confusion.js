@@ -23,15 +23,14 @@ function confusionSection(quality) {
   ];
   return section(
     "confusion",
-    partial
-      ? `Confusion among the ${mostCounted} most confused of ${whole(classes.length)} classes`
-      : "Confusion matrix",
+    "Confusion matrix",
     classes.length > 2 &&
       mistakes.length > 0 &&
       element("p", {}, "Most confused: ", joined(mistakes.slice(0, mistakesNamed).map(mistakeText)), "."),
     frame,
     aside(
       `Each line is a true class’s ${report.on}, by the class predicted. `,
+      partial && `Counts are given for the ${mostCounted} most confused of ${whole(classes.length)} classes. `,
       partial && classes.length <= mostMapped && element("label", {}, box, ` Show all ${classes.length} as a map`),
     ),
   );

@@ -119,8 +119,11 @@ function showList(view, chosen) {
   byID("range").replaceChildren(
     element("span", {}, shown.length > 0 ? range : nothingMatches(view.search, found.length)),
   );
-  Object.assign(byID("previous"), { disabled: page === 1, onclick: () => go({ page: page - 1 }) });
-  Object.assign(byID("next"), { disabled: page >= pages, onclick: () => go({ page: page + 1 }) });
+  // Unlike disabled, ariaDisabled lets a button keep the focus on the last page.
+  for (const [id, to] of Object.entries({ previous: page - 1, next: page + 1 })) {
+    const beyond = to < 1 || to > pages;
+    Object.assign(byID(id), { hidden: pages <= 1, ariaDisabled: beyond, onclick: () => beyond || go({ page: to }) });
+  }
   return matching[0];
 }
 

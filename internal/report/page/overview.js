@@ -8,6 +8,7 @@ function showOverview() {
     count(report.total, "classifier"),
     count(report.features, "feature") + terms,
     `${count(report.inputRows, "row")} in ${count(report.inputFiles, "file")}`,
+    report.shard && `only the models of shard ${report.shard}`,
     report.where && `only rows where ${report.where.join(" and ")}`,
     report.heldOut && `held out where ${report.heldOut.join(" and ")}`,
   ];

@@ -24,6 +24,7 @@ const aside = (...text) => element("p", { className: "aside" }, ...text);
 const notice = (tone, ...text) => element("p", { className: `notice ${tone}` }, ...text);
 const section = (id, title, ...children) => element("section", { id }, element("h3", {}, title), ...children);
 const sideBySide = (...sections) => sections.some(Boolean) && element("div", { className: "pair" }, sections);
+const sentence = (text) => `${text.replace(/^[a-z]/, (letter) => letter.toUpperCase())}.`;
 const joined = (parts, separator = ", ") => parts.map((part, i) => [i > 0 && separator, part]);
 
 // A heading takes the focus when a link opens what is under it.

@@ -1,7 +1,7 @@
 // The sections on how one model was trained.
 
 function mistakesSection(model) {
-  const { mistakes, mistakeEpochs, epochs, updates, stop } = model.detail;
+  const { mistakes, mistakeEpochs, epochs, updates, stop, margin } = model.detail;
   const data = mistakes.map((y, i) => ({ x: mistakeEpochs?.[i] ?? i + 1, y }));
   const { frame } = newChart("Mistakes by epoch", "small", {
     type: "line",
@@ -40,7 +40,11 @@ function mistakesSection(model) {
     "mistakes",
     "Mistakes by epoch",
     frame,
-    aside(`${count(updates, "update")} in ${count(epochs, "epoch")}. `, ending),
+    aside(
+      `${count(updates, "update")} in ${count(epochs, "epoch")}. `,
+      ending,
+      margin && " A row within the margin counts as a mistake too.",
+    ),
   );
 }
 
