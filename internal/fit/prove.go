@@ -72,7 +72,7 @@ func (t *Team) solve(ctx context.Context, m *member) error {
 		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
 	}
 	if settings.Prove == model.ProveAuto && unsettled {
-		problem.Budget = solver.AutoBudget(len(m.examples), m.Set.X.Features(), int(m.Epochs))
+		problem.Budget = solver.AutoBudget(&m.Set.X, len(m.examples), int(m.Epochs), t.plan.MostModels)
 	}
 	if unsettled {
 		if err := t.settle(ctx, m, problem); err != nil {

@@ -4,6 +4,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/zeebo/xxh3"
@@ -33,6 +34,8 @@ type Plan struct {
 	*model.Footer
 	Sweeps []model.Sweep
 	Places []model.ClassPlaces
+	// MostModels is the number of models in all the run's shards, or MaxInt if it depends on the groups.
+	MostModels int
 	// KeepGaps leaves the stored rows as they are, where filling them in place would spare a copy.
 	KeepGaps bool
 	// SkipLeaks leaves the leaks out of the profiles.
@@ -79,6 +82,9 @@ func New(footer *model.Footer) (*Plan, error) {
 		if planned += len(tasks); planned*len(p.Sweeps)*(1+p.Settings.Folds) > maxGroupModels {
 			return nil, fmt.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
 		}
+	}
+	if p.MostModels = planned * len(p.Sweeps); p.Grouped() {
+		p.MostModels = math.MaxInt
 	}
 	p.keepOwnTasks()
 	return p, p.digestSettings()

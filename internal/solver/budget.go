@@ -1,8 +1,12 @@
 package solver
 
-import "math"
+import (
+	"math"
 
-// Work is counted in multiply-adds of a matrix and a vector, which take about 0.15 ns each.
+	"plabatch/internal/dataset"
+)
+
+// Work is counted in multiply-adds of a matrix and a vector, so that it does not depend on the clock.
 const (
 	callWork    = 32  // the overhead of a call to vector code
 	stepWork    = 500 // the overhead of a step of the search
@@ -13,22 +17,37 @@ const (
 // narrowWidth is the most features for which a pass over the rows costs more than the search itself.
 const narrowWidth = 64
 
-// AutoBudget returns the work that a model deserves by default: the sum of a fixed allowance that
-// settles small problems, some passes over narrow ones, and about the time that training took.
-func AutoBudget(rows, width, epochs int) int64 {
+// AutoBudget returns the work that a model of so many rows of x deserves by default: the sum of an
+// allowance, some passes over narrow rows, and about the time that training took. The models of the
+// run, which may be overstated, share a larger allowance if they are few.
+func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
 	const (
-		allowance = 5e8
-		passes    = 48
-		slowness  = 8 // of the solver's multiply-adds, against those of training
+		leastAllowance, sharedAllowance = 2.5e8, 1.2e9
+		passes                          = 48
+		slowness                        = 8 // of the solver's multiply-adds, against those of training
 	)
-	fade := min(1, narrowWidth/float64(width))
+	fade := min(1, narrowWidth/float64(x.Features()))
 	perCell := float64(passes*fade*fade) + float64(float64(epochs)/slowness)
-	return int64(min(allowance+float64(float64(rows)*float64(width)*perCell), math.MaxInt64/2))
+	allowance := max(leastAllowance, sharedAllowance/float64(models))
+	return int64(min(allowance+float64(float64(rows)*float64(rowWork(x))*perCell), math.MaxInt64/2))
 }
 
-// unaffordable reports whether the budget is far short of what a problem of this shape takes. A problem
-// that the perceptron did not solve usually has about as many support vectors as dimensions.
-func unaffordable(rows, size int, budget int64) bool {
-	support := float64(min(size, rows))
-	return budget > 0 && 20*support*support*float64(size) > float64(budget)
+// rowWork returns the work of scoring an average row.
+func rowWork(x *dataset.Matrix) int {
+	if x.Sparse == nil {
+		return x.Width
+	}
+	return x.Width + 4*x.Sparse.Entries()/x.Rows
+}
+
+// unaffordable reports whether the budget is short of what the problem usually takes, with points
+// of the given size. Having defeated the perceptron, it will have about as many support vectors as
+// dimensions, and spend most of its time exchanging them if there are rows enough.
+func (p *Problem) unaffordable(size int) bool {
+	const exchanging, growing, passes = 8, 2, 3
+	rows := float64(len(p.Examples))
+	support := min(float64(size), rows)
+	factor := max(growing, exchanging*support/float64(size))
+	usual := float64(factor*support*support*float64(size)) + float64(passes*rows*float64(rowWork(p.X)))
+	return p.Budget > 0 && usual > float64(p.Budget)
 }

@@ -77,7 +77,7 @@ func (s *search) left() int64 {
 // labels stop being separable at two rows a dimension, and a set near that size is slow to solve.
 // Large batches can afford to score more, as far as memory allows.
 func intake(size int) int {
-	if size > narrowWidth && size < 2048 {
+	if size > narrowWidth && size < 1200 {
 		return 6 * size
 	}
 	return 2*size + size/2 + 8

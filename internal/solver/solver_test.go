@@ -18,7 +18,7 @@ import (
 
 // problemOf returns a problem with the default budget and a zero start.
 func problemOf(t testing.TB, x *dataset.Matrix, examples []dataset.Example, scaled bool) Problem {
-	p := Problem{X: x, Examples: examples, Budget: AutoBudget(len(examples), x.Features(), 50)}
+	p := Problem{X: x, Examples: examples, Budget: AutoBudget(x, len(examples), 50, 1000)}
 	p.Start.W = make([]float64, x.Features())
 	if scaled {
 		var err error
@@ -234,11 +234,15 @@ func TestMarginBound(t *testing.T) {
 
 func TestAutoBudgetLeavesWideDataAlone(t *testing.T) {
 	for _, c := range []struct {
-		rows, width int
-		want        bool
-	}{{60_000, 784, true}, {100_000, 384, true}, {100_000, 200, false}, {50, 5000, false}, {2_000_000, 32, false}} {
-		if got := unaffordable(c.rows, c.width+2, AutoBudget(c.rows, c.width, 50)); got != c.want {
-			t.Errorf("%d × %d: unaffordable is %v", c.rows, c.width, got)
+		rows, width, models int
+		want                bool
+	}{
+		{60_000, 784, 1, true}, {100_000, 384, 32, true}, {2_000_000, 384, 32, true}, {100_000, 384, 2, false}, {20_000, 512, 1, false},
+		{100_000, 290, 100, false}, {100, 5000, 100, false}, {2_000_000, 32, 100, false},
+	} {
+		p := Problem{X: &dataset.Matrix{Width: c.width}, Examples: make([]dataset.Example, c.rows)}
+		if p.Budget = AutoBudget(p.X, c.rows, 5, c.models); p.unaffordable(c.width+2) != c.want {
+			t.Errorf("%d × %d, %d models: unaffordable is not %v", c.rows, c.width, c.models, c.want)
 		}
 	}
 }

@@ -39,13 +39,10 @@ func (s *space) loadWork() int64 {
 
 // scoreWork returns the work of finding one example's violation.
 func (s *space) scoreWork() int64 {
-	switch {
-	case s.needsLoading():
+	if s.needsLoading() {
 		return s.loadWork()
-	case s.x.Sparse != nil:
-		return int64(s.x.Width + 4*s.x.Sparse.Entries()/s.x.Rows + 2*callWork)
 	}
-	return int64(s.x.Width + 2*callWork)
+	return int64(rowWork(s.x) + 2*callWork)
 }
 
 func (s *space) needsLoading() bool { return s.cutoff > 0 || s.x.Residual != nil }

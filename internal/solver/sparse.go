@@ -14,7 +14,7 @@ func narrowed(p Problem) (_ Problem, projection *dataset.Projection, feasible bo
 	x := p.X
 	tooMany := func(columns int) bool {
 		size := x.Width + columns + 2
-		return unaffordable(len(p.Examples), size, p.Budget) || x.Sparse != nil && min(len(p.Examples), intake(size))*size > audit.MaxCells
+		return p.unaffordable(size) || x.Sparse != nil && min(len(p.Examples), intake(size))*size > audit.MaxCells
 	}
 	if x.Sparse == nil {
 		return p, nil, !tooMany(0)

@@ -96,6 +96,9 @@ func (s *search) chooseBatch(allowed float64) {
 		w.rank(int(e>>31), i, count)
 	}
 	positives, negatives := w.ranked[0], w.ranked[1]
+	if len(positives) == 0 || len(negatives) == 0 {
+		return
+	}
 	// This is the bias that treats both classes alike.
 	s.direction[s.active.size-2] += float64((w.violations[negatives[0]] - w.violations[positives[0]]) / 2)
 	for k := range min(len(positives), len(negatives)) {
