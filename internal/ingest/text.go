@@ -56,14 +56,15 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, trained *datase
 	listed := slices.IndexFunc(in.sources, func(s *source) bool { return s.layout != nil && !s.Named })
 	eachText := func(do func(i int, file *opened) error) error {
 		return each(ctx, waiters(pool, in.Files), len(texts), func(i int) error {
-			if failed := texts[i].err != nil; failed {
-				return nil
+			s := texts[i]
+			err := s.err
+			if err == nil {
+				err = s.read(ctx, func(file *opened) error { return in.explain(file.File, do(i, file)) })
 			}
-			err := texts[i].read(ctx, func(file *opened) error { return in.explain(file.File, do(i, file)) })
 			if !in.perFile {
 				return err
 			}
-			return texts[i].fail(err)
+			return s.fail(err)
 		})
 	}
 	err := eachText(func(i int, file *opened) (err error) {

@@ -37,7 +37,8 @@ func (t Type) NewBuilder(n int) *Builder {
 	}
 	if fixed, ok := stored.(arrow.FixedWidthDataType); ok {
 		b.width = fixed.BitWidth() / 8
-		b.data = make([]byte, 0, n*min(fixed.BitWidth(), 256)/8+1) // a models file can claim any width
+		// A models file can claim any width. Arrow points at a first value even if there is none.
+		b.data = make([]byte, 0, (n+1)*min(fixed.BitWidth(), 256)/8+1)
 	} else {
 		b.ends, b.data = make([]byte, 0, 8*(n+1)), []byte{}
 		b.appendEnd()
