@@ -11,18 +11,24 @@ import (
 // GroupName names a file and key, as in sales.parquet/store=7. It is empty for a pooled run
 // without --by, and different for any two groups of a run.
 func (f *Footer) GroupName(file dataset.Value, key []dataset.Value) string {
-	var parts []string
+	return string(f.appendGroup(make([]byte, 0, 64), file, key))
+}
+
+func (f *Footer) appendGroup(name []byte, file dataset.Value, key []dataset.Value) []byte {
 	if !file.Null {
-		parts = append(parts, quoteIf(file.Text, `"`))
+		name = append(name, quoteIf(file.Text, `"`)...)
 	}
 	for i, value := range key {
+		if i > 0 || !file.Null {
+			name = append(name, '/')
+		}
 		text := "null"
 		if !value.Null {
 			text = namePart(value.Text)
 		}
-		parts = append(parts, namePart(f.Columns.By[i].Name)+"="+text)
+		name = append(append(append(name, namePart(f.Columns.By[i].Name)...), '='), text...)
 	}
-	return strings.Join(parts, "/")
+	return name
 }
 
 // ClassifierName names a label within a group, as in store=7/label.
@@ -30,16 +36,19 @@ func (f *Footer) ClassifierName(m *Model) string {
 	if m.Fallback {
 		return "fallback/" + namePart(m.Label)
 	}
-	if group := f.GroupName(m.File, m.Key); group != "" {
-		return group + "/" + namePart(m.Label)
+	name := f.appendGroup(make([]byte, 0, 64), m.File, m.Key)
+	if len(name) > 0 {
+		name = append(name, '/')
 	}
-	return namePart(m.Label)
+	return string(append(name, namePart(m.Label)...))
 }
 
 // TaskName names what a model tells apart, as in store=7/label=cat or label=dog-vs-cat. The models
 // of a sweep share it.
-func (f *Footer) TaskName(m *Model) string {
-	name := f.ClassifierName(m) + "=" + namePart(m.Positive)
+func (f *Footer) TaskName(m *Model) string { return f.taskNameIn(f.ClassifierName(m), m) }
+
+func (f *Footer) taskNameIn(classifier string, m *Model) string {
+	name := classifier + "=" + namePart(m.Positive)
 	if !m.Negative.Null && f.Multiclass(f.LabelIndex(m.Label)) == OneVsOne {
 		name += "-vs-" + namePart(m.Negative.Text)
 	}
@@ -47,8 +56,11 @@ func (f *Footer) TaskName(m *Model) string {
 }
 
 // Name returns the model's unique name: its TaskName, then each setting that the run sweeps.
-func (f *Footer) Name(m *Model) string {
-	name := f.TaskName(m)
+func (f *Footer) Name(m *Model) string { return f.NameIn(f.ClassifierName(m), m) }
+
+// NameIn is Name for a caller who has the model's ClassifierName.
+func (f *Footer) NameIn(classifier string, m *Model) string {
+	name := f.taskNameIn(classifier, m)
 	if len(f.Settings.Seeds) > 1 {
 		name += "/seed=" + strconv.FormatInt(m.Seed, 10)
 	}
@@ -61,9 +73,22 @@ func (f *Footer) Name(m *Model) string {
 	return name
 }
 
+// isWord reports text of only ASCII letters, digits and underscores, as most is.
+func isWord(text string) bool {
+	for _, c := range []byte(text) {
+		if c|0x20-'a' >= 26 && c-'0' >= 10 && c != '_' {
+			return false
+		}
+	}
+	return true
+}
+
 // namePart quotes text that could be mistaken for a name's own punctuation.
 func namePart(text string) string {
-	if text == "" || text == "null" || strings.Contains(text, "-vs") || strings.Contains(text, "vs-") {
+	switch {
+	case text != "" && text != "null" && isWord(text):
+		return text
+	case text == "" || text == "null" || strings.Contains(text, "-vs") || strings.Contains(text, "vs-"):
 		return strconv.Quote(text)
 	}
 	return quoteIf(text, `"/=`)

@@ -92,7 +92,7 @@ func (p *Plan) planModels(c *Classifier) {
 	s := c.Set
 	labelled := digestOf(s.digest[:], p.digests[c.Label][:], dataset.Bytes(c.Classes))
 	c.Models = p.modelsOf(c, c.Classes, func(m *Model, t task) {
-		m.Name, m.Fill, m.Dropped, m.Fingerprint = p.Name(m.Model), s.Fill, c.Dropped, fingerprint(labelled, t, m.Sweep)
+		m.Name, m.Fill, m.Dropped, m.Fingerprint = p.NameIn(c.Name, m.Model), s.Fill, c.Dropped, fingerprint(labelled, t, m.Sweep)
 		if m.Standard = s.Standard; s.Failure != "" {
 			m.Fail(s.Failure)
 		}
@@ -106,7 +106,7 @@ func (p *Plan) FailedFile(file string, cause error) (classifiers []*Classifier) 
 		for _, t := range tasks {
 			for i, sweep := range p.Sweeps {
 				m := p.newModel(c, t, sweep)
-				m.Name, m.Best, c.Models = p.Name(m.Model), i == 0, append(c.Models, m)
+				m.Name, m.Best, c.Models = p.NameIn(c.Name, m.Model), i == 0, append(c.Models, m)
 				m.Fail(fmt.Sprintf("%q: %v", file, cause))
 			}
 		}

@@ -30,21 +30,33 @@ func (p *Pool) Workers() int {
 // Each calls do for 0 to n-1, starting them in order. The caller works too and idle workers join
 // it, so do may call Each again. The first error cancels the rest.
 func (p *Pool) Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	if min(n, p.Workers()) > 1 {
+		return p.share(ctx, n, do)
+	}
+	for i := range n {
+		if err := unlessCancelled(ctx, do, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unlessCancelled(ctx context.Context, do func(context.Context, int) error, i int) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return do(ctx, i)
+}
+
+func (p *Pool) share(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
 	var next atomic.Int64
 	drain := func(ctx context.Context) error {
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if err := do(ctx, i); err != nil {
+			if err := unlessCancelled(ctx, do, i); err != nil {
 				return err
 			}
 		}
 		return nil
-	}
-	helpers := min(n, p.Workers()) - 1
-	if helpers <= 0 {
-		return drain(ctx)
 	}
 
 	// Each goroutine frees a seat as it runs out of work, even the caller's, but the last to do so
@@ -64,7 +76,7 @@ func (p *Pool) Each(ctx context.Context, n int, do func(ctx context.Context, i i
 		return drain(ctx)
 	}
 	group.Go(work)
-	for range helpers {
+	for range min(n, p.Workers()) - 1 {
 		group.Go(func() error {
 			select {
 			case p.seats <- struct{}{}:
@@ -93,6 +105,9 @@ func join(working *atomic.Int64) bool {
 // Spans cuts 0..n into spans of the given size and calls do for each, as Each does. The cuts do
 // not depend on the number of workers, so sums taken span by span repeat.
 func (p *Pool) Spans(ctx context.Context, n, size int, do func(span, from, to int) error) error {
+	if 0 < n && n <= size && ctx.Err() == nil { // spares a small group an allocation
+		return do(0, 0, n)
+	}
 	return p.Each(ctx, SpanCount(n, size), func(_ context.Context, span int) error {
 		return do(span, span*size, min(n, (span+1)*size))
 	})
