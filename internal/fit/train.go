@@ -2,6 +2,7 @@ package fit
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -37,8 +38,17 @@ func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data) perceptron.Pr
 	if p.Settings.ClassWeight == model.Balanced {
 		half := float64(m.Rows) / 2
 		problem.ClassWeights = [2]float64{half / float64(m.Positives), half / float64(m.Rows-m.Positives)}
+	} else if p.Settings.Rule == perceptron.Averaged && p.Settings.Scale == model.ScaleStandard {
+		problem.StartBias = startBias(m.Positives, m.Rows-m.Positives)
 	}
 	return problem
+}
+
+// startBias is three quarters of the classes' log odds. On centred rows only the bias can favour the
+// larger class, and an update moves it ‖z‖² times less than it moves a score, so from zero a rare
+// class's weights fill with noise before it gets there. Rounding makes it the same on every CPU.
+func startBias(positives, negatives int64) float64 {
+	return math.Round(12*math.Log(float64(positives)/float64(negatives))) / 16
 }
 
 func (t *Team) trainer() perceptron.Trainer {

@@ -166,6 +166,10 @@ func (l *learner[T]) setRule() {
 			total += d.squaredNorms[e.Row()]
 		}
 		l.rule.Threshold = p.Margin * p.Eta * (total / float64(l.rows()))
+		if p.StartBias != 0 && p.Start == nil && !p.RandomStart {
+			l.SetWeights(dataset.Plane{W: make([]float64, d.trained.Features()), Bias: p.StartBias * l.rule.Threshold})
+			l.start = l.Weights(l.start.W)
+		}
 		return
 	}
 	l.rule.Integral = allWhole(l.rule.ClassSteps[:]) && allWhole(l.start.W) && isWhole(l.start.Bias) && isIntegral[T](d)

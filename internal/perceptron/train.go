@@ -20,6 +20,7 @@ type Problem struct {
 	ClassWeights [2]float64     // for y = +1 and y = -1
 	Start        *dataset.Plane // in the input's units; nil starts from zero, or at random
 	RandomStart  bool
+	StartBias    float64 // beside zero weights, in units of the margin's threshold
 
 	Result
 }
