@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"plabatch/internal/model"
 )
 
@@ -116,5 +118,97 @@ func TestOutputsInTheInputFolderAreNotData(t *testing.T) {
 	runLine(t, exitRejected, "train . --require separable")
 	if s := summaryOf(t, 0, "train ."); s.Files != 1 || s.Reused != 1 || len(s.SkippedFiles) == 0 {
 		t.Errorf("got %+v", s)
+	}
+}
+
+func TestTheAlwaysOnGatesNeedForceOnce(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 600, 3, 2)
+	type columns struct{ y, colour, label column }
+	write := func(path string, c columns) {
+		writeTable(t, path, columnOf("shop", rows, func(p point) int64 { return p.shop }), columnOf("x", rows, func(p point) float64 { return p.x }), c.y, c.colour, c.label)
+	}
+	label := func(class func(point) int64) column { return columnOf("label", rows, class) }
+	// mostly keeps a value in one row of fifty.
+	mostly := func(name string, kind arrow.DataType, value any) column {
+		return typedColumn(t, name, kind, rows, func(p point) any { return map[bool]any{true: value}[p.x < 0.02] })
+	}
+	healthy := columns{
+		columnOf("y", rows, func(p point) float64 { return p.y }),
+		columnOf("colour", rows, func(p point) string { return fmt.Sprint("shade ", p.z > 0) }),
+		label(func(p point) int64 { return p.label }),
+	}
+	write("healthy", healthy)
+	for phrase, change := range map[string]func(*columns){
+		`the class "1" has all but vanished: it has 0 of`: func(c *columns) { c.label = label(func(point) int64 { return 0 }) },
+		`the class "0" has all but vanished`:              func(c *columns) { c.label = label(func(p point) int64 { return int64(min(p.x*50, 1)) }) },
+		`the feature "y" has gone null`:                   func(c *columns) { c.y = mostly("y", arrow.PrimitiveTypes.Float64, 1) },
+		`the feature "colour" has gone null`:              func(c *columns) { c.colour = mostly("colour", arrow.BinaryTypes.String, "red") },
+		`the feature "y" is utf8 and so a category`:       func(c *columns) { c.y = columnOf("y", rows, func(p point) string { return fmt.Sprint(p.y > 0.5) }) },
+		`the positive class would be "2"`:                 func(c *columns) { c.label = label(func(p point) int64 { return 2 * p.label }) },
+		`its classes are "0", "1", "2"`:                   func(c *columns) { c.label = label(func(p point) int64 { return p.label + int64(p.x+0.01) }) },
+	} {
+		broken := healthy
+		change(&broken)
+		write("broken", broken)
+		for _, flags := range []string{"", "--by shop --missing drop", "--by shop --fallback 999 --holdout 0.2"} {
+			flags = " --features x,y,colour --missing mean --epochs 2 --prove off " + flags
+			runLine(t, 0, "train healthy --force"+flags)
+			refused(t, exitRejected, "train broken"+flags, phrase, "--force")
+			runLine(t, 0, "train broken --force"+flags)
+			runLine(t, 0, "train broken"+flags)
+		}
+	}
+}
+
+func TestNumbersStoredAsTextAreNoCategoryUnlessNamedAsOne(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 100, 1, 2)
+	writePoints(t, "data", rows, columnOf("price", rows, func(p point) string { return fmt.Sprintf("%.2f", p.x) }))
+	says(t, exitError, "train data --features y,price", `"price" holds numbers stored as text`, "--categorical")
+	runLine(t, 0, "train data --features y,price --categorical price")
+}
+
+func TestVanishedGroupsAreNamedAndWeighed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 1000, 10, 2)
+	writePoints(t, "all", rows)
+	writePoints(t, "fewer", slices.DeleteFunc(rows, func(p point) bool { return p.shop == 4 }))
+	const flags = " --features x,y --by shop "
+	for accepting, code := range map[string]int{"": 0, "--max-regression 0.1": 0, "--max-regression 0.09": exitRejected, "--max-regression 0.09 --force": 0} {
+		runLine(t, 0, "train all"+flags)
+		says(t, code, "train fewer"+flags+accepting, `10.0% of the previous training rows have vanished: "shop=4"`)
+	}
+}
+
+func TestNewGroupsAreComparedWithTheOneClassifierThatTheyReplace(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writePoints(t, "data", points(1, 600, 3, 2))
+	runLine(t, 0, "train data --features x,y")
+	refused(t, exitRejected, "train data --features x,y --by shop --scale none --margin 1e9 --max-regression 0.1", "on 600 training rows")
+}
+
+// internal/gate counts false alarms over many more nights, without training.
+func TestHealthyNightsPassAndABadGroupFails(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const train = "train data --features x,y --by shop --id id --holdout 0.4 --epochs 5 --prove off --min-accuracy 0.8 --max-regression 0.02"
+	var rows []point
+	for night := range uint64(4) {
+		rows = points(night, 32_000, 400, 2)
+		writePoints(t, "data", rows)
+		runLine(t, 0, train)
+	}
+	// One shop's training rows get the wrong labels.
+	shop := slices.DeleteFunc(slices.Clone(rows), func(p point) bool { return p.shop != 7 })
+	held := heldOut(t, shop, "--features x --id id --holdout 0.4")
+	for i, p := range rows {
+		if p.shop == 7 && !held[p.id] {
+			rows[i].label ^= 1
+		}
+	}
+	writePoints(t, "data", rows)
+	s := summaryOf(t, exitRejected, train)
+	if first := s.Rejections.First; len(first) != 2 || first[0].Model != "shop=7/label" || first[1].Model != "shop=7/label" {
+		t.Errorf("got %+v", s.Rejections)
 	}
 }

@@ -109,15 +109,15 @@ func TestARewriteOfTheSameSizeAndTimeIsNoticed(t *testing.T) {
 
 func TestAnUnchangedFileHeedsNewClassesAndNames(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writePoints(t, "north/a", points(1, 50, 1, 2))
+	writePoints(t, "north/a", points(1, 50, 1, 3))
 	rerun(t, "train north --per-file")
-	writePoints(t, "south/a", points(2, 50, 1, 2))
-	if s := rerun(t, "train north south --per-file"); s.Reused != 1 {
+	writePoints(t, "south/a", points(2, 50, 1, 3))
+	if s := rerun(t, "train north south --per-file"); s.Reused != 3 {
 		t.Errorf("reused %d models of a file that got a longer name", s.Reused)
 	}
-	writePoints(t, "south/a", points(2, 50, 1, 3))
-	if s := rerun(t, "train north south --per-file"); s.Trained != 6 {
-		t.Errorf("trained %d models for three classes", s.Trained)
+	writePoints(t, "south/a", points(2, 50, 1, 4))
+	if s := rerun(t, "train north south --per-file"); s.Reused != 0 {
+		t.Errorf("reused %d models though there is a new class", s.Reused)
 	}
 }
 

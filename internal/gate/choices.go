@@ -38,36 +38,59 @@ func (g *Gates) checkFeatures(named bool) {
 // absent names the feature columns that are not among others, or have another shape there. Flags come and
 // go with the gaps, and do not count.
 func absent(columns, others []dataset.Column) (names []string) {
-	byName := make(map[string]dataset.Column, len(others))
-	for _, other := range others {
-		byName[other.Name] = other
-	}
+	named := byName(others)
 	for _, column := range columns {
 		if column.Form == dataset.MissingFlag {
 			continue
 		}
-		if other, ok := byName[column.Name]; !ok || other.Length != column.Length || other.Categorical != column.Categorical {
+		if other, ok := named[column.Name]; !ok || other.Length != column.Length || other.Categorical != column.Categorical {
 			names = append(names, column.Name)
 		}
 	}
 	return names
 }
 
+func byName(columns []dataset.Column) map[string]dataset.Column {
+	named := make(map[string]dataset.Column, len(columns))
+	for _, column := range columns {
+		named[column.Name] = column
+	}
+	return named
+}
+
+// checkKinds fails a run in which a named feature has turned from numbers into a category, or back, because
+// its type has changed.
+func (g *Gates) checkKinds() {
+	kinds := map[bool]string{false: "numbers", true: "a category"}
+	previous := byName(g.previous.Columns.Features)
+	for _, now := range g.plan.Columns.Features {
+		if before, ok := previous[now.Name]; ok && !now.Automatic && now.Categorical != before.Categorical && now.Type != before.Type {
+			g.failRun("", "the feature %q is %s and so %s, but in the models being replaced it is %s and so %s; accept that with --force",
+				now.Name, now.Type, kinds[now.Categorical], before.Type, kinds[before.Categorical])
+		}
+	}
+}
+
 // checkChoices fails a run that would by itself change how a label is learnt, or what its scores mean.
-func (g *Gates) checkChoices() {
-	settings := &g.plan.Settings
+func (g *Gates) checkChoices(namedClasses bool) {
+	if g.plan.Settings.Positive != nil || g.previous.Settings.Positive != nil {
+		return
+	}
 	for label, column := range g.plan.Columns.Labels {
 		earlier, places := g.matcher.Label(label)
-		if earlier < 0 || settings.Positive != nil {
+		if earlier < 0 {
 			continue
 		}
 		classes := g.previous.Columns.Labels[earlier].Values
-		now, before := g.plan.Multiclass(label), g.previous.Multiclass(earlier)
-		switch unchosen := g.previous.Settings.Positive == nil; {
-		case len(places) > 2 && len(classes) > 2 && unchosen && settings.Multiclass == model.AutoMulticlass && now != before:
+		fewer, more := min(len(classes), len(places)), max(len(classes), len(places))
+		switch now, before := g.plan.Multiclass(label), g.previous.Multiclass(earlier); {
+		case fewer > 2 && g.plan.Settings.Multiclass == model.AutoMulticlass && now != before:
 			g.failRun(column.Name, "--multiclass auto gives %s, but the models being replaced are %s; "+
 				"keep them so with --multiclass %[2]s, or accept the change with --force", now, before)
-		case len(places) == 2 && len(classes) == 2 && unchosen && places[1] != 1:
+		case fewer == 2 && more > 2 && !namedClasses:
+			g.failRun(column.Name, "its classes are %s, but in the models being replaced they are %s, and with two classes "+
+				"a score means something else than with more; accept the change with --force", finding.Quoted(column.Values), finding.Quoted(classes))
+		case fewer == 2 && more == 2 && places[1] != 1:
 			g.failRun(column.Name, "the positive class would be %q, but in the models being replaced it is %q; "+
 				"name it with --positive, or accept the change with --force", column.Values[1], classes[1])
 		}

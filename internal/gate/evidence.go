@@ -2,11 +2,10 @@ package gate
 
 import (
 	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/mathext"
-
-	"plabatch/internal/evaluate"
-	"plabatch/internal/model"
+	"gonum.org/v1/gonum/stat"
 )
 
 // falseAlarms is the most chance that one gate fails a run whose groups all meet its limit.
@@ -45,22 +44,15 @@ func atMost(k, n, p float64) float64 {
 	return mathext.RegIncBeta(n-k, k+1, 1-p)
 }
 
-func (g *Gates) doubtAccuracy(name string, e *model.Evaluation) {
-	if accuracy, rows := e.Accuracy(), e.EffectiveRows(); accuracy < *g.MinAccuracy-rounding {
-		g.addDoubt(name, atMost(accuracy*rows, rows, *g.MinAccuracy),
-			"--min-accuracy %v: its accuracy is %.4f on %d %s", *g.MinAccuracy, accuracy, e.Rows, e.On.Rows())
+// chanceOfFall bounds the chance that the given shares of some rows get worse and get better, if the true fall
+// in accuracy is at most limit. It is Chernoff's bound, at the likeliest shares that differ by the limit
+// (Tango, 1998). With a limit of 0 that is McNemar's test.
+func chanceOfFall(worse, better, rows, limit float64) float64 {
+	if worse-better <= limit+rounding {
+		return 1
 	}
-}
-
-// checkAccuracy holds each label to --min-accuracy strictly.
-func (g *Gates) checkAccuracy(figures []evaluate.Figures) {
-	for _, f := range figures {
-		switch {
-		case g.MinAccuracy == nil:
-		case f.Accuracy == nil && g.plan.Shard.Count <= 1:
-			g.failRun(f.Label, "--min-accuracy %v: it has no %s to be judged on", *g.MinAccuracy, f.On.Rows())
-		case f.Accuracy != nil && *f.Accuracy < *g.MinAccuracy-rounding:
-			g.failRun(f.Label, "--min-accuracy %v: its accuracy is %.4f on %d %s", *g.MinAccuracy, *f.Accuracy, f.Rows, f.On.Rows())
-		}
-	}
+	b := (2-worse+better)*limit - worse - better
+	likeliest := (math.Sqrt(b*b+8*better*limit*(1-limit)) - b) / 4
+	seen := []float64{worse, better, max(1-worse-better, 0)}
+	return math.Exp(-rows * stat.KullbackLeibler(seen, []float64{likeliest + limit, likeliest, max(1-2*likeliest-limit, rounding)}))
 }

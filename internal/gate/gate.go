@@ -86,15 +86,16 @@ func (g *Gates) Add(c *plan.Classifier, records model.Records) {
 
 // Consent says which of the changes from the previous models the user has asked for.
 type Consent struct {
-	Force         bool // all
-	NamedFeatures bool
+	Force                       bool // all
+	NamedFeatures, NamedClasses bool
 }
 
 // Close returns the failures, and notes on what did not fail, given each label's figures.
 func (g *Gates) Close(figures []evaluate.Figures, consent Consent) (failures finding.List, notes []string) {
 	if g.previous != nil && !consent.Force {
 		g.checkFeatures(consent.NamedFeatures)
-		g.checkChoices()
+		g.checkKinds()
+		g.checkChoices(consent.NamedClasses)
 		g.checkCensus()
 	}
 	g.checkAccuracy(figures)

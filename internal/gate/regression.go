@@ -9,8 +9,6 @@ import (
 	"plabatch/internal/classify"
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
-	"plabatch/internal/evaluate"
-	"plabatch/internal/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 	"plabatch/internal/work"
@@ -108,14 +106,10 @@ func (g *Gates) comparedRows() string {
 	return model.OnTraining.Rows()
 }
 
-// doubtRegression is McNemar's test, after the rows that the limit allows to get worse are set aside.
 func (g *Gates) doubtRegression(name string, c plan.Comparison) {
-	rowsPerWeight := c.Weight / c.SquaredWeights
-	worse, better := (c.Worse-*g.MaxRegression*c.Weight)*rowsPerWeight, c.Better*rowsPerWeight
-	if worse > better {
-		now, before := c.Accuracies()
-		g.addDoubt(name, atMost(better, worse+better, 0.5), regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
-	}
+	now, before := c.Accuracies()
+	chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, *g.MaxRegression)
+	g.addDoubt(name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
 }
 
 // checkRegression holds each label to --max-regression strictly.
@@ -134,40 +128,4 @@ func (g *Gates) checkRegression() (notes []string) {
 		return []string{"--max-regression has no previous models for these labels and groups, or no rows to judge on, so it compared nothing"}
 	}
 	return nil
-}
-
-// checkVanished names the groups that had classifiers and now have none. They fail --max-regression if they
-// held more than its share of a label's rows.
-func (g *Gates) checkVanished(force bool) (notes []string) {
-	if !g.previous.Grouped() || g.previous.Shard != g.plan.Shard {
-		return nil
-	}
-	type loss struct {
-		names     finding.Names
-		rows, all float64
-	}
-	losses := make([]loss, len(g.previous.Columns.Labels))
-	for records := range g.previous.Models().Classifiers() {
-		if m := records[0]; !m.Fallback {
-			label := g.previous.LabelIndex(m.Label)
-			l, rows := &losses[label], float64(records.TrainingRows(g.places[label]))
-			if l.all += rows; !g.served[g.previous.ClassifierName(m)] {
-				l.names.Add(g.previous.GroupName(m.File, m.Key))
-				l.rows += rows
-			}
-		}
-	}
-	for label, l := range losses {
-		name := g.previous.Columns.Labels[label].Name
-		if l.names.Count == 0 || g.plan.LabelIndex(name) < 0 {
-			continue
-		}
-		text := fmt.Sprintf("the groups that held %s of the previous training rows have vanished: %s", evaluate.Percent(l.rows/l.all), l.names)
-		if g.MaxRegression != nil && !force && l.rows/l.all > *g.MaxRegression+rounding {
-			g.failRun(name, "--max-regression %v: %s; accept that with --force", *g.MaxRegression, text)
-		} else {
-			notes = append(notes, name+": "+text)
-		}
-	}
-	return notes
 }

@@ -55,6 +55,7 @@ type Input struct {
 	keep    func(store.File, []dataset.Value) bool
 	// classes and levels have an entry for each label and feature column. It is nil if that has no Values to look up.
 	classes, levels     []*vocabulary
+	plainText           map[string]bool // as in roles
 	flags               []missingFlag
 	keyMatchers         []*Matcher // for each --by column, if the columns were settled earlier
 	where, holdoutWhere filter

@@ -264,6 +264,8 @@ func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *pro
 		return &dataset.Ignored{Name: column.Name, Why: "all null or empty"}, nil
 	case len(column.Values) == 0:
 		return nil, fmt.Errorf("the column %q is null in every row, or empty, so it has no values to make features of", column.Name)
+	case p.plainText[column.Name] && len(column.Values) > fewLevels && mostlyMatch(column.Values, amountPattern):
+		return nil, fmt.Errorf("the column %q holds numbers stored as text: store them as numbers, or name it in --categorical if they are codes", column.Name)
 	case !isRagged(column):
 		p.Warnings = append(p.Warnings, warnOfSpellings(column)...)
 		if warning := warnOfCategory(column, filled); warning != "" {

@@ -20,10 +20,10 @@ func (in *Input) chooseRoles(usable []*source, r Request) (*source, error) {
 	}
 	var first error
 	for _, s := range candidates {
-		roles := roles{source: s, all: usable, flags: map[string]string{}}
+		roles := roles{source: s, all: usable, flags: map[string]string{}, plainText: map[string]bool{}}
 		err := roles.assign(r)
 		if err == nil {
-			in.Columns = roles.columns
+			in.Columns, in.plainText = roles.columns, roles.plainText
 			return s, nil
 		}
 		if first == nil {
@@ -69,6 +69,8 @@ type roles struct {
 	all     []*source
 	flags   map[string]string // the flag that has claimed each column
 	columns dataset.Columns
+	// plainText holds the columns of text that are in --features, but not in --categorical.
+	plainText map[string]bool
 }
 
 func (r *roles) free(name string) bool { return r.flags[name] == "" }
@@ -197,6 +199,7 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 		case field.Doubt != "": // it is refused as a feature, with the reason
 		case isText(field):
 			column.Categorical, column.Automatic = true, !named[column.Name] && field.Shape == columnar.Scalar
+			r.plainText[column.Name] = field.Shape == columnar.Scalar
 		}
 		c.Features = append(c.Features, column)
 	}

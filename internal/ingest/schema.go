@@ -236,7 +236,7 @@ func errTooWide(width, limit int) error {
 // featureLimit describes a limit on the count of features.
 func featureLimit(limit int) string {
 	if limit == MaxDenseFeatures {
-		return fmt.Sprintf("the limit of %d dense features (vectors are dense, and with a --basis every column is)", limit)
+		return fmt.Sprintf("the limit of %d dense features (vectors are dense, and with a --basis or --init random every column is)", limit)
 	}
 	return fmt.Sprintf("the limit of %d features", limit)
 }

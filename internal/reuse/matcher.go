@@ -134,5 +134,7 @@ func (m *Matcher) Answering(c *plan.Classifier) model.Records {
 	if records := m.classifiers[m.EarlierName(c)]; records != nil {
 		return records
 	}
-	return m.classifiers[m.earlier.ClassifierName(&model.Model{Fallback: true, Label: m.today.Columns.Labels[c.Label].Name})]
+	// A run without groups answers for every row, as a fallback does.
+	pooled := &model.Model{File: dataset.Value{Null: true}, Fallback: m.earlier.Grouped(), Label: m.today.Columns.Labels[c.Label].Name}
+	return m.classifiers[m.earlier.ClassifierName(pooled)]
 }

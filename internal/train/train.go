@@ -166,7 +166,9 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 		return err
 	}
 	var notes []string
-	r.summary.Rejections, notes = r.gates.Close(r.summary.Evaluation, gate.Consent{Force: r.job.Force, NamedFeatures: len(r.job.Request.Features) > 0})
+	r.summary.Rejections, notes = r.gates.Close(r.summary.Evaluation, gate.Consent{
+		Force: r.job.Force, NamedFeatures: len(r.job.Request.Features) > 0, NamedClasses: len(r.job.Request.Classes) > 0,
+	})
 	r.summary.Notes = append(r.summary.Notes, notes...)
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
 	return writer.Close()

@@ -1,0 +1,55 @@
+package gate
+
+import (
+	"fmt"
+
+	"plabatch/internal/evaluate"
+	"plabatch/internal/finding"
+)
+
+// loss is the groups of a label that had classifiers and now have none.
+type loss struct {
+	groups    finding.Names
+	rows, all int64 // of the previous training rows
+}
+
+// losses returns the loss of each of the previous labels.
+func (g *Gates) losses() []loss {
+	losses := make([]loss, len(g.previous.Columns.Labels))
+	for records := range g.previous.Models().Classifiers() {
+		m := records[0]
+		label := g.previous.LabelIndex(m.Label)
+		l, rows := &losses[label], records.TrainingRows(g.places[label])
+		if m.Fallback { // it comes last, and has the rows of the small groups too
+			l.all = rows
+			continue
+		}
+		if l.all += rows; !g.served[g.previous.ClassifierName(m)] {
+			l.groups.Add(g.previous.GroupName(m.File, m.Key))
+			l.rows += rows
+		}
+	}
+	return losses
+}
+
+// checkVanished names the groups that have vanished. They fail --max-regression if they held more than its
+// share of a label's rows.
+func (g *Gates) checkVanished(force bool) (notes []string) {
+	if !g.previous.Grouped() || g.previous.Shard != g.plan.Shard {
+		return nil
+	}
+	for label, l := range g.losses() {
+		name := g.previous.Columns.Labels[label].Name
+		if l.groups.Count == 0 || g.plan.LabelIndex(name) < 0 {
+			continue
+		}
+		share := float64(l.rows) / float64(max(l.all, 1))
+		text := fmt.Sprintf("the groups that held %s of the previous training rows have vanished: %s", evaluate.Percent(share), l.groups)
+		if g.MaxRegression != nil && !force && share > *g.MaxRegression+rounding {
+			g.failRun(name, "--max-regression %v: %s; accept that with --force", *g.MaxRegression, text)
+		} else {
+			notes = append(notes, name+": "+text)
+		}
+	}
+	return notes
+}
