@@ -6,10 +6,11 @@ import (
 	"strings"
 	"unicode"
 
-	"plabatch/internal/evaluate"
-
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"plabatch/internal/evaluate"
+	"plabatch/internal/finding"
 )
 
 // printable escapes whatever a terminal would act on, so that users' text stays text.
@@ -41,14 +42,7 @@ func count[N int | int64](n N, noun string) string {
 
 func percent(share float64) string { return evaluate.Percent(share) }
 
-// shortened cuts the middle out of text that is too long for a line or a table.
-func shortened(text string) string {
-	const kept = 40 // at each end
-	if runes := []rune(text); len(runes) > 2*kept+1 {
-		return string(runes[:kept]) + "…" + string(runes[len(runes)-kept:])
-	}
-	return text
-}
+func shortened(text string) string { return finding.Shortened(text) }
 
 // didYouMean returns a clause that offers the names, or nothing.
 func didYouMean(names []string) string {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +64,9 @@ func trainCommand(ctx context.Context, c console, args []string) error {
 			fmt.Fprintln(c.err, "plabatch:", err) // --out is replaced, which only exit code 0 may mean
 		}
 	case flags.dryRun && o.Summary != nil:
-		o.printPlan(c.out)
+		text := bufio.NewWriter(c.out)
+		o.printPlan(text)
+		return cmp.Or(o.err, text.Flush())
 	case !flags.quiet && o.Summary != nil:
 		o.printSummary(c.err)
 	}

@@ -50,7 +50,7 @@ type Names struct {
 // Add counts a name.
 func (n *Names) Add(name string) {
 	if n.Count++; n.Count <= maxQuoted {
-		n.first = append(n.first, strconv.Quote(name))
+		n.first = append(n.first, strconv.Quote(Shortened(name)))
 	}
 }
 
@@ -70,4 +70,13 @@ func Quoted(names []string) string {
 		list.Add(name)
 	}
 	return list.String()
+}
+
+// Shortened cuts the middle out of text that is too long for a line or a table.
+func Shortened(text string) string {
+	const kept = 40 // at each end
+	if runes := []rune(text); len(runes) > 2*kept+1 {
+		return string(runes[:kept]) + "…" + string(runes[len(runes)-kept:])
+	}
+	return text
 }
