@@ -1,0 +1,76 @@
+package verify_test
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"plabatch/internal/ingest"
+	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/plan/plantest"
+	"plabatch/internal/train"
+	"plabatch/internal/verify"
+)
+
+// trained returns a job that has run: on two shops, with a fallback, a holdout and probabilities.
+func trained(t *testing.T) train.Job {
+	job := train.Job{
+		Paths: []string{plantest.Save(t, plantest.Points(1, 400, 2, 2))}, Request: ingest.Request{By: []string{"shop"}},
+		Settings: model.DefaultSettings(perceptron.Averaged), Out: filepath.Join(t.TempDir(), "models.parquet"),
+	}
+	job.Settings.Fallback, job.Settings.Holdout, job.Settings.Folds = 10, 0.3, 3
+	_, err := train.Run(t.Context(), plantest.Resources(t, 2), job)
+	plantest.Check(t, err)
+	return job
+}
+
+func TestEachFalseFigureOfAClassifierIsFound(t *testing.T) {
+	job := trained(t)
+	for _, c := range []struct {
+		phrase string
+		change func(*model.Model)
+	}{
+		{"", func(*model.Model) {}},
+		{"its evaluation", func(m *model.Model) { m.Evaluation.Confusion[0].Weight++ }},
+		{"its evaluation", func(m *model.Model) { m.Evaluation.AUC += 1e-9 }},
+		{"its evaluation", func(m *model.Model) { m.Evaluation.Commonest ^= 1 }},
+		{"its evaluation", func(m *model.Model) { m.Evaluation.On = model.OnTraining }},
+		{"its evaluation", func(m *model.Model) { m.Evaluation = nil }},
+		{"its evaluation", func(m *model.Model) { m.Calibration.Slope *= 1.01 }},
+		{"its profile", func(m *model.Model) { m.Profile.Rows++ }},
+		{"its checksum", func(m *model.Model) { m.Altered = true }},
+	} {
+		file, err := modelfile.Open(t.Context(), job.Out)
+		plantest.Check(t, err)
+		c.change(file.Models[1])
+		result, err := verify.Run(t.Context(), plantest.Resources(t, 2), file, job.Paths)
+		plantest.Check(t, err)
+		found := result.False.First
+		if len(found) != min(len(c.phrase), 1) || len(found) > 0 && (found[0].Model != "shop=1/label=1" || !strings.Contains(found[0].Reason, c.phrase)) {
+			t.Errorf("found %v, want %q", found, c.phrase)
+		}
+	}
+}
+
+func TestRevisitGivesEachModelItsRowsAndWitness(t *testing.T) {
+	job := trained(t)
+	file, err := modelfile.Open(t.Context(), job.Out)
+	plantest.Check(t, err)
+	var visited atomic.Int64
+	plantest.Check(t, verify.Revisit(t.Context(), plantest.Resources(t, 2), file, job.Paths, func(_ context.Context, cases []*verify.Case) error {
+		for _, c := range cases {
+			witness, err := c.Witness()
+			if visited.Add(1); err != nil || len(witness) != 4 || int64(len(c.Training)) != c.Model.Rows || int64(len(c.Holdout)) != c.Model.HoldoutRows {
+				t.Errorf("%s has %d and %d rows, and the witness %v: %v", c.Model.Name, len(c.Training), len(c.Holdout), witness, err)
+			}
+		}
+		return nil
+	}))
+	if visited.Load() != 3 {
+		t.Errorf("visited %d models", visited.Load())
+	}
+}
