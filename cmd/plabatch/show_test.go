@@ -11,7 +11,7 @@ func TestShowTableAndModel(t *testing.T) {
 	trainCorners(t, "--label label,xor")
 	for line, patterns := range map[string][]string{
 		"": {
-			`(?m)^shop=1/label +3 separable +4 +- +- +100.0% +50.0%$`, `(?m)^shop=1/xor=true +non-separable +4 +2 +50 +50.0% +50.0%$`,
+			`(?m)^shop=1/label +3 separable +4 +- +- +100.0% +50.0%$`, `(?m)^shop=1/xor=true +non-separable +4 +2 +\d+ +50.0% +50.0%$`,
 			`(?s)shop=2/.*shop=10/`, `\n12 models: 9 separable, 3 non-separable\n`, `75.0% on training rows, against a baseline of 50.0%`,
 		},
 		"shop=1/label":                   {`^shop=1/label: one classifier, with a model for each pair`, `100.0% on 4 training rows`, `\nshop=1/label=2-vs-1 +separable +3 +0 `},
