@@ -12,6 +12,7 @@ import (
 	"plabatch/internal/modelfile"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/plan/plantest"
+	"plabatch/internal/store"
 	"plabatch/internal/train"
 	"plabatch/internal/verify"
 )
@@ -60,8 +61,10 @@ func TestRevisitGivesEachModelItsRowsAndWitness(t *testing.T) {
 	job := trained(t)
 	file, err := modelfile.Open(t.Context(), job.Out)
 	plantest.Check(t, err)
+	files, err := store.List(t.Context(), job.Paths)
+	plantest.Check(t, err)
 	var visited atomic.Int64
-	plantest.Check(t, verify.Revisit(t.Context(), plantest.Resources(t, 2), file, job.Paths, func(_ context.Context, cases []*verify.Case) error {
+	plantest.Check(t, verify.Revisit(t.Context(), plantest.Resources(t, 2), file, files, func(_ context.Context, cases []*verify.Case) error {
 		for _, c := range cases {
 			witness, err := c.Witness()
 			if visited.Add(1); err != nil || len(witness) != 4 || int64(len(c.Training)) != c.Model.Rows || int64(len(c.Holdout)) != c.Model.HoldoutRows {
