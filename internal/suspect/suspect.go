@@ -70,6 +70,11 @@ func Rank(ctx context.Context, res compute.Resources, models *model.File, files 
 	err = sched.Run(ctx, res, p, input, sched.Stages{
 		Process: func(ctx context.Context, chunk sched.Chunk) error {
 			keepListed(chunk.Sets, listed)
+			for _, s := range chunk.Sets {
+				if err := shortenTails(ctx, res.Pool, chunk.Memory, p, s); err != nil {
+					return err
+				}
+			}
 			if err := crossval.Train(ctx, res, p, chunk); err != nil {
 				return err
 			}
