@@ -99,6 +99,7 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	maxRegression := flags.Float64("max-regression", 0, "gate: no label's accuracy may be over `X` below that of the models being replaced")
 	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changes in the data and in automatic choices")
 	shard := flags.String("shard", "", "train share `I/N` of the models; I counts from 0")
+	flags.BoolVar(&request.Disjoint, "disjoint", false, "other runs train the other groups, for merge --disjoint, so choose no feature by the rows")
 	t.resources = resourceFlags(flags)
 	choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|neon|vek|go`")
 	flags.DurationVar(&t.timeout, "timeout", 0, "give up after `D`, such as 90m; the next run resumes")
@@ -187,8 +188,8 @@ func (t *trainFlags) validate() error {
 		return usagef("--positive makes one model, so it cannot go with --multiclass ovo")
 	case job.Settings.Holdout > 0 && len(job.Request.HoldoutWhere) > 0:
 		return usagef("choose the held-out rows with either --holdout or --holdout-where")
-	case job.Settings.Fallback > 0 && (len(job.Request.By) == 0 || job.Settings.PerFile || job.Shard.Count > 1):
-		return usagef("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file or --shard")
+	case job.Settings.Fallback > 0 && (len(job.Request.By) == 0 || job.Settings.PerFile || job.Shard.Count > 1 || job.Request.Disjoint):
+		return usagef("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file, --shard or --disjoint")
 	case job.Stream != nil && !t.dryRun && (t.json || isTerminal(job.Stream)):
 		return errStreamNeedsOutput
 	case job.Stream != nil && job.Gates.MaxRegression != nil:

@@ -1,7 +1,8 @@
 """Train plabatch's models on Spark, a partition of groups to each task.
 
-Spark moves the rows. Each task pipes its partition through `plabatch train - --out -`, and the driver joins
-the results with `plabatch merge --disjoint`. The driver and every executor need plabatch, pyarrow and pandas.
+Spark moves the rows. Each task pipes its partition through `plabatch train - --out - --disjoint`, and the
+driver joins the results with `plabatch merge --disjoint`.
+The driver and every executor need plabatch, pyarrow and pandas.
 """
 
 import contextlib
@@ -43,7 +44,7 @@ def train(
     """
     if not by:
         raise ValueError("by needs a column: one model cannot be split among tasks")
-    command = [binary, "train", "-", "--out", "-", "--quiet", f"--label={_listed([label])}", f"--by={_listed(by)}"]
+    command = [binary, "train", "-", "--out", "-", "--disjoint", "--quiet", f"--label={_listed([label])}", f"--by={_listed(by)}"]
     command += [f"--classes={_listed(classes)}", f"--id={row_id}", *flags]
     keys = [_quoted(name) for name in by]
     grouped = rows.repartition(partitions, *keys) if partitions else rows.repartition(*keys)

@@ -12,8 +12,8 @@ import (
 	"plabatch/internal/work"
 )
 
-// addMissingFlags adds a 0/1 feature for each numeric column that has a gap in a selected row.
-func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool) error {
+// addMissingFlags adds a 0/1 feature for each numeric column that has a gap in a selected row, or for all.
+func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool, all bool) error {
 	features := slices.DeleteFunc(slices.Clone(in.Columns.Features), dataset.Column.KeepsZeros)
 	groups, hasGaps := groupColumns(features), make([]atomic.Bool, len(features))
 	err := in.eachExtent(ctx, pool, func(pool *work.Pool, e extent) error {
@@ -22,7 +22,7 @@ func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool) error {
 		})
 	})
 	for i, column := range features {
-		if hasGaps[i].Load() {
+		if all || hasGaps[i].Load() {
 			in.Columns.Features = append(in.Columns.Features, dataset.Column{
 				Name: column.Name + " is missing", Type: scalar.Type{Kind: scalar.Bool, Bits: 1}.String(), Form: dataset.MissingFlag, Of: column.Name,
 			})

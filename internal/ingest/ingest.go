@@ -35,6 +35,8 @@ type Request struct {
 	Where, HoldoutWhere []string
 	PerFile             bool
 	FlagMissing         bool // add a 0/1 feature for each column that has gaps
+	// Disjoint says that other runs have the other groups, and must get the same features.
+	Disjoint bool
 	// Sparse lets columns go to the sparse part of the matrix where that pays. Without it all are dense.
 	Sparse bool
 	// Keep, if set, picks the groups to load. Its file is the zero File when files are pooled.

@@ -24,6 +24,9 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	if err := in.chooseColumns(ctx, r); err != nil {
 		return nil, err
 	}
+	if r.Disjoint {
+		in.dropChoicesByRows()
+	}
 	limit := MaxDenseFeatures
 	if r.Sparse {
 		limit = MaxFeatures
@@ -46,10 +49,13 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	}
 	filled, err := p.judge(ctx, pool)
 	if err == nil && r.FlagMissing {
-		err = in.addMissingFlags(ctx, pool)
+		err = in.addMissingFlags(ctx, pool, r.Disjoint)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if r.Disjoint {
+		in.addNullLevels()
 	}
 	arrangeFeatures(in.Columns.Features, filled, p.rows.Load(), r.Sparse)
 	if len(in.Columns.Features) == 0 {

@@ -49,6 +49,9 @@ func MergeDisjoint(parts []Part) (*model.File, error) {
 			return nil, fmt.Errorf("%q was trained with --fallback, whose pooled classifier needs every group in one run", part.Path)
 		}
 		if err := sameRun(parts[0], part); err != nil {
+			if differentColumn("features", parts[0].Columns.Features, part.Columns.Features) != "" {
+				err = fmt.Errorf("%w; give each run of train --disjoint, and name only categories whose values are in every run", err)
+			}
 			return nil, err
 		}
 		for _, input := range part.Inputs {
@@ -153,7 +156,7 @@ func differentColumn(role string, a, b []dataset.Column) string {
 		switch other := b[i]; {
 		case column.Type != other.Type:
 			return fmt.Sprintf("column %q is %s and %s", column.Name, column.Type, other.Type)
-		case !slices.Equal(column.Values, other.Values) && !column.Categorical && !other.Categorical:
+		case !slices.Equal(column.Values, other.Values) && !column.HasLevels() && !other.HasLevels():
 			return fmt.Sprintf("the classes of %q differ; give every run the same --classes", column.Name)
 		case !reflect.DeepEqual(column, other):
 			return fmt.Sprintf("column %q gives different features", column.Name)

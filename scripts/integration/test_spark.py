@@ -6,6 +6,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pyspark
 from common import BINARY, ROOT, Case, plabatch, stores
@@ -47,18 +49,34 @@ class Training(Case):
         )
 
     def test_same_models_as_a_single_run(self) -> None:
+        self.compare("--epochs=10", "--seed=1,2", models=12 * 3 * 2)
+
+    def test_partitions_that_see_different_values(self) -> None:
+        table = pq.read_table(self.data)
+        store, row = table["store"].to_numpy(), table["id"].to_numpy()
+        for name, column in {
+            "town": pa.array([f"town {s + i % 3}" for s, i in zip(store, row)]),
+            "counts": pa.array([[(f"k{s}", 1.0)] for s in store], pa.map_(pa.string(), pa.float64())),
+            "plan": pa.array(np.array(["a", "b"])[row % 2], mask=(store == 3) & (row % 5 == 0)),
+            "age": pa.array(row % 7.0, mask=(store == 4) & (row % 5 == 0)),
+        }.items():
+            table = table.append_column(name, column)
+        pq.write_table(table, self.data)
+        self.compare("--categorical=plan", "--missing=flag", "--basis=relu", "--units=32", "--folds=3", models=12 * 3)
+
+    def compare(self, *flags: str, models: int) -> None:
         single = self.folder / "single.parquet"
-        self.train(self.spark.read.parquet(str(self.data)).repartition(5), "--epochs=10", "--seed=1,2")
-        plabatch("train", self.data, "--by=store", "--id=id", "--epochs=10", "--seed=1,2", "--out", single)
+        self.train(self.spark.read.parquet(str(self.data)).repartition(5), *flags)
+        plabatch("train", self.data, "--by=store", "--id=id", "--disjoint", *flags, "--out", single)
 
         got, wanted = (pq.read_table(path).drop_columns("checksum").to_pylist() for path in (self.out, single))
         for model in got + wanted:
             model["witness"] = [row["id"] for row in model["witness"] or []]
-        self.assertEqual(len(got), 12 * 3 * 2)
+        self.assertEqual(len(got), models)
         self.assertEqual(got, wanted)
 
-        for models in (self.out, single):
-            plabatch("predict", models, self.data, "--out", models.with_suffix(".predictions"))
+        for path in (self.out, single):
+            plabatch("predict", path, self.data, "--out", path.with_suffix(".predictions"))
         self.assertEqual(pq.read_table(self.out.with_suffix(".predictions")), pq.read_table(single.with_suffix(".predictions")))
 
     def test_a_failing_task_shows_the_message(self) -> None:
@@ -66,8 +84,8 @@ class Training(Case):
         with self.assertRaisesRegex(PythonException, r"plabatch: .*white.*exit code"):
             self.train(rows, classes=CLASSES[:2])
         # Here plabatch stops before it has read its input.
-        with self.assertRaisesRegex(PythonException, r"plabatch: .*--epochs.*exit code 2"):
-            self.train(rows, "--epochs=0")
+        with self.assertRaisesRegex(PythonException, r"plabatch: .*--fallback.*exit code 2"):
+            self.train(rows, "--fallback=50")
         self.assertFalse(self.out.exists())
 
 
