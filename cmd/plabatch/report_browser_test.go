@@ -45,6 +45,8 @@ func browseTable(tab reportTab) {
 	tab.expectText("#verdicts", "33 models:31 separable2 non-separable")
 	tab.expectText(".concern.leak", "Shop=leaky")
 	tab.expectText(firstRow, "Shop=leaky")
+	tab.expectText("#detail .notice.leak", "100 of the 100 rows where X <= 99")
+	tab.expectText("#model", "The feature “X” separates them alone")
 	tab.expectText("#overview .notice", "made without the data")
 	tab.expectInView("#overview .notice")
 
@@ -217,6 +219,14 @@ func browseOddFiles(tab reportTab) {
 	tab.choose("xor")
 	tab.expectText("#detail", "It has no held-out rows to be judged on")
 	tab.expectText("#model", "neither answer was proved")
+
+	writePoints(tab.t, input, points(1, 400, 1, 40))
+	runArgs(tab.t, 0, "train", input, "--label", "label", "--id", "id", "--prove", "off", "--shard", "0/2", "--out", models)
+	tab.open(models, input)
+	tab.expectText("#run", "only the models of shard 0/2")
+	tab.expectText("#overview", "no figures of quality")
+	tab.click("#models a")
+	tab.expectText("#scatter", "training rows")
 
 	tab.open("testdata/version-1.parquet", "testdata/version-1-input.parquet")
 	tab.expectText("#overview", "no figures of quality")

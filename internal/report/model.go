@@ -23,6 +23,7 @@ type modelEntry struct {
 	Outdone     bool          `json:"outdone,omitempty"` // by another model of its sweep
 	Predictor   bool          `json:"predictor,omitempty"`
 	FewRows     bool          `json:"fewRows,omitempty"`
+	Separating  string        `json:"separating,omitempty"` // a feature that does so alone
 	Rows        int64         `json:"rows"`
 	Positives   int64         `json:"positives"`
 	Dropped     int64         `json:"dropped,omitempty"`
@@ -38,7 +39,7 @@ func newModelEntry(m *model.Model, classifierName string) *modelEntry {
 	e := &modelEntry{
 		source: m, Suffix: clipName(strings.TrimPrefix(m.Name, classifierName)), Positive: clip(m.Positive),
 		Verdict: m.Verdict, Message: clip(m.Message), Predictor: m.Predictor != nil, FewRows: m.Underdetermined(),
-		Rows: m.Rows, Positives: m.Positives, Dropped: m.Dropped, Errors: number(math.NaN()),
+		Rows: m.Rows, Positives: m.Positives, Dropped: m.Dropped, Errors: number(math.NaN()), Separating: clip(m.SeparatingFeature),
 	}
 	if !m.Negative.Null {
 		e.Negative = new(clip(m.Negative.Text))

@@ -86,13 +86,14 @@ func hashSource(text string) string {
 // trainingFlags spells the settings of the algorithm as flags of train.
 func trainingFlags(f *model.Footer) string {
 	s := &f.Settings
-	flags := fmt.Sprintf("--rule %s --epochs %d --order %s --init %s --seed %s --eta %s --margin %s --scale %s --basis %s --multiclass %s --missing %s --prove %s",
-		s.Rule, s.Epochs, s.Order, s.Init, commaList(s.Seeds), commaList(s.Etas), commaList(s.Margins),
+	flags := fmt.Sprintf("--rule %s --order %s --init %s --seed %s --eta %s --margin %s --scale %s --basis %s --multiclass %s --missing %s --prove %s",
+		s.Rule, s.Order, s.Init, commaList(s.Seeds), commaList(s.Etas), commaList(s.Margins),
 		s.Scale, s.Basis, s.Multiclass, s.Missing, s.Prove)
 	for _, optional := range []struct {
 		given bool
 		flag  string
 	}{
+		{!s.EarlyStop, fmt.Sprint("--epochs ", s.Epochs)}, // giving it turns early stopping off
 		{s.Patience > 0, fmt.Sprint("--patience ", s.Patience)},
 		{s.Holdout > 0, fmt.Sprint("--holdout ", s.Holdout)},
 		{s.Units > 0, fmt.Sprint("--units ", s.Units)},

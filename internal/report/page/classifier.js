@@ -53,7 +53,7 @@ function bodyView(classifier, chosenModel) {
       !kindsOf(classifier).includes("failed") &&
       leftOut("curves, suspect rows and plots are"),
     quality && answersView(quality, curves),
-    suspects && suspectsSection(suspects, quality?.accuracy <= quality?.baseline),
+    suspects && suspectsSection(suspects, classifier.gain < 0 || kindsOf(classifier).includes("baseline")),
     models.length === 1 && tasks === 1
       ? loneModel(models[0])
       : modelsView(classifier, chosenModel ?? ((tasks === 1 || models.length === 1) && models[0]), chosenModel),
@@ -114,7 +114,7 @@ function suspectsSection({ rows }, weak) {
     "Suspect rows",
     aside(
       "Their labels are the most likely to be wrong, judged by models that did not train on them. The score is those models’ probability of another class. ",
-      weak && "They are weak here, so these may only be rows of a rare class. ",
+      weak && "They are weak here, so this says little. ",
       code("plabatch suspects"),
       " lists more.",
     ),

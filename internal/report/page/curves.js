@@ -7,6 +7,7 @@ const curve = (label, data, pointRadius) => ({
   borderColor: colour("positive"),
   backgroundColor: colour("positive"),
   borderWidth: 2,
+  borderJoinStyle: "round",
   pointRadius,
   clip: false,
 });

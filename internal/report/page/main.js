@@ -17,7 +17,7 @@ function placeOf(name) {
   return { missing: name, classifier: report.classifiers.find((each) => name.startsWith(`${each.name}=`)) };
 }
 
-let shownPlace;
+let shownPlace = null;
 
 function draw() {
   const view = readAddress();

@@ -31,6 +31,7 @@ function verdictMeaning(model) {
       return [
         "Every training row is right, checked in exact arithmetic.",
         model.fewRows && " That means little here: so few rows can almost always be separated, whatever their labels.",
+        model.separating && [" The feature ", quoted(model.separating), " separates them alone."],
       ];
     case "non-separable":
       return "No weights get every training row right, as the witness proves. That is usual for real data.";

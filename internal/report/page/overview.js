@@ -26,7 +26,7 @@ function showOverview() {
 
 function headline() {
   if (report.total === 0) return "There are no models in this file";
-  if (report.attention === 0) return judged ? "Nothing needs your attention" : "No failure or leak is recorded";
+  if (report.attention === 0) return judged ? "Nothing needs your attention" : "No model has failed";
   if (report.total === 1) return "This classifier needs your attention";
   return `${whole(report.attention)} of ${count(report.total, "classifier")} need${report.attention === 1 ? "s" : ""} your attention`;
 }

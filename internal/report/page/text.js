@@ -94,9 +94,9 @@ const concerns = {
   },
   baseline: {
     title: "no better than the baseline",
-    tag: "no gain",
+    tag: "weak",
     action:
-      "Always giving the commonest class does as well. Add features or try --basis relu; if a rare class matters, try --class-weight balanced.",
+      "Always giving the commonest class does about as well. Add features or try --basis relu; if a rare class matters, try --class-weight balanced.",
   },
   "lost-class": {
     title: "lost a class",
