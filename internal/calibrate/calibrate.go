@@ -4,7 +4,10 @@ package calibrate
 
 import (
 	"context"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
@@ -14,8 +17,9 @@ import (
 	"plabatch/internal/work"
 )
 
-// maxScores limits the out-of-fold scores that a fit uses. So many settle its few numbers.
-const maxScores = 1 << 20
+// A fit uses at most maxScores out-of-fold scores, and a sigmoid's at most maxSigmoidScores and no
+// more than give its rarer side enoughRows. So many settle their few numbers.
+const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
 
 // Classifier sets the calibrations of a final classifier and of its stand-ins, one for each fold,
 // which may be nil. Rows count by their weights, but never by their classes'.
@@ -23,11 +27,15 @@ const maxScores = 1 << 20
 // Models that were trained on different rows give scores of different sizes, so the fit is on each
 // score over the length of its model's weights, as they were trained.
 func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final *classify.Classifier, folds []*classify.Classifier) (err error) {
-	s := scorer{c, folds}
+	s := scorer{c, final, folds, make([][]int32, len(final.Classes))}
+	for _, row := range c.Set.Training {
+		side := s.side(row)
+		s.sides[side] = append(s.sides[side], row)
+	}
 	if final.Decision == classify.ByTopScore {
-		final.Calibrations, err = s.fitClasses(ctx, pool, final)
+		final.Calibrations, err = s.fitClasses(ctx, pool)
 	} else {
-		final.Calibrations, err = s.fitPairs(ctx, pool, final)
+		final.Calibrations, err = s.fitPairs(ctx, pool)
 	}
 	if err != nil {
 		return err
@@ -51,7 +59,9 @@ func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final 
 // scorer gives the out-of-fold scores of a classifier's rows.
 type scorer struct {
 	*plan.Classifier
+	final *classify.Classifier
 	folds []*classify.Classifier
+	sides [][]int32 // the training rows of each of final's Classes
 }
 
 // gain is one over the length of a model's weights, or 0 for a constant model, whose score says nothing.
@@ -62,80 +72,96 @@ func (s *scorer) gain(m *model.Model) float64 {
 	return 0
 }
 
-// score appends each row's score, times its gain, by the model of a task that did not train on it.
-// It is 0 if there is none.
-func (s *scorer) score(scores []float64, task dataset.Task, byFold [][]int32) []float64 {
-	for fold, rows := range byFold {
-		first := len(scores)
-		scores = append(scores, make([]float64, len(rows))...)
-		if s.folds[fold] == nil {
-			continue
-		}
-		if k := s.folds[fold].ModelOf(task); k >= 0 {
-			m := s.folds[fold].Models[k]
-			plane, gain := m.Predicting(), s.gain(m)
-			for i, row := range rows {
-				scores[first+i] = s.Set.X.Score(plane, int(row)) * gain
-			}
-		}
+// score writes the scores of a fold's rows by some of its models, each times its gain.
+func (s *scorer) score(fold int, rows []int32, models []*model.Model, into func(k int) []float64) error {
+	gains := make([]float64, len(models))
+	for k, m := range models {
+		gains[k] = s.gain(m)
 	}
-	return scores
+	return s.folds[fold].Scores(models, &s.Set.X, rows, func(k, at int, scores []float64) {
+		floats.ScaleTo(into(k)[at:][:len(scores)], gains[k], scores)
+	})
 }
 
-// sample returns evenly spaced rows, at most the given number.
-func sample(rows []int32, most int) (some []int32) {
-	if len(rows) <= most {
-		return rows
+// side returns the place of a row's class among those of the final classifier.
+func (s *scorer) side(row int32) int {
+	if s.final.Decision != classify.BySign {
+		side, _ := slices.BinarySearch(s.final.Classes, int(s.Classes[row]))
+		return side
 	}
-	for i := range most {
-		some = append(some, rows[i*len(rows)/most])
+	if int(s.Classes[row]) == s.final.Classes[1] {
+		return 1
 	}
-	return some
+	return 0
+}
+
+// sample returns about a share of each side's rows, evenly spaced, and sorted into their folds.
+func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
+	var rows []int32
+	for _, side := range sides {
+		count := min(len(side), int(math.Ceil(share*float64(len(side)))))
+		for i := range count {
+			rows = append(rows, side[i*len(side)/count])
+		}
+	}
+	slices.Sort(rows)
+	return s.Set.ByFold(rows)
+}
+
+// observe returns the observations of some rows. Their scores are 0, which is right where a fold lacks a model.
+func (s *scorer) observe(byFold [][]int32, models int, class func(row int32) int) (data observations) {
+	for _, row := range slices.Concat(byFold...) {
+		data.classes, data.weights = append(data.classes, class(row)), append(data.weights, s.Set.Weight(row))
+	}
+	data.scores = make([]float64, models*len(data.classes))
+	return data
 }
 
 // fitPairs fits a sigmoid to each model's scores on the rows of its two sides.
-func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool, final *classify.Classifier) ([]model.Calibration, error) {
-	byClass := map[int][]int32{}
-	if final.Decision == classify.ByVote {
-		for _, row := range s.Set.Training {
-			byClass[int(s.Classes[row])] = append(byClass[int(s.Classes[row])], row)
-		}
-	}
-	fitted := make([]model.Calibration, len(final.Models))
+func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) ([]model.Calibration, error) {
+	fitted := make([]model.Calibration, len(s.final.Models))
 	return fitted, pool.Each(ctx, len(fitted), func(_ context.Context, k int) error {
-		task, rows := final.Task(k), s.Set.Training
-		if final.Decision == classify.ByVote {
-			rows = slices.Concat(byClass[task.Negative], byClass[task.Positive])
+		task, pair := s.final.Task(k), [2]int{0, 1}
+		if s.final.Decision == classify.ByVote {
+			pair = s.final.Pairs[k]
 		}
-		byFold := s.Set.ByFold(sample(rows, maxScores/8))
-		data := observations{scores: s.score(nil, task, byFold)}
-		for _, row := range slices.Concat(byFold...) {
-			side := 0
+		negatives, positives := s.sides[pair[0]], s.sides[pair[1]]
+		share := min(maxSigmoidScores/float64(len(negatives)+len(positives)), enoughRows/float64(min(len(negatives), len(positives))))
+		byFold := s.sample(share, negatives, positives)
+		data := s.observe(byFold, 1, func(row int32) int {
 			if int(s.Classes[row]) == task.Positive {
-				side = 1
+				return 1
 			}
-			data.classes, data.weights = append(data.classes, side), append(data.weights, s.Set.Weight(row))
+			return 0
+		})
+		scores := data.scores
+		for fold, rows := range byFold {
+			if unseen := s.folds[fold]; unseen != nil && unseen.ModelOf(task) >= 0 {
+				if err := s.score(fold, rows, unseen.Models[unseen.ModelOf(task):][:1], func(int) []float64 { return scores }); err != nil {
+					return err
+				}
+			}
+			scores = scores[len(rows):]
 		}
-		fitted[k] = data.fitSigmoid(len(final.Classes) - 1)
+		fitted[k] = data.fitSigmoid(len(s.final.Classes) - 1)
 		return nil
 	})
 }
 
 // fitClasses fits a softmax to the scores of a model for each class.
-func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool, final *classify.Classifier) ([]model.Calibration, error) {
+func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) ([]model.Calibration, error) {
 	const leastClassRows = 20
-	classes := len(final.Classes)
-	byFold := s.Set.ByFold(sample(s.Set.Training, max(maxScores/classes, leastClassRows*min(classes, 256))))
-	var data observations
-	for _, row := range slices.Concat(byFold...) {
-		class, _ := slices.BinarySearch(final.Classes, int(s.Classes[row]))
-		data.classes, data.weights = append(data.classes, class), append(data.weights, s.Set.Weight(row))
-	}
-	rows := len(data.classes)
-	data.scores = make([]float64, classes*rows)
-	err := pool.Each(ctx, classes, func(_ context.Context, k int) error {
-		s.score(data.scores[k*rows:k*rows:(k+1)*rows], final.Task(k), byFold)
-		return nil
+	classes := len(s.final.Classes)
+	byFold := s.sample(float64(max(maxScores/classes, leastClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
+	data := s.observe(byFold, classes, s.side)
+	err := pool.Each(ctx, len(byFold), func(_ context.Context, fold int) error {
+		unseen, first := s.folds[fold], len(slices.Concat(byFold[:fold]...))
+		if unseen == nil {
+			return nil
+		}
+		return s.score(fold, byFold[fold], unseen.Models, func(k int) []float64 {
+			return data.scores[s.final.ModelOf(unseen.Task(k))*len(data.classes)+first:]
+		})
 	})
 	if err != nil {
 		return nil, err

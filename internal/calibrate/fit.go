@@ -64,7 +64,7 @@ func (o *observations) fitSigmoid(rivals int) model.Calibration {
 			if logit < 0 {
 				p *= small
 			}
-			loss += weight * (max(logit, 0) + math.Log1p(small) - target*logit)
+			loss += weight * (max(logit, 0) + math.Log(1+small) - target*logit)
 			gradient.Slope += weight * (p - target) * score
 			gradient.Intercept += weight * (p - target)
 			hss, hsi, hii = hss+curvature*score*score, hsi+curvature*score, hii+curvature

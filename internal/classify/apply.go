@@ -82,6 +82,22 @@ func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *datase
 
 var scorers = sync.Pool{New: func() any { return new(Scorer) }}
 
+// Scores passes on the scores of some of a trained classifier's Models, by their places among those given,
+// for ascending rows of φ from rows[at] on.
+func (c *Classifier) Scores(models []*model.Model, phi *dataset.Matrix, rows []int32, take func(model, at int, scores []float64)) error {
+	s, p := scorers.Get().(*Scorer), &pass{lead: c, exactly: true}
+	defer scorers.Put(s)
+	s.readFor(nil)
+	for _, m := range models {
+		p.planes = append(p.planes, m.Predicting())
+	}
+	return s.eachBlock(p, nil, phi, rows, len(rows), func(at int) {
+		for k := range models {
+			take(k, at, s.exact.Scores(k))
+		}
+	})
+}
+
 // query is Scorer.Answer with the probabilities that Apply gives.
 func (p *Panel) query(footer *model.Footer, x *dataset.Matrix, rows []int32, queries []Query, take func(query, at int, answers []Answer)) error {
 	s := scorers.Get().(*Scorer)

@@ -153,16 +153,27 @@ func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, ta
 				continue
 			}
 		}
-		for at, size := 0, blockRows(len(pass.planes[0].W)-len(pass.lead.Models[0].Sparse), len(pass.planes)); at < len(rows); at += size {
-			if err := s.load(pass, s.expand(pass.lead, fill, x, rows[at:min(at+size, len(rows))]), p.Rows); err != nil {
-				return err
-			}
+		err := s.eachBlock(pass, fill, x, rows, p.Rows, func(at int) {
 			s.firstPlane = 0
 			for _, member := range pass.members {
 				take(member, at, s.answerBlock(p.Members[member]))
 				s.firstPlane += len(p.Members[member].Models)
 			}
+		})
+		if err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// eachBlock loads some rows a block at a time, and passes on the place among them where each starts.
+func (s *Scorer) eachBlock(p *pass, fill []float64, x *dataset.Matrix, rows []int32, allRows int, do func(at int)) error {
+	for at, size := 0, blockRows(len(p.planes[0].W)-len(p.lead.Models[0].Sparse), len(p.planes)); at < len(rows); at += size {
+		if err := s.load(p, s.expand(p.lead, fill, x, rows[at:min(at+size, len(rows))]), allRows); err != nil {
+			return err
+		}
+		do(at)
 	}
 	return nil
 }

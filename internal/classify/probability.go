@@ -14,7 +14,8 @@ func (s *Scorer) Probabilities(c *Classifier, answer Answer) []float64 {
 	p := s.probabilities
 	switch c.Decision {
 	case BySign:
-		p[0], p[1] = 0, c.Calibrations[0].Logit(answer.Score)
+		p[0], p[1] = c.sides(answer.Score)
+		return p
 	case ByTopScore:
 		for k := range c.Models {
 			p[k] = c.Calibrations[k].Logit(s.score(c, k))
@@ -39,6 +40,12 @@ func (s *Scorer) Probabilities(c *Classifier, answer Answer) []float64 {
 		p[k] = math.Exp(bounded(logit) - top)
 	}
 	return normalised(p)
+}
+
+// sides returns the probabilities of a BySign classifier's negative and positive class.
+func (c *Classifier) sides(score float64) (negative, positive float64) {
+	odds := math.Exp(bounded(c.Calibrations[0].Logit(score)))
+	return 1 / (1 + odds), odds / (1 + odds)
 }
 
 // MaxLogit keeps odds finite.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sort"
 	"unsafe"
 
 	"plabatch/internal/classify"
@@ -108,9 +109,8 @@ func auc(from dataset.Allocator, rankings ...ranking) (float64, error) {
 	}
 	disordered := float64(mistakes.rows[0].weight * mistakes.rows[mistakes.starts[mistakes.sideBuckets]].weight)
 	for _, r := range rankings {
-		for i := range r.scores {
-			row, wrong := r.row(i)
-			disordered += float64(row.weight * float64(wrong^1) * mistakes.beyond(row.key))
+		for from := 0; from < len(r.scores); from += lookUpRows {
+			disordered += mistakes.outranking(&r, from, min(from+lookUpRows, len(r.scores)))
 		}
 	}
 	return max(0, 1-disordered/pairs), nil
@@ -132,8 +132,6 @@ func (m *mistakes) bucket(key uint64) int {
 	return int(key>>63)*m.sideBuckets + int(min(above>>(m.shift&63), uint64(m.sideBuckets-1)))
 }
 
-func compareKeys(a, b ranked) int { return cmp.Compare(a.key, b.key) }
-
 func sortMistakes(from dataset.Allocator, rankings []ranking, count int) (m mistakes, err error) {
 	words, err := dataset.Make[uint64](from, 4*(count+2))
 	if err != nil {
@@ -143,15 +141,13 @@ func sortMistakes(from dataset.Allocator, rankings []ranking, count int) (m mist
 	unsorted, found, greatest := both[count+2:], 0, uint64(0)
 	for _, r := range rankings {
 		for i := range r.scores {
-			row, wrong := r.row(i)
-			unsorted[found], found = row, found+int(wrong)
+			if row, wrong := r.row(i); wrong == 1 {
+				unsorted[found], found, greatest = row, found+1, max(greatest, row.key&^signBit)
+			}
 		}
 	}
-	for _, row := range unsorted[:count] {
-		greatest = max(greatest, row.key&^signBit)
-	}
 	size := func(i int) float64 { return math.Float64frombits(unsorted[i].key &^ signBit) }
-	m.rows, m.sideBuckets = both[:count+2], 2<<bits.Len(uint(count/2))
+	m.rows, m.sideBuckets = both[:count+2], 1<<bits.Len(uint(3*count))
 	m.typical = min(max(size(0), size(count/3), size(2*count/3)), math.MaxFloat64)
 	span := math.Float64bits(math.Float64frombits(greatest)+m.typical) - math.Float64bits(m.typical)
 	m.shift = uint(bits.Len64(span / uint64(m.sideBuckets)))
@@ -164,17 +160,19 @@ func sortMistakes(from dataset.Allocator, rankings []ranking, count int) (m mist
 	for _, row := range unsorted {
 		m.starts[m.bucket(row.key)]++
 	}
-	for bucket := 1; bucket < len(m.starts); bucket++ {
-		m.starts[bucket] += m.starts[bucket-1]
+	var end uint32
+	for bucket, size := range m.starts {
+		end += size
+		m.starts[bucket] = end
 	}
 	for _, row := range unsorted {
 		start := &m.starts[m.bucket(row.key)]
 		*start--
 		m.rows[*start] = row
 	}
-	for bucket, end := range m.starts[1:] {
-		if start := m.starts[bucket]; end-start > 1 {
-			slices.SortFunc(m.rows[start:end], compareKeys)
+	for from, to := 0, 0; from < len(m.rows); from = to {
+		if to = int(m.starts[m.bucket(m.rows[from].key)+1]); to-from > 1 {
+			slices.SortFunc(m.rows[from:to], func(a, b ranked) int { return cmp.Compare(a.key, b.key) })
 		}
 	}
 	for i := count; i >= 0; i-- {
@@ -185,22 +183,43 @@ func sortMistakes(from dataset.Allocator, rankings []ranking, count int) (m mist
 	return m, nil
 }
 
-// beyond returns the weight of the mistakes on a key's side that are further from zero, with a tie as a half.
-func (m *mistakes) beyond(key uint64) float64 {
-	bucket := m.bucket(key)
-	at := int(m.starts[bucket])
-	// Most buckets have a row or two, which are passed without a branch.
-	at += int(oneIf(m.rows[at].key < key))
-	at += int(oneIf(m.rows[at].key < key))
-	if m.rows[at].key > key {
-		return m.rows[at].weight
+const lookUpRows = 128
+
+// outranking returns the weight of the pairs of a right row among from..to and a mistake on its side that
+// is further from zero, with a tie as a half. Each step has a loop of its own, so that the rows' cache
+// misses overlap, and no branch depends on the scores but for a crowded bucket or a tie.
+func (m *mistakes) outranking(r *ranking, from, to int) (sum float64) {
+	var buffer [lookUpRows]ranked
+	var places [lookUpRows]uint32
+	right, sorted := buffer[:to-from], m.rows
+	for i := range right {
+		row, wrong := r.row(from + i)
+		kept := uint64(wrong) - 1 // a wrong row becomes one of no weight, which is quick to place
+		right[i] = ranked{row.key & kept, math.Float64frombits(math.Float64bits(row.weight) & kept)}
 	}
-	end := int(m.starts[bucket+1])
-	return (m.rows[m.first(key, at, end)].weight + m.rows[m.first(key+1, at, end)].weight) / 2
+	for i, row := range right {
+		places[i] = m.starts[m.bucket(row.key)]
+	}
+	for range 2 {
+		for i, row := range right {
+			places[i] += uint32(oneIf(sorted[places[i]].key < row.key))
+		}
+	}
+	for i, row := range right {
+		further := sorted[places[i]]
+		if further.key <= row.key {
+			further.weight = search(row.key, sorted[places[i]:min(int(m.starts[m.bucket(row.key)+1])+1, len(sorted))])
+		}
+		sum += float64(row.weight * further.weight)
+	}
+	return sum
 }
 
-// first returns the first of the rows from..to that has at least the given key, or else to.
-func (m *mistakes) first(key uint64, from, to int) int {
-	at, _ := slices.BinarySearchFunc(m.rows[from:to], ranked{key: key}, compareKeys)
-	return from + at
+// search returns the weight of the rows beyond a key, with a tie as a half.
+func search(key uint64, rows []ranked) float64 {
+	first := sort.Search(len(rows), func(i int) bool { return rows[i].key >= key })
+	if rows = rows[first:]; rows[0].key > key {
+		return rows[0].weight
+	}
+	return (rows[0].weight + rows[sort.Search(len(rows), func(i int) bool { return rows[i].key > key })].weight) / 2
 }

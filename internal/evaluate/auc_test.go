@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 )
 
@@ -49,4 +50,30 @@ func TestAUCMatchesACountOfPairs(t *testing.T) {
 			t.Fatalf("trial %d: got %v, %v, want %v", trial, got, err, want)
 		}
 	}
+}
+
+func BenchmarkTally(b *testing.B) {
+	const rows = 1 << 18
+	random := rand.New(rand.NewPCG(3, 3))
+	all, _ := dataset.Sequence(dataset.Heap{}, rows)
+	truths, answers := make([]uint16, rows), make([]classify.Answer, rows)
+	for i := range answers {
+		score := random.NormFloat64()
+		truths[i] = uint16(oneIf(score+random.NormFloat64()/4 > 0 != (random.IntN(100) == 0)))
+		answers[i] = classify.Answer{Class: uint16(oneIf(score >= 0)), Score: score, Probability: math.NaN()}
+	}
+	counted := newTally(&classify.Classifier{Decision: classify.BySign, Classes: []int{0, 1}}, 2)
+	b.Run("add", func(b *testing.B) {
+		for b.Loop() {
+			counted.ranking = counted.ranking.first(0)
+			counted.add(all, truths, nil, answers)
+		}
+		b.ReportMetric(float64(b.Elapsed())/float64(b.N)/rows, "ns/row")
+	})
+	b.Run("auc", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = auc(dataset.Heap{}, counted.ranking)
+		}
+		b.ReportMetric(float64(b.Elapsed())/float64(b.N)/rows, "ns/row")
+	})
 }

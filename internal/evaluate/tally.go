@@ -47,13 +47,12 @@ func (t *tally) index(class uint16) int {
 // add counts the answers for some rows, given every row's true class and, unless all are 1, its weight.
 // It skips a row that has no class, no weight or no answer.
 func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []classify.Answer) {
-	count, squared, logLoss := t.rows, t.squared, t.logLoss
-	ranking := t.ranking.grown(len(rows)*int(oneIf(t.binary)), weights != nil)
-	kept := len(t.ranking.scores)
-	for i, answer := range answers[:len(rows)] {
-		truth, weight := truths[rows[i]], 1.0
+	count, squared, logLoss := len(t.ranking.scores), t.squared, t.logLoss
+	ranking, first := t.ranking.grown(len(rows)*int(oneIf(t.binary)), weights != nil), count
+	for i, row := range rows {
+		truth, weight, answer := truths[row], 1.0, &answers[i]
 		if weights != nil {
-			weight = weights[rows[i]]
+			weight = weights[row]
 		}
 		if counts := weight > 0; !counts || truth == dataset.NoClass || math.IsNaN(answer.Score) {
 			continue
@@ -63,20 +62,21 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 			*cells = make([]float64, len(t.confusion))
 		}
 		(*cells)[t.index(answer.Class)] += weight
-		count, squared = count+1, squared+float64(weight*weight)
 		if math.IsNaN(answer.Probability) {
 			logLoss = math.NaN()
 		} else {
 			logLoss -= float64(weight * math.Log(min(max(answer.Probability, leastProbability), 1-leastProbability)))
 		}
 		if t.binary {
-			if ranking.scores[kept], ranking.positive[kept] = answer.Score, oneIf(int(truth) == t.positive); ranking.weights != nil {
-				ranking.weights[kept] = weight
+			if ranking.scores[count], ranking.positive[count] = answer.Score, oneIf(int(truth) == t.positive); ranking.weights != nil {
+				ranking.weights[count] = weight
 			}
-			kept++
 		}
+		count, squared = count+1, squared+float64(weight*weight)
 	}
-	t.rows, t.squared, t.logLoss, t.ranking = count, squared, logLoss, ranking.first(kept)
+	if t.rows, t.squared, t.logLoss = t.rows+int64(count-first), squared, logLoss; t.binary {
+		t.ranking = ranking.first(count)
+	}
 }
 
 // evaluation returns the figures. It takes memory for as long as it needs to sort the ranking.

@@ -13,9 +13,10 @@ func (p *Plan) planFolds(from dataset.Allocator, c *Classifier) error {
 			return err
 		}
 		for row, class := range c.Classes {
-			if classes[row] = class; int(s.fold[row]) == fold {
-				classes[row] = dataset.NoClass
+			if int(s.fold[row]) == fold {
+				class = dataset.NoClass
 			}
+			classes[row] = class
 		}
 		c.Folds[fold] = p.modelsOf(c, classes, func(m *Model, _ task) { m.InFold = true })
 	}
