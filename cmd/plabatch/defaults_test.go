@@ -179,3 +179,21 @@ func TestRerunsFollowGroupsInAndOutOfTheFallback(t *testing.T) {
 		trains(2)
 	}
 }
+
+func TestTheUnitOfWeightOnlyRescalesTheModels(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 500, 2, 3)
+	unitOf := func(unit float64) model.Records {
+		writePoints(t, "data", rows, columnOf("w", rows, func(p point) float64 { return unit * (0.5 + p.y) }))
+		return trained(t, "data --features x,y --weight w --by shop --prove off")
+	}
+	want := unitOf(1)
+	for _, unit := range []float64{0x1p-14, 0x1p14} {
+		for i, m := range unitOf(unit) {
+			floats.Scale(1/unit, m.W)
+			if m.Bias /= unit; !samePlane(m.Plane, want[i].Plane, 0) {
+				t.Errorf("%s is %v in units of %v, want %v", m.Name, m.Plane, unit, want[i].Plane)
+			}
+		}
+	}
+}

@@ -51,6 +51,7 @@ type member struct {
 func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched.Chunk) ([]*Team, error) {
 	defer res.Progress.Spent(compute.Training, time.Now())
 	var members []*member
+	weigher := new(weigher)
 	for _, s := range chunk.Sets {
 		first := len(members)
 		for _, c := range s.Classifiers {
@@ -74,7 +75,7 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 					return nil, err
 				}
 			}
-			m.problem, m.duplicates = problemOf(p, m.Model, data), duplicates
+			m.problem, m.duplicates = problemOf(p, m.Model, data, weigher), duplicates
 		}
 		// Models of one seed take the rows in one order, so they belong in the same team.
 		slices.SortStableFunc(members[first:], func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })

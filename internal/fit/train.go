@@ -30,7 +30,7 @@ func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Al
 	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
 }
 
-func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data) perceptron.Problem {
+func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data, weigher *weigher) perceptron.Problem {
 	problem := perceptron.Problem{
 		Data: data, Task: m.Task, Seed: m.Seed, Eta: m.Eta, Margin: m.Margin, Start: m.Start,
 		ClassWeights: [2]float64{1, 1}, RandomStart: p.Settings.Init == model.InitRandom,
@@ -38,8 +38,15 @@ func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data) perceptron.Pr
 	if p.Settings.ClassWeight == model.Balanced {
 		half := float64(m.Rows) / 2
 		problem.ClassWeights = [2]float64{half / float64(m.Positives), half / float64(m.Rows-m.Positives)}
-	} else if p.Settings.Rule == perceptron.Averaged && p.Settings.Scale == model.ScaleStandard {
-		problem.StartBias = startBias(m.Positives, m.Rows-m.Positives)
+	}
+	if p.Settings.Rule != perceptron.Averaged {
+		return problem
+	}
+	// The margin grows with the steps, so that the unit of --weight does not matter.
+	positive, negative := weigher.sides(m)
+	problem.Margin *= (positive + negative) / float64(m.Rows)
+	if p.Settings.ClassWeight != model.Balanced && p.Settings.Scale == model.ScaleStandard {
+		problem.StartBias = startBias(positive, negative)
 	}
 	return problem
 }
@@ -47,8 +54,8 @@ func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data) perceptron.Pr
 // startBias is three quarters of the classes' log odds. On centred rows only the bias can favour the
 // larger class, and an update moves it ‖z‖² times less than it moves a score, so from zero a rare
 // class's weights fill with noise before it gets there. Rounding makes it the same on every CPU.
-func startBias(positives, negatives int64) float64 {
-	return math.Round(12*math.Log(float64(positives)/float64(negatives))) / 16
+func startBias(positive, negative float64) float64 {
+	return math.Round(12*math.Log(positive/negative)) / 16
 }
 
 func (t *Team) trainer() perceptron.Trainer {
@@ -155,5 +162,5 @@ func retrain(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.M
 	if err != nil {
 		return err
 	}
-	return do(t.trainer(), new(problemOf(p, m, data)))
+	return do(t.trainer(), new(problemOf(p, m, data, new(weigher))))
 }
