@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -13,7 +14,7 @@ import (
 
 // sampleCells is how many cells from the middle of a dense row are hashed first. They tell most
 // rows apart, and spare reading the rest.
-const sampleCells = 16
+const sampleCells = 32
 
 // Duplicates finds the equal rows of a matrix when they are first needed, once for all its models.
 type Duplicates struct {
@@ -77,16 +78,23 @@ func (d *Duplicates) find(ctx context.Context) error {
 	table, seed := rowTable(slots), rand.Uint64()
 	from := max(0, d.x.Width-sampleCells) / 2
 	to := min(d.x.Width, from+sampleCells)
-	// Hashing some rows before looking any up lets the cache misses of each step overlap.
-	var hashes [256]uint64
+	var hashes, fetched [64]uint64
 	for start := 0; start < d.x.Rows; start += len(hashes) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		count := min(len(hashes), d.x.Rows-start)
+		// Reading ahead in these short loops lets the cache misses overlap.
+		for i := 0; i < count && to < d.x.Width; i++ {
+			fetched[i] = d.cell(start+i, from) + d.cell(start+i, (from+to)/2) + d.cell(start+i, to-1)
+		}
 		for i := range count {
 			hashes[i] = d.hash(start+i, from, to, seed)
 		}
+		for i, hash := range hashes[:count] {
+			fetched[i] += *table.slot(hash)
+		}
+		runtime.KeepAlive(&fetched)
 		for i, hash := range hashes[:count] {
 			// The first row with a sample is filed under its hash, and the others under the whole row's.
 			row := start + i
@@ -106,10 +114,12 @@ func (d *Duplicates) find(ctx context.Context) error {
 // half of a hash and one more than a row, or zero.
 type rowTable []uint64
 
+func (t rowTable) slot(at uint64) *uint64 { return &t[at&uint64(len(t)-1)] }
+
 // findOrAdd returns the first row with this hash that matches, or adds and returns the given row.
 func (t rowTable) findOrAdd(row int, hash uint64, matches func(other int) bool) int {
 	for at := hash; ; at++ {
-		slot := &t[at&uint64(len(t)-1)]
+		slot := t.slot(at)
 		if *slot == 0 {
 			*slot = hash>>32<<32 | uint64(row+1)
 			return row
