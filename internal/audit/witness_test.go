@@ -111,6 +111,32 @@ func TestWideWitness(t *testing.T) {
 	expectWitness(t, "a sum off by an ulp", x, examples, false, false)
 }
 
+// The inside row moves to a hair from the face opposite corner 0, so that one α is tiny.
+func TestEnclosureOfATinyWeight(t *testing.T) {
+	const dimensions = 63
+	for _, c := range []struct {
+		hair float64
+		want []signs
+	}{{0x1p-30, []signs{allPositive}}, {-0x1p-30, []signs{mixedSigns}}, {0, []signs{unknownSigns}}, {0x1p-44, []signs{allPositive, unknownSigns}}, {-0x1p-44, []signs{mixedSigns, unknownSigns}}} {
+		for seed := range 20 {
+			random := audittest.Seeded(seed)
+			x := audittest.Matrix(dimensions+2, dimensions, func(_, _ int) float64 { return float64(random.IntN(16)) })
+			for j := range dimensions {
+				// Corner 1 counts twice, so that the face's mean is exact.
+				inside := x.Row(1, nil)[j]
+				for i := 1; i <= dimensions; i++ {
+					inside += x.Row(i, nil)[j]
+				}
+				x.Row(dimensions+1, nil)[j] = inside/(dimensions+1) + c.hair*(x.Row(0, nil)[j]-x.Row(1, nil)[j])
+			}
+			examples := audittest.Labelled(append(make([]int, dimensions+1), 1)...)
+			if got, _ := enclose(t.Context(), x, examples); !slices.Contains(c.want, got) {
+				t.Errorf("hair %v, seed %d: floating point found %v, want one of %v", c.hair, seed, got, c.want)
+			}
+		}
+	}
+}
+
 func TestDecideKeepsToItsLimit(t *testing.T) {
 	x, examples := surrounded(30)
 	const limit = 6e6

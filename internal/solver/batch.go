@@ -11,7 +11,7 @@ import (
 
 const (
 	// leastDigits is the least fraction of a square that a subtraction may leave and be trusted.
-	leastDigits = 0x1p-26
+	leastDigits, leastPreciseDigits = 0x1p-26, 0x1p-10
 	// leastOutside is the fraction of a point's squared length below which it lies in the span.
 	leastOutside = 0x1p-96
 )
@@ -29,6 +29,7 @@ type batch struct {
 	outside     []float64 // the products of the points' parts outside the span
 	correction  []float64 // to the coordinates
 
+	least float64
 	slopes []float64 // each point's product with the residual
 	floors []float64 // the least squared length outside the span that is not rounding error
 	buffer []float64
@@ -40,9 +41,12 @@ func (b *batch) row(matrix []float64, i int) []float64 { return matrix[i*b.width
 // members that they make needless. A point must have a violation beyond the tolerance. It reports
 // whether there was one.
 func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64, precise bool) (moved bool) {
+	if b.least = leastDigits; precise {
+		b.least = leastPreciseDigits
+	}
 	b.project(ctx, a, precise)
 	squared := float64(a.distance * a.distance)
-	for step, trusted := 0, squared*leastDigits; step < 2*len(b.ids) && squared > trusted && len(a.members) < a.size; step++ {
+	for step, trusted := 0, squared*b.least; step < 2*len(b.ids) && squared > trusted && len(a.members) < a.size; step++ {
 		j := b.steepest(tolerance * squared)
 		if j < 0 || ctx.Err() != nil {
 			break
@@ -106,7 +110,7 @@ func (b *batch) measure(ctx context.Context, a *activeSet, coordinates []float64
 	linalg.MulAdd(b.buffer, b.width, linalg.RowMajor(coordinates, n, count, b.width).Transposed(), coordinates, b.width, b.width)
 	for j := range count {
 		whole := b.row(b.outside, j)[j]
-		b.floors[j], mostlyInside = leastDigits*whole, mostlyInside || b.row(b.buffer, j)[j] > whole/2
+		b.floors[j], mostlyInside = b.least*whole, mostlyInside || b.row(b.buffer, j)[j] > whole/2
 	}
 	vek.Sub_Inplace(b.outside, b.buffer)
 	f.work += int64(b.width*(n*(a.size+n/2)+count*(a.size+n))/tileSpeedup + (n+4*count)*f.length + 4*n*callWork)
@@ -175,7 +179,7 @@ func (b *batch) remove(a *activeSet, j int) float64 {
 	lost := b.row(b.coordinates, len(a.members))
 	b.addOutside(lost, lost, target)
 	for k := range b.floors {
-		b.floors[k] = max(b.floors[k], leastDigits*b.outside[k*b.width+k])
+		b.floors[k] = max(b.floors[k], b.least*b.outside[k*b.width+k])
 	}
 	a.factors.work += int64(b.width*b.width + len(rotations)*(2*b.width+callWork))
 	return float64(target * target)

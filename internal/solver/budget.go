@@ -10,7 +10,7 @@ import (
 const (
 	callWork    = 32  // the overhead of a call to vector code
 	stepWork    = 500 // the overhead of a step of the search
-	exactWork   = 64  // a term of an exact dot product
+	exactWork   = 24  // a term of an exact dot product
 	tileSpeedup = 3   // of a product of two matrices
 )
 

@@ -3,6 +3,7 @@ package solver
 import (
 	"context"
 	"errors"
+	"math"
 	"testing"
 
 	"plabatch/internal/audit/audittest"
@@ -60,5 +61,25 @@ func TestPreconditioningChecksForCancellationAtEachRow(t *testing.T) {
 	in := space{x: x}
 	if _, err := in.fit(ctx, examples); err != nil || polls < len(examples) {
 		t.Errorf("%d checks for %d rows, error %v", polls, len(examples), err)
+	}
+}
+
+func TestNewtonStopsWhenCancelled(t *testing.T) {
+	p := nearlyTrained(t, 2000, 75, math.MaxInt)
+	for last := 1; ; last += 1 + last/8 {
+		ctx, cancel := context.WithCancel(t.Context())
+		polls := 0
+		outcome, err := Settle(audittest.Polled{Context: ctx, OnPoll: func() {
+			if polls++; polls == last {
+				cancel()
+			}
+		}}, nil, p)
+		if cancel(); polls < last {
+			break
+		}
+		// Each loop that it is inside checks once more on the way out.
+		if outcome.settled() || !errors.Is(err, context.Canceled) || polls > last+12 {
+			t.Fatalf("cancelled at check %d of %d: got %v, %v", last, polls, outcome, err)
+		}
 	}
 }

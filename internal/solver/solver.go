@@ -171,11 +171,14 @@ func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, er
 	if err != nil {
 		return nil, err
 	}
-	if err := s.begin(ctx, in); err != nil {
-		return nil, err
-	}
-	// If float64 cannot find nine digits of the widest margin, four will do.
-	for _, tolerance := range [...]float64{tightTolerance, 1e-4} {
+	// The second try is precise from the start. If float64 cannot find nine digits of the widest
+	// margin even so, four will do.
+	for try, tolerance := range [...]float64{tightTolerance, tightTolerance, 1e-4} {
+		if try < 2 {
+			if err := s.begin(ctx, in); err != nil {
+				return nil, err
+			}
+		}
 		end, err := s.run(ctx, tolerance)
 		if err != nil {
 			return nil, err
