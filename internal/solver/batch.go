@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// leastDigits is the least fraction of a square that a subtraction may leave and be trusted.
+	// leastDigits is the least fraction of a square that a subtraction may leave and be trusted, and
+	// leastPreciseDigits is the same for a precise search.
 	leastDigits, leastPreciseDigits = 0x1p-26, 0x1p-10
 	// leastOutside is the fraction of a point's squared length below which it lies in the span.
 	leastOutside = 0x1p-96
@@ -29,7 +30,7 @@ type batch struct {
 	outside     []float64 // the products of the points' parts outside the span
 	correction  []float64 // to the coordinates
 
-	least float64
+	least  float64   // the leastDigits in force
 	slopes []float64 // each point's product with the residual
 	floors []float64 // the least squared length outside the span that is not rounding error
 	buffer []float64
