@@ -40,7 +40,7 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 	tallies := make(map[*classify.Classifier]*tally, len(job.Classifiers))
 	for _, c := range job.Classifiers {
 		if c.Failed == nil {
-			tallies[c] = newTally(c, len(job.Models.Columns.Labels[c.Label].Values))
+			tallies[c] = new(newTally(c, len(job.Models.Columns.Labels[c.Label].Values)))
 		}
 	}
 	answers := make([][]classify.Answer, len(answerer.Labels))

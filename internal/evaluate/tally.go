@@ -28,8 +28,8 @@ type tally struct {
 	ranking          ranking
 }
 
-func newTally(c *classify.Classifier, classes int) *tally {
-	t := &tally{confusion: make([][]float64, classes+1), binary: c.Decision == classify.BySign}
+func newTally(c *classify.Classifier, classes int) tally {
+	t := tally{confusion: make([][]float64, classes+1), binary: c.Decision == classify.BySign}
 	if t.binary {
 		t.positive, t.againstRest = c.Classes[1], c.AgainstRest()
 	}

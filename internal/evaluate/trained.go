@@ -47,7 +47,7 @@ type candidate struct {
 	final *classify.Classifier
 	folds []*classify.Classifier
 
-	tally      *tally
+	tally      tally
 	evaluation *model.Evaluation
 }
 
@@ -60,8 +60,10 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 	defer e.Progress.Spent(compute.Evaluating, time.Now())
 	memory := e.Memory.NewArena()
 	defer memory.Free()
+	var candidates []*candidate
+	held := 0 // about how many values the memory holds
 	for _, s := range sets {
-		var candidates []*candidate
+		candidates = candidates[:0]
 		for _, c := range s.Classifiers {
 			switch {
 			case len(c.Models) == 0 || c.Settled:
@@ -84,7 +86,11 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 					return err
 				}
 			}
-			memory.Free()
+			// Freeing costs as much as evaluating a tiny group.
+			if held += len(some[0].planned.Models) * (len(s.Judged) + s.X.Features()); held > 1<<12 || len(some) > 1 {
+				memory.Free()
+				held = 0
+			}
 		}
 	}
 	return nil
@@ -126,19 +132,22 @@ func (e *Evaluator) bestSweep(ctx context.Context, memory *arena.Arena, planned 
 // measure evaluates candidates of one training set on some of its rows.
 func (e *Evaluator) measure(ctx context.Context, from dataset.Allocator, candidates []*candidate, on model.On, rows []int32) (err error) {
 	s := candidates[0].planned.Set
-	var usable []*candidate
 	for _, c := range candidates {
 		if err := e.assemble(ctx, from, c); err != nil {
 			return err
 		}
 		if c.final != nil {
-			usable, c.tally = append(usable, c), newTally(c.final, len(e.plan.Places[c.planned.Label]))
+			c.tally = newTally(c.final, len(e.plan.Places[c.planned.Label]))
 			if c.tally.binary {
 				if c.tally.ranking, err = newRanking(from, len(rows), s.Weights != nil); err != nil {
 					return err
 				}
 			}
 		}
+	}
+	usable := candidates
+	if failed := func(c *candidate) bool { return c.final == nil }; slices.ContainsFunc(candidates, failed) {
+		usable = slices.DeleteFunc(slices.Clone(candidates), failed)
 	}
 	if on != model.OnFolds {
 		err = e.answer(ctx, usable, rows, -1)
@@ -185,7 +194,7 @@ func (e *Evaluator) answer(ctx context.Context, candidates []*candidate, rows []
 			asked = c.folds[fold]
 		}
 		if asked != nil {
-			queries, tallies = append(queries, classify.Query{Classifier: asked, Truth: c.planned.Classes}), append(tallies, c.tally)
+			queries, tallies = append(queries, classify.Query{Classifier: asked, Truth: c.planned.Classes}), append(tallies, &c.tally)
 		}
 	}
 	if len(queries) == 0 {

@@ -41,8 +41,8 @@ var (
 			}
 		},
 	}
-	intCodec   = numberCodec[int64](arrow.PrimitiveTypes.Int64)
-	indexCodec = numberCodec[uint32](arrow.PrimitiveTypes.Int32)
+	intCodec   = codec[int64]{arrow.PrimitiveTypes.Int64, func(to *column, v *int64) { to.addWord(uint64(*v)) }, openNumbers[int64]}
+	indexCodec = codec[uint32]{arrow.PrimitiveTypes.Int32, func(to *column, v *uint32) { addNumbers(to, *v) }, openNumbers[uint32]}
 	boolCodec  = codec[bool]{
 		arrow.FixedWidthTypes.Boolean,
 		func(to *column, v *bool) {
@@ -63,7 +63,7 @@ var (
 			if math.IsNaN(*v) {
 				to.addNull()
 			} else {
-				addNumbers(to, *v)
+				to.addWord(math.Float64bits(*v))
 			}
 		},
 		func(from arrow.Array) getter[float64] {
@@ -77,15 +77,9 @@ var (
 	}
 )
 
-func numberCodec[T int64 | uint32](kind arrow.DataType) codec[T] {
-	return codec[T]{
-		kind,
-		func(to *column, v *T) { addNumbers(to, *v) },
-		func(from arrow.Array) getter[T] {
-			values := arrow.GetValues[T](from.Data(), 1)
-			return func(i int, v *T) { *v = values[i] }
-		},
-	}
+func openNumbers[T int64 | uint32](from arrow.Array) getter[T] {
+	values := arrow.GetValues[T](from.Data(), 1)
+	return func(i int, v *T) { *v = values[i] }
 }
 
 func textCodec[T ~string](emptyIsNull bool) codec[T] {

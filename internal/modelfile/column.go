@@ -1,6 +1,8 @@
 package modelfile
 
 import (
+	"encoding/binary"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -52,12 +54,15 @@ func (c *column) addNull() {
 	for len(c.nulls) < c.length {
 		c.nulls = append(c.nulls, false)
 	}
-	c.nulls, c.length = append(c.nulls, true), c.length+1
+	c.nulls = append(c.nulls, true)
+	c.length++
 	if c.offsets != nil {
 		c.offsets = append(c.offsets, c.offsets[len(c.offsets)-1])
 		return
 	}
-	c.data = append(c.data, make([]byte, c.width)...)
+	if c.children == nil {
+		c.data = binary.LittleEndian.AppendUint64(c.data, 0)[:len(c.data)+c.width]
+	}
 	for _, child := range c.children {
 		child.addNull()
 	}
@@ -65,16 +70,24 @@ func (c *column) addNull() {
 
 func (c *column) addText(text string) {
 	c.data = append(c.data, text...)
-	c.offsets, c.length = append(c.offsets, int32(len(c.data))), c.length+1
+	c.offsets = append(c.offsets, int32(len(c.data)))
+	c.length++
+}
+
+func (c *column) addWord(bits uint64) {
+	c.data = binary.LittleEndian.AppendUint64(c.data, bits)
+	c.length++
 }
 
 func addNumbers[T dataset.Plain](c *column, values ...T) {
-	c.data, c.length = append(c.data, dataset.Bytes(values)...), c.length+len(values)
+	c.data = append(c.data, dataset.Bytes(values)...)
+	c.length += len(values)
 }
 
 // endList adds a list of the elements that have been added since the last.
 func (c *column) endList() {
-	c.offsets, c.length = append(c.offsets, int32(c.children[0].length)), c.length+1
+	c.offsets = append(c.offsets, int32(c.children[0].length))
+	c.length++
 }
 
 func (c *column) text(i int) []byte { return c.data[c.offsets[i]:c.offsets[i+1]] }

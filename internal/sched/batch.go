@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// A batch is small enough to stay in the last-level cache, and to leave few models in memory.
-	maxBatchBytes, maxBatchModels = 16 << 20, 2048
+	// A batch's rows are few enough to stay in the last-level cache, and its records in the second-level one.
+	maxBatchBytes, maxBatchModels = 16 << 20, 256
 	// batchesPerWorker evens out the workers' loads, and has models finish early enough to be resumed from.
 	batchesPerWorker = 8
 	// Finished models that wait for an earlier batch may take 1/waitingShare of the memory.
