@@ -166,6 +166,20 @@ func TestChanceIsNotReportedAsSkill(t *testing.T) {
 	}
 }
 
+// Probabilities that were fitted to a small group's rows would seem to rank those rows well.
+func TestAFoldsProbabilitiesHaveNotSeenItsRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 6000, 300, 2)
+	writePoints(t, "data", rows, columnOf("coin", rows, func(p point) bool { return p.z > 0 }),
+		columnOf("die", rows, func(p point) int64 { return int64(math.Abs(p.z)*1e6) % 3 }))
+	for flags, classes := range map[string]float64{"--label coin": 2, "--label die": 3, "--label die --multiclass ovr": 3} {
+		f := summaryOf(t, 0, "train data --features x,y --by shop --folds 4 --epochs 5 --prove off --force "+flags).Evaluation[0]
+		if *f.LogLoss < math.Log(classes) || classes == 2 && math.Abs(*f.AUC-0.5) > 0.03 {
+			t.Errorf("%s: random labels have the figures %v", flags, flattened(f))
+		}
+	}
+}
+
 // With more features than rows, a model knows the label of any row whose copy it has trained on.
 func TestCopiesOfARowShareAFold(t *testing.T) {
 	t.Chdir(t.TempDir())

@@ -21,40 +21,44 @@ import (
 // more than give its rarer side enoughRows. So many settle their few numbers.
 const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
 
+// A fit flatters the rows that it was made on: each number that it fits takes about 1/rows off their log loss.
+// With fewer rows than these for each number, a fold's own fit therefore leaves out the fold's rows.
+const leastSigmoidRows, leastSoftmaxRows = 500, 25
+
 // Classifier sets the calibrations of a final classifier and of its stand-ins, one for each fold,
 // which may be nil. Rows count by their weights, but never by their classes'.
 //
 // Models that were trained on different rows give scores of different sizes, so the fit is on each
 // score over the length of its model's weights, as they were trained.
-func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final *classify.Classifier, folds []*classify.Classifier) (err error) {
+func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final *classify.Classifier, folds []*classify.Classifier) error {
 	s := scorer{c, final, folds, make([][]int32, len(final.Classes))}
 	for _, row := range c.Set.Training {
 		side := s.side(row)
 		s.sides[side] = append(s.sides[side], row)
 	}
+	fit := s.fitPairs
 	if final.Decision == classify.ByTopScore {
-		final.Calibrations, err = s.fitClasses(ctx, pool)
-	} else {
-		final.Calibrations, err = s.fitPairs(ctx, pool)
+		fit = s.fitClasses
 	}
+	fitted, err := fit(ctx, pool)
 	if err != nil {
 		return err
 	}
-	for _, fold := range folds {
-		if fold != nil {
-			fold.Calibrations = make([]model.Calibration, len(fold.Models))
-			for k := range fold.Models {
-				fold.Calibrations[k] = final.Calibrations[max(0, final.ModelOf(fold.Task(k)))]
-			}
+	for i, calibrated := range append(slices.Clip(folds), final) {
+		if calibrated == nil {
+			continue
 		}
-	}
-	for _, scaled := range append(slices.Clip(folds), final) {
-		for k := 0; scaled != nil && k < len(scaled.Models); k++ {
-			scaled.Calibrations[k].Slope *= s.gain(scaled.Models[k])
+		calibrated.Calibrations = make([]model.Calibration, len(calibrated.Models))
+		for k, m := range calibrated.Models {
+			calibrated.Calibrations[k] = fitted[i][max(0, final.ModelOf(calibrated.Task(k)))]
+			calibrated.Calibrations[k].Slope *= s.gain(m)
 		}
 	}
 	return nil
 }
+
+// fits has calibrations for each fold and then for the final classifier, each by the final one's models.
+type fits [][]model.Calibration
 
 // scorer gives the out-of-fold scores of a classifier's rows.
 type scorer struct {
@@ -118,9 +122,10 @@ func (s *scorer) observe(byFold [][]int32, models int, class func(row int32) int
 }
 
 // fitPairs fits a sigmoid to each model's scores on the rows of its two sides.
-func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) ([]model.Calibration, error) {
-	fitted := make([]model.Calibration, len(s.final.Models))
-	return fitted, pool.Each(ctx, len(fitted), func(_ context.Context, k int) error {
+func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
+	models := len(s.final.Models)
+	fitted := slices.Collect(slices.Chunk(make([]model.Calibration, (len(s.folds)+1)*models), models))
+	return fitted, pool.Each(ctx, models, func(_ context.Context, k int) error {
 		task, pair := s.final.Task(k), [2]int{0, 1}
 		if s.final.Decision == classify.ByVote {
 			pair = s.final.Pairs[k]
@@ -143,13 +148,19 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) ([]model.Calibra
 			}
 			scores = scores[len(rows):]
 		}
-		fitted[k] = data.fitSigmoid(len(s.final.Classes) - 1)
+		rivals := len(s.final.Classes) - 1
+		whole := data.fitSigmoid(rivals, nil)
+		for fold := range fitted {
+			if fitted[fold][k] = whole; fold < len(byFold) && len(data.classes) < 2*leastSigmoidRows {
+				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(rivals, &whole)
+			}
+		}
 		return nil
 	})
 }
 
 // fitClasses fits a softmax to the scores of a model for each class.
-func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) ([]model.Calibration, error) {
+func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) {
 	const leastClassRows = 20
 	classes := len(s.final.Classes)
 	byFold := s.sample(float64(max(maxScores/classes, leastClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
@@ -166,5 +177,14 @@ func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) ([]model.Calib
 	if err != nil {
 		return nil, err
 	}
-	return data.fitSoftmax(ctx, classes)
+	fitted := make(fits, 0, len(byFold)+1)
+	for fold := 0; fold < len(byFold) && len(data.classes) < 2*classes*leastSoftmaxRows; fold++ {
+		own, err := data.without(byFold, fold).fitSoftmax(ctx, classes)
+		if err != nil {
+			return nil, err
+		}
+		fitted = append(fitted, own)
+	}
+	whole, err := data.fitSoftmax(ctx, classes) // last, since it rescales the scores
+	return append(fitted, slices.Repeat(fits{whole}, cap(fitted)-len(fitted))...), err
 }

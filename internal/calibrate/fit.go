@@ -18,10 +18,27 @@ type observations struct {
 	weights []float64
 }
 
+// without returns a copy that lacks one fold's rows. The rows are in the order of byFold.
+func (o *observations) without(byFold [][]int32, fold int) *observations {
+	from := 0
+	for _, rows := range byFold[:fold] {
+		from += len(rows)
+	}
+	to := from + len(byFold[fold])
+	rest := &observations{classes: slices.Concat(o.classes[:from], o.classes[to:]), weights: slices.Concat(o.weights[:from], o.weights[to:])}
+	rest.scores = make([]float64, 0, len(o.scores))
+	for scores := range slices.Chunk(o.scores, len(o.classes)) {
+		rest.scores = append(append(rest.scores, scores[:from]...), scores[to:]...)
+	}
+	return rest
+}
+
 const (
 	maxSteps = 100
 	// A fit ends when a step promises less than this gain in the mean log loss.
 	leastGain = 1e-9
+	// A fit that only serves one fold's figures needs fewer digits.
+	leastFoldGain = 1e-4
 )
 
 // smoothing returns, for each class, the share of its rows' belief that goes to the other classes.
@@ -42,8 +59,11 @@ func (o *observations) smoothing(classes int) []float64 {
 
 // fitSigmoid is Platt's method. The slope is never negative: scores that point the wrong way out of
 // fold are noise, and leave only the share of positives. A class that meets several rivals, each in
-// a pair, shares its smoothing among them.
-func (o *observations) fitSigmoid(rivals int) model.Calibration {
+// a pair, shares its smoothing among them. A fold's fit starts from that of the whole.
+func (o *observations) fitSigmoid(rivals int, whole *model.Calibration) model.Calibration {
+	if len(o.classes) == 0 {
+		return model.Calibration{}
+	}
 	smoothing := o.smoothing(2)
 	targets, share := [2]float64{smoothing[0] / float64(rivals), 1 - smoothing[1]/float64(rivals)}, 0.0
 	for i, class := range o.classes {
@@ -74,10 +94,13 @@ func (o *observations) fitSigmoid(rivals int) model.Calibration {
 		step.Intercept = (hsi*gradient.Slope - hss*gradient.Intercept) / determinant
 		return loss, step, -(step.Slope*gradient.Slope + step.Intercept*gradient.Intercept)
 	}
-	fitted := flat
+	fitted, least := flat, leastGain
+	if whole != nil {
+		fitted, least = *whole, leastFoldGain
+	}
 	loss, step, gain := at(fitted)
 	for range maxSteps {
-		if worthIt := gain > leastGain; !worthIt {
+		if worthIt := gain > least; !worthIt {
 			break
 		}
 		tried := model.Calibration{Slope: fitted.Slope + step.Slope, Intercept: fitted.Intercept + step.Intercept}
@@ -105,6 +128,9 @@ func rounded(c model.Calibration) model.Calibration {
 // fitSoftmax fits a slope and an intercept for each class. A weak prior holds the slopes near their
 // mean, so that a rare class borrows from the others.
 func (o *observations) fitSoftmax(ctx context.Context, classes int) ([]model.Calibration, error) {
+	if len(o.classes) == 0 {
+		return make([]model.Calibration, classes), nil
+	}
 	rows, smoothing := len(o.classes), o.smoothing(classes)
 	// Centred scores of size 1 make the problem well conditioned.
 	means, size := make([]float64, classes), 0.0

@@ -35,7 +35,7 @@ func near(a, b model.Calibration) bool {
 
 func TestASigmoidIsRecoveredAndHeedsWeights(t *testing.T) {
 	truth := model.Calibration{Slope: 2, Intercept: -1}
-	if got := drawn(20_000, truth).fitSigmoid(1); !near(got, truth) {
+	if got := drawn(20_000, truth).fitSigmoid(1, nil); !near(got, truth) {
 		t.Errorf("got %v, want %v", got, truth)
 	}
 	// Three times the weight on one class is three times its odds.
@@ -44,13 +44,13 @@ func TestASigmoidIsRecoveredAndHeedsWeights(t *testing.T) {
 		o.weights[i] = float64(1 + 2*class)
 	}
 	truth.Intercept += math.Log(3)
-	if got := o.fitSigmoid(1); !near(got, truth) {
+	if got := o.fitSigmoid(1, nil); !near(got, truth) {
 		t.Errorf("got %v, want %v", got, truth)
 	}
 }
 
 func TestScoresThatPointTheWrongWayLeaveTheShareOfPositives(t *testing.T) {
-	if got := drawn(5000, model.Calibration{Slope: -1}).fitSigmoid(1); got.Slope != 0 || math.Abs(got.Intercept) > 0.1 {
+	if got := drawn(5000, model.Calibration{Slope: -1}).fitSigmoid(1, nil); got.Slope != 0 || math.Abs(got.Intercept) > 0.1 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -58,7 +58,7 @@ func TestScoresThatPointTheWrongWayLeaveTheShareOfPositives(t *testing.T) {
 func TestFewRowsNeverMakeACertainty(t *testing.T) {
 	o := observations{scores: []float64{-1, -1, -1, 1, 1, 1}, classes: []int{0, 0, 0, 1, 1, 1}, weights: []float64{1, 1, 1, 1, 1, 1}}
 	// Platt's prior gives three rows that agree odds of 4 to 1.
-	if odds := math.Exp(o.fitSigmoid(1).Logit(1)); math.Abs(odds-4) > 1e-2 {
+	if odds := math.Exp(o.fitSigmoid(1, nil).Logit(1)); math.Abs(odds-4) > 1e-2 {
 		t.Errorf("the odds are %v", odds)
 	}
 }
