@@ -56,7 +56,7 @@ func TestSuspectsAreTheWrongLabels(t *testing.T) {
 		writePoints(t, "data", rows, columnOf("w", rows, func(p point) float64 { return 1 + math.Abs(p.z) }))
 		for _, flags := range []string{
 			"", "--multiclass ovr", "--rule classic", "--holdout 0.3", "--holdout-where z>0", "--folds 3 --seed 1,2", "--weight w",
-			"--class-weight balanced", "--by shop --fallback 100", "--basis poly2", "--per-file",
+			"--class-weight balanced", "--by shop --fallback 100", "--per-file",
 		} {
 			runLine(t, 0, "train data --features x,y,z --id id --force "+flags)
 			ranking := suspectsOf(t, fmt.Sprint("suspects models.parquet data --top ", len(wrong)))
@@ -127,6 +127,21 @@ func TestSuspectsOutput(t *testing.T) {
 	}
 	writePoints(t, "lone", rows[:1])
 	says(t, exitError, "suspects models.parquet lone", "nothing to check")
+}
+
+func TestSuspectsUseTheModelsBasis(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows, wrong := mislabelled(900, 4)
+	for i := range rows {
+		rows[i].label %= 2 // opposite corners share a class, so no line parts them
+	}
+	writePoints(t, "data", rows)
+	for _, basis := range []string{"poly2", "relu --units 64"} {
+		runLine(t, 0, "train data --features x,y --force --basis "+basis)
+		if ranking := suspectsOf(t, "suspects models.parquet data"); len(ranking.Rows) != len(wrong) {
+			t.Errorf("--basis %s: %d rows are contradicted, and %d wrong", basis, len(ranking.Rows), len(wrong))
+		}
+	}
 }
 
 func TestAnOddValueIsNoWrongLabel(t *testing.T) {

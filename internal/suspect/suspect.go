@@ -4,9 +4,11 @@ package suspect
 
 import (
 	"context"
+	"slices"
 
 	"plabatch/internal/compute"
 	"plabatch/internal/crossval"
+	"plabatch/internal/dataset"
 	"plabatch/internal/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
@@ -119,13 +121,19 @@ func firstFailure(c *plan.Classifier) *plan.Model {
 
 const folds = 5
 
+// With two classes every wrong label pulls on the one model, which a wider margin steadies.
+const twoClassMargin = 4
+
 // crossValidating returns the footer of a run on the same rows and features, in which every row is in a
 // fold. Whatever the rule was, it averages: a separator bends to fit the very labels that are wrong.
 // It balances the classes, since a perceptron that can ignore a rare class ranks its rows poorly.
 func crossValidating(footer model.Footer) *model.Footer {
 	given, s := footer.Settings, model.DefaultSettings(perceptron.Averaged)
-	s.PerFile, s.Positive, s.Basis, s.Fallback, s.Folds = given.PerFile, given.Positive, given.Basis, given.Fallback, folds
-	s.ClassWeight = model.Balanced
+	s.PerFile, s.Positive, s.Fallback, s.Basis, s.Units = given.PerFile, given.Positive, given.Fallback, given.Basis, given.Units
+	s.Folds, s.ClassWeight = folds, model.Balanced
+	if s.Positive != nil || !slices.ContainsFunc(footer.Columns.Labels, func(c dataset.Column) bool { return len(c.Values) > 2 }) {
+		s.Margins = []float64{twoClassMargin}
+	}
 	if s.Missing = given.Missing; s.Missing == model.MissingError {
 		s.Missing = model.MissingDrop
 	}
