@@ -16,11 +16,11 @@ import (
 	"plabatch/internal/verify"
 )
 
-// mislabelled returns rows whose classes lie apart, and those of them that were given another class.
+// mislabelled returns 900 rows whose classes lie apart, and those of them that were given another class.
 // Shop 0 is small.
-func mislabelled(rows, classes int) (made []point, wrong map[int64]int64) {
+func mislabelled(classes int) (made []point, wrong map[int64]int64) {
 	random, wrong := rand.New(rand.NewPCG(20, 1)), map[int64]int64{}
-	for i := range rows {
+	for i := range 900 {
 		class := random.Int64N(int64(classes))
 		y, x := math.Sincos(2 * math.Pi * float64(class) / float64(classes))
 		p := point{fmt.Sprint("row", i), int64(min(i/20, 1+i%2)), x + random.NormFloat64()/10, y + random.NormFloat64()/10, random.NormFloat64(), class}
@@ -52,7 +52,7 @@ func printsAll(t *testing.T, line string, phrases ...string) {
 func TestSuspectsAreTheWrongLabels(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, classes := range []int{2, 4} {
-		rows, wrong := mislabelled(900, classes)
+		rows, wrong := mislabelled(classes)
 		writePoints(t, "data", rows, columnOf("w", rows, func(p point) float64 { return 1 + math.Abs(p.z) }))
 		for _, flags := range []string{
 			"", "--multiclass ovr", "--rule classic", "--holdout 0.3", "--holdout-where z>0", "--folds 3 --seed 1,2", "--weight w",
@@ -76,7 +76,7 @@ func TestSuspectsAreTheWrongLabels(t *testing.T) {
 
 func TestSuspectsFollowTheModelsRowsAndLabels(t *testing.T) {
 	t.Chdir(t.TempDir())
-	rows, wrong := mislabelled(900, 4)
+	rows, wrong := mislabelled(4)
 	writePoints(t, "data", rows, columnOf("right", rows, func(p point) bool { return p.x+p.y > 0 }))
 
 	runLine(t, 0, "train data --features x,y --label label,right --where shop=2")
@@ -101,7 +101,7 @@ func TestSuspectsFollowTheModelsRowsAndLabels(t *testing.T) {
 
 func TestSuspectsOutput(t *testing.T) {
 	t.Chdir(t.TempDir())
-	rows, _ := mislabelled(900, 3)
+	rows, _ := mislabelled(3)
 	writePoints(t, "data", rows)
 	runLine(t, 0, "train data --features x,y --id id --by shop")
 	const line = "suspects models.parquet data "
@@ -131,7 +131,7 @@ func TestSuspectsOutput(t *testing.T) {
 
 func TestSuspectsUseTheModelsBasis(t *testing.T) {
 	t.Chdir(t.TempDir())
-	rows, wrong := mislabelled(900, 4)
+	rows, wrong := mislabelled(4)
 	for i := range rows {
 		rows[i].label %= 2 // opposite corners share a class, so no line parts them
 	}
@@ -146,7 +146,7 @@ func TestSuspectsUseTheModelsBasis(t *testing.T) {
 
 func TestAnOddValueIsNoWrongLabel(t *testing.T) {
 	t.Chdir(t.TempDir())
-	rows, wrong := mislabelled(900, 2)
+	rows, wrong := mislabelled(2)
 	for i := range rows {
 		if rows[i].z += 4 * rows[i].x; i == 0 {
 			rows[i].z *= -20

@@ -37,8 +37,8 @@ func (d *data) number(name string, value func(row, class int) float64) {
 	d.add(dataset.Column{Name: name}, func(row, class int) []float64 { return []float64{value(row, class)} })
 }
 
-func (d *data) category(name string, levels int, level func(class int) int) {
-	d.add(dataset.Column{Name: name, Categorical: true, Values: names(levels)}, func(_, class int) []float64 {
+func (d *data) category(levels int, level func(class int) int) {
+	d.add(dataset.Column{Name: "c", Categorical: true, Values: names(levels)}, func(_, class int) []float64 {
 		values := make([]float64, levels)
 		values[level(class)] = 1
 		return values
@@ -175,10 +175,10 @@ func TestLeaksAreFound(t *testing.T) {
 			d.number("c", func(_, class int) float64 { return float64(d.noisy(class, 0.01)*3%7) + d.Float64()/2 })
 		}},
 		"levels that map to two classes": {2, model.LeakMaps, func(d *data) {
-			d.category("c", 12, func(class int) int { return d.noisy(class, 0.03) + 2*d.IntN(6) })
+			d.category(12, func(class int) int { return d.noisy(class, 0.03) + 2*d.IntN(6) })
 		}},
 		"levels that map to many classes": {5, model.LeakMaps, func(d *data) {
-			d.category("c", 10, func(class int) int { return d.noisy(class, 0.01) + 5*d.IntN(2) })
+			d.category(10, func(class int) int { return d.noisy(class, 0.01) + 5*d.IntN(2) })
 		}},
 		"gaps": {2, model.LeakNull, func(d *data) {
 			d.number("c", func(_, class int) float64 { return gapIf(d.noisy(class, 0.02) == 0, d.NormFloat64()) })
@@ -187,7 +187,7 @@ func TestLeaksAreFound(t *testing.T) {
 			d.number("c", func(_, class int) float64 { return gapIf(d.noisy(class, 0.01) != 3, d.NormFloat64()) })
 		}},
 		"a null level": {2, model.LeakNull, func(d *data) {
-			d.category("c", 5, func(class int) int { return max(d.IntN(4), 4*d.noisy(class, 0.02)) })
+			d.category(5, func(class int) int { return max(d.IntN(4), 4*d.noisy(class, 0.02)) })
 			d.columns[2].Values, d.columns[2].Nulls = names(4), dataset.NullIsLevel
 		}},
 		"a counter in sorted rows": {3, model.LeakCounter, func(d *data) {
@@ -208,7 +208,7 @@ func TestLeaksAreFound(t *testing.T) {
 			d.number("c", func(_, class int) float64 { return indicator(class != 1 || d.IntN(5) > 0) })
 		}},
 		"a level": {3, model.LeakOneSided, func(d *data) {
-			d.category("c", 9, func(class int) int { return d.IntN(8 + oneIf(class == 2)) })
+			d.category(9, func(class int) int { return d.IntN(8 + oneIf(class == 2)) })
 		}},
 		"a word of one class": {2, model.LeakOneSided, func(d *data) {
 			d.bag(dataset.Bag, func(class int) float64 { return indicator(class == 0 && d.IntN(10) == 0) })
@@ -282,7 +282,7 @@ func TestChanceRaisesNoAlarm(t *testing.T) {
 			d.number(fmt.Sprint("gaps", j), func(_, _ int) float64 { return gapIf(d.IntN(2+j) == 0, d.Float64()) })
 		}
 		levels := 2 + int(seed%100)
-		d.category("c", levels, func(int) int { return d.IntN(levels) })
+		d.category(levels, func(int) int { return d.IntN(levels) })
 		if found := d.find(t); found != nil {
 			t.Errorf("seed %d: got %+v", seed, found)
 		}
