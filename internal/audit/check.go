@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/score"
 	"plabatch/internal/work"
 )
 
@@ -33,21 +32,10 @@ func Check(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Cla
 	results := make([]Result, len(claims))
 	for from := 0; from < len(claims); {
 		to := from + overlapping(claims[from:])
-		if err := runPass(ctx, pool, x, claims[from:to], results[from:to], nil); err != nil {
+		if err := runPass(ctx, pool, x, claims[from:to], results[from:to]); err != nil {
 			return nil, err
 		}
 		from = to
-	}
-	return results, nil
-}
-
-// CheckAndVisit is Check that lends its scores to the caller, to spare a second pass. It calls
-// visit, perhaps concurrently, with blocks that together hold each row of x once. A block's plane k
-// is that of claims[k], of which there must be at least one.
-func CheckAndVisit(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim, visit func(*score.Block)) ([]Result, error) {
-	results := make([]Result, len(claims))
-	if err := runPass(ctx, pool, x, claims, results, visit); err != nil {
-		return nil, err
 	}
 	return results, nil
 }

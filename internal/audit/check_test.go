@@ -13,7 +13,6 @@ import (
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
-	"plabatch/internal/score"
 	"plabatch/internal/work"
 )
 
@@ -167,21 +166,10 @@ func TestClaimsOfOnePass(t *testing.T) {
 				claims = append(claims, Claim{Plane: plane, Examples: all})
 			}
 		}
-		visits := make([]int, x.Rows)
-		visited, err := CheckAndVisit(t.Context(), work.NewPool(3), x, claims, func(b *score.Block) {
-			for row := b.From; row < b.To; row++ {
-				low, high := b.Interval(row, row%len(claims))
-				if score := full.Score(claims[row%len(claims)].Plane, row); low <= score && score <= high {
-					visits[row]++
-				}
-			}
-		})
-		if err != nil || slices.Min(visits) != 1 || slices.Max(visits) != 1 {
-			t.Fatalf("seed %d: rows had from %d to %d good visits, error %v", seed, slices.Min(visits), slices.Max(visits), err)
-		}
+		shared := mustCheck(t, work.NewPool(3), x, claims...)
 		for c, got := range mustCheck(t, nil, x, claims...) {
-			if want := spanBySpan(full, claims[c]); got != want || visited[c] != want || mustCheck(t, nil, x, claims[c])[0] != want {
-				t.Errorf("seed %d, claim %d: got %v and %v, want %v", seed, c, got, visited[c], want)
+			if want := spanBySpan(full, claims[c]); got != want || shared[c] != want || mustCheck(t, nil, x, claims[c])[0] != want {
+				t.Errorf("seed %d, claim %d: got %v and %v, want %v", seed, c, got, shared[c], want)
 			}
 		}
 	}

@@ -26,7 +26,6 @@ const (
 type pass struct {
 	x      *dataset.Matrix
 	claims []Claim
-	visit  func(*score.Block)
 
 	planes  []dataset.Plane
 	packed  score.Planes
@@ -40,11 +39,11 @@ var (
 	blocks = sync.Pool{New: func() any { return new(score.Block) }}
 )
 
-// runPass sets the result of each claim. With a visitor it covers every row of x.
-func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim, results []Result, visit func(*score.Block)) error {
+// runPass sets the result of each claim.
+func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim, results []Result) error {
 	p := passes.Get().(*pass)
 	defer p.release()
-	p.x, p.claims, p.visit = x, claims, visit
+	p.x, p.claims = x, claims
 	from, to := p.prepare()
 
 	taskRows, lossRows := taskBlocks*p.packed.BlockRows(), max(1, lossCells/max(1, x.Features()))
@@ -67,7 +66,7 @@ func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []C
 
 func (p *pass) release() {
 	clear(p.planes)
-	p.x, p.claims, p.visit = nil, nil, nil
+	p.x, p.claims = nil, nil
 	passes.Put(p)
 }
 
@@ -80,9 +79,6 @@ func (p *pass) prepare() (from, to int) {
 		if count := len(claim.Examples); count > 0 {
 			from, to, examples = min(from, claim.Examples[0].Row()), max(to, claim.Examples[count-1].Row()+1), examples+count
 		}
-	}
-	if p.visit != nil {
-		from, to = 0, p.x.Rows
 	}
 	rows := max(1, to-from)
 	p.packed.Prepare(p.x, p.planes, rows, float64(examples)/float64(rows))
@@ -121,9 +117,6 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 				t.count(block, c, examples)
 			}
 			t.next += len(examples)
-		}
-		if p.visit != nil {
-			p.visit(block)
 		}
 	}
 	return nil
