@@ -282,6 +282,7 @@ func TestTheSummarySaysWhatIsAmissAndTheRemedy(t *testing.T) {
 		"--features x,y":                                    {"most confused: ", "3 in 1 classifier", "conflicts "},
 		"--features shop --holdout 0.1":                     {"--holdout 0.1 took", "--id"},
 		"--features x,y --holdout-where late=true":          {`took every row of "2"`, "change --holdout-where"},
+		"--features x,y --by shop --holdout 0.1 --seed 1,2": {"chosen on the same few held-out rows"},
 		"--features x,y --holdout-where x>1":                {"no row meets --holdout-where"},
 		"--features x,y --where shop!=3 --where late=false": {"after --where left out", "label (0, 1)"},
 	} {

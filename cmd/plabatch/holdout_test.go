@@ -10,8 +10,8 @@ import (
 )
 
 // heldOut returns the ids that a run holds out. Each row is a group, so those have no model.
-func heldOut(t *testing.T, rows []point, flags string, more ...column) map[string]bool {
-	writePoints(t, "data", rows, more...)
+func heldOut(t *testing.T, rows []point, flags string) map[string]bool {
+	writePoints(t, "data", rows)
 	held := map[string]bool{}
 	for _, p := range rows {
 		held[p.id] = true

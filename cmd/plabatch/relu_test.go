@@ -19,7 +19,7 @@ func writeRings(t *testing.T, path string, seed uint64, rows int) {
 	made := points(seed, rows, 2, 3)
 	for i := range made {
 		p := &made[i]
-		p.label = min(int64(12*(math.Pow(p.x-0.5, 2)+math.Pow(p.y-0.5, 2))/1.3), 2)
+		p.label = min(int64(12*((p.x-0.5)*(p.x-0.5)+(p.y-0.5)*(p.y-0.5))/1.3), 2)
 		if p.x = p.x*float64(1+99*p.shop) + 7; i%50 == 0 {
 			p.z = math.NaN()
 		}

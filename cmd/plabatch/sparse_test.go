@@ -35,13 +35,13 @@ func documents(seed uint64, rows, shops, classes, vocabulary int) []document {
 func (d document) words() []int { return slices.Sorted(maps.Keys(d.amounts)) }
 
 // writeDocuments writes the points, and their words as the map v, the list bag and the category first.
-func writeDocuments(t *testing.T, path string, rows []document, more ...column) {
+func writeDocuments(t *testing.T, path string, rows []document) {
 	whole := arrow.PrimitiveTypes.Int32
 	var points []point
 	for _, d := range rows {
 		points = append(points, d.point)
 	}
-	writePoints(t, path, points, append(more,
+	writePoints(t, path, points,
 		typedColumn(t, "v", arrow.MapOf(whole, arrow.PrimitiveTypes.Float64), rows, func(d document) any {
 			var entries []map[string]any
 			for _, word := range d.words() {
@@ -50,7 +50,7 @@ func writeDocuments(t *testing.T, path string, rows []document, more ...column) 
 			return entries
 		}),
 		typedColumn(t, "bag", arrow.ListOf(whole), rows, func(d document) any { return d.words() }),
-		typedColumn(t, "first", whole, rows, func(d document) any { return d.words()[0] }))...)
+		typedColumn(t, "first", whole, rows, func(d document) any { return d.words()[0] }))
 }
 
 // learnt spells all that training gave a model. Weights of 0 are left out, as a sparse model does.

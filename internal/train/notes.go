@@ -19,38 +19,57 @@ func (s *Summary) noteRows(p *plan.Plan) {
 	if s.skipped.Count > 0 {
 		s.notef("no rows to train on, and so no models, for %s", s.skipped)
 	}
-	remedy := "change --holdout-where"
-	if asked, rows := p.Settings.Holdout, float64(s.Rows-s.Dropped); asked > 0 {
-		remedy = "rows with the same features are held out together, so name a column that tells them apart with --id"
-		if p.Columns.ID != nil {
-			remedy = "rows with the same --id are held out together, so use one with more values"
-		}
-		// Chance moves the share by a few deviations at most, and a small move does no harm.
-		if off := math.Abs(float64(s.HeldOut)/rows - asked); off > asked/4 && off > 4*math.Sqrt(asked*(1-asked)/rows) && s.Classifiers > 0 && p.Shard.Count <= 1 {
-			s.notef("--holdout %v took %s of the rows; %s", asked, evaluate.Percent(float64(s.HeldOut)/rows), remedy)
-		} else if s.HeldOut == 0 && s.Classifiers > 0 && p.Shard.Count <= 1 {
-			s.notef("--holdout %v took no rows, so there is no accuracy; use --folds for so few", asked)
-		}
-	} else if len(p.Columns.HoldoutWhere) > 0 && s.HeldOut == 0 {
-		s.notef("no row meets --holdout-where, so there is no accuracy; change it")
-	}
+	s.noteHoldout(p)
 	for _, f := range s.Evaluation {
-		var untrained finding.Names
-		for class, name := range f.Classes {
-			if label := p.LabelIndex(f.Label); f.On == model.OnHoldout && !s.trainedClasses[label][name] && f.Share(class) > 0 {
-				if _, named := p.Places[label][name]; named {
-					untrained.Add(name)
-				}
-			}
-		}
-		if untrained.Count > 0 {
-			s.notef("the holdout took every row of %s in %q, which no model can then predict; %s", untrained, f.Label, remedy)
+		if untrained := s.untrainedClasses(p, &f); untrained.Count > 0 {
+			s.notef("the holdout took every row of %s in %q, which no model can then predict; %s", untrained, f.Label, holdoutRemedy(p))
 		} else if class, found := f.BarelyRecalled(); found && p.Settings.ClassWeight != model.Balanced {
 			s.notef("only %s of the rare class %q of %q is recalled on %s; --class-weight balanced trades accuracy for recall",
 				evaluate.Percent(f.Recall[class]), f.Classes[class], f.Label, f.On.Rows())
 		}
 	}
 }
+
+// noteHoldout speaks of a holdout that is empty, or far from the share that was asked for.
+func (s *Summary) noteHoldout(p *plan.Plan) {
+	asked, rows := p.Settings.Holdout, float64(s.Rows-s.Dropped)
+	share := float64(s.HeldOut) / rows
+	// Chance moves the share by a few deviations at most, and a small move does no harm.
+	tolerated := max(asked/4, 4*math.Sqrt(asked*(1-asked)/rows))
+	switch {
+	case len(p.Columns.HoldoutWhere) > 0 && s.HeldOut == 0:
+		s.notef("no row meets --holdout-where, so there is no accuracy; change it")
+	case asked == 0 || s.Classifiers == 0 || p.Shard.Count > 1:
+	case math.Abs(share-asked) > tolerated:
+		s.notef("--holdout %v took %s of the rows; %s", asked, evaluate.Percent(share), holdoutRemedy(p))
+	case s.HeldOut == 0:
+		s.notef("--holdout %v took no rows, so there is no accuracy; use --folds for so few", asked)
+	}
+}
+
+func holdoutRemedy(p *plan.Plan) string {
+	switch {
+	case p.Settings.Holdout == 0:
+		return "change --holdout-where"
+	case p.Columns.ID != nil:
+		return "rows with the same --id are held out together, so use one with more values"
+	}
+	return "rows with the same features are held out together, so name a column that tells them apart with --id"
+}
+
+// untrainedClasses names the classes of a label that only the holdout has.
+func (s *Summary) untrainedClasses(p *plan.Plan, f *evaluate.Figures) (untrained finding.Names) {
+	label := p.LabelIndex(f.Label)
+	for class, name := range f.Classes {
+		if _, named := p.Places[label][name]; named && f.On == model.OnHoldout && !s.trainedClasses[label][name] && f.Share(class) > 0 {
+			untrained.Add(name)
+		}
+	}
+	return untrained
+}
+
+// With fewer rows than this to choose by, the best of a sweep owes a few points of its accuracy to luck.
+const leastChoosingRows = 200
 
 // noteModels says what the verdicts are worth, and which flags had no effect.
 func (s *Summary) noteModels(p *plan.Plan) {
@@ -71,6 +90,13 @@ func (s *Summary) noteModels(p *plan.Plan) {
 	}
 	if settings.WarmStart && s.warmed == 0 && s.boundaries > 0 {
 		s.notef("--warm-start has no model for these labels, classes and groups, so all started afresh")
+	}
+	var judged int64
+	for _, f := range s.Evaluation {
+		judged += f.Rows
+	}
+	if settings.Swept() && p.On() != model.OnTraining && judged > 0 && judged < leastChoosingRows*s.Classifiers {
+		s.notef("the sweep's best was chosen on the same few %s, so its accuracy is too high; run evaluate on other rows", p.On().Rows())
 	}
 	if len(settings.Etas) > 1 && settings.Init == model.InitZero && !settings.WarmStart {
 		s.notef("the --eta sweep cannot matter: from zero weights, --eta only rescales them")

@@ -2,9 +2,7 @@ package train
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path"
 	"time"
 
 	"plabatch/internal/compute"
@@ -17,61 +15,6 @@ import (
 	"plabatch/internal/reuse"
 	"plabatch/internal/store"
 )
-
-// The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in leastReuseBytes.
-const reuseShare, leastReuseBytes = 4, 32 << 20
-
-// readPrevious reads the models that the run would replace. If they are damaged or too many the run
-// does without them, unless a gate or the warm start needs them.
-func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Previous, error) {
-	file, exists := output.Previous()
-	needed := r.job.Gates.MaxRegression != nil || r.job.startsFromOut()
-	if !exists || r.job.Force && !needed {
-		return nil, nil
-	}
-	var previous *gate.Previous
-	var classifier model.Records // the census takes whole classifiers
-	room := max(r.res.Memory.Limit()/reuseShare, leastReuseBytes)
-	err := modelfile.Scan(ctx, file, func(footer *model.Footer, models []*model.Model) {
-		if previous == nil {
-			previous = &gate.Previous{Footer: footer, Census: gate.NewCensus(footer)}
-		}
-		for _, m := range models {
-			if len(classifier) > 0 && !m.SameClassifier(classifier[0]) {
-				previous.Census.Add(classifier)
-				classifier = classifier[:0]
-			}
-			if room -= m.Bytes(); room >= 0 || needed {
-				previous.Kept = append(previous.Kept, m)
-			} else {
-				previous.Kept, m.W, m.Predictor = nil, nil, nil
-			}
-			classifier = append(classifier, m)
-		}
-	})
-	if len(classifier) > 0 {
-		previous.Census.Add(classifier)
-	}
-	switch {
-	case err == nil && needed:
-		return previous, modelfile.RefuseAltered(file.Path, previous.Models())
-	case err == nil && room < 0:
-		r.summary.notef("training everything again: the models in %q would take too large a share of --memory", file.Path)
-	case errors.Is(err, model.ErrNewer) && !needed:
-		return nil, fmt.Errorf("%w; use --force to replace it", err)
-	case err != nil && (needed || errors.As(err, new(*store.ReadError)) || ctx.Err() != nil):
-		return nil, err
-	case err != nil:
-		if r.summary.notef("training everything again: %v", err); previous != nil {
-			previous.Kept = nil
-		}
-	}
-	return previous, nil
-}
-
-func (j *Job) startsFromOut() bool {
-	return j.WarmStart != "" && j.Stream == nil && path.Clean(j.WarmStart) == path.Clean(j.Out)
-}
 
 // makePlan opens the input, and settles its columns and the plan.
 func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) (err error) {

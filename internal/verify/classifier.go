@@ -19,28 +19,9 @@ func (v *verifier) checkClassifiers(ctx context.Context, evaluator *evaluate.Eva
 	copied := *s
 	copied.Classifiers = nil
 	for _, c := range s.Classifiers {
-		again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: s, Classes: c.Classes, Profile: c.Profile}
-		for _, planned := range c.Models {
-			stored := v.stored[planned.Name]
-			if _, faulty := v.faults.Load(planned.Name); stored != nil && !faulty && (stored.Verdict == model.Failed) == (planned.Verdict == model.Failed) {
-				m := &plan.Model{Model: new(*stored.On(s.Sparse)), Set: s, Task: planned.Task}
-				again.Models = append(again.Models, m)
-			}
+		if again := v.withStoredModels(p, c); again != nil {
+			copied.Classifiers = append(copied.Classifiers, again)
 		}
-		if len(again.Models) < len(c.Models) || len(c.Models) == 0 {
-			continue
-		}
-		// Format 1 has no evaluation, and out-of-fold figures would need the folds trained again.
-		on, _ := s.Choosing()
-		if again.Settled = p.Version == 1 || on == model.OnFolds; p.Version == 1 {
-			plan.MarkFewestErrors(again.Models, len(p.Sweeps))
-		}
-		for _, m := range again.Models {
-			if m.Profile = nil; !again.Settled {
-				m.Evaluation = nil
-			}
-		}
-		copied.Classifiers = append(copied.Classifiers, again)
 	}
 	if err := evaluator.Evaluate(ctx, []*plan.TrainingSet{&copied}); err != nil {
 		return err
@@ -61,6 +42,32 @@ func (v *verifier) checkClassifiers(ctx context.Context, evaluator *evaluate.Eva
 		}
 	}
 	return nil
+}
+
+// withStoredModels returns a classifier with copies of the file's models, less what is to be worked out again.
+// It is nil unless they are all there and have no false claim.
+func (v *verifier) withStoredModels(p *plan.Plan, c *plan.Classifier) *plan.Classifier {
+	if len(c.Models) == 0 {
+		return nil
+	}
+	// Format 1 has no evaluation, and out-of-fold figures would need the folds trained again.
+	on, _ := c.Set.Choosing()
+	again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: c.Set, Classes: c.Classes, Profile: c.Profile, Settled: p.Version == 1 || on == model.OnFolds}
+	for _, planned := range c.Models {
+		stored := v.stored[planned.Name]
+		if _, faulty := v.faults.Load(planned.Name); stored == nil || faulty || (stored.Verdict == model.Failed) != (planned.Verdict == model.Failed) {
+			return nil
+		}
+		m := &plan.Model{Model: new(*stored.On(c.Set.Sparse)), Set: c.Set, Task: planned.Task}
+		if m.Profile = nil; !again.Settled {
+			m.Evaluation = nil
+		}
+		again.Models = append(again.Models, m)
+	}
+	if p.Version == 1 {
+		plan.MarkFewestErrors(again.Models, len(p.Sweeps))
+	}
+	return again
 }
 
 // sameEvaluation forgives the last digits of the log loss, in which CPUs differ.

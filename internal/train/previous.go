@@ -1,0 +1,80 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+
+	"plabatch/internal/gate"
+	"plabatch/internal/model"
+	"plabatch/internal/modelfile"
+	"plabatch/internal/store"
+)
+
+// The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in leastReuseBytes.
+const reuseShare, leastReuseBytes = 4, 32 << 20
+
+// readPrevious reads the models that the run would replace. If they are damaged or too many the run
+// does without them, unless a gate or the warm start needs them.
+func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Previous, error) {
+	file, exists := output.Previous()
+	switch {
+	case !exists:
+		return nil, nil
+	case r.job.Gates.MaxRegression != nil || r.job.startsFromOut():
+		previous, _, err := scanPrevious(ctx, file, math.MaxInt64)
+		if err != nil {
+			return nil, err
+		}
+		return previous, modelfile.RefuseAltered(file.Path, previous.Models())
+	case r.job.Force:
+		return nil, nil
+	}
+	previous, kept, err := scanPrevious(ctx, file, max(r.res.Memory.Limit()/reuseShare, leastReuseBytes))
+	switch {
+	case errors.Is(err, model.ErrNewer):
+		return nil, fmt.Errorf("%w; use --force to replace it", err)
+	case err != nil && (errors.As(err, new(*store.ReadError)) || ctx.Err() != nil):
+		return nil, err
+	case err != nil:
+		r.summary.notef("training everything again: %v", err)
+	case !kept:
+		r.summary.notef("training everything again: the models in %q would take too large a share of --memory", file.Path)
+	}
+	return previous, nil
+}
+
+// scanPrevious takes the census of a models file, up to any damage. It keeps the models only if they are whole
+// and fit in the given bytes. The result is nil if the footer cannot be read.
+func scanPrevious(ctx context.Context, file store.File, room int64) (previous *gate.Previous, kept bool, err error) {
+	var classifier model.Records // the census takes whole classifiers
+	var models []*model.Model
+	err = modelfile.Scan(ctx, file, func(footer *model.Footer, batch []*model.Model) {
+		if previous == nil {
+			previous = &gate.Previous{Footer: footer, Census: gate.NewCensus(footer)}
+		}
+		for _, m := range batch {
+			if len(classifier) > 0 && !m.SameClassifier(classifier[0]) {
+				previous.Census.Add(classifier)
+				classifier = classifier[:0]
+			}
+			classifier, models = append(classifier, m), append(models, m)
+			if room -= m.Bytes(); room < 0 {
+				models, m.W, m.Predictor = nil, nil, nil
+			}
+		}
+	})
+	if len(classifier) > 0 {
+		previous.Census.Add(classifier)
+	}
+	if err == nil {
+		previous.Kept = models
+	}
+	return previous, err == nil && room >= 0, err
+}
+
+func (j *Job) startsFromOut() bool {
+	return j.WarmStart != "" && j.Stream == nil && path.Clean(j.WarmStart) == path.Clean(j.Out)
+}
