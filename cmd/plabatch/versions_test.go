@@ -52,7 +52,7 @@ func TestEveryVersionPredictsAuditsAndMergesAsItDid(t *testing.T) {
 		writeCurrentSamples(t)
 	}
 	inSamples(t)
-	for version := 1; version < model.FormatVersion; version++ {
+	for version := 1; version <= model.FormatVersion; version++ {
 		runLine(t, 0, fmt.Sprintf("merge %d/shard-1.parquet %[1]d/shard-0.parquet --out merged", version))
 		got, want := readColumns(t, "merged"), readColumns(t, fmt.Sprint(version, "/sweep.parquet"))
 		if !maps.Equal(got, want) || readModels(t, "merged").Version != version {
