@@ -215,7 +215,7 @@ func returnsToNewlines(text []byte) {
 // fill reads until c has size bytes or the file ends.
 func (s *splitter) fill(c *chunk, size int) error {
 	for !s.ended && len(c.text) < size {
-		c.text = slices.Grow(c.text, size-len(c.text))
+		c.text = slices.Grow(c.text, size+len(padding)-len(c.text))
 		room := c.text[len(c.text):size]
 		n, err := s.from.Read(room)
 		if c.text = c.text[:len(c.text)+n]; s.returns {

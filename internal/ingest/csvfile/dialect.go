@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ type record struct {
 }
 
 func isEmpty(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return trim(cell) != "" })
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
 // sample returns the first records that are not empty.
@@ -113,7 +112,7 @@ func readHeader(text []byte) (h header, err error) {
 		return h, fmt.Errorf("line %d has more than the limit of %d columns", h.line, MaxColumns)
 	}
 	for _, cell := range first.cells {
-		h.names = append(h.names, trim(cell))
+		h.names = append(h.names, strings.TrimSpace(cell))
 	}
 	h.quoted = bytes.Count(text[:h.size], []byte(`"`)) >= 2*len(h.names)
 
@@ -128,7 +127,7 @@ func readHeader(text []byte) (h header, err error) {
 	}
 	// R's write.table gives the row names no cell in the header.
 	width, _ := commonestWidth(records)
-	if next := records[1].cells; h.quoted && width == len(h.names)+1 && len(next) == width && trim(next[width-1]) != "" {
+	if next := records[1].cells; h.quoted && width == len(h.names)+1 && len(next) == width && strings.TrimSpace(next[width-1]) != "" {
 		h.names = append([]string{""}, h.names...)
 	}
 	return h, h.checkNames(records, width)
@@ -158,7 +157,7 @@ func (h header) checkNames(records []record, width int) error {
 		}
 		for column, cell := range r.cells {
 			switch {
-			case trim(cell) == "" || column < leading:
+			case strings.TrimSpace(cell) == "" || column < leading:
 			case column >= len(h.names) && len(r.cells) == width:
 				return fmt.Errorf("line %d has %s, but line %d has %d: %s", h.line, cellCount(len(h.names)), r.line, len(r.cells), remedy)
 			case column < len(h.names) && h.names[column] == "":
@@ -183,57 +182,4 @@ func quote(cell string) string {
 		return fmt.Sprintf("%.*q…", longest, cell)
 	}
 	return fmt.Sprintf("%q", cell)
-}
-
-// isRepeat reports whether a record is the header again, perhaps after a byte-order mark.
-func (h header) isRepeat(cells []string) bool {
-	return len(cells) == len(h.repeated) && slices.EqualFunc(cells[1:], h.repeated[1:], func(cell, name string) bool { return trim(cell) == name }) &&
-		strings.Trim(cells[0], "\ufeff\" ") == h.repeated[0]
-}
-
-// eachRecord calls do with the cells and the line of each row of a chunk.
-func (h header) eachRecord(c chunk, do func(cells []string, line int)) error {
-	r := h.reader(c.text)
-	r.ReuseRecord = true
-	lineStart, startOf := 0, 1 // the place in the chunk of one of its lines
-	for {
-		cells, err := r.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		line, _ := r.FieldPos(0)
-		switch line += c.line - 1; {
-		case isEmpty(cells), h.isRepeat(cells):
-			continue
-		case len(cells) < len(h.names) && isEmpty(h.names[len(cells):]): // only the header ends in a separator
-			cells = append(cells, make([]string, len(h.names)-len(cells))...)
-		case len(cells) < len(h.names):
-			return fmt.Errorf("line %d has %s, but the header has %d: complete or remove the line", line, cellCount(len(cells)), len(h.names))
-		case !isEmpty(cells[len(h.names):]):
-			return fmt.Errorf("line %d has %s, but the header has %d: a cell that holds %q must be in quotes", line, cellCount(len(cells)), len(h.names), h.separator)
-		}
-		for i := 0; h.quoted && i < len(h.names); i++ {
-			if cells[i] != "NA" {
-				continue
-			}
-			at, column := r.FieldPos(i)
-			for ; startOf < at; startOf++ {
-				lineStart += bytes.IndexByte(c.text[lineStart:], '\n') + 1
-			}
-			if c.text[lineStart+column-1] != '"' {
-				cells[i] = ""
-			}
-		}
-		do(cells[:len(h.names)], line)
-	}
-}
-
-// trim removes the spaces around a cell.
-func trim(cell string) string {
-	if n := len(cell); n == 0 || cell[0]-'!' < 0x5e && cell[n-1]-'!' < 0x5e {
-		return cell
-	}
-	return strings.TrimSpace(cell)
 }

@@ -1,36 +1,16 @@
 package csvfile
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
-
-// cells is the text of one column of a chunk.
-type cells struct {
-	bytes []byte
-	ends  []uint32
-}
-
-func (c *cells) add(cell string) {
-	// Three bytes cover a short cell whatever its length, which spares a call that mispredicts.
-	if n := len(cell); n > 0 && n <= 3 {
-		c.bytes = append(c.bytes, cell[0], cell[n/2], cell[n-1])[:len(c.bytes)+n]
-	} else {
-		c.bytes = append(c.bytes, cell...)
-	}
-	c.ends = append(c.ends, uint32(len(c.bytes)))
-}
-
-// text lasts until the cells are reused.
-func (c *cells) text() string { return unsafe.String(unsafe.SliceData(c.bytes), len(c.bytes)) }
 
 // encoder turns a chunk into segments. Its memory is reused from one chunk to the next.
 type encoder struct {
@@ -47,36 +27,17 @@ type encoder struct {
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
-// split reads a chunk's records into columns.
-func (e *encoder) split(h header, c chunk) error {
-	if err := c.checkEncoding(); err != nil {
-		return err
-	}
-	e.columns, e.lines, e.out = scalar.Resize(e.columns, len(h.names)), e.lines[:0], e.out[:0]
-	for i, column := range e.columns {
-		e.columns[i] = cells{column.bytes[:0], column.ends[:0]}
-	}
-	return h.eachRecord(c, func(record []string, line int) {
-		e.lines = append(e.lines, line)
-		for i, cell := range record {
-			e.columns[i].add(trim(cell))
-		}
-	})
-}
-
 // parse sets e.states and e.values, or returns the first cell that the format does not fit.
 func (e *encoder) parse(c *cells, f format) (misfit example) {
-	states, values := scalar.Resize(e.states, len(c.ends)), scalar.Resize(e.values, len(c.ends))
-	all, parse, start, present := c.text(), formats[f].parse, uint32(0), 0
-	for row, end := range c.ends {
-		cell := all[start:end]
-		if start, states[row] = end, columnar.Null; cell == "" {
+	states, values := scalar.Resize(e.states, len(c.spans)), scalar.Resize(e.values, len(c.spans))
+	text, parse, present := c.text, formats[f].parse, 0
+	for row, at := range c.spans {
+		if states[row] = columnar.Null; at.isEmpty() {
 			continue
 		}
-		value, ok := uint64(0), false
-		if rest := c.bytes[int(end)-len(cell):]; f == integer && len(cell) <= 8 && len(rest) >= 8 {
-			value, ok = shortInteger(binary.LittleEndian.Uint64(rest), len(cell))
-			ok = ok && value >= leastOfLength[len(cell)]
+		cell, value, ok := at.in(text), uint64(0), false
+		if f == integer || f == decimalPoint {
+			value, ok = shortNumber(text[at.from:], len(cell), f)
 		}
 		if !ok {
 			value, ok = parse(cell)
@@ -95,7 +56,7 @@ func (e *encoder) parse(c *cells, f format) (misfit example) {
 
 // infer finds the formats that fit a column, and encodes it in the best of them.
 func (e *encoder) infer(c *cells) (s segment, found evidence) {
-	found = evidence{fits: 1 << text, blank: len(c.bytes) == 0}
+	found = evidence{fits: 1 << text, blank: c.isBlank()}
 	s.format = text
 	for f := range text {
 		if found.fits.has(f) {
@@ -119,7 +80,7 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 		}
 	}
 	if s.format == decimalPoint && found.fits.has(decimalComma) {
-		found.points, found.commas = bytes.IndexByte(c.bytes, '.') >= 0, bytes.IndexByte(c.bytes, ',') >= 0
+		found.points, found.commas = c.contain('.'), c.contain(',')
 	}
 	s.blank = found.blank
 	return s, found
@@ -130,10 +91,9 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 func (e *evidence) countFits(c *cells) {
 	const trial = 64
 	hopeful := formatSet(1<<decimalPoint | 1<<decimalComma | 1<<isoTimestamp | 1<<dayFirstTimestamp | 1<<monthFirstTimestamp | 1<<zonedTimestamp)
-	all, start := c.text(), uint32(0)
-	for _, end := range c.ends {
-		cell := all[start:end]
-		if start = end; cell == "" || hopeful != 0 && missingWords[cell] {
+	for _, at := range c.spans {
+		cell := at.in(c.text)
+		if cell == "" || hopeful != 0 && missingWords[cell] {
 			continue
 		}
 		e.values++
@@ -197,7 +157,7 @@ func (e *encoder) writeValues(f format) segment {
 	}
 	s.width = uint8(bits.Len64(magnitudes)/8 + 1)
 	at, width := len(e.out), int(s.width)
-	e.out = append(e.out, make([]byte, width*len(e.values)+8)...)
+	e.out = slices.Grow(e.out, width*len(e.values)+8)[:at+width*len(e.values)+8]
 	for _, x := range e.values { // each overwrites the high bytes of the one before
 		binary.LittleEndian.PutUint64(e.out[at:], x)
 		at += width
@@ -206,19 +166,17 @@ func (e *encoder) writeValues(f format) segment {
 }
 
 func (e *encoder) writeText(c *cells) segment {
-	e.states = scalar.Resize(e.states, len(c.ends))
-	ends, start := scalar.Resize(e.ends, len(c.ends))[:0], uint32(0)
-	e.texts = e.texts[:0]
-	for row, end := range c.ends {
+	states, ends, texts := scalar.Resize(e.states, len(c.spans)), e.ends[:0], e.texts[:0]
+	for row, at := range c.spans {
 		// Databases export a null as \N.
-		if cell := c.bytes[start:end]; len(cell) == 0 || string(cell) == `\N` {
-			e.states[row] = columnar.Null
+		if cell := at.in(c.text); cell == "" || cell == `\N` {
+			states[row] = columnar.Null
 		} else {
-			e.texts = append(e.texts, cell...)
-			e.states[row], ends = columnar.Present, append(ends, uint32(len(e.texts)))
+			texts = append(texts, cell...)
+			states[row], ends = columnar.Present, append(ends, uint32(len(texts)))
 		}
-		start = end
 	}
+	e.states, e.texts = states, texts
 	s := e.start(text, len(ends))
 	e.out, e.ends = append(append(e.out, dataset.Bytes(ends)...), e.texts...), ends
 	return e.finish(s)

@@ -35,10 +35,10 @@ type totalsRow struct {
 
 // look takes the rows of a chunk.
 func (t *totalsRow) look(e *encoder) {
-	all, start := e.columns[0].text(), uint32(0)
-	for row, end := range e.columns[0].ends {
-		cell := strings.TrimSuffix(all[start:end], ":")
-		start, t.lastLine = end, max(t.lastLine, e.lines[row])
+	first := &e.columns[0]
+	for row, at := range first.spans {
+		cell := strings.TrimSuffix(at.in(first.text), ":")
+		t.lastLine = max(t.lastLine, e.lines[row])
 		if cell != "" && !isDigit(cell[len(cell)-1]) && slices.ContainsFunc(totalWords, func(word string) bool { return len(word) == len(cell) && strings.EqualFold(word, cell) }) {
 			t.example, t.count = example{e.lines[row], strings.Clone(cell)}, t.count+1
 		}

@@ -97,9 +97,8 @@ func parseDecimal(cell string, point, thousands byte) (uint64, bool) {
 
 // shortInteger reads the first 1 to 8 bytes of a word as digits, without a branch for each.
 func shortInteger(word uint64, length int) (_ uint64, ok bool) {
-	const each = 0x0101010101010101
-	word = (word - '0'*each) << (uint(64-8*length) & 63)
-	ok = (word|(word+(0x80-10)*each))&(0x80*each) == 0
+	word = (word - '0'*eachByte) << (uint(64-8*length) & 63)
+	ok = (word|(word+(0x80-10)*eachByte))&(0x80*eachByte) == 0
 	// Neighbours are joined into numbers of two digits, then of four, then of eight.
 	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
 	word = (word*100 + word>>16) & 0x0000ffff0000ffff
@@ -108,6 +107,37 @@ func shortInteger(word uint64, length int) (_ uint64, ok bool) {
 
 // leastOfLength is the least integer that has no zero before its digits, by their number.
 var leastOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
+
+// shortNumber reads the commonest cells as an integer or a decimalPoint: a minus or none, and up to
+// eight bytes of digits and a point. It reads past the cell's length, into the padding of its chunk.
+func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
+	minus := 0
+	if text[0] == '-' {
+		minus = 1
+	}
+	if length -= minus; length < 1 || length > 8 {
+		return 0, false
+	}
+	word := binary.LittleEndian.Uint64(text[minus:])
+	if f == integer {
+		x, ok := shortInteger(word, length)
+		return x * uint64(1-2*minus), ok && x >= leastOfLength[length]
+	}
+	marks := word ^ '.'*eachByte
+	whole, places := min(length, bits.TrailingZeros64((marks-eachByte)&^marks&(0x80*eachByte))/8), 0
+	if whole == 0 || whole > 1 && byte(word) == '0' {
+		return 0, false
+	}
+	if whole < length {
+		before := uint64(1)<<(8*whole&63) - 1
+		word, places = word&before|word>>8&^before, length-whole-1
+	}
+	x, ok := shortInteger(word, whole+places)
+	// Both operands are exact, so the quotient is rounded once.
+	return math.Float64bits(float64(int64(x))/powersOfTen[places]) | uint64(minus)<<63, ok
+}
+
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 // takeDigits appends the digits that text starts with to x, which may wrap around, and counts them.
 func takeDigits(x uint64, text string) (_ uint64, n int) {

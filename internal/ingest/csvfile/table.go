@@ -141,7 +141,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		for i := range e.columns {
 			cells := &e.columns[i]
 			more := evidence{fits: 1 << text}
-			if isText[i] && len(cells.bytes) > 0 {
+			if isText[i] && !cells.isBlank() {
 				p.segments[i] = e.writeText(cells)
 			} else {
 				p.segments[i], more = e.infer(cells)

@@ -1,0 +1,172 @@
+package csvfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+	"unicode"
+	"unsafe"
+
+	"plabatch/internal/ingest/scalar"
+)
+
+// padding follows a chunk's text. It ends the last line, and lets eight bytes be loaded from any cell.
+const padding = "\n\x00\x00\x00\x00\x00\x00\x00\x00"
+
+// eachByte times a byte fills a word with that byte.
+const eachByte = 0x0101010101010101
+
+// span is where a cell's text lies in its chunk, without quotes or the spaces around it.
+type span struct{ from, to uint32 }
+
+func (s span) isEmpty() bool { return s.from == s.to }
+
+// in returns the cell's text, which lasts until the chunk's memory is reused.
+func (s span) in(text []byte) string {
+	cell := text[s.from:s.to]
+	return unsafe.String(unsafe.SliceData(cell), len(cell))
+}
+
+// followsQuote reports whether a cell that holds no quotes itself was within them.
+func (s span) followsQuote(text []byte) bool {
+	return bytes.HasSuffix(bytes.TrimRight(text[:s.from], " "), []byte(`"`))
+}
+
+// scanner cuts a chunk into the cells that dialect.reader would give, but in place and several times
+// as fast. It relies on wholeRecords to have checked the quotes.
+type scanner struct {
+	dialect
+	text     []byte // with padding
+	at, line int
+	record   []span
+}
+
+// indexEither returns the place of the next a or newline, given a word full of a.
+func indexEither(text []byte, at int, a uint64) int {
+	for ; ; at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		x, y := word^a, word^'\n'*eachByte
+		if zeros := ((x-eachByte)&^x | (y-eachByte)&^y) & (0x80 * eachByte); zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+}
+
+// scan reads the next record, and reports whether there was one.
+func (s *scanner) scan() bool {
+	text, at, record, separators := s.text, s.at, s.record[:0], uint64(s.separator)*eachByte
+	if at >= len(text)-len(padding) {
+		return false
+	}
+	for more := true; more; at++ {
+		from := at
+		if s.padded {
+			from += bytes.IndexFunc(text[from:], func(r rune) bool { return r == '\n' || !unicode.IsSpace(r) })
+		}
+		var to int
+		if text[from] == '"' {
+			from++
+			to, at = s.unquote(from)
+			at = indexEither(text, at, separators)
+		} else {
+			at = indexEither(text, from, separators)
+			to = at
+		}
+		if from < to && (!isGraphic(text[from]) || !isGraphic(text[to-1])) {
+			from = to - len(bytes.TrimLeftFunc(text[from:to], unicode.IsSpace))
+			to = from + len(bytes.TrimSpace(text[from:to]))
+		}
+		record, more = append(record, span{uint32(from), uint32(to)}), text[at] != '\n'
+	}
+	s.at, s.record = at, record
+	s.line++
+	return true
+}
+
+// isGraphic reports whether a byte is an ASCII character that is no space.
+func isGraphic(b byte) bool { return b-'!' <= '~'-'!' }
+
+// unquote undoes the escapes of the cell that starts at from, after its opening quote. It returns the
+// end of its text, and the place of its closing quote.
+func (s *scanner) unquote(from int) (to, closing int) {
+	text, end := s.text, len(s.text)-len(padding)
+	for to, at := from, from; ; {
+		stop := indexEither(text, at, '"'*eachByte)
+		if to < at {
+			copy(text[to:], text[at:stop])
+		}
+		switch to += stop - at; {
+		case stop >= end, text[stop] == '"' && text[stop+1] != '"':
+			return to, stop
+		case text[stop] == '"':
+			text[to], at = '"', stop+2
+		default:
+			if stop > at && text[to-1] == '\r' {
+				to--
+			}
+			text[to], at = '\n', stop+1
+			s.line++
+		}
+		to++
+	}
+}
+
+func allEmpty(record []span) bool {
+	return !slices.ContainsFunc(record, func(cell span) bool { return !cell.isEmpty() })
+}
+
+// isRepeat reports whether a record is the header again, perhaps after a byte-order mark.
+func (h header) isRepeat(text []byte, record []span) bool {
+	return len(record) == len(h.repeated) &&
+		slices.EqualFunc(record[1:], h.repeated[1:], func(cell span, name string) bool { return cell.in(text) == name }) &&
+		strings.Trim(record[0].in(text), "\ufeff\" ") == h.repeated[0]
+}
+
+// cells is one column of a chunk.
+type cells struct {
+	text  []byte // the chunk's, with padding
+	spans []span
+}
+
+func (c *cells) isBlank() bool { return allEmpty(c.spans) }
+
+func (c *cells) contain(mark byte) bool {
+	return slices.ContainsFunc(c.spans, func(cell span) bool { return strings.IndexByte(cell.in(c.text), mark) >= 0 })
+}
+
+// split reads a chunk's records into columns. It overwrites the chunk's text.
+func (e *encoder) split(h header, c chunk) error {
+	if err := c.checkEncoding(); err != nil {
+		return err
+	}
+	s := scanner{dialect: h.dialect, text: append(c.text, padding...), line: c.line}
+	e.columns, e.lines, e.out = scalar.Resize(e.columns, len(h.names)), e.lines[:0], e.out[:0]
+	columns := e.columns
+	for i := range columns {
+		columns[i] = cells{s.text, columns[i].spans[:0]}
+	}
+	for line := s.line; s.scan(); line = s.line {
+		record := s.record
+		switch {
+		case allEmpty(record), h.isRepeat(s.text, record):
+			continue
+		case len(record) < len(columns) && isEmpty(h.names[len(record):]): // only the header ends in a separator
+			record = append(record, make([]span, len(columns)-len(record))...)
+		case len(record) < len(columns):
+			return fmt.Errorf("line %d has %s, but the header has %d: complete or remove the line", line, cellCount(len(record)), len(columns))
+		case !allEmpty(record[len(columns):]):
+			return fmt.Errorf("line %d has %s, but the header has %d: a cell that holds %q must be in quotes", line, cellCount(len(record)), len(columns), h.separator)
+		}
+		e.lines = append(e.lines, line)
+		for i, cell := range record[:len(columns)] {
+			if h.quoted && cell.in(s.text) == "NA" && !cell.followsQuote(s.text) {
+				cell = span{}
+			}
+			columns[i].spans = append(columns[i].spans, cell)
+		}
+	}
+	return nil
+}
