@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -290,18 +289,18 @@ type code interface{ uint16 | uint32 }
 func scan[T code](ctx context.Context, s span, file *opened, v *vocabulary, selected rowMask, to []T) error {
 	reader := file.reader()
 	var block [2048]uint32
-	for part := s.from; part < s.to; part++ {
+	for part, positions := range s.parts() {
 		e, err := v.encoder(s.source, reader, part)
 		if err != nil {
 			return err
 		}
-		at := s.base + int(s.layout.Parts[part].First)
-		for end := at + s.layout.Parts[part].Rows; at < end && err == nil; at += len(block) {
-			codes := block[:min(len(block), end-at)]
-			if err = cmp.Or(ctx.Err(), e.read(codes, selected.from(at))); to != nil {
-				storeCodes(to[at:], codes)
+		err = positions.inSteps(ctx, len(block), func(position, n int) error {
+			err := e.read(block[:n], selected.from(position))
+			if to != nil {
+				storeCodes(to[position:], block[:n])
 			}
-		}
+			return err
+		})
 		if e.close(); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,19 +81,19 @@ const entryRows = 2048
 // eachEntries calls visit with the entries of a span's column, in order.
 func eachEntries(ctx context.Context, s span, file *opened, column *dataset.Column, levels *vocabulary, selected rowMask, visit func(*entries) error) error {
 	reader := file.reader()
-	for part := s.from; part < s.to; part++ {
+	for part, positions := range s.parts() {
 		r, err := openEntries(column, levels, s.source, reader, part)
 		if err != nil {
 			return err
 		}
-		at := s.base + int(s.layout.Parts[part].First)
-		for end := at + s.layout.Parts[part].Rows; at < end && err == nil; at += entryRows {
-			var e *entries
-			if e, err = r.read(min(entryRows, end-at), selected.from(at)); err == nil {
-				e.position = at
-				err = cmp.Or(visit(e), ctx.Err())
+		err = positions.inSteps(ctx, entryRows, func(position, n int) error {
+			e, err := r.read(n, selected.from(position))
+			if err != nil {
+				return err
 			}
-		}
+			e.position = position
+			return visit(e)
+		})
 		if r.close(); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -42,21 +41,19 @@ func findGaps(ctx context.Context, s span, file *opened, group columnGroup, sele
 	group.offset = 0
 	reader := file.reader()
 	var incomplete []int32
-	for part := s.from; part < s.to; part++ {
+	for part, positions := range s.parts() {
 		f, err := group.open(to, s.source, reader, part, 0)
 		if err != nil {
 			return err
 		}
-		at := s.base + int(s.layout.Parts[part].First)
-		for end := at + s.layout.Parts[part].Rows; at < end && err == nil; at += step {
-			n := min(step, end-at)
+		err = positions.inSteps(ctx, step, func(position, n int) error {
 			for i := range n {
-				if to.places[i] = noRow; selected.has(at + i) {
+				if to.places[i] = noRow; selected.has(position + i) {
 					to.places[i] = uint32(i)
 				}
 			}
 			clear(to.incomplete)
-			err = cmp.Or(f.fill(0, n), ctx.Err())
+			err := f.fill(0, n)
 			incomplete = to.appendIncomplete(incomplete[:0])
 			for _, row := range incomplete {
 				for j := range hasGaps {
@@ -65,7 +62,8 @@ func findGaps(ctx context.Context, s span, file *opened, group columnGroup, sele
 					}
 				}
 			}
-		}
+			return err
+		})
 		if f.close(); err != nil {
 			return err
 		}

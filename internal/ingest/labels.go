@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -170,15 +169,12 @@ func (l *loading) scanLabels(ctx context.Context, pool *work.Pool) ([][]uint16, 
 	lists := labelLists(l.Columns.Labels)
 	return classes, eachColumn(ctx, pool, l.spans, len(lists), func(s span, file *opened, i int) error {
 		reader := file.reader()
-		for part := s.from; part < s.to; part++ {
+		for part, positions := range s.parts() {
 			r, err := lists[i].open(s.source, reader, part)
 			if err != nil {
 				return err
 			}
-			at := s.base + int(s.layout.Parts[part].First)
-			for end := at + s.layout.Parts[part].Rows; at < end && err == nil; at += entryRows {
-				err = cmp.Or(r.read(classes, at, min(entryRows, end-at), l.selected), ctx.Err())
-			}
+			err = positions.inSteps(ctx, entryRows, func(position, n int) error { return r.read(classes, position, n, l.selected) })
 			if r.close(); err != nil {
 				return err
 			}

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -90,6 +89,11 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		return nil, err
 	}
 	features.selected = l.selected
+	if places != nil {
+		if err := touchPages(ctx, pool, features.Bytes()); err != nil {
+			return nil, err
+		}
+	}
 	if err := l.fill(ctx, pool, features, in.columnGroups()); err != nil {
 		return nil, err
 	}
@@ -195,19 +199,15 @@ func (l *loading) fill(ctx context.Context, pool *work.Pool, to *target, groups 
 	}
 	return eachColumn(ctx, pool, l.spans, len(groups), func(s span, file *opened, i int) error {
 		group, reader := &groups[i], file.reader()
-		for part := s.from; part < s.to; part++ {
-			rows := s.layout.Parts[part].Rows
+		for part, positions := range s.parts() {
+			rows := positions.to - positions.from
 			fill := func(reader *columnar.Reader, from, end int) error {
 				f, err := group.open(to, s.source, reader, part, from)
 				if err != nil {
 					return err
 				}
 				defer f.close()
-				first, step := s.base+int(s.layout.Parts[part].First), dataset.SpanRows(group.width)
-				for at := from; at < end && err == nil; at += step {
-					err = cmp.Or(f.fill(first+at, min(step, end-at)), ctx.Err())
-				}
-				return err
+				return interval{positions.from + from, positions.from + end}.inSteps(ctx, dataset.SpanRows(group.width), f.fill)
 			}
 			if n := min(pieces, rows*group.width/pieceCells); n > 1 && group.divisible(s.source, reader, part) {
 				err := each(ctx, pool, n, func(i int) error { return fill(file.reader(), i*rows/n, (i+1)*rows/n) })

@@ -38,7 +38,7 @@ func (p *profile) scan(ctx context.Context, mem dataset.Allocator, s span, file 
 		if p.kept == nil {
 			return nil
 		}
-		return p.kept.keep(mem, e)
+		return p.kept.keep(mem, p.column, e)
 	})
 	return p.tolerate(err)
 }

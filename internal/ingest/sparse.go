@@ -2,10 +2,7 @@ package ingest
 
 import (
 	"context"
-	"errors"
-	"math/bits"
 	"slices"
-	"sync"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/work"
@@ -60,38 +57,67 @@ func (b *sparseBuilder) allocate(mem dataset.Allocator, columns []dataset.Column
 	return err
 }
 
-var errChanged = errors.New("the file changed while it was being read")
-
-// add appends the entries of a column whose features start at offset.
-func (b *sparseBuilder) add(e *entries, offset, width int) error {
+// add appends the entries of a column whose features start at offset. It leaves out the codes that
+// stand for no feature.
+func (b *sparseBuilder) add(e *entries, offset, width int) {
+	if e.starts == nil {
+		b.addCategory(e, offset, width)
+		return
+	}
 	sorter := sorters.Get().(*entrySorter)
 	defer sorters.Put(sorter)
-	sorter.reset(offset, width)
-	for i := range e.rows {
-		row := rowAt(b.places, e.position+i)
-		if row == noRow {
-			continue
+	for first := 0; first < e.rows; {
+		keys, end := sorter.sort(e, first, width)
+		var values []float64
+		if e.values != nil {
+			values = e.values[e.starts[first]:]
 		}
-		from, to := e.bounds(i)
-		at := b.Starts[row] + int64(b.filled[row])
-		columns, added := b.Columns[at:b.Starts[row+1]], 0
-		switch {
-		case len(columns) < to-from:
-			return errChanged
-		case e.values != nil:
-			b.filled[row] += uint32(sorter.sortValues(columns, b.Values[at:], e.codes[from:to], e.values[from:to]))
-			continue
-		case to-from != 1:
-			added = sorter.sortSet(columns, e.codes[from:to])
-		case int(e.codes[from]) < width:
-			columns[0], added = uint32(offset)+e.codes[from], 1
+		for len(keys) > 0 {
+			n := 1
+			for n < len(keys) && keys[n].row() == keys[0].row() {
+				n++
+			}
+			if row := rowAt(b.places, e.position+first+keys[0].row()); row != noRow {
+				b.addRow(row, keys[:n], values, uint32(offset))
+			}
+			keys = keys[n:]
 		}
-		b.filled[row] += uint32(added)
-		for j := 0; j < added && b.Values != nil; j++ {
-			b.Values[int(at)+j] = 1
+		first = end
+	}
+}
+
+// addRow appends a row's sorted entries but for zeros. Of a repeated key the last counts, as Parquet says.
+func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, offset uint32) {
+	at := b.Starts[row] + int64(b.filled[row])
+	columns, added := b.Columns[at:b.Starts[row+1]], 0
+	for i, key := range keys {
+		x := 1.0
+		if values != nil {
+			x = values[key.index()]
+		}
+		if columns[added] = offset + key.code(); b.Values != nil {
+			b.Values[int(at)+added] = x
+		}
+		if x != 0 && (i+1 == len(keys) || !key.repeats(keys[i+1])) {
+			added++
 		}
 	}
-	return nil
+	b.filled[row] += uint32(added)
+}
+
+func (b *sparseBuilder) addCategory(e *entries, offset, width int) {
+	starts, filled, columns := b.Starts, b.filled, b.Columns
+	for i, code := range e.codes[:e.rows] {
+		row := rowAt(b.places, e.position+i)
+		if row == noRow || int(code) >= width {
+			continue
+		}
+		at := starts[row] + int64(filled[row])
+		if columns[at] = uint32(offset) + code; b.Values != nil {
+			b.Values[at] = 1
+		}
+		filled[row]++
+	}
 }
 
 // finish closes the room that repeats, zeros and unseen values left unused.
@@ -111,71 +137,6 @@ func (b *sparseBuilder) finish() *dataset.Sparse {
 		sparse.Values = b.Values[:end]
 	}
 	return &sparse
-}
-
-// entrySorter puts a row's entries in order. It leaves out the codes that stand for no feature.
-type entrySorter struct {
-	offset, width uint32
-	// bitmaps has a bit for each feature, and then twice more a bit for each word of the one before.
-	// They are clear between rows, so a row costs what its entries do, whatever the width.
-	bitmaps [3][]uint64
-	keys    []uint64
-}
-
-var sorters = sync.Pool{New: func() any { return new(entrySorter) }}
-
-func (s *entrySorter) reset(offset, width int) {
-	s.offset, s.width = uint32(offset), uint32(width)
-	for level := range s.bitmaps {
-		if width = width/64 + 1; cap(s.bitmaps[level]) < width {
-			s.bitmaps[level] = make([]uint64, width)
-		}
-		s.bitmaps[level] = s.bitmaps[level][:width]
-	}
-}
-
-// sortSet writes the distinct features, and returns how many there are.
-func (s *entrySorter) sortSet(to, codes []uint32) (n int) {
-	low, middle, top := s.bitmaps[0], s.bitmaps[1], s.bitmaps[2]
-	for _, code := range codes {
-		if code < s.width {
-			low[code>>6] |= 1 << (code % 64)
-			middle[code>>12] |= 1 << (code >> 6 % 64)
-			top[code>>18] |= 1 << (code >> 12 % 64)
-		}
-	}
-	for i := range top {
-		for ; top[i] != 0; top[i] &= top[i] - 1 {
-			j := 64*i + bits.TrailingZeros64(top[i])
-			for ; middle[j] != 0; middle[j] &= middle[j] - 1 {
-				k := 64*j + bits.TrailingZeros64(middle[j])
-				for ; low[k] != 0; low[k] &= low[k] - 1 {
-					to[n] = s.offset + uint32(64*k+bits.TrailingZeros64(low[k]))
-					n++
-				}
-			}
-		}
-	}
-	return n
-}
-
-// sortValues writes the features whose values are not zero, and returns how many there are. Of a
-// repeated key the last counts, as Parquet says.
-func (s *entrySorter) sortValues(to []uint32, toValues []float64, codes []uint32, values []float64) (n int) {
-	s.keys = s.keys[:0]
-	for i, code := range codes {
-		if code < s.width {
-			s.keys = append(s.keys, uint64(code)<<32|uint64(i))
-		}
-	}
-	slices.Sort(s.keys)
-	for i, key := range s.keys {
-		if x := values[uint32(key)]; x != 0 && (i+1 == len(s.keys) || s.keys[i+1]>>32 != key>>32) {
-			to[n], toValues[n] = s.offset+uint32(key>>32), x
-			n++
-		}
-	}
-	return n
 }
 
 // firstSparse returns the index of the first feature column of the sparse part, or the count of columns.
@@ -199,11 +160,6 @@ func (l *loading) readSparse(ctx context.Context, pool *work.Pool, rows int, pla
 	if err != nil {
 		return nil, err
 	}
-	decode := func(i int, visit func(*entries) error) error {
-		return eachColumn(ctx, pool, l.spans, 1, func(s span, file *opened, _ int) error {
-			return eachEntries(ctx, s, file, &columns[i], levels[i], l.selected, visit)
-		})
-	}
 	kept := make([]*keptEntries, len(columns))
 	for i := range columns {
 		if kept[i] = l.keptEntries[columns[i].Name]; !isRagged(&columns[i]) {
@@ -211,7 +167,8 @@ func (l *loading) readSparse(ctx context.Context, pool *work.Pool, rows int, pla
 		}
 		if kept[i] == nil {
 			kept[i] = new(keptEntries)
-			if err := decode(i, func(e *entries) error { return kept[i].keep(l.mem, e) }); err != nil {
+			keep := func(e *entries) error { return kept[i].keep(l.mem, &columns[i], e) }
+			if err := l.eachEntries(ctx, pool, &columns[i], levels[i], keep); err != nil {
 				return nil, err
 			}
 		}
@@ -222,50 +179,13 @@ func (l *loading) readSparse(ctx context.Context, pool *work.Pool, rows int, pla
 	if err := b.allocate(l.mem, columns); err != nil {
 		return nil, err
 	}
-	for i, offset := 0, 0; i < len(columns) && err == nil; i, offset = i+1, offset+columns[i].Width() {
-		add := func(e *entries) error { return b.add(e, offset, columns[i].Width()) }
-		if kept[i] == nil || hasValues(&columns[i]) {
-			err = decode(i, add)
-		} else {
-			err = pool.Each(ctx, len(kept[i].chunks), func(_ context.Context, j int) error { return add(&kept[i].chunks[j]) })
+	offset := 0
+	for i := range columns {
+		width := columns[i].Width()
+		if err := l.replay(ctx, pool, &columns[i], levels[i], kept[i], func(e *entries) { b.add(e, offset, width) }); err != nil {
+			return nil, err
 		}
-	}
-	if err != nil {
-		return nil, err
+		offset += width
 	}
 	return b.finish(), nil
-}
-
-// keptEntries spares a column from being decoded again. Of entries with values it keeps only the starts,
-// since a second copy of those would double the memory of the table.
-type keptEntries struct {
-	codes []uint32 // of a category, by position; the chunks are pieces of it
-
-	mu     sync.Mutex
-	chunks []entries // in any order
-}
-
-// keep may be called concurrently.
-func (k *keptEntries) keep(mem dataset.Allocator, e *entries) (err error) {
-	chunk := entries{position: e.position, rows: e.rows}
-	if e.starts == nil {
-		chunk.codes = k.codes[e.position:][:e.rows]
-		copy(chunk.codes, e.codes)
-	} else if chunk.starts, err = cloneTo(mem, e.starts); err == nil && e.values == nil {
-		chunk.codes, err = cloneTo(mem, e.codes)
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.chunks = append(k.chunks, chunk)
-	return err
-}
-
-// cloneTo copies values while a file is being read.
-func cloneTo[T dataset.Plain](mem dataset.Allocator, values []T) ([]T, error) {
-	clone, err := dataset.Make[T](mem, len(values))
-	if err != nil {
-		return nil, allocationError{err}
-	}
-	copy(clone, values)
-	return clone, nil
 }

@@ -274,12 +274,13 @@ func (s *streaming) joinSparse(rows int) (*dataset.Sparse, error) {
 			b.count(e)
 		}
 	}
-	err = b.allocate(dataset.Heap{}, columns)
-	for i, offset := 0, 0; i < len(columns) && err == nil; i, offset = i+1, offset+columns[i].Width() {
-		err = b.add(s.sparse[i], offset, columns[i].Width())
-	}
-	if err != nil {
+	if err := b.allocate(dataset.Heap{}, columns); err != nil {
 		return nil, err
+	}
+	offset := 0
+	for i, e := range s.sparse {
+		b.add(e, offset, columns[i].Width())
+		offset += columns[i].Width()
 	}
 	return b.finish(), nil
 }

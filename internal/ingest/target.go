@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"math/bits"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/work"
 )
 
 // target is a matrix that several workers fill, each its own cells.
@@ -36,6 +38,18 @@ func newTarget(mem dataset.Allocator, rows, width int, isFloat32 bool, places []
 		return nil
 	})
 	return t, nil
+}
+
+// touchPages has each worker fault in its own share of some memory, whose content is lost. Workers that
+// scatter rows over fresh memory would all fault on the same huge pages, and each clear a copy.
+func touchPages(ctx context.Context, pool *work.Pool, memory []byte) error {
+	const page, share = 4 << 10, 8 << 20
+	return pool.Spans(ctx, len(memory), share, func(_, from, to int) error {
+		for at := from; at < to; at += page {
+			memory[at] = 0
+		}
+		return nil
+	})
 }
 
 // rowAt returns the row of a position, or noRow.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
 )
 
@@ -53,7 +54,7 @@ func newTextSet(n int) textSet {
 	for 1<<(64-s.shift) < 2*n {
 		s.shift--
 	}
-	s.slots = make([]slot, 1<<(64-s.shift))
+	s.slots = arena.MakeScattered[slot](1 << (64 - s.shift))
 	return s
 }
 
@@ -145,7 +146,7 @@ func (s *textSet) add(text []byte) uint32 {
 
 func (s *textSet) grow() {
 	old := s.slots
-	s.slots, s.shift = make([]slot, 2*len(old)), s.shift-1
+	s.slots, s.shift = arena.MakeScattered[slot](2*len(old)), s.shift-1
 	for _, slot := range old {
 		if slot.tag == 0 {
 			continue

@@ -48,6 +48,13 @@ func (r *Reader) Entries(part, field int) (Entries, error) {
 	return e, nil
 }
 
+// MapValues opens the values of a Map field alone. They have the slots that Entries gives.
+func (r *Reader) MapValues(part, field int) (*Numbers[float64], error) {
+	f := &r.file.Fields[field]
+	cursor, err := r.cursor(part, f.leaves[1], 0, 0)
+	return &Numbers[float64]{Cursor: cursor, Type: f.Type}, err
+}
+
 // listEntries reads a list or a map, whose keys and values have the same slots.
 type listEntries struct {
 	keys    Cursor
