@@ -148,7 +148,10 @@ func (s *system) boundCorrections() (largest float64) {
 		alpha[i] = s.inverseRow(i)[n-1]
 	}
 	for k := range residual {
-		row, side := s.matrix[k*s.stride:][:n], float64((k+1)/n)
+		row, side := s.matrix[k*s.stride:][:n], 0.0
+		if k == n-1 {
+			side = 1 // of Σα = 1
+		}
 		residual[k] = side - linalg.Dot(row, alpha)
 		// This covers the rounding of the residual, that in M itself, and that of R's product with it.
 		spread[k] = exact.Slack[float64](n+5, side+absDot(row, alpha)) + exact.Slack[float64](n, math.Abs(residual[k]))

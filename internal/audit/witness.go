@@ -11,14 +11,14 @@ import (
 // write the rows out in full.
 const MaxCells = 1 << 27
 
-// reduceLimit is the most work that goes into a list with several more rows than a witness needs: some seconds.
+// reduceLimit is the most work, some seconds' worth, for a list with several rows to spare.
 const reduceLimit = 2e10
 
 // Witness reports whether these examples alone are proved impossible to separate, and whether
 // none of them can be spared. The rows must exist, but may repeat and come in any order.
 //
-// Every minimal witness within MaxCells is proved. One with rows to spare is too, unless it is too large for
-// Decide.
+// Every minimal witness within MaxCells is proved. One with rows to spare is too, unless it is
+// too large for Decide.
 func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (proved, minimal bool, err error) {
 	needed, err := Reduce(ctx, x, examples)
 	return needed != nil, needed != nil && len(needed) == len(examples), err

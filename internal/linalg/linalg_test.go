@@ -40,7 +40,7 @@ func testMulAdd[T exact.Float](t *testing.T, whole bool) {
 		for i := range rows {
 			for j := range columns {
 				for k := range depth {
-					want[i*cStride+j] += T(a.Data[i*a.RowStride+k*a.ColumnStride] * b[k*bStride+j])
+					want[i*cStride+j] += T(a.Data[i*a.RowStride+k*a.ColumnStride] * b[k*bStride+j]) //nolint:unconvert // forbids fusing
 				}
 			}
 		}

@@ -1,3 +1,4 @@
+//nolint:unconvert // the conversions forbid fusing
 package linalg
 
 import (
@@ -9,8 +10,6 @@ import (
 // follows. A conversion around a product stops the compiler from fusing it.
 
 // tileGo adds a·b to one tile of c, in pieces whose sums fit the registers.
-//
-//nolint:unconvert // the conversions forbid fusing
 func tileGo[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStride, depth int) {
 	for i := 0; i < TileRows; i += 2 {
 		for j := 0; j < TileColumns[T](); j += 4 {
@@ -27,8 +26,6 @@ func tileGo[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStr
 }
 
 // combineGo adds a·b to c, where a and c are single rows.
-//
-//nolint:unconvert // the conversions forbid fusing
 func combineGo[T exact.Float](c, a, b []T, aStride, bStride, depth int) {
 	for k := range depth {
 		factor, row := a[k*aStride], b[k*bStride:][:len(c)]

@@ -67,7 +67,8 @@ func (a *activeSet) remove(j int) (rotations []rotation, lost float64) {
 		next := a.target[j+i+1]
 		a.target[j+i], lost = float64(turn.cos*lost)+float64(turn.sin*next), float64(turn.cos*next)-float64(turn.sin*lost)
 	}
-	a.members, a.weights, a.target = slices.Delete(a.members, j, j+1), slices.Delete(a.weights, j, j+1), a.target[:len(a.target)-1]
+	a.members, a.weights = slices.Delete(a.members, j, j+1), slices.Delete(a.weights, j, j+1)
+	a.target = a.target[:len(a.members)]
 	return rotations, lost
 }
 

@@ -38,6 +38,11 @@ type batch struct {
 
 func (b *batch) row(matrix []float64, i int) []float64 { return matrix[i*b.width:][:b.width] }
 
+// mulAdd adds left·right to sum, where both of those have a column for each point.
+func (b *batch) mulAdd(sum []float64, left linalg.Left[float64], right []float64) {
+	linalg.MulAdd(sum, b.width, left, right, b.width, b.width)
+}
+
 // enter admits the points that bring the target nearer, the best first, and drops the
 // members that they make needless. A point must have a violation beyond the tolerance. It reports
 // whether there was one.
@@ -66,7 +71,8 @@ func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64, prec
 func (b *batch) project(ctx context.Context, a *activeSet, precise bool) {
 	f, n, count := &a.factors, len(a.members), len(b.ids)
 	b.width = padded(count)
-	b.negated, b.slopes, b.floors = linalg.Zeroed(b.negated, a.size*b.width), linalg.Zeroed(b.slopes, b.width), linalg.Resized(b.floors, count)
+	b.negated = linalg.Zeroed(b.negated, a.size*b.width)
+	b.slopes, b.floors = linalg.Zeroed(b.slopes, b.width), linalg.Resized(b.floors, count)
 	for j := range count {
 		point := b.points[j*f.length:][:f.length]
 		b.slopes[j] = linalg.Dot(point, a.residual)
@@ -99,16 +105,16 @@ func (b *batch) measure(ctx context.Context, a *activeSet, coordinates []float64
 	// Solve Rᵀ·coordinates = members·points by forward substitution, a tile's rows at a time.
 	for first := 0; first < n && ctx.Err() == nil; first += linalg.TileRows {
 		rows, to := min(linalg.TileRows, n-first), coordinates[first*b.width:]
-		linalg.MulAdd(to, b.width, b.gather(a, first, rows), b.negated, b.width, b.width)
-		linalg.MulAdd(to, b.width, linalg.RowMajor(f.cells[first:], first, rows, f.stride).Transposed(), coordinates, b.width, b.width)
+		b.mulAdd(to, b.gather(a, first, rows), b.negated)
+		b.mulAdd(to, linalg.RowMajor(f.cells[first:], first, rows, f.stride).Transposed(), coordinates)
 		for i := first; i < first+rows; i++ {
 			linalg.AddCombination(b.row(coordinates, i), f.cells[first*f.stride+i:], f.stride, to, i-first)
 			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.row(i)[i])
 		}
 	}
 	b.outside, b.buffer = linalg.Zeroed(b.outside, count*b.width), linalg.Zeroed(b.buffer, count*b.width)
-	linalg.MulAdd(b.outside, b.width, linalg.RowMajor(b.negated, a.size, count, b.width).Transposed(), b.negated, b.width, b.width)
-	linalg.MulAdd(b.buffer, b.width, linalg.RowMajor(coordinates, n, count, b.width).Transposed(), coordinates, b.width, b.width)
+	b.mulAdd(b.outside, linalg.RowMajor(b.negated, a.size, count, b.width).Transposed(), b.negated)
+	b.mulAdd(b.buffer, linalg.RowMajor(coordinates, n, count, b.width).Transposed(), coordinates)
 	for j := range count {
 		whole := b.row(b.outside, j)[j]
 		b.floors[j], mostlyInside = b.least*whole, mostlyInside || b.row(b.buffer, j)[j] > whole/2
@@ -127,12 +133,12 @@ func (b *batch) subtractSpan(ctx context.Context, a *activeSet, coordinates []fl
 	for end := n; end > 0 && ctx.Err() == nil; end -= panelRows {
 		first := max(0, end-panelRows)
 		panel := coordinates[first*b.width:]
-		linalg.MulAdd(panel, b.width, linalg.RowMajor(f.cells[first*f.stride+end:], end-first, n-end, f.stride), coordinates[end*b.width:], b.width, b.width)
+		b.mulAdd(panel, linalg.RowMajor(f.cells[first*f.stride+end:], end-first, n-end, f.stride), coordinates[end*b.width:])
 		for i := end - 1; i >= first; i-- {
 			linalg.AddCombination(b.row(coordinates, i), f.row(i)[i+1:], 1, coordinates[(i+1)*b.width:], end-i-1)
 			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.row(i)[i])
 		}
-		linalg.MulAdd(b.negated, b.width, b.gather(a, first, end-first).Transposed(), panel, b.width, b.width)
+		b.mulAdd(b.negated, b.gather(a, first, end-first).Transposed(), panel)
 	}
 	f.work += int64(b.width*n*(a.size+n/2)/tileSpeedup + n*f.length)
 }
@@ -189,6 +195,6 @@ func (b *batch) remove(a *activeSet, j int) float64 {
 // addOutside accounts for a direction that leaves the span, given the points' and the target's
 // coordinates along it. signed is along itself, or its negation for a direction that joins the span.
 func (b *batch) addOutside(along, signed []float64, target float64) {
-	linalg.MulAdd(b.outside, b.width, linalg.RowMajor(along, len(b.ids), 1, 1), signed, b.width, b.width)
+	b.mulAdd(b.outside, linalg.RowMajor(along, len(b.ids), 1, 1), signed)
 	linalg.AddScaled(b.slopes, target, signed)
 }

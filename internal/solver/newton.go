@@ -50,17 +50,17 @@ func (s *search) tryNewton(ctx context.Context) (found bool, err error) {
 	}
 	for range newtonSteps {
 		promised := s.newtonStep(ctx)
-		loss, penalty, least := n.measure()
+		loss, ridge, least := n.measure()
 		switch {
 		case !(promised >= 0) || s.left() <= 0:
 			return false, context.Cause(ctx)
-		case promised > converged*(loss+penalty):
+		case promised > converged*(loss+ridge):
 			continue
-		case !(loss < conflictRatio*penalty):
+		case !(loss < conflictRatio*ridge):
 			return false, nil
 		}
-		// At the optimum no plane as long as w has a least margin above penalty/(loss + penalty).
-		wanted := looseTolerance * penalty / (loss + penalty)
+		// At the optimum no plane as long as w has a least margin above ridge/(loss + ridge).
+		wanted := looseTolerance * ridge / (loss + ridge)
 		if least < wanted {
 			n.penalty *= penaltyDecay
 			continue
@@ -90,6 +90,7 @@ func (s *search) startNewton() bool {
 	scale := 1 / n.slopes[min(len(n.slopes)-1, 2*size)]
 	vek.MulNumber_Inplace(n.w, scale)
 	vek.MulNumber_Inplace(n.margins, scale)
+	// The ridge starts at a tenth of the loss.
 	n.penalty = 1
 	loss, squares, _ := n.measure()
 	n.penalty = 0.1 * min(loss, float64(size)) / squares
@@ -102,7 +103,8 @@ func (s *search) resetGram() {
 	n.gram.stride = 0
 	n.gram.grow(s.active.size)
 	clear(n.gram.cells)
-	n.inside, n.margins, n.slopes = linalg.Zeroed(n.inside, count), linalg.Resized(n.margins, count), linalg.Resized(n.slopes, count)
+	n.inside = linalg.Zeroed(n.inside, count)
+	n.margins, n.slopes = linalg.Resized(n.margins, count), linalg.Resized(n.slopes, count)
 	s.scoreWorkingSet(n.margins, n.w)
 }
 
@@ -119,8 +121,8 @@ func (s *search) renewNewton(ctx context.Context) {
 	s.resetGram()
 }
 
-// measure returns the two terms of the objective, and the least margin.
-func (n *newton) measure() (loss, penalty, least float64) {
+// measure returns the objective's two terms, loss and ridge = penalty·‖w‖², and the least margin.
+func (n *newton) measure() (loss, ridge, least float64) {
 	least = math.Inf(1)
 	for _, margin := range n.margins {
 		if least = min(least, margin); margin < 1 {

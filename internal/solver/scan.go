@@ -30,7 +30,7 @@ type scanner struct {
 	wave                 []int // the first example of each block being scored
 	violations           []float64
 	buffer               []float64
-	errors               []candidate
+	errors               []candidate // of the first sample
 	keys                 []float64
 	found                []candidate
 }
@@ -90,7 +90,8 @@ func (s *search) block(i int) []dataset.Example {
 func (s *search) seed(ctx context.Context) error {
 	c := &s.scanner
 	c.found, c.errors = c.found[:0], c.errors[:0]
-	err := s.scoreNext(ctx, min(c.blocks, work.SpanCount(seedIntakes*intake(s.active.size), blockRows)), func(examples []dataset.Example, margins []float64) {
+	blocks := min(c.blocks, work.SpanCount(seedIntakes*intake(s.active.size), blockRows))
+	err := s.scoreNext(ctx, blocks, func(examples []dataset.Example, margins []float64) {
 		for i, margin := range margins {
 			c.found = append(c.found, candidate{-math.Abs(margin), examples[i]})
 			if margin < 0 {
