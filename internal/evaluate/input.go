@@ -8,6 +8,7 @@ import (
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
+	"plabatch/internal/linalg"
 	"plabatch/internal/model"
 	"plabatch/internal/predict"
 	"plabatch/internal/work"
@@ -44,18 +45,20 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		}
 	}
 	answers := make([][]classify.Answer, len(answerer.Labels))
-	var rows []int32
+	var order keyOrder
 	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
 		for label := range answers {
 			answers[label] = slices.Grow(answers[label][:0], b.X.Rows)[:b.X.Rows]
 		}
+		order.sort(b)
 		err := pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
 			return answerer.Answer(b, from, to, func(run predict.Answers) {
 				into, truths := answers[run.Label], b.Labels[answerer.Labels[run.Label]]
 				for i, row := range run.Rows {
-					if into[row] = run.Answers[i]; run.Calibrated() {
+					answer := &into[order.places[row]]
+					if *answer = run.Answers[i]; run.Calibrated() {
 						run.Scorer.Seek(i)
-						into[row].Probability = run.Scorer.Probability(run.Classifier, run.Answers[i], truths[row])
+						answer.Probability = run.Scorer.Probability(run.Classifier, run.Answers[i], truths[row])
 					}
 				}
 			})
@@ -63,17 +66,15 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		if err != nil {
 			return err
 		}
-		for len(rows) < b.X.Rows {
-			rows = append(rows, int32(len(rows)))
-		}
 		return pool.Each(ctx, len(answers), func(_ context.Context, label int) error {
-			for from, to := 0, 0; from < b.X.Rows; from = to {
-				for to = from + 1; to < b.X.Rows && (b.Key == nil || b.Key[to] == b.Key[from]); {
-					to++
+			from := 0
+			for _, end := range order.ends {
+				if rows := order.rows[from:end]; len(rows) > 0 {
+					if t := tallies[answerer.Classifier(b, label, int(rows[0]))]; t != nil {
+						t.add(rows, b.Labels[answerer.Labels[label]], b.Weights, answers[label][from:end])
+					}
 				}
-				if t := tallies[answerer.Classifier(b, label, from)]; t != nil {
-					t.add(rows[from:to], b.Labels[answerer.Labels[label]], b.Weights, answers[label][from:to])
-				}
+				from = int(end)
 			}
 			return nil
 		})
@@ -82,6 +83,36 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		return nil, err
 	}
 	return resultOf(job, summary, tallies)
+}
+
+// keyOrder is a batch's rows by their keys, so that a group's tally is fetched once for all its rows.
+type keyOrder struct {
+	rows, places []int32 // each is the other's inverse
+	ends         []int32 // of each key's rows
+}
+
+func (o *keyOrder) sort(b *ingest.Batch) {
+	o.rows, o.places = linalg.Resized(o.rows, b.X.Rows), linalg.Resized(o.places, b.X.Rows)
+	if b.Key == nil {
+		for row := range o.rows {
+			o.rows[row], o.places[row] = int32(row), int32(row)
+		}
+		o.ends = append(o.ends[:0], int32(b.X.Rows))
+		return
+	}
+	least := slices.Min(b.Key)
+	o.ends = linalg.Zeroed(o.ends, int(slices.Max(b.Key)-least)+1)
+	for _, key := range b.Key {
+		o.ends[key-least]++
+	}
+	var start int32
+	for key, count := range o.ends {
+		o.ends[key], start = start, start+count
+	}
+	for row, key := range b.Key {
+		at := o.ends[key-least]
+		o.rows[at], o.places[row], o.ends[key-least] = int32(row), at, at+1
+	}
 }
 
 func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.Classifier]*tally) (*Result, error) {

@@ -1,11 +1,18 @@
 package model
 
-import "plabatch/internal/dataset"
+import (
+	"slices"
+
+	"plabatch/internal/dataset"
+)
 
 // On returns the model with weights for the given sparse features in place of its own. Those that it
-// lacked are 0. It is m itself if the run has no sparse features.
+// lacked are 0. It is m itself if that changes nothing.
 func (m *Model) On(sparse []uint32) *Model {
 	if m.Sparse == nil || m.Verdict == Failed {
+		return m
+	}
+	if slices.Equal(m.Sparse, sparse) {
 		return m
 	}
 	moved := *m
@@ -37,7 +44,8 @@ func (m *Model) Trimmed() *Model {
 	if m.Sparse == nil {
 		return m
 	}
-	used, dense, predicting := make([]uint32, 0, len(m.Sparse)), len(m.W)-len(m.Sparse), m.Predicting()
+	dense, predicting := len(m.W)-len(m.Sparse), m.Predicting()
+	used := make([]uint32, 0, len(m.Sparse))
 	for i, feature := range m.Sparse {
 		if m.W[dense+i] != 0 || predicting.W[dense+i] != 0 {
 			used = append(used, feature)

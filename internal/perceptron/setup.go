@@ -167,8 +167,8 @@ func (l *learner[T]) setRule() {
 		}
 		l.rule.Threshold = p.Margin * p.Eta * (total / float64(l.rows()))
 		if p.StartBias != 0 && p.Start == nil && !p.RandomStart {
-			l.SetWeights(dataset.Plane{W: make([]float64, d.trained.Features()), Bias: p.StartBias * l.rule.Threshold})
-			l.start = l.Weights(l.start.W)
+			l.SetWeights(dataset.Plane{Bias: p.StartBias * l.rule.Threshold})
+			l.start.Bias = float64(*l.Bias())
 		}
 		return
 	}

@@ -5,37 +5,38 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/exact"
 )
 
 // SeparatingFeature returns the first of several features that parts the classes alone, or "".
 func (p *Plan) SeparatingFeature(x *dataset.Matrix, examples []dataset.Example) string {
-	if len(p.features) == 1 && x.Sparse == nil {
+	if len(p.features) == 1 && x.Sparse == nil || len(examples) == 0 {
 		return ""
 	}
-	type extent struct {
-		feature   int
-		low, high [2]float64 // by class
-	}
-	apart := make([]extent, len(p.features))
-	for j := range apart {
-		apart[j] = extent{j, [2]float64{math.Inf(1), math.Inf(1)}, [2]float64{math.Inf(-1), math.Inf(-1)}}
-	}
-	buffer := make([]float64, x.Width)
-	// Taking rows from both ends meets both classes soon even in sorted data.
-	for i := 0; i < len(examples) && len(apart) > 0; i++ {
-		e := examples[i/2]
-		if i%2 == 1 {
-			e = examples[len(examples)-1-i/2]
+	// With a row of each class to start from, most features are soon found to overlap.
+	other := examples[max(0, slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Y() != examples[0].Y() }))]
+	for j, name := range p.features {
+		if x.IsFloat32() && separates(x.F32[j:], x.Width, other, examples) || !x.IsFloat32() && separates(x.F64[j:], x.Width, other, examples) {
+			return name
 		}
-		row, class := x.Row(e.Row(), buffer), e>>31
-		for k := range apart {
-			a := &apart[k]
-			a.low[class], a.high[class] = min(a.low[class], row[a.feature]), max(a.high[class], row[a.feature])
+	}
+	return ""
+}
+
+// separates reports whether the classes' ranges of a column are apart.
+func separates[T exact.Float](column []T, stride int, start dataset.Example, examples []dataset.Example) bool {
+	infinity := T(math.Inf(1))
+	low, high := [2]T{infinity, infinity}, [2]T{-infinity, -infinity}
+	low[start>>31], high[start>>31] = column[start.Row()*stride], column[start.Row()*stride]
+	// Rows from both ends span the ranges soon even in sorted data.
+	for first, last := 0, len(examples)-1; first <= last; first, last = first+1, last-1 {
+		for _, e := range [2]dataset.Example{examples[first], examples[last]} {
+			value, class := column[e.Row()*stride], e>>31
+			low[class], high[class] = min(low[class], value), max(high[class], value)
 		}
-		apart = slices.DeleteFunc(apart, func(a extent) bool { return a.low[0] <= a.high[1] && a.low[1] <= a.high[0] })
+		if low[0] <= high[1] && low[1] <= high[0] {
+			return false
+		}
 	}
-	if len(apart) == 0 {
-		return ""
-	}
-	return p.features[apart[0].feature]
+	return true
 }

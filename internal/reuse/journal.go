@@ -19,7 +19,8 @@ const (
 	// times out.
 	journalInterval = 500 * time.Millisecond
 	// leastJournalledWork is the rows times epochs under which training again is as quick as saving.
-	leastJournalledWork = 2000
+	// Each sparse feature adds workPerFeature to that.
+	leastJournalledWork, workPerFeature = 2000, 20
 )
 
 // Journal keeps a long run's finished models in an Arrow stream, for the next run to resume from.
@@ -51,7 +52,7 @@ func (j *Journal) read(ctx context.Context) *model.File {
 
 // Add saves a model that has just been trained, or one that the last journal held.
 func (j *Journal) Add(m *plan.Model) {
-	if j.Path == "" || m.Rows*m.Epochs < leastJournalledWork {
+	if j.Path == "" || m.Rows*m.Epochs < leastJournalledWork+workPerFeature*int64(len(m.Sparse)) {
 		return
 	}
 	saved := *m.Model

@@ -130,6 +130,10 @@ func (b *ExactBlock) sumAcrossPlanes(p *ExactPlanes, x *dataset.Matrix) {
 		}
 	}
 	for row := 0; row < x.Rows && x.Sparse != nil; row++ {
+		next, _ := x.Sparse.Row(min(row+1, x.Rows-1))
+		for first := 0; first < stride; first += lanes {
+			linalg.Prefetch(p.weights[first*x.Features()+x.Width*lanes:], next)
+		}
 		for parity, entries := range b.splitSparse(x, row) {
 			for first := 0; first < stride; first += lanes {
 				addEntries((*[lanes]float64)(b.sums[parity][row*stride+first:]), p.weights[first*x.Features():], entries)
