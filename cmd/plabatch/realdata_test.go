@@ -51,13 +51,13 @@ func TestRealVerdictsAreRightAndProved(t *testing.T) {
 	}
 }
 
-// splitSet writes rows 0, 4, 8, ... of a set to the file test, and the rest to the file training.
-func splitSet(t *testing.T, name string) {
+// splitSet writes every fourth row of a set, from a first one, to the file test, and the rest to the file training.
+func splitSet(t *testing.T, name string, first int64) {
 	table := readTable(t, realSet(name))
 	for _, path := range []string{"test", "training"} {
 		wanted := array.NewBooleanBuilder(memory.DefaultAllocator)
 		for row := range table.NumRows() {
-			wanted.Append((row%4 == 0) == (path == "test"))
+			wanted.Append((row%4 == first) == (path == "test"))
 		}
 		mask, part := wanted.NewArray(), []column(nil)
 		for i, field := range table.Schema().Fields() {
@@ -71,24 +71,22 @@ func splitSet(t *testing.T, name string) {
 	}
 }
 
-// Standardised and split alike, scikit-learn's Perceptron scores 82.2% and its LogisticRegression 89.7%.
+// Over the same four splits of standardised features, scikit-learn's LogisticRegression scores 88.94% and
+// its Perceptron 82.55%.
 func TestAccuracyAgainstScikitLearn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it trains eighty times")
+	}
 	sets := realVerdicts(t)
 	t.Chdir(t.TempDir())
-	least, means := map[string]float64{"": 0.897 - 0.005, "--multiclass ovr --margin 0": 0.822 + 0.03}, map[string]float64{}
+	least, means := map[string]float64{"": 0.8894, "--multiclass ovr --margin 0 --prove off": 0.8255 + 0.03}, map[string]float64{}
 	for name := range sets {
-		splitSet(t, name)
-		for flags := range least {
-			runLine(t, 0, "train training --force "+flags)
-			runLine(t, 0, "predict models.parquet test --keep label --out predictions")
-			table, right := readTable(t, "predictions"), 0.0
-			truth, predicted := table.Column(0).Data().Chunk(0), table.Column(1).Data().Chunk(0)
-			for row := range truth.Len() {
-				if truth.ValueStr(row) == predicted.ValueStr(row) {
-					right++
-				}
+		for first := range int64(4) {
+			splitSet(t, name, first)
+			for flags := range least {
+				runLine(t, 0, "train training --force "+flags)
+				means[flags] += *summaryOf(t, 0, "evaluate models.parquet test").Accuracy / float64(4*len(sets))
 			}
-			means[flags] += right / float64(table.NumRows()) / float64(len(sets))
 		}
 	}
 	for flags, mean := range means {

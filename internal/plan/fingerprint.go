@@ -48,6 +48,11 @@ func (p *Plan) digestSettings() error {
 	if p.Units != nil {
 		shared = slices.Concat(shared, p.Units.Weights, dataset.Bytes(p.Units.Offsets))
 	}
+	// On wide rows what --prove auto settles depends on how many models share its allowance.
+	const wideTerms, manyModels = 128, 5
+	if p.Version > 1 && p.Settings.Prove == model.ProveAuto && p.Terms() > wideTerms {
+		shared = append(shared, byte(min(p.MostModels, manyModels)))
+	}
 	if p.Version > 1 { // once, since a vocabulary makes it long
 		shared = new(digestOf(shared))[:]
 	}
