@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"plabatch/internal/store"
 )
@@ -15,7 +18,20 @@ func claimOutFile(ctx context.Context, path, key string) (*store.Output, error) 
 	if path == "" || path == "-" {
 		return nil, usagef("name the file to write with --out FILE")
 	}
+	if err := checkParquetName(path); err != nil {
+		return nil, err
+	}
 	return store.Claim(ctx, path, func(r store.Reader) bool { return store.HasKey(r, key) })
+}
+
+// checkParquetName refuses an --out whose name asks for text, since whatever opens it would find Parquet.
+func checkParquetName(path string) error {
+	name := strings.TrimSuffix(strings.ToLower(path), ".gz")
+	if slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl", ".xlsx"}, filepath.Ext(name)) {
+		return usagef("--out writes Parquet, but %q is named as another format; end the name in .parquet, "+
+			"and convert the file with DuckDB or pandas", path)
+	}
+	return nil
 }
 
 // publishAfter writes the output, if there is one, and replaces the old file only if the command has

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -10,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/evaluate"
+	"plabatch/internal/finding"
 	"plabatch/internal/model"
 )
 
@@ -26,6 +28,7 @@ func showColumns(out io.Writer, indent string, rows [][]string) {
 }
 
 // showTable prints a row for each classifier that is picked whole, and for each other model picked.
+// Their figures and concerns follow.
 func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	picked := make(map[*model.Model]bool, len(models))
 	for _, m := range models {
@@ -33,6 +36,9 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	}
 	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
 	places, judged := file.ClassPlaces(), false
+	var attention evaluate.Attention
+	var concerns finding.List
+	var whole []model.Records
 	for records := range file.Classifiers() {
 		if slices.ContainsFunc(records, func(m *model.Model) bool { return !picked[m] }) {
 			for _, m := range records {
@@ -43,6 +49,11 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 			continue
 		}
 		lead := records.Lead()
+		whole = append(whole, records)
+		if failed := records.Failed(); failed != nil {
+			concerns.AddGradedf(math.Inf(1), file.ClassifierName(lead), "%s", failed.Message)
+		}
+		attention.Add(file.Footer, file.ClassifierName(lead), records)
 		cells := modelCells(file.Footer, lead)
 		if best := records.Best(); len(best) > 1 {
 			training := records.TrainingRows(places[file.LabelIndex(lead.Label)])
@@ -73,10 +84,20 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	if judged {
 		fmt.Fprintf(out, "ROWS and ERRORS are of training, and ACCURACY and BASELINE are on %s.\n", file.On().Rows())
 	}
-	if judged && len(models) == len(file.Models) {
+	if len(whole) == 1 && len(rows) == 2 {
 		fmt.Fprintln(out)
+		showQuality(out, file.Footer, whole[0])
+		return
+	}
+	attention.AddTo(&concerns)
+	totals := judged && len(models) == len(file.Models)
+	if totals || concerns.Count > 0 {
+		fmt.Fprintln(out)
+	}
+	if totals {
 		printQuality(out, evaluate.Stored(file), shownFindings)
 	}
+	printAttention(out, concerns, shownModels)
 }
 
 func modelCells(footer *model.Footer, m *model.Model) []string {

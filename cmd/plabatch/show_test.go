@@ -3,8 +3,11 @@ package main
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"plabatch/internal/finding"
 )
 
 func TestShowTableAndModel(t *testing.T) {
@@ -57,5 +60,21 @@ func TestShowJSON(t *testing.T) {
 func TestShowNeverRoundsErrorsAway(t *testing.T) {
 	if got := percent(1 - 1e-6); got != "99.9%" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestShowGivesTheSummarysConcernsHoweverClassifiersArePicked(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 600, 2, 2)
+	writePoints(t, "data.arrows", rows, columnOf("refund", rows, func(p point) float64 { return 9*float64(p.label) + p.x/100 }))
+	for flags, picks := range map[string][]string{"": {"", "label"}, "--by shop": {"", "label", "shop=1"}} {
+		s := summaryOf(t, 0, "train data.arrows --force "+flags)
+		concern := s.Suspicious.First[slices.IndexFunc(s.Suspicious.First, func(f finding.Finding) bool { return f.Model != "shop=0/label" })]
+		for _, pick := range picks {
+			stdout, _ := runLine(t, 0, "show models.parquet "+pick)
+			if alone := flags == "" || pick == "shop=1"; !strings.Contains(stdout, concern.Reason) || strings.Contains(stdout, "PRECISION") != alone {
+				t.Errorf("train %s, show %s: want %q, and a confusion matrix for a single classifier, in\n%s", flags, pick, concern.Reason, stdout)
+			}
+		}
 	}
 }

@@ -58,7 +58,7 @@ func ignoredNames(ignored []dataset.Ignored) (names []string) {
 // printInput says what was read, naming up to most columns in each role.
 func (o *outcome) printInput(to io.Writer, most int) {
 	rows := count(o.Rows, "row") + " from " + count(o.Files, "file")
-	if o.Filtered > 0 {
+	if len(o.Columns.Where) > 0 {
 		rows += ", after --where left out " + humanize.Comma(o.Filtered)
 	}
 	if o.Dropped+o.HeldOut > 0 {
@@ -72,7 +72,7 @@ func (o *outcome) printInput(to io.Writer, most int) {
 		}
 	}
 	role("skipped", ignoredNames(o.SkippedFiles))
-	printRow(to, "features", "%d: %s", o.Terms, listed(columnNames(o.Columns.Features), most))
+	printRow(to, "features", "%s: %s", humanize.Comma(int64(o.Terms)), listed(columnNames(o.Columns.Features), most))
 	role("label", columnNames(o.Columns.Labels))
 	role("by", columnNames(o.Columns.By))
 	if o.PooledGroups > 0 {
@@ -123,10 +123,7 @@ func (o *outcome) printSummary(to io.Writer) {
 		printRow(to, "conflicts", "%s", listed(o.Conflicts, shownFindings))
 	}
 	printQuality(to, o.Evaluation, shownFindings)
-	if o.Suspicious.Count > 0 {
-		printRow(to, "attention", "%s", count(o.Suspicious.Count, "finding"))
-		printFindings(to, o.Suspicious, shownFindings)
-	}
+	printAttention(to, o.Suspicious, shownFindings)
 	o.printNotes(to)
 	if o.spilled > 0 {
 		printRow(to, "note", "%s did not fit in memory and was spilled to disk", humanize.IBytes(uint64(o.spilled)))
@@ -146,6 +143,13 @@ func brief(d time.Duration) string {
 		return fmt.Sprint(d.Round(time.Millisecond).Milliseconds(), "ms")
 	}
 	return d.Round(10 * time.Millisecond).String()
+}
+
+func printAttention(to io.Writer, concerns finding.List, most int) {
+	if concerns.Count > 0 {
+		printRow(to, "attention", "%s", count(concerns.Count, "finding"))
+		printFindings(to, concerns, most)
+	}
 }
 
 func printFindings(to io.Writer, findings finding.List, most int) {

@@ -18,7 +18,7 @@ import (
 const (
 	trainAbout = `Reads Parquet, Arrow or CSV data, trains every perceptron that the flags ask for, audits each against
 the stored values, and publishes one Parquet file with a row for each model. An INPUT is a file, a
-folder, a glob, an s3:// URL, or - for an Arrow stream on standard input.
+folder, a glob, an s3:// URL, or - for standard input.
 
 Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 another run holds
 --out, 130 interrupted. --out is replaced only on 0. On 3 and 4 the results go to <out>.rejected.`
@@ -58,9 +58,9 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	choice := func(value *string, name, usage string) { flags.StringVar(value, name, *value, usage) }
 
 	flags.StringSliceVar(&request.Labels, "label", []string{"label"}, "the label columns `COL,...`; globs are allowed")
-	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numeric, boolean and vector columns)")
+	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numbers, booleans, vectors, maps and text with few values)")
 	flags.StringSliceVar(&request.Exclude, "exclude", nil, "the columns `COL,...` are not features")
-	flags.StringSliceVar(&request.Categorical, "categorical", nil, "make one-hot features of `COL,...`")
+	flags.StringSliceVar(&request.Categorical, "categorical", nil, "make one-hot features of `COL,...`; a list becomes a bag of values")
 	flags.StringVar(&request.ID, "id", "", "show `COL` beside rows, and choose the holdout and the folds by it")
 	flags.StringArrayVar(&request.Where, "where", nil, "keep the rows that meet `'COL OP VALUE'`, where OP is = != < <= > or >=; repeats must all hold")
 	flags.StringSliceVar(&request.By, "by", nil, "train a model set for each group of `COL,...`")
@@ -188,14 +188,16 @@ func (t *trainFlags) validate() error {
 		return usagef("--positive makes one model, so it cannot go with --multiclass ovo")
 	case job.Settings.Holdout > 0 && len(job.Request.HoldoutWhere) > 0:
 		return usagef("choose the held-out rows with either --holdout or --holdout-where")
-	case job.Settings.Fallback > 0 && (len(job.Request.By) == 0 || job.Settings.PerFile || job.Shard.Count > 1 || job.Request.Disjoint):
+	case job.Settings.Fallback > 0 && len(job.Request.By) == 0:
+		return usagef("--fallback pools the groups of --by, so it needs --by")
+	case job.Settings.Fallback > 0 && (job.Settings.PerFile || job.Shard.Count > 1 || job.Request.Disjoint):
 		return usagef("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file, --shard or --disjoint")
 	case job.Stream != nil && !t.dryRun && (t.json || isTerminal(job.Stream)):
 		return errStreamNeedsOutput
 	case job.Stream != nil && job.Gates.MaxRegression != nil:
 		return usagef("--max-regression needs an --out file to compare with")
 	}
-	return nil
+	return checkParquetName(job.Out)
 }
 
 func parseShard(text string) (model.Shard, error) {

@@ -45,6 +45,7 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		}
 	}
 	answers := make([][]classify.Answer, len(answerer.Labels))
+	unseen := make([]int64, len(answers)) // the rows of classes that training never saw
 	var order keyOrder
 	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
 		for label := range answers {
@@ -67,11 +68,15 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 			return err
 		}
 		return pool.Each(ctx, len(answers), func(_ context.Context, label int) error {
+			truths := b.Labels[answerer.Labels[label]]
+			for _, truth := range truths[:b.X.Rows] {
+				unseen[label] += int64(oneIf(truth == dataset.UnseenClass))
+			}
 			from := 0
 			for _, end := range order.ends {
 				if rows := order.rows[from:end]; len(rows) > 0 {
 					if t := tallies[answerer.Classifier(b, label, int(rows[0]))]; t != nil {
-						t.add(rows, b.Labels[answerer.Labels[label]], b.Weights, answers[label][from:end])
+						t.add(rows, truths, b.Weights, answers[label][from:end])
 					}
 				}
 				from = int(end)
@@ -81,6 +86,11 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 	})
 	if err != nil {
 		return nil, err
+	}
+	for label, count := range unseen {
+		if count > 0 {
+			summary.Unseen[summary.Labels[label].Label] = count
+		}
 	}
 	return resultOf(job, summary, tallies)
 }

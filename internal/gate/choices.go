@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -24,6 +25,11 @@ func (g *Gates) checkFeatures(named bool) {
 	}
 	if gone := absent(picked(before), now); gone != nil {
 		changes += "; gone: " + finding.Quoted(gone)
+		for _, ignored := range g.plan.Columns.Ignored {
+			if ignored.Name == gone[0] {
+				changes += fmt.Sprintf(" (%q is left out: %s)", finding.Shortened(ignored.Name), ignored.Why)
+			}
+		}
 	}
 	switch {
 	case changes != "" && !named:

@@ -32,7 +32,7 @@ func (p *Plan) refuseMissing(table *dataset.Table) error {
 	}
 	source, number := table.Origin(first)
 	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
-		"use --missing drop or --missing mean, or --exclude the column", number, p.Columns.FirstGap(&table.X, int32(first)), ErrMissing, count)}
+		"use --missing drop, mean or flag, or --exclude the column", number, p.Columns.FirstGap(&table.X, int32(first)), ErrMissing, count)}
 }
 
 // incomplete returns the set's rows that have a missing feature, as rows of its table.

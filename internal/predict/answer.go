@@ -133,7 +133,7 @@ func (a *Answerer) checkComplete(b *ingest.Batch) error {
 	for _, row := range b.Incomplete {
 		for label := range a.Labels {
 			if c := a.Classifier(b, label, int(row)); c != nil && c.Failed == nil {
-				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop or --missing mean",
+				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop, mean or flag",
 					b.File.Path, b.FirstRow+int64(row), a.job.Models.Columns.FirstGap(&b.X, row))
 			}
 		}

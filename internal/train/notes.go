@@ -24,8 +24,8 @@ func (s *Summary) noteRows(p *plan.Plan) {
 		if untrained := s.untrainedClasses(p, &f); untrained.Count > 0 {
 			s.notef("the holdout took every row of %s in %q, which no model can then predict; %s", untrained, f.Label, holdoutRemedy(p))
 		} else if class, found := f.BarelyRecalled(); found && p.Settings.ClassWeight != model.Balanced {
-			s.notef("only %s of the rare class %q of %q is recalled on %s; --class-weight balanced trades accuracy for recall",
-				evaluate.Percent(f.Recall[class]), f.Classes[class], f.Label, f.On.Rows())
+			s.notef("the rare class %q of %q has a recall of %s on %s; --class-weight balanced trades accuracy for recall",
+				f.Classes[class], f.Label, evaluate.Percent(f.Recall[class]), f.On.Rows())
 		}
 	}
 }
@@ -39,6 +39,8 @@ func (s *Summary) noteHoldout(p *plan.Plan) {
 	switch {
 	case len(p.Columns.HoldoutWhere) > 0 && s.HeldOut == 0:
 		s.notef("no row meets --holdout-where, so there is no accuracy; change it")
+	case s.HeldOut > 0 && s.Classifiers > 0 && s.Accuracy == nil && s.skipped.Count > 0:
+		s.notef("every held-out row is of a group without models, so there is no accuracy; --fallback answers for those")
 	case asked == 0 || s.Classifiers == 0 || p.Shard.Count > 1:
 	case math.Abs(share-asked) > tolerated:
 		s.notef("--holdout %v took %s of the rows; %s", asked, evaluate.Percent(share), holdoutRemedy(p))

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestNoCommandWritesParquetUnderTheNameOfText(t *testing.T) {
+	trainCorners(t, "")
+	before := filesHere(t)
+	for _, command := range []string{"train", "predict models.parquet", "evaluate models.parquet", "suspects models.parquet", "merge"} {
+		for _, name := range []string{"out.csv", "out.TSV", "out.csv.gz", "out.json"} {
+			says(t, 2, command+" shops.arrows --out "+name, "writes Parquet")
+		}
+	}
+	if after := filesHere(t); after != before {
+		t.Errorf("the folder had %s, and has %s", before, after)
+	}
+}
+
+func TestEvaluateCountsClassesThatTrainingNeverSaw(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "old.csv", "x,label\n1,No\n2,No\n3,Yes\n4,Yes\n5,Maybe\n6,Maybe\n")
+	writeFile(t, "new.csv", "x,label\n1,N\n2,No\n3,Y\n4,\n5,Maybe\n")
+	for _, flags := range []string{"", "--positive Yes"} {
+		runLine(t, 0, "train old.csv --force "+flags)
+		stdout, stderr := runLine(t, 0, "evaluate models.parquet new.csv --json")
+		if !strings.Contains(stdout, `"unseen":{"label":2}`) || !strings.Contains(stderr, "training never saw: label (2)") {
+			t.Errorf("%s: got %s and %s", flags, stdout, stderr)
+		}
+	}
+}
+
+func TestConditionsThatComeToNothingAreSaid(t *testing.T) {
+	trainCorners(t, "")
+	line := "train shops.arrows --features x,y --by shop --force "
+	says(t, 0, line+"--where shop!=3", "after --where left out 0")
+	says(t, 0, line+"--holdout-where shop=2", "every held-out row is of a group without models")
+}
+
+func TestTheGateOnFeaturesSaysWhyOneHasGone(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "data.csv", "x,y,label\n1,5,a\n2,7,b\n")
+	runLine(t, 0, "train data.csv")
+	writeFile(t, "data.csv", "x,y,label\n1,,a\n2,,b\n")
+	says(t, exitRejected, "train data.csv", `"y" is left out: all null`)
+}
