@@ -82,9 +82,20 @@ func startsOf(counts []uint32) []uint32 {
 // distribute is a pass of a radix sort. The digit is at shift, and has as many values as next has places.
 func distribute(to, from []entryKey, next []uint32, shift uint) {
 	mask := entryKey(len(next) - 1)
-	for _, key := range from {
-		place := &next[key>>(shift%64)&mask]
-		to[*place] = key
-		*place++
+	shift %= 64
+	// Four at a time, so that the stores do not hold up the loads that follow them.
+	for ; len(from) >= 4; from = from[4:] {
+		a, b, c, d := from[0], from[1], from[2], from[3]
+		i, j, k, l := take(&next[a>>shift&mask]), take(&next[b>>shift&mask]), take(&next[c>>shift&mask]), take(&next[d>>shift&mask])
+		to[i], to[j], to[k], to[l] = a, b, c, d
 	}
+	for _, key := range from {
+		to[take(&next[key>>shift&mask])] = key
+	}
+}
+
+func take(next *uint32) uint32 {
+	place := *next
+	*next = place + 1
+	return place
 }

@@ -111,10 +111,7 @@ var leastOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 // shortNumber reads the commonest cells as an integer or a decimalPoint: a minus or none, and up to
 // eight bytes of digits and a point. It reads past the cell's length, into the padding of its chunk.
 func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
-	minus := 0
-	if text[0] == '-' {
-		minus = 1
-	}
+	minus := int((uint64(text[0]^'-') - 1) >> 63) // 1 or 0, without a branch, since signs are often random
 	if length -= minus; length < 1 || length > 8 {
 		return 0, false
 	}

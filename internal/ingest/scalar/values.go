@@ -183,6 +183,12 @@ func floatOf(raw []byte) float64 {
 
 // integerOf reads a two's complement integer of any length, and reports whether it fits.
 func integerOf(raw []byte, bigEndian bool) (x int64, fits bool) {
+	switch {
+	case !bigEndian && len(raw) == 8:
+		return int64(binary.LittleEndian.Uint64(raw)), true
+	case !bigEndian && len(raw) == 4:
+		return int64(int32(binary.LittleEndian.Uint32(raw))), true
+	}
 	for i := range raw {
 		next := raw[len(raw)-1-i]
 		if bigEndian {
