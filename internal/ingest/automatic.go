@@ -229,8 +229,8 @@ func (in *Input) renamesLabel(ctx context.Context, pool *work.Pool, column *data
 		return false, nil
 	}
 	p := pairing{classOf: slices.Repeat([]uint16{dataset.NoClass}, len(column.Values)+1)}
-	if in.pooled != nil && in.keptLabels[label] != nil {
-		p.add(in.keptEntries[column.Name].codes, in.keptLabels[label], in.pooled.selected)
+	if in.pooled != nil && in.cachedLabels[label] != nil {
+		p.add(in.cachedEntries[column.Name].codes, in.cachedLabels[label], in.pooled.selected)
 		return p.isOneToOne(), nil
 	}
 	levels, classes := closedVocabulary(column, featureLevels), closedVocabulary(&in.Columns.Labels[label], labelClasses)

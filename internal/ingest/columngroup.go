@@ -15,7 +15,7 @@ type columnGroup struct {
 	index         int // of the first among the feature columns
 	offset, width int // within a row
 	levels        *vocabulary
-	codes         []uint32 // each position's level of a category, if InferSchema kept them
+	codes         []uint32 // each position's level of a category, if InferSchema cached them
 	unseen        *int64   // counts the values outside levels, unless it is nil
 }
 
@@ -46,8 +46,8 @@ func (in *Input) columnGroups() []columnGroup {
 	groups := groupColumns(in.Columns.Features[:in.firstSparse()])
 	for i := range groups {
 		g := &groups[i]
-		if kept := in.keptEntries[g.columns[0].Name]; kept != nil {
-			g.codes = kept.codes
+		if cached := in.cachedEntries[g.columns[0].Name]; cached != nil {
+			g.codes = cached.codes
 		}
 		g.levels = in.levels[g.index]
 	}

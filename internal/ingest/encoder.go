@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,10 +9,11 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
 )
 
-// encoder reads a column of one part of a file as codes of a vocabulary.
+// encoder reads a column of one part of a file as codes of a vocabulary. A vocabulary knows values by
+// their canonical texts. Spelling a value out and looking it up is slow, so the encoder does that once
+// for each entry of a dictionary, remembers recent short values, and looks the rest up a block at a time.
 type encoder struct {
 	*vocabulary
 	cursor    columnar.Cursor // nil for a partition
@@ -22,13 +22,13 @@ type encoder struct {
 	stored    scalar.Type
 	row       int64 // the next, in the file
 
-	text       []byte
-	dictionary *scalar.Values
-	entries    []uint32 // the code of each entry of the dictionary
+	text       []byte         // of the value being spelt
+	dictionary *scalar.Values // of the last block
+	entries    []uint32       // the code of each entry of the dictionary
 	recent     *recentValues
-	misses     int    // of recent
-	spelt      []byte // the memory of texts
-	texts      [][]byte
+	misses     int               // of recent
+	spelt      []byte            // the memory of texts
+	texts      [][]byte          // of a block's values
 	found      []uint32          // the code of each value of a block, or pendingCode
 	matched    map[string]uint32 // the codes that the matcher has found; nil if it is not needed
 }
@@ -280,54 +280,4 @@ func inCell(row int64, column string, err error) error {
 		return err
 	}
 	return fmt.Errorf("row %d, column %q: %w", row, column, err)
-}
-
-// code is an index into a vocabulary.
-type code interface{ uint16 | uint32 }
-
-// scan reads a span's column into v, and its codes into to, by position.
-func scan[T code](ctx context.Context, s span, file *opened, v *vocabulary, selected rowMask, to []T) error {
-	reader := file.reader()
-	var block [2048]uint32
-	for part, positions := range s.parts() {
-		e, err := v.encoder(s.source, reader, part)
-		if err != nil {
-			return err
-		}
-		err = positions.inSteps(ctx, len(block), func(position, n int) error {
-			err := e.read(block[:n], selected.from(position))
-			if to != nil {
-				storeCodes(to[position:], block[:n])
-			}
-			return err
-		})
-		if e.close(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func storeCodes[T code](to []T, codes []uint32) {
-	to = to[:len(codes)]
-	for i, code := range codes {
-		to[i] = T(code)
-	}
-}
-
-// scanAll reads columns, and returns their codes by position. Nil vocabularies are passed over.
-func scanAll[T code](ctx context.Context, pool *work.Pool, mem dataset.Allocator, e extent, columns []*vocabulary) (codes [][]T, err error) {
-	codes = make([][]T, len(columns))
-	var present []int
-	for i, v := range columns {
-		if v != nil {
-			present = append(present, i)
-			if codes[i], err = dataset.Make[T](mem, e.positions); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return codes, eachColumn(ctx, pool, e.spans, len(present), func(s span, file *opened, i int) error {
-		return scan(ctx, s, file, columns[present[i]], e.selected, codes[present[i]])
-	})
 }

@@ -72,11 +72,15 @@ func (k *groupIndex) combine(ctx context.Context, codes [][]uint32, selected row
 	return nil
 }
 
-// sorted returns some of the keys in order of value.
-func (k *groupIndex) sorted(ctx context.Context, wanted func(key int) bool) ([]uint32, error) {
-	var order []uint32
-	for i := range max(1, k.keys.Count) {
-		if wanted(i) {
+// sorted returns the keys that keep picks, in order of value.
+func (k *groupIndex) sorted(ctx context.Context, keep func([]dataset.Value) bool) ([]uint32, error) {
+	order := make([]uint32, 0, max(1, k.keys.Count))
+	var key []dataset.Value
+	for i := range cap(order) {
+		if i%checkEvery == 0 && ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if key = k.keys.Append(key[:0], i); keep(key) {
 			order = append(order, uint32(i))
 		}
 	}
@@ -129,66 +133,62 @@ func (l *loading) readKeys(ctx context.Context, pool *work.Pool, index *groupInd
 	return codes[0], index.combine(ctx, codes, l.selected)
 }
 
-// arrange sorts the selected rows into the groups that are kept, and sets the table's Groups and
-// Positions. It returns the row for each position, or nil if every row keeps its own.
-func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) ([]uint32, error) {
-	t, index := l.table, l.newGroupIndex()
+// arrange sorts the selected rows into the groups that are kept. It sets the table's Groups, and its
+// Positions and l.places unless every row keeps its position.
+func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) error {
+	index := l.newGroupIndex()
 	if len(index.columns) == 0 && l.selected == nil {
-		t.Groups = dataset.Groups{Order: []uint32{0}, Ends: []uint32{uint32(l.positions)}}
-		return nil, nil
+		l.table.Groups = dataset.Groups{Order: []uint32{0}, Ends: []uint32{uint32(l.positions)}}
+		return nil
 	}
-	places, err := l.readKeys(ctx, pool, index)
+	keys, err := l.readKeys(ctx, pool, index)
 	if err != nil {
-		return nil, err
+		return err
 	}
-
-	next := make([]uint32, max(1, index.keys.Count)) // each key's count, and then its next free row
-	for position, key := range places {
+	order, err := index.sorted(ctx, keep)
+	if err != nil {
+		return err
+	}
+	sizes := make([]uint32, max(1, index.keys.Count))
+	for position, key := range keys {
 		if l.selected.has(position) {
-			next[key]++
+			sizes[key]++
 		}
 	}
-	var key []dataset.Value
-	for i := range next {
-		if i%checkEvery == 0 && ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		if key = index.keys.Append(key[:0], i); !keep(key) {
-			next[i] = noRow
-		}
-	}
-	order, err := index.sorted(ctx, func(i int) bool { return next[i] != noRow })
-	if err != nil {
-		return nil, err
-	}
-	rows := uint32(0)
-	t.Groups = dataset.Groups{Keys: index.keys, Order: order, Ends: make([]uint32, len(order))}
+	firstRows, ends, rows := slices.Repeat([]uint32{noRow}, len(sizes)), make([]uint32, len(order)), uint32(0)
 	for i, key := range order {
-		next[key], rows = rows, rows+next[key]
-		t.Groups.Ends[i] = rows
+		firstRows[key], rows = rows, rows+sizes[key]
+		ends[i] = rows
 	}
+	l.table.Groups = dataset.Groups{Keys: index.keys, Order: order, Ends: ends}
+	return l.placeRows(keys, firstRows, int(rows))
+}
 
-	moved := false
-	for position, key := range places {
+// placeRows gives each selected position the next row of its key, and overwrites its key with that.
+func (l *loading) placeRows(keys, nextRows []uint32, rows int) error {
+	places, moved := keys, false
+	for position, key := range keys {
 		row := uint32(noRow)
 		if l.selected.has(position) {
-			row = next[key]
+			row = nextRows[key]
 		}
 		if places[position] = row; row != noRow {
-			next[key]++
+			nextRows[key]++
 		}
 		moved = moved || row != uint32(position)
 	}
 	if !moved {
-		return nil, nil
+		return nil
 	}
-	if t.Positions, err = dataset.Make[uint32](l.mem, int(rows)); err != nil {
-		return nil, err
+	positions, err := dataset.Make[uint32](l.mem, rows)
+	if err != nil {
+		return err
 	}
 	for position, row := range places {
 		if row != noRow {
-			t.Positions[row] = uint32(position)
+			positions[row] = uint32(position)
 		}
 	}
-	return places, nil
+	l.places, l.table.Positions = places, positions
+	return nil
 }

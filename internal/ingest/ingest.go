@@ -1,4 +1,12 @@
-// Package ingest turns Parquet and Arrow files into matrices, labels and groups.
+// Package ingest turns Parquet, Arrow and CSV files into matrices, labels and groups.
+//
+// Training takes two steps. InferSchema settles the columns' roles and types, and reads labels and
+// categories to learn their values. Load or LoadFile then sorts the rows into groups, and decodes each
+// feature straight into its place in the matrix. Where a models file has settled the columns already,
+// Reopen stands in for InferSchema, or StreamBatches yields the rows a batch at a time.
+//
+// A file's row groups or record batches are its parts, and a worker takes a span of them. A vocabulary
+// gives each distinct value of a column a number, its code, and an encoder turns stored values into codes.
 package ingest
 
 import (
@@ -11,6 +19,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -39,6 +48,8 @@ type Request struct {
 	Disjoint bool
 	// Sparse lets columns go to the sparse part of the matrix where that pays. Without it all are dense.
 	Sparse bool
+	// Scratch, if set, holds what InferSchema caches of the features. Load frees it.
+	Scratch *arena.Arena
 	// Keep, if set, picks the groups to load. Its file is the zero File when files are pooled.
 	Keep func(file store.File, key []dataset.Value) bool
 	// Keys is for Reopen. It lists the keys of the models, so that a key whose type has changed is found by value.
@@ -62,9 +73,10 @@ type Input struct {
 	keyMatchers         []*Matcher // for each --by column, if the columns were settled earlier
 	where, holdoutWhere filter
 	// What InferSchema read of pooled files.
-	pooled      *extent
-	keptLabels  [][]uint16              // by position; nil for a label that it did not read
-	keptEntries map[string]*keptEntries // by the column's name
+	pooled        *extent
+	cachedLabels  [][]uint16                // by position; nil for a label that it did not read
+	cachedEntries map[string]*cachedEntries // by the column's name
+	scratch       *arena.Arena              // holds cachedEntries, unless it is nil
 }
 
 // Rows returns the number of rows in all files, with those that fail --where.

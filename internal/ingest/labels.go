@@ -150,8 +150,8 @@ func (r *labelListReader) read(classes [][]uint16, position, n int, selected row
 // scanLabels returns each label's classes by position. It reads those that InferSchema did not keep.
 func (l *loading) scanLabels(ctx context.Context, pool *work.Pool) ([][]uint16, error) {
 	unread := slices.Clone(l.classes)
-	for i, kept := range l.keptLabels {
-		if kept != nil {
+	for i, cached := range l.cachedLabels {
+		if cached != nil {
 			unread[i] = nil
 		}
 	}
@@ -160,7 +160,7 @@ func (l *loading) scanLabels(ctx context.Context, pool *work.Pool) ([][]uint16, 
 		if l.classes[i] == nil {
 			classes[i], err = dataset.Make[uint16](l.mem, l.positions)
 		} else if unread[i] == nil {
-			classes[i] = l.keptLabels[i]
+			classes[i] = l.cachedLabels[i]
 		}
 	}
 	if err != nil {

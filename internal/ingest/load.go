@@ -14,6 +14,7 @@ import (
 
 // Load reads all files into one table.
 func (in *Input) Load(ctx context.Context, pool *work.Pool, mem dataset.Allocator) (*dataset.Table, error) {
+	defer in.freeCache()
 	return in.load(ctx, pool, mem, in.sources, store.File{})
 }
 
@@ -29,6 +30,9 @@ type loading struct {
 	mem   dataset.Allocator
 	table *dataset.Table
 	extent
+	isFloat32 bool
+	rows      int      // of the table
+	places    []uint32 // the row for each position, or noRow; nil if every row keeps its position
 }
 
 func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source, file store.File) (*dataset.Table, error) {
@@ -57,56 +61,56 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	if t.Filtered += int64(l.positions - selected); selected == 0 {
 		return t, nil
 	}
-	places, err := l.arrange(ctx, pool, keep)
-	if err != nil {
+	if err := l.arrange(ctx, pool, keep); err != nil {
 		return nil, err
 	}
 	if t.Groups.Len() == 0 {
 		return t, nil
 	}
-	if places != nil {
-		l.spans = slices.DeleteFunc(slices.Clone(l.spans), func(s span) bool {
-			from, to := s.positions()
-			return !slices.ContainsFunc(places[from:to], func(row uint32) bool { return row != noRow })
-		})
-	}
-
-	_, rows := t.Groups.Rows(t.Groups.Len() - 1)
-	if err := l.readLabels(ctx, pool); err != nil {
-		return nil, err
-	}
-	if err := l.readWeights(ctx, pool, rows, places); err != nil {
-		return nil, err
-	}
-	if err := l.readHeldOut(ctx, pool, rows); err != nil {
-		return nil, err
-	}
-	if err := l.readIDs(ctx, pool); err != nil {
-		return nil, err
-	}
-	features, err := newTarget(mem, rows, t.X.Width, fitFloat32(sources), places)
-	if err != nil {
-		return nil, err
-	}
-	features.selected = l.selected
-	if places != nil {
-		if err := touchPages(ctx, pool, features.Bytes()); err != nil {
+	_, l.rows = t.Groups.Rows(t.Groups.Len() - 1)
+	l.dropUnusedSpans()
+	l.isFloat32 = fitFloat32(sources)
+	for _, read := range []func(context.Context, *work.Pool) error{l.readLabels, l.readWeights, l.readHeldOut, l.readIDs, l.readDense, l.readSparse} {
+		if err := read(ctx, pool); err != nil {
 			return nil, err
 		}
 	}
-	if err := l.fill(ctx, pool, features, in.columnGroups()); err != nil {
-		return nil, err
+	return t, nil
+}
+
+// dropUnusedSpans spares reading the spans that have no row in the table.
+func (l *loading) dropUnusedSpans() {
+	if l.places == nil {
+		return
+	}
+	l.spans = slices.DeleteFunc(slices.Clone(l.spans), func(s span) bool {
+		from, to := s.positions()
+		return !slices.ContainsFunc(l.places[from:to], func(row uint32) bool { return row != noRow })
+	})
+}
+
+// readDense sets the dense part of the matrix, and the list of rows that have a missing value.
+func (l *loading) readDense(ctx context.Context, pool *work.Pool) error {
+	t := l.table
+	features, err := newTarget(l.mem, l.rows, t.X.Width, l.isFloat32, l.places)
+	if err != nil {
+		return err
+	}
+	if features.selected = l.selected; l.places != nil {
+		if err := touchPages(ctx, pool, features.Bytes()); err != nil {
+			return err
+		}
+	}
+	if err := l.fill(ctx, pool, features, l.columnGroups()); err != nil {
+		return err
 	}
 	t.X = features.Matrix
-	if t.Incomplete, err = dataset.Make[int32](mem, features.countIncomplete()); err != nil {
-		return nil, err
+	if t.Incomplete, err = dataset.Make[int32](l.mem, features.countIncomplete()); err != nil {
+		return err
 	}
 	t.Incomplete = features.appendIncomplete(t.Incomplete[:0])
-	in.setMissingFlags(&t.X, t.Incomplete)
-	if t.X.Sparse, err = l.readSparse(ctx, pool, rows, places); err != nil {
-		return nil, err
-	}
-	return t, nil
+	l.setMissingFlags(&t.X, t.Incomplete)
+	return nil
 }
 
 // selectRows applies --where, unless InferSchema already has.
@@ -119,13 +123,13 @@ func (l *loading) selectRows(ctx context.Context, pool *work.Pool, sources []*so
 	return err
 }
 
-func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool, rows int) error {
+func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool) error {
 	t := l.table
 	matches, err := l.holdoutWhere.apply(ctx, pool, l.mem, l.extent)
 	if t.HeldOut = matches; err != nil || matches == nil || t.Positions == nil {
 		return err
 	}
-	if t.HeldOut, err = makeBools(l.mem, rows); err != nil {
+	if t.HeldOut, err = makeBools(l.mem, l.rows); err != nil {
 		return err
 	}
 	for row, position := range t.Positions {
@@ -157,12 +161,12 @@ func (l *loading) readLabels(ctx context.Context, pool *work.Pool) error {
 	})
 }
 
-func (l *loading) readWeights(ctx context.Context, pool *work.Pool, rows int, places []uint32) error {
+func (l *loading) readWeights(ctx context.Context, pool *work.Pool) error {
 	column := l.Columns.Weight
 	if column == nil {
 		return nil
 	}
-	weights, err := newTarget(l.mem, rows, 1, false, places)
+	weights, err := newTarget(l.mem, l.rows, 1, false, l.places)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 type profile struct {
 	column *dataset.Column
 	levels *vocabulary // nil for a vector
-	kept   *keptEntries
+	cached *cachedEntries
 	// filled counts the entries of the selected rows, less the nulls and empty texts of a category.
 	filled atomic.Int64
 	// unfit is set once an automatic column has too many values, a vector too many non-zeros, or either a gap.
@@ -35,10 +35,10 @@ func (p *profile) scan(ctx context.Context, mem dataset.Allocator, s span, file 
 		if filled := p.filled.Add(levels.countFilled(e, selected.from(e.position))); p.unfit.Load() || levels == nil && filled > p.maxFilled {
 			return errUnfit
 		}
-		if p.kept == nil {
+		if p.cached == nil {
 			return nil
 		}
-		return p.kept.keep(mem, p.column, e)
+		return p.cached.add(mem, p.column, e)
 	})
 	return p.tolerate(err)
 }
@@ -115,18 +115,21 @@ func (in *Input) newProfiling(featureLimit int) *profiling {
 	return p
 }
 
-// readPooled keeps every row's codes in mem, for Load.
+// readPooled caches every row's codes for Load.
 func (p *profiling) readPooled(ctx context.Context, pool *work.Pool, mem dataset.Allocator) (err error) {
 	e := *p.pooled
 	p.rows.Store(int64(e.selected.count(e.positions)))
-	if p.keptLabels, err = scanAll[uint16](ctx, pool, mem, e, p.classes); err != nil {
+	if p.cachedLabels, err = scanAll[uint16](ctx, pool, mem, e, p.classes); err != nil {
 		return err
 	}
-	p.keptEntries = map[string]*keptEntries{}
+	if p.scratch != nil {
+		mem = p.scratch
+	}
+	p.cachedEntries = map[string]*cachedEntries{}
 	for _, found := range p.profiles {
-		found.kept = new(keptEntries)
-		if p.keptEntries[found.column.Name] = found.kept; !isRagged(found.column) {
-			if found.kept.codes, err = dataset.Make[uint32](mem, e.positions); err != nil {
+		found.cached = new(cachedEntries)
+		if p.cachedEntries[found.column.Name] = found.cached; !isRagged(found.column) {
+			if found.cached.codes, err = dataset.Make[uint32](mem, e.positions); err != nil {
 				return err
 			}
 		}
@@ -200,8 +203,8 @@ func (p *profiling) settleLabel(ctx context.Context, i int) error {
 	if err != nil {
 		return err
 	}
-	if p.keptLabels != nil && !slices.IsSorted(recoded) {
-		recode(p.keptLabels[i], recoded)
+	if p.cachedLabels != nil && !slices.IsSorted(recoded) {
+		recode(p.cachedLabels[i], recoded)
 	}
 	return checkClasses(p.classes[i], p.rows.Load())
 }
@@ -210,12 +213,13 @@ func (p *profile) settle(ctx context.Context, pool *work.Pool) error {
 	if p.levels == nil || p.unfit.Load() {
 		return nil
 	}
+	p.levels.values.dropIndex()
 	recoded, err := p.levels.settle(ctx)
-	if err != nil || p.kept == nil {
+	if err != nil || p.cached == nil {
 		return err
 	}
-	return pool.Each(ctx, len(p.kept.chunks), func(_ context.Context, i int) error {
-		recode(p.kept.chunks[i].codes, recoded)
+	return pool.Each(ctx, len(p.cached.chunks), func(_ context.Context, i int) error {
+		recode(p.cached.chunks[i].codes, recoded)
 		return nil
 	})
 }

@@ -10,9 +10,11 @@ import (
 )
 
 const (
-	// scalarGroupWidth float32 cells fill a cache line. A wider group would hold too many pages at once.
-	scalarGroupWidth = 16
+	// scalarGroupWidth float32 cells fill the pair of cache lines that a CPU fetches together. A wider
+	// group would hold too many pages at once.
+	scalarGroupWidth = 32
 	tileRows         = 1024
+	cacheLine        = 64
 )
 
 // tile holds some rows of a group, column by column. The padding keeps columns in different cache sets.
@@ -78,9 +80,14 @@ func (f *scalarFiller[T]) fill(position, n int) error {
 // prefetch touches the cache lines of scattered rows in a tight loop, so that many misses overlap.
 func (f *scalarFiller[T]) prefetch(rows []uint32) {
 	cells, stride, last := f.first, f.Width, f.width-1
+	cellsPerLine := cacheLine / int(unsafe.Sizeof(T(0)))
 	for _, row := range rows {
 		if row != noRow {
-			cells[int(row)*stride], cells[int(row)*stride+last] = 0, 0
+			to := cells[int(row)*stride:][:last+1]
+			for j := 0; j < last; j += cellsPerLine {
+				to[j] = 0
+			}
+			to[last] = 0
 		}
 	}
 }
@@ -109,25 +116,13 @@ func (t *tile[T]) transpose(cells []T, stride, width int, rows []uint32) {
 		if row == noRow {
 			continue
 		}
-		to := cells[int(row)*stride:][:width]
-		switch {
-		case len(to) >= 16:
-			to[12], to[13], to[14], to[15] = t[12][i], t[13][i], t[14][i], t[15][i]
-			fallthrough
-		case len(to) >= 12:
-			_ = to[11]
-			to[8], to[9], to[10], to[11] = t[8][i], t[9][i], t[10][i], t[11][i]
-			fallthrough
-		case len(to) >= 8:
-			_ = to[7]
-			to[4], to[5], to[6], to[7] = t[4][i], t[5][i], t[6][i], t[7][i]
-			fallthrough
-		case len(to) >= 4:
-			_ = to[3]
-			to[0], to[1], to[2], to[3] = t[0][i], t[1][i], t[2][i], t[3][i]
+		to, from := cells[int(row)*stride:][:width], t[:]
+		for ; len(to) >= 8 && len(from) >= 8; to, from = to[8:], from[8:] {
+			to[0], to[1], to[2], to[3] = from[0][i], from[1][i], from[2][i], from[3][i]
+			to[4], to[5], to[6], to[7] = from[4][i], from[5][i], from[6][i], from[7][i]
 		}
-		for j := len(to) &^ 3; j < len(to); j++ {
-			to[j] = t[j%scalarGroupWidth][i]
+		for j := range to {
+			to[j] = from[j][i]
 		}
 	}
 }

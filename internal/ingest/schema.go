@@ -12,7 +12,7 @@ import (
 )
 
 // InferSchema settles the roles, types, classes and levels of the whole input. Unless r.PerFile is set,
-// it keeps the columns that it read in mem, for Load.
+// it caches the columns that it read, in mem and r.Scratch, for Load.
 func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, files []store.File, r Request) (*Input, error) {
 	in, err := newInput(ctx, pool, files, r, nil)
 	if err != nil {
@@ -159,7 +159,7 @@ const (
 	// cellsPerEntry is about how many dense cells cost the trainer as much as one sparse entry.
 	cellsPerEntry = 8
 	// minSparseWidth is how many features a sparse part must take from the dense one to repay its slower loops.
-	minSparseWidth = 64
+	minSparseWidth = 32
 )
 
 // arrangeFeatures moves the columns that are cheaper as sparse to the end, given their counts of entries.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
 )
@@ -21,7 +22,7 @@ type ranked struct {
 // order returns the codes in order of value. Ranks spare most comparisons a visit to the texts.
 func (v *vocabulary) order(ctx context.Context) ([]uint32, error) {
 	values := dataset.KeyColumn{Values: v.values.Texts, Null: v.null}
-	all, prefix := make([]ranked, v.values.len()), 0
+	all, prefix := arena.MakeLarge[ranked](v.values.len()), 0
 	if v.as.Kind == scalar.Text {
 		prefix = commonPrefix(&values)
 	}
@@ -91,7 +92,7 @@ func radixSort(all []ranked) []ranked {
 	for _, r := range all {
 		differs |= r.rank ^ all[0].rank
 	}
-	spare := make([]ranked, len(all))
+	spare := arena.MakeLarge[ranked](len(all))
 	for shift := 0; shift < 64; shift += 8 {
 		if byte(differs>>shift) == 0 {
 			continue

@@ -94,7 +94,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	if err != nil {
 		return nil, err
 	}
-	in := &Input{perFile: r.PerFile, keep: r.Keep}
+	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch}
 	for i, s := range sources {
 		if skips[i] != "" {
 			in.Skipped = append(in.Skipped, dataset.Ignored{Name: files[i].Name, Why: skips[i]})

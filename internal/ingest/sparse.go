@@ -148,44 +148,45 @@ func (in *Input) firstSparse() int {
 	return first
 }
 
-// readSparse returns the sparse part of the table, or nil if there is none.
-func (l *loading) readSparse(ctx context.Context, pool *work.Pool, rows int, places []uint32) (*dataset.Sparse, error) {
+// readSparse sets the sparse part of the matrix, if it has one.
+func (l *loading) readSparse(ctx context.Context, pool *work.Pool) error {
 	first := l.firstSparse()
 	columns, levels := l.Columns.Features[first:], l.levels[first:]
 	if len(columns) == 0 {
-		return nil, nil
+		return nil
 	}
 	_, width := l.Columns.Widths()
-	b, err := newSparseBuilder(l.mem, rows, width, places)
+	b, err := newSparseBuilder(l.mem, l.rows, width, l.places)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	kept := make([]*keptEntries, len(columns))
+	cached := make([]*cachedEntries, len(columns))
 	for i := range columns {
-		if kept[i] = l.keptEntries[columns[i].Name]; !isRagged(&columns[i]) {
+		if cached[i] = l.cachedEntries[columns[i].Name]; !isRagged(&columns[i]) {
 			continue
 		}
-		if kept[i] == nil {
-			kept[i] = new(keptEntries)
-			keep := func(e *entries) error { return kept[i].keep(l.mem, &columns[i], e) }
-			if err := l.eachEntries(ctx, pool, &columns[i], levels[i], keep); err != nil {
-				return nil, err
+		if cached[i] == nil {
+			cached[i] = new(cachedEntries)
+			cache := func(e *entries) error { return cached[i].add(l.mem, &columns[i], e) }
+			if err := l.decodeEntries(ctx, pool, &columns[i], levels[i], cache); err != nil {
+				return err
 			}
 		}
-		for j := range kept[i].chunks {
-			b.count(&kept[i].chunks[j])
+		for j := range cached[i].chunks {
+			b.count(&cached[i].chunks[j])
 		}
 	}
 	if err := b.allocate(l.mem, columns); err != nil {
-		return nil, err
+		return err
 	}
 	offset := 0
 	for i := range columns {
 		width := columns[i].Width()
-		if err := l.replay(ctx, pool, &columns[i], levels[i], kept[i], func(e *entries) { b.add(e, offset, width) }); err != nil {
-			return nil, err
+		if err := l.replay(ctx, pool, &columns[i], levels[i], cached[i], func(e *entries) { b.add(e, offset, width) }); err != nil {
+			return err
 		}
 		offset += width
 	}
-	return b.finish(), nil
+	l.table.X.Sparse = b.finish()
+	return nil
 }

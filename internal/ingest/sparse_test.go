@@ -138,7 +138,7 @@ func TestSparseAndDenseRowsHoldTheSameValues(t *testing.T) {
 }
 
 func TestOnlyWideColumnsGoSparse(t *testing.T) {
-	for levels, want := range map[int][]string{40: {"wide false", "small false", "x false"}, 200: {"small false", "x false", "wide true"}} {
+	for levels, want := range map[int][]string{20: {"wide false", "small false", "x false"}, 200: {"small false", "x false", "wide true"}} {
 		files := single(t, asParquet()(numbered(col("wide", i64, counting(400, levels, "")), col("small", i64, counting(400, 3, "")))))
 		in, got := load(t, files, Request{Categorical: names("wide", "small"), Sparse: true})
 		var order []string

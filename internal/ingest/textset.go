@@ -15,7 +15,7 @@ import (
 // which tells with a million groups or words.
 type textSet struct {
 	dataset.Texts
-	slots []slot // by hash, with linear probing; at most half are full
+	slots []slot // by hash, with linear probing
 	shift uint   // takes a hash to a slot
 }
 
@@ -48,15 +48,26 @@ func tagOf(text []byte) uint64 {
 	return word | uint64(len(text)+1)<<56
 }
 
+// capacity returns how many texts some slots may hold. A large set trades longer probes for memory.
+func capacity(slots int) int {
+	if slots >= 1<<20 {
+		return slots / 3 * 2
+	}
+	return slots / 2
+}
+
 // newTextSet returns a set with room for n texts.
 func newTextSet(n int) textSet {
 	s := textSet{shift: 60}
-	for 1<<(64-s.shift) < 2*n {
+	for capacity(1<<(64-s.shift)) < n {
 		s.shift--
 	}
-	s.slots = arena.MakeScattered[slot](1 << (64 - s.shift))
+	s.slots = arena.MakeLarge[slot](1 << (64 - s.shift))
 	return s
 }
+
+// dropIndex frees the memory that finds texts. They can still be had by number.
+func (s *textSet) dropIndex() { s.slots = nil }
 
 func (s *textSet) len() int { return len(s.Ends) }
 
@@ -135,7 +146,7 @@ func (s *textSet) findFew(texts [][]byte, numbers []uint32) {
 
 // add numbers a text that is not yet in the set.
 func (s *textSet) add(text []byte) uint32 {
-	if 2*s.len() >= len(s.slots) {
+	if s.len() >= capacity(len(s.slots)) {
 		s.grow()
 	}
 	s.Bytes = append(s.Bytes, text...)
@@ -146,7 +157,9 @@ func (s *textSet) add(text []byte) uint32 {
 
 func (s *textSet) grow() {
 	old := s.slots
-	s.slots, s.shift = arena.MakeScattered[slot](2*len(old)), s.shift-1
+	s.slots, s.shift = arena.MakeLarge[slot](2*len(old)), s.shift-1
+	// One step of growth leaves less garbage than append's many.
+	s.Ends, s.Bytes = slices.Grow(s.Ends, capacity(len(s.slots))-s.len()), slices.Grow(s.Bytes, len(s.Bytes))
 	for _, slot := range old {
 		if slot.tag == 0 {
 			continue

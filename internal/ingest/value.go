@@ -24,9 +24,12 @@ type value struct {
 	number *big.Rat // of seconds, for an instant or a time of day
 }
 
+// maxNumberBytes is room for any float64 in full, and bounds the work of reading a number.
+const maxNumberBytes = 800
+
 var (
 	// numberPattern keeps out the fractions, bases and huge exponents that big.Rat would also take.
-	numberPattern = regexp.MustCompile(`^[+-]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?$`)
+	numberPattern = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
 	uuidPattern   = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
 	// Go's parser also takes a fraction after the seconds.
@@ -45,7 +48,7 @@ func parseValue(text string, zone *time.Location) value {
 		return value{numberValue, text, new(big.Rat)}
 	case strings.EqualFold(trimmed, "true"):
 		return value{numberValue, text, big.NewRat(1, 1)}
-	case numberPattern.MatchString(trimmed):
+	case len(trimmed) <= maxNumberBytes && numberPattern.MatchString(trimmed):
 		number, _ := new(big.Rat).SetString(trimmed)
 		return value{numberValue, text, number}
 	case uuidPattern.MatchString(trimmed):

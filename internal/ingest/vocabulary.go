@@ -36,7 +36,7 @@ type vocabulary struct {
 	limit   int // of values, while it is open
 
 	closed      bool     // it no longer changes, and needs no lock
-	index       func()   // fills a closed one's values, which are not needed if its codes were kept
+	index       func()   // fills a closed one's values, which are not needed if its codes were cached
 	allowUnseen bool     // a label outside the closed classes is no error
 	matcher     *Matcher // set if the column was settled on other files
 

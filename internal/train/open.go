@@ -37,6 +37,7 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *ga
 	request.FlagMissing = job.Settings.Missing == model.MissingFlag
 	// A basis and a random start give a value to every term, so nothing would stay sparse.
 	request.Sparse = job.Settings.Basis == dataset.Linear && job.Settings.Init == model.InitZero
+	request.Scratch = r.res.Memory.NewArena()
 	request.Keep = plan.GroupFilter(job.Shard, request.PerFile, len(request.By) > 0)
 	if r.input, err = ingest.InferSchema(ctx, r.res.Pool, from, files, request); err != nil {
 		return err

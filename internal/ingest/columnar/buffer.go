@@ -3,6 +3,8 @@ package columnar
 import (
 	"math/bits"
 	"sync"
+
+	"plabatch/internal/arena"
 )
 
 // slack is the spare capacity of a buffer, which lets bit unpacking load whole words.
@@ -25,10 +27,31 @@ func newBuffer(size int) *buffer {
 	class := 8*shift + eighths - 8
 	b, ok := pools[class].Get().(*buffer)
 	if !ok {
-		b = &buffer{make([]byte, (eighths+1)<<shift), class}
+		b = &buffer{allocate((eighths + 1) << shift), class}
 	}
 	b.bytes = b.bytes[:size]
 	return b
+}
+
+// slab is the rest of the memory that buffers of middling size are cut from, so that they share huge pages.
+var slab struct {
+	sync.Mutex
+	rest []byte
+}
+
+func allocate(size int) []byte {
+	const least, slabBytes = 128 << 10, 8 << 20
+	if size < least || size > slabBytes/4 {
+		return arena.MakeLarge[byte](size)
+	}
+	slab.Lock()
+	defer slab.Unlock()
+	if len(slab.rest) < size {
+		slab.rest = arena.MakeLarge[byte](slabBytes)
+	}
+	bytes := slab.rest[:size:size]
+	slab.rest = slab.rest[size:]
+	return bytes
 }
 
 // release ends the use of b, which may be nil.
