@@ -90,7 +90,7 @@ var formFlags = []string{
 func TestSparseAndDenseFormsGiveTheSameBits(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for seed, flags := range formFlags {
-		own, others := documents(uint64(seed), 150, 1, 3, 21), documents(99, 300, 1, 3, 3000)
+		own, others := documents(uint64(seed), 150, 1, 3, 15), documents(99, 300, 1, 3, 3000)
 		for i := range others {
 			others[i].shop = 1
 		}
