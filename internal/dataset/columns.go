@@ -112,18 +112,21 @@ func (c Column) Width() int {
 }
 
 // FeatureName returns the name of the column's feature i: COL, COL[i], COL[key], COL=value or COL is null.
-func (c Column) FeatureName(i int) string {
-	switch {
+func (c Column) FeatureName(i int) string { return string(c.AppendFeatureName(make([]byte, 0, 64), i)) }
+
+// AppendFeatureName appends FeatureName.
+func (c *Column) AppendFeatureName(name []byte, i int) []byte {
+	switch name = append(name, c.Name...); {
 	case c.Categorical && i == len(c.Values):
-		return c.Name + " is null"
+		return append(name, " is null"...)
 	case c.Categorical:
-		return c.Name + "=" + c.Values[i]
+		return append(append(name, '='), c.Values[i]...)
 	case c.Form == Map:
-		return c.Name + "[" + c.Values[i] + "]"
+		return append(append(append(name, '['), c.Values[i]...), ']')
 	case c.Length > 0:
-		return c.Name + "[" + strconv.Itoa(i) + "]"
+		return append(strconv.AppendInt(append(name, '['), int64(i), 10), ']')
 	}
-	return c.Name
+	return name
 }
 
 // Widths returns how many features the dense and the sparse part of the matrix have.

@@ -1,42 +1,65 @@
 package modelfile
 
 import (
+	"slices"
+	"sort"
+	"unsafe"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
 
 // featureNames names a run's terms by their places, which serve as their codes.
 type featureNames struct {
-	footer       *model.Footer
-	names        []string // a sparse feature's is made when it is first needed
-	dense, terms int
+	dense []string
+	terms int
+	// sparse has the columns of the other terms, and starts the first term of each.
+	sparse []*dataset.Column
+	starts []uint32
+	last   int // the column of the last name, which is most often the next one's too
+	buffer []byte
 }
 
+func newFeatureNames(footer *model.Footer) *featureNames {
+	n := &featureNames{dense: footer.DenseTerms(), terms: footer.DenseWidth()}
+	for i := range footer.Columns.Features {
+		if column := &footer.Columns.Features[i]; column.Sparse {
+			n.sparse, n.starts, n.terms = append(n.sparse, column), append(n.starts, uint32(n.terms)), n.terms+column.Width()
+		}
+	}
+	n.starts = append(n.starts, uint32(n.terms))
+	return n
+}
+
+// of returns a term's name, which lasts until the next call.
 func (n *featureNames) of(term uint32) string {
-	if len(n.names) <= int(term) {
-		n.names = append(n.names, make([]string, n.terms-n.dense)...)
+	if int(term) < len(n.dense) {
+		return n.dense[term]
 	}
-	if n.names[term] == "" && int(term) >= n.dense {
-		n.names[term] = n.footer.Columns.FeatureName(int(term))
+	if term < n.starts[n.last] || term >= n.starts[n.last+1] {
+		n.last = sort.Search(len(n.starts), func(i int) bool { return n.starts[i] > term }) - 1
 	}
-	return n.names[term]
+	n.buffer = n.sparse[n.last].AppendFeatureName(n.buffer[:0], int(term-n.starts[n.last]))
+	return unsafe.String(unsafe.SliceData(n.buffer), len(n.buffer))
 }
 
 // featuresField names the features in each row, so that a row can be used on its own.
 func featuresField(footer *model.Footer) field[model.Model] {
-	names := &featureNames{footer: footer, names: footer.DenseTerms(), dense: footer.DenseWidth(), terms: footer.Terms()}
+	names, dense := newFeatureNames(footer), footer.DenseWidth()
 	termOf := func(m *model.Model, k int) uint32 {
-		if k < names.dense {
+		if k < dense {
 			return uint32(k)
 		}
-		return uint32(names.dense) + m.Sparse[k-names.dense]
+		return uint32(dense) + m.Sparse[k-dense]
 	}
 	return field[model.Model]{"features", codec[model.Model]{
 		arrow.ListOf(arrow.BinaryTypes.String),
 		func(to *column, m *model.Model) {
 			to.children[0].names = names
+			to.children[0].data = slices.Grow(to.children[0].data, 4*len(m.W))
 			for k := range m.W {
 				addNumbers(to.children[0], termOf(m, k))
 			}
@@ -47,7 +70,7 @@ func featuresField(footer *model.Footer) field[model.Model] {
 			stored := list.ListValues().(texts)
 			return func(i int, m *model.Model) {
 				first, end := list.ValueOffsets(i)
-				same := int(end-first) == names.dense+len(m.Sparse) && ascendsBelow(m.Sparse, names.terms-names.dense)
+				same := int(end-first) == dense+len(m.Sparse) && ascendsBelow(m.Sparse, names.terms-dense)
 				for k := 0; k < int(end-first) && same; k++ {
 					same = stored.Value(int(first)+k) == names.of(termOf(m, k))
 				}

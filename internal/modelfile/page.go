@@ -3,6 +3,7 @@ package modelfile
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -130,13 +131,15 @@ func (e *pageEncoder) addCodes(leaf *column) {
 	codes := arrow.GetData[uint32](leaf.data)
 	for _, term := range codes {
 		if e.places[term] == 0 {
-			e.dictionary, e.terms = appendPlain(e.dictionary, leaf.names.of(term)), append(e.terms, term)
+			e.dictionary = appendPlain(e.dictionary, leaf.names.of(term))
+			e.terms = append(e.terms, term)
 			e.places[term] = uint32(len(e.terms))
 		}
 	}
 	const group = 8
 	width, groups := (bits.Len(uint(len(e.terms))|1)+7)/8, (len(codes)+group-1)/group
 	e.body = binary.AppendUvarint(append(e.body, byte(8*width)), uint64(groups)<<1|1)
+	e.body = slices.Grow(e.body, (groups+1)*group*width)
 	for _, term := range codes {
 		e.body = binary.LittleEndian.AppendUint32(e.body, e.places[term]-1)[:len(e.body)+width]
 	}

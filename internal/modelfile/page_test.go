@@ -49,9 +49,9 @@ func TestArrowReadsThePagesAsWritten(t *testing.T) {
 		field("nested", arrow.StructOf(field("records", arrow.ListOf(inner)), field("record", inner))))
 	schema := arrow.NewSchema(kind.Fields(), nil)
 	for trial := range 60 {
-		names := &featureNames{dense: 1 + random.IntN(600)}
-		for ; names.terms < names.dense; names.terms++ {
-			names.names = append(names.names, string(rune('A'+names.terms)))
+		names := &featureNames{terms: 1 + random.IntN(600)}
+		for term := range names.terms {
+			names.dense = append(names.dense, string(rune('A'+term)))
 		}
 		rows := newColumn(kind)
 		rows.children[0].children[0].names = names

@@ -112,6 +112,7 @@ func (w *parquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, pa
 }
 
 func (w *parquetWriter) Close() error {
+	w.encoder, w.compressed = pageEncoder{}, nil // a vocabulary makes the footer need their memory
 	footer, err := w.footer.Finish()
 	if err != nil {
 		return err

@@ -94,6 +94,7 @@ func (w *Writer) Close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
+	w.pending = nil
 	if err := w.format.Close(); err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type router struct {
 
 func newRouter(job *Job, want classify.Want) (*router, error) {
 	r := &router{footer: job.Models.Footer, groups: map[string]*classify.Panel{}}
-	for label := range job.Models.Footer.Columns.Labels {
+	for label := range job.Models.Columns.Labels {
 		if !job.Picked || slices.ContainsFunc(job.Classifiers, func(c *classify.Classifier) bool { return c.Label == label }) {
 			r.labels = append(r.labels, label)
 		}
@@ -68,7 +68,7 @@ func newRouter(job *Job, want classify.Want) (*router, error) {
 			return nil, fmt.Errorf("--ignore-key needs the models of one group: %w", ErrChoice)
 		}
 	}
-	if job.Models.Footer.Settings.PerFile {
+	if job.Models.Settings.PerFile {
 		return r, r.matchFiles(job)
 	}
 	return r, nil
@@ -79,7 +79,7 @@ func (r *router) matchFiles(job *Job) error {
 	for _, c := range job.Classifiers {
 		usable[c.File.Text] = true
 	}
-	trained := newTrainedFiles(job.Models.Footer.Inputs)
+	trained := newTrainedFiles(job.Models.Inputs)
 	r.files = map[string]string{}
 	for _, input := range job.Files {
 		if job.Picked && len(usable) == 1 {
