@@ -8,25 +8,29 @@ const alternatingRows = 4
 // AlternatingDots sets each of sums to Σ w·x over the even and over the odd cells of the next row of
 // cells. Terms are added in order in float64, as exact.Dot adds them.
 func AlternatingDots[T exact.Float](sums [][2]float64, cells []T, w []float64) {
-	width, done := len(w), 0
+	width, rows, done := len(w), 0, 0
 	cells = cells[:len(sums)*width]
-	for i := range sums {
-		if i%alternatingRows == 0 {
-			if done = 0; i+alternatingRows <= len(sums) && width >= alternatingRows {
-				done = alternate(&sums[i], cells[i*width:], w)
-			}
-		}
-		var even, odd float64
-		if done > 0 {
-			even, odd = sums[i][0], sums[i][1]
-		}
-		row, j := cells[i*width:][:width], done
-		for ; j < width-1; j += 2 {
-			even, odd = even+float64(w[j]*float64(row[j])), odd+float64(w[j+1]*float64(row[j+1]))
-		}
-		if j < width {
-			even += float64(w[j] * float64(row[j]))
-		}
-		sums[i] = [2]float64{even, odd}
+	for ; rows+alternatingRows <= len(sums) && width >= alternatingRows; rows += alternatingRows {
+		done = alternate(&sums[rows], cells[rows*width:], w)
 	}
+	if done == 0 {
+		rows = 0
+	}
+	for i := 0; i < rows && done < width; i++ {
+		sums[i] = addAlternately(sums[i], cells[i*width+done:], w[done:])
+	}
+	for i := rows; i < len(sums); i++ {
+		sums[i] = addAlternately([2]float64{}, cells[i*width:], w)
+	}
+}
+
+func addAlternately[T exact.Float](sums [2]float64, row []T, w []float64) [2]float64 {
+	even, odd, j := sums[0], sums[1], 0
+	for row = row[:len(w)]; j < len(w)-1; j += 2 {
+		even, odd = even+float64(w[j]*float64(row[j])), odd+float64(w[j+1]*float64(row[j+1]))
+	}
+	if j < len(w) {
+		even += float64(w[j] * float64(row[j]))
+	}
+	return [2]float64{even, odd}
 }

@@ -98,15 +98,16 @@ func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, erro
 	if !p.Settings.Missing.Fills() {
 		gaps = s.incomplete()
 	}
-	usable = usable[:0]
+	count, first, weights := 0, s.group.From, s.Weights
 	for row, class := range s.Classifiers[0].Classes {
-		if len(gaps) > 0 && int(gaps[0]) == s.group.From+row {
+		if len(gaps) > 0 && int(gaps[0]) == first+row {
 			gaps = gaps[1:]
-		} else if class != dataset.NoClass && (s.Weights == nil || s.Weights[row] > 0) {
-			usable = append(usable, int32(row))
+		} else if class != dataset.NoClass && (weights == nil || weights[row] > 0) {
+			usable[count] = int32(row)
+			count++
 		}
 	}
-	return usable, nil
+	return usable[:count], nil
 }
 
 // inSmallGroups returns those of a table's rows that the fallback answers for, since their groups
