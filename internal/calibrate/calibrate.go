@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
@@ -76,14 +74,18 @@ func (s *scorer) gain(m *model.Model) float64 {
 	return 0
 }
 
-// score writes the scores of a fold's rows by some of its models, each times its gain.
-func (s *scorer) score(fold int, rows []int32, models []*model.Model, into func(k int) []float64) error {
+// score writes the scores of a fold's rows by some of its models, each times its gain. A model's
+// first score goes to its place, and those of the later rows follow at a stride.
+func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64, stride int, place func(k int) int) error {
 	gains := make([]float64, len(models))
 	for k, m := range models {
 		gains[k] = s.gain(m)
 	}
 	return s.folds[fold].Scores(models, &s.Set.X, rows, func(k, at int, scores []float64) {
-		floats.ScaleTo(into(k)[at:][:len(scores)], gains[k], scores)
+		column := into[at*stride+place(k):]
+		for i, score := range scores {
+			column[i*stride] = gains[k] * score
+		}
 	})
 }
 
@@ -142,7 +144,7 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 		scores := data.scores
 		for fold, rows := range byFold {
 			if unseen := s.folds[fold]; unseen != nil && unseen.ModelOf(task) >= 0 {
-				if err := s.score(fold, rows, unseen.Models[unseen.ModelOf(task):][:1], func(int) []float64 { return scores }); err != nil {
+				if err := s.score(fold, rows, unseen.Models[unseen.ModelOf(task):][:1], scores, 1, func(int) int { return 0 }); err != nil {
 					return err
 				}
 			}
@@ -170,21 +172,28 @@ func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) 
 		if unseen == nil {
 			return nil
 		}
-		return s.score(fold, byFold[fold], unseen.Models, func(k int) []float64 {
-			return data.scores[s.final.ModelOf(unseen.Task(k))*len(data.classes)+first:]
+		return s.score(fold, byFold[fold], unseen.Models, data.scores[first*classes:], classes, func(k int) int {
+			return s.final.ModelOf(unseen.Task(k))
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	fitted := make(fits, 0, len(byFold)+1)
-	for fold := 0; fold < len(byFold) && len(data.classes) < 2*classes*leastSoftmaxRows; fold++ {
-		own, err := data.without(byFold, fold).fitSoftmax(ctx, classes)
-		if err != nil {
-			return nil, err
-		}
-		fitted = append(fitted, own)
+	// The fit of the whole is the last, and stands for the folds' if it cannot flatter them.
+	fitted, first := make(fits, len(byFold)+1), 0
+	if len(data.classes) >= 2*classes*leastSoftmaxRows {
+		first = len(byFold)
 	}
-	whole, err := data.fitSoftmax(ctx, classes) // last, since it rescales the scores
-	return append(fitted, slices.Repeat(fits{whole}, cap(fitted)-len(fitted))...), err
+	err = pool.Each(ctx, len(fitted)-first, func(ctx context.Context, i int) (err error) {
+		fold, least := len(byFold)-i, leastFoldSoftmaxGain
+		if i == 0 {
+			least = leastSoftmaxGain
+		}
+		fitted[fold], err = data.without(byFold, fold).fitSoftmax(ctx, classes, least)
+		return err
+	})
+	for fold := range first {
+		fitted[fold] = fitted[len(byFold)]
+	}
+	return fitted, err
 }

@@ -3,6 +3,7 @@ package calibrate
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/stat/distuv"
@@ -21,8 +22,8 @@ func drawn(rows int, truth ...model.Calibration) *observations {
 			odds = append(odds, 1)
 		}
 		for k, c := range truth {
-			o.scores[k*rows+row] = random.NormFloat64()
-			odds = append(odds, math.Exp(c.Logit(o.scores[k*rows+row])))
+			o.scores[row*len(truth)+k] = random.NormFloat64()
+			odds = append(odds, math.Exp(c.Logit(o.scores[row*len(truth)+k])))
 		}
 		o.classes, o.weights = append(o.classes, int(distuv.NewCategorical(odds, random).Rand())), append(o.weights, 1)
 	}
@@ -65,10 +66,32 @@ func TestFewRowsNeverMakeACertainty(t *testing.T) {
 
 func TestASoftmaxIsRecovered(t *testing.T) {
 	truth := []model.Calibration{{Slope: 1}, {Slope: 2, Intercept: 1}, {Slope: 1.5, Intercept: -1}}
-	fitted, err := drawn(20_000, truth...).fitSoftmax(t.Context(), 3)
+	fitted, err := drawn(20_000, truth...).fitSoftmax(t.Context(), 3, leastSoftmaxGain)
 	for k, got := range fitted {
 		if got.Intercept -= fitted[0].Intercept; err != nil || !near(got, truth[k]) {
 			t.Errorf("class %d has %v, want %v: %v", k, got, truth[k], err)
+		}
+	}
+}
+
+func TestAFoldsRowsHaveNoPartInItsOwnFit(t *testing.T) {
+	const rows, left = 300, 100
+	byFold := [][]int32{make([]int32, left), make([]int32, rows-left)}
+	for _, classes := range []int{1, 11} {
+		all := drawn(rows, slices.Repeat([]model.Calibration{{Slope: 2}}, classes)...)
+		rest := &observations{all.scores[left*classes:], all.classes[left:], slices.Clone(all.weights[left:])}
+		fit := func(o *observations) []model.Calibration {
+			if classes == 1 {
+				return []model.Calibration{o.fitSigmoid(1, nil)}
+			}
+			fitted, err := o.fitSoftmax(t.Context(), classes, leastSoftmaxGain)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return fitted
+		}
+		if got, want := fit(all.without(byFold, 0)), fit(rest); !slices.Equal(got, want) {
+			t.Errorf("%d scores a row: got %v, want %v", classes, got, want)
 		}
 	}
 }
