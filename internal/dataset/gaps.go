@@ -28,8 +28,8 @@ func (c *Columns) CountGaps(counts []int64, x *Matrix, rows []int32) {
 	}
 }
 
-// CountNulls adds to the count of each category, bag and map the rows of x in which it is null or
-// empty. Those are not missing values.
+// CountNulls adds to the count of each category, bag, map and sparse vector the rows of x in which it is
+// null or empty. Those are not missing values.
 func (c *Columns) CountNulls(counts []int64, x *Matrix) {
 	first := 0
 	for i := range c.Features {
@@ -37,7 +37,7 @@ func (c *Columns) CountNulls(counts []int64, x *Matrix) {
 		end := first + column.Width()
 		if column.Nulls == NullIsLevel {
 			counts[i] += x.rowsWithAny(end-1, end)
-		} else if column.Form == Bag || column.Form == Map {
+		} else if column.Form == Bag || column.Form == Map || column.Form == SparseVector {
 			counts[i] += int64(x.Rows) - x.rowsWithAny(first, end)
 		}
 		first = end

@@ -1,6 +1,7 @@
 package evaluate
 
 import (
+	"math"
 	"sync"
 
 	"plabatch/internal/dataset"
@@ -42,6 +43,8 @@ func (p *scorePool) complete(from dataset.Allocator, t *Total) (err error) {
 	}
 	if t.classifiers > 1 && int64(rows) == t.sum.Rows {
 		t.pooledAUC, err = auc(from, p.rankings...)
+		// Groups join the pool as they finish, and that order shows in the last digits of a sum of weights.
+		t.pooledAUC = math.Round(t.pooledAUC*0x1p40) / 0x1p40
 	}
 	return err
 }
