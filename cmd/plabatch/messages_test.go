@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
 )
 
 func TestNoCommandWritesParquetUnderTheNameOfText(t *testing.T) {
@@ -44,4 +46,25 @@ func TestTheGateOnFeaturesSaysWhyOneHasGone(t *testing.T) {
 	runLine(t, 0, "train data.csv")
 	writeFile(t, "data.csv", "x,y,label\n1,,a\n2,,b\n")
 	says(t, exitRejected, "train data.csv", `"y" is left out: all null`)
+}
+
+func TestNAAmongCodesIsNotDroppedInSilence(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, test := range []struct {
+		classes, flags string
+		warned         bool
+	}{{"EU APAC", "", true}, {"EU APAC", "--classes EU,APAC,NA", false}, {"Yes No", "", false}, {"Y N", "", false}} {
+		classes := strings.Fields(test.classes)
+		writeFile(t, "data.csv", "x,label\n1,"+classes[0]+"\n2,NA\n3,"+classes[1]+"\n")
+		if _, stderr := runLine(t, 0, "train data.csv --force "+test.flags); strings.Contains(stderr, "if NA is a class") != test.warned {
+			t.Errorf("%+v: got %s", test, stderr)
+		}
+	}
+}
+
+func TestTheSummaryNamesTheLabelsOfAList(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 20, 2, 2)
+	writePoints(t, "data", rows, typedColumn(t, "tags", arrow.ListOf(arrow.PrimitiveTypes.Int8), rows, func(p point) any { return []int64{p.label, p.shop % 2} }))
+	says(t, 0, "train data --features x,y --label tags", "tags[0] (0, 1), tags[1] (0, 1)\n")
 }

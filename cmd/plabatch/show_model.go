@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -38,7 +40,11 @@ func showModel(out io.Writer, footer *model.Footer, m *model.Model, classifier m
 	}
 	if m.Verdict != model.Failed {
 		fmt.Fprint(out, "\nWeights, in the input's units\n\n")
-		showColumns(out, "  ", weightRows(footer, m))
+		shown := shownTerms(footer, m)
+		showColumns(out, "  ", weightRows(footer, m, shown))
+		if more := len(m.W) - len(shown); more > 0 {
+			fmt.Fprintf(out, "\nand %s; --json has them all\n", count(more, "smaller weight"))
+		}
 	}
 }
 
@@ -102,7 +108,24 @@ func modelFacts(footer *model.Footer, m *model.Model) [][]string {
 	return facts
 }
 
-func weightRows(footer *model.Footer, m *model.Model) [][]string {
+// shownTerms returns the places of the weights to print. A vocabulary or random units can make a great
+// many, and of those it then takes the largest that predict uses.
+func shownTerms(footer *model.Footer, m *model.Model) []int {
+	const most, largest = 200, 30
+	places := make([]int, len(m.W))
+	for j := range places {
+		places[j] = j
+	}
+	made := places[len(m.W)-len(m.Sparse)-footer.Settings.Units:]
+	if len(made) <= most {
+		return places
+	}
+	weights := m.Predicting().W
+	slices.SortStableFunc(made, func(a, b int) int { return cmp.Compare(math.Abs(weights[b]), math.Abs(weights[a])) })
+	return places[:len(places)-len(made)+largest]
+}
+
+func weightRows(footer *model.Footer, m *model.Model, places []int) [][]string {
 	// A space in place of a plus keeps the digits in line.
 	number := func(x float64) string { return fmt.Sprintf("% v", x) }
 	rows := [][]string{{"FEATURE", " WEIGHT"}}
@@ -112,8 +135,9 @@ func weightRows(footer *model.Footer, m *model.Model) [][]string {
 	if len(m.Fill) > 0 {
 		rows[0] = append(rows[0], " IF MISSING")
 	}
-	for j, name := range footer.FeaturesOf(m) {
-		cells := []string{name, number(m.W[j])}
+	names := footer.FeaturesOf(m)
+	for _, j := range places {
+		cells := []string{names[j], number(m.W[j])}
 		if m.Predictor != nil {
 			cells = append(cells, number(m.Predictor.W[j]))
 		}

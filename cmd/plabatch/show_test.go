@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -75,6 +78,23 @@ func TestShowGivesTheSummarysConcernsHoweverClassifiersArePicked(t *testing.T) {
 			if alone := flags == "" || pick == "shop=1"; !strings.Contains(stdout, concern.Reason) || strings.Contains(stdout, "PRECISION") != alone {
 				t.Errorf("train %s, show %s: want %q, and a confusion matrix for a single classifier, in\n%s", flags, pick, concern.Reason, stdout)
 			}
+		}
+	}
+}
+
+func TestShowListsOnlyTheLargestOfVeryManyWeights(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writePoints(t, "data", points(1, 2000, 500, 2))
+	for _, flags := range []string{"--categorical shop", "--basis relu"} {
+		runLine(t, 0, "train data --features x,y --prove off --force "+flags)
+		file := readModels(t, "models.parquet")
+		m := file.Models[0]
+		weights := m.Predicting().W[2:]
+		largest := slices.Index(weights, slices.MaxFunc(weights, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) }))
+		stdout, _ := runLine(t, 0, "show models.parquet "+m.Name)
+		want := fmt.Sprintf(`\n  x .*\n  y .*\n  %s .*\n(.*\n){29}  \(bias\).*\n\nand %d smaller weights`, file.FeaturesOf(m)[2+largest], len(weights)-30)
+		if !regexp.MustCompile(want).MatchString(stdout) {
+			t.Errorf("%s: want %s in\n%s", flags, want, stdout)
 		}
 	}
 }

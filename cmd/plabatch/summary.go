@@ -37,7 +37,7 @@ func columnNames(columns []dataset.Column) (names []string) {
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "level")))
 		case column.Form == dataset.Map:
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "key")))
-		case column.Length > 0:
+		case column.Length > 0 && column.Form != dataset.ListElement:
 			names = append(names, fmt.Sprintf("%s[%d]", column.Name, column.Length))
 		case column.Values != nil:
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, listed(column.Values, 4)))

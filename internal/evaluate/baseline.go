@@ -75,7 +75,7 @@ func (l lead) alarms(grouped bool) bool {
 func (l lead) describe() string {
 	text, figure := "no better than its baseline", ""
 	if l.beatsBaseline() {
-		text += " but by chance"
+		text += ", allowing for chance"
 	}
 	if l.balanced {
 		figure = "a balanced accuracy of "

@@ -265,6 +265,9 @@ func (e *encoder) isUnlabelled() bool {
 		return false
 	}
 	_, isClass := e.values.find(e.text)
+	if !e.closed && string(e.text) == "NA" {
+		e.metNA.Store(true)
+	}
 	return !isClass || !e.closed
 }
 

@@ -64,6 +64,15 @@ func meansNoLabel(field *columnar.Field, text []byte) bool {
 	return trimmed == "" || field.ClassLabel && trimmed == "-1" || field.Inferred && trimmed == "NA"
 }
 
+// warnOfNA speaks of a label whose NA may be a class, since its others are codes in capitals too.
+func warnOfNA(v *vocabulary) []string {
+	isWord := func(class string) bool { return len(class) < 2 || len(class) > 5 || class != strings.ToUpper(class) }
+	if v == nil || !v.metNA.Load() || slices.ContainsFunc(v.column.Values, isWord) {
+		return nil
+	}
+	return []string{fmt.Sprintf("rows whose %q is NA are dropped as having no label; if NA is a class, list every class with --classes", v.column.Name)}
+}
+
 // splitLabelLists replaces each label that is a list with one for each of its elements.
 func splitLabelLists(labels []dataset.Column) (split []dataset.Column, err error) {
 	var names []string

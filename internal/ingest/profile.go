@@ -227,6 +227,9 @@ func (p *profile) settle(ctx context.Context, pool *work.Pool) error {
 // judge leaves out the automatic columns that do not suit, and warns of doubtful ones that were named.
 // It returns the count of entries of each column that KeepsZeros, by name.
 func (p *profiling) judge(ctx context.Context, pool *work.Pool) (map[string]int64, error) {
+	for _, classes := range p.classes {
+		p.Warnings = append(p.Warnings, warnOfNA(classes)...)
+	}
 	reasons, filled := map[string]*dataset.Ignored{}, map[string]int64{}
 	for _, found := range p.profiles {
 		name := found.column.Name

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"plabatch/internal/dataset"
@@ -39,6 +40,8 @@ type vocabulary struct {
 	index       func()   // fills a closed one's values, which are not needed if its codes were cached
 	allowUnseen bool     // a label outside the closed classes is no error
 	matcher     *Matcher // set if the column was settled on other files
+
+	metNA atomic.Bool // a label's NA was taken for no label
 
 	mu     sync.RWMutex
 	values textSet
