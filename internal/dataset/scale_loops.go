@@ -1,5 +1,7 @@
 package dataset
 
+//go:generate go run -C ../asmgen ./dataset/amd64 -out ../dataset/scale_amd64.s
+
 import "plabatch/internal/exact"
 
 // These loops define the rounding that their assembly follows. Conversions forbid fused multiply-adds.

@@ -5,8 +5,8 @@
 // to the reference. docs/kernels.md describes the loops.
 package kernel
 
-//go:generate go run -C gen . -out ../backend_amd64.s
-//go:generate go run -C gen ./neon ../backend_arm64.s
+//go:generate go run -C ../asmgen ./kernel/amd64 -out ../kernel/backend_amd64.s
+//go:generate go run -C ../asmgen ./kernel/arm64 -out ../kernel/backend_arm64.s
 
 import (
 	"fmt"

@@ -6,6 +6,9 @@
 // bound.
 package linalg
 
+//go:generate go run -C ../asmgen ./linalg/amd64 -out ../linalg/routines_amd64.s
+//go:generate go run -C ../asmgen ./linalg/arm64 -out ../linalg/routines_arm64.s
+
 import (
 	"slices"
 	"unsafe"

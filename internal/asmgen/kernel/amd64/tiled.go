@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // tiler is the registers and stack of the loop for learners that share their rows.
@@ -58,7 +60,7 @@ func (t *target) tiled() {
 	build.JLT(next)
 	place(stop)
 	build.Store(g.start, build.ReturnIndex(0))
-	finish()
+	avx.Finish()
 }
 
 // savePrefetched notes where the rows that are due for prefetching start.
@@ -132,11 +134,11 @@ func (g tiler) tile(n int, few bool) {
 		g.selectLearner(k)
 		build.MOVQ(field("w"), pointer)
 	}
-	zero(n * window)
+	avx.Zero(n * window)
 	loop := g.newLabel("tile")
 	build.MOVQ(field("first"), column)
 	build.MOVQ(prefetching("step"), at)
-	build.Instruction(alignLoop())
+	avx.Align(cacheLine)
 	place(loop)
 	for k, pointer := range pointers {
 		build.VMOVUPS(cells(pointer), g.full(stepRegister+k))
@@ -144,7 +146,7 @@ func (g tiler) tile(n int, few bool) {
 	for r, row := range rows {
 		build.VMOVUPS(cells(row), g.full(spareB))
 		for k := range pointers {
-			g.mulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
+			g.MulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
 		}
 	}
 	g.prefetchLine(few, at)
@@ -189,8 +191,8 @@ func (g tiler) updateSuspects() {
 	build.MOVL(operand.I32(-2), open.As32())
 	build.SHLXL(offset.As32(), open.As32(), open.As32())
 	build.SHLL(operand.U8(5), offset.As32())
-	g.add(g.quad(stepRegister), g.quad(0), g.quad(0))
-	g.mulAdd(g.gram.Idx(offset, 1), g.quad(stepRegister), g.quad(0))
+	g.Add(g.quad(stepRegister), g.quad(0), g.quad(0))
+	g.MulAdd(g.gram.Idx(offset, 1), g.quad(stepRegister), g.quad(0))
 	build.MOVQ(g.start, at)
 	g.classify(0, suspect, notWrong)
 	g.eachVector(func(last bool) { g.updateVector(cells(updated), cells(weights), last) })

@@ -1,4 +1,4 @@
-module plabatch/internal/kernel/gen
+module plabatch/internal/asmgen
 
 go 1.26.0
 

@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // interleavedRowBytes is kernel.interleavedRowBytes.
@@ -32,7 +34,7 @@ func (t *target) interleaved() {
 	place(round)
 	build.Load(build.Param("learners").Len(), turn)
 	build.DECQ(turn)
-	build.Instruction(alignLoop())
+	avx.Align(cacheLine)
 	place(score)
 	selectLearner()
 	t.scoreShortRows(stride, sign)
@@ -52,7 +54,7 @@ func (t *target) interleaved() {
 	build.ORL(operand.U8(1<<window), offset.As32())
 	moveToSuspect(offset, notWrong, offset, ended, stop)
 	t.prepareUpdate(hit, [2]reg.GPPhysical{rows[0], rows[1]})
-	t.moveOne(xmm(stepRegister), field("pendingStep"))
+	t.MoveOne(avx.XMM(stepRegister), field("pendingStep"))
 	build.ANDNL(updated.As32(), sign.As32(), updated.As32())
 	build.IMULQ(stride, updated)
 	build.MOVQ(updated, field("pendingRow"))
@@ -67,7 +69,7 @@ func (t *target) interleaved() {
 	place(stop)
 	build.MOVQ(at, field("next"))
 	build.Store(turn, build.ReturnIndex(0))
-	finish()
+	avx.Finish()
 }
 
 // scoreShortRows applies a learner's pending update, and stores the margins of its next window. It is
@@ -81,7 +83,7 @@ func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
 	build.MOVQ(field("x"), base)
 	build.MOVQ(field("w"), weights)
 	build.MOVQ(field("pendingRow"), updated)
-	t.broadcast(field("pendingStep"), t.full(stepRegister))
+	t.Broadcast(field("pendingStep"), t.full(stepRegister))
 	build.MOVQ(operand.U32(0), field("pendingStep"))
 	for back := 0; back < interleavedRowBytes; back += t.vector {
 		cell := func(offset reg.Register) operand.Mem {
@@ -94,9 +96,9 @@ func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
 		t.updateVector(cell(updated), operand.Mem{Base: weights, Disp: -back}, back == 0)
 		for k, row := range rows {
 			if back == 0 {
-				t.mul(cell(row), w, t.full(k))
+				t.Mul(cell(row), w, t.full(k))
 			} else {
-				t.mulAdd(cell(row), w, t.full(k))
+				t.MulAdd(cell(row), w, t.full(k))
 			}
 		}
 	}

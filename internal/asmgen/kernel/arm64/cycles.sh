@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints llvm-mca's estimate for each inner loop of the NEON kernel. It needs a recent LLVM on the PATH.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../../kernel"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 GOARCH=arm64 go test -c -ldflags=-s=false -o "$scratch/kernel"

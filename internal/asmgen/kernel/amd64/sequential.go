@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // sequential emits the loop for one learner. It branches on each window, and so runs ahead while there are
@@ -35,7 +37,7 @@ func (t *target) sequential() {
 	build.MOVQ(field("end"), at)
 	place(stop)
 	build.MOVQ(at, field("next"))
-	finish()
+	avx.Finish()
 
 	place(found)
 	moveToSuspect(suspect, notWrong, suspect, ended, stop)
@@ -69,12 +71,12 @@ func (t *target) accumulate() {
 	}
 	build.MOVQ(field("first"), column)
 	place(loop)
-	parts, term, total := 8/t.element, t.full(spareA), t.full(spareB)
+	parts, term, total := 8/t.Element, t.full(spareA), t.full(spareB)
 	for part := range parts {
 		stored := operand.Mem{Base: sum, Disp: part * t.vector}
 		build.VMOVUPD(stored, total)
 		for k, row := range rows {
-			if t.element == 4 {
+			if t.Element == 4 {
 				build.VCVTPS2PD(cells(row).Offset(part*t.vector/2), term)
 				build.VMULPD(term, t.full(k), term)
 			} else {
@@ -90,7 +92,7 @@ func (t *target) accumulate() {
 	build.ADDQ(operand.U8(window), at)
 	build.CMPQ(at, count)
 	build.JLT(next)
-	finish()
+	avx.Finish()
 }
 
 // writeMargins emits the loop that writes y·score for the examples up to end, in whole windows.
@@ -104,7 +106,7 @@ func (t *target) writeMargins() {
 	build.XORL(at.As32(), at.As32())
 	place(next)
 	locateWindow()
-	zero(window)
+	avx.Zero(window)
 	t.eachVector(func(last bool) {
 		build.VMOVUPS(cells(weights), t.full(weightsNow))
 		for k, row := range rows {
@@ -113,14 +115,14 @@ func (t *target) writeMargins() {
 			if last { // a NaN past the end of the row must not change the result
 				build.VANDPS(field("tail"), x, x)
 			}
-			t.mulAdd(x, t.full(weightsNow), t.full(k))
+			t.MulAdd(x, t.full(weightsNow), t.full(k))
 		}
 	})
 	t.sumScores(0)
 	t.margins(0)
-	build.VMOVUPS(t.quad(spareA), operand.Mem{Base: into, Index: at, Scale: uint8(t.element)})
+	build.VMOVUPS(t.quad(spareA), operand.Mem{Base: into, Index: at, Scale: uint8(t.Element)})
 	build.ADDQ(operand.U8(window), at)
 	build.CMPQ(at, field("end"))
 	build.JLT(next)
-	finish()
+	avx.Finish()
 }

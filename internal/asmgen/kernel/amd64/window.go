@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // The vector registers that keep one role. The accumulators start at 0.
@@ -31,7 +33,7 @@ func locateWindow() {
 func (t *target) score(update bool) {
 	locateWindow()
 	build.MOVQ(field("w"), weights)
-	zero(window)
+	avx.Zero(window)
 	t.eachVector(func(last bool) {
 		if update {
 			t.updateVector(cells(updated), cells(weights), last)
@@ -39,7 +41,7 @@ func (t *target) score(update bool) {
 			build.VMOVUPS(cells(weights), t.full(weightsNow))
 		}
 		for k, row := range rows {
-			t.mulAdd(cells(row), t.full(weightsNow), t.full(k))
+			t.MulAdd(cells(row), t.full(weightsNow), t.full(k))
 		}
 	})
 	t.sumScores(0)
@@ -48,46 +50,46 @@ func (t *target) score(update bool) {
 // updateVector adds step·row to a vector of weights, in two roundings as the reference does.
 func (t *target) updateVector(row, weights operand.Mem, last bool) {
 	w := t.full(weightsNow)
-	t.mul(row, t.full(stepRegister), w)
+	t.Mul(row, t.full(stepRegister), w)
 	if last {
 		build.VANDPS(field("tail"), w, w)
 	}
-	t.add(weights, w, w)
+	t.Add(weights, w, w)
 	build.VMOVUPS(w, weights)
 }
 
 // sumAcross adds up each of the four accumulators from first on, into the first one.
 func (t *target) sumAcross(first int) {
 	t.halveAcross(first)
-	t.add(t.quad(spareA), t.quad(first), t.quad(first))
+	t.Add(t.quad(spareA), t.quad(first), t.quad(first))
 }
 
 // sumScores is sumAcross, and adds the bias while it waits for one half of the sums.
 func (t *target) sumScores(first int) {
 	t.halveAcross(first)
-	t.broadcast(field("bias"), t.quad(first+1))
-	t.add(t.quad(first+1), t.quad(first), t.quad(first))
-	t.add(t.quad(spareA), t.quad(first), t.quad(first))
+	t.Broadcast(field("bias"), t.quad(first+1))
+	t.Add(t.quad(first+1), t.quad(first), t.quad(first))
+	t.Add(t.quad(spareA), t.quad(first), t.quad(first))
 }
 
 // halveAcross leaves half of each accumulator's sum in the first one, and half in spareA.
 func (t *target) halveAcross(first int) {
 	for n := first; n < first+window && t.vector == 64; n++ {
-		build.VEXTRACTF64X4(operand.U8(1), t.full(n), ymm(spareA))
-		t.add(ymm(spareA), ymm(n), ymm(n))
+		build.VEXTRACTF64X4(operand.U8(1), t.full(n), avx.YMM(spareA))
+		t.Add(avx.YMM(spareA), avx.YMM(n), avx.YMM(n))
 	}
-	a, b, c, d := ymm(first), ymm(first+1), ymm(first+2), ymm(first+3)
-	spare := ymm(spareA)
+	a, b, c, d := avx.YMM(first), avx.YMM(first+1), avx.YMM(first+2), avx.YMM(first+3)
+	spare := avx.YMM(spareA)
 	interleave := func(low, high func(...operand.Op), x, y reg.Register) {
 		high(y, x, spare)
 		low(y, x, x)
-		t.add(spare, x, x)
+		t.Add(spare, x, x)
 	}
-	if t.element == 4 {
+	if t.Element == 4 {
 		interleave(build.VUNPCKLPS, build.VUNPCKHPS, a, b)
 		interleave(build.VUNPCKLPS, build.VUNPCKHPS, c, d)
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, c)
-		build.VEXTRACTF128(operand.U8(1), a, xmm(spareA))
+		build.VEXTRACTF128(operand.U8(1), a, avx.XMM(spareA))
 	} else {
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, b)
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, c, d)
@@ -111,7 +113,7 @@ func (t *target) margins(scores int) {
 // loadLabels fills a register with the sign bits of the window's y.
 func (t *target) loadLabels(into int) {
 	signs := t.quad(into)
-	if t.element == 4 {
+	if t.Element == 4 {
 		build.VMOVDQU(exampleAt(0), signs)
 	} else {
 		build.VPMOVSXDQ(exampleAt(0), signs)
@@ -124,8 +126,8 @@ func (t *target) loadLabels(into int) {
 func (t *target) compareWithBounds(suspect, notWrong reg.GPPhysical) {
 	margins, flags := t.quad(spareA), t.quad(spareB)
 	test := func(relation operand.U8, limit string, bits reg.GPPhysical) {
-		t.compare(relation, field(limit), margins, flags)
-		if t.element == 4 {
+		t.Compare(relation, field(limit), margins, flags)
+		if t.Element == 4 {
 			build.VMOVMSKPS(flags, bits.As32())
 		} else {
 			build.VMOVMSKPD(flags, bits.As32())
@@ -164,8 +166,8 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	build.MOVQ(a, field("logged"))
 
 	t.loadStep(hit, a, b)
-	t.addOne(field("bias"), xmm(stepRegister), xmm(spareA))
-	t.moveOne(xmm(spareA), field("bias"))
+	t.AddOne(field("bias"), avx.XMM(stepRegister), avx.XMM(spareA))
+	t.MoveOne(avx.XMM(spareA), field("bias"))
 }
 
 // loadStep loads examples[at] and a vector of its step, which is zero if hit is given and 0. It overwrites a and b.
@@ -175,10 +177,10 @@ func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	build.MOVL(updated.As32(), a.As32())
 	build.SHRL(operand.U8(31), a.As32())
 	if hit == nil {
-		t.broadcast(field("steps").Offset(16).Idx(a, 8), step)
+		t.Broadcast(field("steps").Offset(16).Idx(a, 8), step)
 	} else {
 		build.LEAQ(operand.Mem{Base: a, Index: hit, Scale: 2}, a)
-		t.broadcast(field("steps").Idx(a, 8), step)
+		t.Broadcast(field("steps").Idx(a, 8), step)
 	}
 	unweighted := t.newLabel("unweighted")
 	build.MOVQ(field("rowWeights"), b)
@@ -186,8 +188,8 @@ func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	build.JZ(unweighted)
 	build.MOVL(updated.As32(), a.As32())
 	build.ANDL(operand.U32(1<<31-1), a.As32())
-	t.broadcast(operand.Mem{Base: b, Index: a, Scale: uint8(t.element)}, t.full(spareA))
-	t.mul(t.full(spareA), step, step)
+	t.Broadcast(operand.Mem{Base: b, Index: a, Scale: uint8(t.Element)}, t.full(spareA))
+	t.Mul(t.full(spareA), step, step)
 	place(unweighted)
 }
 

@@ -1,12 +1,12 @@
-// Command gen writes the kernels' assembly for x86: each routine for AVX2 and AVX-512, float32 and float64.
+// Command amd64 writes the kernels' assembly for x86: each routine for AVX2 and AVX-512, float32 and float64.
 package main
 
 import (
-	"fmt"
-
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/pass"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 func main() {
@@ -15,10 +15,10 @@ func main() {
 		f.Includes = append(f.Includes, "go_asm.h")
 		return nil
 	}))
-	for _, element := range []int{4, 8} {
-		signs := signBits(element)
+	for _, float := range avx.Floats {
+		signs := signBits(float.Element)
 		for _, vector := range []int{32, 64} {
-			t := &target{vector: vector, element: element, signs: signs}
+			t := &target{vector: vector, Float: float, signs: signs}
 			t.sequential()
 			t.interleaved()
 			t.tiled()
@@ -26,9 +26,9 @@ func main() {
 			t.writeMargins()
 		}
 		// Sparse rows wait on memory, so AVX-512 would gain nothing.
-		t := &target{vector: 32, element: element}
+		t := &target{vector: 32, Float: float}
 		t.scoreSparse()
-		t.addSparse("updateSparse", "w", "steps", element)
+		t.addSparse("updateSparse", "w", "steps", float.Element)
 		t.addSparse("accumulateSparse", "sum", "factors", 8)
 	}
 	build.Generate()
@@ -37,11 +37,5 @@ func main() {
 // begin starts a routine. Its Go declaration is in backend_amd64.go.
 func (t *target) begin(name, signature string) {
 	isa := map[int]string{32: "AVX2", 64: "AVX512"}[t.vector]
-	build.TEXT(fmt.Sprintf("%s%sF%d", name, isa, 8*t.element), build.NOSPLIT, signature)
-}
-
-// finish returns to Go, whose scalar code is slow while the vector registers' upper halves are dirty.
-func finish() {
-	build.VZEROUPPER()
-	build.RET()
+	avx.Begin(t.Name(name+isa), signature)
 }

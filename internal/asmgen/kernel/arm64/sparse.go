@@ -14,7 +14,7 @@ const (
 )
 
 // laneRegisters is how many registers hold an element for each lane.
-func (t *target) laneRegisters() int { return vectorLanes * t.element / 16 }
+func (t *target) laneRegisters() int { return vectorLanes * t.Element / 16 }
 
 // eachPair emits body for each pair of those registers, with its address from a base.
 func (t *target) eachPair(base string, body func(address string, pair int)) {
@@ -25,84 +25,84 @@ func (t *target) eachPair(base string, body func(address string, pair int)) {
 
 func (t *target) beginSparse(name, weightsName, perLaneName string) {
 	t.begin(name, 32)
-	t.emit("MOVD row+0(FP), %s", sparseRow)
-	t.emit("MOVD %s+8(FP), %s", weightsName, weights)
-	t.emit("MOVD spacing+16(FP), %s", spacing)
-	t.emit("MOVD %s+24(FP), %s", perLaneName, perLane)
+	t.Emit("MOVD row+0(FP), %s", sparseRow)
+	t.Emit("MOVD %s+8(FP), %s", weightsName, weights)
+	t.Emit("MOVD spacing+16(FP), %s", spacing)
+	t.Emit("MOVD %s+24(FP), %s", perLaneName, perLane)
 }
 
 // eachEntry emits body for each value of the row, with lanes set. The value fills spareA, in elements of the
 // type of sums, unless it is one.
 func (t *target) eachEntry(sums *target, body func(isOne bool)) {
 	done, ones := t.newLabel("done"), t.newLabel("ones")
-	get := func(name, into string) { t.emit("MOVD sparseRow_%s(%s), %s", name, sparseRow, into) }
+	get := func(name, into string) { t.Emit("MOVD sparseRow_%s(%s), %s", name, sparseRow, into) }
 	loop := func(length string, step func()) {
 		next, end := t.newLabel("entry"), t.newLabel("end")
 		get(length, count)
-		t.emit("CBZ %s, %s", count, end)
-		t.place(next)
+		t.Emit("CBZ %s, %s", count, end)
+		t.Place(next)
 		step()
-		t.emit("SUB $1, %s", count)
-		t.emit("CBNZ %s, %s", count, next)
-		t.place(end)
+		t.Emit("SUB $1, %s", count)
+		t.Emit("CBNZ %s, %s", count, next)
+		t.Place(end)
 	}
 	spread := func() {
-		if sums.element > t.element {
-			t.emit("FCVTSD F%d, F%[1]d", spareA)
+		if sums.Element > t.Element {
+			t.Emit("FCVTSD F%d, F%[1]d", spareA)
 		}
-		sums.spread(spareA)
+		sums.Spread(spareA)
 	}
 	findLanes := func() {
-		t.emit("MOVWU.P 4(%s), %s", columns, lanes)
-		t.emit("MADD %s, %s, %s, %[3]s", spacing, weights, lanes)
+		t.Emit("MOVWU.P 4(%s), %s", columns, lanes)
+		t.Emit("MADD %s, %s, %s, %[3]s", spacing, weights, lanes)
 	}
 
 	get("dense", values)
 	loop("width", func() {
-		t.emit("FMOV%s.P %d(%s), F%d", t.scalar(), t.element, values, spareA)
+		t.Emit("FMOV%s.P %d(%s), F%d", t.Scalar(), t.Element, values, spareA)
 		spread()
-		t.emit("MOVD %s, %s", weights, lanes)
-		t.emit("ADD %s, %s", spacing, weights)
+		t.Emit("MOVD %s, %s", weights, lanes)
+		t.Emit("ADD %s, %s", spacing, weights)
 		body(false)
 	})
 	get("columns", columns)
 	get("values", values)
-	t.emit("CBZ %s, %s", values, ones)
+	t.Emit("CBZ %s, %s", values, ones)
 	loop("count", func() {
-		if t.emit("FMOVD.P 8(%s), F%d", values, spareA); t.element == 4 {
-			t.emit("FCVTDS F%d, F%[1]d", spareA)
+		if t.Emit("FMOVD.P 8(%s), F%d", values, spareA); t.Element == 4 {
+			t.Emit("FCVTDS F%d, F%[1]d", spareA)
 		}
 		spread()
 		findLanes()
 		body(false)
 	})
-	t.emit("B %s", done)
-	t.place(ones)
+	t.Emit("B %s", done)
+	t.Place(ones)
 	loop("count", func() {
 		findLanes()
 		body(true)
 	})
-	t.place(done)
+	t.Place(done)
 }
 
 // scoreSparse emits the routine that scores a sparse row for each lane, without the bias.
 func (t *target) scoreSparse() {
 	t.beginSparse("scoreSparse", "w", "scores")
-	t.zero(t.laneRegisters())
+	t.Zero(t.laneRegisters())
 	t.eachEntry(t, func(isOne bool) {
 		t.eachPair(lanes, func(address string, pair int) {
 			t.load(address, spareB)
 			for half := range 2 {
 				if isOne {
-					t.add(spareB+half, pair+half, pair+half)
+					t.Add(spareB+half, pair+half, pair+half)
 				} else {
-					t.mulAdd(spareB+half, spareA, pair+half)
+					t.MulAdd(spareB+half, spareA, pair+half)
 				}
 			}
 		})
 	})
 	t.eachPair(perLane, func(address string, pair int) { t.store(pair, address) })
-	t.emit("RET")
+	t.Emit("RET")
 }
 
 // addSparse emits a routine that adds each lane's factor times a sparse row to that lane's sums, unfused.
@@ -118,12 +118,12 @@ func (t *target) addSparse(name, sumsName, factorsName string, element int) {
 				term := pair + half
 				if !isOne {
 					term = spareA + 1
-					sums.mul(pair+half, spareA, term)
+					sums.Mul(pair+half, spareA, term)
 				}
-				sums.add(term, spareB+half, spareB+half)
+				sums.Add(term, spareB+half, spareB+half)
 			}
 			t.store(spareB, address)
 		})
 	})
-	t.emit("RET")
+	t.Emit("RET")
 }

@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // vectorLanes is kernel.vectorLanes: how many learners, with weights side by side, these routines take.
@@ -21,7 +23,7 @@ func rowField(name string) operand.Mem {
 }
 
 // vectors returns how many registers hold an element for each lane.
-func (t *target) vectors() int { return vectorLanes * t.element / t.vector }
+func (t *target) vectors() int { return vectorLanes * t.Element / t.vector }
 
 func (t *target) beginSparse(name, weightsName, perLaneName string) {
 	t.begin(name, "func(row, "+weightsName+" *byte, spacing int, "+perLaneName+" *byte)")
@@ -35,7 +37,7 @@ func (t *target) beginSparse(name, weightsName, perLaneName string) {
 // fills spareA, in elements of the type of sums, unless it is one.
 func (t *target) eachEntry(sums *target, body func(lanes operand.Mem, isOne bool)) {
 	values, columns, count := reg.R8, reg.R9, reg.R10
-	value, done, ones := xmm(spareA), t.newLabel("done"), t.newLabel("ones")
+	value, done, ones := avx.XMM(spareA), t.newLabel("done"), t.newLabel("ones")
 	loop := func(length string, step func()) {
 		next, end := t.newLabel("entry"), t.newLabel("end")
 		build.MOVQ(rowField(length), count)
@@ -50,10 +52,10 @@ func (t *target) eachEntry(sums *target, body func(lanes operand.Mem, isOne bool
 		place(end)
 	}
 	spread := func() {
-		if sums.element > t.element {
+		if sums.Element > t.Element {
 			build.VCVTSS2SD(value, value, value)
 		}
-		sums.broadcast(value, t.full(spareA))
+		sums.Broadcast(value, t.full(spareA))
 	}
 	sparseLanes := func() operand.Mem {
 		build.MOVL(operand.Mem{Base: columns, Index: at, Scale: 4}, column.As32())
@@ -63,7 +65,7 @@ func (t *target) eachEntry(sums *target, body func(lanes operand.Mem, isOne bool
 
 	build.MOVQ(rowField("dense"), values)
 	loop("width", func() {
-		t.moveOne(operand.Mem{Base: values, Index: at, Scale: uint8(t.element)}, value)
+		t.MoveOne(operand.Mem{Base: values, Index: at, Scale: uint8(t.Element)}, value)
 		spread()
 		body(operand.Mem{Base: weights}, false)
 		build.ADDQ(spacing, weights)
@@ -74,7 +76,7 @@ func (t *target) eachEntry(sums *target, body func(lanes operand.Mem, isOne bool
 	build.JZ(ones)
 	loop("count", func() {
 		build.VMOVSD(operand.Mem{Base: values, Index: at, Scale: 8}, value)
-		if t.element == 4 {
+		if t.Element == 4 {
 			build.VCVTSD2SS(value, value, value)
 		}
 		spread()
@@ -91,32 +93,32 @@ func (t *target) scoreSparse() {
 	t.beginSparse("scoreSparse", "w", "scores")
 	// Each vector has two sums, which swap after every entry. That halves the wait for the additions.
 	n := t.vectors()
-	zero(2 * n)
+	avx.Zero(2 * n)
 	t.eachEntry(t, func(lanes operand.Mem, isOne bool) {
 		for v := range n {
 			sum, other, next := t.full(v), t.full(n+v), t.full(spareB)
 			if isOne {
-				t.add(lanes.Offset(v*t.vector), sum, next)
+				t.Add(lanes.Offset(v*t.vector), sum, next)
 			} else {
 				build.VMOVAPS(sum, next)
-				t.mulAdd(lanes.Offset(v*t.vector), t.full(spareA), next)
+				t.MulAdd(lanes.Offset(v*t.vector), t.full(spareA), next)
 			}
 			build.VMOVAPS(other, sum)
 			build.VMOVAPS(next, other)
 		}
 	})
 	for v := range n {
-		t.add(t.full(n+v), t.full(v), t.full(v))
+		t.Add(t.full(n+v), t.full(v), t.full(v))
 		build.VMOVUPS(t.full(v), operand.Mem{Base: perLane, Disp: v * t.vector})
 	}
-	finish()
+	avx.Finish()
 }
 
 // addSparse emits a routine that adds each lane's factor times a sparse row to that lane's sums, unfused.
 // The sums and the factors have elements of the given size.
 func (t *target) addSparse(name, sumsName, factorsName string, element int) {
 	t.beginSparse(name, sumsName, factorsName)
-	sums := &target{vector: t.vector, element: element}
+	sums := &target{vector: t.vector, Float: avx.Float{Element: element}}
 	for v := range sums.vectors() {
 		build.VMOVUPS(operand.Mem{Base: perLane, Disp: v * t.vector}, t.full(v))
 	}
@@ -124,12 +126,12 @@ func (t *target) addSparse(name, sumsName, factorsName string, element int) {
 		for v := range sums.vectors() {
 			term, total := t.full(v), t.full(spareB)
 			if !isOne {
-				sums.mul(t.full(spareA), term, total)
+				sums.Mul(t.full(spareA), term, total)
 				term = total
 			}
-			sums.add(lanes.Offset(v*t.vector), term, total)
+			sums.Add(lanes.Offset(v*t.vector), term, total)
 			build.VMOVUPS(total, lanes.Offset(v*t.vector))
 		}
 	})
-	finish()
+	avx.Finish()
 }

@@ -4,16 +4,18 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // loadGram takes the window's products from the learner's gramCache, if it has any and they are there.
 // Otherwise it computes them, and leaves them there for the next epoch.
 func (g tiler) loadGram() {
-	entry, tag := weights, xmm(0)
+	entry, tag := weights, avx.XMM(0)
 	missed, done := g.newLabel("missed"), g.newLabel("gram")
 	eachLine := func(move func(stacked, kept operand.Mem)) {
 		for r := range window - 1 {
-			move(g.gram.Offset(32*r), operand.Mem{Base: entry, Disp: 16 + r*window*g.element})
+			move(g.gram.Offset(32*r), operand.Mem{Base: entry, Disp: 16 + r*window*g.Element})
 		}
 	}
 	findEntry := func(none operand.LabelRef) {
@@ -22,7 +24,7 @@ func (g tiler) loadGram() {
 		build.MOVQ(g.start, at)
 		build.MOVL(exampleAt(0), entry.As32())
 		build.ANDL(operand.U32(1<<31-window), entry.As32())
-		build.IMUL3Q(operand.U8(uint8(4+(window-1)*g.element)), entry, entry)
+		build.IMUL3Q(operand.U8(uint8(4+(window-1)*g.Element)), entry, entry)
 		build.ADDQ(field("gramCache"), entry)
 		build.VMOVDQU(exampleAt(0), tag)
 		build.VPADDD(tag, tag, tag) // drops the labels
@@ -51,10 +53,10 @@ func (g tiler) loadGram() {
 
 // fillGram computes x·x' for each row of the window and each later one.
 func (g tiler) fillGram() {
-	zero((window - 1) * window)
+	avx.Zero((window - 1) * window)
 	g.eachVector(func(last bool) {
 		g.eachPair(cells, last, func(x, other reg.Register, earlier, later int) {
-			g.mulAdd(x, other, g.full(earlier*window+later))
+			g.MulAdd(x, other, g.full(earlier*window+later))
 		})
 	})
 	for r := range window - 1 {

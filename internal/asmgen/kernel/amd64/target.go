@@ -4,24 +4,27 @@ import (
 	"fmt"
 
 	"github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
-	"github.com/mmcloughlin/avo/x86"
+
+	"plabatch/internal/asmgen/avx"
 )
 
 // window is how many rows are scored at once.
 const window = 4
 
-// target is an instruction set and an element type, both as sizes in bytes.
+// cacheLine is the size in bytes to which inner loops are aligned.
+const cacheLine = 64
+
+// target is an element type and an instruction set.
 type target struct {
-	vector, element int
-	signs           operand.Mem // a window of sign bits
-	labels          int
+	avx.Float
+	vector int         // the size of a register in bytes
+	signs  operand.Mem // a window of sign bits
+	labels int
 }
 
-// The general registers that keep one role. Registers are chosen by hand: avo's allocator would
-// quietly use those that only AVX-512 has.
+// The general registers that keep one role.
 var (
 	learner  = reg.RDI // the current *state
 	examples = reg.RBX
@@ -62,19 +65,11 @@ func cells(base reg.Register) operand.Mem {
 	return operand.Mem{Base: base, Index: column, Scale: 1}
 }
 
-func vectorRegister(n, size int) reg.Register {
-	spec := map[int]reg.Spec{16: reg.S128, 32: reg.S256, 64: reg.S512}[size]
-	return reg.Vector.Lookup(reg.Index(n), spec)
-}
-
 // full is register n at the target's width.
-func (t *target) full(n int) reg.Register { return vectorRegister(n, t.vector) }
+func (t *target) full(n int) reg.Register { return avx.Vector(n, t.vector) }
 
 // quad is register n at the width of a window of scores.
-func (t *target) quad(n int) reg.Register { return vectorRegister(n, window*t.element) }
-
-func xmm(n int) reg.Register { return vectorRegister(n, 16) }
-func ymm(n int) reg.Register { return vectorRegister(n, 32) }
+func (t *target) quad(n int) reg.Register { return avx.Vector(n, window*t.Element) }
 
 func (t *target) newLabel(purpose string) operand.LabelRef {
 	t.labels++
@@ -82,36 +77,6 @@ func (t *target) newLabel(purpose string) operand.LabelRef {
 }
 
 func place(label operand.LabelRef) { build.Label(string(label)) }
-
-type instruction = func(...operand.Op) (*ir.Instruction, error)
-
-// typed emits the float32 or the float64 form of an instruction.
-func (t *target) typed(single, double instruction, operands ...operand.Op) {
-	form := single
-	if t.element == 8 {
-		form = double
-	}
-	built, err := form(operands...)
-	if err != nil {
-		panic(fmt.Sprint(err, operands))
-	}
-	build.Instruction(built)
-}
-
-func (t *target) add(o ...operand.Op)       { t.typed(x86.VADDPS, x86.VADDPD, o...) }
-func (t *target) mul(o ...operand.Op)       { t.typed(x86.VMULPS, x86.VMULPD, o...) }
-func (t *target) mulAdd(o ...operand.Op)    { t.typed(x86.VFMADD231PS, x86.VFMADD231PD, o...) }
-func (t *target) compare(o ...operand.Op)   { t.typed(x86.VCMPPS, x86.VCMPPD, o...) }
-func (t *target) broadcast(o ...operand.Op) { t.typed(x86.VBROADCASTSS, x86.VBROADCASTSD, o...) }
-func (t *target) moveOne(o ...operand.Op)   { t.typed(x86.VMOVSS, x86.VMOVSD, o...) }
-func (t *target) addOne(o ...operand.Op)    { t.typed(x86.VADDSS, x86.VADDSD, o...) }
-
-// zero clears the first registers.
-func zero(registers int) {
-	for n := range registers {
-		build.VXORPS(xmm(n), xmm(n), xmm(n))
-	}
-}
 
 // eachVector emits body for every vector of a row. The last one may run past the row's end.
 func (t *target) eachVector(body func(last bool)) {
@@ -133,9 +98,4 @@ func locate(example operand.Op, row reg.GPPhysical) {
 	build.ANDL(operand.U32(1<<31-1), row.As32())
 	build.IMULQ(field("stride"), row)
 	build.ADDQ(field("x"), row)
-}
-
-// alignLoop starts the next instruction on a cache line.
-func alignLoop() *ir.Instruction {
-	return &ir.Instruction{Opcode: "PCALIGN", Operands: []operand.Op{operand.U8(64)}}
 }

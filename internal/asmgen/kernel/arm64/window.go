@@ -31,25 +31,25 @@ func prefetching(name string) string { return field("prefetch+prefetch_" + name)
 
 // start puts in a register the address of the first vector of the weights or of row 0.
 func (t *target) start(name, into string) {
-	t.emit("MOVD %s, %s", field(name), into)
-	t.emit("MOVD %s, %s", field("first"), column)
-	t.emit("ADD %s, %s", column, into)
+	t.Emit("MOVD %s, %s", field(name), into)
+	t.Emit("MOVD %s, %s", field("first"), column)
+	t.Emit("ADD %s, %s", column, into)
 }
 
 // locate turns registers that hold examples into the addresses of their rows.
 func (t *target) locate(registers ...string) {
 	t.start("x", scratchA)
-	t.emit("MOVD %s, %s", field("stride"), scratchB)
+	t.Emit("MOVD %s, %s", field("stride"), scratchB)
 	for _, r := range registers {
-		t.emit("AND $0x7fffffff, %s", r)
-		t.emit("MADD %s, %s, %s, %[3]s", scratchB, scratchA, r)
+		t.Emit("AND $0x7fffffff, %s", r)
+		t.Emit("MADD %s, %s, %s, %[3]s", scratchB, scratchA, r)
 	}
 }
 
 func (t *target) locateWindow() {
-	t.emit("ADD %s<<2, %s, %s", at, examples, scratchA)
+	t.Emit("ADD %s<<2, %s, %s", at, examples, scratchA)
 	for k, row := range rows {
-		t.emit("MOVWU %d(%s), %s", 4*k, scratchA, row)
+		t.Emit("MOVWU %d(%s), %s", 4*k, scratchA, row)
 	}
 	t.locate(rows[:]...)
 }
@@ -57,23 +57,23 @@ func (t *target) locateWindow() {
 // eachVector emits body for every vector of a row.
 func (t *target) eachVector(body func()) {
 	loop := t.newLabel("vector")
-	t.emit("MOVD %s, %s", field("first"), column)
-	t.place(loop)
+	t.Emit("MOVD %s, %s", field("first"), column)
+	t.Place(loop)
 	body()
-	t.emit("ADDS $%d, %s", vectorBytes, column)
-	t.emit("BLE %s", loop)
+	t.Emit("ADDS $%d, %s", vectorBytes, column)
+	t.Emit("BLE %s", loop)
 }
 
 // eachVectorAndLast is eachVector with separate code for the last, which may run past the row's end.
 func (t *target) eachVectorAndLast(body func(last bool)) {
 	loop, tail := t.newLabel("vector"), t.newLabel("tail")
-	t.emit("MOVD %s, %s", field("first"), column)
-	t.emit("CBZ %s, %s", column, tail)
-	t.place(loop)
+	t.Emit("MOVD %s, %s", field("first"), column)
+	t.Emit("CBZ %s, %s", column, tail)
+	t.Place(loop)
 	body(false)
-	t.emit("ADDS $%d, %s", vectorBytes, column)
-	t.emit("BNE %s", loop)
-	t.place(tail)
+	t.Emit("ADDS $%d, %s", vectorBytes, column)
+	t.Emit("BNE %s", loop)
+	t.Place(tail)
 	body(true)
 }
 
@@ -90,8 +90,8 @@ func (t *target) multiplyRows(masked bool) {
 		if t.loadNext(row, spareB); masked {
 			t.maskTail(spareB)
 		}
-		t.mulAdd(spareB, weightsNow, 2*k)
-		t.mulAdd(spareB+1, weightsNow+1, 2*k+1)
+		t.MulAdd(spareB, weightsNow, 2*k)
+		t.MulAdd(spareB+1, weightsNow+1, 2*k+1)
 	}
 }
 
@@ -100,17 +100,17 @@ func (t *target) multiplyRows(masked bool) {
 func (t *target) score(update bool) {
 	t.locateWindow()
 	t.start("w", weights)
-	t.zero(2 * window)
+	t.Zero(2 * window)
 	if update {
 		t.eachVectorAndLast(func(last bool) {
 			t.loadNext(updated, spareB)
-			t.mul(spareB, step, spareB)
-			if t.mul(spareB+1, step, spareB+1); last {
+			t.Mul(spareB, step, spareB)
+			if t.Mul(spareB+1, step, spareB+1); last {
 				t.maskTail(spareB)
 			}
 			t.load("("+weights+")", weightsNow)
-			t.add(spareB, weightsNow, weightsNow)
-			t.add(spareB+1, weightsNow+1, weightsNow+1)
+			t.Add(spareB, weightsNow, weightsNow)
+			t.Add(spareB+1, weightsNow+1, weightsNow+1)
 			t.storeNext(weightsNow, weights)
 			t.multiplyRows(false)
 		})
@@ -124,36 +124,36 @@ func (t *target) score(update bool) {
 }
 
 // scoreRegisters is how many registers a window of scores takes.
-func (t *target) scoreRegisters() int { return window * t.element / 16 }
+func (t *target) scoreRegisters() int { return window * t.Element / 16 }
 
 // sumScores adds up each row's sums, from the register first on, and the bias. The scores replace them.
 func (t *target) sumScores(first int) {
 	for k := range window {
-		t.add(first+2*k, first+2*k+1, first+k)
+		t.Add(first+2*k, first+2*k+1, first+k)
 	}
 	for left := window / 2; left >= t.scoreRegisters(); left /= 2 {
 		for k := range left {
-			t.addPairs(first+2*k, first+2*k+1, first+k)
+			t.AddPairs(first+2*k, first+2*k+1, first+k)
 		}
 	}
-	t.emit("FMOV%s %s, F%d", t.scalar(), field("bias"), spareA)
-	t.spread(spareA)
+	t.Emit("FMOV%s %s, F%d", t.Scalar(), field("bias"), spareA)
+	t.Spread(spareA)
 	for k := range t.scoreRegisters() {
-		t.add(spareA, first+k, first+k)
+		t.Add(spareA, first+k, first+k)
 	}
 }
 
 // margins puts y·score in spareA.
 func (t *target) margins(scores int) {
-	t.emit("ADD %s<<2, %s, %s", at, examples, scratchA)
-	t.emit("FMOVQ (%s), F%d", scratchA, spareA)
-	t.emit("VUSHR $31, V%d.S4, V%[1]d.S4", spareA)
-	if t.element == 8 {
-		t.emit("VUXTL2 V%d.S4, %s", spareA, t.v(spareA+1))
-		t.emit("VUXTL V%d.S2, %s", spareA, t.v(spareA))
+	t.Emit("ADD %s<<2, %s, %s", at, examples, scratchA)
+	t.Emit("FMOVQ (%s), F%d", scratchA, spareA)
+	t.Emit("VUSHR $31, V%d.S4, V%[1]d.S4", spareA)
+	if t.Element == 8 {
+		t.Emit("VUXTL2 V%d.S4, %s", spareA, t.V(spareA+1))
+		t.Emit("VUXTL V%d.S2, %s", spareA, t.V(spareA))
 	}
 	for k := range t.scoreRegisters() {
-		t.emit("VSHL $%d, %s, %[2]s", 8*t.element-1, t.v(spareA+k))
+		t.Emit("VSHL $%d, %s, %[2]s", 8*t.Element-1, t.V(spareA+k))
 		t.bitwise("VEOR", scores+k, spareA+k, spareA+k)
 	}
 }
@@ -166,88 +166,88 @@ func (t *target) classify(scores int) {
 		for k := range t.scoreRegisters() {
 			greater(spareA+k, spareB+k)
 		}
-		if t.element == 8 {
-			t.emit("VUZP1 V%d.S4, V%d.S4, V%[2]d.S4", spareB+1, spareB)
+		if t.Element == 8 {
+			t.Emit("VUZP1 V%d.S4, V%d.S4, V%[2]d.S4", spareB+1, spareB)
 		}
-		t.emit("VUZP1 V%d.H8, V%[1]d.H8, V%[1]d.H8", spareB)
-		t.emit("FMOVD F%d, %s", spareB, into)
-		t.emit("MVN %s, %[1]s", into)
+		t.Emit("VUZP1 V%d.H8, V%[1]d.H8, V%[1]d.H8", spareB)
+		t.Emit("FMOVD F%d, %s", spareB, into)
+		t.Emit("MVN %s, %[1]s", into)
 	}
-	compare("upperBound", suspect, func(margins, bound int) { t.greater(margins, bound, bound) })
-	compare("lowerBound", notWrong, func(margins, bound int) { t.greater(bound, margins, bound) })
+	compare("upperBound", suspect, func(margins, bound int) { t.Greater(margins, bound, bound) })
+	compare("lowerBound", notWrong, func(margins, bound int) { t.Greater(bound, margins, bound) })
 }
 
 // moveToSuspect moves at to the first suspect row, and leaves the number of that row's first bit in suspect.
 // It jumps if the row is past the end, or not surely wrong.
 func (t *target) moveToSuspect(ended, unsure string) {
-	t.emit("RBIT %s, %[1]s", suspect)
-	t.emit("CLZ %s, %[1]s", suspect)
-	t.emit("ADD %s>>4, %s", suspect, at)
+	t.Emit("RBIT %s, %[1]s", suspect)
+	t.Emit("CLZ %s, %[1]s", suspect)
+	t.Emit("ADD %s>>4, %s", suspect, at)
 	t.compareWithField(at, "end")
-	t.emit("BGE %s", ended)
-	t.emit("LSR %s, %s", suspect, notWrong)
-	t.emit("TBNZ $0, %s, %s", notWrong, unsure)
+	t.Emit("BGE %s", ended)
+	t.Emit("LSR %s, %s", suspect, notWrong)
+	t.Emit("TBNZ $0, %s, %s", notWrong, unsure)
 }
 
 func (t *target) compareWithField(register, name string) {
-	t.emit("MOVD %s, %s", field(name), scratchA)
-	t.emit("CMP %s, %s", scratchA, register)
+	t.Emit("MOVD %s, %s", field(name), scratchA)
+	t.Emit("CMP %s, %s", scratchA, register)
 }
 
 // prepareUpdate makes examples[at] the pending update: it logs it, moves the bias, and loads the step and
 // the row's address.
 func (t *target) prepareUpdate() {
-	unweighted, suffix := t.newLabel("unweighted"), t.scalar()
-	t.emit("MOVD %s, %s", field("logged"), scratchA)
-	t.emit("MOVD %s, %s", field("log"), scratchB)
-	t.emit("MOVW %s, (%s)(%s<<2)", at, scratchB, scratchA)
-	t.emit("ADD $1, %s", scratchA)
-	t.emit("MOVD %s, %s", scratchA, field("logged"))
+	unweighted, suffix := t.newLabel("unweighted"), t.Scalar()
+	t.Emit("MOVD %s, %s", field("logged"), scratchA)
+	t.Emit("MOVD %s, %s", field("log"), scratchB)
+	t.Emit("MOVW %s, (%s)(%s<<2)", at, scratchB, scratchA)
+	t.Emit("ADD $1, %s", scratchA)
+	t.Emit("MOVD %s, %s", scratchA, field("logged"))
 
-	t.emit("MOVWU (%s)(%s<<2), %s", examples, at, updated)
-	t.emit("LSR $31, %s, %s", updated, scratchA)
-	t.emit("ADD %s<<3, %s, %[1]s", scratchA, learner)
-	t.emit("FMOV%s (state_steps+16)(%s), F%d", suffix, scratchA, step)
-	t.emit("MOVD %s, %s", field("rowWeights"), scratchB)
-	t.emit("CBZ %s, %s", scratchB, unweighted)
-	t.emit("AND $0x7fffffff, %s", updated)
-	t.emit("FMOV%s (%s)(%s<<%d), F%d", suffix, scratchB, updated, t.element/4+1, spareA)
-	t.emit("FMUL%s F%d, F%d", suffix, spareA, step)
-	t.place(unweighted)
+	t.Emit("MOVWU (%s)(%s<<2), %s", examples, at, updated)
+	t.Emit("LSR $31, %s, %s", updated, scratchA)
+	t.Emit("ADD %s<<3, %s, %[1]s", scratchA, learner)
+	t.Emit("FMOV%s (state_steps+16)(%s), F%d", suffix, scratchA, step)
+	t.Emit("MOVD %s, %s", field("rowWeights"), scratchB)
+	t.Emit("CBZ %s, %s", scratchB, unweighted)
+	t.Emit("AND $0x7fffffff, %s", updated)
+	t.Emit("FMOV%s (%s)(%s<<%d), F%d", suffix, scratchB, updated, t.Element/4+1, spareA)
+	t.Emit("FMUL%s F%d, F%d", suffix, spareA, step)
+	t.Place(unweighted)
 
-	t.emit("FMOV%s %s, F%d", suffix, field("bias"), spareA)
-	t.emit("FADD%s F%d, F%d", suffix, step, spareA)
-	t.emit("FMOV%s F%d, %s", suffix, spareA, field("bias"))
-	t.spread(step)
+	t.Emit("FMOV%s %s, F%d", suffix, field("bias"), spareA)
+	t.Emit("FADD%s F%d, F%d", suffix, step, spareA)
+	t.Emit("FMOV%s F%d, %s", suffix, spareA, field("bias"))
+	t.Spread(step)
 	t.locate(updated)
 }
 
 // prefetch asks for the start of the four rows that the learner's prefetch plan names.
 func (t *target) prefetch() {
 	later, done, loop := updated, t.newLabel("prefetched"), t.newLabel("prefetch")
-	t.emit("MOVBU %s, %s", prefetching("wanted"), scratchA)
-	t.emit("CBZ %s, %s", scratchA, done)
-	t.emit("MOVD %s, %s", prefetching("spanMask"), scratchA)
-	t.emit("ORR %s, %s, %s", scratchA, at, later)
-	t.emit("AND %s, %s", at, scratchA)
-	t.emit("ADD %s>>2, %s", scratchA, later)
-	t.emit("MOVD %s, %s", prefetching("lead"), scratchA)
-	t.emit("ADD %s, %s", scratchA, later)
+	t.Emit("MOVBU %s, %s", prefetching("wanted"), scratchA)
+	t.Emit("CBZ %s, %s", scratchA, done)
+	t.Emit("MOVD %s, %s", prefetching("spanMask"), scratchA)
+	t.Emit("ORR %s, %s, %s", scratchA, at, later)
+	t.Emit("AND %s, %s", at, scratchA)
+	t.Emit("ADD %s>>2, %s", scratchA, later)
+	t.Emit("MOVD %s, %s", prefetching("lead"), scratchA)
+	t.Emit("ADD %s, %s", scratchA, later)
 	t.compareWithField(later, "prefetch+prefetch_last")
-	t.emit("CSEL GT, %s, %s, %[2]s", scratchA, later)
-	t.emit("MOVD %s, %s", prefetching("gap"), scratchA)
+	t.Emit("CSEL GT, %s, %s, %[2]s", scratchA, later)
+	t.Emit("MOVD %s, %s", prefetching("gap"), scratchA)
 	for _, row := range rows {
-		t.emit("MOVWU (%s)(%s<<2), %s", examples, later, row)
-		t.emit("ADD %s, %s", scratchA, later)
+		t.Emit("MOVWU (%s)(%s<<2), %s", examples, later, row)
+		t.Emit("ADD %s, %s", scratchA, later)
 	}
 	t.locate(rows[:]...)
-	t.place(loop)
+	t.Place(loop)
 	for _, row := range rows {
-		t.emit("PRFM (%s), PLDL1KEEP", row)
-		t.emit("ADD $64, %s", row)
+		t.Emit("PRFM (%s), PLDL1KEEP", row)
+		t.Emit("ADD $64, %s", row)
 	}
-	t.emit("ADD $64, %s", column)
+	t.Emit("ADD $64, %s", column)
 	t.compareWithField(column, "prefetch+prefetch_rowEnd")
-	t.emit("BLT %s", loop)
-	t.place(done)
+	t.Emit("BLT %s", loop)
+	t.Place(done)
 }

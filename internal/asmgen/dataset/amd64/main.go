@@ -1,0 +1,103 @@
+// Command amd64 writes the AVX2 forms of the loops in dataset/scale_loops.go, for float32 and float64 cells.
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"plabatch/internal/asmgen/avx"
+)
+
+// The registers that have one role in both routines.
+var (
+	cells  = reg.RBX
+	rows   = reg.RSI // points at the current row's number
+	count  = reg.RCX // of the rows left
+	width  = reg.RDX
+	row    = reg.R11
+	column = reg.RAX
+)
+
+func main() {
+	for _, f := range avx.Floats {
+		addMoments(f)
+		scaleRows(f)
+	}
+	build.Generate()
+}
+
+// locate turns a row's number into its address.
+func locate(f avx.Float, number operand.Mem, into reg.Register) {
+	build.MOVLQSX(number, into)
+	build.IMULQ(width, into)
+	build.LEAQ(avx.Indexed(cells, into, f.Element), into)
+}
+
+func eachRow(f avx.Float, body func()) {
+	build.Label("row")
+	locate(f, avx.At(rows), row)
+	body()
+	build.ADDQ(operand.Imm(4), rows)
+	build.DECQ(count)
+	build.JNZ(operand.LabelRef("row"))
+}
+
+// eachColumn emits body for so many columns at a time, at least once and until end.
+func eachColumn(step uint64, end reg.Register, body func()) {
+	build.XORL(column.As32(), column.As32())
+	build.Label("columns")
+	body()
+	build.ADDQ(operand.Imm(step), column)
+	build.CMPQ(column, end)
+	build.JB(operand.LabelRef("columns"))
+}
+
+// What addMoments reads past the end of a row lands in the padding of the sums.
+func addMoments(f avx.Float) {
+	sums, squares, origin := reg.RDI, reg.R8, reg.R9
+	avx.Begin(f.Name("addMoments"), "func(sums, squares, origin *float64, cells *byte, rows *int32, count, width int)",
+		sums, squares, origin, cells, rows, count, width)
+	eachRow(f, func() {
+		eachColumn(8, width, func() {
+			x, difference, square := avx.Indexed(row, column, f.Element), reg.Y0, reg.Y1
+			build.PREFETCHT0(x.Offset(2048))
+			for _, first := range []int{0, 4} {
+				four := func(array reg.Register) operand.Mem { return avx.Indexed(array, column, 8).Offset(8 * first) }
+				f.Widen(x.Offset(first*f.Element), difference)
+				build.VSUBPD(four(origin), difference, difference)
+				build.VMULPD(difference, difference, square)
+				build.VADDPD(four(sums), difference, difference)
+				build.VADDPD(four(squares), square, square)
+				build.VMOVUPD(difference, four(sums))
+				build.VMOVUPD(square, four(squares))
+			}
+		})
+	})
+	avx.Finish()
+}
+
+// scaleRows prefetches the row that comes so many places ahead. A row's last four columns may overlap
+// those before.
+func scaleRows(f avx.Float) {
+	into, mean, gain, ahead, laterRow, lastFour := reg.RDI, reg.R8, reg.R9, reg.R10, reg.R12, reg.R13
+	avx.Begin(f.Name("scaleRows"), "func(into *float32, mean, gain *float64, cells *byte, rows *int32, count, width, ahead int)",
+		into, mean, gain, cells, rows, count, width, ahead)
+	scaleFour := func(first reg.Register) {
+		build.PREFETCHT0(avx.Indexed(laterRow, first, f.Element).Offset(3 * f.Element))
+		f.Widen(avx.Indexed(row, first, f.Element), reg.Y0)
+		build.VSUBPD(avx.Indexed(mean, first, 8), reg.Y0, reg.Y0)
+		build.VMULPD(avx.Indexed(gain, first, 8), reg.Y0, reg.Y0)
+		build.VCVTPD2PSY(reg.Y0, reg.X0)
+		build.VMOVUPS(reg.X0, avx.Indexed(into, first, 4))
+	}
+	build.LEAQ(avx.At(width).Offset(-4), lastFour)
+	eachRow(f, func() {
+		locate(f, avx.Indexed(rows, ahead, 4), laterRow)
+		build.PREFETCHT0(avx.At(laterRow))
+		eachColumn(4, lastFour, func() { scaleFour(column) })
+		scaleFour(lastFour)
+		build.LEAQ(avx.Indexed(into, width, 4), into)
+	})
+	avx.Finish()
+}
