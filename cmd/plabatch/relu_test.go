@@ -93,6 +93,7 @@ func TestDamagedUnitsAreFound(t *testing.T) {
 		alterModels(t, "models.parquet", "bad.parquet", change)
 		says(t, 1, "predict bad.parquet d.arrows --out p.parquet", phrase)
 	}
+	alterModels(t, "models.parquet", "bad.parquet", func(f *model.File) { f.Models[0].Standard.Mean[0]++ })
 	runLine(t, 3, "audit bad.parquet d.arrows")
 }
 
