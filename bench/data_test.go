@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/csv"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -84,6 +86,17 @@ func (s *sample) task(label int) dataset.Task {
 	return dataset.Task{Labels: s.labels[label], Positive: 1, Negative: dataset.Rest}
 }
 
+// classes returns the number that each row's labels spell in binary.
+func (s *sample) classes() []uint16 {
+	classes := make([]uint16, s.x.Rows)
+	for label, bits := range s.labels {
+		for i, bit := range bits {
+			classes[i] |= bit << label
+		}
+	}
+	return classes
+}
+
 func (s *sample) allRows(b *testing.B) []int32 {
 	rows, err := dataset.Sequence(dataset.Heap{}, s.x.Rows)
 	check(b, err)
@@ -98,13 +111,17 @@ func (s *sample) examples(b *testing.B, label int) []dataset.Example {
 // layout says how a sample is stored.
 type layout struct {
 	vector bool // one list column, in place of a column for each feature
+	csv    bool // in place of Parquet
 	groups int  // the number of values in the column "store"
 	copies int  // of the file, which is quicker to make than one large file
 }
 
-// write returns a folder of Parquet files, with Snappy and dictionaries as most writers make them.
-func (l layout) write(b *testing.B, s *sample) string {
+// batch has one label column: a boolean, or the classes of a sample that has several labels.
+func (l layout) batch(s *sample) arrow.RecordBatch {
 	fields := []arrow.Field{{Name: "label", Type: arrow.FixedWidthTypes.Boolean}, {Name: "store", Type: arrow.BinaryTypes.String}}
+	if len(s.labels) > 1 {
+		fields[0].Type = arrow.PrimitiveTypes.Uint16
+	}
 	if l.vector {
 		fields = append(fields, arrow.Field{Name: "embedding", Type: arrow.FixedSizeListOf(int32(s.x.Width), arrow.PrimitiveTypes.Float32)})
 	} else {
@@ -113,8 +130,13 @@ func (l layout) write(b *testing.B, s *sample) string {
 		}
 	}
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))
-	for i := range s.x.Rows {
-		builder.Field(0).(*array.BooleanBuilder).Append(s.labels[0][i] == 1)
+	for i, class := range s.classes() {
+		switch label := builder.Field(0).(type) {
+		case *array.BooleanBuilder:
+			label.Append(class == 1)
+		case *array.Uint16Builder:
+			label.Append(class)
+		}
 		builder.Field(1).(*array.StringBuilder).Append(fmt.Sprint("store-", i%l.groups))
 		if list, ok := builder.Field(2).(*array.FixedSizeListBuilder); ok {
 			list.Append(true)
@@ -125,14 +147,26 @@ func (l layout) write(b *testing.B, s *sample) string {
 			builder.Field(2 + j).(*array.Float64Builder).Append(value)
 		}
 	}
+	return builder.NewRecordBatch()
+}
+
+// write returns a folder of files. Parquet has Snappy and dictionaries, as most writers make it.
+func (l layout) write(b *testing.B, s *sample) string {
 	var file bytes.Buffer
-	table := array.NewTableFromRecords(builder.Schema(), []arrow.RecordBatch{builder.NewRecordBatch()})
-	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy))
-	check(b, pqarrow.WriteTable(table, &file, table.NumRows(), properties, pqarrow.DefaultWriterProps()))
+	batch, extension := l.batch(s), "parquet"
+	if l.csv {
+		extension = "csv"
+		writer := csv.NewWriter(&file, batch.Schema(), csv.WithHeader(true))
+		check(b, errors.Join(writer.Write(batch), writer.Flush()))
+	} else {
+		table := array.NewTableFromRecords(batch.Schema(), []arrow.RecordBatch{batch})
+		properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy))
+		check(b, pqarrow.WriteTable(table, &file, table.NumRows(), properties, pqarrow.DefaultWriterProps()))
+	}
 
 	folder := b.TempDir()
 	for i := range l.copies {
-		check(b, os.WriteFile(filepath.Join(folder, fmt.Sprintf("part-%02d.parquet", i)), file.Bytes(), 0o600))
+		check(b, os.WriteFile(filepath.Join(folder, fmt.Sprintf("part-%02d.%s", i, extension)), file.Bytes(), 0o600))
 	}
 	return folder
 }

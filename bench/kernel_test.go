@@ -78,19 +78,16 @@ func randomWords(rows, entries int) *dataset.Sparse {
 
 // tasks returns a task for each label, or for each pair of the classes that the labels spell in binary.
 func (m mode) tasks(s *sample) (tasks []dataset.Task) {
-	classes := make([]uint16, m.rows)
-	for label := range m.labels {
-		tasks = append(tasks, s.task(label))
-		for i, bit := range s.labels[label] {
-			classes[i] |= bit << label
+	if !m.pairs {
+		for label := range m.labels {
+			tasks = append(tasks, s.task(label))
 		}
+		return tasks
 	}
-	if m.pairs {
-		tasks = nil
-		for class := range 1 << m.labels {
-			for other := range class {
-				tasks = append(tasks, dataset.Task{Labels: classes, Positive: class, Negative: other})
-			}
+	classes := s.classes()
+	for class := range 1 << m.labels {
+		for other := range class {
+			tasks = append(tasks, dataset.Task{Labels: classes, Positive: class, Negative: other})
 		}
 	}
 	return tasks

@@ -1,30 +1,22 @@
 package bench
 
 import (
-	"os"
-	"runtime"
 	"testing"
 
 	"plabatch/internal/audit"
-	"plabatch/internal/compute"
 	"plabatch/internal/ingest"
-	"plabatch/internal/kernel"
-	"plabatch/internal/model"
-	"plabatch/internal/perceptron"
 	"plabatch/internal/solver"
 	"plabatch/internal/store"
-	"plabatch/internal/train"
-	"plabatch/internal/work"
 )
 
 var (
 	columnRows = shape{rows: 5_000, width: 16, labels: 1, noise: 0.02}
 	vectorRows = shape{rows: 1_000, width: 384, labels: 1, narrow: true}
+	pooled     = ingest.Request{Labels: []string{"label"}}
 	byStore    = ingest.Request{Labels: []string{"label"}, By: []string{"store"}}
 )
 
 func BenchmarkIngest(b *testing.B) {
-	pooled := ingest.Request{Labels: []string{"label"}}
 	for _, c := range []struct {
 		name string
 		shape
@@ -34,6 +26,7 @@ func BenchmarkIngest(b *testing.B) {
 		{"columns", columnRows, layout{groups: 1, copies: 16}, pooled},
 		{"vectors", vectorRows, layout{vector: true, groups: 1, copies: 8}, pooled},
 		{"groups", columnRows, layout{groups: 1_000, copies: 16}, byStore},
+		{"csv", columnRows, layout{csv: true, groups: 1, copies: 4}, pooled},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			files, err := store.List(b.Context(), []string{c.write(b, c.draw(b, 0))})
@@ -81,30 +74,6 @@ func BenchmarkSolver(b *testing.B) {
 					b.Fatalf("found no %s", c.name)
 				}
 			})
-		})
-	}
-}
-
-// BenchmarkTrain times the whole command, from files to a models file that no disk has to sync.
-func BenchmarkTrain(b *testing.B) {
-	textbook := model.DefaultSettings(perceptron.Classic)
-	textbook.Order = perceptron.Cyclic
-	textbook.Scale, textbook.Prove = model.ScaleNone, model.ProveOff
-	for _, c := range []struct {
-		name     string
-		settings model.Settings
-	}{{"textbook", textbook}, {"default", model.DefaultSettings(perceptron.Averaged)}} {
-		b.Run(c.name, func(b *testing.B) {
-			folder := layout{groups: 50, copies: 1}.write(b, shape{rows: 20_000, width: 16, labels: 1, noise: 0.02}.draw(b, 0))
-			job := train.Job{Paths: []string{folder}, Request: byStore, Settings: c.settings, Out: os.DevNull}
-			resources := compute.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0], Progress: new(compute.Progress)}
-			var updates int64
-			repeat(b, func() {
-				summary, err := train.Run(b.Context(), resources, job)
-				check(b, err)
-				updates = summary.Updates
-			})
-			b.ReportMetric(float64(updates), "updates")
 		})
 	}
 }
