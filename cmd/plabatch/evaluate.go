@@ -53,7 +53,8 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	if !*quiet {
 		describeAnswers(c.err, job, result.Summary, "left out")
 	}
-	return publishAfter(ctx, output, func(to io.Writer) error { return result.WriteTable(to, job.Models.Footer) }, func() error {
+	writeTable := func(to io.Writer) error { return result.WriteTable(to, job.Models.Footer) }
+	return publishAfter(ctx, output, writeTable, func() error {
 		if *asJSON {
 			return printJSON(c.out, result)
 		}
@@ -64,26 +65,31 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	})
 }
 
+func hasSeveralGroups(classifiers []evaluate.Evaluated) bool {
+	return slices.ContainsFunc(classifiers, func(c evaluate.Evaluated) bool {
+		return c.Label == classifiers[0].Label && c.Name != classifiers[0].Name
+	})
+}
+
 // printWorstGroups lists the classifiers that fall furthest short of their baselines, by the rows that this costs.
 func printWorstGroups(to io.Writer, classifiers []evaluate.Evaluated) {
-	if !slices.ContainsFunc(classifiers, func(c evaluate.Evaluated) bool {
-		return c.Label == classifiers[0].Label && c.Name != classifiers[0].Name
-	}) {
+	if !hasSeveralGroups(classifiers) {
 		return
 	}
 	const shown = 10
-	lead := func(c evaluate.Evaluated) float64 {
+	gain := func(c evaluate.Evaluated) float64 {
 		_, right, baseline := c.Evaluation.Weights()
 		return right - baseline
 	}
-	sorted := slices.SortedStableFunc(slices.Values(classifiers), func(a, b evaluate.Evaluated) int { return cmp.Compare(lead(a), lead(b)) })
+	sorted := slices.Clone(classifiers)
+	slices.SortStableFunc(sorted, func(a, b evaluate.Evaluated) int { return cmp.Compare(gain(a), gain(b)) })
 	rows := [][]string{{"CLASSIFIER", "INPUT ROWS", "ACCURACY", "BASELINE"}}
 	for _, c := range sorted[:min(shown, len(sorted))] {
 		e := c.Evaluation
 		rows = append(rows, []string{c.Name, humanize.Comma(e.Rows), percent(e.Accuracy()), percent(e.Baseline())})
 	}
 	fmt.Fprintln(to)
-	showColumns(to, "", rows)
+	printColumns(to, "", rows)
 	if more := len(sorted) - shown; more > 0 {
 		fmt.Fprintf(to, "and %s that gain more over their baselines; --out writes them all\n", count(more, "classifier"))
 	}

@@ -7,13 +7,11 @@ import (
 	"path/filepath"
 
 	"plabatch/internal/classify"
-	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
 	"plabatch/internal/onnx"
 	"plabatch/internal/store"
 )
 
-func export(ctx context.Context, c console, args []string) error {
+func exportCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("export MODELS --out DIR",
 		"Writes an ONNX file for each label of each group, in double precision, and lists them in\n"+
 			onnx.IndexName+". With categories, bags, maps or --missing flag, a second file takes the raw columns.\n"+
@@ -21,7 +19,7 @@ func export(ctx context.Context, c console, args []string) error {
 		"  plabatch export models.parquet --out onnx/\n"+
 			"  plabatch export models.parquet --model store=7 --out onnx/")
 	out := flags.String("out", "", "the local folder `DIR` to write in")
-	patterns := flags.StringArray("model", nil, modelFlagUsage)
+	patterns := modelFlag(flags)
 	quiet := flags.Bool("quiet", false, "print nothing but errors")
 	paths, err := flags.parse(c, args, 1, 1)
 	if err != nil {
@@ -57,31 +55,4 @@ func export(ctx context.Context, c console, args []string) error {
 		fmt.Fprintf(c.err, "left out %s with a failed model, such as %s\n", count(len(failed), "classifier"), printable(failed[0].Failed.Name))
 	}
 	return nil
-}
-
-const modelFlagUsage = "use only the models that `NAME` picks: a name from show, a part of one such as store=7 or seed=1, " +
-	"or a pattern with * and ?; may be repeated"
-
-// openClassifiers reads a models file and assembles the models that --model picks.
-func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*classify.Classifier, error) {
-	models, err := modelfile.Open(ctx, path)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(models.Models) == 0 {
-		return nil, nil, fmt.Errorf("%q holds no models", path)
-	}
-	classifiers, err := classify.Assemble(models, patterns...)
-	if err != nil && len(patterns) > 0 {
-		err = badPick(err)
-	}
-	return models, classifiers, err
-}
-
-// badPick turns the error of a choice among models into one of usage.
-func badPick(err error) error {
-	if unknown, ok := errors.AsType[*model.UnknownModelError](err); ok {
-		return usagef("%w%s; plabatch show lists them", err, didYouMean(unknown.Nearest))
-	}
-	return usagef("%w", err)
 }

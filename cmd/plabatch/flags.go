@@ -42,3 +42,6 @@ func (f flagSet) parse(c console, args []string, least, most int) ([]string, err
 	}
 	return f.Args(), nil
 }
+
+// choice defines a flag that takes one of a few names. Its default is the present value.
+func (f flagSet) choice(value *string, name, usage string) { f.StringVar(value, name, *value, usage) }

@@ -50,10 +50,10 @@ var commands = map[string]command{
 	"evaluate": evaluateCommand,
 	"audit":    auditCommand,
 	"suspects": suspectsCommand,
-	"show":     show,
+	"show":     showCommand,
 	"report":   reportCommand,
-	"export":   export,
-	"merge":    merge,
+	"export":   exportCommand,
+	"merge":    mergeCommand,
 }
 
 // The exit codes.

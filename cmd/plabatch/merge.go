@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/store"
 )
 
-func merge(ctx context.Context, c console, args []string) (err error) {
+func mergeCommand(ctx context.Context, c console, args []string) (err error) {
 	flags := newFlags("merge MODELS... --out FILE",
 		"Joins the shards of one run into the models file that a single run writes. It refuses missing,\n"+
 			"repeated and mismatched shards.",

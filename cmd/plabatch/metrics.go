@@ -66,8 +66,7 @@ func previousSuccess(ctx context.Context, output *store.Output, out string) (flo
 	return 0, lines.Err()
 }
 
-// writeMetrics writes the run's gauges for Prometheus's textfile collector. Each has the label
-// out, so that several jobs can share a collector.
+// writeMetrics writes the run's gauges for Prometheus's textfile collector.
 func writeMetrics(ctx context.Context, o *outcome) error {
 	output, err := claimMetrics(ctx, o.metrics)
 	for tries := 1; errors.Is(err, store.ErrBusy) && tries < metricsTries; tries++ {
@@ -87,53 +86,74 @@ func writeMetrics(ctx context.Context, o *outcome) error {
 			return err
 		}
 	}
-	var text bytes.Buffer
-	gauge := func(name, help string) func(labels string, value float64) {
-		fmt.Fprintf(&text, "# HELP %s %s\n# TYPE %[1]s gauge\n", name, help)
-		return func(labels string, value float64) {
-			fmt.Fprintf(&text, "%s{out=\"%s\"%s} %s\n", name, out, labels, strconv.FormatFloat(value, 'f', -1, 64))
-		}
-	}
+	return publish(ctx, output, func(to io.Writer) error {
+		g := gauges{out: out}
+		g.single(lastSuccess, "When a run last exited 0, or 0 if none has.", success)
+		g.single("plabatch_last_run_timestamp_seconds", "When the last run ended.", now)
+		g.addOutcome(o)
+		_, err := g.text.WriteTo(to)
+		return err
+	})
+}
 
-	gauge(lastSuccess, "When a run last exited 0, or 0 if none has.")("", success)
-	gauge("plabatch_last_run_timestamp_seconds", "When the last run ended.")("", now)
-	gauge("plabatch_exit_code", "The last run's exit code.")("", float64(o.exitCode))
-	gauge("plabatch_duration_seconds", "How long the last run took.")("", o.elapsed.Seconds())
-	stages := gauge("plabatch_stage_seconds", "Time by stage in the last run, added up over the workers.")
+// gauges is the text of a metrics file. Each gauge has the label out, so that several jobs can share a collector.
+type gauges struct {
+	text bytes.Buffer
+	out  string
+	name string // of the gauge being written
+}
+
+// start begins a gauge, whose values follow.
+func (g *gauges) start(name, help string) {
+	g.name = name
+	fmt.Fprintf(&g.text, "# HELP %s %s\n# TYPE %[1]s gauge\n", name, help)
+}
+
+func (g *gauges) value(labels string, value float64) {
+	fmt.Fprintf(&g.text, "%s{out=\"%s\"%s} %s\n", g.name, g.out, labels, strconv.FormatFloat(value, 'f', -1, 64))
+}
+
+func (g *gauges) single(name, help string, value float64) {
+	g.start(name, help)
+	g.value("", value)
+}
+
+func (g *gauges) addOutcome(o *outcome) {
+	g.single("plabatch_exit_code", "The last run's exit code.", float64(o.exitCode))
+	g.single("plabatch_duration_seconds", "How long the last run took.", o.elapsed.Seconds())
+	g.start("plabatch_stage_seconds", "Time by stage in the last run, added up over the workers.")
 	for stage, name := range compute.StageNames {
-		stages(`,stage="`+name+`"`, o.progress.Time(compute.Stage(stage)).Seconds())
+		g.value(`,stage="`+name+`"`, o.progress.Time(compute.Stage(stage)).Seconds())
 	}
-	if o.Summary != nil {
-		models := gauge("plabatch_models", "The last run's models by verdict.")
-		for _, verdict := range model.Verdicts {
-			models(`,verdict="`+string(verdict)+`"`, float64(o.Verdicts[verdict]))
-		}
-		gauge("plabatch_models_reused", "Models that the last run did not have to train.")("", float64(o.Reused))
-		gauge("plabatch_rows", "Rows that the last run read.")("", float64(o.Rows))
-		gauge("plabatch_rows_dropped", "Rows that the last run left out.")("", float64(o.Dropped))
-		quality := func(name, help string, figure func(evaluate.Figures) *float64) {
-			set := gauge(name, help)
-			for _, f := range o.Evaluation {
-				if value := figure(f); value != nil {
-					set(`,label="`+labelValue(f.Label)+`",on="`+string(f.On)+`"`, *value)
-				}
+	if o.Summary == nil {
+		return
+	}
+	g.start("plabatch_models", "The last run's models by verdict.")
+	for _, verdict := range model.Verdicts {
+		g.value(`,verdict="`+string(verdict)+`"`, float64(o.Verdicts[verdict]))
+	}
+	g.single("plabatch_models_reused", "Models that the last run did not have to train.", float64(o.Reused))
+	g.single("plabatch_rows", "Rows that the last run read.", float64(o.Rows))
+	g.single("plabatch_rows_dropped", "Rows that the last run left out.", float64(o.Dropped))
+	for _, gauge := range qualityGauges {
+		g.start(gauge.name, gauge.help)
+		for _, f := range o.Evaluation {
+			if value := gauge.figure(f); value != nil {
+				g.value(`,label="`+labelValue(f.Label)+`",on="`+string(f.On)+`"`, *value)
 			}
 		}
-		quality("plabatch_accuracy", "The share of right answers.", func(f evaluate.Figures) *float64 { return f.Accuracy })
-		quality("plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f evaluate.Figures) *float64 { return f.BalancedAccuracy })
-		quality("plabatch_baseline", "The accuracy of the commonest training class.", func(f evaluate.Figures) *float64 { return f.Baseline })
-		quality("plabatch_auc", "The area under the ROC curve.", func(f evaluate.Figures) *float64 { return f.AUC })
-		quality("plabatch_log_loss", "The log loss of the probabilities.", func(f evaluate.Figures) *float64 { return f.LogLoss })
 	}
+}
 
-	draft, err := output.Create()
-	if err != nil {
-		return err
-	}
-	if _, err := text.WriteTo(draft); err != nil {
-		return err
-	}
-	return draft.Publish(ctx)
+var qualityGauges = []struct {
+	name, help string
+	figure     func(evaluate.Figures) *float64
+}{
+	{"plabatch_accuracy", "The share of right answers.", func(f evaluate.Figures) *float64 { return f.Accuracy }},
+	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f evaluate.Figures) *float64 { return f.BalancedAccuracy }},
+	{"plabatch_baseline", "The accuracy of the commonest training class.", func(f evaluate.Figures) *float64 { return f.Baseline }},
+	{"plabatch_auc", "The area under the ROC curve.", func(f evaluate.Figures) *float64 { return f.AUC }},
+	{"plabatch_log_loss", "The log loss of the probabilities.", func(f evaluate.Figures) *float64 { return f.LogLoss }},
 }
 
 // labelValue escapes text for a gauge's label.

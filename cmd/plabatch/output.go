@@ -34,12 +34,8 @@ func checkParquetName(path string) error {
 	return nil
 }
 
-// publishAfter writes the output, if there is one, and replaces the old file only if the command has
-// then printed its results. A command that fails to print thus changes nothing.
-func publishAfter(ctx context.Context, output *store.Output, write func(io.Writer) error, printResults func() error) error {
-	if output == nil {
-		return printResults()
-	}
+// publish replaces the output with what write writes, unless that fails.
+func publish(ctx context.Context, output *store.Output, write func(io.Writer) error) error {
 	draft, err := output.Create()
 	if err != nil {
 		return err
@@ -47,10 +43,21 @@ func publishAfter(ctx context.Context, output *store.Output, write func(io.Write
 	if err := write(draft); err != nil {
 		return err
 	}
-	if err := printResults(); err != nil {
-		return err
-	}
 	return draft.Publish(ctx)
+}
+
+// publishAfter writes the output, if there is one, and replaces the old file only if the command has
+// then printed its results. A command that fails to print thus changes nothing.
+func publishAfter(ctx context.Context, output *store.Output, write func(io.Writer) error, printResults func() error) error {
+	if output == nil {
+		return printResults()
+	}
+	return publish(ctx, output, func(to io.Writer) error {
+		if err := write(to); err != nil {
+			return err
+		}
+		return printResults()
+	})
 }
 
 // printJSON prints a result on one line.
@@ -59,4 +66,30 @@ func printJSON[T any](to io.Writer, result T) error {
 		return fmt.Errorf("cannot print the JSON: %w", err)
 	}
 	return nil
+}
+
+var errStreamNeedsOutput = usagef("--out - needs standard output to itself, and not a terminal")
+
+// impatientWriter abandons a write when its context ends, so that a reader who has stalled cannot
+// outlast --timeout or a signal.
+type impatientWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w impatientWriter) Write(p []byte) (int, error) {
+	done, own := make(chan error, 1), slices.Clone(p)
+	go func() {
+		_, err := w.to.Write(own)
+		done <- err
+	}()
+	select {
+	case <-w.ctx.Done():
+		return 0, context.Cause(w.ctx)
+	case err := <-done:
+		if err != nil {
+			return 0, fmt.Errorf("cannot write to standard output: %w", err)
+		}
+		return len(p), nil
+	}
 }

@@ -26,7 +26,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	out := flags.String("out", "", "the Parquet `FILE` to write, which can replace only earlier predictions; - writes an Arrow stream")
 	flags.StringSliceVar(&to.Keep, "keep", nil, "copy the input's columns `COL,...` to the output; globs allowed")
 	flags.BoolVar(&to.AllClasses, "all-classes", false, "add <label>_probabilities, a map from each class to its probability")
-	patterns := flags.StringArray("model", nil, modelFlagUsage)
+	patterns := modelFlag(flags)
 	ignoreKey := flags.Bool("ignore-key", false, "apply the one group that --model picks to every row, and read no --by column")
 	workers := workersFlag(flags)
 	asJSON := flags.Bool("json", false, "print the counts of rows as JSON on standard output")
@@ -38,20 +38,23 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	to.AsStream = *out == "-"
+	if to.AsStream && (*asJSON || isTerminal(c.out)) {
+		return errStreamNeedsOutput
+	}
 	var output *store.Output
-	if to.AsStream = *out == "-"; !to.AsStream {
+	if !to.AsStream {
 		if output, err = claimOutFile(ctx, *out, store.PredictionsKey); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
-	} else if *asJSON || isTerminal(c.out) {
-		return errStreamNeedsOutput
 	}
 	job, err := openPredictJob(ctx, args, *patterns)
 	if err != nil {
 		return err
 	}
-	if job.IgnoreKey = *ignoreKey; to.AllClasses && job.Models.Settings.Folds == 0 {
+	job.IgnoreKey = *ignoreKey
+	if to.AllClasses && job.Models.Settings.Folds == 0 {
 		return usagef("--all-classes needs probabilities, which these models lack: train them with --folds 5")
 	}
 
@@ -63,8 +66,10 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		}
 		return err
 	}
+	destination := *out
 	if to.AsStream {
-		*out, err = "standard output", write(impatientWriter{ctx, c.out})
+		destination = "standard output"
+		err = write(impatientWriter{ctx, c.out})
 	} else {
 		err = publishAfter(ctx, output, write, func() error {
 			if !*asJSON {
@@ -74,15 +79,19 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		})
 	}
 	if err == nil && !*quiet {
-		fmt.Fprintf(c.err, "wrote %s to %s\n", count(summary.Rows, "row"), printable(*out))
-		describeAnswers(c.err, job, summary, "null for")
-		for _, tally := range summary.Labels {
-			if tally.Rest > 0 {
-				fmt.Fprintf(c.err, "%s: null for %s outside the one class that the model knows\n", printable(tally.Label), count(tally.Rest, "row"))
-			}
-		}
+		describePredictions(c.err, job, summary, destination)
 	}
 	return err
+}
+
+func describePredictions(to io.Writer, job *predict.Job, summary *predict.Summary, destination string) {
+	fmt.Fprintf(to, "wrote %s to %s\n", count(summary.Rows, "row"), printable(destination))
+	describeAnswers(to, job, summary, "null for")
+	for _, tally := range summary.Labels {
+		if tally.Rest > 0 {
+			fmt.Fprintf(to, "%s: null for %s outside the one class that the model knows\n", printable(tally.Label), count(tally.Rest, "row"))
+		}
+	}
 }
 
 // openPredictJob opens the MODELS and lists the INPUTs of a command line.
@@ -109,17 +118,23 @@ func describeAnswers(to io.Writer, job *predict.Job, summary *predict.Summary, f
 		say(fate, tally.Overflow, "whose basis or score overflows")
 		say("the fallback answered", tally.ByFallback, "of small or unseen groups")
 	}
-	drift := func(what string, byColumn map[string]int64) {
-		var parts []string
-		for _, column := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(byColumn))), func(a, b string) int { return cmp.Compare(byColumn[b], byColumn[a]) }) {
-			parts = append(parts, fmt.Sprintf("%s (%s)", column, humanize.Comma(byColumn[column])))
-		}
-		if parts != nil {
-			fmt.Fprintf(to, "%s: %s\n", what, printable(listed(parts, 10)))
-		}
+	printByColumn(to, "values that training never saw", summary.Unseen)
+	printByColumn(to, "gaps filled with training's means", summary.Filled)
+}
+
+// printByColumn lists the columns with the highest counts, if there are any.
+func printByColumn(to io.Writer, heading string, counts map[string]int64) {
+	if len(counts) == 0 {
+		return
 	}
-	drift("values that training never saw", summary.Unseen)
-	drift("gaps filled with training's means", summary.Filled)
+	columns := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
+	var parts []string
+	for _, column := range columns {
+		parts = append(parts, fmt.Sprintf("%s (%s)", column, humanize.Comma(counts[column])))
+	}
+	fmt.Fprintf(to, "%s: %s\n", heading, printable(listed(parts, 10)))
 }
 
 func whyNoModel(job *predict.Job) string {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"path"
 	"strings"
 
@@ -21,7 +22,7 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 		"  plabatch report models.parquet --out report.html\n"+
 			"  plabatch report models.parquet sales/ --out report.html")
 	out := flags.String("out", "", "write the page to `FILE`; only an earlier report is replaced")
-	patterns := flags.StringArray("model", nil, modelFlagUsage)
+	patterns := modelFlag(flags)
 	quiet := flags.Bool("quiet", false, "print nothing but errors")
 	resources := resourceFlags(flags)
 	args, err := flags.parse(c, args, 1, many)
@@ -61,20 +62,13 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 			return err
 		}
 	}
-	draft, err := output.Create()
-	if err != nil {
+	err = publish(ctx, output, func(to io.Writer) error { return page.Write(to, title) })
+	if err != nil || *quiet {
 		return err
 	}
-	if err := page.Write(draft, title); err != nil {
-		return err
-	}
-	if err := draft.Publish(ctx); err != nil || *quiet {
-		return err
-	}
-
-	all, needy := page.Classifiers()
+	all, flagged := page.Classifiers()
 	fmt.Fprintf(c.err, "wrote %s: %s, %s for your attention\n",
-		printable(*out), count(all, "classifier"), humanize.Comma(int64(needy)))
+		printable(*out), count(all, "classifier"), humanize.Comma(int64(flagged)))
 	if mismatch.Absent > 0 {
 		fmt.Fprintf(c.err, "the data has no usable rows for %s\n", count(mismatch.Absent, "classifier"))
 	}

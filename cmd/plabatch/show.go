@@ -15,7 +15,7 @@ import (
 	"plabatch/internal/modelfile"
 )
 
-func show(ctx context.Context, c console, args []string) error {
+func showCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("show MODELS [MODEL]",
 		"Prints the table of classifiers, one classifier with its figures and conflicts, or one model with\n"+
 			"its weights and witness rows. MODEL is a name from the table, a part of one such as store=7, or a\n"+
@@ -28,11 +28,9 @@ func show(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	verdicts := make([]model.Verdict, len(*names))
-	for i, name := range *names {
-		if verdicts[i] = model.Verdict(name); !slices.Contains(model.Verdicts, verdicts[i]) {
-			return usagef("--verdict is %q, but must be one of %s", name, verdictChoices())
-		}
+	verdicts, err := parseVerdicts(*names)
+	if err != nil {
+		return err
 	}
 	file, err := modelfile.Open(ctx, args[0])
 	if err != nil {
@@ -49,19 +47,24 @@ func show(ctx context.Context, c console, args []string) error {
 	}
 
 	out := bufio.NewWriter(c.out)
-	var whole model.Records // the classifier of the first model picked
+	var classifier model.Records // of the first model picked
 	for records := range file.Classifiers() {
 		if len(models) > 0 && records[0].SameClassifier(models[0]) {
-			whole = records
+			classifier = records
 		}
 	}
-	switch one := named && len(models) == 1; {
+	one := named && len(models) == 1
+	switch {
+	case *asJSON && one && models[0].Name == args[1]:
+		err = showJSON(out, file.Footer, models, "", "")
+	case *asJSON && len(models) == 0:
+		err = showJSON(out, file.Footer, models, "", "[]")
 	case *asJSON:
-		err = showJSON(out, file.Footer, models, one && models[0].Name == args[1])
+		err = showJSON(out, file.Footer, models, "[\n", "\n]")
 	case one:
-		showModel(out, file.Footer, models[0], whole)
-	case len(models) > 1 && slices.Equal(models, whole) && len(verdicts) == 0:
-		showClassifier(out, file.Footer, whole)
+		showModel(out, file.Footer, models[0], classifier)
+	case len(models) > 1 && slices.Equal(models, classifier) && len(verdicts) == 0:
+		showClassifier(out, file.Footer, classifier)
 	default:
 		showTable(out, file, models)
 	}
@@ -71,21 +74,24 @@ func show(ctx context.Context, c console, args []string) error {
 	return err
 }
 
+func parseVerdicts(names []string) ([]model.Verdict, error) {
+	var verdicts []model.Verdict
+	for _, name := range names {
+		if !slices.Contains(model.Verdicts, model.Verdict(name)) {
+			return nil, usagef("--verdict is %q, but must be one of %s", name, verdictChoices())
+		}
+		verdicts = append(verdicts, model.Verdict(name))
+	}
+	return verdicts, nil
+}
+
 func verdictChoices() string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(model.Verdicts), "[]"), " ", ", ")
 }
 
-func withVerdicts(models []*model.Model, verdicts ...model.Verdict) []*model.Model {
-	return slices.DeleteFunc(slices.Clone(models), func(m *model.Model) bool { return !slices.Contains(verdicts, m.Verdict) })
-}
-
-func showJSON(out io.Writer, footer *model.Footer, models []*model.Model, alone bool) error {
-	before, end := "[\n", "\n]"
-	if alone {
-		before, end = "", ""
-	} else if len(models) == 0 {
-		end = "[]"
-	}
+// showJSON prints an object for each model, with start before the first and end after the last.
+func showJSON(out io.Writer, footer *model.Footer, models []*model.Model, start, end string) error {
+	before := start
 	for object, err := range modelfile.JSON(footer, models) {
 		if err != nil {
 			return err

@@ -30,23 +30,25 @@ func showClassifier(out io.Writer, footer *model.Footer, records model.Records) 
 	if conflicts := records.Conflicts(); conflicts != nil {
 		printRow(out, "conflicts", "%s", listed(conflicts, shownFindings))
 	}
-	if used := len(slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })); used > 0 {
-		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows memorises wrong labels", count(used, "model"))
+	averaged := slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })
+	if len(averaged) > 0 {
+		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows memorises wrong labels",
+			count(len(averaged), "model"))
 	}
 	showQuality(out, footer, records)
 
-	listed := records
+	shown := records
 	if len(records) > shownModels {
-		listed = slices.SortedStableFunc(slices.Values(best), func(a, b *model.Model) int { return cmp.Compare(b.Errors, a.Errors) })
-		listed = listed[:min(len(listed), shownModels)]
+		shown = slices.SortedStableFunc(slices.Values(best), func(a, b *model.Model) int { return cmp.Compare(b.Errors, a.Errors) })
+		shown = shown[:min(len(shown), shownModels)]
 	}
 	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS"}}
-	for _, m := range listed {
+	for _, m := range shown {
 		rows = append(rows, modelCells(footer, m))
 	}
 	fmt.Fprintln(out)
-	showColumns(out, "", rows)
-	if more := len(records) - len(listed); more > 0 {
+	printColumns(out, "", rows)
+	if more := len(records) - len(shown); more > 0 {
 		fmt.Fprintf(out, "and %s more, which --verdict or a pattern lists\n", humanize.Comma(int64(more)))
 	}
 }
@@ -79,5 +81,5 @@ func showQuality(out io.Writer, footer *model.Footer, records model.Records) {
 		rows = append(rows, cells)
 	}
 	fmt.Fprintln(out)
-	showColumns(out, "", rows)
+	printColumns(out, "", rows)
 }

@@ -17,7 +17,7 @@ import (
 // showModel prints the page of one model of a classifier.
 func showModel(out io.Writer, footer *model.Footer, m *model.Model, classifier model.Records) {
 	fmt.Fprintf(out, "%s: %s\n\n%s\n\n", shortened(printable(m.Name)), m.Verdict, verdictMeaning(m))
-	showColumns(out, "  ", modelFacts(footer, m))
+	printColumns(out, "  ", modelFacts(footer, m))
 	if m.Best && m.Verdict != model.Failed && len(classifier.Best()) == 1 {
 		fmt.Fprintln(out)
 		showQuality(out, footer, classifier)
@@ -36,12 +36,12 @@ func showModel(out io.Writer, footer *model.Footer, m *model.Model, classifier m
 				rows[i+1] = append(rows[i+1], w.ID)
 			}
 		}
-		showColumns(out, "  ", rows)
+		printColumns(out, "  ", rows)
 	}
 	if m.Verdict != model.Failed {
 		fmt.Fprint(out, "\nWeights, in the input's units\n\n")
 		shown := shownTerms(footer, m)
-		showColumns(out, "  ", weightRows(footer, m, shown))
+		printColumns(out, "  ", weightRows(footer, m, shown))
 		if more := len(m.W) - len(shown); more > 0 {
 			fmt.Fprintf(out, "\nand %s; --json has them all\n", count(more, "smaller weight"))
 		}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,81 +14,30 @@ import (
 	"plabatch/internal/model"
 )
 
-// showColumns prints rows of cells in aligned columns. The caller's buffer keeps any error.
-func showColumns(out io.Writer, indent string, rows [][]string) {
-	aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, cells := range rows {
-		for i, cell := range cells {
-			cells[i] = shortened(printable(cell)) // every row is padded to the longest
-		}
-		fmt.Fprintln(aligned, indent+strings.Join(cells, "\t"))
-	}
-	_ = aligned.Flush()
-}
-
 // showTable prints a row for each classifier that is picked whole, and for each other model picked.
 // Their figures and concerns follow.
 func showTable(out io.Writer, file *model.File, models []*model.Model) {
-	picked := make(map[*model.Model]bool, len(models))
-	for _, m := range models {
-		picked[m] = true
-	}
-	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
-	places, judged := file.ClassPlaces(), false
-	var attention evaluate.Attention
-	var concerns finding.List
-	var whole []model.Records
-	for records := range file.Classifiers() {
-		if slices.ContainsFunc(records, func(m *model.Model) bool { return !picked[m] }) {
-			for _, m := range records {
-				if picked[m] {
-					rows = append(rows, append(modelCells(file.Footer, m), "-", "-"))
-				}
-			}
-			continue
+	rows, whole := tableRows(file, models)
+	judged := slices.ContainsFunc(whole, isJudged)
+	if !judged {
+		for i, cells := range rows {
+			rows[i] = cells[:len(cells)-2] // without ACCURACY and BASELINE
 		}
-		lead := records.Lead()
-		whole = append(whole, records)
-		if failed := records.Failed(); failed != nil {
-			concerns.AddGradedf(math.Inf(1), file.ClassifierName(lead), "%s", failed.Message)
-		}
-		attention.Add(file.Footer, file.ClassifierName(lead), records)
-		cells := modelCells(file.Footer, lead)
-		if best := records.Best(); len(best) > 1 {
-			training := records.TrainingRows(places[file.LabelIndex(lead.Label)])
-			cells = []string{file.ClassifierName(lead), verdictCounts(best), humanize.Comma(training), "-", "-"}
-		}
-		if e := lead.Evaluation; e != nil && e.Rows > 0 {
-			cells, judged = append(cells, percent(e.Accuracy()), percent(e.Baseline())), true
-		} else {
-			cells = append(cells, "-", "-")
-		}
-		rows = append(rows, cells)
 	}
 	if len(models) > 0 {
-		for i := 0; i < len(rows) && !judged; i++ {
-			rows[i] = rows[i][:len(rows[i])-2]
-		}
-		showColumns(out, "", rows)
+		printColumns(out, "", rows)
 		fmt.Fprintln(out)
 	}
-	if len(models) < len(file.Models) {
-		fmt.Fprintf(out, "%s of ", humanize.Comma(int64(len(models))))
-	}
-	fmt.Fprint(out, count(len(file.Models), "model"))
-	if file.Shard.Count > 1 {
-		fmt.Fprintf(out, " in shard %s", file.Shard)
-	}
-	fmt.Fprintln(out, strings.TrimSuffix(": "+verdictCounts(models), ": "))
+	showCounts(out, file, models)
 	if judged {
 		fmt.Fprintf(out, "ROWS and ERRORS are of training, and ACCURACY and BASELINE are on %s.\n", file.On().Rows())
 	}
-	if len(whole) == 1 && len(rows) == 2 {
+	if len(whole) == 1 && len(whole[0]) == len(models) {
 		fmt.Fprintln(out)
 		showQuality(out, file.Footer, whole[0])
 		return
 	}
-	attention.AddTo(&concerns)
+	concerns := concernsOf(file.Footer, whole)
 	totals := judged && len(models) == len(file.Models)
 	if totals || concerns.Count > 0 {
 		fmt.Fprintln(out)
@@ -98,6 +46,72 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 		printQuality(out, evaluate.Stored(file), shownFindings)
 	}
 	printAttention(out, concerns, shownModels)
+}
+
+// tableRows returns the table's heading and rows, and the classifiers of which every model is picked.
+func tableRows(file *model.File, models []*model.Model) (rows [][]string, whole []model.Records) {
+	picked := make(map[*model.Model]bool, len(models))
+	for _, m := range models {
+		picked[m] = true
+	}
+	rows = [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
+	places := file.ClassPlaces()
+	for records := range file.Classifiers() {
+		if !slices.ContainsFunc(records, func(m *model.Model) bool { return !picked[m] }) {
+			whole = append(whole, records)
+			rows = append(rows, classifierCells(file.Footer, places, records))
+			continue
+		}
+		for _, m := range records {
+			if picked[m] {
+				rows = append(rows, append(modelCells(file.Footer, m), "-", "-"))
+			}
+		}
+	}
+	return rows, whole
+}
+
+func isJudged(records model.Records) bool {
+	e := records.Lead().Evaluation
+	return e != nil && e.Rows > 0
+}
+
+func showCounts(out io.Writer, file *model.File, models []*model.Model) {
+	if len(models) < len(file.Models) {
+		fmt.Fprintf(out, "%s of ", humanize.Comma(int64(len(models))))
+	}
+	fmt.Fprint(out, count(len(file.Models), "model"))
+	if file.Shard.Count > 1 {
+		fmt.Fprintf(out, " in shard %s", file.Shard)
+	}
+	fmt.Fprintln(out, strings.TrimSuffix(": "+verdictCounts(models), ": "))
+}
+
+// concernsOf lists the classifiers that failed, and then those that need attention.
+func concernsOf(footer *model.Footer, classifiers []model.Records) (concerns finding.List) {
+	var attention evaluate.Attention
+	for _, records := range classifiers {
+		name := footer.ClassifierName(records.Lead())
+		if failed := records.Failed(); failed != nil {
+			concerns.AddGradedf(math.Inf(1), name, "%s", failed.Message)
+		}
+		attention.Add(footer, name, records)
+	}
+	attention.AddTo(&concerns)
+	return concerns
+}
+
+func classifierCells(footer *model.Footer, places []model.ClassPlaces, records model.Records) []string {
+	lead := records.Lead()
+	cells := modelCells(footer, lead)
+	if best := records.Best(); len(best) > 1 {
+		training := records.TrainingRows(places[footer.LabelIndex(lead.Label)])
+		cells = []string{footer.ClassifierName(lead), verdictCounts(best), humanize.Comma(training), "-", "-"}
+	}
+	if !isJudged(records) {
+		return append(cells, "-", "-")
+	}
+	return append(cells, percent(lead.Evaluation.Accuracy()), percent(lead.Evaluation.Baseline()))
 }
 
 func modelCells(footer *model.Footer, m *model.Model) []string {

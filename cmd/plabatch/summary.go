@@ -1,34 +1,16 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
-	"plabatch/internal/finding"
 )
-
-// shownFindings is how many models of each kind the summary names.
-const shownFindings = 5
-
-func printRow(to io.Writer, heading, format string, args ...any) {
-	fmt.Fprintf(to, "%-9s %s\n", heading, printable(fmt.Sprintf(format, args...)))
-}
-
-// listed joins the first few of some names.
-func listed(names []string, most int) string {
-	if len(names) > most {
-		names = append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(names, ", ")
-}
 
 func columnNames(columns []dataset.Column) (names []string) {
 	for _, column := range columns {
@@ -48,9 +30,13 @@ func columnNames(columns []dataset.Column) (names []string) {
 	return names
 }
 
+func whyIgnored(item dataset.Ignored) string {
+	return strings.TrimSuffix(item.Why+"; "+item.Remedy, "; ")
+}
+
 func ignoredNames(ignored []dataset.Ignored) (names []string) {
 	for _, item := range ignored {
-		names = append(names, fmt.Sprintf("%s (%s)", item.Name, strings.TrimSuffix(item.Why+"; "+item.Remedy, "; ")))
+		names = append(names, fmt.Sprintf("%s (%s)", item.Name, whyIgnored(item)))
 	}
 	return names
 }
@@ -84,10 +70,11 @@ func (o *outcome) printInput(to io.Writer, most int) {
 	if weight := o.Columns.Weight; weight != nil {
 		role("weight", []string{weight.Name})
 	}
-	role("ignored", ignoredNames(slices.DeleteFunc(slices.Clone(o.Columns.Ignored), func(item dataset.Ignored) bool { return item.Notable })))
+	unremarkable := slices.DeleteFunc(slices.Clone(o.Columns.Ignored), func(item dataset.Ignored) bool { return item.Notable })
+	role("ignored", ignoredNames(unremarkable))
 	for _, item := range o.Columns.Ignored {
 		if item.Notable {
-			printRow(to, "left out", "%s: %s", shortened(item.Name), strings.TrimSuffix(item.Why+"; "+item.Remedy, "; "))
+			printRow(to, "left out", "%s: %s", shortened(item.Name), whyIgnored(item))
 		}
 	}
 }
@@ -136,34 +123,4 @@ func (o *outcome) printSummary(to io.Writer) {
 	if o.Published() && o.job.Stream == nil {
 		printRow(to, "wrote", "%s", o.job.Out)
 	}
-}
-
-func brief(d time.Duration) string {
-	if d < time.Second {
-		return fmt.Sprint(d.Round(time.Millisecond).Milliseconds(), "ms")
-	}
-	return d.Round(10 * time.Millisecond).String()
-}
-
-func printAttention(to io.Writer, concerns finding.List, most int) {
-	if concerns.Count > 0 {
-		printRow(to, "attention", "%s", count(concerns.Count, "finding"))
-		printFindings(to, concerns, most)
-	}
-}
-
-func printFindings(to io.Writer, findings finding.List, most int) {
-	shown := findings.First[:min(most, len(findings.First))]
-	for _, f := range shown {
-		fmt.Fprintf(to, "  %s\n", printable(strings.TrimPrefix(shortened(f.Model)+": "+f.Reason, ": ")))
-	}
-	if more := findings.Count - int64(len(shown)); more > 0 {
-		fmt.Fprintf(to, "  and %s more\n", humanize.Comma(more))
-	}
-}
-
-func findingsError(code int, cause string, findings finding.List) error {
-	var text strings.Builder
-	printFindings(&text, findings, 20)
-	return codedError{code, errors.New(cause + "\n" + strings.TrimSuffix(text.String(), "\n"))}
 }

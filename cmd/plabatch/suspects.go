@@ -40,7 +40,8 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 		if *top < 1 || *top > maxSuspects {
 			return usagef("--top must be from 1 to %d", maxSuspects)
 		}
-		if limits = (suspect.Limits{Top: *top, Agreed: true}); !flags.Changed("out") {
+		limits = suspect.Limits{Top: *top, Agreed: true}
+		if !flags.Changed("out") {
 			shown = *top
 		}
 	}
@@ -56,11 +57,7 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
-	file, err := modelfile.Find(ctx, args[0])
-	if err != nil {
-		return err
-	}
-	models, err := modelfile.Read(ctx, file)
+	models, err := modelfile.Open(ctx, args[0])
 	if err != nil {
 		return err
 	}
@@ -80,7 +77,8 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 	return publishAfter(ctx, output, ranking.WriteTable, func() error {
 		if *asJSON {
 			return printJSON(c.out, ranking)
-		} else if *quiet {
+		}
+		if *quiet {
 			return nil
 		}
 		text := bufio.NewWriter(c.out)
@@ -94,7 +92,7 @@ func printSuspects(to io.Writer, footer *model.Footer, ranking *suspect.Ranking,
 		humanize.Comma(ranking.Contradicted), count(ranking.Checked, "label"), percent(float64(ranking.Contradicted)/float64(ranking.Checked)))
 	if len(ranking.Rows) > 0 {
 		fmt.Fprintln(to)
-		showColumns(to, "", suspectCells(footer, ranking.Rows[:min(shown, len(ranking.Rows))]))
+		printColumns(to, "", suspectCells(footer, ranking.Rows[:min(shown, len(ranking.Rows))]))
 	}
 	if out != "" {
 		fmt.Fprintf(to, "wrote %s to %s\n", count(len(ranking.Rows), "row"), printable(out))
@@ -111,10 +109,13 @@ func suspectCells(footer *model.Footer, rows []suspect.Row) [][]string {
 		if row.Predicted != nil {
 			predicted = *row.Predicted
 		}
-		cells = append(cells, []string{row.File, strconv.FormatInt(row.Row, 10), row.ID, row.Classifier, row.Given, predicted, fmt.Sprintf("%.4f", min(row.Score, 0.9999))})
+		score := fmt.Sprintf("%.4f", min(row.Score, 0.9999)) // never rounded up to certainty
+		cells = append(cells, []string{row.File, strconv.FormatInt(row.Row, 10), row.ID, row.Classifier, row.Given, predicted, score})
 	}
-	for i := 0; i < len(cells) && footer.Columns.ID == nil; i++ {
-		cells[i] = slices.Delete(cells[i], idCell, idCell+1)
+	if footer.Columns.ID == nil {
+		for i := range cells {
+			cells[i] = slices.Delete(cells[i], idCell, idCell+1)
+		}
 	}
 	return cells
 }

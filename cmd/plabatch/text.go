@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
@@ -58,4 +60,19 @@ func weighed(rows float64) string {
 		return strconv.FormatFloat(rows, 'g', 4, 64)
 	}
 	return humanize.Commaf(math.Round(rows))
+}
+
+// listed joins the first few of some names.
+func listed(names []string, most int) string {
+	if len(names) > most {
+		names = append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(names, ", ")
+}
+
+func brief(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprint(d.Round(time.Millisecond).Milliseconds(), "ms")
+	}
+	return d.Round(10 * time.Millisecond).String()
 }

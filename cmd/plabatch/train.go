@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"time"
 
 	"plabatch/internal/compute"
@@ -118,28 +116,4 @@ func (o *outcome) refusal(code int, cause string, findings finding.List) error {
 		cause += fmt.Sprintf(", so %s is unchanged and the results are in %[1]s.rejected", printable(o.job.Out))
 	}
 	return findingsError(code, cause, findings)
-}
-
-// impatientWriter abandons a write when its context ends, so that a reader who has stalled cannot
-// outlast --timeout or a signal.
-type impatientWriter struct {
-	ctx context.Context
-	to  io.Writer
-}
-
-func (w impatientWriter) Write(p []byte) (int, error) {
-	done, own := make(chan error, 1), slices.Clone(p)
-	go func() {
-		_, err := w.to.Write(own)
-		done <- err
-	}()
-	select {
-	case <-w.ctx.Done():
-		return 0, context.Cause(w.ctx)
-	case err := <-done:
-		if err != nil {
-			return 0, fmt.Errorf("cannot write to standard output: %w", err)
-		}
-		return len(p), nil
-	}
 }

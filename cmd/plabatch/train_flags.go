@@ -49,14 +49,35 @@ type trainFlags struct {
 	timeout             time.Duration
 	metrics             string
 	dryRun, json, quiet bool
+
+	// These reach the job only if they are given.
+	positive, require, shard   string
+	minAccuracy, maxRegression float64
 }
 
 func parseTrain(c console, args []string) (*trainFlags, error) {
 	t := &trainFlags{job: train.Job{Settings: model.DefaultSettings(perceptron.Averaged)}}
-	job, request, s := &t.job, &t.job.Request, &t.job.Settings
 	flags := newFlags("train INPUT... [flags]", trainAbout, trainExamples)
-	choice := func(value *string, name, usage string) { flags.StringVar(value, name, *value, usage) }
+	t.defineDataFlags(flags)
+	t.defineLearningFlags(flags)
+	t.defineRunFlags(flags)
+	var err error
+	if t.job.Paths, err = flags.parse(c, args, 1, many); err != nil {
+		return nil, err
+	}
+	if err := t.applyGiven(flags); err != nil {
+		return nil, err
+	}
+	if t.job.Out == "-" {
+		t.job.Stream = c.out
+	}
+	t.applyDefaults(flags)
+	return t, t.validate()
+}
 
+// defineDataFlags defines the flags that say which columns and rows are used, and as what.
+func (t *trainFlags) defineDataFlags(flags flagSet) {
+	request, s := &t.job.Request, &t.job.Settings
 	flags.StringSliceVar(&request.Labels, "label", []string{"label"}, "the label columns `COL,...`; globs are allowed")
 	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numbers, booleans, vectors, maps and text with few values)")
 	flags.StringSliceVar(&request.Exclude, "exclude", nil, "the columns `COL,...` are not features")
@@ -66,83 +87,94 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	flags.StringSliceVar(&request.By, "by", nil, "train a model set for each group of `COL,...`")
 	flags.IntVar(&s.Fallback, "fallback", 0, "one pooled classifier serves unseen groups, and those with under `N` training rows")
 	flags.BoolVar(&s.PerFile, "per-file", false, "train a model set for each file")
-	positive := flags.String("positive", "", "the positive class `VALUE` (default: the greater of two)")
+	flags.StringVar(&t.positive, "positive", "", "the positive class `VALUE` (default: the greater of two)")
 	flags.StringSliceVar(&request.Classes, "classes", nil, "fix the classes `V,...` (default: those in the input)")
-	choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `auto|ovr|ovo`; auto is pairs for up to 30 classes with --rule averaged")
-	choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `error|drop|mean|flag`")
+	flags.choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `auto|ovr|ovo`; auto is pairs for up to 30 classes with --rule averaged")
+	flags.choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `error|drop|mean|flag`")
 	flags.StringVar(&request.Weight, "weight", "", "scale each row's updates by `COL`")
-	choice((*string)(&s.ClassWeight), "class-weight", "scale updates by the rarity of the class: `balanced|none`")
+	flags.choice((*string)(&s.ClassWeight), "class-weight", "scale updates by the rarity of the class: `balanced|none`")
 
-	choice((*string)(&s.Rule), "rule", "what a capped run publishes: `averaged|pocket|classic`")
+}
+
+// defineLearningFlags defines the flags that say how models are trained, judged and proved.
+func (t *trainFlags) defineLearningFlags(flags flagSet) {
+	job, request, s := &t.job, &t.job.Request, &t.job.Settings
+	flags.choice((*string)(&s.Rule), "rule", "what a capped run publishes: `averaged|pocket|classic`")
 	flags.IntVar(&s.Epochs, "epochs", s.Epochs, "the most passes over the rows; unless it is given, --rule averaged stops once they no longer help")
 	flags.IntVar(&s.Patience, "patience", 0, "stop after `N` epochs with no new low in mistakes")
-	choice((*string)(&s.Order), "order", "the order of the rows: `shuffle|cyclic|random`")
-	choice((*string)(&s.Init), "init", "the first weights: `zero|random`")
+	flags.choice((*string)(&s.Order), "order", "the order of the rows: `shuffle|cyclic|random`")
+	flags.choice((*string)(&s.Init), "init", "the first weights: `zero|random`")
 	flags.StringVar(&job.WarmStart, "warm-start", "", "start from the weights in `MODELS`")
 	flags.Int64SliceVar(&s.Seeds, "seed", s.Seeds, "seeds `N,...`; a list sweeps")
 	flags.Float64SliceVar(&s.Etas, "eta", s.Etas, "learning rates `X,...`; a list sweeps")
 	flags.Float64SliceVar(&s.Margins, "margin", s.Margins, "also update on rows scoring under X·eta·mean‖z‖², for `X,...`; a list sweeps")
 	flags.Lookup("epochs").DefValue = "25 with --rule averaged, or else 50"
-	flags.Lookup("eta").DefValue, flags.Lookup("margin").DefValue = "[1]", "[1] with --rule averaged, or else [0]"
-	choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
-	choice((*string)(&s.Basis), "basis", "add the features' products, or random threshold units: `linear|poly2|poly3|relu`")
+	flags.Lookup("eta").DefValue = "[1]"
+	flags.Lookup("margin").DefValue = "[1] with --rule averaged, or else [0]"
+	flags.choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
+	flags.choice((*string)(&s.Basis), "basis", "add the features' products, or random threshold units: `linear|poly2|poly3|relu`")
 	flags.IntVar(&s.Units, "units", relu.DefaultUnits, "--basis relu adds `N` units")
 	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
 	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
 	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
-	choice((*string)(&s.Prove), "prove", "settle capped runs within a budget, without one, or not at all: `auto|full|off`")
+	flags.choice((*string)(&s.Prove), "prove", "settle capped runs within a budget, without one, or not at all: `auto|full|off`")
 	flags.BoolVar(&s.MaxMargin, "max-margin", false, "move each separable model to the widest-margin plane")
 
+}
+
+// defineRunFlags defines the flags that say where the models go, on what conditions, and what the run may use.
+func (t *trainFlags) defineRunFlags(flags flagSet) {
+	job, request := &t.job, &t.job.Request
 	flags.StringVar(&job.Out, "out", "models.parquet", "the models `FILE`; - writes an Arrow stream")
-	require := flags.String("require", "", "gate: every model must be `separable`")
-	minAccuracy := flags.Float64("min-accuracy", 0, "gate: each label's accuracy must be at least `X`, from 0 to 1")
-	maxRegression := flags.Float64("max-regression", 0, "gate: no label's accuracy may be over `X` below that of the models being replaced")
+	flags.StringVar(&t.require, "require", "", "gate: every model must be `separable`")
+	flags.Float64Var(&t.minAccuracy, "min-accuracy", 0, "gate: each label's accuracy must be at least `X`, from 0 to 1")
+	flags.Float64Var(&t.maxRegression, "max-regression", 0, "gate: no label's accuracy may be over `X` below that of the models being replaced")
 	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changes in the data and in automatic choices")
-	shard := flags.String("shard", "", "train share `I/N` of the models; I counts from 0")
+	flags.StringVar(&t.shard, "shard", "", "train share `I/N` of the models; I counts from 0")
 	flags.BoolVar(&request.Disjoint, "disjoint", false, "other runs train the other groups, for merge --disjoint, so choose no feature by the rows")
 	t.resources = resourceFlags(flags)
-	choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|neon|vek|go`")
+	flags.choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|neon|vek|go`")
 	flags.DurationVar(&t.timeout, "timeout", 0, "give up after `D`, such as 90m; the next run resumes")
 	flags.StringVar(&t.metrics, "metrics", "", "write Prometheus metrics to `FILE`")
 	flags.BoolVar(&t.dryRun, "dry-run", false, "print the columns' roles and the models planned, and write nothing")
 	flags.BoolVar(&t.json, "json", false, "print the summary as JSON on standard output")
 	flags.BoolVar(&t.quiet, "quiet", false, "print nothing but errors")
 
-	var err error
-	if job.Paths, err = flags.parse(c, args, 1, many); err != nil {
-		return nil, err
-	}
+}
+
+// applyGiven handles the flags for which it matters whether they were given at all.
+func (t *trainFlags) applyGiven(flags flagSet) (err error) {
+	job := &t.job
 	// An empty value is usually a shell variable that was never set.
 	for _, name := range []string{"label", "features", "by", "id", "weight", "classes", "warm-start", "out", "metrics"} {
 		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || value == "[]") {
-			return nil, usagef("--%s cannot be empty", name)
+			return usagef("--%s cannot be empty", name)
 		}
 	}
-	if flags.Changed("units") && s.Basis != dataset.ReLU {
-		return nil, usagef("--units needs --basis relu")
+	if flags.Changed("units") && job.Settings.Basis != dataset.ReLU {
+		return usagef("--units needs --basis relu")
 	}
 	if flags.Changed("positive") {
-		s.Positive = positive
+		job.Settings.Positive = &t.positive
 	}
 	if flags.Changed("min-accuracy") {
-		job.Gates.MinAccuracy = minAccuracy
+		job.Gates.MinAccuracy = &t.minAccuracy
 	}
 	if flags.Changed("max-regression") {
-		job.Gates.MaxRegression = maxRegression
+		job.Gates.MaxRegression = &t.maxRegression
 	}
 	if flags.Changed("shard") {
-		if job.Shard, err = parseShard(*shard); err != nil {
-			return nil, err
+		if job.Shard, err = parseShard(t.shard); err != nil {
+			return err
 		}
 	}
-	if job.Gates.RequireSeparable = flags.Changed("require"); job.Gates.RequireSeparable && *require != string(model.Separable) {
-		return nil, usagef("--require is %q, but can only be separable", *require)
+	if flags.Changed("require") {
+		if t.require != string(model.Separable) {
+			return usagef("--require is %q, but can only be separable", t.require)
+		}
+		job.Gates.RequireSeparable = true
 	}
-	if job.Out == "-" {
-		job.Stream = c.out
-	}
-	t.applyDefaults(flags)
-	return t, t.validate()
+	return nil
 }
 
 // applyDefaults settles the defaults that depend on other flags.
@@ -158,13 +190,13 @@ func (t *trainFlags) applyDefaults(flags flagSet) {
 	if s.Basis != dataset.ReLU {
 		s.Units = 0
 	}
-	if s.EarlyStop = false; !flags.Changed("epochs") {
+	if flags.Changed("epochs") {
+		s.EarlyStop = false
+	} else {
 		s.Epochs, s.EarlyStop = defaults.Epochs, defaults.EarlyStop
 	}
 	s.Predictor = defaults.Predictor && !s.MaxMargin && !t.job.Gates.RequireSeparable
 }
-
-var errStreamNeedsOutput = usagef("--out - needs standard output to itself, and not a terminal")
 
 func (t *trainFlags) validate() error {
 	job := &t.job

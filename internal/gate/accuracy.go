@@ -7,17 +7,19 @@ import (
 
 const inaccurate = "--min-accuracy %v: its accuracy is %.4f on %d %s"
 
-func (g *Gates) doubtAccuracy(name string, e *model.Evaluation) {
+func (g *Gates) checkGroupAccuracy(name string, e *model.Evaluation) {
 	if accuracy, rows := e.Accuracy(), e.EffectiveRows(); accuracy < *g.MinAccuracy-rounding {
-		g.addDoubt(name, atMost(accuracy*rows, rows, *g.MinAccuracy), inaccurate, *g.MinAccuracy, accuracy, e.Rows, e.On.Rows())
+		g.addShortfall(name, atMost(accuracy*rows, rows, *g.MinAccuracy), inaccurate, *g.MinAccuracy, accuracy, e.Rows, e.On.Rows())
 	}
 }
 
 // checkAccuracy holds each label to --min-accuracy strictly.
 func (g *Gates) checkAccuracy(figures []evaluate.Figures) {
+	if g.MinAccuracy == nil {
+		return
+	}
 	for _, f := range figures {
 		switch {
-		case g.MinAccuracy == nil:
 		case f.Accuracy == nil && g.plan.Shard.Count <= 1:
 			g.failRun(f.Label, "--min-accuracy %v: it has no %s to be judged on", *g.MinAccuracy, f.On.Rows())
 		case f.Accuracy != nil && *f.Accuracy < *g.MinAccuracy-rounding:

@@ -44,14 +44,15 @@ func (c *Census) Add(records model.Records) {
 	for class, count := range rows {
 		l.classRows[class] += count
 	}
-	if l.rest += rest; lead.Profile != nil {
-		c.addGaps(label, lead.Fallback, lead.Profile)
+	l.rest += rest
+	if lead.Profile != nil {
+		l.addGaps(lead.Fallback, lead.Profile)
 	}
 }
 
-func (c *Census) addGaps(label int, fallback bool, profile *model.Profile) {
-	l := &c.labels[label]
-	if fallback {
+// addGaps counts a group's gaps. Those of a fallback replace the counts so far.
+func (l *labelCensus) addGaps(isFallback bool, profile *model.Profile) {
+	if isFallback {
 		clear(l.gaps)
 		l.rows = 0
 	}
@@ -69,8 +70,8 @@ func (l *labelCensus) trainingRows() int64 {
 	return rows
 }
 
-// collapsed reports a share that has fallen to under a tenth of itself, by more than chance explains
-// among the given number of such shares.
+// collapsed reports whether now/nowRows is under a tenth of before/beforeRows, by more than chance explains
+// when so many shares are tested.
 func collapsed(before, beforeRows, now, nowRows int64, shares int) bool {
 	if beforeRows == 0 || nowRows == 0 || 10*float64(now)/float64(nowRows) >= float64(before)/float64(beforeRows) {
 		return false
@@ -108,9 +109,11 @@ func (g *Gates) checkClasses(label string, classes []string, before, now *labelC
 	// A class that today's models do not name may be any part of their rest.
 	today := slices.Repeat([]int64{now.rest}, len(classes))
 	for class, place := range places {
-		if place != dataset.UnseenClass && now.classRows[class] > 0 {
+		switch {
+		case place == dataset.UnseenClass:
+		case now.classRows[class] > 0:
 			today[place] = now.classRows[class]
-		} else if place != dataset.UnseenClass && class == g.plan.Positive(g.plan.LabelIndex(label)) {
+		case class == g.plan.Positive(g.plan.LabelIndex(label)):
 			today[place] = 0
 		}
 	}

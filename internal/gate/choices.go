@@ -35,7 +35,7 @@ func (g *Gates) checkFeatures(named bool) {
 	case changes != "" && !named:
 		g.failRun("", "the features that were picked automatically differ from those of the models being replaced%s; "+
 			"name them with --features, or accept the change with --force", changes)
-	case g.MaxRegression != nil && !g.comparable():
+	case g.MaxRegression != nil && !g.canScorePrevious():
 		g.failRun("", "--max-regression: the previous models use features that this run lacks, so they cannot be scored; "+
 			"accept the change with --force")
 	}
@@ -49,7 +49,8 @@ func absent(columns, others []dataset.Column) (names []string) {
 		if column.Form == dataset.MissingFlag {
 			continue
 		}
-		if other, ok := named[column.Name]; !ok || other.Length != column.Length || other.Categorical != column.Categorical {
+		other, ok := named[column.Name]
+		if !ok || other.Length != column.Length || other.Categorical != column.Categorical {
 			names = append(names, column.Name)
 		}
 	}
@@ -70,7 +71,8 @@ func (g *Gates) checkKinds() {
 	kinds := map[bool]string{false: "numbers", true: "a category"}
 	previous := byName(g.previous.Columns.Features)
 	for _, now := range g.plan.Columns.Features {
-		if before, ok := previous[now.Name]; ok && !now.Automatic && now.Categorical != before.Categorical && now.Type != before.Type {
+		before, ok := previous[now.Name]
+		if ok && !now.Automatic && now.Categorical != before.Categorical && now.Type != before.Type {
 			g.failRun("", "the feature %q is %s and so %s, but in the models being replaced it is %s and so %s; accept that with --force",
 				now.Name, now.Type, kinds[now.Categorical], before.Type, kinds[before.Categorical])
 		}

@@ -41,7 +41,7 @@ type Gates struct {
 	census   *Census
 
 	failures    finding.List
-	doubts      []doubt
+	shortfalls  []shortfall
 	classifiers int
 	comparisons []plan.Comparison // by label
 	served      map[string]bool   // the previous names of today's classifiers
@@ -51,7 +51,8 @@ type Gates struct {
 func New(p *plan.Plan, limits Limits, previous *Previous) *Gates {
 	g := &Gates{
 		Limits: limits, plan: p, previous: previous, census: NewCensus(p.Footer),
-		comparisons: make([]plan.Comparison, len(p.Columns.Labels)), served: map[string]bool{},
+		comparisons: make([]plan.Comparison, len(p.Columns.Labels)),
+		served:      map[string]bool{},
 	}
 	if previous != nil {
 		g.matcher, g.places = reuse.NewMatcher(p, previous.Models()), previous.ClassPlaces()
@@ -65,7 +66,7 @@ func (g *Gates) Add(c *plan.Classifier, records model.Records) {
 		g.served[g.matcher.EarlierName(c)] = true
 	}
 	if len(records) == 0 {
-		g.census.addGaps(c.Label, c.Fallback, &c.Profile)
+		g.census.labels[c.Label].addGaps(c.Fallback, &c.Profile)
 		return
 	}
 	g.census.Add(records)
@@ -76,11 +77,11 @@ func (g *Gates) Add(c *plan.Classifier, records model.Records) {
 		}
 	}
 	if e := records.Lead().Evaluation; e != nil && g.MinAccuracy != nil {
-		g.doubtAccuracy(c.Name, e)
+		g.checkGroupAccuracy(c.Name, e)
 	}
 	if c.Comparison.Weight > 0 && g.MaxRegression != nil {
 		g.comparisons[c.Label].Add(c.Comparison)
-		g.doubtRegression(c.Name, c.Comparison)
+		g.checkGroupRegression(c.Name, c.Comparison)
 	}
 }
 
@@ -103,7 +104,7 @@ func (g *Gates) Close(figures []evaluate.Figures, consent Consent) (failures fin
 	if g.previous != nil {
 		notes = append(notes, g.checkVanished(consent.Force)...)
 	}
-	g.settleDoubts()
+	g.failShortfalls()
 	return g.failures, notes
 }
 

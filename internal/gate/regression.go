@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/classify"
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
@@ -17,29 +18,38 @@ import (
 // Compare answers each classifier's rows with the previous models too, for --max-regression. It may be
 // called concurrently.
 func (g *Gates) Compare(ctx context.Context, res compute.Resources, sets []*plan.TrainingSet) error {
-	if g.MaxRegression == nil || g.previous == nil || !g.comparable() {
+	if g.MaxRegression == nil || g.previous == nil || !g.canScorePrevious() {
 		return nil
 	}
 	defer res.Progress.Spent(compute.Evaluating, time.Now())
 	memory := res.Memory.NewArena()
-	defer memory.Free()
 	for _, s := range sets {
 		if len(s.Classifiers[0].Models) == 0 {
 			continue
 		}
-		x, err := g.matcher.Rows(memory, s, s.Judged)
-		for i := 0; i < len(s.Classifiers) && err == nil; i++ {
-			err = g.compare(ctx, res.Pool, memory, s.Classifiers[i], x)
-		}
-		if memory.Free(); err != nil {
+		if err := g.compareSet(ctx, res.Pool, memory, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// comparable reports whether today's rows have every column that the previous models read.
-func (g *Gates) comparable() bool {
+func (g *Gates) compareSet(ctx context.Context, pool *work.Pool, memory *arena.Arena, s *plan.TrainingSet) error {
+	defer memory.Free()
+	x, err := g.matcher.Rows(memory, s, s.Judged)
+	if err != nil {
+		return err
+	}
+	for _, c := range s.Classifiers {
+		if err := g.compare(ctx, pool, memory, c, x); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// canScorePrevious reports whether today's rows have every column that the previous models read.
+func (g *Gates) canScorePrevious() bool {
 	return absent(g.previous.Columns.Features, g.plan.Columns.Features) == nil
 }
 
@@ -65,23 +75,23 @@ func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Alloc
 			continue
 		}
 		rightNow := make([]bool, 0, len(part.Rows))
-		err = classify.Apply(ctx, pool, nil, &s.X, part.Rows, []classify.Query{{Classifier: now}}, func(_ int, rows []int32, answers []classify.Answer) {
+		markNow := func(_ int, rows []int32, answers []classify.Answer) {
 			for i, row := range rows {
 				rightNow = append(rightNow, now.IsRight(answers[i], c.Classes[row]))
 			}
-		})
-		if err != nil {
+		}
+		if err := classify.Apply(ctx, pool, nil, &s.X, part.Rows, []classify.Query{{Classifier: now}}, markNow); err != nil {
 			return err
 		}
-		err = classify.Apply(ctx, pool, g.previous.Footer, x, part.Rows, []classify.Query{{Classifier: before}}, func(_ int, rows []int32, answers []classify.Answer) {
+		countBoth := func(_ int, rows []int32, answers []classify.Answer) {
 			for i, row := range rows {
 				if !math.IsNaN(answers[i].Score) {
 					c.Comparison.Count(s.Weight(row), before.IsRight(answers[i], places[c.Classes[row]]), rightNow[i])
 				}
 			}
 			rightNow = rightNow[len(rows):]
-		})
-		if err != nil {
+		}
+		if err := classify.Apply(ctx, pool, g.previous.Footer, x, part.Rows, []classify.Query{{Classifier: before}}, countBoth); err != nil {
 			return err
 		}
 	}
@@ -106,10 +116,10 @@ func (g *Gates) comparedRows() string {
 	return model.OnTraining.Rows()
 }
 
-func (g *Gates) doubtRegression(name string, c plan.Comparison) {
+func (g *Gates) checkGroupRegression(name string, c plan.Comparison) {
 	now, before := c.Accuracies()
 	chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, *g.MaxRegression)
-	g.addDoubt(name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
+	g.addShortfall(name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
 }
 
 // checkRegression holds each label to --max-regression strictly.

@@ -7,29 +7,30 @@ import (
 	"plabatch/internal/finding"
 )
 
-// loss is the groups of a label that had classifiers and now have none.
-type loss struct {
+// vanishing is the groups of a label that had classifiers and now have none.
+type vanishing struct {
 	groups    finding.Names
 	rows, all int64 // of the previous training rows
 }
 
-// losses returns the loss of each of the previous labels.
-func (g *Gates) losses() []loss {
-	losses := make([]loss, len(g.previous.Columns.Labels))
+// vanishedGroups returns what has vanished of each of the previous labels.
+func (g *Gates) vanishedGroups() []vanishing {
+	byLabel := make([]vanishing, len(g.previous.Columns.Labels))
 	for records := range g.previous.Models().Classifiers() {
 		m := records[0]
 		label := g.previous.LabelIndex(m.Label)
-		l, rows := &losses[label], records.TrainingRows(g.places[label])
+		l, rows := &byLabel[label], records.TrainingRows(g.places[label])
 		if m.Fallback { // it comes last, and has the rows of the small groups too
 			l.all = rows
 			continue
 		}
-		if l.all += rows; !g.served[g.previous.ClassifierName(m)] {
+		l.all += rows
+		if !g.served[g.previous.ClassifierName(m)] {
 			l.groups.Add(g.previous.GroupName(m.File, m.Key))
 			l.rows += rows
 		}
 	}
-	return losses
+	return byLabel
 }
 
 // checkVanished names the groups that have vanished. They fail --max-regression if they held more than its
@@ -38,7 +39,7 @@ func (g *Gates) checkVanished(force bool) (notes []string) {
 	if !g.previous.Grouped() || g.previous.Shard != g.plan.Shard {
 		return nil
 	}
-	for label, l := range g.losses() {
+	for label, l := range g.vanishedGroups() {
 		name := g.previous.Columns.Labels[label].Name
 		if l.groups.Count == 0 || g.plan.LabelIndex(name) < 0 {
 			continue

@@ -56,12 +56,16 @@ func (j *Journal) Add(m *plan.Model) {
 		return
 	}
 	saved := *m.Model
-	if saved.W = slices.Clone(m.W); m.Predictor != nil { // their memory may be freed before they are written
+	saved.W = slices.Clone(m.W) // the weights' memory may be freed before they are written
+	if m.Predictor != nil {
 		saved.Predictor = &dataset.Plane{W: slices.Clone(m.Predictor.W), Bias: m.Predictor.Bias}
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	j.waiting, j.fresh = append(j.waiting, &saved), j.fresh || !m.Reused
+	j.waiting = append(j.waiting, &saved)
+	if !m.Reused {
+		j.fresh = true
+	}
 }
 
 // Keep writes the journal at intervals, until the returned function is called with the run's error.
@@ -72,9 +76,11 @@ func (j *Journal) Keep(footer *model.Footer) (stop func(error)) {
 		ticker := time.NewTicker(journalInterval)
 		defer ticker.Stop()
 		var broken error
-		for long := false; ; long = true {
+		long := false // the run has lasted an interval
+		for {
 			select {
 			case <-ticker.C:
+				long = true
 				broken = j.flush(footer, broken)
 			case err := <-stopped:
 				if err != nil && long || errors.Is(err, context.DeadlineExceeded) {

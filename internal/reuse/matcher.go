@@ -46,64 +46,79 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 	}
 	places := earlier.ClassPlaces()
 	for _, column := range today.Columns.Labels {
-		label := earlierLabel{place: earlier.LabelIndex(column.Name)}
-		if label.place >= 0 {
-			before := earlier.Columns.Labels[label.place]
-			classes := ingest.NewMatcher(before, slices.Values(before.Values))
-			for _, class := range column.Values {
-				text, matched := classes.Match(column, class)
-				place, known := places[label.place][text]
-				if !matched || !known {
-					place = dataset.UnseenClass
-				}
-				label.classes = append(label.classes, uint16(place))
-			}
-		}
-		m.labels = append(m.labels, label)
+		m.labels = append(m.labels, matchLabel(column, earlier.Footer, places))
 	}
 	m.features = ingest.MatchFeatures(&earlier.Columns, &today.Columns)
 	m.earlierFeatures = sync.OnceValue(m.invertFeatures)
 	m.terms = placeTerms(m.features, earlier.Settings.Basis, today.Footer)
-	for unit := range earlier.Settings.Units { // a unit's weights follow the features' names, so it means much the same
-		if m.terms = append(m.terms, -1); unit < today.Settings.Units {
-			m.terms[len(m.terms)-1] = today.Width() + unit
+	// A unit's weights follow the features' names, so it means much the same in both runs.
+	for unit := range earlier.Settings.Units {
+		place := -1
+		if unit < today.Settings.Units {
+			place = today.Width() + unit
 		}
+		m.terms = append(m.terms, place)
 	}
 	return m
 }
 
+func matchLabel(column dataset.Column, earlier *model.Footer, places []model.ClassPlaces) earlierLabel {
+	label := earlierLabel{place: earlier.LabelIndex(column.Name)}
+	if label.place < 0 {
+		return label
+	}
+	before := earlier.Columns.Labels[label.place]
+	classes := ingest.NewMatcher(before, slices.Values(before.Values))
+	for _, class := range column.Values {
+		text, matched := classes.Match(column, class)
+		place, known := places[label.place][text]
+		if !matched || !known {
+			place = dataset.UnseenClass
+		}
+		label.classes = append(label.classes, uint16(place))
+	}
+	return label
+}
+
 // placeTerms matches terms by their factors, since reordered columns turn a*b into b*a.
 func placeTerms(features []int, basis dataset.Basis, today *model.Footer) []int {
-	productsOf := func(basis dataset.Basis, features []int) (products [][3]int) {
-		const none = -2
-		for _, product := range basis.Products(len(features)) {
-			factors := [3]int{none, none, none}
-			if product.Term < len(features) {
-				factors[2] = features[product.Term]
-			} else {
-				factors = products[product.Term-len(features)]
-			}
-			factors[0] = features[product.Feature]
-			slices.Sort(factors[:])
-			products = append(products, factors)
-		}
-		return products
-	}
 	if !basis.HasProducts() {
 		return features
 	}
-	own, known := make([]int, today.Width()), map[[3]int]int{}
+	own := make([]int, today.Width())
 	for j := range own {
 		own[j] = j
 	}
-	for i, product := range productsOf(today.Settings.Basis, own) {
-		known[product] = len(own) + i + 1
+	known := map[[3]int]int{}
+	for i, factors := range sortedFactors(today.Settings.Basis, own) {
+		known[factors] = len(own) + i
 	}
 	places := slices.Clone(features)
-	for _, product := range productsOf(basis, features) {
-		places = append(places, known[product]-1)
+	for _, factors := range sortedFactors(basis, features) {
+		place, found := known[factors]
+		if !found {
+			place = -1
+		}
+		places = append(places, place)
 	}
 	return places
+}
+
+// sortedFactors returns the factors of each product of a basis. features gives each feature's number.
+func sortedFactors(basis dataset.Basis, features []int) (products [][3]int) {
+	const none = -2 // since -1 is a feature that today's run lacks
+	for _, product := range basis.Products(len(features)) {
+		factors := [3]int{none, none, none}
+		if product.Term < len(features) {
+			factors[2] = features[product.Term]
+		} else {
+			factors = products[product.Term-len(features)]
+		}
+		factors[0] = features[product.Feature]
+		slices.Sort(factors[:])
+		products = append(products, factors)
+	}
+	return products
 }
 
 // Label returns the earlier place of one of today's labels, or -1, and that of each of its classes, or

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/plan"
 )
@@ -24,7 +25,13 @@ type Cache struct {
 // NewCache indexes the models being replaced, which may be nil, and those that the journal has left.
 // The zero Cache reuses nothing.
 func NewCache(ctx context.Context, p *plan.Plan, previous *model.File, journal *Journal) *Cache {
-	c := &Cache{p, journal, byFingerprint(previous), byFingerprint(journal.read(ctx)), map[string][]*model.Model{}}
+	c := &Cache{
+		plan:       p,
+		journal:    journal,
+		published:  byFingerprint(previous),
+		journalled: byFingerprint(journal.read(ctx)),
+		unchanged:  map[string][]*model.Model{},
+	}
 	if previous == nil || !p.Settings.PerFile || p.Settings.WarmStart || !sameRun(p.Footer, previous.Footer) {
 		return c
 	}
@@ -70,7 +77,8 @@ func sameRun(a, b *model.Footer) bool {
 // all have one, and its folds were trained then, they need not be again.
 func (c *Cache) Complete(classifier *plan.Classifier) (reused int) {
 	for _, m := range classifier.Models {
-		if c.complete(m); m.Reused {
+		c.complete(m)
+		if m.Reused {
 			reused++
 		}
 	}
@@ -90,8 +98,7 @@ func (c *Cache) Complete(classifier *plan.Classifier) (reused int) {
 // complete gives a model the record of an earlier one with the same fingerprint, if there is one.
 func (c *Cache) complete(m *plan.Model) {
 	earlier := cmp.Or(c.published[m.Fingerprint], c.journalled[m.Fingerprint])
-	outside := func(place int64) bool { return place < 0 || place >= int64(m.Set.X.Rows) }
-	if earlier == nil || m.Verdict == model.Failed || len(earlier.W)-len(earlier.Sparse) != m.Set.X.Width || slices.ContainsFunc(earlier.WitnessPlaces, outside) {
+	if earlier == nil || m.Verdict == model.Failed || !fitsShape(earlier, &m.Set.X) {
 		return
 	}
 	planned := *m.Model
@@ -103,6 +110,12 @@ func (c *Cache) complete(m *plan.Model) {
 	}
 }
 
+// fitsShape guards against a model whose fingerprint matches, but whose weights or witness cannot be of x.
+func fitsShape(m *model.Model, x *dataset.Matrix) bool {
+	outside := func(place int64) bool { return place < 0 || place >= int64(x.Rows) }
+	return len(m.W)-len(m.Sparse) == x.Width && !slices.ContainsFunc(m.WitnessPlaces, outside)
+}
+
 // UnchangedFile returns the previous classifiers of an input that need not be decoded, or else nil.
 func (c *Cache) UnchangedFile(input int) (classifiers []*plan.Classifier) {
 	if len(c.unchanged) == 0 {
@@ -112,7 +125,8 @@ func (c *Cache) UnchangedFile(input int) (classifiers []*plan.Classifier) {
 	file := model.File{Models: c.unchanged[p.Inputs[input].Name]}
 	for records := range file.Classifiers() {
 		lead := records.Lead()
-		if lead.Evaluation == nil || lead.Profile == nil || slices.ContainsFunc(records, func(m *model.Model) bool { return !m.Reusable() }) {
+		unusable := slices.ContainsFunc(records, func(m *model.Model) bool { return !m.Reusable() })
+		if unusable || lead.Evaluation == nil || lead.Profile == nil {
 			return nil
 		}
 		label, e := p.LabelIndex(lead.Label), lead.Evaluation
@@ -125,7 +139,8 @@ func (c *Cache) UnchangedFile(input int) (classifiers []*plan.Classifier) {
 		for _, m := range records {
 			kept.Models = append(kept.Models, &plan.Model{Model: new(*m), Reused: true})
 		}
-		if classifiers = append(classifiers, kept); label == 0 {
+		classifiers = append(classifiers, kept)
+		if label == 0 {
 			unaccounted -= lead.Profile.Rows
 		}
 	}

@@ -10,9 +10,11 @@ import (
 
 func (m *Matcher) invertFeatures() []int {
 	dense, sparse := m.today.Columns.Widths()
-	inverse, same := slices.Repeat([]int{-1}, dense+sparse), len(m.features) == dense+sparse && m.earlier.Width() == dense
+	inverse := slices.Repeat([]int{-1}, dense+sparse)
+	same := len(m.features) == dense+sparse && m.earlier.Width() == dense
 	for j, place := range m.features {
-		if same = same && place == j; place >= 0 {
+		same = same && place == j
+		if place >= 0 {
 			inverse[place] = j
 		}
 	}

@@ -41,20 +41,21 @@ func (m *Matcher) WarmStart(c *plan.Classifier) {
 	}
 }
 
-// find returns the earlier sweep of a model's task, if any, and -1 if that has the classes the other
-// way round, or else 1.
+// find returns the earlier sweep of a model's task, if any. The sign is -1 if that has the classes the
+// other way round, and otherwise 1.
 func (m *Matcher) find(sweeps map[sides]model.Records, label int, today *plan.Model) (sweep model.Records, sign float64) {
 	place, classes := m.Label(label)
 	names, positive := m.earlier.Columns.Labels[place].Values, classes[today.Task.Positive]
 	if positive == dataset.UnseenClass {
 		return nil, 0
 	}
+	againstRest := sweeps[sides{names[positive], dataset.Value{Null: true}}]
 	negative := uint16(dataset.NoClass)
 	switch {
 	case today.Task.Negative != dataset.Rest:
 		negative = classes[today.Task.Negative]
-	case sweeps[sides{names[positive], dataset.Value{Null: true}}] != nil:
-		return sweeps[sides{names[positive], dataset.Value{Null: true}}], 1
+	case againstRest != nil:
+		return againstRest, 1
 	case len(names) == 2: // the rest was the other class
 		negative = 1 - positive
 	case len(classes) == 2:
@@ -71,7 +72,8 @@ func (m *Matcher) find(sweeps map[sides]model.Records, label int, today *plan.Mo
 
 // plane returns an earlier model's plane on a set's terms. A term that is new has weight 0.
 func (m *Matcher) plane(s *plan.TrainingSet, earlier *model.Model, sign float64) *dataset.Plane {
-	plane, dense := &dataset.Plane{W: make([]float64, s.X.Features()), Bias: sign * earlier.Bias}, len(earlier.W)-len(earlier.Sparse)
+	plane := &dataset.Plane{W: make([]float64, s.X.Features()), Bias: sign * earlier.Bias}
+	dense := len(earlier.W) - len(earlier.Sparse)
 	for j, weight := range earlier.W {
 		if j >= dense {
 			j = dense + int(earlier.Sparse[j-dense])

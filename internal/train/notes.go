@@ -61,9 +61,12 @@ func holdoutRemedy(p *plan.Plan) string {
 
 // untrainedClasses names the classes of a label that only the holdout has.
 func (s *Summary) untrainedClasses(p *plan.Plan, f *evaluate.Figures) (untrained finding.Names) {
+	if f.On != model.OnHoldout {
+		return untrained
+	}
 	label := p.LabelIndex(f.Label)
 	for class, name := range f.Classes {
-		if _, named := p.Places[label][name]; named && f.On == model.OnHoldout && !s.trainedClasses[label][name] && f.Share(class) > 0 {
+		if _, named := p.Places[label][name]; named && !s.trainedClasses[label][name] && f.Share(class) > 0 {
 			untrained.Add(name)
 		}
 	}

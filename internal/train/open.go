@@ -17,32 +17,17 @@ import (
 )
 
 // makePlan opens the input, and settles its columns and the plan.
-func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) (err error) {
+func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) error {
 	defer r.res.Progress.Spent(compute.Reading, time.Now())
-	job := &r.job
-	var warm *model.File
-	if job.Settings.WarmStart = job.WarmStart != ""; job.startsFromOut() {
-		warm = previous.Models() // there are none the first time
-	} else if job.Settings.WarmStart {
-		if warm, err = modelfile.Open(ctx, job.WarmStart); err != nil {
-			return fmt.Errorf("--warm-start: %w", err)
-		}
-	}
-	files, err := store.List(ctx, job.Paths)
+	r.job.Settings.WarmStart = r.job.WarmStart != ""
+	warm, err := r.job.warmModels(ctx, previous)
 	if err != nil {
 		return err
 	}
-	request := job.Request
-	request.PerFile = job.Settings.PerFile
-	request.FlagMissing = job.Settings.Missing == model.MissingFlag
-	// A basis and a random start give a value to every term, so nothing would stay sparse.
-	request.Sparse = job.Settings.Basis == dataset.Linear && job.Settings.Init == model.InitZero
-	request.Scratch = r.res.Memory.NewArena()
-	request.Keep = plan.GroupFilter(job.Shard, request.PerFile, len(request.By) > 0)
-	if r.input, err = ingest.InferSchema(ctx, r.res.Pool, from, files, request); err != nil {
+	if r.input, err = r.openInput(ctx, from); err != nil {
 		return err
 	}
-	footer := &model.Footer{Version: model.FormatVersion, Settings: job.Settings, Columns: r.input.Columns, Shard: job.Shard}
+	footer := &model.Footer{Version: model.FormatVersion, Settings: r.job.Settings, Columns: r.input.Columns, Shard: r.job.Shard}
 	for i, file := range r.input.Files {
 		footer.Inputs = append(footer.Inputs, model.Input{Name: file.Name, Rows: r.input.FileRows(i)})
 	}
@@ -52,18 +37,59 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *ga
 	if r.plan, err = plan.New(footer); err != nil {
 		return err
 	}
-	if name, twice := dataset.Repeated(footer.DenseTerms()); twice {
-		return fmt.Errorf("--basis %s would make a second term named %q: rename that column, or --exclude it", job.Settings.Basis, name)
+	if err := r.checkPlan(); err != nil {
+		return err
 	}
-	for label, column := range footer.Columns.Labels {
-		if !r.plan.IsWhole(label) && (job.Settings.Folds > 0 || job.Gates.MinAccuracy != nil || job.Gates.MaxRegression != nil) {
+	r.plan.KeepGaps = r.job.Gates.MaxRegression != nil
+	r.warm = reuse.NewMatcher(r.plan, warm)
+	r.summary.describeInput(r.plan, r.input)
+	return nil
+}
+
+// warmModels returns the models that --warm-start names, if any.
+func (j *Job) warmModels(ctx context.Context, previous *gate.Previous) (*model.File, error) {
+	switch {
+	case j.WarmStart == "":
+		return nil, nil
+	case j.startsFromOut():
+		return previous.Models(), nil // there are none the first time
+	}
+	warm, err := modelfile.Open(ctx, j.WarmStart)
+	if err != nil {
+		return nil, fmt.Errorf("--warm-start: %w", err)
+	}
+	return warm, nil
+}
+
+// openInput lists the job's files, and gives each column its role.
+func (r *run) openInput(ctx context.Context, from dataset.Allocator) (*ingest.Input, error) {
+	files, err := store.List(ctx, r.job.Paths)
+	if err != nil {
+		return nil, err
+	}
+	request, settings := r.job.Request, &r.job.Settings
+	request.PerFile = settings.PerFile
+	request.FlagMissing = settings.Missing == model.MissingFlag
+	// A basis and a random start give a value to every term, so nothing would stay sparse.
+	request.Sparse = settings.Basis == dataset.Linear && settings.Init == model.InitZero
+	request.Scratch = r.res.Memory.NewArena()
+	request.Keep = plan.GroupFilter(r.job.Shard, request.PerFile, len(request.By) > 0)
+	return ingest.InferSchema(ctx, r.res.Pool, from, files, request)
+}
+
+// checkPlan refuses flags that do not suit the input's columns.
+func (r *run) checkPlan() error {
+	p, gates := r.plan, r.job.Gates
+	if name, twice := dataset.Repeated(p.DenseTerms()); twice {
+		return fmt.Errorf("--basis %s would make a second term named %q: rename that column, or --exclude it", p.Settings.Basis, name)
+	}
+	needsWhole := p.Settings.Folds > 0 || gates.MinAccuracy != nil || gates.MaxRegression != nil
+	for label, column := range p.Columns.Labels {
+		if needsWhole && !p.IsWhole(label) {
 			return fmt.Errorf("--shard splits the %d classes of %q, so no shard can judge the classifier: leave out --folds, "+
 				"--min-accuracy and --max-regression, and run evaluate on the merged models", len(column.Values), column.Name)
 		}
 	}
-	r.plan.KeepGaps = job.Gates.MaxRegression != nil
-	r.warm = reuse.NewMatcher(r.plan, warm)
-	r.summary.describeInput(r.plan, r.input)
 	return nil
 }
 

@@ -61,7 +61,8 @@ func scanPrevious(ctx context.Context, file store.File, room int64) (previous *g
 				classifier = classifier[:0]
 			}
 			classifier, models = append(classifier, m), append(models, m)
-			if room -= m.Bytes(); room < 0 {
+			room -= m.Bytes()
+			if room < 0 {
 				models, m.W, m.Predictor = nil, nil, nil
 			}
 		}

@@ -46,12 +46,14 @@ type Summary struct {
 	Rejections finding.List `json:"failed_gates"`
 	Notes      []string     `json:"notes,omitempty"`
 
-	totals                              []*evaluate.Total
-	attention                           evaluate.Attention
-	skipped                             finding.Names     // what has no rows to train on
-	constant                            map[int]bool      // the terms that vary only by rounding, in any group
-	trainedClasses                      []map[string]bool // by label
-	boundaries, warmed, underdetermined int64
+	totals          []*evaluate.Total
+	attention       evaluate.Attention
+	skipped         finding.Names     // what has no rows to train on
+	constant        map[int]bool      // the terms that vary only by rounding, in any group
+	trainedClasses  []map[string]bool // by label
+	boundaries      int64             // the best models that tell two classes apart
+	underdetermined int64             // those of them that are separable for want of rows
+	warmed          int64             // the models that had a warm start
 }
 
 func (s *Summary) notef(format string, args ...any) {
@@ -62,7 +64,10 @@ func (s *Summary) notef(format string, args ...any) {
 func (s *Summary) Published() bool { return s.Rejections.Count == 0 && s.Failed.Count == 0 }
 
 func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
-	s.Files, s.SkippedFiles, s.Columns, s.Terms = len(input.Files), input.Skipped, p.Columns, p.Terms()
+	s.Files = len(input.Files)
+	s.SkippedFiles = input.Skipped
+	s.Columns = p.Columns
+	s.Terms = p.Terms()
 	s.Notes = append(s.Notes, input.Warnings...)
 	s.totals, s.constant = evaluate.NewTotals(p.Footer, p.On()), map[int]bool{}
 	for range s.totals {
@@ -76,7 +81,9 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 
 func (s *Summary) countRows(c *plan.Classifier) {
 	if c.Label == 0 && !c.Fallback {
-		if s.Dropped, s.HeldOut = s.Dropped+c.Dropped, s.HeldOut+c.HeldOut; c.Pooled {
+		s.Dropped += c.Dropped
+		s.HeldOut += c.HeldOut
+		if c.Pooled {
 			s.PooledGroups++
 		}
 	}
@@ -89,7 +96,8 @@ func (s *Summary) countRows(c *plan.Classifier) {
 
 // add counts a finished classifier.
 func (s *Summary) add(p *plan.Plan, c *plan.Classifier, records model.Records) {
-	if s.countRows(c); len(records) == 0 {
+	s.countRows(c)
+	if len(records) == 0 {
 		return
 	}
 	for _, m := range c.Models {
@@ -129,7 +137,8 @@ func (s *Summary) addModel(m *plan.Model, trainedClasses map[string]bool) {
 	if !m.Best || !m.HasBoundary() {
 		return
 	}
-	switch s.boundaries++; {
+	s.boundaries++
+	switch {
 	case m.Verdict != model.Separable:
 		s.Unsolved.AddGradedf(float64(m.Errors)/float64(m.Rows), m.Name, "%s, with %d of %d training rows wrong", m.Verdict, m.Errors, m.Rows)
 	case m.Underdetermined():

@@ -24,7 +24,7 @@ import (
 // Job is a request to train.
 type Job struct {
 	Paths     []string
-	Request   ingest.Request // its PerFile and Keep follow from the rest
+	Request   ingest.Request // as the flags give it; openInput adds what follows from Settings and Shard
 	Settings  model.Settings
 	Shard     model.Shard
 	WarmStart string
@@ -33,7 +33,7 @@ type Job struct {
 	// The models go to Stream, as Arrow, or if that is nil to the file Out.
 	Out    string
 	Stream io.Writer
-	// BeforePublish, if set, takes the summary before the file is settled. If it fails, the run does.
+	// BeforePublish, if set, takes the summary before Out is replaced. If it fails, the run does.
 	BeforePublish func(*Summary) error
 }
 
@@ -90,7 +90,8 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 	var previous *gate.Previous
 	if job.Stream == nil {
 		var err error
-		if output, err = store.Claim(ctx, job.Out, func(old store.Reader) bool { return store.HasKey(old, store.ModelsKey) }); err != nil {
+		isModels := func(old store.Reader) bool { return store.HasKey(old, store.ModelsKey) }
+		if output, err = store.Claim(ctx, job.Out, isModels); err != nil {
 			return nil, err
 		}
 		defer output.Close()
@@ -127,6 +128,7 @@ func (r *run) reuse(sets []*plan.TrainingSet) {
 	}
 }
 
+// publish runs the pipeline into a draft, which replaces the output unless a gate or a model has failed.
 func (r *run) publish(ctx context.Context, output *store.Output) error {
 	draft, err := output.Create()
 	if err != nil {
@@ -134,7 +136,8 @@ func (r *run) publish(ctx context.Context, output *store.Output) error {
 	}
 	stopJournal := r.journal.Keep(r.plan.Footer)
 	err = r.writeAll(ctx, modelfile.NewWriter, draft)
-	if stopJournal(err); err != nil {
+	stopJournal(err)
+	if err != nil {
 		return err
 	}
 	if r.job.BeforePublish != nil {
@@ -154,6 +157,7 @@ func (r *run) publish(ctx context.Context, output *store.Output) error {
 	return err
 }
 
+// writeAll runs the pipeline into a new writer, and then completes the summary and closes the gates.
 func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer) (*modelfile.Writer, error), to io.Writer) error {
 	writer, err := start(to, r.plan.Footer)
 	if err != nil {
@@ -174,6 +178,7 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	return writer.Close()
 }
 
+// write takes each finished classifier, in the file's order.
 func (r *run) write(writer *modelfile.Writer, c *plan.Classifier) error {
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
 	r.plan.Describe(c)
@@ -187,31 +192,4 @@ func (r *run) write(writer *modelfile.Writer, c *plan.Classifier) error {
 		return fmt.Errorf("the run is past the limit of %d models", model.MaxModels)
 	}
 	return nil
-}
-
-// Preview reads the input and plans a job's models, but neither trains nor writes.
-func Preview(ctx context.Context, res compute.Resources, job Job) (*Summary, error) {
-	r := &run{job: job, res: res, summary: new(Summary)}
-	memory := res.Memory.NewArena()
-	defer memory.Free()
-	if err := r.makePlan(ctx, memory, nil); err != nil {
-		return nil, err
-	}
-	err := sched.Run(ctx, res, r.plan, r.input, sched.Stages{
-		Process: func(context.Context, sched.Chunk) error { return nil },
-		Write: func(c *plan.Classifier) error {
-			r.summary.countRows(c)
-			for _, m := range c.Models {
-				r.summary.Models++
-				if r.summary.Planned.Addf(m.Name, "%d rows", m.Rows); m.Verdict == model.Failed {
-					r.summary.Failed.Addf(m.Name, "%s", m.Message)
-				}
-			}
-			return nil
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return r.summary, r.completeSummary()
 }

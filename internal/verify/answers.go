@@ -88,10 +88,16 @@ func answersOf(ctx context.Context, res compute.Resources, p *plan.Plan, c *plan
 	answers := make([]Answer, 0, len(s.Judged))
 	add := func(rows []int32, plane dataset.Plane, calibration *model.Calibration) {
 		for _, row := range rows {
-			a := Answer{int(c.Classes[row]) == c.Models[0].Task.Positive, s.Weight(row), s.X.Score(plane, int(row)), math.NaN()}
+			a := Answer{
+				Positive:    int(c.Classes[row]) == c.Models[0].Task.Positive,
+				Weight:      s.Weight(row),
+				Score:       s.X.Score(plane, int(row)),
+				Probability: math.NaN(),
+			}
 			if calibration != nil {
 				logit := calibration.Logit(a.Score)
-				if a.Probability = 1 / (1 + math.Exp(-logit)); s.On == model.OnFolds {
+				a.Probability = 1 / (1 + math.Exp(-logit))
+				if s.On == model.OnFolds {
 					a.Score = logit
 				}
 			}

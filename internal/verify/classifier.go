@@ -52,14 +52,17 @@ func (v *verifier) withStoredModels(p *plan.Plan, c *plan.Classifier) *plan.Clas
 	}
 	// Format 1 has no evaluation, and out-of-fold figures would need the folds trained again.
 	on, _ := c.Set.Choosing()
-	again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: c.Set, Classes: c.Classes, Profile: c.Profile, Settled: p.Version == 1 || on == model.OnFolds}
+	settled := p.Version == 1 || on == model.OnFolds
+	again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: c.Set, Classes: c.Classes, Profile: c.Profile, Settled: settled}
 	for _, planned := range c.Models {
 		stored := v.stored[planned.Name]
-		if _, faulty := v.faults.Load(planned.Name); stored == nil || faulty || (stored.Verdict == model.Failed) != (planned.Verdict == model.Failed) {
+		_, faulty := v.faults.Load(planned.Name)
+		if stored == nil || faulty || (stored.Verdict == model.Failed) != (planned.Verdict == model.Failed) {
 			return nil
 		}
 		m := &plan.Model{Model: new(*stored.On(c.Set.Sparse)), Set: c.Set, Task: planned.Task}
-		if m.Profile = nil; !again.Settled {
+		m.Profile = nil
+		if !again.Settled {
 			m.Evaluation = nil
 		}
 		again.Models = append(again.Models, m)

@@ -72,12 +72,14 @@ func Reopen(ctx context.Context, res compute.Resources, from dataset.Allocator, 
 
 func visitSet(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model, visit Visitor) error {
 	memory := res.Memory.NewArena()
-	for some := range slices.Chunk(slices.Collect(s.Models()), min(maxCases, max(1, maxCaseBytes/(4*s.Stored.Rows)))) {
+	together := min(maxCases, max(1, maxCaseBytes/(4*s.Stored.Rows)))
+	for some := range slices.Chunk(slices.Collect(s.Models()), together) {
 		cases, err := casesOf(memory, p, some, stored)
 		if err == nil && len(cases) > 0 {
 			err = visit(ctx, cases)
 		}
-		if memory.Free(); err != nil {
+		memory.Free()
+		if err != nil {
 			return err
 		}
 	}
@@ -94,11 +96,11 @@ func byName(file *model.File) map[string]*model.Model {
 
 func casesOf(from dataset.Allocator, p *plan.Plan, planned []*plan.Model, stored map[string]*model.Model) (cases []*Case, err error) {
 	for _, m := range planned {
-		c := &Case{Model: stored[m.Name], X: &m.Set.X, planned: m, plan: p}
-		if c.Model == nil || c.Model.Verdict == model.Failed || m.Verdict == model.Failed {
+		found := stored[m.Name]
+		if found == nil || found.Verdict == model.Failed || m.Verdict == model.Failed {
 			continue
 		}
-		c.Stored, c.Model = c.Model, c.Model.On(m.Set.Sparse)
+		c := &Case{Stored: found, Model: found.On(m.Set.Sparse), X: &m.Set.X, planned: m, plan: p}
 		if c.Training, err = m.Examples(from, m.Set.Training); err != nil {
 			return nil, err
 		}

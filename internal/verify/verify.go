@@ -36,24 +36,11 @@ type verifier struct {
 // Run checks the claims of a models file from the data alone. The account of training cannot be checked.
 func Run(ctx context.Context, res compute.Resources, models *model.File, inputs []string) (*Result, error) {
 	v := &verifier{Resources: res, stored: byName(models), seen: map[string]bool{}, result: Result{Models: len(models.Models)}}
-	memory := res.Memory.NewArena()
-	defer memory.Free()
 	files, err := store.List(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
-	p, input, err := Reopen(ctx, res, memory, models, files)
-	if err == nil {
-		evaluator := evaluate.NewEvaluator(res, p, nil)
-		err = sched.Run(ctx, res, p, input, sched.Stages{Write: v.compare, Process: func(ctx context.Context, chunk sched.Chunk) error {
-			for _, s := range chunk.Sets {
-				if err := v.checkSet(ctx, evaluator, p, s); err != nil {
-					return err
-				}
-			}
-			return nil
-		}})
-	}
+	err = v.checkFiles(ctx, models, files)
 	// Data that no longer fits the models' columns has changed, which is a finding and no error.
 	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, plan.ErrMissing) {
 		v.result.False.Addf("", "the data has changed: %v", err)
@@ -65,6 +52,27 @@ func Run(ctx context.Context, res compute.Resources, models *model.File, inputs 
 		}
 	}
 	return &v.result, err
+}
+
+func (v *verifier) checkFiles(ctx context.Context, models *model.File, files []store.File) error {
+	memory := v.Memory.NewArena()
+	defer memory.Free()
+	p, input, err := Reopen(ctx, v.Resources, memory, models, files)
+	if err != nil {
+		return err
+	}
+	evaluator := evaluate.NewEvaluator(v.Resources, p, nil)
+	return sched.Run(ctx, v.Resources, p, input, sched.Stages{
+		Process: func(ctx context.Context, chunk sched.Chunk) error {
+			for _, s := range chunk.Sets {
+				if err := v.checkSet(ctx, evaluator, p, s); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+		Write: v.compare,
+	})
 }
 
 func (v *verifier) checkSet(ctx context.Context, evaluator *evaluate.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
@@ -95,7 +103,7 @@ func (v *verifier) checkModels(ctx context.Context, cases []*Case) error {
 	})
 }
 
-// confirmOverflows fails each planned model whose stored one failed in training, as it does again.
+// confirmOverflows trains again each model that the file says failed in training, and fails it if it overflows.
 // A warm start cannot be repeated, so its failure is taken on trust.
 func confirmOverflows(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model) (err error) {
 	for m := range s.Models() {
@@ -116,7 +124,7 @@ func confirmOverflows(ctx context.Context, res compute.Resources, p *plan.Plan, 
 	return nil
 }
 
-// compare sets the models that the data calls for beside the file's of the same names.
+// compare adds a finding for each of a classifier's models that the file lacks or gets wrong.
 func (v *verifier) compare(c *plan.Classifier) error {
 	for _, planned := range c.Models {
 		m, findings := v.stored[planned.Name], &v.result.False

@@ -14,21 +14,21 @@ const falseAlarms = 0.002
 // rounding forgives the last bit of a share that equals a gate's limit.
 const rounding = 1e-12
 
-// doubt is a group that misses a limit by more than one group would by chance.
-type doubt struct {
+// shortfall is a group that misses a limit by more than chance explains, if it were the only group.
+type shortfall struct {
 	name, reason string
 	chance       float64 // that a group which just meets the limit does as badly
 }
 
-func (g *Gates) addDoubt(name string, chance float64, format string, args ...any) {
+func (g *Gates) addShortfall(name string, chance float64, format string, args ...any) {
 	if g.plan.Grouped() && chance < falseAlarms {
-		g.doubts = append(g.doubts, doubt{name, fmt.Sprintf(format, args...), chance})
+		g.shortfalls = append(g.shortfalls, shortfall{name, fmt.Sprintf(format, args...), chance})
 	}
 }
 
-// settleDoubts fails the groups that chance cannot explain, given how many there are in all shards.
-func (g *Gates) settleDoubts() {
-	for _, d := range g.doubts {
+// failShortfalls fails the groups that chance cannot explain, given how many there are in all shards.
+func (g *Gates) failShortfalls() {
+	for _, d := range g.shortfalls {
 		if d.chance*float64(g.classifiers*max(g.plan.Shard.Count, 1)) < falseAlarms {
 			g.failures.AddGradedf(-d.chance, d.name, "%s", d.reason)
 		}
