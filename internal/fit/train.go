@@ -14,20 +14,28 @@ import (
 	"plabatch/internal/work"
 )
 
-// prepare scales and orders a set's rows for training.
+// prepare scales and orders a set's rows for training, and records the scaler in the set.
 func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, s *plan.TrainingSet) (*perceptron.Data, error) {
-	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
-	if p.Settings.Scale == model.ScaleStandard {
-		var err error
-		if s.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling()); err != nil {
-			return nil, err
-		}
-		rows.Scaler = s.Scaler
+	rows, err := rowsOf(ctx, pool, p, s)
+	if err != nil {
+		return nil, err
+	}
+	if s.Scaler = rows.Scaler; s.Scaler != nil {
 		for _, c := range s.Classifiers {
 			c.Constant = s.Scaler.Constant
 		}
 	}
 	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
+}
+
+// rowsOf returns a set's training rows with their scaler. It only reads the set, whose models may be
+// replayed at the same time.
+func rowsOf(ctx context.Context, pool *work.Pool, p *plan.Plan, s *plan.TrainingSet) (rows perceptron.Rows, err error) {
+	rows = perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
+	if p.Settings.Scale == model.ScaleStandard {
+		rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling())
+	}
+	return rows, err
 }
 
 func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data, weigher *weigher) perceptron.Problem {
@@ -158,7 +166,11 @@ func Overflows(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan
 func retrain(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model, do func(perceptron.Trainer, *perceptron.Problem) error) error {
 	t := &Team{Resources: res, plan: p, memory: res.Memory.NewArena()}
 	defer t.Free()
-	data, err := prepare(ctx, res.Pool, p, t.memory, m.Set)
+	rows, err := rowsOf(ctx, res.Pool, p, m.Set)
+	if err != nil {
+		return err
+	}
+	data, err := perceptron.Prepare(ctx, res.Pool, t.memory, rows, p.Settings.Order)
 	if err != nil {
 		return err
 	}
