@@ -89,20 +89,22 @@ class Logistic:
         return right / len(table) / len(labels)
 
 
-def run_plabatch(binary: Path, train: Path, test: Path, flags: list[str]) -> tuple[float, float]:
-    """Returns the time of training, and the accuracy on the test rows."""
-    with tempfile.TemporaryDirectory() as scratch:
-        models = Path(scratch, "models.parquet")
-        command = [binary, "train", train, "--label", "label*", "--out", models, "--force", "--quiet", *flags]
-        seconds, _ = fastest(lambda: subprocess.run(command, check=True))
-        return seconds, json.loads(subprocess.check_output([binary, "evaluate", models, test, "--json", "--quiet"]))["accuracy"]
+def train_plabatch(binary: Path, train: Path, models: Path, *flags: str) -> None:
+    subprocess.run([binary, "train", train, "--label", "label*", "--out", models, "--force", "--quiet", *flags], check=True)
+
+
+def accuracy_of(binary: Path, models: Path, test: Path) -> float:
+    return json.loads(subprocess.check_output([binary, "evaluate", models, test, "--json", "--quiet"]))["accuracy"]
 
 
 def race(binary: Path, folder: Path, workload: Workload) -> list[str]:
     train, test = sorted(folder.iterdir())
     theirs, logistic = fastest(lambda: Logistic(pq.read_table(train)))
-    ours, accuracy = run_plabatch(binary, train, test, list(workload.flags))
-    return [f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}×", f"{accuracy:.1%}", f"{logistic.accuracy(pq.read_table(test)):.1%}"]
+    with tempfile.TemporaryDirectory() as scratch:
+        models = Path(scratch, "models.parquet")
+        ours, _ = fastest(lambda: train_plabatch(binary, train, models, *workload.flags))
+        accuracies = accuracy_of(binary, models, test), logistic.accuracy(pq.read_table(test))
+    return [f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}×", *(f"{accuracy:.1%}" for accuracy in accuracies)]
 
 
 def public_accuracies(binary: Path, path: Path) -> np.ndarray:
@@ -111,14 +113,17 @@ def public_accuracies(binary: Path, path: Path) -> np.ndarray:
     x, y = np.column_stack(table.drop_columns("label").columns).astype(float), table["label"].to_numpy()
     quarters = np.random.default_rng(1).permutation(len(y)) % 4
     with tempfile.TemporaryDirectory() as scratch:
-        train, test = Path(scratch, "train.parquet"), Path(scratch, "test.parquet")
+        train, test, models = (Path(scratch, f"{name}.parquet") for name in ("train", "test", "models"))
         for unseen in (quarters == quarter for quarter in range(4)):
             pq.write_table(table.filter(~unseen), train)
             pq.write_table(table.filter(unseen), test)
             rivals = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)), HistGradientBoostingClassifier(random_state=0)
             logistic, trees = (rival.fit(x[~unseen], y[~unseen]).score(x[unseen], y[unseen]) for rival in rivals)
-            linear, relu = (run_plabatch(binary, train, test, flags)[1] for flags in ([], ["--basis", "relu"]))
-            accuracies.append([linear, logistic, relu, trees])
+            ours = []
+            for basis in ("linear", "relu"):
+                train_plabatch(binary, train, models, "--basis", basis)
+                ours.append(accuracy_of(binary, models, test))
+            accuracies.append([ours[0], logistic, ours[1], trees])
     return np.mean(accuracies, axis=0)
 
 
