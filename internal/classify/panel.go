@@ -131,8 +131,15 @@ func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, ta
 	s.classOnly = !p.Want.Scores
 	defer func() { s.classOnly, s.source = false, oneByOne }()
 	singly := func(member int) {
-		for at, row := range rows {
-			s.answers = append(s.answers[:0], s.Predict(p.Members[member], x, int(row), gaps && x.HasGap(int(row))))
+		c, run := p.Members[member], BlockRows
+		if c.Calibrations != nil { // probabilities are of the row at hand
+			run = 1
+		}
+		for at := 0; at < len(rows); at += run {
+			s.answers = s.answers[:0]
+			for _, row := range rows[at:min(at+run, len(rows))] {
+				s.answers = append(s.answers, s.Predict(c, x, int(row), gaps && x.HasGap(int(row))))
+			}
 			take(member, at, s.answers)
 		}
 	}

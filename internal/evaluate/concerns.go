@@ -94,6 +94,9 @@ func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, cl
 	if grouped {
 		least = leastLostInGroup
 	}
+	if math.Round(e.EffectiveRows()) < least {
+		return concerns
+	}
 	all, _, _ := e.Weights()
 	var lost finding.Names
 	var lostRows float64

@@ -70,7 +70,9 @@ func (t *Total) Add(records model.Records, e *model.Evaluation) {
 		return m.Positive != records[0].Positive || m.Negative != records[0].Negative
 	}) &&
 		(len(t.label.Values) == 2 || records[0].Negative.Null) {
-		t.positive, t.againstRest = new(records[0].Positive), len(t.label.Values) > 2
+		if t.positive == nil || *t.positive != records[0].Positive {
+			t.positive, t.againstRest = new(records[0].Positive), len(t.label.Values) > 2
+		}
 	}
 	if e.Rows == 0 {
 		return

@@ -4,6 +4,7 @@ package evaluate
 
 import (
 	"math"
+	"slices"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
@@ -28,12 +29,20 @@ type tally struct {
 	ranking          ranking
 }
 
-func newTally(c *classify.Classifier, classes int) tally {
-	t := tally{confusion: make([][]float64, classes+1), binary: c.Decision == classify.BySign}
+func newTally(c *classify.Classifier, classes int) (t tally) {
+	t.reset(c, classes)
+	return t
+}
+
+// reset starts the tally of a classifier, and keeps the memory of the confusion matrix.
+func (t *tally) reset(c *classify.Classifier, classes int) {
+	*t = tally{confusion: slices.Grow(t.confusion[:0], classes+1)[:classes+1], binary: c.Decision == classify.BySign}
+	for class, cells := range t.confusion {
+		t.confusion[class] = cells[:0]
+	}
 	if t.binary {
 		t.positive, t.againstRest = c.Classes[1], c.AgainstRest()
 	}
-	return t
 }
 
 // index returns a class's place in the confusion matrix.
@@ -58,8 +67,8 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 			continue
 		}
 		cells := &t.confusion[t.index(truth)]
-		if *cells == nil {
-			*cells = make([]float64, len(t.confusion))
+		if len(*cells) == 0 {
+			*cells = append(*cells, make([]float64, len(t.confusion))...)
 		}
 		(*cells)[t.index(answer.Class)] += weight
 		if math.IsNaN(answer.Probability) {

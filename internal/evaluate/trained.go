@@ -51,6 +51,26 @@ type candidate struct {
 	evaluation *model.Evaluation
 }
 
+// judge is one call of Evaluate, with buffers that last from one training set to the next.
+type judge struct {
+	*Evaluator
+	scratch    *arena.Arena
+	candidates []candidate
+	// The queries at hand are about set and fold, and each has its tally.
+	queries []classify.Query
+	tallies []*tally
+	set     *plan.TrainingSet
+	fold    int
+	take    func(query int, rows []int32, answers []classify.Answer) // count, bound once
+}
+
+// propose adds a candidate, which has the memory of an earlier one's tally.
+func (j *judge) propose(planned *plan.Classifier, sweep int) {
+	j.candidates = slices.Grow(j.candidates, 1)[:len(j.candidates)+1]
+	c := &j.candidates[len(j.candidates)-1]
+	*c = candidate{planned: planned, sweep: sweep, tally: tally{confusion: c.tally.confusion}}
+}
+
 // maxCandidates is how many classifiers share a pass over the rows.
 const maxCandidates = 32
 
@@ -60,29 +80,30 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 	defer e.Progress.Spent(compute.Evaluating, time.Now())
 	memory := e.Memory.NewArena()
 	defer memory.Free()
-	var candidates []*candidate
+	j := &judge{Evaluator: e, scratch: memory}
+	j.take = j.count
 	held := 0 // about how many values the memory holds
 	for _, s := range sets {
-		candidates = candidates[:0]
+		j.candidates = j.candidates[:0]
 		for _, c := range s.Classifiers {
 			switch {
 			case len(c.Models) == 0 || c.Settled:
 			case !e.plan.IsWhole(c.Label):
 				plan.MarkFewestErrors(c.Models, len(e.plan.Sweeps))
 			default:
-				sweep, err := e.bestSweep(ctx, memory, c)
+				sweep, err := j.bestSweep(ctx, c)
 				if err != nil {
 					return err
 				}
-				candidates = append(candidates, &candidate{planned: c, sweep: sweep})
+				j.propose(c, sweep)
 			}
 		}
-		for some := range slices.Chunk(candidates, maxCandidates) {
-			if err := e.measure(ctx, memory, some, s.On, s.Judged); err != nil {
+		for some := range slices.Chunk(j.candidates, maxCandidates) {
+			if err := j.measure(ctx, some, s.On, s.Judged); err != nil {
 				return err
 			}
-			for _, c := range some {
-				if err := e.record(c); err != nil {
+			for i := range some {
+				if err := e.record(&some[i]); err != nil {
 					return err
 				}
 			}
@@ -98,18 +119,18 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 
 // bestSweep returns the first point of the sweep whose classifier is the most accurate. If the classes
 // were balanced for training, they are here too.
-func (e *Evaluator) bestSweep(ctx context.Context, memory *arena.Arena, planned *plan.Classifier) (best int, err error) {
-	if len(e.plan.Sweeps) == 1 {
+func (j *judge) bestSweep(ctx context.Context, planned *plan.Classifier) (best int, err error) {
+	if len(j.plan.Sweeps) == 1 {
 		return 0, nil
 	}
 	on, rows := planned.Set.Choosing()
 	top := math.Inf(-1)
-	for first := 0; first < len(e.plan.Sweeps); first += maxCandidates {
-		var candidates []*candidate
-		for sweep := first; sweep < min(first+maxCandidates, len(e.plan.Sweeps)); sweep++ {
-			candidates = append(candidates, &candidate{planned: planned, sweep: sweep})
+	for first := 0; first < len(j.plan.Sweeps); first += maxCandidates {
+		var candidates []candidate
+		for sweep := first; sweep < min(first+maxCandidates, len(j.plan.Sweeps)); sweep++ {
+			candidates = append(candidates, candidate{planned: planned, sweep: sweep})
 		}
-		if err := e.measure(ctx, memory, candidates, on, rows); err != nil {
+		if err := j.measure(ctx, candidates, on, rows); err != nil {
 			return 0, err
 		}
 		for _, c := range candidates {
@@ -117,51 +138,48 @@ func (e *Evaluator) bestSweep(ctx context.Context, memory *arena.Arena, planned 
 				continue
 			}
 			quality := c.evaluation.Accuracy()
-			if e.plan.Settings.ClassWeight == model.Balanced {
+			if j.plan.Settings.ClassWeight == model.Balanced {
 				quality = c.evaluation.BalancedAccuracy()
 			}
 			if quality > top {
 				best, top = c.sweep, quality
 			}
 		}
-		memory.Free()
+		j.scratch.Free()
 	}
 	return best, nil
 }
 
 // measure evaluates candidates of one training set on some of its rows.
-func (e *Evaluator) measure(ctx context.Context, from dataset.Allocator, candidates []*candidate, on model.On, rows []int32) (err error) {
-	s := candidates[0].planned.Set
-	for _, c := range candidates {
-		if err := e.assemble(ctx, from, c); err != nil {
+func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On, rows []int32) (err error) {
+	j.set = candidates[0].planned.Set
+	for i := range candidates {
+		c := &candidates[i]
+		if err := j.assemble(ctx, j.scratch, c); err != nil {
 			return err
 		}
 		if c.final != nil {
-			c.tally = newTally(c.final, len(e.plan.Places[c.planned.Label]))
-			if c.tally.binary {
-				if c.tally.ranking, err = newRanking(from, len(rows), s.Weights != nil); err != nil {
+			if c.tally.reset(c.final, len(j.plan.Places[c.planned.Label])); c.tally.binary {
+				if c.tally.ranking, err = newRanking(j.scratch, len(rows), j.set.Weights != nil); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	usable := candidates
-	if failed := func(c *candidate) bool { return c.final == nil }; slices.ContainsFunc(candidates, failed) {
-		usable = slices.DeleteFunc(slices.Clone(candidates), failed)
-	}
 	if on != model.OnFolds {
-		err = e.answer(ctx, usable, rows, -1)
+		err = j.answer(ctx, candidates, rows, -1)
 	} else {
-		for fold, rows := range s.ByFold(rows) {
-			err = cmp.Or(err, e.answer(ctx, usable, rows, fold))
+		for fold, rows := range j.set.ByFold(rows) {
+			err = cmp.Or(err, j.answer(ctx, candidates, rows, fold))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return e.Pool.Each(ctx, len(usable), func(_ context.Context, i int) (err error) {
-		c := usable[i]
-		c.evaluation, err = c.tally.evaluation(from, on, c.tally.commonest(c.planned.Classes, s))
+	return j.Pool.Each(ctx, len(candidates), func(_ context.Context, i int) (err error) {
+		if c := &candidates[i]; c.final != nil {
+			c.evaluation, err = c.tally.evaluation(j.scratch, on, c.tally.commonest(c.planned.Classes, j.set))
+		}
 		return err
 	})
 }
@@ -185,29 +203,31 @@ func (e *Evaluator) assemble(ctx context.Context, from dataset.Allocator, c *can
 
 // answer adds the answers for some rows to the candidates' tallies. They are those of a fold's
 // classifiers, or if that is negative of the final ones.
-func (e *Evaluator) answer(ctx context.Context, candidates []*candidate, rows []int32, fold int) error {
-	var queries []classify.Query
-	var tallies []*tally
-	for _, c := range candidates {
+func (j *judge) answer(ctx context.Context, candidates []candidate, rows []int32, fold int) error {
+	j.queries, j.tallies, j.fold = j.queries[:0], j.tallies[:0], fold
+	for i := range candidates {
+		c := &candidates[i]
 		asked := c.final
-		if fold >= 0 {
+		if asked != nil && fold >= 0 {
 			asked = c.folds[fold]
 		}
 		if asked != nil {
-			queries, tallies = append(queries, classify.Query{Classifier: asked, Truth: c.planned.Classes}), append(tallies, &c.tally)
+			j.queries, j.tallies = append(j.queries, classify.Query{Classifier: asked, Truth: c.planned.Classes}), append(j.tallies, &c.tally)
 		}
 	}
-	if len(queries) == 0 {
+	if len(j.queries) == 0 {
 		return nil
 	}
-	s := candidates[0].planned.Set
-	return classify.Apply(ctx, e.Pool, nil, &s.X, rows, queries, func(query int, rows []int32, answers []classify.Answer) {
-		t := tallies[query]
-		first := len(t.ranking.scores)
-		if t.add(rows, queries[query].Truth, s.Weights, answers); fold >= 0 { // each fold's scores have their own scale
-			t.ranking.calibrate(queries[query].Classifier, first)
-		}
-	})
+	return classify.Apply(ctx, j.Pool, nil, &j.set.X, rows, j.queries, j.take)
+}
+
+// count adds a query's answers to its tally.
+func (j *judge) count(query int, rows []int32, answers []classify.Answer) {
+	t, asked := j.tallies[query], &j.queries[query]
+	first := len(t.ranking.scores)
+	if t.add(rows, asked.Truth, j.set.Weights, answers); j.fold >= 0 { // each fold's scores have their own scale
+		t.ranking.calibrate(asked.Classifier, first)
+	}
 }
 
 // commonest returns the class with the most weight among a set's training rows.

@@ -32,13 +32,14 @@ func (t *Team) Audit(ctx context.Context) error {
 // auditSet audits models that share a training set, in one pass over its rows.
 func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 	s := members[0].Set
-	var claims []audit.Claim
+	claims := t.claims[:0]
 	for _, m := range members {
 		if m.examples, err = m.Examples(t.memory, s.Training); err != nil {
 			return err
 		}
 		claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
 	}
+	t.claims = claims
 	results, err := audit.Check(ctx, t.Pool, &s.X, claims)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"plabatch/internal/arena"
+	"plabatch/internal/audit"
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/perceptron"
@@ -36,6 +37,7 @@ type Team struct {
 	members []*member
 	memory  *arena.Arena
 	results dataset.Allocator // for the published weights
+	claims  []audit.Claim     // a buffer
 }
 
 // member is a model of a team, with what each stage leaves for the next.
@@ -51,6 +53,7 @@ type member struct {
 func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched.Chunk) ([]*Team, error) {
 	defer res.Progress.Spent(compute.Training, time.Now())
 	var members []*member
+	var spare []member // members are made many at a time
 	weigher := new(weigher)
 	for _, s := range chunk.Sets {
 		first := len(members)
@@ -58,7 +61,11 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 			for _, models := range append([][]*plan.Model{c.Models}, c.Folds...) {
 				for _, m := range models {
 					if m.Verdict == "" {
-						members = append(members, &member{Model: m})
+						if len(spare) == 0 {
+							spare = make([]member, len(chunk.Sets))
+						}
+						spare[0].Model = m
+						members, spare = append(members, &spare[0]), spare[1:]
 					}
 				}
 			}
@@ -82,7 +89,7 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 	}
 	var teams []*Team
 	for _, some := range divide(members, p.Settings.Options, chunk.Workers, res.Memory.Limit()) {
-		teams = append(teams, &Team{res, p, some, res.Memory.NewArena(), chunk.Results})
+		teams = append(teams, &Team{Resources: res, plan: p, members: some, memory: res.Memory.NewArena(), results: chunk.Results})
 	}
 	return teams, nil
 }

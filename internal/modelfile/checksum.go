@@ -21,17 +21,20 @@ func checksumField(version int) field[model.Model] {
 			if m.Altered {
 				to.addNull()
 			} else {
-				to.addText(checksum(m, version))
+				to.data = strconv.AppendUint(to.data, checksum(m, version), 16)
+				to.endText()
 			}
 		},
 		func(from arrow.Array) getter[model.Model] {
-			return func(i int, m *model.Model) { m.Altered = from.(texts).Value(i) != checksum(m, version) }
+			return func(i int, m *model.Model) {
+				m.Altered = from.(texts).Value(i) != strconv.FormatUint(checksum(m, version), 16)
+			}
 		},
 	}}
 }
 
 // checksum covers every column that the model's format version has, but for best in version 1.
-func checksum(m *model.Model, version int) string {
+func checksum(m *model.Model, version int) uint64 {
 	var buffer [1024]byte
 	r := record(buffer[:0]).figures(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
 		ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors).
@@ -69,7 +72,7 @@ func checksum(m *model.Model, version int) string {
 			}
 		}
 	}
-	return strconv.FormatUint(xxh3.Hash(r), 16)
+	return xxh3.Hash(r)
 }
 
 // record is the bytes that a checksum is of. Each method appends to it.

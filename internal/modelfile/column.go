@@ -70,6 +70,11 @@ func (c *column) addNull() {
 
 func (c *column) addText(text string) {
 	c.data = append(c.data, text...)
+	c.endText()
+}
+
+// endText adds a string of the data that has been appended since the last.
+func (c *column) endText() {
 	c.offsets = append(c.offsets, int32(len(c.data)))
 	c.length++
 }

@@ -3,6 +3,7 @@ package modelfile
 import (
 	"bufio"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -14,6 +15,9 @@ import (
 // dictionary may have to hold.
 const leastBatchCells, mostBatchCells, cellsPerTerm = 1 << 18, 1 << 21, 8
 
+// cachedModels is how many records stay in cache from one column to the next.
+const cachedModels = 64
+
 // Writer writes models in the order given, in bounded memory.
 type Writer struct {
 	table  *table
@@ -22,6 +26,7 @@ type Writer struct {
 		write(rows *column) error
 		Close() error
 	}
+	run               []*model.Model // on their way to pending
 	pending           *column
 	cells, batchCells int
 	// nameCells counts the features' names by their size, where each row spells them out.
@@ -62,19 +67,36 @@ func newWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	return &Writer{table: t, pending: newColumn(t.kind), buffer: bufio.NewWriterSize(to, 1<<16)}, err
 }
 
-// Write adds models. It keeps no reference to them.
+// Write adds models, the quicker for many at once. It keeps no reference to them.
 func (w *Writer) Write(models ...*model.Model) error {
 	for _, m := range models {
 		m = m.Trimmed()
-		w.table.put(w.pending, m)
+		w.run = append(w.run, m)
 		w.cells += len(w.table.fields) + 2*len(m.W) + len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
 		if w.cells >= w.batchCells {
+			w.putRun()
 			if err := w.Flush(); err != nil {
 				return err
 			}
 		}
 	}
+	w.putRun()
 	return nil
+}
+
+// putRun moves the run to the columns. Filling each in turn is much quicker than taking a model at a time.
+func (w *Writer) putRun() {
+	for some := range slices.Chunk(w.run, cachedModels) {
+		for k, f := range w.table.fields {
+			to := w.pending.children[k]
+			for _, m := range some {
+				f.put(to, m)
+			}
+		}
+	}
+	w.pending.length += len(w.run)
+	clear(w.run)
+	w.run = w.run[:0]
 }
 
 // Flush writes the models that are waiting.

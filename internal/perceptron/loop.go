@@ -48,7 +48,7 @@ type passShape struct {
 }
 
 // chooseLoop returns the fastest loop for a learner's pass.
-func chooseLoop(s passShape) loop {
+func chooseLoop(s *passShape) loop {
 	canInterleave := s.cached() || s.rowBytes <= streamedRowBytes && s.inMemoryOrder
 	streamsLongRows := s.rowBytes >= longRowBytes && s.dataBytes > kernel.UncachedBytes && s.inMemoryOrder
 	switch {
@@ -65,21 +65,27 @@ func chooseLoop(s passShape) loop {
 }
 
 // cached reports short rows that stay in cache from pass to pass.
-func (s passShape) cached() bool {
+func (s *passShape) cached() bool {
 	return s.rowBytes <= kernel.InterleavedRowBytes && s.dataBytes <= cachedBytes
 }
 
-// shape describes the learner's current pass.
-func (l *learner[T]) shape(team, peers int, leads bool) passShape {
+// startShape sets the parts of the learner's shape that hold for all its passes.
+func (l *learner[T]) startShape() {
 	d, order := l.data, l.options.Order
-	return passShape{
-		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil, team: team, peers: peers, leads: leads,
+	l.pass = passShape{
+		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil,
 		mostRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.places),
 		// A copy is made in the base order, so each of its blocks is contiguous.
 		inMemoryOrder: order == Cyclic || order == Shuffle && d.copied,
-		screened:      l.screen.active,
-		rareMistakes:  l.history.epochs > 0 && l.history.last*rareMistakeRows < int64(l.rows()),
 	}
+}
+
+// shape describes the learner's current pass, until the next call.
+func (l *learner[T]) shape(team, peers int, leads bool) *passShape {
+	s := &l.pass
+	s.team, s.peers, s.leads, s.screened = team, peers, leads, l.screen.active
+	s.rareMistakes = l.history.epochs > 0 && l.history.last*rareMistakeRows < int64(l.rows())
+	return s
 }
 
 // interleavedCacheBytes is how much data may be interleaved at once, or 0 for any amount. Intel's

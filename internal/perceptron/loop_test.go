@@ -28,7 +28,7 @@ func TestEachShapeGetsItsLoop(t *testing.T) {
 		"sparse folds":           {passShape{sparse: true, team: 6, peers: 1, mostRows: true}, tiled},
 		"sparse pairs":           {passShape{sparse: true, team: 45, peers: 1}, sequential},
 	} {
-		if got := chooseLoop(c.passShape); got != c.want {
+		if got := chooseLoop(&c.passShape); got != c.want {
 			t.Errorf("%s: got loop %d, want %d", name, got, c.want)
 		}
 	}

@@ -66,9 +66,12 @@ func (b *blockList) gather(blocks []int32, into []dataset.Example) {
 	const piece = 16
 	for _, block := range blocks {
 		examples := b.block(block)
-		if len(examples) > 4*piece {
+		switch {
+		case len(examples) == 1:
+			into[0] = examples[0]
+		case len(examples) > 4*piece:
 			copy(into, examples)
-		} else {
+		default:
 			// Copies of a fixed size need no call, which matters for small groups. The lookahead takes the excess.
 			for at := 0; at < len(examples); at += piece {
 				values := [piece]dataset.Example(examples[at : at+piece])

@@ -36,6 +36,7 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 		if err := d.listExamples(l); err != nil {
 			return nil, err
 		}
+		l.startShape()
 		if l.rowSet = slices.IndexFunc(d.team, l.takesSameRows); l.rowSet < 0 {
 			l.rowSet = i
 		}

@@ -103,7 +103,7 @@ func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
 
 // teams groups the problems that take the blocks of the same data in the same order.
 func (d *driver[T]) teams(problems []*Problem) [][]*Problem {
-	var teams [][]*Problem
+	teams := make([][]*Problem, 0, len(problems))
 	sameData := 0 // the teams from here on have the current problem's Data
 	for i, p := range problems {
 		if i > 0 && p.Data != problems[i-1].Data {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -25,13 +26,13 @@ func digestOf(parts ...[]byte) digest {
 	var buffer [8 * len(digest{})]byte
 	joined := buffer[:0]
 	for _, part := range parts {
-		hash := xxh3.Hash128(part).Bytes()
-		joined = append(joined, hash[:]...)
+		hash := xxh3.Hash128(part)
+		joined = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(joined, hash.Hi), hash.Lo)
 	}
 	return xxh3.Hash128(joined).Bytes()
 }
 
-func (d digest) String() string { return hex.EncodeToString(d[:]) }
+func (d digest) String() string { return string(hex.AppendEncode(make([]byte, 0, 2*len(d)), d[:])) }
 
 // digestSettings hashes, for each label, the settings and names that shape its models.
 func (p *Plan) digestSettings() error {

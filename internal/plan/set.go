@@ -54,7 +54,10 @@ func (p *Plan) TrainingSets(table *dataset.Table, at int, file store.File) []*Tr
 		group = table.Groups.At(at)
 	}
 	var sets []*TrainingSet
-	byNulls := map[digest]*TrainingSet{}
+	var byNulls map[digest]*TrainingSet // nil for a lone label
+	if len(p.tasks) > 1 {
+		byNulls = map[digest]*TrainingSet{}
+	}
 	for label, tasks := range p.tasks {
 		if len(tasks) == 0 {
 			continue
@@ -62,12 +65,14 @@ func (p *Plan) TrainingSets(table *dataset.Table, at int, file store.File) []*Tr
 		c := p.newClassifier(dataset.Value{Text: file.Name, Null: !p.Settings.PerFile}, group.Key, fallback, label)
 		c.Classes = table.Labels[label][group.From:group.To]
 		var nulls digest
-		if len(p.tasks) > 1 {
+		if byNulls != nil {
 			nulls = digestNulls(c.Classes)
 		}
 		if c.Set = byNulls[nulls]; c.Set == nil {
 			c.Set = &TrainingSet{table: table, group: group, fallback: fallback, Seed: groupKey(file, group.Key), Stored: table.X.Slice(group.From, group.To)}
-			sets, byNulls[nulls] = append(sets, c.Set), c.Set
+			if sets = append(sets, c.Set); byNulls != nil {
+				byNulls[nulls] = c.Set
+			}
 		}
 		c.Set.Classifiers = append(c.Set.Classifiers, c)
 	}

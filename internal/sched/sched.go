@@ -20,8 +20,20 @@ type Stages struct {
 	Known func(file int) []*plan.Classifier
 	// Process works on prepared sets. Many calls run at once.
 	Process func(ctx context.Context, chunk Chunk) error
-	// Write takes the classifiers, in order. It must keep no reference to their weights.
-	Write func(*plan.Classifier) error
+	// Write takes the classifiers in order, a batch at a time. It must keep no reference to their weights.
+	Write func([]*plan.Classifier) error
+}
+
+// OneByOne returns a Write that passes on each classifier in turn.
+func OneByOne(take func(*plan.Classifier) error) func([]*plan.Classifier) error {
+	return func(classifiers []*plan.Classifier) error {
+		for _, c := range classifiers {
+			if err := take(c); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // Chunk is training sets that are worked on together.
@@ -65,10 +77,8 @@ func (p *pipeline) writeInOrder() error {
 	for b := range p.finished {
 		for early[b.index] = b; early[next] != nil; next++ {
 			ready := early[next]
-			for _, c := range ready.classifiers {
-				if err := p.stages.Write(c); err != nil {
-					return err
-				}
+			if err := p.stages.Write(ready.classifiers); err != nil {
+				return err
 			}
 			ready.classifiers = nil
 			ready.results.Free()

@@ -46,7 +46,7 @@ func TestAnErrorInEitherStageEndsTheRun(t *testing.T) {
 		r := manyShops(t)
 		err := sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages{
 			Process: func(context.Context, sched.Chunk) error { return errs[0] },
-			Write:   func(*plan.Classifier) error { return errs[1] },
+			Write:   func([]*plan.Classifier) error { return errs[1] },
 		})
 		if !errors.Is(err, broken) {
 			t.Errorf("got %v", err)
@@ -65,10 +65,10 @@ func TestAKnownFileIsNotProcessedAndABadOneFailsAlone(t *testing.T) {
 			processed.Add(int64(len(chunk.Sets)))
 			return nil
 		},
-		Write: func(c *plan.Classifier) error {
+		Write: sched.OneByOne(func(c *plan.Classifier) error {
 			written = append(written, fmt.Sprint(c.Name, " ", c.Records().Failed() != nil))
 			return nil
-		},
+		}),
 	}))
 	if want := []string{"0.csv/label false", "known false", "2.csv/label true"}; !slices.Equal(written, want) || processed.Load() != 1 {
 		t.Errorf("processed %d sets, and wrote %v", processed.Load(), written)

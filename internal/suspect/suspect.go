@@ -88,12 +88,12 @@ func Rank(ctx context.Context, res compute.Resources, models *model.File, files 
 			}
 			return nil
 		},
-		Write: func(c *plan.Classifier) error {
+		Write: sched.OneByOne(func(c *plan.Classifier) error {
 			if failed := firstFailure(c); failed != nil {
 				r.Failed.Addf(c.Name, "%s", failed.Message)
 			}
 			return nil
-		},
+		}),
 	})
 	r.trim()
 	return &r.Ranking, err

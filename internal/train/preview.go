@@ -19,7 +19,7 @@ func Preview(ctx context.Context, res compute.Resources, job Job) (*Summary, err
 	}
 	err := sched.Run(ctx, res, r.plan, r.input, sched.Stages{
 		Process: func(context.Context, sched.Chunk) error { return nil },
-		Write: func(c *plan.Classifier) error {
+		Write: sched.OneByOne(func(c *plan.Classifier) error {
 			r.summary.countRows(c)
 			for _, m := range c.Models {
 				r.summary.Models++
@@ -29,7 +29,7 @@ func Preview(ctx context.Context, res compute.Resources, job Job) (*Summary, err
 				}
 			}
 			return nil
-		},
+		}),
 	})
 	if err != nil {
 		return nil, err

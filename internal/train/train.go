@@ -79,7 +79,7 @@ func (r *run) pipeline(ctx context.Context, writer *modelfile.Writer) error {
 			}
 			return r.gates.Compare(ctx, r.res, chunk.Sets)
 		},
-		Write: func(c *plan.Classifier) error { return r.write(writer, c) },
+		Write: func(batch []*plan.Classifier) error { return r.write(writer, batch) },
 	})
 }
 
@@ -178,14 +178,20 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	return writer.Close()
 }
 
-// write takes each finished classifier, in the file's order.
-func (r *run) write(writer *modelfile.Writer, c *plan.Classifier) error {
+// write takes finished classifiers, in the file's order.
+func (r *run) write(writer *modelfile.Writer, batch []*plan.Classifier) error {
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
-	r.plan.Describe(c)
-	records := c.Records()
-	r.summary.add(r.plan, c, records)
-	r.gates.Add(c, records)
-	if err := writer.Write(records...); err != nil {
+	all := make(model.Records, 0, len(batch))
+	for _, c := range batch {
+		r.plan.Describe(c)
+		first := len(all)
+		for _, m := range c.Models {
+			all = append(all, m.Model)
+		}
+		r.summary.add(r.plan, c, all[first:])
+		r.gates.Add(c, all[first:])
+	}
+	if err := writer.Write(all...); err != nil {
 		return err
 	}
 	if r.summary.Models > model.MaxModels {

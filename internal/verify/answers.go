@@ -56,7 +56,7 @@ func Answers(ctx context.Context, res compute.Resources, models *model.File, fil
 				return visit(c.Name, c.Set.On, answers)
 			})
 		},
-		Write: func(*plan.Classifier) error { return nil },
+		Write: func([]*plan.Classifier) error { return nil },
 	})
 }
 

@@ -54,7 +54,7 @@ func Revisit(ctx context.Context, res compute.Resources, models *model.File, fil
 			}
 			return nil
 		},
-		Write: func(*plan.Classifier) error { return nil },
+		Write: func([]*plan.Classifier) error { return nil },
 	})
 }
 

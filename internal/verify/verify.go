@@ -71,7 +71,7 @@ func (v *verifier) checkFiles(ctx context.Context, models *model.File, files []s
 			}
 			return nil
 		},
-		Write: v.compare,
+		Write: sched.OneByOne(v.compare),
 	})
 }
 

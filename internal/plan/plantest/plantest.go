@@ -95,8 +95,8 @@ func New(t testing.TB, request ingest.Request, change func(*model.Footer), table
 // Process takes the run through a stage, and returns its classifiers in order. Their weights are gone by then.
 func (r *Run) Process(t testing.TB, stage func(context.Context, sched.Chunk) error) (classifiers []*plan.Classifier) {
 	t.Helper()
-	Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages{Process: stage, Write: func(c *plan.Classifier) error {
-		classifiers = append(classifiers, c)
+	Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages{Process: stage, Write: func(batch []*plan.Classifier) error {
+		classifiers = append(classifiers, batch...)
 		return nil
 	}}))
 	return classifiers
