@@ -48,6 +48,9 @@ func (m *machine) measure(s side, pattern string) ([]measurement, error) {
 }
 
 func TestVerdictsUnderNoise(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs hundreds of trials")
+	}
 	const trials = 100
 	for _, c := range []struct {
 		slowdown    float64

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"plabatch/internal/modelfile"
+	"plabatch/internal/short"
 
 	"go.uber.org/goleak"
 )
@@ -75,11 +76,11 @@ func TestAKillAtAnyPointLeavesAWholeFile(t *testing.T) {
 	started := time.Now()
 	finish(start(t, train))
 	whole := time.Since(started)
-	const points = 24
-	for point := range points + 4 {
+	points := short.Cut(24, 4)
+	for point := range points + points/6 {
 		writeFile(t, "models.parquet", old)
 		cmd := start(t, train)
-		time.Sleep(whole * time.Duration(point) / points)
+		time.Sleep(whole * time.Duration(point) / time.Duration(points))
 		_ = cmd.Process.Signal([]os.Signal{os.Kill, syscall.SIGTERM}[point%2])
 		code, left := finish(cmd), readFile(t, "models.parquet")
 		if left == old && code == 0 || left == fresh && code > 0 || left != old && left != fresh {

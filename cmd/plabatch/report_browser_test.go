@@ -14,6 +14,9 @@ import (
 const firstRow = "#table tbody tr"
 
 func TestReportInBrowser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it drives a browser")
+	}
 	browser := newReportTab(t)
 	for _, part := range []struct {
 		name  string

@@ -13,6 +13,7 @@ import (
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/short"
 	"plabatch/internal/work"
 )
 
@@ -68,7 +69,7 @@ func TestCheckCountsRemainders(t *testing.T) {
 
 func TestFilterHidesNothing(t *testing.T) {
 	scales := []float64{1, 1, 1, 1e-300, 1e-44, 1e-22, 1e19, 1e36, 1e40, 1e300}
-	for seed := range 210 {
+	for seed := range short.Cut(210, 70) {
 		random := audittest.Seeded(seed)
 		width, narrow := 1+seed%70, seed%4 > 0
 		cellScale, weightScale := scales[random.IntN(len(scales))], scales[random.IntN(len(scales))]
@@ -152,7 +153,7 @@ func TestResultDependsOnlyOnItsClaim(t *testing.T) {
 // Pairs of classes, on enough rows for several tasks and for several spans of each loss.
 func TestClaimsOfOnePass(t *testing.T) {
 	const classes = 6
-	for seed, dense := range []int{200, 0, 20} {
+	for seed, dense := range short.Cut([]int{200, 0, 20}, []int{20}) {
 		random, full := audittest.Seeded(seed), audittest.MostlyZero(seed, 20_000, dense, 200-dense, 0.1)
 		x := full
 		if dense < full.Width {

@@ -10,6 +10,7 @@ import (
 
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
+	"plabatch/internal/short"
 )
 
 func expectWitness(t testing.TB, name string, x *dataset.Matrix, examples []dataset.Example, wantProved, wantMinimal bool) {
@@ -55,7 +56,7 @@ func TestPrime(t *testing.T) {
 }
 
 func TestProofsMatchEverySubset(t *testing.T) {
-	for seed := range 1400 {
+	for seed := range short.Rounds(1400) {
 		x, examples := audittest.Awkward(seed)
 		conflict := audittest.Conflict(x, examples)
 		expectWitness(t, fmt.Sprint("seed ", seed), x, examples, conflict, audittest.Minimal(x, examples))

@@ -104,6 +104,9 @@ func healthyShops() (shops []shop) {
 var nightly = Limits{MinAccuracy: new(0.8), MaxRegression: new(0.02)}
 
 func TestUnderOneHealthyNightInAHundredFails(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs a thousand nights")
+	}
 	const nights = 1000
 	s, shops, alarms := newSimulation(t, nightly), healthyShops(), 0
 	for range nights {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/short"
 	"plabatch/internal/store"
 )
 
@@ -65,7 +66,7 @@ func mutate(random *rand.Rand, content []byte) []byte {
 func TestRandomDamage(t *testing.T) {
 	random, path := rand.New(rand.NewPCG(4, 5)), filepath.Join(t.TempDir(), "damaged")
 	for _, content := range samples() {
-		for range 60 {
+		for range short.Rounds(60) {
 			survive(t, path, mutate(random, content))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 
+	"plabatch/internal/short"
 	"plabatch/internal/store"
 )
 
@@ -95,7 +96,7 @@ func randomTable(rows int, nulls float64) (batch arrow.RecordBatch, cells []floa
 }
 
 func TestEveryTypeInEveryFormat(t *testing.T) {
-	for _, nulls := range []float64{0, 0.01, 0.5} {
+	for _, nulls := range short.Cut([]float64{0, 0.01, 0.5}, []float64{0.01}) {
 		batch, cells, labels := randomTable(1500, nulls)
 		for name, write := range formats() {
 			t.Run(fmt.Sprint(name, nulls), func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/kernel"
+	"plabatch/internal/short"
 )
 
 // line labels 100 points in [-1, 1]² by y + 0.3x + 0.2 = 0. It returns the unit separator u, its
@@ -47,7 +48,7 @@ func errorsOf(p Problem, plane dataset.Plane) (errors int) {
 
 // With -v this prints the figures of docs/algorithms.md.
 func TestALineIsLearntWithinNovikoffsBound(t *testing.T) {
-	sets := int64(scaled(200))
+	sets := int64(short.Rounds(200))
 	for _, order := range []Order{Cyclic, Shuffle, Random} {
 		for _, start := range []string{"zero", "random", "far"} {
 			var updates int64

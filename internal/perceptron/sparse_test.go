@@ -9,6 +9,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/kernel"
+	"plabatch/internal/short"
 )
 
 // sparseForm returns x with all but its first columns in a sparse part, which starts after an unused entry.
@@ -52,7 +53,7 @@ func mostlyZero(r *rand.Rand, rows, denseWidth, sparseWidth int, narrow bool) *d
 }
 
 func TestSparseAndDenseRowsGiveTheSameBits(t *testing.T) {
-	for seed := range scaled(360) {
+	for seed := range short.Rounds(360) {
 		r := rand.New(rand.NewPCG(uint64(seed), 9))
 		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle, Random}[seed/3%3], Epochs: pick(r, 1, 3, 8), Patience: pick(r, 0, 2)}
 		count, denseWidth := pick(r, 5, 30, 90), pick(r, 0, 1, 4, 29)

@@ -12,15 +12,8 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/short"
 )
-
-// scaled returns a number of rounds, or a tenth of it under -short, which CI uses under emulation.
-func scaled(rounds int) int {
-	if testing.Short() {
-		return (rounds + 9) / 10
-	}
-	return rounds
-}
 
 // cellSource returns ordinary values, values that tie, or values at the ends of the type's range.
 func cellSource(r *rand.Rand, narrow bool) func() float64 {
@@ -98,7 +91,7 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 	}
 	for _, width := range widths {
 		r := rand.New(rand.NewPCG(uint64(width), 1))
-		for round := range scaled(1 + 5*70/max(width, 70)) {
+		for round := range short.Rounds(1 + 5*70/max(width, 70)) {
 			o := Options{pick(r, Classic, Averaged, Pocket), pick(r, Cyclic, Shuffle, Random), pick(r, 1, 2, 5, 12), pick(r, 0, 0, 2), false}
 			narrow := (round+width)%2 == 0
 			checkAgainstTheBook(t, o, slices.Concat(randomProblems(t, r, width, narrow, o.Order), randomProblems(t, r, width, narrow, o.Order)))
@@ -210,7 +203,7 @@ func screenedEpochs[T exact.Float](t *testing.T, o Options, p Problem) (screened
 
 func TestSkippingRowsChangesNothing(t *testing.T) {
 	screens, breaks := 0, 0
-	for seed := range max(scaled(12), 5) {
+	for seed := range short.Cut(12, 5) {
 		r := rand.New(rand.NewPCG(uint64(seed), 2))
 		o := Options{Rule: []Rule{Classic, Averaged, Pocket}[seed%3], Order: []Order{Cyclic, Shuffle}[seed%2], Epochs: 80}
 		x := newMatrix(4000, 2, seed < 6, r.NormFloat64)

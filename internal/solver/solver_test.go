@@ -13,6 +13,7 @@ import (
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
+	"plabatch/internal/short"
 	"plabatch/internal/work"
 )
 
@@ -100,7 +101,7 @@ func TestSmallCases(t *testing.T) {
 }
 
 func TestAwkwardData(t *testing.T) {
-	for seed := range 1400 {
+	for seed := range short.Rounds(1400) {
 		x, examples := audittest.Awkward(seed)
 		verdict, _ := verdictOf(t, fmt.Sprint("seed ", seed), problemOf(t, x, examples, seed%2 == 0))
 		// A separator may need more digits than float64 has, except on plain integers.
@@ -152,7 +153,7 @@ func troubled(seed, width int, trouble string, noise float64) (*dataset.Matrix, 
 
 func TestPlantedData(t *testing.T) {
 	for trouble := range troubles {
-		for seed := range 8 {
+		for seed := range short.Cut(8, 2) {
 			for noise, want := range map[float64]string{0: separable, 0.1: nonSeparable} {
 				x, examples := troubled(seed, 6+seed, trouble, noise)
 				expect(t, fmt.Sprint(trouble, ", seed ", seed), problemOf(t, x, examples, seed%2 == 0), want)
@@ -177,7 +178,7 @@ func TestWideTroubles(t *testing.T) {
 }
 
 func TestOneUlpFromAFace(t *testing.T) {
-	for seed := range 60 {
+	for seed := range short.Rounds(60) {
 		// Each class keeps to its side of x₀ = 1, but for a negative row that lies between two
 		// positive ones on that plane, or an ulp to either side.
 		random, width := audittest.Seeded(seed), 2+seed%5

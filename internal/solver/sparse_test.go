@@ -11,6 +11,7 @@ import (
 	"plabatch/internal/audit"
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
+	"plabatch/internal/short"
 )
 
 // spread moves sparse column j to j·gap, which leaves most columns empty.
@@ -38,8 +39,8 @@ func gathered(t *testing.T, plane dataset.Plane, dense, gap int) dataset.Plane {
 }
 
 func TestSparseRowsGetTheVerdictOfDenseOnes(t *testing.T) {
-	verdicts := map[string]int{}
-	for seed := range 120 {
+	seeds, verdicts := short.Cut(120, 16), map[string]int{}
+	for seed := range seeds {
 		dense, gap := seed%4, []int{1, 1, 7, 1000}[seed/4%4]
 		full := audittest.MostlyZero(seed, 80, dense, 3+seed%13, 0.35)
 		_, examples := audittest.Planted(audittest.Seeded(seed), full, 0.15*float64(seed%5/3))
@@ -57,9 +58,9 @@ func TestSparseRowsGetTheVerdictOfDenseOnes(t *testing.T) {
 		outcome, err := Settle(t.Context(), nil, p)
 		if want == nonSeparable {
 			_, minimal, _ := audit.Witness(t.Context(), p.X, outcome.Witness)
-			_, short, _ := audit.Witness(t.Context(), p.X, outcome.Witness[min(1, len(outcome.Witness)):])
+			_, smaller, _ := audit.Witness(t.Context(), p.X, outcome.Witness[min(1, len(outcome.Witness)):])
 			named := !slices.ContainsFunc(outcome.Witness, func(e dataset.Example) bool { return !slices.Contains(examples, e) })
-			if err != nil || !minimal || short || !named || !audittest.Minimal(full, outcome.Witness) {
+			if err != nil || !minimal || smaller || !named || !audittest.Minimal(full, outcome.Witness) {
 				t.Fatalf("%s: got %v, %v", name, outcome, err)
 			}
 			continue
@@ -73,7 +74,7 @@ func TestSparseRowsGetTheVerdictOfDenseOnes(t *testing.T) {
 			t.Fatalf("%s: the widest plane is %v, with error %v", name, widest, err)
 		}
 	}
-	if verdicts[separable] < 30 || verdicts[nonSeparable] < 30 || verdicts[unsettled] > 0 {
+	if verdicts[separable] < seeds/4 || verdicts[nonSeparable] < seeds/4 || verdicts[unsettled] > 0 {
 		t.Errorf("the cases are lopsided: %v", verdicts)
 	}
 }

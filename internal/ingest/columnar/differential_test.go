@@ -19,6 +19,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/short"
 )
 
 var seeds = flag.Int("seeds", 27, "files to compare with Arrow's readers")
@@ -180,7 +181,7 @@ func compareMaps(t *testing.T, r *Reader, part, field int, want []any) {
 }
 
 func TestAgreesWithArrowsReaders(t *testing.T) {
-	for seed := range uint64(*seeds) {
+	for seed := range uint64(short.Cut(*seeds, 9)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			g := generator{Rand: rand.New(rand.NewPCG(seed, 1)), ipc: seed%3 == 0, nulls: []float64{0, 0.02, 0.4}[seed/3%3], rows: 100}
 			content := g.file(seed < 2)
