@@ -27,11 +27,7 @@ const (
 // claimMetrics claims the file for a moment. A run does not hold it while it trains, since only --out
 // may keep another from starting.
 func claimMetrics(ctx context.Context, path string) (*store.Output, error) {
-	return store.Claim(ctx, path, func(old store.Reader) bool {
-		start := make([]byte, len(metricsMark))
-		_, err := old.ReadAt(start, 0)
-		return err == nil && string(start) == metricsMark
-	})
+	return store.Claim(ctx, path, func(old store.Reader) bool { return store.StartsWith(old, metricsMark) })
 }
 
 // checkMetrics reports now what would keep the metrics from being written later.

@@ -57,14 +57,24 @@ type Classifier struct {
 	renumber   bool // Sparse lacks some of the run's
 }
 
+// origin is where a classifier's models come from.
+type origin int
+
+const (
+	inTraining origin = iota // they have weights for the features of their training set
+	wholeFile
+	pickedFromFile // by --model, so one class or pair may stand alone
+)
+
 // Assemble returns the classifiers of the models that the patterns pick, as Select does, or of
 // every model if there is no pattern. They are in the file's order.
 //
 // Of a sweep it takes the one model picked, or else the best. One class or pair picked alone
 // becomes a classifier of its own. Any other part of a classifier is an error.
 func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
-	models := f.Models
+	models, of := f.Models, wholeFile
 	if len(patterns) > 0 {
+		of = pickedFromFile
 		var err error
 		if models, err = f.Select(patterns...); err != nil {
 			return nil, err
@@ -84,7 +94,7 @@ func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
 		c.Records = append(c.Records, m)
 	}
 	for _, c := range classifiers {
-		if err := c.assemble(dataset.Heap{}, f.Footer, places[c.Label], len(patterns) > 0, true); err != nil {
+		if err := c.assemble(dataset.Heap{}, f.Footer, places[c.Label], of); err != nil {
 			return nil, err
 		}
 	}
@@ -94,20 +104,20 @@ func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
 // Trained returns the classifier of a label's models in training, for the rows of their set. It is nil
 // if there are none, or if one has failed.
 func Trained(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records) (*Classifier, error) {
-	return whole(from, f, places, label, records, false)
+	return whole(from, f, places, label, records, inTraining)
 }
 
 // Stored is Trained for models from a file, and rows that have all its features.
 func Stored(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records) (*Classifier, error) {
-	return whole(from, f, places, label, records, true)
+	return whole(from, f, places, label, records, wholeFile)
 }
 
-func whole(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records, stored bool) (*Classifier, error) {
+func whole(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records, of origin) (*Classifier, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
 	c := &Classifier{Records: records, Label: label}
-	if err := c.assemble(from, f, places, false, stored); err != nil || c.Failed != nil {
+	if err := c.assemble(from, f, places, of); err != nil || c.Failed != nil {
 		return nil, err
 	}
 	return c, nil
@@ -141,7 +151,7 @@ func (c *Classifier) ModelOf(task dataset.Task) int {
 }
 
 // assemble turns the models that were gathered for c into its decision.
-func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place model.ClassPlaces, picked, stored bool) error {
+func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place model.ClassPlaces, of origin) error {
 	tasks, err := oneOfEachSweep(f, c.Records, place)
 	if err != nil {
 		return err
@@ -150,7 +160,7 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 		c.Failed = tasks[at]
 		return nil
 	}
-	binary := len(place) <= 2 || f.Settings.Positive != nil
+	binary, picked := f.IsBinary(c.Label), of == pickedFromFile
 	var needed int
 	switch {
 	case len(tasks) == 1 && (binary || picked):
@@ -173,7 +183,7 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 	case !c.consistent():
 		return fmt.Errorf("the models of %q disagree about which classes it has: train it again", c.Name)
 	}
-	if stored {
+	if of != inTraining {
 		c.shareFeatures(f)
 	}
 	c.memory = from

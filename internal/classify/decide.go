@@ -50,10 +50,10 @@ func (s *Scorer) top(c *Classifier) (winner int, score float64) {
 	contenders := s.contenders(c)
 	winner = contenders[0]
 	for _, k := range contenders[1:] {
-		if lead := s.lead(c, k, winner); lead > 0 {
+		if ahead := s.difference(c, k, winner); ahead > 0 {
 			winner = k
-		} else if math.IsNaN(lead) {
-			return 0, lead
+		} else if math.IsNaN(ahead) {
+			return 0, ahead
 		}
 	}
 	if s.classOnly && len(c.Models) > 1 {
@@ -62,8 +62,8 @@ func (s *Scorer) top(c *Classifier) (winner int, score float64) {
 	return winner, s.score(c, winner)
 }
 
-// lead returns model a's score less model b's, with the exact sign.
-func (s *Scorer) lead(c *Classifier, a, b int) float64 {
+// difference returns model a's score less model b's, with the exact sign.
+func (s *Scorer) difference(c *Classifier, a, b int) float64 {
 	j, first, second := &s.joined, c.Models[a].Predicting(), c.Models[b].Predicting()
 	j.w, j.cells, j.residual = append(j.w[:0], first.W[:s.phi.Width]...), j.cells[:0], j.residual[:0]
 	for _, weight := range second.W[:s.phi.Width] {

@@ -15,8 +15,8 @@ type expander struct {
 	units    *relu.Units
 
 	expanded dataset.Matrix
-	narrow   []float32
-	wide     []float64
+	f32      []float32
+	f64      []float64
 	residual []int16
 	sparse   dataset.Sparse
 }
@@ -46,16 +46,16 @@ func (e *expander) expand(c *Classifier, fill []float64, x *dataset.Matrix, rows
 	}
 	e.expanded = dataset.Matrix{Rows: len(rows), Width: width, Sparse: e.gatherSparse(c, x.Sparse, rows)}
 	if x.IsFloat32() && fill == nil && len(e.products) == 0 {
-		e.narrow = linalg.Resized(e.narrow, len(rows)*width+1)
-		e.expanded.F32 = e.narrow[:len(rows)*width]
+		e.f32 = linalg.Resized(e.f32, len(rows)*width+1)
+		e.expanded.F32 = e.f32[:len(rows)*width]
 		for i, row := range rows {
 			copy(e.expanded.F32[i*width:], x.F32[int(row)*x.Width:][:x.Width])
 		}
 	} else {
-		e.wide = linalg.Resized(e.wide, len(rows)*width)
-		e.expanded.F64 = e.wide
+		e.f64 = linalg.Resized(e.f64, len(rows)*width)
+		e.expanded.F64 = e.f64
 		for i, row := range rows {
-			terms := e.wide[i*width:][:width]
+			terms := e.f64[i*width:][:width]
 			copy(terms, x.Row(int(row), terms))
 			e.expanded.FillRow(i, fill)
 			dataset.Multiply(terms, e.products)
@@ -87,15 +87,19 @@ func (e *expander) gatherSparse(c *Classifier, stored *dataset.Sparse, rows []in
 	}
 	for _, row := range rows {
 		columns, values := stored.Row(int(row))
-		if !c.renumber {
-			own.Columns, own.Values = append(own.Columns, columns...), append(own.Values, values...)
-		}
-		for i := 0; i < len(columns) && c.renumber; i++ {
-			if at, known := slices.BinarySearch(c.Sparse, columns[i]); known {
-				if own.Columns = append(own.Columns, uint32(at)); values != nil {
+		if c.renumber {
+			for i, column := range columns {
+				at, known := slices.BinarySearch(c.Sparse, column)
+				if !known {
+					continue
+				}
+				own.Columns = append(own.Columns, uint32(at))
+				if values != nil {
 					own.Values = append(own.Values, values[i])
 				}
 			}
+		} else {
+			own.Columns, own.Values = append(own.Columns, columns...), append(own.Values, values...)
 		}
 		own.Starts = append(own.Starts, int64(len(own.Columns)))
 	}

@@ -69,11 +69,17 @@ func (s *Scorer) Probability(c *Classifier, answer Answer, class uint16) float64
 	if c.Calibrations == nil || math.IsNaN(answer.Score) {
 		return math.NaN()
 	}
-	at := slices.Index(c.Classes, int(class))
+	at := c.PlaceOf(class)
 	if at < 0 {
-		if at = slices.Index(c.Classes, dataset.NoClass); at < 0 {
-			return 0
-		}
+		return 0
 	}
 	return s.Probabilities(c, answer)[at]
+}
+
+// PlaceOf returns the place among Classes of one of the label's classes, or else of the rest, or else -1.
+func (c *Classifier) PlaceOf(class uint16) int {
+	if at := slices.Index(c.Classes, int(class)); at >= 0 {
+		return at
+	}
+	return slices.Index(c.Classes, dataset.NoClass)
 }

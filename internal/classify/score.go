@@ -69,7 +69,7 @@ func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete b
 // Fetch reads the classifiers that are about to be used, any of which may be nil. In so short a loop
 // their cache misses overlap, which they cannot between one row's arithmetic and the next's.
 func (s *Scorer) Fetch(classifiers []*Classifier) {
-	const lineFloats, most = 8, 64 // the CPU fetches the residual of a longer run itself
+	const lineFloats, most = 8, 64 // the CPU fetches the rest of a longer run itself
 	var sum uint64
 	for _, c := range classifiers {
 		if c == nil {

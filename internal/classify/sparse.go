@@ -15,15 +15,17 @@ func (c *Classifier) shareFeatures(f *model.Footer) {
 		return
 	}
 	c.Sparse = []uint32{}
-	if !slices.ContainsFunc(c.Models, func(m *model.Model) bool { return len(m.Sparse) >= width/4 }) {
+	c.renumber = !slices.ContainsFunc(c.Models, func(m *model.Model) bool { return len(m.Sparse) >= width/4 })
+	if c.renumber {
 		for _, m := range c.Models {
 			c.Sparse = append(c.Sparse, m.Sparse...)
 		}
 		slices.Sort(c.Sparse)
-		c.Sparse, c.renumber = slices.Clone(slices.Compact(c.Sparse)), true
-	}
-	for feature := 0; feature < width && !c.renumber; feature++ {
-		c.Sparse = append(c.Sparse, uint32(feature))
+		c.Sparse = slices.Clone(slices.Compact(c.Sparse))
+	} else {
+		for feature := range width {
+			c.Sparse = append(c.Sparse, uint32(feature))
+		}
 	}
 	c.Models = slices.Clone(c.Models)
 	for k, m := range c.Models {

@@ -2,50 +2,12 @@
 package dataset
 
 import (
-	"unsafe"
+	"slices"
 
 	"github.com/viterin/vek"
 
 	"plabatch/internal/exact"
 )
-
-// Overread is how many bytes past the end of a matrix vector code may read. Make leaves them spare.
-const Overread = 64
-
-// Allocator supplies the large arrays, so that they can be counted, reused and spilled to disk.
-type Allocator interface {
-	// Alloc returns bytes aligned to 8 at least, and not cleared.
-	Alloc(size int) ([]byte, error)
-}
-
-// Heap is the Allocator of ordinary Go memory.
-type Heap struct{}
-
-// Alloc implements Allocator.
-func (Heap) Alloc(size int) ([]byte, error) {
-	words := make([]uint64, size/8+1)
-	return unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), size), nil
-}
-
-// Plain is a type without pointers, which may live outside the Go heap.
-type Plain interface {
-	~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~float32 | ~float64
-}
-
-// Make returns n values, not cleared, followed by Overread bytes of spare capacity.
-func Make[T Plain](from Allocator, n int) ([]T, error) {
-	size := int(unsafe.Sizeof(T(0)))
-	raw, err := from.Alloc(n*size + Overread)
-	if err != nil {
-		return nil, err
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&raw[0])), len(raw)/size)[:n], nil
-}
-
-// Bytes returns the memory of values.
-func Bytes[T Plain](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
-}
 
 // Matrix holds features row by row, without padding, in exactly one of F32 and F64.
 type Matrix struct {
@@ -68,14 +30,34 @@ func (m *Matrix) Features() int {
 }
 
 // NewMatrix returns a matrix whose cells are not cleared.
-func NewMatrix(from Allocator, rows, width int, narrow bool) (m Matrix, err error) {
+func NewMatrix(from Allocator, rows, width int, isFloat32 bool) (m Matrix, err error) {
 	m = Matrix{Rows: rows, Width: width}
-	if narrow {
+	if isFloat32 {
 		m.F32, err = Make[float32](from, rows*width)
 	} else {
 		m.F64, err = Make[float64](from, rows*width)
 	}
 	return m, err
+}
+
+// CloneCells returns a matrix with a copy of m's dense cells, and neither its Residual nor its Sparse.
+func (m *Matrix) CloneCells(from Allocator) (Matrix, error) {
+	clone, err := NewMatrix(from, m.Rows, m.Width, m.IsFloat32())
+	if err != nil {
+		return Matrix{}, err
+	}
+	copy(clone.Bytes(), m.Bytes())
+	return clone, nil
+}
+
+// ConstantAmong returns those of some dense columns that have one value in all the rows. It overwrites columns.
+func (m *Matrix) ConstantAmong(columns []int, rows []int32) []int {
+	first, buffer := m.Row(int(rows[0]), make([]float64, m.Width)), make([]float64, m.Width)
+	for i := 1; i < len(rows) && len(columns) > 0; i++ {
+		values := m.Row(int(rows[i]), buffer)
+		columns = slices.DeleteFunc(columns, func(j int) bool { return values[j] != first[j] })
+	}
+	return columns
 }
 
 // IsFloat32 reports whether the cells are float32.

@@ -113,20 +113,20 @@ const roundingOfFloat64, roundingOfFloat32 = 0x1p-44, 0x1p-22
 // muteRounding keeps a column that is constant but for rounding from being scaled up into a feature.
 // Whole numbers are exact, so they never are.
 func (s *Scaler) muteRounding(x *Matrix, rows []int32) {
-	var steady []int
+	var nearlyConstant []int
 	for j, gain := range s.Gain {
 		if math.Abs(s.Mean[j])*gain*roundingOfFloat32 > 1 && gain != 1 {
-			steady = append(steady, j)
+			nearlyConstant = append(nearlyConstant, j)
 		}
 	}
-	if steady == nil {
+	if nearlyConstant == nil {
 		return
 	}
-	whole := columnsWhere(x, rows, slices.Clone(steady), func(value float64) bool { return value == math.Trunc(value) })
-	short := columnsWhere(x, rows, slices.Clone(steady), func(value float64) bool { return value == float64(float32(value)) })
-	for _, j := range steady {
+	whole := columnsWhere(x, rows, slices.Clone(nearlyConstant), func(value float64) bool { return value == math.Trunc(value) })
+	fitFloat32 := columnsWhere(x, rows, slices.Clone(nearlyConstant), func(value float64) bool { return value == float64(float32(value)) })
+	for _, j := range nearlyConstant {
 		size := math.Abs(s.Mean[j])
-		if !slices.Contains(whole, j) && (slices.Contains(short, j) || size*s.Gain[j]*roundingOfFloat64 > 1) {
+		if !slices.Contains(whole, j) && (slices.Contains(fitFloat32, j) || size*s.Gain[j]*roundingOfFloat64 > 1) {
 			s.Constant, s.Gain[j] = append(s.Constant, j), min(1/size, maxGain)
 		}
 	}

@@ -32,12 +32,15 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, dense []int) {
 	if x.Sparse == nil {
 		return
 	}
-	s.Mean, s.Gain = append(slices.Clip(s.Mean), make([]float64, x.Sparse.Width)...), append(slices.Clip(s.Gain), make([]float64, x.Sparse.Width)...)
+	s.Mean = append(slices.Clip(s.Mean), make([]float64, x.Sparse.Width)...)
+	s.Gain = append(slices.Clip(s.Gain), make([]float64, x.Sparse.Width)...)
 	largest := s.Gain[x.Width:]
-	for i := 0; i < len(rows) && x.Sparse.Values != nil; i++ {
-		columns, values := x.Sparse.Row(int(rows[i]))
-		for k, column := range columns {
-			largest[column] = max(largest[column], math.Abs(values[k]))
+	if x.Sparse.Values != nil {
+		for _, row := range rows {
+			columns, values := x.Sparse.Row(int(row))
+			for k, column := range columns {
+				largest[column] = max(largest[column], math.Abs(values[k]))
+			}
 		}
 	}
 	for j := range largest {

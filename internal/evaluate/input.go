@@ -44,55 +44,79 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 			tallies[c] = new(newTally(c, len(job.Models.Columns.Labels[c.Label].Values)))
 		}
 	}
-	answers := make([][]classify.Answer, len(answerer.Labels))
-	unseen := make([]int64, len(answers)) // the rows of classes that training never saw
-	var order keyOrder
+	e := &inputEvaluator{
+		answerer: answerer,
+		tallies:  tallies,
+		answers:  make([][]classify.Answer, len(answerer.Labels)),
+		unseen:   make([]int64, len(answerer.Labels)),
+	}
 	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
-		for label := range answers {
-			answers[label] = slices.Grow(answers[label][:0], b.X.Rows)[:b.X.Rows]
-		}
-		order.sort(b)
-		err := pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
-			return answerer.Answer(b, from, to, func(run predict.Answers) {
-				into, truths := answers[run.Label], b.Labels[answerer.Labels[run.Label]]
-				for i, row := range run.Rows {
-					answer := &into[order.places[row]]
-					if *answer = run.Answers[i]; run.Calibrated() {
-						run.Scorer.Seek(i)
-						answer.Probability = run.Scorer.Probability(run.Classifier, run.Answers[i], truths[row])
-					}
-				}
-			})
-		})
-		if err != nil {
+		if err := e.answer(ctx, pool, b); err != nil {
 			return err
 		}
-		return pool.Each(ctx, len(answers), func(_ context.Context, label int) error {
-			truths := b.Labels[answerer.Labels[label]]
-			for _, truth := range truths[:b.X.Rows] {
-				unseen[label] += int64(oneIf(truth == dataset.UnseenClass))
-			}
-			from := 0
-			for _, end := range order.ends {
-				if rows := order.rows[from:end]; len(rows) > 0 {
-					if t := tallies[answerer.Classifier(b, label, int(rows[0]))]; t != nil {
-						t.add(rows, truths, b.Weights, answers[label][from:end])
-					}
-				}
-				from = int(end)
-			}
+		return pool.Each(ctx, len(e.answers), func(_ context.Context, label int) error {
+			e.count(b, label)
 			return nil
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	for label, count := range unseen {
+	for label, count := range e.unseen {
 		if count > 0 {
 			summary.Unseen[summary.Labels[label].Label] = count
 		}
 	}
 	return resultOf(job, summary, tallies)
+}
+
+// inputEvaluator takes the batches of Input, one at a time.
+type inputEvaluator struct {
+	answerer *predict.Answerer
+	tallies  map[*classify.Classifier]*tally
+	unseen   []int64 // by label, the rows of classes that training never saw
+
+	// These are of the batch at hand.
+	order   keyOrder
+	answers [][]classify.Answer // by label, in that order
+}
+
+// answer gets every label's answers for a batch, with the probability of each row's true class.
+func (e *inputEvaluator) answer(ctx context.Context, pool *work.Pool, b *ingest.Batch) error {
+	for label := range e.answers {
+		e.answers[label] = slices.Grow(e.answers[label][:0], b.X.Rows)[:b.X.Rows]
+	}
+	e.order.sort(b)
+	return pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
+		return e.answerer.Answer(b, from, to, func(run predict.Answers) {
+			into, truths := e.answers[run.Label], b.Labels[e.answerer.Labels[run.Label]]
+			for i, row := range run.Rows {
+				answer := &into[e.order.places[row]]
+				*answer = run.Answers[i]
+				if run.Calibrated() {
+					run.Scorer.Seek(i)
+					answer.Probability = run.Scorer.Probability(run.Classifier, run.Answers[i], truths[row])
+				}
+			}
+		})
+	})
+}
+
+// count adds a label's answers for a batch to the tallies of its classifiers.
+func (e *inputEvaluator) count(b *ingest.Batch, label int) {
+	truths := b.Labels[e.answerer.Labels[label]]
+	for _, truth := range truths[:b.X.Rows] {
+		e.unseen[label] += int64(oneIf(truth == dataset.UnseenClass))
+	}
+	from := 0
+	for _, end := range e.order.ends {
+		if rows := e.order.rows[from:end]; len(rows) > 0 {
+			if t := e.tallies[e.answerer.Classifier(b, label, int(rows[0]))]; t != nil {
+				t.add(rows, truths, b.Weights, e.answers[label][from:end])
+			}
+		}
+		from = int(end)
+	}
 }
 
 // keyOrder is a batch's rows by their keys, so that a group's tally is fetched once for all its rows.

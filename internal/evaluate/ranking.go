@@ -55,7 +55,10 @@ func oneIf(condition bool) uint8 {
 // calibrate ranks the rows from the given one on by their logits, which unlike scores mean the same
 // for every classifier.
 func (r *ranking) calibrate(c *classify.Classifier, from int) {
-	for i := from; i < len(r.scores) && c.Calibrations != nil; i++ {
+	if c.Calibrations == nil {
+		return
+	}
+	for i := from; i < len(r.scores); i++ {
 		r.scores[i] = c.Calibrations[0].Logit(r.scores[i])
 	}
 }

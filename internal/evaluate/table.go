@@ -2,20 +2,15 @@ package evaluate
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
+	"plabatch/internal/tablefile"
 )
 
 // tableRow is a row of evaluate's Parquet file.
@@ -54,28 +49,15 @@ func tableSchema(by []dataset.Column) *arrow.Schema {
 // WriteTable writes a Parquet row for each classifier.
 func (r *Result) WriteTable(to io.Writer, footer *model.Footer) error {
 	const groupRows = 4096
-	schema := tableSchema(footer.Columns.By)
-	// Arrow closes a writer that it can, so it gets one that it cannot.
-	file, err := pqarrow.NewFileWriter(schema, struct{ io.Writer }{to},
-		parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy)), pqarrow.DefaultWriterProps())
-	if err != nil {
-		return err
-	}
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
-	for some := range slices.Chunk(r.Classifiers, groupRows) {
-		for _, c := range some {
-			row := tableRow{c.Name, c.File.OrNil(), map[string]*string{}, Of(footer.Columns.Labels[c.Label], c.Records, c.Evaluation)}
-			for i, value := range c.Key {
-				row.Key[footer.Columns.By[i].Name] = value.OrNil()
-			}
-			encoded, err := json.Marshal(row)
-			if err := errors.Join(err, builder.UnmarshalJSON(encoded)); err != nil {
-				return err
-			}
+	return tablefile.Write(to, tableSchema(footer.Columns.By), r.Classifiers, groupRows, func(builder *array.RecordBuilder, c Evaluated) error {
+		row := tableRow{c.Name, c.File.OrNil(), map[string]*string{}, Of(footer.Columns.Labels[c.Label], c.Records, c.Evaluation)}
+		for i, value := range c.Key {
+			row.Key[footer.Columns.By[i].Name] = value.OrNil()
 		}
-		if err := file.Write(builder.NewRecordBatch()); err != nil {
+		encoded, err := json.Marshal(row)
+		if err != nil {
 			return err
 		}
-	}
-	return file.Close()
+		return builder.UnmarshalJSON(encoded)
+	})
 }

@@ -23,7 +23,8 @@ func (s *search) checkCounters() {
 	var found []candidate
 	for column := range s.columns {
 		c, feature := &s.columns[column], s.starts[column]
-		if c.Form != "" || c.Categorical || c.Length > 0 || !s.named[column] && !s.isCounter(feature) {
+		isNumber := c.Form == "" && !c.Categorical && c.Length == 0
+		if !isNumber || !s.hasIDName[column] && !s.isCounter(feature) {
 			continue
 		}
 		points := s.sortedPoints(feature)
@@ -34,7 +35,7 @@ func (s *search) checkCounters() {
 		if best.shift < leastShift {
 			continue
 		}
-		t := s.count(feature, best.class, func(value float64) bool { return value > best.cut == best.above })
+		t := s.count(feature, best.class, func(value float64) bool { return (value > best.cut) == best.above })
 		if s.beyondChance(t, math.Log(float64(s.rows)*float64(len(s.classes)))) {
 			found = append(found, candidate{table: t, column: column, rule: comparison(c.Name, best.cut, best.above)})
 		}

@@ -27,12 +27,12 @@ const (
 type Finder struct {
 	columns []dataset.Column
 	starts  []int // each column's first feature, and then the number of features
-	// lone marks a run with one number or category for its features, which is meant to decide the label.
-	lone  bool
-	named []bool // whether each column has the name of an ID
-	// surprise is the least that a rule needs, were it the only one tried on its column.
-	surprise float64
-	searches sync.Pool
+	// lone marks a run whose only feature is one number or category. That is meant to decide the label.
+	lone      bool
+	hasIDName []bool // by column
+	// leastSurprise is the table.surprise that a rule needs if it is the only one tried on its column.
+	leastSurprise float64
+	searches      sync.Pool
 }
 
 // NewFinder returns the finder of the run that a footer describes.
@@ -40,7 +40,8 @@ func NewFinder(footer *model.Footer) *Finder {
 	f := &Finder{columns: footer.Columns.Features, starts: []int{0}}
 	inputs := 0
 	for i, column := range f.columns {
-		f.starts, f.named = append(f.starts, f.starts[i]+column.Width()), append(f.named, namedAsID(column.Name))
+		f.starts = append(f.starts, f.starts[i]+column.Width())
+		f.hasIDName = append(f.hasIDName, namedAsID(column.Name))
 		if column.Form != dataset.MissingFlag {
 			inputs++
 		}
@@ -50,7 +51,7 @@ func NewFinder(footer *model.Footer) *Finder {
 	if footer.Grouped() {
 		chance = falseAlarmInGroup
 	}
-	f.surprise = math.Log(float64(inputs) / chance)
+	f.leastSurprise = math.Log(float64(inputs) / chance)
 	f.searches.New = func() any { return &search{Finder: f} }
 	return f
 }
@@ -85,7 +86,7 @@ type search struct {
 
 	votes        []vote
 	sparseCounts []int32
-	ballots      []ballot
+	following    []followed
 	ordered      []ordering
 	values       []float64
 	points       []point
@@ -142,7 +143,7 @@ func (s *search) addAll(kind model.LeakKind, candidates []candidate) {
 
 // beyondChance reports whether a table is a surprise even as the best of those that were tried on its column.
 func (s *search) beyondChance(t table, logTried float64) bool {
-	return t.surprise() >= s.surprise+logTried
+	return t.surprise() >= s.leastSurprise+logTried
 }
 
 // locate returns the column of a feature of X, and its place among the column's features.

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// The screen compares up to maxPairs pairs of rows for each of maxClassPairs pairs of classes, and
+	// bestOrdered compares up to maxPairs pairs of rows for each of maxClassPairs pairs of classes, and
 	// drops features after every pairsPerRound.
 	maxPairs, pairsPerRound, maxClassPairs = 256, 8, 4
 	// maxSearched is how many of the features that are left get a search for their thresholds.
@@ -34,10 +34,11 @@ func (o ordering) disorder() float64 {
 func (s *search) checkThresholds() {
 	var deciding, mapping []candidate
 	searched := 0
-	for _, o := range s.screenOrderings() {
+	for _, o := range s.bestOrdered() {
 		column, place := s.locate(o.feature)
 		passed := func(c candidate) bool { return c.column == column }
-		if s.isNullFlag(column, place) || s.listed(s.columns[column].Name) || slices.ContainsFunc(deciding, passed) || slices.ContainsFunc(mapping, passed) {
+		found := s.listed(s.columns[column].Name) || slices.ContainsFunc(deciding, passed) || slices.ContainsFunc(mapping, passed)
+		if found || s.isNullFlag(column, place) {
 			continue
 		}
 		if searched++; searched > maxSearched {
@@ -55,8 +56,8 @@ func (s *search) checkThresholds() {
 	s.addAll(model.LeakMaps, mapping)
 }
 
-// screenOrderings returns the features that put the commonest classes in order, the best first.
-func (s *search) screenOrderings() []ordering {
+// bestOrdered returns the features that put the commonest classes in order, the best first.
+func (s *search) bestOrdered() []ordering {
 	active := s.ordered[:0]
 	for feature := range s.X.Width {
 		active = append(active, ordering{feature: feature})
@@ -172,7 +173,8 @@ func bestCut(lower, upper *classRange) (cut, errors float64) {
 		if len(low) > 0 {
 			next = min(next, low[0])
 		}
-		if wrong := float64(float64(len(low))*lower.weight()) + float64(float64(len(upper.values)-len(high))*upper.weight()); wrong < errors {
+		lowerAbove, upperBelow := float64(len(low)), float64(len(upper.values)-len(high))
+		if wrong := float64(lowerAbove*lower.weight()) + float64(upperBelow*upper.weight()); wrong < errors {
 			from, to, errors = at, next, wrong
 		}
 		at = next
@@ -243,8 +245,10 @@ func (s *search) judgeMapping(logTried float64, classOf func(row int) uint16) (a
 			counts[id]++
 		}
 	}
-	if passes = commonest.decides(); len(s.classes) > 2 {
+	if len(s.classes) > 2 {
 		passes = decidesMany(float64(all.rows-all.hits), float64(all.rows), float64(slices.Max(counts)))
+	} else {
+		passes = commonest.decides()
 	}
 	all.class = dataset.NoClass
 	return all, passes && s.beyondChance(commonest, logTried)

@@ -45,7 +45,7 @@ func (s *search) oneSidedValues() (found []candidate) {
 	column, tried := -1, 0.0
 	flush := func() {
 		if alike > 0 && !s.ordinaryWord(column, best.table, alike) {
-			t := s.count(best.feature, best.class, func(value float64) bool { return value == 0 == best.zero })
+			t := s.count(best.feature, best.class, func(value float64) bool { return (value == 0) == best.zero })
 			found = append(found, candidate{t, column, s.describe(best), alike - 1})
 		}
 	}
@@ -66,7 +66,7 @@ func (s *search) oneSidedValues() (found []candidate) {
 			best = side{t, feature, zero}
 		}
 	}
-	for _, b := range s.ballots {
+	for _, b := range s.following {
 		try(b.feature, s.votes[b.feature], false)
 		try(b.feature, b.zeros, true)
 	}

@@ -23,16 +23,17 @@ func (v *vote) add(class uint16) {
 // exceptions is the fewest rows that are not of the commonest class. With two classes it is their number.
 func (v vote) exceptions() int32 { return (v.rows - v.lead) / 2 }
 
-// ballot is a dense feature that may yet prove one-sided. Its rows that are not zero vote in search.votes.
-type ballot struct {
+// followed is a dense feature that may yet prove one-sided. Its rows that are not zero vote in search.votes.
+type followed struct {
 	feature, column int
-	// plain marks a number. It must hold only 0 and 1, and its zeros are a value too.
-	plain, spoilt bool
-	zeros         vote
+	// isNumber marks a plain number. It must hold only 0 and 1, and its zeros are a value too.
+	isNumber  bool
+	notBinary bool // it is a number that has had another value
+	zeros     vote
 }
 
 // countVotes finds the commonest class of each category, and of each feature's zeros and ones. It leaves
-// in ballots the dense features that it followed to the end.
+// in following the dense features that it followed to the end.
 func (s *search) countVotes() {
 	s.votes = cleared(s.votes, s.X.Features())
 	switch s.countDense(); {
@@ -87,17 +88,17 @@ func (s *search) block(i int) (from, to int) {
 }
 
 func (s *search) countDense() {
-	s.ballots = s.ballots[:0]
+	s.following = s.following[:0]
 	first := int(s.sampled[0])
 	for column := range s.columns {
 		c := &s.columns[column]
 		for feature := s.starts[column]; feature < min(s.starts[column+1], s.X.Width) && c.Form != dataset.MissingFlag; feature++ {
 			if value := s.value(first, feature); c.KeepsZeros() || value == 0 || value == 1 || dataset.NotFinite(value) {
-				s.ballots = append(s.ballots, ballot{feature: feature, column: column, plain: !c.KeepsZeros()})
+				s.following = append(s.following, followed{feature: feature, column: column, isNumber: !c.KeepsZeros()})
 			}
 		}
 	}
-	for block := 0; block < s.blocks() && len(s.ballots) > 0; block++ {
+	for block := 0; block < s.blocks() && len(s.following) > 0; block++ {
 		if from, to := s.block(block); s.X.IsFloat32() {
 			voteDense(s, s.X.F32, from, to)
 		} else {
@@ -110,21 +111,21 @@ func (s *search) countDense() {
 }
 
 func voteDense[T float32 | float64](s *search, cells []T, from, to int) {
-	ballots, votes, width := s.ballots, s.votes, s.X.Width
+	following, votes, width := s.following, s.votes, s.X.Width
 	for row := from; row < to; row++ {
 		id, values := s.classOf[row], cells[row*width:][:width]
-		for i := 0; i < len(ballots) && id != dataset.NoClass; i++ {
-			b := &ballots[i]
+		for i := 0; i < len(following) && id != dataset.NoClass; i++ {
+			b := &following[i]
 			switch value := values[b.feature]; {
 			case value == 0:
-				if b.plain {
+				if b.isNumber {
 					b.zeros.add(id)
 				}
 			case dataset.NotFinite(float64(value)):
-			case value == 1 || !b.plain:
+			case value == 1 || !b.isNumber:
 				votes[b.feature].add(id)
 			default:
-				b.spoilt = true
+				b.notBinary = true
 			}
 		}
 	}
@@ -140,11 +141,11 @@ func (s *search) dropMixed() {
 		return float64(v.exceptions()) > likelyMost(rate, int(v.rows))
 	}
 	column, mayMap := -1, false
-	s.ballots = slices.DeleteFunc(s.ballots, func(b ballot) bool {
+	s.following = slices.DeleteFunc(s.following, func(b followed) bool {
 		if b.column != column {
 			column, mayMap = b.column, s.mayMap(b.column)
 		}
-		return b.spoilt || !mayMap && mixed(s.votes[b.feature]) && (!b.plain || mixed(b.zeros))
+		return b.notBinary || !mayMap && mixed(s.votes[b.feature]) && (!b.isNumber || mixed(b.zeros))
 	})
 }
 

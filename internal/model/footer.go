@@ -91,6 +91,11 @@ func (f *Footer) On() On {
 	return OnTraining
 }
 
+// IsBinary reports whether a label is learnt by a single model: it has at most two classes, or --positive names one.
+func (f *Footer) IsBinary(label int) bool {
+	return len(f.Columns.Labels[label].Values) <= 2 || f.Settings.Positive != nil
+}
+
 // Pairs are more accurate than one-vs-rest, but their number grows with the square of the classes.
 // --multiclass auto takes them up to these numbers of classes and of terms.
 const (
@@ -135,11 +140,13 @@ func (f *Footer) NameBytes() int {
 
 // CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
 func (f *Footer) CheckSize() error {
-	switch width, sparse := f.Columns.Widths(); {
+	width, sparse := f.Columns.Widths()
+	afterDense := f.Columns.Features[len(f.denseColumns().Features):]
+	misplaced := slices.ContainsFunc(afterDense, func(c dataset.Column) bool { return !c.Sparse })
+	switch {
 	case width+sparse == 0:
 		return errors.New("there are no features")
-	case sparse > ingest.MaxFeatures || sparse > 0 && f.Settings.Basis != dataset.Linear ||
-		slices.ContainsFunc(f.Columns.Features[len(f.denseColumns().Features):], func(c dataset.Column) bool { return !c.Sparse }):
+	case sparse > ingest.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != dataset.Linear:
 		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
 	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
 		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",

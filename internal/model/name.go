@@ -76,7 +76,8 @@ func (f *Footer) NameIn(classifier string, m *Model) string {
 // isWord reports text of only ASCII letters, digits and underscores, as most is.
 func isWord(text string) bool {
 	for _, c := range []byte(text) {
-		if c|0x20-'a' >= 26 && c-'0' >= 10 && c != '_' {
+		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !isLetter && (c < '0' || c > '9') && c != '_' {
 			return false
 		}
 	}

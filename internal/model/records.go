@@ -92,17 +92,24 @@ func (r Records) Commonest(places ClassPlaces) int64 {
 		return e.Commonest
 	}
 	rows, rest := r.ClassRows(places)
-	return int64(slices.Index(append([]int64{rest}, rows...), max(rest, slices.Max(rows)))) - 1
+	most := slices.Max(rows)
+	if rest >= most {
+		return OtherClass
+	}
+	return int64(slices.Index(rows, most))
 }
 
 // Conflicts names the pairs or classes of a classifier with several that are proved non-separable,
 // those with the most errors first.
 func (r Records) Conflicts() (names []string) {
 	best := r.Best()
+	if len(best) == 1 {
+		return nil
+	}
 	slices.SortStableFunc(best, func(a, b *Model) int { return cmp.Compare(b.Errors, a.Errors) })
 	for _, m := range best {
 		switch {
-		case m.Verdict != NonSeparable || len(best) == 1:
+		case m.Verdict != NonSeparable:
 		case m.Negative.Null:
 			names = append(names, m.Positive+" with the rest")
 		default:

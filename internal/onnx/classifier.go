@@ -51,8 +51,10 @@ func (e *encoder) describe(c *classify.Classifier) Entry {
 	if e.sources != nil {
 		entry.ColumnsPath = strings.TrimSuffix(entry.Path, extension) + ".columns" + extension
 	}
-	for i := 0; i < len(c.Key) && !c.Fallback; i++ {
-		entry.Key[e.footer.Columns.By[i].Name] = c.Key[i].OrNil()
+	if !c.Fallback {
+		for i, value := range c.Key {
+			entry.Key[e.footer.Columns.By[i].Name] = value.OrNil()
+		}
 	}
 	for _, class := range predicted(e.footer, c) {
 		if class == dataset.NoClass {

@@ -99,8 +99,9 @@ func (g *graph) entries(s source, known []int) (places, values string) {
 		known, targets = append(slices.Clip(known), null), append(targets, int64(unseen+1))
 	}
 	g.usesML = true
-	places = g.opWith(slices.Concat(inDomain(mlDomain), s.levels.keys(known), integers("values_int64s", targets), integer("default_int64", int64(unseen))),
-		"LabelEncoder", g.matrixOf(s.inputs[0]))
+	lookUp := slices.Concat(inDomain(mlDomain), s.levels.keys(known),
+		integers("values_int64s", targets), integer("default_int64", int64(unseen)))
+	places = g.opWith(lookUp, "LabelEncoder", g.matrixOf(s.inputs[0]))
 	if s.inputs[0].Holds == holdsCategory {
 		return places, ""
 	}

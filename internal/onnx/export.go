@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -50,7 +49,8 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return counts, err
 	}
-	output, err := store.Claim(ctx, filepath.Join(folder, IndexName), func(r store.Reader) bool { return startsWith(r, []byte(indexStart)) })
+	isIndex := func(old store.Reader) bool { return store.StartsWith(old, indexStart) }
+	output, err := store.Claim(ctx, filepath.Join(folder, IndexName), isIndex)
 	if err != nil {
 		return counts, err
 	}
@@ -80,13 +80,7 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 	if err != nil {
 		return counts, err
 	}
-	listing := json.NewEncoder(draft)
-	listing.SetIndent("", "  ")
-	listed := index{Version: 1, Inputs: e.inputs, Classifiers: entries}
-	if e.sharesFeatures() {
-		listed.Features = e.features
-	}
-	if err := listing.Encode(listed); err != nil {
+	if err := e.writeIndex(draft, entries); err != nil {
 		return counts, err
 	}
 	if err := swap(folder, names, outdated); err != nil {
@@ -96,16 +90,32 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 	return Counts{len(names), len(outdated)}, draft.Publish(context.WithoutCancel(ctx))
 }
 
+func (e *encoder) writeIndex(to io.Writer, entries []Entry) error {
+	listed := index{Version: 1, Inputs: e.inputs, Classifiers: entries}
+	if e.sharesFeatures() {
+		listed.Features = e.features
+	}
+	listing := json.NewEncoder(to)
+	listing.SetIndent("", "  ")
+	return listing.Encode(listed)
+}
+
+// stage writes every classifier's files in a new folder.
 func (e *encoder) stage(ctx context.Context, folder string, classifiers []*classify.Classifier, entries []Entry) error {
 	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o777)); err != nil {
 		return err
 	}
 	for i, c := range classifiers {
 		files, err := e.encode(c, entries[i])
-		for k := 0; k < len(files) && err == nil; k++ {
-			err = os.WriteFile(filepath.Join(folder, entries[i].paths()[k]), files[k], 0o666)
+		if err != nil {
+			return err
 		}
-		if err := errors.Join(err, context.Cause(ctx)); err != nil {
+		for k, name := range entries[i].paths() {
+			if err := os.WriteFile(filepath.Join(folder, name), files[k], 0o666); err != nil {
+				return err
+			}
+		}
+		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 	}
@@ -142,18 +152,12 @@ func earlierFiles(folder string) (map[string]bool, error) {
 		if err != nil {
 			return nil, err
 		}
-		if startsWith(file, header(entry.Name())) {
+		if store.StartsWith(file, string(header(entry.Name()))) {
 			ours[entry.Name()] = true
 		}
 		file.Close()
 	}
 	return ours, nil
-}
-
-func startsWith(r io.ReaderAt, start []byte) bool {
-	found := make([]byte, len(start))
-	n, _ := r.ReadAt(found, 0)
-	return bytes.Equal(found[:n], start)
 }
 
 const (

@@ -92,8 +92,10 @@ func (p *Plan) planModels(c *Classifier) {
 	s := c.Set
 	labelled := digestOf(s.digest[:], p.digests[c.Label][:], dataset.Bytes(c.Classes))
 	c.Models = p.modelsOf(c, c.Classes, func(m *Model, t task) {
-		m.Name, m.Fill, m.Dropped, m.Fingerprint = p.NameIn(c.Name, m.Model), s.Fill, c.Dropped, fingerprint(labelled, t, m.Sweep)
-		if m.Standard = s.Standard; s.Failure != "" {
+		m.Name = p.NameIn(c.Name, m.Model)
+		m.Fingerprint = fingerprint(labelled, t, m.Sweep)
+		m.Fill, m.Standard, m.Dropped = s.Fill, s.Standard, c.Dropped
+		if s.Failure != "" {
 			m.Fail(s.Failure)
 		}
 	})
@@ -106,8 +108,9 @@ func (p *Plan) FailedFile(file string, cause error) (classifiers []*Classifier) 
 		for _, t := range tasks {
 			for i, sweep := range p.Sweeps {
 				m := p.newModel(c, t, sweep)
-				m.Name, m.Best, c.Models = p.NameIn(c.Name, m.Model), i == 0, append(c.Models, m)
+				m.Name, m.Best = p.NameIn(c.Name, m.Model), i == 0
 				m.Fail(fmt.Sprintf("%q: %v", file, cause))
+				c.Models = append(c.Models, m)
 			}
 		}
 		classifiers = append(classifiers, c)

@@ -26,8 +26,12 @@ func (c *Comparison) Count(weight float64, rightBefore, rightNow bool) {
 
 // Add adds the rows of another comparison.
 func (c *Comparison) Add(other Comparison) {
-	c.Rows, c.Weight, c.SquaredWeights = c.Rows+other.Rows, c.Weight+other.Weight, c.SquaredWeights+other.SquaredWeights
-	c.Right, c.Worse, c.Better = c.Right+other.Right, c.Worse+other.Worse, c.Better+other.Better
+	c.Rows += other.Rows
+	c.Weight += other.Weight
+	c.SquaredWeights += other.SquaredWeights
+	c.Right += other.Right
+	c.Worse += other.Worse
+	c.Better += other.Better
 }
 
 // Accuracies returns today's accuracy and the previous one.

@@ -14,14 +14,15 @@ func (p *Plan) findLeaks(ctx context.Context, pool *work.Pool, s *TrainingSet) e
 	}
 	return pool.Each(ctx, len(s.Classifiers), func(_ context.Context, i int) error {
 		c := s.Classifiers[i]
+		if !p.IsWhole(c.Label) {
+			return nil
+		}
 		label := leak.Label{Rows: c.Classes, Classes: len(p.Columns.Labels[c.Label].Values), Positive: -1}
 		if p.Settings.Positive != nil {
 			label.Positive = p.Positive(c.Label)
 		}
 		rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Gaps: c.Profile.Gaps, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
-		if p.IsWhole(c.Label) {
-			c.Profile.Leaks = p.leaks.Find(rows, label)
-		}
+		c.Profile.Leaks = p.leaks.Find(rows, label)
 		return nil
 	})
 }

@@ -87,11 +87,10 @@ func (s *TrainingSet) fillMissing(from dataset.Allocator) error {
 	}
 
 	if s.shared && len(incomplete) > 0 {
-		own, err := dataset.NewMatrix(from, s.Stored.Rows, width, s.Stored.IsFloat32())
+		own, err := s.Stored.CloneCells(from)
 		if err != nil {
 			return err
 		}
-		copy(own.Bytes(), s.Stored.Bytes())
 		s.X.F32, s.X.F64 = own.F32, own.F64
 	}
 	for _, tableRow := range incomplete {

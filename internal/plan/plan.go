@@ -54,23 +54,14 @@ func New(footer *model.Footer) (*Plan, error) {
 	if err := footer.CheckSize(); err != nil {
 		return nil, err
 	}
-	p := &Plan{Footer: footer, features: footer.DenseTerms()[:footer.Width()], Sweeps: footer.Settings.Sweeps(), Places: footer.ClassPlaces()}
-	p.leaks = leak.NewFinder(footer)
-	p.featureKeys = sync.OnceValue(func() (keys []uint64) {
-		for _, column := range p.Columns.Features {
-			for i := range column.Width() {
-				keys = append(keys, xxh3.HashString(column.FeatureName(i)))
-			}
-		}
-		return keys
-	})
-	p.scaling.KeepBinary = p.Settings.Rule == perceptron.Averaged
-	first := 0
-	for _, column := range p.Columns.Features {
-		for i := 0; i < column.Width() && column.KeepsZeros() && !column.Sparse; i++ {
-			p.scaling.KeepZeros = append(p.scaling.KeepZeros, first+i)
-		}
-		first += column.Width()
+	p := &Plan{
+		Footer:      footer,
+		Sweeps:      footer.Settings.Sweeps(),
+		Places:      footer.ClassPlaces(),
+		features:    footer.DenseTerms()[:footer.Width()],
+		featureKeys: sync.OnceValue(func() []uint64 { return hashNames(footer.Columns.Features) }),
+		leaks:       leak.NewFinder(footer),
+		scaling:     scalingOf(footer),
 	}
 	planned := 0
 	for label := range footer.Columns.Labels {
@@ -88,6 +79,29 @@ func New(footer *model.Footer) (*Plan, error) {
 	}
 	p.keepOwnTasks()
 	return p, p.digestSettings()
+}
+
+func hashNames(features []dataset.Column) (keys []uint64) {
+	for _, column := range features {
+		for i := range column.Width() {
+			keys = append(keys, xxh3.HashString(column.FeatureName(i)))
+		}
+	}
+	return keys
+}
+
+func scalingOf(footer *model.Footer) dataset.Scaling {
+	scaling := dataset.Scaling{KeepBinary: footer.Settings.Rule == perceptron.Averaged}
+	first := 0
+	for _, column := range footer.Columns.Features {
+		if column.KeepsZeros() && !column.Sparse {
+			for i := range column.Width() {
+				scaling.KeepZeros = append(scaling.KeepZeros, first+i)
+			}
+		}
+		first += column.Width()
+	}
+	return scaling
 }
 
 func (p *Plan) tasksOf(place int) ([]task, error) {

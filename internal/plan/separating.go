@@ -16,7 +16,13 @@ func (p *Plan) SeparatingFeature(x *dataset.Matrix, examples []dataset.Example) 
 	// With a row of each class to start from, most features are soon found to overlap.
 	other := examples[max(0, slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Y() != examples[0].Y() }))]
 	for j, name := range p.features {
-		if x.IsFloat32() && separates(x.F32[j:], x.Width, other, examples) || !x.IsFloat32() && separates(x.F64[j:], x.Width, other, examples) {
+		var apart bool
+		if x.IsFloat32() {
+			apart = separates(x.F32[j:], x.Width, other, examples)
+		} else {
+			apart = separates(x.F64[j:], x.Width, other, examples)
+		}
+		if apart {
 			return name
 		}
 	}

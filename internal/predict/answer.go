@@ -39,8 +39,12 @@ type Tally struct {
 }
 
 func (t *Tally) add(other Tally) {
-	t.Predicted, t.Rest, t.NoModel = t.Predicted+other.Predicted, t.Rest+other.Rest, t.NoModel+other.NoModel
-	t.Failed, t.Missing, t.Overflow = t.Failed+other.Failed, t.Missing+other.Missing, t.Overflow+other.Overflow
+	t.Predicted += other.Predicted
+	t.Rest += other.Rest
+	t.NoModel += other.NoModel
+	t.Failed += other.Failed
+	t.Missing += other.Missing
+	t.Overflow += other.Overflow
 	t.ByFallback += other.ByFallback
 }
 

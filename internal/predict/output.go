@@ -56,7 +56,8 @@ func newWriter(to Output, kept []arrow.Field, footer *model.Footer, labels []int
 			// No reader can skip rows by the range of these, and scores seldom repeat and do not compress.
 			fields, properties = append(fields, field), append(properties, parquet.WithStatsFor(field.Name, false))
 			if field.Name != label.Name+"_prediction" {
-				properties = append(properties, parquet.WithDictionaryFor(field.Name, false), parquet.WithCompressionFor(field.Name, compress.Codecs.Uncompressed))
+				properties = append(properties, parquet.WithDictionaryFor(field.Name, false),
+					parquet.WithCompressionFor(field.Name, compress.Codecs.Uncompressed))
 			}
 		}
 	}
@@ -106,10 +107,13 @@ func asStored(values arrow.Array) arrow.Array {
 
 func (w *writer) newRowGroup() *rowGroup {
 	cells := len(w.classes)
-	for i := 0; i < len(w.classes) && w.allClasses; i++ {
-		cells += w.classes[i].Len()
+	if w.allClasses {
+		for _, classes := range w.classes {
+			cells += classes.Len()
+		}
 	}
-	g, rows := &rowGroup{kept: make([][]arrow.Array, w.kept)}, max(1, min(groupRows, groupCells/cells))
+	rows := max(1, min(groupRows, groupCells/cells))
+	g := &rowGroup{kept: make([][]arrow.Array, w.kept)}
 	for _, classes := range w.classes {
 		columns := answerColumns{classes: make([]uint16, rows), scores: make([]float64, rows)}
 		if w.probabilities {

@@ -59,13 +59,13 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, e
 		}
 		return nil
 	})
-	for _, last := range []*rowGroup{full, filling} {
-		if err == nil {
-			err = out.write(ctx, last)
-		}
-	}
 	if err != nil {
 		return nil, err
+	}
+	for _, last := range []*rowGroup{full, filling} {
+		if err := out.write(ctx, last); err != nil {
+			return nil, err
+		}
 	}
 	return summary, out.close()
 }

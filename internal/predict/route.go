@@ -48,7 +48,8 @@ func newRouter(job *Job, want classify.Want) (*router, error) {
 	r.fallback = newPanel()
 	for _, c := range job.Classifiers {
 		panel := r.fallback
-		if name := r.footer.GroupName(c.File, c.Key); !c.Fallback {
+		if !c.Fallback {
+			name := r.footer.GroupName(c.File, c.Key)
 			if panel = r.groups[name]; panel == nil {
 				panel = newPanel()
 				r.groups[name] = panel

@@ -48,7 +48,8 @@ type span struct {
 func (a *Answerer) Answer(b *ingest.Batch, from, to int, take func(Answers)) (err error) {
 	s := a.spans.Get().(*span)
 	defer a.spans.Put(s)
-	s.batch, s.take, s.tallies, s.rows = b, take, append(s.tallies[:0], make([]Tally, len(a.Labels))...), s.rows[:0]
+	s.batch, s.take, s.rows = b, take, s.rows[:0]
+	s.tallies = append(s.tallies[:0], make([]Tally, len(a.Labels))...)
 	for row := from; row < to; row++ {
 		s.rows = append(s.rows, int32(row))
 	}

@@ -41,7 +41,9 @@ func Draw(columns []dataset.Column, count int) *Units {
 		}
 		for j, weight := range weights {
 			if ranks[j] <= last {
-				u.Weights[j*count+k], squares, read = byte(weight), squares+weight*weight, read+1
+				u.Weights[j*count+k] = byte(weight)
+				squares += weight * weight
+				read++
 			}
 		}
 		// The offset puts the unit's bend within two deviations of its sum's mean, and mostly within one.

@@ -14,10 +14,10 @@ import (
 
 // Expand returns φ of every row of x: its features, then the units. It is float32 if that holds the features.
 func (u *Units) Expand(ctx context.Context, pool *work.Pool, from dataset.Allocator, x dataset.Matrix, s *Standard) (dataset.Matrix, error) {
-	narrow := x.Residual == nil && !slices.ContainsFunc(x.F64, func(value float64) bool {
+	isFloat32 := x.Residual == nil && !slices.ContainsFunc(x.F64, func(value float64) bool {
 		return float64(float32(value)) != value && !math.IsNaN(value)
 	})
-	phi, err := dataset.NewMatrix(from, x.Rows, x.Width+len(u.Offsets), narrow)
+	phi, err := dataset.NewMatrix(from, x.Rows, x.Width+len(u.Offsets), isFloat32)
 	if err == nil && x.Residual != nil {
 		phi.Residual, err = dataset.Make[int16](from, len(phi.F64))
 		clear(phi.Residual)
@@ -28,7 +28,7 @@ func (u *Units) Expand(ctx context.Context, pool *work.Pool, from dataset.Alloca
 	return phi, pool.Spans(ctx, x.Rows, blockRows*max(1, dataset.SpanRows(phi.Width)/blockRows), func(_, from, to int) error {
 		buffer := make([]float64, x.Width)
 		for i := from; i < to; i++ {
-			if narrow {
+			if isFloat32 {
 				convert(phi.F32[i*phi.Width:], x.Row(i, buffer))
 			} else {
 				copy(phi.F64[i*phi.Width:], x.Row(i, buffer))

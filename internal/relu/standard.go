@@ -33,11 +33,18 @@ func Fit(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, 
 	if err != nil {
 		return nil, err
 	}
-	s, variance := &Standard{Mean: full.Mean, Scale: make([]float64, x.Width)}, 0.0
-	for _, j := range varying(x, rows) {
-		if !slices.Contains(full.Constant, j) {
+	s := &Standard{Mean: full.Mean, Scale: make([]float64, x.Width)}
+	// The units ignore the constant features, since training cannot learn what a change in them means.
+	ignored := constantFeatures(x, rows)
+	for _, j := range full.Constant {
+		ignored[j] = true
+	}
+	variance := 0.0
+	for j := range x.Width {
+		if !ignored[j] {
 			deviation := min(kept.Gain[j]/full.Gain[j], 1)
-			s.Scale[j], variance = kept.Gain[j], variance+float64(deviation*deviation)
+			s.Scale[j] = kept.Gain[j]
+			variance += float64(deviation * deviation)
 		}
 	}
 	gain := spread / math.Sqrt(max(variance, 0.25))
@@ -48,20 +55,17 @@ func Fit(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, 
 	return s, nil
 }
 
-// varying returns the features that have more than one value in the rows. The units ignore the others,
-// since training cannot learn what a change in them means.
-func varying(x *dataset.Matrix, rows []int32) (features []int) {
-	first, buffer := x.Row(int(rows[0]), make([]float64, x.Width)), make([]float64, x.Width)
-	varies := make([]bool, x.Width)
-	for i := 1; i < len(rows) && len(features) < x.Width; i++ {
-		for j, value := range x.Row(int(rows[i]), buffer) {
-			if !varies[j] && value != first[j] {
-				varies[j], features = true, append(features, j)
-			}
-		}
+// constantFeatures marks the features that have one value in all the rows.
+func constantFeatures(x *dataset.Matrix, rows []int32) []bool {
+	features := make([]int, x.Width)
+	for j := range features {
+		features[j] = j
 	}
-	slices.Sort(features)
-	return features
+	constant := make([]bool, x.Width)
+	for _, j := range x.ConstantAmong(features, rows) {
+		constant[j] = true
+	}
+	return constant
 }
 
 func largestLimit(features int) float64 { return float64(halfExact / (maxWeight * features)) }

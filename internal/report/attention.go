@@ -39,8 +39,8 @@ func (r *Report) count(all []*classifier) {
 	}
 }
 
-// byNeed puts the gravest concern first, and then the least accurate classifier.
-func byNeed(a, b *classifier) int {
+// byConcern puts the gravest concern first, and then the least accurate classifier.
+func byConcern(a, b *classifier) int {
 	return cmp.Or(cmp.Compare(b.gravity, a.gravity), byErrors(a, b))
 }
 
@@ -48,12 +48,12 @@ func byErrors(a, b *classifier) int {
 	return cmp.Or(cmp.Compare(b.errorShare, a.errorShare), a.place-b.place)
 }
 
-// takeTurns returns up to limit classifiers, in the order of their claims to room. Each kind of concern
+// byPriority returns up to limit classifiers, in the order in which they get room on the page. Each kind of concern
 // has a queue, as have the fallbacks and the least accurate, and the queues take turns. So thousands of
 // classifiers with one concern cannot crowd out the few with another.
-func takeTurns(all []*classifier, limit int) (order []*classifier) {
+func byPriority(all []*classifier, limit int) (order []*classifier) {
 	queues := make([][]*classifier, len(kindNames)+1)
-	for _, c := range slices.SortedFunc(slices.Values(all), byNeed) {
+	for _, c := range slices.SortedFunc(slices.Values(all), byConcern) {
 		if c.Fallback {
 			queues[len(kindNames)] = append(queues[len(kindNames)], c)
 		} else if len(c.Concerns) > 0 {

@@ -86,7 +86,8 @@ func (c *classifier) summarise(footer *model.Footer, places model.ClassPlaces) {
 		c.Verdicts[slices.Index(model.Verdicts, m.Verdict)]++
 		errors, rows = errors+m.Errors, rows+m.Rows
 	}
-	c.Accuracy, c.Baseline, c.AUC, c.errorShare = none, none, none, float64(errors)/float64(rows)
+	c.Accuracy, c.Baseline, c.AUC = none, none, none
+	c.errorShare = float64(errors) / float64(rows)
 	if e := lead.Evaluation; e != nil {
 		c.Rows, c.errorShare = e.Rows, 1-e.Accuracy()
 		c.Accuracy, c.Baseline, c.AUC = share(e.Accuracy()), share(e.Baseline()), share(e.AUC)
@@ -105,7 +106,8 @@ func (r *Report) newBody(c *classifier) *body {
 	lead, conflicts := c.records.Lead(), c.records.Conflicts()
 	b := &body{Conflicts: len(conflicts)}
 	if lead.Evaluation != nil {
-		b.Quality = newQuality(new(evaluate.Of(r.footer.Columns.Labels[r.footer.LabelIndex(lead.Label)], c.records, lead.Evaluation)))
+		label := r.footer.Columns.Labels[r.footer.LabelIndex(lead.Label)]
+		b.Quality = newQuality(new(evaluate.Of(label, c.records, lead.Evaluation)))
 	}
 	for _, name := range conflicts[:min(len(conflicts), maxConflicts)] {
 		b.Conflicting = append(b.Conflicting, clip(name))

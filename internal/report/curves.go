@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 
@@ -30,15 +31,14 @@ type curves struct {
 }
 
 func addCurves(ctx context.Context, res compute.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
-	for _, b := range bodies {
-		if b.Quality != nil && b.Quality.Positive != nil { // otherwise the data need not be read
-			return verify.Answers(ctx, res, models, files, func(name string, _ model.On, answers []verify.Answer) error {
-				bodies[name].Curves = newCurves(answers)
-				return nil
-			})
-		}
+	hasTwoClasses := func(b *body) bool { return b.Quality != nil && b.Quality.Positive != nil }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(bodies)), hasTwoClasses) {
+		return nil // the data need not be read
 	}
-	return nil
+	return verify.Answers(ctx, res, models, files, func(name string, _ model.On, answers []verify.Answer) error {
+		bodies[name].Curves = newCurves(answers)
+		return nil
+	})
 }
 
 // newCurves reorders the answers. It returns nil unless they are of both classes.
@@ -63,7 +63,9 @@ type answerSum struct {
 
 func (s *answerSum) add(answers []verify.Answer) {
 	for _, a := range answers {
-		if s.rows, s.probability = s.rows+1, s.probability+a.Weight*a.Probability; a.Positive {
+		s.rows++
+		s.probability += a.Weight * a.Probability
+		if a.Positive {
 			s.positive += a.Weight
 		} else {
 			s.negative += a.Weight

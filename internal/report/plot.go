@@ -72,7 +72,9 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	m := c.Model
 	p := &plot{Rows: len(c.Training)}
 	var rows []int32 // those that the features' spread is measured on
-	scores, stride := make([]float64, p.Rows), p.Rows/max(measuredCells/max(c.X.Width, 1), leastMeasuredRows)+1
+	measured := max(measuredCells/max(c.X.Width, 1), leastMeasuredRows)
+	stride := p.Rows/measured + 1
+	scores := make([]float64, p.Rows)
 	for i, example := range c.Training {
 		if scores[i] = c.X.Score(m.Plane, example.Row()); isError(example, scores[i]) {
 			p.Errors++
@@ -105,10 +107,7 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	shown := sample(c.Training, scores, witness, int(min(m.Rows, maxPoints)))
 	if r.content.Axes == nil {
 		p.draw(project(c.X, m.Plane, scaler, shown), shown, witness, nil)
-		// The boundary is at 0, and stays in view even if every row is on one side of it.
-		across := &p.Ranges[0]
-		spare := (across[1] - across[0]) / 20
-		across[0], across[1] = min(across[0], -spare), max(across[1], spare)
+		p.keepBoundaryInView()
 		return p, nil
 	}
 	var steps []perceptron.Step
@@ -119,6 +118,13 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	}
 	p.draw(featureAxes(c.X, m.Plane, r.content.Features, r.footer.Settings.Basis, rows[0]), shown, witness, steps)
 	return p, context.Cause(ctx)
+}
+
+// keepBoundaryInView widens a projection's first axis to show the boundary, at 0, even if every row is on one side.
+func (p *plot) keepBoundaryInView() {
+	across := &p.Ranges[0]
+	spare := (across[1] - across[0]) / 20
+	across[0], across[1] = min(across[0], -spare), max(across[1], spare)
 }
 
 // isError applies the rule of training and of the audit: zero and NaN are mistakes.

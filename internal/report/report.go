@@ -67,9 +67,9 @@ func New(file *model.File, picked []*model.Model) *Report {
 		r.addLabels(all)
 	}
 	r.count(all)
-	r.queue = takeTurns(all, maxListed)
+	r.queue = byPriority(all, maxListed)
 	r.content.Classifiers = append([]*classifier{}, r.queue...)
-	slices.SortFunc(r.content.Classifiers, byNeed)
+	slices.SortFunc(r.content.Classifiers, byConcern)
 
 	room := maxFigureBytes
 	for _, c := range r.queue {
@@ -89,7 +89,7 @@ func New(file *model.File, picked []*model.Model) *Report {
 }
 
 // Classifiers returns how many classifiers the report is of, and how many of them need attention.
-func (r *Report) Classifiers() (all, needy int) { return r.content.Total, r.content.Attention }
+func (r *Report) Classifiers() (all, flagged int) { return r.content.Total, r.content.Attention }
 
 func (r *Report) describeRun() {
 	c, f := &r.content, r.footer

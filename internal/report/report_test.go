@@ -73,8 +73,8 @@ func TestGravestConcernComesFirstAndThenTheLeastAccurate(t *testing.T) {
 		got = append(got, fmt.Sprint(c.Name, " ", len(c.Concerns), " ", c.Accuracy))
 	}
 	want := []string{"store=broken/y 1 NaN", "store=level/y 1 0.6", "store=noisier/y 0 0.82", "store=noisy/y 0 0.95", "store=fine/y 0 1"}
-	if _, needy := r.Classifiers(); !slices.Equal(got, want) || needy != 2 {
-		t.Errorf("got %q and %d for attention, want %q and 2", got, needy, want)
+	if _, flagged := r.Classifiers(); !slices.Equal(got, want) || flagged != 2 {
+		t.Errorf("got %q and %d for attention, want %q and 2", got, flagged, want)
 	}
 	if got, want := fmt.Sprint(r.content.Verdicts), "[{separable 1} {non-separable 3} {likely-non-separable 0} {single-class 0} {failed 1}]"; got != want {
 		t.Errorf("verdicts are %s, want %s", got, want)

@@ -63,19 +63,14 @@ func largest(values []float64, limit int) (places []int) {
 // effects returns each weight times its term's standard deviation.
 func effects(x *dataset.Matrix, rows []int32, scaler *dataset.Scaler, plane dataset.Plane) []float64 {
 	scaled := scaler.Scale(plane).W
-	first, buffer := x.Row(int(rows[0]), make([]float64, x.Width)), make([]float64, x.Width)
 	// The scaler leaves a constant term as it is, and its weight would pass for an effect.
-	var constant []int
+	var unscaled []int
 	for term, gain := range scaler.Gain[:x.Width] {
 		if gain == 1 && scaled[term] != 0 {
-			constant = append(constant, term)
+			unscaled = append(unscaled, term)
 		}
 	}
-	for i := 1; i < len(rows) && len(constant) > 0; i++ {
-		values := x.Row(int(rows[i]), buffer)
-		constant = slices.DeleteFunc(constant, func(term int) bool { return values[term] != first[term] })
-	}
-	for _, term := range constant {
+	for _, term := range x.ConstantAmong(unscaled, rows) {
 		scaled[term] = 0
 	}
 	if x.Sparse != nil {

@@ -26,11 +26,7 @@ var scripts = []string{
 const opening = "<!DOCTYPE html>\n<html lang=\"en\" data-generator=\"plabatch report\">"
 
 // IsReport reports whether r holds a page that Write made.
-func IsReport(r store.Reader) bool {
-	start := make([]byte, len(opening))
-	_, err := r.ReadAt(start, 0)
-	return err == nil && string(start) == opening
-}
+func IsReport(r store.Reader) bool { return store.StartsWith(r, opening) }
 
 // Write writes the page, with its style, scripts and data inside it.
 func (r *Report) Write(to io.Writer, title string) error {
@@ -86,7 +82,8 @@ func hashSource(text string) string {
 // trainingFlags spells the settings of the algorithm as flags of train.
 func trainingFlags(f *model.Footer) string {
 	s := &f.Settings
-	flags := fmt.Sprintf("--rule %s --order %s --init %s --seed %s --eta %s --margin %s --scale %s --basis %s --multiclass %s --missing %s --prove %s",
+	flags := fmt.Sprintf("--rule %s --order %s --init %s --seed %s --eta %s --margin %s "+
+		"--scale %s --basis %s --multiclass %s --missing %s --prove %s",
 		s.Rule, s.Order, s.Init, commaList(s.Seeds), commaList(s.Etas), commaList(s.Margins),
 		s.Scale, s.Basis, s.Multiclass, s.Missing, s.Prove)
 	for _, optional := range []struct {
@@ -104,7 +101,7 @@ func trainingFlags(f *model.Footer) string {
 		{s.WarmStart, "--warm-start …"},
 		{s.MaxMargin, "--max-margin"},
 		{s.PerFile, "--per-file"},
-		{f.Shard.Count > 0, fmt.Sprintf("--shard %d/%d", f.Shard.Index, f.Shard.Count)},
+		{f.Shard.Count > 0, "--shard " + f.Shard.String()},
 	} {
 		if optional.given {
 			flags += " " + optional.flag

@@ -33,7 +33,7 @@ type batch struct {
 // rowBytes is about what a row takes while it is trained on. A sparse row is taken to have 64 values.
 func (p *pipeline) rowBytes() int64 { return 8*p.rowValues + 16 }
 
-// cut shares n items out into batches, and puts first those that would hold up the end.
+// cut divides n groups or files into batches. The long ones come first, since they would otherwise finish last.
 func (p *pipeline) cut(n int, rowsOf func(i int) int64) []*batch {
 	for i := range n {
 		p.rows += rowsOf(i)

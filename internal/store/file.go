@@ -1,5 +1,5 @@
 // Package store deals with local and S3 files: listing, reading, locking, atomic publishing,
-// spilling memory, and telling our own outputs from data.
+// and telling our own outputs from data.
 package store
 
 import (

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"io"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
@@ -17,6 +18,13 @@ const (
 
 // maxFooter bounds what a damaged length can make HasKey allocate.
 const maxFooter = 256 << 20
+
+// StartsWith reports whether a file begins with the given text.
+func StartsWith(r io.ReaderAt, start string) bool {
+	found := make([]byte, len(start))
+	n, _ := r.ReadAt(found, 0) // a short or unreadable file does not
+	return string(found[:n]) == start
+}
 
 // HasKey reports whether r is a Parquet file with the given key in its footer.
 func HasKey(r Reader, key string) (found bool) {

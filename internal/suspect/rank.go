@@ -87,7 +87,8 @@ var scorers = sync.Pool{New: func() any { return new(classify.Scorer) }}
 func score(c *plan.Classifier, panel *classify.Panel, rows []int32) ([]scored, error) {
 	scorer := scorers.Get().(*classify.Scorer)
 	defer scorers.Put(scorer)
-	found, unseen, evidence := make([]scored, 0, len(rows)), panel.Members[0], float64(len(c.Set.Training))
+	found := make([]scored, 0, len(rows))
+	unseen, trainingRows := panel.Members[0], float64(len(c.Set.Training))
 	err := scorer.Answer(panel, &c.Set.X, rows, false, func(_, at int, answers []classify.Answer) {
 		for i, answer := range answers {
 			if math.IsNaN(answer.Score) {
@@ -95,10 +96,7 @@ func score(c *plan.Classifier, panel *classify.Panel, rows []int32) ([]scored, e
 			}
 			scorer.Seek(i)
 			probabilities, row := scorer.Probabilities(unseen, answer), rows[at+i]
-			given, belief := slices.Index(unseen.Classes, int(c.Classes[row])), 0.0
-			if given < 0 {
-				given = slices.Index(unseen.Classes, dataset.NoClass)
-			}
+			given, belief := unseen.PlaceOf(c.Classes[row]), 0.0
 			predicted := floats.MaxIdx(probabilities)
 			if given >= 0 {
 				if belief = probabilities[given]; belief == probabilities[predicted] {
@@ -106,7 +104,7 @@ func score(c *plan.Classifier, panel *classify.Panel, rows []int32) ([]scored, e
 				}
 			}
 			// By the rule of succession few rows cannot make a model sure, so small groups do not crowd out large ones.
-			doubt := 1 - (float64(evidence*belief)+1)/(evidence+2)
+			doubt := 1 - (float64(trainingRows*belief)+1)/(trainingRows+2)
 			found = append(found, scored{doubt, row, uint16(unseen.Classes[predicted]), predicted != given})
 		}
 	})
@@ -134,7 +132,10 @@ func (r *ranker) add(c *plan.Classifier, rows []scored, checked, contradicted in
 			break
 		}
 		origin := c.Set.Origin(int(s.row))
-		row := Row{File: origin.File, Row: origin.Row, ID: origin.ID, Label: label.Name, Given: label.Values[c.Classes[s.row]], Score: s.score, Classifier: c.Name}
+		row := Row{
+			File: origin.File, Row: origin.Row, ID: origin.ID,
+			Label: label.Name, Given: label.Values[c.Classes[s.row]], Score: s.score, Classifier: c.Name,
+		}
 		if s.predicted != dataset.NoClass {
 			row.Predicted = &label.Values[s.predicted]
 		}

@@ -2,16 +2,12 @@ package suspect
 
 import (
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"plabatch/internal/store"
+	"plabatch/internal/tablefile"
 )
 
 func tableSchema() *arrow.Schema {
@@ -31,14 +27,10 @@ func tableSchema() *arrow.Schema {
 // WriteTable writes the rows as Parquet.
 func (r *Ranking) WriteTable(to io.Writer) error {
 	const groupRows = 1 << 16
-	schema := tableSchema()
-	// Arrow closes a writer that it can, so it gets one that it cannot.
-	file, err := pqarrow.NewFileWriter(schema, struct{ io.Writer }{to},
-		parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy)), pqarrow.DefaultWriterProps())
-	if err != nil {
-		return err
-	}
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	return tablefile.Write(to, tableSchema(), r.Rows, groupRows, appendRow)
+}
+
+func appendRow(builder *array.RecordBuilder, row Row) error {
 	text := func(field int, value *string) {
 		if value == nil {
 			builder.Field(field).AppendNull()
@@ -46,24 +38,17 @@ func (r *Ranking) WriteTable(to io.Writer) error {
 			builder.Field(field).(*array.StringBuilder).Append(*value)
 		}
 	}
-	for some := range slices.Chunk(r.Rows, groupRows) {
-		for _, row := range some {
-			id := &row.ID
-			if row.ID == "" {
-				id = nil
-			}
-			text(0, &row.File)
-			builder.Field(1).(*array.Int64Builder).Append(row.Row)
-			text(2, id)
-			text(3, &row.Label)
-			text(4, &row.Given)
-			text(5, row.Predicted)
-			builder.Field(6).(*array.Float64Builder).Append(row.Score)
-			text(7, &row.Classifier)
-		}
-		if err := file.Write(builder.NewRecordBatch()); err != nil {
-			return err
-		}
+	id := &row.ID
+	if row.ID == "" {
+		id = nil
 	}
-	return file.Close()
+	text(0, &row.File)
+	builder.Field(1).(*array.Int64Builder).Append(row.Row)
+	text(2, id)
+	text(3, &row.Label)
+	text(4, &row.Given)
+	text(5, row.Predicted)
+	builder.Field(6).(*array.Float64Builder).Append(row.Score)
+	text(7, &row.Classifier)
+	return nil
 }

@@ -28,15 +28,15 @@ func shortenTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, 
 	if err != nil || len(long) == 0 {
 		return err
 	}
-	own, err := dataset.NewMatrix(from, s.X.Rows, s.X.Width, s.X.IsFloat32())
+	own, err := s.X.CloneCells(from)
 	if err != nil {
 		return err
 	}
-	copy(own.Bytes(), s.X.Bytes())
 	own.Sparse = s.X.Sparse
 	s.X = own
 	return pool.Spans(ctx, own.Rows, dataset.SpanRows(own.Width), func(_, first, end int) error {
-		if some := own.Slice(first, end); own.IsFloat32() {
+		some := own.Slice(first, end)
+		if some.IsFloat32() {
 			shorten(some.F32, scaler, long)
 		} else {
 			shorten(some.F64, scaler, long)
@@ -61,12 +61,15 @@ func longTailed(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, scale
 		}
 		return nil
 	})
-	for j := 0; j < width && err == nil; j++ {
+	if err != nil {
+		return nil, err
+	}
+	for j := range width {
 		if scaler.Mean[j] != 0 && slices.ContainsFunc(found, func(span []bool) bool { return span[j] }) {
 			long = append(long, j)
 		}
 	}
-	return long, err
+	return long, nil
 }
 
 func shorten[T float32 | float64](cells []T, scaler *dataset.Scaler, long []int) {
