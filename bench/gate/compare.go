@@ -132,7 +132,8 @@ func (g gate) retry(f *finding) error {
 		return fmt.Errorf("benchmark %s does not run alone", f.name)
 	}
 	f.describe(r)
-	if f.verdict = passed; g.convicts(r.ratios()) {
+	f.verdict = passed
+	if g.convicts(r.ratios()) {
 		f.verdict = slower
 	}
 	return nil

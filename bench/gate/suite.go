@@ -25,7 +25,9 @@ func buildSuites(ctx context.Context, revision, scratch string) (suites [2]suite
 	if err != nil {
 		return suites, err
 	}
-	root, exported, archive := strings.TrimSuffix(string(top), "\n"), filepath.Join(scratch, "source"), filepath.Join(scratch, "source.tar")
+	root := strings.TrimSuffix(string(top), "\n")
+	exported := filepath.Join(scratch, "source")
+	archive := filepath.Join(scratch, "source.tar")
 	if _, err := output(exec.CommandContext(ctx, "git", "archive", "--prefix=source/", "-o", archive, "--end-of-options", revision), root); err != nil {
 		return suites, err
 	}

@@ -73,7 +73,8 @@ func (r *region) idle() bool { return len(r.free) == 1 && r.free[0] == extent{0,
 // take cuts size bytes from the start of free extent at.
 func (r *region) take(at, size int) block {
 	taken := extent{r.free[at].from, r.free[at].from + size}
-	if r.free[at].from = taken.to; taken.to == r.free[at].to {
+	r.free[at].from = taken.to
+	if taken.to == r.free[at].to {
 		r.free = slices.Delete(r.free, at, at+1)
 	}
 	return block{r, taken}

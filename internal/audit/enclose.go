@@ -101,7 +101,8 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 	stride := linalg.Padded[float64](n)
 	s.size, s.stride = n, stride
 	s.matrix, s.buffer = linalg.Zeroed(s.matrix, (x.Features()+2)*stride), linalg.Resized(s.buffer, 2*x.Features())
-	origin, originResidual := x.FullRow(examples[0].Row(), s.buffer[x.Features():]), x.RowResidual(examples[0].Row())
+	origin := x.FullRow(examples[0].Row(), s.buffer[x.Features():])
+	originResidual := x.RowResidual(examples[0].Row())
 	for i, e := range examples {
 		for j, value := range x.FullRow(e.Row(), s.buffer) {
 			s.matrix[(j+1)*stride+i] = e.Y() * (value - origin[j])

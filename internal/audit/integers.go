@@ -25,7 +25,8 @@ type integers struct {
 func integersOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (integers, error) {
 	rows, rests := make([][]float64, len(examples)), make([][]int16, len(examples))
 	for i, e := range examples {
-		rows[i], rests[i] = x.FullRow(e.Row(), make([]float64, x.Features())), x.RowResidual(e.Row())
+		rows[i] = x.FullRow(e.Row(), make([]float64, x.Features()))
+		rests[i] = x.RowResidual(e.Row())
 	}
 	rest := func(i, j int) float64 {
 		if j >= len(rests[i]) {

@@ -46,7 +46,8 @@ func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []C
 	p.x, p.claims = x, claims
 	from, to := p.prepare()
 
-	taskRows, lossRows := taskBlocks*p.packed.BlockRows(), max(1, lossCells/max(1, x.Features()))
+	taskRows := taskBlocks * p.packed.BlockRows()
+	lossRows := max(1, lossCells/max(1, x.Features()))
 	for waveRows := taskRows * waveTasks * pool.Workers(); from < to; from += waveRows {
 		if err := p.runWave(ctx, pool, from, min(to, from+waveRows), taskRows); err != nil {
 			return err
@@ -75,9 +76,12 @@ func (p *pass) prepare() (from, to int) {
 	p.planes, p.totals = p.planes[:0], p.totals[:0]
 	from, examples := p.x.Rows, 0
 	for _, claim := range p.claims {
-		p.planes, p.totals = append(p.planes, claim.Plane), append(p.totals, total{least: math.Inf(1)})
+		p.planes = append(p.planes, claim.Plane)
+		p.totals = append(p.totals, total{least: math.Inf(1)})
 		if count := len(claim.Examples); count > 0 {
-			from, to, examples = min(from, claim.Examples[0].Row()), max(to, claim.Examples[count-1].Row()+1), examples+count
+			from = min(from, claim.Examples[0].Row())
+			to = max(to, claim.Examples[count-1].Row()+1)
+			examples = examples + count
 		}
 	}
 	rows := max(1, to-from)

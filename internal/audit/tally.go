@@ -37,7 +37,8 @@ func (t *tally) count(block *score.Block, k int, examples []dataset.Example) {
 		value := block.Score(e.Row(), k)
 		margin := e.Y() * value
 		t.least = min(t.least, margin)
-		if floor = max(t.least, 0); margin > 0 {
+		floor = max(t.least, 0)
+		if margin > 0 {
 			continue
 		}
 		t.errors, t.losses = t.errors+1, append(t.losses, loss{t.next + i, -margin})
@@ -69,7 +70,9 @@ type total struct {
 }
 
 func (s *total) add(t *tally, spanSize int) {
-	s.errors, s.mispredicted, s.least = s.errors+t.errors, s.mispredicted+t.mispredicted, min(s.least, t.least)
+	s.errors = s.errors + t.errors
+	s.mispredicted = s.mispredicted + t.mispredicted
+	s.least = min(s.least, t.least)
 	for _, l := range t.losses {
 		if l.example >= s.spanEnd {
 			s.loss, s.spanLoss, s.spanEnd = s.loss+s.spanLoss, 0, (l.example/spanSize+1)*spanSize

@@ -117,7 +117,8 @@ func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
 // observe returns the observations of some rows. Their scores are 0, which is right where a fold lacks a model.
 func (s *scorer) observe(byFold [][]int32, models int, class func(row int32) int) (data observations) {
 	for _, row := range slices.Concat(byFold...) {
-		data.classes, data.weights = append(data.classes, class(row)), append(data.weights, s.Set.Weight(row))
+		data.classes = append(data.classes, class(row))
+		data.weights = append(data.weights, s.Set.Weight(row))
 	}
 	data.scores = make([]float64, models*len(data.classes))
 	return data
@@ -153,7 +154,8 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 		rivals := len(s.final.Classes) - 1
 		whole := data.fitSigmoid(rivals, nil)
 		for fold := range fitted {
-			if fitted[fold][k] = whole; fold < len(byFold) && len(data.classes) < 2*leastSigmoidRows {
+			fitted[fold][k] = whole
+			if fold < len(byFold) && len(data.classes) < 2*leastSigmoidRows {
 				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(rivals, &whole)
 			}
 		}

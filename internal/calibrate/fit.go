@@ -66,7 +66,8 @@ func (o *observations) fitSigmoid(rivals int, whole *model.Calibration) model.Ca
 		return model.Calibration{}
 	}
 	smoothing := o.smoothing(2)
-	targets, share := [2]float64{smoothing[0] / float64(rivals), 1 - smoothing[1]/float64(rivals)}, 0.0
+	targets := [2]float64{smoothing[0] / float64(rivals), 1 - smoothing[1]/float64(rivals)}
+	share := 0.0
 	for i, class := range o.classes {
 		share += o.weights[i] * targets[class]
 	}

@@ -261,7 +261,8 @@ func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces, ca
 	if len(c.Classes) == 1 { // it wins unopposed, with the score of a single-class model
 		constant := *tasks[0]
 		constant.Plane = dataset.Plane{W: make([]float64, len(constant.W)), Bias: 1}
-		if constant.Calibration = nil; calibrated {
+		constant.Calibration = nil
+		if calibrated {
 			constant.Calibration = new(model.Calibration)
 		}
 		c.Decision, c.Models = ByTopScore, []*model.Model{&constant}

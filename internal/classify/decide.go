@@ -65,7 +65,9 @@ func (s *Scorer) top(c *Classifier) (winner int, score float64) {
 // difference returns model a's score less model b's, with the exact sign.
 func (s *Scorer) difference(c *Classifier, a, b int) float64 {
 	j, first, second := &s.joined, c.Models[a].Predicting(), c.Models[b].Predicting()
-	j.w, j.cells, j.residual = append(j.w[:0], first.W[:s.phi.Width]...), j.cells[:0], j.residual[:0]
+	j.w = append(j.w[:0], first.W[:s.phi.Width]...)
+	j.cells = j.cells[:0]
+	j.residual = j.residual[:0]
 	for _, weight := range second.W[:s.phi.Width] {
 		j.w = append(j.w, -weight)
 	}
@@ -116,7 +118,8 @@ func (s *Scorer) mostVoted(c *Classifier) []int {
 	for met < favourite && s.beats(c, favourite, met) {
 		met++
 	}
-	if s.leaders = s.leaders[:0]; met == favourite {
+	s.leaders = s.leaders[:0]
+	if met == favourite {
 		s.leaders = append(s.leaders, favourite)
 		return s.leaders
 	}

@@ -155,7 +155,8 @@ func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, ta
 	for _, pass := range p.passes {
 		var fill []float64
 		if gaps {
-			if fill = pass.lead.Models[0].Fill; !pass.lead.sharedFill {
+			fill = pass.lead.Models[0].Fill
+			if !pass.lead.sharedFill {
 				singly(pass.members[0])
 				continue
 			}
@@ -190,7 +191,8 @@ func (s *Scorer) load(p *pass, phi *dataset.Matrix, allRows int) error {
 	s.phi, s.refill = phi, false
 	if p.exactly {
 		planes, err := p.exact.get(func(to *score.ExactPlanes) error { return to.Prepare(p.lead.memory, phi, p.planes) })
-		if s.source = fromExact; err == nil {
+		s.source = fromExact
+		if err == nil {
 			s.exact.Load(planes, phi)
 		}
 		return err
@@ -202,7 +204,8 @@ func (s *Scorer) load(p *pass, phi *dataset.Matrix, allRows int) error {
 	planes, err := layout.get(func(to *score.Planes) error {
 		return to.PrepareIn(p.lead.memory, phi, p.planes, max(allRows, phi.Rows), float64(p.perRow))
 	})
-	if s.source = fromEstimates; err == nil {
+	s.source = fromEstimates
+	if err == nil {
 		s.estimates.Load(planes, phi, 0, phi.Rows)
 	}
 	return err

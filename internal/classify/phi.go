@@ -23,7 +23,8 @@ type expander struct {
 
 // readFor readies the expander for rows that have a footer's features, or if that is nil already hold φ.
 func (e *expander) readFor(f *model.Footer) {
-	if e.products, e.units = nil, nil; f != nil {
+	e.products, e.units = nil, nil
+	if f != nil {
 		e.products, e.units = f.Settings.Basis.Products(f.Width()), f.Units
 	}
 }

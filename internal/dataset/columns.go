@@ -116,7 +116,8 @@ func (c Column) FeatureName(i int) string { return string(c.AppendFeatureName(ma
 
 // AppendFeatureName appends FeatureName.
 func (c *Column) AppendFeatureName(name []byte, i int) []byte {
-	switch name = append(name, c.Name...); {
+	name = append(name, c.Name...)
+	switch {
 	case c.Categorical && i == len(c.Values):
 		return append(name, " is null"...)
 	case c.Categorical:

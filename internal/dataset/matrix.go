@@ -121,7 +121,8 @@ func (m *Matrix) FullRow(i int, buffer []float64) []float64 {
 	clear(sparse)
 	columns, values := m.Sparse.Row(i)
 	for k, column := range columns {
-		if sparse[column] = 1; values != nil {
+		sparse[column] = 1
+		if values != nil {
 			sparse[column] = values[k]
 		}
 	}

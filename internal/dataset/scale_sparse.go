@@ -79,7 +79,8 @@ func gatherSparse(ctx context.Context, pool *work.Pool, from Allocator, x *Spars
 			starts := out.Starts[first:][:len(some)+1]
 			for i := range some {
 				if count := starts[i+1] - starts[i]; count > 0 {
-					out.Columns[starts[i]], out.Columns[starts[i+1]-1] = x.Columns[sources[i]], x.Columns[sources[i]+count-1]
+					out.Columns[starts[i]] = x.Columns[sources[i]]
+					out.Columns[starts[i+1]-1] = x.Columns[sources[i]+count-1]
 				}
 			}
 			for i := range some {

@@ -20,7 +20,8 @@ func (t Task) Append(examples []Example, rows, places []int32) []Example {
 	// Dropping rows in a second loop lets the first one's cache misses overlap.
 	kept := 0
 	for _, e := range added {
-		if added[kept] = e; e != leftOut {
+		added[kept] = e
+		if e != leftOut {
 			kept++
 		}
 	}
@@ -37,7 +38,10 @@ func (t Task) label(examples []Example, rows, places []int32) bool {
 	if t.Negative == Rest {
 		from, span = 0, NoClass-1
 	}
-	examples, places, labels, positive := examples[:len(rows)], places[:len(rows)], t.Labels, uint32(t.Positive)
+	examples = examples[:len(rows)]
+	places = places[:len(rows)]
+	labels := t.Labels
+	positive := uint32(t.Positive)
 	var marks Example
 	for i, row := range rows {
 		class, mark := uint32(labels[row]), leftOut

@@ -54,7 +54,8 @@ func (a *Attention) Add(footer *model.Footer, name string, records model.Records
 		atBaseline = atBaseline || concern.Kind == AtBaseline
 	}
 	if lead, enough := leadOf(footer, records.Lead().Evaluation); enough {
-		if a.judged++; !atBaseline && !lead.beatsBaseline() {
+		a.judged++
+		if !atBaseline && !lead.beatsBaseline() {
 			a.idle++
 		}
 	}
@@ -72,7 +73,8 @@ func (a *Attention) causeOf(key causeKey) *cause {
 }
 
 func (c *cause) add(concern namedConcern) {
-	if c.count++; c.count <= maxRepeats {
+	c.count++
+	if c.count <= maxRepeats {
 		c.first = append(c.first, concern)
 	}
 	if c.count == 1 || concern.Weight > c.gravest.Weight {

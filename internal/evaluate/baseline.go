@@ -30,7 +30,8 @@ func leadOf(footer *model.Footer, e *model.Evaluation) (l lead, enough bool) {
 	// Only the rows on which the two differ are evidence, as in McNemar's test.
 	var differing, inverses float64
 	for _, class := range recalls {
-		if inverses += all / (class.Weight * rows); class.Class == e.Commonest {
+		inverses += all / (class.Weight * rows)
+		if class.Class == e.Commonest {
 			differing += class.Weight - class.Right
 		} else {
 			differing += class.Right
@@ -48,7 +49,8 @@ func leadOf(footer *model.Footer, e *model.Evaluation) (l lead, enough bool) {
 	} else if footer.Grouped() {
 		deviations = 3
 	}
-	if l.skill = e.AUC + deviations*math.Sqrt(inverses/12); math.IsNaN(e.AUC) {
+	l.skill = e.AUC + deviations*math.Sqrt(inverses/12)
+	if math.IsNaN(e.AUC) {
 		l.skill = 0.5 + (e.BalancedAccuracy()+deviations*recallDeviation-chance)/(1-chance)/2
 	}
 	return l, len(recalls) > 1

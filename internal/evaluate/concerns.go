@@ -79,7 +79,8 @@ func leakConcern(l *model.Leak, classes []string) Concern {
 	case model.LeakCounter:
 		c.Reason = fmt.Sprintf("%q looks like a row counter or ID, yet predicts the label, which is often a leak: %s", l.Column, counts)
 	case model.LeakOneSided:
-		c.Reason, c.Weight = fmt.Sprintf("%q has a one-sided value: %s", l.Column, counts), float64(l.Rows)
+		c.Reason = fmt.Sprintf("%q has a one-sided value: %s", l.Column, counts)
+		c.Weight = float64(l.Rows)
 		if l.Alike > 0 {
 			c.Reason = fmt.Sprintf("%q has %s one-sided values, such as this: %s", l.Column, humanize.Comma(l.Alike+1), counts)
 		}

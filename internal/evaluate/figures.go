@@ -66,7 +66,8 @@ func newTotal(label dataset.Column, on model.On) *Total {
 
 // Add counts an evaluation of the classifier that has the given records.
 func (t *Total) Add(records model.Records, e *model.Evaluation) {
-	if t.classifiers++; !slices.ContainsFunc(records, func(m *model.Model) bool {
+	t.classifiers++
+	if !slices.ContainsFunc(records, func(m *model.Model) bool {
 		return m.Positive != records[0].Positive || m.Negative != records[0].Negative
 	}) &&
 		(len(t.label.Values) == 2 || records[0].Negative.Null) {
@@ -81,7 +82,8 @@ func (t *Total) Add(records model.Records, e *model.Evaluation) {
 		t.cells[[2]int64{cell.True, cell.Predicted}] += cell.Weight
 	}
 	all, _, baseline := e.Weights()
-	t.sum.Rows, t.sum.SquaredWeights = t.sum.Rows+e.Rows, t.sum.SquaredWeights+e.SquaredWeights
+	t.sum.Rows = t.sum.Rows + e.Rows
+	t.sum.SquaredWeights = t.sum.SquaredWeights + e.SquaredWeights
 	t.baseline, t.logLoss = t.baseline+baseline, t.logLoss+all*e.LogLoss
 	if !math.IsNaN(e.AUC) {
 		t.aucSum, t.aucWeight, t.ownAUC = t.aucSum+all*e.AUC, t.aucWeight+all, e.AUC
@@ -145,7 +147,8 @@ func (f *Figures) setClasses(t *Total, cells []model.Cell) {
 	f.Classes = t.label.Values
 	switch {
 	case t.againstRest:
-		f.Classes, place = []string{otherClassName, *t.positive}, func(class int64) int { return int(min(class+1, 1)) }
+		f.Classes = []string{otherClassName, *t.positive}
+		place = func(class int64) int { return int(min(class+1, 1)) }
 	case len(cells) > 0 && cells[0].True == model.OtherClass:
 		f.Classes = append(slices.Clip(f.Classes), otherClassName)
 		place = func(class int64) int { return (int(class) + len(f.Classes)) % len(f.Classes) }
@@ -156,7 +159,8 @@ func (f *Figures) setClasses(t *Total, cells []model.Cell) {
 	for _, cell := range cells {
 		truth, answer := place(cell.True), place(cell.Predicted)
 		f.Confusion[truth][answer] = cell.Weight
-		f.Recall[truth], f.Precision[answer] = f.Recall[truth]+cell.Weight, f.Precision[answer]+cell.Weight
+		f.Recall[truth] = f.Recall[truth] + cell.Weight
+		f.Precision[answer] = f.Precision[answer] + cell.Weight
 	}
 	for class, row := range f.Confusion {
 		if right := row[class]; right > 0 {

@@ -162,7 +162,8 @@ func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.
 		if err != nil {
 			return nil, err
 		}
-		if totals[c.Label].Add(c.Records, e); e.Rows > 0 {
+		totals[c.Label].Add(c.Records, e)
+		if e.Rows > 0 {
 			result.Classifiers = append(result.Classifiers, Evaluated{c, e})
 		}
 		t.ranking.calibrate(c, 0)

@@ -77,13 +77,16 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 			logLoss -= float64(weight * math.Log(min(max(answer.Probability, leastProbability), 1-leastProbability)))
 		}
 		if t.binary {
-			if ranking.scores[count], ranking.positive[count] = answer.Score, oneIf(int(truth) == t.positive); ranking.weights != nil {
+			ranking.scores[count] = answer.Score
+			ranking.positive[count] = oneIf(int(truth) == t.positive)
+			if ranking.weights != nil {
 				ranking.weights[count] = weight
 			}
 		}
 		count, squared = count+1, squared+float64(weight*weight)
 	}
-	if t.rows, t.squared, t.logLoss = t.rows+int64(count-first), squared, logLoss; t.binary {
+	t.rows, t.squared, t.logLoss = t.rows+int64(count-first), squared, logLoss
+	if t.binary {
 		t.ranking = ranking.first(count)
 	}
 }

@@ -49,7 +49,8 @@ type Names struct {
 
 // Add counts a name.
 func (n *Names) Add(name string) {
-	if n.Count++; n.Count <= maxQuoted {
+	n.Count++
+	if n.Count <= maxQuoted {
 		n.first = append(n.first, strconv.Quote(Shortened(name)))
 	}
 }

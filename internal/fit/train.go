@@ -85,8 +85,12 @@ func (t *Team) Train(ctx context.Context) error {
 	}
 	for _, m := range t.members {
 		if result := &m.problem.Result; !m.SingleClass() {
-			m.Epochs, m.Updates, m.Mistakes, m.Stop = result.EpochsRun, result.Updates, result.Mistakes, result.Stop
-			if m.MarginBound = result.MarginBound; result.Overflowed {
+			m.Epochs = result.EpochsRun
+			m.Updates = result.Updates
+			m.Mistakes = result.Mistakes
+			m.Stop = result.Stop
+			m.MarginBound = result.MarginBound
+			if result.Overflowed {
 				m.Fail("the weights overflowed: use --scale standard, or a smaller --eta or --weight")
 				continue
 			}

@@ -13,7 +13,9 @@ func addAbsentColumns(sources []*source) {
 		schema *columnar.Schema
 		names  *nameIndex
 	}
-	fields, listed, schemas := map[string][]columnar.Field{}, map[[2]string]bool{}, map[tableSchema]*widened{}
+	fields := map[string][]columnar.Field{}
+	listed := map[[2]string]bool{}
+	schemas := map[tableSchema]*widened{}
 	var inTables []*source
 	for _, s := range sources {
 		if s.DeltaTable == "" || !s.usable() {

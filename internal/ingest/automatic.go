@@ -46,7 +46,8 @@ func mostlyMatch(values []string, pattern *regexp.Regexp) bool {
 	var matching, counted int
 	for _, text := range values[:min(len(values), maxAutomaticLevels)] {
 		if text = fold(text); !slices.Contains(fillers, text) {
-			if counted++; pattern.MatchString(strings.ToUpper(text)) {
+			counted++
+			if pattern.MatchString(strings.ToUpper(text)) {
 				matching++
 			}
 		}
@@ -57,7 +58,8 @@ func mostlyMatch(values []string, pattern *regexp.Regexp) bool {
 // judgeText says why a column of text should not be a category, if it should not. It is given the count
 // of rows that are neither null nor empty.
 func judgeText(column *dataset.Column, filled int64) *dataset.Ignored {
-	name, values := column.Name, slices.DeleteFunc(slices.Clone(column.Values), func(text string) bool { return text == "" })
+	name := column.Name
+	values := slices.DeleteFunc(slices.Clone(column.Values), func(text string) bool { return text == "" })
 	levels, spaces := int64(len(values)), 0
 	for _, text := range values {
 		spaces += strings.Count(strings.TrimSpace(text), " ")
@@ -233,7 +235,8 @@ func (in *Input) renamesLabel(ctx context.Context, pool *work.Pool, column *data
 		p.add(in.cachedEntries[column.Name].codes, in.cachedLabels[label], in.pooled.selected)
 		return p.isOneToOne(), nil
 	}
-	levels, classes := closedVocabulary(column, featureLevels), closedVocabulary(&in.Columns.Labels[label], labelClasses)
+	levels := closedVocabulary(column, featureLevels)
+	classes := closedVocabulary(&in.Columns.Labels[label], labelClasses)
 	err := in.eachExtent(ctx, pool, func(pool *work.Pool, e extent) error {
 		if p.isMixed() {
 			return nil

@@ -214,9 +214,11 @@ func (in *Input) describe(ctx context.Context, u *use, usable []*source) error {
 	for _, s := range usable {
 		column := s.column(u.Name)
 		_, isPartition := s.partition(column)
-		u.Partition, isSpark = u.Partition || isPartition, isSpark || s.field(column).Shape == columnar.Spark
+		u.Partition = u.Partition || isPartition
+		isSpark = isSpark || s.field(column).Shape == columnar.Spark
 	}
-	switch u.Column.Type = u.String(); {
+	u.Column.Type = u.String()
+	switch {
 	case u.shape == columnar.Map:
 		u.Form = dataset.Map
 	case u.shape == columnar.List && u.Categorical:
@@ -241,7 +243,8 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 		if u.Type, err = scalar.Parse(u.Column.Type); err != nil {
 			return inColumn(u.Name, err)
 		}
-		switch u.typed, u.shape = true, columnar.Scalar; {
+		u.typed, u.shape = true, columnar.Scalar
+		switch {
 		case u.role == asKey || u.role == asID || u.role == asWeight:
 		case u.Form == dataset.Map:
 			u.shape = columnar.Map

@@ -119,7 +119,8 @@ func (c *cachedEntries) replayMap(ctx context.Context, s span, file *opened, fie
 			e.values = values
 			visit(&e)
 		}
-		if numbers.Close(); err != nil {
+		numbers.Close()
+		if err != nil {
 			return err
 		}
 	}

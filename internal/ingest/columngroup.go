@@ -137,7 +137,8 @@ func (f *entryFiller[T]) fill(position, n int) error {
 		if err != nil {
 			return err
 		}
-		if f.put(position, e); f.unseen != nil {
+		f.put(position, e)
+		if f.unseen != nil {
 			*f.unseen += e.countUnseen()
 		}
 	}

@@ -37,7 +37,9 @@ func CheckCondition(text string) error {
 // readings splits a condition at each operator in it, since a column's name or a value may hold one.
 func readings(text string) (found []dataset.Condition, err error) {
 	for _, at := range operatorPattern.FindAllStringIndex(text, -1) {
-		column, op, typed := strings.TrimSpace(text[:at[0]]), text[at[0]:at[1]], strings.TrimSpace(text[at[1]:])
+		column := strings.TrimSpace(text[:at[0]])
+		op := text[at[0]:at[1]]
+		typed := strings.TrimSpace(text[at[1]:])
 		if column != "" && typed != "" && !strings.ContainsAny(typed[:1], "<=>") {
 			found = append(found, dataset.Condition{Column: unquote(column), Op: cmp.Or(synonyms[op], op), Value: unquote(typed)})
 		}
@@ -164,7 +166,8 @@ func (p *predicate) readTyped() (err error) {
 	case scalar.Time:
 		want = clockValue
 	case scalar.Date:
-		if want, unit = instantValue, 1e3; t.Bits == 32 {
+		want, unit = instantValue, 1e3
+		if t.Bits == 32 {
 			unit = 1.0 / daySeconds
 		}
 	case scalar.Timestamp:
@@ -245,7 +248,8 @@ func (c *comparer) convert(v *scalar.Values, from, to int) []float64 {
 	case v.Width == 12: // Parquet's INT96: nanoseconds, then a Julian day
 		for i := range c.numbers {
 			raw := run.At(i)
-			day, nanoseconds := int64(int32(binary.LittleEndian.Uint32(raw[8:])))-julianEpoch, int64(binary.LittleEndian.Uint64(raw))
+			day := int64(int32(binary.LittleEndian.Uint32(raw[8:]))) - julianEpoch
+			nanoseconds := int64(binary.LittleEndian.Uint64(raw))
 			c.numbers[i] = math.FMA(float64(day), daySeconds*1e9, float64(nanoseconds)) / math.Pow10(9-c.stored.Scale)
 		}
 	default:
@@ -259,7 +263,8 @@ func (c *comparer) compareExactly(v *scalar.Values, i int) int {
 		c.text = c.stored.AppendText(c.text[:0], v, i, c.stored)
 		number := valueOf(strings.TrimSuffix(string(c.text), "s")).number
 		// Only a time past the last that can be typed has no number.
-		if c.last, c.lastOrder = append(c.last[:0], raw...), 1; number != nil {
+		c.last, c.lastOrder = append(c.last[:0], raw...), 1
+		if number != nil {
 			c.lastOrder = number.Cmp(c.typed.number)
 		}
 	}

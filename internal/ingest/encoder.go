@@ -89,7 +89,9 @@ func (e *encoder) read(to []uint32, selected rowMask) error {
 		if slot, err := e.encode(block, to[:block.Slots], selected); err != nil {
 			return inCell(e.row+int64(slot), e.column.Name, err)
 		}
-		to, selected, e.row = to[block.Slots:], selected.from(block.Slots), e.row+int64(block.Slots)
+		to = to[block.Slots:]
+		selected = selected.from(block.Slots)
+		e.row = e.row + int64(block.Slots)
 	}
 	return nil
 }
@@ -158,7 +160,8 @@ func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
 	case block.Dictionary != nil:
 		if block.Dictionary != e.dictionary {
 			// Entries are looked up as they are met, since one that no row uses is not a value.
-			e.dictionary, e.entries = block.Dictionary, slices.Repeat([]uint32{pendingCode}, block.Dictionary.Len())
+			e.dictionary = block.Dictionary
+			e.entries = slices.Repeat([]uint32{pendingCode}, block.Dictionary.Len())
 		}
 		if block.States == nil {
 			return knownEntries(to, e.entries, block.Indices)

@@ -94,7 +94,8 @@ func eachEntries(ctx context.Context, s span, file *opened, column *dataset.Colu
 			e.position = position
 			return visit(e)
 		})
-		if r.close(); err != nil {
+		r.close()
+		if err != nil {
 			return err
 		}
 	}
@@ -158,7 +159,8 @@ func (r *raggedReader) read(n int, selected rowMask) (*entries, error) {
 		return nil, inColumn(r.column.Name, columnar.ErrShort)
 	}
 	starts := append(p.starts, int64(len(p.codes)))[:n+1] //nolint:gocritic // the end is not one of pending's starts
-	if r.last = (entries{rows: n, starts: starts, codes: p.codes[:starts[n]]}); hasValues(r.column) {
+	r.last = (entries{rows: n, starts: starts, codes: p.codes[:starts[n]]})
+	if hasValues(r.column) {
 		r.last.values = p.values[:starts[n]]
 	}
 	return &r.last, nil
@@ -208,7 +210,8 @@ func (r *raggedReader) addVector(selected rowMask) error {
 	if r.ended = v == nil; r.ended || err != nil {
 		return r.inRow(row, err)
 	}
-	switch p.starts = append(p.starts, int64(len(p.codes))); {
+	p.starts = append(p.starts, int64(len(p.codes)))
+	switch {
 	case !wanted(selected, row):
 		return nil
 	case v.Null:
@@ -305,7 +308,8 @@ func (r *raggedReader) readIndices(b *columnar.EntryBlock, codes []uint32, slots
 	}
 	indices := scalar.View[uint32](values.Data)
 	for slot := range codes {
-		if codes[slot] = nullCode; b.States == nil || b.States[slot] == columnar.Present {
+		codes[slot] = nullCode
+		if b.States == nil || b.States[slot] == columnar.Present {
 			codes[slot], indices = indices[0], indices[1:]
 		}
 	}

@@ -67,13 +67,16 @@ func (in *Input) bindFilters(where, holdoutWhere []dataset.Condition) error {
 	if err != nil {
 		return err
 	}
-	in.where, in.holdoutWhere = newFilter("--where", where, usable), newFilter("--holdout-where", holdoutWhere, usable)
+	in.where = newFilter("--where", where, usable)
+	in.holdoutWhere = newFilter("--holdout-where", holdoutWhere, usable)
 	for _, s := range usable {
 		_, possible, err := in.where.bind(s)
-		if s.pruned = !possible; possible && err == nil {
+		s.pruned = !possible
+		if possible && err == nil {
 			_, _, err = in.holdoutWhere.bind(s)
 		}
-		if s.err = err; err != nil && !in.perFile {
+		s.err = err
+		if err != nil && !in.perFile {
 			return err
 		}
 	}

@@ -48,7 +48,8 @@ func findGaps(ctx context.Context, s span, file *opened, group columnGroup, sele
 		}
 		err = positions.inSteps(ctx, step, func(position, n int) error {
 			for i := range n {
-				if to.places[i] = noRow; selected.has(position + i) {
+				to.places[i] = noRow
+				if selected.has(position + i) {
 					to.places[i] = uint32(i)
 				}
 			}
@@ -64,7 +65,8 @@ func findGaps(ctx context.Context, s span, file *opened, group columnGroup, sele
 			}
 			return err
 		})
-		if f.close(); err != nil {
+		f.close()
+		if err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,8 @@ func (in *Input) newGroupIndex() *groupIndex {
 	by := in.Columns.By
 	k := &groupIndex{keys: dataset.Keys{Columns: make([]dataset.KeyColumn, len(by))}}
 	for i := range by {
-		if k.columns = append(k.columns, newVocabulary(&by[i], groupKeys, MaxRows)); i > 0 {
+		k.columns = append(k.columns, newVocabulary(&by[i], groupKeys, MaxRows))
+		if i > 0 {
 			k.pairs = append(k.pairs, map[uint64]uint32{})
 		}
 		if in.keyMatchers != nil {
@@ -155,7 +156,9 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 			sizes[key]++
 		}
 	}
-	firstRows, ends, rows := slices.Repeat([]uint32{noRow}, len(sizes)), make([]uint32, len(order)), uint32(0)
+	firstRows := slices.Repeat([]uint32{noRow}, len(sizes))
+	ends := make([]uint32, len(order))
+	rows := uint32(0)
 	for i, key := range order {
 		firstRows[key], rows = rows, rows+sizes[key]
 		ends[i] = rows
@@ -172,7 +175,8 @@ func (l *loading) placeRows(keys, nextRows []uint32, rows int) error {
 		if l.selected.has(position) {
 			row = nextRows[key]
 		}
-		if places[position] = row; row != noRow {
+		places[position] = row
+		if row != noRow {
 			nextRows[key]++
 		}
 		moved = moved || row != uint32(position)

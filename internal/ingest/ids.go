@@ -101,7 +101,8 @@ func (w *idWriter) add(text []byte) error {
 		text = append(text[:len(w.text)], bytes.ToValidUTF8(id, []byte("\uFFFD"))...)
 	}
 	w.lengths[0] = int64(len(text) - len(w.text))
-	if w.text, w.lengths = text, w.lengths[1:]; len(text) < slabBytes {
+	w.text, w.lengths = text, w.lengths[1:]
+	if len(text) < slabBytes {
 		return nil
 	}
 	return w.flush()

@@ -146,7 +146,8 @@ func (r *labelListReader) read(classes [][]uint16, position, n int, selected row
 			class := uint16(dataset.NoClass)
 			if !skip && !math.IsNaN(v.Values[r.elements[j]]) {
 				x := v.Values[r.elements[j]]
-				if class = uint16(x); x != 0 && x != 1 {
+				class = uint16(x)
+				if x != 0 && x != 1 {
 					return fmt.Errorf("the list holds %v: %s", x, notLabelList)
 				}
 			}
@@ -184,7 +185,8 @@ func (l *loading) scanLabels(ctx context.Context, pool *work.Pool) ([][]uint16, 
 				return err
 			}
 			err = positions.inSteps(ctx, entryRows, func(position, n int) error { return r.read(classes, position, n, l.selected) })
-			if r.close(); err != nil {
+			r.close()
+			if err != nil {
 				return err
 			}
 		}

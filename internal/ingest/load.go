@@ -45,7 +45,8 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		if s.err != nil && (len(in.Columns.By) > 0 || keep(nil)) {
 			return nil, s.err
 		}
-		if t.Sources = append(t.Sources, dataset.Source{Name: s.Name, Path: s.Path, First: first}); s.usable() {
+		t.Sources = append(t.Sources, dataset.Source{Name: s.Name, Path: s.Path, First: first})
+		if s.usable() {
 			first += s.layout.Rows
 		} else if s.pruned {
 			t.Filtered += s.layout.Rows
@@ -58,7 +59,8 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 		return nil, err
 	}
 	selected := l.selected.count(l.positions)
-	if t.Filtered += int64(l.positions - selected); selected == 0 {
+	t.Filtered += int64(l.positions - selected)
+	if selected == 0 {
 		return t, nil
 	}
 	if err := l.arrange(ctx, pool, keep); err != nil {
@@ -96,7 +98,8 @@ func (l *loading) readDense(ctx context.Context, pool *work.Pool) error {
 	if err != nil {
 		return err
 	}
-	if features.selected = l.selected; l.places != nil {
+	features.selected = l.selected
+	if l.places != nil {
 		if err := touchPages(ctx, pool, features.Bytes()); err != nil {
 			return err
 		}
@@ -126,7 +129,8 @@ func (l *loading) selectRows(ctx context.Context, pool *work.Pool, sources []*so
 func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool) error {
 	t := l.table
 	matches, err := l.holdoutWhere.apply(ctx, pool, l.mem, l.extent)
-	if t.HeldOut = matches; err != nil || matches == nil || t.Positions == nil {
+	t.HeldOut = matches
+	if err != nil || matches == nil || t.Positions == nil {
 		return err
 	}
 	if t.HeldOut, err = makeBools(l.mem, l.rows); err != nil {

@@ -169,7 +169,8 @@ func placeFeatures(places []int, earlier, today dataset.Column, offset int) {
 		}
 		return
 	}
-	levels, matcher := closedVocabulary(&earlier, featureLevels), NewMatcher(earlier, slices.Values(earlier.Values))
+	levels := closedVocabulary(&earlier, featureLevels)
+	matcher := NewMatcher(earlier, slices.Values(earlier.Values))
 	levels.index()
 	if earlier.Nulls == dataset.NullIsLevel && today.Nulls == dataset.NullIsLevel {
 		places[len(earlier.Values)] = offset + len(today.Values)

@@ -45,7 +45,8 @@ func (p *profile) scan(ctx context.Context, mem dataset.Allocator, s span, file 
 
 // tolerate marks the column as unfit if that is all that an error means.
 func (p *profile) tolerate(err error) error {
-	optional, canBeDense := p.levels != nil && p.column.Automatic, p.levels == nil && p.column.Length <= MaxDenseFeatures
+	optional := p.levels != nil && p.column.Automatic
+	canBeDense := p.levels == nil && p.column.Length <= MaxDenseFeatures
 	if errors.Is(err, errUnfit) || optional && errors.As(err, new(limitError)) || (optional || canBeDense) && errors.Is(err, errGap) {
 		p.unfit.Store(true)
 		return nil
@@ -68,7 +69,8 @@ func (v *vocabulary) countFilled(e *entries, selected rowMask) (count int64) {
 	empty, hasEmpty := v.values.find(nil)
 	v.mu.RUnlock()
 	if !hasEmpty {
-		if empty = null; null == nullCode {
+		empty = null
+		if null == nullCode {
 			return int64(selected.count(e.rows))
 		}
 	}
@@ -128,7 +130,8 @@ func (p *profiling) readPooled(ctx context.Context, pool *work.Pool, mem dataset
 	p.cachedEntries = map[string]*cachedEntries{}
 	for _, found := range p.profiles {
 		found.cached = new(cachedEntries)
-		if p.cachedEntries[found.column.Name] = found.cached; !isRagged(found.column) {
+		p.cachedEntries[found.column.Name] = found.cached
+		if !isRagged(found.column) {
 			if found.cached.codes, err = dataset.Make[uint32](mem, e.positions); err != nil {
 				return err
 			}

@@ -198,7 +198,8 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 			column.Categorical = true
 		case field.Doubt != "": // it is refused as a feature, with the reason
 		case isText(field):
-			column.Categorical, column.Automatic = true, !named[column.Name] && field.Shape == columnar.Scalar
+			column.Categorical = true
+			column.Automatic = !named[column.Name] && field.Shape == columnar.Scalar
 			r.plainText[column.Name] = field.Shape == columnar.Scalar
 		}
 		c.Features = append(c.Features, column)

@@ -26,7 +26,8 @@ func scan[T code](ctx context.Context, s span, file *opened, v *vocabulary, sele
 			}
 			return err
 		})
-		if e.close(); err != nil {
+		e.close()
+		if err != nil {
 			return err
 		}
 	}

@@ -36,7 +36,8 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	}
 	if !in.perFile {
 		e, err := in.extentOf(ctx, pool, mem, in.sources)
-		if in.pooled = &e; err != nil {
+		in.pooled = &e
+		if err != nil {
 			return nil, err
 		}
 	}

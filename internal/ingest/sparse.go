@@ -43,7 +43,8 @@ func (b *sparseBuilder) allocate(mem dataset.Allocator, columns []dataset.Column
 	var categories int64
 	withValues := false
 	for i := range columns {
-		if withValues = withValues || hasValues(&columns[i]); !isRagged(&columns[i]) {
+		withValues = withValues || hasValues(&columns[i])
+		if !isRagged(&columns[i]) {
 			categories++
 		}
 	}
@@ -95,7 +96,8 @@ func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, of
 		if values != nil {
 			x = values[key.index()]
 		}
-		if columns[added] = offset + key.code(); b.Values != nil {
+		columns[added] = offset + key.code()
+		if b.Values != nil {
 			b.Values[int(at)+added] = x
 		}
 		if x != 0 && (i+1 == len(keys) || !key.repeats(keys[i+1])) {
@@ -113,7 +115,8 @@ func (b *sparseBuilder) addCategory(e *entries, offset, width int) {
 			continue
 		}
 		at := starts[row] + int64(filled[row])
-		if columns[at] = uint32(offset) + code; b.Values != nil {
+		columns[at] = uint32(offset) + code
+		if b.Values != nil {
 			b.Values[at] = 1
 		}
 		filled[row]++
@@ -126,14 +129,16 @@ func (b *sparseBuilder) finish() *dataset.Sparse {
 	for row, count := range b.filled {
 		if from := b.Starts[row]; from != end {
 			copy(b.Columns[end:], b.Columns[from:][:count])
-			if b.Starts[row] = end; b.Values != nil {
+			b.Starts[row] = end
+			if b.Values != nil {
 				copy(b.Values[end:], b.Values[from:][:count])
 			}
 		}
 		end += int64(count)
 	}
 	sparse := dataset.Sparse{Width: b.Width, Starts: b.Starts, Columns: b.Columns[:end]}
-	if b.Starts[len(b.filled)] = end; b.Values != nil && slices.ContainsFunc(b.Values[:end], func(x float64) bool { return x != 1 }) {
+	b.Starts[len(b.filled)] = end
+	if b.Values != nil && slices.ContainsFunc(b.Values[:end], func(x float64) bool { return x != 1 }) {
 		sparse.Values = b.Values[:end]
 	}
 	return &sparse
@@ -162,7 +167,8 @@ func (l *loading) readSparse(ctx context.Context, pool *work.Pool) error {
 	}
 	cached := make([]*cachedEntries, len(columns))
 	for i := range columns {
-		if cached[i] = l.cachedEntries[columns[i].Name]; !isRagged(&columns[i]) {
+		cached[i] = l.cachedEntries[columns[i].Name]
+		if !isRagged(&columns[i]) {
 			continue
 		}
 		if cached[i] == nil {

@@ -98,7 +98,8 @@ func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, col
 		}
 	}
 	s.batch.Unseen = make([]int64, len(columns.Features))
-	s.groups, s.sparse = in.columnGroups(), make([]*entries, len(columns.Features)-in.firstSparse())
+	s.groups = in.columnGroups()
+	s.sparse = make([]*entries, len(columns.Features)-in.firstSparse())
 	for i := range s.groups {
 		s.groups[i].unseen = &s.batch.Unseen[s.groups[i].index]
 	}
@@ -235,7 +236,8 @@ func (p *partSteps) openLabels() error {
 
 func (p *partSteps) openWeight() error {
 	b := &p.batch
-	if b.Weights = nil; p.weight == nil || p.source.matches(p.weight.Name) == nil {
+	b.Weights = nil
+	if p.weight == nil || p.source.matches(p.weight.Name) == nil {
 		return nil
 	}
 	if _, err := p.source.findAs(p.weight.Name, asWeight); err != nil {
@@ -306,7 +308,8 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 		for i := range b.Labels {
 			b.Labels[i] = scalar.Resize(b.Labels[i], n)
 		}
-		b.FirstRow, b.Kept = source.layout.Parts[part].First+int64(at), make([]arrow.Array, len(s.kept))
+		b.FirstRow = source.layout.Parts[part].First + int64(at)
+		b.Kept = make([]arrow.Array, len(s.kept))
 		if err := each(ctx, s.pool, len(p.steps), func(i int) error { return p.steps[i].read(n) }); err != nil {
 			return blame(ctx, source.Path, err)
 		}

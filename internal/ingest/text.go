@@ -52,7 +52,8 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, trained *datase
 		return nil
 	}
 	isText := textNamesOf(trained, in.sources).has
-	converter, tables := csvfile.NewConverter(pool, isText), make([]*csvfile.Table, len(texts))
+	converter := csvfile.NewConverter(pool, isText)
+	tables := make([]*csvfile.Table, len(texts))
 	listed := slices.IndexFunc(in.sources, func(s *source) bool { return s.layout != nil && !s.Named })
 	eachText := func(do func(i int, file *opened) error) error {
 		return each(ctx, waiters(pool, in.Files), len(texts), func(i int) error {

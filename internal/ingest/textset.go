@@ -123,7 +123,8 @@ func (s *textSet) findFew(texts [][]byte, numbers []uint32) {
 			at = (at + 1) & (len(s.slots) - 1)
 			found = s.slots[at]
 		}
-		if numbers[i] = found.number; found.tag == 0 {
+		numbers[i] = found.number
+		if found.tag == 0 {
 			numbers[i] = pendingCode
 		} else if found.tag >= longTag {
 			long[count], count = i, count+1

@@ -36,7 +36,8 @@ func (in *Input) measure(ctx context.Context, column *dataset.Column) error {
 	if len(lengths) == 0 {
 		return fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", column.Name)
 	}
-	if column.Length = lengths[0]; len(lengths) == 3 && lengths[1] == lengths[2] {
+	column.Length = lengths[0]
+	if len(lengths) == 3 && lengths[1] == lengths[2] {
 		column.Length = lengths[1]
 	}
 	return nil
@@ -160,7 +161,8 @@ func (f *vectorFiller[T]) put(row uint32, v *columnar.Vector[T]) error {
 		return errLength(len(v.Values), f.width)
 	}
 	cells := f.of(row)
-	if copy(cells, v.Values); !v.Finite && !columnar.Finite(cells) {
+	copy(cells, v.Values)
+	if !v.Finite && !columnar.Finite(cells) {
 		for i, x := range cells {
 			if missing(x) {
 				cells[i] = T(math.NaN())

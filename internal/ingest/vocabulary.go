@@ -63,7 +63,8 @@ func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
 			v.values.add([]byte(text))
 		}
 	})
-	switch v.closed = true; column.Nulls {
+	v.closed = true
+	switch column.Nulls {
 	case dataset.NullIsLevel:
 		v.null = uint32(len(column.Values))
 	case dataset.NullIsUnseen:
@@ -75,7 +76,8 @@ func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
 
 func (in *Input) closeVocabularies() {
 	c := &in.Columns
-	in.classes, in.levels = make([]*vocabulary, len(c.Labels)), make([]*vocabulary, len(c.Features))
+	in.classes = make([]*vocabulary, len(c.Labels))
+	in.levels = make([]*vocabulary, len(c.Features))
 	for i := range c.Labels {
 		if c.Labels[i].Form != dataset.ListElement {
 			in.classes[i] = closedVocabulary(&c.Labels[i], labelClasses)
@@ -168,7 +170,8 @@ func (v *vocabulary) settle(ctx context.Context) ([]uint32, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, recoded := dataset.KeyColumn{Values: v.values.Texts, Null: v.null}, make([]uint32, len(order))
+	values := dataset.KeyColumn{Values: v.values.Texts, Null: v.null}
+	recoded := make([]uint32, len(order))
 	v.column.Values = make([]string, 0, len(order))
 	for i, code := range order {
 		recoded[code] = uint32(i)

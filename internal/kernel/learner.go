@@ -62,7 +62,8 @@ type Learner[T exact.Float] struct {
 // Reset gives a learner, which may be new or used, zero weights on the rows of x.
 func (k *Kernel[T]) Reset(l *Learner[T], x *dataset.Matrix) {
 	l.reset(x, k.newErrorBound(x))
-	if l.W = zeros(l.W, l.features); x.Sparse == nil && k.backend.sequential != nil {
+	l.W = zeros(l.W, l.features)
+	if x.Sparse == nil && k.backend.sequential != nil {
 		locate(&l.state, l.cells, l.W, k.backend.vectorBytes)
 	}
 }

@@ -25,7 +25,8 @@ func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []flo
 		if x.Sparse != nil {
 			sum = addSquares[T](sum, x.Sparse, int(row))
 		}
-		if squaredNorms[row] = sum + 1; sum > greatest {
+		squaredNorms[row] = sum + 1
+		if sum > greatest {
 			greatest = sum
 		}
 	}

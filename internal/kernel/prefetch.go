@@ -32,7 +32,9 @@ func (l *Learner[T]) inOrder() bool {
 
 func (l *Learner[T]) planPrefetch() {
 	p, rowBits := &l.prefetch, bits.Len(uint(l.stride-1))
-	p.spanMask, p.lead, p.gap = 0, min(max(leadBytes>>rowBits, 2*windowRows), Lookahead-2*windowRows), 1
+	p.spanMask = 0
+	p.lead = min(max(leadBytes>>rowBits, 2*windowRows), Lookahead-2*windowRows)
+	p.gap = 1
 	bytes, inOrder := len(l.list)*l.stride, l.inOrder()
 	if bytes > UncachedBytes && inOrder {
 		span := max(spanBytes>>rowBits, 2*windowRows)

@@ -70,7 +70,8 @@ func (k *Kernel[T]) ResetTeam(learners []*Learner[T], x *dataset.Matrix, from da
 	}
 	for lane, l := range learners {
 		l.reset(x, bound)
-		if l.W, l.spacing, l.team, l.lane = t.weights[lane:], t.lanes, t, lane; sums {
+		l.W, l.spacing, l.team, l.lane = t.weights[lane:], t.lanes, t, lane
+		if sums {
 			l.sum.total = t.totals[lane:]
 		}
 	}
@@ -127,7 +128,8 @@ func (k *Kernel[T]) TiledSparse(learners []*Learner[T], rows []dataset.Example) 
 
 // visit takes the learners of one vector past the selected row, if that is their next.
 func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, place int32) {
-	w, spacing := unsafe.Pointer(&t.weights[learners[0].lane&^(vectorLanes-1)]), t.lanes*sizeOf[T]()
+	w := unsafe.Pointer(&t.weights[learners[0].lane&^(vectorLanes-1)])
+	spacing := t.lanes * sizeOf[T]()
 	t.routines.score(&t.row, w, spacing, unsafe.Pointer(&t.scores))
 	var mistakes uint // gathering them as bits spares a branch on each
 	for i, l := range learners {
@@ -136,7 +138,8 @@ func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, place int32) {
 			continue
 		}
 		margin := T(int32(e)>>31|1) * (t.scores[l.lane%vectorLanes] + *l.Bias())
-		right, wrong := bit(margin > fourOf[T](&l.upperBound)[0]), bit(margin < fourOf[T](&l.lowerBound)[0])
+		right := bit(margin > fourOf[T](&l.upperBound)[0])
+		wrong := bit(margin < fourOf[T](&l.lowerBound)[0])
 		if right|wrong == 0 {
 			wrong = bit(!l.isRight(e))
 		}

@@ -49,7 +49,8 @@ func (k *Kernel[T]) addWaiting(l *Learner[T]) {
 		l.addOneByOne()
 	} else if whole := len(s.waiting) &^ (windowRows - 1); whole > 0 {
 		k.backend.accumulate(&l.state, &s.total[0], &s.waiting[0], s.factors[:whole])
-		s.waiting, s.factors = append(s.waiting[:0], s.waiting[whole:]...), append(s.factors[:0], s.factors[whole:]...)
+		s.waiting = append(s.waiting[:0], s.waiting[whole:]...)
+		s.factors = append(s.factors[:0], s.factors[whole:]...)
 	}
 }
 

@@ -59,7 +59,8 @@ func (s *search) isCounter(feature int) bool {
 		if value != math.Trunc(value) {
 			return false
 		}
-		if low, high = min(low, value), max(high, value); high-low >= float64(size) {
+		low, high = min(low, value), max(high, value)
+		if high-low >= float64(size) {
 			fills = false
 		} else if fills {
 			bit := uint64(value-s.value(0, feature)+float64(size)) % size

@@ -101,7 +101,8 @@ func (f *Finder) Find(rows Rows, label Label) []model.Leak {
 		f.searches.Put(s)
 	}()
 	s.Rows = rows
-	if s.draw(label, rows.Weights); len(s.classes) < 2 || s.rows-s.classes[0].rows < leastRows {
+	s.draw(label, rows.Weights)
+	if len(s.classes) < 2 || s.rows-s.classes[0].rows < leastRows {
 		return nil
 	}
 	oneSidedNulls := s.checkNulls()

@@ -19,7 +19,8 @@ func (s *search) checkNulls() (oneSided []candidate) {
 			continue
 		}
 		gapRows := gaps[0].Rows
-		if gaps = gaps[1:]; gapRows < leastRows {
+		gaps = gaps[1:]
+		if gapRows < leastRows {
 			continue
 		}
 		state, counts := "null", s.countNulls(column)

@@ -69,7 +69,8 @@ func (s *sample) draw(label Label, weights []float64) {
 			continue
 		}
 		c := &cursors[id]
-		if c.credit += c.step; c.credit >= c.rows {
+		c.credit += c.step
+		if c.credit >= c.rows {
 			sampled[c.next] = int32(row)
 			c.credit, c.next = c.credit-c.rows, c.next+1
 		}
@@ -77,7 +78,8 @@ func (s *sample) draw(label Label, weights []float64) {
 }
 
 func (s *sample) relabel(label Label, weights []float64) {
-	if s.classOf, s.positive = label.Rows, -1; label.Classes > 2 {
+	s.classOf, s.positive = label.Rows, -1
+	if label.Classes > 2 {
 		s.positive = label.Positive
 	}
 	if s.positive < 0 && weights == nil {

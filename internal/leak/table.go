@@ -35,7 +35,8 @@ func (t *table) add(meets bool, class uint16) {
 	if meets {
 		rows, hits = &t.rows, &t.hits
 	}
-	if *rows++; class == t.class {
+	*rows++
+	if class == t.class {
 		*hits++
 	}
 }

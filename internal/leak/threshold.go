@@ -41,7 +41,8 @@ func (s *search) checkThresholds() {
 		if found || s.isNullFlag(column, place) {
 			continue
 		}
-		if searched++; searched > maxSearched {
+		searched++
+		if searched > maxSearched {
 			break
 		}
 		switch ranges := s.fitRanges(o.feature); {
@@ -72,7 +73,8 @@ func (s *search) bestOrdered() []ordering {
 	for k := 1; k < min(len(s.classes), maxClassPairs+1) && (k == 1 || float64(s.classes[k].rows) > mostErrors); k++ {
 		first, second := s.classes[k-1].sampled, s.classes[k].sampled
 		// Each pair that is out of order holds an error, and at worst they all fall on the rarer class.
-		pairs, rate := min(len(first), len(second), maxPairs), min(mostErrors/float64(s.classes[k].rows), baselineShare)
+		pairs := min(len(first), len(second), maxPairs)
+		rate := min(mostErrors/float64(s.classes[k].rows), baselineShare)
 		for i := range active {
 			active[i].notLower, active[i].notHigher = 0, 0
 		}
@@ -99,7 +101,8 @@ func (s *search) compare(active []ordering, first, second int) {
 	for i := range sparse {
 		o := &sparse[i]
 		a, b := s.sparseValue(first, o.feature), s.sparseValue(second, o.feature)
-		o.notLower, o.notHigher = o.notLower+int32(oneIf(a >= b)), o.notHigher+int32(oneIf(a <= b))
+		o.notLower = o.notLower + int32(oneIf(a >= b))
+		o.notHigher = o.notHigher + int32(oneIf(a <= b))
 	}
 }
 
@@ -111,7 +114,8 @@ func compareDense[T float32 | float64](active []ordering, first, second []T) []o
 			return active[i:]
 		}
 		a, b := first[o.feature], second[o.feature]
-		o.notLower, o.notHigher = o.notLower+int32(oneIf(a >= b)), o.notHigher+int32(oneIf(a <= b))
+		o.notLower = o.notLower + int32(oneIf(a >= b))
+		o.notHigher = o.notHigher + int32(oneIf(a <= b))
 	}
 	return nil
 }

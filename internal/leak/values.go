@@ -62,7 +62,8 @@ func (s *search) oneSidedValues() (found []candidate) {
 		if s.isNullFlag(at, place) || !t.oneSided() || !s.beyondChance(t, tried) {
 			return
 		}
-		if alike++; alike == 1 || math.Round(t.surprise()) > math.Round(best.surprise()) {
+		alike++
+		if alike == 1 || math.Round(t.surprise()) > math.Round(best.surprise()) {
 			best = side{t, feature, zero}
 		}
 	}

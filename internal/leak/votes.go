@@ -36,7 +36,8 @@ type followed struct {
 // in following the dense features that it followed to the end.
 func (s *search) countVotes() {
 	s.votes = cleared(s.votes, s.X.Features())
-	switch s.countDense(); {
+	s.countDense()
+	switch {
 	case s.X.Sparse == nil:
 	case len(s.classes) == 2:
 		s.countSparseOfTwo(s.votes[s.X.Width:])

@@ -81,7 +81,8 @@ func (e *Evaluation) Recalls() (recalls []ClassRecall) {
 			recalls = append(recalls, ClassRecall{Class: cell.True})
 		}
 		last := &recalls[len(recalls)-1]
-		if last.Weight += cell.Weight; cell.True == cell.Predicted {
+		last.Weight += cell.Weight
+		if cell.True == cell.Predicted {
 			last.Right = cell.Weight
 		}
 	}

@@ -188,7 +188,8 @@ func (f *Footer) checkDistinct() error {
 	for _, role := range [][]dataset.Column{columns.Features, columns.Labels, columns.By} {
 		names := make([]string, len(role))
 		for i, column := range role {
-			if names[i] = column.Name; !distinct(column.Values) {
+			names[i] = column.Name
+			if !distinct(column.Values) {
 				return fmt.Errorf("column %q has a value twice", column.Name)
 			}
 		}

@@ -65,7 +65,8 @@ func (r Records) Failed() *Model {
 func (r Records) ClassRows(places ClassPlaces) (rows []int64, rest int64) {
 	rows = make([]int64, len(places))
 	for _, m := range r {
-		if rows[places[m.Positive]] = m.Positives; m.Negative.Null {
+		rows[places[m.Positive]] = m.Positives
+		if m.Negative.Null {
 			rest = m.Rows
 		} else {
 			rows[places[m.Negative.Text]] = m.Rows - m.Positives

@@ -144,7 +144,8 @@ func openParquet(from columnar.Storage) (batches, error) {
 	}
 	p := parquetBatches{allowance: allowanceFor(from)}
 	properties := parquet.NewReaderProperties(p.allowance)
-	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = from.Size(), int64(p.allowance)
+	properties.MaxCompressedPageSize = from.Size()
+	properties.MaxUncompressedPageSize = int64(p.allowance)
 	p.Reader, err = file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()),
 		file.WithMetadata(checked.MetaData()), file.WithReadProps(properties))
 	return p, err

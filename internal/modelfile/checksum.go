@@ -95,7 +95,8 @@ func (r record) texts(values ...string) record {
 
 func (r record) values(values ...dataset.Value) record {
 	for _, value := range values {
-		if r = r.texts(strconv.FormatBool(value.Null)); !value.Null {
+		r = r.texts(strconv.FormatBool(value.Null))
+		if !value.Null {
 			r = r.texts(value.Text)
 		}
 	}

@@ -69,7 +69,8 @@ var (
 		func(from arrow.Array) getter[float64] {
 			floats := from.(*array.Float64)
 			return func(i int, v *float64) {
-				if *v = floats.Value(i); floats.IsNull(i) {
+				*v = floats.Value(i)
+				if floats.IsNull(i) {
 					*v = math.NaN()
 				}
 			}

@@ -195,7 +195,8 @@ func join(parts []Part, inputs []model.Input, owner func(*model.Model) string) (
 			}
 			owners[name] = at
 		}
-		if joined.Models = append(joined.Models, part.Models...); len(joined.Models) > model.MaxModels {
+		joined.Models = append(joined.Models, part.Models...)
+		if len(joined.Models) > model.MaxModels {
 			return nil, fmt.Errorf("together they are past the limit of %d models", model.MaxModels)
 		}
 	}

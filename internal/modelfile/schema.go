@@ -89,7 +89,9 @@ type table struct {
 }
 
 func newTable(footer *model.Footer) (*table, error) {
-	text, nullable, floats := textCodec[string](false), textCodec[string](true), numbersOf(floatCodec)
+	text := textCodec[string](false)
+	nullable := textCodec[string](true)
+	floats := numbersOf(floatCodec)
 	fields := []field[model.Model]{
 		fieldOf("model", text, func(m *model.Model) *string { return &m.Name }),
 		fieldOf("file", valueCodec, func(m *model.Model) *dataset.Value { return &m.File }),

@@ -180,7 +180,8 @@ func classTensor(label dataset.Column, values arrow.Array, classes []int) tensor
 		switch {
 		case isNumber:
 			size := values.DataType().(arrow.FixedWidthDataType).Bytes()
-			t.kind, t.raw = number, append(t.raw, values.Data().Buffers()[1].Bytes()[(values.Data().Offset()+class)*size:][:size]...)
+			t.kind = number
+			t.raw = append(t.raw, values.Data().Buffers()[1].Bytes()[(values.Data().Offset()+class)*size:][:size]...)
 		case isBoolean && booleans.Value(class):
 			t.kind, t.raw = typeBool, append(t.raw, 1)
 		case isBoolean:

@@ -79,7 +79,8 @@ func (g *graph) sumsOfMostVoted(scores string, classes int) string {
 func (g *graph) probabilities(c *classify.Classifier, scores string) string {
 	var slopes, intercepts []float64
 	for _, calibration := range c.Calibrations {
-		slopes, intercepts = append(slopes, calibration.Slope), append(intercepts, calibration.Intercept)
+		slopes = append(slopes, calibration.Slope)
+		intercepts = append(intercepts, calibration.Intercept)
 	}
 	logits := g.clip(g.op("Add", g.op("Mul", scores, g.vector(slopes)), g.vector(intercepts)), classify.MaxLogit)
 	var shares string

@@ -87,9 +87,13 @@ func newSource(column *dataset.Column, first int) source {
 	}
 	keys := input{Name: column.Name, Column: column.Name, sizes: []int{anySize}}
 	if s.levels = levelsOf(column); s.levels.texts == nil {
-		keys.Type, keys.kind, keys.Null = "int64", typeInt64, strconv.AppendInt(nil, nullInteger, 10)
+		keys.Type = "int64"
+		keys.kind = typeInt64
+		keys.Null = strconv.AppendInt(nil, nullInteger, 10)
 	} else {
-		keys.Type, keys.kind, keys.Null = "string", typeString, strconv.AppendQuote(nil, s.levels.texts[len(column.Values)])
+		keys.Type = "string"
+		keys.kind = typeString
+		keys.Null = strconv.AppendQuote(nil, s.levels.texts[len(column.Values)])
 	}
 	switch column.Form {
 	case dataset.Bag:

@@ -30,7 +30,9 @@ func (l *learner[T]) startAverage() {
 func (l *learner[T]) addToAverage(updates []int32) {
 	a := &l.average
 	factors, byRow := slices.Grow(a.factors[:0], len(updates))[:len(updates)], a.byRow
-	before, examples, biasSum := l.history.epochs*int64(l.rows()), l.current.examples, a.biasSum
+	before := l.history.epochs * int64(l.rows())
+	examples := l.current.examples
+	biasSum := a.biasSum
 	// Without row weights this table gives what Learner.Step would, and more quickly.
 	steps := [2]float64{float64(l.rule.ClassSteps[0]), -float64(l.rule.ClassSteps[1])}
 	for i, at := range updates {
@@ -43,13 +45,15 @@ func (l *learner[T]) addToAverage(updates []int32) {
 			at = l.screen.times[at]
 		}
 		factor := float64(float64(before+int64(at)) * step)
-		if biasSum += factor; len(byRow) > 0 {
+		biasSum += factor
+		if len(byRow) > 0 {
 			byRow[e.Row()] += factor
 		} else {
 			factors[i] = factor
 		}
 	}
-	if a.factors, a.biasSum = factors, biasSum; len(byRow) == 0 {
+	a.factors, a.biasSum = factors, biasSum
+	if len(byRow) == 0 {
 		l.kernel.AccumulateUpdates(l.Learner, factors)
 	}
 }

@@ -77,7 +77,8 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		d.copied = true // the loops for sparse rows do not prefetch
 		d.trained, err = dataset.Gather(ctx, pool, from, rows.X, d.sources)
 	}
-	if d.places = d.sources; d.copied && err == nil {
+	d.places = d.sources
+	if d.copied && err == nil {
 		d.places, err = dataset.Sequence(from, n)
 	}
 	if err != nil {
@@ -120,7 +121,8 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 			return nil
 		})
 	}
-	if d.radius = slices.Max(d.blockRadius); err != nil || d.Weights == nil {
+	d.radius = slices.Max(d.blockRadius)
+	if err != nil || d.Weights == nil {
 		return err
 	}
 

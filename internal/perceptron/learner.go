@@ -78,7 +78,8 @@ func (l *learner[T]) nextPass() bool {
 	if l.options.Order == Shuffle {
 		l.random.shuffle(l.blocks)
 	}
-	if l.considerScreen(); l.screen.active {
+	l.considerScreen()
+	if l.screen.active {
 		l.current = l.screen.plan(&l.base, l.blocks, l.options.Order)
 	} else {
 		l.planEpoch()
@@ -146,7 +147,8 @@ func (l *learner[T]) nextSegment() bool {
 		}
 	}
 	if at == l.current.segments[l.segment].end {
-		if l.segment++; l.segment == len(l.current.segments) {
+		l.segment++
+		if l.segment == len(l.current.segments) {
 			return false
 		}
 	}

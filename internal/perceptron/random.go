@@ -41,7 +41,8 @@ func (r *random) shuffle(values []int32) {
 	var draw, spent uint64 = 0, 1 << 32
 	for i := len(values) - 1; i > 0; i-- {
 		choices := uint64(i + 1)
-		if spent *= choices; spent > 1<<32 {
+		spent *= choices
+		if spent > 1<<32 {
 			draw, spent = r.Uint64(), choices
 		}
 		var j uint64

@@ -31,7 +31,8 @@ func replay[T exact.Float](ctx context.Context, d *driver[T], p *Problem, limit 
 	l.oneAtATime = true
 	l.resume(0)
 	for more := limit > 0; more && ctx.Err() == nil; more = len(steps) <= limit && (l.nextSegment() || l.nextPass()) {
-		if d.kernel.Sequential(l.Learner); l.counting || len(l.Updates()) == 0 {
+		d.kernel.Sequential(l.Learner)
+		if l.counting || len(l.Updates()) == 0 {
 			continue
 		}
 		row := l.current.examples[l.Updates()[0]].Row()

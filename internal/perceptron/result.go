@@ -28,12 +28,16 @@ type Result struct {
 
 func (l *learner[T]) finish() {
 	r, rule := l.result, l.options.Rule
-	r.EpochsRun, r.Mistakes, r.Last = l.history.epochs, slices.Clone(l.history.thinned()), l.Weights(nil)
-	if r.MarginBound = l.marginBound(r.Last); rule == Averaged && !r.Overflowed {
+	r.EpochsRun = l.history.epochs
+	r.Mistakes = slices.Clone(l.history.thinned())
+	r.Last = l.Weights(nil)
+	r.MarginBound = l.marginBound(r.Last)
+	if rule == Averaged && !r.Overflowed {
 		r.Average = l.unscaleIfFinite(l.mean(r.Last))
 	}
 	l.data.Scaler.UnscaleInPlace(&r.Last)
-	switch r.Overflowed = r.Overflowed || !r.Last.Finite(); {
+	r.Overflowed = r.Overflowed || !r.Last.Finite()
+	switch {
 	case r.Overflowed || r.Stop == Converged:
 	case rule == Averaged && !l.everyRowPasses(0):
 		r.Kept = r.Average
@@ -44,7 +48,8 @@ func (l *learner[T]) finish() {
 
 // unscaleIfFinite overwrites p.
 func (l *learner[T]) unscaleIfFinite(p dataset.Plane) dataset.Plane {
-	if l.data.Scaler.UnscaleInPlace(&p); !p.Finite() {
+	l.data.Scaler.UnscaleInPlace(&p)
+	if !p.Finite() {
 		return dataset.Plane{}
 	}
 	return p

@@ -66,7 +66,8 @@ func (l *learner[T]) makeScreen(allowance float64) bool {
 	s.active, s.places = false, s.places[:0]
 	s.snapshot, s.allowance, s.madeAt = l.Weights(s.snapshot.W), allowance, l.history.epochs
 	for passed, places := range l.Near(l.base.examples, l.data.squaredNorms, l.data.radius, l.rule.Threshold, allowance) {
-		if s.places = append(s.places, places...); len(s.places) > (passed+32)/screenShare {
+		s.places = append(s.places, places...)
+		if len(s.places) > (passed+32)/screenShare {
 			return false
 		}
 	}

@@ -105,7 +105,8 @@ func (d *driver[T]) listExamples(l *learner[T]) (err error) {
 	l.blocks, l.base.starts = l.blocks[:0], append(l.base.starts[:0], 0)
 	for block := range data.blockRadius {
 		d.listed = l.problem.Task.Append(d.listed, data.block(data.sources, block), data.block(data.places, block))
-		l.blocks, l.base.starts = append(l.blocks, int32(block)), append(l.base.starts, int32(len(d.listed)))
+		l.blocks = append(l.blocks, int32(block))
+		l.base.starts = append(l.base.starts, int32(len(d.listed)))
 	}
 	if len(d.listed) == len(data.places) {
 		l.base.examples, d.listed = d.listed, l.base.examples

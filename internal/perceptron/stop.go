@@ -47,7 +47,8 @@ func (l *learner[T]) everyRowPasses(threshold float64) bool {
 	at := 0
 	for _, s := range l.inBaseOrder.segments {
 		l.Begin(l.inBaseOrder.examples, at, s.end, 1, s.radius)
-		if l.kernel.Sequential(l.Learner); len(l.Updates()) > 0 {
+		l.kernel.Sequential(l.Learner)
+		if len(l.Updates()) > 0 {
 			return false
 		}
 		at = s.end

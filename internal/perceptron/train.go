@@ -169,7 +169,8 @@ func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error 
 				d.kernel.Sequential(l.Learner)
 			}
 		}
-		switch from += peers; {
+		from += peers
+		switch {
 		case firstTiled == nil:
 		case firstTiled.data.trained.Sparse == nil:
 			// The windows of other sets of rows would only displace those that the cache holds.
@@ -196,7 +197,8 @@ func (d *driver[T]) addUnrelated(ctx context.Context, learners []*learner[T]) er
 		if err := d.trainUnrelated(ctx, interleaveCount(l.data.bytes, d.cacheBytes)-1); err != nil {
 			return err
 		}
-		d.unrelated, d.unrelatedInKernel = append(d.unrelated, l), append(d.unrelatedInKernel, l.Learner)
+		d.unrelated = append(d.unrelated, l)
+		d.unrelatedInKernel = append(d.unrelatedInKernel, l.Learner)
 	}
 	return nil
 }
@@ -242,7 +244,8 @@ func (d *driver[T]) poll(ctx context.Context, l *learner[T]) error {
 	} else if l.Next() == 0 {
 		d.rows += l.rows()
 	}
-	if d.cells += (l.Remaining() + 1) * (l.data.values + 16); d.cells < pollCells {
+	d.cells += (l.Remaining() + 1) * (l.data.values + 16)
+	if d.cells < pollCells {
 		return nil
 	}
 	d.Visited.Add(int64(d.rows))

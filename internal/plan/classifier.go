@@ -80,7 +80,10 @@ func (p *Plan) modelsOf(c *Classifier, classes []uint16, complete func(*Model, t
 		}
 		for i := 0; i < len(p.Sweeps) && rows > 0; i++ {
 			m := p.newModel(c, t, p.Sweeps[i])
-			m.Task.Labels, m.Rows, m.Positives, m.Sparse = classes, rows, counts[t.positive], c.Set.Sparse
+			m.Task.Labels = classes
+			m.Rows = rows
+			m.Positives = counts[t.positive]
+			m.Sparse = c.Set.Sparse
 			complete(m, t)
 			models = append(models, m)
 		}

@@ -53,7 +53,8 @@ func (p *Plan) JudgedByGroup(c *Classifier) (parts []GroupRows) {
 	groups, rows := &c.Set.table.Groups, c.Set.Judged
 	for i, end := range groups.Ends {
 		if within, _ := slices.BinarySearch(rows, int32(end)); within > 0 {
-			parts, rows = append(parts, GroupRows{p.newClassifier(c.File, groups.At(i).Key, false, c.Label), rows[:within]}), rows[within:]
+			parts = append(parts, GroupRows{p.newClassifier(c.File, groups.At(i).Key, false, c.Label), rows[:within]})
+			rows = rows[within:]
 		}
 	}
 	return parts

@@ -22,7 +22,8 @@ func (p *Plan) refuseMissing(table *dataset.Table) error {
 	for _, row := range table.Incomplete {
 		labelled := slices.ContainsFunc(table.Labels, func(classes []uint16) bool { return classes[row] != dataset.NoClass })
 		if labelled && (table.Weights == nil || table.Weights[row] > 0) {
-			if count++; first < 0 || table.Position(int(row)) < table.Position(first) {
+			count++
+			if first < 0 || table.Position(int(row)) < table.Position(first) {
 				first = int(row)
 			}
 		}

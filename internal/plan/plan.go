@@ -70,11 +70,13 @@ func New(footer *model.Footer) (*Plan, error) {
 			return nil, err
 		}
 		p.tasks = append(p.tasks, tasks)
-		if planned += len(tasks); planned*len(p.Sweeps)*(1+p.Settings.Folds) > maxGroupModels {
+		planned += len(tasks)
+		if planned*len(p.Sweeps)*(1+p.Settings.Folds) > maxGroupModels {
 			return nil, fmt.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
 		}
 	}
-	if p.MostModels = planned * len(p.Sweeps); p.Grouped() {
+	p.MostModels = planned * len(p.Sweeps)
+	if p.Grouped() {
 		p.MostModels = math.MaxInt
 	}
 	p.keepOwnTasks()

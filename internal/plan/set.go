@@ -70,7 +70,8 @@ func (p *Plan) TrainingSets(table *dataset.Table, at int, file store.File) []*Tr
 		}
 		if c.Set = byNulls[nulls]; c.Set == nil {
 			c.Set = &TrainingSet{table: table, group: group, fallback: fallback, Seed: groupKey(file, group.Key), Stored: table.X.Slice(group.From, group.To)}
-			if sets = append(sets, c.Set); byNulls != nil {
+			sets = append(sets, c.Set)
+			if byNulls != nil {
 				byNulls[nulls] = c.Set
 			}
 		}
@@ -122,7 +123,8 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 		return err
 	}
 	for _, c := range s.Classifiers {
-		if p.planModels(c); p.Settings.Folds > 0 && s.Failure == "" {
+		p.planModels(c)
+		if p.Settings.Folds > 0 && s.Failure == "" {
 			if err := p.planFolds(from, c); err != nil {
 				return err
 			}

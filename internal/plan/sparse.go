@@ -30,7 +30,8 @@ func (s *TrainingSet) renumberSparse(from dataset.Allocator) error {
 		}
 		s.Sparse = []uint32{}
 		for column, present := range places {
-			if places[column] = uint32(len(s.Sparse)); present == 1 {
+			places[column] = uint32(len(s.Sparse))
+			if present == 1 {
 				s.Sparse = append(s.Sparse, uint32(column))
 			}
 		}

@@ -87,7 +87,8 @@ func NewAnswerer(job *Job, want classify.Want) (*Answerer, error) {
 // Stream yields the job's rows in order, in batches that are ready for Answer.
 func (a *Answerer) Stream(ctx context.Context, pool *work.Pool, options ingest.StreamOptions, yield func(*ingest.Batch) error) (*Summary, error) {
 	columns := a.job.Models.Columns
-	if options.Keys = a.job.Models.Keys(); a.job.IgnoreKey {
+	options.Keys = a.job.Models.Keys()
+	if a.job.IgnoreKey {
 		columns.By = nil
 	}
 	return &a.summary, ingest.StreamBatches(ctx, pool, a.job.Files, columns, options, func(b *ingest.Batch) error {

@@ -54,7 +54,8 @@ func newWriter(to Output, kept []arrow.Field, footer *model.Footer, labels []int
 				return nil, fmt.Errorf("cannot keep the column %q: predict writes one of that name", field.Name)
 			}
 			// No reader can skip rows by the range of these, and scores seldom repeat and do not compress.
-			fields, properties = append(fields, field), append(properties, parquet.WithStatsFor(field.Name, false))
+			fields = append(fields, field)
+			properties = append(properties, parquet.WithStatsFor(field.Name, false))
 			if field.Name != label.Name+"_prediction" {
 				properties = append(properties, parquet.WithDictionaryFor(field.Name, false),
 					parquet.WithCompressionFor(field.Name, compress.Codecs.Uncompressed))

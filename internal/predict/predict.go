@@ -53,7 +53,8 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, e
 				return err
 			}
 			filling.extend(b.Kept, first, first+rows)
-			if first += rows; filling.room() == 0 {
+			first += rows
+			if filling.room() == 0 {
 				filling, full = full, filling
 			}
 		}

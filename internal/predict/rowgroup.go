@@ -60,7 +60,8 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 func (a *answerColumns) set(shift int, run Answers) {
 	for i, answer := range run.Answers {
 		row := int(run.Rows[i]) + shift
-		switch a.classes[row], a.scores[row] = answer.Class, answer.Score; {
+		a.classes[row], a.scores[row] = answer.Class, answer.Score
+		switch {
 		case a.probabilities == nil:
 		case math.IsNaN(answer.Score) || !run.Calibrated():
 			a.probabilities[row] = math.NaN()
@@ -108,7 +109,8 @@ func (a *answerColumns) arrays(ctx context.Context, rows int, classes arrow.Arra
 		return columns, nil
 	}
 	probabilities := nullable(arrow.PrimitiveTypes.Float64, a.probabilities[:rows], math.IsNaN)
-	if columns = append(columns, probabilities); a.allClasses == nil {
+	columns = append(columns, probabilities)
+	if a.allClasses == nil {
 		return columns, nil
 	}
 	maps, err := a.classMaps(ctx, probabilities, classes)

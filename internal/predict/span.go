@@ -80,7 +80,8 @@ func (s *span) answerSingly() {
 		s.scorer.Fetch(classifiers[:])
 		for i, row := range rows {
 			c := classifiers[i]
-			if answers[0] = classify.NoAnswer; c.Usable() {
+			answers[0] = classify.NoAnswer
+			if c.Usable() {
 				answers[0] = s.scorer.Predict(c, &s.batch.X, int(row), s.incomplete(row))
 			}
 			s.pass(0, c, rows[i:i+1], answers)
@@ -96,7 +97,8 @@ func (s *span) answerByGroup() error {
 	slices.Sort(s.keyed)
 	from := 0
 	for i, keyed := range s.keyed {
-		if s.rows[i] = int32(keyed); i+1 == len(s.keyed) || s.keyed[i+1]>>32 != keyed>>32 {
+		s.rows[i] = int32(keyed)
+		if i+1 == len(s.keyed) || s.keyed[i+1]>>32 != keyed>>32 {
 			if err := s.answerGroup(s.rows[from : i+1]); err != nil {
 				return err
 			}
@@ -126,7 +128,8 @@ func (s *span) incomplete(row int32) bool {
 
 // pass counts some answers, and passes them on.
 func (s *span) pass(label int, c *classify.Classifier, rows []int32, answers []classify.Answer) {
-	tally, dropsGaps := &s.tallies[label], len(s.batch.Incomplete) > 0 && !s.job.Models.Settings.Missing.Fills()
+	tally := &s.tallies[label]
+	dropsGaps := len(s.batch.Incomplete) > 0 && !s.job.Models.Settings.Missing.Fills()
 	for i, answer := range answers {
 		switch {
 		case c == nil:

@@ -30,7 +30,9 @@ func Draw(columns []dataset.Column, count int) *Units {
 		variables += column.Width() / levels
 	}
 	u := &Units{Weights: make([]byte, len(features)*count), Offsets: make([]int32, count)}
-	weights, ranks, offsets := make([]int, len(features)), make([]uint64, len(features)), rand.NewPCG(0, 0)
+	weights := make([]int, len(features))
+	ranks := make([]uint64, len(features))
+	offsets := rand.NewPCG(0, 0)
 	for k := range count {
 		for j, f := range features {
 			weights[j], ranks[j] = f.draw()

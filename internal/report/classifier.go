@@ -79,7 +79,9 @@ func classifiersOf(file *model.File, picked []*model.Model) (all []*classifier) 
 
 func (c *classifier) summarise(footer *model.Footer, places model.ClassPlaces) {
 	lead, none := c.records.Lead(), number(math.NaN())
-	c.Name, c.Label, c.Fallback = clipName(footer.ClassifierName(lead)), clipName(lead.Label), lead.Fallback
+	c.Name = clipName(footer.ClassifierName(lead))
+	c.Label = clipName(lead.Label)
+	c.Fallback = lead.Fallback
 	c.Training, c.Verdicts = c.records.TrainingRows(places), make([]int, len(model.Verdicts))
 	var errors, rows int64
 	for _, m := range c.picked {
@@ -113,7 +115,8 @@ func (r *Report) newBody(c *classifier) *body {
 		b.Conflicting = append(b.Conflicting, clip(name))
 	}
 	for _, m := range c.records.Best() {
-		if b.Tasks++; m.Predictor != nil {
+		b.Tasks++
+		if m.Predictor != nil {
 			b.Predictors++
 		}
 	}

@@ -53,7 +53,8 @@ func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []st
 			mismatch.Different++
 		}
 		if c.records.Failed() == nil {
-			whole.Models, bodies[r.footer.ClassifierName(c.records[0])] = append(whole.Models, c.records...), b
+			whole.Models = append(whole.Models, c.records...)
+			bodies[r.footer.ClassifierName(c.records[0])] = b
 		}
 	}
 	if len(bodies) == 0 {

@@ -63,8 +63,11 @@ func newQuality(f *evaluate.Figures) *quality {
 		if isBarely && class == barely {
 			q.BarelyRecalled = new(len(kept))
 		}
-		kept, q.Classes, q.Weights = append(kept, class), append(q.Classes, clip(name)), append(q.Weights, number(weight))
-		q.Precision, q.Recall = append(q.Precision, share(f.Precision[class])), append(q.Recall, share(f.Recall[class]))
+		kept = append(kept, class)
+		q.Classes = append(q.Classes, clip(name))
+		q.Weights = append(q.Weights, number(weight))
+		q.Precision = append(q.Precision, share(f.Precision[class]))
+		q.Recall = append(q.Recall, share(f.Recall[class]))
 	}
 	q.Cells = cellsOf(f.Confusion, kept)
 	return q

@@ -94,7 +94,10 @@ func (r *Report) Classifiers() (all, flagged int) { return r.content.Total, r.co
 func (r *Report) describeRun() {
 	c, f := &r.content, r.footer
 	dense, sparse := f.Columns.Widths()
-	c.On, c.InputFiles, c.Features, c.Terms = f.On().Rows(), len(f.Inputs), dense+sparse, f.Terms()
+	c.On = f.On().Rows()
+	c.InputFiles = len(f.Inputs)
+	c.Features = dense + sparse
+	c.Terms = f.Terms()
 	if f.Shard.Count > 1 {
 		c.Shard = f.Shard.String()
 	}

@@ -129,7 +129,8 @@ func (p *pipeline) chunks(sets []*plan.TrainingSet) (chunks [][]*plan.TrainingSe
 	bytes := int64(maxBatchBytes)
 	for _, s := range sets {
 		size := int64(s.Stored.Rows) * p.rowBytes()
-		if bytes += size; bytes > maxBatchBytes {
+		bytes += size
+		if bytes > maxBatchBytes {
 			chunks, bytes = append(chunks, nil), size
 		}
 		chunks[len(chunks)-1] = append(chunks[len(chunks)-1], s)

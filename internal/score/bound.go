@@ -30,7 +30,8 @@ func inFloat32(x *dataset.Matrix) bool { return x.IsFloat32() || x.Sparse != nil
 // measure returns at least the norm of each of the rows from..to, and the most terms that one has.
 func measure(x *dataset.Matrix, from, to int) (radius float64, terms int) {
 	var squares float64
-	if terms = x.Width; x.IsFloat32() {
+	terms = x.Width
+	if x.IsFloat32() {
 		squares = greatestSquares(x.F32[from*x.Width:to*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
 	} else {
 		squares = greatestSquares(x.F64[from*x.Width:to*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
@@ -42,7 +43,8 @@ func measure(x *dataset.Matrix, from, to int) (radius float64, terms int) {
 	// 9/8 covers the rounding of the squares, and Tiny their underflow, for up to 2²⁰ terms.
 	tiny := exact.LimitsOf[float64]().Tiny
 	if inFloat32(x) {
-		if tiny = exact.LimitsOf[float32]().Tiny; terms > 1<<20 {
+		tiny = exact.LimitsOf[float32]().Tiny
+		if terms > 1<<20 {
 			return math.Inf(1), terms
 		}
 	}
@@ -74,7 +76,8 @@ func measureSparse(x *dataset.Sparse, from, to int) (entries int, squares float6
 		if values != nil {
 			sum = linalg.Dot(values, values)
 		}
-		if entries = max(entries, len(columns)); sum > squares {
+		entries = max(entries, len(columns))
+		if sum > squares {
 			squares = sum
 		}
 	}

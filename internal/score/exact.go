@@ -91,9 +91,11 @@ func (b *ExactBlock) Load(p *ExactPlanes, x *dataset.Matrix) {
 	}
 	radius, _ := measure(x, 0, x.Rows)
 	for k, plane := range p.planes {
-		floor, scores := exact.RoundedFloor(len(plane.W), p.norms[k]*radius, plane.Bias), b.Scores(k)
+		floor := exact.RoundedFloor(len(plane.W), p.norms[k]*radius, plane.Bias)
+		scores := b.Scores(k)
 		for row, sum := range scores {
-			if scores[row] = sum + plane.Bias; !(math.Abs(sum+plane.Bias) > floor) {
+			scores[row] = sum + plane.Bias
+			if !(math.Abs(sum+plane.Bias) > floor) {
 				scores[row] = x.Score(plane, row)
 			}
 		}

@@ -61,7 +61,8 @@ func (p *Planes) Prepare(x *dataset.Matrix, planes []dataset.Plane, rows int, pe
 
 // PrepareIn is Prepare with the weights in the given memory.
 func (p *Planes) PrepareIn(from dataset.Allocator, x *dataset.Matrix, planes []dataset.Plane, rows int, perRow float64) (err error) {
-	how, padded := cheapest(x, len(planes), float64(rows), perRow), linalg.Padded[float32](len(planes))
+	how := cheapest(x, len(planes), float64(rows), perRow)
+	padded := linalg.Padded[float32](len(planes))
 	switch {
 	case how == exactly:
 	case x.IsFloat32():
@@ -155,7 +156,8 @@ func (p *Planes) packSparse(x *dataset.Matrix) {
 	width := x.Sparse.Width
 	p.sparse = linalg.Resized(p.sparse, linalg.Padded[float32](len(p.planes))/group*width)
 	for first := 0; first < len(p.planes); first += group {
-		planes, table := p.planes[first:min(first+group, len(p.planes))], p.sparse[first/group*width:][:width]
+		planes := p.planes[first:min(first+group, len(p.planes))]
+		table := p.sparse[first/group*width:][:width]
 		for j := range table {
 			table[j] = linalg.Lanes{}
 			for k := range planes {

@@ -56,7 +56,9 @@ func (a *activeSet) updateResidual(refine bool) {
 
 // add records the point that the factors have just gained, and the target's new coordinate.
 func (a *activeSet) add(id member, target float64) {
-	a.members, a.weights, a.target = append(a.members, id), append(a.weights, 0), append(a.target, target)
+	a.members = append(a.members, id)
+	a.weights = append(a.weights, 0)
+	a.target = append(a.target, target)
 }
 
 // remove drops member j. It returns the factors' rotations, and the target's coordinate along the
@@ -65,7 +67,8 @@ func (a *activeSet) remove(j int) (rotations []rotation, lost float64) {
 	rotations, lost = a.factors.remove(j), a.target[j]
 	for i, turn := range rotations {
 		next := a.target[j+i+1]
-		a.target[j+i], lost = float64(turn.cos*lost)+float64(turn.sin*next), float64(turn.cos*next)-float64(turn.sin*lost)
+		a.target[j+i] = float64(turn.cos*lost) + float64(turn.sin*next)
+		lost = float64(turn.cos*next) - float64(turn.sin*lost)
 	}
 	a.members, a.weights = slices.Delete(a.members, j, j+1), slices.Delete(a.weights, j, j+1)
 	a.target = a.target[:len(a.members)]

@@ -47,7 +47,8 @@ func (b *batch) mulAdd(sum []float64, left linalg.Left[float64], right []float64
 // members that they make needless. A point must have a violation beyond the tolerance. It reports
 // whether there was one.
 func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64, precise bool) (moved bool) {
-	if b.least = leastDigits; precise {
+	b.least = leastDigits
+	if precise {
 		b.least = leastPreciseDigits
 	}
 	b.project(ctx, a, precise)

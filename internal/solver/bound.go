@@ -10,7 +10,9 @@ import (
 // up. It holds for any α ≥ 0, however well or badly the search went.
 func (s *search) marginBound() float64 {
 	width, count := s.X.Features(), len(s.active.members)
-	sums, sizes, buffer := make([]float64, width+1), make([]float64, width+1), make([]float64, width)
+	sums := make([]float64, width+1)
+	sizes := make([]float64, width+1)
+	buffer := make([]float64, width)
 	total := 0.0
 	for i, m := range s.active.members {
 		// Weights up to 1 cannot magnify an underflow.

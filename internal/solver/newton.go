@@ -45,7 +45,8 @@ type newton struct {
 // leaves in s.direction. It may change the working set.
 func (s *search) tryNewton(ctx context.Context) (found bool, err error) {
 	n := &s.newton
-	if s.triedNewton = true; !s.startNewton() {
+	s.triedNewton = true
+	if !s.startNewton() {
 		return false, nil
 	}
 	for range newtonSteps {
@@ -81,7 +82,8 @@ func (s *search) startNewton() bool {
 	n, size := &s.newton, s.active.size
 	n.w, n.step = linalg.Zeroed(n.w, len(s.direction)), linalg.Zeroed(n.step, len(s.direction))
 	start := s.space.scaler.Scale(s.Start)
-	if n.w[copy(n.w, start.W)] = start.Bias; norm(start.W) == 0 {
+	n.w[copy(n.w, start.W)] = start.Bias
+	if norm(start.W) == 0 {
 		vek.Neg_Into(n.w[:size-1], s.direction[:size-1])
 	}
 	s.resetGram()
@@ -125,7 +127,8 @@ func (s *search) renewNewton(ctx context.Context) {
 func (n *newton) measure() (loss, ridge, least float64) {
 	least = math.Inf(1)
 	for _, margin := range n.margins {
-		if least = min(least, margin); margin < 1 {
+		least = min(least, margin)
+		if margin < 1 {
 			loss += float64((1 - margin) * (1 - margin))
 		}
 	}
@@ -144,7 +147,9 @@ func (s *search) newtonStep(ctx context.Context) (promised float64) {
 			s.work += int64(length + callWork)
 		}
 		if inside != n.inside[i] {
-			n.inside[i], n.changed, n.signed = inside, append(n.changed, point...), append(n.signed, point...)
+			n.inside[i] = inside
+			n.changed = append(n.changed, point...)
+			n.signed = append(n.signed, point...)
 			if inside {
 				vek.Neg_Inplace(n.signed[len(n.signed)-length:])
 			}
@@ -153,7 +158,8 @@ func (s *search) newtonStep(ctx context.Context) (promised float64) {
 			s.updateGram(ctx)
 		}
 	}
-	n.factor.cells, n.factor.stride = append(n.factor.cells[:0], n.gram.cells...), n.gram.stride
+	n.factor.cells = append(n.factor.cells[:0], n.gram.cells...)
+	n.factor.stride = n.gram.stride
 	for i := range unknowns {
 		n.factor.row(i)[i] -= n.penalty
 	}
@@ -191,13 +197,15 @@ func (s *search) updateGram(ctx context.Context) {
 // lineSearch returns how far along the step the objective is least. Its derivative is piecewise
 // linear and starts at -2·promised, so this is Newton's method again, kept within a bracket.
 func (n *newton) lineSearch(promised float64) (distance float64) {
-	along, squares := float64(n.penalty*linalg.Dot(n.w, n.step)), float64(n.penalty*linalg.Dot(n.step, n.step))
+	along := float64(n.penalty * linalg.Dot(n.w, n.step))
+	squares := float64(n.penalty * linalg.Dot(n.step, n.step))
 	low, high, distance := 0.0, 4.0, 1.0
 	for range 20 {
 		derivative, curvature := along+float64(distance*squares), squares
 		for i, slope := range n.slopes {
 			if shortfall := 1 - n.margins[i] - float64(distance*slope); shortfall > 0 {
-				derivative, curvature = derivative-float64(shortfall*slope), curvature+float64(slope*slope)
+				derivative = derivative - float64(shortfall*slope)
+				curvature = curvature + float64(slope*slope)
 			}
 		}
 		if math.Abs(derivative) < promised/64 {
@@ -208,7 +216,8 @@ func (n *newton) lineSearch(promised float64) (distance float64) {
 		} else {
 			low = distance
 		}
-		if distance -= derivative / curvature; !(low < distance && distance < high) {
+		distance -= derivative / curvature
+		if !(low < distance && distance < high) {
 			distance = float64((low + high) / 2)
 		}
 	}

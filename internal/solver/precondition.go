@@ -27,7 +27,8 @@ func (s *search) precondition(ctx context.Context) (space, error) {
 		if ctx.Err() != nil {
 			return space{}, context.Cause(ctx)
 		}
-		if in.load(point, s.Examples[i]); point[in.size()-1] != 0 {
+		in.load(point, s.Examples[i])
+		if point[in.size()-1] != 0 {
 			sample = append(sample, s.Examples[i])
 		}
 	}

@@ -148,7 +148,8 @@ func (c *scanner) appendMostViolated(examples []dataset.Example, candidates []ca
 	if len(candidates) > count {
 		c.keys = linalg.Resized(c.keys, len(candidates))
 		for i, candidate := range candidates {
-			if c.keys[i] = -candidate.violation; math.IsNaN(candidate.violation) {
+			c.keys[i] = -candidate.violation
+			if math.IsNaN(candidate.violation) {
 				c.keys[i] = math.Inf(1)
 			}
 		}

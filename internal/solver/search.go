@@ -56,7 +56,12 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 func newSearch(pool *work.Pool, p Problem, paired bool) *search {
 	s := searches.Get().(*search)
-	s.Problem, s.pool, s.paired, s.work, s.round, s.active.factors.work = p, pool, paired, 0, 0, 0
+	s.Problem = p
+	s.pool = pool
+	s.paired = paired
+	s.work = 0
+	s.round = 0
+	s.active.factors.work = 0
 	return s
 }
 
@@ -87,7 +92,9 @@ func intake(size int) int {
 // near the starting plane.
 func (s *search) begin(ctx context.Context, in space) error {
 	retry := s.round > 0
-	s.space, s.precise, s.triedNewton = in, retry, retry || s.paired || in.size() <= narrowWidth
+	s.space = in
+	s.precise = retry
+	s.triedNewton = retry || s.paired || in.size() <= narrowWidth
 	s.active.reset(in.size())
 	s.direction = linalg.Zeroed(s.direction, padded(in.size()))
 	s.scanner.reset(len(s.Examples))
@@ -103,7 +110,8 @@ func (s *search) begin(ctx context.Context, in space) error {
 // run continues until every row meets the margin within the tolerance.
 func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 	for scanned := false; ; {
-		if s.round++; s.Progress != nil {
+		s.round++
+		if s.Progress != nil {
 			s.Progress(s.round, len(s.working.examples))
 		}
 		before := s.active.distance

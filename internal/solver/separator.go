@@ -22,7 +22,8 @@ const (
 // rule's weights, unless float64 can hold no separator of that size. The support is the examples
 // nearest the plane.
 func (s *search) auditedSeparator(ctx context.Context, plane dataset.Plane, support []dataset.Example) (*dataset.Plane, error) {
-	length, wanted := exact.Norm(s.Scaler.Scale(plane).W, 0), exact.Norm(s.Scaler.Scale(s.Start).W, 0)
+	length := exact.Norm(s.Scaler.Scale(plane).W, 0)
+	wanted := exact.Norm(s.Scaler.Scale(s.Start).W, 0)
 	if wanted == 0 {
 		wanted = 1
 	}

@@ -58,7 +58,8 @@ func Settle(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, e
 			return outcome, err
 		}
 	}
-	if outcome, err = solve(ctx, pool, narrow); projection != nil {
+	outcome, err = solve(ctx, pool, narrow)
+	if projection != nil {
 		outcome.Separator, outcome.Witness = expanded(outcome.Separator, projection), projection.Sources(outcome.Witness)
 	}
 	if !lookFirst && !outcome.settled() && err == nil {

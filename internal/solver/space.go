@@ -68,7 +68,8 @@ func (s *space) load(point []float64, e dataset.Example) {
 	factor := e.Y()
 	if s.cutoff > 0 {
 		size := largest(point)
-		if factor /= size; !(size <= s.cutoff) {
+		factor /= size
+		if !(size <= s.cutoff) {
 			clear(point)
 			return
 		}

@@ -33,7 +33,8 @@ func (s *search) optimise(ctx context.Context, tolerance float64) {
 		}
 		moved := b.enter(ctx, a, tolerance*0.9, s.precise)
 		a.updateResidual(s.precise || tolerance < looseTolerance)
-		if idle += len(b.ids); a.distance < nearest && moved {
+		idle += len(b.ids)
+		if a.distance < nearest && moved {
 			nearest, idle = a.distance, 0
 		}
 		if s.precise {
@@ -87,7 +88,8 @@ func (s *search) chooseBatch(allowed float64) {
 			}
 		}
 		for _, i := range w.ranked[0] {
-			b.ids, b.points = append(b.ids, member{w.examples[i], w.examples[i]}), append(b.points, w.points[i*length:][:length]...)
+			b.ids = append(b.ids, member{w.examples[i], w.examples[i]})
+			b.points = append(b.points, w.points[i*length:][:length]...)
 		}
 		return
 	}
@@ -103,7 +105,8 @@ func (s *search) chooseBatch(allowed float64) {
 	s.direction[s.active.size-2] += float64((w.violations[negatives[0]] - w.violations[positives[0]]) / 2)
 	for k := range min(len(positives), len(negatives)) {
 		if i, j := positives[k], negatives[k]; (w.violations[i]+w.violations[j])/2 > allowed {
-			b.ids, b.points = append(b.ids, member{w.examples[i], w.examples[j]}), append(b.points, w.points[i*length:][:length]...)
+			b.ids = append(b.ids, member{w.examples[i], w.examples[j]})
+			b.points = append(b.points, w.points[i*length:][:length]...)
 			mean := b.points[len(b.points)-length:]
 			vek.Add_Inplace(mean, w.points[j*length:][:length])
 			vek.MulNumber_Inplace(mean, 0.5)

@@ -46,7 +46,8 @@ func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, e
 	}
 	l := &localOutput{path: followLinks(path), rejected: path + rejectedSuffix, guard: replaceable}
 	journal := beside(l.path, "journal")
-	switch l.lock, err = tryLock(beside(l.path, "lock")); {
+	l.lock, err = tryLock(beside(l.path, "lock"))
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errors.New("its folder does not exist")
 	case errors.Is(err, errNoLocks):

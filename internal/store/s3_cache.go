@@ -95,7 +95,9 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 func (e *extent) cost() int64 { return max(e.end-e.start, 4<<10) }
 
 func (c *extentCache) add(e *extent) {
-	c.byObject[e.owner], c.queue, c.bytes = append(c.byObject[e.owner], e), append(c.queue, e), c.bytes+e.cost()
+	c.byObject[e.owner] = append(c.byObject[e.owner], e)
+	c.queue = append(c.queue, e)
+	c.bytes = c.bytes + e.cost()
 	for c.bytes > c.room {
 		c.unlist(c.queue[0])
 		c.bytes -= c.queue[0].cost()

@@ -128,7 +128,8 @@ func (b *bucket) each(ctx context.Context, query *s3.ListObjectsV2Input, enough 
 		for _, item := range page.Contents {
 			visit(item)
 		}
-		if enough -= len(page.Contents) + len(page.CommonPrefixes); enough <= 0 || !aws.ToBool(page.IsTruncated) {
+		enough -= len(page.Contents) + len(page.CommonPrefixes)
+		if enough <= 0 || !aws.ToBool(page.IsTruncated) {
 			return nil
 		}
 		if next := aws.ToString(page.NextContinuationToken); next == "" || next == aws.ToString(query.ContinuationToken) {

@@ -129,7 +129,11 @@ const twoClassMargin = 4
 // It balances the classes, since a perceptron that can ignore a rare class ranks its rows poorly.
 func crossValidating(footer model.Footer) *model.Footer {
 	given, s := footer.Settings, model.DefaultSettings(perceptron.Averaged)
-	s.PerFile, s.Positive, s.Fallback, s.Basis, s.Units = given.PerFile, given.Positive, given.Fallback, given.Basis, given.Units
+	s.PerFile = given.PerFile
+	s.Positive = given.Positive
+	s.Fallback = given.Fallback
+	s.Basis = given.Basis
+	s.Units = given.Units
 	s.Folds, s.ClassWeight = folds, model.Balanced
 	if s.Positive != nil || !slices.ContainsFunc(footer.Columns.Labels, func(c dataset.Column) bool { return len(c.Values) > 2 }) {
 		s.Margins = []float64{twoClassMargin}

@@ -31,7 +31,8 @@ func Literal(width int, cells ...float64) *dataset.Matrix {
 func Integers(width int, cells ...int64) *dataset.Matrix {
 	x := &dataset.Matrix{Rows: len(cells) / width, Width: width}
 	for _, value := range cells {
-		x.F64, x.Residual = append(x.F64, float64(value)), append(x.Residual, int16(value-int64(float64(value))))
+		x.F64 = append(x.F64, float64(value))
+		x.Residual = append(x.Residual, int16(value-int64(float64(value))))
 	}
 	return x
 }
@@ -50,7 +51,8 @@ func Narrowed(x *dataset.Matrix) *dataset.Matrix {
 func Labelled(labels ...int) []dataset.Example {
 	examples := make([]dataset.Example, len(labels))
 	for i, label := range labels {
-		if examples[i] = dataset.Example(i); label == 0 {
+		examples[i] = dataset.Example(i)
+		if label == 0 {
 			examples[i] |= dataset.Negative
 		}
 	}
@@ -120,7 +122,8 @@ func Sparsified(x *dataset.Matrix, dense int) *dataset.Matrix {
 		for j, value := range row[dense:] {
 			// Some zeros are stored, as a file may hold them.
 			if value != 0 || sparse.Width%4 == 3 && (i+j)%3 == 0 {
-				sparse.Columns, sparse.Values = append(sparse.Columns, uint32(j)), append(sparse.Values, value)
+				sparse.Columns = append(sparse.Columns, uint32(j))
+				sparse.Values = append(sparse.Values, value)
 			}
 		}
 		sparse.Starts = append(sparse.Starts, int64(len(sparse.Columns)))

@@ -106,7 +106,8 @@ func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
 		if err != nil {
 			return nil, err
 		}
-		if children = append(children, child); t.ID() != arrow.FIXED_SIZE_LIST {
+		children = append(children, child)
+		if t.ID() != arrow.FIXED_SIZE_LIST {
 			buffers = append(buffers, offsetsOf(ends, t.ID() == arrow.LARGE_LIST))
 		}
 	default:

@@ -253,7 +253,8 @@ func (c *chunkCursor) Next(n int) (_ *Block, err error) {
 		b.Indices, err = c.numbers, c.indices.decode(c.numbers)
 	case c.other != nil:
 		v := &c.values
-		if v.Width, v.BigEndian, v.Data = c.leaf.width, c.leaf.bigEndian, scalar.Resize(v.Data, n*c.leaf.width); v.Width == 0 {
+		v.Width, v.BigEndian, v.Data = c.leaf.width, c.leaf.bigEndian, scalar.Resize(v.Data, n*c.leaf.width)
+		if v.Width == 0 {
 			v.Texts = scalar.Resize(v.Texts, n)
 		}
 		b.Values, err = *v, c.other.decode(v, n)
@@ -276,7 +277,8 @@ func (c *chunkCursor) readLevels(n int) (int, error) {
 	c.numbers = scalar.Resize(c.numbers, n)
 	for i, encoded := range []*runs{&c.repetitions, &c.definitions} {
 		most := []uint32{c.leaf.repeats, c.leaf.present}[i]
-		if c.levels[i] = scalar.Resize(c.levels[i], n); most == 0 {
+		c.levels[i] = scalar.Resize(c.levels[i], n)
+		if most == 0 {
 			clear(c.levels[i])
 			continue
 		}
@@ -284,7 +286,8 @@ func (c *chunkCursor) readLevels(n int) (int, error) {
 			return 0, err
 		}
 		for k, level := range c.numbers {
-			if c.levels[i][k] = uint8(level); level > most {
+			c.levels[i][k] = uint8(level)
+			if level > most {
 				return 0, errLevel
 			}
 		}

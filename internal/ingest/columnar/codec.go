@@ -69,7 +69,8 @@ func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
 		if err != nil || n == 0 {
 			break
 		}
-		if room, rest, left = room[n:], rest[chunk:], left-n; left == 0 {
+		room, rest, left = room[n:], rest[chunk:], left-n
+		if left == 0 {
 			left = size(len(room))
 		}
 	}

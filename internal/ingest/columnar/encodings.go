@@ -95,7 +95,8 @@ func (d *deltas) startMiniblock() {
 // next sets d.bad if there is no next value.
 func (d *deltas) next() int64 {
 	value := d.value
-	if d.left--; d.left > 0 && d.inMiniblock == 0 && !d.bad {
+	d.left--
+	if d.left > 0 && d.inMiniblock == 0 && !d.bad {
 		d.startMiniblock()
 	}
 	if d.bad = d.bad || d.left < 0; d.bad || d.left == 0 {
@@ -154,7 +155,8 @@ func (d *deltaTexts) decode(v *scalar.Values, n int) error {
 			return errRuns
 		}
 		text := d.data[:length]
-		if d.data = d.data[length:]; d.prefixes != nil {
+		d.data = d.data[length:]
+		if d.prefixes != nil {
 			shared, start := int(uint32(d.prefixes.next())), len(d.joined)
 			if d.prefixes.bad || shared > len(d.last) || start > MaxPageBytes {
 				return errRuns

@@ -65,7 +65,8 @@ type listEntries struct {
 }
 
 func (e *listEntries) Close() {
-	if e.keys.Close(); e.values != nil {
+	e.keys.Close()
+	if e.values != nil {
 		e.values.Close()
 	}
 }
@@ -75,7 +76,8 @@ func (e *listEntries) Next() (*EntryBlock, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch e.left -= len(keys.Starts); {
+	e.left -= len(keys.Starts)
+	switch {
 	case e.left < 0:
 		return nil, ErrLong
 	case keys.Slots == 0 && e.left > 0:
@@ -84,7 +86,8 @@ func (e *listEntries) Next() (*EntryBlock, error) {
 		return nil, errStart
 	}
 	b := &e.block
-	if e.started, b.Block = true, *keys; e.values != nil {
+	e.started, b.Block = true, *keys
+	if e.values != nil {
 		b.Numbers = scalar.Resize(b.Numbers, b.Slots)
 		b.Rests, err = e.values.Read(b.Numbers)
 	}
@@ -101,7 +104,11 @@ type sparkEntries struct {
 
 func (e *sparkEntries) Next() (*EntryBlock, error) {
 	b := &e.block
-	b.Numbers, b.States, b.Starts, b.Lengths, e.indices = b.Numbers[:0], b.States[:0], b.Starts[:0], b.Lengths[:0], e.indices[:0]
+	b.Numbers = b.Numbers[:0]
+	b.States = b.States[:0]
+	b.Starts = b.Starts[:0]
+	b.Lengths = b.Lengths[:0]
+	e.indices = e.indices[:0]
 	for len(b.Numbers) < BlockSlots {
 		row, err := e.next()
 		switch {
@@ -118,7 +125,8 @@ func (e *sparkEntries) Next() (*EntryBlock, error) {
 		e.left--
 		e.add(row)
 	}
-	b.Slots, b.Values = len(b.Numbers), scalar.Values{Width: 4, Data: dataset.Bytes(e.indices)}
+	b.Slots = len(b.Numbers)
+	b.Values = scalar.Values{Width: 4, Data: dataset.Bytes(e.indices)}
 	if len(e.indices) == b.Slots {
 		all := *b
 		all.States = nil
@@ -138,13 +146,16 @@ func (e *sparkEntries) add(row *sparkRow[float64]) {
 		if row.sparse {
 			index = int32(row.indices[i])
 		}
-		b.Numbers, b.States, e.indices = append(b.Numbers, x), append(b.States, Present), append(e.indices, index)
+		b.Numbers = append(b.Numbers, x)
+		b.States = append(b.States, Present)
+		e.indices = append(e.indices, index)
 	}
 	length, state := int32(row.length), EmptyList
 	if row.Null {
 		length, state = -1, NullList
 	}
-	if b.Starts, b.Lengths = append(b.Starts, int32(start)), append(b.Lengths, length); len(b.Numbers) == start {
+	b.Starts, b.Lengths = append(b.Starts, int32(start)), append(b.Lengths, length)
+	if len(b.Numbers) == start {
 		b.Numbers, b.States = append(b.Numbers, math.NaN()), append(b.States, state)
 	}
 }

@@ -215,7 +215,8 @@ func OpenParquet(from Storage) (opened *file.Reader, err error) {
 	meta.SetSourceFileSize(from.Size())
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled, properties.BufferSize = true, remoteRead
-	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = min(MaxPageBytes, from.Size()), MaxPageBytes
+	properties.MaxCompressedPageSize = min(MaxPageBytes, from.Size())
+	properties.MaxUncompressedPageSize = MaxPageBytes
 	err = Guard(func() (err error) {
 		opened, err = file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()), file.WithMetadata(meta), file.WithReadProps(properties))
 		return err

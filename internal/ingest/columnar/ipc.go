@@ -225,7 +225,8 @@ func (b *batch) buffersOf(n *node) (from, to int, err error) {
 	if b.bad || 2*n.first.array >= len(b.arrays) || views >= len(b.viewData) {
 		return 0, 0, errBatch
 	}
-	from, to = n.first.buffer+b.viewData[n.first.view], n.first.buffer+n.buffers+b.viewData[views]
+	from = n.first.buffer + b.viewData[n.first.view]
+	to = n.first.buffer + n.buffers + b.viewData[views]
 	if 2*to > len(b.buffers) {
 		return 0, 0, errBatch
 	}

@@ -118,7 +118,8 @@ func (a *ipcArray) values(from, to int, room *scalar.Values) (v scalar.Values, e
 	case a.kind == arrow.BOOL || a.kind == arrow.NULL:
 		room.Data = scalar.Resize(room.Data, to-from)
 		for i := range room.Data {
-			if room.Data[i] = 0; a.kind == arrow.BOOL && bitutil.BitIsSet(a.content[1], from+i) {
+			room.Data[i] = 0
+			if a.kind == arrow.BOOL && bitutil.BitIsSet(a.content[1], from+i) {
 				room.Data[i] = 1
 			}
 		}

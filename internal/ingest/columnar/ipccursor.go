@@ -48,7 +48,10 @@ func (r *Reader) arrowCursor(part int, leaf *node, row int) (Cursor, error) {
 		}
 		if n.isList() || n.kind == arrow.MAP {
 			// Views may point anywhere in their values, so those cannot be streamed.
-			c.list, c.outer, c.inner, inOrder = c.leaf, c.inner, nil, n.kind != arrow.LIST_VIEW && n.kind != arrow.LARGE_LIST_VIEW
+			c.list = c.leaf
+			c.outer = c.inner
+			c.inner = nil
+			inOrder = n.kind != arrow.LIST_VIEW && n.kind != arrow.LARGE_LIST_VIEW
 		}
 	}
 	c.scratch = scratches.Get().(*scratch)
@@ -86,7 +89,8 @@ func (c *arrowCursor) Next(n int) (*Block, error) {
 	for c.row < c.rows && end-first < n {
 		from, to, ok := c.list.span(c.row, c.elements)
 		null := anyNull(c.outer, c.row)
-		if from += c.taken; end == first {
+		from += c.taken
+		if end == first {
 			first = from
 		} else if null || from == to || from != end {
 			break
@@ -94,10 +98,12 @@ func (c *arrowCursor) Next(n int) (*Block, error) {
 		if c.taken == 0 {
 			c.starts = append(c.starts, int32(from-first))
 		}
-		switch b.Starts = c.starts; {
+		b.Starts = c.starts
+		switch {
 		case null || from == to:
 			c.row++
-			if c.states = append(c.states[:0], EmptyList); null {
+			c.states = append(c.states[:0], EmptyList)
+			if null {
 				c.states[0] = NullList
 			}
 			b.Slots, b.States, b.Values.Width = 1, c.states, 8
@@ -106,7 +112,8 @@ func (c *arrowCursor) Next(n int) (*Block, error) {
 			return nil, errOffsets
 		}
 		end = min(to, first+n)
-		if c.taken += end - from; end == to {
+		c.taken += end - from
+		if end == to {
 			c.row, c.taken = c.row+1, 0
 		}
 	}
@@ -146,11 +153,13 @@ func (c *arrowCursor) read(from, to int) (err error) {
 		case leaf.kind == arrow.BOOL:
 			pick = int(leaf.content[1][i/8] >> (i % 8) & 1)
 		}
-		if c.states[i-from] = Null; pick >= 0 {
+		c.states[i-from] = Null
+		if pick >= 0 {
 			c.states[i-from], picks = Present, append(picks, uint32(pick))
 		}
 	}
-	if c.numbers = picks; len(picks) < b.Slots {
+	c.numbers = picks
+	if len(picks) < b.Slots {
 		b.States = c.states
 	}
 	if b.Dictionary != nil {

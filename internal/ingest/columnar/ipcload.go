@@ -177,7 +177,8 @@ func (l *loader) dictionary(n *node) (*dictionary, error) {
 			return nil, err
 		}
 	}
-	if d.updates = len(updates); l.arrow.dictionaries == nil {
+	d.updates = len(updates)
+	if l.arrow.dictionaries == nil {
 		l.arrow.dictionaries = map[*node]*dictionary{}
 	}
 	l.arrow.dictionaries[n] = d

@@ -135,7 +135,8 @@ const deepestSkipped = 10_000
 
 func (p *schemaParser) text(t table, field int) string {
 	text := t.vector(field, 1)
-	if p.budget -= 4 + len(text); p.budget < 0 {
+	p.budget -= 4 + len(text)
+	if p.budget < 0 {
 		t.bad = true
 		return ""
 	}
@@ -168,14 +169,16 @@ func (p *schemaParser) field(t table, at *batchIndex, depth int) *node {
 	}
 	p.setType(values, t.integer(2, 1, 0), t.child(3))
 	values.first = *at
-	if at.array, at.buffer = at.array+1, at.buffer+values.buffers; values.isView() {
+	at.array, at.buffer = at.array+1, at.buffer+values.buffers
+	if values.isView() {
 		at.view++
 	}
 	t.children(5, func(child table) { values.adopt(p.field(child, at, depth+1)) })
 	values.checkChildren()
 	metadata := p.metadata(t, 6)
 	values.setExtension(metadata.get("ARROW:extension:name"))
-	if n.scalar, n.temporal = values.scalar, values.temporal; depth == maxDepth {
+	n.scalar, n.temporal = values.scalar, values.temporal
+	if depth == maxDepth {
 		n.refuse(tooDeep)
 	}
 	return n
@@ -185,7 +188,8 @@ func (n *node) isView() bool { return n.kind == arrow.STRING_VIEW || n.kind == a
 
 func (p *schemaParser) setType(n *node, id int, details table) {
 	if simple, ok := simpleTypes[id]; ok {
-		if n.kind, n.buffers, n.size = simple.kind, simple.buffers, simple.size; simple.scalar != nil {
+		n.kind, n.buffers, n.size = simple.kind, simple.buffers, simple.size
+		if simple.scalar != nil {
 			n.setScalar(simple.scalar)
 		} else if id == fbFixedList {
 			n.length = details.integer(0, 4, 0)
@@ -203,7 +207,8 @@ func (p *schemaParser) setType(n *node, id int, details table) {
 	case id == fbRunEnd:
 		n.unreadable = "run-end encoding is not supported"
 	case id == fbInt:
-		n.buffers, n.unreadable = 2, fmt.Sprintf("integers of %d bits are not supported", details.integer(0, 4, 0))
+		n.buffers = 2
+		n.unreadable = fmt.Sprintf("integers of %d bits are not supported", details.integer(0, 4, 0))
 	case 0 < id && id < fbLargeListView:
 		n.buffers, n.unreadable = 2, "its type is not supported"
 	default: // without its count of buffers, the columns after it cannot be found

@@ -31,7 +31,8 @@ func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
 	next := func(n int) (selection, error) {
 		places := make([]int, n)
 		for i := range places {
-			if places[i] = row; anyNull(parents, row) {
+			places[i] = row
+			if anyNull(parents, row) {
 				places[i] = -1
 			}
 			row++

@@ -135,7 +135,8 @@ func (s *snappyReader) decode() error {
 		if size > len(in) {
 			break
 		}
-		switch in = in[size:]; {
+		in = in[size:]
+		switch {
 		case tag[0]&3 == 0:
 			s.literal = length
 		case offset == 0 || offset > s.dropped+len(out):
@@ -151,7 +152,8 @@ func (s *snappyReader) decode() error {
 			}
 		}
 	}
-	if s.out = out; len(in) == len(all) || s.dropped+len(out) > s.size {
+	s.out = out
+	if len(in) == len(all) || s.dropped+len(out) > s.size {
 		return errSnappy
 	}
 	_, err := s.from.Discard(len(all) - len(in))

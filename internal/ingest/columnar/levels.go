@@ -34,7 +34,8 @@ func (r *levelledReader) more() (bool, error) {
 		return false, errSlots
 	}
 	a, values := &r.ahead, &b.Values
-	a.repetitions, a.definitions = append(a.repetitions, r.cursor.levels[0]...), append(a.definitions, r.cursor.levels[1]...)
+	a.repetitions = append(a.repetitions, r.cursor.levels[0]...)
+	a.definitions = append(a.definitions, r.cursor.levels[1]...)
 	if b.Dictionary != nil {
 		if values = &r.room; !b.Dictionary.Gather(b.Indices, values) {
 			return false, ErrIndex
@@ -180,7 +181,8 @@ func (s *parquetSelection) elements() (selection, []int64, error) {
 					}
 				}
 			}
-			if ends[i] = int64(len(places)); s.length > 0 && len(places)-before != s.length {
+			ends[i] = int64(len(places))
+			if s.length > 0 && len(places)-before != s.length {
 				return nil, nil, damaged("a list of fixed size has another length")
 			}
 		}

@@ -197,7 +197,9 @@ func (l *lists[T]) load() (int, error) {
 		l.memory.release()
 		l.memory = newBuffer(8 * max(b.Slots, BlockSlots))
 	}
-	l.values, l.states, l.starts = scalar.View[T](l.memory.bytes)[:b.Slots], b.States, b.Starts
+	l.values = scalar.View[T](l.memory.bytes)[:b.Slots]
+	l.states = b.States
+	l.starts = b.Starts
 	l.numbers.rests = l.numbers.rests[:0]
 	if b.Slots == 0 {
 		return 0, nil
@@ -205,7 +207,8 @@ func (l *lists[T]) load() (int, error) {
 	if err := l.numbers.convert(b, l.values, 0); err != nil {
 		return 0, err
 	}
-	if l.finite = Finite(l.values); len(l.starts) == 0 {
+	l.finite = Finite(l.values)
+	if len(l.starts) == 0 {
 		return b.Slots, nil
 	}
 	return int(l.starts[0]), nil

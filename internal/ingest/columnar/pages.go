@@ -155,7 +155,8 @@ func (p *pages) next() (page, error) {
 		}
 		var header page
 		t := thrift{data: p.ahead, kind: thriftStruct}
-		if header.parse(&t); !t.bad {
+		header.parse(&t)
+		if !t.bad {
 			p.skip(t.at)
 			return header, p.admit(&header)
 		}

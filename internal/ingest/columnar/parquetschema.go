@@ -192,7 +192,8 @@ func (n *node) setLeaf(column *schema.Column, t arrow.DataType) {
 		n.scalar = scalar.String
 	}
 	n.present = uint32(column.MaxDefinitionLevel())
-	switch n.physical = column.PhysicalType(); n.physical {
+	n.physical = column.PhysicalType()
+	switch n.physical {
 	case parquet.Types.ByteArray:
 		n.bigEndian = true
 	case parquet.Types.FixedLenByteArray:

@@ -65,7 +65,8 @@ func Each(c Cursor, n int, present func(v *scalar.Values, from, to int) error, n
 			} else {
 				err = null()
 			}
-			if slot, value = slot+max(run, 1), value+run; err != nil {
+			slot, value = slot+max(run, 1), value+run
+			if err != nil {
 				return err
 			}
 		}

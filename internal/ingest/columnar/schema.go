@@ -82,7 +82,8 @@ func (n *node) isList() bool {
 
 // setScalar gives n a type without children.
 func (n *node) setScalar(t arrow.DataType) {
-	if n.kind, n.scalar = t.ID(), scalar.Of(t); n.scalar.Kind == scalar.Other {
+	n.kind, n.scalar = t.ID(), scalar.Of(t)
+	if n.scalar.Kind == scalar.Other {
 		n.unreadable = "the type " + t.String() + " is not supported"
 	}
 }
@@ -91,7 +92,8 @@ const variantExtension = "arrow.parquet.variant"
 
 // setExtension applies the Arrow extension types that change what a value means.
 func (n *node) setExtension(name string) {
-	switch n.extension = name; {
+	n.extension = name
+	switch {
 	case name == "arrow.bool8" && n.kind == arrow.INT8:
 		n.scalar = scalar.Of(arrow.FixedWidthTypes.Boolean)
 	case name == "arrow.uuid" && n.scalar == scalar.Type{Kind: scalar.Binary, Bits: 128}:
@@ -215,7 +217,11 @@ func (n *node) checkChildren() {
 
 // refuse makes n a node that nothing looks into.
 func (n *node) refuse(why string) {
-	n.kind, n.scalar, n.children, n.entries, n.unreadable = arrow.NULL, scalar.Type{}, nil, nil, why
+	n.kind = arrow.NULL
+	n.scalar = scalar.Type{}
+	n.children = nil
+	n.entries = nil
+	n.unreadable = why
 }
 
 func newField(name string, n *node) Field {
@@ -257,7 +263,8 @@ func newSchema(columns []*node, metadata pairs) *Schema {
 	var add func(name string, n *node)
 	add = func(name string, n *node) {
 		f := newField(name, n)
-		if f.Index, f.ClassLabel = notes.isIndex(name), notes.classLabels[name]; !f.Member || !taken[name] {
+		f.Index, f.ClassLabel = notes.isIndex(name), notes.classLabels[name]
+		if !f.Member || !taken[name] {
 			s.Fields = append(s.Fields, f)
 		}
 		if f.Shape == Struct {

@@ -64,7 +64,8 @@ func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 	}
 	const sparse, dense = 0, 1
 	kind, size := s.head[0], s.head[1]
-	switch s.row = (sparkRow[T]{Vector: values, length: len(values.Values)}); {
+	s.row = (sparkRow[T]{Vector: values, length: len(values.Values)})
+	switch {
 	case err != nil:
 		return nil, err
 	case values.Null || kind == dense:

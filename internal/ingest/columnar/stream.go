@@ -61,7 +61,8 @@ func (s *stream) close() {
 	if s == nil {
 		return
 	}
-	if s.window.release(); s.inflater != nil {
+	s.window.release()
+	if s.inflater != nil {
 		_ = s.inflater.Close()
 	}
 }

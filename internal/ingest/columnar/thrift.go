@@ -75,7 +75,8 @@ func (t *thrift) integer() int64 {
 // binary reads the value at hand.
 func (t *thrift) binary() []byte {
 	size := t.uvarint()
-	if t.advance(size); t.bad || t.kind != thriftBinary {
+	t.advance(size)
+	if t.bad || t.kind != thriftBinary {
 		t.fail()
 		return nil
 	}
@@ -84,11 +85,13 @@ func (t *thrift) binary() []byte {
 
 // fields calls visit with the ID of each field of the struct at hand. It must read or skip the value.
 func (t *thrift) fields(visit func(id int)) {
-	if t.depth++; t.kind != thriftStruct || t.depth > maxDepth {
+	t.depth++
+	if t.kind != thriftStruct || t.depth > maxDepth {
 		t.fail()
 	}
 	for id, head := 0, t.byte(); head != 0; head = t.byte() {
-		if id += int(head >> 4); head < 16 {
+		id += int(head >> 4)
+		if head < 16 {
 			id = int(t.zigzag())
 		}
 		t.kind = head & 15
@@ -99,7 +102,8 @@ func (t *thrift) fields(visit func(id int)) {
 
 // elements calls visit for each element of the list at hand.
 func (t *thrift) elements(visit func()) {
-	if t.depth++; t.kind != thriftList && t.kind != thriftSet || t.depth > maxDepth {
+	t.depth++
+	if t.kind != thriftList && t.kind != thriftSet || t.depth > maxDepth {
 		t.fail()
 	}
 	head := t.byte()

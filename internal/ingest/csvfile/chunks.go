@@ -75,7 +75,8 @@ func (d dialect) wholeRecords(c chunk, last bool) (end int, err error) {
 			}
 			return end, nil
 		}
-		if at = open + 1; !d.startsCell(text[end:open]) {
+		at = open + 1
+		if !d.startsCell(text[end:open]) {
 			continue
 		}
 		for closed := false; !closed; {
@@ -218,7 +219,8 @@ func (s *splitter) fill(c *chunk, size int) error {
 		c.text = slices.Grow(c.text, size+len(padding)-len(c.text))
 		room := c.text[len(c.text):size]
 		n, err := s.from.Read(room)
-		if c.text = c.text[:len(c.text)+n]; s.returns {
+		c.text = c.text[:len(c.text)+n]
+		if s.returns {
 			returnsToNewlines(room[:n])
 		}
 		if s.ended = errors.Is(err, io.EOF); err != nil && !s.ended {

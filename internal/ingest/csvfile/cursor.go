@@ -45,8 +45,10 @@ func (t *Table) open(part, field, row int) (columnar.Cursor, error) {
 			return nil, &store.ReadError{Path: "a temporary file", Err: err}
 		}
 	}
-	if c.stored = c.memory; int(s.present) < p.rows {
-		c.states, c.stored = scalar.View[columnar.State](c.memory)[:p.rows], c.memory[min(aligned(p.rows), len(c.memory)):]
+	c.stored = c.memory
+	if int(s.present) < p.rows {
+		c.states = scalar.View[columnar.State](c.memory)[:p.rows]
+		c.stored = c.memory[min(aligned(p.rows), len(c.memory)):]
 		c.value = countPresent(c.states[:row])
 	}
 	return c, nil
@@ -66,7 +68,8 @@ func (c *cursor) Close() { cursors.Put(c) }
 func (c *cursor) Next(n int) (*columnar.Block, error) {
 	n = min(n, c.rows-c.row)
 	b, present := &c.block, n
-	if *b = (columnar.Block{Slots: n}); len(c.states) > 0 {
+	*b = (columnar.Block{Slots: n})
+	if len(c.states) > 0 {
 		if present = countPresent(c.states[c.row:][:n]); present < n {
 			b.States = c.states[c.row:][:n]
 		}
@@ -102,7 +105,8 @@ func (c *cursor) nextNumbers(n int) []byte {
 	c.numbers = scalar.Resize(c.numbers, n)
 	for i := range c.numbers {
 		x := int64(binary.LittleEndian.Uint64(stored[i*width:])) << (64 - 8*width) >> (64 - 8*width)
-		if c.numbers[i] = uint64(x); c.widen {
+		c.numbers[i] = uint64(x)
+		if c.widen {
 			c.numbers[i] = math.Float64bits(float64(x))
 		}
 	}

@@ -84,7 +84,8 @@ func (s *dateScanner) date(o order) int64 {
 		s.skip(",")
 	}
 	if o != yearFirst {
-		if s.expect(mark); countDigits(s.rest) == 2 && (named || mark == "/") {
+		s.expect(mark)
+		if countDigits(s.rest) == 2 && (named || mark == "/") {
 			year = 1969 + (s.number(2, 2)+31)%100 // as POSIX has it
 		} else {
 			year = s.number(4, 4)
@@ -117,7 +118,8 @@ func (s *dateScanner) clock() int64 {
 		s.number(0, 3)
 	}
 	if afternoon := s.skip(" PM"); afternoon || s.skip(" AM") {
-		if s.bad, hour = s.bad || hour > 12, hour%12; afternoon {
+		s.bad, hour = s.bad || hour > 12, hour%12
+		if afternoon {
 			hour += 12
 		}
 	}
@@ -127,7 +129,8 @@ func (s *dateScanner) clock() int64 {
 
 // zone returns the microseconds that a time is ahead of UTC.
 func (s *dateScanner) zone() int64 {
-	if s.skip(" "); s.skip("Z") || s.skip("UTC") {
+	s.skip(" ")
+	if s.skip("Z") || s.skip("UTC") {
 		return 0
 	}
 	sign := int64(-1)

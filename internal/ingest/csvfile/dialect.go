@@ -24,7 +24,10 @@ type dialect struct {
 // reader is lenient about quotes, so that 5" can stand in a cell. wholeRecords finds the quotes that are wrong.
 func (d dialect) reader(text []byte) *csv.Reader {
 	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.TrimLeadingSpace, r.LazyQuotes, r.FieldsPerRecord = rune(d.separator), d.padded, true, -1
+	r.Comma = rune(d.separator)
+	r.TrimLeadingSpace = d.padded
+	r.LazyQuotes = true
+	r.FieldsPerRecord = -1
 	return r
 }
 
@@ -57,7 +60,8 @@ func commonestWidth(records []record) (width, count int) {
 	counts := map[int]int{}
 	for _, r := range records {
 		n := len(r.cells)
-		if counts[n]++; counts[n] > count || counts[n] == count && n > width {
+		counts[n]++
+		if counts[n] > count || counts[n] == count && n > width {
 			width, count = n, counts[n]
 		}
 	}

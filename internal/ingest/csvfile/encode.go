@@ -29,10 +29,12 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 // parse sets e.states and e.values, or returns the first cell that the format does not fit.
 func (e *encoder) parse(c *cells, f format) (misfit example) {
-	states, values := scalar.Resize(e.states, len(c.spans)), scalar.Resize(e.values, len(c.spans))
+	states := scalar.Resize(e.states, len(c.spans))
+	values := scalar.Resize(e.values, len(c.spans))
 	text, parse, present := c.text, formats[f].parse, 0
 	for row, at := range c.spans {
-		if states[row] = columnar.Null; at.isEmpty() {
+		states[row] = columnar.Null
+		if at.isEmpty() {
 			continue
 		}
 		cell, value, ok := at.in(text), uint64(0), false
@@ -65,7 +67,8 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 		if found.misfits[f] = e.parse(c, f); found.misfits[f].line > 0 {
 			continue
 		}
-		if found.fits |= 1<<f | formats[f].implies; s.format == text {
+		found.fits |= 1<<f | formats[f].implies
+		if s.format == text {
 			s, found.values, found.long = e.writeValues(f), len(e.values), f != null
 			found.fractions = f == decimalPoint || f == decimalComma
 		}

@@ -90,10 +90,16 @@ type evidence struct {
 
 // add takes the evidence of more cells, whose memory is about to be reused.
 func (e *evidence) add(more *evidence) {
-	e.fits, e.values, e.blank, e.fractions = e.fits&more.fits, e.values+more.values, e.blank && more.blank, e.fractions || more.fractions
-	e.points, e.commas, e.long = e.points || more.points, e.commas || more.commas, e.long || more.long
+	e.fits = e.fits & more.fits
+	e.values = e.values + more.values
+	e.blank = e.blank && more.blank
+	e.fractions = e.fractions || more.fractions
+	e.points = e.points || more.points
+	e.commas = e.commas || more.commas
+	e.long = e.long || more.long
 	for f, misfit := range more.misfits {
-		if e.counts[f] += more.counts[f]; misfit.line > 0 && (e.misfits[f].line == 0 || misfit.line < e.misfits[f].line) {
+		e.counts[f] += more.counts[f]
+		if misfit.line > 0 && (e.misfits[f].line == 0 || misfit.line < e.misfits[f].line) {
 			e.misfits[f] = example{misfit.line, strings.Clone(misfit.cell[:min(len(misfit.cell), 200)])}
 		}
 	}
@@ -223,7 +229,8 @@ func Reconcile(tables []*Table, isText func(name string) bool, apart bool) {
 		switch c.fits.best() {
 		case null:
 		case text:
-			if all.texts, all.codes = all.texts+1, all.codes || c.codes; all.doubt.why == "" && c.doubt.why != "" {
+			all.texts, all.codes = all.texts+1, all.codes || c.codes
+			if all.doubt.why == "" && c.doubt.why != "" {
 				all.doubt = doubt{fmt.Sprintf("in %q, %s", t.name, c.doubt.why), c.doubt.numbers}
 			}
 		default:

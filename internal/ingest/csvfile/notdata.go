@@ -16,7 +16,8 @@ func checkStrayLine(found []evidence) error {
 	}
 	for i := range found {
 		if doubt, misfit, count := found[i].stray(); count == 1 {
-			if strays[misfit.line]++; strays[misfit.line] >= max(2, (numeric+1)/2) {
+			strays[misfit.line]++
+			if strays[misfit.line] >= max(2, (numeric+1)/2) {
 				return fmt.Errorf("%s, and text in other such columns: remove the line if it holds units, notes or a second header", doubt.why)
 			}
 		}

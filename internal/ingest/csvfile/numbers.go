@@ -112,7 +112,8 @@ var leastOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 // eight bytes of digits and a point. It reads past the cell's length, into the padding of its chunk.
 func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
 	minus := int((uint64(text[0]^'-') - 1) >> 63) // 1 or 0, without a branch, since signs are often random
-	if length -= minus; length < 1 || length > 8 {
+	length -= minus
+	if length < 1 || length > 8 {
 		return 0, false
 	}
 	word := binary.LittleEndian.Uint64(text[minus:])
@@ -121,7 +122,8 @@ func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
 		return x * uint64(1-2*minus), ok && x >= leastOfLength[length]
 	}
 	marks := word ^ '.'*eachByte
-	whole, places := min(length, bits.TrailingZeros64((marks-eachByte)&^marks&(0x80*eachByte))/8), 0
+	whole := min(length, bits.TrailingZeros64((marks-eachByte)&^marks&(0x80*eachByte))/8)
+	places := 0
 	if whole == 0 || whole > 1 && byte(word) == '0' {
 		return 0, false
 	}

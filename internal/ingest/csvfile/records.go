@@ -98,7 +98,8 @@ func (s *scanner) unquote(from int) (to, closing int) {
 		if to < at {
 			copy(text[to:], text[at:stop])
 		}
-		switch to += stop - at; {
+		to += stop - at
+		switch {
 		case stop >= end, text[stop] == '"' && text[stop+1] != '"':
 			return to, stop
 		case text[stop] == '"':

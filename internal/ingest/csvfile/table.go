@@ -76,7 +76,8 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 	next := func(last chunk, err error) (c chunk, more bool) {
 		mu.Lock()
 		defer mu.Unlock()
-		if c = last; err == nil && first == nil {
+		c = last
+		if err == nil && first == nil {
 			c, err = s.next(last.text)
 		}
 		if err != nil && (first == nil || c.ordinal < failed) {
@@ -158,7 +159,8 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		defer mu.Unlock()
 		totals.look(e)
 		t.parts = append(t.parts, make([]part, max(0, at.ordinal+1-len(t.parts)))...)
-		if t.parts[at.ordinal], rows = p, rows+p.rows; rows > columnar.MaxRows {
+		t.parts[at.ordinal], rows = p, rows+p.rows
+		if rows > columnar.MaxRows {
 			return fmt.Errorf("it has more rows than the limit of %d", columnar.MaxRows)
 		}
 		return err
@@ -188,7 +190,8 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers,
 		}
 		if c.name == "" {
-			if field.Name = fmt.Sprint("Unnamed: ", i); !leading {
+			field.Name = fmt.Sprint("Unnamed: ", i)
+			if !leading {
 				field.Doubt = "the header gives it no name"
 			}
 		}

@@ -73,7 +73,8 @@ func (b *Builder) append(raw []byte) {
 func (b *Builder) AppendNull() {
 	bitutil.ClearBit(b.valid, b.count)
 	b.nulls++
-	if b.text = b.text[:0]; b.ends == nil {
+	b.text = b.text[:0]
+	if b.ends == nil {
 		b.text = append(b.text, make([]byte, max(1, b.width))...)
 	}
 	b.append(b.text)
@@ -110,7 +111,8 @@ func (b *Builder) AppendValues(t Type, v *Values, from, to int) error {
 
 // appendInteger takes a two's complement integer of any length.
 func (b *Builder) appendInteger(raw []byte, bigEndian bool) {
-	if b.text = append(b.text[:0], raw...); bigEndian {
+	b.text = append(b.text[:0], raw...)
+	if bigEndian {
 		slices.Reverse(b.text)
 	}
 	var sign byte
@@ -199,7 +201,8 @@ func (b *Builder) Array() (arrow.Array, error) {
 	}
 	buffers := []*memory.Buffer{memory.NewBufferBytes(b.valid)}
 	if b.ends != nil {
-		if buffers = append(buffers, memory.NewBufferBytes(b.ends)); !b.t.Large && len(b.data) > math.MaxInt32 {
+		buffers = append(buffers, memory.NewBufferBytes(b.ends))
+		if !b.t.Large && len(b.data) > math.MaxInt32 {
 			return nil, fmt.Errorf("%d rows hold more than 2 GiB of text", b.count)
 		}
 	}

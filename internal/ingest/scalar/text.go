@@ -112,7 +112,8 @@ func (t Type) timeOf(raw []byte) time.Time {
 }
 
 func (t Type) appendTime(to []byte, at time.Time) []byte {
-	switch at = at.UTC(); {
+	at = at.UTC()
+	switch {
 	case t.Kind == Date:
 		return at.AppendFormat(to, time.DateOnly)
 	case t.Kind == Time && at.Unix() == daySeconds:
@@ -134,7 +135,8 @@ func (t Type) Canonical(typed string) (string, bool) {
 	if t.Kind == Text || t.Kind == Binary || t.Kind == Null {
 		return typed, true
 	}
-	switch typed = strings.TrimSpace(typed); t.Kind {
+	typed = strings.TrimSpace(typed)
+	switch t.Kind {
 	case Bool:
 		truth, err := strconv.ParseBool(strings.ToLower(typed))
 		return strconv.FormatBool(truth), err == nil

@@ -197,7 +197,8 @@ func integerOf(raw []byte, bigEndian bool) (x int64, fits bool) {
 		if x != x<<8>>8 {
 			return 0, false
 		}
-		if x = x<<8 | int64(next); i == 0 {
+		x = x<<8 | int64(next)
+		if i == 0 {
 			x = int64(int8(next))
 		}
 	}

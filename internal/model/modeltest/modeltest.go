@@ -54,7 +54,8 @@ func Group(f *model.Footer, key []dataset.Value, present func(class int) bool, d
 			if f.Settings.Missing == model.MissingMean {
 				m.Fill = Draws(f.Width(), draw)
 			}
-			if m.Name = f.Name(m); rows > 0 {
+			m.Name = f.Name(m)
+			if rows > 0 {
 				models = append(models, m)
 			}
 		}
