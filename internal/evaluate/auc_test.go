@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"plabatch/internal/classify"
@@ -33,7 +34,7 @@ func TestAUCMatchesACountOfPairs(t *testing.T) {
 				}
 			}
 			all.scores, all.positive = append(all.scores, r.scores...), append(all.positive, r.positive...)
-			if err := pool.keep(dataset.Heap{}, r); err != nil {
+			if err := pool.keep(dataset.Heap{}, "", r); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -45,10 +46,38 @@ func TestAUCMatchesACountOfPairs(t *testing.T) {
 				}
 			}
 		}
-		got, err := auc(dataset.Heap{}, pool.rankings...)
+		got, err := auc(dataset.Heap{}, pool.ordered()...)
 		if want := ordered / pairs; err != nil || math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > 1e-12 {
 			t.Fatalf("trial %d: got %v, %v, want %v", trial, got, err, want)
 		}
+	}
+}
+
+func TestPooledAUCDoesNotDependOnWhichGroupFinishesFirst(t *testing.T) {
+	random, groups := rand.New(rand.NewPCG(3, 3)), make([]ranking, 30)
+	for g := range groups {
+		r := ranking{}.grown(1+random.IntN(50), true)
+		for i := range r.scores {
+			r.scores[i], r.positive[i], r.weights[i] = random.NormFloat64(), uint8(random.IntN(2)), random.ExpFloat64()
+		}
+		groups[g] = r
+	}
+	found := map[float64]bool{}
+	for range 20 {
+		var pool scorePool
+		for _, g := range random.Perm(len(groups)) {
+			if err := pool.keep(dataset.Heap{}, strconv.Itoa(g), groups[g]); err != nil {
+				t.Fatal(err)
+			}
+		}
+		got, err := auc(dataset.Heap{}, pool.ordered()...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		found[got] = true
+	}
+	if len(found) != 1 {
+		t.Errorf("the AUCs differ: %v", found)
 	}
 }
 

@@ -1,7 +1,8 @@
 package evaluate
 
 import (
-	"math"
+	"slices"
+	"strings"
 	"sync"
 
 	"plabatch/internal/dataset"
@@ -12,10 +13,18 @@ import (
 type scorePool struct {
 	mutex    sync.Mutex
 	rankings []ranking
+	// Groups join as they finish, and that order would show in the last digits of a sum of weights. So the
+	// weighted ones are listed, to be sorted. Sums of ones are exact in any order.
+	weighted []namedRanking
 }
 
-// keep copies a ranking into the pool. Small ones share their memory.
-func (p *scorePool) keep(from dataset.Allocator, r ranking) error {
+type namedRanking struct {
+	classifier string
+	ranking
+}
+
+// keep copies a classifier's ranking into the pool. Small ones share their memory.
+func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) error {
 	const leastRows, mostRows = 64, 1 << 16
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -30,8 +39,25 @@ func (p *scorePool) keep(from dataset.Allocator, r ranking) error {
 		}
 		p.rankings = append(p.rankings, last)
 	}
-	p.rankings[len(p.rankings)-1] = ranking{append(last.scores, r.scores...), append(last.positive, r.positive...), append(last.weights, r.weights...)}
+	grown := ranking{append(last.scores, r.scores...), append(last.positive, r.positive...), append(last.weights, r.weights...)}
+	if p.rankings[len(p.rankings)-1] = grown; r.weights != nil {
+		first := len(last.scores)
+		p.weighted = append(p.weighted, namedRanking{classifier, ranking{grown.scores[first:], grown.positive[first:], grown.weights[first:]}})
+	}
 	return nil
+}
+
+// ordered returns all the pool's rows, in an order that gives the same sums in every run.
+func (p *scorePool) ordered() []ranking {
+	if p.weighted == nil {
+		return p.rankings
+	}
+	rankings := slices.DeleteFunc(slices.Clone(p.rankings), func(r ranking) bool { return r.weights != nil })
+	slices.SortFunc(p.weighted, func(a, b namedRanking) int { return strings.Compare(a.classifier, b.classifier) })
+	for _, named := range p.weighted {
+		rankings = append(rankings, named.ranking)
+	}
+	return rankings
 }
 
 // complete gives a total its AUC, unless some of its rows are not in the pool because their
@@ -42,9 +68,7 @@ func (p *scorePool) complete(from dataset.Allocator, t *Total) (err error) {
 		rows += len(r.scores)
 	}
 	if t.classifiers > 1 && int64(rows) == t.sum.Rows {
-		t.pooledAUC, err = auc(from, p.rankings...)
-		// Groups join the pool as they finish, and that order shows in the last digits of a sum of weights.
-		t.pooledAUC = math.Round(t.pooledAUC*0x1p40) / 0x1p40
+		t.pooledAUC, err = auc(from, p.ordered()...)
 	}
 	return err
 }

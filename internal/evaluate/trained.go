@@ -265,7 +265,7 @@ func (e *Evaluator) record(c *candidate) error {
 	if c.evaluation.On != model.OnFolds {
 		c.tally.ranking.calibrate(c.final, 0)
 	}
-	return e.pools[c.planned.Label].keep(e.memory, c.tally.ranking)
+	return e.pools[c.planned.Label].keep(e.memory, c.planned.Name, c.tally.ranking)
 }
 
 // Complete gives the totals of a run with groups their AUCs, once every classifier is in them.
