@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -40,18 +41,51 @@ func (m *Model) On(sparse []uint32) *Model {
 }
 
 // Trimmed returns the model as a file holds it: without the sparse features that have no weight.
-func (m *Model) Trimmed() *Model {
-	if m.Sparse == nil {
+func (m *Model) Trimmed() *Model { return new(Trimmer).Trim(m) }
+
+// Trimmer is the memory of one Trimmed model, for reuse.
+type Trimmer struct {
+	places, features    []uint32
+	weights, predicting []float64
+}
+
+// Trim is Trimmed. Its result lasts until the next call.
+func (t *Trimmer) Trim(m *Model) *Model {
+	if m.Sparse == nil || m.Verdict == Failed {
 		return m
 	}
-	dense, predicting := len(m.W)-len(m.Sparse), m.Predicting()
-	used := make([]uint32, 0, len(m.Sparse))
-	for i, feature := range m.Sparse {
-		if m.W[dense+i] != 0 || predicting.W[dense+i] != 0 {
-			used = append(used, feature)
+	dense, count := len(m.W)-len(m.Sparse), 0
+	places, predicting := slices.Grow(t.places[:0], len(m.Sparse))[:len(m.Sparse)], m.Predicting().W[dense:]
+	for i, weight := range m.W[dense:] {
+		// Zeros come at random, so this must compile without a branch.
+		if places[count] = uint32(i); (math.Float64bits(weight)|math.Float64bits(predicting[i]))<<1 != 0 {
+			count++
 		}
 	}
-	return m.On(used)
+	if t.places = places[:count]; count == len(m.Sparse) {
+		return m
+	}
+	t.features, t.weights = pick(t.features, m.Sparse, 0, t.places), pick(t.weights, m.W, dense, t.places)
+	trimmed := *m
+	if trimmed.Sparse, trimmed.W = t.features, t.weights; m.Predictor != nil {
+		t.predicting = pick(t.predicting, m.Predictor.W, dense, t.places)
+		trimmed.Predictor = &dataset.Plane{W: t.predicting, Bias: m.Predictor.Bias}
+	}
+	return &trimmed
+}
+
+// pick returns the first few values, and then those at some places among the rest. It reuses buffer, and never
+// returns nil.
+func pick[T uint32 | float64](buffer, values []T, first int, places []uint32) []T {
+	if buffer == nil || cap(buffer) < first+len(places) {
+		buffer = make([]T, len(values))
+	}
+	buffer = buffer[:first+len(places)]
+	copy(buffer, values[:first])
+	for i, place := range places {
+		buffer[first+i] = values[first+int(place)]
+	}
+	return buffer
 }
 
 // FeaturesOf returns the name of each of a model's weights.

@@ -58,10 +58,11 @@ func featuresField(footer *model.Footer) field[model.Model] {
 	return field[model.Model]{"features", codec[model.Model]{
 		arrow.ListOf(arrow.BinaryTypes.String),
 		func(to *column, m *model.Model) {
-			to.children[0].names = names
-			to.children[0].data = slices.Grow(to.children[0].data, 4*len(m.W))
-			for k := range m.W {
-				addNumbers(to.children[0], termOf(m, k))
+			terms := to.children[0]
+			first := len(terms.data)
+			terms.names, terms.length, terms.data = names, terms.length+len(m.W), slices.Grow(terms.data, 4*len(m.W))[:first+4*len(m.W)]
+			for k, added := 0, arrow.GetData[uint32](terms.data[first:]); k < len(added); k++ {
+				added[k] = termOf(m, k)
 			}
 			to.endList()
 		},

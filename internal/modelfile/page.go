@@ -43,11 +43,7 @@ type pageEncoder struct {
 	repetitions, definitions levels
 	count                    int // of levels
 	body                     []byte
-
-	// For a column with names: the dictionary page's body, the terms in it, and each term's place there plus one.
-	dictionary []byte
-	terms      []uint32
-	places     []uint32
+	dictionary               dictionary // for the column with names
 }
 
 // encode takes the columns from a top-level one down to the leaf.
@@ -118,30 +114,18 @@ func (e *pageEncoder) add(count int, first, repetition, definition uint8) {
 	e.count += count
 }
 
-// addCodes makes a dictionary of the names in use, and adds their places in it as one bit-packed run.
-// A place takes whole bytes, which compress better.
+// addCodes adds the places of a column's names in the dictionary, as one bit-packed run. A place takes whole
+// bytes, which compress better.
 func (e *pageEncoder) addCodes(leaf *column) {
-	if e.places == nil {
-		e.places = make([]uint32, leaf.names.terms)
-	}
-	for _, term := range e.terms {
-		e.places[term] = 0
-	}
-	e.dictionary, e.terms = e.dictionary[:0], e.terms[:0]
 	codes := arrow.GetData[uint32](leaf.data)
-	for _, term := range codes {
-		if e.places[term] == 0 {
-			e.dictionary = appendPlain(e.dictionary, leaf.names.of(term))
-			e.terms = append(e.terms, term)
-			e.places[term] = uint32(len(e.terms))
-		}
-	}
+	e.dictionary.cover(leaf.names, codes)
 	const group = 8
-	width, groups := (bits.Len(uint(len(e.terms))|1)+7)/8, (len(codes)+group-1)/group
+	width, groups := (bits.Len(uint(e.dictionary.page.values)|1)+7)/8, (len(codes)+group-1)/group
 	e.body = binary.AppendUvarint(append(e.body, byte(8*width)), uint64(groups)<<1|1)
 	e.body = slices.Grow(e.body, (groups+1)*group*width)
+	body := e.body
 	for _, term := range codes {
-		e.body = binary.LittleEndian.AppendUint32(e.body, e.places[term]-1)[:len(e.body)+width]
+		body = binary.LittleEndian.AppendUint32(body, e.dictionary.placeOf(term))[:len(body)+width]
 	}
-	e.body = append(e.body, make([]byte, (groups*group-len(codes))*width)...)
+	e.body = append(body, make([]byte, (groups*group-len(codes))*width)...)
 }

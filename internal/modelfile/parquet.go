@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -18,7 +17,7 @@ import (
 const parquetMagic = "PAR1"
 
 // parquetWriter writes a row group for each batch, with one data page for each leaf column. Arrow writes
-// the pages' headers and the footer.
+// the footer.
 type parquetWriter struct {
 	to         tellingWriter
 	properties *parquet.WriterProperties
@@ -33,8 +32,6 @@ type tellingWriter struct {
 	to      io.Writer
 	written int64
 }
-
-func (w *tellingWriter) Tell() int64 { return w.written }
 
 func (w *tellingWriter) Write(data []byte) (int, error) {
 	n, err := w.to.Write(data)
@@ -85,30 +82,65 @@ func (w *parquetWriter) writeChildren(group *metadata.RowGroupMetaDataBuilder, p
 }
 
 func (w *parquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, path []*column) error {
-	e, codec := &w.encoder, w.properties.CompressionFor(chunk.Descr().Path())
-	pages, err := file.NewPageWriter(&w.to, codec, compress.DefaultCompressionLevel, chunk, -1, -1, memory.DefaultAllocator, false, nil, nil)
-	if err != nil {
-		return err
-	}
+	e := &w.encoder
 	e.encode(path, chunk.Descr().MaxRepetitionLevel() > 0)
+	start, info := w.to.written, metadata.ChunkMetaInfo{NumValues: int64(e.count), IndexPageOffset: -1}
+	var stats metadata.EncodingStats
 	encoding, named := parquet.Encodings.Plain, path[len(path)-1].names != nil
 	if named {
-		encoding = parquet.Encodings.RLEDict
-		dictionary := file.NewDictionaryPage(memory.NewBufferBytes(e.dictionary), int32(len(e.terms)), parquet.Encodings.Plain)
-		if _, err := pages.WriteDictionaryPage(dictionary); err != nil {
+		if err := w.writePage(file.PageTypeDictionaryPage, e.dictionary.page, encoding); err != nil {
 			return err
 		}
+		info.DictPageOffset, info.UncompressedSize = start, e.dictionary.page.saved()
+		stats.DictEncodingStats, encoding = map[parquet.Encoding]int32{encoding: 1}, parquet.Encodings.RLEDict
 	}
-	body := e.body
-	if codec == compress.Codecs.Snappy {
-		w.compressed = s2.EncodeSnappy(w.compressed[:cap(w.compressed)], body)
-		body = w.compressed
+	data := storedPage{e.body, len(e.body), e.count}
+	if w.properties.CompressionFor(chunk.Descr().Path()) == compress.Codecs.Snappy {
+		w.compressed = s2.EncodeSnappy(w.compressed[:cap(w.compressed)], e.body)
+		data.body = w.compressed
 	}
-	page := file.NewDataPageV1(memory.NewBufferBytes(body), int32(e.count), encoding, parquet.Encodings.RLE, parquet.Encodings.RLE, int32(len(e.body)))
-	if _, err := pages.WriteDataPage(page); err != nil {
+	info.DataPageOffset, stats.DataEncodingStats = w.to.written, map[parquet.Encoding]int32{encoding: 1}
+	if err := w.writePage(file.PageTypeDataPage, data, encoding, parquet.Encodings.RLE, parquet.Encodings.RLE); err != nil {
 		return err
 	}
-	return pages.Close(named, false)
+	info.CompressedSize = w.to.written - start
+	info.UncompressedSize += info.CompressedSize + data.saved()
+	return chunk.Finish(info, named, false, stats)
+}
+
+// storedPage is a page's body as the file holds it, with its size before compression and its number of values.
+type storedPage struct {
+	body             []byte
+	inflated, values int
+}
+
+// saved returns how many bytes compression took off.
+func (p storedPage) saved() int64 { return int64(p.inflated - len(p.body)) }
+
+// writePage takes the encoding of a page's values, and of a data page's levels too. Arrow's page writer would
+// compress a dictionary anew for each row group.
+func (w *parquetWriter) writePage(kind file.PageType, page storedPage, encodings ...parquet.Encoding) error {
+	// In Thrift's compact protocol a field starts with how far its number is past the last one's, and its type.
+	const nextInteger, dataHeader, dictionaryHeader, endOfStruct = 1<<4 | 5, 2<<4 | 12, 4<<4 | 12, 0
+	header := make([]byte, 0, 64)
+	add := func(value int) { header = binary.AppendVarint(append(header, nextInteger), int64(value)) }
+	add(int(kind))
+	add(page.inflated)
+	add(len(page.body))
+	if kind == file.PageTypeDictionaryPage {
+		header = append(header, dictionaryHeader)
+	} else {
+		header = append(header, dataHeader)
+	}
+	add(page.values)
+	for _, encoding := range encodings {
+		add(int(encoding))
+	}
+	if _, err := w.to.Write(append(header, endOfStruct, endOfStruct)); err != nil {
+		return err
+	}
+	_, err := w.to.Write(page.body)
+	return err
 }
 
 func (w *parquetWriter) Close() error {

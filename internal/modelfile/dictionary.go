@@ -1,0 +1,54 @@
+package modelfile
+
+import "github.com/klauspost/compress/s2"
+
+// dictionary is the dictionary page of the features' names in a row group.
+type dictionary struct {
+	page storedPage
+	// whole says that it has all the run's terms, in order. Otherwise it has those of terms, and places has each
+	// one's place there plus one.
+	whole         bool
+	terms, places []uint32
+}
+
+// cover makes the dictionary hold some terms. Once a row group needs a
+// good part of a vocabulary, it gets all of it, which is spelt and compressed only once for such row groups.
+func (d *dictionary) cover(names *featureNames, terms []uint32) {
+	if 2*len(terms) >= names.terms {
+		if !d.whole {
+			d.spell(names, names.terms, func(place int) uint32 { return uint32(place) })
+		}
+		d.whole = true
+		return
+	}
+	if d.places == nil {
+		d.places = make([]uint32, names.terms)
+	}
+	for _, term := range d.terms {
+		d.places[term] = 0
+	}
+	d.whole, d.terms = false, d.terms[:0]
+	for _, term := range terms {
+		if d.places[term] == 0 {
+			d.terms = append(d.terms, term)
+			d.places[term] = uint32(len(d.terms))
+		}
+	}
+	d.spell(names, len(d.terms), func(place int) uint32 { return d.terms[place] })
+}
+
+func (d *dictionary) placeOf(term uint32) uint32 {
+	if d.whole {
+		return term
+	}
+	return d.places[term] - 1
+}
+
+func (d *dictionary) spell(names *featureNames, count int, termAt func(place int) uint32) {
+	const usualBytes = 20
+	plain := make([]byte, 0, usualBytes*count)
+	for place := range count {
+		plain = appendPlain(plain, names.of(termAt(place)))
+	}
+	d.page = storedPage{s2.EncodeSnappy(d.page.body[:cap(d.page.body)], plain), len(plain), count}
+}
