@@ -61,6 +61,7 @@ type Rows struct {
 	X *dataset.Matrix
 	// Sparse lists the run's sparse features that X has.
 	Sparse []uint32
+	Totals *Totals // may be nil
 	Gaps   []model.Gap
 	// Incomplete lists the rows that have a missing value, counting from First.
 	Incomplete []int32

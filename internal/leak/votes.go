@@ -2,6 +2,7 @@ package leak
 
 import (
 	"slices"
+	"sync"
 
 	"plabatch/internal/dataset"
 )
@@ -46,22 +47,45 @@ func (s *search) countVotes() {
 	}
 }
 
-// countSparseOfTwo is countSparse for two classes, whose plain counts are several times as quick.
+// countSparseOfTwo is countSparse for two classes, whose plain counts are several times as quick. Those of the
+// commoner class are what the other rows leave of the totals.
 func (s *search) countSparseOfTwo(votes []vote) {
 	s.sparseCounts = cleared(s.sparseCounts, 2*len(votes))
+	common, rare := s.classes[0].id, s.classes[1].id
 	for row, id := range s.classOf {
-		if id != dataset.NoClass {
-			counts := s.sparseCounts[oneIf(id == s.classes[1].id)*len(votes):]
+		if id != common {
+			counts := s.sparseCounts[oneIf(id != rare)*len(votes):]
 			columns, _ := s.X.Sparse.Row(row)
 			for _, column := range columns {
 				counts[column]++
 			}
 		}
 	}
-	for k := range votes {
-		first, second := s.sparseCounts[k], s.sparseCounts[len(votes)+k]
-		votes[k] = vote{first + second, max(first-second, second-first), s.classes[oneIf(second > first)].id}
+	for k, total := range s.Totals.of(s.X) {
+		rows, second := total-s.sparseCounts[len(votes)+k], s.sparseCounts[k]
+		first := rows - second
+		votes[k] = vote{rows, max(first-second, second-first), s.classes[oneIf(second > first)].id}
 	}
+}
+
+// Totals counts, once for all the labels of some rows, how many of them have each sparse feature.
+type Totals struct {
+	once sync.Once
+	rows []int32
+}
+
+// of shares nothing if t is nil.
+func (t *Totals) of(x *dataset.Matrix) []int32 {
+	if t == nil {
+		t = new(Totals)
+	}
+	t.once.Do(func() {
+		t.rows = make([]int32, x.Sparse.Width)
+		for _, column := range x.Sparse.Columns[x.Sparse.Starts[0]:x.Sparse.Starts[x.Rows]] {
+			t.rows[column]++
+		}
+	})
+	return t.rows
 }
 
 func (s *search) countSparse(votes []vote) {

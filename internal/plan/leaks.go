@@ -12,6 +12,10 @@ func (p *Plan) findLeaks(ctx context.Context, pool *work.Pool, s *TrainingSet) e
 	if p.SkipLeaks {
 		return nil
 	}
+	var totals *leak.Totals
+	if s.X.Sparse != nil {
+		totals = new(leak.Totals)
+	}
 	return pool.Each(ctx, len(s.Classifiers), func(_ context.Context, i int) error {
 		c := s.Classifiers[i]
 		if !p.IsWhole(c.Label) {
@@ -21,7 +25,7 @@ func (p *Plan) findLeaks(ctx context.Context, pool *work.Pool, s *TrainingSet) e
 		if p.Settings.Positive != nil {
 			label.Positive = p.Positive(c.Label)
 		}
-		rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Gaps: c.Profile.Gaps, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
+		rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Totals: totals, Gaps: c.Profile.Gaps, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
 		c.Profile.Leaks = p.leaks.Find(rows, label)
 		return nil
 	})
