@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -58,8 +59,14 @@ func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *datase
 	}
 	share := max(1, roundAnswers/len(queries)/BlockRows)
 	span := min(share, max(1, spanCells/max(x.Width, 16)/BlockRows)) * BlockRows
-	if len(rows) <= span { // spares a small group the pool
-		return panel.query(footer, x, rows, queries, func(q, at int, answers []Answer) { take(q, rows[at:][:len(answers)], answers) })
+	if len(rows) <= span || pool.Workers() == 1 { // spares the pool, and a copy of the answers
+		for rows := range slices.Chunk(rows, span) {
+			err := panel.query(footer, x, rows, queries, func(q, at int, answers []Answer) { take(q, rows[at:][:len(answers)], answers) })
+			if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	round := min(len(rows), share*BlockRows/span*span*pool.Workers())
 	answers := make([]Answer, round*len(queries))

@@ -90,6 +90,50 @@ columns:
 	VZEROUPPER
 	RET
 
+// func sumSquaresF32(sums *[4]float64, a *byte, b *byte, c *byte, d *byte, width int)
+// Requires: AVX, MMX+
+TEXT ·sumSquaresF32(SB), NOSPLIT, $0-48
+	MOVQ   sums+0(FP), DI
+	MOVQ   a+8(FP), R11
+	MOVQ   b+16(FP), R12
+	MOVQ   c+24(FP), R13
+	MOVQ   d+32(FP), R15
+	MOVQ   width+40(FP), DX
+	VXORPS X8, X8, X8
+	XORL   AX, AX
+
+columns:
+	PREFETCHT0 1024(R11)(AX*4)
+	VCVTPS2PD  (R11)(AX*4), Y0
+	VMULPD     Y0, Y0, Y0
+	PREFETCHT0 1024(R12)(AX*4)
+	VCVTPS2PD  (R12)(AX*4), Y1
+	VMULPD     Y1, Y1, Y1
+	PREFETCHT0 1024(R13)(AX*4)
+	VCVTPS2PD  (R13)(AX*4), Y2
+	VMULPD     Y2, Y2, Y2
+	PREFETCHT0 1024(R15)(AX*4)
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VMULPD     Y3, Y3, Y3
+	VUNPCKLPD  Y1, Y0, Y4
+	VUNPCKHPD  Y1, Y0, Y5
+	VUNPCKLPD  Y3, Y2, Y6
+	VUNPCKHPD  Y3, Y2, Y7
+	VPERM2F128 $0x20, Y6, Y4, Y0
+	VADDPD     Y0, Y8, Y8
+	VPERM2F128 $0x20, Y7, Y5, Y0
+	VADDPD     Y0, Y8, Y8
+	VPERM2F128 $0x31, Y6, Y4, Y0
+	VADDPD     Y0, Y8, Y8
+	VPERM2F128 $0x31, Y7, Y5, Y0
+	VADDPD     Y0, Y8, Y8
+	ADDQ       $0x04, AX
+	CMPQ       AX, DX
+	JB         columns
+	VMOVUPD    Y8, (DI)
+	VZEROUPPER
+	RET
+
 // func addMomentsF64(sums *float64, squares *float64, origin *float64, cells *byte, rows *int32, count int, width int)
 // Requires: AVX, MMX+
 TEXT ·addMomentsF64(SB), NOSPLIT, $0-56
@@ -175,5 +219,115 @@ columns:
 	ADDQ       $0x04, SI
 	DECQ       CX
 	JNZ        row
+	VZEROUPPER
+	RET
+
+// func sumSquaresF64(sums *[4]float64, a *byte, b *byte, c *byte, d *byte, width int)
+// Requires: AVX, MMX+
+TEXT ·sumSquaresF64(SB), NOSPLIT, $0-48
+	MOVQ   sums+0(FP), DI
+	MOVQ   a+8(FP), R11
+	MOVQ   b+16(FP), R12
+	MOVQ   c+24(FP), R13
+	MOVQ   d+32(FP), R15
+	MOVQ   width+40(FP), DX
+	VXORPS X8, X8, X8
+	XORL   AX, AX
+
+columns:
+	PREFETCHT0 1024(R11)(AX*8)
+	VMOVUPD    (R11)(AX*8), Y0
+	VMULPD     Y0, Y0, Y0
+	PREFETCHT0 1024(R12)(AX*8)
+	VMOVUPD    (R12)(AX*8), Y1
+	VMULPD     Y1, Y1, Y1
+	PREFETCHT0 1024(R13)(AX*8)
+	VMOVUPD    (R13)(AX*8), Y2
+	VMULPD     Y2, Y2, Y2
+	PREFETCHT0 1024(R15)(AX*8)
+	VMOVUPD    (R15)(AX*8), Y3
+	VMULPD     Y3, Y3, Y3
+	VUNPCKLPD  Y1, Y0, Y4
+	VUNPCKHPD  Y1, Y0, Y5
+	VUNPCKLPD  Y3, Y2, Y6
+	VUNPCKHPD  Y3, Y2, Y7
+	VPERM2F128 $0x20, Y6, Y4, Y0
+	VADDPD     Y0, Y8, Y8
+	VPERM2F128 $0x20, Y7, Y5, Y0
+	VADDPD     Y0, Y8, Y8
+	VPERM2F128 $0x31, Y6, Y4, Y0
+	VADDPD     Y0, Y8, Y8
+	VPERM2F128 $0x31, Y7, Y5, Y0
+	VADDPD     Y0, Y8, Y8
+	ADDQ       $0x04, AX
+	CMPQ       AX, DX
+	JB         columns
+	VMOVUPD    Y8, (DI)
+	VZEROUPPER
+	RET
+
+// func transposeF32(cells *float32, columns *float32, rows *int32, count int, width int, stride int, spacing int)
+// Requires: AVX
+TEXT ·transposeF32(SB), NOSPLIT, $0-56
+	MOVQ cells+0(FP), BX
+	MOVQ columns+8(FP), DI
+	MOVQ rows+16(FP), SI
+	MOVQ count+24(FP), CX
+	MOVQ width+32(FP), R10
+	MOVQ stride+40(FP), DX
+	MOVQ spacing+48(FP), R8
+
+rows:
+	MOVLQSX (SI), R11
+	IMULQ   DX, R11
+	LEAQ    (BX)(R11*4), R11
+	MOVLQSX 4(SI), R12
+	IMULQ   DX, R12
+	LEAQ    (BX)(R12*4), R12
+	MOVLQSX 8(SI), R13
+	IMULQ   DX, R13
+	LEAQ    (BX)(R13*4), R13
+	MOVLQSX 12(SI), R15
+	IMULQ   DX, R15
+	LEAQ    (BX)(R15*4), R15
+	MOVQ    DI, R9
+	XORL    AX, AX
+
+columns:
+	VMOVUPS     (R9), X0
+	LEAQ        (R9)(R8*4), R9
+	VMOVUPS     (R9), X1
+	LEAQ        (R9)(R8*4), R9
+	VMOVUPS     (R9), X2
+	LEAQ        (R9)(R8*4), R9
+	VMOVUPS     (R9), X3
+	LEAQ        (R9)(R8*4), R9
+	VINSERTF128 $0x01, (R9), Y0, Y0
+	LEAQ        (R9)(R8*4), R9
+	VINSERTF128 $0x01, (R9), Y1, Y1
+	LEAQ        (R9)(R8*4), R9
+	VINSERTF128 $0x01, (R9), Y2, Y2
+	LEAQ        (R9)(R8*4), R9
+	VINSERTF128 $0x01, (R9), Y3, Y3
+	LEAQ        (R9)(R8*4), R9
+	VUNPCKLPS   Y1, Y0, Y4
+	VUNPCKHPS   Y1, Y0, Y5
+	VUNPCKLPS   Y3, Y2, Y6
+	VUNPCKHPS   Y3, Y2, Y7
+	VUNPCKLPD   Y6, Y4, Y0
+	VUNPCKHPD   Y6, Y4, Y1
+	VUNPCKLPD   Y7, Y5, Y2
+	VUNPCKHPD   Y7, Y5, Y3
+	VMOVUPS     Y0, (R11)(AX*4)
+	VMOVUPS     Y1, (R12)(AX*4)
+	VMOVUPS     Y2, (R13)(AX*4)
+	VMOVUPS     Y3, (R15)(AX*4)
+	ADDQ        $0x08, AX
+	CMPQ        AX, R10
+	JB          columns
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, SI
+	SUBQ        $0x04, CX
+	JNZ         rows
 	VZEROUPPER
 	RET

@@ -52,10 +52,12 @@ func Above(x float64, roundings int) float64 {
 // Norm returns the Euclidean norm of v and last together, without overflow or underflow on the
 // way. It takes at most len(v)+4 roundings, and is the same on every CPU.
 func Norm[T Float](v []T, last float64) float64 {
-	largest := math.Abs(last)
+	// Without their signs, floats order as their bits do, with NaN on top. Integers compare much faster.
+	greatest := math.Float64bits(last) << 1
 	for _, x := range v {
-		largest = max(largest, math.Abs(float64(x)))
+		greatest = max(greatest, math.Float64bits(float64(x))<<1)
 	}
+	largest := math.Float64frombits(greatest >> 1)
 	if largest == 0 || math.IsInf(largest, 0) || math.IsNaN(largest) {
 		return largest
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 	"plabatch/internal/ingest/columnar"
 )
@@ -112,11 +113,20 @@ func (f *scalarFiller[T]) read(column int, values []T, rows []uint32) error {
 
 // transpose writes the first width columns of t into rows of cells that are stride apart.
 func (t *tile[T]) transpose(cells []T, stride, width int, rows []uint32) {
-	for i, row := range rows[:min(len(rows), tileRows)] {
-		if row == noRow {
+	done, first := dataset.TransposeLeading(cells, unsafe.Slice(&t[0][0], len(t)*len(t[0])), rows, width, stride, len(t[0]))
+	if first < width {
+		t.transposePart(cells, stride, first, width, rows[:done], 0)
+	}
+	t.transposePart(cells, stride, 0, width, rows, done)
+}
+
+// transposePart is transpose for the columns first..end, and for the rows from rows[start] on.
+func (t *tile[T]) transposePart(cells []T, stride, first, end int, rows []uint32, start int) {
+	for i := uint(start); i < uint(min(len(rows), tileRows)); i++ {
+		if rows[i] == noRow {
 			continue
 		}
-		to, from := cells[int(row)*stride:][:width], t[:]
+		to, from := cells[int(rows[i])*stride:][first:end], t[first:]
 		for ; len(to) >= 8 && len(from) >= 8; to, from = to[8:], from[8:] {
 			to[0], to[1], to[2], to[3] = from[0][i], from[1][i], from[2][i], from[3][i]
 			to[4], to[5], to[6], to[7] = from[4][i], from[5][i], from[6][i], from[7][i]

@@ -16,7 +16,7 @@ func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []flo
 	quarter := (len(rows) + 3) / 4
 	for i := range quarter {
 		a, b, c, d := int(rows[i]), int(rows[min(i+quarter, last)]), int(rows[min(i+2*quarter, last)]), int(rows[min(i+3*quarter, last)])
-		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = sumSquares(
+		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = dataset.SumSquares(
 			cells[a*width:][:width], cells[b*width:], cells[c*width:], cells[d*width:])
 	}
 	greatest := 0.0
@@ -31,16 +31,6 @@ func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []flo
 		}
 	}
 	return exact.Above(math.Sqrt(greatest+1), x.Features()+2)
-}
-
-//go:noinline
-func sumSquares[T exact.Float](a, b, c, d []T) (sumA, sumB, sumC, sumD float64) {
-	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
-	for j := range a {
-		p, q, r, s := float64(a[j]), float64(b[j]), float64(c[j]), float64(d[j])
-		sumA, sumB, sumC, sumD = sumA+float64(p*p), sumB+float64(q*q), sumC+float64(r*r), sumD+float64(s*s)
-	}
-	return sumA, sumB, sumC, sumD
 }
 
 func addSquares[T exact.Float](sum float64, sparse *dataset.Sparse, row int) float64 {

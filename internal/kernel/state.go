@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
 	"plabatch/internal/exact"
 )
@@ -75,7 +76,7 @@ func zeros[T exact.Float](earlier []T, n int) []T {
 // everyNth returns count values that lie spacing apart, in buffer if that has room.
 func everyNth[T exact.Float](values []T, spacing, count int, buffer []float64) []float64 {
 	if cap(buffer) < count {
-		buffer = make([]float64, count)
+		buffer = arena.MakeLarge[float64](count)
 	}
 	buffer = buffer[:count]
 	for j := range buffer {

@@ -1,4 +1,4 @@
-// Command amd64 writes the AVX2 forms of the loops in dataset/scale_loops.go, for float32 and float64 cells.
+// Command amd64 writes the AVX2 forms of package dataset's loops, for float32 and float64 cells.
 package main
 
 import (
@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/asmgen/avx"
 )
 
-// The registers that have one role in both routines.
+// The registers that have one role in all the routines.
 var (
 	cells  = reg.RBX
 	rows   = reg.RSI // points at the current row's number
@@ -23,7 +23,9 @@ func main() {
 	for _, f := range avx.Floats {
 		addMoments(f)
 		scaleRows(f)
+		sumSquares(f)
 	}
+	transpose()
 	build.Generate()
 }
 

@@ -1,0 +1,12 @@
+//go:build !amd64
+
+package dataset
+
+import "plabatch/internal/exact"
+
+func sumLeadingSquares[T exact.Float](_ *[4]float64, _, _, _, _ []T) int { return 0 }
+
+// TransposeLeading takes no rows on this architecture.
+func TransposeLeading[T exact.Float](_, _ []T, _ []uint32, _, _, _ int) (rowsDone, columnsDone int) {
+	return 0, 0
+}
