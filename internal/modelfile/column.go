@@ -1,6 +1,7 @@
 package modelfile
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,7 +18,7 @@ type column struct {
 	kind     arrow.DataType
 	width    int // of a number or a boolean in data
 	length   int
-	nulls    []bool // up to the last null
+	nulls    []byte // 1 or 0, up to the last null
 	data     []byte
 	offsets  []int32 // of a string's bytes or a list's elements
 	children []*column
@@ -48,13 +49,25 @@ func (c *column) reset() {
 	}
 }
 
-func (c *column) isNull(i int) bool { return i < len(c.nulls) && c.nulls[i] }
+func (c *column) isNull(i int) bool { return i < len(c.nulls) && c.nulls[i] == 1 }
+
+// runEnd returns the end of the entries within from..to that are null, or not, as the first is.
+func (c *column) runEnd(from, to int) int {
+	if from >= len(c.nulls) {
+		return to
+	}
+	marks := c.nulls[from:min(to, len(c.nulls))]
+	if other := bytes.IndexByte(marks, 1-marks[0]); other >= 0 {
+		return from + other
+	}
+	return from + len(marks)
+}
 
 func (c *column) addNull() {
 	for len(c.nulls) < c.length {
-		c.nulls = append(c.nulls, false)
+		c.nulls = append(c.nulls, 0)
 	}
-	c.nulls = append(c.nulls, true)
+	c.nulls = append(c.nulls, 1)
 	c.length++
 	if c.offsets != nil {
 		c.offsets = append(c.offsets, c.offsets[len(c.offsets)-1])

@@ -66,12 +66,11 @@ func (e *pageEncoder) encode(path []*column, repeated bool) {
 			}
 		}
 	default:
-		for i, null := range leaf.nulls {
-			if !null {
-				e.body = append(e.body, leaf.data[i*leaf.width:][:leaf.width]...)
+		for from, to := 0, 0; from < leaf.length; from = to {
+			if to = leaf.runEnd(from, leaf.length); !leaf.isNull(from) {
+				e.body = append(e.body, leaf.data[from*leaf.width:to*leaf.width]...)
 			}
 		}
-		e.body = append(e.body, leaf.data[len(leaf.nulls)*leaf.width:]...)
 	}
 }
 
@@ -87,17 +86,16 @@ func (e *pageEncoder) addLevels(path []*column, from, to int, first, repetition,
 	for ; from < to; first = repetition {
 		null, end := c.isNull(from), from+1
 		isList := len(path) > 1 && c.offsets != nil
-		if !null && !isList && from >= len(c.nulls) {
-			end = to
-		}
-		for end < to && (null || !isList) && c.isNull(end) == null {
-			end++
+		if null || !isList {
+			end = c.runEnd(from, to)
 		}
 		switch {
 		case null:
 			e.add(end-from, first, repetition, definition)
 		case len(path) == 1 || isList && c.offsets[from] == c.offsets[end]:
 			e.add(end-from, first, repetition, definition+1)
+		case isList && len(path) == 2 && len(path[1].nulls) == 0: // spares a short list the call
+			e.add(int(c.offsets[end]-c.offsets[from]), first, repetition+1, definition+3)
 		case isList:
 			e.addLevels(path[1:], int(c.offsets[from]), int(c.offsets[end]), first, repetition+1, definition+2)
 		default:

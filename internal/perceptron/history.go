@@ -1,5 +1,7 @@
 package perceptron
 
+import "math/bits"
+
 // historyLimit is how many evenly spaced epochs a history keeps, besides the last.
 const historyLimit = 1024
 
@@ -12,11 +14,7 @@ type history struct {
 
 // stride returns the least power of two that brings the epochs within historyLimit.
 func stride(epochs int64) int64 {
-	step := int64(1)
-	for (epochs-1)/step >= historyLimit {
-		step *= 2
-	}
-	return step
+	return 1 << bits.Len64(uint64((epochs-1)/historyLimit))
 }
 
 func (h *history) add(mistakes int64) {

@@ -87,7 +87,7 @@ func (s *TrainingSet) digestRows(ctx context.Context, pool *work.Pool) error {
 	if size := len(cells); size > spanBytes {
 		spans := make([]byte, work.SpanCount(size, spanBytes)*len(digest{}))
 		err := pool.Spans(ctx, size, spanBytes, func(span, from, to int) error {
-			hash := digestOf(cells[from:to])
+			hash := digestOf(s.Stored.Bytes()[from:to])
 			copy(spans[span*len(hash):], hash[:])
 			return nil
 		})
