@@ -49,7 +49,8 @@ func qualityDetails(f *evaluate.Figures) (details []string) {
 	}
 	if f.Positive != nil {
 		class := slices.Index(f.Classes, *f.Positive)
-		return append(details, fmt.Sprintf("precision %s and recall %s for %s", percent(f.Precision[class]), percent(f.Recall[class]), shortened(*f.Positive)))
+		return append(details, fmt.Sprintf("precision %s and recall %s for %s",
+			percent(f.Precision[class]), percent(f.Recall[class]), shortened(*f.Positive)))
 	}
 	var confused []string
 	for _, mistake := range f.MostConfused(3) {

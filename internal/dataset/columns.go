@@ -156,14 +156,6 @@ func (c *Columns) Locate(feature int) (column *Column, place int) {
 	return nil, 0
 }
 
-// ColumnOf returns the name of the input column that a feature comes from.
-func (c *Columns) ColumnOf(feature int) string {
-	if column, _ := c.Locate(feature); column != nil {
-		return column.InputName()
-	}
-	return ""
-}
-
 // FeatureName returns the name of one feature, in time that follows the count of columns.
 func (c *Columns) FeatureName(feature int) string {
 	column, place := c.Locate(feature)

@@ -16,9 +16,9 @@ const maxRepeats = 10
 type Attention struct {
 	causes []*cause
 	places map[causeKey]*cause
-	// judged counts the classifiers with enough rows to compare with a baseline, and idle those of them
+	// judged counts the classifiers with enough rows to compare with a baseline, and unremarked those of them
 	// that do not beat it, but have no concern for that.
-	judged, idle int64
+	judged, unremarked int64
 }
 
 type causeKey struct {
@@ -53,10 +53,10 @@ func (a *Attention) Add(footer *model.Footer, name string, records model.Records
 		a.causeOf(key).add(namedConcern{concern, name})
 		atBaseline = atBaseline || concern.Kind == AtBaseline
 	}
-	if lead, enough := leadOf(footer, records.Lead().Evaluation); enough {
+	if standing, enough := standingOf(footer, records.Lead().Evaluation); enough {
 		a.judged++
-		if !atBaseline && !lead.beatsBaseline() {
-			a.idle++
+		if !atBaseline && !standing.beatsBaseline() {
+			a.unremarked++
 		}
 	}
 }
@@ -97,9 +97,9 @@ func (a *Attention) AddTo(list *finding.List) {
 
 // Note says how many classifiers do not beat their baselines without cause for alarm. It is empty if few.
 func (a *Attention) Note() string {
-	if a.idle == 0 || a.idle < a.judged/10 {
+	if a.unremarked == 0 || a.unremarked < a.judged/10 {
 		return ""
 	}
 	return fmt.Sprintf("%s of %s classifiers do not beat their baselines, as is usual in small or lopsided groups; "+
-		"--fallback pools the small ones", humanize.Comma(a.idle), humanize.Comma(a.judged))
+		"--fallback pools the small ones", humanize.Comma(a.unremarked), humanize.Comma(a.judged))
 }

@@ -9,8 +9,8 @@ import (
 	"plabatch/internal/model"
 )
 
-// lead is how a classifier compares with its baseline.
-type lead struct {
+// standing is how a classifier compares with its baseline.
+type standing struct {
 	*model.Evaluation
 	balanced bool // the figures are mean recalls, as the classes were balanced for training
 	// deviation is the standard deviation that accuracy less baseline would have if neither were better.
@@ -19,14 +19,14 @@ type lead struct {
 	skill float64
 }
 
-// leadOf reports false if there are too few rows or classes to compare on.
-func leadOf(footer *model.Footer, e *model.Evaluation) (l lead, enough bool) {
+// standingOf reports false if there are too few rows or classes to compare on.
+func standingOf(footer *model.Footer, e *model.Evaluation) (s standing, enough bool) {
 	if e == nil || e.Rows == 0 || e.EffectiveRows() < leastBaselineRows {
-		return l, false
+		return s, false
 	}
 	recalls, rows := e.Recalls(), e.EffectiveRows()
 	all, right, baseline := e.Weights()
-	l = lead{Evaluation: e, balanced: footer.Settings.ClassWeight == model.Balanced, accuracy: right / all, baseline: baseline / all}
+	s = standing{Evaluation: e, balanced: footer.Settings.ClassWeight == model.Balanced, accuracy: right / all, baseline: baseline / all}
 	// Only the rows on which the two differ are evidence, as in McNemar's test.
 	var differing, inverses float64
 	for _, class := range recalls {
@@ -37,11 +37,11 @@ func leadOf(footer *model.Footer, e *model.Evaluation) (l lead, enough bool) {
 			differing += class.Right
 		}
 	}
-	l.deviation = math.Sqrt(differing / all / rows)
+	s.deviation = math.Sqrt(differing / all / rows)
 	chance := 1 / float64(len(recalls))
 	recallDeviation := chance * math.Sqrt(chance*(1-chance)*inverses)
-	if l.balanced {
-		l.accuracy, l.baseline, l.deviation = e.BalancedAccuracy(), chance, recallDeviation
+	if s.balanced {
+		s.accuracy, s.baseline, s.deviation = e.BalancedAccuracy(), chance, recallDeviation
 	}
 	deviations := 1.5
 	if e.On == model.OnTraining { // where the figures are too high as it is
@@ -49,42 +49,42 @@ func leadOf(footer *model.Footer, e *model.Evaluation) (l lead, enough bool) {
 	} else if footer.Grouped() {
 		deviations = 3
 	}
-	l.skill = e.AUC + deviations*math.Sqrt(inverses/12)
+	s.skill = e.AUC + deviations*math.Sqrt(inverses/12)
 	if math.IsNaN(e.AUC) {
-		l.skill = 0.5 + (e.BalancedAccuracy()+deviations*recallDeviation-chance)/(1-chance)/2
+		s.skill = 0.5 + (e.BalancedAccuracy()+deviations*recallDeviation-chance)/(1-chance)/2
 	}
-	return l, len(recalls) > 1
+	return s, len(recalls) > 1
 }
 
-func (l lead) beatsBaseline() bool { return l.accuracy > l.baseline }
+func (s standing) beatsBaseline() bool { return s.accuracy > s.baseline }
 
 // leastSkill is the AUC under which a classifier has learnt nothing of use.
 const leastSkill = 0.6
 
 // alarms reports whether the classifier is no better than its baseline. Of many groups some always are, so
 // for a group there must be evidence that it is worse, or has learnt nothing.
-func (l lead) alarms(grouped bool) bool {
-	switch gain := l.accuracy - l.baseline; {
-	case l.skill < leastSkill && gain <= 2*l.deviation:
+func (s standing) alarms(grouped bool) bool {
+	switch gain := s.accuracy - s.baseline; {
+	case s.skill < leastSkill && gain <= 2*s.deviation:
 		return true
 	case grouped:
-		return gain < -4*l.deviation
+		return gain < -4*s.deviation
 	default:
 		return gain <= 0
 	}
 }
 
-func (l lead) describe() string {
+func (s standing) describe() string {
 	text, figure := "no better than its baseline", ""
-	if l.beatsBaseline() {
+	if s.beatsBaseline() {
 		text += ", allowing for chance"
 	}
-	if l.balanced {
+	if s.balanced {
 		figure = "a balanced accuracy of "
 	}
-	text = fmt.Sprintf("%s: %s%s against %s on %s %s", text, figure, Percent(l.accuracy), Percent(l.baseline), humanize.Comma(l.Rows), l.On.Rows())
-	if !math.IsNaN(l.AUC) {
-		text += fmt.Sprintf(", with an AUC of %.2f", l.AUC)
+	text = fmt.Sprintf("%s: %s%s against %s on %s %s", text, figure, Percent(s.accuracy), Percent(s.baseline), humanize.Comma(s.Rows), s.On.Rows())
+	if !math.IsNaN(s.AUC) {
+		text += fmt.Sprintf(", with an AUC of %.2f", s.AUC)
 	}
 	return text
 }

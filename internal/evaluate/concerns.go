@@ -40,19 +40,21 @@ func Concerns(footer *model.Footer, records model.Records) (concerns []Concern) 
 	if failed := records.Failed(); failed != nil {
 		return []Concern{{Kind: Failed, Reason: failed.Message, Weight: float64(failed.Rows)}}
 	}
-	first := records.Lead()
-	classes := footer.Columns.Labels[footer.LabelIndex(first.Label)].Values
-	for i := 0; first.Profile != nil && i < len(first.Profile.Leaks); i++ {
-		concerns = append(concerns, leakConcern(&first.Profile.Leaks[i], classes))
+	lead := records.Lead()
+	classes := footer.Columns.Labels[footer.LabelIndex(lead.Label)].Values
+	if lead.Profile != nil {
+		for i := range lead.Profile.Leaks {
+			concerns = append(concerns, leakConcern(&lead.Profile.Leaks[i], classes))
+		}
 	}
-	e := first.Evaluation
+	e := lead.Evaluation
 	if e == nil || e.Rows == 0 {
 		return concerns
 	}
-	if lead, enough := leadOf(footer, e); enough {
-		if lead.alarms(footer.Grouped()) {
-			return append(concerns, Concern{Kind: AtBaseline, Reason: lead.describe(), Weight: e.EffectiveRows()})
-		} else if !lead.beatsBaseline() { // its lost classes would only say so again
+	if standing, enough := standingOf(footer, e); enough {
+		if standing.alarms(footer.Grouped()) {
+			return append(concerns, Concern{Kind: AtBaseline, Reason: standing.describe(), Weight: e.EffectiveRows()})
+		} else if !standing.beatsBaseline() { // its lost classes would only say so again
 			return concerns
 		}
 	}
@@ -73,7 +75,8 @@ func leakConcern(l *model.Leak, classes []string) Concern {
 	c := Concern{Kind: Leak, Leak: l, Weight: float64(l.Rows + l.OtherRows)}
 	switch l.Kind {
 	case model.LeakMaps:
-		c.Reason = fmt.Sprintf("%q %s: %.200s alone gives the class of %s of %s rows", l.Column, decides, l.Rule, humanize.Comma(l.Hits), humanize.Comma(l.Rows))
+		c.Reason = fmt.Sprintf("%q %s: %.200s alone gives the class of %s of %s rows",
+			l.Column, decides, l.Rule, humanize.Comma(l.Hits), humanize.Comma(l.Rows))
 	case model.LeakNull:
 		c.Reason = fmt.Sprintf("whether %q has a value gives a class away, which is often a leak: %s", l.Column, counts)
 	case model.LeakCounter:
@@ -102,7 +105,8 @@ func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, cl
 	var lost finding.Names
 	var lostRows float64
 	for _, class := range e.Recalls() {
-		if rows := class.Weight / all * e.EffectiveRows(); class.Right == 0 && math.Round(rows) >= least && class.Class != model.OtherClass {
+		rows := class.Weight / all * e.EffectiveRows()
+		if class.Right == 0 && math.Round(rows) >= least && class.Class != model.OtherClass {
 			lost.Add(classes[class.Class])
 			lostRows += rows
 		}

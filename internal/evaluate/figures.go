@@ -67,13 +67,13 @@ func newTotal(label dataset.Column, on model.On) *Total {
 // Add counts an evaluation of the classifier that has the given records.
 func (t *Total) Add(records model.Records, e *model.Evaluation) {
 	t.classifiers++
-	if !slices.ContainsFunc(records, func(m *model.Model) bool {
-		return m.Positive != records[0].Positive || m.Negative != records[0].Negative
-	}) &&
-		(len(t.label.Values) == 2 || records[0].Negative.Null) {
-		if t.positive == nil || *t.positive != records[0].Positive {
-			t.positive, t.againstRest = new(records[0].Positive), len(t.label.Values) > 2
-		}
+	first := records[0]
+	severalTasks := slices.ContainsFunc(records, func(m *model.Model) bool {
+		return m.Positive != first.Positive || m.Negative != first.Negative
+	})
+	binary := !severalTasks && (len(t.label.Values) == 2 || first.Negative.Null)
+	if binary && (t.positive == nil || *t.positive != first.Positive) {
+		t.positive, t.againstRest = new(first.Positive), len(t.label.Values) > 2
 	}
 	if e.Rows == 0 {
 		return
@@ -190,7 +190,8 @@ type Confused struct {
 func (f *Figures) MostConfused(limit int) (mistakes []Confused) {
 	for truth, row := range f.Confusion {
 		for answer, weight := range row {
-			if at := sort.Search(len(mistakes), func(i int) bool { return mistakes[i].Weight < weight }); truth != answer && weight > 0 && at < limit {
+			at := sort.Search(len(mistakes), func(i int) bool { return mistakes[i].Weight < weight })
+			if truth != answer && weight > 0 && at < limit {
 				mistakes = slices.Insert(mistakes, at, Confused{f.Classes[truth], f.Classes[answer], weight})[:min(len(mistakes)+1, limit)]
 			}
 		}

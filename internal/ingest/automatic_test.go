@@ -136,7 +136,8 @@ func TestMissingFlags(t *testing.T) {
 		r := Request{FlagMissing: true, Categorical: names("c"), Where: names("whole > 0"), PerFile: perFile}
 		in := must(InferSchema(t.Context(), pool, dirty{}, files, r))
 		wantEqual(t, in.Columns.FeatureNames(), names("a", "whole", "c=u", "c is null", "v[0]", "v[1]", "a is missing", "v is missing"))
-		wantEqual(t, in.Columns.ColumnOf(7), "v")
+		flag, _ := in.Columns.Locate(7)
+		wantEqual(t, flag.InputName(), "v")
 		for _, in := range []*Input{in, must(Reopen(t.Context(), pool, dirty{}, files, in.Columns, r))} {
 			wantCells(t, must(in.Load(t.Context(), pool, dirty{})).X, want...)
 		}

@@ -195,7 +195,8 @@ func (in *Input) prepare() error {
 		consistent = consistent && column.Sparse == (i >= first) && isConsistent(column)
 	}
 	if !consistent || slices.ContainsFunc(c.Labels, func(label dataset.Column) bool {
-		return label.Nulls != "" || label.Form != "" && (label.Form != dataset.ListElement || label.Element < 0 || label.Element >= label.Length || len(label.Values) != 2)
+		isElement := label.Form == dataset.ListElement && label.Element >= 0 && label.Element < label.Length && len(label.Values) == 2
+		return label.Nulls != "" || label.Form != "" && !isElement
 	}) {
 		return errors.New("the models file is damaged: its columns contradict each other")
 	}

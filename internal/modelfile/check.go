@@ -13,6 +13,7 @@ import (
 // Whether its claims are true is for the audit.
 func newChecker(f *model.Footer) func(*model.Model) error {
 	inputs, terms := f.Width(), f.DenseWidth()
+	hasSparse := f.Terms() > terms
 	classes := map[[2]string]bool{}
 	for _, label := range f.Columns.Labels {
 		for _, class := range label.Values {
@@ -39,7 +40,7 @@ func newChecker(f *model.Footer) func(*model.Model) error {
 		case m.Verdict == model.Failed:
 			m.Fail(m.Message)
 			return nil
-		case m.W == nil || len(m.W) != terms+len(m.Sparse) || len(m.Predicting().W) != len(m.W) || (m.Sparse != nil) != (f.Terms() > terms):
+		case m.W == nil || len(m.W) != terms+len(m.Sparse) || len(m.Predicting().W) != len(m.W) || (m.Sparse != nil) != hasSparse:
 			return errors.New("it needs a weight for each of its features, and those must be the footer's")
 		case f.Settings.Missing.Fills() && len(m.Fill) != inputs:
 			return fmt.Errorf("it needs a fill for each of %d features", inputs)

@@ -83,11 +83,16 @@ func openNumbers[T int64 | uint32](from arrow.Array) getter[T] {
 	return func(i int, v *T) { *v = values[i] }
 }
 
-func textCodec[T ~string](emptyIsNull bool) codec[T] {
+func textCodec[T ~string]() codec[T] {
+	return codec[T]{arrow.BinaryTypes.String, func(to *column, v *T) { to.addText(string(*v)) }, openTexts[T]}
+}
+
+// nullableTextCodec stores empty text as null.
+func nullableTextCodec[T ~string]() codec[T] {
 	return codec[T]{
 		arrow.BinaryTypes.String,
 		func(to *column, v *T) {
-			if emptyIsNull && *v == "" {
+			if *v == "" {
 				to.addNull()
 			} else {
 				to.addText(string(*v))

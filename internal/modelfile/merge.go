@@ -111,7 +111,7 @@ func sameRun(a, b Part) error {
 		}
 		return []dataset.Column{*column}
 	}
-	if difference = cmp.Or(difference,
+	difference = cmp.Or(difference,
 		differentColumn("features", a.Columns.Features, b.Columns.Features),
 		differentColumn("labels", a.Columns.Labels, b.Columns.Labels),
 		differentColumn("--by columns", a.Columns.By, b.Columns.By),
@@ -119,7 +119,8 @@ func sameRun(a, b Part) error {
 		differentColumn("--weight columns", alone(a.Columns.Weight), alone(b.Columns.Weight)),
 		differentConditions("--where", a.Columns.Where, b.Columns.Where),
 		differentConditions("--holdout-where", a.Columns.HoldoutWhere, b.Columns.HoldoutWhere),
-	); difference != "" {
+	)
+	if difference != "" {
 		return fmt.Errorf("%q and %q do not match: %s", a.Path, b.Path, difference)
 	}
 	return nil

@@ -15,9 +15,9 @@ import (
 
 var (
 	witnessCodec = recordOf([]field[model.WitnessRow]{
-		fieldOf("file", textCodec[string](false), func(w *model.WitnessRow) *string { return &w.File }),
+		fieldOf("file", textCodec[string](), func(w *model.WitnessRow) *string { return &w.File }),
 		fieldOf("row", intCodec, func(w *model.WitnessRow) *int64 { return &w.Row }),
-		fieldOf("id", textCodec[string](true), func(w *model.WitnessRow) *string { return &w.ID }),
+		fieldOf("id", nullableTextCodec[string](), func(w *model.WitnessRow) *string { return &w.ID }),
 	})
 	planeCodec = recordOf([]field[dataset.Plane]{
 		fieldOf("weights", numbersOf(floatCodec), func(p *dataset.Plane) *[]float64 { return &p.W }),
@@ -38,7 +38,7 @@ var (
 		fieldOf("weight", floatCodec, func(c *model.Cell) *float64 { return &c.Weight }),
 	})
 	evaluationCodec = recordOf([]field[model.Evaluation]{
-		fieldOf("on", textCodec[model.On](false), func(e *model.Evaluation) *model.On { return &e.On }),
+		fieldOf("on", textCodec[model.On](), func(e *model.Evaluation) *model.On { return &e.On }),
 		fieldOf("rows", intCodec, func(e *model.Evaluation) *int64 { return &e.Rows }),
 		fieldOf("squared_weights", floatCodec, func(e *model.Evaluation) *float64 { return &e.SquaredWeights }),
 		fieldOf("confusion", listOf(cellCodec), func(e *model.Evaluation) *[]model.Cell { return &e.Confusion }),
@@ -47,13 +47,13 @@ var (
 		fieldOf("log_loss", floatCodec, func(e *model.Evaluation) *float64 { return &e.LogLoss }),
 	})
 	gapCodec = recordOf([]field[model.Gap]{
-		fieldOf("column", textCodec[string](false), func(g *model.Gap) *string { return &g.Column }),
+		fieldOf("column", textCodec[string](), func(g *model.Gap) *string { return &g.Column }),
 		fieldOf("rows", intCodec, func(g *model.Gap) *int64 { return &g.Rows }),
 	})
 	leakCodec = recordOf([]field[model.Leak]{
-		fieldOf("kind", textCodec[model.LeakKind](false), func(l *model.Leak) *model.LeakKind { return &l.Kind }),
-		fieldOf("column", textCodec[string](false), func(l *model.Leak) *string { return &l.Column }),
-		fieldOf("rule", textCodec[string](false), func(l *model.Leak) *string { return &l.Rule }),
+		fieldOf("kind", textCodec[model.LeakKind](), func(l *model.Leak) *model.LeakKind { return &l.Kind }),
+		fieldOf("column", textCodec[string](), func(l *model.Leak) *string { return &l.Column }),
+		fieldOf("rule", textCodec[string](), func(l *model.Leak) *string { return &l.Rule }),
 		fieldOf("class", intCodec, func(l *model.Leak) *int64 { return &l.Class }),
 		fieldOf("rows", intCodec, func(l *model.Leak) *int64 { return &l.Rows }),
 		fieldOf("hits", intCodec, func(l *model.Leak) *int64 { return &l.Hits }),
@@ -89,8 +89,8 @@ type table struct {
 }
 
 func newTable(footer *model.Footer) (*table, error) {
-	text := textCodec[string](false)
-	nullable := textCodec[string](true)
+	text := textCodec[string]()
+	nullable := nullableTextCodec[string]()
 	floats := numbersOf(floatCodec)
 	fields := []field[model.Model]{
 		fieldOf("model", text, func(m *model.Model) *string { return &m.Name }),
@@ -113,9 +113,9 @@ func newTable(footer *model.Footer) (*table, error) {
 		fieldOf("dropped", intCodec, func(m *model.Model) *int64 { return &m.Dropped }),
 		fieldOf("epochs", intCodec, func(m *model.Model) *int64 { return &m.Epochs }),
 		fieldOf("updates", intCodec, func(m *model.Model) *int64 { return &m.Updates }),
-		fieldOf("stop", textCodec[perceptron.Stop](true), func(m *model.Model) *perceptron.Stop { return &m.Stop }),
-		fieldOf("source", textCodec[model.Source](true), func(m *model.Model) *model.Source { return &m.Source }),
-		fieldOf("verdict", textCodec[model.Verdict](false), func(m *model.Model) *model.Verdict { return &m.Verdict }),
+		fieldOf("stop", nullableTextCodec[perceptron.Stop](), func(m *model.Model) *perceptron.Stop { return &m.Stop }),
+		fieldOf("source", nullableTextCodec[model.Source](), func(m *model.Model) *model.Source { return &m.Source }),
+		fieldOf("verdict", textCodec[model.Verdict](), func(m *model.Model) *model.Verdict { return &m.Verdict }),
 		fieldOf("errors", intCodec, func(m *model.Model) *int64 { return &m.Errors }),
 		fieldOf("message", nullable, func(m *model.Model) *string { return &m.Message }),
 		fieldOf("loss", floatCodec, func(m *model.Model) *float64 { return &m.Loss }),

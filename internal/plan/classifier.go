@@ -130,8 +130,8 @@ func (c *Classifier) Records() model.Records {
 	return records
 }
 
-// Describe puts a judged classifier's profile in its lead record.
-func (p *Plan) Describe(c *Classifier) {
+// AttachProfile puts a judged classifier's profile in its lead record.
+func (p *Plan) AttachProfile(c *Classifier) {
 	if records := c.Records(); len(records) > 0 && p.IsWhole(c.Label) && records.Failed() == nil {
 		records.Lead().Profile = &c.Profile
 	}

@@ -183,7 +183,7 @@ func (r *run) write(writer *modelfile.Writer, batch []*plan.Classifier) error {
 	defer r.res.Progress.Spent(compute.Writing, time.Now())
 	all := make(model.Records, 0, len(batch))
 	for _, c := range batch {
-		r.plan.Describe(c)
+		r.plan.AttachProfile(c)
 		first := len(all)
 		for _, m := range c.Models {
 			all = append(all, m.Model)

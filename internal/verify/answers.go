@@ -65,7 +65,7 @@ func Answers(ctx context.Context, res compute.Resources, models *model.File, fil
 func keepBestBinary(p *plan.Plan, sets []*plan.TrainingSet, stored map[string]*model.Model) (kept []*plan.Classifier) {
 	for _, s := range sets {
 		for _, c := range s.Classifiers {
-			binary := len(p.Places[c.Label]) <= 2 || p.Settings.Positive != nil
+			binary := p.IsBinary(c.Label)
 			c.Models = slices.DeleteFunc(c.Models, func(m *plan.Model) bool {
 				found := stored[m.Name]
 				return !binary || found == nil || !found.Best || found.Verdict == model.Failed || m.Verdict == model.Failed

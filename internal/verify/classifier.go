@@ -28,7 +28,7 @@ func (v *verifier) checkClassifiers(ctx context.Context, evaluator *evaluate.Eva
 	}
 	for _, c := range copied.Classifiers {
 		if p.Version > 1 {
-			p.Describe(c)
+			p.AttachProfile(c)
 		}
 		for _, m := range c.Models {
 			switch stored := v.stored[m.Name]; {

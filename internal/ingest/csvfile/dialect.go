@@ -99,9 +99,10 @@ type header struct {
 // readHeader is given whole lines from the start of a file.
 func readHeader(text []byte) (h header, err error) {
 	separators, skipped := "\t;,|", 0
-	if first, _, _ := bytes.Cut(text, []byte("\n")); bytes.HasPrefix(first, []byte("sep=")) && len(bytes.TrimSuffix(first, []byte("\r"))) == len("sep=;") &&
-		strings.Contains(separators, string(first[4:5])) { // Excel's way to name the separator
-		separators, skipped = string(first[4:5]), len(first)
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	named, isSep := bytes.CutPrefix(bytes.TrimSuffix(line, []byte("\r")), []byte("sep=")) // Excel's way to name the separator
+	if isSep && len(named) == 1 && strings.Contains(separators, string(named)) {
+		separators, skipped = string(named), len(line)
 	}
 	var records []record
 	if h.dialect, records = detect(text[skipped:], separators); len(records) == 0 {

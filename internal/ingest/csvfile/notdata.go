@@ -40,7 +40,8 @@ func (t *totalsRow) look(e *encoder) {
 	for row, at := range first.spans {
 		cell := strings.TrimSuffix(at.in(first.text), ":")
 		t.lastLine = max(t.lastLine, e.lines[row])
-		if cell != "" && !isDigit(cell[len(cell)-1]) && slices.ContainsFunc(totalWords, func(word string) bool { return len(word) == len(cell) && strings.EqualFold(word, cell) }) {
+		isCell := func(word string) bool { return len(word) == len(cell) && strings.EqualFold(word, cell) }
+		if cell != "" && !isDigit(cell[len(cell)-1]) && slices.ContainsFunc(totalWords, isCell) {
 			t.example, t.count = example{e.lines[row], strings.Clone(cell)}, t.count+1
 		}
 	}
