@@ -55,7 +55,8 @@ func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *datase
 ) error {
 	panel := &Panel{Members: make([]*Classifier, len(queries)), Rows: len(rows)}
 	for q, query := range queries {
-		panel.Members[q], panel.Want.Probabilities = query.Classifier, panel.Want.Probabilities || query.Truth != nil
+		panel.Members[q] = query.Classifier
+		panel.Want.Probabilities = panel.Want.Probabilities || query.Truth != nil
 	}
 	share := max(1, roundAnswers/len(queries)/BlockRows)
 	span := min(share, max(1, spanCells/max(x.Width, 16)/BlockRows)) * BlockRows

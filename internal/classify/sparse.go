@@ -29,6 +29,6 @@ func (c *Classifier) shareFeatures(f *model.Footer) {
 	}
 	c.Models = slices.Clone(c.Models)
 	for k, m := range c.Models {
-		c.Models[k] = m.On(c.Sparse)
+		c.Models[k] = m.WithSparse(c.Sparse)
 	}
 }

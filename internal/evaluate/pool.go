@@ -40,7 +40,8 @@ func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) e
 		p.rankings = append(p.rankings, last)
 	}
 	grown := ranking{append(last.scores, r.scores...), append(last.positive, r.positive...), append(last.weights, r.weights...)}
-	if p.rankings[len(p.rankings)-1] = grown; r.weights != nil {
+	p.rankings[len(p.rankings)-1] = grown
+	if r.weights != nil {
 		first := len(last.scores)
 		p.weighted = append(p.weighted, namedRanking{classifier, ranking{grown.scores[first:], grown.positive[first:], grown.weights[first:]}})
 	}

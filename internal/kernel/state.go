@@ -44,7 +44,9 @@ func locate[T exact.Float](s *state, cells, w []T, vectorBytes int) {
 	_ = cells[:len(cells)+dataset.Overread/size] // the last row's last vector must lie within memory
 	s.stride = len(w) * size
 	last := (s.stride - 1) &^ (vectorBytes - 1)
-	s.x, s.w, s.first = unsafe.Pointer(&cells[last/size]), unsafe.Pointer(&w[last/size]), -last
+	s.x = unsafe.Pointer(&cells[last/size])
+	s.w = unsafe.Pointer(&w[last/size])
+	s.first = -last
 	copy(s.tail[:s.stride-last], allOnes)
 }
 

@@ -7,9 +7,9 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// On returns the model with weights for the given sparse features in place of its own. Those that it
+// WithSparse returns the model with weights for the given sparse features in place of its own. Those that it
 // lacked are 0. It is m itself if that changes nothing.
-func (m *Model) On(sparse []uint32) *Model {
+func (m *Model) WithSparse(sparse []uint32) *Model {
 	if m.Sparse == nil || m.Verdict == Failed {
 		return m
 	}
@@ -34,7 +34,8 @@ func (m *Model) On(sparse []uint32) *Model {
 		}
 		return dataset.Plane{W: weights, Bias: p.Bias}
 	}
-	if moved.Plane, moved.Sparse = move(m.Plane), sparse; m.Predictor != nil {
+	moved.Plane, moved.Sparse = move(m.Plane), sparse
+	if m.Predictor != nil {
 		moved.Predictor = new(move(*m.Predictor))
 	}
 	return &moved
@@ -55,19 +56,23 @@ func (t *Trimmer) Trim(m *Model) *Model {
 		return m
 	}
 	dense, count := len(m.W)-len(m.Sparse), 0
-	places, predicting := slices.Grow(t.places[:0], len(m.Sparse))[:len(m.Sparse)], m.Predicting().W[dense:]
+	places := slices.Grow(t.places[:0], len(m.Sparse))[:len(m.Sparse)]
+	predicting := m.Predicting().W[dense:]
 	for i, weight := range m.W[dense:] {
 		// Zeros come at random, so this must compile without a branch.
-		if places[count] = uint32(i); (math.Float64bits(weight)|math.Float64bits(predicting[i]))<<1 != 0 {
+		places[count] = uint32(i)
+		if (math.Float64bits(weight)|math.Float64bits(predicting[i]))<<1 != 0 {
 			count++
 		}
 	}
-	if t.places = places[:count]; count == len(m.Sparse) {
+	t.places = places[:count]
+	if count == len(m.Sparse) {
 		return m
 	}
 	t.features, t.weights = pick(t.features, m.Sparse, 0, t.places), pick(t.weights, m.W, dense, t.places)
 	trimmed := *m
-	if trimmed.Sparse, trimmed.W = t.features, t.weights; m.Predictor != nil {
+	trimmed.Sparse, trimmed.W = t.features, t.weights
+	if m.Predictor != nil {
 		t.predicting = pick(t.predicting, m.Predictor.W, dense, t.places)
 		trimmed.Predictor = &dataset.Plane{W: t.predicting, Bias: m.Predictor.Bias}
 	}

@@ -43,7 +43,10 @@ func newColumn(kind arrow.DataType) *column {
 }
 
 func (c *column) reset() {
-	c.length, c.nulls, c.data, c.offsets = 0, c.nulls[:0], c.data[:0], c.offsets[:min(len(c.offsets), 1)]
+	c.length = 0
+	c.nulls = c.nulls[:0]
+	c.data = c.data[:0]
+	c.offsets = c.offsets[:min(len(c.offsets), 1)]
 	for _, child := range c.children {
 		child.reset()
 	}
@@ -132,7 +135,8 @@ func (c *column) arrow() arrow.ArrayData {
 	buffers, nulls := []*memory.Buffer{nil}, 0
 	if len(c.nulls) > 0 {
 		valid := appendBits(nil, c.length, func(i int) bool { return !c.isNull(i) })
-		buffers[0], nulls = memory.NewBufferBytes(valid), c.length-bitutil.CountSetBits(valid, 0, c.length)
+		buffers[0] = memory.NewBufferBytes(valid)
+		nulls = c.length - bitutil.CountSetBits(valid, 0, c.length)
 	}
 	if c.offsets != nil {
 		buffers = append(buffers, memory.NewBufferBytes(dataset.Bytes(c.offsets)))

@@ -50,7 +50,8 @@ type pageEncoder struct {
 func (e *pageEncoder) encode(path []*column, repeated bool) {
 	e.count, e.body = 0, e.body[:0]
 	e.addLevels(path, 0, path[0].length, 0, 0, 0)
-	if e.body = e.repetitions.moveTo(e.body); !repeated {
+	e.body = e.repetitions.moveTo(e.body)
+	if !repeated {
 		e.body = e.body[:0]
 	}
 	e.body = e.definitions.moveTo(e.body)
@@ -67,7 +68,8 @@ func (e *pageEncoder) encode(path []*column, repeated bool) {
 		}
 	default:
 		for from, to := 0, 0; from < leaf.length; from = to {
-			if to = leaf.runEnd(from, leaf.length); !leaf.isNull(from) {
+			to = leaf.runEnd(from, leaf.length)
+			if !leaf.isNull(from) {
 				e.body = append(e.body, leaf.data[from*leaf.width:to*leaf.width]...)
 			}
 		}
@@ -118,7 +120,8 @@ func (e *pageEncoder) addCodes(leaf *column) {
 	codes := arrow.GetData[uint32](leaf.data)
 	e.dictionary.cover(leaf.names, codes)
 	const group = 8
-	width, groups := (bits.Len(uint(e.dictionary.page.values)|1)+7)/8, (len(codes)+group-1)/group
+	width := (bits.Len(uint(e.dictionary.page.values)|1) + 7) / 8
+	groups := (len(codes) + group - 1) / group
 	e.body = binary.AppendUvarint(append(e.body, byte(8*width)), uint64(groups)<<1|1)
 	e.body = slices.Grow(e.body, (groups+1)*group*width)
 	body := e.body

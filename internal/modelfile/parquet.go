@@ -84,7 +84,8 @@ func (w *parquetWriter) writeChildren(group *metadata.RowGroupMetaDataBuilder, p
 func (w *parquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, path []*column) error {
 	e := &w.encoder
 	e.encode(path, chunk.Descr().MaxRepetitionLevel() > 0)
-	start, info := w.to.written, metadata.ChunkMetaInfo{NumValues: int64(e.count), IndexPageOffset: -1}
+	start := w.to.written
+	info := metadata.ChunkMetaInfo{NumValues: int64(e.count), IndexPageOffset: -1}
 	var stats metadata.EncodingStats
 	encoding, named := parquet.Encodings.Plain, path[len(path)-1].names != nil
 	if named {
@@ -92,14 +93,16 @@ func (w *parquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, pa
 			return err
 		}
 		info.DictPageOffset, info.UncompressedSize = start, e.dictionary.page.saved()
-		stats.DictEncodingStats, encoding = map[parquet.Encoding]int32{encoding: 1}, parquet.Encodings.RLEDict
+		stats.DictEncodingStats = map[parquet.Encoding]int32{encoding: 1}
+		encoding = parquet.Encodings.RLEDict
 	}
 	data := storedPage{e.body, len(e.body), e.count}
 	if w.properties.CompressionFor(chunk.Descr().Path()) == compress.Codecs.Snappy {
 		w.compressed = s2.EncodeSnappy(w.compressed[:cap(w.compressed)], e.body)
 		data.body = w.compressed
 	}
-	info.DataPageOffset, stats.DataEncodingStats = w.to.written, map[parquet.Encoding]int32{encoding: 1}
+	info.DataPageOffset = w.to.written
+	stats.DataEncodingStats = map[parquet.Encoding]int32{encoding: 1}
 	if err := w.writePage(file.PageTypeDataPage, data, encoding, parquet.Encodings.RLE, parquet.Encodings.RLE); err != nil {
 		return err
 	}

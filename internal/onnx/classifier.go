@@ -123,7 +123,7 @@ func (e *encoder) modelsOf(c *classify.Classifier) []*model.Model {
 	}
 	models := make([]*model.Model, len(c.Models))
 	for k, m := range c.Models {
-		models[k] = m.On(sparse)
+		models[k] = m.WithSparse(sparse)
 	}
 	return models
 }

@@ -37,7 +37,8 @@ func (d digest) String() string { return string(hex.AppendEncode(make([]byte, 0,
 // digestSettings hashes, for each label, the settings and names that shape its models.
 func (p *Plan) digestSettings() error {
 	shaping := p.Settings
-	if shaping.WarmStart = false; shaping.Folds == 0 { // with folds, a sweep is kept whole or not at all
+	shaping.WarmStart = false
+	if shaping.Folds == 0 { // with folds, a sweep is kept whole or not at all
 		shaping.Seeds, shaping.Etas, shaping.Margins = nil, nil, nil
 	}
 	shared, err := json.Marshal(struct {

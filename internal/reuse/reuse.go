@@ -102,7 +102,7 @@ func (c *Cache) complete(m *plan.Model) {
 		return
 	}
 	planned := *m.Model
-	*m.Model, m.Reused = *earlier.On(m.Set.Sparse), true
+	*m.Model, m.Reused = *earlier.WithSparse(m.Set.Sparse), true
 	m.Name, m.File, m.Key = planned.Name, planned.File, planned.Key
 	m.Witness = m.Set.Origins(m.WitnessPlaces) // the rows may have moved within the input
 	if earlier == c.journalled[earlier.Fingerprint] {

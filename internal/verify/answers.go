@@ -105,7 +105,7 @@ func answersOf(ctx context.Context, res compute.Resources, p *plan.Plan, c *plan
 		}
 	}
 	if s.On != model.OnFolds {
-		add(s.Judged, stored.On(s.Sparse).Predicting(), stored.Calibration)
+		add(s.Judged, stored.WithSparse(s.Sparse).Predicting(), stored.Calibration)
 		return answers, nil
 	}
 	folds, err := crossval.Classifiers(ctx, res, dataset.Heap{}, p, c)

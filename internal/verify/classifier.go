@@ -60,7 +60,7 @@ func (v *verifier) withStoredModels(p *plan.Plan, c *plan.Classifier) *plan.Clas
 		if stored == nil || faulty || (stored.Verdict == model.Failed) != (planned.Verdict == model.Failed) {
 			return nil
 		}
-		m := &plan.Model{Model: new(*stored.On(c.Set.Sparse)), Set: c.Set, Task: planned.Task}
+		m := &plan.Model{Model: new(*stored.WithSparse(c.Set.Sparse)), Set: c.Set, Task: planned.Task}
 		m.Profile = nil
 		if !again.Settled {
 			m.Evaluation = nil

@@ -100,7 +100,7 @@ func casesOf(from dataset.Allocator, p *plan.Plan, planned []*plan.Model, stored
 		if found == nil || found.Verdict == model.Failed || m.Verdict == model.Failed {
 			continue
 		}
-		c := &Case{Stored: found, Model: found.On(m.Set.Sparse), X: &m.Set.X, planned: m, plan: p}
+		c := &Case{Stored: found, Model: found.WithSparse(m.Set.Sparse), X: &m.Set.X, planned: m, plan: p}
 		if c.Training, err = m.Examples(from, m.Set.Training); err != nil {
 			return nil, err
 		}
