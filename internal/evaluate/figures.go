@@ -82,8 +82,8 @@ func (t *Total) Add(records model.Records, e *model.Evaluation) {
 		t.cells[[2]int64{cell.True, cell.Predicted}] += cell.Weight
 	}
 	all, _, baseline := e.Weights()
-	t.sum.Rows = t.sum.Rows + e.Rows
-	t.sum.SquaredWeights = t.sum.SquaredWeights + e.SquaredWeights
+	t.sum.Rows += e.Rows
+	t.sum.SquaredWeights += e.SquaredWeights
 	t.baseline, t.logLoss = t.baseline+baseline, t.logLoss+all*e.LogLoss
 	if !math.IsNaN(e.AUC) {
 		t.aucSum, t.aucWeight, t.ownAUC = t.aucSum+all*e.AUC, t.aucWeight+all, e.AUC
@@ -159,8 +159,8 @@ func (f *Figures) setClasses(t *Total, cells []model.Cell) {
 	for _, cell := range cells {
 		truth, answer := place(cell.True), place(cell.Predicted)
 		f.Confusion[truth][answer] = cell.Weight
-		f.Recall[truth] = f.Recall[truth] + cell.Weight
-		f.Precision[answer] = f.Precision[answer] + cell.Weight
+		f.Recall[truth] += cell.Weight
+		f.Precision[answer] += cell.Weight
 	}
 	for class, row := range f.Confusion {
 		if right := row[class]; right > 0 {

@@ -91,7 +91,7 @@ func (e *encoder) read(to []uint32, selected rowMask) error {
 		}
 		to = to[block.Slots:]
 		selected = selected.from(block.Slots)
-		e.row = e.row + int64(block.Slots)
+		e.row += int64(block.Slots)
 	}
 	return nil
 }

@@ -101,8 +101,8 @@ func (s *search) compare(active []ordering, first, second int) {
 	for i := range sparse {
 		o := &sparse[i]
 		a, b := s.sparseValue(first, o.feature), s.sparseValue(second, o.feature)
-		o.notLower = o.notLower + int32(oneIf(a >= b))
-		o.notHigher = o.notHigher + int32(oneIf(a <= b))
+		o.notLower += int32(oneIf(a >= b))
+		o.notHigher += int32(oneIf(a <= b))
 	}
 }
 
@@ -114,8 +114,8 @@ func compareDense[T float32 | float64](active []ordering, first, second []T) []o
 			return active[i:]
 		}
 		a, b := first[o.feature], second[o.feature]
-		o.notLower = o.notLower + int32(oneIf(a >= b))
-		o.notHigher = o.notHigher + int32(oneIf(a <= b))
+		o.notLower += int32(oneIf(a >= b))
+		o.notHigher += int32(oneIf(a <= b))
 	}
 	return nil
 }

@@ -128,5 +128,6 @@ func (e *pageEncoder) addCodes(leaf *column) {
 	for _, term := range codes {
 		body = binary.LittleEndian.AppendUint32(body, e.dictionary.placeOf(term))[:len(body)+width]
 	}
-	e.body = append(body, make([]byte, (groups*group-len(codes))*width)...)
+	body = append(body, make([]byte, (groups*group-len(codes))*width)...)
+	e.body = body
 }

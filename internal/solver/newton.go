@@ -204,8 +204,8 @@ func (n *newton) lineSearch(promised float64) (distance float64) {
 		derivative, curvature := along+float64(distance*squares), squares
 		for i, slope := range n.slopes {
 			if shortfall := 1 - n.margins[i] - float64(distance*slope); shortfall > 0 {
-				derivative = derivative - float64(shortfall*slope)
-				curvature = curvature + float64(slope*slope)
+				derivative -= float64(shortfall * slope)
+				curvature += float64(slope * slope)
 			}
 		}
 		if math.Abs(derivative) < promised/64 {

@@ -97,7 +97,7 @@ func (e *extent) cost() int64 { return max(e.end-e.start, 4<<10) }
 func (c *extentCache) add(e *extent) {
 	c.byObject[e.owner] = append(c.byObject[e.owner], e)
 	c.queue = append(c.queue, e)
-	c.bytes = c.bytes + e.cost()
+	c.bytes += e.cost()
 	for c.bytes > c.room {
 		c.unlist(c.queue[0])
 		c.bytes -= c.queue[0].cost()

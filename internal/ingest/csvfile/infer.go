@@ -90,8 +90,8 @@ type evidence struct {
 
 // add takes the evidence of more cells, whose memory is about to be reused.
 func (e *evidence) add(more *evidence) {
-	e.fits = e.fits & more.fits
-	e.values = e.values + more.values
+	e.fits &= more.fits
+	e.values += more.values
 	e.blank = e.blank && more.blank
 	e.fractions = e.fractions || more.fractions
 	e.points = e.points || more.points
