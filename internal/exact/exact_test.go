@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"testing"
+
+	"plabatch/internal/short"
 )
 
 // precise returns a value with room for any sum of float64 products.
@@ -49,7 +51,7 @@ func checkDot[W, X Float](t *testing.T, w []W, x []X, rest []int16, bias, thresh
 
 func testDot[W, X Float](t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for trial := range 2000 {
+	for trial := range short.Rounds(2000) {
 		n := trial % 40
 		w, x := draw[W](random, n), draw[X](random, n)
 		checkDot(t, w, x, nil, draw[float64](random, 1)[0], 0)
@@ -83,7 +85,7 @@ func TestDotAtTheLimits(t *testing.T) {
 
 func TestDotCountsRest(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for trial := range 2000 {
+	for trial := range short.Rounds(2000) {
 		w := draw[float64](random, 1+trial%5)
 		x, rest := make([]float64, len(w)), make([]int16, len(w))
 		for j := range w {
@@ -111,7 +113,7 @@ func TestDotOfNonFiniteIsNaN(t *testing.T) {
 
 func testSlack[T Float](t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	for trial := range 3000 {
+	for trial := range short.Rounds(3000) {
 		n := 1 + trial%70
 		w, x := draw[T](random, n), draw[T](random, n)
 		if trial%10 == 0 { // every addition errs as far as it can, and the same way
@@ -148,7 +150,7 @@ func TestSlack(t *testing.T) {
 
 func TestAbove(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
-	for trial := range 2000 {
+	for trial := range short.Rounds(2000) {
 		sum, want := 0.0, precise(0)
 		terms := draw[float64](random, 1+trial%30)
 		for _, term := range terms {
@@ -163,7 +165,7 @@ func TestAbove(t *testing.T) {
 
 func testNorm[T Float](t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 10))
-	for trial := range 2000 {
+	for trial := range short.Rounds(2000) {
 		v := draw[T](random, 1+trial%30)
 		want, _ := new(big.Float).SetPrec(200).Sqrt(trueDot(v, v, nil, 0, 0)).Float64()
 		got := Norm(v[1:], float64(v[0]))

@@ -164,6 +164,9 @@ func TestPlantedData(t *testing.T) {
 
 // These are too wide for the exact simplex, and for the rational checker.
 func TestWideTroubles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its problems are large")
+	}
 	for trouble := range troubles {
 		for seed := range 8 {
 			noise := seed % 2
