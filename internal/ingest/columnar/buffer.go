@@ -12,8 +12,9 @@ const slack = 16
 
 // buffer is reused memory: touching fresh pages costs more than decoding into them.
 type buffer struct {
-	bytes []byte
-	class int
+	bytes  []byte // a part of memory
+	memory []byte
+	class  int
 }
 
 // pools has eight sizes for each power of two.
@@ -27,9 +28,9 @@ func newBuffer(size int) *buffer {
 	class := 8*shift + eighths - 8
 	b, ok := pools[class].Get().(*buffer)
 	if !ok {
-		b = &buffer{allocate((eighths + 1) << shift), class}
+		b = &buffer{memory: allocate((eighths + 1) << shift), class: class}
 	}
-	b.bytes = b.bytes[:size]
+	b.bytes = b.memory[:size]
 	return b
 }
 

@@ -200,6 +200,9 @@ func (p *pages) read(header *page) (*buffer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if body := p.takeWindow(header, raw); body != nil {
+		return body, nil
+	}
 	defer p.skip(header.size)
 	codec := p.codec
 	if header.stored {
@@ -212,6 +215,24 @@ func (p *pages) read(header *page) (*buffer, error) {
 		return nil, err
 	}
 	return body, nil
+}
+
+// takeWindow is read for a page that Snappy could not shrink and that fills the window, which becomes its body.
+// It returns nil for any other.
+func (p *pages) takeWindow(header *page, raw []byte) *buffer {
+	body := p.window
+	if p.codec != compress.Codecs.Snappy || header.stored || header.definitionBytes+header.repetitionBytes > 0 ||
+		body == nil || len(body.bytes) > 2*len(raw) || len(p.ahead)-len(raw) > len(p.carried) {
+		return nil
+	}
+	joined := joinLiterals(raw, header.inflated)
+	if joined == nil {
+		return nil
+	}
+	p.at, p.window = p.at+int64(len(raw)), nil
+	p.ahead = p.carried[:copy(p.carried[:], p.ahead[len(raw):])]
+	body.bytes = joined
+	return body
 }
 
 // small reports whether the first data page is a small share of the chunk.
