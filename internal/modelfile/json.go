@@ -13,11 +13,7 @@ import (
 // infinite number is the string "+Inf" or "-Inf", since JSON has no other way to hold it.
 func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		t, err := newTable(f)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
+		t := newTable(f)
 		for some := range slices.Chunk(models, batchRows(f)) {
 			rows := newColumn(t.kind)
 			for _, m := range some {

@@ -99,10 +99,7 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	if err != nil {
 		return err
 	}
-	t, err := newTable(footer)
-	if err != nil {
-		return err
-	}
+	t := newTable(footer)
 	yield(footer, nil)
 	columns := make([]string, len(t.fields))
 	for k, field := range t.fields {

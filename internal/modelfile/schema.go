@@ -88,7 +88,7 @@ type table struct {
 	codec[model.Model]
 }
 
-func newTable(footer *model.Footer) (*table, error) {
+func newTable(footer *model.Footer) *table {
 	text := textCodec[string]()
 	nullable := nullableTextCodec[string]()
 	floats := numbersOf(floatCodec)
@@ -144,8 +144,13 @@ func newTable(footer *model.Footer) (*table, error) {
 	if len(footer.Columns.By) > 0 {
 		fields = slices.Insert(fields, 2, keyField(footer.Columns.By))
 	}
-	encoded, err := json.Marshal(footer)
-	metadata := arrow.NewMetadata([]string{store.ModelsKey}, []string{string(encoded)})
 	row := recordOf(fields)
-	return &table{fields, arrow.NewSchema(row.kind.(*arrow.StructType).Fields(), &metadata), row}, err
+	return &table{fields, arrow.NewSchema(row.kind.(*arrow.StructType).Fields(), nil), row}
+}
+
+// storeFooter puts the footer in the schema. A vocabulary makes that slow, so only writers do it.
+func (t *table) storeFooter(footer *model.Footer) error {
+	encoded, err := json.Marshal(footer)
+	t.schema = arrow.NewSchema(t.schema.Fields(), new(arrow.NewMetadata([]string{store.ModelsKey}, []string{string(encoded)})))
+	return err
 }

@@ -27,6 +27,7 @@ type Writer struct {
 		Close() error
 	}
 	run               []*model.Model // on their way to pending
+	trimmer           model.Trimmer
 	pending           *column
 	cells, batchCells int
 	// nameCells counts the features' names by their size, where each row spells them out.
@@ -63,15 +64,20 @@ type streamWriter struct {
 func (w streamWriter) write(rows *column) error { return w.Write(rows.batch(w.schema)) }
 
 func newWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
-	t, err := newTable(footer)
+	t := newTable(footer)
+	err := t.storeFooter(footer)
 	return &Writer{table: t, pending: newColumn(t.kind), buffer: bufio.NewWriterSize(to, 1<<16)}, err
 }
 
 // Write adds models, the quicker for many at once. It keeps no reference to them.
 func (w *Writer) Write(models ...*model.Model) error {
 	for _, m := range models {
-		m = m.Trimmed()
-		w.run = append(w.run, m)
+		trimmed := w.trimmer.Trim(m)
+		w.run = append(w.run, trimmed)
+		if trimmed != m { // the next one takes its memory
+			w.putRun()
+			m = trimmed
+		}
 		w.cells += len(w.table.fields) + 2*len(m.W) + len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
 		if w.cells >= w.batchCells {
 			w.putRun()
@@ -116,7 +122,7 @@ func (w *Writer) Close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	w.pending = nil
+	w.pending, w.trimmer = nil, model.Trimmer{}
 	if err := w.format.Close(); err != nil {
 		return err
 	}
