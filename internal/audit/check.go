@@ -15,6 +15,8 @@ type Claim struct {
 	Examples []dataset.Example
 	// ErrorsOnly asks for Result.Errors alone, which is quicker. The other figures mean nothing then.
 	ErrorsOnly bool
+	// Scores, if set, receives Matrix.Score for each row. Only a lone claim about every row may have it.
+	Scores []float64
 }
 
 // Result is what the audit finds of a claim. It is the same on every CPU, and depends neither on
@@ -29,10 +31,15 @@ type Result struct {
 // Check audits claims about x, which must be finite in the rows that they name. Neighbouring
 // claims about the same rows share a pass.
 func Check(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim) ([]Result, error) {
+	return CheckIn(ctx, pool, nil, x, claims)
+}
+
+// CheckIn is Check with its copies of the weights in the given memory, unless that is nil.
+func CheckIn(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *dataset.Matrix, claims []Claim) ([]Result, error) {
 	results := make([]Result, len(claims))
 	for from := 0; from < len(claims); {
 		to := from + overlapping(claims[from:])
-		if err := runPass(ctx, pool, x, claims[from:to], results[from:to]); err != nil {
+		if err := runPass(ctx, pool, memory, x, claims[from:to], results[from:to]); err != nil {
 			return nil, err
 		}
 		from = to

@@ -26,25 +26,31 @@ const (
 type pass struct {
 	x      *dataset.Matrix
 	claims []Claim
+	memory dataset.Allocator // or nil
 
 	planes  []dataset.Plane
 	packed  score.Planes
-	totals  []total // by claim
-	tallies []tally // by task of the wave, then by claim
+	exact   score.ExactPlanes // for a claim with Scores
+	totals  []total           // by claim
+	tallies []tally           // by task of the wave, then by claim
 }
 
 // These keep memory from one small check for the next.
 var (
-	passes = sync.Pool{New: func() any { return new(pass) }}
-	blocks = sync.Pool{New: func() any { return new(score.Block) }}
+	passes      = sync.Pool{New: func() any { return new(pass) }}
+	exactBlocks = sync.Pool{New: func() any { return new(score.ExactBlock) }}
+	blocks      = sync.Pool{New: func() any { return new(score.Block) }}
 )
 
 // runPass sets the result of each claim.
-func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []Claim, results []Result) error {
+func runPass(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *dataset.Matrix, claims []Claim, results []Result) error {
 	p := passes.Get().(*pass)
 	defer p.release()
-	p.x, p.claims = x, claims
-	from, to := p.prepare()
+	p.x, p.claims, p.memory = x, claims, memory
+	from, to, err := p.prepare()
+	if err != nil {
+		return err
+	}
 
 	taskRows := taskBlocks * p.packed.BlockRows()
 	lossRows := max(1, lossCells/max(1, x.Features()))
@@ -67,12 +73,15 @@ func runPass(ctx context.Context, pool *work.Pool, x *dataset.Matrix, claims []C
 
 func (p *pass) release() {
 	clear(p.planes)
-	p.x, p.claims = nil, nil
+	if p.memory != nil {
+		p.packed = score.Planes{}
+	}
+	p.x, p.claims, p.memory = nil, nil, nil
 	passes.Put(p)
 }
 
 // prepare lays out the planes, and returns the range of rows to cover.
-func (p *pass) prepare() (from, to int) {
+func (p *pass) prepare() (from, to int, err error) {
 	p.planes, p.totals = p.planes[:0], p.totals[:0]
 	from, examples := p.x.Rows, 0
 	for _, claim := range p.claims {
@@ -81,12 +90,20 @@ func (p *pass) prepare() (from, to int) {
 		if count := len(claim.Examples); count > 0 {
 			from = min(from, claim.Examples[0].Row())
 			to = max(to, claim.Examples[count-1].Row()+1)
-			examples = examples + count
+			examples += count
 		}
 	}
 	rows := max(1, to-from)
-	p.packed.Prepare(p.x, p.planes, rows, float64(examples)/float64(rows))
-	return from, to
+	perRow := float64(examples) / float64(rows)
+	if p.memory == nil {
+		p.packed.Prepare(p.x, p.planes, rows, perRow)
+	} else {
+		err = p.packed.PrepareIn(p.memory, p.x, p.planes, rows, perRow)
+	}
+	if err == nil && p.claims[0].Scores != nil {
+		err = p.exact.Prepare(dataset.Heap{}, p.x, p.planes)
+	}
+	return from, to, err
 }
 
 func (p *pass) runWave(ctx context.Context, pool *work.Pool, from, to, taskRows int) error {
@@ -104,6 +121,10 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 	for c, claim := range p.claims {
 		next, _ := slices.BinarySearchFunc(claim.Examples, from, func(e dataset.Example, row int) int { return e.Row() - row })
 		tallies[c] = tally{next: next, least: p.totals[c].least, losses: tallies[c].losses[:0]}
+	}
+	if p.claims[0].Scores != nil {
+		p.scoreAll(&tallies[0], from, to)
+		return context.Cause(ctx)
 	}
 	block := blocks.Get().(*score.Block)
 	defer blocks.Put(block)
@@ -124,6 +145,20 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 		}
 	}
 	return nil
+}
+
+// scoreAll is runTask for a claim that wants every score, so that estimates would spare nothing.
+func (p *pass) scoreAll(t *tally, from, to int) {
+	block, claim := exactBlocks.Get().(*score.ExactBlock), &p.claims[0]
+	defer exactBlocks.Put(block)
+	var rows dataset.Matrix
+	for size := p.packed.BlockRows(); from < to; from += size {
+		rows = p.x.Slice(from, min(to, from+size))
+		block.Load(&p.exact, &rows)
+		copy(claim.Scores[from:], block.Scores(0))
+		t.countScored(block.Scores(0), claim.Examples[from:])
+		t.next += rows.Rows
+	}
 }
 
 // inBlock returns the leading examples that lie in the block, given that none precedes it.

@@ -34,17 +34,33 @@ func (t *tally) count(block *score.Block, k int, examples []dataset.Example) {
 		if estimate+slack > floor && block.Exceeds(e, k, floor) {
 			continue
 		}
-		value := block.Score(e.Row(), k)
-		margin := e.Y() * value
-		t.least = min(t.least, margin)
+		t.record(i, e, block.Score(e.Row(), k))
 		floor = max(t.least, 0)
-		if margin > 0 {
-			continue
+	}
+}
+
+// countScored is count for examples whose scores are known.
+func (t *tally) countScored(scores []float64, examples []dataset.Example) {
+	floor := max(t.least, 0)
+	for i, value := range scores {
+		if e := examples[i]; !(e.Y()*value > floor) {
+			t.record(i, e, value)
+			floor = max(t.least, 0)
 		}
-		t.errors, t.losses = t.errors+1, append(t.losses, loss{t.next + i, -margin})
-		if (value >= 0) != (e.Y() > 0) {
-			t.mispredicted++
-		}
+	}
+}
+
+// record takes the score of the ith of the next examples.
+func (t *tally) record(i int, e dataset.Example, value float64) {
+	margin := e.Y() * value
+	t.least = min(t.least, margin)
+	if margin > 0 {
+		return
+	}
+	t.errors, t.losses = t.errors+1, append(t.losses, loss{t.next + i, -margin})
+	// Only a score of zero, or none at all, can be an error and yet predict rightly.
+	if margin < 0 || (value >= 0) != (e.Y() > 0) {
+		t.mispredicted++
 	}
 }
 
@@ -70,8 +86,8 @@ type total struct {
 }
 
 func (s *total) add(t *tally, spanSize int) {
-	s.errors = s.errors + t.errors
-	s.mispredicted = s.mispredicted + t.mispredicted
+	s.errors += t.errors
+	s.mispredicted += t.mispredicted
 	s.least = min(s.least, t.least)
 	for _, l := range t.losses {
 		if l.example >= s.spanEnd {

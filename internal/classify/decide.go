@@ -31,6 +31,15 @@ func (c *Classifier) bySign(score float64) Answer {
 	return Answer{c.lone.classes[side], score, math.NaN()}
 }
 
+// AnswersBySign returns a BySign classifier's answers for some scores, without probabilities, in the given room.
+func (c *Classifier) AnswersBySign(room []Answer, scores []float64) []Answer {
+	answers := room[:len(scores)]
+	for i, score := range scores {
+		answers[i] = c.bySign(score)
+	}
+	return answers
+}
+
 // decide answers for the row at hand, with a classifier that is not BySign.
 func (s *Scorer) decide(c *Classifier) Answer {
 	var winner int

@@ -213,11 +213,8 @@ func (s *Scorer) load(p *pass, phi *dataset.Matrix, allRows int) error {
 
 func (s *Scorer) answerBlock(c *Classifier) []Answer {
 	s.answers = linalg.Resized(s.answers, s.phi.Rows)
-	if answers := s.answers; c.Decision == BySign {
-		for i, score := range s.exact.Scores(s.firstPlane) {
-			answers[i] = c.bySign(score)
-		}
-		return answers
+	if c.Decision == BySign {
+		return c.AnswersBySign(s.answers, s.exact.Scores(s.firstPlane))
 	}
 	for i := range s.answers {
 		s.phiRow = i

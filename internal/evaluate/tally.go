@@ -56,14 +56,13 @@ func (t *tally) index(class uint16) int {
 // add counts the answers for some rows, given every row's true class and, unless all are 1, its weight.
 // It skips a row that has no class, no weight or no answer.
 func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []classify.Answer) {
-	count, squared, logLoss := len(t.ranking.scores), t.squared, t.logLoss
+	t.addLogLoss(rows, truths, weights, answers)
+	count, squared := len(t.ranking.scores), t.squared
 	ranking, first := t.ranking.grown(len(rows)*int(oneIf(t.binary)), weights != nil), count
+	answers = answers[:len(rows)]
 	for i, row := range rows {
-		truth, weight, answer := truths[row], 1.0, &answers[i]
-		if weights != nil {
-			weight = weights[row]
-		}
-		if counts := weight > 0; !counts || truth == dataset.NoClass || math.IsNaN(answer.Score) {
+		truth, weight, answer := truths[row], weightOf(weights, row), &answers[i]
+		if !counts(truth, weight, answer) {
 			continue
 		}
 		cells := &t.confusion[t.index(truth)]
@@ -71,11 +70,6 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 			*cells = append(*cells, make([]float64, len(t.confusion))...)
 		}
 		(*cells)[t.index(answer.Class)] += weight
-		if math.IsNaN(answer.Probability) {
-			logLoss = math.NaN()
-		} else {
-			logLoss -= float64(weight * math.Log(min(max(answer.Probability, leastProbability), 1-leastProbability)))
-		}
 		if t.binary {
 			ranking.scores[count] = answer.Score
 			ranking.positive[count] = oneIf(int(truth) == t.positive)
@@ -85,10 +79,30 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 		}
 		count, squared = count+1, squared+float64(weight*weight)
 	}
-	t.rows, t.squared, t.logLoss = t.rows+int64(count-first), squared, logLoss
+	t.rows, t.squared = t.rows+int64(count-first), squared
 	if t.binary {
 		t.ranking = ranking.first(count)
 	}
+}
+
+// addLogLoss has nothing to do once an answer has lacked a probability, which makes the sum NaN.
+func (t *tally) addLogLoss(rows []int32, truths []uint16, weights []float64, answers []classify.Answer) {
+	for i := 0; i < len(rows) && !math.IsNaN(t.logLoss); i++ {
+		if weight := weightOf(weights, rows[i]); counts(truths[rows[i]], weight, &answers[i]) {
+			t.logLoss -= float64(weight * math.Log(min(max(answers[i].Probability, leastProbability), 1-leastProbability)))
+		}
+	}
+}
+
+func weightOf(weights []float64, row int32) float64 {
+	if weights == nil {
+		return 1
+	}
+	return weights[row]
+}
+
+func counts(truth uint16, weight float64, answer *classify.Answer) bool {
+	return weight > 0 && truth != dataset.NoClass && !math.IsNaN(answer.Score)
 }
 
 // evaluation returns the figures. It takes memory for as long as it needs to sort the ranking.

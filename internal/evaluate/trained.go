@@ -160,15 +160,18 @@ func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On
 		}
 		if c.final != nil {
 			if c.tally.reset(c.final, len(j.plan.Places[c.planned.Label])); c.tally.binary {
-				if c.tally.ranking, err = newRanking(j.scratch, len(rows), j.set.Weights != nil); err != nil {
+				if c.tally.ranking, err = rankingIn(j.scratch, c.knownScores(), len(rows), j.set.Weights != nil); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	if on != model.OnFolds {
+	switch first := &candidates[0]; {
+	case first.knownScores() != nil:
+		first.countScores(rows)
+	case on != model.OnFolds:
 		err = j.answer(ctx, candidates, rows, -1)
-	} else {
+	default:
 		for fold, rows := range j.set.ByFold(rows) {
 			err = cmp.Or(err, j.answer(ctx, candidates, rows, fold))
 		}
@@ -219,6 +222,24 @@ func (j *judge) answer(ctx context.Context, candidates []candidate, rows []int32
 		return nil
 	}
 	return classify.Apply(ctx, j.Pool, nil, &j.set.X, rows, j.queries, j.take)
+}
+
+// knownScores returns the candidate's score at every row of its set, if the audit has left them.
+func (c *candidate) knownScores() []float64 {
+	if c.final == nil || c.final.Decision != classify.BySign || c.planned.Models[0].Predictor != nil {
+		return nil
+	}
+	return c.planned.Set.Scores
+}
+
+// countScores is answer for a candidate with knownScores, whose memory its ranking has taken.
+func (c *candidate) countScores(rows []int32) {
+	s, room := c.planned.Set, make([]classify.Answer, 512)
+	scores := s.Scores
+	s.Scores = nil
+	for rows := range slices.Chunk(rows, len(room)) {
+		c.tally.add(rows, c.planned.Classes, s.Weights, c.final.AnswersBySign(room, scores[rows[0]:][:len(rows)]))
+	}
 }
 
 // count adds a query's answers to its tally.

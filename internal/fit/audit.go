@@ -40,7 +40,17 @@ func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 		claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
 	}
 	t.claims = claims
-	results, err := audit.Check(ctx, t.Pool, &s.X, claims)
+	if evaluatedAlone(members[0]) {
+		if s.Scores, err = dataset.Make[float64](t.setMemory, s.X.Rows); err != nil {
+			return err
+		}
+		claims[0].Scores = s.Scores
+	}
+	var memory dataset.Allocator
+	if s.X.Sparse != nil { // its weights can be large, and training has just freed room for them
+		memory = t.memory
+	}
+	results, err := audit.CheckIn(ctx, t.Pool, memory, &s.X, claims)
 	if err != nil {
 		return err
 	}
@@ -48,6 +58,15 @@ func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 		m.record(results[i])
 	}
 	return nil
+}
+
+// evaluatedAlone reports whether a model's evaluation will score just the rows that its audit does, and enough
+// of them for it to pay to keep the scores.
+func evaluatedAlone(m *member) bool {
+	const leastRows = 1024
+	s := m.Set
+	return s.X.Rows >= leastRows && len(m.examples) == s.X.Rows && len(s.Judged) == s.X.Rows &&
+		s.On == model.OnTraining && len(s.Classifiers) == 1 && len(s.Classifiers[0].Models) == 1
 }
 
 func (m *member) record(found audit.Result) {
@@ -58,6 +77,9 @@ func (m *member) record(found audit.Result) {
 func (t *Team) adopt(ctx context.Context, m *member, plane dataset.Plane, source model.Source) error {
 	found, err := AuditOne(ctx, t.Pool, &m.Set.X, plane, m.examples)
 	m.Plane, m.Source = plane, source
+	if m.Set.Scores != nil { // then no other model shares the set
+		m.Set.Scores = nil
+	}
 	m.record(found)
 	return err
 }

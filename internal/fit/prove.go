@@ -40,11 +40,11 @@ func (t *Team) assignVerdict(ctx context.Context, m *member) error {
 	default:
 		m.Verdict = model.LikelyNonSeparable
 	}
-	if err := t.keep(&m.Plane); err != nil {
+	if err := t.keep(m, &m.Plane); err != nil {
 		return err
 	}
 	if m.Predictor = t.predictor(m); m.Predictor != nil {
-		if err := t.keep(m.Predictor); err != nil {
+		if err := t.keep(m, m.Predictor); err != nil {
 			return err
 		}
 	}

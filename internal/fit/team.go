@@ -4,6 +4,7 @@ package fit
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -33,11 +34,12 @@ const (
 // Team is models that one worker trains together, so that they share each pass over their rows.
 type Team struct {
 	compute.Resources
-	plan    *plan.Plan
-	members []*member
-	memory  *arena.Arena
-	results dataset.Allocator // for the published weights
-	claims  []audit.Claim     // a buffer
+	plan      *plan.Plan
+	members   []*member
+	memory    *arena.Arena
+	results   dataset.Allocator // for the published weights
+	setMemory dataset.Allocator // lasts as long as the members' sets
+	claims    []audit.Claim     // a buffer
 }
 
 // member is a model of a team, with what each stage leaves for the next.
@@ -89,9 +91,24 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 	}
 	var teams []*Team
 	for _, some := range divide(members, p.Settings.Options, chunk.Workers, res.Memory.Limit()) {
-		teams = append(teams, &Team{Resources: res, plan: p, members: some, memory: res.Memory.NewArena(), results: chunk.Results})
+		teams = append(teams, &Team{
+			Resources: res, plan: p, members: some, memory: res.Memory.NewArena(), results: chunk.Results, setMemory: chunk.Memory,
+		})
 	}
+	returnGarbage(members)
 	return teams, nil
+}
+
+// returnGarbage gives the system back what reading a large vocabulary left on the heap, if the members' weights
+// are about to need much more outside it.
+func returnGarbage(members []*member) {
+	const manyWeights, largeVocabulary = 1 << 23, 1 << 19
+	if len(members) == 0 {
+		return
+	}
+	if features := members[0].Set.X.Features(); features >= largeVocabulary && features*len(members) >= manyWeights {
+		debug.FreeOSMemory()
+	}
 }
 
 // divide cuts members into teams of equal work: as few as memory allows, since a team reads its

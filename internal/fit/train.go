@@ -67,7 +67,7 @@ func startBias(positive, negative float64) float64 {
 }
 
 func (t *Team) trainer() perceptron.Trainer {
-	return perceptron.Trainer{Options: t.plan.Settings.Options, Kernel: t.Kernel, Memory: t.memory, Visited: &t.Progress.Visited}
+	return perceptron.Trainer{Options: t.plan.Settings.Options, Kernel: t.Kernel, Memory: t.memory, Visited: &t.Progress.Visited, DropLast: true}
 }
 
 // Train runs the perceptrons, and records how training went.
@@ -76,8 +76,16 @@ func (t *Team) Train(ctx context.Context) error {
 	defer t.memory.Free()
 	var problems []*perceptron.Problem
 	for _, m := range t.members {
-		if !m.SingleClass() {
-			problems = append(problems, &m.problem)
+		if m.SingleClass() {
+			continue
+		}
+		problems = append(problems, &m.problem)
+		// Sparse models are wide and nearly always keep their average, so it is made where it will stay.
+		if m.Set.X.Sparse != nil && t.plan.Settings.Rule == perceptron.Averaged {
+			var err error
+			if m.problem.AverageRoom, err = dataset.Make[float64](t.results, m.Set.X.Features()); err != nil {
+				return err
+			}
 		}
 	}
 	if err := t.trainer().Train(ctx, problems); err != nil {
@@ -100,7 +108,7 @@ func (t *Team) Train(ctx context.Context) error {
 			if average := t.predictor(m); average != nil {
 				m.Plane = *average
 			}
-			if err := t.keep(&m.Plane); err != nil {
+			if err := t.keep(m, &m.Plane); err != nil {
 				return err
 			}
 		}
@@ -141,7 +149,10 @@ func (t *Team) predictor(m *member) *dataset.Plane {
 }
 
 // keep moves a plane's weights off the heap, to memory that can spill.
-func (t *Team) keep(plane *dataset.Plane) error {
+func (t *Team) keep(m *member, plane *dataset.Plane) error {
+	if room := m.problem.AverageRoom; len(room) > 0 && &room[0] == &plane.W[0] {
+		return nil
+	}
 	kept, err := dataset.Make[float64](t.results, len(plane.W))
 	copy(kept, plane.W)
 	plane.W = kept

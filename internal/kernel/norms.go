@@ -19,12 +19,14 @@ func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []flo
 		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = dataset.SumSquares(
 			cells[a*width:][:width], cells[b*width:], cells[c*width:], cells[d*width:])
 	}
+	if x.Sparse != nil {
+		for _, row := range rows {
+			squaredNorms[row] = addSquares[T](squaredNorms[row], x.Sparse, int(row))
+		}
+	}
 	greatest := 0.0
 	for _, row := range rows {
 		sum := squaredNorms[row]
-		if x.Sparse != nil {
-			sum = addSquares[T](sum, x.Sparse, int(row))
-		}
 		squaredNorms[row] = sum + 1
 		if sum > greatest {
 			greatest = sum

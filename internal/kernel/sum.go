@@ -29,14 +29,14 @@ func (l *Learner[T]) Accumulate(e dataset.Example, factor float64) {
 	l.sum.waiting, l.sum.factors = append(l.sum.waiting, e), append(l.sum.factors, factor)
 }
 
-// Sum returns a copy of what has been accumulated.
-func (k *Kernel[T]) Sum(l *Learner[T]) []float64 {
+// Sum returns a copy of what has been accumulated, in buffer if that has room.
+func (k *Kernel[T]) Sum(l *Learner[T], buffer []float64) []float64 {
 	if l.team != nil {
 		l.team.flush()
 	}
 	k.addWaiting(l)
 	l.addOneByOne()
-	return everyNth(l.sum.total, l.spacing, l.features, nil)
+	return everyNth(l.sum.total, l.spacing, l.features, buffer)
 }
 
 // addWaiting adds the waiting rows to the total, but for any that do not fill a window of the assembly.

@@ -30,7 +30,7 @@ func line(seed uint64) (x *dataset.Matrix, labels []uint16, u [3]float64, margin
 }
 
 func replayed(t *testing.T, o Options, p Problem, limit int) []Step {
-	steps, err := Trainer{o, kernel.Available()[0], dataset.Heap{}, new(atomic.Int64)}.Replay(t.Context(), &p, limit)
+	steps, err := Trainer{Options: o, Kernel: kernel.Available()[0], Memory: dataset.Heap{}, Visited: new(atomic.Int64)}.Replay(t.Context(), &p, limit)
 	if err != nil {
 		t.Fatal(err)
 	}

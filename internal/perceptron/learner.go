@@ -20,6 +20,7 @@ type learner[T exact.Float] struct {
 	problem *Problem
 	data    *Data
 	result  *Result
+	spare   *[]float64 // memory for the last weights, under DropLast
 	// testRule has no steps. It serves the passes that only look for errors.
 	rule, testRule kernel.Rule[T]
 

@@ -43,7 +43,7 @@ func TestTheSizeOfTheCacheChangesNoResult(t *testing.T) {
 	}
 	want, dataBytes := train(t, kernel.Reference, o, problems), problems[0].Data.bytes
 	for fit, count := range []int{4, 1, 1, 3, 4, 4} {
-		d := newDriver[float32](Trainer{o, kernel.Available()[0], dataset.Heap{}, new(atomic.Int64)})
+		d := newDriver[float32](Trainer{Options: o, Kernel: kernel.Available()[0], Memory: dataset.Heap{}, Visited: new(atomic.Int64)})
 		d.cacheBytes = fit * dataBytes
 		if got := interleaveCount(dataBytes, d.cacheBytes); got != count {
 			t.Errorf("with room for %d, %d are interleaved, want %d", fit, got, count)

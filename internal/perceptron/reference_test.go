@@ -65,7 +65,7 @@ func (b *textbook[T]) plane() dataset.Plane {
 
 // begun returns a learner that has begun its first pass.
 func begun[T exact.Float](t *testing.T, name kernel.Name, o Options, p *Problem) *learner[T] {
-	team, err := newDriver[T](Trainer{o, name, dataset.Heap{}, nil}).begin([]*Problem{p})
+	team, err := newDriver[T](Trainer{Options: o, Kernel: name, Memory: dataset.Heap{}, Visited: nil}).begin([]*Problem{p})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -170,7 +170,7 @@ func copiesOf(problems []Problem) []*Problem {
 
 func train(t testing.TB, name kernel.Name, o Options, problems []Problem) []Result {
 	pointers := copiesOf(problems)
-	if err := (Trainer{o, name, dataset.Heap{}, new(atomic.Int64)}).Train(t.Context(), pointers); err != nil {
+	if err := (Trainer{Options: o, Kernel: name, Memory: dataset.Heap{}, Visited: new(atomic.Int64)}).Train(t.Context(), pointers); err != nil {
 		t.Fatal(err)
 	}
 	results := make([]Result, len(problems))

@@ -30,7 +30,11 @@ func (l *learner[T]) finish() {
 	r, rule := l.result, l.options.Rule
 	r.EpochsRun = l.history.epochs
 	r.Mistakes = slices.Clone(l.history.thinned())
-	r.Last = l.Weights(nil)
+	var room []float64
+	if l.spare != nil {
+		room, *l.spare = *l.spare, nil
+	}
+	r.Last = l.Weights(room)
 	r.MarginBound = l.marginBound(r.Last)
 	if rule == Averaged && !r.Overflowed {
 		r.Average = l.unscaleIfFinite(l.mean(r.Last))
@@ -43,6 +47,9 @@ func (l *learner[T]) finish() {
 		r.Kept = r.Average
 	case rule == Pocket:
 		r.Kept = l.unscaleIfFinite(l.pocket.best)
+	}
+	if l.spare != nil && r.Kept.W != nil {
+		*l.spare, r.Last = r.Last.W, dataset.Plane{}
 	}
 }
 

@@ -93,6 +93,9 @@ func (d *driver[T]) newLearner(p *Problem) *learner[T] {
 		start: dataset.Plane{W: l.start.W[:0]}, average: average{factors: l.average.factors, byRow: l.average.byRow[:0]},
 		history: history{counts: l.history.counts[:0]}, fewestMistakes: math.MaxInt64, pocket: pocket{errors: math.Inf(1)},
 	}
+	if d.DropLast {
+		l.spare = &d.last
+	}
 	return l
 }
 

@@ -102,7 +102,7 @@ func TestReplayEndsAtTheLastWeights(t *testing.T) {
 	r, o := rand.New(rand.NewPCG(2, 10)), Options{Rule: Pocket, Order: Shuffle, Epochs: 3}
 	x := newMatrix(50, 3, false, r.NormFloat64)
 	p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 0))
-	steps, err := Trainer{o, kernel.Available()[0], dataset.Heap{}, new(atomic.Int64)}.Replay(t.Context(), &p, 1000)
+	steps, err := Trainer{Options: o, Kernel: kernel.Available()[0], Memory: dataset.Heap{}, Visited: new(atomic.Int64)}.Replay(t.Context(), &p, 1000)
 	want := train(t, kernel.Reference, o, []Problem{p})[0]
 	if err != nil || int64(len(steps)) != want.Updates+1 || !samePlane(steps[len(steps)-1].Plane, want.Last) {
 		t.Errorf("%d steps for %d updates, and %v", len(steps), want.Updates, err)

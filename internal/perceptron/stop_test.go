@@ -117,7 +117,7 @@ func TestCancellationIsNoticedWithinAnEpoch(t *testing.T) {
 		problems []Problem
 		limit    int64
 	}{{[]Problem{large}, 30_000}, {slices.Repeat([]Problem{large}, 7), 30_000}, {slices.Repeat([]Problem{small}, 3), 500_000}} {
-		trainer := Trainer{o, kernel.Available()[0], dataset.Heap{}, new(atomic.Int64)}
+		trainer := Trainer{Options: o, Kernel: kernel.Available()[0], Memory: dataset.Heap{}, Visited: new(atomic.Int64)}
 		err := trainer.Train(cancelledAt{context.Background(), trainer.Visited, 1}, copiesOf(c.problems))
 		if !errors.Is(err, context.Canceled) || trainer.Visited.Load() > c.limit {
 			t.Errorf("%d models: %v after %d rows", len(c.problems), err, trainer.Visited.Load())

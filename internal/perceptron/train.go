@@ -21,6 +21,8 @@ type Problem struct {
 	Start        *dataset.Plane // in the input's units; nil starts from zero, or at random
 	RandomStart  bool
 	StartBias    float64 // beside zero weights, in units of the margin's threshold
+	// AverageRoom, if it is long enough, takes the weights of the Result's Average.
+	AverageRoom []float64
 
 	Result
 }
@@ -31,6 +33,8 @@ type Trainer struct {
 	Kernel  kernel.Name
 	Memory  dataset.Allocator
 	Visited *atomic.Int64 // counts the rows that models have passed, for a progress display
+	// DropLast leaves a Result without Last where Kept replaces it, so that such models share its memory.
+	DropLast bool
 }
 
 // Train fills in the Result of each problem. They have one dense width, and those that share Data
@@ -68,6 +72,7 @@ type driver[T exact.Float] struct {
 	finished          []*learner[T] // for reuse
 
 	// These are buffers.
+	last                []float64
 	team, busy          []*learner[T]
 	tiled, interleaved  []*kernel.Learner[T]
 	listed, segmentRows []dataset.Example

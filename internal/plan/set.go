@@ -30,7 +30,9 @@ type TrainingSet struct {
 	Fill     []float64
 	Standard *relu.Standard  // nil without --basis relu
 	Scaler   *dataset.Scaler // set when its models are trained
-	Failure  string          // why no model can be trained on it, if so
+	// Scores has the score of each row under the weights of the set's only model, if the audit kept them.
+	Scores  []float64
+	Failure string // why no model can be trained on it, if so
 
 	table    *dataset.Table
 	group    dataset.Group
