@@ -11,6 +11,10 @@ import (
 // plateauEpochs epochs and plateauVisits visits to rows. Small data never has that many, and still gains.
 const plateauShare, plateauEpochs, plateauVisits = 10, 3, 10_000
 
+// It also ends after ampleEpochs epochs and ampleVisits visits. Mistakes that still fall then are rare
+// features being memorised, as with a large vocabulary, and unseen rows gain nothing.
+const ampleEpochs, ampleVisits = 8, 1_000_000
+
 // endEpoch counts the epoch, and sets Stop if it was the last.
 func (l *learner[T]) endEpoch() {
 	before := l.history.last
@@ -34,7 +38,8 @@ func (l *learner[T]) endEpoch() {
 		l.result.Stop = Capped
 	case o.Patience > 0 && epoch-l.fewestAt >= int64(o.Patience):
 		l.result.Stop = Stalled
-	case o.EarlyStop && epoch >= plateauEpochs && epoch*rows >= plateauVisits && (before-l.mistakes)*plateauShare < before:
+	case o.EarlyStop && epoch >= plateauEpochs && epoch*rows >= plateauVisits && (before-l.mistakes)*plateauShare < before,
+		o.EarlyStop && epoch >= ampleEpochs && epoch*rows >= ampleVisits:
 		l.result.Stop = Plateaued
 	}
 }

@@ -59,6 +59,24 @@ func TestTrainingGoesOnWhileMistakesFall(t *testing.T) {
 	}
 }
 
+// Each row has a feature of its own, so mistakes keep falling as random labels are learnt by heart.
+func TestTrainingStopsMemorisingLargeData(t *testing.T) {
+	const rows, shared = ampleVisits / ampleEpochs, 4
+	r := rand.New(rand.NewPCG(1, 14))
+	x := newMatrix(rows, shared, true, r.NormFloat64)
+	x.Sparse = &dataset.Sparse{Width: rows, Starts: make([]int64, rows+1), Columns: make([]uint32, rows+dataset.Overread)[:rows]}
+	labels := make([]uint16, rows)
+	for i := range rows {
+		x.Sparse.Starts[i+1], x.Sparse.Columns[i], labels[i] = int64(i+1), uint32(i), uint16(r.IntN(2))
+	}
+	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 50, EarlyStop: true}
+	got := train(t, kernel.Available()[0], o, []Problem{plain(prepare(t, Rows{X: x}, o.Order), labels)})[0]
+	last := len(got.Mistakes) - 1
+	if got.Stop != Plateaued || got.EpochsRun != ampleEpochs || got.Mistakes[last]*10 > got.Mistakes[last-1]*9 {
+		t.Errorf("%s after the mistakes %v", got.Stop, got.Mistakes)
+	}
+}
+
 // One row in twenty is positive, and the classes overlap. The fewest errors come from never saying so.
 func TestThePocketGoesByWeightedErrors(t *testing.T) {
 	r, o := rand.New(rand.NewPCG(1, 13)), Options{Rule: Pocket, Order: Shuffle, Epochs: 50}
