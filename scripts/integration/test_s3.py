@@ -157,7 +157,7 @@ class Storage(Case):
         self.assertEqual(len(self.assert_local_result("one/data.parquet", "--by=store")), 8 * 3)
 
     def test_over_a_thousand_objects(self) -> None:
-        models = self.assert_local_result("many/", "--by=day", "--exclude=store")
+        models = self.assert_local_result("many/", "--by=day", "--exclude=store", "--multiclass=ovr")
         self.assertEqual(sum(models["rows"].to_pylist()), 3 * 30 * OBJECTS)
 
     def test_a_delta_table(self) -> None:
@@ -169,7 +169,7 @@ class Storage(Case):
         for version, actions in enumerate([start + adds, [{"remove": {"path": "day=0/0.parquet"}}]]):
             self.server.put(f"bucket/delta/_delta_log/{version:020}.json", "\n".join(map(json.dumps, actions)).encode())
         for source in ("s3://bucket/delta", "s3a://bucket/delta/day=0/", "s3://bucket/delta/d*/*.parquet"):
-            self.run_discreetly("train", source, "--by=day", "--epochs=1", "--force", "--out", self.folder / "models.parquet")
+            self.run_discreetly("train", source, "--by=day", "--multiclass=ovr", "--epochs=1", "--force", "--out", self.folder / "models.parquet")
             self.assertEqual(set(pq.read_table(self.folder / "models.parquet")["rows"].to_pylist()), {30, 60})
 
     def test_an_output_is_replaced(self) -> None:
