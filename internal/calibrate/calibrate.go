@@ -23,6 +23,27 @@ const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
 // With fewer rows than these for each number, a fold's own fit therefore leaves out the fold's rows.
 const leastSigmoidRows, leastSoftmaxRows = 500, 25
 
+// Assemble returns the classifier of the models that pick chooses, and if it has folds its stand-in for
+// each, all of them calibrated. Any is nil if it had no rows to train on, or a model that failed.
+func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, c *plan.Classifier,
+	pick func([]*plan.Model) model.Records,
+) (final *classify.Classifier, folds []*classify.Classifier, err error) {
+	of := func(models []*plan.Model) (*classify.Classifier, error) {
+		return classify.Trained(from, p.Footer, p.Places[c.Label], c.Label, pick(models))
+	}
+	final, err = of(c.Models)
+	if err != nil || final == nil || c.Folds == nil {
+		return final, nil, err
+	}
+	folds = make([]*classify.Classifier, len(c.Folds))
+	for fold, models := range c.Folds {
+		if folds[fold], err = of(models); err != nil {
+			return nil, nil, err
+		}
+	}
+	return final, folds, Classifier(ctx, pool, c, final, folds)
+}
+
 // Classifier sets the calibrations of a final classifier and of its stand-ins, one for each fold,
 // which may be nil. Rows count by their weights, but never by their classes'.
 //

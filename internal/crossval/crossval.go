@@ -38,18 +38,7 @@ func Train(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 // Classifiers returns a calibrated classifier for each fold, after Train. One is nil if it had no rows
 // to train on, or a model that failed. c must have a single point of the sweep.
 func Classifiers(ctx context.Context, res compute.Resources, from dataset.Allocator, p *plan.Plan, c *plan.Classifier) ([]*classify.Classifier, error) {
-	of := func(models []*plan.Model) (*classify.Classifier, error) {
-		return classify.Trained(from, p.Footer, p.Places[c.Label], c.Label, (&plan.Classifier{Models: models}).Records())
-	}
-	whole, err := of(c.Models)
-	if err != nil || whole == nil {
-		return nil, err
-	}
-	folds := make([]*classify.Classifier, len(c.Folds))
-	for fold, models := range c.Folds {
-		if folds[fold], err = of(models); err != nil {
-			return nil, err
-		}
-	}
-	return folds, calibrate.Classifier(ctx, res.Pool, c, whole, folds)
+	all := func(models []*plan.Model) model.Records { return (&plan.Classifier{Models: models}).Records() }
+	_, folds, err := calibrate.Assemble(ctx, res.Pool, from, p, c, all)
+	return folds, err
 }

@@ -189,19 +189,9 @@ func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On
 
 // assemble makes a candidate's classifiers.
 func (e *Evaluator) assemble(ctx context.Context, from dataset.Allocator, c *candidate) (err error) {
-	of := func(models []*plan.Model) (*classify.Classifier, error) {
-		return classify.Trained(from, e.plan.Footer, e.plan.Places[c.planned.Label], c.planned.Label, e.plan.AtSweep(models, c.sweep))
-	}
-	if c.final, err = of(c.planned.Models); err != nil || c.final == nil || c.planned.Folds == nil {
-		return err
-	}
-	c.folds = make([]*classify.Classifier, len(c.planned.Folds))
-	for fold, models := range c.planned.Folds {
-		if c.folds[fold], err = of(models); err != nil {
-			return err
-		}
-	}
-	return calibrate.Classifier(ctx, e.Pool, c.planned, c.final, c.folds)
+	atSweep := func(models []*plan.Model) model.Records { return e.plan.AtSweep(models, c.sweep) }
+	c.final, c.folds, err = calibrate.Assemble(ctx, e.Pool, from, e.plan, c.planned, atSweep)
+	return err
 }
 
 // answer adds the answers for some rows to the candidates' tallies. They are those of a fold's
