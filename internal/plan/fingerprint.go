@@ -14,6 +14,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/solver"
 	"plabatch/internal/store"
 	"plabatch/internal/work"
 )
@@ -51,9 +52,9 @@ func (p *Plan) digestSettings() error {
 		shared = slices.Concat(shared, p.Units.Weights, dataset.Bytes(p.Units.Offsets))
 	}
 	// On wide rows what --prove auto settles depends on how many models share its allowance.
-	const wideTerms, manyModels = 128, 5
+	const wideTerms = 128
 	if p.Version > 1 && p.Settings.Prove == model.ProveAuto && p.Terms() > wideTerms {
-		shared = append(shared, byte(min(p.MostModels, manyModels)))
+		shared = append(shared, byte(min(p.MostModels, solver.ManyModels)))
 	}
 	if p.Version > 1 { // once, since a vocabulary makes it long
 		shared = new(digestOf(shared))[:]

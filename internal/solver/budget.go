@@ -17,14 +17,18 @@ const (
 // narrowWidth is the most features for which a pass over the rows costs more than the search itself.
 const narrowWidth = 64
 
+const leastAllowance, sharedAllowance = 250_000_000, 1_200_000_000
+
+// ManyModels is the number of models from which AutoBudget no longer depends on their number.
+const ManyModels = (sharedAllowance + leastAllowance - 1) / leastAllowance
+
 // AutoBudget returns the work that a model of so many rows of x deserves by default: the sum of an
 // allowance, some passes over narrow rows, and about the time that training took. The models of the
 // run, which may be overstated, share a larger allowance if they are few.
 func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
 	const (
-		leastAllowance, sharedAllowance = 2.5e8, 1.2e9
-		passes                          = 48
-		slowness                        = 8 // of the solver's multiply-adds, against those of training
+		passes   = 48
+		slowness = 8 // of the solver's multiply-adds, against those of training
 	)
 	fade := min(1, narrowWidth/float64(x.Features()))
 	perCell := float64(passes*fade*fade) + float64(float64(epochs)/slowness)
