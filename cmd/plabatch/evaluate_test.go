@@ -34,7 +34,7 @@ func flattened(f evaluate.Figures) []float64 {
 			all = append(all, *figure)
 		}
 	}
-	return slices.Concat(all, f.Precision, f.Recall, slices.Concat(f.Confusion...))
+	return slices.Concat(all, f.Precision, f.Recall, slices.Concat(f.Confusion.Dense()...))
 }
 
 // The planes are set by hand, so that training may change. The figures are those of scikit-learn's metrics on
@@ -280,7 +280,7 @@ func TestTheSummarySaysWhatIsAmissAndTheRemedy(t *testing.T) {
 	for flags, phrases := range map[string][]string{
 		"--features x,y --label rare":                       {"AUC 0.", "and recall ", "--class-weight balanced"},
 		"--features x,y":                                    {"most confused: ", "3 in 1 classifier", "conflicts "},
-		"--features shop --holdout 0.1":                     {"--holdout 0.1 took", "--id"},
+		"--features x --id shop --holdout 0.1":              {"--holdout 0.1 took", "--id"},
 		"--features x,y --holdout-where late=true":          {`took every row of "2"`, "change --holdout-where"},
 		"--features x,y --by shop --holdout 0.1 --seed 1,2": {"chosen on the same few held-out rows"},
 		"--features x,y --holdout-where x>1":                {"no row meets --holdout-where"},

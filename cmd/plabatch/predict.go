@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -63,6 +64,10 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		to.To = w
 		if summary, err = predict.Run(ctx, pool, job, to); errors.Is(err, predict.ErrChoice) {
 			return badPick(err)
+		} else if err == nil && summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Tally) bool { return t.Predicted+t.Rest > 0 }) {
+			var causes strings.Builder
+			describeAnswers(&causes, job, summary, "null for")
+			return errors.New("no row can be predicted\n" + strings.TrimSpace(causes.String()))
 		}
 		return err
 	}

@@ -54,7 +54,7 @@ func qualityDetails(f *evaluate.Figures) (details []string) {
 	}
 	var confused []string
 	for _, mistake := range f.MostConfused(3) {
-		confused = append(confused, fmt.Sprintf("%s as %s (%s)", shortened(mistake.True), shortened(mistake.Predicted), weighed(mistake.Weight)))
+		confused = append(confused, fmt.Sprintf("%s as %s (%s)", shortened(f.Classes[mistake.True]), shortened(f.Classes[mistake.Predicted]), weighed(mistake.Weight)))
 	}
 	if confused != nil {
 		details = append(details, "most confused: "+strings.Join(confused, ", "))

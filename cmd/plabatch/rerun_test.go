@@ -127,7 +127,8 @@ func TestUnusablePreviousModels(t *testing.T) {
 	runLine(t, 0, "train data")
 	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Models[0].W[0] = math.Inf(1) })
 	refused(t, exitError, "train data --max-regression 0.1", "not finite")
-	refused(t, exitRejected, "train data --exclude z", `gone: "z"`)
+	writeCorners(t, "corners", 1)
+	refused(t, exitRejected, "train corners --exclude xor --positive 1", `gone: "z"`)
 	if s := rerun(t, "train data"); s.Trained != 1 || !strings.Contains(s.Notes[0], "training everything again") {
 		t.Errorf("got %+v", s)
 	}

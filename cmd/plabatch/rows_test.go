@@ -3,9 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
-	"path/filepath"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -42,24 +40,5 @@ func decodeRows[R any](t testing.TB, path string) (rows []R) {
 			t.Fatal(err)
 		}
 		rows = append(rows, row)
-	}
-}
-
-// everyCommand runs each command that reads a models file, with the data that it was trained on.
-func everyCommand(t *testing.T, models, input string) {
-	t.Helper()
-	out := filepath.Join(t.TempDir(), "out")
-	for _, line := range []string{
-		"audit %[1]s %[2]s", "evaluate %[1]s %[2]s --out %[3]s.evaluation", "predict %[1]s %[2]s --out %[3]s.predictions",
-		"show %[1]s", "show %[1]s --json", "report %[1]s --out %[3]s.html", "report %[1]s %[2]s --out %[3]s.html", "export %[1]s --out %[3]s",
-	} {
-		runLine(t, 0, fmt.Sprintf(line, models, input, out))
-	}
-	file := readModels(t, models)
-	for records := range file.Classifiers() {
-		runArgs(t, 0, "show", models, file.ClassifierName(records[0]))
-		for _, m := range records {
-			runArgs(t, 0, "show", models, m.Name)
-		}
 	}
 }

@@ -69,12 +69,13 @@ func showQuality(out io.Writer, footer *model.Footer, records model.Records) {
 	if figures.Accuracy == nil || len(figures.Classes) > model.MaxPairClasses {
 		return
 	}
+	confusion := figures.Confusion.Dense()
 	rows := [][]string{{"CLASS", "PRECISION", "RECALL"}}
 	for class, name := range figures.Classes {
 		cells := []string{name, percent(figures.Precision[class]), percent(figures.Recall[class])}
 		if len(figures.Classes) <= shownConfusion {
 			rows[0] = append(rows[0], "AS "+name)
-			for _, weight := range figures.Confusion[class] {
+			for _, weight := range confusion[class] {
 				cells = append(cells, weighed(weight))
 			}
 		}

@@ -54,7 +54,7 @@ func verdictMeaning(m *model.Model) string {
 		meaning := "These weights put every training row on its own side, in exact arithmetic."
 		if m.Underdetermined() {
 			meaning += fmt.Sprintf("\nThat means little here: with %s, almost any labels of %s can be separated.",
-				count(len(m.W), "feature"), count(m.Rows, "row"))
+				count(m.Nonzero(), "weight"), count(m.Rows, "row"))
 		}
 		if m.SeparatingFeature != "" {
 			meaning += fmt.Sprintf("\nThe feature %q separates its rows alone.", m.SeparatingFeature)

@@ -37,14 +37,15 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 		showQuality(out, file.Footer, whole[0])
 		return
 	}
-	concerns := concernsOf(file.Footer, whole)
-	totals := judged && len(models) == len(file.Models)
-	if totals || concerns.Count > 0 {
+	var totals []evaluate.Figures
+	if judged && len(models) == len(file.Models) {
+		totals = evaluate.Stored(file)
+	}
+	concerns := concernsOf(file.Footer, whole, totals)
+	if totals != nil || concerns.Count > 0 {
 		fmt.Fprintln(out)
 	}
-	if totals {
-		printQuality(out, evaluate.Stored(file), shownFindings)
-	}
+	printQuality(out, totals, shownFindings)
 	printAttention(out, concerns, shownModels)
 }
 
@@ -88,7 +89,7 @@ func showCounts(out io.Writer, file *model.File, models []*model.Model) {
 }
 
 // concernsOf lists the classifiers that failed, and then those that need attention.
-func concernsOf(footer *model.Footer, classifiers []model.Records) (concerns finding.List) {
+func concernsOf(footer *model.Footer, classifiers []model.Records, totals []evaluate.Figures) (concerns finding.List) {
 	var attention evaluate.Attention
 	for _, records := range classifiers {
 		name := footer.ClassifierName(records.Lead())
@@ -97,7 +98,7 @@ func concernsOf(footer *model.Footer, classifiers []model.Records) (concerns fin
 		}
 		attention.Add(footer, name, records)
 	}
-	attention.AddTo(&concerns)
+	attention.AddTo(&concerns, totals)
 	return concerns
 }
 

@@ -34,6 +34,13 @@ func documents(seed uint64, rows, shops, classes, vocabulary int) []document {
 
 func (d document) words() []int { return slices.Sorted(maps.Keys(d.amounts)) }
 
+func (d document) entries() (entries []map[string]any) {
+	for _, word := range d.words() {
+		entries = append(entries, map[string]any{"key": word, "value": d.amounts[word]})
+	}
+	return entries
+}
+
 // writeDocuments writes the points, and their words as the map v, the list bag and the category first.
 func writeDocuments(t *testing.T, path string, rows []document) {
 	whole := arrow.PrimitiveTypes.Int32
@@ -42,13 +49,7 @@ func writeDocuments(t *testing.T, path string, rows []document) {
 		points = append(points, d.point)
 	}
 	writePoints(t, path, points,
-		typedColumn(t, "v", arrow.MapOf(whole, arrow.PrimitiveTypes.Float64), rows, func(d document) any {
-			var entries []map[string]any
-			for _, word := range d.words() {
-				entries = append(entries, map[string]any{"key": word, "value": d.amounts[word]})
-			}
-			return entries
-		}),
+		typedColumn(t, "v", arrow.MapOf(whole, arrow.PrimitiveTypes.Float64), rows, func(d document) any { return d.entries() }),
 		typedColumn(t, "bag", arrow.ListOf(whole), rows, func(d document) any { return d.words() }),
 		typedColumn(t, "first", whole, rows, func(d document) any { return d.words()[0] }))
 }
@@ -61,7 +62,7 @@ func learnt(footer *model.Footer, m *model.Model) string {
 			weights[name] = [2]float64{both[0] + 0, both[1] + 0} // adding 0 drops the sign of a zero
 		}
 	}
-	return fmt.Sprint(m.Name, m.Bias, m.Mistakes, m.Errors, m.HoldoutRows, m.HoldoutErrors, m.Calibration, m.Evaluation, weights)
+	return fmt.Sprint(m.Name+" ", m.Bias, m.Mistakes, m.Errors, m.HoldoutRows, m.HoldoutErrors, m.Calibration, m.Evaluation, weights)
 }
 
 // sameLearning compares the first models of one run, which must be sparse, with all those of a dense one.

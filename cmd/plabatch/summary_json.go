@@ -26,12 +26,17 @@ func (j *jsonSummary) write(text []byte) error {
 }
 
 func (j *jsonSummary) start(summary *train.Summary) error {
-	text, err := json.MarshalIndent(summary, "", "  ")
+	// Indenting gives every cell of a confusion matrix a line, and thousands of classes have millions.
+	const maxIndentedBytes = 1 << 20
+	text, err := json.Marshal(summary)
+	if err == nil && len(text) <= maxIndentedBytes {
+		text, err = json.MarshalIndent(json.RawMessage(text), "", "  ")
+	}
 	if err != nil {
 		return err
 	}
 	j.started = true
-	return j.write(append(bytes.TrimSuffix(text, []byte("\n}")), ','))
+	return j.write(append(bytes.TrimSpace(text[:len(text)-1]), ','))
 }
 
 func (j *jsonSummary) finish(o *outcome) error {

@@ -30,6 +30,10 @@ func trainCommand(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
+	return runTrain(ctx, c, flags)
+}
+
+func runTrain(ctx context.Context, c console, flags *trainFlags) error {
 	res, err := flags.resources.open()
 	if err != nil {
 		return err

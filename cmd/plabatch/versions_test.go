@@ -26,6 +26,11 @@ var samples = map[int]map[string]string{
 		"sweep": "--label size,sold --seed 1,2 --categorical tags --missing drop --where id>=10 --holdout-where id>=200",
 		"units": "--label sold --per-file --basis relu --units 8 --weight w --class-weight balanced --missing mean",
 	},
+	3: {
+		"pairs": "--label size --by shop --fallback 90 --categorical colour --missing flag --holdout 0.2 --id id --folds 3",
+		"sweep": "--label size,sold --seed 1,2 --categorical tags --missing drop --where id>=10 --holdout-where id>=200",
+		"units": "--label sold --per-file --basis relu --units 8 --weight w --class-weight balanced --missing mean",
+	},
 }
 
 // inSamples moves to a new folder that has a copy of the samples.
@@ -79,7 +84,7 @@ func TestEveryVersionPredictsAuditsAndMergesAsItDid(t *testing.T) {
 func TestShardsOfTwoVersionsAreNotMerged(t *testing.T) {
 	inSamples(t)
 	runLine(t, 0, "train input.parquet --features x,y --shard 1/2 --out new "+samples[1]["sweep"])
-	says(t, exitError, "merge 1/shard-0.parquet new --out merged", "format versions are 1 and 2")
+	says(t, exitError, "merge 1/shard-0.parquet new --out merged", "format versions are 1 and 3")
 }
 
 func TestAnUpgradeThatWouldSwitchToPairsIsStoppedOnce(t *testing.T) {

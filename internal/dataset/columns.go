@@ -72,6 +72,12 @@ type Ignored struct {
 	Notable bool `json:"notable,omitempty"`
 }
 
+// The reasons for ignoring a column that are the user's own choice.
+const (
+	Excluded     = "excluded"
+	PicksHoldout = "it picks the holdout"
+)
+
 // Columns gives the role of every input column. It is part of the models file's format.
 type Columns struct {
 	Features []Column  `json:"features"`
@@ -154,6 +160,35 @@ func (c *Columns) Locate(feature int) (column *Column, place int) {
 		feature -= width
 	}
 	return nil, 0
+}
+
+// LeftOutByFlags returns the names of the columns that --exclude or --holdout-where ignores, or that are a key, id or weight.
+func (c *Columns) LeftOutByFlags() map[string]bool {
+	names := map[string]bool{}
+	for _, column := range c.Ignored {
+		names[column.Name] = column.Why == Excluded || column.Why == PicksHoldout
+	}
+	for _, column := range c.By {
+		names[column.Name] = true
+	}
+	for _, column := range []*Column{c.ID, c.Weight} {
+		if column != nil {
+			names[column.Name] = true
+		}
+	}
+	return names
+}
+
+// WidestCategory returns the features from..to of the category with the most levels. There are none without one.
+func (c *Columns) WidestCategory() (from, to int) {
+	first := 0
+	for _, column := range c.Features {
+		if column.Categorical && column.Form != Bag && column.Width() > to-from {
+			from, to = first, first+column.Width()
+		}
+		first += column.Width()
+	}
+	return from, to
 }
 
 // FeatureName returns the name of one feature, in time that follows the count of columns.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/viterin/vek"
+	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/exact"
 )
@@ -168,6 +169,9 @@ func (p Plane) Finite() bool {
 	}
 	return zero == 0
 }
+
+// Nonzero counts the weights that are not zero. Unlike their number, that is the same for dense and sparse features.
+func (p Plane) Nonzero() int { return floats.Count(func(w float64) bool { return w != 0 }, p.W) }
 
 // Score returns the plane's value at row i as stored. Its sign is exact, and its bits do not
 // depend on which features are stored as sparse.

@@ -12,13 +12,17 @@ import (
 // maxRepeats is how many classifiers may each be listed for one cause. Any more are listed as one.
 const maxRepeats = 10
 
+// smallGroupRows is the number of training rows under which pooling a group may help it.
+const smallGroupRows = 500
+
 // Attention gathers the concerns of a run's classifiers, in memory that follows the number of columns.
 type Attention struct {
 	causes []*cause
 	places map[causeKey]*cause
 	// judged counts the classifiers with enough rows to compare with a baseline, and unremarked those of them
-	// that do not beat it, but have no concern for that.
-	judged, unremarked int64
+	// that do not beat it, but have no concern for that. small counts those of the latter with few training rows.
+	judged, unremarked, small int64
+	lostClass                 map[string]bool // the labels for which a classifier has that concern
 }
 
 type causeKey struct {
@@ -44,26 +48,30 @@ func (a *Attention) Add(footer *model.Footer, name string, records model.Records
 	if records.Failed() != nil {
 		return
 	}
-	atBaseline := false
+	remarked := false
 	for _, concern := range Concerns(footer, records) {
 		key := causeKey{kind: concern.Kind}
 		if concern.Leak != nil {
 			key.leak, key.column = concern.Leak.Kind, concern.Leak.Column
 		}
 		a.causeOf(key).add(namedConcern{concern, name})
-		atBaseline = atBaseline || concern.Kind == AtBaseline
+		remarked = remarked || concern.Kind != Leak
+		if concern.Kind == LostClass {
+			a.lostClass[records[0].Label] = true
+		}
 	}
 	if standing, enough := standingOf(footer, records.Lead().Evaluation); enough {
 		a.judged++
-		if !atBaseline && !standing.beatsBaseline() {
+		if !remarked && !standing.beatsBaseline() {
 			a.unremarked++
+			a.small += int64(oneIf(records[0].Rows < smallGroupRows))
 		}
 	}
 }
 
 func (a *Attention) causeOf(key causeKey) *cause {
 	if a.places == nil {
-		a.places = map[causeKey]*cause{}
+		a.places, a.lostClass = map[causeKey]*cause{}, map[string]bool{}
 	}
 	if a.places[key] == nil {
 		a.places[key] = new(cause)
@@ -82,8 +90,15 @@ func (c *cause) add(concern namedConcern) {
 	}
 }
 
-// AddTo lists the concerns.
-func (a *Attention) AddTo(list *finding.List) {
+// AddTo lists the concerns of the classifiers, and those of each label over all its groups.
+func (a *Attention) AddTo(list *finding.List, labels []Figures) {
+	for _, label := range labels {
+		for _, concern := range label.LostInAllGroups() {
+			if !a.lostClass[label.Label] {
+				list.AddGradedf(concern.Gravity(), label.Label, "in every group, %s", concern.Reason)
+			}
+		}
+	}
 	for _, c := range a.causes {
 		if c.count > maxRepeats {
 			list.AddGradedf(c.gravest.Gravity(), c.gravest.classifier, "%s; likewise for %s other classifiers", c.gravest.Reason, humanize.Comma(c.count-1))
@@ -100,6 +115,9 @@ func (a *Attention) Note() string {
 	if a.unremarked == 0 || a.unremarked < a.judged/10 {
 		return ""
 	}
-	return fmt.Sprintf("%s of %s classifiers do not beat their baselines, as is usual in small or lopsided groups; "+
-		"--fallback pools the small ones", humanize.Comma(a.unremarked), humanize.Comma(a.judged))
+	remedy := "use their scores, or --class-weight balanced"
+	if a.small > 0 {
+		remedy = fmt.Sprintf("%s of them have under %d training rows, and --fallback can pool those", humanize.Comma(a.small), smallGroupRows)
+	}
+	return fmt.Sprintf("%s of %s classifiers do not beat their baselines; %s", humanize.Comma(a.unremarked), humanize.Comma(a.judged), remedy)
 }

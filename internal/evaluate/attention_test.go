@@ -41,7 +41,7 @@ func TestAGroupAlarmsOnlyOnEvidence(t *testing.T) {
 		"good":                   {heldOut(0.9, row{80, 10}, row{10, 50}), nil, nil},
 		"too few rows":           {heldOut(0.5, row{16}, row{4}), nil, nil},
 		"one class":              {heldOut(math.NaN(), row{500}), nil, nil},
-		"majority, but it ranks": {heldOut(0.7, row{400}, row{100}), baseline, nil},
+		"majority, but it ranks": {heldOut(0.7, row{400}, row{100}), baseline, lost},
 		"majority on few rows":   {heldOut(0.45, row{70}, row{8}), baseline, nil},
 		"coin flips":             {heldOut(0.51, row{270, 240}, row{245, 255}), baseline, baseline},
 		"worse than majority":    {heldOut(0.7, row{300, 100}, row{70, 30}), baseline, baseline},
@@ -63,7 +63,7 @@ func TestAGroupAlarmsOnlyOnEvidence(t *testing.T) {
 func TestACommonCauseIsListedOnce(t *testing.T) {
 	var attention Attention
 	for i := range int64(100) {
-		records := heldOut(0.7, []float64{400}, []float64{100})
+		records := heldOut(0.7, []float64{395, 5}, []float64{95, 5})
 		leaks := []model.Leak{{Kind: model.LeakNull, Column: "refund", Rule: "refund is null", Rows: 400 + i, Hits: 400 + i, OtherRows: 100}}
 		if i < 2 {
 			leaks = append(leaks, model.Leak{Kind: model.LeakOneSided, Column: "sign", Rule: "sign=1", Class: 1, Rows: 30, Hits: 30})
@@ -72,7 +72,7 @@ func TestACommonCauseIsListedOnce(t *testing.T) {
 		attention.Add(attentionFooter(true), fmt.Sprint(i), records)
 	}
 	var list finding.List
-	attention.AddTo(&list)
+	attention.AddTo(&list, nil)
 	const want = `whether "refund" has a value gives a class away, which is often a leak: 499 of the 499 rows where refund is null are "a", ` +
 		"against 0 of the other 100; likewise for 99 other classifiers"
 	if list.Count != 3 || list.First[0].Model != "99" || list.First[0].Reason != want || list.First[2].Model != "1" {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/finding"
 	"plabatch/internal/model"
@@ -51,12 +52,8 @@ func Concerns(footer *model.Footer, records model.Records) (concerns []Concern) 
 	if e == nil || e.Rows == 0 {
 		return concerns
 	}
-	if standing, enough := standingOf(footer, e); enough {
-		if standing.alarms(footer.Grouped()) {
-			return append(concerns, Concern{Kind: AtBaseline, Reason: standing.describe(), Weight: e.EffectiveRows()})
-		} else if !standing.beatsBaseline() { // its lost classes would only say so again
-			return concerns
-		}
+	if standing, enough := standingOf(footer, e); enough && standing.alarms(footer.Grouped()) {
+		return append(concerns, Concern{Kind: AtBaseline, Reason: standing.describe(), Weight: e.EffectiveRows()})
 	}
 	return appendLostClasses(concerns, footer.Grouped(), e, classes)
 }
@@ -98,7 +95,7 @@ func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, cl
 	if grouped {
 		least = leastLostInGroup
 	}
-	if math.Round(e.EffectiveRows()) < least {
+	if e.Rows == 0 || math.Round(e.EffectiveRows()) < least {
 		return concerns
 	}
 	all, _, _ := e.Weights()
@@ -117,6 +114,14 @@ func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, cl
 	return append(concerns, Concern{Kind: LostClass, Reason: fmt.Sprintf("it is wrong on all the %s of %s", e.On.Rows(), lost), Weight: lostRows})
 }
 
+// LostInAllGroups returns the concern that no group finds some class, though each may have too few rows of it to tell.
+func (f *Figures) LostInAllGroups() []Concern {
+	if f.groups < 2 {
+		return nil
+	}
+	return appendLostClasses(nil, true, &f.sum, f.labelClasses)
+}
+
 // Gravity orders concerns: the greater, the graver.
 func (c Concern) Gravity() float64 { return float64(LostClass-c.Kind) + 1 + c.Weight/(c.Weight+1) }
 
@@ -133,12 +138,9 @@ const rareShare, poorRecall = 0.4, 0.25
 
 // BarelyRecalled returns the rare class with the lowest recall, if that is poor.
 func (f *Figures) BarelyRecalled() (class int, found bool) {
-	lowest := poorRecall
+	lowest, all := poorRecall, floats.Sum(f.Support)
 	for i, recall := range f.Recall {
-		if recall >= lowest {
-			continue
-		}
-		if share := f.Share(i); share*float64(f.Rows) >= leastLostRows && share < rareShare/float64(len(f.Classes)) {
+		if share := f.Support[i] / all; recall < lowest && share*float64(f.Rows) >= leastLostRows && share < rareShare/float64(len(f.Classes)) {
 			class, found, lowest = i, true, recall
 		}
 	}

@@ -1,12 +1,9 @@
 package evaluate
 
 import (
-	"maps"
+	"cmp"
 	"math"
 	"slices"
-	"sort"
-
-	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
@@ -23,13 +20,19 @@ type Figures struct {
 	Baseline         *float64 `json:"baseline"`
 	AUC              *float64 `json:"auc,omitempty"`
 	// GroupAUC is the mean of several groups' own AUCs, each by the weight of its rows.
-	GroupAUC  *float64    `json:"group_auc,omitempty"`
-	LogLoss   *float64    `json:"log_loss,omitempty"`
-	Classes   []string    `json:"classes"`
-	Positive  *string     `json:"positive,omitempty"` // of two Classes
-	Precision []float64   `json:"precision"`
-	Recall    []float64   `json:"recall"`
-	Confusion [][]float64 `json:"confusion"`
+	GroupAUC  *float64  `json:"group_auc,omitempty"`
+	LogLoss   *float64  `json:"log_loss,omitempty"`
+	Classes   []string  `json:"classes"`
+	Positive  *string   `json:"positive,omitempty"` // of two Classes
+	Precision []float64 `json:"precision"`
+	Recall    []float64 `json:"recall"`
+	Confusion Confusion `json:"confusion"`
+	// Support is the weight of each class's rows.
+	Support []float64 `json:"-"`
+
+	groups       int
+	sum          model.Evaluation
+	labelClasses []string
 }
 
 // otherClassName is model.OtherClass among the Classes of Figures.
@@ -39,7 +42,7 @@ const otherClassName = "(other)"
 type Total struct {
 	label dataset.Column
 	sum   model.Evaluation
-	cells map[[2]int64]float64
+	cells confusionCounter
 	// positive is the class that high scores favour, if the label is learnt as two classes.
 	positive    *string
 	againstRest bool
@@ -61,7 +64,9 @@ func NewTotals(footer *model.Footer, on model.On) []*Total {
 }
 
 func newTotal(label dataset.Column, on model.On) *Total {
-	return &Total{label: label, sum: model.Evaluation{On: on}, cells: map[[2]int64]float64{}, pooledAUC: math.NaN()}
+	t := &Total{label: label, sum: model.Evaluation{On: on}, pooledAUC: math.NaN()}
+	t.cells.reset(len(label.Values))
+	return t
 }
 
 // Add counts an evaluation of the classifier that has the given records.
@@ -79,7 +84,7 @@ func (t *Total) Add(records model.Records, e *model.Evaluation) {
 		return
 	}
 	for _, cell := range e.Confusion {
-		t.cells[[2]int64{cell.True, cell.Predicted}] += cell.Weight
+		t.cells.add(int(cell.True), int(cell.Predicted), cell.Weight)
 	}
 	all, _, baseline := e.Weights()
 	t.sum.Rows += e.Rows
@@ -122,14 +127,13 @@ func FiguresOf(totals []*Total) []Figures {
 // Figures returns what the total comes to.
 func (t *Total) Figures() Figures {
 	sum := t.sum
-	for _, at := range slices.SortedFunc(maps.Keys(t.cells), func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) }) {
-		sum.Confusion = append(sum.Confusion, model.Cell{True: at[0], Predicted: at[1], Weight: t.cells[at]})
-	}
+	sum.Confusion = t.cells.cells()
 	all, _, _ := sum.Weights()
 	f := Figures{
 		Label: t.label.Name, On: sum.On, Rows: sum.Rows, Positive: t.positive,
 		Accuracy: orNil(sum.Accuracy()), BalancedAccuracy: orNil(sum.BalancedAccuracy()),
 		Baseline: orNil(t.baseline / all), LogLoss: orNil(t.logLoss / all),
+		groups: t.classifiers, sum: sum, labelClasses: t.label.Values,
 	}
 	if t.classifiers > 1 {
 		f.AUC, f.GroupAUC = orNil(t.pooledAUC), orNil(t.aucSum/t.aucWeight)
@@ -143,60 +147,39 @@ func (t *Total) Figures() Figures {
 // setClasses lays out the confusion matrix, and each class's precision and recall. Either is 0 where
 // it has no rows, as in scikit-learn.
 func (f *Figures) setClasses(t *Total, cells []model.Cell) {
-	place := func(class int64) int { return int(class) }
+	index := func(class int64) int64 { return class }
 	f.Classes = t.label.Values
 	switch {
 	case t.againstRest:
 		f.Classes = []string{otherClassName, *t.positive}
-		place = func(class int64) int { return int(min(class+1, 1)) }
+		index = func(class int64) int64 { return min(class+1, 1) }
 	case len(cells) > 0 && cells[0].True == model.OtherClass:
 		f.Classes = append(slices.Clip(f.Classes), otherClassName)
-		place = func(class int64) int { return (int(class) + len(f.Classes)) % len(f.Classes) }
+		index = func(class int64) int64 { return (class + int64(len(f.Classes))) % int64(len(f.Classes)) }
 	}
 	size := len(f.Classes)
-	f.Confusion = slices.Collect(slices.Chunk(make([]float64, size*size), size))
-	f.Precision, f.Recall = make([]float64, size), make([]float64, size)
+	f.Confusion.Size = size
+	f.Precision, f.Recall, f.Support = make([]float64, size), make([]float64, size), make([]float64, size)
+	predicted := make([]float64, size)
 	for _, cell := range cells {
-		truth, answer := place(cell.True), place(cell.Predicted)
-		f.Confusion[truth][answer] = cell.Weight
-		f.Recall[truth] += cell.Weight
-		f.Precision[answer] += cell.Weight
+		cell.True, cell.Predicted = index(cell.True), index(cell.Predicted)
+		f.Confusion.Cells = append(f.Confusion.Cells, cell)
+		f.Support[cell.True] += cell.Weight
+		predicted[cell.Predicted] += cell.Weight
 	}
-	for class, row := range f.Confusion {
-		if right := row[class]; right > 0 {
-			f.Precision[class], f.Recall[class] = right/f.Precision[class], right/f.Recall[class]
-		} else {
-			f.Precision[class], f.Recall[class] = 0, 0
+	slices.SortFunc(f.Confusion.Cells, func(a, b model.Cell) int { return int(cmp.Or(a.True-b.True, a.Predicted-b.Predicted)) })
+	for _, cell := range f.Confusion.Cells {
+		if class := cell.True; class == cell.Predicted {
+			f.Precision[class], f.Recall[class] = cell.Weight/predicted[class], cell.Weight/f.Support[class]
 		}
 	}
 }
 
-// Share returns a class's share of the rows.
-func (f *Figures) Share(class int) float64 {
-	all := 0.0
-	for _, row := range f.Confusion {
-		all += floats.Sum(row)
-	}
-	return floats.Sum(f.Confusion[class]) / all
-}
-
-// Confused is the weight of the rows of one class that were taken for another.
-type Confused struct {
-	True, Predicted string
-	Weight          float64
-}
-
-// MostConfused returns the commonest mistakes, up to a limit.
-func (f *Figures) MostConfused(limit int) (mistakes []Confused) {
-	for truth, row := range f.Confusion {
-		for answer, weight := range row {
-			at := sort.Search(len(mistakes), func(i int) bool { return mistakes[i].Weight < weight })
-			if truth != answer && weight > 0 && at < limit {
-				mistakes = slices.Insert(mistakes, at, Confused{f.Classes[truth], f.Classes[answer], weight})[:min(len(mistakes)+1, limit)]
-			}
-		}
-	}
-	return mistakes
+// MostConfused returns the heaviest cells off the diagonal, up to a limit.
+func (f *Figures) MostConfused(limit int) []model.Cell {
+	mistakes := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(cell model.Cell) bool { return cell.True == cell.Predicted })
+	slices.SortStableFunc(mistakes, func(a, b model.Cell) int { return cmp.Compare(b.Weight, a.Weight) })
+	return mistakes[:min(limit, len(mistakes))]
 }
 
 // Means returns the mean accuracy and baseline of the labels that have rows, or nil.

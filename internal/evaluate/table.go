@@ -1,12 +1,12 @@
 package evaluate
 
 import (
-	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -15,49 +15,44 @@ import (
 
 // tableRow is a row of evaluate's Parquet file.
 type tableRow struct {
-	Classifier string             `json:"classifier"`
-	File       *string            `json:"file"`
-	Key        map[string]*string `json:"key,omitempty"`
-	Figures
+	*classify.Classifier
+	metrics Figures
 }
 
-func tableSchema(by []dataset.Column) *arrow.Schema {
-	text, number := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Float64
-	var fields, key []arrow.Field
-	add := func(kind arrow.DataType, names ...string) {
-		for _, name := range names {
-			fields = append(fields, arrow.Field{Name: name, Type: kind, Nullable: true})
-		}
+func tableFields(by []dataset.Column) []tablefile.Field[tableRow] {
+	text, number, numbers := tablefile.Text[string](), tablefile.Optional(tablefile.Float64), tablefile.NumbersOf(tablefile.Float64)
+	fields := []tablefile.Field[tableRow]{
+		tablefile.FieldOf("classifier", text, func(r *tableRow) *string { return &r.Name }),
+		tablefile.FieldOf("file", tablefile.Value, func(r *tableRow) *dataset.Value { return &r.File }),
+		tablefile.FieldOf("label", text, func(r *tableRow) *string { return &r.metrics.Label }),
+		tablefile.FieldOf("on", tablefile.Text[model.On](), func(r *tableRow) *model.On { return &r.metrics.On }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(r *tableRow) *int64 { return &r.metrics.Rows }),
+		tablefile.FieldOf("accuracy", number, func(r *tableRow) **float64 { return &r.metrics.Accuracy }),
+		tablefile.FieldOf("balanced_accuracy", number, func(r *tableRow) **float64 { return &r.metrics.BalancedAccuracy }),
+		tablefile.FieldOf("baseline", number, func(r *tableRow) **float64 { return &r.metrics.Baseline }),
+		tablefile.FieldOf("auc", number, func(r *tableRow) **float64 { return &r.metrics.AUC }),
+		tablefile.FieldOf("log_loss", number, func(r *tableRow) **float64 { return &r.metrics.LogLoss }),
+		tablefile.FieldOf("classes", tablefile.ListOf(text), func(r *tableRow) *[]string { return &r.metrics.Classes }),
+		tablefile.FieldOf("positive", tablefile.Optional(text), func(r *tableRow) **string { return &r.metrics.Positive }),
+		tablefile.FieldOf("precision", numbers, func(r *tableRow) *[]float64 { return &r.metrics.Precision }),
+		tablefile.FieldOf("recall", numbers, func(r *tableRow) *[]float64 { return &r.metrics.Recall }),
+		{Name: "confusion", Codec: tablefile.Codec[tableRow]{Type: arrow.ListOf(numbers.Type), Put: func(to *tablefile.Column, r *tableRow) {
+			to.AddSparseMatrix(r.metrics.Confusion.Size, r.metrics.Confusion.nonzero)
+		}}},
 	}
-	add(text, "classifier", "file")
-	for _, column := range by {
-		key = append(key, arrow.Field{Name: column.Name, Type: text, Nullable: true})
+	if len(by) > 0 {
+		fields = slices.Insert(fields, 2, tablefile.FieldOf("key", tablefile.Key(by), func(r *tableRow) *[]dataset.Value { return &r.Key }))
 	}
-	if key != nil {
-		add(arrow.StructOf(key...), "key")
-	}
-	add(text, "label", "on")
-	add(arrow.PrimitiveTypes.Int64, "rows")
-	add(number, "accuracy", "balanced_accuracy", "baseline", "auc", "log_loss")
-	add(arrow.ListOf(text), "classes")
-	add(text, "positive")
-	add(arrow.ListOf(number), "precision", "recall")
-	add(arrow.ListOf(arrow.ListOf(number)), "confusion")
-	return arrow.NewSchema(fields, new(arrow.NewMetadata([]string{store.EvaluationKey}, []string{"1"})))
+	return fields
 }
 
 // WriteTable writes a Parquet row for each classifier.
 func (r *Result) WriteTable(to io.Writer, footer *model.Footer) error {
-	const groupRows = 4096
-	return tablefile.Write(to, tableSchema(footer.Columns.By), r.Classifiers, groupRows, func(builder *array.RecordBuilder, c Evaluated) error {
-		row := tableRow{c.Name, c.File.OrNil(), map[string]*string{}, Of(footer.Columns.Labels[c.Label], c.Records, c.Evaluation)}
-		for i, value := range c.Key {
-			row.Key[footer.Columns.By[i].Name] = value.OrNil()
+	return tablefile.Write(to, store.EvaluationKey, tableFields(footer.Columns.By), func(yield func(tableRow) bool) {
+		for _, c := range r.Classifiers {
+			if !yield(tableRow{c.Classifier, Of(footer.Columns.Labels[c.Label], c.Records, c.Evaluation)}) {
+				return
+			}
 		}
-		encoded, err := json.Marshal(row)
-		if err != nil {
-			return err
-		}
-		return builder.UnmarshalJSON(encoded)
 	})
 }

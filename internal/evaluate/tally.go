@@ -4,7 +4,6 @@ package evaluate
 
 import (
 	"math"
-	"slices"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
@@ -16,9 +15,7 @@ const leastProbability = 0x1p-52
 
 // tally adds up one classifier's answers.
 type tally struct {
-	// confusion is by true class and then by answer, each one past its place so that
-	// model.OtherClass comes first. A class's row is made when it is first needed.
-	confusion [][]float64
+	confusion confusionCounter
 	// positive is the class that high scores favour, if the label is learnt as two classes.
 	positive    int
 	binary      bool
@@ -36,21 +33,19 @@ func newTally(c *classify.Classifier, classes int) (t tally) {
 
 // reset starts the tally of a classifier, and keeps the memory of the confusion matrix.
 func (t *tally) reset(c *classify.Classifier, classes int) {
-	*t = tally{confusion: slices.Grow(t.confusion[:0], classes+1)[:classes+1], binary: c.Decision == classify.BySign}
-	for class, cells := range t.confusion {
-		t.confusion[class] = cells[:0]
-	}
+	*t = tally{confusion: t.confusion, binary: c.Decision == classify.BySign}
+	t.confusion.reset(classes)
 	if t.binary {
 		t.positive, t.againstRest = c.Classes[1], c.AgainstRest()
 	}
 }
 
-// index returns a class's place in the confusion matrix.
+// index returns a class as a model.Cell holds it.
 func (t *tally) index(class uint16) int {
 	if class >= dataset.UnseenClass || t.againstRest && int(class) != t.positive {
-		return 0
+		return model.OtherClass
 	}
-	return int(class) + 1
+	return int(class)
 }
 
 // add counts the answers for some rows, given every row's true class and, unless all are 1, its weight.
@@ -65,11 +60,7 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 		if !counts(truth, weight, answer) {
 			continue
 		}
-		cells := &t.confusion[t.index(truth)]
-		if len(*cells) == 0 {
-			*cells = append(*cells, make([]float64, len(t.confusion))...)
-		}
-		(*cells)[t.index(answer.Class)] += weight
+		t.confusion.add(t.index(truth), t.index(answer.Class), weight)
 		if t.binary {
 			ranking.scores[count] = answer.Score
 			ranking.positive[count] = oneIf(int(truth) == t.positive)
@@ -107,22 +98,10 @@ func counts(truth uint16, weight float64, answer *classify.Answer) bool {
 
 // evaluation returns the figures. It takes memory for as long as it needs to sort the ranking.
 func (t *tally) evaluation(from dataset.Allocator, on model.On, commonest int64) (e *model.Evaluation, err error) {
-	e = &model.Evaluation{On: on, Rows: t.rows, SquaredWeights: t.squared, Commonest: commonest, Confusion: cellsOf(t.confusion)}
+	e = &model.Evaluation{On: on, Rows: t.rows, SquaredWeights: t.squared, Commonest: commonest, Confusion: t.confusion.cells()}
 	all, _, _ := e.Weights()
 	// The last digits are dropped, since CPUs' exponentials differ in them.
 	e.LogLoss = math.Round(t.logLoss/all*0x1p36) / 0x1p36
 	e.AUC, err = auc(from, t.ranking)
 	return e, err
-}
-
-func cellsOf(confusion [][]float64) []model.Cell {
-	cells := make([]model.Cell, 0, 4)
-	for truth, row := range confusion {
-		for answer, weight := range row {
-			if weight > 0 {
-				cells = append(cells, model.Cell{True: int64(truth - 1), Predicted: int64(answer - 1), Weight: weight})
-			}
-		}
-	}
-	return cells
 }

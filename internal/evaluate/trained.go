@@ -243,15 +243,15 @@ func (j *judge) count(query int, rows []int32, answers []classify.Answer) {
 
 // commonest returns the class with the most weight among a set's training rows.
 func (t *tally) commonest(classes []uint16, s *plan.TrainingSet) int64 {
-	weights := make([]float64, len(t.confusion))
+	weights := make([]float64, t.confusion.size)
 	if s.Weights == nil && len(s.Holdout) == 0 && t.rows == int64(len(s.Training)) { // the tally has them already
-		for class, cells := range t.confusion {
-			weights[class] = floats.Sum(cells)
+		for _, cell := range t.confusion.cells() {
+			weights[cell.True+1] += cell.Weight
 		}
 		return int64(floats.MaxIdx(weights)) - 1
 	}
 	for _, row := range s.Training {
-		weights[t.index(classes[row])] += s.Weight(row)
+		weights[t.index(classes[row])+1] += s.Weight(row)
 	}
 	return int64(floats.MaxIdx(weights)) - 1
 }

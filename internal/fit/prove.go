@@ -34,7 +34,7 @@ func (t *Team) assignVerdict(ctx context.Context, m *member) error {
 	case m.SingleClass():
 		m.Verdict = model.SingleClass
 	case m.Errors == 0:
-		m.Verdict, m.SeparatingFeature = model.Separable, t.plan.SeparatingFeature(&m.Set.X, m.examples)
+		m.Verdict, m.SeparatingFeature = model.Separable, t.plan.SeparatingFeature(m.Set, m.examples)
 	case m.Witness != nil:
 		m.Verdict = model.NonSeparable
 	default:

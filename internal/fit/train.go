@@ -136,13 +136,13 @@ func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
 	}
 }
 
-// A separator memorises wrong labels when it has fewer than rowsPerTerm rows for each weight.
+// A separator memorises wrong labels when it has fewer than rowsPerTerm rows for each weight that is not zero.
 const rowsPerTerm = 100
 
 // predictor returns the averaged weights if they should predict in place of the model's own, or else nil.
 func (t *Team) predictor(m *member) *dataset.Plane {
 	average := m.problem.Average
-	if !t.plan.Settings.Predictor || average.W == nil || m.Source == model.FromAverage || m.Rows >= rowsPerTerm*int64(len(average.W)) {
+	if !t.plan.Settings.Predictor || average.W == nil || m.Source == model.FromAverage || m.Rows >= rowsPerTerm*int64(average.Nonzero()) {
 		return nil
 	}
 	return &average

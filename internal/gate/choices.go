@@ -13,17 +13,18 @@ import (
 // replace, or that lacks a column which --max-regression needs.
 func (g *Gates) checkFeatures(named bool) {
 	now, before := g.plan.Columns.Features, g.previous.Columns.Features
-	// A category that the user named is no automatic choice.
-	picked := func(columns []dataset.Column) []dataset.Column {
+	// A category that the user named is no automatic choice, nor is a column that the other run's flags left out.
+	picked := func(columns []dataset.Column, other *dataset.Columns) []dataset.Column {
+		leftOut := other.LeftOutByFlags()
 		return slices.DeleteFunc(slices.Clone(columns), func(c dataset.Column) bool {
-			return c.Categorical && !c.Automatic
+			return c.Categorical && !c.Automatic || leftOut[c.Name]
 		})
 	}
 	changes := ""
-	if added := absent(picked(now), before); added != nil {
+	if added := absent(picked(now, &g.previous.Columns), before); added != nil {
 		changes += "; new: " + finding.Quoted(added)
 	}
-	if gone := absent(picked(before), now); gone != nil {
+	if gone := absent(picked(before, &g.plan.Columns), now); gone != nil {
 		changes += "; gone: " + finding.Quoted(gone)
 		for _, ignored := range g.plan.Columns.Ignored {
 			if ignored.Name == gone[0] {
@@ -31,7 +32,11 @@ func (g *Gates) checkFeatures(named bool) {
 			}
 		}
 	}
+	sameLabel := slices.ContainsFunc(g.plan.Columns.Labels, func(c dataset.Column) bool { return g.previous.LabelIndex(c.Name) >= 0 })
 	switch {
+	case changes != "" && !named && (!sameLabel || len(absent(before, now)) == len(before) && len(absent(now, before)) == len(now)):
+		g.failRun("", "the models being replaced are of a different job, which learnt %s from %s; "+
+			"give this one an --out of its own, or replace them with --force", quotedNames(g.previous.Columns.Labels), quotedNames(before))
 	case changes != "" && !named:
 		g.failRun("", "the features that were picked automatically differ from those of the models being replaced%s; "+
 			"name them with --features, or accept the change with --force", changes)
@@ -53,6 +58,13 @@ func absent(columns, others []dataset.Column) (names []string) {
 		if !ok || other.Length != column.Length || other.Categorical != column.Categorical {
 			names = append(names, column.Name)
 		}
+	}
+	return names
+}
+
+func quotedNames(columns []dataset.Column) (names finding.Names) {
+	for _, column := range columns {
+		names.Add(column.Name)
 	}
 	return names
 }

@@ -211,7 +211,7 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 			c.Features = append(c.Features, dataset.Column{Name: name, Categorical: true})
 		case r.typedField(name).Shape == columnar.Struct: // its members stand for it
 		case flag == excludeFlag:
-			ignored = &dataset.Ignored{Name: name, Why: "excluded"}
+			ignored = &dataset.Ignored{Name: name, Why: dataset.Excluded}
 		case flag == "" && len(request.Features) > 0:
 			ignored = &dataset.Ignored{Name: name, Why: "not in --features"}
 		case flag == "":

@@ -97,6 +97,7 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 	}
 	c := &in.Columns
 	c.Where, c.HoldoutWhere = in.where.conditions, in.holdoutWhere.conditions
+	in.leaveOutHoldoutColumns(reference, r)
 	if err := in.settleTypes(ctx, reference); err != nil {
 		return err
 	}
@@ -105,6 +106,21 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 		err = fixClasses(ctx, &c.Labels[i], r.Classes)
 	}
 	return err
+}
+
+// leaveOutHoldoutColumns keeps a column of --holdout-where from being a feature, unless it is named as one. Training sees
+// none of the values that it has in the holdout.
+func (in *Input) leaveOutHoldoutColumns(reference *source, r Request) {
+	named := (&roles{source: reference}).named(slices.Concat(r.Features, r.Categorical))
+	reasons := map[string]*dataset.Ignored{}
+	for _, condition := range in.Columns.HoldoutWhere {
+		for name := range (&roles{source: reference}).named([]string{condition.Column}) {
+			if !named[name] {
+				reasons[name] = leftOut(name, dataset.PicksHoldout, "name it in --features to use it anyway")
+			}
+		}
+	}
+	in.leaveOut(reasons)
 }
 
 // Reopen binds files by name to the columns of a models file. Of r, only PerFile, Keep and Keys count.

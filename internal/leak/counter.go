@@ -46,7 +46,7 @@ func (s *search) checkCounters() {
 // isCounter reports whether a feature holds whole numbers that rise or fall from row to row, though
 // they may start again now and then, or else that fill most of a range without a repeat.
 func (s *search) isCounter(feature int) bool {
-	last := s.value(0, feature)
+	last := s.X.At(0, feature)
 	if last != math.Trunc(last) {
 		return false
 	}
@@ -55,7 +55,7 @@ func (s *search) isCounter(feature int) bool {
 	low, high, fills := last, last, true
 	var rises, falls int
 	for row := range s.X.Rows {
-		value := s.value(row, feature)
+		value := s.X.At(row, feature)
 		if value != math.Trunc(value) {
 			return false
 		}
@@ -63,7 +63,7 @@ func (s *search) isCounter(feature int) bool {
 		if high-low >= float64(size) {
 			fills = false
 		} else if fills {
-			bit := uint64(value-s.value(0, feature)+float64(size)) % size
+			bit := uint64(value-s.X.At(0, feature)+float64(size)) % size
 			fills = s.distinct[bit/64]&(1<<(bit%64)) == 0
 			s.distinct[bit/64] |= 1 << (bit % 64)
 		}
@@ -85,7 +85,7 @@ func (s *search) sortedPoints(feature int) []point {
 	s.points = s.points[:0]
 	for i, c := range s.classes {
 		for _, row := range c.sampled {
-			if value := s.value(int(row), feature); !dataset.NotFinite(value) {
+			if value := s.X.At(int(row), feature); !dataset.NotFinite(value) {
 				s.points = append(s.points, point{value, i})
 			}
 		}

@@ -174,29 +174,6 @@ func (s *search) isNullFlag(column, place int) bool {
 	return c.Form == dataset.MissingFlag || c.Categorical && place == len(c.Values)
 }
 
-func (s *search) value(row, feature int) float64 {
-	switch x := s.X; {
-	case feature >= x.Width:
-		return s.sparseValue(row, feature)
-	case x.F32 != nil:
-		return float64(x.F32[row*x.Width+feature])
-	default:
-		return x.F64[row*x.Width+feature]
-	}
-}
-
-func (s *search) sparseValue(row, feature int) float64 {
-	columns, values := s.X.Sparse.Row(row)
-	at, found := slices.BinarySearch(columns, uint32(feature-s.X.Width))
-	switch {
-	case !found:
-		return 0
-	case values == nil:
-		return 1
-	}
-	return values[at]
-}
-
 // firstNonZero returns the first of the features from..to that is not zero in a row, or -1. They lie
 // in one part of the matrix.
 func (s *search) firstNonZero(row, from, to int) int {
@@ -209,7 +186,7 @@ func (s *search) firstNonZero(row, from, to int) int {
 		from = s.X.Width + int(columns[at])
 	}
 	for feature := from; feature < to; feature++ {
-		if feature >= s.X.Width || s.value(row, feature) != 0 {
+		if feature >= s.X.Width || s.X.At(row, feature) != 0 {
 			return feature
 		}
 	}

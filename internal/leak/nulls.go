@@ -72,7 +72,7 @@ func (s *search) countNulls(column int) []int64 {
 	for _, at := range s.Incomplete {
 		row := int(at) - s.First
 		for feature := from; feature < to && s.classOf[row] != dataset.NoClass; feature++ {
-			if dataset.NotFinite(s.value(row, feature)) {
+			if dataset.NotFinite(s.X.At(row, feature)) {
 				counts[s.classOf[row]]++
 				break
 			}

@@ -23,7 +23,7 @@ func (s *sample) tableOf(class uint16, rows, hits int64) table {
 func (s *search) count(feature int, class uint16, meets func(float64) bool) table {
 	t := table{class: class}
 	for row, id := range s.classOf {
-		if value := s.value(row, feature); id != dataset.NoClass && !dataset.NotFinite(value) {
+		if value := s.X.At(row, feature); id != dataset.NoClass && !dataset.NotFinite(value) {
 			t.add(meets(value), id)
 		}
 	}

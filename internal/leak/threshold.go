@@ -100,7 +100,7 @@ func (s *search) compare(active []ordering, first, second int) {
 	}
 	for i := range sparse {
 		o := &sparse[i]
-		a, b := s.sparseValue(first, o.feature), s.sparseValue(second, o.feature)
+		a, b := s.X.At(first, o.feature), s.X.At(second, o.feature)
 		o.notLower += int32(oneIf(a >= b))
 		o.notHigher += int32(oneIf(a <= b))
 	}
@@ -136,7 +136,7 @@ func (s *search) fitRanges(feature int) (ranges []classRange) {
 	for i := range s.classes {
 		first := len(s.values)
 		for _, row := range s.classes[i].sampled {
-			if value := s.value(int(row), feature); !dataset.NotFinite(value) {
+			if value := s.X.At(int(row), feature); !dataset.NotFinite(value) {
 				s.values = append(s.values, value)
 			}
 		}
@@ -225,7 +225,7 @@ func (s *search) appendIfDecides(found []candidate, feature int, ranges []classR
 func (s *search) appendIfMaps(found []candidate, feature int, ranges []classRange) []candidate {
 	column, place := s.locate(feature)
 	all, passes := s.judgeMapping(math.Log(float64(s.rows)*float64(s.rows)*s.featuresTried(column)), func(row int) uint16 {
-		value := s.value(row, feature)
+		value := s.X.At(row, feature)
 		if dataset.NotFinite(value) {
 			return dataset.NoClass
 		}

@@ -118,7 +118,7 @@ func (s *search) countDense() {
 	for column := range s.columns {
 		c := &s.columns[column]
 		for feature := s.starts[column]; feature < min(s.starts[column+1], s.X.Width) && c.Form != dataset.MissingFlag; feature++ {
-			if value := s.value(first, feature); c.KeepsZeros() || value == 0 || value == 1 || dataset.NotFinite(value) {
+			if value := s.X.At(first, feature); c.KeepsZeros() || value == 0 || value == 1 || dataset.NotFinite(value) {
 				s.following = append(s.following, followed{feature: feature, column: column, isNumber: !c.KeepsZeros()})
 			}
 		}

@@ -116,6 +116,8 @@ type Profile struct {
 	Gaps []Gap
 	// Leaks are of the classifier's own label, the gravest first.
 	Leaks []Leak
+	// Sample holds hashes of the features of some training rows, so that a warm start can tell if it has seen a holdout.
+	Sample []int64
 }
 
 // Gap counts the rows in which a feature column has no value.

@@ -14,13 +14,16 @@ import (
 )
 
 // FormatVersion is the version of the models file that this build writes.
-const FormatVersion = 2
+const FormatVersion = 3
 
 // MaxTerms limits the dense terms of φ.
 const MaxTerms = 65_536
 
 // MaxNameBytes limits the names of φ's terms together, which every row repeats.
 const MaxNameBytes = 32 << 20
+
+// maxVocabularyBytes limits the names of the sparse features together, which one Parquet page has to hold.
+const maxVocabularyBytes = 1000 << 20
 
 // Footer describes a run. It is stored as JSON under the key store.ModelsKey.
 type Footer struct {
@@ -29,7 +32,9 @@ type Footer struct {
 	Columns  dataset.Columns `json:"columns"`
 	Inputs   []Input         `json:"inputs"`
 	Shard    Shard           `json:"shard,omitzero"`
-	Units    *relu.Units     `json:"units,omitempty"`
+	// InputDigest covers all the inputs of a shard, so that merge can tell a shard of other data.
+	InputDigest string      `json:"input_digest,omitempty"`
+	Units       *relu.Units `json:"units,omitempty"`
 }
 
 // Input is a file that the run read.
@@ -123,19 +128,23 @@ func (f *Footer) Width() int {
 
 // NameBytes bounds the length of all DenseTerms together, without making them.
 func (f *Footer) NameBytes() int {
-	const punctuation = len(" is null*")
-	total := 0
-	for _, column := range f.denseColumns().Features {
-		total += column.Width() * (len(column.Name) + punctuation)
-		for _, level := range column.Values {
-			total += len(level)
-		}
-	}
+	total := nameBytes(f.denseColumns().Features)
 	// Each feature is a factor equally often, and a term has at most three.
 	if width := f.Width(); f.Settings.Basis.HasProducts() {
 		total *= 3 * f.Settings.Basis.Size(width) / width
 	}
 	return total + f.Settings.Units*len("relu#1000")
+}
+
+func nameBytes(columns []dataset.Column) (total int) {
+	const punctuation = len(" is null*")
+	for _, column := range columns {
+		total += column.Width() * (len(column.Name) + punctuation)
+		for _, level := range column.Values {
+			total += len(level)
+		}
+	}
+	return total
 }
 
 // CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
@@ -153,6 +162,9 @@ func (f *Footer) CheckSize() error {
 			f.Settings.Basis, width, MaxTerms)
 	case f.NameBytes() > MaxNameBytes:
 		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
+	case f.Version > 2 && nameBytes(afterDense) > maxVocabularyBytes:
+		return fmt.Errorf("the names of the sparse features take more than the limit of %d MiB: shorten the values, "+
+			"or the names of their columns", maxVocabularyBytes>>20)
 	}
 	return f.checkUnitsSize()
 }
@@ -161,9 +173,9 @@ func (f *Footer) CheckSize() error {
 var ErrNewer = errors.New("it was written by a newer plabatch")
 
 // ParseFooter decodes and validates a footer.
-func ParseFooter(text string) (*Footer, error) {
+func ParseFooter(encoded []byte) (*Footer, error) {
 	f := new(Footer)
-	err := json.Unmarshal([]byte(text), f)
+	err := json.Unmarshal(encoded, f)
 	switch {
 	case f.Version > FormatVersion:
 		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, f.Version, FormatVersion)

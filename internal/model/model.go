@@ -140,9 +140,9 @@ func (m *Model) Reusable() bool { return m.Verdict != Failed && !m.Altered }
 func (m *Model) HasBoundary() bool { return m.Verdict != Failed && m.Verdict != SingleClass }
 
 // Underdetermined reports a separable verdict that means little: rows this few can almost always
-// be separated, whatever their labels. It counts the weights that a file keeps, so a reused model agrees.
+// be separated, whatever their labels.
 func (m *Model) Underdetermined() bool {
-	return m.Verdict == Separable && m.Rows <= int64(len(m.Trimmed().W))+1
+	return m.Verdict == Separable && m.Rows <= int64(max(m.Nonzero(), m.Predicting().Nonzero()))+1
 }
 
 // Fail gives the model the failed verdict, and takes away its weights.

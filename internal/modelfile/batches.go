@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -19,6 +20,7 @@ import (
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
+	"plabatch/internal/tablefile"
 )
 
 // batches is a models file in one of its two formats. Its methods may panic on damage, but start no
@@ -50,7 +52,7 @@ func openBatches(from columnar.Storage) (batches, error) {
 	switch string(head[:4]) {
 	case streamStart:
 		return openStream(from, int64(len(head))+int64(binary.LittleEndian.Uint32(head[4:])))
-	case parquetMagic:
+	case tablefile.ParquetMagic:
 		return openParquet(from)
 	}
 	return nil, errNotModels
@@ -156,14 +158,13 @@ func (p parquetBatches) footer() *string {
 }
 
 // each drives a reader for each column. Arrow's record reader would open them in goroutines.
-func (p parquetBatches) each(ctx context.Context, columns []string, rows int, yield func(arrow.RecordBatch) error) error {
+func (p parquetBatches) each(ctx context.Context, columns []string, most int, yield func(arrow.RecordBatch) error) error {
 	readers, err := p.columnReaders(ctx, columns)
 	if err != nil {
 		return err
 	}
 	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
-	for left := p.NumRows(); ; left -= int64(rows) {
-		rows = int(min(int64(rows), left))
+	for rows := range p.batchSizes(most) {
 		for k, reader := range readers {
 			// After the last row it asks for one more, which must not be there.
 			var chunks *arrow.Chunked
@@ -182,6 +183,26 @@ func (p parquetBatches) each(ctx context.Context, columns []string, rows int, yi
 		}
 		if err := yield(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))); err != nil {
 			return err
+		}
+	}
+	return errRowCount
+}
+
+// batchSizes yields the rows of each batch, and then 0 if they add up to the file's. No batch spans two row groups,
+// since the writer keeps those small however wide the models are.
+func (p parquetBatches) batchSizes(most int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		unread := p.NumRows()
+		for group := range p.NumRowGroups() {
+			for left := p.RowGroup(group).NumRows(); left > 0; left -= int64(most) {
+				rows := min(int64(most), left)
+				if unread -= rows; !yield(int(rows)) {
+					return
+				}
+			}
+		}
+		if unread == 0 {
+			yield(0)
 		}
 	}
 }

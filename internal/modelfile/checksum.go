@@ -10,24 +10,24 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/tablefile"
 )
 
 // checksumField must come last, since it is checked against the fields that have been read. A model
 // that was altered is written without one, so that copying it does not hide the fact.
-func checksumField(version int) field[model.Model] {
-	return field[model.Model]{"checksum", codec[model.Model]{
-		arrow.BinaryTypes.String,
-		func(to *column, m *model.Model) {
+func checksumField(version int) tablefile.Field[model.Model] {
+	return tablefile.Field[model.Model]{Name: "checksum", Codec: tablefile.Codec[model.Model]{
+		Type: arrow.BinaryTypes.String,
+		Put: func(to *tablefile.Column, m *model.Model) {
 			if m.Altered {
-				to.addNull()
+				to.AddNull()
 			} else {
-				to.data = strconv.AppendUint(to.data, checksum(m, version), 16)
-				to.endText()
+				to.AddText(strconv.FormatUint(checksum(m, version), 16))
 			}
 		},
-		func(from arrow.Array) getter[model.Model] {
+		Open: func(from arrow.Array) tablefile.Getter[model.Model] {
 			return func(i int, m *model.Model) {
-				m.Altered = from.(texts).Value(i) != strconv.FormatUint(checksum(m, version), 16)
+				m.Altered = from.(tablefile.Strings).Value(i) != strconv.FormatUint(checksum(m, version), 16)
 			}
 		},
 	}}
@@ -66,6 +66,9 @@ func checksum(m *model.Model, version int) uint64 {
 			r = r.texts("profile").ints(p.Rows)
 			for _, gap := range p.Gaps {
 				r = r.texts(gap.Column).ints(gap.Rows)
+			}
+			if version >= 3 {
+				r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(p.Sample)))
 			}
 			for _, l := range p.Leaks {
 				r = r.texts(string(l.Kind), l.Column, l.Rule).ints(l.Class, l.Rows, l.Hits, l.OtherRows, l.OtherHits, l.Alike)

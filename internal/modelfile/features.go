@@ -1,7 +1,6 @@
 package modelfile
 
 import (
-	"slices"
 	"sort"
 	"unsafe"
 
@@ -10,6 +9,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/tablefile"
 )
 
 // featureNames names a run's terms by their places, which serve as their codes.
@@ -47,28 +47,26 @@ func (n *featureNames) of(term uint32) string {
 }
 
 // featuresField names the features in each row, so that a row can be used on its own.
-func featuresField(footer *model.Footer) field[model.Model] {
+func featuresField(footer *model.Footer) tablefile.Field[model.Model] {
 	names, dense := newFeatureNames(footer), footer.DenseWidth()
+	indexed := &tablefile.Names{Count: names.terms, At: names.of}
 	termOf := func(m *model.Model, k int) uint32 {
 		if k < dense {
 			return uint32(k)
 		}
 		return uint32(dense) + m.Sparse[k-dense]
 	}
-	return field[model.Model]{"features", codec[model.Model]{
-		arrow.ListOf(arrow.BinaryTypes.String),
-		func(to *column, m *model.Model) {
-			terms := to.children[0]
-			first := len(terms.data)
-			terms.names, terms.length, terms.data = names, terms.length+len(m.W), slices.Grow(terms.data, 4*len(m.W))[:first+4*len(m.W)]
-			for k, added := 0, arrow.GetData[uint32](terms.data[first:]); k < len(added); k++ {
+	return tablefile.Field[model.Model]{Name: "features", Codec: tablefile.Codec[model.Model]{
+		Type: arrow.ListOf(arrow.BinaryTypes.String),
+		Put: func(to *tablefile.Column, m *model.Model) {
+			added := to.AddNames(indexed, len(m.W))
+			for k := range added {
 				added[k] = termOf(m, k)
 			}
-			to.endList()
 		},
-		func(from arrow.Array) getter[model.Model] {
+		Open: func(from arrow.Array) tablefile.Getter[model.Model] {
 			list := from.(array.ListLike)
-			stored := list.ListValues().(texts)
+			stored := list.ListValues().(tablefile.Strings)
 			return func(i int, m *model.Model) {
 				first, end := list.ValueOffsets(i)
 				same := int(end-first) == dense+len(m.Sparse) && ascendsBelow(m.Sparse, names.terms-dense)

@@ -83,7 +83,7 @@ func TestFootersPastTheLimitsAreRefused(t *testing.T) {
 		f := modeltest.NewFooter(1, 2)
 		f.Columns.Features[0] = column
 		text, _ := json.Marshal(f)
-		if _, err := model.ParseFooter(string(text)); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := model.ParseFooter(text); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
@@ -157,7 +157,7 @@ func FuzzFooter(f *testing.F) {
 		f.Add(string(text))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		footer, err := model.ParseFooter(text)
+		footer, err := model.ParseFooter([]byte(text))
 		if err != nil {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"plabatch/internal/model"
+	"plabatch/internal/tablefile"
 )
 
 // JSON yields each model as an object with the columns of a models file, in their order. An
@@ -15,11 +16,11 @@ func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		t := newTable(f)
 		for some := range slices.Chunk(models, batchRows(f)) {
-			rows := newColumn(t.kind)
+			rows := tablefile.NewColumn(t.Type)
 			for _, m := range some {
-				t.put(rows, m)
+				t.Put(rows, m)
 			}
-			batch := rows.batch(t.schema)
+			batch := rows.Batch(t.schema)
 			for i := range some {
 				object := []byte{'{'}
 				for k, column := range batch.Columns() {
@@ -28,7 +29,7 @@ func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
 						yield(nil, err)
 						return
 					}
-					object = append(strconv.AppendQuote(object, t.fields[k].name), ':')
+					object = append(strconv.AppendQuote(object, t.fields[k].Name), ':')
 					object = append(append(object, value...), ',')
 				}
 				object[len(object)-1] = '}'

@@ -34,6 +34,9 @@ func MergeShards(parts []Part) (*model.File, error) {
 			return nil, err
 		}
 	}
+	if at := slices.IndexFunc(parts, func(part Part) bool { return part.InputDigest != parts[0].InputDigest }); at >= 0 {
+		return nil, fmt.Errorf("%q and %q were trained on different data: train the outdated shard again", parts[0].Path, parts[at].Path)
+	}
 	return join(parts, inputs, func(m *model.Model) string { return m.Name })
 }
 
@@ -185,7 +188,7 @@ func mergeInputs(inputs []model.Input, part Part) error {
 // name must come from one part.
 func join(parts []Part, inputs []model.Input, owner func(*model.Model) string) (*model.File, error) {
 	footer := *parts[0].Footer
-	footer.Inputs, footer.Shard = inputs, model.Shard{}
+	footer.Inputs, footer.Shard, footer.InputDigest = inputs, model.Shard{}, ""
 	joined := &model.File{Footer: &footer}
 	owners := map[string]int{}
 	for at, part := range parts {

@@ -12,6 +12,7 @@ import (
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
+	"plabatch/internal/tablefile"
 )
 
 // batchRows returns how many models to convert at once: those with about 1 MiB of features' names. A
@@ -95,7 +96,7 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	if text == nil {
 		return errNotModels
 	}
-	footer, err := model.ParseFooter(*text)
+	footer, err := readFooter(from, *text)
 	if err != nil {
 		return err
 	}
@@ -103,7 +104,7 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	yield(footer, nil)
 	columns := make([]string, len(t.fields))
 	for k, field := range t.fields {
-		columns[k] = field.name
+		columns[k] = field.Name
 	}
 	check := newChecker(footer)
 	return source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
@@ -129,15 +130,15 @@ func (t *table) decode(batch arrow.RecordBatch) ([]model.Model, error) {
 	}
 	models := make([]model.Model, batch.NumRows())
 	for _, f := range t.readOrder() {
-		found := batch.Schema().FieldIndices(f.name)
+		found := batch.Schema().FieldIndices(f.Name)
 		if len(found) != 1 {
-			return nil, missingColumn(f.name)
+			return nil, missingColumn(f.Name)
 		}
 		column := batch.Column(found[0])
-		if !sameShape(column.DataType(), f.kind) {
-			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.name, column.DataType(), f.kind)
+		if !sameShape(column.DataType(), f.Type) {
+			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.Name, column.DataType(), f.Type)
 		}
-		get := f.open(column)
+		get := f.Open(column)
 		for i := range models {
 			get(i, &models[i])
 		}
@@ -164,7 +165,7 @@ func sameShape(found, wanted arrow.DataType) bool {
 }
 
 // readOrder puts the features last, since reading them checks the weights.
-func (t *table) readOrder() []field[model.Model] {
-	at := slices.IndexFunc(t.fields, func(f field[model.Model]) bool { return f.name == "features" })
+func (t *table) readOrder() []tablefile.Field[model.Model] {
+	at := slices.IndexFunc(t.fields, func(f tablefile.Field[model.Model]) bool { return f.Name == "features" })
 	return slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1])
 }

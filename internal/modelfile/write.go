@@ -3,32 +3,28 @@ package modelfile
 import (
 	"bufio"
 	"io"
-	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"plabatch/internal/model"
+	"plabatch/internal/tablefile"
 )
 
 // A row group or record batch has about so many numbers. A row group has the more, the more names its
 // dictionary may have to hold.
 const leastBatchCells, mostBatchCells, cellsPerTerm = 1 << 18, 1 << 21, 8
 
-// cachedModels is how many records stay in cache from one column to the next.
-const cachedModels = 64
-
 // Writer writes models in the order given, in bounded memory.
 type Writer struct {
 	table  *table
 	buffer *bufio.Writer
-	format interface {
-		write(rows *column) error
-		Close() error
-	}
+	// writeRows writes a batch, and finish what follows the last.
+	writeRows func(rows *tablefile.Column) error
+	finish    func() error
+
 	run               []*model.Model // on their way to pending
 	trimmer           model.Trimmer
-	pending           *column
+	pending           *tablefile.Column
 	cells, batchCells int
 	// nameCells counts the features' names by their size, where each row spells them out.
 	nameCells int
@@ -36,37 +32,29 @@ type Writer struct {
 
 // NewWriter starts a models file, in Parquet.
 func NewWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
-	w, err := newWriter(to, footer)
-	if err != nil {
-		return nil, err
-	}
+	w := newWriter(to, footer)
 	w.batchCells = min(max(cellsPerTerm*footer.Terms(), leastBatchCells), mostBatchCells)
-	w.format, err = newParquetWriter(w.buffer, w.table.schema)
+	file, err := tablefile.NewParquetWriter(w.buffer, w.table.schema, "weights.list.element", "predictor.weights.list.element")
+	w.writeRows, w.finish = file.WriteRows, func() error { return closeParquet(file, footer) }
 	return w, err
 }
 
 // NewStreamWriter starts an Arrow stream with the columns and footer of a models file.
 func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
-	w, err := newWriter(to, footer)
+	w := newWriter(to, footer)
+	w.batchCells, w.nameCells = leastBatchCells, footer.NameBytes()/8
+	schema, err := streamSchema(w.table.schema, footer)
 	if err != nil {
 		return nil, err
 	}
-	w.batchCells, w.nameCells = leastBatchCells, footer.NameBytes()/8
-	w.format = streamWriter{ipc.NewWriter(w.buffer, ipc.WithSchema(w.table.schema)), w.table.schema}
+	stream := ipc.NewWriter(w.buffer, ipc.WithSchema(schema))
+	w.writeRows, w.finish = func(rows *tablefile.Column) error { return stream.Write(rows.Batch(schema)) }, stream.Close
 	return w, nil
 }
 
-type streamWriter struct {
-	*ipc.Writer
-	schema *arrow.Schema
-}
-
-func (w streamWriter) write(rows *column) error { return w.Write(rows.batch(w.schema)) }
-
-func newWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
+func newWriter(to io.Writer, footer *model.Footer) *Writer {
 	t := newTable(footer)
-	err := t.storeFooter(footer)
-	return &Writer{table: t, pending: newColumn(t.kind), buffer: bufio.NewWriterSize(to, 1<<16)}, err
+	return &Writer{table: t, pending: tablefile.NewColumn(t.Type), buffer: bufio.NewWriterSize(to, 1<<16)}
 }
 
 // Write adds models, the quicker for many at once. It keeps no reference to them.
@@ -90,17 +78,9 @@ func (w *Writer) Write(models ...*model.Model) error {
 	return nil
 }
 
-// putRun moves the run to the columns. Filling each in turn is much quicker than taking a model at a time.
+// putRun moves the run to the columns.
 func (w *Writer) putRun() {
-	for some := range slices.Chunk(w.run, cachedModels) {
-		for k, f := range w.table.fields {
-			to := w.pending.children[k]
-			for _, m := range some {
-				f.put(to, m)
-			}
-		}
-	}
-	w.pending.length += len(w.run)
+	tablefile.AddRecords(w.pending, w.table.fields, w.run)
 	clear(w.run)
 	w.run = w.run[:0]
 }
@@ -108,10 +88,10 @@ func (w *Writer) putRun() {
 // Flush writes the models that are waiting.
 func (w *Writer) Flush() error {
 	if w.cells > 0 {
-		if err := w.format.write(w.pending); err != nil {
+		if err := w.writeRows(w.pending); err != nil {
 			return err
 		}
-		w.pending.reset()
+		w.pending.Reset()
 		w.cells = 0
 	}
 	return w.buffer.Flush()
@@ -123,7 +103,7 @@ func (w *Writer) Close() error {
 		return err
 	}
 	w.pending, w.trimmer = nil, model.Trimmer{}
-	if err := w.format.Close(); err != nil {
+	if err := w.finish(); err != nil {
 		return err
 	}
 	return w.buffer.Flush()

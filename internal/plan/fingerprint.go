@@ -6,8 +6,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -65,10 +67,27 @@ func (p *Plan) digestSettings() error {
 	return err
 }
 
-// DigestFile hashes all that a file gives to its models.
-func DigestFile(ctx context.Context, file store.File) (string, error) {
-	content, err := file.Digest(ctx)
+// DigestFile hashes all that a file gives to its models. Unless whole is set it reads only the end of a local file,
+// where Parquet keeps each column's size and range.
+func DigestFile(ctx context.Context, file store.File, whole bool) (digest string, err error) {
+	var content string
+	if whole || file.Remote() {
+		content, err = file.Digest(ctx)
+	} else {
+		content, err = readTail(ctx, file)
+	}
 	return digestOf([]byte(content), fmt.Appendf(nil, "%q %#v", file.Base, file.Partitions)).String(), err
+}
+
+func readTail(ctx context.Context, file store.File) (string, error) {
+	const tailBytes = 256 << 10
+	r, err := file.Open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	tail, err := io.ReadAll(io.NewSectionReader(r, max(r.Size()-tailBytes, 0), tailBytes))
+	return strconv.FormatInt(r.Size(), 10) + string(tail), err
 }
 
 // digestNulls hashes which rows have no class.

@@ -31,8 +31,10 @@ type TrainingSet struct {
 	Standard *relu.Standard  // nil without --basis relu
 	Scaler   *dataset.Scaler // set when its models are trained
 	// Scores has the score of each row under the weights of the set's only model, if the audit kept them.
-	Scores  []float64
-	Failure string // why no model can be trained on it, if so
+	Scores []float64
+	// HoldoutHashes is for a warm start to look up a model.Profile's Sample in.
+	HoldoutHashes map[int64]bool
+	Failure       string // why no model can be trained on it, if so
 
 	table    *dataset.Table
 	group    dataset.Group
@@ -98,6 +100,12 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 		return err
 	}
 	profile := p.profile(s)
+	if p.Version > 2 {
+		profile.Sample = p.sampleTraining(s)
+	}
+	if p.Settings.WarmStart && len(s.Holdout) > 0 {
+		s.HoldoutHashes = p.hashHoldout(s)
+	}
 	small := !s.fallback && len(s.Training) < p.Settings.Fallback
 	for _, c := range s.Classifiers {
 		c.Profile, c.Pooled, c.HeldOut = profile, small, int64(len(s.Holdout))

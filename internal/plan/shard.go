@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -50,6 +51,11 @@ func (p *Plan) OwnsFile(file store.File) bool {
 func (p *Plan) IsWhole(label int) bool {
 	return p.Shard.Count <= 1 || p.Grouped() ||
 		p.Version > 1 && (len(p.Columns.Labels[label].Values) <= model.MaxPairClasses || p.Settings.Positive != nil)
+}
+
+// FirstLabel returns the first label that this shard has models for.
+func (p *Plan) FirstLabel() int {
+	return slices.IndexFunc(p.tasks, func(tasks []task) bool { return len(tasks) > 0 })
 }
 
 // keepOwnTasks deals out the tasks of a run that has only one group to share among its shards.

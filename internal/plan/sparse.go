@@ -73,6 +73,15 @@ func (s *TrainingSet) Term(term int) int {
 	return -1
 }
 
+// AbsentTerms returns the dense terms that the set's matrix would lack if they were sparse, since they are 0 in every row.
+func (p *Plan) AbsentTerms(s *TrainingSet) []int {
+	absent := slices.Clone(p.scaling.KeepZeros)
+	for row := 0; row < s.X.Rows && len(absent) > 0; row++ {
+		absent = slices.DeleteFunc(absent, func(term int) bool { return s.X.At(row, term) != 0 })
+	}
+	return absent
+}
+
 // sparseBytes returns what a fingerprint covers of a matrix's sparse part.
 func sparseBytes(x *dataset.Matrix) [][]byte {
 	first, end := x.Sparse.Starts[0], x.Sparse.Starts[x.Rows]

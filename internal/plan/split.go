@@ -47,7 +47,7 @@ func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocato
 	if split.Training, err = p.usableRows(from, s); err != nil {
 		return split, err
 	}
-	var hashes []int32
+	var hashes []uint64
 	if p.Settings.Holdout > 0 || split.folds > 0 {
 		if hashes, err = p.hashRows(ctx, pool, from, s, split.Training); err != nil {
 			return split, err
@@ -59,7 +59,7 @@ func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocato
 		}
 		clear(split.fold)
 		for i, row := range split.Training {
-			split.fold[row] = uint8(hashes[i] % int32(split.folds))
+			split.fold[row] = uint8(hashes[i] % uint64(split.folds))
 		}
 	}
 	split.Judged = split.Training

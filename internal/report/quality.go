@@ -1,12 +1,10 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"plabatch/internal/evaluate"
+	"plabatch/internal/model"
 )
 
 // maxMistakes limits the cells of a confusion matrix that are off its diagonal. The heaviest are kept,
@@ -46,48 +44,34 @@ func newQuality(f *evaluate.Figures) *quality {
 		Rows: f.Rows, Accuracy: share(*f.Accuracy), Baseline: share(*f.Baseline), Balanced: share(*f.BalancedAccuracy),
 		AUC: optional(f.AUC), GroupAUC: optional(f.GroupAUC), LogLoss: optional(f.LogLoss),
 	}
-	answered := make([]float64, len(f.Classes))
-	for _, row := range f.Confusion {
-		floats.Add(answered, row)
+	predicted := make([]bool, len(f.Classes))
+	for _, each := range f.Confusion.Cells {
+		predicted[each.Predicted] = true
 	}
 	barely, isBarely := f.BarelyRecalled()
-	var kept []int
+	kept := make([]number, len(f.Classes)) // the index of each among q.Classes
 	for class, name := range f.Classes {
-		weight := floats.Sum(f.Confusion[class])
-		if weight == 0 && answered[class] == 0 && f.Positive == nil {
+		weight := f.Support[class]
+		if weight == 0 && !predicted[class] && f.Positive == nil {
 			continue
 		}
 		if f.Positive != nil && name == *f.Positive {
-			q.Positive = new(len(kept))
+			q.Positive = new(len(q.Classes))
 		}
 		if isBarely && class == barely {
-			q.BarelyRecalled = new(len(kept))
+			q.BarelyRecalled = new(len(q.Classes))
 		}
-		kept = append(kept, class)
+		kept[class] = number(len(q.Classes))
 		q.Classes = append(q.Classes, clip(name))
 		q.Weights = append(q.Weights, number(weight))
 		q.Precision = append(q.Precision, share(f.Precision[class]))
 		q.Recall = append(q.Recall, share(f.Recall[class]))
 	}
-	q.Cells = cellsOf(f.Confusion, kept)
-	return q
-}
-
-func cellsOf(confusion [][]float64, kept []int) []cell {
-	var right, wrong []cell
-	for i, truth := range kept {
-		for j, answer := range kept {
-			switch each := (cell{number(i), number(j), number(confusion[truth][answer])}); {
-			case each[2] == 0:
-			case i == j:
-				right = append(right, each)
-			default:
-				wrong = append(wrong, each)
-			}
-		}
+	diagonal := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(each model.Cell) bool { return each.True != each.Predicted })
+	for _, each := range append(diagonal, f.MostConfused(maxMistakes)...) {
+		q.Cells = append(q.Cells, cell{kept[each.True], kept[each.Predicted], number(each.Weight)})
 	}
-	slices.SortStableFunc(wrong, func(a, b cell) int { return cmp.Compare(b[2], a[2]) })
-	return append(right, wrong[:min(len(wrong), maxMistakes)]...)
+	return q
 }
 
 // share shortens a number from 0 to 1, but never to 1.

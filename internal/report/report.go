@@ -4,6 +4,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -46,7 +47,8 @@ type content struct {
 	Axes      []string `json:"axes,omitempty"`
 	DataGiven bool     `json:"dataGiven"`
 
-	Labels      []overall     `json:"labels,omitempty"` // of a run with groups
+	Labels      []overall     `json:"labels,omitempty"`      // of a run with groups
+	LostClasses []string      `json:"lostClasses,omitempty"` // for each label that no group finds a class of
 	LabelCount  int           `json:"labelCount"`
 	Classifiers []*classifier `json:"classifiers"` // those that most need attention first
 }
@@ -89,7 +91,10 @@ func New(file *model.File, picked []*model.Model) *Report {
 }
 
 // Classifiers returns how many classifiers the report is of, and how many of them need attention.
-func (r *Report) Classifiers() (all, flagged int) { return r.content.Total, r.content.Attention }
+// A class that every group loses counts as one.
+func (r *Report) Classifiers() (all, flagged int) {
+	return r.content.Total, cmp.Or(r.content.Attention, len(r.content.LostClasses))
+}
 
 func (r *Report) describeRun() {
 	c, f := &r.content, r.footer
@@ -126,6 +131,9 @@ func (r *Report) addLabels(all []*classifier) {
 	labels, room := evaluate.Stored(whole), maxLabelBytes
 	r.content.LabelCount = len(labels)
 	for _, figures := range labels {
+		for _, lost := range figures.LostInAllGroups() {
+			r.content.LostClasses = append(r.content.LostClasses, clip(figures.Label+": in every group, "+lost.Reason))
+		}
 		if q := newQuality(&figures); q != nil && room > 0 {
 			r.content.Labels = append(r.content.Labels, overall{clipName(figures.Label), q})
 			room -= jsonSize(q)

@@ -151,7 +151,10 @@ func TestQualityLeavesOutClassesThatPlayNoPart(t *testing.T) {
 	q := newQuality(&evaluate.Figures{
 		Accuracy: new(0.5), Baseline: new(0.5), BalancedAccuracy: new(0.5), Classes: []string{"a", "absent", "b", "answered"},
 		Precision: make([]float64, 4), Recall: []float64{0.8, 0, 0.2, 0},
-		Confusion: [][]float64{{4, 0, 1, 0}, {0, 0, 0, 0}, {0, 0, 1, 4}, {0, 0, 0, 0}},
+		Support: []float64{5, 0, 5, 0},
+		Confusion: evaluate.Confusion{Size: 4, Cells: []model.Cell{
+			{Weight: 4}, {Predicted: 2, Weight: 1}, {True: 2, Predicted: 2, Weight: 1}, {True: 2, Predicted: 3, Weight: 4},
+		}},
 	})
 	if got, want := fmt.Sprint(q.Classes, q.Weights, q.Recall, q.Cells), "[a b answered] [5 5 0] [0.8 0.2 0] [[0 0 4] [1 1 1] [1 2 4] [0 1 1]]"; got != want {
 		t.Errorf("got %s, want %s", got, want)

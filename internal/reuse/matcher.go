@@ -3,6 +3,7 @@ package reuse
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
@@ -16,11 +17,15 @@ type Matcher struct {
 	today   *plan.Plan
 	earlier *model.Footer
 	// classifiers holds the earlier records by the classifier's name.
-	classifiers map[string]model.Records
-	keys        []*ingest.Matcher // for each --by column; nil if those have changed
-	labels      []earlierLabel    // for each of today's
+	classifiers  map[string]model.Records
+	keys         []*ingest.Matcher   // for each --by column; nil if those have changed
+	places       []model.ClassPlaces // of the earlier classes
+	sameFeatures bool
+	labels       []earlierLabel // for each of today's
 	// features and terms give the place of each of the earlier run's among today's, or -1.
 	features, terms []int
+	// heldOut counts the held-out rows of the classifiers that had a warm start, and seen estimates how many it trained on.
+	heldOut, seen   atomic.Int64
 	earlierFeatures func() []int // the inverse of features, or nil if the two runs have the same ones
 }
 
@@ -44,9 +49,9 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 			m.keys = append(m.keys, ingest.NewMatcher(column, ingest.KeyParts(earlier.Keys(), i)))
 		}
 	}
-	places := earlier.ClassPlaces()
+	m.places, m.sameFeatures = earlier.ClassPlaces(), sameNames(earlier.Columns.Features, today.Columns.Features)
 	for _, column := range today.Columns.Labels {
-		m.labels = append(m.labels, matchLabel(column, earlier.Footer, places))
+		m.labels = append(m.labels, matchLabel(column, earlier.Footer, m.places))
 	}
 	m.features = ingest.MatchFeatures(&earlier.Columns, &today.Columns)
 	m.earlierFeatures = sync.OnceValue(m.invertFeatures)

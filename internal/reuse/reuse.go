@@ -66,7 +66,7 @@ func byFingerprint(file *model.File) map[string]*model.Model {
 // sameRun reports whether two footers would make the same models of the same file.
 func sameRun(a, b *model.Footer) bool {
 	describe := func(f model.Footer) string {
-		f.Inputs, f.Columns.Ignored = nil, nil
+		f.Inputs, f.InputDigest, f.Columns.Ignored = nil, "", nil
 		text, _ := json.Marshal(f) // plain data, with finite numbers
 		return string(text)
 	}

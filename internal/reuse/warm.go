@@ -30,13 +30,19 @@ func (m *Matcher) WarmStart(c *plan.Classifier) {
 	if len(sweeps) == 0 {
 		return
 	}
+	m.countSeen(c)
+	absent := m.today.AbsentTerms(c.Set)
 	for _, today := range c.Models {
 		if sweep, sign := m.find(sweeps, c.Label, today); sweep != nil {
 			start := sweep.Lead()
 			if same := slices.IndexFunc(sweep, func(earlier *model.Model) bool { return earlier.Sweep == today.Sweep }); same >= 0 {
 				start = sweep[same]
 			}
-			today.StartFrom(m.plane(c.Set, start, sign))
+			plane := m.plane(c.Set, start, sign)
+			for _, term := range absent {
+				plane.W[term] = 0
+			}
+			today.StartFrom(plane)
 		}
 	}
 }

@@ -37,9 +37,9 @@ func shortenTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, 
 	return pool.Spans(ctx, own.Rows, dataset.SpanRows(own.Width), func(_, first, end int) error {
 		some := own.Slice(first, end)
 		if some.IsFloat32() {
-			shorten(some.F32, scaler, long)
+			shorten(some.F32, some.Width, scaler, long)
 		} else {
-			shorten(some.F64, scaler, long)
+			shorten(some.F64, some.Width, scaler, long)
 		}
 		return nil
 	})
@@ -72,8 +72,8 @@ func longTailed(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, scale
 	return long, nil
 }
 
-func shorten[T float32 | float64](cells []T, scaler *dataset.Scaler, long []int) {
-	for row := range slices.Chunk(cells, len(scaler.Mean)) {
+func shorten[T float32 | float64](cells []T, width int, scaler *dataset.Scaler, long []int) {
+	for row := range slices.Chunk(cells, width) {
 		for _, j := range long {
 			z := (float64(row[j]) - scaler.Mean[j]) * scaler.Gain[j] / tailLimit
 			row[j] = T(z / math.Sqrt(1+float64(z*z)))

@@ -1,36 +1,40 @@
-// Package tablefile writes a list of results that is already in memory as a Parquet file.
+// Package tablefile turns Go records into Arrow columns and Parquet files, and Arrow columns into records.
 package tablefile
 
 import (
 	"io"
-	"slices"
+	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 )
 
-// Write writes the rows in row groups of groupRows. appendRow adds one row to the builder. It does not close to.
-func Write[T any](to io.Writer, schema *arrow.Schema, rows []T, groupRows int, appendRow func(*array.RecordBuilder, T) error) error {
-	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy))
-	// Arrow closes a writer that it can, so it gets one that it cannot.
-	file, err := pqarrow.NewFileWriter(schema, struct{ io.Writer }{to}, properties, pqarrow.DefaultWriterProps())
+// Schema returns the schema of a table of records.
+func Schema[R any](record Codec[R]) *arrow.Schema {
+	return arrow.NewSchema(record.Type.(*arrow.StructType).Fields(), nil)
+}
+
+// Write writes records as a Parquet file whose footer has the given key. It does not close to.
+func Write[R any](to io.Writer, key string, fields []Field[R], records iter.Seq[R]) error {
+	const rowGroupValues, version = 1 << 22, "1"
+	codec := StructOf(fields)
+	w, err := NewParquetWriter(to, Schema(codec))
 	if err != nil {
 		return err
 	}
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
-	for group := range slices.Chunk(rows, groupRows) {
-		for _, row := range group {
-			if err := appendRow(builder, row); err != nil {
+	rows := NewColumn(codec.Type)
+	for record := range records {
+		if rows.values() >= rowGroupValues {
+			if err := w.WriteRows(rows); err != nil {
 				return err
 			}
+			rows.Reset()
 		}
-		if err := file.Write(builder.NewRecordBatch()); err != nil {
+		codec.Put(rows, &record)
+	}
+	if rows.length > 0 {
+		if err := w.WriteRows(rows); err != nil {
 			return err
 		}
 	}
-	return file.Close()
+	return w.Close(key, version)
 }

@@ -66,7 +66,7 @@ func (s *Summary) untrainedClasses(p *plan.Plan, f *evaluate.Figures) (untrained
 	}
 	label := p.LabelIndex(f.Label)
 	for class, name := range f.Classes {
-		if _, named := p.Places[label][name]; named && !s.trainedClasses[label][name] && f.Share(class) > 0 {
+		if _, named := p.Places[label][name]; named && !s.trainedClasses[label][name] && f.Support[class] > 0 {
 			untrained.Add(name)
 		}
 	}

@@ -3,7 +3,11 @@ package train
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
@@ -71,7 +75,7 @@ func (r *run) openInput(ctx context.Context, from dataset.Allocator) (*ingest.In
 	request.PerFile = settings.PerFile
 	request.FlagMissing = settings.Missing == model.MissingFlag
 	// A basis and a random start give a value to every term, so nothing would stay sparse.
-	request.Sparse = settings.Basis == dataset.Linear && settings.Init == model.InitZero
+	request.Sparse = !r.job.Dense && settings.Basis == dataset.Linear && settings.Init == model.InitZero
 	request.Scratch = r.res.Memory.NewArena()
 	request.Keep = plan.GroupFilter(r.job.Shard, request.PerFile, len(request.By) > 0)
 	return ingest.InferSchema(ctx, r.res.Pool, from, files, request)
@@ -93,13 +97,24 @@ func (r *run) checkPlan() error {
 	return nil
 }
 
-// digestInputs hashes the files of a --per-file run, so that a rerun can skip those that are unchanged.
+// digestInputs hashes the files of a --per-file run, so that a rerun can skip those that are unchanged, and those
+// of a shard, so that merge can tell if it is outdated.
 func (r *run) digestInputs(ctx context.Context) error {
 	defer r.res.Progress.Spent(compute.Reading, time.Now())
-	return r.res.Pool.Each(ctx, len(r.input.Files), func(ctx context.Context, i int) (err error) {
-		if file := r.input.Files[i]; r.plan.Settings.PerFile && r.plan.OwnsFile(file) {
-			r.plan.Inputs[i].Digest, err = plan.DigestFile(ctx, file)
+	p, digests := r.plan, make([]string, len(r.input.Files))
+	sharded := p.Shard.Count > 1
+	err := r.res.Pool.Each(ctx, len(digests), func(ctx context.Context, i int) (err error) {
+		file := r.input.Files[i]
+		if p.Settings.PerFile && p.OwnsFile(file) && r.job.Stream == nil {
+			p.Inputs[i].Digest, err = plan.DigestFile(ctx, file, true)
+		}
+		if sharded && err == nil { // a --per-file shard must not read the whole of the others' files
+			digests[i], err = plan.DigestFile(ctx, file, !p.Settings.PerFile)
 		}
 		return err
 	})
+	if sharded {
+		p.InputDigest = strconv.FormatUint(xxh3.HashString(strings.Join(digests, "")), 16)
+	}
+	return err
 }

@@ -20,7 +20,7 @@ func Preview(ctx context.Context, res compute.Resources, job Job) (*Summary, err
 	err := sched.Run(ctx, res, r.plan, r.input, sched.Stages{
 		Process: func(context.Context, sched.Chunk) error { return nil },
 		Write: sched.OneByOne(func(c *plan.Classifier) error {
-			r.summary.countRows(c)
+			r.summary.countRows(r.plan, c)
 			for _, m := range c.Models {
 				r.summary.Models++
 				r.summary.Planned.Addf(m.Name, "%d rows", m.Rows)

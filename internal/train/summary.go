@@ -79,8 +79,8 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	}
 }
 
-func (s *Summary) countRows(c *plan.Classifier) {
-	if c.Label == 0 && !c.Fallback {
+func (s *Summary) countRows(p *plan.Plan, c *plan.Classifier) {
+	if c.Label == p.FirstLabel() && !c.Fallback {
 		s.Dropped += c.Dropped
 		s.HeldOut += c.HeldOut
 		if c.Pooled {
@@ -96,7 +96,7 @@ func (s *Summary) countRows(c *plan.Classifier) {
 
 // add counts a finished classifier.
 func (s *Summary) add(p *plan.Plan, c *plan.Classifier, records model.Records) {
-	s.countRows(c)
+	s.countRows(p, c)
 	if len(records) == 0 {
 		return
 	}
@@ -160,7 +160,7 @@ func (r *run) completeSummary() error {
 	s.Trained = s.Models - s.Reused - s.Planned.Count
 	s.Evaluation = evaluate.FiguresOf(s.totals)
 	s.Accuracy, s.Baseline = evaluate.Means(s.Evaluation)
-	s.attention.AddTo(&s.Suspicious)
+	s.attention.AddTo(&s.Suspicious, s.Evaluation)
 	if note := s.attention.Note(); note != "" {
 		s.notef("%s", note)
 	}

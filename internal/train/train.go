@@ -30,6 +30,8 @@ type Job struct {
 	WarmStart string
 	Gates     gate.Limits
 	Force     bool
+	// Dense holds every feature as dense, which changes no result.
+	Dense bool
 	// The models go to Stream, as Arrow, or if that is nil to the file Out.
 	Out    string
 	Stream io.Writer
@@ -106,11 +108,11 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 		return nil, err
 	}
 	r.evaluator, r.gates = evaluate.NewEvaluator(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
-	if output == nil {
-		return r.summary, r.writeAll(ctx, modelfile.NewStreamWriter, job.Stream)
-	}
 	if err := r.digestInputs(ctx); err != nil {
 		return nil, err
+	}
+	if output == nil {
+		return r.summary, r.writeAll(ctx, modelfile.NewStreamWriter, job.Stream)
 	}
 	if !job.Force {
 		r.cache = reuse.NewCache(ctx, r.plan, previous.Models(), &r.journal)
@@ -166,7 +168,7 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	if err := r.pipeline(ctx, writer); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.evaluator.Complete(r.summary.totals), r.completeSummary()); err != nil {
+	if err := cmp.Or(r.warm.CheckHoldout(), r.evaluator.Complete(r.summary.totals), r.completeSummary()); err != nil {
 		return err
 	}
 	var notes []string

@@ -40,7 +40,7 @@ func (c *Case) verify(ctx context.Context, pool *work.Pool, found audit.Result) 
 	}
 	separating := ""
 	if m.Verdict == model.Separable {
-		separating = c.plan.SeparatingFeature(c.X, c.Training)
+		separating = c.plan.SeparatingFeature(c.planned.Set, c.Training)
 	}
 	switch {
 	case !planned.SameRows(m):

@@ -17,6 +17,7 @@ function showOverview() {
   const cards =
     report.total > 1 && report.attention > 0 && report.concerns.filter((tally) => tally.count > 0).map(concernCard);
   const sections = [
+    ...(report.lostClasses ?? []).map((reason) => element("p", { className: "card concern lost-class" }, `${reason}.`)),
     ...lacking(),
     (cards || report.labels) && element("div", { id: "cards" }, cards, report.labels && labelsCard()),
     report.total > 1 && verdictCounts(),
@@ -26,6 +27,7 @@ function showOverview() {
 
 function headline() {
   if (report.total === 0) return "There are no models in this file";
+  if (report.attention === 0 && report.lostClasses) return "No group finds one of the classes";
   if (report.attention === 0) return judged ? "Nothing needs your attention" : "No model has failed";
   if (report.total === 1) return "This classifier needs your attention";
   return `${whole(report.attention)} of ${count(report.total, "classifier")} need${report.attention === 1 ? "s" : ""} your attention`;

@@ -1,4 +1,4 @@
-package modelfile
+package tablefile
 
 import "github.com/klauspost/compress/s2"
 
@@ -13,16 +13,16 @@ type dictionary struct {
 
 // cover makes the dictionary hold some terms. Once a row group needs a
 // good part of a vocabulary, it gets all of it, which is spelt and compressed only once for such row groups.
-func (d *dictionary) cover(names *featureNames, terms []uint32) {
-	if 2*len(terms) >= names.terms {
+func (d *dictionary) cover(names *Names, terms []uint32) {
+	if 2*len(terms) >= names.Count {
 		if !d.whole {
-			d.spell(names, names.terms, func(place int) uint32 { return uint32(place) })
+			d.spell(names, names.Count, func(place int) uint32 { return uint32(place) })
 		}
 		d.whole = true
 		return
 	}
 	if d.places == nil {
-		d.places = make([]uint32, names.terms)
+		d.places = make([]uint32, names.Count)
 	}
 	for _, term := range d.terms {
 		d.places[term] = 0
@@ -44,11 +44,11 @@ func (d *dictionary) placeOf(term uint32) uint32 {
 	return d.places[term] - 1
 }
 
-func (d *dictionary) spell(names *featureNames, count int, termAt func(place int) uint32) {
+func (d *dictionary) spell(names *Names, count int, termAt func(place int) uint32) {
 	const usualBytes = 20
 	plain := make([]byte, 0, usualBytes*count)
 	for place := range count {
-		plain = appendPlain(plain, names.of(termAt(place)))
+		plain = appendPlain(plain, names.At(termAt(place)))
 	}
 	d.page = storedPage{s2.EncodeSnappy(d.page.body[:cap(d.page.body)], plain), len(plain), count}
 }

@@ -1,7 +1,8 @@
-package modelfile
+package tablefile
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"slices"
 
@@ -14,11 +15,15 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-const parquetMagic = "PAR1"
+// ParquetMagic begins and ends a Parquet file.
+const ParquetMagic = "PAR1"
 
-// parquetWriter writes a row group for each batch, with one data page for each leaf column. Arrow writes
+// maxFooterBytes is Thrift's limit on a message, past which Parquet readers refuse a footer.
+const maxFooterBytes = 100_000_000
+
+// ParquetWriter writes a row group for each batch, with one data page for each leaf column. Arrow writes
 // the footer.
-type parquetWriter struct {
+type ParquetWriter struct {
 	to         tellingWriter
 	properties *parquet.WriterProperties
 	footer     *metadata.FileMetaDataBuilder
@@ -39,27 +44,31 @@ func (w *tellingWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-func newParquetWriter(to io.Writer, schema *arrow.Schema) (*parquetWriter, error) {
-	w := &parquetWriter{to: tellingWriter{to: to}, properties: parquet.NewWriterProperties(
-		parquet.WithCompression(compress.Codecs.Snappy),
-		parquet.WithCompressionFor("weights.list.element", compress.Codecs.Uncompressed),
-		parquet.WithCompressionFor("predictor.weights.list.element", compress.Codecs.Uncompressed),
-	)}
+// NewParquetWriter starts a file. It compresses all but the leaf columns with the given paths.
+func NewParquetWriter(to io.Writer, schema *arrow.Schema, uncompressed ...string) (*ParquetWriter, error) {
+	options := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy)}
+	for _, path := range uncompressed {
+		options = append(options, parquet.WithCompressionFor(path, compress.Codecs.Uncompressed))
+	}
+	w := &ParquetWriter{to: tellingWriter{to: to}, properties: parquet.NewWriterProperties(options...)}
 	described, err := pqarrow.ToParquet(schema, w.properties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err
 	}
 	w.footer = metadata.NewFileMetadataBuilder(described, w.properties, nil)
-	for key, value := range schema.Metadata().ToMap() {
-		if err := w.footer.AppendKeyValueMetadata(key, value); err != nil {
-			return nil, err
-		}
-	}
-	_, err = io.WriteString(&w.to, parquetMagic)
+	_, err = io.WriteString(&w.to, ParquetMagic)
 	return w, err
 }
 
-func (w *parquetWriter) write(rows *column) error {
+// WriteBytes writes bytes that belong to no column, which Parquet readers pass over. It returns their offset.
+func (w *ParquetWriter) WriteBytes(data []byte) (offset int64, err error) {
+	offset = w.to.written
+	_, err = w.to.Write(data)
+	return offset, err
+}
+
+// WriteRows writes a column of structs as a row group.
+func (w *ParquetWriter) WriteRows(rows *Column) error {
 	group := w.footer.AppendRowGroup()
 	group.SetNumRows(rows.length)
 	if err := w.writeChildren(group, nil, rows); err != nil {
@@ -69,7 +78,7 @@ func (w *parquetWriter) write(rows *column) error {
 	return group.Finish(0, int16(w.rowGroups-1))
 }
 
-func (w *parquetWriter) writeChildren(group *metadata.RowGroupMetaDataBuilder, path []*column, parent *column) error {
+func (w *ParquetWriter) writeChildren(group *metadata.RowGroupMetaDataBuilder, path []*Column, parent *Column) error {
 	if parent.children == nil {
 		return w.writeLeaf(group.NextColumnChunk(), path)
 	}
@@ -81,18 +90,18 @@ func (w *parquetWriter) writeChildren(group *metadata.RowGroupMetaDataBuilder, p
 	return nil
 }
 
-func (w *parquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, path []*column) error {
+func (w *ParquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, path []*Column) error {
 	e := &w.encoder
-	e.encode(path, chunk.Descr().MaxRepetitionLevel() > 0)
+	dictionary := e.encode(path, chunk.Descr().MaxRepetitionLevel() > 0)
 	start := w.to.written
 	info := metadata.ChunkMetaInfo{NumValues: int64(e.count), IndexPageOffset: -1}
 	var stats metadata.EncodingStats
-	encoding, named := parquet.Encodings.Plain, path[len(path)-1].names != nil
+	encoding, named := parquet.Encodings.Plain, dictionary != nil
 	if named {
-		if err := w.writePage(file.PageTypeDictionaryPage, e.dictionary.page, encoding); err != nil {
+		if err := w.writePage(file.PageTypeDictionaryPage, *dictionary, encoding); err != nil {
 			return err
 		}
-		info.DictPageOffset, info.UncompressedSize = start, e.dictionary.page.saved()
+		info.DictPageOffset, info.UncompressedSize = start, dictionary.saved()
 		stats.DictEncodingStats = map[parquet.Encoding]int32{encoding: 1}
 		encoding = parquet.Encodings.RLEDict
 	}
@@ -122,7 +131,7 @@ func (p storedPage) saved() int64 { return int64(p.inflated - len(p.body)) }
 
 // writePage takes the encoding of a page's values, and of a data page's levels too. Arrow's page writer would
 // compress a dictionary anew for each row group.
-func (w *parquetWriter) writePage(kind file.PageType, page storedPage, encodings ...parquet.Encoding) error {
+func (w *ParquetWriter) writePage(kind file.PageType, page storedPage, encodings ...parquet.Encoding) error {
 	// In Thrift's compact protocol a field starts with how far its number is past the last one's, and its type.
 	const nextInteger, dataHeader, dictionaryHeader, endOfStruct = 1<<4 | 5, 2<<4 | 12, 4<<4 | 12, 0
 	header := make([]byte, 0, 64)
@@ -146,15 +155,21 @@ func (w *parquetWriter) writePage(kind file.PageType, page storedPage, encodings
 	return err
 }
 
-func (w *parquetWriter) Close() error {
+// Close writes the footer, with one pair of key-value metadata. It leaves the io.Writer open.
+func (w *ParquetWriter) Close(key, value string) error {
 	w.encoder, w.compressed = pageEncoder{}, nil // a vocabulary makes the footer need their memory
+	if err := w.footer.AppendKeyValueMetadata(key, value); err != nil {
+		return err
+	}
 	footer, err := w.footer.Finish()
 	if err != nil {
 		return err
 	}
 	size, err := footer.WriteTo(&w.to, nil)
-	if err == nil {
-		_, err = w.to.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), parquetMagic...))
+	if size > maxFooterBytes {
+		return fmt.Errorf("the file's footer would take %d bytes, and Parquet readers stop at %d: split the run", size, maxFooterBytes)
+	} else if err == nil {
+		_, err = w.to.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), ParquetMagic...))
 	}
 	return err
 }

@@ -1,9 +1,11 @@
-package modelfile
+package tablefile
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,14 +15,14 @@ import (
 )
 
 // addRandom adds a value of any shape, with nulls and empty lists at every depth.
-func addRandom(c *column, random *rand.Rand, nulls float64) {
+func addRandom(c *Column, random *rand.Rand, nulls float64) {
 	switch id := c.kind.ID(); {
 	case id == arrow.BOOL:
 		addNumbers(c, uint8(random.IntN(2)))
 	case c.names != nil:
-		addNumbers(c, random.Uint32N(uint32(c.names.terms)))
+		addNumbers(c, random.Uint32N(uint32(c.names.Count)))
 	case random.Float64() < nulls:
-		c.addNull()
+		c.AddNull()
 	case id == arrow.LIST:
 		for range random.IntN(4) {
 			addRandom(c.children[0], random, nulls)
@@ -32,7 +34,7 @@ func addRandom(c *column, random *rand.Rand, nulls float64) {
 			addRandom(child, random, nulls)
 		}
 	case id == arrow.STRING:
-		c.addText("abc"[:random.IntN(4)])
+		c.AddText("abc"[:random.IntN(4)])
 	default:
 		addNumbers(c, random.NormFloat64())
 	}
@@ -49,11 +51,8 @@ func TestArrowReadsThePagesAsWritten(t *testing.T) {
 		field("nested", arrow.StructOf(field("records", arrow.ListOf(inner)), field("record", inner))))
 	schema := arrow.NewSchema(kind.Fields(), nil)
 	for trial := range 60 {
-		names := &featureNames{terms: 1 + random.IntN(600)}
-		for term := range names.terms {
-			names.dense = append(names.dense, string(rune('A'+term)))
-		}
-		rows := newColumn(kind)
+		names := &Names{1 + random.IntN(600), func(index uint32) string { return string(rune('A' + index)) }}
+		rows := NewColumn(kind)
 		rows.children[0].children[0].names = names
 		for nulls := math.Mod(float64(trial)/4, 1.25); rows.length < 1+trial*trial/4; rows.length++ {
 			for _, child := range rows.children {
@@ -61,8 +60,8 @@ func TestArrowReadsThePagesAsWritten(t *testing.T) {
 			}
 		}
 		var file bytes.Buffer
-		w, err := newParquetWriter(&file, schema)
-		if err != nil || w.write(rows) != nil || w.write(rows) != nil || w.Close() != nil {
+		w, err := NewParquetWriter(&file, schema)
+		if err != nil || w.WriteRows(rows) != nil || w.WriteRows(rows) != nil || w.Close("key", "value") != nil {
 			t.Fatalf("trial %d was not written: %v", trial, err)
 		}
 		got, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(file.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
@@ -76,5 +75,32 @@ func TestArrowReadsThePagesAsWritten(t *testing.T) {
 				t.Fatalf("trial %d: got %v, want %v", trial, read, want)
 			}
 		}
+	}
+}
+
+func TestASparseMatrixIsReadAsADenseOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 7))
+	matrices, want := make([][]float64, 50), [][][]float64{}
+	for i := range matrices {
+		size := 1 + i%7
+		for range size * size {
+			matrices[i] = append(matrices[i], float64(random.IntN(9)*random.IntN(1+i%3)))
+		}
+		want = append(want, slices.Collect(slices.Chunk(matrices[i], size)))
+	}
+	matrix := Codec[[]float64]{Type: arrow.ListOf(arrow.ListOf(Float64.Type)), Put: func(to *Column, cells *[]float64) {
+		to.AddSparseMatrix(int(math.Sqrt(float64(len(*cells)))), func(yield func(int, float64) bool) {
+			for index, value := range *cells {
+				_ = value != 0 && yield(index, value)
+			}
+		})
+	}}
+	var file bytes.Buffer
+	if err := Write(&file, "key", []Field[[]float64]{{"matrix", matrix}}, slices.Values(matrices)); err != nil {
+		t.Fatal(err)
+	}
+	got, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(file.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil || got.Column(0).Data().Chunk(0).String() != fmt.Sprint(want) {
+		t.Errorf("got %v, want %v: %v", got, want, err)
 	}
 }

@@ -1,4 +1,4 @@
-package modelfile
+package tablefile
 
 import (
 	"encoding/binary"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/klauspost/compress/s2"
 )
 
 // levels holds a page's repetition or definition levels as the runs of Parquet's RLE encoding.
@@ -46,8 +47,8 @@ type pageEncoder struct {
 	dictionary               dictionary // for the column with names
 }
 
-// encode takes the columns from a top-level one down to the leaf.
-func (e *pageEncoder) encode(path []*column, repeated bool) {
+// encode takes the columns from a top-level one down to the leaf. It returns the page's dictionary, if it has one.
+func (e *pageEncoder) encode(path []*Column, repeated bool) *storedPage {
 	e.count, e.body = 0, e.body[:0]
 	e.addLevels(path, 0, path[0].length, 0, 0, 0)
 	e.body = e.repetitions.moveTo(e.body)
@@ -58,6 +59,9 @@ func (e *pageEncoder) encode(path []*column, repeated bool) {
 	switch leaf := path[len(path)-1]; {
 	case leaf.names != nil:
 		e.addCodes(leaf)
+		return &e.dictionary.page
+	case leaf.sparse:
+		return e.addSparse(leaf)
 	case leaf.kind.ID() == arrow.BOOL: // never null
 		e.body = appendBits(e.body, leaf.length, func(i int) bool { return leaf.data[i] == 1 })
 	case leaf.offsets != nil:
@@ -74,6 +78,26 @@ func (e *pageEncoder) encode(path []*column, repeated bool) {
 			}
 		}
 	}
+	return nil
+}
+
+// addSparse adds a sparse column as runs of 32-bit dictionary indices. The dictionary has a zero, and then each other value.
+func (e *pageEncoder) addSparse(leaf *Column) *storedPage {
+	e.body = append(e.body, 32)
+	end := 0
+	addRun := func(index, to int) {
+		if to > end {
+			e.body = binary.LittleEndian.AppendUint32(binary.AppendUvarint(e.body, uint64(to-end)<<1), uint32(index))
+			end = to
+		}
+	}
+	for k, at := range leaf.nonzero {
+		addRun(0, int(at))
+		addRun(k+1, int(at)+1)
+	}
+	addRun(0, leaf.length)
+	plain := append(make([]byte, leaf.width), leaf.data...)
+	return &storedPage{s2.EncodeSnappy(nil, plain), len(plain), len(leaf.nonzero) + 1}
 }
 
 func appendPlain[T string | []byte](to []byte, text T) []byte {
@@ -83,7 +107,7 @@ func appendPlain[T string | []byte](to []byte, text T) []byte {
 // addLevels adds the levels of the entries from..to of a path's first column, whose parents are defined.
 // The first entry has its own repetition level. Every column may be null, and a list adds a level for
 // having elements.
-func (e *pageEncoder) addLevels(path []*column, from, to int, first, repetition, definition uint8) {
+func (e *pageEncoder) addLevels(path []*Column, from, to int, first, repetition, definition uint8) {
 	c := path[0]
 	for ; from < to; first = repetition {
 		null, end := c.isNull(from), from+1
@@ -116,7 +140,7 @@ func (e *pageEncoder) add(count int, first, repetition, definition uint8) {
 
 // addCodes adds the places of a column's names in the dictionary, as one bit-packed run. A place takes whole
 // bytes, which compress better.
-func (e *pageEncoder) addCodes(leaf *column) {
+func (e *pageEncoder) addCodes(leaf *Column) {
 	codes := arrow.GetData[uint32](leaf.data)
 	e.dictionary.cover(leaf.names, codes)
 	const group = 8

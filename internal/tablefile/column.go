@@ -1,8 +1,11 @@
-package modelfile
+package tablefile
 
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,26 +15,36 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// column gathers values in nearly Arrow's layout. Unlike Arrow's builders it keeps its memory from one
+// Column gathers values in nearly Arrow's layout. Unlike Arrow's builders it keeps its memory from one
 // batch to the next, and costs little for each value.
-type column struct {
+type Column struct {
 	kind     arrow.DataType
 	width    int // of a number or a boolean in data
 	length   int
 	nulls    []byte // 1 or 0, up to the last null
 	data     []byte
 	offsets  []int32 // of a string's bytes or a list's elements
-	children []*column
+	children []*Column
 	// names, if set, makes it a column of strings whose data are their 32-bit codes.
-	names *featureNames
+	names *Names
+	// sparse makes it a column of float64 whose data hold only the values at the indices in nonzero.
+	sparse  bool
+	nonzero []int32
 }
 
-func newColumn(kind arrow.DataType) *column {
-	c := &column{kind: kind}
+// Names is a fixed list of strings, from which a column can take its values by index.
+type Names struct {
+	Count int
+	At    func(index uint32) string // its result lasts until the next call
+}
+
+// NewColumn returns an empty column.
+func NewColumn(kind arrow.DataType) *Column {
+	c := &Column{kind: kind}
 	switch kind := kind.(type) {
 	case arrow.NestedType:
 		for _, field := range kind.Fields() {
-			c.children = append(c.children, newColumn(field.Type))
+			c.children = append(c.children, NewColumn(field.Type))
 		}
 	case arrow.FixedWidthDataType:
 		c.width = (kind.BitWidth() + 7) / 8
@@ -42,20 +55,22 @@ func newColumn(kind arrow.DataType) *column {
 	return c
 }
 
-func (c *column) reset() {
+// Reset empties the column.
+func (c *Column) Reset() {
+	c.nonzero = c.nonzero[:0]
 	c.length = 0
 	c.nulls = c.nulls[:0]
 	c.data = c.data[:0]
 	c.offsets = c.offsets[:min(len(c.offsets), 1)]
 	for _, child := range c.children {
-		child.reset()
+		child.Reset()
 	}
 }
 
-func (c *column) isNull(i int) bool { return i < len(c.nulls) && c.nulls[i] == 1 }
+func (c *Column) isNull(i int) bool { return i < len(c.nulls) && c.nulls[i] == 1 }
 
 // runEnd returns the end of the entries within from..to that are null, or not, as the first is.
-func (c *column) runEnd(from, to int) int {
+func (c *Column) runEnd(from, to int) int {
 	if from >= len(c.nulls) {
 		return to
 	}
@@ -66,7 +81,8 @@ func (c *column) runEnd(from, to int) int {
 	return from + len(marks)
 }
 
-func (c *column) addNull() {
+// AddNull adds a null.
+func (c *Column) AddNull() {
 	for len(c.nulls) < c.length {
 		c.nulls = append(c.nulls, 0)
 	}
@@ -80,38 +96,81 @@ func (c *column) addNull() {
 		c.data = binary.LittleEndian.AppendUint64(c.data, 0)[:len(c.data)+c.width]
 	}
 	for _, child := range c.children {
-		child.addNull()
+		child.AddNull()
 	}
 }
 
-func (c *column) addText(text string) {
+// AddText adds a string.
+func (c *Column) AddText(text string) {
 	c.data = append(c.data, text...)
-	c.endText()
-}
-
-// endText adds a string of the data that has been appended since the last.
-func (c *column) endText() {
 	c.offsets = append(c.offsets, int32(len(c.data)))
 	c.length++
 }
 
-func (c *column) addWord(bits uint64) {
+func (c *Column) addWord(bits uint64) {
 	c.data = binary.LittleEndian.AppendUint64(c.data, bits)
 	c.length++
 }
 
-func addNumbers[T dataset.Plain](c *column, values ...T) {
+func addNumbers[T dataset.Plain](c *Column, values ...T) {
 	c.data = append(c.data, dataset.Bytes(values)...)
 	c.length += len(values)
 }
 
 // endList adds a list of the elements that have been added since the last.
-func (c *column) endList() {
+func (c *Column) endList() {
 	c.offsets = append(c.offsets, int32(c.children[0].length))
 	c.length++
 }
 
-func (c *column) text(i int) []byte { return c.data[c.offsets[i]:c.offsets[i+1]] }
+// AddNames adds a list of count names to a column of lists, and returns their indices for the caller to set.
+func (c *Column) AddNames(names *Names, count int) []uint32 {
+	leaf := c.children[0]
+	first := len(leaf.data)
+	leaf.names, leaf.length, leaf.data = names, leaf.length+count, slices.Grow(leaf.data, 4*count)[:first+4*count]
+	c.endList()
+	return arrow.GetData[uint32](leaf.data[first:])
+}
+
+// AddSparseMatrix adds a list of lists of float64, in time that follows its rows and the cells that are not zero.
+// Those come as row·size + column, ascending. Only a ParquetWriter can take such a column.
+func (c *Column) AddSparseMatrix(size int, cells iter.Seq2[int, float64]) {
+	rows, leaf := c.children[0], c.children[0].children[0]
+	leaf.sparse = true
+	for index, value := range cells {
+		leaf.nonzero = append(leaf.nonzero, int32(leaf.length+index))
+		leaf.data = binary.LittleEndian.AppendUint64(leaf.data, math.Float64bits(value))
+	}
+	for range size {
+		leaf.length += size
+		rows.endList()
+	}
+	c.endList()
+}
+
+// AddRecords adds records to a column of structs. Filling each field in turn is much quicker than taking a record at a time.
+func AddRecords[R any](to *Column, fields []Field[R], records []*R) {
+	const cachedRecords = 64
+	for some := range slices.Chunk(records, cachedRecords) {
+		for k, f := range fields {
+			for _, record := range some {
+				f.Put(to.children[k], record)
+			}
+		}
+	}
+	to.length += len(records)
+}
+
+// values counts the entries of the column's leaves.
+func (c *Column) values() int {
+	count := c.length
+	for _, child := range c.children {
+		count += child.values()
+	}
+	return count
+}
+
+func (c *Column) text(i int) []byte { return c.data[c.offsets[i]:c.offsets[i+1]] }
 
 // appendBits appends count bits, the first in the lowest place.
 func appendBits(to []byte, count int, bit func(i int) bool) []byte {
@@ -124,11 +183,11 @@ func appendBits(to []byte, count int, bit func(i int) bool) []byte {
 }
 
 // arrow returns a view of the column, which lasts until it is changed.
-func (c *column) arrow() arrow.ArrayData {
+func (c *Column) arrow() arrow.ArrayData {
 	if c.names != nil {
-		spelt := newColumn(c.kind)
+		spelt := NewColumn(c.kind)
 		for _, code := range arrow.GetData[uint32](c.data) {
-			spelt.addText(c.names.of(code))
+			spelt.AddText(c.names.At(code))
 		}
 		return spelt.arrow()
 	}
@@ -153,7 +212,7 @@ func (c *column) arrow() arrow.ArrayData {
 	return array.NewData(c.kind, c.length, buffers, children, nulls, 0)
 }
 
-// batch returns a view of a struct column as a record batch.
-func (c *column) batch(schema *arrow.Schema) arrow.RecordBatch {
+// Batch returns a view of a struct column as a record batch.
+func (c *Column) Batch(schema *arrow.Schema) arrow.RecordBatch {
 	return array.RecordFromStructArray(array.NewStructData(c.arrow()), schema)
 }

@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"plabatch/internal/dataset"
+)
+
+// Rows with equal features are of two kinds. Duplicates are copies of one record, and must stay in one fold, or a
+// model is scored on rows that it has memorised. Coincidences are different records that the few features cannot tell
+// apart. Those must be spread over the folds, or a fold's models never see the values that it holds.
+
+// separateCoincidences gives the second and later rows of each coincidence hashes of their own. It leaves the rows that
+// have an id, and looks at no label.
+func (p *Plan) separateCoincidences(from dataset.Allocator, s *TrainingSet, rows []int32, hashes []uint64) error {
+	firsts, distinct, err := firstOccurrences(from, hashes)
+	if err != nil || distinct == len(rows) {
+		return err
+	}
+	var counts *valueCounts
+	occurrences := map[int32]uint64{} // of each coincidence so far, and 0 for a duplicate
+	for i, first := range firsts {
+		if int(first) == i || len(s.ID(int(rows[i]))) > 0 {
+			continue
+		}
+		seen, known := occurrences[first]
+		// With so few distinct rows, each is one of the values that the features can take together.
+		isCoincidence := seen > 0 || distinct*distinct <= len(rows)
+		if !known && !isCoincidence {
+			if counts == nil {
+				counts = p.countValues(s, rows)
+			}
+			isCoincidence = counts.probability(rows[i])*float64(len(rows)) >= 1
+		}
+		if isCoincidence {
+			seen++
+			hashes[i] = xxh3.HashSeed(dataset.Bytes(hashes[i:i+1]), seen)
+		}
+		occurrences[first] = seen
+	}
+	return nil
+}
+
+// firstOccurrences returns the index of the first hash that equals each, and the number of distinct ones.
+func firstOccurrences(from dataset.Allocator, hashes []uint64) (firsts []int32, distinct int, err error) {
+	size := 2 << bits.Len(uint(len(hashes)))
+	memory, err := dataset.Make[int32](from, size+len(hashes))
+	if err != nil {
+		return nil, 0, err
+	}
+	table, firsts := memory[:size], memory[size:] // open addressing, of indices plus one
+	clear(table)
+	for i, hash := range hashes {
+		slot := int(hash) & (size - 1)
+		for table[slot] != 0 && hashes[table[slot]-1] != hash {
+			slot = (slot + 1) & (size - 1)
+		}
+		if table[slot] == 0 {
+			table[slot], distinct = int32(i+1), distinct+1
+		}
+		firsts[i] = table[slot] - 1
+	}
+	return firsts, distinct, nil
+}
+
+// valueCounts tells how likely a row is if its columns are drawn independently.
+type valueCounts struct {
+	x      *dataset.Matrix
+	keys   []uint64
+	buffer []float64
+	// counts is by hashFeature, over a sample of rows.
+	counts map[uint64]int
+	rows   int
+	// The widest category has the features from..to. varying holds the features that vary within one of its levels.
+	// The others, such as a plan's price, say nothing that the level does not.
+	from, to int
+	varying  map[int]bool
+}
+
+type featureValue struct {
+	feature int
+	hash    uint64
+}
+
+func (p *Plan) countValues(s *TrainingSet, rows []int32) *valueCounts {
+	const sampleValues, rowsPerLevel = 1 << 18, 8
+	v := &valueCounts{x: &s.Stored, keys: p.featureKeys(), buffer: make([]float64, s.Stored.Width), counts: map[uint64]int{}, varying: map[int]bool{}}
+	v.from, v.to = p.Columns.WidestCategory()
+	byLevel := map[int][]featureValue{} // the first row's values
+	// A prime stride takes the rows in a scattered order, each once.
+	for sampled := 0; v.rows < len(rows) && sampled < sampleValues; v.rows++ {
+		values := v.valuesOf(rows[v.rows*math.MaxInt32%len(rows)])
+		sampled += len(values)
+		for _, value := range values {
+			v.counts[value.hash]++
+		}
+		level := -1
+		if at := slices.IndexFunc(values, v.isLevel); at >= 0 {
+			level = values[at].feature
+		}
+		if first, known := byLevel[level]; known {
+			v.markDifferent(first, values)
+			v.markDifferent(values, first)
+		} else {
+			byLevel[level] = values
+		}
+	}
+	if rowsPerLevel*len(byLevel) > v.rows || v.from == v.to { // too few rows share a level to tell
+		v.varying = nil
+	}
+	return v
+}
+
+func (v *valueCounts) isLevel(value featureValue) bool {
+	return value.feature >= v.from && value.feature < v.to
+}
+
+// valuesOf returns a row's values that are neither zero nor missing.
+func (v *valueCounts) valuesOf(row int32) (values []featureValue) {
+	for j, x := range v.x.Values(int(row), v.buffer) {
+		if hash := hashFeature(v.keys[j], x); hash != 0 {
+			values = append(values, featureValue{j, hash})
+		}
+	}
+	return values
+}
+
+func (v *valueCounts) markDifferent(values, others []featureValue) {
+	for _, value := range values {
+		at, found := slices.BinarySearchFunc(others, value.feature, func(other featureValue, feature int) int { return other.feature - feature })
+		if !found || others[at] != value {
+			v.varying[value.feature] = true
+		}
+	}
+}
+
+func (v *valueCounts) probability(row int32) float64 {
+	probability := 1.0
+	for _, value := range v.valuesOf(row) {
+		if v.varying == nil || v.varying[value.feature] || v.isLevel(value) {
+			probability *= float64(v.counts[value.hash]) / float64(v.rows)
+		}
+	}
+	return probability
+}

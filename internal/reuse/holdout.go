@@ -1,0 +1,73 @@
+package reuse
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/plan"
+)
+
+// countSeen estimates how many of a classifier's held-out rows its warm start was trained on.
+func (m *Matcher) countSeen(c *plan.Classifier) {
+	heldOut, records := int64(len(c.Set.Holdout)), m.classifiers[m.EarlierName(c)]
+	if heldOut == 0 {
+		return
+	}
+	m.heldOut.Add(heldOut)
+	profile := records.Lead().Profile
+	if profile == nil || len(profile.Sample) == 0 || !m.sameFeatures {
+		if !m.sameHoldout() {
+			m.seen.Add(heldOut)
+		}
+		return
+	}
+	var found int64
+	for _, hash := range profile.Sample {
+		if c.Set.HoldoutHashes[hash] {
+			found++
+		}
+	}
+	trained := records.TrainingRows(m.places[m.labels[c.Label].place])
+	m.seen.Add(min(found*trained/int64(len(profile.Sample)), heldOut))
+}
+
+// sameHoldout reports whether the earlier run picked its holdout as today's does. A condition's value may have moved on.
+func (m *Matcher) sameHoldout() bool {
+	before, now := &m.earlier.Columns, &m.today.Columns
+	switch {
+	case len(now.HoldoutWhere) > 0:
+		return slices.EqualFunc(before.HoldoutWhere, now.HoldoutWhere, func(a, b dataset.Condition) bool {
+			return a == b || a.Column == b.Column && a.Op == b.Op && strings.ContainsAny(a.Op, "<>")
+		})
+	case m.earlier.Settings.Holdout < m.today.Settings.Holdout:
+		return false
+	case before.ID != nil || now.ID != nil:
+		return before.ID != nil && now.ID != nil && before.ID.Name == now.ID.Name
+	}
+	return m.sameFeatures
+}
+
+// sameNames reports whether two runs hash a row's features alike. A flag for missing values is 0 until it is needed.
+func sameNames(a, b []dataset.Column) bool {
+	names := func(columns []dataset.Column) map[string]bool {
+		set := map[string]bool{}
+		for _, column := range columns {
+			set[column.InputName()] = true
+		}
+		return set
+	}
+	return maps.Equal(names(a), names(b))
+}
+
+// CheckHoldout returns an error if the warm start was trained on more of the held-out rows than coincidence explains.
+func (m *Matcher) CheckHoldout() error {
+	const tolerated = 0.05
+	if m == nil || float64(m.seen.Load()) <= tolerated*float64(m.heldOut.Load()) {
+		return nil
+	}
+	return errors.New("the models of --warm-start were trained on rows that this run holds out, so its metrics would be too high: " +
+		"leave out --warm-start once, and then keep the same holdout, --id and features")
+}
