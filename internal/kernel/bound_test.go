@@ -92,6 +92,43 @@ func TestTheErrorBoundCoversHeavyCancellation(t *testing.T) {
 	t.Run("float64", boundsCancellingScores[float64])
 }
 
+// Added in order, the cancelling terms give 0, though their sum is over the threshold and needs no update.
+func boundsSparseScores[T exact.Float](t *testing.T) {
+	for _, k := range everyKernel[T]() {
+		for _, width := range []int{48, 1024} {
+			w, row := cancelling[T](width, 1, 64)
+			_, radius := matrixOf(row)
+			x, _ := dataset.NewMatrix(dataset.Heap{}, 1, 0, sizeOf[T]() == 4)
+			x.Sparse = &dataset.Sparse{Width: width, Starts: []int64{0, int64(width)}, Values: everyNth(row, 1, width, nil)}
+			for j := range width {
+				x.Sparse.Columns = append(x.Sparse.Columns, uint32(j))
+			}
+			team, examples := []*Learner[T]{{}, {}}, make([]dataset.Example, 1, 1+Lookahead)
+			if err := k.ResetTeam(team, &x, dataset.Heap{}, false); err != nil {
+				t.Fatal(err)
+			}
+			learners := append(team, newLearner(k, &x))
+			for _, l := range learners {
+				l.SetWeights(dataset.Plane{W: everyNth(w, 1, width, nil)})
+				l.SetRule(&Rule[T]{Threshold: 0.9 * exact.Dot(w, row, nil, 0, 0)})
+				l.Begin(examples, 0, 1, 1, radius)
+			}
+			k.TiledSparse(team, examples)
+			k.Sequential(learners[2])
+			for i, l := range learners {
+				if l.logged != 0 {
+					t.Errorf("%s, width %d, learner %d: rounding caused an update", k.name, width, i)
+				}
+			}
+		}
+	}
+}
+
+func TestTheErrorBoundCoversSparseRows(t *testing.T) {
+	t.Run("float32", boundsSparseScores[float32])
+	t.Run("float64", boundsSparseScores[float64])
+}
+
 // A high threshold makes every row an update, so the weights grow as fast as they can.
 func boundsGrowingWeights[T exact.Float](t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))

@@ -84,7 +84,7 @@ func staysInBounds[T exact.Float](t *testing.T) {
 
 		var want []T
 		for _, k := range slices.Backward(everyKernel[T]()) {
-			learners := make([]*Learner[T], 8)
+			learners := make([]*Learner[T], 22)
 			for i := range learners {
 				learners[i] = newLearner(k, x)
 				learners[i].SetRule(&Rule[T]{ClassSteps: [2]T{1, 0.5}})
@@ -96,7 +96,8 @@ func staysInBounds[T exact.Float](t *testing.T) {
 				t.Fatal(err)
 			}
 			k.Tiled(learners[1:6], grams)
-			for waiting := slices.Clone(learners[6:8]); len(waiting) > 0; {
+			k.Tiled(learners[6:20], grams) // AVX-512 has another tile for 13 learners or more
+			for waiting := slices.Clone(learners[20:]); len(waiting) > 0; {
 				if width*sizeOf[T]() > InterleavedRowBytes {
 					k.Sequential(waiting[0])
 					waiting = waiting[1:]
