@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -70,11 +71,15 @@ func (b *bucket) find(ctx context.Context, key string) (*listing, error) {
 }
 
 func (b *bucket) glob(ctx context.Context, key string) (*listing, error) {
+	var failure error
 	s, err := globSearch(b.url(key), func(folder string) bool {
-		exists, _ := b.hasFolder(ctx, folder+"/") // if this fails, the search reports it
+		exists, err := b.hasFolder(ctx, folder+"/")
+		if !denied(err) {
+			failure = cmp.Or(failure, err)
+		}
 		return exists
 	})
-	if err != nil {
+	if err = cmp.Or(failure, err); err != nil {
 		return nil, err
 	}
 	return b.search(ctx, s)
@@ -166,7 +171,7 @@ func (b *bucket) children(ctx context.Context, folder string, enough int) (files
 func (b *bucket) markersIn(ctx context.Context, folder string) (markers []string, err error) {
 	prefix := b.key(folder)
 	page, err := b.page(ctx, &s3.ListObjectsV2Input{Prefix: &prefix, Delimiter: new("/")})
-	if code := status(err); code >= http.StatusBadRequest && code < http.StatusInternalServerError || code == http.StatusNotImplemented {
+	if denied(err) {
 		return nil, nil // the right to an object does not include listing the folders above it
 	}
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
 const (
@@ -129,13 +130,18 @@ func (o *s3Output) put(ctx context.Context, key string, previous File, draft *os
 	if !existed {
 		request.IfNoneMatch, conditions = new("*"), []*string{nil}
 	}
+	send := func() error {
+		request.Body = io.NewSectionReader(draft, 0, *request.ContentLength)
+		_, err := b.client.PutObject(ctx, request, b.inRegion)
+		return err
+	}
 	var refused error
 	for _, request.IfMatch = range conditions {
-		refused = b.try(ctx, func() error {
-			request.Body = io.NewSectionReader(draft, 0, *request.ContentLength)
-			_, err := b.client.PutObject(ctx, request, b.inRegion)
-			return err
-		})
+		if refused = b.try(ctx, send); status(refused) == http.StatusNotImplemented {
+			// A directory bucket takes no MD5.
+			request.ContentMD5, request.ChecksumAlgorithm = nil, types.ChecksumAlgorithmCrc32
+			refused = b.try(ctx, send)
+		}
 		if !slices.Contains([]int{http.StatusPreconditionFailed, http.StatusConflict, http.StatusNotFound}, status(refused)) {
 			break
 		}

@@ -153,6 +153,43 @@ func TestS3FolderMarkersAndDirectoryBuckets(t *testing.T) {
 	}
 }
 
+func TestS3DirectoryBucketGetsACRC32(t *testing.T) {
+	s := startS3(t)
+	s.fail(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Content-MD5") != "":
+			refuse(w, r, http.StatusNotImplemented, "NotImplemented")
+		case r.Method == http.MethodPut && r.Header.Get("X-Amz-Checksum-Crc32") == "":
+			refuse(w, r, http.StatusBadRequest, "NoChecksum")
+		default:
+			s.serve(w, r)
+		}
+	})
+	checkRace(t)
+}
+
+func TestS3FailureIsNotAbsence(t *testing.T) {
+	s := startS3(t)
+	patience /= 5
+	for _, key := range []string{"t/k=a/p.parquet", "v[1]/p.parquet", "v1/p.parquet"} {
+		s.put(key, "rows")
+	}
+	for input, failing := range map[string]string{"t/k=a": "t/", "v[1]/*.parquet": "v[1]/"} {
+		for _, code := range []int{http.StatusTooManyRequests, http.StatusBadRequest, http.StatusNotImplemented} {
+			s.fail(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Query().Get("prefix") == failing {
+					refuse(w, r, code, "Failure")
+				} else {
+					s.serve(w, r)
+				}
+			})
+			if files, err := List(t.Context(), []string{"s3://bucket/" + input}); status(err) != code {
+				t.Errorf("%s: %d for %s gave %q, %v", input, code, failing, describe(files), err)
+			}
+		}
+	}
+}
+
 func TestS3Schemes(t *testing.T) {
 	startSlowS3(t)
 	check(t, produce(t, "s3a://bucket/out", "ours", (*Draft).Publish))
