@@ -10,10 +10,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
 )
 
 // File is an input file.
@@ -112,14 +114,31 @@ func hashContent(ctx context.Context, f File) (string, error) {
 }
 
 // onDisk is a local file, as it was when listed.
-type onDisk struct{ listed fs.FileInfo }
+type onDisk struct {
+	listed     fs.FileInfo
+	attributes uint64
+}
+
+func newOnDisk(path string, info fs.FileInfo) onDisk { return onDisk{info, hashAttributes(path)} }
+
+// hashAttributes hashes a file's extended attributes. Those that cannot be read count as absent.
+func hashAttributes(path string) (hash uint64) {
+	buffer := digestBuffers.Get().(*[256 << 10]byte)
+	defer digestBuffers.Put(buffer)
+	n, _ := unix.Listxattr(path, buffer[:])
+	for name := range strings.FieldsFuncSeq(string(buffer[:max(n, 0)]), func(r rune) bool { return r == 0 }) {
+		n, _ := unix.Getxattr(path, name, buffer[:])
+		hash += xxh3.HashSeed(buffer[:max(n, 0)], xxh3.HashString(name))
+	}
+	return hash
+}
 
 func (d onDisk) open(_ context.Context, f File) (Reader, error) {
 	file, err := os.Open(f.Path)
 	if err != nil {
 		return nil, readError(f.Path, err)
 	}
-	r := diskReader{file, f.Path, f.Size, d.listed}
+	r := diskReader{file, f.Path, f.Size, d}
 	if err := r.checkUnchanged(); err != nil {
 		file.Close()
 		return nil, readError(f.Path, err)
@@ -129,22 +148,24 @@ func (d onDisk) open(_ context.Context, f File) (Reader, error) {
 
 func (onDisk) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
 
-// sameContent reports whether a file has not been replaced or written to between two looks.
-func sameContent(before, now fs.FileInfo) bool {
+// sameContent reports whether the file has not been replaced or written to since it was listed.
+func (d onDisk) sameContent(path string, now fs.FileInfo) bool {
+	before := d.listed
 	if !os.SameFile(before, now) || before.Size() != now.Size() || !before.ModTime().Equal(now.ModTime()) {
 		return false
 	}
 	// A writer can put the modification time back, but not the change time. That also moves with
-	// the file's links, mode and owner.
+	// the file's links, mode, owner and extended attributes.
 	a, b := before.Sys().(*syscall.Stat_t), now.Sys().(*syscall.Stat_t)
-	return changeTime(a) == changeTime(b) || a.Nlink != b.Nlink || a.Mode != b.Mode || a.Uid != b.Uid || a.Gid != b.Gid
+	return changeTime(a) == changeTime(b) || a.Nlink != b.Nlink || a.Mode != b.Mode || a.Uid != b.Uid || a.Gid != b.Gid ||
+		d.attributes != hashAttributes(path)
 }
 
 type diskReader struct {
 	file   *os.File
 	path   string
 	size   int64
-	listed fs.FileInfo // nil for a file that nothing else can reach
+	onDisk // zero for a file that nothing else can reach
 }
 
 func (r diskReader) Size() int64  { return r.size }
@@ -171,7 +192,7 @@ func (r diskReader) checkUnchanged() error {
 		return nil
 	}
 	now, err := r.file.Stat()
-	if err == nil && !sameContent(r.listed, now) {
+	if err == nil && !r.sameContent(r.path, now) {
 		return errChanged
 	}
 	return err

@@ -232,6 +232,12 @@ func TestChangedFileIsReadError(t *testing.T) {
 
 func TestRewriteAtTheSameSizeIsReadError(t *testing.T) {
 	path, old := filepath.Join(t.TempDir(), "f"), time.Now().Add(-time.Hour)
+	tag := func(name, value string) error {
+		if err := unix.Setxattr(path, name, []byte(value), 0); !errors.Is(err, unix.ENOTSUP) {
+			return err
+		}
+		return nil
+	}
 	for name, c := range map[string]struct {
 		change func() error
 		want   error
@@ -240,11 +246,16 @@ func TestRewriteAtTheSameSizeIsReadError(t *testing.T) {
 		"rewritten with its old time": {func() error {
 			return errors.Join(os.WriteFile(path, []byte("after!"), 0), os.Chtimes(path, old, old))
 		}, errChanged},
-		"linked by a backup": {func() error { return os.Link(path, path+".backup") }, nil},
-		"made private":       {func() error { return os.Chmod(path, 0o600) }, nil},
+		"linked by a backup":                  {func() error { return os.Link(path, path+".backup") }, nil},
+		"made private":                        {func() error { return os.Chmod(path, 0o600) }, nil},
+		"given an attribute":                  {func() error { return tag("user.new", "1") }, nil},
+		"given another value of an attribute": {func() error { return tag("user.old", "2") }, nil},
+		"rewritten and given an attribute": {func() error {
+			return errors.Join(os.WriteFile(path, []byte("after!"), 0), tag("user.new", "2"))
+		}, errChanged},
 	} {
 		write(t, path, "before")
-		check(t, os.Chtimes(path, old, old))
+		check(t, errors.Join(os.Chtimes(path, old, old), tag("user.old", "1")))
 		f := listOne(t, path)
 		r, err := f.Open(t.Context())
 		check(t, err)

@@ -100,7 +100,7 @@ func (l *localOutput) inspect(ctx context.Context, path string) (File, error) {
 	if !info.Mode().IsRegular() {
 		return File{}, ErrForeign
 	}
-	f := namedFile(path, info.Size(), onDisk{info})
+	f := namedFile(path, info.Size(), newOnDisk(path, info))
 	if err := l.guard.check(ctx, f); err != nil {
 		return File{}, err
 	}
@@ -139,7 +139,7 @@ func (l *localOutput) clearAbandoned() {
 func (l *localOutput) isPrevious(now File) bool {
 	before, existed := l.previous.content.(onDisk)
 	after, exists := now.content.(onDisk)
-	return existed == exists && (!exists || sameContent(before.listed, after.listed))
+	return existed == exists && (!exists || before.sameContent(l.path, after.listed))
 }
 
 func (l *localOutput) create() (*os.File, error) { return l.createAt(beside(l.path, "draft"+l.tag)) }

@@ -58,5 +58,5 @@ func (disk) stat(_ context.Context, address string) (File, bool, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return File{}, false, unlessMissing(err)
 	}
-	return namedFile(address, info.Size(), onDisk{info}), true, nil
+	return namedFile(address, info.Size(), newOnDisk(address, info)), true, nil
 }

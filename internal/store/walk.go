@@ -25,7 +25,7 @@ func listLocal(ctx context.Context, input string) (*listing, error) {
 	case info.IsDir():
 		return walk(ctx, folderSearch(input))
 	case info.Mode().IsRegular():
-		return listNamed(disk{}, namedFile(input, info.Size(), onDisk{info}))
+		return listNamed(disk{}, namedFile(input, info.Size(), newOnDisk(input, info)))
 	case info.Mode()&fs.ModeNamedPipe != 0:
 		return listPipe(ctx, input)
 	}
@@ -131,7 +131,7 @@ func (w *walker) child(ctx context.Context, base string, child fs.DirEntry, trai
 		}
 	case info.Mode().IsRegular() && w.selects(base):
 		w.found.entries = append(w.found.entries, entry{
-			File:    w.file(base, info.Size(), onDisk{info}),
+			File:    w.file(base, info.Size(), newOnDisk(w.root+base, info)),
 			address: w.found.address + base, resolved: trail[len(trail)-1] + child.Name(),
 			identity: resolved, linked: resolved != trail[0]+base,
 		})
