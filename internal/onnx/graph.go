@@ -112,8 +112,10 @@ func (g *graph) top(values string) (place, value string) {
 
 // sort returns each row in ascending order, and where its values were. Equal values keep their order.
 func (g *graph) sort(matrix string) (sorted, order string) {
-	inputs := []string{matrix, g.size(matrix, 1)}
+	// A spare row keeps TopK from an empty batch, on which ONNX Runtime divides by zero.
+	inputs := []string{g.op("Pad", matrix, g.integers(0, 0, 1, 0)), g.size(matrix, 1)}
 	sorted, order = g.fresh("TopK"), g.fresh("TopK")
 	g.encoded = g.encoded.bytes(graphNode, append(encodeNode("TopK", inputs, []string{sorted, order}), integer("largest", 0)...))
-	return sorted, order
+	rows := func(padded string) string { return g.op("Slice", padded, g.integers(0), g.integers(-1), g.integers(0)) }
+	return rows(sorted), rows(order)
 }

@@ -133,6 +133,10 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 			if got := evaluate(t, files[1], map[string]value{"c": c.keys, "c values": c.values})[1]; got != c.want+0.5 {
 				t.Errorf("%+v of %v: got %v, want %v", c.column, c.keys, got, c.want+0.5)
 			}
+			empty := value{shape: with(c.keys.shape, 0, 0)}
+			if got := evaluate(t, files[1], map[string]value{"c": empty, "c values": empty}); got != nil {
+				t.Errorf("%+v of no rows: got %v", c.column, got)
+			}
 		}
 	}
 

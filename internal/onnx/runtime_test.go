@@ -209,6 +209,9 @@ func apply(t *testing.T, op string, in []value, attributes map[string]fields) []
 			to += x.shape[axis]
 		}
 		out = build(with(x.shape, axis, to-from), func(i []int) float64 { return x.at(with(i, axis, from+i[axis])) })
+	case "Pad": // after the last row only
+		out = value{shape: with(x.shape, 0, x.shape[0]+in[1].ints()[2])}
+		out.cells = append(slices.Clone(x.cells), make([]float64, in[1].ints()[2]*x.shape[1])...)
 	case "Concat":
 		size := 0
 		for _, part := range in {
@@ -247,6 +250,9 @@ func apply(t *testing.T, op string, in []value, attributes map[string]fields) []
 	case "MatMul":
 		out = build([]int{x.shape[0], in[1].shape[1]}, func(i []int) float64 { return floats.Dot(x.along(1, i), in[1].along(0, i)) })
 	case "TopK":
+		if x.shape[0] == 0 {
+			t.Fatal("TopK of no rows crashes ONNX Runtime")
+		}
 		order := build(with(x.shape, 1, in[1].ints()[0]), func(i []int) float64 {
 			row := x.along(1, i)
 			places := build([]int{len(row)}, func(j []int) float64 { return float64(j[0]) }).ints()

@@ -18,6 +18,8 @@ from common import ROOT, Case, plabatch, stores
 
 onnxruntime.disable_telemetry_events()
 
+TYPES = {"double": np.float64, "int64": np.int64, "string": object}
+
 
 def feature(table: pa.Table, name: str) -> np.ndarray:
     """Build one feature from its name, as the manual describes it."""
@@ -40,7 +42,7 @@ def feature(table: pa.Table, name: str) -> np.ndarray:
 def raw_input(table: pa.Table, described: dict[str, str]) -> np.ndarray:
     """Build one input of the graph that takes raw columns."""
     cells, holds, null = table[described["column"]].to_pylist(), described["holds"], described.get("null")
-    kind = {"double": np.float64, "int64": np.int64, "string": object}[described["type"]]
+    kind = TYPES[described["type"]]
     if holds in ("number", "category"):
         return np.array([null if cell is None else cell for cell in cells], kind)
     if holds in ("keys", "values"):
@@ -105,7 +107,17 @@ class Agreement(Case):
 
     def session(self, name: str) -> onnxruntime.InferenceSession:
         onnx.checker.check_model(self.folder / "onnx" / name, full_check=True)
-        return onnxruntime.InferenceSession(self.folder / "onnx" / name, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(self.folder / "onnx" / name, providers=["CPUExecutionProvider"])
+        self.check_empty_batch(session)
+        return session
+
+    def check_empty_batch(self, session: onnxruntime.InferenceSession) -> None:
+        def shape(port: onnxruntime.NodeArg, width: int) -> tuple[int, ...]:
+            return (0, *(size if isinstance(size, int) else width for size in port.shape[1:]))
+
+        for width in (0, 3):
+            outputs = session.run(None, {i.name: np.empty(shape(i, width), TYPES[i.type[7:-1]]) for i in session.get_inputs()})
+            self.assertEqual([output.shape for output in outputs], [shape(o, width) for o in session.get_outputs()])
 
     def agree(self, entry: dict[str, object], outputs: list[np.ndarray], wanted: pa.Table) -> None:
         labels, scores, *probabilities = outputs
