@@ -1,12 +1,13 @@
 package onnx
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,8 +32,10 @@ type index struct {
 
 const (
 	indexStart = "{\n  \"plabatch_export\":"
-	// staging holds the new files until all are written, so that a full disk leaves the old export whole.
-	staging = ".plabatch-export"
+	// stagingPrefix starts the name of a folder that holds the new files until all are in place.
+	stagingPrefix = ".plabatch-export"
+	// copySuffix marks the staged copy of a file that is renamed into place.
+	copySuffix = ".copy"
 )
 
 // Counts says how many ONNX files an export wrote and removed.
@@ -40,7 +43,7 @@ type Counts struct{ Written, Removed int }
 
 // Export writes the files of each classifier, none of which may have failed, and an index of them. It
 // removes the files of an earlier export that are now outdated. It never replaces or removes a file that
-// it did not write.
+// it did not write. Wherever it stops, the index names only old files or only new ones.
 func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier) (counts Counts, err error) {
 	e, err := newEncoder(footer)
 	if err != nil {
@@ -54,7 +57,7 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 	if err != nil {
 		return counts, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(filepath.Join(folder, staging)), output.Close()) }()
+	defer func() { err = errors.Join(err, output.Close()) }()
 
 	outdated, err := earlierFiles(folder)
 	if err != nil {
@@ -73,36 +76,56 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 		}
 		delete(outdated, name)
 	}
-	if err := e.stage(ctx, filepath.Join(folder, staging), classifiers, entries); err != nil {
-		return counts, err
+	// The index names the staged files while the old ones are replaced.
+	staging := stagingPrefix + "-" + rand.Text()
+	if err = e.stage(ctx, filepath.Join(folder, staging), classifiers, entries); err == nil {
+		err = e.publishIndex(ctx, output, staging, entries)
 	}
-	draft, err := output.Create()
 	if err != nil {
+		return counts, errors.Join(err, os.RemoveAll(filepath.Join(folder, staging)))
+	}
+	if err := swap(folder, staging, names, outdated); err != nil {
 		return counts, err
 	}
-	if err := e.writeIndex(draft, entries); err != nil {
+	// The old export is gone, so an interruption must not stop this.
+	if err := e.publishIndex(context.WithoutCancel(ctx), output, "", entries); err != nil {
 		return counts, err
 	}
-	if err := swap(folder, names, outdated); err != nil {
-		return counts, err
+	stale, err := fs.Glob(os.DirFS(folder), stagingPrefix+"*")
+	for _, name := range stale {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, name)))
 	}
-	// The files are in place, so the index must follow even after an interruption.
-	return Counts{len(names), len(outdated)}, draft.Publish(context.WithoutCancel(ctx))
+	return Counts{len(names), len(outdated)}, err
 }
 
-func (e *encoder) writeIndex(to io.Writer, entries []Entry) error {
-	listed := index{Version: 1, Inputs: e.inputs, Classifiers: entries}
+// publishIndex lists the entries, with their files in a subfolder if one is given.
+func (e *encoder) publishIndex(ctx context.Context, output *store.Output, subfolder string, entries []Entry) error {
+	listed := index{Version: 1, Inputs: e.inputs}
+	for _, entry := range entries {
+		if entry.Path = filepath.Join(subfolder, entry.Path); entry.ColumnsPath != "" {
+			entry.ColumnsPath = filepath.Join(subfolder, entry.ColumnsPath)
+		}
+		listed.Classifiers = append(listed.Classifiers, entry)
+	}
 	if e.sharesFeatures() {
 		listed.Features = e.features
 	}
-	listing := json.NewEncoder(to)
+	draft, err := output.Create()
+	if err != nil {
+		return err
+	}
+	listing := json.NewEncoder(draft)
 	listing.SetIndent("", "  ")
-	return listing.Encode(listed)
+	if err := listing.Encode(listed); err != nil {
+		return err
+	}
+	return draft.Publish(ctx)
 }
 
-// stage writes every classifier's files in a new folder.
+// stage writes every classifier's files in a new folder. It writes each twice, since not every file
+// system has hard links.
 func (e *encoder) stage(ctx context.Context, folder string, classifiers []*classify.Classifier, entries []Entry) error {
-	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o777)); err != nil {
+	if err := os.Mkdir(folder, 0o777); err != nil {
 		return err
 	}
 	for i, c := range classifiers {
@@ -111,7 +134,8 @@ func (e *encoder) stage(ctx context.Context, folder string, classifiers []*class
 			return err
 		}
 		for k, name := range entries[i].paths() {
-			if err := os.WriteFile(filepath.Join(folder, name), files[k], 0o666); err != nil {
+			path := filepath.Join(folder, name)
+			if err := cmp.Or(os.WriteFile(path, files[k], 0o666), os.WriteFile(path+copySuffix, files[k], 0o666)); err != nil {
 				return err
 			}
 		}
@@ -122,9 +146,9 @@ func (e *encoder) stage(ctx context.Context, folder string, classifiers []*class
 	return nil
 }
 
-func swap(folder string, names []string, outdated map[string]bool) error {
+func swap(folder, staging string, names []string, outdated map[string]bool) error {
 	for _, name := range names {
-		if err := os.Rename(filepath.Join(folder, staging, name), filepath.Join(folder, name)); err != nil {
+		if err := os.Rename(filepath.Join(folder, staging, name+copySuffix), filepath.Join(folder, name)); err != nil {
 			return err
 		}
 	}

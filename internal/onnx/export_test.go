@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
@@ -173,5 +175,54 @@ func TestExportReplacesNothingForeign(t *testing.T) {
 		if got := names(t, folder); !errors.Is(err, store.ErrForeign) || len(got) != 1 || string(content) != "mine" {
 			t.Errorf("%s: left %v: %v", name, got, err)
 		}
+	}
+}
+
+// watchedContext calls a function whenever it is asked whether it is done.
+type watchedContext struct {
+	context.Context
+	watch func()
+}
+
+func (c watchedContext) Err() error {
+	c.watch()
+	return nil
+}
+
+// indexed returns the files that a folder's index names, end to end.
+func indexed(t *testing.T, folder string) (all []byte) {
+	t.Helper()
+	var listed index
+	content, err := os.ReadFile(filepath.Join(folder, IndexName))
+	if err := errors.Join(err, json.Unmarshal(content, &listed)); err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range listed.Classifiers {
+		if content, err = os.ReadFile(filepath.Join(folder, entry.Path)); err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, content...)
+	}
+	return all
+}
+
+// A folder in the place of the second file stops the export after the first, as a SIGKILL may.
+func TestIndexNamesOneSetAfterAnInterruptedExport(t *testing.T) {
+	settings, folder, reference := model.DefaultSettings(perceptron.Classic), t.TempDir(), t.TempDir()
+	f, obstacle := run(settings, 2, []string{"a", "b", "c"}, rand.Float64), filepath.Join(folder, fileName("k=b/y"))
+	_, first := exportTo(t, folder, run(settings, 2, []string{"a", "c"}, rand.Float64))
+	_, second := exportTo(t, reference, f)
+	classifiers, err := classify.Assemble(f)
+	if err := errors.Join(first, second, err); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		_, err := Export(watchedContext{t.Context(), func() { _ = os.Mkdir(obstacle, 0o777) }}, folder, f.Footer, classifiers)
+		if !errors.As(err, new(*os.LinkError)) || !bytes.Equal(indexed(t, folder), indexed(t, reference)) || os.Remove(obstacle) != nil {
+			t.Fatalf("the index does not name the new set: %v", err)
+		}
+	}
+	if _, err := exportTo(t, folder, f); err != nil || !slices.Equal(names(t, folder), names(t, reference)) {
+		t.Errorf("the next export left %v: %v", names(t, folder), err)
 	}
 }

@@ -171,6 +171,7 @@ func (l *localOutput) publish(ctx context.Context, draft *os.File) error {
 		return err
 	}
 	// The output is replaced, so the run has succeeded whatever becomes of this.
+	l.previous, _ = l.inspect(ctx, l.path) // for a later draft
 	if _, err := l.inspect(ctx, l.rejected); err == nil {
 		_ = os.Remove(l.rejected)
 	}
