@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -129,7 +128,7 @@ func readCheckpoint(ctx context.Context, content *io.SectionReader) (actions []a
 		}
 	}
 	if leaves == nil {
-		return nil, errors.New("it has none of a checkpoint's columns")
+		return nil, nil // a missing column is null, so a part may hold only other actions
 	}
 	table, err := pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{BatchSize: 4096}, memory.DefaultAllocator)
 	if err != nil {
