@@ -76,16 +76,45 @@ func widenKept(t arrow.DataType, field columnar.Field) (arrow.DataType, error) {
 	if field.Unreadable != "" {
 		return nil, errors.New(field.Unreadable)
 	}
-	if wide, ok := scalar.Widen(scalar.Of(t), field.Type); ok && field.Shape == columnar.Scalar {
-		return wide.Arrow(), nil
-	}
-	switch {
-	case t.ID() == arrow.NULL:
-		return field.Arrow, nil
-	case allNull(field), alike(t, field.Arrow):
-		return t, nil
+	if wide := widenArrow(t, field.Arrow); wide != nil {
+		return wide, nil
 	}
 	return nil, fmt.Errorf("its type is %s, but %s in other files", field.Arrow, t)
+}
+
+// widenArrow returns a type that holds the values of both a and b, or nil. A struct has the members of both.
+func widenArrow(a, b arrow.DataType) arrow.DataType {
+	switch wide, ok := scalar.Widen(scalar.Of(a), scalar.Of(b)); {
+	case ok:
+		return wide.Arrow()
+	case a.ID() == arrow.NULL:
+		return b
+	case b.ID() == arrow.NULL, alike(a, b):
+		return a
+	case a.ID() != b.ID():
+		return nil
+	}
+	switch a := a.(type) {
+	case *arrow.ListType:
+		if element := widenArrow(a.Elem(), b.(*arrow.ListType).Elem()); element != nil {
+			return arrow.ListOf(element)
+		}
+	case *arrow.MapType:
+		if pair, ok := widenArrow(a.Elem(), b.(*arrow.MapType).Elem()).(*arrow.StructType); ok {
+			return arrow.MapOf(pair.Field(0).Type, pair.Field(1).Type)
+		}
+	case *arrow.StructType:
+		var members []arrow.Field
+		for _, member := range slices.Concat(a.Fields(), b.(*arrow.StructType).Fields()) {
+			if i := slices.IndexFunc(members, func(f arrow.Field) bool { return f.Name == member.Name }); i < 0 {
+				members = append(members, arrow.Field{Name: member.Name, Type: member.Type, Nullable: true})
+			} else if members[i].Type = widenArrow(members[i].Type, member.Type); members[i].Type == nil {
+				return nil
+			}
+		}
+		return arrow.StructOf(members...)
+	}
+	return nil
 }
 
 // alike reports whether two types differ at most in what they call a list's elements.

@@ -135,9 +135,8 @@ func (m *Matcher) respell(t scalar.Type, text string) (string, error) {
 
 // canMatch reports whether values of one type can be matched with those of another.
 func canMatch(a, b scalar.Type) bool {
-	isLocalTime := func(t scalar.Type) bool { return t.Kind == scalar.Date || t.Kind == scalar.Timestamp && t.Zone == "" }
 	_, widens := scalar.Widen(a, b)
-	return widens || a.Kind == scalar.Text || b.Kind == scalar.Text || isLocalTime(a) && isLocalTime(b)
+	return widens || a.Kind == scalar.Text || b.Kind == scalar.Text
 }
 
 // MatchFeatures returns the place of each of an earlier run's features among today's, or -1.

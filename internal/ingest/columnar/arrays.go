@@ -37,7 +37,7 @@ func (r *Reader) Arrays(part, field int) (*Arrays, error) {
 	return r.parquetArrays(part, f.node)
 }
 
-// Next returns the next n rows on the Go heap. Their type t must be the field's, but for the names in it.
+// Next returns the next n rows on the Go heap. The field's type must widen to their type t.
 func (a *Arrays) Next(n int, t arrow.DataType) (arrow.Array, error) {
 	rows, err := a.next(n)
 	if err != nil {
@@ -52,6 +52,7 @@ func (a *Arrays) Next(n int, t arrow.DataType) (arrow.Array, error) {
 
 // selection is some values of one node, in a format's own representation.
 type selection interface {
+	stored() *node
 	// slots returns a place for each value, which is negative for a null.
 	slots() []int
 	// member selects the same values of a struct's child.
@@ -66,6 +67,9 @@ type selection interface {
 // assemble copies a selection into Arrow's layout.
 func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
 	slots, storage := s.slots(), field.Type
+	if s.stored().kind == arrow.NULL {
+		return array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, len(slots)).Data(), nil
+	}
 	if extension, ok := storage.(arrow.ExtensionType); ok {
 		storage = extension.StorageType()
 	}
@@ -83,10 +87,12 @@ func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
 
 	var children []arrow.ArrayData
 	switch t := storage.(type) {
-	case *arrow.NullType:
-		return array.NewNull(len(slots)).Data(), nil
 	case *arrow.StructType:
 		for i, member := range t.Fields() {
+			if i = s.stored().memberIndex(i, member.Name); i < 0 {
+				children = append(children, array.MakeArrayOfNull(memory.DefaultAllocator, member.Type, len(slots)).Data())
+				continue
+			}
 			selected, err := s.member(i)
 			if err != nil {
 				return nil, err
@@ -118,6 +124,15 @@ func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
 		buffers = append(buffers, values.Data().Buffers()[1:]...)
 	}
 	return array.NewData(field.Type, len(slots), buffers, children, nulls, 0), nil
+}
+
+// memberIndex returns the index of the child that is member i of a wider struct, or -1. The names of a
+// map's key and value vary, and other names may repeat.
+func (n *node) memberIndex(i int, name string) int {
+	if n.parent != nil && n.parent.kind == arrow.MAP || i < len(n.children) && n.children[i].name == name {
+		return i
+	}
+	return slices.IndexFunc(n.children, func(child *node) bool { return child.name == name })
 }
 
 func offsetsOf(ends []int64, large bool) *memory.Buffer {

@@ -63,7 +63,8 @@ func selectFrom(a *ipcArray, places []int) (_ selection, err error) {
 	return &arrowSelection{a, places}, nil
 }
 
-func (s *arrowSelection) slots() []int { return s.places }
+func (s *arrowSelection) stored() *node { return s.array.node }
+func (s *arrowSelection) slots() []int  { return s.places }
 
 func (s *arrowSelection) member(i int) (selection, error) {
 	return selectFrom(s.array.members[i], slices.Clone(s.places))

@@ -148,7 +148,8 @@ func selectLevels(n *node, leaves []leafSlots) selection {
 	return &parquetSelection{n, leaves}
 }
 
-func (s *parquetSelection) slots() []int { return s.leaves[0].places }
+func (s *parquetSelection) stored() *node { return s.node }
+func (s *parquetSelection) slots() []int  { return s.leaves[0].places }
 
 func (s *parquetSelection) member(i int) (selection, error) {
 	child := s.children[i]

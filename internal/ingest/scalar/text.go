@@ -45,6 +45,9 @@ func (t Type) AppendText(to []byte, v *Values, i int, as Type) []byte {
 			return fmt.Appendf(to, "%x-%x-%x-%x-%x", raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])
 		}
 	case Date, Time, Timestamp:
+		if t.Kind == Date && as.Kind == Timestamp {
+			return as.appendTime(to, t.timeOf(raw))
+		}
 		return t.appendTime(to, t.timeOf(raw))
 	}
 	if as.Kind == Binary {

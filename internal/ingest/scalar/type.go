@@ -197,6 +197,8 @@ func Widen(a, b Type) (Type, bool) {
 		return widenNumbers(a, b), true
 	case a == Type{Kind: Binary, Bits: 128} && b.Kind == UUID: // as older writers store a UUID
 		return a, true
+	case a.Kind == Date && b.Kind == Timestamp && b.Zone == "":
+		return b, true
 	case a.Kind == Text && b.Kind == Binary, a.Kind == Binary && b.Kind == Binary:
 		return Type{Kind: Binary, Large: a.Large || b.Large}, true
 	case a.Kind != b.Kind, (a.Zone == "") != (b.Zone == ""):
