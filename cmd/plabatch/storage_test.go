@@ -19,7 +19,7 @@ func TestOnlyLiveFilesOfADeltaTableAreTrainedOn(t *testing.T) {
 	writeTable(t, "t/old.parquet", values("x", -1.0, 1, 2), values("label", true, false, false))
 	writeTable(t, "t/new.parquet", values("x", -1.0, 1), values("label", false, true))
 	writeFile(t, "t/_delta_log/00000000000000000000.json", `{"protocol":{"minReaderVersion":1}}
-{"metaData":{"schemaString":"{}"}}
+{"metaData":{"schemaString":"{\"fields\":[{\"name\":\"x\",\"type\":\"double\"},{\"name\":\"label\",\"type\":\"boolean\"}]}"}}
 {"add":{"path":"old.parquet"}}`)
 	writeFile(t, "t/_delta_log/00000000000000000001.json", `{"remove":{"path":"old.parquet"}}
 {"add":{"path":"new.parquet"}}`)

@@ -109,7 +109,7 @@ func newPredicate(c dataset.Condition, s *source, asText bool) (p predicate, err
 	}
 	field := s.field(p.column)
 	p.stored, p.typed = field.Type, value{text: c.Value}
-	switch partition, isPartition := s.partition(p.column); {
+	switch partition, isPartition := s.partitionNamed(c.Column); {
 	case isPartition:
 		p.partitionMatches, err = p.matchPartition(partition, asText)
 	case field.Shape != columnar.Scalar:

@@ -49,7 +49,7 @@ func newFilter(flag string, conditions []dataset.Condition, sources []*source) f
 func (f *filter) bind(s *source) (predicates []predicate, possible bool, err error) {
 	for i, c := range f.conditions {
 		p, problem := newPredicate(c, s, f.asText[i])
-		switch _, isPartition := s.partition(p.column); {
+		switch _, isPartition := s.partitionNamed(c.Column); {
 		case problem != nil:
 			err = cmp.Or[error](err, &BadFile{s.Path, fmt.Errorf("%s: %w", f.flag, problem)})
 		case !isPartition:

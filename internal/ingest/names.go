@@ -48,10 +48,14 @@ func (s *source) partition(column int) (dataset.Value, bool) {
 
 // partitionNamed returns the value of the column that a name means, if it is a partition.
 func (s *source) partitionNamed(name string) (dataset.Value, bool) {
-	if found := s.matches(name); len(found) == 1 {
+	switch found := s.matches(name); {
+	case len(found) != 1:
+		return dataset.Value{}, false
+	case found[0] < len(s.layout.Fields):
+		return s.loggedValue(s.layout.Fields[found[0]])
+	default:
 		return s.partition(found[0])
 	}
-	return dataset.Value{}, false
 }
 
 // columnNames leaves out the partitions that a field of the same name hides.

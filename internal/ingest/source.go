@@ -102,6 +102,9 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 		}
 		in.Files, in.sources = append(in.Files, s.File), append(in.sources, s)
 	}
+	if err := applyTableSchemas(in.sources, in.perFile); err != nil {
+		return nil, err
+	}
 	if err := in.parseText(ctx, pool, trained); err != nil {
 		return nil, err
 	}
@@ -114,7 +117,6 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 			s.names = indices[s.layout.Schema]
 		}
 	}
-	addAbsentColumns(in.sources)
 	return in, nil
 }
 

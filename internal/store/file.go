@@ -16,6 +16,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
+
+	"plabatch/internal/store/delta"
 )
 
 // File is an input file.
@@ -28,7 +30,7 @@ type File struct {
 	Size       int64
 	Named      bool // given by name, not found in a folder or by a glob
 	Partitions []Partition
-	DeltaTable string // the root of the one that it is in, if any
+	Schema     *delta.Schema // of the Delta table that it is in, if any
 
 	content content
 }

@@ -13,10 +13,7 @@ import (
 	"plabatch/internal/store/delta"
 )
 
-const (
-	deltaLog    = "_delta_log"
-	deltaFormat = "Delta table"
-)
+const deltaLog = "_delta_log"
 
 // refusedFormat is a kind of table whose live files cannot be told from its dead ones.
 type refusedFormat struct {
@@ -107,7 +104,7 @@ func (t *tables) deltaTable(ctx context.Context, root string) (*table, error) {
 		return f.Open(ctx)
 	}
 
-	found := &table{format: deltaFormat, root: root, extension: ".parquet", live: map[string]liveFile{}}
+	found := &table{format: "Delta table", root: root, extension: ".parquet", live: map[string]liveFile{}}
 	live, err := log.Files(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -117,7 +114,7 @@ func (t *tables) deltaTable(ctx context.Context, root string) (*table, error) {
 	}
 	hasVectors := deltaRefusal(root, delta.Unsupported("deletion vectors"))
 	for _, f := range live {
-		var record liveFile
+		record := liveFile{schema: f.Schema}
 		for _, p := range f.Partitions {
 			record.partitions = append(record.partitions, Partition{p.Column, dataset.Value{Text: p.Value, Null: p.Value == ""}})
 		}

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"plabatch/internal/store/delta"
 )
 
 // table is a folder whose own records say which of its files hold its rows.
@@ -21,6 +23,7 @@ type table struct {
 
 // liveFile is what a table records of one of its current files.
 type liveFile struct {
+	schema     *delta.Schema
 	partitions []Partition
 	refusal    error
 }
@@ -151,9 +154,7 @@ func (t *table) admit(e *entry, within string) (bool, error) {
 	case !live:
 		return false, nil
 	}
-	if t.format == deltaFormat {
-		e.DeltaTable = t.root
-	}
+	e.Schema = record.schema
 	// Within a table the names of folders mean nothing. Those above it still count.
 	overridden := slices.Concat(partitions(within), record.partitions)
 	e.Partitions = append(slices.DeleteFunc(e.Partitions, func(p Partition) bool {

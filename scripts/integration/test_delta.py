@@ -115,22 +115,28 @@ class Delta(Case):
     def test_partition_values(self) -> None:
         text = ["a b", "50%", "a/b=c", "São+João", "NULL", "%41", ":#?", None]
         moment = datetime(2024, 1, 31, 9, 30)
-        columns = {  # each with its values, and their spellings
-            "_text": (text, text),
-            "real": ([1.0, 2.5], ["1", "2.5"]),
-            "flag": ([True, False], ["true", "false"]),
-            "day": ([date(2024, 1, 31)], ["2024-01-31"]),
-            "local": ([moment], ["2024-01-31T09:30:00"]),
-            "utc": ([moment.replace(tzinfo=UTC)], ["2024-01-31T09:30:00Z"]),
+        columns = {
+            "_text": text,
+            "whole": [-1, 7],
+            "real": [1.0, 2.5],
+            "flag": [True, False],
+            "day": [date(2024, 1, 31)],
+            "local": [moment],
+            "utc": [moment.replace(tzinfo=UTC)],
         }
         rows = batch(0)
-        for name, (values, _) in columns.items():
+        for name, values in columns.items():
             rows = rows.append_column(name, pa.array(values * (200 // len(values))))
         write_deltalake(self.table, rows, partition_by=list(columns))
-        want = {"id": rows["id"].to_pylist()} | {name: spelt * (200 // len(spelt)) for name, (_, spelt) in columns.items()}
+        want = rows.select(["id", *columns]).to_pydict()
         self.assertEqual(self.read_by_plabatch(self.table, *columns), want)
         self.checkpoint()
         self.assertEqual(self.read_by_plabatch(self.table, *columns), want)
+
+    def test_a_struct_gains_a_field(self) -> None:
+        write_deltalake(self.table, batch(0).append_column("s", pa.array([{"a": 1}] * 200)))
+        write_deltalake(self.table, batch(1).append_column("s", pa.array([{"a": 2, "b": "new"}] * 200)), mode="append", schema_mode="merge")
+        self.assertEqual(self.read_by_plabatch(self.table, "s")["s"], [{"a": 1, "b": None}] * 200 + [{"a": 2, "b": "new"}] * 200)
 
     def test_deletion_vectors_enabled_but_unused(self) -> None:
         write_deltalake(self.table, batch(0), configuration={"delta.enableDeletionVectors": "true"})

@@ -161,7 +161,8 @@ class Storage(Case):
         self.assertEqual(sum(models["rows"].to_pylist()), 3 * 30 * OBJECTS)
 
     def test_a_delta_table(self) -> None:
-        schema = {"type": "struct", "fields": [{"name": "day", "type": "long"}]}
+        types = {"day": "long", "label": "string"} | {f"x{j}": "double" for j in range(4)}
+        schema = {"type": "struct", "fields": [{"name": name, "type": kind} for name, kind in types.items()]}
         start = [{"protocol": {"minReaderVersion": 1}}, {"metaData": {"schemaString": json.dumps(schema), "partitionColumns": ["day"]}}]
         adds = [{"add": {"path": f"day=0/{i}.parquet", "partitionValues": {"day": str(i % 2)}}} for i in range(4)]
         for i in range(5):  # the last is never committed

@@ -11,6 +11,8 @@ import (
 	"io"
 	"reflect"
 	"sync/atomic"
+
+	"plabatch/internal/ingest/scalar"
 )
 
 // The limits.
@@ -74,9 +76,10 @@ func readAt(from Storage, buffer []byte, offset int64) error {
 // File is the layout of a file. It holds no data, and does not keep the file open.
 type File struct {
 	*Schema
-	Rows  int64
-	Parts []Part
-	size  int64
+	Rows      int64
+	Parts     []Part
+	Constants map[string]*scalar.Values // by the name of a Constant field
+	size      int64
 	// Both of these are nil for Parquet.
 	arrow *arrowFile
 	open  Opener

@@ -105,7 +105,7 @@ func (r *Reader) Near(part int, fields []int) (*Reader, error) {
 	}
 	start, end, wanted := r.file.size, int64(0), int64(0)
 	for _, field := range fields {
-		if r.file.Fields[field].absent {
+		if r.file.Fields[field].Constant {
 			continue
 		}
 		from, to, err := r.extent(part, field)
@@ -148,8 +148,8 @@ func (r *Reader) extent(part, field int) (from, to int64, err error) {
 
 // Cursor opens a scalar field of a part at the given row.
 func (r *Reader) Cursor(part, field, row int) (Cursor, error) {
-	if r.file.Fields[field].absent {
-		return &nullCursor{left: r.file.Parts[part].Rows - row}, nil
+	if f := &r.file.Fields[field]; f.Constant {
+		return &constantCursor{value: r.file.Constants[f.Name], left: r.file.Parts[part].Rows - row}, nil
 	}
 	if r.file.open != nil {
 		return r.file.open(part, field, row)
@@ -190,7 +190,7 @@ func (r *Reader) cursors(part, field int) (cursors []Cursor, err error) {
 func (r *Reader) Divisible(part, field, length int) bool {
 	f := &r.file.Fields[field]
 	switch {
-	case f.absent:
+	case f.Constant:
 		return true
 	case r.remote || f.Shape == Spark || r.file.open != nil:
 		return false

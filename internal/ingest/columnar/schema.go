@@ -43,6 +43,7 @@ type Field struct {
 	Member     bool   // of a struct, and named parent.child
 	Index      bool   // part of a pandas index
 	ClassLabel bool   // a Hugging Face label, in which -1 means none
+	Constant   bool   // not stored, and null unless File.Constants has its value
 	Temporal   string // what it is, if its integers stand for times
 	Unreadable string // why it cannot be read, if so
 	Inferred   bool   // its type was inferred from text
@@ -50,7 +51,6 @@ type Field struct {
 	// MeantNumeric is set if the doubt is so strong that to leave the column out would give wrong models.
 	MeantNumeric bool
 
-	absent bool // the file does not store it
 	node   *node
 	leaves []*node // the scalars that a cursor can read
 }

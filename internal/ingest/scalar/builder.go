@@ -135,6 +135,16 @@ func (b *Builder) AppendText(text string) error {
 	return nil
 }
 
+// ValueOf returns the value of a text, as a run of one.
+func (t Type) ValueOf(text string) (*Values, error) {
+	b := t.NewBuilder(1)
+	err := b.AppendText(text)
+	if b.ends != nil {
+		return &Values{Texts: [][]byte{b.data}}, err
+	}
+	return &Values{Width: len(b.data), Data: b.data}, err
+}
+
 // raw returns a value in Arrow's form.
 func (b *Builder) raw(text string) ([]byte, bool) {
 	switch t := b.t; t.Kind {

@@ -4,6 +4,7 @@ package delta
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,10 +35,14 @@ type Log struct {
 
 // File is a data file of the table's latest version.
 type File struct {
-	Path        string // the slash path within the table
+	Path        string  // the slash path within the table
+	Schema      *Schema // the table's, which all its files share
 	Partitions  []Partition
 	DeletedRows bool // a deletion vector marks some of its rows as deleted
 }
+
+// Partition is a file's value of a partition column. As in the log, empty text is null.
+type Partition struct{ Column, Value string }
 
 // Unsupported is the error for a sound table that uses something that cannot be honoured.
 type Unsupported string
@@ -150,9 +155,12 @@ func (s *snapshot) files() ([]File, error) {
 	if err := s.checkReadable(); err != nil {
 		return nil, err
 	}
-	columns, err := s.metadata.partitionColumns()
-	if err != nil {
-		return nil, err
+	schema := new(Schema)
+	if err := json.Unmarshal([]byte(s.metadata.SchemaString), schema); err != nil {
+		return nil, fmt.Errorf("its schema is damaged: %w", err)
+	}
+	for i, field := range schema.Fields {
+		schema.Fields[i].Partition = slices.ContainsFunc(s.metadata.PartitionColumns, func(name string) bool { return strings.EqualFold(name, field.Name) })
 	}
 	keys := slices.SortedFunc(maps.Keys(s.live), func(a, b fileKey) int { return strings.Compare(a.path, b.path) })
 	files := make([]File, len(keys))
@@ -163,7 +171,10 @@ func (s *snapshot) files() ([]File, error) {
 		if i > 0 && key.path == keys[i-1].path {
 			return nil, fmt.Errorf("its log is damaged: %q is live twice", key.path)
 		}
-		files[i] = File{key.path, partitionsOf(columns, s.live[key].PartitionValues), key.vector != deletionVector{}}
+		files[i] = File{Path: key.path, Schema: schema, DeletedRows: key.vector != deletionVector{}}
+		for _, name := range s.metadata.PartitionColumns {
+			files[i].Partitions = append(files[i].Partitions, Partition{name, s.live[key].PartitionValues[name]})
+		}
 	}
 	return files, nil
 }

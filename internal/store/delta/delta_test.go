@@ -45,6 +45,8 @@ func (files logFiles) log() Log {
 	return l
 }
 
+func (f File) String() string { return fmt.Sprintf("{%s %v %v}", f.Path, f.Partitions, f.DeletedRows) }
+
 // describe gives the live files, or the error.
 func (files logFiles) describe(t *testing.T) string {
 	live, err := files.log().Files(t.Context())
@@ -71,6 +73,10 @@ func asParquet(t *testing.T, lines ...string) string {
 		group("protocol", field("minReaderVersion", number), field("readerFeatures", arrow.ListOf(text))),
 		group("sidecar", field("path", text)),
 	}, nil)
+	return inSchema(t, schema, lines...)
+}
+
+func inSchema(t *testing.T, schema *arrow.Schema, lines ...string) string {
 	table, err := array.TableFromJSON(memory.DefaultAllocator, schema, []string{"[" + strings.Join(lines, ",") + "]"})
 	if err != nil {
 		t.Fatal(err)
@@ -201,22 +207,14 @@ func TestBrokenConnectionIsNotTheEndOfACommit(t *testing.T) {
 	}
 }
 
-func TestPartitionValuesHaveOneSpelling(t *testing.T) {
-	for _, c := range [][]string{ // a type, the spelling, and what writers make of it
-		{"double", "10000000", "1.0E7", "10000000.0", "10000000"},
-		{"float", "1e-07", "1.0E-7", "0.0000001"},
-		{"timestamp", "2024-01-31T09:30:00Z", "2024-01-31 09:30:00", "2024-01-31 09:30:00.000000", "2024-01-31T09:30:00.000000Z"},
-		{"timestamp_ntz", "2024-01-31T09:30:00.25", "2024-01-31 09:30:00.25", "2024-01-31 09:30:00.250000"},
-		{"string", "1.0", "1.0"},
-		{"double", "", ""},
-	} {
-		m := metadata{SchemaString: fmt.Sprintf(`{"fields":[{"name":"s","type":{"type":"struct"}},{"name":"k","type":%q}]}`, c[0]), PartitionColumns: []string{"k"}}
-		columns, err := m.partitionColumns()
-		for _, written := range c[2:] {
-			if got := partitionsOf(columns, textMap{"k": written}); err != nil || !slices.Equal(got, []Partition{{"k", c[1]}}) {
-				t.Errorf("the %s %q gave %v, %v; want %q", c[0], written, got, err, c[1])
-			}
-		}
+func TestCheckpointPartWithOnlyOtherActions(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "txn", Type: arrow.StructOf(arrow.Field{Name: "appId", Type: arrow.BinaryTypes.String})}}, nil)
+	files := logFiles{
+		named(1, "checkpoint.0000000001.0000000002.parquet"): asParquet(t, version1, byK, `{"add":{"path":"a"}}`),
+		named(1, "checkpoint.0000000002.0000000002.parquet"): inSchema(t, schema, `{"txn":{"appId":"job"}}`),
+	}
+	if got := files.describe(t); got != "[{a [{k }] false}]" {
+		t.Errorf("got %s", got)
 	}
 }
 
