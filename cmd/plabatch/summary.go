@@ -46,6 +46,8 @@ func (o *outcome) printInput(to io.Writer, most int) {
 	rows := count(o.Rows, "row") + " from " + count(o.Files, "file")
 	if len(o.Columns.Where) > 0 {
 		rows += ", after --where left out " + humanize.Comma(o.Filtered)
+	} else if o.Filtered > 0 {
+		rows += ", besides " + count(o.Filtered, "empty row")
 	}
 	if o.Dropped+o.HeldOut > 0 {
 		rows += fmt.Sprintf(": %s used, %s held out, %s dropped",

@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,6 +91,33 @@ type Columns struct {
 	// A row is loaded if it meets all of Where, and held out if it meets all of HoldoutWhere.
 	Where        []Condition `json:"where,omitempty"`
 	HoldoutWhere []Condition `json:"holdout_where,omitempty"`
+	CSV          *CSV        `json:"csv,omitempty"` // nil unless training read a CSV file
+}
+
+// CSV is how training read its CSV files, as far as they agreed. Later commands read theirs in the same way.
+type CSV struct {
+	Separator string `json:"separator,omitempty"`
+	// Formats has the decimal mark or the order of the dates, by column. It is empty where the files differed.
+	Formats map[string]string `json:"formats,omitempty"`
+}
+
+// Join returns what two runs' files do not disagree on. Either may be nil.
+func (c *CSV) Join(other *CSV) *CSV {
+	if c == nil || other == nil {
+		return cmp.Or(c, other)
+	}
+	joined := &CSV{Formats: map[string]string{}}
+	if c.Separator == other.Separator {
+		joined.Separator = c.Separator
+	}
+	maps.Copy(joined.Formats, c.Formats)
+	for name, format := range other.Formats {
+		if known, seen := c.Formats[name]; seen && known != format {
+			format = ""
+		}
+		joined.Formats[name] = format
+	}
+	return joined
 }
 
 // InputName returns the name of the input column that c is read from.

@@ -3,10 +3,12 @@ package evaluate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/linalg"
 	"plabatch/internal/model"
@@ -49,6 +51,7 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		tallies:  tallies,
 		answers:  make([][]classify.Answer, len(answerer.Labels)),
 		unseen:   make([]int64, len(answerer.Labels)),
+		labelled: make([]int64, len(answerer.Labels)),
 	}
 	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
 		if err := e.answer(ctx, pool, b); err != nil {
@@ -63,6 +66,10 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		return nil, err
 	}
 	for label, count := range e.unseen {
+		if column := job.Models.Columns.Labels[answerer.Labels[label]]; count > 0 && count == e.labelled[label] {
+			return nil, fmt.Errorf("no row's %q is one of the classes that the models know, %s: spell the labels as in training",
+				column.Name, finding.Quoted(column.Values))
+		}
 		if count > 0 {
 			summary.Unseen[summary.Labels[label].Label] = count
 		}
@@ -75,6 +82,7 @@ type inputEvaluator struct {
 	answerer *predict.Answerer
 	tallies  map[*classify.Classifier]*tally
 	unseen   []int64 // by label, the rows of classes that training never saw
+	labelled []int64 // by label, the rows of any class
 
 	// These are of the batch at hand.
 	order   keyOrder
@@ -107,6 +115,7 @@ func (e *inputEvaluator) count(b *ingest.Batch, label int) {
 	truths := b.Labels[e.answerer.Labels[label]]
 	for _, truth := range truths[:b.X.Rows] {
 		e.unseen[label] += int64(oneIf(truth == dataset.UnseenClass))
+		e.labelled[label] += int64(oneIf(truth != dataset.NoClass))
 	}
 	from := 0
 	for _, end := range e.order.ends {

@@ -24,6 +24,10 @@ const (
 	rowsPerLevel       = 10
 )
 
+func suitsCategory(levels, rows int64) bool {
+	return levels <= 1 || levels <= fewLevels && rows >= 2*levels || levels <= maxAutomaticLevels && rows >= rowsPerLevel*levels
+}
+
 const useCategorical = "name it in --categorical to use it anyway"
 
 // isCandidate reports whether a column is text that is a category only if its values suit one.
@@ -75,7 +79,7 @@ func judgeText(column *dataset.Column, filled int64) *dataset.Ignored {
 		return leftOut(name, "dates or times stored as text", "make features of their parts, such as the month")
 	case mostlyMatch(values, amountPattern):
 		return leftOut(name, "numbers stored as text", "store them as numbers, or name it in --categorical if they are codes")
-	case levels == 1, levels <= fewLevels && filled >= 2*levels, levels <= maxAutomaticLevels && filled >= rowsPerLevel*levels:
+	case suitsCategory(levels, filled):
 		return nil
 	case spaces >= 3*len(values):
 		return leftOut(name, "free text", "split it into a list of words, and name that in --categorical")
@@ -108,7 +112,7 @@ func warnOfCategory(column *dataset.Column, filled int64) string {
 func lookalikes(values []string) (one, other string, found bool) {
 	spellings := make(map[string]string, len(values))
 	for _, text := range values {
-		plain := fold(norm.NFKC.String(text))
+		plain := strings.TrimRight(fold(norm.NFKC.String(text)), ".,; ")
 		if first, ok := spellings[plain]; ok {
 			return first, text, true
 		}
@@ -121,7 +125,7 @@ func lookalikes(values []string) (one, other string, found bool) {
 func warnOfSpellings(column *dataset.Column) []string {
 	if len(column.Values) <= maxAutomaticLevels {
 		if one, other, ok := lookalikes(column.Values); ok {
-			return []string{fmt.Sprintf("the category %q has the values %+q and %+q, which differ only in case, spaces or Unicode form, "+
+			return []string{fmt.Sprintf("the category %q has the values %+q and %+q, which differ only in case, spaces, a final full stop or Unicode form, "+
 				"and count as two: spell them alike if they are one", column.Name, one, other)}
 		}
 	}

@@ -257,6 +257,9 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 			continue
 		}
 		s.err = s.bind(uses, func(u *use, field columnar.Field) error {
+			if field.MeantNumeric && u.Kind != scalar.Text {
+				return fmt.Errorf("%s; mend the file", field.Doubt)
+			}
 			if !canMatch(u.Type, valuesType(field)) {
 				return fmt.Errorf("its type is %s, but the models were trained on %s", valuesType(field), u.Type)
 			}
@@ -271,11 +274,16 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 	}
 	for _, v := range slices.Concat(in.classes, in.levels) {
 		if v != nil {
-			v.matcher = in.newMatcher(*v.column, slices.Values(v.column.Values))
+			v.matcher = in.newMatcher(*v.column, slices.Values(v.column.Values), v.column.Nulls == dataset.NullIsLevel)
 		}
 	}
 	for i, column := range in.Columns.By {
-		in.keyMatchers = append(in.keyMatchers, in.newMatcher(column, KeyParts(keys, i)))
+		hasNull := false
+		if keys != nil {
+			keys(func(key []dataset.Value) bool { hasNull = key[i].Null; return !hasNull })
+		}
+		m := in.newMatcher(column, KeyParts(keys, i), hasNull)
+		m.isKey, in.keyMatchers = true, append(in.keyMatchers, m)
 	}
 	return nil
 }

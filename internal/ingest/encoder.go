@@ -31,6 +31,7 @@ type encoder struct {
 	texts      [][]byte          // of a block's values
 	found      []uint32          // the code of each value of a block, or pendingCode
 	matched    map[string]uint32 // the codes that the matcher has found; nil if it is not needed
+	viaCSV     bool              // the matcher is needed only for texts that the vocabulary lacks
 }
 
 // manyMisses shows that a column has too many values for recentValues to hold.
@@ -49,8 +50,12 @@ func (v *vocabulary) blockEncoder(s *source, column int) *encoder {
 		v.index()
 	}
 	e := &encoder{vocabulary: v, field: s.field(column), stored: valuesType(s.field(column))}
-	if _, isPartition := s.partition(column); v.matcher != nil && !v.matcher.spellsAlike(e.stored, isPartition) {
+	switch _, isPartition := s.partition(column); {
+	case v.matcher == nil:
+	case !v.matcher.spellsAlike(e.stored, isPartition):
 		e.matched = map[string]uint32{}
+	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text && (e.field.Inferred || v.matcher.trainedOnCSV) && !v.matcher.exact:
+		e.matched, e.viaCSV = map[string]uint32{}, true
 	}
 	return e
 }
@@ -126,7 +131,7 @@ func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (
 		case !selected.has(i):
 			to[i] = nullCode
 		case !present:
-			to[i] = e.codeOfNull()
+			to[i], err = e.codeOfMissing()
 		case block.Dictionary != nil:
 			index := int(block.Indices[value])
 			if index >= len(e.entries) {
@@ -167,7 +172,7 @@ func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
 			return knownEntries(to, e.entries, block.Indices)
 		}
 		return 0
-	case e.matched != nil:
+	case e.matched != nil && !e.viaCSV:
 		return 0
 	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text:
 	case e.misses > manyMisses:
@@ -246,20 +251,41 @@ func (e *encoder) spell(values *scalar.Values, i int) (uint32, error) {
 	if e.isUnlabelled() {
 		return nullCode, nil
 	}
+	code, err := e.match(string(e.text))
+	if len(e.matched) == maxMatched {
+		clear(e.matched)
+	}
+	e.matched[string(e.text)] = code
+	return code, err
+}
+
+// match returns the code of a text that the trained column may spell otherwise.
+func (e *encoder) match(text string) (uint32, error) {
+	if e.viaCSV {
+		value := e.matcher.restore(text, e.field.Inferred)
+		if value.Null {
+			return e.codeOfNull(), nil
+		}
+		return e.code([]byte(value.Text))
+	}
 	// A partition has no type to be wrong in: one that the trained type cannot read is a new value.
-	text, err := e.matcher.match(e.stored, string(e.text))
+	text, err := e.matcher.match(e.stored, text)
 	if err != nil && e.cursor != nil {
 		return 0, err
 	}
 	if text == "" && e.as.Kind != scalar.Text {
 		return e.codeOfNull(), nil
 	}
-	code, err := e.code([]byte(text))
-	if len(e.matched) == maxMatched {
-		clear(e.matched)
+	return e.code([]byte(text))
+}
+
+// codeOfMissing takes a null for the empty text if training saw only that, since CSV writers confuse the two.
+func (e *encoder) codeOfMissing() (uint32, error) {
+	m := e.matcher
+	if m != nil && !m.exact && !m.hasNull && (e.field.Inferred || m.trainedOnCSV) && e.as.Kind == scalar.Text && m.hasEmpty() {
+		return e.code(nil)
 	}
-	e.matched[string(e.text)] = code
-	return code, err
+	return e.codeOfNull(), nil
 }
 
 // isUnlabelled reports whether e.text marks a row without a label. Listed classes never do.

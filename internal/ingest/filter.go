@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -87,6 +88,9 @@ func (in *Input) bindFilters(where, holdoutWhere []dataset.Condition) error {
 }
 
 func (f *filter) errNoRows() error {
+	if len(f.conditions) == 0 {
+		return errors.New("the input has no rows but empty ones")
+	}
 	texts := make([]string, len(f.conditions))
 	for i, c := range f.conditions {
 		texts[i] = c.String()
@@ -120,7 +124,7 @@ func (m rowMask) count(n int) (count int) {
 	return count
 }
 
-// extent is the rows of some files, laid end to end, and those of them that --where selects.
+// extent is the rows of some files, laid end to end, and those of them that meet --where and are not empty rows of CSV.
 type extent struct {
 	spans     []span
 	positions int
@@ -129,8 +133,27 @@ type extent struct {
 
 func (in *Input) extentOf(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source) (e extent, err error) {
 	e.spans, e.positions = spansOf(sources)
-	e.selected, err = in.where.apply(ctx, pool, mem, e)
-	return e, err
+	if e.selected, err = in.where.apply(ctx, pool, mem, e); err != nil {
+		return e, err
+	}
+	// Spreadsheets write empty rows between and after the data.
+	for _, s := range e.spans {
+		if s.csv == nil || s.from > 0 {
+			continue
+		}
+		for _, row := range s.csv.EmptyRows() {
+			if e.selected == nil {
+				if e.selected, err = makeBools(mem, e.positions); err != nil {
+					return e, err
+				}
+				for i := range e.selected {
+					e.selected[i] = true
+				}
+			}
+			e.selected[s.base+row] = false
+		}
+	}
+	return e, nil
 }
 
 // apply marks the rows that match. Without conditions it returns nil.

@@ -54,6 +54,9 @@ type Request struct {
 	Keep func(file store.File, key []dataset.Value) bool
 	// Keys is for Reopen. It lists the keys of the models, so that a key whose type has changed is found by value.
 	Keys iter.Seq[[]dataset.Value]
+
+	verbatim      []string // the names and globs of StreamOptions.Keep
+	skipEmptyRows bool     // of CSV files
 }
 
 // Input is a set of files whose columns have been settled.
@@ -70,6 +73,7 @@ type Input struct {
 	classes, levels     []*vocabulary
 	plainText           map[string]bool // as in roles
 	flags               []missingFlag
+	trainedOnCSV        bool
 	keyMatchers         []*Matcher // for each --by column, if the columns were settled earlier
 	where, holdoutWhere filter
 	// What InferSchema read of pooled files.

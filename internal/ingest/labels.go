@@ -46,7 +46,7 @@ func checkClasses(v *vocabulary, rows int64) error {
 		return fmt.Errorf("the label %q is null in every row, or marked as having no label", name)
 	}
 	if one, other, ok := lookalikes(found); ok && v.as.Kind == scalar.Text {
-		return fmt.Errorf("the label %q has the classes %q and %q, which differ only in case, spaces or Unicode form; "+
+		return fmt.Errorf("the label %q has the classes %q and %q, which differ only in case, spaces, a final full stop or Unicode form; "+
 			"spell them alike, or list every class with --classes if they are meant to differ", name, one, other)
 	}
 	fractions := v.as.Numeric() && slices.ContainsFunc(found, func(class string) bool { return strings.Contains(class, ".") })
@@ -61,7 +61,7 @@ func checkClasses(v *vocabulary, rows int64) error {
 // meansNoLabel reports whether a field's writer uses a text for rows without a label.
 func meansNoLabel(field *columnar.Field, text []byte) bool {
 	trimmed := strings.TrimSpace(string(text))
-	return trimmed == "" || field.ClassLabel && trimmed == "-1" || field.Inferred && trimmed == "NA"
+	return trimmed == "" || field.ClassLabel && trimmed == "-1" || field.Inferred && slices.Contains(nullWords, trimmed)
 }
 
 // warnOfNA speaks of a label whose NA may be a class, since its others are codes in capitals too.

@@ -21,6 +21,11 @@ type Matcher struct {
 	spellings func() map[valueKey][]string
 	// partitions does the same for today's partitions, if they are known.
 	partitions func() map[valueKey][]string
+
+	// These are for text that has been through a CSV file, in training or today.
+	trainedOnCSV, exact bool
+	isKey, hasNull      bool
+	hasEmpty            func() bool
 }
 
 // NewMatcher returns a matcher of a trained column's known values: its classes, its levels, or its part
@@ -31,8 +36,10 @@ func NewMatcher(trained dataset.Column, known iter.Seq[string]) *Matcher {
 }
 
 // newMatcher is NewMatcher for values that come from the input's files.
-func (in *Input) newMatcher(trained dataset.Column, known iter.Seq[string]) *Matcher {
+func (in *Input) newMatcher(trained dataset.Column, known iter.Seq[string], hasNull bool) *Matcher {
 	m := NewMatcher(trained, known)
+	m.trainedOnCSV, m.hasNull = in.trainedOnCSV, hasNull
+	m.hasEmpty = sync.OnceValue(func() bool { return slices.Contains(m.spellings()[valueKey{}], "") })
 	m.partitions = spellingsOf(func(yield func(string) bool) {
 		for _, s := range in.sources {
 			if !s.usable() {
@@ -50,13 +57,15 @@ func spellingsOf(texts iter.Seq[string]) func() map[valueKey][]string {
 	return sync.OnceValue(func() map[valueKey][]string {
 		spellings := map[valueKey][]string{}
 		for text := range texts {
-			if key := valueOf(text).key(); !slices.Contains(spellings[key], text) {
+			if key := trimmedKey(text); !slices.Contains(spellings[key], text) {
 				spellings[key] = append(spellings[key], text)
 			}
 		}
 		return spellings
 	})
 }
+
+func trimmedKey(text string) valueKey { return valueOf(strings.TrimSpace(text)).key() }
 
 // KeyParts lists part i of each key, but for nulls. Nil keys have none.
 func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
@@ -93,7 +102,7 @@ func (m *Matcher) spellsAlike(t scalar.Type, isPartition bool) bool {
 // match takes the canonical text of a value of type t.
 func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 	// Partitions that hold both 7 and 007 are text, and neither stands for the other.
-	if t.Kind == scalar.Text && m.trained.Kind == scalar.Text && m.partitions != nil && len(m.partitions()[valueOf(text).key()]) > 1 {
+	if t.Kind == scalar.Text && m.trained.Kind == scalar.Text && m.partitions != nil && len(m.partitions()[trimmedKey(text)]) > 1 {
 		return text, nil
 	}
 	texts := []string{text}
@@ -103,7 +112,7 @@ func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 		texts = []string{strconv.FormatFloat(x, 'g', -1, 64), text}
 	}
 	for _, text := range texts {
-		switch known := m.spellings()[valueOf(text).key()]; {
+		switch known := m.spellings()[trimmedKey(text)]; {
 		case t.Kind == scalar.Text && slices.Contains(known, text):
 			return text, nil
 		case len(known) == 1:
@@ -114,6 +123,30 @@ func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 		}
 	}
 	return m.respell(t, text)
+}
+
+// nullWords are how databases, R and pandas write a null among text.
+var nullWords = []string{"NA", "NULL", "NaN", "nan", "<NA>", "#N/A"}
+
+// restore undoes what a CSV file does to text, if training never saw the text as it is: the file drops outer
+// spaces, has no sure spelling of a null, and may hold 01234 as the number 1234.
+func (m *Matcher) restore(text string, inCSV bool) dataset.Value {
+	trimmed := strings.TrimSpace(text)
+	v := valueOf(trimmed)
+	known := m.spellings()[v.key()]
+	padded := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return strings.TrimSpace(other) != trimmed })
+	switch {
+	case slices.Contains(known, text):
+	case len(padded) == 1:
+		text = padded[0]
+	case m.hasNull && (trimmed == "" || inCSV && slices.Contains(nullWords, text)):
+		return dataset.Value{Null: true}
+	// Not every key has a model, so 1.1 is a key of its own beside 1.10.
+	case !inCSV || len(known) != 1 || v.kind != numberValue || m.isKey && !v.number.IsInt():
+	case strings.TrimSuffix(text, ".0") == v.plain(), trimmed[0] > '9': // a number or a boolean, as programs write them
+		text = known[0]
+	}
+	return dataset.Value{Text: text}
 }
 
 // respell returns the trained type's text for a value that is not known to be among the column's.

@@ -137,12 +137,16 @@ func (s *source) expand(patterns []string, wanted func(name string) bool) (names
 	return names, nil
 }
 
-func (s *source) glob(pattern string, wanted func(string) bool) (found []string) {
+func globMatches(pattern, name string) bool {
 	// A slash means nothing in a column's name.
-	exact := func(name string) string { return strings.ReplaceAll(name, "/", "\x00") }
-	for _, spell := range []func(string) string{exact, func(name string) string { return exact(fold(name)) }} {
+	ok, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return ok
+}
+
+func (s *source) glob(pattern string, wanted func(string) bool) (found []string) {
+	for _, spell := range []func(string) string{func(name string) string { return name }, fold} {
 		for _, name := range s.columnNames() {
-			if ok, _ := path.Match(spell(pattern), spell(name)); ok && wanted(name) {
+			if globMatches(spell(pattern), spell(name)) && wanted(name) {
 				found = append(found, name)
 			}
 		}

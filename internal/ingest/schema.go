@@ -27,6 +27,9 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	if r.Disjoint {
 		in.dropChoicesByRows()
 	}
+	if err := in.dropNumericIDs(ctx, pool, r.Disjoint); err != nil {
+		return nil, err
+	}
 	limit := MaxDenseFeatures
 	if r.Sparse {
 		limit = MaxFeatures
@@ -65,6 +68,7 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	if name, found := in.Columns.RepeatedFeature(); found {
 		return nil, fmt.Errorf("two features would have the name %q: rename one of the columns, or leave it out with --exclude", name)
 	}
+	in.learnCSV()
 	return in, in.prepare()
 }
 
@@ -125,6 +129,7 @@ func (in *Input) leaveOutHoldoutColumns(reference *source, r Request) {
 
 // Reopen binds files by name to the columns of a models file. Of r, only PerFile, Keep and Keys count.
 func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns dataset.Columns, r Request) (*Input, error) {
+	r.skipEmptyRows = columns.CSV == nil // models files before version 3 number the rows without them
 	in, err := newInput(ctx, pool, files, r, &columns)
 	if err != nil {
 		return nil, err
@@ -135,6 +140,10 @@ func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []s
 	}
 	if err := in.bindColumns(r.Keys); err != nil {
 		return nil, err
+	}
+	// These are training's own rows, so a key without a model is a small group's or another shard's, and no respelling.
+	for _, m := range in.keyMatchers {
+		m.exact = in.trainedOnCSV
 	}
 	if _, err := in.usable(); err != nil {
 		return nil, err

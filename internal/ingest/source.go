@@ -11,6 +11,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/csvfile"
 	"plabatch/internal/store"
 	"plabatch/internal/work"
 )
@@ -19,10 +20,11 @@ import (
 type source struct {
 	store.File
 	layout    *columnar.File
-	names     *nameIndex // of the layout's fields
-	isFloat32 bool       // its features fit float32
-	pruned    bool       // its partitions fail --where
-	err       error      // a *BadFile, if it cannot be used
+	csv       *csvfile.Table // nil for other formats
+	names     *nameIndex     // of the layout's fields
+	isFloat32 bool           // its features fit float32
+	pruned    bool           // its partitions fail --where
+	err       error          // a *BadFile, if it cannot be used
 }
 
 // usable is false for an empty file too, whose columns do not matter.
@@ -94,7 +96,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	if err != nil {
 		return nil, err
 	}
-	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch}
+	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch, trainedOnCSV: trained != nil && trained.CSV != nil}
 	for i, s := range sources {
 		if skips[i] != "" {
 			in.Skipped = append(in.Skipped, dataset.Ignored{Name: files[i].Name, Why: skips[i]})
@@ -105,7 +107,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	if err := applyTableSchemas(in.sources, in.perFile); err != nil {
 		return nil, err
 	}
-	if err := in.parseText(ctx, pool, trained); err != nil {
+	if err := in.parseText(ctx, pool, r, trained); err != nil {
 		return nil, err
 	}
 	indices := map[*columnar.Schema]*nameIndex{}

@@ -50,9 +50,9 @@ const (
 )
 
 // StreamBatches yields every row of files, in order and in bounded memory, whatever the conditions in
-// columns. Files without rows yield nothing.
+// columns. Files without rows yield nothing. With labels, empty rows of CSV are skipped, as in training.
 func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns dataset.Columns, options StreamOptions, yield func(*Batch) error) error {
-	in, err := newInput(ctx, pool, files, Request{}, &columns)
+	in, err := newInput(ctx, pool, files, Request{verbatim: options.Keep, skipEmptyRows: options.Labels}, &columns)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,42 +18,76 @@ import (
 	"plabatch/internal/work"
 )
 
-// textNames holds the folded names of columns that are text in the models, or in files that state their types.
-type textNames map[string]bool
-
-func textNamesOf(trained *dataset.Columns, sources []*source) textNames {
-	names, seen := textNames{}, map[*columnar.Schema]bool{}
+// csvOptions gathers what the models, the request and the files that state their types say of each column.
+func (in *Input) csvOptions(r Request, trained *dataset.Columns) csvfile.Options {
+	options := csvfile.Options{Trained: trained != nil, SkipEmptyRows: r.skipEmptyRows}
+	exact, folded := map[string]csvfile.Hint{}, map[string]csvfile.Hint{}
 	if trained != nil {
+		learnt := cmp.Or(trained.CSV, new(dataset.CSV))
+		options.Separator = learnt.Separator
+		for name, format := range learnt.Formats { // a column of a condition may have no role
+			folded[fold(name)] = csvfile.Hint{Format: format}
+		}
 		for _, u := range usesOf(trained) {
-			if t, err := scalar.Parse(u.Column.Type); err == nil && t.Kind == scalar.Text {
-				names[fold(u.InputName())] = true
+			name := u.InputName()
+			t, _ := scalar.Parse(u.Column.Type)
+			if u.role == asID && t.Kind != scalar.Text && r.verbatim != nil { // only --keep reads it
+				continue
+			}
+			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format}
+			folded[fold(name)] = exact[name]
+		}
+	}
+	texts, seen := map[string]bool{}, map[*columnar.Schema]bool{}
+	for _, s := range in.sources {
+		if s.layout != nil && !seen[s.layout.Schema] {
+			seen[s.layout.Schema] = true
+			for _, field := range s.layout.Fields {
+				texts[fold(field.Name)] = texts[fold(field.Name)] || field.Type.Kind == scalar.Text
 			}
 		}
 	}
-	for _, s := range sources {
-		if s.layout == nil || seen[s.layout.Schema] {
-			continue
+	patterns := slices.Concat(r.By, []string{r.ID}, r.verbatim)
+	options.Hint = func(name string) csvfile.Hint {
+		hint, known := exact[name]
+		if !known {
+			hint, known = folded[fold(name)]
 		}
-		seen[s.layout.Schema] = true
-		for _, field := range s.layout.Fields {
-			if field.Type.Kind == scalar.Text {
-				names[fold(field.Name)] = true
-			}
+		if texts[fold(name)] {
+			hint.Type = scalar.String
 		}
+		isName := func(pattern string) bool { return fold(pattern) == fold(name) }
+		fits := func(pattern string) bool { return isName(pattern) || globMatches(fold(pattern), fold(name)) }
+		// A glob in --categorical takes only what is text already.
+		hint.Verbatim = !known && !isName(r.Weight) && (slices.ContainsFunc(patterns, fits) || slices.ContainsFunc(r.Categorical, isName))
+		return hint
 	}
-	return names
+	return options
 }
 
-func (names textNames) has(name string) bool { return names[fold(name)] }
+// learnCSV records how the columns that have a role or a condition were read from CSV files.
+func (in *Input) learnCSV() {
+	c, used := &in.Columns, map[string]bool{}
+	for _, u := range usesOf(c) {
+		used[fold(u.InputName())] = true
+	}
+	for _, condition := range slices.Concat(c.Where, c.HoldoutWhere) {
+		used[fold(condition.Column)] = true
+	}
+	for _, s := range in.sources {
+		if s.csv != nil && s.usable() {
+			c.CSV = c.CSV.Join(s.csv.Learnt(func(name string) bool { return used[fold(name)] }))
+		}
+	}
+}
 
 // parseText gives a layout to each source that is neither Parquet nor Arrow, by reading it as CSV.
-func (in *Input) parseText(ctx context.Context, pool *work.Pool, trained *dataset.Columns) error {
+func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trained *dataset.Columns) error {
 	texts := slices.DeleteFunc(slices.Clone(in.sources), func(s *source) bool { return s.layout != nil || s.err != nil })
 	if len(texts) == 0 {
 		return nil
 	}
-	isText := textNamesOf(trained, in.sources).has
-	converter := csvfile.NewConverter(pool, isText)
+	converter := csvfile.NewConverter(pool, in.csvOptions(r, trained))
 	tables := make([]*csvfile.Table, len(texts))
 	listed := slices.IndexFunc(in.sources, func(s *source) bool { return s.layout != nil && !s.Named })
 	eachText := func(do func(i int, file *opened) error) error {
@@ -78,8 +113,9 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, trained *datase
 	if err != nil {
 		return err
 	}
-	csvfile.Reconcile(slices.DeleteFunc(slices.Clone(tables), func(t *csvfile.Table) bool { return t == nil }), isText, in.perFile)
+	csvfile.Reconcile(slices.DeleteFunc(slices.Clone(tables), func(t *csvfile.Table) bool { return t == nil }), in.perFile)
 	return eachText(func(i int, file *opened) (err error) {
+		file.csv = tables[i]
 		file.layout, err = tables[i].Layout(ctx, file)
 		return err
 	})

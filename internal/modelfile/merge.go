@@ -192,6 +192,7 @@ func join(parts []Part, inputs []model.Input, owner func(*model.Model) string) (
 	joined := &model.File{Footer: &footer}
 	owners := map[string]int{}
 	for at, part := range parts {
+		footer.Columns.CSV = footer.Columns.CSV.Join(part.Columns.CSV)
 		for _, m := range part.Models {
 			name := owner(m)
 			if earlier, known := owners[name]; known && earlier != at {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
@@ -82,7 +81,7 @@ func (d dialect) wholeRecords(c chunk, last bool) (end int, err error) {
 		for closed := false; !closed; {
 			inside := bytes.IndexByte(text[at:], '"')
 			if inside < 0 && last {
-				return 0, fmt.Errorf("line %d opens a quote that is never closed", c.lineAt(open))
+				return 0, fmt.Errorf("line %d opens a quote that is never closed%s", c.lineAt(open), d.quotingAdvice(text[open:]))
 			}
 			at += inside + 1
 			switch rest := text[at:]; {
@@ -93,16 +92,36 @@ func (d dialect) wholeRecords(c chunk, last bool) (end int, err error) {
 			case rest[0] == '"':
 				at++
 			default:
-				return 0, fmt.Errorf(`line %d opens a quote, and text follows the next one: within quotes, a quote must be written as ""`, c.lineAt(open))
+				return 0, fmt.Errorf(`line %d opens a quote, and text follows the next one: within quotes, a quote must be written as ""%s`,
+					c.lineAt(open), d.quotingAdvice(text[open:at]))
 			}
 		}
 	}
 }
 
+const (
+	backslashAdvice = `; it has a backslash before a quote, which is no escape in CSV: write it with option("escape", "\"") in Spark, or qmethod = "double" in R`
+	unquotedAdvice  = "; if the file's writer does not quote cells, export it as CSV, as with COPY ... (FORMAT csv) in Postgres"
+)
+
+// quotingAdvice names the likely cause of a wrong quote in a cell.
+func (d dialect) quotingAdvice(cell []byte) string {
+	switch {
+	case bytes.Contains(cell, []byte(`\"`)):
+		return backslashAdvice
+	case d.mayBeUnquoted():
+		return unquotedAdvice
+	}
+	return ""
+}
+
+// mayBeUnquoted reports whether the separator is one that databases write without quoting any cell.
+func (d dialect) mayBeUnquoted() bool { return d.separator == '\t' || d.separator == '|' }
+
 // startsCell reports whether a cell starts after the given part of a record.
 func (d dialect) startsCell(before []byte) bool {
-	if d.padded {
-		before = bytes.TrimRightFunc(before, unicode.IsSpace)
+	for len(before) > 0 && before[len(before)-1] == ' ' && d.separator != '\t' {
+		before = before[:len(before)-1]
 	}
 	return len(before) == 0 || before[len(before)-1] == d.separator
 }
@@ -144,19 +163,19 @@ func openText(from columnar.Storage) (text io.Reader, closeText func(), err erro
 func errUnpacking(err error) error { return fmt.Errorf("it is damaged or cut short: %w", err) }
 
 // newSplitter reads a file's header. The splitter must be closed unless there is an error.
-func newSplitter(from columnar.Storage) (s *splitter, err error) {
+func newSplitter(from columnar.Storage, o Options) (s *splitter, err error) {
 	s = &splitter{ahead: chunk{line: 1}}
 	if s.from, s.close, err = openText(from); err != nil {
 		return nil, err
 	}
-	if err := s.start(); err != nil {
+	if err := s.start(o); err != nil {
 		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *splitter) start() (err error) {
+func (s *splitter) start(o Options) (err error) {
 	sample := &s.ahead
 	for size := sampleBytes; ; size *= 4 {
 		if err := s.fill(sample, size); err != nil {
@@ -185,7 +204,7 @@ func (s *splitter) start() (err error) {
 	if err := whole.checkEncoding(); err != nil {
 		return err
 	}
-	if s.header, err = readHeader(whole.text); err != nil {
+	if s.header, err = readHeader(whole.text, o); err != nil {
 		return err
 	}
 	sample.text, sample.line = sample.text[s.size:], sample.lineAt(s.size)

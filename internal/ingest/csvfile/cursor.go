@@ -16,6 +16,7 @@ import (
 type cursor struct {
 	segment
 	widen     bool // its integers are wanted as floats
+	narrow    bool // its floats are wanted as float32
 	row, rows int
 	value     int // the next that is present
 
@@ -25,6 +26,7 @@ type cursor struct {
 
 	memory  []byte
 	numbers []uint64
+	floats  []float32
 	texts   [][]byte
 }
 
@@ -33,9 +35,10 @@ var cursors = sync.Pool{New: func() any { return new(cursor) }}
 // open implements columnar.Opener.
 func (t *Table) open(part, field, row int) (columnar.Cursor, error) {
 	p, c := &t.parts[part], cursors.Get().(*cursor)
-	s := p.segments[t.shown[field]]
-	*c = cursor{segment: s, row: row, rows: p.rows, value: row, memory: c.memory, numbers: c.numbers, texts: c.texts}
-	c.widen = s.format == integer && t.formats[t.shown[field]] != integer
+	column := t.shown[field]
+	s := p.segments[column.index]
+	*c = cursor{segment: s, row: row, rows: p.rows, value: row, memory: c.memory, numbers: c.numbers, floats: c.floats, texts: c.texts}
+	c.widen, c.narrow = s.format == integer && t.formats[column.index] != integer, column.isFloat32
 	if s.present == 0 {
 		c.memory = append(c.memory[:0], slices.Repeat([]byte{byte(columnar.Null)}, p.rows)...)
 	} else {
@@ -78,6 +81,13 @@ func (c *cursor) Next(n int) (*columnar.Block, error) {
 		b.Values.Texts = c.nextTexts(present)
 	} else {
 		b.Values.Width, b.Values.Data = 8, c.nextNumbers(present)
+	}
+	if c.narrow {
+		c.floats = scalar.Resize(c.floats, present)
+		for i := range c.floats {
+			c.floats[i] = float32(math.Float64frombits(binary.LittleEndian.Uint64(b.Values.Data[8*i:])))
+		}
+		b.Values.Width, b.Values.Data = 4, dataset.Bytes(c.floats)
 	}
 	c.row, c.value = c.row+n, c.value+present
 	return b, nil

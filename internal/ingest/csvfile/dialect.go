@@ -2,33 +2,26 @@ package csvfile
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"plabatch/internal/ingest/scalar"
 )
 
 // sampleRecords is how many records show a file's separator.
 const sampleRecords = 20
 
+// separators are those that a file may have, in order of preference.
+const separators = "\t;,|"
+
 // dialect is how a file spells its records.
 type dialect struct {
 	separator byte
-	padded    bool // spaces come between a separator and a quote
 	// quoted is set if the header is all in quotes. R then quotes all text, so a bare NA is missing.
 	quoted bool
-}
-
-// reader is lenient about quotes, so that 5" can stand in a cell. wholeRecords finds the quotes that are wrong.
-func (d dialect) reader(text []byte) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma = rune(d.separator)
-	r.TrimLeadingSpace = d.padded
-	r.LazyQuotes = true
-	r.FieldsPerRecord = -1
-	return r
 }
 
 // record is a line of the sample, or several if a cell has line breaks.
@@ -38,18 +31,19 @@ type record struct {
 }
 
 func isEmpty(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+	return !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" })
 }
 
 // sample returns the first records that are not empty.
 func (d dialect) sample(text []byte) (records []record) {
-	for r := d.reader(text); len(records) < sampleRecords; {
-		cells, err := r.Read()
-		if err != nil {
-			break
+	s := scanner{dialect: d, text: slices.Concat(text, []byte(padding)), line: 1}
+	for line := s.line; len(records) < sampleRecords && s.scan(); line = s.line {
+		r := record{line: line, end: min(s.at, len(text))}
+		for _, cell := range s.record {
+			r.cells = append(r.cells, strings.Clone(strings.TrimSpace(cell.in(s.text))))
 		}
-		if line, _ := r.FieldPos(0); !isEmpty(cells) {
-			records = append(records, record{cells, line, int(r.InputOffset())})
+		if !isEmpty(r.cells) {
+			records = append(records, r)
 		}
 	}
 	return records
@@ -68,16 +62,25 @@ func commonestWidth(records []record) (width, count int) {
 	return width, count
 }
 
-// detect picks the separator that cuts the header and the most rows into one number of cells.
-func detect(text []byte, separators string) (best dialect, records []record) {
+// detect picks the separator that finds the most known columns in the header, and then the one that cuts
+// the header and the most rows into one number of cells.
+func detect(text []byte, candidates string, hint func(name string) Hint) (best dialect, records []record) {
 	var bestScore []int
-	for _, separator := range []byte(separators) {
-		d := dialect{separator: separator, padded: separator != '\t' && bytes.Contains(text, []byte{separator, ' ', '"'})}
+	for _, separator := range []byte(candidates) {
+		d := dialect{separator: separator}
 		sample := d.sample(text)
-		width, count := commonestWidth(sample)
-		score := []int{0, 0, 0}
-		if width > 1 {
-			score = []int{min(len(sample[0].cells), 2), count, width}
+		if len(sample) == 0 {
+			continue
+		}
+		known := 0
+		for _, name := range sample[0].cells {
+			if hint(name).Type.Kind != scalar.Other {
+				known++
+			}
+		}
+		score := []int{known, 0, 0, 0}
+		if width, count := commonestWidth(sample); width > 1 && (known == 0 || len(sample[0].cells) > 1) {
+			score = []int{known, min(len(sample[0].cells), 2), count, width}
 		}
 		if slices.Compare(score, bestScore) > 0 {
 			best, records, bestScore = d, sample, score
@@ -97,15 +100,15 @@ type header struct {
 }
 
 // readHeader is given whole lines from the start of a file.
-func readHeader(text []byte) (h header, err error) {
-	separators, skipped := "\t;,|", 0
+func readHeader(text []byte, o Options) (h header, err error) {
+	candidates, skipped := separators, 0
 	line, _, _ := bytes.Cut(text, []byte("\n"))
 	named, isSep := bytes.CutPrefix(bytes.TrimSuffix(line, []byte("\r")), []byte("sep=")) // Excel's way to name the separator
 	if isSep && len(named) == 1 && strings.Contains(separators, string(named)) {
-		separators, skipped = string(named), len(line)
+		candidates, skipped = string(named), len(line)
 	}
 	var records []record
-	if h.dialect, records = detect(text[skipped:], separators); len(records) == 0 {
+	if h.dialect, records = detect(text[skipped:], candidates, o.Hint); len(records) == 0 {
 		return h, errors.New("the file is empty")
 	}
 	first := records[0]
@@ -116,9 +119,7 @@ func readHeader(text []byte) (h header, err error) {
 	if len(first.cells) > MaxColumns {
 		return h, fmt.Errorf("line %d has more than the limit of %d columns", h.line, MaxColumns)
 	}
-	for _, cell := range first.cells {
-		h.names = append(h.names, strings.TrimSpace(cell))
-	}
+	h.names = first.cells
 	h.quoted = bytes.Count(text[:h.size], []byte(`"`)) >= 2*len(h.names)
 
 	switch numbers, ascending := areNumbers(h.names); {
@@ -132,8 +133,11 @@ func readHeader(text []byte) (h header, err error) {
 	}
 	// R's write.table gives the row names no cell in the header.
 	width, _ := commonestWidth(records)
-	if next := records[1].cells; h.quoted && width == len(h.names)+1 && len(next) == width && strings.TrimSpace(next[width-1]) != "" {
+	if next := records[1].cells; h.quoted && width == len(h.names)+1 && len(next) == width && next[width-1] != "" {
 		h.names = append([]string{""}, h.names...)
+	}
+	if o.Trained && slices.ContainsFunc(h.names, func(name string) bool { return o.Hint(name).Type.Kind != scalar.Other }) {
+		return h, nil
 	}
 	return h, h.checkNames(records, width)
 }
@@ -160,9 +164,12 @@ func (h header) checkNames(records []record, width int) error {
 		if i > 0 && len(h.names) >= width {
 			break
 		}
+		if slices.ContainsFunc(r.cells, func(cell string) bool { return strings.HasSuffix(cell, `\`) }) {
+			continue // split names the backslash if it has cut a cell in two
+		}
 		for column, cell := range r.cells {
 			switch {
-			case strings.TrimSpace(cell) == "" || column < leading:
+			case cell == "" || column < leading:
 			case column >= len(h.names) && len(r.cells) == width:
 				return fmt.Errorf("line %d has %s, but line %d has %d: %s", h.line, cellCount(len(h.names)), r.line, len(r.cells), remedy)
 			case column < len(h.names) && h.names[column] == "":

@@ -2,8 +2,10 @@ package csvfile
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -14,9 +16,10 @@ import (
 
 // encoder turns a chunk into segments. Its memory is reused from one chunk to the next.
 type encoder struct {
-	memory  []byte // of the chunk
-	columns []cells
-	lines   []int // of each row
+	memory    []byte // of the chunk
+	columns   []cells
+	lines     []int // of each row
+	emptyRows []int
 
 	states []columnar.State
 	values []uint64
@@ -42,6 +45,9 @@ func (e *encoder) parse(c *cells, f format) (misfit example) {
 			value, ok = shortNumber(text[at.from:], len(cell), f)
 		}
 		if !ok {
+			if cell = strings.TrimSpace(cell); cell == "" { // quotes may hold spaces
+				continue
+			}
 			value, ok = parse(cell)
 		}
 		if ok {
@@ -89,13 +95,31 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 	return s, found
 }
 
+// survive reports whether each cell that is a number is written as its value would be, with or without ".0".
+func (c *cells) survive() bool {
+	var room [32]byte
+	return !slices.ContainsFunc(c.spans, func(at span) bool {
+		cell := at.in(c.text)
+		if cell == "" || countDigits(cell) == len(cell) || missingWords[cell] {
+			return false
+		}
+		if n, whole := parseInteger(cell); whole {
+			return cell != string(strconv.AppendInt(room[:0], int64(n), 10))
+		}
+		bits, _ := parseDecimal(cell, '.', ',')
+		x := math.Float64frombits(bits)
+		return strings.TrimSuffix(cell, ".0") != string(strconv.AppendFloat(room[:0], x, 'f', -1, 64)) &&
+			cell != string(strconv.AppendFloat(room[:0], x, 'e', -1, 64))
+	})
+}
+
 // countFits counts the cells of a column of text that are numbers or dates. It gives up on a format
 // that fits few of the first.
 func (e *evidence) countFits(c *cells) {
 	const trial = 64
 	hopeful := formatSet(1<<decimalPoint | 1<<decimalComma | 1<<isoTimestamp | 1<<dayFirstTimestamp | 1<<monthFirstTimestamp | 1<<zonedTimestamp)
 	for _, at := range c.spans {
-		cell := at.in(c.text)
+		cell := strings.TrimSpace(at.in(c.text))
 		if cell == "" || hopeful != 0 && missingWords[cell] {
 			continue
 		}
@@ -172,7 +196,7 @@ func (e *encoder) writeText(c *cells) segment {
 	states, ends, texts := scalar.Resize(e.states, len(c.spans)), e.ends[:0], e.texts[:0]
 	for row, at := range c.spans {
 		// Databases export a null as \N.
-		if cell := at.in(c.text); cell == "" || cell == `\N` {
+		if cell := at.in(c.text); at.isNull(c.text) || cell == `\N` {
 			states[row] = columnar.Null
 		} else {
 			texts = append(texts, cell...)

@@ -29,6 +29,8 @@ const (
 	text
 )
 
+func (f format) isNumber() bool { return integer <= f && f <= decimalComma }
+
 // formatSet has a bit for each format that fits some cells. Text always does.
 type formatSet uint16
 
@@ -37,11 +39,32 @@ const allFormats formatSet = 1<<(text+1) - 1
 func (s formatSet) has(f format) bool { return s>>f&1 != 0 }
 func (s formatSet) best() format      { return format(bits.TrailingZeros16(uint16(s))) }
 
+// only reports whether the set has a format and not its rival.
+func (s formatSet) only(f format) bool { return s.has(f) && s&rivalries[f].rival == 0 }
+
+// rivalries has the formats that read some cells, such as 1,234 and 01/02/2024, as other values than a
+// rival does. Their names are stored in models files.
+var rivalries = [text + 1]struct {
+	name  string
+	rival formatSet
+}{
+	decimalPoint:        {"decimal point", 1 << decimalComma},
+	decimalComma:        {"decimal comma", 1 << decimalPoint},
+	dayFirstDate:        {"day first", 1<<monthFirstDate | 1<<monthFirstTimestamp},
+	dayFirstTimestamp:   {"day first", 1<<monthFirstDate | 1<<monthFirstTimestamp},
+	monthFirstDate:      {"month first", 1<<dayFirstDate | 1<<dayFirstTimestamp},
+	monthFirstTimestamp: {"month first", 1<<dayFirstDate | 1<<dayFirstTimestamp},
+}
+
+// rivalFormats has one format for each name in rivalries. It fits whatever the others of that name fit.
+var rivalFormats = []format{decimalPoint, decimalComma, dayFirstTimestamp, monthFirstTimestamp}
+
 // parser returns the eight bytes of a cell's value. The cell is not empty.
 type parser func(cell string) (uint64, bool)
 
 var (
 	floatType     = scalar.Type{Kind: scalar.Float, Bits: 64}
+	float32Type   = scalar.Type{Kind: scalar.Float, Bits: 32}
 	dateType      = scalar.Type{Kind: scalar.Date, Bits: 32}
 	timestampType = scalar.Type{Kind: scalar.Timestamp, Scale: 6}
 )
@@ -86,6 +109,7 @@ type evidence struct {
 	long           bool // some number is too long for a grade or a count of children
 	fractions      bool // some number has a point or a comma
 	blank          bool // all are empty
+	rewritten      bool // a number would not keep some cell as it is written
 }
 
 // add takes the evidence of more cells, whose memory is about to be reused.
@@ -96,6 +120,7 @@ func (e *evidence) add(more *evidence) {
 	e.fractions = e.fractions || more.fractions
 	e.points = e.points || more.points
 	e.commas = e.commas || more.commas
+	e.rewritten = e.rewritten || more.rewritten
 	e.long = e.long || more.long
 	for f, misfit := range more.misfits {
 		e.counts[f] += more.counts[f]
@@ -144,59 +169,100 @@ const rareStrays = 50
 // column is a column of a file, and what is known of its type.
 type column struct {
 	name string
+	Hint
 	fits formatSet
+	// elsewhere fits the column in training and in all files of the run, whatever their separators.
+	elsewhere formatSet
 	// If several formats fit, the marks in its cells and the first that is not an integer.
 	points, commas bool
 	ambiguous      example
 	blank, codes   bool // its cells are all empty; are text because of keys such as 007
+	rewritten      bool
 	doubt          doubt
 }
 
-func newColumn(name string, e *evidence) column {
-	c := column{name: name, fits: e.fits, points: e.points, commas: e.commas, ambiguous: e.misfits[integer], blank: e.blank}
+// newColumn holds the column to the format that training learnt, if the file has training's separator.
+func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
+	c := column{
+		name: name, Hint: hint, fits: e.fits, elsewhere: allFormats, points: e.points, commas: e.commas,
+		ambiguous: e.misfits[integer], blank: e.blank, codes: isCode(e.misfits[decimalPoint].cell), rewritten: e.rewritten,
+	}
 	c.doubt, _, _ = e.stray()
-	c.codes = isCode(e.misfits[decimalPoint].cell)
+	if f, _ := e.nearest(); hint.Type.Numeric() && c.fits.best() > decimalComma && c.doubt.why == "" {
+		c.doubt.why = fmt.Sprint(cmp.Or(e.misfits[min(f, decimalComma)], c.ambiguous), ", which is not a number")
+	}
+	for _, f := range rivalFormats {
+		if rivalries[f].name != hint.Format {
+			continue
+		}
+		c.elsewhere &^= rivalries[f].rival
+		if sameSeparator {
+			c.fits &= c.elsewhere
+		}
+		if c.fits.best() == text && e.fits.best() != text {
+			c.doubt = doubt{fmt.Sprintf("%s, but in training the column had the %s format", e.misfits[f], hint.Format), true}
+		}
+	}
+	if hint.Type == float32Type {
+		c.fits &^= 1 << integer
+	}
 	return c
 }
 
-// habits says which of two rival formats a file uses, as far as its unambiguous columns show.
-type habits formatSet
-
-func habitsOf(columns []column) (h habits) {
-	for _, c := range columns {
-		for _, rivals := range [][2]format{{decimalPoint, decimalComma}, {dayFirstTimestamp, monthFirstTimestamp}} {
-			if both := formatSet(1<<rivals[0] | 1<<rivals[1]); c.fits&both != both {
-				h |= habits(c.fits & both)
+// habitsOf returns the formats that some column fits, and whose rivals it does not.
+func habitsOf(columns []column) (habits formatSet) {
+	for i := range columns {
+		for _, f := range rivalFormats {
+			if columns[i].fits.only(f) {
+				habits |= 1 << f
 			}
 		}
 	}
-	return h
+	return habits
 }
 
-func (h habits) only(f, rival format) bool { return formatSet(h).has(f) && !formatSet(h).has(rival) }
+// choose picks one of two rival formats that both fit, or null if nothing shows which. The usual one may be null.
+func (c *column) choose(habits []formatSet, one, other, usual format) format {
+	pick := func(s formatSet) format {
+		switch {
+		case s.only(one):
+			return one
+		case s.only(other):
+			return other
+		}
+		return null
+	}
+	for _, h := range habits {
+		if f := pick(h); f != null {
+			return f
+		}
+	}
+	// A file with another separator may have another writer, so it must not contradict what is usual for this one.
+	if f := pick(c.elsewhere); f == null || usual == null || f == usual {
+		return max(f, usual)
+	}
+	return null
+}
 
 // settle picks the column's format. If two give different values and nothing tells them apart, it is text.
-func (c *column) settle(h habits, separator byte) (format, doubt) {
+func (c *column) settle(habits []formatSet, separator byte) (format, doubt) {
 	switch best := c.fits.best(); {
 	case best == decimalPoint && c.fits.has(decimalComma) && (c.points || c.commas):
-		switch {
-		case c.points && c.commas:
-		case h.only(decimalComma, decimalPoint):
-			return decimalComma, doubt{}
-		case h.only(decimalPoint, decimalComma), c.points && separator != ';':
-			return decimalPoint, doubt{}
-		case c.commas && separator == ';':
-			return decimalComma, doubt{}
+		usual, whole := null, c.Type.Kind == scalar.Int || c.Type.Kind == scalar.Uint
+		if c.commas && separator == ';' {
+			usual = decimalComma
+		} else if c.points && separator != ';' && (separator == ',' || !whole) {
+			usual = decimalPoint
+		}
+		if f := c.choose(habits, decimalPoint, decimalComma, usual); f != null && c.points != c.commas {
+			return f, doubt{}
 		}
 		return text, doubt{fmt.Sprint(c.ambiguous, ", and nothing shows whether such a mark is for decimals or thousands"), true}
-	case best == decimalComma && separator == ',' && !h.only(decimalComma, decimalPoint):
+	case best == decimalComma && separator == ',' && habits[0].has(decimalPoint) && c.Format == "":
 		return text, doubt{why: fmt.Sprint(c.ambiguous, ", but other columns have decimal points")}
 	case (best == dayFirstDate || best == dayFirstTimestamp) && c.fits.has(monthFirstTimestamp):
-		switch {
-		case h.only(dayFirstTimestamp, monthFirstTimestamp):
-			return best, doubt{}
-		case h.only(monthFirstTimestamp, dayFirstTimestamp):
-			return best - dayFirstDate + monthFirstDate, doubt{}
+		if f := c.choose(habits, dayFirstTimestamp, monthFirstTimestamp, null); f != null {
+			return f - (dayFirstTimestamp - best), doubt{}
 		}
 		return text, doubt{why: fmt.Sprint(c.ambiguous, ", and nothing shows whether the day or the month is first")}
 	default:
@@ -205,27 +271,35 @@ func (c *column) settle(h habits, separator byte) (format, doubt) {
 }
 
 // Reconcile gives the columns of one name the same type in all tables, where they can have one. A column
-// is text in all if it is in one, or if isText says so. With apart, one odd table does not decide for the rest.
-func Reconcile(tables []*Table, isText func(name string) bool, apart bool) {
+// is text in all if it is in one, or if its hint says so. With apart, one odd table does not decide for the rest.
+func Reconcile(tables []*Table, apart bool) {
 	type tally struct {
-		fits         formatSet
-		typed, texts int
-		codes        bool
-		doubt        doubt
+		fits             formatSet
+		misfits          [len(separators)]formatSet // in the files of each separator
+		typed, texts     int
+		codes, rewritten bool
+		doubt            doubt
 	}
-	tallies := map[string]*tally{}
-	each := func(do func(*Table, *column, *tally)) {
+	tallies, habits := map[string]*tally{}, map[byte]formatSet{}
+	for _, t := range tables {
+		t.habits = []formatSet{habitsOf(t.columns)}
+		habits[t.separator] |= t.habits[0]
+	}
+	for _, t := range tables {
+		t.habits = append(t.habits, habits[t.separator])
+	}
+	each := func(do func(t *Table, c *column, all *tally, misfits *formatSet)) {
 		for _, t := range tables {
 			for i := range t.columns {
 				name := strings.ToLower(t.columns[i].name)
 				if tallies[name] == nil {
 					tallies[name] = &tally{fits: allFormats}
 				}
-				do(t, &t.columns[i], tallies[name])
+				do(t, &t.columns[i], tallies[name], &tallies[name].misfits[strings.IndexByte(separators, t.separator)])
 			}
 		}
 	}
-	each(func(t *Table, c *column, all *tally) {
+	each(func(t *Table, c *column, all *tally, misfits *formatSet) {
 		switch c.fits.best() {
 		case null:
 		case text:
@@ -234,17 +308,27 @@ func Reconcile(tables []*Table, isText func(name string) bool, apart bool) {
 				all.doubt = doubt{fmt.Sprintf("in %q, %s", t.name, c.doubt.why), c.doubt.numbers}
 			}
 		default:
-			all.typed, all.fits = all.typed+1, all.fits&c.fits
+			all.typed, all.fits, all.rewritten = all.typed+1, all.fits&c.fits, all.rewritten || c.rewritten
+			*misfits |= ^c.fits
 		}
 	})
-	each(func(_ *Table, c *column, all *tally) {
-		switch {
+	each(func(_ *Table, c *column, all *tally, misfits *formatSet) {
+		switch best := c.fits.best(); {
 		case c.blank:
-		case isText(c.name):
+		case c.Type.Kind == scalar.Text:
 			c.fits, c.doubt = 1<<text, doubt{}
 		case all.texts > 0 && (!apart || all.codes || all.texts > all.typed):
 			c.fits, c.doubt = 1<<text, cmp.Or(c.doubt, all.doubt)
-		case all.fits.best() != text && c.fits.best() > integer && c.fits.best() != text:
+		case all.rewritten:
+			c.fits, c.doubt = 1<<text, doubt{why: "it is kept as it is written, since a number would change some cell"}
+		case c.Verbatim && best.isNumber():
+			c.fits &^= 1 << decimalComma
+		case best == decimalPoint || best == decimalComma:
+			c.elsewhere &= all.fits
+			if shared := c.fits &^ *misfits; shared.best() != text {
+				c.fits = shared
+			}
+		case all.fits.best() != text && best > integer && best != text:
 			c.fits = all.fits
 		}
 	})

@@ -39,7 +39,9 @@ func (t *totalsRow) look(e *encoder) {
 	first := &e.columns[0]
 	for row, at := range first.spans {
 		cell := strings.TrimSuffix(at.in(first.text), ":")
-		t.lastLine = max(t.lastLine, e.lines[row])
+		if _, empty := slices.BinarySearch(e.emptyRows, row); !empty {
+			t.lastLine = max(t.lastLine, e.lines[row])
+		}
 		isCell := func(word string) bool { return len(word) == len(cell) && strings.EqualFold(word, cell) }
 		if cell != "" && !isDigit(cell[len(cell)-1]) && slices.ContainsFunc(totalWords, isCell) {
 			t.example, t.count = example{e.lines[row], strings.Clone(cell)}, t.count+1
@@ -47,8 +49,9 @@ func (t *totalsRow) look(e *encoder) {
 	}
 }
 
-func (t *totalsRow) check() error {
-	if t.count == 1 && t.line == t.lastLine {
+// check lets the word pass if it is one of the column's known values.
+func (t *totalsRow) check(known []string) error {
+	if t.count == 1 && t.line == t.lastLine && !slices.Contains(known, t.cell) {
 		return fmt.Errorf("%s, so it seems to hold totals and not data: remove it", t.example)
 	}
 	return nil

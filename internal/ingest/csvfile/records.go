@@ -19,7 +19,7 @@ const padding = "\n\x00\x00\x00\x00\x00\x00\x00\x00"
 // eachByte times a byte fills a word with that byte.
 const eachByte = 0x0101010101010101
 
-// span is where a cell's text lies in its chunk, without quotes or the spaces around it.
+// span is where a cell's text lies in its chunk, without its quotes or the spaces outside them.
 type span struct{ from, to uint32 }
 
 func (s span) isEmpty() bool { return s.from == s.to }
@@ -30,12 +30,12 @@ func (s span) in(text []byte) string {
 	return unsafe.String(unsafe.SliceData(cell), len(cell))
 }
 
-// followsQuote reports whether a cell that holds no quotes itself was within them.
-func (s span) followsQuote(text []byte) bool {
-	return bytes.HasSuffix(bytes.TrimRight(text[:s.from], " "), []byte(`"`))
-}
+func (s span) isQuoted(text []byte) bool { return s.from > 0 && text[s.from-1] == '"' }
 
-// scanner cuts a chunk into the cells that dialect.reader would give, but in place and several times
+// isNull reports whether a cell has neither text nor quotes.
+func (s span) isNull(text []byte) bool { return s.isEmpty() && !s.isQuoted(text) }
+
+// scanner cuts a chunk into the cells that encoding/csv would give, but in place and several times
 // as fast. It relies on wholeRecords to have checked the quotes.
 type scanner struct {
 	dialect
@@ -63,8 +63,8 @@ func (s *scanner) scan() bool {
 	}
 	for more := true; more; at++ {
 		from := at
-		if s.padded {
-			from += bytes.IndexFunc(text[from:], func(r rune) bool { return r == '\n' || !unicode.IsSpace(r) })
+		for text[from] == ' ' && s.separator != '\t' {
+			from++
 		}
 		var to int
 		if text[from] == '"' {
@@ -74,10 +74,10 @@ func (s *scanner) scan() bool {
 		} else {
 			at = indexEither(text, from, separators)
 			to = at
-		}
-		if from < to && (!isGraphic(text[from]) || !isGraphic(text[to-1])) {
-			from = to - len(bytes.TrimLeftFunc(text[from:to], unicode.IsSpace))
-			to = from + len(bytes.TrimSpace(text[from:to]))
+			if from < to && (!isGraphic(text[from]) || !isGraphic(text[to-1])) {
+				from = to - len(bytes.TrimLeftFunc(text[from:to], unicode.IsSpace))
+				to = from + len(bytes.TrimSpace(text[from:to]))
+			}
 		}
 		record, more = append(record, span{uint32(from), uint32(to)}), text[at] != '\n'
 	}
@@ -122,7 +122,7 @@ func allEmpty(record []span) bool {
 // isRepeat reports whether a record is the header again, perhaps after a byte-order mark.
 func (h header) isRepeat(text []byte, record []span) bool {
 	return len(record) == len(h.repeated) &&
-		slices.EqualFunc(record[1:], h.repeated[1:], func(cell span, name string) bool { return cell.in(text) == name }) &&
+		slices.EqualFunc(record[1:], h.repeated[1:], func(cell span, name string) bool { return strings.TrimSpace(cell.in(text)) == name }) &&
 		strings.Trim(record[0].in(text), "\ufeff\" ") == h.repeated[0]
 }
 
@@ -132,38 +132,65 @@ type cells struct {
 	spans []span
 }
 
-func (c *cells) isBlank() bool { return allEmpty(c.spans) }
+func (c *cells) isBlank() bool {
+	return !slices.ContainsFunc(c.spans, func(cell span) bool { return !cell.isNull(c.text) })
+}
 
 func (c *cells) contain(mark byte) bool {
 	return slices.ContainsFunc(c.spans, func(cell span) bool { return strings.IndexByte(cell.in(c.text), mark) >= 0 })
 }
 
+// holdsRows reports whether a cell has a row's separators for each of its line breaks. Its quotes are
+// then text in two different rows.
+func (h header) holdsRows(text []byte, record []span) bool {
+	return slices.ContainsFunc(record, func(at span) bool {
+		separators := strings.Count(at.in(text), string(h.separator))
+		return separators > 0 && separators == strings.Count(at.in(text), "\n")*(len(h.names)-1)
+	})
+}
+
+// errWidth describes the scanner's record, which has too few or too many cells.
+func (h header) errWidth(s *scanner, line int, remedy string) error {
+	if slices.ContainsFunc(s.record, func(cell span) bool { return cell.isQuoted(s.text) && strings.HasSuffix(cell.in(s.text), `\`) }) {
+		remedy += backslashAdvice
+	} else if s.line > line+1 {
+		remedy += h.quotingAdvice(nil)
+	}
+	return fmt.Errorf("line %d has %s, but the header has %d: %s", line, cellCount(len(s.record)), len(h.names), remedy)
+}
+
 // split reads a chunk's records into columns. It overwrites the chunk's text.
-func (e *encoder) split(h header, c chunk) error {
+func (e *encoder) split(h header, c chunk, skipEmptyRows bool) error {
 	if err := c.checkEncoding(); err != nil {
 		return err
 	}
 	s := scanner{dialect: h.dialect, text: append(c.text, padding...), line: c.line}
 	e.columns, e.lines, e.out = scalar.Resize(e.columns, len(h.names)), e.lines[:0], e.out[:0]
+	e.emptyRows = nil
 	columns := e.columns
 	for i := range columns {
 		columns[i] = cells{s.text, columns[i].spans[:0]}
 	}
 	for line := s.line; s.scan(); line = s.line {
-		record := s.record
+		record, empty := s.record, allEmpty(s.record)
 		switch {
-		case allEmpty(record), h.isRepeat(s.text, record):
+		case empty && (skipEmptyRows || len(record) == 1 && len(columns) > 1), h.isRepeat(s.text, record):
 			continue
-		case len(record) < len(columns) && isEmpty(h.names[len(record):]): // only the header ends in a separator
+		case s.line > line+1 && h.mayBeUnquoted() && h.holdsRows(s.text, record):
+			return fmt.Errorf("line %d opens a quote that takes in the rows up to line %d%s", line, s.line-1, unquotedAdvice)
+		case len(record) < len(columns) && (empty || isEmpty(h.names[len(record):])): // the header alone may end in a separator
 			record = append(record, make([]span, len(columns)-len(record))...)
 		case len(record) < len(columns):
-			return fmt.Errorf("line %d has %s, but the header has %d: complete or remove the line", line, cellCount(len(record)), len(columns))
+			return h.errWidth(&s, line, "complete or remove the line")
 		case !allEmpty(record[len(columns):]):
-			return fmt.Errorf("line %d has %s, but the header has %d: a cell that holds %q must be in quotes", line, cellCount(len(record)), len(columns), h.separator)
+			return h.errWidth(&s, line, fmt.Sprintf("a cell that holds %q must be in quotes", h.separator))
+		}
+		if empty {
+			e.emptyRows = append(e.emptyRows, len(e.lines))
 		}
 		e.lines = append(e.lines, line)
 		for i, cell := range record[:len(columns)] {
-			if h.quoted && cell.in(s.text) == "NA" && !cell.followsQuote(s.text) {
+			if h.quoted && cell.in(s.text) == "NA" && !cell.isQuoted(s.text) {
 				cell = span{}
 			}
 			columns[i].spans = append(columns[i].spans, cell)

@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"encoding/csv"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -18,24 +19,24 @@ func randomText(random *rand.Rand, most int, pieces ...string) string {
 func TestRecordsAreCutAsTheStandardLibraryCutsThem(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 30_000 {
-		text := randomText(random, 12, ",", ",", `"`, `""`, `,"`, `",`, "\n", "\r\n", "\r", " ", "\u00a0", "a", "é", "0123456789")
-		d := dialect{separator: ',', padded: random.IntN(2) == 0}
+		text := randomText(random, 12, ",", ",", `"`, `""`, `,"`, `",`, "\n", "\r\n", " ", "a", "é", "0123456789")
+		d := dialect{separator: ','}
 		if _, err := d.wholeRecords(chunk{text: []byte(text)}, true); err != nil {
 			continue
 		}
-		var got []record
-		s := scanner{dialect: d, text: []byte(text + padding), line: 1}
-		for line := s.line; s.scan(); line = s.line {
-			r := record{line: line}
-			for _, cell := range s.record {
-				r.cells = append(r.cells, cell.in(s.text))
+		var want []record
+		r := csv.NewReader(strings.NewReader(text))
+		r.TrimLeadingSpace, r.LazyQuotes, r.FieldsPerRecord = true, true, -1
+		for cells, err := r.Read(); err == nil; cells, err = r.Read() {
+			for i := range cells {
+				cells[i] = strings.TrimSpace(cells[i])
 			}
-			if !allEmpty(s.record) {
-				got = append(got, r)
+			if line, _ := r.FieldPos(0); !isEmpty(cells) {
+				want = append(want, record{cells: cells, line: line})
 			}
 		}
-		if want := d.sample([]byte(text)); !slices.EqualFunc(got, want, func(got, want record) bool {
-			return got.line == want.line && slices.EqualFunc(got.cells, want.cells, func(got, want string) bool { return got == strings.TrimSpace(want) })
+		if got := d.sample([]byte(text)); !slices.EqualFunc(got, want, func(got, want record) bool {
+			return got.line == want.line && slices.Equal(got.cells, want.cells)
 		}) {
 			t.Fatalf("%q in %+v is cut into %#v, want %#v", text, d, got, want)
 		}

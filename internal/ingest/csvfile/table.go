@@ -10,13 +10,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/store"
 	"plabatch/internal/work"
 )
@@ -32,18 +35,36 @@ type ScratchError struct{ error }
 
 func (e ScratchError) Unwrap() error { return e.error }
 
+// Hint is what is known of a column before its cells are read.
+type Hint struct {
+	Type   scalar.Type // in the models, or in files that state their types; of kind Other if there is none
+	Values []string    // in the models
+	Format string      // as Learnt gave it in training
+	// Verbatim makes the column text if a number would not keep some cell as it is written.
+	Verbatim bool
+}
+
+// Options holds what is known of some files before they are read.
+type Options struct {
+	Hint func(name string) Hint
+	// Trained is set if the hints come from models, and Separator if those were trained on CSV files that share one.
+	Trained       bool
+	Separator     string
+	SkipEmptyRows bool
+}
+
 // Converter parses files into one temporary file, which the garbage collector closes with the last of
 // their layouts. It may be used concurrently.
 type Converter struct {
 	pool    *work.Pool
-	isText  func(name string) bool
+	options Options
 	scratch func() (*os.File, error)
 	size    atomic.Int64
 }
 
-// NewConverter returns a converter that keeps the columns that isText names as text.
-func NewConverter(pool *work.Pool, isText func(name string) bool) *Converter {
-	return &Converter{pool: pool, isText: isText, scratch: sync.OnceValues(store.ScratchFile)}
+// NewConverter returns a converter for the files of one run.
+func NewConverter(pool *work.Pool, options Options) *Converter {
+	return &Converter{pool: pool, options: options, scratch: sync.OnceValues(store.ScratchFile)}
 }
 
 // Table is a file that has been parsed once.
@@ -53,15 +74,23 @@ type Table struct {
 	name      string // for messages about other files
 	separator byte
 	columns   []column
-	parts     []part // one for each chunk, until Layout drops those without rows
+	habits    []formatSet // of this file, and of all that have its separator
+	parts     []part      // one for each chunk, until Layout drops those without rows
 
-	formats []format // of each column, once settled
-	shown   []int    // the columns that are fields
+	formats []format          // of each column, once settled
+	shown   []shownColumn     // for each field
+	learnt  map[string]string // the names of the formats that have rivals, by column
+}
+
+type shownColumn struct {
+	index     int
+	isFloat32 bool
 }
 
 type part struct {
-	rows     int
-	segments []segment
+	rows      int
+	segments  []segment
+	emptyRows []int
 }
 
 // eachChunk splits the chunks that are wanted into columns, and calls do for them in parallel. The error
@@ -92,7 +121,7 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 		for more && ctx.Err() == nil {
 			var err error
 			if wanted(c.ordinal) {
-				if err = e.split(s.header, c); err == nil {
+				if err = e.split(s.header, c, t.converter.options.SkipEmptyRows); err == nil {
 					err = do(e, c)
 				}
 			}
@@ -118,7 +147,7 @@ func (t *Table) write(e *encoder) (int64, error) {
 
 // Parse reads a whole file.
 func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storage) (*Table, error) {
-	s, err := newSplitter(from)
+	s, err := newSplitter(from, c.options)
 	if err != nil {
 		return nil, err
 	}
@@ -132,20 +161,21 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		rows   int
 		totals totalsRow
 		found  = slices.Repeat([]evidence{{fits: allFormats, blank: true}}, len(s.names))
-		isText = make([]bool, len(s.names))
+		hints  = make([]Hint, len(s.names))
 	)
 	for i, name := range s.names {
-		isText[i] = c.isText(name)
+		hints[i] = c.options.Hint(name)
 	}
 	err = t.eachChunk(ctx, s, func(int) bool { return true }, func(e *encoder, at chunk) error {
-		p := part{len(e.lines), make([]segment, len(e.columns))}
+		p := part{len(e.lines), make([]segment, len(e.columns)), e.emptyRows}
 		for i := range e.columns {
 			cells := &e.columns[i]
 			more := evidence{fits: 1 << text}
-			if isText[i] && !cells.isBlank() {
+			if hints[i].Type.Kind == scalar.Text && !cells.isBlank() {
 				p.segments[i] = e.writeText(cells)
 			} else {
 				p.segments[i], more = e.infer(cells)
+				more.rewritten = hints[i].Verbatim && more.fits.best().isNumber() && !cells.survive()
 			}
 			mu.Lock()
 			found[i].add(&more)
@@ -169,9 +199,12 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		return nil, err
 	}
 	for i, name := range s.names {
-		t.columns = append(t.columns, newColumn(name, &found[i]))
+		t.columns = append(t.columns, newColumn(name, &found[i], hints[i], c.options.Separator == string(t.separator)))
 	}
-	return t, cmp.Or(totals.check(), checkStrayLine(found))
+	if c.options.Trained { // stray text is an error where a column is used, and few rows cannot show more
+		found = nil
+	}
+	return t, cmp.Or(totals.check(hints[0].Values), checkStrayLine(found))
 }
 
 // indexName matches what pandas and readr call an index without a name, when they read it.
@@ -180,14 +213,23 @@ var indexName = regexp.MustCompile(`^(Unnamed: 0(\.\d+)*|\.\.\.1)$`)
 // Layout settles the types, and returns the table as a file. It reads from again if it must.
 func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.File, error) {
 	var fields []columnar.Field
-	h, leading := habitsOf(t.columns), true
+	leading := true
+	t.learnt = map[string]string{}
 	for i := range t.columns {
 		c := &t.columns[i]
-		f, doubt := c.settle(h, t.separator)
+		f, doubt := c.settle(t.habits, t.separator)
 		t.formats, leading = append(t.formats, f), leading && c.name == ""
 		field := columnar.Field{
 			Name: c.name, Arrow: formats[f].Arrow(), Shape: columnar.Scalar, Type: formats[f].Type,
 			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers,
+		}
+		// A float32 is written with the fewest digits that give it back as one.
+		isFloat32 := c.Type == float32Type && field.Type == floatType
+		if isFloat32 {
+			field.Type, field.Arrow = c.Type, c.Type.Arrow()
+		}
+		if r := rivalries[f]; r.name != "" && (c.fits&r.rival == 0 || c.points || c.commas || f > decimalComma) {
+			t.learnt[c.name] = r.name
 		}
 		if c.name == "" {
 			field.Name = fmt.Sprint("Unnamed: ", i)
@@ -195,8 +237,8 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 				field.Doubt = "the header gives it no name"
 			}
 		}
-		if c.name != "" || !c.blank {
-			fields, t.shown = append(fields, field), append(t.shown, i)
+		if c.name != "" || f != null {
+			fields, t.shown = append(fields, field), append(t.shown, shownColumn{i, isFloat32})
 		}
 	}
 	if err := t.reparse(ctx, from); err != nil {
@@ -208,6 +250,25 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 		rows[i] = p.rows
 	}
 	return columnar.NewFile(fields, rows, t.open)
+}
+
+// EmptyRows lists the rows in which every cell is empty.
+func (t *Table) EmptyRows() (rows []int) {
+	first := 0
+	for _, p := range t.parts {
+		for _, row := range p.emptyRows {
+			rows = append(rows, first+row)
+		}
+		first += p.rows
+	}
+	return rows
+}
+
+// Learnt returns how Layout read the file, for the wanted columns.
+func (t *Table) Learnt(wanted func(name string) bool) *dataset.CSV {
+	formats := maps.Clone(t.learnt)
+	maps.DeleteFunc(formats, func(name, _ string) bool { return !wanted(name) })
+	return &dataset.CSV{Separator: string(t.separator), Formats: formats}
 }
 
 // reparse replaces the segments that cannot give their column's settled format.
@@ -223,7 +284,7 @@ func (t *Table) reparse(ctx context.Context, from columnar.Storage) error {
 	if !slices.ContainsFunc(stale, func(columns []int) bool { return columns != nil }) {
 		return nil
 	}
-	s, err := newSplitter(from)
+	s, err := newSplitter(from, t.converter.options)
 	if err != nil {
 		return err
 	}

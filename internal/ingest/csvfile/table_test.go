@@ -20,14 +20,14 @@ import (
 
 // layouts reads files together. The column "code" is text in the models.
 func layouts(t *testing.T, apart bool, contents ...string) (files []*columnar.File, err error) {
-	isText := func(name string) bool { return name == "code" }
-	converter, tables := NewConverter(work.NewPool(3), isText), make([]*Table, len(contents))
+	hint := func(name string) Hint { return map[string]Hint{"code": {Type: scalar.String}}[name] }
+	converter, tables := NewConverter(work.NewPool(3), Options{Hint: hint}), make([]*Table, len(contents))
 	for i, content := range contents {
 		if tables[i], err = converter.Parse(t.Context(), fmt.Sprint(i), strings.NewReader(content)); err != nil {
 			return nil, err
 		}
 	}
-	Reconcile(tables, isText, apart)
+	Reconcile(tables, apart)
 	for i, table := range tables {
 		f, err := table.Layout(t.Context(), strings.NewReader(contents[i]))
 		if files = append(files, f); err != nil {
@@ -97,7 +97,7 @@ func TestWaysToSaveOneTable(t *testing.T) {
 	for _, content := range []string{
 		plain, "\ufeff" + plain, utf16(unicode.LittleEndian), compressed(utf16(unicode.BigEndian)), string(zstd.EncodeTo(nil, []byte(plain))),
 		strings.ReplaceAll(plain, "\n", "\r\n"), strings.ReplaceAll(plain, "\n", "\r"), strings.ReplaceAll(plain, "\n", "\r\r\n"), strings.TrimSpace(plain),
-		strings.ReplaceAll(plain, "\n", ",\n"), "\n" + strings.ReplaceAll(plain, "\n", "\n \n,,\n"), "sep=,\r\n" + plain,
+		strings.ReplaceAll(plain, "\n", ",\n"), "\n" + strings.ReplaceAll(plain, "\n", "\n \n"), "sep=,\r\n" + plain,
 		strings.Replace(plain, "n\n", "n,\n", 1), strings.Replace(plain, "1200\n", "1200,\n\ufeffx,town,n\n", 1),
 		"x;town;n\n1,5;Köln;1200\nNA;\"a;b, \"\"c\"\"\";-3\n",
 		"x\ttown\tn\n1.5\tKöln\t1200\n#N/A\ta;b, \"c\"\t\u22123\n",
@@ -113,7 +113,7 @@ func TestWaysToSaveOneTable(t *testing.T) {
 func TestTypes(t *testing.T) {
 	for content, want := range map[string]string{
 		"k,b\n007,TRUE\n12,False\nNA,NA":                "k utf8 007|12|NA; b bool true|false|∅",
-		"a,b\nNA,\n,":                                   "a null ∅; b null ∅",
+		"a,b\nNA,\n,":                                   "a null ∅|∅; b null ∅|∅",
 		"n\n-9223372036854775808\n9223372036854775807":  "n int64 -9223372036854775808|9223372036854775807",
 		"a,b\n0,07\n12345678,1\n-40,2\n9,345678901":     "a int64 0|12345678|-40|9; b utf8 07|1|2|345678901",
 		"n\n1\n18446744073709551615":                    "n utf8 1|18446744073709551615",
@@ -134,7 +134,7 @@ func TestTypes(t *testing.T) {
 		"a,b\n\"1,234\",\"0,5\"":      "a float64 1.234; b float64 0.5",
 		"a;b\n1.234;1":                `a utf8 1.234 (line 2 has "1.234", and nothing shows whether such a mark is for decimals or thousands!); b int64 1`,
 		"a,b\n\"1,2\",0.5":            `a utf8 1,2 (line 2 has "1,2", but other columns have decimal points); b float64 0.5`,
-		"a\n1.5\n2.5\n\n\"3,5\"":      `a utf8 1.5|2.5|3,5 (line 5 has "3,5" among numbers!)`,
+		"a\n1.5\n2.5\n\n\"3,5\"":      `a utf8 1.5|2.5|∅|3,5 (line 5 has "3,5" among numbers!)`,
 		"a\n1\n2\n(3)\n(4)":           `a utf8 1|2|(3)|(4) (line 4 has "(3)" among numbers!)`,
 		"a\n1601\n347\nPC 17\nA/5 21": `a utf8 1601|347|PC 17|A/5 21 (line 4 has "PC 17" among numbers)`,
 
