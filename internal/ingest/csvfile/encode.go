@@ -45,7 +45,10 @@ func (e *encoder) parse(c *cells, f format) (misfit example) {
 			value, ok = shortNumber(text[at.from:], len(cell), f)
 		}
 		if !ok {
-			if cell = strings.TrimSpace(cell); cell == "" { // quotes may hold spaces
+			value, ok = parse(cell)
+		}
+		if !ok && at.isQuoted(text) { // quotes may hold spaces
+			if cell = strings.TrimSpace(cell); cell == "" {
 				continue
 			}
 			value, ok = parse(cell)
@@ -119,7 +122,10 @@ func (e *evidence) countFits(c *cells) {
 	const trial = 64
 	hopeful := formatSet(1<<decimalPoint | 1<<decimalComma | 1<<isoTimestamp | 1<<dayFirstTimestamp | 1<<monthFirstTimestamp | 1<<zonedTimestamp)
 	for _, at := range c.spans {
-		cell := strings.TrimSpace(at.in(c.text))
+		cell := at.in(c.text)
+		if hopeful != 0 {
+			cell = strings.TrimSpace(cell)
+		}
 		if cell == "" || hopeful != 0 && missingWords[cell] {
 			continue
 		}

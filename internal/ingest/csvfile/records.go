@@ -63,18 +63,19 @@ func (s *scanner) scan() bool {
 	}
 	for more := true; more; at++ {
 		from := at
-		for text[from] == ' ' && s.separator != '\t' {
+		first := text[from]
+		for ; first == ' ' && s.separator != '\t'; first = text[from] {
 			from++
 		}
 		var to int
-		if text[from] == '"' {
+		if first == '"' {
 			from++
 			to, at = s.unquote(from)
 			at = indexEither(text, at, separators)
 		} else {
 			at = indexEither(text, from, separators)
 			to = at
-			if from < to && (!isGraphic(text[from]) || !isGraphic(text[to-1])) {
+			if from < to && (!isGraphic(first) || !isGraphic(text[to-1])) {
 				from = to - len(bytes.TrimLeftFunc(text[from:to], unicode.IsSpace))
 				to = from + len(bytes.TrimSpace(text[from:to]))
 			}
