@@ -66,7 +66,7 @@ func TestOneRowIsReadAsInTraining(t *testing.T) {
 		"thousands point":  {"pay\trate\tlabel", "1.500\t5\t0", "%d.250\t0,5\t%d", ""},
 		"thousands comma":  {"pay,rate,label", `"1,500",5,0`, `"%d,250",0.5,%d`, ""},
 		"US in semicolons": {"pay;rate;label", "1,500;5;0", "%d,250;0.5;%d", ""},
-		"once no marks":    {"pay, net;rate, %;label", "1,5;2,5;0", "%d;1;%d", ""},
+		"commas in names":  {"pay, net;rate, %;a, b, c;label", "1,5;2,5;p, q, r;0", "%d;1;s;%d", ""},
 		"day first":        {"x,day,label", "1,01/02/2024,0", "%d,13/02/2024,%d", "--categorical day"},
 		"a value is Total": {"kind,x,label", "Total,1,0", "Part,%d,%d", ""},
 	} {
