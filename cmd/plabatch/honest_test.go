@@ -58,8 +58,8 @@ func noiseRows(seed uint64, rows int) []noise {
 	return made
 }
 
-func writeNoise(t *testing.T, path string, rows []noise) {
-	writeTable(t, path, typedColumn(t, "v", arrow.ListOf(arrow.PrimitiveTypes.Float64), rows, func(n noise) any { return n.values }),
+func writeNoise(t *testing.T, rows []noise) {
+	writeTable(t, "data", typedColumn(t, "v", arrow.ListOf(arrow.PrimitiveTypes.Float64), rows, func(n noise) any { return n.values }),
 		columnOf("town", rows, func(n noise) string { return fmt.Sprint("town", n.town) }), columnOf("label", rows, func(n noise) int64 { return n.label }))
 }
 
@@ -67,7 +67,7 @@ func TestTrueDuplicatesStayInOneFold(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := noiseRows(1, 200)
 	for name, data := range map[string][]noise{"five copies": slices.Repeat(rows, 5), "oversampled": append(slices.Repeat(rows[:20], 50), rows...)} {
-		writeNoise(t, "data", data)
+		writeNoise(t, data)
 		if s := summaryOf(t, 0, "train data --features v,town --folds 5 --prove off --force"); *s.Accuracy > 0.75 {
 			t.Errorf("%s: coin flips get %v", name, *s.Accuracy)
 		}
@@ -77,7 +77,7 @@ func TestTrueDuplicatesStayInOneFold(t *testing.T) {
 func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const train, warm = "train data --features v --prove off ", "--warm-start models.parquet "
-	writeNoise(t, "data", noiseRows(1, 200))
+	writeNoise(t, noiseRows(1, 200))
 	for _, earlier := range []string{"", "--holdout 0.1", "--holdout 0.3 --id town", "--holdout 0.3 --categorical town"} {
 		runLine(t, 0, train+"--force "+earlier)
 		refused(t, exitError, train+warm+"--holdout 0.3", "--warm-start")
@@ -86,14 +86,14 @@ func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 	for _, nights := range [][]string{{"--holdout 0.3", "--holdout 0.3", "--holdout 0.2"}, {"--holdout-where town>town3", "--holdout-where town>town6"}} {
 		runLine(t, 0, train+"--force "+nights[0])
 		for night, flags := range nights {
-			writeNoise(t, "data", noiseRows(1, 200+20*night))
+			writeNoise(t, noiseRows(1, 200+20*night))
 			if s := summaryOf(t, 0, train+warm+flags); *s.Accuracy > 0.7 {
 				t.Errorf("%s: coin flips get %v", flags, *s.Accuracy)
 			}
 		}
 	}
 	runLine(t, 0, train+"--force")
-	writeNoise(t, "data", noiseRows(2, 200))
+	writeNoise(t, noiseRows(2, 200))
 	runLine(t, 0, train+warm+"--holdout 0.3")
 
 	inSamples(t) // older files hold no sample of their rows

@@ -46,7 +46,7 @@ func project(table *delta.Schema, stored []columnar.Field) (fields []columnar.Fi
 		for _, column := range columns {
 			name, member := prefix+column.Name, prefix != ""
 			field := columnar.Field{Shape: columnar.Scalar, Type: scalar.Type{Kind: scalar.Null}, Member: member, Constant: true}
-			if found := append(index.exact[name], index.folded[fold(name)]...); column.Partition {
+			if found := slices.Concat(index.exact[name], index.folded[fold(name)]); column.Partition {
 				field.Type = partitionType(column.Type.Name)
 			} else if found != nil {
 				field = stored[found[0]]

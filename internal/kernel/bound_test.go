@@ -107,7 +107,7 @@ func boundsSparseScores[T exact.Float](t *testing.T) {
 			if err := k.ResetTeam(team, &x, dataset.Heap{}, false); err != nil {
 				t.Fatal(err)
 			}
-			learners := append(team, newLearner(k, &x))
+			learners := append(slices.Clip(team), newLearner(k, &x))
 			for _, l := range learners {
 				l.SetWeights(dataset.Plane{W: everyNth(w, 1, width, nil)})
 				l.SetRule(&Rule[T]{Threshold: 0.9 * exact.Dot(w, row, nil, 0, 0)})
