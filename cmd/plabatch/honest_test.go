@@ -63,10 +63,22 @@ func writeNoise(t *testing.T, rows []noise) {
 		columnOf("town", rows, func(n noise) string { return fmt.Sprint("town", n.town) }), columnOf("label", rows, func(n noise) int64 { return n.label }))
 }
 
+func TestEqualRowsWhoseLabelsDisagreeAreSplit(t *testing.T) {
+	t.Chdir(t.TempDir())
+	random, rows := rand.New(rand.NewPCG(2, 2)), slices.Repeat(noiseRows(1, 60), 30)
+	for i := range rows {
+		rows[i].label = coin(random, float64(rows[i].label*4-2))
+	}
+	writeNoise(t, rows)
+	if s := summaryOf(t, 0, "train data --features v --folds 5 --prove off"); *s.Accuracy < 0.8 {
+		t.Errorf("an embedding for each product gets %v", *s.Accuracy)
+	}
+}
+
 func TestTrueDuplicatesStayInOneFold(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := noiseRows(1, 200)
-	for name, data := range map[string][]noise{"five copies": slices.Repeat(rows, 5), "oversampled": append(slices.Repeat(rows[:20], 50), rows...)} {
+	for name, data := range map[string][]noise{"five copies": slices.Repeat(rows, 5), "few": slices.Repeat(rows[:60], 70), "oversampled": append(slices.Repeat(rows[:20], 50), rows...)} {
 		writeNoise(t, data)
 		if s := summaryOf(t, 0, "train data --features v,town --folds 5 --prove off --force"); *s.Accuracy > 0.75 {
 			t.Errorf("%s: coin flips get %v", name, *s.Accuracy)
@@ -95,6 +107,27 @@ func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 	runLine(t, 0, train+"--force")
 	writeNoise(t, noiseRows(2, 200))
 	runLine(t, 0, train+warm+"--holdout 0.3")
+	refused(t, exitError, train+warm+"--holdout 0.5", "--warm-start")
+
+	narrowed := noiseRows(3, 200)
+	writeNoise(t, narrowed)
+	runLine(t, 0, train+"--force")
+	for _, row := range narrowed {
+		for j, x := range row.values {
+			row.values[j] = float64(float32(x))
+		}
+	}
+	writeNoise(t, narrowed)
+	refused(t, exitError, train+warm+"--holdout 0.3", "--warm-start")
+
+	for seed, flags := range []string{"--force", warm + "--holdout 0.2"} { // these rows match only by chance
+		rows := points(uint64(seed), 3000, 20, 2)
+		for i, p := range rows {
+			rows[i].x, rows[i].y = math.Round(60*p.x), math.Round(9*p.y)
+		}
+		writePoints(t, "coarse", rows)
+		runLine(t, 0, "train coarse --features x,y,shop "+flags)
+	}
 
 	inSamples(t) // older files hold no sample of their rows
 	runLine(t, 0, "train input.parquet --features x,y --warm-start 2/sweep.parquet --out new "+samples[2]["sweep"])

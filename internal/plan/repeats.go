@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"maps"
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -15,34 +17,61 @@ import (
 // apart. Those must be spread over the folds, or a fold's models never see the values that it holds.
 
 // separateCoincidences gives the second and later rows of each coincidence hashes of their own. It leaves the rows that
-// have an id, and looks at no label.
+// have an id.
+//
+// Equal rows are a coincidence if their values are common enough to explain their number. The others are too if their
+// labels disagree, as those of copies cannot. That is decided for them all together, since splitting only the ones that
+// disagree would leave the cleanest unseen.
 func (p *Plan) separateCoincidences(from dataset.Allocator, s *TrainingSet, rows []int32, hashes []uint64) error {
+	const (
+		tolerance       = 8 // how many times the expected number of rows chance can still explain
+		minDisagreement = 0.02
+	)
 	firsts, distinct, err := firstOccurrences(from, hashes)
 	if err != nil || distinct == len(rows) {
 		return err
 	}
-	var counts *valueCounts
-	occurrences := map[int32]uint64{} // of each coincidence so far, and 0 for a duplicate
+	repeats := map[int32][]int32{} // by the first of some equal rows, the later ones
 	for i, first := range firsts {
-		if int(first) == i || len(s.ID(int(rows[i]))) > 0 {
-			continue
+		if int(first) != i && len(s.ID(int(rows[i]))) == 0 {
+			repeats[first] = append(repeats[first], int32(i))
 		}
-		seen, known := occurrences[first]
-		// With so few distinct rows, each is one of the values that the features can take together.
-		isCoincidence := seen > 0 || distinct*distinct <= len(rows)
-		if !known && !isCoincidence {
-			if counts == nil {
-				counts = p.countValues(s, rows)
-			}
-			isCoincidence = counts.probability(rows[i])*float64(len(rows)) >= 1
+	}
+	separate := func(first int32) {
+		for k, i := range repeats[first] {
+			hashes[i] = xxh3.HashSeed(dataset.Bytes(hashes[i:i+1]), uint64(k+1))
 		}
-		if isCoincidence {
-			seen++
-			hashes[i] = xxh3.HashSeed(dataset.Bytes(hashes[i:i+1]), seen)
+		delete(repeats, first)
+	}
+	var unexplained, disagreeing int
+	counts := sync.OnceValue(func() *valueCounts { return p.countValues(s, rows) })
+	for first, later := range repeats {
+		expected := counts().probability(rows[first]) * float64(len(rows))
+		if expected >= max(1, float64(len(later))/tolerance) {
+			separate(first)
+		} else if len(later) > 2 {
+			unexplained += len(later)
+			disagreeing += max(0, s.countDisagreeing(rows, later)-int(2*expected))
 		}
-		occurrences[first] = seen
+	}
+	if float64(disagreeing) > minDisagreement*float64(unexplained) {
+		for first := range repeats {
+			separate(first)
+		}
 	}
 	return nil
+}
+
+// countDisagreeing returns how many of some of the rows differ from their commonest class, for the label with the most.
+func (s *TrainingSet) countDisagreeing(rows, indices []int32) (most int) {
+	for _, classes := range s.table.Labels {
+		counts := map[uint16]int{}
+		for _, i := range indices {
+			counts[classes[s.group.From+int(rows[i])]]++
+		}
+		most = max(most, len(indices)-slices.Max(slices.Collect(maps.Values(counts))))
+	}
+	return most
 }
 
 // firstOccurrences returns the index of the first hash that equals each, and the number of distinct ones.
@@ -70,9 +99,9 @@ func firstOccurrences(from dataset.Allocator, hashes []uint64) (firsts []int32, 
 // valueCounts tells how likely a row is if its columns are drawn independently.
 type valueCounts struct {
 	x      *dataset.Matrix
-	keys   []uint64
+	hash   func(feature int, x float64) uint64
 	buffer []float64
-	// counts is by hashFeature, over a sample of rows.
+	// counts is by hashValue, over a sample of rows.
 	counts map[uint64]int
 	rows   int
 	// The widest category has the features from..to. varying holds the features that vary within one of its levels.
@@ -88,7 +117,7 @@ type featureValue struct {
 
 func (p *Plan) countValues(s *TrainingSet, rows []int32) *valueCounts {
 	const sampleValues, rowsPerLevel = 1 << 18, 8
-	v := &valueCounts{x: &s.Stored, keys: p.featureKeys(), buffer: make([]float64, s.Stored.Width), counts: map[uint64]int{}, varying: map[int]bool{}}
+	v := &valueCounts{x: &s.Stored, hash: p.hashValue, buffer: make([]float64, s.Stored.Width), counts: map[uint64]int{}, varying: map[int]bool{}}
 	v.from, v.to = p.Columns.WidestCategory()
 	byLevel := map[int][]featureValue{} // the first row's values
 	// A prime stride takes the rows in a scattered order, each once.
@@ -119,10 +148,10 @@ func (v *valueCounts) isLevel(value featureValue) bool {
 	return value.feature >= v.from && value.feature < v.to
 }
 
-// valuesOf returns a row's values that are neither zero nor missing.
+// valuesOf returns a row's values whose hashes are not 0.
 func (v *valueCounts) valuesOf(row int32) (values []featureValue) {
 	for j, x := range v.x.Values(int(row), v.buffer) {
-		if hash := hashFeature(v.keys[j], x); hash != 0 {
+		if hash := v.hash(j, x); hash != 0 {
 			values = append(values, featureValue{j, hash})
 		}
 	}

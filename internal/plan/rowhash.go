@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -23,7 +24,7 @@ func (p *Plan) hashRows(ctx context.Context, pool *work.Pool, from dataset.Alloc
 		for i := first; i < end; i++ {
 			identity := s.ID(int(rows[i]))
 			if len(identity) == 0 {
-				identity = dataset.Bytes([]uint64{sumFeatures(p.featureKeys(), &s.Stored, int(rows[i]), buffer)})
+				identity = dataset.Bytes([]uint64{p.sumFeatures(&s.Stored, int(rows[i]), buffer)})
 			}
 			hashes[i] = xxh3.Hash(identity)
 		}
@@ -42,7 +43,7 @@ func (p *Plan) hashRows(ctx context.Context, pool *work.Pool, from dataset.Alloc
 func (p *Plan) hashFeatures(s *TrainingSet, rows []int32) []int64 {
 	hashes, buffer := make([]int64, len(rows)), make([]float64, s.Stored.Width)
 	for i, row := range rows {
-		hashes[i] = int64(sumFeatures(p.featureKeys(), &s.Stored, int(row), buffer))
+		hashes[i] = int64(p.sumFeatures(&s.Stored, int(row), buffer))
 	}
 	return hashes
 }
@@ -61,28 +62,54 @@ func (p *Plan) sampleTraining(s *TrainingSet) []int64 {
 	return p.hashFeatures(s, rows)
 }
 
-// hashHoldout returns the hashes of the held-out rows that no training row equals.
-func (p *Plan) hashHoldout(s *TrainingSet) map[int64]bool {
-	hashes := map[int64]bool{}
-	for _, hash := range p.hashFeatures(s, s.Holdout) {
-		hashes[hash] = true
+// HoldoutIndex recognises a set's held-out rows by their features.
+type HoldoutIndex struct {
+	// Hashes are those of the held-out rows that no training row equals.
+	Hashes map[int64]bool
+	// Chance bounds how likely a row from elsewhere is to have one of them, going by how often the set's own rows repeat.
+	Chance float64
+}
+
+func (p *Plan) indexHoldout(s *TrainingSet) HoldoutIndex {
+	holdout, training := p.hashFeatures(s, s.Holdout), p.hashFeatures(s, s.Training)
+	index := HoldoutIndex{Hashes: map[int64]bool{}}
+	for _, hash := range holdout {
+		index.Hashes[hash] = true
 	}
-	for _, hash := range p.hashFeatures(s, s.Training) {
-		delete(hashes, hash)
+	for _, hash := range training {
+		delete(index.Hashes, hash)
 	}
-	return hashes
+	all := slices.Concat(holdout, training)
+	slices.Sort(all)
+	rows := float64(len(all))
+	repeated := rows - float64(len(slices.Compact(all)))
+	index.Chance = min(2*repeated/rows, 1) * float64(len(index.Hashes)) / rows
+	return index
 }
 
 // sumFeatures adds up a hash of each feature's name and value. Zeros and missing values add nothing,
 // so the sum survives both reordered columns and a categorical column's new levels.
-func sumFeatures(keys []uint64, x *dataset.Matrix, row int, buffer []float64) (sum uint64) {
+func (p *Plan) sumFeatures(x *dataset.Matrix, row int, buffer []float64) (sum uint64) {
+	keys, narrow := p.featureKeys(), p.Version > 2
 	for j, value := range x.Values(row, buffer) {
-		sum += hashFeature(keys[j], value)
+		sum += hashFeature(keys[j], value, narrow)
 	}
 	return sum
 }
 
-func hashFeature(key uint64, x float64) uint64 {
+// hashValue is 0 only for a missing value, and for a zero of a column that may be held as sparse.
+func (p *Plan) hashValue(feature int, x float64) uint64 {
+	if _, keepsZeros := slices.BinarySearch(p.scaling.KeepZeros, feature); x == 0 && !keepsZeros && feature < len(p.features) {
+		return p.featureKeys()[feature]
+	}
+	return hashFeature(p.featureKeys()[feature], x, true)
+}
+
+// hashFeature can narrow the value to float32, so that the hash survives that type and a round trip through text.
+func hashFeature(key uint64, x float64, narrow bool) uint64 {
+	if narrow {
+		x = float64(float32(x))
+	}
 	value := math.Float64bits(x)
 	high, low := bits.Mul64(value^key, 0x9e3779b97f4a7c15)
 	high, low = bits.Mul64(high^low, key|1)

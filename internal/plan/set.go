@@ -32,9 +32,9 @@ type TrainingSet struct {
 	Scaler   *dataset.Scaler // set when its models are trained
 	// Scores has the score of each row under the weights of the set's only model, if the audit kept them.
 	Scores []float64
-	// HoldoutHashes is for a warm start to look up a model.Profile's Sample in.
-	HoldoutHashes map[int64]bool
-	Failure       string // why no model can be trained on it, if so
+	// HoldoutIndex is for a warm start to look up a model.Profile's Sample in.
+	HoldoutIndex HoldoutIndex
+	Failure      string // why no model can be trained on it, if so
 
 	table    *dataset.Table
 	group    dataset.Group
@@ -104,7 +104,7 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 		profile.Sample = p.sampleTraining(s)
 	}
 	if p.Settings.WarmStart && len(s.Holdout) > 0 {
-		s.HoldoutHashes = p.hashHoldout(s)
+		s.HoldoutIndex = p.indexHoldout(s)
 	}
 	small := !s.fallback && len(s.Training) < p.Settings.Fallback
 	for _, c := range s.Classifiers {

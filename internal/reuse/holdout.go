@@ -3,6 +3,7 @@ package reuse
 import (
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -18,20 +19,23 @@ func (m *Matcher) countSeen(c *plan.Classifier) {
 	}
 	m.heldOut.Add(heldOut)
 	profile := records.Lead().Profile
-	if profile == nil || len(profile.Sample) == 0 || !m.sameFeatures {
-		if !m.sameHoldout() {
-			m.seen.Add(heldOut)
-		}
+	sampled := profile != nil && len(profile.Sample) > 0 && m.sameFeatures
+	// A sample lacks the rows that the earlier run's own warm start saw.
+	if (!sampled || m.earlier.Settings.WarmStart) && !m.sameHoldout() {
+		m.seen.Add(heldOut)
+		return
+	} else if !sampled {
 		return
 	}
-	var found int64
+	byChance := c.Set.HoldoutIndex.Chance * float64(len(profile.Sample))
+	found := -byChance - 3*math.Sqrt(byChance)
 	for _, hash := range profile.Sample {
-		if c.Set.HoldoutHashes[hash] {
+		if c.Set.HoldoutIndex.Hashes[hash] {
 			found++
 		}
 	}
-	trained := records.TrainingRows(m.places[m.labels[c.Label].place])
-	m.seen.Add(min(found*trained/int64(len(profile.Sample)), heldOut))
+	trained := float64(records.TrainingRows(m.places[m.labels[c.Label].place]))
+	m.seen.Add(min(int64(max(found, 0)*trained/float64(len(profile.Sample))), heldOut))
 }
 
 // sameHoldout reports whether the earlier run picked its holdout as today's does. A condition's value may have moved on.
@@ -68,6 +72,6 @@ func (m *Matcher) CheckHoldout() error {
 	if m == nil || float64(m.seen.Load()) <= tolerated*float64(m.heldOut.Load()) {
 		return nil
 	}
-	return errors.New("the models of --warm-start were trained on rows that this run holds out, so its metrics would be too high: " +
+	return errors.New("the models of --warm-start have seen, or may have seen, rows that this run holds out, so its metrics would be too high: " +
 		"leave out --warm-start once, and then keep the same holdout, --id and features")
 }
