@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -59,6 +60,12 @@ func TestRowOfNullsGetsAPrediction(t *testing.T) {
 	want := predictedScores(t, "three.csv")
 	wantScores(t, "x\n1\n\n6\n", want...)
 	wantScores(t, "x\n1\n\"\"\n6\n", want...)
+
+	runLine(t, 0, "train in.csv --exclude w --force")
+	if got := predictedScores(t, "in.csv"); len(got) != 51 || slices.Index(got, "(null)") != 50 {
+		t.Errorf("under --missing error the scores are %v", got)
+	}
+	says(t, 1, "predict models.parquet three.csv --out p.parquet", "is null")
 }
 
 func TestOneRowIsReadAsInTraining(t *testing.T) {
@@ -78,6 +85,75 @@ func TestOneRowIsReadAsInTraining(t *testing.T) {
 			runLine(t, 0, "evaluate models.parquet new.csv")
 			runLine(t, 0, "audit models.parquet in.csv")
 		})
+	}
+}
+
+func TestOneColumnIsReadAsInTraining(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "in.csv", textTable("v;label\n2.028;0", 60, func(i int) string { return fmt.Sprint(1+i%9, ".400,5;", i%9/5) }))
+	runLine(t, 0, "train in.csv")
+	wantScores(t, "v\n2.028\n", predictedScores(t, "in.csv")[0])
+}
+
+func TestQuotedTextIsKept(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows, values := sequence(60), []string{"a\r\nb", "a\nb", `\N`, "c"}
+	writeTable(t, "in.arrows", columnOf("c", rows, func(i int) string { return values[i%4] }), columnOf("label", rows, func(i int) int64 { return int64(i % 2) }))
+	content := textTable("c,label", len(rows), func(i int) string { return fmt.Sprint(`"`, values[i%4], `",`, i%2) })
+	writeFile(t, "in.csv", content)
+	for _, input := range []string{"in.arrows", "in.csv"} {
+		runLine(t, 0, "train --force "+input)
+		wantScores(t, content, predictedScores(t, "in.arrows")...)
+	}
+}
+
+// keyedTable has 120 rows, which take the keys in turn.
+func keyedTable(keys ...string) string {
+	return textTable("k;x;label", 120, func(i int) string { return fmt.Sprint(keys[i%len(keys)], ";", i%7, ";", i%7/4) })
+}
+
+func TestNumbersKeptAsTextAreComparedByValue(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, keys := range [][]string{{"9.50", "10.00", "12.25", "NA"}, {"9,50", "10,00", "12,25", "NA"}, {"+9", "+10", "+12", "NA"}} {
+		writeFile(t, "in.csv", keyedTable(keys...))
+		for flags, want := range map[string]string{
+			"--by k --where k>=10": "60 rows", "--by k --where k=10": "30 rows", "--categorical k --holdout-where k>10": "30 held",
+		} {
+			says(t, 0, "train in.csv --force "+flags, want)
+			runLine(t, 0, "audit models.parquet in.csv")
+		}
+	}
+	writeFile(t, "in.csv", keyedTable("1.1", "1.10", "1.2"))
+	says(t, 0, "train in.csv --force --by k --where k=1.10", "40 rows")
+	runLine(t, 0, "audit models.parquet in.csv")
+}
+
+func TestKeysAreFoundByValue(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, role := range []string{"--by", "--categorical"} {
+		writeFile(t, "in.csv", keyedTable("1.10", "2.25"))
+		runLine(t, 0, "train in.csv --force "+role+" k")
+		wantScores(t, keyedTable("1.1", "2.25"), predictedScores(t, "in.csv")...)
+
+		writeFile(t, "in.csv", keyedTable("1.1", "2.25", "NA"))
+		runLine(t, 0, "train in.csv --force "+role+" k")
+		writeFile(t, "new.csv", keyedTable("1.10", "2.25", "NA"))
+		want, got := predictedScores(t, "in.csv"), predictedScores(t, "new.csv --keep k")
+		if kept := readColumns(t, "p.parquet")["k"]; !slices.Equal(got, want) || !strings.Contains(kept, `"1.10"`) {
+			t.Errorf("with %s, k is kept as %.60s, and the scores are %v, want %v", role, kept, got, want)
+		}
+	}
+}
+
+func TestLabelsThatSpellOneNumberStayApart(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for labels, want := range map[string]string{"1.1 1.10 2": "[1.1 1.10 2]", "1 1.0 +1 2": "[1 2]", "1.50 2.50": "[1.5 2.5]"} {
+		cells := strings.Fields(labels)
+		writeFile(t, "in.csv", textTable("x,label", 60, func(i int) string { return fmt.Sprint(i%12, ",", cells[i%len(cells)]) }))
+		if got := fmt.Sprint(summaryOf(t, 0, "train in.csv --force").Columns.Labels[0].Values); got != want {
+			t.Errorf("%s gives the classes %s, want %s", labels, got, want)
+		}
+		runLine(t, 0, "audit models.parquet in.csv")
 	}
 }
 
@@ -171,6 +247,39 @@ func TestLabelsThatAreNoClasses(t *testing.T) {
 	runLine(t, 0, "evaluate models.parquet a.csv b.csv")
 }
 
+func TestDistinctMeasurementsAreNoIDs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, n := range []int{60, 300, 9000} {
+		random, rows := rand.New(rand.NewPCG(3, 4)), sequence(n)
+		shuffled, sum := random.Perm(n), 0
+		between := func(least, most int) func(int) int { return func(int) int { return least + random.IntN(most-least) } }
+		for isID, columns := range map[bool]map[string]func(int) int{
+			false: {
+				"savings_account": between(0, 1e6), "votes_no": between(0, 1e6), "platelet_number": between(1e5, 5e5), "conc_NO": between(0, 1e5),
+				"reynolds_number": func(i int) int { return 10 * i }, "depth": func(i int) int { return i },
+				"kelvin": func(i int) int { return 300 + i }, "driven": func(int) int { sum += 1 + random.IntN(30); return sum },
+			},
+			true: {
+				"a": func(i int) int { return i }, "b": func(i int) int { return 1 + shuffled[i] }, "index": between(0, 1e6),
+				"customer_no": between(1e5, 1e6), "account": between(1e9, 1e10), "policy_no": func(i int) int { return 5000 + shuffled[i] },
+			},
+		} {
+			table := []column{columnOf("x", rows, func(i int) float64 { return float64(i) / 7 }), columnOf("label", rows, func(i int) bool { return i%2 == 0 })}
+			for _, name := range slices.Sorted(maps.Keys(columns)) {
+				table = append(table, columnOf(name, rows, func(i int) int64 { return int64(columns[name](i)) }))
+			}
+			writeTable(t, "in.arrows", table...)
+			s := summaryOf(t, 0, "train in.arrows --force --epochs 1 --prove off")
+			features := s.Columns.FeatureNames()
+			for name := range columns {
+				if slices.Contains(features, name) == isID {
+					t.Errorf("in %d rows, %s is misjudged: the features are %v", n, name, features)
+				}
+			}
+		}
+	}
+}
+
 func TestNumericIDsAreNoFeatures(t *testing.T) {
 	t.Chdir(t.TempDir())
 	random, rows := rand.New(rand.NewPCG(1, 2)), sequence(600)
@@ -189,7 +298,7 @@ func TestNumericIDsAreNoFeatures(t *testing.T) {
 	}
 	writeTable(t, "in.arrows", append(features,
 		integers("lfd", func(i int) int { return i + 1 }),
-		integers("Kunde", func(i int) int { return 5000 + 7*shuffled[i] + i%5 }),
+		integers("Kunde_Nr", func(i int) int { return 5000 + 7*shuffled[i] + i%5 }),
 		integers("AccountNo", sparse),
 		integers("tweetId", func(i int) int { return 1<<60 + i }),
 		columnOf("user_id", rows, func(i int) float64 { return float64(i / 3) }),

@@ -93,6 +93,8 @@ type predicate struct {
 	typed  value
 	// nearest is the typed value in the units that the column stores, unless that holds text.
 	nearest float64
+	// number is the field's Number, if its text is compared by value.
+	number func(cell string) string
 	// partitionMatches is the answer for every row, if the column is a partition.
 	partitionMatches bool
 }
@@ -116,6 +118,9 @@ func newPredicate(c dataset.Condition, s *source, asText bool) (p predicate, err
 		err = fmt.Errorf("its type, %s, cannot be compared with a value", typeName(field))
 	case field.Doubt != "" && p.isOrdering():
 		err = fmt.Errorf("it could be ordered only as text: %s", field.Doubt)
+	case field.Number != nil && field.Doubt == "" && (p.isOrdering() || numberPattern.MatchString(c.Value)):
+		p.stored, p.number = scalar.Type{Kind: scalar.Float, Bits: 64}, field.Number
+		err = p.readTyped()
 	default:
 		err = p.readTyped()
 	}
@@ -213,6 +218,13 @@ type comparer struct {
 
 // match sets matches[i] for the value from+i.
 func (c *comparer) match(v *scalar.Values, from int, matches []bool) {
+	if c.number != nil {
+		for i := range matches {
+			x, err := strconv.ParseFloat(c.number(string(v.At(from+i))), 64)
+			matches[i] = err == nil && c.holds[1+cmp.Compare(x, c.nearest)]
+		}
+		return
+	}
 	switch c.stored.Kind {
 	case scalar.Null:
 		clear(matches)

@@ -268,6 +268,9 @@ func (e *encoder) match(text string) (uint32, error) {
 		}
 		return e.code([]byte(value.Text))
 	}
+	if e.field.Number != nil { // --keep must not change what the cell means
+		text = e.field.Number(text)
+	}
 	// A partition has no type to be wrong in: one that the trained type cannot read is a new value.
 	text, err := e.matcher.match(e.stored, text)
 	if err != nil && e.cursor != nil {

@@ -55,8 +55,9 @@ type Request struct {
 	// Keys is for Reopen. It lists the keys of the models, so that a key whose type has changed is found by value.
 	Keys iter.Seq[[]dataset.Value]
 
-	verbatim      []string // the names and globs of StreamOptions.Keep
-	skipEmptyRows bool     // of CSV files
+	verbatim      []string            // the names and globs of StreamOptions.Keep
+	conditions    []dataset.Condition // of the models, for Reopen
+	skipEmptyRows bool                // of CSV files
 }
 
 // Input is a set of files whose columns have been settled.

@@ -65,7 +65,10 @@ func spellingsOf(texts iter.Seq[string]) func() map[valueKey][]string {
 	})
 }
 
-func trimmedKey(text string) valueKey { return valueOf(strings.TrimSpace(text)).key() }
+// trim removes what CSV files may add to a text: outer spaces, and a CR before each LF.
+func trim(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n") }
+
+func trimmedKey(text string) valueKey { return valueOf(trim(text)).key() }
 
 // KeyParts lists part i of each key, but for nulls. Nil keys have none.
 func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
@@ -126,24 +129,24 @@ func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 }
 
 // nullWords are how databases, R and pandas write a null among text.
-var nullWords = []string{"NA", "NULL", "NaN", "nan", "<NA>", "#N/A"}
+var nullWords = []string{"NA", "NULL", "NaN", "nan", "<NA>", "#N/A", `\N`}
 
 // restore undoes what a CSV file does to text, if training never saw the text as it is: the file drops outer
 // spaces, has no sure spelling of a null, and may hold 01234 as the number 1234.
 func (m *Matcher) restore(text string, inCSV bool) dataset.Value {
-	trimmed := strings.TrimSpace(text)
+	trimmed := trim(text)
 	v := valueOf(trimmed)
 	known := m.spellings()[v.key()]
-	padded := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return strings.TrimSpace(other) != trimmed })
+	padded := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return trim(other) != trimmed })
 	switch {
 	case slices.Contains(known, text):
 	case len(padded) == 1:
 		text = padded[0]
 	case m.hasNull && (trimmed == "" || inCSV && slices.Contains(nullWords, text)):
 		return dataset.Value{Null: true}
-	// Not every key has a model, so 1.1 is a key of its own beside 1.10.
-	case !inCSV || len(known) != 1 || v.kind != numberValue || m.isKey && !v.number.IsInt():
-	case strings.TrimSuffix(text, ".0") == v.plain(), trimmed[0] > '9': // a number or a boolean, as programs write them
+	case !inCSV || len(known) != 1 || v.kind != numberValue:
+	case m.isKey && strings.Contains(text, "."),
+		strings.TrimSuffix(text, ".0") == v.plain(), trimmed[0] > '9': // a number or a boolean, as programs write them
 		text = known[0]
 	}
 	return dataset.Value{Text: text}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
@@ -13,14 +14,21 @@ import (
 	"plabatch/internal/work"
 )
 
+const (
+	entityWords = `account|acct|customer|cust|client|user|member|patient|employee|order|invoice|ticket|transaction|serial|phone|row|record`
+	numberWords = `no|nr|nbr|num|number|key|pk|code|ref|reference|seq`
+)
+
 // These patterns are for a name's words, in lower case and with a space on each side of each.
 var (
-	idName = regexp.MustCompile(` (id|uid|uuid|guid|pk|identifier) $| (row|user|cust|customer|client|order|item|product|patient|record|obs|emp)id $`)
+	idName = regexp.MustCompile(` (id|uid|uuid|guid|identifier) $|^ pk $| (row|user|cust|customer|client|order|item|product|patient|record|obs|emp)id $`)
 	// serialName is the name of an ID only if the values hardly repeat.
-	serialName = regexp.MustCompile(` (no|nr|nbr|num|number|key|code|ref|reference|serial|seq|sku|ean|isbn|ssn|phone|account|customer|client|` +
-		`user|member|patient|employee|order|invoice|ticket|transaction) $| id |^ (index|idx|row|rowname|rownames|record) $`)
+	serialName = regexp.MustCompile(` (` + entityWords + `) (` + numberWords + `) $| (sku|ean|isbn|ssn) $| id |^ (index|idx|row|rowname|rownames|record) $`)
+	// weakName fits measurements too, such as votes_no and savings_account.
+	weakName        = regexp.MustCompile(` (` + entityWords + `|` + numberWords + `) $`)
 	measurementName = regexp.MustCompile(` (count|n|of|per|total|sum|amount|price|cost|income|salary|revenue|sales|balance|value|score|rank|size|bytes|` +
-		`population|age|distance|duration|time|timestamp|ts|at|epoch|date|day|week|month|year|hour|minute|second|ms)s? `)
+		`population|age|distance|duration|time|timestamp|ts|at|epoch|date|day|week|month|year|hour|minute|second|ms|` +
+		`temperature|temp|pressure|dose|depth|height|length|width|weight|speed|rpm|angle|frequency|voltage|odometer|mileage)s? `)
 	wordBoundary = regexp.MustCompile(`(\p{Ll})(\p{Lu})|(\pL)(\d)|[^\pL\d]+`)
 )
 
@@ -35,6 +43,13 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 		return err
 	}
 	largest := slices.MaxFunc(usable, func(a, b *source) int { return cmp.Compare(a.layout.Rows, b.layout.Rows) })
+	var before, total float64
+	for _, s := range usable {
+		if s == largest {
+			before = total
+		}
+		total += float64(s.layout.Rows)
+	}
 	features := in.Columns.Features
 	isID := make([]bool, len(features))
 	err = largest.read(ctx, func(file *opened) error {
@@ -49,9 +64,9 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 			switch {
 			case byNameAlone:
 				isID[i] = named
-			case named, !measurementName.MatchString(words) && (serialName.MatchString(words) || nearEdge && t.Kind != scalar.Float):
+			case named, !measurementName.MatchString(words) && (serialName.MatchString(words) || weakName.MatchString(words) || nearEdge && t.Kind != scalar.Float):
 				sample, err := sampleWholeNumbers(file, column.Name, named)
-				isID[i] = looksLikeID(words, sample)
+				isID[i] = looksLikeID(words, sample, before, total)
 				return inColumn(column.Name, err)
 			}
 			return nil
@@ -98,30 +113,29 @@ func sampleWholeNumbers(file *opened, name string, allowRepeats bool) (sample []
 	return sample, nil
 }
 
-// looksLikeID judges a column by the words of its name and a sorted sample.
-func looksLikeID(words string, sample []float64) bool {
+// looksLikeID judges a column by the words of its name and a sorted sample. Of the input's total rows, some come
+// before the sample.
+func looksLikeID(words string, sample []float64, before, total float64) bool {
 	rows, distinct := len(sample), len(slices.Compact(slices.Clone(sample)))
-	switch repeats := rows - distinct; {
-	case idName.MatchString(words):
+	if idName.MatchString(words) {
 		// Past 2⁵³, neighbours round to one value.
 		return !suitsCategory(int64(distinct), int64(rows)) || rows > 0 && sample[rows-1] > 1<<53
-	case rows <= fewLevels || 20*repeats > rows:
-		return false
-	case serialName.MatchString(words):
-		return true
-	case sample[0] < 0 || isTimeRange(sample[0], sample[rows-1]):
-		return false
-	default:
-		// Measurements this close together would repeat by chance, as birthdays do. IDs never repeat.
-		const leastExpected = 12
-		span := 2 * (sample[3*rows/4] - sample[rows/4])
-		expected := float64(rows) * float64(rows) / (2 * span)
-		return expected >= leastExpected+10*float64(repeats)
 	}
-}
-
-// isTimeRange reports whether numbers could be years, dates such as 20240131, or Unix times from 2004 to 2039.
-func isTimeRange(least, most float64) bool {
-	return slices.ContainsFunc([][2]float64{{1800, 2100}, {190001, 210012}, {19000101, 21001231}, {1.1e9, 2.2e9}, {1.1e12, 2.2e12}},
-		func(r [2]float64) bool { return r[0] <= least && most <= r[1] })
+	if rows <= fewLevels || 20*(rows-distinct) > rows || sample[0] < 0 {
+		return false
+	}
+	n, repeats, least, most := float64(rows), float64(rows-distinct), sample[0], sample[rows-1]
+	if weakName.MatchString(words) {
+		// Measurements this dense would repeat by chance, as birthdays do, unless they are swept in equal steps.
+		span, step := 2*(sample[3*rows/4]-sample[rows/4]), sample[1]-least
+		dense := span <= 8*total && n*n/(2*span) >= 10+10*repeats && (step == 1 || most-least != (n-1)*step)
+		// Shorter numbers of one length are often counts.
+		oneLength := least >= 1e6 && len(strconv.FormatFloat(least, 'f', 0, 64)) == len(strconv.FormatFloat(most, 'f', 0, 64))
+		if dense || oneLength {
+			return true
+		}
+	}
+	// Row numbers start at 0 or 1 and have few gaps. If they are shuffled, a sample of them nearly reaches the last row.
+	counts := (least <= 1 || least == before || least == before+1) && most-least < 1.25*n
+	return serialName.MatchString(words) || repeats == 0 && (counts || 0.99*total <= most && most <= total)
 }

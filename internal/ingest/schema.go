@@ -130,6 +130,7 @@ func (in *Input) leaveOutHoldoutColumns(reference *source, r Request) {
 // Reopen binds files by name to the columns of a models file. Of r, only PerFile, Keep and Keys count.
 func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns dataset.Columns, r Request) (*Input, error) {
 	r.skipEmptyRows = columns.CSV == nil // models files before version 3 number the rows without them
+	r.conditions = slices.Concat(columns.Where, columns.HoldoutWhere)
 	in, err := newInput(ctx, pool, files, r, &columns)
 	if err != nil {
 		return nil, err

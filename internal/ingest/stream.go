@@ -30,6 +30,7 @@ type Batch struct {
 	FirstRow   int64
 	X          dataset.Matrix // a missing value is NaN
 	Incomplete []int32        // the rows of X that have one
+	EmptyRows  []int          // of the whole file, if it is CSV: those in which every cell is empty
 	// Keys holds the file's distinct keys so far, and Key each row's index into it. Both are nil without By.
 	Keys *dataset.Keys
 	Key  []int32
@@ -128,6 +129,10 @@ func (s *streaming) file(ctx context.Context, source *source, yield func(*Batch)
 	file := source.opened(ctx)
 	defer file.close()
 	s.index, s.batch.File = s.newGroupIndex(), source.File
+	s.batch.EmptyRows = nil
+	if source.csv != nil {
+		s.batch.EmptyRows = source.csv.EmptyRows()
+	}
 	reader := file.reader()
 	for part := range source.layout.Parts {
 		if err := s.part(ctx, source, reader, part, yield); err != nil {

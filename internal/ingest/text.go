@@ -34,7 +34,11 @@ func (in *Input) csvOptions(r Request, trained *dataset.Columns) csvfile.Options
 			if u.role == asID && t.Kind != scalar.Text && r.verbatim != nil { // only --keep reads it
 				continue
 			}
-			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format}
+			// Training compared numbers that it kept as text by value, so they must be recognised again.
+			compared := t.Kind == scalar.Text && trained.CSV != nil &&
+				slices.ContainsFunc(r.conditions, func(c dataset.Condition) bool { return fold(c.Column) == fold(name) })
+			kept := t.Numeric() && (u.role == asKey || u.role == asCategory) && anyFits(r.verbatim, name)
+			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format, Verbatim: compared || kept}
 			folded[fold(name)] = exact[name]
 		}
 	}
@@ -53,16 +57,22 @@ func (in *Input) csvOptions(r Request, trained *dataset.Columns) csvfile.Options
 		if !known {
 			hint, known = folded[fold(name)]
 		}
-		if texts[fold(name)] {
-			hint.Type = scalar.String
-		}
 		isName := func(pattern string) bool { return fold(pattern) == fold(name) }
-		fits := func(pattern string) bool { return isName(pattern) || globMatches(fold(pattern), fold(name)) }
-		// A glob in --categorical takes only what is text already.
-		hint.Verbatim = !known && !isName(r.Weight) && (slices.ContainsFunc(patterns, fits) || slices.ContainsFunc(r.Categorical, isName))
+		if texts[fold(name)] {
+			hint.Type, hint.Verbatim = scalar.String, false
+		} else if !known {
+			// A glob in --categorical takes only what is text already.
+			hint.Verbatim = !isName(r.Weight) && (anyFits(patterns, name) || slices.ContainsFunc(r.Categorical, isName))
+			hint.Label = anyFits(r.Labels, name)
+		}
 		return hint
 	}
 	return options
+}
+
+// anyFits reports whether one of some names and globs takes a column.
+func anyFits(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return fold(p) == fold(name) || globMatches(fold(p), fold(name)) })
 }
 
 // learnCSV records how the columns that have a role or a condition were read from CSV files.

@@ -3,6 +3,7 @@ package predict
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"plabatch/internal/classify"
@@ -130,12 +131,15 @@ func (a *Answerer) panel(b *ingest.Batch, row int) *classify.Panel {
 	return a.router.routes[b.Key[row]]
 }
 
-// checkComplete applies --missing error to the rows that have a model.
+// checkComplete applies --missing error to the rows that have a model. Empty rows of CSV pass, as in training.
 func (a *Answerer) checkComplete(b *ingest.Batch) error {
 	if a.job.Models.Settings.Missing != model.MissingError {
 		return nil
 	}
 	for _, row := range b.Incomplete {
+		if _, empty := slices.BinarySearch(b.EmptyRows, int(b.FirstRow)+int(row)); empty {
+			continue
+		}
 		for label := range a.Labels {
 			if c := a.Classifier(b, label, int(row)); c != nil && c.Failed == nil {
 				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop, mean or flag",

@@ -50,6 +50,8 @@ type Field struct {
 	Doubt      string // why a column of text may have been meant as numbers or dates
 	// MeantNumeric is set if the doubt is so strong that to leave the column out would give wrong models.
 	MeantNumeric bool
+	// Number is set for numbers that are kept as text. It returns a cell's value as Go spells it, or "" for a null.
+	Number func(cell string) string
 
 	node   *node
 	leaves []*node // the scalars that a cursor can read

@@ -116,6 +116,27 @@ func (c *cells) survive() bool {
 	})
 }
 
+// spellings is a set of cells that end in a fraction that is not zero. It stops growing past maxSpellings.
+type spellings map[string]bool
+
+const maxSpellings = 4096
+
+func (s spellings) add(cell string) {
+	_, digits, _ := strings.Cut(cell, ".")
+	if len(s) <= maxSpellings && !s[cell] && countDigits(digits) == len(digits) && strings.Trim(digits, "0") != "" {
+		s[strings.Clone(cell)] = true
+	}
+}
+
+// collide reports whether two cells differ only in final zeros. A full set never does, as its cells vary between runs.
+func (s spellings) collide() bool {
+	values := map[string]bool{}
+	for cell := range s {
+		values[strings.TrimRight(cell, "0")] = true
+	}
+	return len(values) < len(s) && len(s) <= maxSpellings
+}
+
 // countFits counts the cells of a column of text that are numbers or dates. It gives up on a format
 // that fits few of the first.
 func (e *evidence) countFits(c *cells) {
@@ -202,7 +223,7 @@ func (e *encoder) writeText(c *cells) segment {
 	states, ends, texts := scalar.Resize(e.states, len(c.spans)), e.ends[:0], e.texts[:0]
 	for row, at := range c.spans {
 		// Databases export a null as \N.
-		if cell := at.in(c.text); at.isNull(c.text) || cell == `\N` {
+		if cell := at.in(c.text); at.isNull(c.text) || cell == `\N` && !at.isQuoted(c.text) {
 			states[row] = columnar.Null
 		} else {
 			texts = append(texts, cell...)

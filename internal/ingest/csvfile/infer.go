@@ -3,7 +3,9 @@ package csvfile
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/bits"
+	"strconv"
 	"strings"
 
 	"plabatch/internal/ingest/scalar"
@@ -30,6 +32,18 @@ const (
 )
 
 func (f format) isNumber() bool { return integer <= f && f <= decimalComma }
+
+// respell is columnar.Field.Number for a format of numbers.
+func (f format) respell(cell string) string {
+	x, ok := formats[f].parse(cmp.Or(strings.TrimSpace(cell), "NA"))
+	switch {
+	case !ok:
+		return ""
+	case f == integer:
+		return strconv.FormatInt(int64(x), 10)
+	}
+	return strconv.FormatFloat(math.Float64frombits(x), 'g', -1, 64)
+}
 
 // formatSet has a bit for each format that fits some cells. Text always does.
 type formatSet uint16
@@ -106,10 +120,11 @@ type evidence struct {
 	misfits [text]example
 	// Where both kinds of decimal fit: whether some cell has each mark.
 	points, commas bool
-	long           bool // some number is too long for a grade or a count of children
-	fractions      bool // some number has a point or a comma
-	blank          bool // all are empty
-	rewritten      bool // a number would not keep some cell as it is written
+	long           bool      // some number is too long for a grade or a count of children
+	fractions      bool      // some number has a point or a comma
+	blank          bool      // all are empty
+	rewritten      bool      // a number would not keep some cell as it is written
+	spellings      spellings // nil unless the column is Verbatim or a Label
 }
 
 // add takes the evidence of more cells, whose memory is about to be reused.
@@ -178,6 +193,8 @@ type column struct {
 	ambiguous      example
 	blank, codes   bool // its cells are all empty; are text because of keys such as 007
 	rewritten      bool
+	spellings      spellings
+	asText         bool // its numbers are kept as they are written
 	doubt          doubt
 }
 
@@ -185,7 +202,7 @@ type column struct {
 func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
 	c := column{
 		name: name, Hint: hint, fits: e.fits, elsewhere: allFormats, points: e.points, commas: e.commas,
-		ambiguous: e.misfits[integer], blank: e.blank, codes: isCode(e.misfits[decimalPoint].cell), rewritten: e.rewritten,
+		ambiguous: e.misfits[integer], blank: e.blank, codes: isCode(e.misfits[decimalPoint].cell), rewritten: e.rewritten, spellings: e.spellings,
 	}
 	c.doubt, _, _ = e.stray()
 	if f, _ := e.nearest(); hint.Type.Numeric() && c.fits.best() > decimalComma && c.doubt.why == "" {
@@ -278,6 +295,8 @@ func Reconcile(tables []*Table, apart bool) {
 		misfits          [len(separators)]formatSet // in the files of each separator
 		typed, texts     int
 		codes, rewritten bool
+		spellings        spellings
+		collide          bool
 		doubt            doubt
 	}
 	tallies, habits := map[string]*tally{}, map[byte]formatSet{}
@@ -293,7 +312,7 @@ func Reconcile(tables []*Table, apart bool) {
 			for i := range t.columns {
 				name := strings.ToLower(t.columns[i].name)
 				if tallies[name] == nil {
-					tallies[name] = &tally{fits: allFormats}
+					tallies[name] = &tally{fits: allFormats, spellings: spellings{}}
 				}
 				do(t, &t.columns[i], tallies[name], &tallies[name].misfits[strings.IndexByte(separators, t.separator)])
 			}
@@ -310,18 +329,29 @@ func Reconcile(tables []*Table, apart bool) {
 		default:
 			all.typed, all.fits, all.rewritten = all.typed+1, all.fits&c.fits, all.rewritten || c.rewritten
 			*misfits |= ^c.fits
+			for cell := range c.spellings {
+				all.spellings.add(cell)
+			}
 		}
 	})
+	for _, all := range tallies {
+		all.collide = all.spellings.collide()
+	}
 	each(func(_ *Table, c *column, all *tally, misfits *formatSet) {
-		switch best := c.fits.best(); {
+		best := c.fits.best()
+		c.asText = all.rewritten || all.collide || c.Type.Kind == scalar.Text
+		if all.collide {
+			c.doubt = doubt{why: "it spells one number in two ways, as 1.1 and 1.10 do"}
+		}
+		switch {
 		case c.blank:
-		case c.Type.Kind == scalar.Text:
+		case c.Type.Kind == scalar.Text && !best.isNumber():
 			c.fits, c.doubt = 1<<text, doubt{}
 		case all.texts > 0 && (!apart || all.codes || all.texts > all.typed):
 			c.fits, c.doubt = 1<<text, cmp.Or(c.doubt, all.doubt)
-		case all.rewritten:
-			c.fits, c.doubt = 1<<text, doubt{why: "it is kept as it is written, since a number would change some cell"}
-		case c.Verbatim && best.isNumber():
+		case c.asText && !best.isNumber():
+			c.fits = 1 << text
+		case c.Verbatim && !c.asText && c.Type.Kind == scalar.Other && best.isNumber():
 			c.fits &^= 1 << decimalComma
 		case best == decimalPoint || best == decimalComma:
 			c.elsewhere &= all.fits

@@ -106,9 +106,6 @@ func (s *scanner) unquote(from int) (to, closing int) {
 		case text[stop] == '"':
 			text[to], at = '"', stop+2
 		default:
-			if stop > at && text[to-1] == '\r' {
-				to--
-			}
 			text[to], at = '\n', stop+1
 			s.line++
 		}

@@ -36,7 +36,8 @@ func TestRecordsAreCutAsTheStandardLibraryCutsThem(t *testing.T) {
 			}
 		}
 		if got := d.sample([]byte(text)); !slices.EqualFunc(got, want, func(got, want record) bool {
-			return got.line == want.line && slices.Equal(got.cells, want.cells)
+			// encoding/csv turns a quoted CR LF into LF.
+			return got.line == want.line && slices.EqualFunc(got.cells, want.cells, func(a, b string) bool { return strings.ReplaceAll(a, "\r\n", "\n") == b })
 		}) {
 			t.Fatalf("%q in %+v is cut into %#v, want %#v", text, d, got, want)
 		}

@@ -14,6 +14,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -42,6 +43,8 @@ type Hint struct {
 	Format string      // as Learnt gave it in training
 	// Verbatim makes the column text if a number would not keep some cell as it is written.
 	Verbatim bool
+	// Label makes it text if two fractions, such as 1.1 and 1.10, would become one number.
+	Label bool
 }
 
 // Options holds what is known of some files before they are read.
@@ -164,14 +167,16 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		hints  = make([]Hint, len(s.names))
 	)
 	for i, name := range s.names {
-		hints[i] = c.options.Hint(name)
+		if hints[i] = c.options.Hint(name); hints[i].Verbatim || hints[i].Label {
+			found[i].spellings = spellings{}
+		}
 	}
 	err = t.eachChunk(ctx, s, func(int) bool { return true }, func(e *encoder, at chunk) error {
 		p := part{len(e.lines), make([]segment, len(e.columns)), e.emptyRows}
 		for i := range e.columns {
 			cells := &e.columns[i]
 			more := evidence{fits: 1 << text}
-			if hints[i].Type.Kind == scalar.Text && !cells.isBlank() {
+			if hints[i].Type.Kind == scalar.Text && !hints[i].Verbatim && !cells.isBlank() {
 				p.segments[i] = e.writeText(cells)
 			} else {
 				p.segments[i], more = e.infer(cells)
@@ -179,6 +184,11 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 			}
 			mu.Lock()
 			found[i].add(&more)
+			if f := more.fits.best(); found[i].spellings != nil && f.isNumber() && f != integer {
+				for _, at := range cells.spans {
+					found[i].spellings.add(strings.Replace(strings.TrimPrefix(at.in(cells.text), "+"), ",", ".", 1))
+				}
+			}
 			mu.Unlock()
 		}
 		offset, err := t.write(e)
@@ -198,8 +208,10 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 	if err != nil {
 		return nil, err
 	}
+	// A file of one column shows no separator.
+	sameSeparator := c.options.Separator == string(t.separator) || len(s.names) == 1
 	for i, name := range s.names {
-		t.columns = append(t.columns, newColumn(name, &found[i], hints[i], c.options.Separator == string(t.separator)))
+		t.columns = append(t.columns, newColumn(name, &found[i], hints[i], sameSeparator))
 	}
 	if c.options.Trained { // stray text is an error where a column is used, and few rows cannot show more
 		found = nil
@@ -218,10 +230,14 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 	for i := range t.columns {
 		c := &t.columns[i]
 		f, doubt := c.settle(t.habits, t.separator)
+		var number func(string) string
+		if c.asText && f.isNumber() {
+			number, f = f.respell, text
+		}
 		t.formats, leading = append(t.formats, f), leading && c.name == ""
 		field := columnar.Field{
 			Name: c.name, Arrow: formats[f].Arrow(), Shape: columnar.Scalar, Type: formats[f].Type,
-			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers,
+			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers, Number: number,
 		}
 		// A float32 is written with the fewest digits that give it back as one.
 		isFloat32 := c.Type == float32Type && field.Type == floatType
