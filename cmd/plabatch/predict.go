@@ -119,7 +119,7 @@ func describeAnswers(to io.Writer, job *predict.Job, summary *predict.Summary, f
 		}
 		say(fate, tally.NoModel, whyNoModel(job))
 		say(fate, tally.Failed, "whose model failed")
-		say(fate, tally.Missing, "with a missing feature (--missing drop)")
+		say(fate, tally.Missing, "with a missing feature")
 		say(fate, tally.Overflow, "whose basis or score overflows")
 		say("the fallback answered", tally.ByFallback, "of small or unseen groups")
 	}

@@ -46,7 +46,7 @@ func (p *Plan) separateCoincidences(from dataset.Allocator, s *TrainingSet, rows
 	var unexplained, disagreeing int
 	counts := sync.OnceValue(func() *valueCounts { return p.countValues(s, rows) })
 	for first, later := range repeats {
-		expected := counts().probability(rows[first]) * float64(len(rows))
+		expected := counts().expected(rows[first], len(rows))
 		if expected >= max(1, float64(len(later))/tolerance) {
 			separate(first)
 		} else if len(later) > 2 {
@@ -99,11 +99,13 @@ func firstOccurrences(from dataset.Allocator, hashes []uint64) (firsts []int32, 
 // valueCounts tells how likely a row is if its columns are drawn independently.
 type valueCounts struct {
 	x      *dataset.Matrix
-	hash   func(feature int, x float64) uint64
+	keys   []uint64
 	buffer []float64
-	// counts is by hashValue, over a sample of rows.
-	counts map[uint64]int
-	rows   int
+	// Over a sample of rows, counts is by hashFeature, and nonzero by feature.
+	counts     map[uint64]int
+	nonzero    map[int]int
+	logAllZero float64 // of the probability of a row of zeros, but for the features that are never zero
+	rows       int
 	// The widest category has the features from..to. varying holds the features that vary within one of its levels.
 	// The others, such as a plan's price, say nothing that the level does not.
 	from, to int
@@ -117,7 +119,7 @@ type featureValue struct {
 
 func (p *Plan) countValues(s *TrainingSet, rows []int32) *valueCounts {
 	const sampleValues, rowsPerLevel = 1 << 18, 8
-	v := &valueCounts{x: &s.Stored, hash: p.hashValue, buffer: make([]float64, s.Stored.Width), counts: map[uint64]int{}, varying: map[int]bool{}}
+	v := &valueCounts{x: &s.Stored, keys: p.featureKeys(), buffer: make([]float64, s.Stored.Width), counts: map[uint64]int{}, nonzero: map[int]int{}, varying: map[int]bool{}}
 	v.from, v.to = p.Columns.WidestCategory()
 	byLevel := map[int][]featureValue{} // the first row's values
 	// A prime stride takes the rows in a scattered order, each once.
@@ -126,6 +128,7 @@ func (p *Plan) countValues(s *TrainingSet, rows []int32) *valueCounts {
 		sampled += len(values)
 		for _, value := range values {
 			v.counts[value.hash]++
+			v.nonzero[value.feature]++
 		}
 		level := -1
 		if at := slices.IndexFunc(values, v.isLevel); at >= 0 {
@@ -141,6 +144,9 @@ func (p *Plan) countValues(s *TrainingSet, rows []int32) *valueCounts {
 	if rowsPerLevel*len(byLevel) > v.rows || v.from == v.to { // too few rows share a level to tell
 		v.varying = nil
 	}
+	for _, feature := range slices.Sorted(maps.Keys(v.nonzero)) {
+		v.logAllZero += v.logZero(feature)
+	}
 	return v
 }
 
@@ -148,10 +154,10 @@ func (v *valueCounts) isLevel(value featureValue) bool {
 	return value.feature >= v.from && value.feature < v.to
 }
 
-// valuesOf returns a row's values whose hashes are not 0.
+// valuesOf returns a row's values that are neither zero nor missing.
 func (v *valueCounts) valuesOf(row int32) (values []featureValue) {
 	for j, x := range v.x.Values(int(row), v.buffer) {
-		if hash := v.hash(j, x); hash != 0 {
+		if hash := hashFeature(v.keys[j], x, true); hash != 0 {
 			values = append(values, featureValue{j, hash})
 		}
 	}
@@ -167,12 +173,23 @@ func (v *valueCounts) markDifferent(values, others []featureValue) {
 	}
 }
 
-func (v *valueCounts) probability(row int32) float64 {
-	probability := 1.0
+func (v *valueCounts) varies(feature int) bool { return v.varying == nil || v.varying[feature] }
+
+// logZero returns what a zero in a feature adds to the logarithm of a row's probability.
+func (v *valueCounts) logZero(feature int) float64 {
+	if !v.varies(feature) || v.isLevel(featureValue{feature: feature}) || v.nonzero[feature] == v.rows {
+		return 0
+	}
+	return math.Log1p(-float64(v.nonzero[feature]) / float64(v.rows))
+}
+
+// expected returns about how many of so many rows would equal the given one. It rounds off the digits in which CPUs differ.
+func (v *valueCounts) expected(row int32, rows int) float64 {
+	sum := v.logAllZero
 	for _, value := range v.valuesOf(row) {
-		if v.varying == nil || v.varying[value.feature] || v.isLevel(value) {
-			probability *= float64(v.counts[value.hash]) / float64(v.rows)
+		if v.varies(value.feature) || v.isLevel(value) {
+			sum += math.Log(float64(v.counts[value.hash])/float64(v.rows)) - v.logZero(value.feature)
 		}
 	}
-	return probability
+	return math.Round(math.Exp(sum)*float64(rows)*1024) / 1024
 }

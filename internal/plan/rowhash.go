@@ -97,14 +97,6 @@ func (p *Plan) sumFeatures(x *dataset.Matrix, row int, buffer []float64) (sum ui
 	return sum
 }
 
-// hashValue is 0 only for a missing value, and for a zero of a column that may be held as sparse.
-func (p *Plan) hashValue(feature int, x float64) uint64 {
-	if _, keepsZeros := slices.BinarySearch(p.scaling.KeepZeros, feature); x == 0 && !keepsZeros && feature < len(p.features) {
-		return p.featureKeys()[feature]
-	}
-	return hashFeature(p.featureKeys()[feature], x, true)
-}
-
 // hashFeature can narrow the value to float32, so that the hash survives that type and a round trip through text.
 func hashFeature(key uint64, x float64, narrow bool) uint64 {
 	if narrow {
