@@ -8,17 +8,17 @@ import (
 	"testing"
 
 	"plabatch/internal/classify"
-	"plabatch/internal/compute"
-	"plabatch/internal/evaluate"
+	"plabatch/internal/classify/predict"
 	"plabatch/internal/ingest"
 	"plabatch/internal/kernel"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/predict"
+	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 	"plabatch/internal/train"
-	"plabatch/internal/work"
 )
 
 // workload is an input and the flags of train.
@@ -124,7 +124,7 @@ func BenchmarkPredict(b *testing.B) {
 
 func BenchmarkEvaluate(b *testing.B) {
 	applyModels(b, []workload{groups, pairs}, func(b *testing.B, pool *work.Pool, job *predict.Job) error {
-		_, err := evaluate.Input(b.Context(), pool, job)
+		_, err := metrics.Input(b.Context(), pool, job)
 		return err
 	})
 }

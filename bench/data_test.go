@@ -20,8 +20,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
+	"plabatch/internal/sched/arena"
 )
 
 // shape describes normal features, and label columns that each follow a random plane.

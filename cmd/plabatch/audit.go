@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/verify"
 )
 

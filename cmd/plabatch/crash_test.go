@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/short"
 
 	"go.uber.org/goleak"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/evaluate"
-	"plabatch/internal/predict"
+	"plabatch/internal/classify/predict"
+	"plabatch/internal/metrics"
 	"plabatch/internal/store"
 )
 
@@ -44,7 +44,7 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	if err != nil {
 		return err
 	}
-	result, err := evaluate.Input(ctx, pool, job)
+	result, err := metrics.Input(ctx, pool, job)
 	if errors.Is(err, predict.ErrChoice) {
 		return errors.New("these are models of single files, and no input has the name of one")
 	} else if err != nil {
@@ -65,24 +65,24 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	})
 }
 
-func hasSeveralGroups(classifiers []evaluate.Evaluated) bool {
-	return slices.ContainsFunc(classifiers, func(c evaluate.Evaluated) bool {
+func hasSeveralGroups(classifiers []metrics.Evaluated) bool {
+	return slices.ContainsFunc(classifiers, func(c metrics.Evaluated) bool {
 		return c.Label == classifiers[0].Label && c.Name != classifiers[0].Name
 	})
 }
 
 // printWorstGroups lists the classifiers that fall furthest short of their baselines, by the rows that this costs.
-func printWorstGroups(to io.Writer, classifiers []evaluate.Evaluated) {
+func printWorstGroups(to io.Writer, classifiers []metrics.Evaluated) {
 	if !hasSeveralGroups(classifiers) {
 		return
 	}
 	const shown = 10
-	gain := func(c evaluate.Evaluated) float64 {
+	gain := func(c metrics.Evaluated) float64 {
 		_, right, baseline := c.Evaluation.Weights()
 		return right - baseline
 	}
 	sorted := slices.Clone(classifiers)
-	slices.SortStableFunc(sorted, func(a, b evaluate.Evaluated) int { return cmp.Compare(gain(a), gain(b)) })
+	slices.SortStableFunc(sorted, func(a, b metrics.Evaluated) int { return cmp.Compare(gain(a), gain(b)) })
 	rows := [][]string{{"CLASSIFIER", "INPUT ROWS", "ACCURACY", "BASELINE"}}
 	for _, c := range sorted[:min(shown, len(sorted))] {
 		e := c.Evaluation

@@ -13,21 +13,21 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
 // figuresOf returns the figures that evaluate gives for the first label.
-func figuresOf(t *testing.T, line string) evaluate.Figures {
+func figuresOf(t *testing.T, line string) metrics.Figures {
 	t.Helper()
 	stdout, _ := runLine(t, 0, "evaluate --json "+line)
-	var result struct{ Evaluation []evaluate.Figures }
+	var result struct{ Evaluation []metrics.Figures }
 	check(t, json.Unmarshal([]byte(stdout), &result))
 	return result.Evaluation[0]
 }
 
 // flattened lists rows, accuracy, balanced accuracy, baseline, any AUC and log loss, precision, recall and confusion.
-func flattened(f evaluate.Figures) []float64 {
+func flattened(f metrics.Figures) []float64 {
 	all := []float64{float64(f.Rows)}
 	for _, figure := range []*float64{f.Accuracy, f.BalancedAccuracy, f.Baseline, f.AUC, f.LogLoss} {
 		if figure != nil {
@@ -123,7 +123,7 @@ func TestEveryCommandJudgesByPredictsAnswers(t *testing.T) {
 		s := summaryOf(t, 0, "train input.parquet --features x,y --label size --weight w --where id>=20 --holdout-where id>=180 --force --metrics run.prom "+flags)
 		runLine(t, 0, "predict models.parquet input.parquet --keep id,shop,size,w --out predictions")
 		rows := decodeRows[sampleRow](t, "predictions")
-		agrees := func(what string, got evaluate.Figures, keep func(sampleRow) bool) {
+		agrees := func(what string, got metrics.Figures, keep func(sampleRow) bool) {
 			if want, counted := accuracyOf(rows, keep); math.Abs(*got.Accuracy-want) > 1e-12 || got.Rows != counted {
 				t.Errorf("%s: %s has %v of %d rows, want %v of %d", flags, what, *got.Accuracy, got.Rows, want, counted)
 			}
@@ -131,7 +131,7 @@ func TestEveryCommandJudgesByPredictsAnswers(t *testing.T) {
 		agrees("the summary", s.Evaluation[0], func(r sampleRow) bool { return r.ID >= 180 })
 		agrees("evaluate", figuresOf(t, "models.parquet input.parquet --out groups"), func(sampleRow) bool { return true })
 		type groupRow struct {
-			evaluate.Figures
+			metrics.Figures
 			Key struct{ Shop *string }
 		}
 		groups := decodeRows[groupRow](t, "groups")

@@ -19,9 +19,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/classify/predict"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/predict"
 )
 
 // everyCommand runs each command that reads a models file, with the data that it was trained on. It checks that
@@ -46,7 +46,7 @@ func everyCommand(t *testing.T, models, input string) map[string]string {
 
 	file := readModels(t, models)
 	var predicted predict.Summary
-	var evaluated evaluate.Result
+	var evaluated metrics.Result
 	var shown []struct{ Model string }
 	check(t, json.Unmarshal([]byte(outputs["predict --json --out predictions"]), &predicted))
 	check(t, json.Unmarshal([]byte(outputs["evaluate --json --out evaluation"]), &evaluated))

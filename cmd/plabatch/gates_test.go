@@ -188,7 +188,7 @@ func TestNewGroupsAreComparedWithTheOneClassifierThatTheyReplace(t *testing.T) {
 	refused(t, exitRejected, "train data --features x,y --by shop --scale none --margin 1e9 --max-regression 0.1", "on 600 training rows")
 }
 
-// internal/gate counts false alarms over many more nights, without training.
+// internal/train/gate counts false alarms over many more nights, without training.
 func TestHealthyNightsPassAndABadGroupFails(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const train = "train data --features x,y --by shop --id id --holdout 0.4 --epochs 5 --prove off --min-accuracy 0.8 --max-regression 0.02"

@@ -24,7 +24,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/train"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"plabatch/internal/ingest"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/store"
 )
 
@@ -117,7 +117,7 @@ func dispatch(ctx context.Context, c console, args []string) error {
 			return do(ctx, c, args[1:])
 		}
 		names := slices.Sorted(maps.Keys(commands))
-		return usagef("%q is not a command%s; see plabatch --help", name, didYouMean(ingest.Nearest(name, names)))
+		return usagef("%q is not a command%s; see plabatch --help", name, didYouMean(finding.Nearest(name, names)))
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"plabatch/internal/compute"
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
 )
 
@@ -143,13 +143,13 @@ func (g *gauges) addOutcome(o *outcome) {
 
 var qualityGauges = []struct {
 	name, help string
-	figure     func(evaluate.Figures) *float64
+	figure     func(metrics.Figures) *float64
 }{
-	{"plabatch_accuracy", "The share of right answers.", func(f evaluate.Figures) *float64 { return f.Accuracy }},
-	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f evaluate.Figures) *float64 { return f.BalancedAccuracy }},
-	{"plabatch_baseline", "The accuracy of the commonest training class.", func(f evaluate.Figures) *float64 { return f.Baseline }},
-	{"plabatch_auc", "The area under the ROC curve.", func(f evaluate.Figures) *float64 { return f.AUC }},
-	{"plabatch_log_loss", "The log loss of the probabilities.", func(f evaluate.Figures) *float64 { return f.LogLoss }},
+	{"plabatch_accuracy", "The share of right answers.", func(f metrics.Figures) *float64 { return f.Accuracy }},
+	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f metrics.Figures) *float64 { return f.BalancedAccuracy }},
+	{"plabatch_baseline", "The accuracy of the commonest training class.", func(f metrics.Figures) *float64 { return f.Baseline }},
+	{"plabatch_auc", "The area under the ROC curve.", func(f metrics.Figures) *float64 { return f.AUC }},
+	{"plabatch_log_loss", "The log loss of the probabilities.", func(f metrics.Figures) *float64 { return f.LogLoss }},
 }
 
 // labelValue escapes text for a gauge's label.

@@ -8,7 +8,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 )
 
 func modelFlag(flags flagSet) (patterns *[]string) {

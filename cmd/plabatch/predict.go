@@ -12,7 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/predict"
+	"plabatch/internal/classify/predict"
 	"plabatch/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
 )
 
 // shownFindings is how many models of each kind the summary names.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"plabatch/internal/compute"
+	"plabatch/internal/sched/compute"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"

@@ -8,12 +8,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 )
 
 // printQuality gives the figures of the first few labels, under the mean of them all if there are several.
-func printQuality(to io.Writer, labels []evaluate.Figures, most int) {
-	labels = slices.DeleteFunc(slices.Clone(labels), func(f evaluate.Figures) bool { return f.Accuracy == nil })
+func printQuality(to io.Writer, labels []metrics.Figures, most int) {
+	labels = slices.DeleteFunc(slices.Clone(labels), func(f metrics.Figures) bool { return f.Accuracy == nil })
 	if len(labels) == 1 {
 		f := &labels[0]
 		printRow(to, "accuracy", "%s on %s %s, against a baseline of %s", percent(*f.Accuracy), humanize.Comma(f.Rows), f.On.Rows(), percent(*f.Baseline))
@@ -22,7 +22,7 @@ func printQuality(to io.Writer, labels []evaluate.Figures, most int) {
 		}
 		return
 	}
-	accuracy, baseline := evaluate.Means(labels)
+	accuracy, baseline := metrics.Means(labels)
 	if accuracy == nil {
 		return
 	}
@@ -37,7 +37,7 @@ func printQuality(to io.Writer, labels []evaluate.Figures, most int) {
 	}
 }
 
-func qualityDetails(f *evaluate.Figures) (details []string) {
+func qualityDetails(f *metrics.Figures) (details []string) {
 	if f.AUC != nil {
 		details = append(details, fmt.Sprintf("AUC %.3f", *f.AUC))
 	}

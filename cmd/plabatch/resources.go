@@ -7,10 +7,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/arena"
-	"plabatch/internal/compute"
 	"plabatch/internal/kernel"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/arena"
+	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched/work"
 )
 
 const (

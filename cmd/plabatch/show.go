@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 )
 
 func showCommand(ctx context.Context, c console, args []string) error {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
@@ -56,14 +56,14 @@ func showClassifier(out io.Writer, footer *model.Footer, records model.Records) 
 // showQuality prints a classifier's figures and concerns.
 func showQuality(out io.Writer, footer *model.Footer, records model.Records) {
 	lead := records.Lead()
-	var figures evaluate.Figures
+	var figures metrics.Figures
 	if lead.Evaluation != nil {
-		figures = evaluate.Of(footer.Columns.Labels[footer.LabelIndex(lead.Label)], records, lead.Evaluation)
-		printQuality(out, []evaluate.Figures{figures}, 1)
+		figures = metrics.Of(footer.Columns.Labels[footer.LabelIndex(lead.Label)], records, lead.Evaluation)
+		printQuality(out, []metrics.Figures{figures}, 1)
 	} else if records.Failed() == nil {
 		printRow(out, "accuracy", "not in this file; plabatch evaluate gives it")
 	}
-	for _, concern := range evaluate.Concerns(footer, records) {
+	for _, concern := range metrics.Concerns(footer, records) {
 		printRow(out, "attention", "%s", concern.Reason)
 	}
 	if figures.Accuracy == nil || len(figures.Classes) > model.MaxPairClasses {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/evaluate"
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
@@ -37,9 +37,9 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 		showQuality(out, file.Footer, whole[0])
 		return
 	}
-	var totals []evaluate.Figures
+	var totals []metrics.Figures
 	if judged && len(models) == len(file.Models) {
-		totals = evaluate.Stored(file)
+		totals = metrics.Stored(file)
 	}
 	concerns := concernsOf(file.Footer, whole, totals)
 	if totals != nil || concerns.Count > 0 {
@@ -89,8 +89,8 @@ func showCounts(out io.Writer, file *model.File, models []*model.Model) {
 }
 
 // concernsOf lists the classifiers that failed, and then those that need attention.
-func concernsOf(footer *model.Footer, classifiers []model.Records, totals []evaluate.Figures) (concerns finding.List) {
-	var attention evaluate.Attention
+func concernsOf(footer *model.Footer, classifiers []model.Records, totals []metrics.Figures) (concerns finding.List) {
+	var attention metrics.Attention
 	for _, records := range classifiers {
 		name := footer.ClassifierName(records.Lead())
 		if failed := records.Failed(); failed != nil {

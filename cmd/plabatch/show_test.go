@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
 )
 
 func TestShowTableAndModel(t *testing.T) {

@@ -8,18 +8,18 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"plabatch/internal/compute"
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/sched/compute"
 )
 
-func columnNames(columns []dataset.Column) (names []string) {
+func columnNames(columns []feature.Column) (names []string) {
 	for _, column := range columns {
 		switch {
 		case column.Categorical:
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "level")))
-		case column.Form == dataset.Map:
+		case column.Form == feature.Map:
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "key")))
-		case column.Length > 0 && column.Form != dataset.ListElement:
+		case column.Length > 0 && column.Form != feature.ListElement:
 			names = append(names, fmt.Sprintf("%s[%d]", column.Name, column.Length))
 		case column.Values != nil:
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, listed(column.Values, 4)))
@@ -30,11 +30,11 @@ func columnNames(columns []dataset.Column) (names []string) {
 	return names
 }
 
-func whyIgnored(item dataset.Ignored) string {
+func whyIgnored(item feature.Ignored) string {
 	return strings.TrimSuffix(item.Why+"; "+item.Remedy, "; ")
 }
 
-func ignoredNames(ignored []dataset.Ignored) (names []string) {
+func ignoredNames(ignored []feature.Ignored) (names []string) {
 	for _, item := range ignored {
 		names = append(names, fmt.Sprintf("%s (%s)", item.Name, whyIgnored(item)))
 	}
@@ -72,7 +72,7 @@ func (o *outcome) printInput(to io.Writer, most int) {
 	if weight := o.Columns.Weight; weight != nil {
 		role("weight", []string{weight.Name})
 	}
-	unremarkable := slices.DeleteFunc(slices.Clone(o.Columns.Ignored), func(item dataset.Ignored) bool { return item.Notable })
+	unremarkable := slices.DeleteFunc(slices.Clone(o.Columns.Ignored), func(item feature.Ignored) bool { return item.Notable })
 	role("ignored", ignoredNames(unremarkable))
 	for _, item := range o.Columns.Ignored {
 		if item.Notable {

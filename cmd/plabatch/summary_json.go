@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"plabatch/internal/compute"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/train"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"plabatch/internal/compute"
+	"plabatch/internal/sched/compute"
 )
 
 func TestSummaryPutsTheWorstFirst(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
-	"plabatch/internal/suspect"
 )
 
 // Without --top a ranking keeps defaultSuspects rows, and prints shownSuspects of them.

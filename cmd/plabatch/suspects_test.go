@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
-	"plabatch/internal/suspect"
 	"plabatch/internal/verify"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"plabatch/internal/evaluate"
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/metrics"
 )
 
 // printable escapes whatever a terminal would act on, so that users' text stays text.
@@ -42,7 +42,7 @@ func count[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
-func percent(share float64) string { return evaluate.Percent(share) }
+func percent(share float64) string { return metrics.Percent(share) }
 
 func shortened(text string) string { return finding.Shortened(text) }
 

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"time"
 
-	"plabatch/internal/compute"
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/train"
 )
 

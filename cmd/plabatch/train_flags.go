@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/relu"
 	"plabatch/internal/train"
 )
 
@@ -113,7 +112,7 @@ func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	flags.Lookup("margin").DefValue = "[1] with --rule averaged, or else [0]"
 	flags.choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
 	flags.choice((*string)(&s.Basis), "basis", "add the features' products, or random threshold units: `linear|poly2|poly3|relu`")
-	flags.IntVar(&s.Units, "units", relu.DefaultUnits, "--basis relu adds `N` units")
+	flags.IntVar(&s.Units, "units", feature.DefaultUnits, "--basis relu adds `N` units")
 	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
 	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
 	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
@@ -151,7 +150,7 @@ func (t *trainFlags) applyGiven(flags flagSet) (err error) {
 			return usagef("--%s cannot be empty", name)
 		}
 	}
-	if flags.Changed("units") && job.Settings.Basis != dataset.ReLU {
+	if flags.Changed("units") && job.Settings.Basis != feature.ReLU {
 		return usagef("--units needs --basis relu")
 	}
 	if flags.Changed("positive") {
@@ -187,7 +186,7 @@ func (t *trainFlags) applyDefaults(flags flagSet) {
 	if !flags.Changed("margin") {
 		s.Margins = defaults.Margins
 	}
-	if s.Basis != dataset.ReLU {
+	if s.Basis != feature.ReLU {
 		s.Units = 0
 	}
 	if flags.Changed("epochs") {

@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // Claim is a plane and the examples that it should classify, ascending by row.

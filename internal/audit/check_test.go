@@ -12,9 +12,9 @@ import (
 
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/short"
-	"plabatch/internal/work"
 )
 
 // unfiltered is the result of a claim of one span, with signs from math/big.

@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/numeric/linalg"
 )
 
 // signs is what floating point can prove about the solution of Σαz = 0, Σα = 1.

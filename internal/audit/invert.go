@@ -8,7 +8,7 @@ import (
 	"github.com/viterin/vek"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 // panelRows is how many rows of a system go through one matrix product.

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
-	"plabatch/internal/score"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/numeric/score"
+	"plabatch/internal/sched/work"
 )
 
 const (

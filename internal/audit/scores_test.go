@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 func TestKeepingTheScoresChangesNoResult(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/score"
+	"plabatch/internal/numeric/score"
 )
 
 // tally is what one task finds of one claim.

@@ -9,7 +9,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // Answer is what a classifier says of a row.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/exact"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/numeric/linalg"
 )
 
 // contest is the memory that a decision among several models works in.

@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
-	"plabatch/internal/score"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/numeric/score"
 )
 
 // Want says what is wanted besides the classes.

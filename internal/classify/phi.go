@@ -4,15 +4,15 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
-	"plabatch/internal/relu"
+	"plabatch/internal/numeric/linalg"
 )
 
 // expander turns stored rows into φ, in memory that it reuses.
 type expander struct {
-	products []dataset.Product
-	units    *relu.Units
+	products []feature.Product
+	units    *feature.Units
 
 	expanded dataset.Matrix
 	f32      []float32
@@ -59,7 +59,7 @@ func (e *expander) expand(c *Classifier, fill []float64, x *dataset.Matrix, rows
 			terms := e.f64[i*width:][:width]
 			copy(terms, x.Row(int(row), terms))
 			e.expanded.FillRow(i, fill)
-			dataset.Multiply(terms, e.products)
+			feature.Multiply(terms, e.products)
 		}
 	}
 	if x.Residual != nil {
@@ -70,7 +70,7 @@ func (e *expander) expand(c *Classifier, fill []float64, x *dataset.Matrix, rows
 		}
 	}
 	if e.units != nil {
-		e.units.Complete(&e.expanded, func(int) *relu.Standard { return c.Models[0].Standard })
+		e.units.Complete(&e.expanded, func(int) *feature.Standard { return c.Models[0].Standard })
 	}
 	return &e.expanded
 }

@@ -6,7 +6,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/score"
+	"plabatch/internal/numeric/score"
 )
 
 // source is where the scores of the row at hand come from.

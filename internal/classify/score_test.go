@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modeltest"
 )
@@ -22,7 +23,7 @@ func trueScore(f *model.Footer, m *model.Model, x *dataset.Matrix, row int) *big
 			phi[j] = m.Fill[j]
 		}
 	}
-	for i := 0; i < x.Width && f.Settings.Basis == dataset.Poly2; i++ {
+	for i := 0; i < x.Width && f.Settings.Basis == feature.Poly2; i++ {
 		for j := i; j < x.Width; j++ {
 			phi = append(phi, phi[i]*phi[j])
 		}
@@ -90,7 +91,7 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 		f := &model.File{Footer: modeltest.NewFooter(width, 2+random.IntN(4+7*(trial%7/6)))}
 		f.Settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[random.IntN(2)]
 		if width < 5 && random.IntN(2) == 0 {
-			f.Settings.Basis = dataset.Poly2
+			f.Settings.Basis = feature.Poly2
 		}
 		x, _ := dataset.NewMatrix(dataset.Heap{}, 6+24*random.IntN(2), width, kind < 5 && random.IntN(2) == 0)
 		cells := modeltest.Draws(x.Rows*width, kinds[kind][1])
@@ -173,7 +174,7 @@ func TestOverflowingBasisGivesNoClass(t *testing.T) {
 		multiclass model.Multiclass
 	}{{2, model.OneVsRest}, {3, model.OneVsRest}, {3, model.OneVsOne}} {
 		f := &model.File{Footer: modeltest.NewFooter(1, shape.classes)}
-		f.Settings.Multiclass, f.Settings.Basis = shape.multiclass, dataset.Poly2
+		f.Settings.Multiclass, f.Settings.Basis = shape.multiclass, feature.Poly2
 		f.Models = modeltest.Group(f.Footer, nil, modeltest.Every, func() float64 { return 1 })
 		classifiers, _ := Assemble(f)
 		x := dataset.Matrix{Rows: 1, Width: 1, F64: []float64{1e200}}

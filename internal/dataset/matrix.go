@@ -7,7 +7,7 @@ import (
 	"github.com/viterin/vek"
 	"gonum.org/v1/gonum/floats"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // Matrix holds features row by row, without padding, in exactly one of F32 and F64.
@@ -195,3 +195,32 @@ func (e Example) Row() int { return int(e &^ Negative) }
 
 // Y returns the example's label, -1 or +1.
 func (e Example) Y() float64 { return float64(int32(e)>>31 | 1) }
+
+// HasGap reports whether row i has a missing value.
+func (m *Matrix) HasGap(i int) bool {
+	if m.IsFloat32() {
+		return slices.ContainsFunc(m.F32[i*m.Width:][:m.Width], func(x float32) bool { return NotFinite(float64(x)) })
+	}
+	return slices.ContainsFunc(m.F64[i*m.Width:][:m.Width], NotFinite)
+}
+
+// RowsWithAny counts the rows in which one of the features from..to is not zero. They lie in one part of the matrix.
+func (m *Matrix) RowsWithAny(from, to int) (rows int64) {
+	for i := range m.Rows {
+		var found bool
+		switch {
+		case from >= m.Width:
+			columns, _ := m.Sparse.Row(i)
+			at, _ := slices.BinarySearch(columns, uint32(from-m.Width))
+			found = at < len(columns) && int(columns[at]) < to-m.Width
+		case m.IsFloat32():
+			found = slices.ContainsFunc(m.F32[i*m.Width:][from:to], func(x float32) bool { return x != 0 })
+		default:
+			found = slices.ContainsFunc(m.F64[i*m.Width:][from:to], func(x float64) bool { return x != 0 })
+		}
+		if found {
+			rows++
+		}
+	}
+	return rows
+}

@@ -1,6 +1,6 @@
 package dataset
 
-import "plabatch/internal/exact"
+import "plabatch/internal/numeric/exact"
 
 // SumSquares returns the sum of squares of each of four rows, which are as long as the first. It adds them in
 // float64 and in the order of the columns, so the bits are the same on every CPU.

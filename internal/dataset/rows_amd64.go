@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // sumLeadingSquares is SumSquares for the rows' first cells, and returns how many those are.

@@ -2,7 +2,7 @@
 
 package dataset
 
-import "plabatch/internal/exact"
+import "plabatch/internal/numeric/exact"
 
 func sumLeadingSquares[T exact.Float](_ *[4]float64, _, _, _, _ []T) int { return 0 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 func TestSumSquaresAddsInTheOrderOfTheColumns(t *testing.T) {

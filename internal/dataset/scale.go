@@ -7,7 +7,7 @@ import (
 
 	"github.com/viterin/vek"
 
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // Scaler standardises columns: a value x becomes (x - Mean)·Gain. A nil Scaler changes nothing.

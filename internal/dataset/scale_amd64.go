@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // addMoments is addMomentsGo. Its first three arguments need capacity up to a multiple of momentsPadding.

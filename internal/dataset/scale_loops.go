@@ -2,7 +2,7 @@ package dataset
 
 //go:generate go run -C ../asmgen ./dataset/amd64 -out ../dataset/scale_amd64.s
 
-import "plabatch/internal/exact"
+import "plabatch/internal/numeric/exact"
 
 // These loops define the rounding that their assembly follows. Conversions forbid fused multiply-adds.
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 func loopsRoundAsGoDoes[T exact.Float](t *testing.T) {

@@ -2,7 +2,7 @@
 
 package dataset
 
-import "plabatch/internal/exact"
+import "plabatch/internal/numeric/exact"
 
 func addMoments[T exact.Float](sums, squares, origin []float64, cells []T, rows []int32) {
 	addMomentsGo(sums, squares, origin, cells, rows)

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // keepZeros scales some dense columns, and all the sparse ones, to at most 1 in size. That keeps their

@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"testing"
 
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // dirty is an Allocator whose memory reads as NaN, or as -1.

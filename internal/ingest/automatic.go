@@ -13,7 +13,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/feature"
+	"plabatch/internal/sched/work"
 )
 
 // A column of text becomes a category by itself if it has at most maxAutomaticLevels values, and enough
@@ -31,10 +32,10 @@ func suitsCategory(levels, rows int64) bool {
 const useCategorical = "name it in --categorical to use it anyway"
 
 // isCandidate reports whether a column is text that is a category only if its values suit one.
-func isCandidate(column *dataset.Column) bool { return column.Automatic && column.Categorical }
+func isCandidate(column *feature.Column) bool { return column.Automatic && column.Categorical }
 
-func leftOut(name, why, remedy string) *dataset.Ignored {
-	return &dataset.Ignored{Name: name, Why: why, Remedy: remedy, Notable: true}
+func leftOut(name, why, remedy string) *feature.Ignored {
+	return &feature.Ignored{Name: name, Why: why, Remedy: remedy, Notable: true}
 }
 
 var (
@@ -61,7 +62,7 @@ func mostlyMatch(values []string, pattern *regexp.Regexp) bool {
 
 // judgeText says why a column of text should not be a category, if it should not. It is given the count
 // of rows that are neither null nor empty.
-func judgeText(column *dataset.Column, filled int64) *dataset.Ignored {
+func judgeText(column *feature.Column, filled int64) *feature.Ignored {
 	name := column.Name
 	values := slices.DeleteFunc(slices.Clone(column.Values), func(text string) bool { return text == "" })
 	levels, spaces := int64(len(values)), 0
@@ -70,11 +71,11 @@ func judgeText(column *dataset.Column, filled int64) *dataset.Ignored {
 	}
 	switch {
 	case levels == 0:
-		return &dataset.Ignored{Name: name, Why: "all null or empty"}
+		return &feature.Ignored{Name: name, Why: "all null or empty"}
 	case slices.ContainsFunc(values, func(text string) bool { return !utf8.ValidString(text) }):
 		return leftOut(name, "text that is not valid UTF-8", "save it as UTF-8")
 	case column.Width() == 1:
-		return &dataset.Ignored{Name: name, Why: "the same text in every row"}
+		return &feature.Ignored{Name: name, Why: "the same text in every row"}
 	case mostlyMatch(values, datePattern):
 		return leftOut(name, "dates or times stored as text", "make features of their parts, such as the month")
 	case mostlyMatch(values, amountPattern):
@@ -91,12 +92,12 @@ func judgeText(column *dataset.Column, filled int64) *dataset.Ignored {
 	return leftOut(name, fmt.Sprintf("too many values: %s in %s rows", humanize.Comma(levels), humanize.Comma(filled)), useCategorical)
 }
 
-func tooManyLevels(name string) *dataset.Ignored {
+func tooManyLevels(name string) *feature.Ignored {
 	return leftOut(name, "over "+humanize.Comma(maxAutomaticLevels)+" values", useCategorical)
 }
 
 // warnOfCategory describes a category that the user named and that probably does not help, or returns nothing.
-func warnOfCategory(column *dataset.Column, filled int64) string {
+func warnOfCategory(column *feature.Column, filled int64) string {
 	if levels := int64(len(column.Values)); levels > fewLevels && filled < 2*levels {
 		remedy := "it looks like an ID, so give it to --id or --exclude"
 		if mostlyMatch(column.Values, amountPattern) {
@@ -122,7 +123,7 @@ func lookalikes(values []string) (one, other string, found bool) {
 }
 
 // warnOfSpellings describes a category of few values in which one is probably spelt in two ways.
-func warnOfSpellings(column *dataset.Column) []string {
+func warnOfSpellings(column *feature.Column) []string {
 	if len(column.Values) <= maxAutomaticLevels {
 		if one, other, ok := lookalikes(column.Values); ok {
 			return []string{fmt.Sprintf("the category %q has the values %+q and %+q, which differ only in case, spaces, a final full stop or Unicode form, "+
@@ -137,10 +138,10 @@ func warnOfSpellings(column *dataset.Column) []string {
 func (in *Input) dropByFirstRows(ctx context.Context, pool *work.Pool) error {
 	features := in.Columns.Features
 	usable, err := in.usable()
-	if err != nil || !slices.ContainsFunc(features, func(c dataset.Column) bool { return isCandidate(&c) }) {
+	if err != nil || !slices.ContainsFunc(features, func(c feature.Column) bool { return isCandidate(&c) }) {
 		return err
 	}
-	first, found := usable[0], make([]*dataset.Ignored, len(features))
+	first, found := usable[0], make([]*feature.Ignored, len(features))
 	e, err := in.extentOf(ctx, pool, dataset.Heap{}, usable[:1])
 	if err != nil {
 		return in.tolerate(first, err)
@@ -168,7 +169,7 @@ func (in *Input) dropByFirstRows(ctx context.Context, pool *work.Pool) error {
 	if err != nil {
 		return in.tolerate(first, err)
 	}
-	reasons := map[string]*dataset.Ignored{}
+	reasons := map[string]*feature.Ignored{}
 	for i, reason := range found {
 		reasons[features[i].Name] = reason
 	}
@@ -177,8 +178,8 @@ func (in *Input) dropByFirstRows(ctx context.Context, pool *work.Pool) error {
 }
 
 // leaveOut moves the feature columns that have a reason, by name, to the ignored ones.
-func (in *Input) leaveOut(reasons map[string]*dataset.Ignored) {
-	var kept []dataset.Column
+func (in *Input) leaveOut(reasons map[string]*feature.Ignored) {
+	var kept []feature.Column
 	for _, column := range in.Columns.Features {
 		if reason := reasons[column.Name]; reason == nil {
 			kept = append(kept, column)
@@ -229,9 +230,9 @@ func (p *pairing) isOneToOne() bool {
 }
 
 // renamesLabel reports whether a category is only a label under another name.
-func (in *Input) renamesLabel(ctx context.Context, pool *work.Pool, column *dataset.Column, label int) (bool, error) {
+func (in *Input) renamesLabel(ctx context.Context, pool *work.Pool, column *feature.Column, label int) (bool, error) {
 	// One more value may stand for the rows that have no label.
-	if l := &in.Columns.Labels[label]; l.Form == dataset.ListElement || len(column.Values) > len(l.Values)+1 {
+	if l := &in.Columns.Labels[label]; l.Form == feature.ListElement || len(column.Values) > len(l.Values)+1 {
 		return false, nil
 	}
 	p := pairing{classOf: slices.Repeat([]uint16{dataset.NoClass}, len(column.Values)+1)}

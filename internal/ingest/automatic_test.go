@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/feature"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-
-	"plabatch/internal/dataset"
 )
 
 // texts returns a column of n values, of which those spelt "null" are.
@@ -62,7 +62,7 @@ func TestTextBecomesACategoryIfItsValuesSuitOne(t *testing.T) {
 	files := folder(t, map[string][]byte{"a": asParquet()(batch.NewSlice(0, 2500)), "b": asStream()(batch.NewSlice(2500, rows))})
 	for _, r := range []Request{{}, {PerFile: true}, {Classes: names("0", "1")}, {Features: names("*")}} {
 		in := must(InferSchema(t.Context(), pool, dirty{}, files, r))
-		ignored := map[string]dataset.Ignored{}
+		ignored := map[string]feature.Ignored{}
 		for _, column := range in.Columns.Ignored {
 			ignored[column.Name] = column
 		}
@@ -72,8 +72,8 @@ func TestTextBecomesACategoryIfItsValuesSuitOne(t *testing.T) {
 				t.Errorf("column %d with %+v: got %+v, want %q", i, r, got, c.why)
 			}
 		}
-		wantEqual(t, in.Columns.Features[0], dataset.Column{
-			Name: "0", Type: "utf8", Categorical: true, Values: names("basic", "gold"), Nulls: dataset.NullIsLevel, Automatic: true,
+		wantEqual(t, in.Columns.Features[0], feature.Column{
+			Name: "0", Type: "utf8", Categorical: true, Values: names("basic", "gold"), Nulls: feature.NullIsLevel, Automatic: true,
 		})
 	}
 
@@ -105,10 +105,10 @@ func TestCategoricalGlobsTakeOnlyText(t *testing.T) {
 
 func TestWhatANullCategoryIs(t *testing.T) {
 	files := single(t, table(col("c", f64, `[1, null, "NaN"]`)))
-	for rule, want := range map[dataset.NullRule]string{
-		dataset.NullIsMissing: "[1 NaN NaN] [1 2] [0]", dataset.NullIsUnseen: "[1 0 0] [] [2]", dataset.NullIsLevel: "[1 0 0 1 0 1] [] [0]",
+	for rule, want := range map[feature.NullRule]string{
+		feature.NullIsMissing: "[1 NaN NaN] [1 2] [0]", feature.NullIsUnseen: "[1 0 0] [] [2]", feature.NullIsLevel: "[1 0 0 1 0 1] [] [0]",
 	} {
-		columns := dataset.Columns{Features: []dataset.Column{{Name: "c", Type: "float64", Categorical: true, Values: names("1"), Nulls: rule}}}
+		columns := feature.Columns{Features: []feature.Column{{Name: "c", Type: "float64", Categorical: true, Values: names("1"), Nulls: rule}}}
 		var got string
 		check(StreamBatches(t.Context(), pool, files, columns, StreamOptions{}, func(b *Batch) error { got = fmt.Sprint(cellsOf(b.X), b.Incomplete, b.Unseen); return nil }))
 		wantEqual(t, got, want)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -41,7 +42,7 @@ func (r role) accepts(field columnar.Field) bool {
 
 // use is a column with a role, and what the files hold in it.
 type use struct {
-	*dataset.Column
+	*feature.Column
 	role  role
 	typed bool           // some file has given it a shape
 	shape columnar.Shape // Spark vectors count as lists
@@ -49,11 +50,11 @@ type use struct {
 }
 
 // usesOf lists the input columns that must be read.
-func usesOf(c *dataset.Columns) (uses []use) {
+func usesOf(c *feature.Columns) (uses []use) {
 	for i := range c.Features {
 		if column := &c.Features[i]; column.Categorical {
 			uses = append(uses, use{Column: column, role: asCategory})
-		} else if column.Form != dataset.MissingFlag {
+		} else if column.Form != feature.MissingFlag {
 			uses = append(uses, use{Column: column, role: asFeature})
 		}
 	}
@@ -115,7 +116,7 @@ func errShapes(a, b columnar.Shape) error {
 	return errors.New("it holds vectors in some data and single values in other data")
 }
 
-// valuesType returns the type that a field gives a dataset.Column.
+// valuesType returns the type that a field gives a feature.Column.
 func valuesType(field columnar.Field) scalar.Type {
 	if field.Shape == columnar.Map {
 		return field.Key
@@ -191,7 +192,7 @@ func (in *Input) settleTypes(ctx context.Context, reference *source) error {
 	if usable, err = in.usable(); err != nil {
 		return err
 	}
-	unsettled := map[string]*dataset.Ignored{}
+	unsettled := map[string]*feature.Ignored{}
 	for i, u := range optional {
 		if slices.ContainsFunc(usable, func(s *source) bool { return s.bind(optional[i:i+1], widen) != nil }) {
 			unsettled[u.Name] = leftOut(u.Name, "not in every file, or not of one type", "name it in --features to see which file differs")
@@ -220,15 +221,15 @@ func (in *Input) describe(ctx context.Context, u *use, usable []*source) error {
 	u.Column.Type = u.String()
 	switch {
 	case u.shape == columnar.Map:
-		u.Form = dataset.Map
+		u.Form = feature.Map
 	case u.shape == columnar.List && u.Categorical:
-		u.Form = dataset.Bag
+		u.Form = feature.Bag
 	case u.Categorical:
-		u.Nulls = dataset.NullIsUnseen
+		u.Nulls = feature.NullIsUnseen
 	case u.shape == columnar.List:
 		err := in.measure(ctx, u.Column)
 		if isSpark && u.Length > minSparseWidth {
-			u.Form = dataset.SparseVector // until its values show otherwise
+			u.Form = feature.SparseVector // until its values show otherwise
 		}
 		return err
 	}
@@ -246,9 +247,9 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 		u.typed, u.shape = true, columnar.Scalar
 		switch {
 		case u.role == asKey || u.role == asID || u.role == asWeight:
-		case u.Form == dataset.Map:
+		case u.Form == feature.Map:
 			u.shape = columnar.Map
-		case u.Form == dataset.Bag, u.Length > 0 && !u.Categorical && (u.role == asFeature || u.Form == dataset.ListElement):
+		case u.Form == feature.Bag, u.Length > 0 && !u.Categorical && (u.role == asFeature || u.Form == feature.ListElement):
 			u.shape = columnar.List
 		}
 	}
@@ -274,7 +275,7 @@ func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
 	}
 	for _, v := range slices.Concat(in.classes, in.levels) {
 		if v != nil {
-			v.matcher = in.newMatcher(*v.column, slices.Values(v.column.Values), v.column.Nulls == dataset.NullIsLevel)
+			v.matcher = in.newMatcher(*v.column, slices.Values(v.column.Values), v.column.Nulls == feature.NullIsLevel)
 		}
 	}
 	for i, column := range in.Columns.By {

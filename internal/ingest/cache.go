@@ -8,8 +8,9 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // cachedEntries spares a column from being decoded and looked up again. It leaves out the entries' values,
@@ -22,7 +23,7 @@ type cachedEntries struct {
 }
 
 // add may be called concurrently.
-func (c *cachedEntries) add(mem dataset.Allocator, column *dataset.Column, e *entries) (err error) {
+func (c *cachedEntries) add(mem dataset.Allocator, column *feature.Column, e *entries) (err error) {
 	chunk := entries{position: e.position, rows: e.rows}
 	if e.starts == nil {
 		chunk.codes = c.codes[e.position:][:e.rows]
@@ -55,7 +56,7 @@ func cloneTo[T dataset.Plain](mem dataset.Allocator, values []T) ([]T, error) {
 }
 
 // decodeEntries decodes a column, and calls visit with its entries, concurrently.
-func (l *loading) decodeEntries(ctx context.Context, pool *work.Pool, column *dataset.Column, levels *vocabulary, visit func(*entries) error) error {
+func (l *loading) decodeEntries(ctx context.Context, pool *work.Pool, column *feature.Column, levels *vocabulary, visit func(*entries) error) error {
 	return eachColumn(ctx, pool, l.spans, 1, func(s span, file *opened, _ int) error {
 		return eachEntries(ctx, s, file, column, levels, l.selected, visit)
 	})
@@ -65,17 +66,17 @@ var errChanged = errors.New("the file changed while it was being read")
 
 // replay calls visit with a column's entries, concurrently. It decodes only what is not in cached, which
 // may be nil for a category. A ragged column's rows are as long as they were when they were cached.
-func (l *loading) replay(ctx context.Context, pool *work.Pool, column *dataset.Column, levels *vocabulary, cached *cachedEntries, visit func(*entries)) error {
+func (l *loading) replay(ctx context.Context, pool *work.Pool, column *feature.Column, levels *vocabulary, cached *cachedEntries, visit func(*entries)) error {
 	if cached == nil {
 		return l.decodeEntries(ctx, pool, column, levels, func(e *entries) error { visit(e); return nil })
 	}
 	slices.SortFunc(cached.chunks, func(a, b entries) int { return cmp.Compare(a.position, b.position) })
 	switch column.Form {
-	case dataset.Map:
+	case feature.Map:
 		return eachColumn(ctx, pool, l.spans, 1, func(s span, file *opened, _ int) error {
 			return inColumn(column.Name, cached.replayMap(ctx, s, file, s.column(column.Name), visit))
 		})
-	case dataset.SparseVector:
+	case feature.SparseVector:
 		return l.decodeEntries(ctx, pool, column, levels, func(e *entries) error {
 			if before := cached.within(e.position, e.position+e.rows); len(before) != 1 || !slices.Equal(before[0].starts, e.starts) {
 				return errChanged

@@ -3,15 +3,15 @@ package ingest
 import (
 	"math"
 
-	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/numeric/exact"
 )
 
 // columnGroup is some neighbouring dense features that are decoded together: a few scalar columns, or
 // one column of any other kind.
 type columnGroup struct {
-	columns       []dataset.Column
+	columns       []feature.Column
 	index         int // of the first among the feature columns
 	offset, width int // within a row
 	levels        *vocabulary
@@ -20,15 +20,15 @@ type columnGroup struct {
 }
 
 // scalarGroup is the group of a numeric column that has a matrix to itself.
-func scalarGroup(column *dataset.Column) *columnGroup {
-	return &columnGroup{columns: []dataset.Column{*column}, width: 1}
+func scalarGroup(column *feature.Column) *columnGroup {
+	return &columnGroup{columns: []feature.Column{*column}, width: 1}
 }
 
 // groupColumns cuts up dense feature columns. Missing flags are in no group, since they are not read.
-func groupColumns(features []dataset.Column) (groups []columnGroup) {
+func groupColumns(features []feature.Column) (groups []columnGroup) {
 	offset, afterScalar := 0, false
 	for i := range features {
-		width, isFlag := features[i].Width(), features[i].Form == dataset.MissingFlag
+		width, isFlag := features[i].Width(), features[i].Form == feature.MissingFlag
 		isScalar := features[i].Length <= 0 && !features[i].HasLevels() && !isFlag
 		if last := len(groups) - 1; afterScalar && isScalar && groups[last].width < scalarGroupWidth {
 			groups[last].width++

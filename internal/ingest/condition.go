@@ -14,6 +14,7 @@ import (
 	_ "time/tzdata" // a column's zone must be known in containers that have no zone files
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -35,13 +36,13 @@ func CheckCondition(text string) error {
 }
 
 // readings splits a condition at each operator in it, since a column's name or a value may hold one.
-func readings(text string) (found []dataset.Condition, err error) {
+func readings(text string) (found []feature.Condition, err error) {
 	for _, at := range operatorPattern.FindAllStringIndex(text, -1) {
 		column := strings.TrimSpace(text[:at[0]])
 		op := text[at[0]:at[1]]
 		typed := strings.TrimSpace(text[at[1]:])
 		if column != "" && typed != "" && !strings.ContainsAny(typed[:1], "<=>") {
-			found = append(found, dataset.Condition{Column: unquote(column), Op: cmp.Or(synonyms[op], op), Value: unquote(typed)})
+			found = append(found, feature.Condition{Column: unquote(column), Op: cmp.Or(synonyms[op], op), Value: unquote(typed)})
 		}
 	}
 	if found == nil {
@@ -58,10 +59,10 @@ func unquote(text string) string {
 }
 
 // parseCondition returns the first reading of a text that names a column of one of the files.
-func parseCondition(text string, sources []*source) (dataset.Condition, error) {
+func parseCondition(text string, sources []*source) (feature.Condition, error) {
 	found, err := readings(text)
 	if err != nil {
-		return dataset.Condition{}, err
+		return feature.Condition{}, err
 	}
 	for _, s := range sources {
 		for _, c := range found {
@@ -72,7 +73,7 @@ func parseCondition(text string, sources []*source) (dataset.Condition, error) {
 		}
 	}
 	_, err = sources[0].find(found[0].Column)
-	return dataset.Condition{}, &BadFile{sources[0].Path, err}
+	return feature.Condition{}, &BadFile{sources[0].Path, err}
 }
 
 var joinedPattern = regexp.MustCompile(`(?i)\s(?:and|or|&&?|\|\|?)\s+([^<>=!]+)[<>=!]`)
@@ -101,7 +102,7 @@ type predicate struct {
 
 // newPredicate reads a condition's value in the type that a file has for its column. A partition has
 // no type, so it is compared by value, unless asText is set and the condition is on equality.
-func newPredicate(c dataset.Condition, s *source, asText bool) (p predicate, err error) {
+func newPredicate(c feature.Condition, s *source, asText bool) (p predicate, err error) {
 	var known bool
 	if p.holds, known = operators[c.Op]; !known {
 		return p, fmt.Errorf("%q is not an operator", c.Op)

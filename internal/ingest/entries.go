@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -38,10 +38,10 @@ func (e *entries) countUnseen() (count int64) {
 }
 
 // isRagged reports whether the rows of a column that KeepsZeros differ in their counts of entries.
-func isRagged(column *dataset.Column) bool { return column.Form != "" }
+func isRagged(column *feature.Column) bool { return column.Form != "" }
 
 // hasValues reports whether the entries of a column that KeepsZeros can be other than 1.
-func hasValues(column *dataset.Column) bool { return !column.Categorical }
+func hasValues(column *feature.Column) bool { return !column.Categorical }
 
 // entryReader reads the entries of one part of a file.
 type entryReader interface {
@@ -51,7 +51,7 @@ type entryReader interface {
 }
 
 // openEntries opens a column that KeepsZeros. Its levels are nil if it is a vector.
-func openEntries(column *dataset.Column, levels *vocabulary, s *source, reader *columnar.Reader, part int) (entryReader, error) {
+func openEntries(column *feature.Column, levels *vocabulary, s *source, reader *columnar.Reader, part int) (entryReader, error) {
 	field := s.column(column.Name)
 	if !isRagged(column) {
 		e, err := levels.encoder(s, reader, part)
@@ -62,7 +62,7 @@ func openEntries(column *dataset.Column, levels *vocabulary, s *source, reader *
 	switch {
 	case allNull(s.field(field)):
 		r.more = r.addNullRow
-	case column.Form == dataset.SparseVector && s.field(field).Shape == columnar.List:
+	case column.Form == feature.SparseVector && s.field(field).Shape == columnar.List:
 		r.vectors, err = columnar.OpenVectors[float64](reader, part, field, 0, column.Length)
 		r.more = r.addVector
 	default:
@@ -79,7 +79,7 @@ func openEntries(column *dataset.Column, levels *vocabulary, s *source, reader *
 const entryRows = 2048
 
 // eachEntries calls visit with the entries of a span's column, in order.
-func eachEntries(ctx context.Context, s span, file *opened, column *dataset.Column, levels *vocabulary, selected rowMask, visit func(*entries) error) error {
+func eachEntries(ctx context.Context, s span, file *opened, column *feature.Column, levels *vocabulary, selected rowMask, visit func(*entries) error) error {
 	reader := file.reader()
 	for part, positions := range s.parts() {
 		r, err := openEntries(column, levels, s.source, reader, part)
@@ -114,7 +114,7 @@ func (r *categoryReader) read(n int, selected rowMask) (*entries, error) {
 
 // raggedReader cuts the blocks of a list, a map or a Spark vector into rows.
 type raggedReader struct {
-	column  *dataset.Column
+	column  *feature.Column
 	blocks  columnar.Entries
 	vectors columnar.Vectors[float64]
 	encoder *encoder
@@ -197,7 +197,7 @@ func wanted(selected rowMask, row int) bool {
 func (r *raggedReader) addNullRow(selected rowMask) error {
 	row := len(r.pending.starts)
 	r.pending.starts = append(r.pending.starts, 0)
-	if r.column.Form == dataset.SparseVector && wanted(selected, row) {
+	if r.column.Form == feature.SparseVector && wanted(selected, row) {
 		return r.inRow(row, errGap)
 	}
 	return nil

@@ -13,7 +13,7 @@ type entryKey uint64
 
 const (
 	keyIndexBits = 29 // beyond maxPending
-	keyCodeBits  = 24 // as MaxFeatures
+	keyCodeBits  = 24 // as feature.MaxFeatures
 	// sortRows and sortEntries bound one sort, so that it stays in the cache. A single row may have more entries.
 	sortRows    = 1 << (64 - keyCodeBits - keyIndexBits)
 	sortEntries = 1 << 14

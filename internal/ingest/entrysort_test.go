@@ -6,13 +6,13 @@ import (
 	"slices"
 	"testing"
 
-	"plabatch/internal/arena"
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/sched/arena"
 )
 
 func TestSparseRowsHoldWhatMapsOfTheirEntriesWould(t *testing.T) {
 	random := rand.New(rand.NewPCG(8, 9))
-	for _, width := range []int{1, 2, 7, 4096, 4097, MaxFeatures} {
+	for _, width := range []int{1, 2, 7, 4096, 4097, feature.MaxFeatures} {
 		e := &entries{rows: 2*sortRows + 5, starts: []int64{0}}
 		want := make([]map[uint32]float64, e.rows)
 		for row := range want {
@@ -34,7 +34,7 @@ func TestSparseRowsHoldWhatMapsOfTheirEntriesWould(t *testing.T) {
 
 		b := must(newSparseBuilder(dirty{}, e.rows, width, nil))
 		b.count(e)
-		must(0, b.allocate(dirty{}, []dataset.Column{{Form: dataset.Map}}))
+		must(0, b.allocate(dirty{}, []feature.Column{{Form: feature.Map}}))
 		b.add(e, 0, width)
 		got := b.finish()
 		for row := range want {

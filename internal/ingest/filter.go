@@ -9,21 +9,22 @@ import (
 	"unsafe"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // filter is the conditions of one flag, which must all hold.
 type filter struct {
 	flag       string
-	conditions []dataset.Condition
+	conditions []feature.Condition
 	// asText marks conditions on a partition that has values of another kind, as 7B is beside 7 and 007.
 	asText []bool
 }
 
 // parseConditions finds the columns that a flag's conditions name.
-func parseConditions(flag string, texts []string, sources []*source) (conditions []dataset.Condition, err error) {
+func parseConditions(flag string, texts []string, sources []*source) (conditions []feature.Condition, err error) {
 	for _, text := range texts {
 		c, err := parseCondition(text, sources)
 		if err != nil {
@@ -34,7 +35,7 @@ func parseConditions(flag string, texts []string, sources []*source) (conditions
 	return conditions, nil
 }
 
-func newFilter(flag string, conditions []dataset.Condition, sources []*source) filter {
+func newFilter(flag string, conditions []feature.Condition, sources []*source) filter {
 	f := filter{flag: flag, conditions: conditions}
 	for _, c := range conditions {
 		kind := valueOf(c.Value).kind
@@ -63,7 +64,7 @@ func (f *filter) bind(s *source) (predicates []predicate, possible bool, err err
 }
 
 // bindFilters checks every file against the conditions, and prunes those whose partitions fail --where.
-func (in *Input) bindFilters(where, holdoutWhere []dataset.Condition) error {
+func (in *Input) bindFilters(where, holdoutWhere []feature.Condition) error {
 	usable, err := in.usable()
 	if err != nil {
 		return err

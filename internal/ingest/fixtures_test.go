@@ -19,8 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

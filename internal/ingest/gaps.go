@@ -6,14 +6,15 @@ import (
 	"sync/atomic"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 )
 
 // addMissingFlags adds a 0/1 feature for each numeric column that has a gap in a selected row, or for all.
 func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool, all bool) error {
-	features := slices.DeleteFunc(slices.Clone(in.Columns.Features), dataset.Column.KeepsZeros)
+	features := slices.DeleteFunc(slices.Clone(in.Columns.Features), feature.Column.KeepsZeros)
 	groups, hasGaps := groupColumns(features), make([]atomic.Bool, len(features))
 	err := in.eachExtent(ctx, pool, func(pool *work.Pool, e extent) error {
 		return eachColumn(ctx, pool, e.spans, len(groups), func(s span, file *opened, i int) error {
@@ -22,8 +23,8 @@ func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool, all bool)
 	})
 	for i, column := range features {
 		if all || hasGaps[i].Load() {
-			in.Columns.Features = append(in.Columns.Features, dataset.Column{
-				Name: column.Name + " is missing", Type: scalar.Type{Kind: scalar.Bool, Bits: 1}.String(), Form: dataset.MissingFlag, Of: column.Name,
+			in.Columns.Features = append(in.Columns.Features, feature.Column{
+				Name: column.Name + " is missing", Type: scalar.Type{Kind: scalar.Bool, Bits: 1}.String(), Form: feature.MissingFlag, Of: column.Name,
 			})
 		}
 	}
@@ -77,11 +78,11 @@ func findGaps(ctx context.Context, s span, file *opened, group columnGroup, sele
 type missingFlag struct{ cell, from, to int }
 
 // missingFlags reports false if some flag does not follow a dense column of its name.
-func missingFlags(features []dataset.Column) (flags []missingFlag, ok bool) {
+func missingFlags(features []feature.Column) (flags []missingFlag, ok bool) {
 	ranges, offset := map[string]missingFlag{}, 0
 	for i := range features {
 		column := &features[i]
-		if column.Form == dataset.MissingFlag {
+		if column.Form == feature.MissingFlag {
 			flag, found := ranges[column.Of]
 			if !found {
 				return nil, false

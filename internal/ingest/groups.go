@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // noRow is the place of a row that is not loaded.

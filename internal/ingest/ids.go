@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // slabBytes is about how much text gathers on the heap before it moves to the allocator.

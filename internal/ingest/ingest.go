@@ -19,21 +19,20 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/sched/arena"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 // The limits.
 const (
-	MaxFeatures      = 1 << 24
-	MaxDenseFeatures = 1 << 16
-	MaxClasses       = 4096
-	MaxRows          = columnar.MaxRows // of one file, or of all when they are pooled
-	MaxPageBytes     = columnar.MaxPageBytes
+	MaxClasses   = 4096
+	MaxRows      = columnar.MaxRows // of one file, or of all when they are pooled
+	MaxPageBytes = columnar.MaxPageBytes
 )
 
 // Request gives columns their roles, in the user's words.
@@ -56,15 +55,15 @@ type Request struct {
 	Keys iter.Seq[[]dataset.Value]
 
 	verbatim      []string            // the names and globs of StreamOptions.Keep
-	conditions    []dataset.Condition // of the models, for Reopen
+	conditions    []feature.Condition // of the models, for Reopen
 	skipEmptyRows bool                // of CSV files
 }
 
 // Input is a set of files whose columns have been settled.
 type Input struct {
-	Columns  dataset.Columns
+	Columns  feature.Columns
 	Files    []store.File      // the data files
-	Skipped  []dataset.Ignored // the others
+	Skipped  []feature.Ignored // the others
 	Warnings []string          // about columns that the user named
 
 	sources []*source // one for each of Files
@@ -179,7 +178,7 @@ func each(ctx context.Context, pool *work.Pool, n int, do func(i int) error) err
 }
 
 // FindClass returns the class of c that equals a value as the user typed it.
-func FindClass(c dataset.Column, typed string) (int, bool) {
+func FindClass(c feature.Column, typed string) (int, bool) {
 	t, err := scalar.Parse(c.Type)
 	if err != nil {
 		return 0, false
@@ -194,7 +193,7 @@ func FindClass(c dataset.Column, typed string) (int, bool) {
 }
 
 // Values returns c.Values in the column's own type.
-func Values(c dataset.Column) (arrow.Array, error) {
+func Values(c feature.Column) (arrow.Array, error) {
 	t, err := scalar.Parse(c.Type)
 	if err != nil {
 		return nil, inColumn(c.Name, err)

@@ -9,14 +9,15 @@ import (
 	"strings"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // fixClasses sets a label's classes to those that the user typed.
-func fixClasses(ctx context.Context, label *dataset.Column, typed []string) error {
-	if label.Form == dataset.ListElement {
+func fixClasses(ctx context.Context, label *feature.Column, typed []string) error {
+	if label.Form == feature.ListElement {
 		return fmt.Errorf("--classes cannot apply to the label %q: it is a list, whose classes are 0 and 1", label.Of)
 	}
 	v := newVocabulary(label, labelClasses, MaxClasses)
@@ -74,7 +75,7 @@ func warnOfNA(v *vocabulary) []string {
 }
 
 // splitLabelLists replaces each label that is a list with one for each of its elements.
-func splitLabelLists(labels []dataset.Column) (split []dataset.Column, err error) {
+func splitLabelLists(labels []feature.Column) (split []feature.Column, err error) {
 	var names []string
 	for _, label := range labels {
 		if label.Length == 0 {
@@ -90,11 +91,11 @@ func splitLabelLists(labels []dataset.Column) (split []dataset.Column, err error
 		for i := range label.Length {
 			element := label
 			element.Name, element.Values = label.Name+"["+strconv.Itoa(i)+"]", classes
-			element.Form, element.Of, element.Element = dataset.ListElement, label.Name, i
+			element.Form, element.Of, element.Element = feature.ListElement, label.Name, i
 			split, names = append(split, element), append(names, element.Name)
 		}
 	}
-	if name, found := dataset.Repeated(names); found {
+	if name, found := feature.Repeated(names); found {
 		return nil, fmt.Errorf("two labels have the name %q: rename a column", name)
 	}
 	return split, nil
@@ -108,9 +109,9 @@ type labelList struct {
 	labels, elements []int
 }
 
-func labelLists(labels []dataset.Column) (lists []labelList) {
+func labelLists(labels []feature.Column) (lists []labelList) {
 	for i, label := range labels {
-		if label.Form != dataset.ListElement {
+		if label.Form != feature.ListElement {
 			continue
 		}
 		if last := len(lists) - 1; last < 0 || lists[last].name != label.Of || lists[last].length != label.Length {

@@ -8,8 +8,8 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 // Load reads all files into one table.

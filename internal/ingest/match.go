@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -30,13 +31,13 @@ type Matcher struct {
 
 // NewMatcher returns a matcher of a trained column's known values: its classes, its levels, or its part
 // of the models' keys. They may repeat.
-func NewMatcher(trained dataset.Column, known iter.Seq[string]) *Matcher {
+func NewMatcher(trained feature.Column, known iter.Seq[string]) *Matcher {
 	t, _ := scalar.Parse(trained.Type)
 	return &Matcher{trained: t, isPartition: trained.Partition, spellings: spellingsOf(known)}
 }
 
 // newMatcher is NewMatcher for values that come from the input's files.
-func (in *Input) newMatcher(trained dataset.Column, known iter.Seq[string], hasNull bool) *Matcher {
+func (in *Input) newMatcher(trained feature.Column, known iter.Seq[string], hasNull bool) *Matcher {
 	m := NewMatcher(trained, known)
 	m.trainedOnCSV, m.hasNull = in.trainedOnCSV, hasNull
 	m.hasEmpty = sync.OnceValue(func() bool { return slices.Contains(m.spellings()[valueKey{}], "") })
@@ -81,7 +82,7 @@ func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
 
 // Match returns the trained column's spelling of a value of today's column. It is false if the value fits
 // several known ones, or is not of the trained type.
-func (m *Matcher) Match(today dataset.Column, text string) (string, bool) {
+func (m *Matcher) Match(today feature.Column, text string) (string, bool) {
 	t, _ := scalar.Parse(today.Type)
 	if m.spellsAlike(t, today.Partition) {
 		return text, true
@@ -176,8 +177,8 @@ func canMatch(a, b scalar.Type) bool {
 }
 
 // MatchFeatures returns the place of each of an earlier run's features among today's, or -1.
-func MatchFeatures(earlier, today *dataset.Columns) []int {
-	columns, offsets, offset := map[string]*dataset.Column{}, map[string]int{}, 0
+func MatchFeatures(earlier, today *feature.Columns) []int {
+	columns, offsets, offset := map[string]*feature.Column{}, map[string]int{}, 0
 	for i := range today.Features {
 		column := &today.Features[i]
 		columns[column.Name], offsets[column.Name] = column, offset
@@ -194,7 +195,7 @@ func MatchFeatures(earlier, today *dataset.Columns) []int {
 }
 
 // placeFeatures sets the places of an earlier column's features, given the offset of today's.
-func placeFeatures(places []int, earlier, today dataset.Column, offset int) {
+func placeFeatures(places []int, earlier, today feature.Column, offset int) {
 	if earlier.Categorical != today.Categorical || earlier.HasLevels() != today.HasLevels() || (earlier.Length > 0) != (today.Length > 0) {
 		return
 	}
@@ -207,7 +208,7 @@ func placeFeatures(places []int, earlier, today dataset.Column, offset int) {
 	levels := closedVocabulary(&earlier, featureLevels)
 	matcher := NewMatcher(earlier, slices.Values(earlier.Values))
 	levels.index()
-	if earlier.Nulls == dataset.NullIsLevel && today.Nulls == dataset.NullIsLevel {
+	if earlier.Nulls == feature.NullIsLevel && today.Nulls == feature.NullIsLevel {
 		places[len(earlier.Values)] = offset + len(today.Values)
 	}
 	t, _ := scalar.Parse(today.Type)

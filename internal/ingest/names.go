@@ -3,11 +3,11 @@ package ingest
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -98,7 +98,7 @@ func (s *source) find(name string) (int, error) {
 	switch found := s.matches(name); len(found) {
 	case 0:
 		names := s.columnNames()
-		if near := Nearest(name, names); len(near) > 0 {
+		if near := finding.Nearest(name, names); len(near) > 0 {
 			return 0, fmt.Errorf("there is no column %q; did you mean %s?", name, quoted(near, " or "))
 		}
 		return 0, fmt.Errorf("there is no column %q; the columns are %s", name, quoted(names, ", "))
@@ -168,46 +168,4 @@ func quoted(names []string, separator string) string {
 		texts = append(texts, fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(texts, separator)
-}
-
-// Nearest returns up to three of names that name may be a slip for, the likeliest first.
-func Nearest(name string, names []string) []string {
-	const longest = 100 // distances take quadratic time
-	runes := func(text string) []rune { all := []rune(fold(text)); return all[:min(len(all), longest)] }
-	typed := runes(name)
-	var near []string
-	distances := map[string]int{}
-	for _, candidate := range names {
-		other := runes(candidate)
-		distance := editDistance(typed, other)
-		contained := min(len(typed), len(other)) >= 3 && (strings.Contains(string(other), string(typed)) || strings.Contains(string(typed), string(other)))
-		if _, seen := distances[candidate]; !seen && (contained || distance <= (len(typed)+2)/3 && distance < max(len(typed), len(other))) {
-			near, distances[candidate] = append(near, candidate), distance
-		}
-	}
-	slices.SortStableFunc(near, func(a, b string) int { return distances[a] - distances[b] })
-	return near[:min(3, len(near))]
-}
-
-// editDistance counts insertions, deletions, substitutions and swaps of neighbours.
-func editDistance(a, b []rune) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		older, old, row = old, row, older
-		row[0] = i + 1
-		for j := range b {
-			substitution := old[j]
-			if a[i] != b[j] {
-				substitution++
-			}
-			row[j+1] = min(substitution, old[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

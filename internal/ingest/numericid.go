@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 const (
@@ -72,7 +72,7 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 			return nil
 		})
 	})
-	reasons := map[string]*dataset.Ignored{}
+	reasons := map[string]*feature.Ignored{}
 	for i, column := range features {
 		if isID[i] {
 			reasons[column.Name] = leftOut(column.Name, "whole numbers that look like an ID", "give it to --id, or name it in --features to use it anyway")

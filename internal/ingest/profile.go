@@ -8,12 +8,13 @@ import (
 	"sync/atomic"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/feature"
+	"plabatch/internal/sched/work"
 )
 
 // profile is what a pass over the input finds in a feature column that KeepsZeros.
 type profile struct {
-	column *dataset.Column
+	column *feature.Column
 	levels *vocabulary // nil for a vector
 	cached *cachedEntries
 	// filled counts the entries of the selected rows, less the nulls and empty texts of a category.
@@ -46,7 +47,7 @@ func (p *profile) scan(ctx context.Context, mem dataset.Allocator, s span, file 
 // tolerate marks the column as unfit if that is all that an error means.
 func (p *profile) tolerate(err error) error {
 	optional := p.levels != nil && p.column.Automatic
-	canBeDense := p.levels == nil && p.column.Length <= MaxDenseFeatures
+	canBeDense := p.levels == nil && p.column.Length <= feature.MaxDenseFeatures
 	if errors.Is(err, errUnfit) || optional && errors.As(err, new(limitError)) || (optional || canBeDense) && errors.Is(err, errGap) {
 		p.unfit.Store(true)
 		return nil
@@ -105,9 +106,9 @@ func (in *Input) newProfiling(featureLimit int) *profiling {
 			found.levels = newVocabulary(column, featureLevels, maxAutomaticLevels+1) // one may be the empty text
 		case column.HasLevels():
 			found.levels = newVocabulary(column, featureLevels, featureLimit)
-		case column.Form != dataset.SparseVector:
+		case column.Form != feature.SparseVector:
 			continue
-		case column.Length <= MaxDenseFeatures:
+		case column.Length <= feature.MaxDenseFeatures:
 			found.maxFilled = rows * int64(column.Length) / cellsPerEntry
 		default:
 			found.maxFilled = rows * int64(column.Length)
@@ -233,7 +234,7 @@ func (p *profiling) judge(ctx context.Context, pool *work.Pool) (map[string]int6
 	for _, classes := range p.classes {
 		p.Warnings = append(p.Warnings, warnOfNA(classes)...)
 	}
-	reasons, filled := map[string]*dataset.Ignored{}, map[string]int64{}
+	reasons, filled := map[string]*feature.Ignored{}, map[string]int64{}
 	for _, found := range p.profiles {
 		name := found.column.Name
 		reason, err := p.judgeColumn(ctx, pool, found)
@@ -246,14 +247,14 @@ func (p *profiling) judge(ctx context.Context, pool *work.Pool) (map[string]int6
 	return filled, nil
 }
 
-func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *profile) (*dataset.Ignored, error) {
+func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *profile) (*feature.Ignored, error) {
 	column, filled := found.column, found.filled.Load()
 	switch {
 	case found.levels == nil:
-		if found.unfit.Load() || column.Length <= MaxDenseFeatures && filled*cellsPerEntry > p.rows.Load()*int64(column.Length) {
+		if found.unfit.Load() || column.Length <= feature.MaxDenseFeatures && filled*cellsPerEntry > p.rows.Load()*int64(column.Length) {
 			column.Form = ""
 		}
-	case found.unfit.Load() && column.Form == dataset.Map:
+	case found.unfit.Load() && column.Form == feature.Map:
 		return leftOut(column.Name, "a map with a missing value or too many keys", "name it in --features to see which"), nil
 	case found.unfit.Load():
 		return tooManyLevels(column.Name), nil
@@ -271,7 +272,7 @@ func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *pro
 		}
 		return reason, nil
 	case len(column.Values) == 0 && column.Automatic:
-		return &dataset.Ignored{Name: column.Name, Why: "all null or empty"}, nil
+		return &feature.Ignored{Name: column.Name, Why: "all null or empty"}, nil
 	case len(column.Values) == 0:
 		return nil, fmt.Errorf("the column %q is null in every row, or empty, so it has no values to make features of", column.Name)
 	case p.plainText[column.Name] && len(column.Values) > fewLevels && mostlyMatch(column.Values, amountPattern):

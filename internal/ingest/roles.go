@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -68,7 +68,7 @@ type roles struct {
 	*source
 	all     []*source
 	flags   map[string]string // the flag that has claimed each column
-	columns dataset.Columns
+	columns feature.Columns
 	// plainText holds the columns of text that are in --features, but not in --categorical.
 	plainText map[string]bool
 }
@@ -76,7 +76,7 @@ type roles struct {
 func (r *roles) free(name string) bool { return r.flags[name] == "" }
 
 // claim gives columns to a flag. They may already belong to one of the flags that it shares with.
-func (r *roles) claim(flag string, patterns []string, shares ...string) (columns []dataset.Column, err error) {
+func (r *roles) claim(flag string, patterns []string, shares ...string) (columns []feature.Column, err error) {
 	available := func(name string) bool { return r.free(name) || slices.Contains(shares, r.flags[name]) }
 	names, err := r.expand(patterns, func(name string) bool {
 		field := r.typedField(name)
@@ -94,12 +94,12 @@ func (r *roles) claim(flag string, patterns []string, shares ...string) (columns
 		}
 		r.flags[name] = flag
 		if r.typedField(name).Shape != columnar.Struct || flag != excludeFlag && flag != featuresFlag {
-			columns = append(columns, dataset.Column{Name: name})
+			columns = append(columns, feature.Column{Name: name})
 			continue
 		}
 		for _, member := range r.members(name) {
 			if r.free(member) && (flag == excludeFlag || r.unfit(member) == nil) {
-				r.flags[member], columns = flag, append(columns, dataset.Column{Name: member})
+				r.flags[member], columns = flag, append(columns, feature.Column{Name: member})
 			}
 		}
 	}
@@ -116,7 +116,7 @@ func (r *roles) members(name string) (names []string) {
 	return names
 }
 
-func (r *roles) claimOne(flag, name string, shares ...string) (*dataset.Column, error) {
+func (r *roles) claimOne(flag, name string, shares ...string) (*feature.Column, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -205,19 +205,19 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 		c.Features = append(c.Features, column)
 	}
 	for _, name := range r.columnNames() {
-		var ignored *dataset.Ignored
+		var ignored *feature.Ignored
 		switch flag := r.flags[name]; {
 		case flag == categoricalFlag:
-			c.Features = append(c.Features, dataset.Column{Name: name, Categorical: true})
+			c.Features = append(c.Features, feature.Column{Name: name, Categorical: true})
 		case r.typedField(name).Shape == columnar.Struct: // its members stand for it
 		case flag == excludeFlag:
-			ignored = &dataset.Ignored{Name: name, Why: dataset.Excluded}
+			ignored = &feature.Ignored{Name: name, Why: feature.Excluded}
 		case flag == "" && len(request.Features) > 0:
-			ignored = &dataset.Ignored{Name: name, Why: "not in --features"}
+			ignored = &feature.Ignored{Name: name, Why: "not in --features"}
 		case flag == "":
 			if ignored = r.unfit(name); ignored == nil {
 				field := r.typedField(name)
-				c.Features = append(c.Features, dataset.Column{Name: name, Categorical: isText(field) && !field.MeantNumeric, Automatic: true})
+				c.Features = append(c.Features, feature.Column{Name: name, Categorical: isText(field) && !field.MeantNumeric, Automatic: true})
 			}
 		}
 		if ignored != nil {
@@ -249,8 +249,8 @@ func (s *source) fieldAmong(others []*source, name string) columnar.Field {
 }
 
 // unfit says why a column's type keeps it from being an automatic feature, if it does.
-func (r *roles) unfit(name string) *dataset.Ignored {
-	ignored := &dataset.Ignored{Name: name}
+func (r *roles) unfit(name string) *feature.Ignored {
+	ignored := &feature.Ignored{Name: name}
 	_, isPartition := r.partitionNamed(name)
 	switch field := r.typedField(name); {
 	case isPartition:
@@ -303,7 +303,7 @@ func (r *roles) ignoreExtras() {
 		for _, name := range s.columnNames() {
 			if !listed[name] && r.matches(name) == nil && s.field(s.column(name)).Shape != columnar.Struct {
 				listed[name] = true
-				r.columns.Ignored = append(r.columns.Ignored, dataset.Ignored{Name: name, Why: "not in every file"})
+				r.columns.Ignored = append(r.columns.Ignored, feature.Ignored{Name: name, Why: "not in every file"})
 			}
 		}
 	}

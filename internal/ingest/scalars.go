@@ -6,8 +6,8 @@ import (
 	"unsafe"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/numeric/exact"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // code is an index into a vocabulary.

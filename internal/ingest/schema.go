@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 // InferSchema settles the roles, types, classes and levels of the whole input. Unless r.PerFile is set,
@@ -30,9 +31,9 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	if err := in.dropNumericIDs(ctx, pool, r.Disjoint); err != nil {
 		return nil, err
 	}
-	limit := MaxDenseFeatures
+	limit := feature.MaxDenseFeatures
 	if r.Sparse {
-		limit = MaxFeatures
+		limit = feature.MaxFeatures
 	}
 	if dense, _ := in.Columns.Widths(); dense > limit {
 		return nil, errTooWide(dense, limit)
@@ -116,11 +117,11 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 // none of the values that it has in the holdout.
 func (in *Input) leaveOutHoldoutColumns(reference *source, r Request) {
 	named := (&roles{source: reference}).named(slices.Concat(r.Features, r.Categorical))
-	reasons := map[string]*dataset.Ignored{}
+	reasons := map[string]*feature.Ignored{}
 	for _, condition := range in.Columns.HoldoutWhere {
 		for name := range (&roles{source: reference}).named([]string{condition.Column}) {
 			if !named[name] {
-				reasons[name] = leftOut(name, dataset.PicksHoldout, "name it in --features to use it anyway")
+				reasons[name] = leftOut(name, feature.PicksHoldout, "name it in --features to use it anyway")
 			}
 		}
 	}
@@ -128,7 +129,7 @@ func (in *Input) leaveOutHoldoutColumns(reference *source, r Request) {
 }
 
 // Reopen binds files by name to the columns of a models file. Of r, only PerFile, Keep and Keys count.
-func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns dataset.Columns, r Request) (*Input, error) {
+func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns feature.Columns, r Request) (*Input, error) {
 	r.skipEmptyRows = columns.CSV == nil // models files before version 3 number the rows without them
 	r.conditions = slices.Concat(columns.Where, columns.HoldoutWhere)
 	in, err := newInput(ctx, pool, files, r, &columns)
@@ -191,15 +192,15 @@ const (
 
 // arrangeFeatures moves the columns that are cheaper as sparse to the end, given their counts of entries.
 // It marks them as Sparse if that is allowed, so the order of the features is the same either way.
-func arrangeFeatures(features []dataset.Column, filled map[string]int64, rows int64, allowSparse bool) {
-	var dense, sparse []dataset.Column
+func arrangeFeatures(features []feature.Column, filled map[string]int64, rows int64, allowSparse bool) {
+	var dense, sparse []feature.Column
 	sparseWidth := 0
 	for _, column := range features {
 		entries := filled[column.Name]
 		if !isRagged(&column) {
 			entries = rows
 		}
-		if width := column.Width(); column.KeepsZeros() && (width > MaxDenseFeatures || rows*int64(width) >= cellsPerEntry*entries) {
+		if width := column.Width(); column.KeepsZeros() && (width > feature.MaxDenseFeatures || rows*int64(width) >= cellsPerEntry*entries) {
 			column.Sparse = allowSparse
 			sparse, sparseWidth = append(sparse, column), sparseWidth+width
 		} else {
@@ -220,8 +221,8 @@ func (in *Input) prepare() error {
 	for i, column := range c.Features {
 		consistent = consistent && column.Sparse == (i >= first) && isConsistent(column)
 	}
-	if !consistent || slices.ContainsFunc(c.Labels, func(label dataset.Column) bool {
-		isElement := label.Form == dataset.ListElement && label.Element >= 0 && label.Element < label.Length && len(label.Values) == 2
+	if !consistent || slices.ContainsFunc(c.Labels, func(label feature.Column) bool {
+		isElement := label.Form == feature.ListElement && label.Element >= 0 && label.Element < label.Length && len(label.Values) == 2
 		return label.Nulls != "" || label.Form != "" && !isElement
 	}) {
 		return errors.New("the models file is damaged: its columns contradict each other")
@@ -229,34 +230,34 @@ func (in *Input) prepare() error {
 	switch dense, sparse := c.Widths(); {
 	case dense+sparse == 0:
 		return errNoFeatures(nil)
-	case dense > MaxDenseFeatures:
-		return errTooWide(dense, MaxDenseFeatures)
-	case dense+sparse > MaxFeatures:
-		return errTooWide(dense+sparse, MaxFeatures)
+	case dense > feature.MaxDenseFeatures:
+		return errTooWide(dense, feature.MaxDenseFeatures)
+	case dense+sparse > feature.MaxFeatures:
+		return errTooWide(dense+sparse, feature.MaxFeatures)
 	}
 	in.closeVocabularies()
 	for _, s := range in.sources {
-		s.isFloat32 = s.usable() && !slices.ContainsFunc(c.Features, func(column dataset.Column) bool {
+		s.isFloat32 = s.usable() && !slices.ContainsFunc(c.Features, func(column feature.Column) bool {
 			found := s.matches(column.Name)
-			return !column.Categorical && column.Form != dataset.MissingFlag && found != nil && !s.field(found[0]).Type.IsFloat32()
+			return !column.Categorical && column.Form != feature.MissingFlag && found != nil && !s.field(found[0]).Type.IsFloat32()
 		})
 	}
 	return nil
 }
 
 // isConsistent reports whether a feature column from a models file is one that InferSchema could have made.
-func isConsistent(c dataset.Column) bool {
+func isConsistent(c feature.Column) bool {
 	if c.Sparse && !c.KeepsZeros() || c.Nulls != "" && (!c.Categorical || c.Form != "") {
 		return false
 	}
 	switch c.Form {
 	case "":
 		return true
-	case dataset.Bag:
+	case feature.Bag:
 		return c.Categorical
-	case dataset.Map, dataset.MissingFlag:
+	case feature.Map, feature.MissingFlag:
 		return !c.Categorical && c.Length == 0
-	case dataset.SparseVector:
+	case feature.SparseVector:
 		return !c.Categorical && c.Length > 0
 	default:
 		return false
@@ -269,17 +270,17 @@ func errTooWide(width, limit int) error {
 
 // featureLimit describes a limit on the count of features.
 func featureLimit(limit int) string {
-	if limit == MaxDenseFeatures {
+	if limit == feature.MaxDenseFeatures {
 		return fmt.Sprintf("the limit of %d dense features (vectors are dense, and with a --basis or --init random every column is)", limit)
 	}
 	return fmt.Sprintf("the limit of %d features", limit)
 }
 
 // errNoFeatures names the columns that a user may have taken for features.
-func errNoFeatures(ignored []dataset.Ignored) error {
+func errNoFeatures(ignored []feature.Ignored) error {
 	const most = 5
 	text := "there are no features: no other column holds numbers, booleans, vectors or categories"
-	notable := slices.DeleteFunc(slices.Clone(ignored), func(column dataset.Ignored) bool { return column.Remedy == "" })
+	notable := slices.DeleteFunc(slices.Clone(ignored), func(column feature.Ignored) bool { return column.Remedy == "" })
 	for _, column := range notable[:min(most, len(notable))] {
 		text += fmt.Sprintf("; %q was left out (%s: %s)", column.Name, column.Why, column.Remedy)
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/feature"
 	"plabatch/internal/store"
 )
 
@@ -34,7 +36,7 @@ func TestRoles(t *testing.T) {
 	files := people(t)
 	in, got := load(t, files, Request{Labels: names("y*"), Weight: "W", ID: "day", Categorical: names("town")})
 	wantEqual(t, in.Columns.FeatureNames(), names("Age ", "town=a", "town=b", "town is null"))
-	wantEqual(t, in.Columns.Ignored, []dataset.Ignored{{Name: "__index_level_0__", Why: "a pandas index"}, {Name: "site", Why: "a partition"}})
+	wantEqual(t, in.Columns.Ignored, []feature.Ignored{{Name: "__index_level_0__", Why: "a pandas index"}, {Name: "site", Why: "a partition"}})
 	wantCells(t, got.X, 30, 0, 1, 0, 40, 0, 0, 1, 50, 1, 0, 0)
 	wantEqual(t, got.Labels, [][]uint16{{0, 1, 0}, {0, 0, dataset.NoClass}})
 	wantEqual(t, got.Weights, []float64{1, 0, 2.5})
@@ -158,12 +160,12 @@ func TestManyFilesPooled(t *testing.T) {
 	})
 	in, got := load(t, files, Request{})
 	wantCells(t, got.X, 1, nan, 2, 3, 4, 5)
-	wantEqual(t, in.Columns, dataset.Columns{
-		Features: []dataset.Column{{Name: "a", Type: "int64", Automatic: true}, {Name: "b", Type: "float32", Automatic: true}},
-		Labels:   []dataset.Column{{Name: "label", Type: "float64", Values: names("0.5", "1")}},
-		Ignored:  []dataset.Ignored{{Name: "extra", Why: "not in every file"}},
+	wantEqual(t, in.Columns, feature.Columns{
+		Features: []feature.Column{{Name: "a", Type: "int64", Automatic: true}, {Name: "b", Type: "float32", Automatic: true}},
+		Labels:   []feature.Column{{Name: "label", Type: "float64", Values: names("0.5", "1")}},
+		Ignored:  []feature.Ignored{{Name: "extra", Why: "not in every file"}},
 	})
-	wantEqual(t, in.Skipped, []dataset.Ignored{{Name: "README.md", Why: "not a data file"}, {Name: "models.parquet", Why: "a models file"}})
+	wantEqual(t, in.Skipped, []feature.Ignored{{Name: "README.md", Why: "not a data file"}, {Name: "models.parquet", Why: "a models file"}})
 	source, row := got.Origin(2)
 	wantEqual(t, source.Name+strconv.Itoa(int(row)), "2.parquet1")
 	wantEqual(t, in.Rows(), 3)
@@ -226,7 +228,7 @@ func TestNothingToTrainOn(t *testing.T) {
 }
 
 func TestTooManyFeatures(t *testing.T) {
-	half := "[" + counting(MaxDenseFeatures/2+1, 2, "") + "]"
+	half := "[" + counting(feature.MaxDenseFeatures/2+1, 2, "") + "]"
 	_, _, err := tryLoad(t, single(t, table(col("a", arrow.ListOf(i8), half), col("b", arrow.ListOf(i8), half), col("label", i8, `[0]`))), Request{})
 	wantError(t, err, "65538 features")
 }
@@ -234,6 +236,6 @@ func TestTooManyFeatures(t *testing.T) {
 func TestNearest(t *testing.T) {
 	all := names("shop", "shape", "customer_id", "x", "Label")
 	for typed, want := range map[string][]string{"shpo": {"shop", "shape"}, "customer": {"customer_id"}, "lable": {"Label"}, "y": nil} {
-		wantEqual(t, Nearest(typed, all), want)
+		wantEqual(t, finding.Nearest(typed, all), want)
 	}
 }

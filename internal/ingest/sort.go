@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/sched/arena"
 )
 
 // ranked is a code with a number that orders its value, where that differs from another's.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/csvfile"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 // source is a data file.
@@ -84,7 +84,7 @@ func (s *source) fail(err error) error {
 }
 
 // newInput reads every file's layout. If there are models, trained has their columns.
-func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Request, trained *dataset.Columns) (*Input, error) {
+func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Request, trained *feature.Columns) (*Input, error) {
 	var catalogue columnar.Catalogue
 	sources, skips := make([]*source, len(files)), make([]string, len(files))
 	err := each(ctx, waiters(pool, files), len(files), func(i int) (err error) {
@@ -99,7 +99,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch, trainedOnCSV: trained != nil && trained.CSV != nil}
 	for i, s := range sources {
 		if skips[i] != "" {
-			in.Skipped = append(in.Skipped, dataset.Ignored{Name: files[i].Name, Why: skips[i]})
+			in.Skipped = append(in.Skipped, feature.Ignored{Name: files[i].Name, Why: skips[i]})
 			continue
 		}
 		in.Files, in.sources = append(in.Files, s.File), append(in.sources, s)

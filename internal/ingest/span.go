@@ -5,7 +5,7 @@ import (
 	"context"
 	"iter"
 
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // A row's position is its index when all the files are laid end to end. Its row in the table differs

@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/feature"
+	"plabatch/internal/sched/work"
 )
 
 // sparseBuilder lays the entries of some columns side by side in rows. It first counts every column's
@@ -39,7 +40,7 @@ func (b *sparseBuilder) count(e *entries) {
 }
 
 // allocate follows the counting.
-func (b *sparseBuilder) allocate(mem dataset.Allocator, columns []dataset.Column) (err error) {
+func (b *sparseBuilder) allocate(mem dataset.Allocator, columns []feature.Column) (err error) {
 	var categories int64
 	withValues := false
 	for i := range columns {

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 )
 
 var sparkVector = arrow.StructOf(
@@ -21,7 +22,7 @@ var sparkVector = arrow.StructOf(
 	arrow.Field{Name: "indices", Type: arrow.ListOf(arrow.PrimitiveTypes.Int32), Nullable: true}, arrow.Field{Name: "values", Type: arrow.ListOf(f64), Nullable: true})
 
 // nonZeros returns a row's values by the features' names, and checks the form of its sparse part.
-func nonZeros(t *testing.T, columns *dataset.Columns, x *dataset.Matrix, row int) map[string]float64 {
+func nonZeros(t *testing.T, columns *feature.Columns, x *dataset.Matrix, row int) map[string]float64 {
 	found := map[string]float64{}
 	for j, value := range x.Row(row, make([]float64, x.Width)) {
 		if value != 0 {
@@ -99,7 +100,7 @@ func TestSparseAndDenseRowsHoldTheSameValues(t *testing.T) {
 	last, most := wideRows(random, len(want)+len(more), 100)
 	want = slices.Concat(want, more, most)
 	files := folder(t, map[string][]byte{"a": asParquet(parquet.WithDictionaryPageSizeLimit(200))(long, short), "b": asFeather()(last)})
-	check := func(columns *dataset.Columns, x *dataset.Matrix, position func(row int) int64) int {
+	check := func(columns *feature.Columns, x *dataset.Matrix, position func(row int) int64) int {
 		for row := range x.Rows {
 			if got := nonZeros(t, columns, x, row); !maps.Equal(got, want[position(row)]) {
 				t.Fatalf("row %d: got %v, want %v", position(row), got, want[position(row)])
@@ -158,12 +159,12 @@ func spark(size int, last string) column {
 
 func TestTheLimitsOnFeatures(t *testing.T) {
 	label := col("label", i8, `[0, 1]`)
-	widest := single(t, table(spark(MaxFeatures, "3"), label))
+	widest := single(t, table(spark(feature.MaxFeatures, "3"), label))
 	in, got := load(t, widest, Request{Sparse: true})
 	wantEqual(t, nonZeros(t, &in.Columns, &got.X, 1), map[string]float64{"v[16777215]": 3})
 	_, _, err := tryLoad(t, widest, Request{})
 	wantError(t, err, "limit of 65536 dense features", "--basis")
-	_, _, err = tryLoad(t, single(t, table(spark(MaxFeatures+1, "3"), label)), Request{Sparse: true})
+	_, _, err = tryLoad(t, single(t, table(spark(feature.MaxFeatures+1, "3"), label)), Request{Sparse: true})
 	wantError(t, err, "limit of 16777216 features")
 }
 
@@ -186,10 +187,10 @@ func TestGapsInSparseColumns(t *testing.T) {
 }
 
 func TestNewRowsOfSparseColumns(t *testing.T) {
-	columns := dataset.Columns{Features: []dataset.Column{
-		{Name: "words", Type: "utf8", Categorical: true, Form: dataset.Bag, Values: names("a", "b"), Sparse: true},
-		{Name: "none", Type: "utf8", Form: dataset.Map, Values: names("a"), Sparse: true},
-		{Name: "v", Type: "float64", Form: dataset.SparseVector, Length: 3, Sparse: true},
+	columns := feature.Columns{Features: []feature.Column{
+		{Name: "words", Type: "utf8", Categorical: true, Form: feature.Bag, Values: names("a", "b"), Sparse: true},
+		{Name: "none", Type: "utf8", Form: feature.Map, Values: names("a"), Sparse: true},
+		{Name: "v", Type: "float64", Form: feature.SparseVector, Length: 3, Sparse: true},
 	}}
 	stream := func(vectors string) (got string, err error) {
 		files := single(t, table(col("words", arrow.ListOf(text), `[["z", "b", "y"], ["a"]]`), col("none", arrow.Null, `[null, null]`), col("v", arrow.ListOf(i8), vectors)))

@@ -8,10 +8,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 // StreamOptions says what a stream yields besides features and keys.
@@ -52,13 +53,13 @@ const (
 
 // StreamBatches yields every row of files, in order and in bounded memory, whatever the conditions in
 // columns. Files without rows yield nothing. With labels, empty rows of CSV are skipped, as in training.
-func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns dataset.Columns, options StreamOptions, yield func(*Batch) error) error {
+func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, options StreamOptions, yield func(*Batch) error) error {
 	in, err := newInput(ctx, pool, files, Request{verbatim: options.Keep, skipEmptyRows: options.Labels}, &columns)
 	if err != nil {
 		return err
 	}
 	s := streaming{Input: in, pool: pool, codes: make([][]uint32, len(columns.By))}
-	in.Columns = dataset.Columns{Features: columns.Features, By: columns.By}
+	in.Columns = feature.Columns{Features: columns.Features, By: columns.By}
 	if options.Labels {
 		in.Columns.Labels, s.batch.Labels = columns.Labels, make([][]uint16, len(columns.Labels))
 	}
@@ -86,7 +87,7 @@ func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, col
 	}
 	width, _ := in.Columns.Widths()
 	rows := min(max(batchCells/(width+len(columns.Features)-in.firstSparse()), minBatchRows), maxBatchRows, longest)
-	if slices.ContainsFunc(columns.Features[in.firstSparse():], func(c dataset.Column) bool { return isRagged(&c) }) {
+	if slices.ContainsFunc(columns.Features[in.firstSparse():], func(c feature.Column) bool { return isRagged(&c) }) {
 		rows = min(rows, maxRaggedRows)
 	}
 	if s.features, err = newTarget(dataset.Heap{}, rows, width, fitFloat32(in.sources), nil); err != nil {
@@ -118,7 +119,7 @@ type streaming struct {
 	groups            []columnGroup
 	sparse            []*entries // the batch's, for each sparse column
 	kept              []arrow.Field
-	weight            *dataset.Column
+	weight            *feature.Column
 	features, weights *target
 	index             *groupIndex
 	codes             [][]uint32 // of the keys' columns

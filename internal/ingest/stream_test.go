@@ -8,12 +8,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 )
 
-var trained = dataset.Columns{
-	Features: []dataset.Column{{Name: "x", Type: "float64"}, {Name: "c", Type: "utf8", Categorical: true, Values: names("a", "b")}},
-	Labels:   []dataset.Column{{Name: "label", Type: "int64", Values: names("0", "1", "2")}},
-	By:       []dataset.Column{{Name: "site", Type: "int64"}},
+var trained = feature.Columns{
+	Features: []feature.Column{{Name: "x", Type: "float64"}, {Name: "c", Type: "utf8", Categorical: true, Values: names("a", "b")}},
+	Labels:   []feature.Column{{Name: "label", Type: "int64", Values: names("0", "1", "2")}},
+	By:       []feature.Column{{Name: "site", Type: "int64"}},
 }
 
 func TestReopenBindsByName(t *testing.T) {
@@ -82,7 +83,7 @@ func TestStreamRefusesUnfitColumns(t *testing.T) {
 
 func TestStreamCutsLongPartsIntoBatches(t *testing.T) {
 	batch, cells := longVectors(300, func(int) int { return 5000 })
-	columns := dataset.Columns{Features: []dataset.Column{{Name: "v", Type: "float32", Length: 5000}}}
+	columns := feature.Columns{Features: []feature.Column{{Name: "v", Type: "float32", Length: 5000}}}
 	var firsts []int64
 	check(StreamBatches(t.Context(), pool, single(t, asStream()(batch)), columns, StreamOptions{}, func(b *Batch) error {
 		wantCells(t, b.X, cells[b.FirstRow*5000:][:b.X.Rows*5000]...)
@@ -94,7 +95,7 @@ func TestStreamCutsLongPartsIntoBatches(t *testing.T) {
 
 func TestStreamLabelsWeightsAndUnseenValues(t *testing.T) {
 	columns := trained
-	columns.By, columns.Weight = nil, &dataset.Column{Name: "w", Type: "float64"}
+	columns.By, columns.Weight = nil, &feature.Column{Name: "w", Type: "float64"}
 	x, c, label := col("x", f64, `[1, 2, 3]`), col("c", text, `["A", "b", "B"]`), col("label", f32, `[2, null, 7]`)
 	var got []string
 	stream := func(contents map[string][]byte) error {

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 )
 
 // target is a matrix that several workers fill, each its own cells.

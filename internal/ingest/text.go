@@ -10,20 +10,20 @@ import (
 	"strings"
 	"unicode"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/csvfile"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
-	"plabatch/internal/work"
 )
 
 // csvOptions gathers what the models, the request and the files that state their types say of each column.
-func (in *Input) csvOptions(r Request, trained *dataset.Columns) csvfile.Options {
+func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options {
 	options := csvfile.Options{Trained: trained != nil, SkipEmptyRows: r.skipEmptyRows}
 	exact, folded := map[string]csvfile.Hint{}, map[string]csvfile.Hint{}
 	if trained != nil {
-		learnt := cmp.Or(trained.CSV, new(dataset.CSV))
+		learnt := cmp.Or(trained.CSV, new(feature.CSV))
 		options.Separator = learnt.Separator
 		for name, format := range learnt.Formats { // a column of a condition may have no role
 			folded[fold(name)] = csvfile.Hint{Format: format}
@@ -36,7 +36,7 @@ func (in *Input) csvOptions(r Request, trained *dataset.Columns) csvfile.Options
 			}
 			// Training compared numbers that it kept as text by value, so they must be recognised again.
 			compared := t.Kind == scalar.Text && trained.CSV != nil &&
-				slices.ContainsFunc(r.conditions, func(c dataset.Condition) bool { return fold(c.Column) == fold(name) })
+				slices.ContainsFunc(r.conditions, func(c feature.Condition) bool { return fold(c.Column) == fold(name) })
 			kept := t.Numeric() && (u.role == asKey || u.role == asCategory) && anyFits(r.verbatim, name)
 			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format, Verbatim: compared || kept}
 			folded[fold(name)] = exact[name]
@@ -92,7 +92,7 @@ func (in *Input) learnCSV() {
 }
 
 // parseText gives a layout to each source that is neither Parquet nor Arrow, by reading it as CSV.
-func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trained *dataset.Columns) error {
+func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trained *feature.Columns) error {
 	texts := slices.DeleteFunc(slices.Clone(in.sources), func(s *source) bool { return s.layout != nil || s.err != nil })
 	if len(texts) == 0 {
 		return nil

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
+	"plabatch/internal/sched/arena"
 )
 
 // textSet numbers texts in the order of adding. It is faster than a map and has no pointers to scan,

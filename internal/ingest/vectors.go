@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/numeric/exact"
 )
 
 // measure sets a vector column's length to that of its first vector. When files fail one by one, the
 // next two can outvote the first.
-func (in *Input) measure(ctx context.Context, column *dataset.Column) error {
+func (in *Input) measure(ctx context.Context, column *feature.Column) error {
 	var lengths []int
 	for _, s := range in.sources {
 		if len(lengths) == 3 || len(lengths) == 1 && !in.perFile {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -31,7 +32,7 @@ const (
 
 // vocabulary numbers the distinct values of a column.
 type vocabulary struct {
-	column  *dataset.Column
+	column  *feature.Column
 	as      scalar.Type
 	purpose purpose
 	limit   int // of values, while it is open
@@ -49,13 +50,13 @@ type vocabulary struct {
 }
 
 // newVocabulary needs a column whose type is valid.
-func newVocabulary(column *dataset.Column, p purpose, limit int) *vocabulary {
+func newVocabulary(column *feature.Column, p purpose, limit int) *vocabulary {
 	as, _ := scalar.Parse(column.Type)
 	return &vocabulary{column: column, as: as, purpose: p, limit: limit, values: newTextSet(0), null: nullCode}
 }
 
 // closedVocabulary holds the column's Values.
-func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
+func closedVocabulary(column *feature.Column, p purpose) *vocabulary {
 	v := newVocabulary(column, p, 0)
 	v.index = sync.OnceFunc(func() {
 		v.values = newTextSet(len(column.Values))
@@ -65,11 +66,11 @@ func closedVocabulary(column *dataset.Column, p purpose) *vocabulary {
 	})
 	v.closed = true
 	switch column.Nulls {
-	case dataset.NullIsLevel:
+	case feature.NullIsLevel:
 		v.null = uint32(len(column.Values))
-	case dataset.NullIsUnseen:
+	case feature.NullIsUnseen:
 		v.null = unseenCode
-	case dataset.NullIsMissing:
+	case feature.NullIsMissing:
 	}
 	return v
 }
@@ -79,7 +80,7 @@ func (in *Input) closeVocabularies() {
 	in.classes = make([]*vocabulary, len(c.Labels))
 	in.levels = make([]*vocabulary, len(c.Features))
 	for i := range c.Labels {
-		if c.Labels[i].Form != dataset.ListElement {
+		if c.Labels[i].Form != feature.ListElement {
 			in.classes[i] = closedVocabulary(&c.Labels[i], labelClasses)
 		}
 	}
@@ -109,7 +110,7 @@ func (v *vocabulary) findAll(texts [][]byte, codes []uint32) bool {
 }
 
 func (v *vocabulary) codeOfNull() uint32 {
-	if !v.closed && v.null == nullCode && (v.purpose == groupKeys || v.column.Nulls != dataset.NullIsMissing) {
+	if !v.closed && v.null == nullCode && (v.purpose == groupKeys || v.column.Nulls != feature.NullIsMissing) {
 		v.null = v.values.addBlank()
 	}
 	return v.null
@@ -176,7 +177,7 @@ func (v *vocabulary) settle(ctx context.Context) ([]uint32, error) {
 	for i, code := range order {
 		recoded[code] = uint32(i)
 		if value := values.At(int(code)); value.Null {
-			v.column.Nulls = dataset.NullIsLevel
+			v.column.Nulls = feature.NullIsLevel
 		} else {
 			v.column.Values = append(v.column.Values, value.Text)
 		}

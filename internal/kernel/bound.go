@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // errorBound bounds how far any loop's score can be from the true one during a segment.

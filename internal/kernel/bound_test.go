@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // loopsOf returns a kernel's loops, each as a function that takes two learners through their segments.

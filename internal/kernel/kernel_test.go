@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // The perceptron package's tests check every loop's results. These check what they touch.

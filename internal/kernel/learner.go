@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // nearBatch is how many examples Near scores at a time.

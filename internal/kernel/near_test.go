@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 func listsTheNearRows[T exact.Float](t *testing.T) {

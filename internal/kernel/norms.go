@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // RowNorms sets squaredNorms[row] to ‖z‖² for each of the given rows, which must be finite, and returns a

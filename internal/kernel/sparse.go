@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // minVekWidth is the width from which a call of vek is quicker than a plain loop.

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // vectorLanes is how many learners the assembly for sparse rows takes at a time.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"plabatch/internal/arena"
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/arena"
 )
 
 const (

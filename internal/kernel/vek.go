@@ -6,7 +6,7 @@ import (
 	"github.com/viterin/vek"
 	"github.com/viterin/vek/vek32"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // viewAs views the memory of values as a slice of the same length, whose elements must be no larger.

@@ -9,8 +9,7 @@ import (
 	"strconv"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/ingest"
-	"plabatch/internal/relu"
+	"plabatch/internal/feature"
 )
 
 // FormatVersion is the version of the models file that this build writes.
@@ -29,12 +28,12 @@ const maxVocabularyBytes = 1000 << 20
 type Footer struct {
 	Version  int             `json:"version"`
 	Settings Settings        `json:"settings"`
-	Columns  dataset.Columns `json:"columns"`
+	Columns  feature.Columns `json:"columns"`
 	Inputs   []Input         `json:"inputs"`
 	Shard    Shard           `json:"shard,omitzero"`
 	// InputDigest covers all the inputs of a shard, so that merge can tell a shard of other data.
-	InputDigest string      `json:"input_digest,omitempty"`
-	Units       *relu.Units `json:"units,omitempty"`
+	InputDigest string         `json:"input_digest,omitempty"`
+	Units       *feature.Units `json:"units,omitempty"`
 }
 
 // Input is a file that the run read.
@@ -57,18 +56,18 @@ func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.It
 // DenseTerms returns the name of each term of φ that every model has a weight for.
 func (f *Footer) DenseTerms() []string {
 	dense := f.denseColumns()
-	return append(f.Settings.Basis.Names(dense.FeatureNames()), relu.Names(f.Settings.Units)...)
+	return append(f.Settings.Basis.Names(dense.FeatureNames()), feature.UnitNames(f.Settings.Units)...)
 }
 
 // DenseWidth returns the number of DenseTerms.
 func (f *Footer) DenseWidth() int { return f.Settings.Basis.Size(f.Width()) + f.Settings.Units }
 
-func (f *Footer) denseColumns() dataset.Columns {
+func (f *Footer) denseColumns() feature.Columns {
 	columns := f.Columns.Features
-	if first := slices.IndexFunc(columns, func(c dataset.Column) bool { return c.Sparse }); first >= 0 {
+	if first := slices.IndexFunc(columns, func(c feature.Column) bool { return c.Sparse }); first >= 0 {
 		columns = columns[:first]
 	}
-	return dataset.Columns{Features: columns}
+	return feature.Columns{Features: columns}
 }
 
 // Terms returns dim φ.
@@ -79,7 +78,7 @@ func (f *Footer) Terms() int {
 
 // LabelIndex returns the place of a label column among the run's, or -1.
 func (f *Footer) LabelIndex(name string) int {
-	return slices.IndexFunc(f.Columns.Labels, func(c dataset.Column) bool { return c.Name == name })
+	return slices.IndexFunc(f.Columns.Labels, func(c feature.Column) bool { return c.Name == name })
 }
 
 // Grouped reports whether the run has a classifier for each of several groups or files.
@@ -136,7 +135,7 @@ func (f *Footer) NameBytes() int {
 	return total + f.Settings.Units*len("relu#1000")
 }
 
-func nameBytes(columns []dataset.Column) (total int) {
+func nameBytes(columns []feature.Column) (total int) {
 	const punctuation = len(" is null*")
 	for _, column := range columns {
 		total += column.Width() * (len(column.Name) + punctuation)
@@ -151,11 +150,11 @@ func nameBytes(columns []dataset.Column) (total int) {
 func (f *Footer) CheckSize() error {
 	width, sparse := f.Columns.Widths()
 	afterDense := f.Columns.Features[len(f.denseColumns().Features):]
-	misplaced := slices.ContainsFunc(afterDense, func(c dataset.Column) bool { return !c.Sparse })
+	misplaced := slices.ContainsFunc(afterDense, func(c feature.Column) bool { return !c.Sparse })
 	switch {
 	case width+sparse == 0:
 		return errors.New("there are no features")
-	case sparse > ingest.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != dataset.Linear:
+	case sparse > feature.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != feature.Linear:
 		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
 	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
 		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
@@ -185,7 +184,7 @@ func ParseFooter(encoded []byte) (*Footer, error) {
 		return nil, errors.New("its footer lacks a version or a label")
 	case f.Shard != Shard{} && (f.Shard.Index < 0 || f.Shard.Index >= f.Shard.Count):
 		return nil, fmt.Errorf("its footer has the shard %d/%d", f.Shard.Index, f.Shard.Count)
-	case slices.ContainsFunc(f.Columns.Features, func(c dataset.Column) bool { return c.Length < 0 }):
+	case slices.ContainsFunc(f.Columns.Features, func(c feature.Column) bool { return c.Length < 0 }):
 		return nil, errors.New("its footer has a vector of negative length")
 	}
 	if err := cmp.Or(f.Settings.Validate(), f.CheckSize(), f.checkDistinct(), f.Units.Check(f.Width(), f.Settings.Units)); err != nil {
@@ -197,7 +196,7 @@ func ParseFooter(encoded []byte) (*Footer, error) {
 // checkDistinct refuses a footer in which a name could mean two things.
 func (f *Footer) checkDistinct() error {
 	columns := &f.Columns
-	for _, role := range [][]dataset.Column{columns.Features, columns.Labels, columns.By} {
+	for _, role := range [][]feature.Column{columns.Features, columns.Labels, columns.By} {
 		names := make([]string, len(role))
 		for i, column := range role {
 			names[i] = column.Name
@@ -209,7 +208,7 @@ func (f *Footer) checkDistinct() error {
 			return errors.New("it names a column twice")
 		}
 	}
-	return require(!slices.ContainsFunc(columns.Labels, func(c dataset.Column) bool { return len(c.Values) > dataset.NoClass }),
+	return require(!slices.ContainsFunc(columns.Labels, func(c feature.Column) bool { return len(c.Values) > dataset.NoClass }),
 		"a label has too many classes")
 }
 

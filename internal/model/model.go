@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/relu"
 )
 
 // Verdict is what the audit found.
@@ -69,9 +69,9 @@ type Model struct {
 	Sparse []uint32
 	// Predictor, if set, is what predict uses in place of Plane.
 	Predictor   *dataset.Plane
-	Calibration *Calibration   // nil without --folds
-	Fill        []float64      // for each dense feature before φ; nil unless gaps are filled
-	Standard    *relu.Standard // of the features that the units read; nil without --basis relu
+	Calibration *Calibration      // nil without --folds
+	Fill        []float64         // for each dense feature before φ; nil unless gaps are filled
+	Standard    *feature.Standard // of the features that the units read; nil without --basis relu
 	Fingerprint string
 
 	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modeltest"
 )
@@ -11,7 +12,7 @@ import (
 func TestNamesNeverCollide(t *testing.T) {
 	f := modeltest.NewFooter(1, 3)
 	f.Settings.Multiclass = model.OneVsOne
-	f.Columns.By = []dataset.Column{{Name: "k"}}
+	f.Columns.By = []feature.Column{{Name: "k"}}
 	values := []dataset.Value{modeltest.Null}
 	for _, s := range []string{"", "null", `"null"`, "a", "a/k=a", "a-vs-a", "a-vs", "vs-a", "-", "\xff", "\uFFFD", "k=a", "a/"} {
 		values = append(values, modeltest.Text(s))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"plabatch/internal/ingest"
+	"plabatch/internal/diagnose/finding"
 )
 
 // UnknownModelError reports a pattern that picks nothing.
@@ -29,7 +29,7 @@ func (f *File) Select(patterns ...string) ([]*Model, error) {
 			for i, m := range f.Models {
 				names[i] = m.Name
 			}
-			return nil, &UnknownModelError{pattern, ingest.Nearest(pattern, names)}
+			return nil, &UnknownModelError{pattern, finding.Nearest(pattern, names)}
 		}
 		for _, m := range found {
 			picked[m] = true

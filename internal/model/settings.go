@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/perceptron"
 )
 
@@ -69,7 +69,7 @@ type Settings struct {
 	Etas        []float64     `json:"etas"`
 	Margins     []float64     `json:"margins"`
 	Scale       Scale         `json:"scale"`
-	Basis       dataset.Basis `json:"basis"`
+	Basis       feature.Basis `json:"basis"`
 	Units       int           `json:"units,omitempty"`
 	Holdout     float64       `json:"holdout,omitempty"`
 	Prove       Prove         `json:"prove"`
@@ -87,7 +87,7 @@ func DefaultSettings(rule perceptron.Rule) Settings {
 		Options:    perceptron.Options{Rule: rule, Order: perceptron.Shuffle, Epochs: 50},
 		Multiclass: OneVsRest, Missing: MissingError, ClassWeight: Unweighted, Init: InitZero,
 		Seeds: []int64{0}, Etas: []float64{1}, Margins: []float64{0},
-		Scale: ScaleStandard, Basis: dataset.Linear, Prove: ProveAuto,
+		Scale: ScaleStandard, Basis: feature.Linear, Prove: ProveAuto,
 	}
 	if rule == perceptron.Averaged {
 		// More epochs fit wrong labels, and a wider margin costs accuracy on large data.
@@ -135,9 +135,9 @@ func (s *Settings) Validate() error {
 		oneOf("class-weight", s.ClassWeight, Balanced, Unweighted),
 		oneOf("init", s.Init, InitZero, InitRandom),
 		oneOf("scale", s.Scale, ScaleStandard, ScaleNone),
-		oneOf("basis", s.Basis, dataset.Linear, dataset.Poly2, dataset.Poly3, dataset.ReLU),
-		require(s.Basis == dataset.ReLU || s.Units == 0, "only --basis relu has units"),
-		require(s.Basis != dataset.ReLU || s.Units >= 1 && s.Units <= maxUnits, fmt.Sprintf("--units must be from 1 to %d", maxUnits)),
+		oneOf("basis", s.Basis, feature.Linear, feature.Poly2, feature.Poly3, feature.ReLU),
+		require(s.Basis == feature.ReLU || s.Units == 0, "only --basis relu has units"),
+		require(s.Basis != feature.ReLU || s.Units >= 1 && s.Units <= maxUnits, fmt.Sprintf("--units must be from 1 to %d", maxUnits)),
 		oneOf("prove", s.Prove, ProveAuto, ProveFull, ProveOff),
 		require(s.Epochs >= 1, "--epochs must be at least 1"),
 		require(s.Patience >= 0, "--patience cannot be negative"),

@@ -13,6 +13,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 )
@@ -172,7 +173,7 @@ var numberTypes = map[arrow.Type]elementType{
 }
 
 // classTensor returns some classes of a label in its own type, or as text if ONNX lacks that type.
-func classTensor(label dataset.Column, values arrow.Array, classes []int) tensor {
+func classTensor(label feature.Column, values arrow.Array, classes []int) tensor {
 	t := tensor{shape: []int{len(classes)}}
 	number, isNumber := numberTypes[values.DataType().ID()]
 	booleans, isBoolean := values.(*array.Boolean)

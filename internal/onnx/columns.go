@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
 
@@ -39,7 +39,7 @@ func (g *graph) scoresOfColumns(footer *model.Footer, models []*model.Model, sou
 // denseFeatures returns a column's features. Those of a missing flag come from the flagged column's.
 func (g *graph) denseFeatures(s source, flagged string) string {
 	switch {
-	case s.Form == dataset.MissingFlag:
+	case s.Form == feature.MissingFlag:
 		gaps := g.op("ReduceSum", g.cast(g.op("Not", g.isFinite(flagged)), typeDouble), g.integers(1))
 		return g.op("Min", gaps, g.scalar(1))
 	case !s.KeepsZeros():
@@ -56,7 +56,7 @@ func (g *graph) denseFeatures(s source, flagged string) string {
 	// The two spare columns take what is unseen, and a null that has no feature.
 	all := g.opWith(alongRow, "ScatterElements", g.repeated(g.scalar(0), places, len(known)+2), places, values)
 	features := g.columns(all, 0, len(known))
-	if s.inputs[0].Holds == holdsCategory && s.Nulls == dataset.NullIsMissing {
+	if s.inputs[0].Holds == holdsCategory && s.Nulls == feature.NullIsMissing {
 		return g.op("Where", g.op("Equal", places, g.integers(len(known)+1)), g.scalar(math.NaN()), features)
 	}
 	return features

@@ -16,20 +16,20 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/relu"
 	"plabatch/internal/store"
 )
 
 // run returns models on two features for the classes 10, 11, ... of each key, with weights from draw.
 func run(settings model.Settings, classes int, keys []string, draw func() float64) *model.File {
-	label := dataset.Column{Name: "y", Type: "int64"}
+	label := feature.Column{Name: "y", Type: "int64"}
 	for class := range classes {
 		label.Values = append(label.Values, strconv.Itoa(10+class))
 	}
-	f := &model.File{Footer: &model.Footer{Settings: settings, Columns: dataset.Columns{
-		Features: []dataset.Column{{Name: "v", Length: 2}}, Labels: []dataset.Column{label}, By: []dataset.Column{{Name: "k"}},
+	f := &model.File{Footer: &model.Footer{Settings: settings, Columns: feature.Columns{
+		Features: []feature.Column{{Name: "v", Length: 2}}, Labels: []feature.Column{label}, By: []feature.Column{{Name: "k"}},
 	}}}
 	if err := f.DrawUnits(); err != nil {
 		panic(err)
@@ -44,7 +44,7 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 			m.Fill = []float64{1, max(draw(), 0)}
 		}
 		if f.Units != nil {
-			m.Standard = &relu.Standard{Mean: []float64{0.25, -1}, Scale: []float64{250, 300}, Limit: 700}
+			m.Standard = &feature.Standard{Mean: []float64{0.25, -1}, Scale: []float64{250, 300}, Limit: 700}
 		}
 		if settings.Folds > 0 {
 			m.Calibration = &model.Calibration{Slope: draw() / 4, Intercept: draw()}
@@ -79,15 +79,15 @@ func exportTo(t *testing.T, folder string, f *model.File, patterns ...string) (C
 
 func TestLabelsKeepTheirType(t *testing.T) {
 	for _, c := range []struct {
-		label dataset.Column
+		label feature.Column
 		want  tensor
 	}{
-		{dataset.Column{Type: "int16", Values: []string{"-2", "1", "258"}}, tensor{kind: 5, raw: []byte{0xfe, 0xff, 2, 1}}},
-		{dataset.Column{Type: "float32", Values: []string{"0", "1", "2"}}, tensor{kind: 1, raw: []byte{0, 0, 0, 0, 0, 0, 0, 0x40}}},
-		{dataset.Column{Type: "bool", Values: []string{"false", "false", "true"}}, tensor{kind: 9, raw: []byte{0, 1}}},
-		{dataset.Column{Type: "date32", Values: []string{"2020-01-01", "2020-01-02", "2020-01-03"}}, tensor{kind: 8, strings: []string{"2020-01-01", "2020-01-03"}}},
+		{feature.Column{Type: "int16", Values: []string{"-2", "1", "258"}}, tensor{kind: 5, raw: []byte{0xfe, 0xff, 2, 1}}},
+		{feature.Column{Type: "float32", Values: []string{"0", "1", "2"}}, tensor{kind: 1, raw: []byte{0, 0, 0, 0, 0, 0, 0, 0x40}}},
+		{feature.Column{Type: "bool", Values: []string{"false", "false", "true"}}, tensor{kind: 9, raw: []byte{0, 1}}},
+		{feature.Column{Type: "date32", Values: []string{"2020-01-01", "2020-01-02", "2020-01-03"}}, tensor{kind: 8, strings: []string{"2020-01-01", "2020-01-03"}}},
 	} {
-		e, err := newEncoder(&model.Footer{Columns: dataset.Columns{Labels: []dataset.Column{c.label}}})
+		e, err := newEncoder(&model.Footer{Columns: feature.Columns{Labels: []feature.Column{c.label}}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -45,7 +46,7 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 		settings := model.DefaultSettings(perceptron.Classic)
 		settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[trial%2]
 		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
-		if settings.Basis = []dataset.Basis{dataset.Linear, dataset.Poly2, dataset.Poly3, dataset.ReLU}[trial/4%4]; settings.Basis == dataset.ReLU {
+		if settings.Basis = []feature.Basis{feature.Linear, feature.Poly2, feature.Poly3, feature.ReLU}[trial/4%4]; settings.Basis == feature.ReLU {
 			settings.Units = 9
 		}
 		settings.Folds = 2 * (trial / 16 % 2)
@@ -83,9 +84,9 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 }
 
 // weighing returns a run of one model, whose score tells which features are set.
-func weighing(columns []dataset.Column, weights map[string]float64) *model.File {
-	f := &model.File{Footer: &model.Footer{Settings: model.DefaultSettings(perceptron.Classic), Columns: dataset.Columns{
-		Features: columns, Labels: []dataset.Column{{Name: "y", Type: "int64", Values: []string{"0", "1"}}},
+func weighing(columns []feature.Column, weights map[string]float64) *model.File {
+	f := &model.File{Footer: &model.Footer{Settings: model.DefaultSettings(perceptron.Classic), Columns: feature.Columns{
+		Features: columns, Labels: []feature.Column{{Name: "y", Type: "int64", Values: []string{"0", "1"}}},
 	}}}
 	m := &model.Model{File: dataset.Value{Null: true}, Label: "y", Positive: "1", Negative: dataset.Value{Text: "0"}, Rows: 2, Positives: 1}
 	m.Bias, m.Fill = 0.5, slices.Repeat([]float64{0.25}, f.Width())
@@ -106,11 +107,11 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 	weights := map[string]float64{
 		"c=": 1, "c=(null)": 2, "c=a": 4, "c is null": 8, "c=-7": 16, "c=true": 32, "c[a]": 64, "c[b]": 128, "c[2]": 256,
 	}
-	category := dataset.Column{Type: "utf8", Categorical: true, Values: letters, Nulls: dataset.NullIsLevel}
-	codes := dataset.Column{Type: "int8", Categorical: true, Values: []string{"-7", "3"}, Nulls: dataset.NullIsUnseen}
-	bag := dataset.Column{Type: "utf8", Categorical: true, Form: dataset.Bag, Values: letters}
+	category := feature.Column{Type: "utf8", Categorical: true, Values: letters, Nulls: feature.NullIsLevel}
+	codes := feature.Column{Type: "int8", Categorical: true, Values: []string{"-7", "3"}, Nulls: feature.NullIsUnseen}
+	bag := feature.Column{Type: "utf8", Categorical: true, Form: feature.Bag, Values: letters}
 	for _, c := range []struct {
-		column       dataset.Column
+		column       feature.Column
 		keys, values value
 		want         float64
 	}{
@@ -121,15 +122,15 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 		{category, text("unseen"), value{}, 0},
 		{codes, number(-7), value{}, 16},
 		{codes, number(nullInteger), value{}, 0},
-		{dataset.Column{Type: "bool", Categorical: true, Values: []string{"true"}, Nulls: dataset.NullIsUnseen}, number(1), value{}, 32},
+		{feature.Column{Type: "bool", Categorical: true, Values: []string{"true"}, Nulls: feature.NullIsUnseen}, number(1), value{}, 32},
 		{bag, list("a", "unseen", "", "a", "b", "((null))", "a"), value{}, 5},
 		{bag, list(), value{}, 0},
-		{dataset.Column{Type: "utf8", Form: dataset.Map, Values: letters}, list("a", "b", "z", "a"), row(9, 3, 5, -1), 320},
-		{dataset.Column{Type: "float64", Form: dataset.SparseVector, Length: 3}, row(2, nullInteger), row(2, 0), 512},
+		{feature.Column{Type: "utf8", Form: feature.Map, Values: letters}, list("a", "b", "z", "a"), row(9, 3, 5, -1), 320},
+		{feature.Column{Type: "float64", Form: feature.SparseVector, Length: 3}, row(2, nullInteger), row(2, 0), 512},
 	} {
 		for _, c.column.Sparse = range []bool{false, true} {
 			c.column.Name = "c"
-			_, _, files := graphsOf(t, weighing([]dataset.Column{c.column}, weights))
+			_, _, files := graphsOf(t, weighing([]feature.Column{c.column}, weights))
 			if got := evaluate(t, files[1], map[string]value{"c": c.keys, "c values": c.values})[1]; got != c.want+0.5 {
 				t.Errorf("%+v of %v: got %v, want %v", c.column, c.keys, got, c.want+0.5)
 			}
@@ -141,9 +142,9 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 	}
 
 	// The columns are named as an output and as a node would be. A null category of version 1 is filled.
-	_, _, files := graphsOf(t, weighing([]dataset.Column{
+	_, _, files := graphsOf(t, weighing([]feature.Column{
 		{Name: "score", Length: 2}, {Name: "constant_1", Type: "utf8", Categorical: true, Values: []string{"a"}},
-		{Name: "score is missing", Form: dataset.MissingFlag, Of: "score"},
+		{Name: "score is missing", Form: feature.MissingFlag, Of: "score"},
 	}, map[string]float64{"score[1]": 4, "constant_1=a": 40, "score is missing": 100}))
 	for want, inputs := range map[float64]map[string]value{
 		52.5:  {"score_": row(1, 3), "constant_1": text("a")},
@@ -156,11 +157,11 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 }
 
 func TestGraphsOfALargeVocabularyHoldOnlyTheirOwnWords(t *testing.T) {
-	words := dataset.Column{Name: "w", Type: "int32", Categorical: true, Form: dataset.Bag, Sparse: true}
+	words := feature.Column{Name: "w", Type: "int32", Categorical: true, Form: feature.Bag, Sparse: true}
 	for word := range 20_000 {
 		words.Values = append(words.Values, strconv.Itoa(word))
 	}
-	_, _, files := graphsOf(t, weighing([]dataset.Column{{Name: "x"}, words}, map[string]float64{"x": 1, "w=7": 10, "w=19999": 100}))
+	_, _, files := graphsOf(t, weighing([]feature.Column{{Name: "x"}, words}, map[string]float64{"x": 1, "w=7": 10, "w=19999": 100}))
 	var names []string
 	if err := json.Unmarshal(parse(t, parse(t, files[0]).blobs[14][0]).blobs[2][0], &names); err != nil || !slices.Equal(names, []string{"x", "w=7", "w=19999"}) {
 		t.Fatalf("the features are %v: %v", names, err)

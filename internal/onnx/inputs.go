@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 )
 
 // input describes an input of the graph that takes raw columns.
@@ -37,7 +37,7 @@ const (
 
 // source is a feature column, and how the raw graph gets it.
 type source struct {
-	*dataset.Column
+	*feature.Column
 	first int // its first feature, among the run's
 	// inputs is empty for a missing flag, and has keys and values for a map or a sparse vector.
 	inputs []input
@@ -52,8 +52,8 @@ type levels struct {
 }
 
 // sourcesOf returns nil if the columns are only numbers and vectors, which are already features.
-func sourcesOf(columns []dataset.Column) (sources []source) {
-	if !slices.ContainsFunc(columns, func(c dataset.Column) bool { return c.KeepsZeros() || c.Form == dataset.MissingFlag }) {
+func sourcesOf(columns []feature.Column) (sources []source) {
+	if !slices.ContainsFunc(columns, func(c feature.Column) bool { return c.KeepsZeros() || c.Form == feature.MissingFlag }) {
 		return nil
 	}
 	taken := map[string]bool{"": true, labelPort: true, scorePort: true, probabilityPort: true, probabilitiesPort: true}
@@ -72,11 +72,11 @@ func sourcesOf(columns []dataset.Column) (sources []source) {
 	return sources
 }
 
-func newSource(column *dataset.Column, first int) source {
+func newSource(column *feature.Column, first int) source {
 	s := source{Column: column, first: first}
 	numbers := input{Name: column.Name, Column: column.Name, Holds: holdsNumber, Type: "double", kind: typeDouble}
 	switch {
-	case column.Form == dataset.MissingFlag:
+	case column.Form == feature.MissingFlag:
 		return s
 	case !column.KeepsZeros():
 		if column.Length > 0 {
@@ -96,9 +96,9 @@ func newSource(column *dataset.Column, first int) source {
 		keys.Null = strconv.AppendQuote(nil, s.levels.texts[len(column.Values)])
 	}
 	switch column.Form {
-	case dataset.Bag:
+	case feature.Bag:
 		keys.Holds = holdsBag
-	case dataset.Map, dataset.SparseVector:
+	case feature.Map, feature.SparseVector:
 		keys.Holds, numbers.Holds, numbers.sizes = holdsKeys, holdsValues, keys.sizes
 		numbers.Name += " values"
 		s.inputs = []input{keys, numbers}
@@ -117,8 +117,8 @@ const (
 )
 
 // levelsOf takes integers and booleans as integers, since as text 7.0 or True would silently be unseen.
-func levelsOf(column *dataset.Column) (l levels) {
-	if column.Form == dataset.SparseVector {
+func levelsOf(column *feature.Column) (l levels) {
+	if column.Form == feature.SparseVector {
 		for i := range column.Length {
 			l.integers = append(l.integers, int64(i))
 		}

@@ -3,9 +3,8 @@ package onnx
 import (
 	"slices"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
-	"plabatch/internal/relu"
 )
 
 // featuresPort is the input of the graph that takes features ready made.
@@ -71,7 +70,7 @@ func (g *graph) phi(footer *model.Footer, m *model.Model, x string) string {
 }
 
 // withProducts adds the products a degree at a time, since each degree needs the one before.
-func (g *graph) withProducts(terms string, width int, products []dataset.Product) string {
+func (g *graph) withProducts(terms string, width int, products []feature.Product) string {
 	for len(products) > 0 {
 		var first, second []int
 		for ; len(products) > 0 && products[0].Term < width; products = products[1:] {
@@ -84,7 +83,7 @@ func (g *graph) withProducts(terms string, width int, products []dataset.Product
 }
 
 // units returns the values of the units. Their sums are of whole numbers, so any runtime gives our bits.
-func (g *graph) units(u *relu.Units, s *relu.Standard, x string) string {
+func (g *graph) units(u *feature.Units, s *feature.Standard, x string) string {
 	z := g.clip(g.op("Round", g.op("Mul", g.op("Sub", x, g.vector(s.Mean)), g.vector(s.Scale))), s.Limit)
 	weights := g.constant(tensor{kind: typeInt8, shape: []int{u.Features(), len(u.Offsets)}, raw: u.Weights})
 	offsets := make([]float64, len(u.Offsets))
@@ -92,5 +91,5 @@ func (g *graph) units(u *relu.Units, s *relu.Standard, x string) string {
 		offsets[k] = float64(offset)
 	}
 	sums := g.op("Add", g.op("MatMul", z, g.cast(weights, typeDouble)), g.vector(offsets))
-	return g.op("Mul", g.op("Max", sums, g.scalar(0)), g.scalar(relu.Step))
+	return g.op("Mul", g.op("Max", sums, g.scalar(0)), g.scalar(feature.UnitStep))
 }

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 )
 
 // Rows says what a set of models trains on.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/kernel"
 	"plabatch/internal/short"
 )
@@ -75,7 +76,7 @@ func TestALineIsLearntWithinNovikoffsBound(t *testing.T) {
 	}
 }
 
-func xor(t *testing.T, basis dataset.Basis) Problem {
+func xor(t *testing.T, basis feature.Basis) Problem {
 	x := newMatrix(4, 2, false, func() float64 { return 0 })
 	copy(x.F64, []float64{0, 0, 0, 1, 1, 0, 1, 1})
 	phi, err := basis.Expand(t.Context(), nil, dataset.Heap{}, *x)
@@ -87,8 +88,8 @@ func xor(t *testing.T, basis dataset.Basis) Problem {
 
 func TestXORNeedsAQuadraticBasis(t *testing.T) {
 	o := Options{Rule: Classic, Order: Cyclic, Epochs: 1000}
-	quadratic := xor(t, dataset.Poly2)
-	if got := train(t, kernel.Available()[0], o, []Problem{xor(t, dataset.Linear)})[0]; got.Stop != Capped || got.MarginBound > 1e-3 {
+	quadratic := xor(t, feature.Poly2)
+	if got := train(t, kernel.Available()[0], o, []Problem{xor(t, feature.Linear)})[0]; got.Stop != Capped || got.MarginBound > 1e-3 {
 		t.Errorf("linear: %+v", got)
 	}
 	if got := train(t, kernel.Available()[0], o, []Problem{quadratic})[0]; got.Stop != Converged || errorsOf(quadratic, got.Last) > 0 {

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 )
 
 // learner is a model in training: the kernel's Learner, and everything that outlasts a segment.

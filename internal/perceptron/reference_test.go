@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 )
 
 // textbook is the algorithm as a book gives it, with signs from math/big. It shares nothing with

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // Step is the plane after one update, in the input's units.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // Result is what training found. Its planes are in the input's units.

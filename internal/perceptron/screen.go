@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 )
 
 // screen lets late epochs skip the rows that provably cannot cause an update, so it changes no

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 )
 
 // BytesPerModel bounds the memory that Train needs for one model, given how many rows it trains on. Train

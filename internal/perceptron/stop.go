@@ -3,8 +3,8 @@ package perceptron
 import (
 	"math"
 
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 )
 
 // EarlyStop ends training after an epoch that cuts the mistakes by under 1/plateauShare, once there have been

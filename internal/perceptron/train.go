@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 )
 
 // Problem is one model to train. Its task must have rows in the data.

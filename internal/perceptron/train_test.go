@@ -10,8 +10,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/kernel"
+	"plabatch/internal/numeric/exact"
 	"plabatch/internal/short"
 )
 

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
 // kindNames are the names under which the page has its words for each kind of concern.
-var kindNames = [...]string{evaluate.Failed: "failed", evaluate.Leak: "leak", evaluate.AtBaseline: "baseline", evaluate.LostClass: "lost-class"}
+var kindNames = [...]string{metrics.Failed: "failed", metrics.Leak: "leak", metrics.AtBaseline: "baseline", metrics.LostClass: "lost-class"}
 
 // tally is the number of models with a verdict, or of classifiers with a kind of concern.
 type tally struct {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
@@ -94,7 +94,7 @@ func (c *classifier) summarise(footer *model.Footer, places model.ClassPlaces) {
 		c.Rows, c.errorShare = e.Rows, 1-e.Accuracy()
 		c.Accuracy, c.Baseline, c.AUC = share(e.Accuracy()), share(e.Baseline()), share(e.AUC)
 	}
-	concerns := evaluate.Concerns(footer, c.records)
+	concerns := metrics.Concerns(footer, c.records)
 	for i, each := range concerns {
 		// Past the limit, only the first of each kind is kept.
 		if i < maxConcerns || each.Kind != concerns[i-1].Kind {
@@ -109,7 +109,7 @@ func (r *Report) newBody(c *classifier) *body {
 	b := &body{Conflicts: len(conflicts)}
 	if lead.Evaluation != nil {
 		label := r.footer.Columns.Labels[r.footer.LabelIndex(lead.Label)]
-		b.Quality = newQuality(new(evaluate.Of(label, c.records, lead.Evaluation)))
+		b.Quality = newQuality(new(metrics.Of(label, c.records, lead.Evaluation)))
 	}
 	for _, name := range conflicts[:min(len(conflicts), maxConflicts)] {
 		b.Conflicting = append(b.Conflicting, clip(name))

@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/model"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )

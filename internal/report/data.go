@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/model"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )

@@ -6,10 +6,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/verify"
 )
 

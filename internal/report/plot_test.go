@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 )
 
 func matrixOf(width int, cells ...float64) (x *dataset.Matrix, rows []int32, examples []dataset.Example) {
@@ -110,12 +111,12 @@ func TestProjectionKeepsDistancesAndFindsTheSpread(t *testing.T) {
 func TestPowersAreTheTermsOfTheBasis(t *testing.T) {
 	for _, row := range [][]float64{{2}, {2, 3}} {
 		x, _, _ := matrixOf(len(row), row...)
-		phi, err := dataset.Poly3.Expand(t.Context(), nil, dataset.Heap{}, *x)
+		phi, err := feature.Poly3.Expand(t.Context(), nil, dataset.Heap{}, *x)
 		if err != nil {
 			t.Fatal(err)
 		}
 		var got []float64
-		for _, power := range featureAxes(&phi, dataset.Plane{}, len(row), dataset.Poly3, 0).powers {
+		for _, power := range featureAxes(&phi, dataset.Plane{}, len(row), feature.Poly3, 0).powers {
 			got = append(got, math.Pow(2, float64(power[0]))*math.Pow(3, float64(power[1])))
 		}
 		if !slices.Equal(got, phi.F64) {
@@ -127,7 +128,7 @@ func TestPowersAreTheTermsOfTheBasis(t *testing.T) {
 func TestPointsFarFromTheOriginStayApart(t *testing.T) {
 	x, _, examples := matrixOf(2, 1.7e9+0.25, 1e-200, 1.7e9+0.5, 3e-200, 1.7e9+1.125, 2e-200)
 	var p plot
-	p.draw(featureAxes(x, dataset.Plane{}, 2, dataset.Linear, 0), examples, nil, nil)
+	p.draw(featureAxes(x, dataset.Plane{}, 2, feature.Linear, 0), examples, nil, nil)
 	if want := []point{{1.7e9 + 0.25, 1e-200}, {1.7e9 + 0.5, 3e-200}, {1.7e9 + 1.125, 2e-200}}; !slices.Equal(p.Positive, want) {
 		t.Errorf("got %v, want %v", p.Positive, want)
 	}

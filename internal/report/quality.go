@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
@@ -11,7 +11,7 @@ import (
 // and a matrix of 100 classes is always whole.
 const maxMistakes = 10_000
 
-// quality is evaluate.Figures without the classes that were neither seen nor answered, and without
+// quality is metrics.Figures without the classes that were neither seen nor answered, and without
 // empty cells.
 type quality struct {
 	Rows     int64    `json:"rows"`
@@ -36,7 +36,7 @@ type quality struct {
 type cell [3]number
 
 // newQuality returns nil if the figures have no rows to rest on.
-func newQuality(f *evaluate.Figures) *quality {
+func newQuality(f *metrics.Figures) *quality {
 	if f.Accuracy == nil {
 		return nil
 	}

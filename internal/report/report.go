@@ -8,7 +8,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
 
@@ -128,7 +128,7 @@ func (r *Report) addLabels(all []*classifier) {
 	for _, c := range all {
 		whole.Models = append(whole.Models, c.records...)
 	}
-	labels, room := evaluate.Stored(whole), maxLabelBytes
+	labels, room := metrics.Stored(whole), maxLabelBytes
 	r.content.LabelCount = len(labels)
 	for _, figures := range labels {
 		for _, lost := range figures.LostInAllGroups() {

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/evaluate"
+	"plabatch/internal/feature"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modeltest"
 	"plabatch/internal/perceptron"
@@ -50,7 +51,7 @@ func failing(m *model.Model) {
 
 func reportOf(models ...*model.Model) *Report {
 	footer := modeltest.NewFooter(3, 2)
-	footer.Columns.By = []dataset.Column{{Name: "store"}}
+	footer.Columns.By = []feature.Column{{Name: "store"}}
 	for _, m := range models {
 		m.Name = footer.Name(m)
 	}
@@ -148,11 +149,11 @@ func TestLargestWeights(t *testing.T) {
 }
 
 func TestQualityLeavesOutClassesThatPlayNoPart(t *testing.T) {
-	q := newQuality(&evaluate.Figures{
+	q := newQuality(&metrics.Figures{
 		Accuracy: new(0.5), Baseline: new(0.5), BalancedAccuracy: new(0.5), Classes: []string{"a", "absent", "b", "answered"},
 		Precision: make([]float64, 4), Recall: []float64{0.8, 0, 0.2, 0},
 		Support: []float64{5, 0, 5, 0},
-		Confusion: evaluate.Confusion{Size: 4, Cells: []model.Cell{
+		Confusion: metrics.Confusion{Size: 4, Cells: []model.Cell{
 			{Weight: 4}, {Predicted: 2, Weight: 1}, {True: 2, Predicted: 2, Weight: 1}, {True: 2, Predicted: 3, Weight: 4},
 		}},
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/perceptron"
 )
 
@@ -51,7 +52,7 @@ func sample(examples []dataset.Example, scores []float64, witness []dataset.Exam
 
 // featureAxes shows two features as they are. A single feature is set against the rows' order,
 // counted from the first.
-func featureAxes(x *dataset.Matrix, plane dataset.Plane, features int, basis dataset.Basis, first int32) view {
+func featureAxes(x *dataset.Matrix, plane dataset.Plane, features int, basis feature.Basis, first int32) view {
 	powers := [][2]int{{1, 0}, {0, 1}}[:features]
 	for _, product := range basis.Products(features) {
 		power := powers[product.Term]

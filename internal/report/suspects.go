@@ -3,10 +3,10 @@ package report
 import (
 	"context"
 
-	"plabatch/internal/compute"
+	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
-	"plabatch/internal/suspect"
 )
 
 const maxSuspects = 10 // of one classifier

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"plabatch/internal/arena"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
+	"plabatch/internal/sched/arena"
+	"plabatch/internal/train/plan"
 )
 
 const (

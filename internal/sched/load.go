@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
-	"plabatch/internal/plan"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/plan"
 )
 
 // eachGroup loads pooled input whole, and processes its groups.

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
-	"plabatch/internal/plan"
+	"plabatch/internal/sched/compute"
+	"plabatch/internal/train/plan"
 )
 
 // Stages is what a command does with its input.

@@ -10,9 +10,9 @@ import (
 
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
-	"plabatch/internal/plan/plantest"
 	"plabatch/internal/sched"
+	"plabatch/internal/train/plan"
+	"plabatch/internal/train/plan/plantest"
 )
 
 func manyShops(t *testing.T) *plantest.Run {

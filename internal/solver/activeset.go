@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 // member names a point of the active set: the mean of two examples' points, which are usually one.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/viterin/vek"
 
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 const (

@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // marginBound returns ‖Σαz‖/Σα for the active set's weights, in the space that was trained in, rounded

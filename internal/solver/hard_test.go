@@ -8,8 +8,8 @@ import (
 	"plabatch/internal/audit"
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/numeric/linalg"
 )
 
 // expectAudited is expect for problems too wide for the rational checker of witnesses.

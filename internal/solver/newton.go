@@ -8,7 +8,7 @@ import (
 	"github.com/viterin/vek"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 // These were tuned on planted planes of 384 features and on Fashion-MNIST.

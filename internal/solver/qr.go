@@ -6,7 +6,7 @@ import (
 
 	"github.com/viterin/vek"
 
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 // maxProjections limits how often a projection is repeated to remove its own rounding errors.

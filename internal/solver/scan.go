@@ -8,8 +8,8 @@ import (
 	"github.com/viterin/partial"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/sched/work"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"math"
 	"sync"
 
-	"plabatch/internal/linalg"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/sched/work"
 )
 
 // Tolerances: the fraction of the margin that a row may fall short by.

@@ -6,7 +6,7 @@ import (
 
 	"plabatch/internal/audit"
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 const (

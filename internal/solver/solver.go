@@ -8,7 +8,7 @@ import (
 
 	"plabatch/internal/audit"
 	"plabatch/internal/dataset"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // Problem is one model's rows, and what training made of them.

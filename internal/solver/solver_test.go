@@ -12,9 +12,9 @@ import (
 	"plabatch/internal/audit"
 	"plabatch/internal/audit/audittest"
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/short"
-	"plabatch/internal/work"
 )
 
 // problemOf returns a problem with the default budget and a zero start.

@@ -8,8 +8,8 @@ import (
 	"github.com/viterin/vek"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
-	"plabatch/internal/work"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/sched/work"
 )
 
 // space is the coordinates of a search. They are an affine map of the stored values, which changes

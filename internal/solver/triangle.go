@@ -7,7 +7,7 @@ import (
 
 	"github.com/viterin/vek"
 
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 // panelRows is how many rows of a triangle go through one matrix product.

@@ -7,7 +7,7 @@ import (
 	"github.com/viterin/vek"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/linalg"
+	"plabatch/internal/numeric/linalg"
 )
 
 // workingSet is the examples that one round of the search solves.

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"plabatch/internal/sched/arena"
+
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 )
@@ -227,7 +229,7 @@ func (l *localOutput) release() error { return errors.Join(l.clearDrafts(), l.lo
 // device is an output such as /dev/null or a pipe, which is written to and never replaced.
 type device string
 
-func (device) create() (*os.File, error)              { return ScratchFile() }
+func (device) create() (*os.File, error)              { return arena.ScratchFile() }
 func (device) reject(context.Context, *os.File) error { return nil }
 func (device) release() error                         { return nil }
 

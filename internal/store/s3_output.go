@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"plabatch/internal/sched/arena"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
@@ -89,7 +91,7 @@ func (o *s3Output) rehearse(ctx context.Context) error {
 	return draft.Close()
 }
 
-func (o *s3Output) create() (*os.File, error) { return ScratchFile() }
+func (o *s3Output) create() (*os.File, error) { return arena.ScratchFile() }
 
 func (o *s3Output) publish(ctx context.Context, draft *os.File) error {
 	if err := o.put(ctx, o.key, o.previous, draft); err != nil {

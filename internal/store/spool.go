@@ -3,31 +3,14 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"time"
 
+	"plabatch/internal/sched/arena"
+
 	"golang.org/x/sys/unix"
 )
-
-// ScratchFile returns a temporary file without a name, which cannot outlive the process.
-func ScratchFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "plabatch-")
-	if err != nil {
-		return nil, ScratchError(err)
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		file.Close()
-		return nil, ScratchError(err)
-	}
-	return file, nil
-}
-
-// ScratchError explains a failure to write a temporary file.
-func ScratchError(err error) error {
-	return fmt.Errorf("cannot write a temporary file in %q: %w; set TMPDIR to a folder with room", os.TempDir(), withoutPath(err))
-}
 
 // spooled is the content of a pipe. The garbage collector closes it with the last copy of its File.
 type spooled struct{ file *os.File }
@@ -69,7 +52,7 @@ func listPipe(ctx context.Context, path string) (*listing, error) {
 
 // spool copies a pipe to a temporary file, so that it can be read in any order and more than once.
 func spool(ctx context.Context, path string, pipe *os.File) (content spooled, size int64, err error) {
-	file, err := ScratchFile()
+	file, err := arena.ScratchFile()
 	if err != nil {
 		return spooled{}, 0, err
 	}
@@ -88,7 +71,7 @@ func spool(ctx context.Context, path string, pipe *os.File) (content spooled, si
 			return spooled{}, 0, readError(path, err)
 		}
 		if _, err := file.Write(buffer[:n]); err != nil {
-			return spooled{}, 0, ScratchError(err)
+			return spooled{}, 0, arena.ScratchError(err)
 		}
 		size += int64(n)
 	}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"plabatch/internal/evaluate"
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/plan"
+	"plabatch/internal/train/plan"
 )
 
 // noteRows says what is amiss with the rows, the holdout and the classes.
@@ -25,7 +25,7 @@ func (s *Summary) noteRows(p *plan.Plan) {
 			s.notef("the holdout took every row of %s in %q, which no model can then predict; %s", untrained, f.Label, holdoutRemedy(p))
 		} else if class, found := f.BarelyRecalled(); found && p.Settings.ClassWeight != model.Balanced {
 			s.notef("the rare class %q of %q has a recall of %s on %s; --class-weight balanced trades accuracy for recall",
-				f.Classes[class], f.Label, evaluate.Percent(f.Recall[class]), f.On.Rows())
+				f.Classes[class], f.Label, metrics.Percent(f.Recall[class]), f.On.Rows())
 		}
 	}
 }
@@ -43,7 +43,7 @@ func (s *Summary) noteHoldout(p *plan.Plan) {
 		s.notef("every held-out row is of a group without models, so there is no accuracy; --fallback answers for those")
 	case asked == 0 || s.Classifiers == 0 || p.Shard.Count > 1:
 	case math.Abs(share-asked) > tolerated:
-		s.notef("--holdout %v took %s of the rows; %s", asked, evaluate.Percent(share), holdoutRemedy(p))
+		s.notef("--holdout %v took %s of the rows; %s", asked, metrics.Percent(share), holdoutRemedy(p))
 	case s.HeldOut == 0:
 		s.notef("--holdout %v took no rows, so there is no accuracy; use --folds for so few", asked)
 	}
@@ -60,7 +60,7 @@ func holdoutRemedy(p *plan.Plan) string {
 }
 
 // untrainedClasses names the classes of a label that only the holdout has.
-func (s *Summary) untrainedClasses(p *plan.Plan, f *evaluate.Figures) (untrained finding.Names) {
+func (s *Summary) untrainedClasses(p *plan.Plan, f *metrics.Figures) (untrained finding.Names) {
 	if f.On != model.OnHoldout {
 		return untrained
 	}

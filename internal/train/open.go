@@ -9,15 +9,16 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
-	"plabatch/internal/gate"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
-	"plabatch/internal/plan"
-	"plabatch/internal/reuse"
+	"plabatch/internal/model/modelfile"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/gate"
+	"plabatch/internal/train/plan"
+	"plabatch/internal/train/reuse"
 )
 
 // makePlan opens the input, and settles its columns and the plan.
@@ -75,7 +76,7 @@ func (r *run) openInput(ctx context.Context, from dataset.Allocator) (*ingest.In
 	request.PerFile = settings.PerFile
 	request.FlagMissing = settings.Missing == model.MissingFlag
 	// A basis and a random start give a value to every term, so nothing would stay sparse.
-	request.Sparse = !r.job.Dense && settings.Basis == dataset.Linear && settings.Init == model.InitZero
+	request.Sparse = !r.job.Dense && settings.Basis == feature.Linear && settings.Init == model.InitZero
 	request.Scratch = r.res.Memory.NewArena()
 	request.Keep = plan.GroupFilter(r.job.Shard, request.PerFile, len(request.By) > 0)
 	return ingest.InferSchema(ctx, r.res.Pool, from, files, request)
@@ -84,7 +85,7 @@ func (r *run) openInput(ctx context.Context, from dataset.Allocator) (*ingest.In
 // checkPlan refuses flags that do not suit the input's columns.
 func (r *run) checkPlan() error {
 	p, gates := r.plan, r.job.Gates
-	if name, twice := dataset.Repeated(p.DenseTerms()); twice {
+	if name, twice := feature.Repeated(p.DenseTerms()); twice {
 		return fmt.Errorf("--basis %s would make a second term named %q: rename that column, or --exclude it", p.Settings.Basis, name)
 	}
 	needsWhole := p.Settings.Folds > 0 || gates.MinAccuracy != nil || gates.MaxRegression != nil

@@ -3,10 +3,10 @@ package train
 import (
 	"context"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/compute"
+	"plabatch/internal/train/plan"
 )
 
 // Preview reads the input and plans a job's models, but neither trains nor writes.

@@ -7,10 +7,10 @@ import (
 	"math"
 	"path"
 
-	"plabatch/internal/gate"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
+	"plabatch/internal/train/gate"
 )
 
 // The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in leastReuseBytes.

@@ -4,19 +4,19 @@ import (
 	"errors"
 	"fmt"
 
-	"plabatch/internal/dataset"
-	"plabatch/internal/evaluate"
-	"plabatch/internal/finding"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
+	"plabatch/internal/train/plan"
 )
 
 // Summary describes a run.
 type Summary struct {
 	Files        int               `json:"files"`
-	SkippedFiles []dataset.Ignored `json:"skipped_files,omitempty"`
-	Columns      dataset.Columns   `json:"columns"`
+	SkippedFiles []feature.Ignored `json:"skipped_files,omitempty"`
+	Columns      feature.Columns   `json:"columns"`
 	Terms        int               `json:"terms"`
 	// Rows were read and meet --where, and Filtered do not. Of Rows, the first label's models left out Dropped and held out HeldOut.
 	Rows     int64 `json:"rows"`
@@ -33,9 +33,9 @@ type Summary struct {
 	Updates      int64                   `json:"updates"`
 	Verdicts     map[model.Verdict]int64 `json:"verdicts"`
 	// Accuracy and Baseline are means over the labels of Evaluation, or nil.
-	Accuracy   *float64           `json:"accuracy"`
-	Baseline   *float64           `json:"baseline"`
-	Evaluation []evaluate.Figures `json:"evaluation"`
+	Accuracy   *float64          `json:"accuracy"`
+	Baseline   *float64          `json:"baseline"`
+	Evaluation []metrics.Figures `json:"evaluation"`
 	// Conflicts are the pairs or classes that have errors, if the run has one classifier of many.
 	Conflicts []string `json:"-"`
 
@@ -46,8 +46,8 @@ type Summary struct {
 	Rejections finding.List `json:"failed_gates"`
 	Notes      []string     `json:"notes,omitempty"`
 
-	totals          []*evaluate.Total
-	attention       evaluate.Attention
+	totals          []*metrics.Total
+	attention       metrics.Attention
 	skipped         finding.Names     // what has no rows to train on
 	constant        map[int]bool      // the terms that vary only by rounding, in any group
 	trainedClasses  []map[string]bool // by label
@@ -69,7 +69,7 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	s.Columns = p.Columns
 	s.Terms = p.Terms()
 	s.Notes = append(s.Notes, input.Warnings...)
-	s.totals, s.constant = evaluate.NewTotals(p.Footer, p.On()), map[int]bool{}
+	s.totals, s.constant = metrics.NewTotals(p.Footer, p.On()), map[int]bool{}
 	for range s.totals {
 		s.trainedClasses = append(s.trainedClasses, map[string]bool{})
 	}
@@ -158,8 +158,8 @@ func (r *run) completeSummary() error {
 	}
 	s.Rows, s.Filtered = r.res.Progress.InputRows.Load(), r.res.Progress.FilteredRows.Load()
 	s.Trained = s.Models - s.Reused - s.Planned.Count
-	s.Evaluation = evaluate.FiguresOf(s.totals)
-	s.Accuracy, s.Baseline = evaluate.Means(s.Evaluation)
+	s.Evaluation = metrics.FiguresOf(s.totals)
+	s.Accuracy, s.Baseline = metrics.Means(s.Evaluation)
 	s.attention.AddTo(&s.Suspicious, s.Evaluation)
 	if note := s.attention.Note(); note != "" {
 		s.notef("%s", note)

@@ -8,17 +8,17 @@ import (
 	"io"
 	"time"
 
-	"plabatch/internal/compute"
-	"plabatch/internal/evaluate"
-	"plabatch/internal/fit"
-	"plabatch/internal/gate"
 	"plabatch/internal/ingest"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
-	"plabatch/internal/plan"
-	"plabatch/internal/reuse"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/fit"
+	"plabatch/internal/train/gate"
+	"plabatch/internal/train/plan"
+	"plabatch/internal/train/reuse"
 )
 
 // Job is a request to train.
@@ -48,7 +48,7 @@ type run struct {
 	warm      *reuse.Matcher
 	cache     *reuse.Cache
 	journal   reuse.Journal
-	evaluator *evaluate.Evaluator
+	evaluator *metrics.Evaluator
 	gates     *gate.Gates
 	summary   *Summary
 }
@@ -107,7 +107,7 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 	if err := r.makePlan(ctx, memory, previous); err != nil {
 		return nil, err
 	}
-	r.evaluator, r.gates = evaluate.NewEvaluator(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
+	r.evaluator, r.gates = metrics.NewEvaluator(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
 	if err := r.digestInputs(ctx); err != nil {
 		return nil, err
 	}

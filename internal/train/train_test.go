@@ -9,9 +9,9 @@ import (
 
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/plan/plantest"
+	"plabatch/internal/train/plan/plantest"
 )
 
 // newJob returns a job with a classifier for each shop of a table.

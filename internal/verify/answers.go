@@ -5,13 +5,13 @@ import (
 	"math"
 	"slices"
 
-	"plabatch/internal/compute"
-	"plabatch/internal/crossval"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/crossval"
+	"plabatch/internal/train/plan"
 )
 
 // Answer is what a classifier with one model makes of a row.

@@ -8,14 +8,14 @@ import (
 
 	"gonum.org/v1/gonum/floats/scalar"
 
-	"plabatch/internal/evaluate"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
+	"plabatch/internal/train/plan"
 )
 
 // checkClassifiers checks what the file says of each of a set's classifiers as a whole: which point of
 // the sweep is best, and its evaluation. It passes over one whose models are missing or have false claims.
-func (v *verifier) checkClassifiers(ctx context.Context, evaluator *evaluate.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
+func (v *verifier) checkClassifiers(ctx context.Context, evaluator *metrics.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
 	copied := *s
 	copied.Classifiers = nil
 	for _, c := range s.Classifiers {

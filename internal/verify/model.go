@@ -8,10 +8,10 @@ import (
 
 	"plabatch/internal/audit"
 	"plabatch/internal/dataset"
-	"plabatch/internal/fit"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
+	"plabatch/internal/train/fit"
 )
 
 // verify returns the model's first false claim, or "". found is the audit of its training rows.

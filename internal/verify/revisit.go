@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"slices"
 
-	"plabatch/internal/compute"
 	"plabatch/internal/dataset"
-	"plabatch/internal/fit"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/fit"
+	"plabatch/internal/train/plan"
 )
 
 // Case is a model from a file, with the rows that it would have in the given data.

@@ -7,15 +7,15 @@ import (
 	"sync"
 
 	"plabatch/internal/audit"
-	"plabatch/internal/compute"
-	"plabatch/internal/evaluate"
-	"plabatch/internal/finding"
-	"plabatch/internal/fit"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/plan"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/fit"
+	"plabatch/internal/train/plan"
 )
 
 // Result is the outcome of checking a models file against data.
@@ -61,7 +61,7 @@ func (v *verifier) checkFiles(ctx context.Context, models *model.File, files []s
 	if err != nil {
 		return err
 	}
-	evaluator := evaluate.NewEvaluator(v.Resources, p, nil)
+	evaluator := metrics.NewEvaluator(v.Resources, p, nil)
 	return sched.Run(ctx, v.Resources, p, input, sched.Stages{
 		Process: func(ctx context.Context, chunk sched.Chunk) error {
 			for _, s := range chunk.Sets {
@@ -75,7 +75,7 @@ func (v *verifier) checkFiles(ctx context.Context, models *model.File, files []s
 	})
 }
 
-func (v *verifier) checkSet(ctx context.Context, evaluator *evaluate.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
+func (v *verifier) checkSet(ctx context.Context, evaluator *metrics.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
 	if err := confirmOverflows(ctx, v.Resources, p, s, v.stored); err != nil {
 		return err
 	}

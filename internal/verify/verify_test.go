@@ -9,11 +9,11 @@ import (
 
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
-	"plabatch/internal/modelfile"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/plan/plantest"
 	"plabatch/internal/store"
 	"plabatch/internal/train"
+	"plabatch/internal/train/plan/plantest"
 	"plabatch/internal/verify"
 )
 

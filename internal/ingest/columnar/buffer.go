@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"plabatch/internal/arena"
+	"plabatch/internal/sched/arena"
 )
 
 // slack is the spare capacity of a buffer, which lets bit unpacking load whole words.

@@ -8,8 +8,8 @@ import (
 	"github.com/viterin/vek/vek32"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/numeric/exact"
 )
 
 // Numbers reads a numeric column as T. A null becomes NaN.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"math"
 
-	"plabatch/internal/exact"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/numeric/exact"
 )
 
 var errSparkVector = errors.New("a Spark vector is malformed")

@@ -18,11 +18,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/store"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/arena"
+	"plabatch/internal/sched/work"
 )
 
 // The limits.
@@ -67,7 +67,7 @@ type Converter struct {
 
 // NewConverter returns a converter for the files of one run.
 func NewConverter(pool *work.Pool, options Options) *Converter {
-	return &Converter{pool: pool, options: options, scratch: sync.OnceValues(store.ScratchFile)}
+	return &Converter{pool: pool, options: options, scratch: sync.OnceValues(arena.ScratchFile)}
 }
 
 // Table is a file that has been parsed once.
@@ -143,7 +143,7 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 func (t *Table) write(e *encoder) (int64, error) {
 	offset := t.converter.size.Add(int64(len(e.out))) - int64(len(e.out))
 	if _, err := t.scratch.WriteAt(e.out, offset); err != nil {
-		return 0, ScratchError{store.ScratchError(err)}
+		return 0, ScratchError{arena.ScratchError(err)}
 	}
 	return offset, nil
 }
@@ -281,10 +281,10 @@ func (t *Table) EmptyRows() (rows []int) {
 }
 
 // Learnt returns how Layout read the file, for the wanted columns.
-func (t *Table) Learnt(wanted func(name string) bool) *dataset.CSV {
+func (t *Table) Learnt(wanted func(name string) bool) *feature.CSV {
 	formats := maps.Clone(t.learnt)
 	maps.DeleteFunc(formats, func(name, _ string) bool { return !wanted(name) })
-	return &dataset.CSV{Separator: string(t.separator), Formats: formats}
+	return &feature.CSV{Separator: string(t.separator), Formats: formats}
 }
 
 // reparse replaces the segments that cannot give their column's settled format.

@@ -15,7 +15,7 @@ import (
 
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/work"
+	"plabatch/internal/sched/work"
 )
 
 // layouts reads files together. The column "code" is text in the models.

@@ -14,8 +14,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-
-	"plabatch/internal/dataset"
 )
 
 // Builder makes an Arrow array on the Go heap, from stored values or canonical texts.
@@ -151,7 +149,7 @@ func (b *Builder) raw(text string) ([]byte, bool) {
 	case Text:
 		return []byte(text), true
 	case Binary:
-		return []byte(dataset.Unescape(text)), true
+		return []byte(Unescape(text)), true
 	case UUID:
 		raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
 		return raw, err == nil

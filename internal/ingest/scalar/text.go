@@ -192,3 +192,13 @@ func parseTime(typed string) (time.Time, bool) {
 	at, err := time.Parse(instantLayout, "1970-01-01T"+typed)
 	return at, err == nil
 }
+
+// Unescape returns the bytes of a binary value, whose canonical text is a Go string without quotes.
+func Unescape(text string) string {
+	if strings.Contains(text, `\`) {
+		if raw, err := strconv.Unquote(`"` + text + `"`); err == nil {
+			return raw
+		}
+	}
+	return text
+}

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/exact"
+	"plabatch/internal/numeric/exact"
 )
 
 // Values is a run of values as a file stores them, none of them null.

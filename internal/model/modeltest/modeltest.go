@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -21,9 +22,9 @@ func Text(s string) dataset.Value { return dataset.Value{Text: s} }
 func NewFooter(width, classes int) *model.Footer {
 	f := &model.Footer{Version: model.FormatVersion, Settings: model.DefaultSettings(perceptron.Classic), Inputs: []model.Input{{Name: "data", Rows: 100}}}
 	for j := range width {
-		f.Columns.Features = append(f.Columns.Features, dataset.Column{Name: "x" + strconv.Itoa(j), Type: "float64"})
+		f.Columns.Features = append(f.Columns.Features, feature.Column{Name: "x" + strconv.Itoa(j), Type: "float64"})
 	}
-	f.Columns.Labels = []dataset.Column{{Name: "y", Type: "int64"}}
+	f.Columns.Labels = []feature.Column{{Name: "y", Type: "int64"}}
 	for class := range classes {
 		f.Columns.Labels[0].Values = append(f.Columns.Labels[0].Values, strconv.Itoa(class))
 	}
@@ -88,7 +89,7 @@ func Draws(n int, draw func() float64) []float64 {
 func Stores() *model.File {
 	f := &model.File{Footer: NewFooter(2, 3)}
 	f.Settings.Seeds = []int64{5, 1}
-	f.Columns.By = []dataset.Column{{Name: "store", Type: "int64"}}
+	f.Columns.By = []feature.Column{{Name: "store", Type: "int64"}}
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, store := range []dataset.Value{Text("2"), Text("10"), Null} {
 		f.Models = append(f.Models, Group(f.Footer, []dataset.Value{store}, Every, random.NormFloat64)...)

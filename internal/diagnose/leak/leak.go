@@ -1,0 +1,202 @@
+// Package leak looks for columns that give a label away. Each check drops most features after a few
+// rows, so only a likely leak costs a pass over them all, and what is reported is counted on every row.
+package leak
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"sync"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/model"
+)
+
+const (
+	// maxLeaks is how many a classifier lists.
+	maxLeaks = 8
+	// leastRows is the fewest rows that either side of a rule may have.
+	leastRows = 5
+	// These are the chances that a check fires on a label that is unrelated to the features. A group is
+	// held to one that allows for very many others, since it must not matter which share its run.
+	falseAlarm, falseAlarmInGroup = 1e-4, 1e-7
+)
+
+// Finder finds the leaks of a run's classifiers. It is safe for concurrent use.
+type Finder struct {
+	columns []feature.Column
+	starts  []int // each column's first feature, and then the number of features
+	// lone marks a run whose only feature is one number or category. That is meant to decide the label.
+	lone      bool
+	hasIDName []bool // by column
+	// leastSurprise is the table.surprise that a rule needs if it is the only one tried on its column.
+	leastSurprise float64
+	searches      sync.Pool
+}
+
+// NewFinder returns the finder of the run that a footer describes.
+func NewFinder(footer *model.Footer) *Finder {
+	f := &Finder{columns: footer.Columns.Features, starts: []int{0}}
+	inputs := 0
+	for i, column := range f.columns {
+		f.starts = append(f.starts, f.starts[i]+column.Width())
+		f.hasIDName = append(f.hasIDName, namedAsID(column.Name))
+		if column.Form != feature.MissingFlag {
+			inputs++
+		}
+	}
+	f.lone = inputs == 1 && f.columns[0].Form == "" && f.columns[0].Length <= 1
+	chance := falseAlarm
+	if footer.Grouped() {
+		chance = falseAlarmInGroup
+	}
+	f.leastSurprise = math.Log(float64(inputs) / chance)
+	f.searches.New = func() any { return &search{Finder: f} }
+	return f
+}
+
+// Rows are a group's rows before their gaps are filled.
+type Rows struct {
+	X *dataset.Matrix
+	// Sparse lists the run's sparse features that X has.
+	Sparse []uint32
+	Totals *Totals // may be nil
+	Gaps   []model.Gap
+	// Incomplete lists the rows that have a missing value, counting from First.
+	Incomplete []int32
+	First      int
+	// Weights may be nil. A row of weight 0 is left out, and every other counts once.
+	Weights []float64
+}
+
+// Label is what the features may give away.
+type Label struct {
+	Rows    []uint16 // each row's class, or dataset.NoClass
+	Classes int
+	// Positive is the class that is told from all the others, or -1.
+	Positive int
+}
+
+// search is one call of Find, with buffers that outlast it.
+type search struct {
+	*Finder
+	Rows
+	sample
+	found []model.Leak
+
+	votes        []vote
+	sparseCounts []int32
+	following    []followed
+	ordered      []ordering
+	values       []float64
+	points       []point
+	distinct     []uint64
+}
+
+// Find returns a label's leaks, the gravest first, and at most one for a column.
+func (f *Finder) Find(rows Rows, label Label) []model.Leak {
+	s := f.searches.Get().(*search)
+	defer func() {
+		s.Rows, s.classOf, s.found = Rows{}, nil, nil
+		f.searches.Put(s)
+	}()
+	s.Rows = rows
+	s.draw(label, rows.Weights)
+	if len(s.classes) < 2 || s.rows-s.classes[0].rows < leastRows {
+		return nil
+	}
+	oneSidedNulls := s.checkNulls()
+	s.checkCounters()
+	s.countVotes()
+	if !s.lone {
+		s.checkThresholds()
+		s.checkCategories()
+	}
+	s.addAll(model.LeakOneSided, append(oneSidedNulls, s.oneSidedValues()...))
+	return s.found
+}
+
+func (s *search) listed(column string) bool {
+	return slices.ContainsFunc(s.found, func(l model.Leak) bool { return l.Column == column })
+}
+
+// candidate is a rule on a column that has passed its check.
+type candidate struct {
+	table
+	column int
+	rule   string
+	alike  int64
+}
+
+// addAll lists candidates of one kind, the most surprising first, unless their columns are listed.
+func (s *search) addAll(kind model.LeakKind, candidates []candidate) {
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(math.Round(b.surprise()), math.Round(a.surprise())) })
+	for _, c := range candidates {
+		if len(s.found) == maxLeaks || s.listed(s.columns[c.column].Name) {
+			continue
+		}
+		s.found = append(s.found, model.Leak{
+			Kind: kind, Column: s.columns[c.column].Name, Rule: c.rule, Class: s.place(c.class),
+			Rows: c.rows, Hits: c.hits, OtherRows: c.otherRows, OtherHits: c.otherHits, Alike: c.alike,
+		})
+	}
+}
+
+// beyondChance reports whether a table is a surprise even as the best of those that were tried on its column.
+func (s *search) beyondChance(t table, logTried float64) bool {
+	return t.surprise() >= s.leastSurprise+logTried
+}
+
+// locate returns the column of a feature of X, and its place among the column's features.
+func (s *search) locate(feature int) (column, place int) {
+	if feature >= s.X.Width {
+		feature = s.X.Width + int(s.Sparse[feature-s.X.Width])
+	}
+	column = sort.SearchInts(s.starts, feature+1) - 1
+	return column, feature - s.starts[column]
+}
+
+// features returns the range of X's features that come from a column.
+func (s *search) features(column int) (from, to int) {
+	from, to = s.starts[column], s.starts[column+1]
+	if width := s.X.Width; s.columns[column].Sparse {
+		from, _ = slices.BinarySearch(s.Sparse, uint32(from-width))
+		to, _ = slices.BinarySearch(s.Sparse, uint32(to-width))
+		return width + from, width + to
+	}
+	return from, to
+}
+
+// isNullFlag reports a feature that only says whether a column is null, which has its own check.
+func (s *search) isNullFlag(column, place int) bool {
+	c := &s.columns[column]
+	return c.Form == feature.MissingFlag || c.Categorical && place == len(c.Values)
+}
+
+// firstNonZero returns the first of the features from..to that is not zero in a row, or -1. They lie
+// in one part of the matrix.
+func (s *search) firstNonZero(row, from, to int) int {
+	if from >= s.X.Width {
+		columns, _ := s.X.Sparse.Row(row)
+		at, _ := slices.BinarySearch(columns, uint32(from-s.X.Width))
+		if at == len(columns) {
+			return -1
+		}
+		from = s.X.Width + int(columns[at])
+	}
+	for feature := from; feature < to; feature++ {
+		if feature >= s.X.Width || s.X.At(row, feature) != 0 {
+			return feature
+		}
+	}
+	return -1
+}
+
+// cleared returns n zeros in a buffer's memory.
+func cleared[T any](buffer []T, n int) []T {
+	buffer = slices.Grow(buffer[:0], n)[:n]
+	clear(buffer)
+	return buffer
+}

@@ -1,0 +1,83 @@
+package leak
+
+import (
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/model"
+)
+
+// checkNulls lists the columns whose being null nearly decides a class. It returns those whose null
+// rows, or whose others, are only one-sided.
+func (s *search) checkNulls() (oneSided []candidate) {
+	var deciding []candidate
+	gaps := s.Gaps
+	for column := 0; len(gaps) > 0; column++ {
+		c := &s.columns[column]
+		if c.Name != gaps[0].Column {
+			continue
+		}
+		gapRows := gaps[0].Rows
+		gaps = gaps[1:]
+		if gapRows < leastRows {
+			continue
+		}
+		state, counts := "null", s.countNulls(column)
+		if c.Form == feature.Bag || c.Form == feature.Map {
+			state = "empty"
+		}
+		for _, verb := range [...]string{" is ", " is not "} {
+			switch t := s.commonestOf(counts); {
+			case !t.decides() && !t.oneSided() || !s.beyondChance(t, math.Log(float64(2*len(s.classes)))):
+			case t.decides():
+				deciding = append(deciding, candidate{table: t, column: column, rule: c.Name + verb + state})
+			default:
+				oneSided = append(oneSided, candidate{table: t, column: column, rule: c.Name + verb + state})
+			}
+			for id, rows := range s.counts {
+				counts[id] = rows - counts[id]
+			}
+		}
+	}
+	s.addAll(model.LeakNull, deciding)
+	return oneSided
+}
+
+// commonestOf returns the table of the commonest class among some rows, given their counts by class.
+func (s *sample) commonestOf(counts []int64) table {
+	var rows int64
+	for _, count := range counts {
+		rows += count
+	}
+	hits := slices.Max(counts)
+	return s.tableOf(uint16(slices.Index(counts, hits)), rows, hits)
+}
+
+// countNulls returns, for each class, the rows in which a column is null or empty.
+func (s *search) countNulls(column int) []int64 {
+	c, counts := &s.columns[column], make([]int64, len(s.counts))
+	from, to := s.features(column)
+	if c.HasLevels() {
+		if c.Nulls == feature.NullIsLevel {
+			from = to - 1
+		}
+		for row, id := range s.classOf {
+			if id != dataset.NoClass && (s.firstNonZero(row, from, to) >= 0) == (c.Nulls == feature.NullIsLevel) {
+				counts[id]++
+			}
+		}
+		return counts
+	}
+	for _, at := range s.Incomplete {
+		row := int(at) - s.First
+		for feature := from; feature < to && s.classOf[row] != dataset.NoClass; feature++ {
+			if dataset.NotFinite(s.X.At(row, feature)) {
+				counts[s.classOf[row]]++
+				break
+			}
+		}
+	}
+	return counts
+}

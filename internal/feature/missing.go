@@ -1,0 +1,48 @@
+package feature
+
+import (
+	"slices"
+
+	"plabatch/internal/dataset"
+)
+
+// CountGaps adds to each feature column's count the given rows of x in which it has a missing value.
+func (c *Columns) CountGaps(counts []int64, x *dataset.Matrix, rows []int32) {
+	if len(rows) == 0 {
+		return
+	}
+	buffer := make([]float64, x.Width)
+	for _, row := range rows {
+		values := x.Row(int(row), buffer)
+		for i := 0; len(values) > 0; i++ {
+			width := c.Features[i].Width()
+			if slices.ContainsFunc(values[:width], dataset.NotFinite) {
+				counts[i]++
+			}
+			values = values[width:]
+		}
+	}
+}
+
+// CountNulls adds to the count of each category, bag, map and sparse vector the rows of x in which it is
+// null or empty. Those are not missing values.
+func (c *Columns) CountNulls(counts []int64, x *dataset.Matrix) {
+	first := 0
+	for i := range c.Features {
+		column := &c.Features[i]
+		end := first + column.Width()
+		if column.Nulls == NullIsLevel {
+			counts[i] += x.RowsWithAny(end-1, end)
+		} else if column.Form == Bag || column.Form == Map || column.Form == SparseVector {
+			counts[i] += int64(x.Rows) - x.RowsWithAny(first, end)
+		}
+		first = end
+	}
+}
+
+// FirstGap names the first feature column that has a missing value in a row, which must have one.
+func (c *Columns) FirstGap(x *dataset.Matrix, row int32) string {
+	counts := make([]int64, len(c.Features))
+	c.CountGaps(counts, x, []int32{row})
+	return c.Features[slices.Index(counts, 1)].InputName()
+}

@@ -1,0 +1,222 @@
+// Package calibrate turns scores into probabilities, by fitting them to the classes of rows that the
+// scoring models did not train on.
+package calibrate
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
+	"plabatch/internal/train/plan"
+)
+
+// A fit uses at most maxScores out-of-fold scores, and a sigmoid's at most maxSigmoidScores and no
+// more than give its rarer side enoughRows. So many settle their few numbers.
+const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
+
+// A fit flatters the rows that it was made on: each number that it fits takes about 1/rows off their log loss.
+// With fewer rows than these for each number, a fold's own fit therefore leaves out the fold's rows.
+const leastSigmoidRows, leastSoftmaxRows = 500, 25
+
+// Assemble returns the classifier of the models that pick chooses, and if it has folds its stand-in for
+// each, all of them calibrated. Any is nil if it had no rows to train on, or a model that failed.
+func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, c *plan.Classifier,
+	pick func([]*plan.Model) model.Records,
+) (final *classify.Classifier, folds []*classify.Classifier, err error) {
+	of := func(models []*plan.Model) (*classify.Classifier, error) {
+		return classify.Trained(from, p.Footer, p.Places[c.Label], c.Label, pick(models))
+	}
+	final, err = of(c.Models)
+	if err != nil || final == nil || c.Folds == nil {
+		return final, nil, err
+	}
+	folds = make([]*classify.Classifier, len(c.Folds))
+	for fold, models := range c.Folds {
+		if folds[fold], err = of(models); err != nil {
+			return nil, nil, err
+		}
+	}
+	return final, folds, Classifier(ctx, pool, c, final, folds)
+}
+
+// Classifier sets the calibrations of a final classifier and of its stand-ins, one for each fold,
+// which may be nil. Rows count by their weights, but never by their classes'.
+//
+// Models that were trained on different rows give scores of different sizes, so the fit is on each
+// score over the length of its model's weights, as they were trained.
+func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final *classify.Classifier, folds []*classify.Classifier) error {
+	s := scorer{c, final, folds, make([][]int32, len(final.Classes))}
+	for _, row := range c.Set.Training {
+		side := s.side(row)
+		s.sides[side] = append(s.sides[side], row)
+	}
+	fit := s.fitPairs
+	if final.Decision == classify.ByTopScore {
+		fit = s.fitClasses
+	}
+	fitted, err := fit(ctx, pool)
+	if err != nil {
+		return err
+	}
+	for i, calibrated := range append(slices.Clip(folds), final) {
+		if calibrated == nil {
+			continue
+		}
+		calibrated.Calibrations = make([]model.Calibration, len(calibrated.Models))
+		for k, m := range calibrated.Models {
+			calibrated.Calibrations[k] = fitted[i][max(0, final.ModelOf(calibrated.Task(k)))]
+			calibrated.Calibrations[k].Slope *= s.gain(m)
+		}
+	}
+	return nil
+}
+
+// fits has calibrations for each fold and then for the final classifier, each by the final one's models.
+type fits [][]model.Calibration
+
+// scorer gives the out-of-fold scores of a classifier's rows.
+type scorer struct {
+	*plan.Classifier
+	final *classify.Classifier
+	folds []*classify.Classifier
+	sides [][]int32 // the training rows of each of final's Classes
+}
+
+// gain is one over the length of a model's weights, or 0 for a constant model, whose score says nothing.
+func (s *scorer) gain(m *model.Model) float64 {
+	if gain := 1 / exact.Norm(s.Set.Scaler.Scale(m.Predicting()).W, 0); !dataset.NotFinite(gain) {
+		return gain
+	}
+	return 0
+}
+
+// score writes the scores of a fold's rows by some of its models, each times its gain. A model's
+// first score goes to its place, and those of the later rows follow at a stride.
+func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64, stride int, place func(k int) int) error {
+	gains := make([]float64, len(models))
+	for k, m := range models {
+		gains[k] = s.gain(m)
+	}
+	return s.folds[fold].Scores(models, &s.Set.X, rows, func(k, at int, scores []float64) {
+		column := into[at*stride+place(k):]
+		for i, score := range scores {
+			column[i*stride] = gains[k] * score
+		}
+	})
+}
+
+// side returns the place of a row's class among those of the final classifier.
+func (s *scorer) side(row int32) int {
+	if s.final.Decision != classify.BySign {
+		side, _ := slices.BinarySearch(s.final.Classes, int(s.Classes[row]))
+		return side
+	}
+	if int(s.Classes[row]) == s.final.Classes[1] {
+		return 1
+	}
+	return 0
+}
+
+// sample returns about a share of each side's rows, evenly spaced, and sorted into their folds.
+func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
+	var rows []int32
+	for _, side := range sides {
+		count := min(len(side), int(math.Ceil(share*float64(len(side)))))
+		for i := range count {
+			rows = append(rows, side[i*len(side)/count])
+		}
+	}
+	slices.Sort(rows)
+	return s.Set.ByFold(rows)
+}
+
+// observe returns the observations of some rows. Their scores are 0, which is right where a fold lacks a model.
+func (s *scorer) observe(byFold [][]int32, models int, class func(row int32) int) (data observations) {
+	for _, row := range slices.Concat(byFold...) {
+		data.classes = append(data.classes, class(row))
+		data.weights = append(data.weights, s.Set.Weight(row))
+	}
+	data.scores = make([]float64, models*len(data.classes))
+	return data
+}
+
+// fitPairs fits a sigmoid to each model's scores on the rows of its two sides.
+func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
+	models := len(s.final.Models)
+	fitted := slices.Collect(slices.Chunk(make([]model.Calibration, (len(s.folds)+1)*models), models))
+	return fitted, pool.Each(ctx, models, func(_ context.Context, k int) error {
+		task, pair := s.final.Task(k), [2]int{0, 1}
+		if s.final.Decision == classify.ByVote {
+			pair = s.final.Pairs[k]
+		}
+		negatives, positives := s.sides[pair[0]], s.sides[pair[1]]
+		share := min(maxSigmoidScores/float64(len(negatives)+len(positives)), enoughRows/float64(min(len(negatives), len(positives))))
+		byFold := s.sample(share, negatives, positives)
+		data := s.observe(byFold, 1, func(row int32) int {
+			if int(s.Classes[row]) == task.Positive {
+				return 1
+			}
+			return 0
+		})
+		scores := data.scores
+		for fold, rows := range byFold {
+			if unseen := s.folds[fold]; unseen != nil && unseen.ModelOf(task) >= 0 {
+				if err := s.score(fold, rows, unseen.Models[unseen.ModelOf(task):][:1], scores, 1, func(int) int { return 0 }); err != nil {
+					return err
+				}
+			}
+			scores = scores[len(rows):]
+		}
+		rivals := len(s.final.Classes) - 1
+		whole := data.fitSigmoid(rivals, nil)
+		for fold := range fitted {
+			fitted[fold][k] = whole
+			if fold < len(byFold) && len(data.classes) < 2*leastSigmoidRows {
+				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(rivals, &whole)
+			}
+		}
+		return nil
+	})
+}
+
+// fitClasses fits a softmax to the scores of a model for each class.
+func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) {
+	const leastClassRows = 20
+	classes := len(s.final.Classes)
+	byFold := s.sample(float64(max(maxScores/classes, leastClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
+	data := s.observe(byFold, classes, s.side)
+	err := pool.Each(ctx, len(byFold), func(_ context.Context, fold int) error {
+		unseen, first := s.folds[fold], len(slices.Concat(byFold[:fold]...))
+		if unseen == nil {
+			return nil
+		}
+		return s.score(fold, byFold[fold], unseen.Models, data.scores[first*classes:], classes, func(k int) int {
+			return s.final.ModelOf(unseen.Task(k))
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The fit of the whole is the last, and stands for the folds' if it cannot flatter them.
+	fitted, first := make(fits, len(byFold)+1), 0
+	if len(data.classes) >= 2*classes*leastSoftmaxRows {
+		first = len(byFold)
+	}
+	err = pool.Each(ctx, len(fitted)-first, func(ctx context.Context, i int) (err error) {
+		fold, least := len(byFold)-i, leastFoldSoftmaxGain
+		if i == 0 {
+			least = leastSoftmaxGain
+		}
+		fitted[fold], err = data.without(byFold, fold).fitSoftmax(ctx, classes, least)
+		return err
+	})
+	for fold := range first {
+		fitted[fold] = fitted[len(byFold)]
+	}
+	return fitted, err
+}

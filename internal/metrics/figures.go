@@ -1,0 +1,202 @@
+package metrics
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/model"
+)
+
+// Figures is the quality of a classifier, or of a label over all its groups. A figure that has no
+// rows to rest on is nil.
+type Figures struct {
+	Label            string   `json:"label"`
+	On               model.On `json:"on"`
+	Rows             int64    `json:"rows"`
+	Accuracy         *float64 `json:"accuracy"`
+	BalancedAccuracy *float64 `json:"balanced_accuracy"`
+	Baseline         *float64 `json:"baseline"`
+	AUC              *float64 `json:"auc,omitempty"`
+	// GroupAUC is the mean of several groups' own AUCs, each by the weight of its rows.
+	GroupAUC  *float64  `json:"group_auc,omitempty"`
+	LogLoss   *float64  `json:"log_loss,omitempty"`
+	Classes   []string  `json:"classes"`
+	Positive  *string   `json:"positive,omitempty"` // of two Classes
+	Precision []float64 `json:"precision"`
+	Recall    []float64 `json:"recall"`
+	Confusion Confusion `json:"confusion"`
+	// Support is the weight of each class's rows.
+	Support []float64 `json:"-"`
+
+	groups       int
+	sum          model.Evaluation
+	labelClasses []string
+}
+
+// otherClassName is model.OtherClass among the Classes of Figures.
+const otherClassName = "(other)"
+
+// Total adds up the evaluations of one label's classifiers.
+type Total struct {
+	label feature.Column
+	sum   model.Evaluation
+	cells confusionCounter
+	// positive is the class that high scores favour, if the label is learnt as two classes.
+	positive    *string
+	againstRest bool
+
+	classifiers               int
+	baseline, logLoss         float64 // summed by weight
+	aucSum, aucWeight, ownAUC float64
+	// pooledAUC is over the rows of several classifiers, which only their scores can tell.
+	pooledAUC float64
+}
+
+// NewTotals returns an empty total for each of a run's labels.
+func NewTotals(footer *model.Footer, on model.On) []*Total {
+	totals := make([]*Total, len(footer.Columns.Labels))
+	for i, label := range footer.Columns.Labels {
+		totals[i] = newTotal(label, on)
+	}
+	return totals
+}
+
+func newTotal(label feature.Column, on model.On) *Total {
+	t := &Total{label: label, sum: model.Evaluation{On: on}, pooledAUC: math.NaN()}
+	t.cells.reset(len(label.Values))
+	return t
+}
+
+// Add counts an evaluation of the classifier that has the given records.
+func (t *Total) Add(records model.Records, e *model.Evaluation) {
+	t.classifiers++
+	first := records[0]
+	severalTasks := slices.ContainsFunc(records, func(m *model.Model) bool {
+		return m.Positive != first.Positive || m.Negative != first.Negative
+	})
+	binary := !severalTasks && (len(t.label.Values) == 2 || first.Negative.Null)
+	if binary && (t.positive == nil || *t.positive != first.Positive) {
+		t.positive, t.againstRest = new(first.Positive), len(t.label.Values) > 2
+	}
+	if e.Rows == 0 {
+		return
+	}
+	for _, cell := range e.Confusion {
+		t.cells.add(int(cell.True), int(cell.Predicted), cell.Weight)
+	}
+	all, _, baseline := e.Weights()
+	t.sum.Rows += e.Rows
+	t.sum.SquaredWeights += e.SquaredWeights
+	t.baseline, t.logLoss = t.baseline+baseline, t.logLoss+all*e.LogLoss
+	if !math.IsNaN(e.AUC) {
+		t.aucSum, t.aucWeight, t.ownAUC = t.aucSum+all*e.AUC, t.aucWeight+all, e.AUC
+	}
+}
+
+// Of returns the figures of one classifier.
+func Of(label feature.Column, records model.Records, e *model.Evaluation) Figures {
+	t := newTotal(label, e.On)
+	t.Add(records, e)
+	return t.Figures()
+}
+
+// Stored returns the figures that a models file holds, for each label that has any.
+func Stored(file *model.File) (figures []Figures) {
+	totals := NewTotals(file.Footer, file.On())
+	for records := range file.Classifiers() {
+		if lead := records.Lead(); lead.Evaluation != nil {
+			totals[file.LabelIndex(lead.Label)].Add(records, lead.Evaluation)
+		}
+	}
+	return FiguresOf(totals)
+}
+
+// FiguresOf returns the figures of the totals that have counted a classifier.
+func FiguresOf(totals []*Total) []Figures {
+	figures := []Figures{}
+	for _, t := range totals {
+		if t.classifiers > 0 {
+			figures = append(figures, t.Figures())
+		}
+	}
+	return figures
+}
+
+// Figures returns what the total comes to.
+func (t *Total) Figures() Figures {
+	sum := t.sum
+	sum.Confusion = t.cells.cells()
+	all, _, _ := sum.Weights()
+	f := Figures{
+		Label: t.label.Name, On: sum.On, Rows: sum.Rows, Positive: t.positive,
+		Accuracy: orNil(sum.Accuracy()), BalancedAccuracy: orNil(sum.BalancedAccuracy()),
+		Baseline: orNil(t.baseline / all), LogLoss: orNil(t.logLoss / all),
+		groups: t.classifiers, sum: sum, labelClasses: t.label.Values,
+	}
+	if t.classifiers > 1 {
+		f.AUC, f.GroupAUC = orNil(t.pooledAUC), orNil(t.aucSum/t.aucWeight)
+	} else if t.aucWeight > 0 {
+		f.AUC = new(t.ownAUC)
+	}
+	f.setClasses(t, sum.Confusion)
+	return f
+}
+
+// setClasses lays out the confusion matrix, and each class's precision and recall. Either is 0 where
+// it has no rows, as in scikit-learn.
+func (f *Figures) setClasses(t *Total, cells []model.Cell) {
+	index := func(class int64) int64 { return class }
+	f.Classes = t.label.Values
+	switch {
+	case t.againstRest:
+		f.Classes = []string{otherClassName, *t.positive}
+		index = func(class int64) int64 { return min(class+1, 1) }
+	case len(cells) > 0 && cells[0].True == model.OtherClass:
+		f.Classes = append(slices.Clip(f.Classes), otherClassName)
+		index = func(class int64) int64 { return (class + int64(len(f.Classes))) % int64(len(f.Classes)) }
+	}
+	size := len(f.Classes)
+	f.Confusion.Size = size
+	f.Precision, f.Recall, f.Support = make([]float64, size), make([]float64, size), make([]float64, size)
+	predicted := make([]float64, size)
+	for _, cell := range cells {
+		cell.True, cell.Predicted = index(cell.True), index(cell.Predicted)
+		f.Confusion.Cells = append(f.Confusion.Cells, cell)
+		f.Support[cell.True] += cell.Weight
+		predicted[cell.Predicted] += cell.Weight
+	}
+	slices.SortFunc(f.Confusion.Cells, func(a, b model.Cell) int { return int(cmp.Or(a.True-b.True, a.Predicted-b.Predicted)) })
+	for _, cell := range f.Confusion.Cells {
+		if class := cell.True; class == cell.Predicted {
+			f.Precision[class], f.Recall[class] = cell.Weight/predicted[class], cell.Weight/f.Support[class]
+		}
+	}
+}
+
+// MostConfused returns the heaviest cells off the diagonal, up to a limit.
+func (f *Figures) MostConfused(limit int) []model.Cell {
+	mistakes := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(cell model.Cell) bool { return cell.True == cell.Predicted })
+	slices.SortStableFunc(mistakes, func(a, b model.Cell) int { return cmp.Compare(b.Weight, a.Weight) })
+	return mistakes[:min(limit, len(mistakes))]
+}
+
+// Means returns the mean accuracy and baseline of the labels that have rows, or nil.
+func Means(figures []Figures) (accuracy, baseline *float64) {
+	var accuracies, baselines, labels float64
+	for _, f := range figures {
+		if f.Accuracy != nil {
+			accuracies, baselines, labels = accuracies+*f.Accuracy, baselines+*f.Baseline, labels+1
+		}
+	}
+	return orNil(accuracies / labels), orNil(baselines / labels)
+}
+
+func orNil(x float64) *float64 {
+	if dataset.NotFinite(x) {
+		return nil
+	}
+	return &x
+}

@@ -1,0 +1,75 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"plabatch/internal/dataset"
+)
+
+// scorePool keeps the scores of a label's classifiers, for an AUC over all its groups. It is safe
+// for concurrent use.
+type scorePool struct {
+	mutex    sync.Mutex
+	rankings []ranking
+	// Groups join as they finish, and that order would show in the last digits of a sum of weights. So the
+	// weighted ones are listed, to be sorted. Sums of ones are exact in any order.
+	weighted []namedRanking
+}
+
+type namedRanking struct {
+	classifier string
+	ranking
+}
+
+// keep copies a classifier's ranking into the pool. Small ones share their memory.
+func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) error {
+	const leastRows, mostRows = 64, 1 << 16
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	var last ranking
+	if len(p.rankings) > 0 {
+		last = p.rankings[len(p.rankings)-1]
+	}
+	if cap(last.scores)-len(last.scores) < len(r.scores) || (last.weights == nil) != (r.weights == nil) || p.rankings == nil {
+		var err error
+		if last, err = newRanking(from, max(len(r.scores), min(max(2*cap(last.scores), leastRows), mostRows)), r.weights != nil); err != nil {
+			return err
+		}
+		p.rankings = append(p.rankings, last)
+	}
+	grown := ranking{append(last.scores, r.scores...), append(last.positive, r.positive...), append(last.weights, r.weights...)}
+	p.rankings[len(p.rankings)-1] = grown
+	if r.weights != nil {
+		first := len(last.scores)
+		p.weighted = append(p.weighted, namedRanking{classifier, ranking{grown.scores[first:], grown.positive[first:], grown.weights[first:]}})
+	}
+	return nil
+}
+
+// ordered returns all the pool's rows, in an order that gives the same sums in every run.
+func (p *scorePool) ordered() []ranking {
+	if p.weighted == nil {
+		return p.rankings
+	}
+	rankings := slices.DeleteFunc(slices.Clone(p.rankings), func(r ranking) bool { return r.weights != nil })
+	slices.SortFunc(p.weighted, func(a, b namedRanking) int { return strings.Compare(a.classifier, b.classifier) })
+	for _, named := range p.weighted {
+		rankings = append(rankings, named.ranking)
+	}
+	return rankings
+}
+
+// complete gives a total its AUC, unless some of its rows are not in the pool because their
+// evaluation was reused.
+func (p *scorePool) complete(from dataset.Allocator, t *Total) (err error) {
+	rows := 0
+	for _, r := range p.rankings {
+		rows += len(r.scores)
+	}
+	if t.classifiers > 1 && int64(rows) == t.sum.Rows {
+		t.pooledAUC, err = auc(from, p.ordered()...)
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package modelfile
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/zeebo/xxh3"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/model/tablefile"
+)
+
+// checksumField must come last, since it is checked against the fields that have been read. A model
+// that was altered is written without one, so that copying it does not hide the fact.
+func checksumField(version int) tablefile.Field[model.Model] {
+	return tablefile.Field[model.Model]{Name: "checksum", Codec: tablefile.Codec[model.Model]{
+		Type: arrow.BinaryTypes.String,
+		Put: func(to *tablefile.Column, m *model.Model) {
+			if m.Altered {
+				to.AddNull()
+			} else {
+				to.AddText(strconv.FormatUint(checksum(m, version), 16))
+			}
+		},
+		Open: func(from arrow.Array) tablefile.Getter[model.Model] {
+			return func(i int, m *model.Model) {
+				m.Altered = from.(tablefile.Strings).Value(i) != strconv.FormatUint(checksum(m, version), 16)
+			}
+		},
+	}}
+}
+
+// checksum covers every column that the model's format version has, but for best in version 1.
+func checksum(m *model.Model, version int) uint64 {
+	var buffer [1024]byte
+	r := record(buffer[:0]).figures(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
+		ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors).
+		ints(m.Mistakes...).ints(m.WitnessPlaces...).
+		texts(m.Name, m.Label, m.Positive, m.Fingerprint, string(m.Stop), string(m.Source), string(m.Verdict), m.Message, m.SeparatingFeature).
+		values(m.File, m.Negative).values(m.Key...)
+	for _, row := range m.Witness {
+		r = r.texts(row.File, row.ID).ints(row.Row)
+	}
+	if version >= 2 {
+		r = r.texts(strconv.FormatBool(m.Best), strconv.FormatBool(m.Fallback))
+		r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(m.Sparse)))
+		if p := m.Predictor; p != nil {
+			r = r.texts("predictor").floats(p.W).figures(p.Bias)
+		}
+		if s := m.Standard; s != nil {
+			r = r.texts("standard").floats(s.Mean).floats(s.Scale).figures(s.Limit)
+		}
+		if c := m.Calibration; c != nil {
+			r = r.texts("calibration").figures(c.Slope, c.Intercept)
+		}
+		if e := m.Evaluation; e != nil {
+			r = r.texts(string(e.On)).ints(e.Rows, e.Commonest).figures(e.SquaredWeights, e.AUC, e.LogLoss)
+			for _, cell := range e.Confusion {
+				r = r.ints(cell.True, cell.Predicted, int64(math.Float64bits(cell.Weight)))
+			}
+		}
+		if p := m.Profile; p != nil {
+			r = r.texts("profile").ints(p.Rows)
+			for _, gap := range p.Gaps {
+				r = r.texts(gap.Column).ints(gap.Rows)
+			}
+			if version >= 3 {
+				r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(p.Sample)))
+			}
+			for _, l := range p.Leaks {
+				r = r.texts(string(l.Kind), l.Column, l.Rule).ints(l.Class, l.Rows, l.Hits, l.OtherRows, l.OtherHits, l.Alike)
+			}
+		}
+	}
+	return xxh3.Hash(r)
+}
+
+// record is the bytes that a checksum is of. Each method appends to it.
+type record []byte
+
+func (r record) ints(values ...int64) record {
+	r = binary.AppendUvarint(r, uint64(len(values)))
+	for _, value := range values {
+		r = binary.AppendVarint(r, value)
+	}
+	return r
+}
+
+func (r record) texts(values ...string) record {
+	for _, value := range values {
+		r = append(binary.AppendUvarint(r, uint64(len(value))), value...)
+	}
+	return r
+}
+
+func (r record) values(values ...dataset.Value) record {
+	for _, value := range values {
+		r = r.texts(strconv.FormatBool(value.Null))
+		if !value.Null {
+			r = r.texts(value.Text)
+		}
+	}
+	return r
+}
+
+func (r record) floats(values []float64) record {
+	return binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(values)))
+}
+
+// figures is floats for values that may be NaN, whose bits the file does not keep.
+func (r record) figures(values ...float64) record {
+	for i, x := range values {
+		if math.IsNaN(x) {
+			values[i] = math.NaN()
+		}
+	}
+	return r.floats(values)
+}

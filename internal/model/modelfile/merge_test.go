@@ -1,0 +1,110 @@
+package modelfile
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"plabatch/internal/feature"
+	"plabatch/internal/model"
+	"plabatch/internal/model/modeltest"
+)
+
+// perFileRun has inputs and labels that are not in alphabetical order, and keys that do not sort as text.
+func perFileRun() *model.File {
+	stores := modeltest.Stores()
+	f := &model.File{Footer: stores.Footer}
+	f.Settings.PerFile, f.Inputs = true, []model.Input{{Name: "b", Rows: 5, Digest: "one"}, {Name: "a", Rows: 7, Digest: "two"}}
+	f.Columns.Labels = append(f.Columns.Labels, feature.Column{Name: "w", Type: "int64", Values: f.Columns.Labels[0].Values})
+	for _, input := range f.Inputs {
+		for models := range slices.Chunk(stores.Models, 6) {
+			for _, label := range f.Columns.Labels {
+				for _, m := range models {
+					own := *m
+					own.File, own.Label = modeltest.Text(input.Name), label.Name
+					own.Name, f.Models = f.Name(&own), append(f.Models, &own)
+				}
+			}
+		}
+	}
+	return f
+}
+
+// split deals the models of perFileRun into three shards, of which the first has read no file.
+func split() (parts []Part) {
+	random := rand.New(rand.NewPCG(6, 6))
+	for _, index := range []int{2, 0, 1} {
+		part := Part{perFileRun(), "shard" + strconv.Itoa(index)}
+		part.Shard, part.Models = model.Shard{Index: index, Count: 3}, nil
+		if index == 0 {
+			part.Inputs = []model.Input{{Name: "b"}, {Name: "a", Rows: 7}}
+		}
+		parts = append(parts, part)
+	}
+	for _, m := range perFileRun().Models {
+		part := parts[2*random.IntN(2)]
+		part.Models = append(part.Models, m)
+	}
+	return parts
+}
+
+func TestShardsMergeToASingleRun(t *testing.T) {
+	got, err := MergeShards(split())
+	if err != nil || spelt(got) != spelt(perFileRun()) {
+		t.Fatalf("%v; got\n%s", err, spelt(got))
+	}
+}
+
+func TestWrongShardsAreRefused(t *testing.T) {
+	refuses := func(says string, parts []Part) {
+		t.Helper()
+		if _, err := MergeShards(parts); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v, want %q", err, says)
+		}
+	}
+	refuses("missing: 0/3, 1/3", split()[:1])
+	refuses("2/3 is repeated", append(split(), split()[0]))
+	huge := split()[:1]
+	huge[0].Shard.Count = 1 << 60
+	refuses("more", huge)
+	for says, spoil := range map[string]func(*model.File){
+		"not of one run":           func(f *model.File) { f.Shard.Count = 4 },
+		"is a whole run":           func(f *model.File) { f.Shard = model.Shard{} },
+		"epochs is 50 and 9":       func(f *model.File) { f.Settings.Epochs = 9 },
+		"holdout is unset and 0.5": func(f *model.File) { f.Settings.Holdout = 0.5 },
+		"features differ":          func(f *model.File) { f.Columns.Features = f.Columns.Features[1:] },
+		"is float64 and int8":      func(f *model.File) { f.Columns.Features[0].Type = "int8" },
+		"different features":       func(f *model.File) { f.Columns.Features[0].Length = 1 },
+		"--classes":                func(f *model.File) { f.Columns.Labels[0].Values = []string{"0"} },
+		"--id columns":             func(f *model.File) { f.Columns.ID = &feature.Column{Name: "id"} },
+		"other input files":        func(f *model.File) { f.Inputs = f.Inputs[:1] },
+		`"a" changed`:              func(f *model.File) { f.Inputs[1].Rows++ },
+		`"b" changed`:              func(f *model.File) { f.Inputs[0].Digest = "other" },
+		"both hold":                func(f *model.File) { f.Models = perFileRun().Models },
+	} {
+		parts := split()
+		spoil(parts[0].File)
+		refuses(says, parts)
+	}
+}
+
+func TestDisjointRunsMerge(t *testing.T) {
+	first, second, want := modeltest.Stores(), modeltest.Stores(), modeltest.Stores()
+	first.Models, second.Models = first.Models[6:], second.Models[:6]
+	want.Inputs[0].Rows = 200
+	parts := []Part{{first, "first"}, {second, "second"}}
+	if got, err := MergeDisjoint(parts); err != nil || spelt(got) != spelt(want) {
+		t.Fatalf("%v; got\n%s", err, spelt(got))
+	}
+
+	// No model is in both, but a group is.
+	first.Models, second.Models = want.Models[8:], want.Models[:8]
+	if _, err := MergeDisjoint(parts); err == nil || !strings.Contains(err.Error(), `both hold "store=10"`) {
+		t.Errorf("a shared group gave %v", err)
+	}
+	if _, err := MergeDisjoint(split()); err == nil {
+		t.Error("shards passed for whole runs")
+	}
+}

@@ -1,0 +1,171 @@
+// Package modelfile reads, writes and merges models files.
+package modelfile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/model"
+	"plabatch/internal/model/tablefile"
+	"plabatch/internal/store"
+)
+
+// batchRows returns how many models to convert at once: those with about 1 MiB of features' names. A
+// group's model is taken to have a thousand sparse features at most.
+func batchRows(f *model.Footer) int {
+	const sparseNameBytes = 16
+	_, sparse := f.Columns.Widths()
+	if f.Grouped() {
+		sparse = min(sparse, 1000)
+	}
+	return min(1+1<<20/(f.NameBytes()+sparse*sparseNameBytes), 2048)
+}
+
+// Open reads and validates the models file, or stream of models, at path.
+func Open(ctx context.Context, path string) (*model.File, error) {
+	source, err := Find(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return Read(ctx, source)
+}
+
+// Find returns the one file that a path must name.
+func Find(ctx context.Context, path string) (store.File, error) {
+	files, err := store.ListOutputs(ctx, []string{path})
+	if err != nil {
+		return store.File{}, err
+	}
+	if len(files) != 1 || !files[0].Named {
+		return store.File{}, fmt.Errorf("%q is not a models file: name one file that train wrote", path)
+	}
+	return files[0], nil
+}
+
+// Read is Open for a file that has been listed.
+func Read(ctx context.Context, source store.File) (*model.File, error) {
+	f, err := ReadAltered(ctx, source)
+	if err == nil {
+		err = RefuseAltered(source.Path, f)
+	}
+	return f, err
+}
+
+// RefuseAltered returns an error if a model fails its checksum.
+func RefuseAltered(path string, f *model.File) error {
+	if at := slices.IndexFunc(f.Models, func(m *model.Model) bool { return m.Altered }); at >= 0 {
+		return fmt.Errorf("cannot read models from %q: model %q fails its checksum, so it was damaged or edited; "+
+			"restore the file, or train it again", path, f.Models[at].Name)
+	}
+	return nil
+}
+
+// ReadAltered is Read that only marks the models that fail their checksums. With an error it still
+// returns the models that came before the damage.
+func ReadAltered(ctx context.Context, source store.File) (*model.File, error) {
+	f := new(model.File)
+	return f, Scan(ctx, source, func(footer *model.Footer, models []*model.Model) {
+		f.Footer, f.Models = footer, append(f.Models, models...)
+	})
+}
+
+// Scan is ReadAltered in bounded memory. It yields the footer alone, and then with each batch of models.
+func Scan(ctx context.Context, source store.File, yield func(*model.Footer, []*model.Model)) error {
+	reader, err := source.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := scan(ctx, reader, yield); err != nil {
+		return fmt.Errorf("cannot read models from %q: %w", source.Path, err)
+	}
+	return nil
+}
+
+func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, []*model.Model)) error {
+	source, err := openBatches(from)
+	if err != nil {
+		return err
+	}
+	text := source.footer()
+	if text == nil {
+		return errNotModels
+	}
+	footer, err := readFooter(from, *text)
+	if err != nil {
+		return err
+	}
+	t := newTable(footer)
+	yield(footer, nil)
+	columns := make([]string, len(t.fields))
+	for k, field := range t.fields {
+		columns[k] = field.Name
+	}
+	check := newChecker(footer)
+	return source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
+		decoded, err := t.decode(batch)
+		if err != nil {
+			return err
+		}
+		models := make([]*model.Model, len(decoded))
+		for i := range decoded {
+			models[i] = &decoded[i]
+			if err := check(models[i]); err != nil {
+				return fmt.Errorf("model %q: %w", models[i].Name, err)
+			}
+		}
+		yield(footer, models)
+		return context.Cause(ctx)
+	})
+}
+
+func (t *table) decode(batch arrow.RecordBatch) ([]model.Model, error) {
+	if err := columnar.Guard(func() error { return array.ValidateRecordFull(batch) }); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	models := make([]model.Model, batch.NumRows())
+	for _, f := range t.readOrder() {
+		found := batch.Schema().FieldIndices(f.Name)
+		if len(found) != 1 {
+			return nil, missingColumn(f.Name)
+		}
+		column := batch.Column(found[0])
+		if !sameShape(column.DataType(), f.Type) {
+			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.Name, column.DataType(), f.Type)
+		}
+		get := f.Open(column)
+		for i := range models {
+			get(i, &models[i])
+		}
+	}
+	return models, nil
+}
+
+// sameShape reports whether a codec for the wanted type can read the found one. Other tools may
+// rewrite a models file with other kinds of string and list.
+func sameShape(found, wanted arrow.DataType) bool {
+	switch wanted := wanted.(type) {
+	case *arrow.StringType:
+		return found.ID() == arrow.STRING || found.ID() == arrow.LARGE_STRING
+	case *arrow.ListType:
+		list, ok := found.(arrow.ListLikeType)
+		return ok && sameShape(list.Elem(), wanted.Elem())
+	case *arrow.StructType:
+		record, ok := found.(*arrow.StructType)
+		return ok && slices.EqualFunc(record.Fields(), wanted.Fields(), func(a, b arrow.Field) bool {
+			return a.Name == b.Name && sameShape(a.Type, b.Type)
+		})
+	}
+	return found.ID() == wanted.ID()
+}
+
+// readOrder puts the features last, since reading them checks the weights.
+func (t *table) readOrder() []tablefile.Field[model.Model] {
+	at := slices.IndexFunc(t.fields, func(f tablefile.Field[model.Model]) bool { return f.Name == "features" })
+	return slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1])
+}

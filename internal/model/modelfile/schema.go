@@ -1,0 +1,142 @@
+package modelfile
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/model"
+	"plabatch/internal/model/tablefile"
+	"plabatch/internal/perceptron"
+)
+
+var (
+	witnessCodec = tablefile.StructOf([]tablefile.Field[model.WitnessRow]{
+		tablefile.FieldOf("file", tablefile.Text[string](), func(w *model.WitnessRow) *string { return &w.File }),
+		tablefile.FieldOf("row", tablefile.Int64, func(w *model.WitnessRow) *int64 { return &w.Row }),
+		tablefile.FieldOf("id", tablefile.NullableText[string](), func(w *model.WitnessRow) *string { return &w.ID }),
+	})
+	planeCodec = tablefile.StructOf([]tablefile.Field[dataset.Plane]{
+		tablefile.FieldOf("weights", tablefile.NumbersOf(tablefile.Float64), func(p *dataset.Plane) *[]float64 { return &p.W }),
+		tablefile.FieldOf("bias", tablefile.Float64, func(p *dataset.Plane) *float64 { return &p.Bias }),
+	})
+	calibrationCodec = tablefile.StructOf([]tablefile.Field[model.Calibration]{
+		tablefile.FieldOf("slope", tablefile.Float64, func(c *model.Calibration) *float64 { return &c.Slope }),
+		tablefile.FieldOf("intercept", tablefile.Float64, func(c *model.Calibration) *float64 { return &c.Intercept }),
+	})
+	standardCodec = tablefile.StructOf([]tablefile.Field[feature.Standard]{
+		tablefile.FieldOf("mean", tablefile.NumbersOf(tablefile.Float64), func(s *feature.Standard) *[]float64 { return &s.Mean }),
+		tablefile.FieldOf("scale", tablefile.NumbersOf(tablefile.Float64), func(s *feature.Standard) *[]float64 { return &s.Scale }),
+		tablefile.FieldOf("limit", tablefile.Float64, func(s *feature.Standard) *float64 { return &s.Limit }),
+	})
+	cellCodec = tablefile.StructOf([]tablefile.Field[model.Cell]{
+		tablefile.FieldOf("true", tablefile.Int64, func(c *model.Cell) *int64 { return &c.True }),
+		tablefile.FieldOf("predicted", tablefile.Int64, func(c *model.Cell) *int64 { return &c.Predicted }),
+		tablefile.FieldOf("weight", tablefile.Float64, func(c *model.Cell) *float64 { return &c.Weight }),
+	})
+	evaluationCodec = tablefile.StructOf([]tablefile.Field[model.Evaluation]{
+		tablefile.FieldOf("on", tablefile.Text[model.On](), func(e *model.Evaluation) *model.On { return &e.On }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Rows }),
+		tablefile.FieldOf("squared_weights", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.SquaredWeights }),
+		tablefile.FieldOf("confusion", tablefile.ListOf(cellCodec), func(e *model.Evaluation) *[]model.Cell { return &e.Confusion }),
+		tablefile.FieldOf("commonest", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Commonest }),
+		tablefile.FieldOf("auc", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.AUC }),
+		tablefile.FieldOf("log_loss", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.LogLoss }),
+	})
+	gapCodec = tablefile.StructOf([]tablefile.Field[model.Gap]{
+		tablefile.FieldOf("column", tablefile.Text[string](), func(g *model.Gap) *string { return &g.Column }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(g *model.Gap) *int64 { return &g.Rows }),
+	})
+	leakCodec = tablefile.StructOf([]tablefile.Field[model.Leak]{
+		tablefile.FieldOf("kind", tablefile.Text[model.LeakKind](), func(l *model.Leak) *model.LeakKind { return &l.Kind }),
+		tablefile.FieldOf("column", tablefile.Text[string](), func(l *model.Leak) *string { return &l.Column }),
+		tablefile.FieldOf("rule", tablefile.Text[string](), func(l *model.Leak) *string { return &l.Rule }),
+		tablefile.FieldOf("class", tablefile.Int64, func(l *model.Leak) *int64 { return &l.Class }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(l *model.Leak) *int64 { return &l.Rows }),
+		tablefile.FieldOf("hits", tablefile.Int64, func(l *model.Leak) *int64 { return &l.Hits }),
+		tablefile.FieldOf("other_rows", tablefile.Int64, func(l *model.Leak) *int64 { return &l.OtherRows }),
+		tablefile.FieldOf("other_hits", tablefile.Int64, func(l *model.Leak) *int64 { return &l.OtherHits }),
+		tablefile.FieldOf("alike", tablefile.Int64, func(l *model.Leak) *int64 { return &l.Alike }),
+	})
+)
+
+func profileCodec(version int) tablefile.Codec[model.Profile] {
+	fields := []tablefile.Field[model.Profile]{
+		tablefile.FieldOf("rows", tablefile.Int64, func(p *model.Profile) *int64 { return &p.Rows }),
+		tablefile.FieldOf("gaps", tablefile.ListOf(gapCodec), func(p *model.Profile) *[]model.Gap { return &p.Gaps }),
+		tablefile.FieldOf("leaks", tablefile.ListOf(leakCodec), func(p *model.Profile) *[]model.Leak { return &p.Leaks }),
+	}
+	if version >= 3 {
+		fields = append(fields, tablefile.FieldOf("sample", tablefile.NumbersOf(tablefile.Int64), func(p *model.Profile) *[]int64 { return &p.Sample }))
+	}
+	return tablefile.StructOf(fields)
+}
+
+// table is the layout of one run's models in Arrow.
+type table struct {
+	fields []tablefile.Field[model.Model]
+	schema *arrow.Schema
+	tablefile.Codec[model.Model]
+}
+
+func newTable(footer *model.Footer) *table {
+	text := tablefile.Text[string]()
+	nullable := tablefile.NullableText[string]()
+	floats := tablefile.NumbersOf(tablefile.Float64)
+	fields := []tablefile.Field[model.Model]{
+		tablefile.FieldOf("model", text, func(m *model.Model) *string { return &m.Name }),
+		tablefile.FieldOf("file", tablefile.Value, func(m *model.Model) *dataset.Value { return &m.File }),
+		tablefile.FieldOf("label", text, func(m *model.Model) *string { return &m.Label }),
+		tablefile.FieldOf("positive", text, func(m *model.Model) *string { return &m.Positive }),
+		tablefile.FieldOf("negative", tablefile.Value, func(m *model.Model) *dataset.Value { return &m.Negative }),
+		tablefile.FieldOf("seed", tablefile.Int64, func(m *model.Model) *int64 { return &m.Seed }),
+		tablefile.FieldOf("eta", tablefile.Float64, func(m *model.Model) *float64 { return &m.Eta }),
+		tablefile.FieldOf("margin", tablefile.Float64, func(m *model.Model) *float64 { return &m.Margin }),
+		tablefile.FieldOf("best", tablefile.Bool, func(m *model.Model) *bool { return &m.Best }),
+		featuresField(footer),
+		tablefile.FieldOf("weights", floats, func(m *model.Model) *[]float64 { return &m.W }),
+		tablefile.FieldOf("bias", tablefile.Float64, func(m *model.Model) *float64 { return &m.Bias }),
+		tablefile.FieldOf("fill", floats, func(m *model.Model) *[]float64 { return &m.Fill }),
+		tablefile.FieldOf("fingerprint", nullable, func(m *model.Model) *string { return &m.Fingerprint }),
+		tablefile.FieldOf("mistakes", tablefile.NumbersOf(tablefile.Int64), func(m *model.Model) *[]int64 { return &m.Mistakes }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(m *model.Model) *int64 { return &m.Rows }),
+		tablefile.FieldOf("positives", tablefile.Int64, func(m *model.Model) *int64 { return &m.Positives }),
+		tablefile.FieldOf("dropped", tablefile.Int64, func(m *model.Model) *int64 { return &m.Dropped }),
+		tablefile.FieldOf("epochs", tablefile.Int64, func(m *model.Model) *int64 { return &m.Epochs }),
+		tablefile.FieldOf("updates", tablefile.Int64, func(m *model.Model) *int64 { return &m.Updates }),
+		tablefile.FieldOf("stop", tablefile.NullableText[perceptron.Stop](), func(m *model.Model) *perceptron.Stop { return &m.Stop }),
+		tablefile.FieldOf("source", tablefile.NullableText[model.Source](), func(m *model.Model) *model.Source { return &m.Source }),
+		tablefile.FieldOf("verdict", tablefile.Text[model.Verdict](), func(m *model.Model) *model.Verdict { return &m.Verdict }),
+		tablefile.FieldOf("errors", tablefile.Int64, func(m *model.Model) *int64 { return &m.Errors }),
+		tablefile.FieldOf("message", nullable, func(m *model.Model) *string { return &m.Message }),
+		tablefile.FieldOf("loss", tablefile.Float64, func(m *model.Model) *float64 { return &m.Loss }),
+		tablefile.FieldOf("min_margin", tablefile.Float64, func(m *model.Model) *float64 { return &m.MinMargin }),
+		tablefile.FieldOf("margin_bound", tablefile.Float64, func(m *model.Model) *float64 { return &m.MarginBound }),
+		tablefile.FieldOf("witness", tablefile.ListOf(witnessCodec), func(m *model.Model) *[]model.WitnessRow { return &m.Witness }),
+		tablefile.FieldOf("holdout_rows", tablefile.Int64, func(m *model.Model) *int64 { return &m.HoldoutRows }),
+		tablefile.FieldOf("holdout_errors", tablefile.Int64, func(m *model.Model) *int64 { return &m.HoldoutErrors }),
+		tablefile.FieldOf("witness_places", tablefile.NumbersOf(tablefile.Int64), func(m *model.Model) *[]int64 { return &m.WitnessPlaces }),
+		tablefile.FieldOf("separating_feature", nullable, func(m *model.Model) *string { return &m.SeparatingFeature }),
+	}
+	if footer.Version >= 2 {
+		fields = append(fields,
+			tablefile.FieldOf("predictor", tablefile.Optional(planeCodec), func(m *model.Model) **dataset.Plane { return &m.Predictor }),
+			tablefile.FieldOf("sparse_indices", tablefile.NumbersOf(tablefile.Index), func(m *model.Model) *[]uint32 { return &m.Sparse }),
+			tablefile.FieldOf("calibration", tablefile.Optional(calibrationCodec), func(m *model.Model) **model.Calibration { return &m.Calibration }),
+			tablefile.FieldOf("fallback", tablefile.Bool, func(m *model.Model) *bool { return &m.Fallback }),
+			tablefile.FieldOf("evaluation", tablefile.Optional(evaluationCodec), func(m *model.Model) **model.Evaluation { return &m.Evaluation }),
+			tablefile.FieldOf("profile", tablefile.Optional(profileCodec(footer.Version)), func(m *model.Model) **model.Profile { return &m.Profile }),
+		)
+	}
+	if footer.Units != nil {
+		fields = append(fields, tablefile.FieldOf("standard", tablefile.Optional(standardCodec), func(m *model.Model) **feature.Standard { return &m.Standard }))
+	}
+	fields = append(fields, checksumField(footer.Version))
+	if len(footer.Columns.By) > 0 {
+		fields = slices.Insert(fields, 2, tablefile.FieldOf("key", tablefile.Key(footer.Columns.By), func(m *model.Model) *[]dataset.Value { return &m.Key }))
+	}
+	row := tablefile.StructOf(fields)
+	return &table{fields, tablefile.Schema(row), row}
+}

@@ -1,0 +1,111 @@
+package fit
+
+import (
+	"context"
+	"time"
+
+	"plabatch/internal/model"
+	"plabatch/internal/sched/compute"
+	"plabatch/internal/solver"
+	"plabatch/internal/train/plan"
+)
+
+// Prove settles what the audit left open, and gives each model its verdict. It calls finished,
+// perhaps concurrently, as each is done.
+func (t *Team) Prove(ctx context.Context, finished func(*plan.Model)) error {
+	return t.Pool.Each(ctx, len(t.members), func(ctx context.Context, i int) error {
+		m := t.members[i]
+		if m.Verdict != model.Failed {
+			if err := t.solve(ctx, m); err != nil {
+				return err
+			}
+			if err := t.assignVerdict(ctx, m); err != nil {
+				return err
+			}
+		}
+		t.Progress.Models.Add(1)
+		finished(m.Model)
+		return nil
+	})
+}
+
+func (t *Team) assignVerdict(ctx context.Context, m *member) error {
+	switch {
+	case m.SingleClass():
+		m.Verdict = model.SingleClass
+	case m.Errors == 0:
+		m.Verdict, m.SeparatingFeature = model.Separable, t.plan.SeparatingFeature(m.Set, m.examples)
+	case m.Witness != nil:
+		m.Verdict = model.NonSeparable
+	default:
+		m.Verdict = model.LikelyNonSeparable
+	}
+	if err := t.keep(m, &m.Plane); err != nil {
+		return err
+	}
+	if m.Predictor = t.predictor(m); m.Predictor != nil {
+		if err := t.keep(m, m.Predictor); err != nil {
+			return err
+		}
+	}
+	holdout, err := m.Examples(t.memory, m.Set.Holdout)
+	if err != nil || len(holdout) == 0 {
+		return err
+	}
+	found, err := AuditOne(ctx, t.Pool, &m.Set.X, m.Predicting(), holdout)
+	m.HoldoutRows, m.HoldoutErrors = int64(len(holdout)), found.Mispredicted
+	return err
+}
+
+// solve sends the model to the solver if it has errors, or needs the widest margin.
+func (t *Team) solve(ctx context.Context, m *member) error {
+	settings := &t.plan.Settings
+	unsettled := m.Errors > 0 && settings.Prove != model.ProveOff
+	if m.SingleClass() || !unsettled && !settings.MaxMargin {
+		return nil
+	}
+	defer t.Progress.Spent(compute.Proving, time.Now())
+	t.Progress.InSolver.Add(1)
+	defer t.Progress.InSolver.Add(-1)
+	problem := solver.Problem{
+		X: &m.Set.X, Examples: m.examples, Scaler: m.Set.Scaler, Start: m.Plane, Duplicates: m.duplicates,
+		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
+	}
+	if settings.Prove == model.ProveAuto && unsettled {
+		problem.Budget = solver.AutoBudget(&m.Set.X, len(m.examples), int(m.Epochs), t.plan.MostModels)
+	}
+	if unsettled {
+		if err := t.settle(ctx, m, problem); err != nil {
+			return err
+		}
+	}
+	if !settings.MaxMargin || m.Errors > 0 {
+		return nil
+	}
+	problem.Start = m.Plane
+	widest, err := solver.Widest(ctx, t.Pool, problem)
+	if err != nil || widest == nil {
+		m.Message = "the margin is too thin for --max-margin to widen"
+		return err
+	}
+	return t.adopt(ctx, m, *widest, model.FromSolver)
+}
+
+// settle looks for a separator or a witness.
+func (t *Team) settle(ctx context.Context, m *member, problem solver.Problem) error {
+	outcome, err := solver.Settle(ctx, t.Pool, problem)
+	switch {
+	case err != nil:
+		return err
+	case outcome.Separator != nil:
+		return t.adopt(ctx, m, *outcome.Separator, model.FromSolver)
+	case outcome.Witness != nil:
+		for _, e := range outcome.Witness {
+			m.WitnessPlaces = append(m.WitnessPlaces, int64(e.Row()))
+		}
+		m.Witness = m.Set.Origins(m.WitnessPlaces)
+	default:
+		m.MarginBound = min(m.MarginBound, outcome.MarginBound)
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+package fit
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
+	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched/work"
+	"plabatch/internal/train/plan"
+)
+
+// prepare scales and orders a set's rows for training, and records the scaler in the set.
+func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, s *plan.TrainingSet) (*perceptron.Data, error) {
+	rows, err := rowsOf(ctx, pool, p, s)
+	if err != nil {
+		return nil, err
+	}
+	if s.Scaler = rows.Scaler; s.Scaler != nil {
+		for _, c := range s.Classifiers {
+			c.Constant = s.Scaler.Constant
+		}
+	}
+	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
+}
+
+// rowsOf returns a set's training rows with their scaler. It only reads the set, whose models may be
+// replayed at the same time.
+func rowsOf(ctx context.Context, pool *work.Pool, p *plan.Plan, s *plan.TrainingSet) (rows perceptron.Rows, err error) {
+	rows = perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
+	if p.Settings.Scale == model.ScaleStandard {
+		rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling())
+	}
+	return rows, err
+}
+
+func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data, weigher *weigher) perceptron.Problem {
+	problem := perceptron.Problem{
+		Data: data, Task: m.Task, Seed: m.Seed, Eta: m.Eta, Margin: m.Margin, Start: m.Start,
+		ClassWeights: [2]float64{1, 1}, RandomStart: p.Settings.Init == model.InitRandom,
+	}
+	if p.Settings.ClassWeight == model.Balanced {
+		half := float64(m.Rows) / 2
+		problem.ClassWeights = [2]float64{half / float64(m.Positives), half / float64(m.Rows-m.Positives)}
+	}
+	if p.Settings.Rule != perceptron.Averaged {
+		return problem
+	}
+	// The margin grows with the steps, so that the unit of --weight does not matter.
+	positive, negative := weigher.sides(m)
+	problem.Margin *= (positive + negative) / float64(m.Rows)
+	if p.Settings.ClassWeight != model.Balanced && p.Settings.Scale == model.ScaleStandard {
+		problem.StartBias = startBias(positive, negative)
+	}
+	return problem
+}
+
+// startBias is three quarters of the classes' log odds. On centred rows only the bias can favour the
+// larger class, and an update moves it ‖z‖² times less than it moves a score, so from zero a rare
+// class's weights fill with noise before it gets there. Rounding makes it the same on every CPU.
+func startBias(positive, negative float64) float64 {
+	return math.Round(12*math.Log(positive/negative)) / 16
+}
+
+func (t *Team) trainer() perceptron.Trainer {
+	return perceptron.Trainer{Options: t.plan.Settings.Options, Kernel: t.Kernel, Memory: t.memory, Visited: &t.Progress.Visited, DropLast: true}
+}
+
+// Train runs the perceptrons, and records how training went.
+func (t *Team) Train(ctx context.Context) error {
+	defer t.Progress.Spent(compute.Training, time.Now())
+	defer t.memory.Free()
+	var problems []*perceptron.Problem
+	for _, m := range t.members {
+		if m.SingleClass() {
+			continue
+		}
+		problems = append(problems, &m.problem)
+		// Sparse models are wide and nearly always keep their average, so it is made where it will stay.
+		if m.Set.X.Sparse != nil && t.plan.Settings.Rule == perceptron.Averaged {
+			var err error
+			if m.problem.AverageRoom, err = dataset.Make[float64](t.results, m.Set.X.Features()); err != nil {
+				return err
+			}
+		}
+	}
+	if err := t.trainer().Train(ctx, problems); err != nil {
+		return err
+	}
+	for _, m := range t.members {
+		if result := &m.problem.Result; !m.SingleClass() {
+			m.Epochs = result.EpochsRun
+			m.Updates = result.Updates
+			m.Mistakes = result.Mistakes
+			m.Stop = result.Stop
+			m.MarginBound = result.MarginBound
+			if result.Overflowed {
+				m.Fail("the weights overflowed: use --scale standard, or a smaller --eta or --weight")
+				continue
+			}
+		}
+		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
+		if m.InFold { // it only has to predict as the published model does
+			if average := t.predictor(m); average != nil {
+				m.Plane = *average
+			}
+			if err := t.keep(m, &m.Plane); err != nil {
+				return err
+			}
+		}
+	}
+	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
+		if m.InFold {
+			m.problem = perceptron.Problem{}
+		}
+		return m.InFold
+	})
+	return nil
+}
+
+// preferred returns the weights that the rule publishes.
+func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
+	switch result := &m.problem.Result; {
+	case m.SingleClass():
+		return dataset.Plane{W: make([]float64, m.Set.X.Features()), Bias: float64(2*min(m.Positives, 1) - 1)}, ""
+	case result.Kept.W == nil:
+		return result.Last, model.FromLast
+	case rule == perceptron.Pocket:
+		return result.Kept, model.FromPocket
+	default:
+		return result.Kept, model.FromAverage
+	}
+}
+
+// A separator memorises wrong labels when it has fewer than rowsPerTerm rows for each weight that is not zero.
+const rowsPerTerm = 100
+
+// predictor returns the averaged weights if they should predict in place of the model's own, or else nil.
+func (t *Team) predictor(m *member) *dataset.Plane {
+	average := m.problem.Average
+	if !t.plan.Settings.Predictor || average.W == nil || m.Source == model.FromAverage || m.Rows >= rowsPerTerm*int64(average.Nonzero()) {
+		return nil
+	}
+	return &average
+}
+
+// keep moves a plane's weights off the heap, to memory that can spill.
+func (t *Team) keep(m *member, plane *dataset.Plane) error {
+	if room := m.problem.AverageRoom; len(room) > 0 && &room[0] == &plane.W[0] {
+		return nil
+	}
+	kept, err := dataset.Make[float64](t.results, len(plane.W))
+	copy(kept, plane.W)
+	plane.W = kept
+	return err
+}
+
+// Replay trains a model again, and returns its start and its first updates, up to limit.
+func Replay(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model, limit int) (steps []perceptron.Step, err error) {
+	err = retrain(ctx, res, p, m, func(trainer perceptron.Trainer, problem *perceptron.Problem) error {
+		steps, err = trainer.Replay(ctx, problem, limit)
+		return err
+	})
+	return steps, err
+}
+
+// Overflows trains a model again, and reports whether its weights overflow.
+func Overflows(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model) (overflows bool, err error) {
+	err = retrain(ctx, res, p, m, func(trainer perceptron.Trainer, problem *perceptron.Problem) error {
+		err := trainer.Train(ctx, []*perceptron.Problem{problem})
+		overflows = problem.Overflowed
+		return err
+	})
+	return overflows, err
+}
+
+func retrain(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model, do func(perceptron.Trainer, *perceptron.Problem) error) error {
+	t := &Team{Resources: res, plan: p, memory: res.Memory.NewArena()}
+	defer t.Free()
+	rows, err := rowsOf(ctx, res.Pool, p, m.Set)
+	if err != nil {
+		return err
+	}
+	data, err := perceptron.Prepare(ctx, res.Pool, t.memory, rows, p.Settings.Order)
+	if err != nil {
+		return err
+	}
+	return do(t.trainer(), new(problemOf(p, m, data, new(weigher))))
+}

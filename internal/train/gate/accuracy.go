@@ -1,0 +1,29 @@
+package gate
+
+import (
+	"plabatch/internal/metrics"
+	"plabatch/internal/model"
+)
+
+const inaccurate = "--min-accuracy %v: its accuracy is %.4f on %d %s"
+
+func (g *Gates) checkGroupAccuracy(name string, e *model.Evaluation) {
+	if accuracy, rows := e.Accuracy(), e.EffectiveRows(); accuracy < *g.MinAccuracy-rounding {
+		g.addShortfall(name, atMost(accuracy*rows, rows, *g.MinAccuracy), inaccurate, *g.MinAccuracy, accuracy, e.Rows, e.On.Rows())
+	}
+}
+
+// checkAccuracy holds each label to --min-accuracy strictly.
+func (g *Gates) checkAccuracy(figures []metrics.Figures) {
+	if g.MinAccuracy == nil {
+		return
+	}
+	for _, f := range figures {
+		switch {
+		case f.Accuracy == nil && g.plan.Shard.Count <= 1:
+			g.failRun(f.Label, "--min-accuracy %v: it has no %s to be judged on", *g.MinAccuracy, f.On.Rows())
+		case f.Accuracy != nil && *f.Accuracy < *g.MinAccuracy-rounding:
+			g.failRun(f.Label, inaccurate, *g.MinAccuracy, *f.Accuracy, f.Rows, f.On.Rows())
+		}
+	}
+}

@@ -1,0 +1,114 @@
+// Package gate decides whether a run's models may replace those that are published.
+package gate
+
+import (
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/metrics"
+	"plabatch/internal/model"
+	"plabatch/internal/train/plan"
+	"plabatch/internal/train/reuse"
+)
+
+// Limits are the gates that the user chooses.
+type Limits struct {
+	RequireSeparable           bool
+	MinAccuracy, MaxRegression *float64
+}
+
+// Previous is what is known of the models being replaced.
+type Previous struct {
+	*model.Footer
+	// Kept holds the models, unless they were too many to keep and no gate needs them.
+	Kept   []*model.Model
+	Census *Census
+}
+
+// Models returns the models that were kept, as a file. It is nil if p is.
+func (p *Previous) Models() *model.File {
+	if p == nil {
+		return nil
+	}
+	return &model.File{Footer: p.Footer, Models: p.Kept}
+}
+
+// Gates follows a run's classifiers, and says at the end why the run fails, if it does.
+type Gates struct {
+	Limits
+	plan     *plan.Plan
+	previous *Previous // or nil
+	matcher  *reuse.Matcher
+	places   []model.ClassPlaces // of the previous classes
+	census   *Census
+
+	failures    finding.List
+	shortfalls  []shortfall
+	classifiers int
+	comparisons []plan.Comparison // by label
+	served      map[string]bool   // the previous names of today's classifiers
+}
+
+// New returns the gates of a run.
+func New(p *plan.Plan, limits Limits, previous *Previous) *Gates {
+	g := &Gates{
+		Limits: limits, plan: p, previous: previous, census: NewCensus(p.Footer),
+		comparisons: make([]plan.Comparison, len(p.Columns.Labels)),
+		served:      map[string]bool{},
+	}
+	if previous != nil {
+		g.matcher, g.places = reuse.NewMatcher(p, previous.Models()), previous.ClassPlaces()
+	}
+	return g
+}
+
+// Add takes each finished classifier, one at a time.
+func (g *Gates) Add(c *plan.Classifier, records model.Records) {
+	if g.previous != nil && len(g.previous.Kept) > 0 && (len(records) > 0 || c.Pooled) {
+		g.served[g.matcher.EarlierName(c)] = true
+	}
+	if len(records) == 0 {
+		g.census.labels[c.Label].addGaps(c.Fallback, &c.Profile)
+		return
+	}
+	g.census.Add(records)
+	g.classifiers++
+	for _, m := range records {
+		if g.RequireSeparable && m.Best && m.Verdict != model.Separable && m.Verdict != model.Failed {
+			g.failures.Addf(m.Name, "--require separable: it is %s", m.Verdict)
+		}
+	}
+	if e := records.Lead().Evaluation; e != nil && g.MinAccuracy != nil {
+		g.checkGroupAccuracy(c.Name, e)
+	}
+	if c.Comparison.Weight > 0 && g.MaxRegression != nil {
+		g.comparisons[c.Label].Add(c.Comparison)
+		g.checkGroupRegression(c.Name, c.Comparison)
+	}
+}
+
+// Consent says which of the changes from the previous models the user has asked for.
+type Consent struct {
+	Force                       bool // all
+	NamedFeatures, NamedClasses bool
+}
+
+// Close returns the failures, and notes on what did not fail, given each label's figures.
+func (g *Gates) Close(figures []metrics.Figures, consent Consent) (failures finding.List, notes []string) {
+	if g.previous != nil && !consent.Force {
+		g.checkFeatures(consent.NamedFeatures)
+		g.checkKinds()
+		g.checkChoices(consent.NamedClasses)
+		g.checkCensus()
+	}
+	g.checkAccuracy(figures)
+	notes = g.checkRegression()
+	if g.previous != nil {
+		notes = append(notes, g.checkVanished(consent.Force)...)
+	}
+	g.failShortfalls()
+	return g.failures, notes
+}
+
+// failRun adds a failure of a label or of the whole run, which goes before those of single groups.
+func (g *Gates) failRun(name, format string, args ...any) {
+	g.failures.AddGradedf(1, name, format, args...)
+}

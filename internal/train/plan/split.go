@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/model"
+	"plabatch/internal/sched/work"
+)
+
+// Split says what each row of a training set is for. Its lists ascend, and a row that is in neither
+// Training nor Holdout is dropped.
+type Split struct {
+	Training, Holdout []int32
+	// Judged are the rows that the set's figures of quality are on, and On says what kind they are.
+	Judged []int32
+	On     model.On
+	// fold gives the fold of each training row, by row. It is nil without --folds.
+	fold  []uint8
+	folds int
+}
+
+// Choosing returns the rows by which a sweep's best point is chosen: unseen ones if there are any.
+func (s *Split) Choosing() (model.On, []int32) {
+	switch {
+	case len(s.Holdout) > 0:
+		return model.OnHoldout, s.Holdout
+	case s.fold != nil:
+		return model.OnFolds, s.Training
+	}
+	return model.OnTraining, s.Training
+}
+
+// ByFold sorts some training rows into their folds.
+func (s *Split) ByFold(rows []int32) [][]int32 {
+	byFold := make([][]int32, s.folds)
+	for _, row := range rows {
+		byFold[s.fold[row]] = append(byFold[s.fold[row]], row)
+	}
+	return byFold
+}
+
+// split is the one place that decides what each row is for.
+func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *TrainingSet) (split Split, err error) {
+	split = Split{On: p.On(), folds: p.Settings.Folds}
+	if split.Training, err = p.usableRows(from, s); err != nil {
+		return split, err
+	}
+	var hashes []uint64
+	if p.Settings.Holdout > 0 || split.folds > 0 {
+		if hashes, err = p.hashRows(ctx, pool, from, s, split.Training); err != nil {
+			return split, err
+		}
+	}
+	if split.folds > 0 {
+		if split.fold, err = dataset.Make[uint8](from, s.Stored.Rows); err != nil {
+			return split, err
+		}
+		clear(split.fold)
+		for i, row := range split.Training {
+			split.fold[row] = uint8(hashes[i] % uint64(split.folds))
+		}
+	}
+	split.Judged = split.Training
+	if split.On == model.OnHoldout {
+		usable := split.Training
+		if split.Holdout, err = dataset.Make[int32](from, len(usable)); err != nil {
+			return split, err
+		}
+		split.Training, split.Holdout = usable[:0], split.Holdout[:0]
+		for i, row := range usable {
+			byHash := p.Settings.Holdout > 0 && float64(hashes[i]) < p.Settings.Holdout*0x1p31
+			byCondition := s.table.HeldOut != nil && s.table.HeldOut[s.group.From+int(row)]
+			if byHash || byCondition {
+				split.Holdout = append(split.Holdout, row)
+			} else {
+				split.Training = append(split.Training, row)
+			}
+		}
+		split.Judged = split.Holdout
+	}
+	if s.fallback {
+		split.Judged, err = p.inSmallGroups(from, &s.table.Groups, split.Training, split.Judged)
+	}
+	return split, err
+}
+
+// usableRows leaves out the rows with a null label, a weight of zero or a gap that will not be filled.
+func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, error) {
+	usable, err := dataset.Make[int32](from, s.Stored.Rows)
+	if err != nil {
+		return nil, err
+	}
+	var gaps []int32
+	if !p.Settings.Missing.Fills() {
+		gaps = s.incomplete()
+	}
+	count, first, weights := 0, s.group.From, s.Weights
+	for row, class := range s.Classifiers[0].Classes {
+		if len(gaps) > 0 && int(gaps[0]) == first+row {
+			gaps = gaps[1:]
+		} else if class != dataset.NoClass && (weights == nil || weights[row] > 0) {
+			usable[count] = int32(row)
+			count++
+		}
+	}
+	return usable[:count], nil
+}
+
+// inSmallGroups returns those of a table's rows that the fallback answers for, since their groups
+// have too few training rows for classifiers of their own.
+func (p *Plan) inSmallGroups(from dataset.Allocator, groups *dataset.Groups, training, rows []int32) ([]int32, error) {
+	small, err := dataset.Make[int32](from, len(rows))
+	if err != nil {
+		return nil, err
+	}
+	small = small[:0]
+	for _, end := range groups.Ends {
+		trained, _ := slices.BinarySearch(training, int32(end))
+		within, _ := slices.BinarySearch(rows, int32(end))
+		if trained < p.Settings.Fallback {
+			small = append(small, rows[:within]...)
+		}
+		training, rows = training[trained:], rows[within:]
+	}
+	return small, nil
+}
