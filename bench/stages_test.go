@@ -68,7 +68,7 @@ func BenchmarkSolver(b *testing.B) {
 			problem := solver.Problem{X: &s.x, Examples: s.examples(b, 0)}
 			problem.Start.W = make([]float64, c.width)
 			repeat(b, func() {
-				outcome, err := solver.Settle(b.Context(), nil, problem)
+				outcome, err := solver.Decide(b.Context(), nil, problem)
 				check(b, err)
 				if (outcome.Separator != nil) != (c.noise == 0) || (outcome.Witness != nil) != (c.noise > 0) {
 					b.Fatalf("found no %s", c.name)

@@ -49,7 +49,7 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].Row = 999 }},
 		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].ID = "other" }},
 		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].File = "other" }},
-		{mixed, "witness_places", func(m *model.Model) { m.WitnessPlaces[0]++ }},
+		{mixed, "witness_places", func(m *model.Model) { m.WitnessIndices[0]++ }},
 	} {
 		alterModels(t, "models.parquet", "altered", func(f *model.File) { c.change(f.Models[c.model]) })
 		says(t, exitRejected, "audit altered data", "1 false claim", c.phrase)

@@ -26,8 +26,8 @@ func predictPoints(t *testing.T, models, input string) []scoredPoint {
 }
 
 // scoresBy reports whether a score is that of a plane on a point's x and y.
-func scoresBy(plane dataset.Plane, p point, answer scoredPoint) bool {
-	return answer.Score != nil && math.Abs(floats.Dot(plane.W, xy(p))+plane.Bias-*answer.Score) < 1e-9
+func scoresBy(plane dataset.Plane, p point, prediction scoredPoint) bool {
+	return prediction.Score != nil && math.Abs(floats.Dot(plane.W, xy(p))+plane.Bias-*prediction.Score) < 1e-9
 }
 
 func TestAProofDoesNotReplaceTheAveragedWeights(t *testing.T) {
@@ -43,16 +43,16 @@ func TestAProofDoesNotReplaceTheAveragedWeights(t *testing.T) {
 	runLine(t, 0, "train "+flags)
 	m := readModels(t, "models.parquet").Models[0]
 	if m.Verdict != model.Separable || averaged.Errors == 0 || m.Predictor == nil || !samePlane(*m.Predictor, averaged.Plane, 0) {
-		t.Fatalf("got %s, want the predictor %v", spelt(m), averaged.Plane)
+		t.Fatalf("got %s, want the predictor %v", formatted(m), averaged.Plane)
 	}
-	for i, answer := range predictPoints(t, "models.parquet", "data") {
-		if !scoresBy(averaged.Plane, rows[i], answer) {
-			t.Fatalf("row %d has the score %v", i, *answer.Score)
+	for i, prediction := range predictPoints(t, "models.parquet", "data") {
+		if !scoresBy(averaged.Plane, rows[i], prediction) {
+			t.Fatalf("row %d has the score %v", i, *prediction.Score)
 		}
 	}
 	shown, _ := runLine(t, 0, "show models.parquet label=1")
 	if want := 1 - float64(averaged.Errors)/120; !strings.Contains(shown, "predict uses the averaged weights") ||
-		math.Abs(*figuresOf(t, "models.parquet data").Accuracy-want) > 1e-12 || math.Abs(m.Evaluation.Accuracy()-want) > 1e-12 {
+		math.Abs(*metricsOf(t, "models.parquet data").Accuracy-want) > 1e-12 || math.Abs(m.Evaluation.Accuracy()-want) > 1e-12 {
 		t.Errorf("want an accuracy of %v in\n%s", want, shown)
 	}
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Models[0].Predictor.Bias += 100 })
@@ -60,7 +60,7 @@ func TestAProofDoesNotReplaceTheAveragedWeights(t *testing.T) {
 
 	for _, single := range []string{"--require separable", "--max-margin", "--rule classic", "--rule pocket"} {
 		if m := trained(t, flags+single)[0]; m.Predictor != nil || m.Verdict != model.Separable {
-			t.Errorf("%s: got %s", single, spelt(m))
+			t.Errorf("%s: got %s", single, formatted(m))
 		}
 	}
 }
@@ -143,8 +143,8 @@ func TestTheFallbackServesSmallAndUnseenGroups(t *testing.T) {
 	}
 	later := points(3, 50, 5, 2)
 	writePoints(t, "later", later)
-	for i, answer := range predictPoints(t, "models.parquet", "later") {
-		if m := models[min(later[i].shop, 2)]; !scoresBy(m.Predicting(), later[i], answer) {
+	for i, prediction := range predictPoints(t, "models.parquet", "later") {
+		if m := models[min(later[i].shop, 2)]; !scoresBy(m.Predicting(), later[i], prediction) {
 			t.Errorf("a row of shop %d is not scored by %s", later[i].shop, m.Name)
 		}
 	}

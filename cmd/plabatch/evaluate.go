@@ -51,7 +51,7 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 		return err
 	}
 	if !*quiet {
-		describeAnswers(c.err, job, result.Summary, "left out")
+		describeCounts(c.err, job, result.Summary, "left out")
 	}
 	writeTable := func(to io.Writer) error { return result.WriteTable(to, job.Models.Footer) }
 	return publishAfter(ctx, output, writeTable, func() error {

@@ -17,21 +17,21 @@ import (
 	"plabatch/internal/model"
 )
 
-// figuresOf returns the figures that evaluate gives for the first label.
-func figuresOf(t *testing.T, line string) metrics.Figures {
+// metricsOf returns the figures that evaluate gives for the first label.
+func metricsOf(t *testing.T, line string) metrics.Metrics {
 	t.Helper()
 	stdout, _ := runLine(t, 0, "evaluate --json "+line)
-	var result struct{ Evaluation []metrics.Figures }
+	var result struct{ Evaluation []metrics.Metrics }
 	check(t, json.Unmarshal([]byte(stdout), &result))
 	return result.Evaluation[0]
 }
 
 // flattened lists rows, accuracy, balanced accuracy, baseline, any AUC and log loss, precision, recall and confusion.
-func flattened(f metrics.Figures) []float64 {
+func flattened(f metrics.Metrics) []float64 {
 	all := []float64{float64(f.Rows)}
-	for _, figure := range []*float64{f.Accuracy, f.BalancedAccuracy, f.Baseline, f.AUC, f.LogLoss} {
-		if figure != nil {
-			all = append(all, *figure)
+	for _, metric := range []*float64{f.Accuracy, f.BalancedAccuracy, f.Baseline, f.AUC, f.LogLoss} {
+		if metric != nil {
+			all = append(all, *metric)
 		}
 	}
 	return slices.Concat(all, f.Precision, f.Recall, slices.Concat(f.Confusion.Dense()...))
@@ -82,7 +82,7 @@ func TestFiguresAreScikitLearns(t *testing.T) {
 				}
 			}
 		})
-		if got := flattened(figuresOf(t, "models.parquet input.parquet")); len(got) != len(want) || !floats.EqualApprox(got, want, 1e-7) {
+		if got := flattened(metricsOf(t, "models.parquet input.parquet")); len(got) != len(want) || !floats.EqualApprox(got, want, 1e-7) {
 			t.Errorf("%s: got %v, want %v", flags, got, want)
 		}
 	}
@@ -123,20 +123,20 @@ func TestEveryCommandJudgesByPredictsAnswers(t *testing.T) {
 		s := summaryOf(t, 0, "train input.parquet --features x,y --label size --weight w --where id>=20 --holdout-where id>=180 --force --metrics run.prom "+flags)
 		runLine(t, 0, "predict models.parquet input.parquet --keep id,shop,size,w --out predictions")
 		rows := decodeRows[sampleRow](t, "predictions")
-		agrees := func(what string, got metrics.Figures, keep func(sampleRow) bool) {
+		agrees := func(what string, got metrics.Metrics, keep func(sampleRow) bool) {
 			if want, counted := accuracyOf(rows, keep); math.Abs(*got.Accuracy-want) > 1e-12 || got.Rows != counted {
 				t.Errorf("%s: %s has %v of %d rows, want %v of %d", flags, what, *got.Accuracy, got.Rows, want, counted)
 			}
 		}
 		agrees("the summary", s.Evaluation[0], func(r sampleRow) bool { return r.ID >= 180 })
-		agrees("evaluate", figuresOf(t, "models.parquet input.parquet --out groups"), func(sampleRow) bool { return true })
+		agrees("evaluate", metricsOf(t, "models.parquet input.parquet --out groups"), func(sampleRow) bool { return true })
 		type groupRow struct {
-			metrics.Figures
+			metrics.Metrics
 			Key struct{ Shop *string }
 		}
 		groups := decodeRows[groupRow](t, "groups")
 		for _, group := range groups {
-			agrees("evaluate --out", group.Figures, func(r sampleRow) bool {
+			agrees("evaluate --out", group.Metrics, func(r sampleRow) bool {
 				own := slices.IndexFunc(groups, func(g groupRow) bool { return g.Key.Shop != nil && *g.Key.Shop == r.Shop })
 				return own < 0 && group.Key.Shop == nil || own >= 0 && groups[own].Key == group.Key
 			})
@@ -202,7 +202,7 @@ func TestFoldsChangeNoWeight(t *testing.T) {
 	plain := trained(t, "data --features x,y --by shop")
 	for i, m := range trained(t, "data --features x,y --by shop --folds 4") {
 		if !samePlane(m.Predicting(), plain[i].Predicting(), 0) || m.Rows != plain[i].Rows || m.Calibration == nil {
-			t.Errorf("got %s, want %s", spelt(m), spelt(plain[i]))
+			t.Errorf("got %s, want %s", formatted(m), formatted(plain[i]))
 		}
 	}
 }

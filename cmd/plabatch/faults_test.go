@@ -123,7 +123,7 @@ func TestRoundingNoiseGetsNoWeight(t *testing.T) {
 	writePoints(t, "data", rows, columnOf("total", rows, func(p point) float64 { return p.z + 1 - p.z }))
 	writePoints(t, "narrow", rows, columnOf("total", rows, func(point) float32 { return 1 }))
 	says(t, 0, "train data --features x,y,total", `vary only by rounding: "total"`)
-	if m := readModels(t, "models.parquet").Models[0]; math.Abs(m.W[2]) > math.Abs(m.W[0]) || *figuresOf(t, "models.parquet narrow").Accuracy < 0.9 {
+	if m := readModels(t, "models.parquet").Models[0]; math.Abs(m.W[2]) > math.Abs(m.W[0]) || *metricsOf(t, "models.parquet narrow").Accuracy < 0.9 {
 		t.Errorf("got %v", m.Plane)
 	}
 }
@@ -164,7 +164,7 @@ func TestKeysAndClassesThatChangeTypeAreMatchedByValue(t *testing.T) {
 	for before := range forms {
 		want := summaryOf(t, 0, "train --force --out before "+before+flags)
 		for now := range forms {
-			if got := figuresOf(t, "before "+now); !slices.Equal(flattened(got), flattened(want.Evaluation[0])) {
+			if got := metricsOf(t, "before "+now); !slices.Equal(flattened(got), flattened(want.Evaluation[0])) {
 				t.Errorf("%s, then %s: got %v, want %v", before, now, flattened(got), flattened(want.Evaluation[0]))
 			}
 			runLine(t, 0, "audit before "+now)

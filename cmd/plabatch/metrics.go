@@ -134,7 +134,7 @@ func (g *gauges) addOutcome(o *outcome) {
 	for _, gauge := range qualityGauges {
 		g.start(gauge.name, gauge.help)
 		for _, f := range o.Evaluation {
-			if value := gauge.figure(f); value != nil {
+			if value := gauge.metric(f); value != nil {
 				g.value(`,label="`+labelValue(f.Label)+`",on="`+string(f.On)+`"`, *value)
 			}
 		}
@@ -143,13 +143,13 @@ func (g *gauges) addOutcome(o *outcome) {
 
 var qualityGauges = []struct {
 	name, help string
-	figure     func(metrics.Figures) *float64
+	metric     func(metrics.Metrics) *float64
 }{
-	{"plabatch_accuracy", "The share of right answers.", func(f metrics.Figures) *float64 { return f.Accuracy }},
-	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f metrics.Figures) *float64 { return f.BalancedAccuracy }},
-	{"plabatch_baseline", "The accuracy of the commonest training class.", func(f metrics.Figures) *float64 { return f.Baseline }},
-	{"plabatch_auc", "The area under the ROC curve.", func(f metrics.Figures) *float64 { return f.AUC }},
-	{"plabatch_log_loss", "The log loss of the probabilities.", func(f metrics.Figures) *float64 { return f.LogLoss }},
+	{"plabatch_accuracy", "The share of right answers.", func(f metrics.Metrics) *float64 { return f.Accuracy }},
+	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f metrics.Metrics) *float64 { return f.BalancedAccuracy }},
+	{"plabatch_baseline", "The accuracy of the commonest training class.", func(f metrics.Metrics) *float64 { return f.Baseline }},
+	{"plabatch_auc", "The area under the ROC curve.", func(f metrics.Metrics) *float64 { return f.AUC }},
+	{"plabatch_log_loss", "The log loss of the probabilities.", func(f metrics.Metrics) *float64 { return f.LogLoss }},
 }
 
 // labelValue escapes text for a gauge's label.

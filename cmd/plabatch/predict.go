@@ -66,7 +66,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 			return badPick(err)
 		} else if err == nil && summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Tally) bool { return t.Predicted+t.Rest > 0 }) {
 			var causes strings.Builder
-			describeAnswers(&causes, job, summary, "null for")
+			describeCounts(&causes, job, summary, "null for")
 			return errors.New("no row can be predicted\n" + strings.TrimSpace(causes.String()))
 		}
 		return err
@@ -91,7 +91,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 
 func describePredictions(to io.Writer, job *predict.Job, summary *predict.Summary, destination string) {
 	fmt.Fprintf(to, "wrote %s to %s\n", count(summary.Rows, "row"), printable(destination))
-	describeAnswers(to, job, summary, "null for")
+	describeCounts(to, job, summary, "null for")
 	for _, tally := range summary.Labels {
 		if tally.Rest > 0 {
 			fmt.Fprintf(to, "%s: null for %s outside the one class that the model knows\n", printable(tally.Label), count(tally.Rest, "row"))
@@ -109,8 +109,8 @@ func openPredictJob(ctx context.Context, args, patterns []string) (job *predict.
 	return job, err
 }
 
-// describeAnswers says what became of the rows without an answer, and how the rows differ from those of training.
-func describeAnswers(to io.Writer, job *predict.Job, summary *predict.Summary, fate string) {
+// describeCounts says what became of the rows without an answer, and how the rows differ from those of training.
+func describeCounts(to io.Writer, job *predict.Job, summary *predict.Summary, fate string) {
 	for _, tally := range summary.Labels {
 		say := func(fate string, rows int64, why string) {
 			if rows > 0 {

@@ -12,8 +12,8 @@ import (
 )
 
 // printQuality gives the figures of the first few labels, under the mean of them all if there are several.
-func printQuality(to io.Writer, labels []metrics.Figures, most int) {
-	labels = slices.DeleteFunc(slices.Clone(labels), func(f metrics.Figures) bool { return f.Accuracy == nil })
+func printQuality(to io.Writer, labels []metrics.Metrics, most int) {
+	labels = slices.DeleteFunc(slices.Clone(labels), func(f metrics.Metrics) bool { return f.Accuracy == nil })
 	if len(labels) == 1 {
 		f := &labels[0]
 		printRow(to, "accuracy", "%s on %s %s, against a baseline of %s", percent(*f.Accuracy), humanize.Comma(f.Rows), f.On.Rows(), percent(*f.Baseline))
@@ -37,7 +37,7 @@ func printQuality(to io.Writer, labels []metrics.Figures, most int) {
 	}
 }
 
-func qualityDetails(f *metrics.Figures) (details []string) {
+func qualityDetails(f *metrics.Metrics) (details []string) {
 	if f.AUC != nil {
 		details = append(details, fmt.Sprintf("AUC %.3f", *f.AUC))
 	}

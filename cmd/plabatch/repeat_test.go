@@ -81,8 +81,8 @@ func TestManyGroupsInLittleMemory(t *testing.T) {
 	says(t, 0, train+"--memory 16MiB --out tight", "training everything again", "--memory")
 }
 
-// spelt returns all of a model as text, in which one NaN equals another.
-func spelt(m *model.Model) string {
+// formatted returns all of a model as text, in which one NaN equals another.
+func formatted(m *model.Model) string {
 	flat := *m
 	flat.Predictor, flat.Calibration, flat.Evaluation, flat.Profile = nil, nil, nil, nil
 	return fmt.Sprintf("%+v %+v %+v %+v %+v", flat, m.Predictor, m.Calibration, m.Evaluation, m.Profile)
@@ -98,8 +98,8 @@ func TestAModelIgnoresOtherLabelsAndGroups(t *testing.T) {
 		together := trained(t, "all --label other,label "+flags)
 		for _, alone := range slices.Concat(trained(t, "one --label label "+flags), trained(t, "one --label other "+flags)) {
 			same := together[slices.IndexFunc(together, func(m *model.Model) bool { return m.Name == alone.Name })]
-			if same.Witness, alone.Witness = nil, nil; spelt(same) != spelt(alone) {
-				t.Errorf("%s: got %s alone, and %s with others", flags, spelt(alone), spelt(same))
+			if same.Witness, alone.Witness = nil, nil; formatted(same) != formatted(alone) {
+				t.Errorf("%s: got %s alone, and %s with others", flags, formatted(alone), formatted(same))
 			}
 		}
 	}

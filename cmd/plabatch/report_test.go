@@ -178,7 +178,7 @@ func TestReportWarnsOfOtherData(t *testing.T) {
 func TestReportIsOnTheRowsThatTrainingJudged(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writePoints(t, "points.arrows", points(1, 600, 3, 2))
-	for flags, want := range map[string]struct{ training, judged int }{
+	for flags, want := range map[string]struct{ training, evaluated int }{
 		"--where shop!=0 --holdout-where shop=1": {200, 200},
 		"--where shop!=0 --folds 3":              {400, 400},
 		"--holdout-where shop=1 --folds 3":       {400, 200},
@@ -189,7 +189,7 @@ func TestReportIsOnTheRowsThatTrainingJudged(t *testing.T) {
 		_, page := reportPage(t, "models.parquet", "points.arrows")
 		c := reportData(t, page)[0]
 		b := c.Body
-		if b.Differs || c.Rows != want.judged || b.Curves.Rows != want.judged || b.Models[0].Plot.Rows != want.training || len(b.Suspects.Rows) == 0 {
+		if b.Differs || c.Rows != want.evaluated || b.Curves.Rows != want.evaluated || b.Models[0].Plot.Rows != want.training || len(b.Suspects.Rows) == 0 {
 			t.Errorf("%s: got %+v, want %+v", flags, c, want)
 		}
 		if calibrated := len(b.Curves.Calibration) > 0; calibrated != strings.Contains(flags, "--folds") {

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	maxWorkers  = 4096
-	leastMemory = 16 << 20
-	// leastHeap is what the readers' and the writer's buffers need, whatever the budget.
-	leastHeap = 64 << 20
+	maxWorkers = 4096
+	minMemory  = 16 << 20
+	// minHeap is what the readers' and the writer's buffers need, whatever the budget.
+	minHeap = 64 << 20
 )
 
 // resourceSettings are the flags that say what a command may use.
@@ -52,7 +52,7 @@ func (s *resourceSettings) open() (res compute.Resources, err error) {
 		}
 	}
 	// The matrices get most of the budget, and the Go heap the rest.
-	debug.SetMemoryLimit(max(limit/4, leastHeap))
+	debug.SetMemoryLimit(max(limit/4, minHeap))
 	res.Memory = arena.NewMemory(limit / 4 * 3)
 	res.Progress = new(compute.Progress)
 	return res, nil
@@ -71,8 +71,8 @@ func newPool(workers int) (*work.Pool, error) {
 
 func parseSize(text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
-	if err != nil || size < leastMemory || size > 1<<60 {
-		return 0, usagef("--memory is %q, but must be a size of at least %s, such as 2GiB", text, humanize.IBytes(leastMemory))
+	if err != nil || size < minMemory || size > 1<<60 {
+		return 0, usagef("--memory is %q, but must be a size of at least %s, such as 2GiB", text, humanize.IBytes(minMemory))
 	}
 	return int64(size), nil
 }

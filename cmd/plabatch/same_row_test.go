@@ -182,11 +182,11 @@ func TestCSVGetsThePredictionsOfItsTwin(t *testing.T) {
 	postcode := func(i int) string { return []string{"01234", "00501", "90210", "02000"}[i%4] }
 	label := func(i int) int64 { return int64(i%3+i%4) / 3 }
 	writeTable(t, "in.arrows", columnOf("x", rows, x), columnOf("job", rows, job), columnOf("zip", rows, postcode), columnOf("label", rows, label))
-	spelt := func(format string, zip func(string) string) string {
+	formatted := func(format string, zip func(string) string) string {
 		return textTable("x,job,zip,label", len(rows), func(i int) string { return fmt.Sprintf(format, x(i), job(i), zip(postcode(i)), label(i)) })
 	}
 	unpadded := func(zip string) string { return strings.TrimLeft(zip, "0") }
-	files := []string{spelt("%v,%q,%s,%d", strings.Clone), spelt("%v,%s,%s,%d", unpadded), spelt("%v,%s,%s.0,%d", unpadded)}
+	files := []string{formatted("%v,%q,%s,%d", strings.Clone), formatted("%v,%s,%s,%d", unpadded), formatted("%v,%s,%s.0,%d", unpadded)}
 	for _, flags := range []string{"--categorical zip", "--by zip,job"} {
 		runLine(t, 0, "train in.arrows --force "+flags)
 		for _, content := range files {
@@ -194,7 +194,7 @@ func TestCSVGetsThePredictionsOfItsTwin(t *testing.T) {
 		}
 	}
 	for _, format := range []string{"%v,%q,%s,%d", "%v,%s,%s,%d"} {
-		writeFile(t, "in.csv", spelt(format, strings.Clone))
+		writeFile(t, "in.csv", formatted(format, strings.Clone))
 		runLine(t, 0, "train in.csv --force --features job --categorical zip")
 		wantScores(t, readFile(t, "in.csv"), predictedScores(t, "in.arrows")...)
 	}

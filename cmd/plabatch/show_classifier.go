@@ -56,24 +56,24 @@ func showClassifier(out io.Writer, footer *model.Footer, records model.Records) 
 // showQuality prints a classifier's figures and concerns.
 func showQuality(out io.Writer, footer *model.Footer, records model.Records) {
 	lead := records.Lead()
-	var figures metrics.Figures
+	var all metrics.Metrics
 	if lead.Evaluation != nil {
-		figures = metrics.Of(footer.Columns.Labels[footer.LabelIndex(lead.Label)], records, lead.Evaluation)
-		printQuality(out, []metrics.Figures{figures}, 1)
+		all = metrics.Of(footer.Columns.Labels[footer.LabelIndex(lead.Label)], records, lead.Evaluation)
+		printQuality(out, []metrics.Metrics{all}, 1)
 	} else if records.Failed() == nil {
 		printRow(out, "accuracy", "not in this file; plabatch evaluate gives it")
 	}
 	for _, concern := range metrics.Concerns(footer, records) {
 		printRow(out, "attention", "%s", concern.Reason)
 	}
-	if figures.Accuracy == nil || len(figures.Classes) > model.MaxPairClasses {
+	if all.Accuracy == nil || len(all.Classes) > model.MaxPairClasses {
 		return
 	}
-	confusion := figures.Confusion.Dense()
+	confusion := all.Confusion.Dense()
 	rows := [][]string{{"CLASS", "PRECISION", "RECALL"}}
-	for class, name := range figures.Classes {
-		cells := []string{name, percent(figures.Precision[class]), percent(figures.Recall[class])}
-		if len(figures.Classes) <= shownConfusion {
+	for class, name := range all.Classes {
+		cells := []string{name, percent(all.Precision[class]), percent(all.Recall[class])}
+		if len(all.Classes) <= shownConfusion {
 			rows[0] = append(rows[0], "AS "+name)
 			for _, weight := range confusion[class] {
 				cells = append(cells, weighed(weight))

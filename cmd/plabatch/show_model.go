@@ -112,20 +112,20 @@ func modelFacts(footer *model.Footer, m *model.Model) [][]string {
 // many, and of those it then takes the largest that predict uses.
 func shownTerms(footer *model.Footer, m *model.Model) []int {
 	const most, largest = 200, 30
-	places := make([]int, len(m.W))
-	for j := range places {
-		places[j] = j
+	indices := make([]int, len(m.W))
+	for j := range indices {
+		indices[j] = j
 	}
-	made := places[len(m.W)-len(m.Sparse)-footer.Settings.Units:]
+	made := indices[len(m.W)-len(m.Sparse)-footer.Settings.Units:]
 	if len(made) <= most {
-		return places
+		return indices
 	}
 	weights := m.Predicting().W
 	slices.SortStableFunc(made, func(a, b int) int { return cmp.Compare(math.Abs(weights[b]), math.Abs(weights[a])) })
-	return places[:len(places)-len(made)+largest]
+	return indices[:len(indices)-len(made)+largest]
 }
 
-func weightRows(footer *model.Footer, m *model.Model, places []int) [][]string {
+func weightRows(footer *model.Footer, m *model.Model, indices []int) [][]string {
 	// A space in place of a plus keeps the digits in line.
 	number := func(x float64) string { return fmt.Sprintf("% v", x) }
 	rows := [][]string{{"FEATURE", " WEIGHT"}}
@@ -136,7 +136,7 @@ func weightRows(footer *model.Footer, m *model.Model, places []int) [][]string {
 		rows[0] = append(rows[0], " IF MISSING")
 	}
 	names := footer.FeaturesOf(m)
-	for _, j := range places {
+	for _, j := range indices {
 		cells := []string{names[j], number(m.W[j])}
 		if m.Predictor != nil {
 			cells = append(cells, number(m.Predictor.W[j]))

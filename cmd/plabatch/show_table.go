@@ -18,8 +18,8 @@ import (
 // Their figures and concerns follow.
 func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	rows, whole := tableRows(file, models)
-	judged := slices.ContainsFunc(whole, isJudged)
-	if !judged {
+	evaluated := slices.ContainsFunc(whole, isEvaluated)
+	if !evaluated {
 		for i, cells := range rows {
 			rows[i] = cells[:len(cells)-2] // without ACCURACY and BASELINE
 		}
@@ -29,7 +29,7 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 		fmt.Fprintln(out)
 	}
 	showCounts(out, file, models)
-	if judged {
+	if evaluated {
 		fmt.Fprintf(out, "ROWS and ERRORS are of training, and ACCURACY and BASELINE are on %s.\n", file.On().Rows())
 	}
 	if len(whole) == 1 && len(whole[0]) == len(models) {
@@ -37,8 +37,8 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 		showQuality(out, file.Footer, whole[0])
 		return
 	}
-	var totals []metrics.Figures
-	if judged && len(models) == len(file.Models) {
+	var totals []metrics.Metrics
+	if evaluated && len(models) == len(file.Models) {
 		totals = metrics.Stored(file)
 	}
 	concerns := concernsOf(file.Footer, whole, totals)
@@ -56,11 +56,11 @@ func tableRows(file *model.File, models []*model.Model) (rows [][]string, whole 
 		picked[m] = true
 	}
 	rows = [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
-	places := file.ClassPlaces()
+	indices := file.ClassIndices()
 	for records := range file.Classifiers() {
 		if !slices.ContainsFunc(records, func(m *model.Model) bool { return !picked[m] }) {
 			whole = append(whole, records)
-			rows = append(rows, classifierCells(file.Footer, places, records))
+			rows = append(rows, classifierCells(file.Footer, indices, records))
 			continue
 		}
 		for _, m := range records {
@@ -72,7 +72,7 @@ func tableRows(file *model.File, models []*model.Model) (rows [][]string, whole 
 	return rows, whole
 }
 
-func isJudged(records model.Records) bool {
+func isEvaluated(records model.Records) bool {
 	e := records.Lead().Evaluation
 	return e != nil && e.Rows > 0
 }
@@ -89,7 +89,7 @@ func showCounts(out io.Writer, file *model.File, models []*model.Model) {
 }
 
 // concernsOf lists the classifiers that failed, and then those that need attention.
-func concernsOf(footer *model.Footer, classifiers []model.Records, totals []metrics.Figures) (concerns finding.List) {
+func concernsOf(footer *model.Footer, classifiers []model.Records, totals []metrics.Metrics) (concerns finding.List) {
 	var attention metrics.Attention
 	for _, records := range classifiers {
 		name := footer.ClassifierName(records.Lead())
@@ -102,14 +102,14 @@ func concernsOf(footer *model.Footer, classifiers []model.Records, totals []metr
 	return concerns
 }
 
-func classifierCells(footer *model.Footer, places []model.ClassPlaces, records model.Records) []string {
+func classifierCells(footer *model.Footer, indices []model.ClassIndices, records model.Records) []string {
 	lead := records.Lead()
 	cells := modelCells(footer, lead)
 	if best := records.Best(); len(best) > 1 {
-		training := records.TrainingRows(places[footer.LabelIndex(lead.Label)])
+		training := records.TrainingRows(indices[footer.LabelIndex(lead.Label)])
 		cells = []string{footer.ClassifierName(lead), verdictCounts(best), humanize.Comma(training), "-", "-"}
 	}
-	if !isJudged(records) {
+	if !isEvaluated(records) {
 		return append(cells, "-", "-")
 	}
 	return append(cells, percent(lead.Evaluation.Accuracy()), percent(lead.Evaluation.Baseline()))
@@ -131,10 +131,10 @@ func verdictCounts(models []*model.Model) string {
 	for _, m := range models {
 		counts[m.Verdict]++
 	}
-	return spellVerdicts(counts)
+	return formatVerdicts(counts)
 }
 
-func spellVerdicts(counts map[model.Verdict]int64) string {
+func formatVerdicts(counts map[model.Verdict]int64) string {
 	var parts []string
 	for _, verdict := range model.Verdicts {
 		if counts[verdict] > 0 {

@@ -147,7 +147,7 @@ func TestEveryCommandWorksOnSparseModels(t *testing.T) {
 		// New words move the old ones' places.
 		writeDocuments(t, "data", append(rows[30:], documents(2, 30, 3, 3, 1500)...))
 		if !strings.Contains(flags, "--holdout") {
-			before := figuresOf(t, "models.parquet data")
+			before := metricsOf(t, "models.parquet data")
 			refused(t, exitRejected, train+" --scale none --margin 1e9 --max-regression 0", fmt.Sprintf("600 training rows, and the previous models' is %.4f", *before.Accuracy))
 		}
 		cold, warm := summaryOf(t, 0, train+" --out cold"), summaryOf(t, 0, train+" --warm-start models.parquet")

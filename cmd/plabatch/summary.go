@@ -107,7 +107,7 @@ func (o *outcome) printSummary(to io.Writer) {
 	if o.Reused > 0 {
 		models += fmt.Sprintf(" (%s trained, %s reused)", humanize.Comma(o.Trained), humanize.Comma(o.Reused))
 	}
-	printRow(to, "models", "%s", strings.TrimSuffix(models+": "+spellVerdicts(o.Verdicts), ": "))
+	printRow(to, "models", "%s", strings.TrimSuffix(models+": "+formatVerdicts(o.Verdicts), ": "))
 	if len(o.Conflicts) > 0 {
 		printRow(to, "conflicts", "%s", listed(o.Conflicts, shownFindings))
 	}

@@ -164,16 +164,16 @@ func TestAnOddValueIsNoWrongLabel(t *testing.T) {
 func TestLeaksAreNamedKeptAndAudited(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(20, 600, 1, 2)
-	var gaps, filled int
+	var missing, filled int
 	writePoints(t, "data", rows, columnOf("refund", rows, func(p point) float64 {
 		if p.label == 0 && p.z < 2.3 {
-			gaps++
+			missing++
 			return math.NaN()
 		}
 		filled += int(1 - p.label)
 		return p.z
 	}))
-	counts := fmt.Sprintf(`%d of the %[1]d rows where refund is null are "0", against %d of the other %d`, gaps, filled, 600-gaps)
+	counts := fmt.Sprintf(`%d of the %[1]d rows where refund is null are "0", against %d of the other %d`, missing, filled, 600-missing)
 	for _, mode := range []string{"drop", "mean", "flag"} {
 		train := "train data --features x,y,refund --out " + mode + " --missing " + mode
 		for range 2 { // the second run reuses the models
@@ -200,12 +200,12 @@ func TestAnswersGiveTheStoredLogLoss(t *testing.T) {
 		runLine(t, 0, "train data --features x,y,z --force --folds 4 "+flags)
 		models := readModels(t, "models.parquet")
 		var loss float64
-		check(t, verify.Answers(t.Context(), res, models, files, func(_ string, _ model.On, answers []verify.Answer) error {
-			for _, a := range answers {
+		check(t, verify.Predictions(t.Context(), res, models, files, func(_ string, _ model.On, predictions []verify.Prediction) error {
+			for _, a := range predictions {
 				if !a.Positive {
 					a.Probability = 1 - a.Probability
 				}
-				loss -= math.Log(a.Probability) / float64(len(answers))
+				loss -= math.Log(a.Probability) / float64(len(predictions))
 			}
 			return nil
 		}))

@@ -12,8 +12,8 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-// Answer is what a classifier says of a row.
-type Answer struct {
+// Prediction is what a classifier says of a row.
+type Prediction struct {
 	// Class is a place among the label's values. It is dataset.NoClass for the rest that a lone class
 	// was trained against, and for a row whose Score is NaN, which has no answer.
 	Class uint16
@@ -22,8 +22,8 @@ type Answer struct {
 	Probability float64
 }
 
-// NoAnswer is for a row that cannot be predicted.
-var NoAnswer = Answer{dataset.NoClass, math.NaN(), math.NaN()}
+// NoPrediction is for a row that cannot be predicted.
+var NoPrediction = Prediction{dataset.NoClass, math.NaN(), math.NaN()}
 
 // AgainstRest reports whether the classifier only tells one class from all the others.
 func (c *Classifier) AgainstRest() bool {
@@ -31,8 +31,8 @@ func (c *Classifier) AgainstRest() bool {
 }
 
 // IsRight reports whether an answer is right for a row of the given class.
-func (c *Classifier) IsRight(answer Answer, truth uint16) bool {
-	return answer.Class == truth || answer.Class == dataset.NoClass && !math.IsNaN(answer.Score) && int(truth) != c.Classes[1]
+func (c *Classifier) IsRight(prediction Prediction, truth uint16) bool {
+	return prediction.Class == truth || prediction.Class == dataset.NoClass && !math.IsNaN(prediction.Score) && int(truth) != c.Classes[1]
 }
 
 // Query asks a classifier for its answers, and for the probability of each row's true class. Only
@@ -44,25 +44,25 @@ type Query struct {
 
 const (
 	// A worker takes about spanCells of the matrix at a time, and roundAnswers before they are passed on.
-	spanCells, roundAnswers = 1 << 17, 1 << 16
+	spanCells, roundPredictions = 1 << 17, 1 << 16
 )
 
 // Apply answers some queries for the given ascending rows of x. Those hold the features of a footer, or if that
 // is nil they hold φ with no gaps. It calls take with the answers for consecutive runs of the rows,
 // and perhaps concurrently for different queries.
 func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *dataset.Matrix, rows []int32, queries []Query,
-	take func(query int, rows []int32, answers []Answer),
+	take func(query int, rows []int32, predictions []Prediction),
 ) error {
 	panel := &Panel{Members: make([]*Classifier, len(queries)), Rows: len(rows)}
 	for q, query := range queries {
 		panel.Members[q] = query.Classifier
 		panel.Want.Probabilities = panel.Want.Probabilities || query.Truth != nil
 	}
-	share := max(1, roundAnswers/len(queries)/BlockRows)
+	share := max(1, roundPredictions/len(queries)/BlockRows)
 	span := min(share, max(1, spanCells/max(x.Width, 16)/BlockRows)) * BlockRows
 	if len(rows) <= span || pool.Workers() == 1 { // spares the pool, and a copy of the answers
 		for rows := range slices.Chunk(rows, span) {
-			err := panel.query(footer, x, rows, queries, func(q, at int, answers []Answer) { take(q, rows[at:][:len(answers)], answers) })
+			err := panel.query(footer, x, rows, queries, func(q, at int, predictions []Prediction) { take(q, rows[at:][:len(predictions)], predictions) })
 			if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 				return err
 			}
@@ -70,14 +70,14 @@ func Apply(ctx context.Context, pool *work.Pool, footer *model.Footer, x *datase
 		return nil
 	}
 	round := min(len(rows), share*BlockRows/span*span*pool.Workers())
-	answers := make([]Answer, round*len(queries))
+	predictions := make([]Prediction, round*len(queries))
 	for rows := range slices.Chunk(rows, round) {
 		err := pool.Spans(ctx, len(rows), span, func(_, from, to int) error {
-			return panel.query(footer, x, rows[from:to], queries, func(q, at int, some []Answer) { copy(answers[q*round+from+at:], some) })
+			return panel.query(footer, x, rows[from:to], queries, func(q, at int, some []Prediction) { copy(predictions[q*round+from+at:], some) })
 		})
 		if err == nil {
 			err = pool.Each(ctx, len(queries), func(_ context.Context, q int) error {
-				take(q, rows, answers[q*round:][:len(rows)])
+				take(q, rows, predictions[q*round:][:len(rows)])
 				return nil
 			})
 		}
@@ -107,18 +107,18 @@ func (c *Classifier) Scores(models []*model.Model, phi *dataset.Matrix, rows []i
 }
 
 // query is Scorer.Answer with the probabilities that Apply gives.
-func (p *Panel) query(footer *model.Footer, x *dataset.Matrix, rows []int32, queries []Query, take func(query, at int, answers []Answer)) error {
+func (p *Panel) query(footer *model.Footer, x *dataset.Matrix, rows []int32, queries []Query, take func(query, at int, predictions []Prediction)) error {
 	s := scorers.Get().(*Scorer)
 	defer scorers.Put(s)
 	s.readFor(footer)
-	gaps := footer != nil && slices.ContainsFunc(rows, func(row int32) bool { return x.HasGap(int(row)) })
-	return s.Answer(p, x, rows, gaps, func(q, at int, answers []Answer) {
+	missing := footer != nil && slices.ContainsFunc(rows, func(row int32) bool { return x.HasMissing(int(row)) })
+	return s.PredictRows(p, x, rows, missing, func(q, at int, predictions []Prediction) {
 		if c, truth := queries[q].Classifier, queries[q].Truth; truth != nil && c.Calibrations != nil {
-			for i := range answers {
+			for i := range predictions {
 				s.Seek(i)
-				answers[i].Probability = s.Probability(c, answers[i], truth[rows[at+i]])
+				predictions[i].Probability = s.Probability(c, predictions[i], truth[rows[at+i]])
 			}
 		}
-		take(q, at, answers)
+		take(q, at, predictions)
 	})
 }

@@ -80,7 +80,7 @@ func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
 			return nil, err
 		}
 	}
-	places := f.ClassPlaces()
+	indices := f.ClassIndices()
 	var classifiers []*Classifier
 	byName := map[string]*Classifier{}
 	for _, m := range models {
@@ -94,7 +94,7 @@ func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
 		c.Records = append(c.Records, m)
 	}
 	for _, c := range classifiers {
-		if err := c.assemble(dataset.Heap{}, f.Footer, places[c.Label], of); err != nil {
+		if err := c.assemble(dataset.Heap{}, f.Footer, indices[c.Label], of); err != nil {
 			return nil, err
 		}
 	}
@@ -103,21 +103,21 @@ func Assemble(f *model.File, patterns ...string) ([]*Classifier, error) {
 
 // Trained returns the classifier of a label's models in training, for the rows of their set. It is nil
 // if there are none, or if one has failed.
-func Trained(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records) (*Classifier, error) {
-	return whole(from, f, places, label, records, inTraining)
+func Trained(from dataset.Allocator, f *model.Footer, indices model.ClassIndices, label int, records model.Records) (*Classifier, error) {
+	return whole(from, f, indices, label, records, inTraining)
 }
 
 // Stored is Trained for models from a file, and rows that have all its features.
-func Stored(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records) (*Classifier, error) {
-	return whole(from, f, places, label, records, wholeFile)
+func Stored(from dataset.Allocator, f *model.Footer, indices model.ClassIndices, label int, records model.Records) (*Classifier, error) {
+	return whole(from, f, indices, label, records, wholeFile)
 }
 
-func whole(from dataset.Allocator, f *model.Footer, places model.ClassPlaces, label int, records model.Records, of origin) (*Classifier, error) {
+func whole(from dataset.Allocator, f *model.Footer, indices model.ClassIndices, label int, records model.Records, of origin) (*Classifier, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
 	c := &Classifier{Records: records, Label: label}
-	if err := c.assemble(from, f, places, of); err != nil || c.Failed != nil {
+	if err := c.assemble(from, f, indices, of); err != nil || c.Failed != nil {
 		return nil, err
 	}
 	return c, nil
@@ -151,8 +151,8 @@ func (c *Classifier) ModelOf(task dataset.Task) int {
 }
 
 // assemble turns the models that were gathered for c into its decision.
-func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place model.ClassPlaces, of origin) error {
-	tasks, err := oneOfEachSweep(f, c.Records, place)
+func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, index model.ClassIndices, of origin) error {
+	tasks, err := oneOfEachSweep(f, c.Records, index)
 	if err != nil {
 		return err
 	}
@@ -165,13 +165,13 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 	switch {
 	case len(tasks) == 1 && (binary || picked):
 		c.Decision, c.Models = BySign, tasks
-		c.Classes, needed = []int{place.Negative(tasks[0]), place[tasks[0].Positive]}, 1
+		c.Classes, needed = []int{index.Negative(tasks[0]), index[tasks[0].Positive]}, 1
 	case binary:
 		needed = 1
 	case f.Multiclass(c.Label) == model.OneVsOne:
-		needed = c.takePairs(tasks, place, f.Settings.Folds > 0)
+		needed = c.takePairs(tasks, index, f.Settings.Folds > 0)
 	default:
-		needed = c.takeClasses(tasks, place)
+		needed = c.takeClasses(tasks, index)
 	}
 	switch {
 	case len(tasks) != needed && picked:
@@ -204,15 +204,15 @@ func (c *Classifier) assemble(from dataset.Allocator, f *model.Footer, place mod
 }
 
 // oneOfEachSweep returns a model for each task, in order of class.
-func oneOfEachSweep(f *model.Footer, models []*model.Model, place model.ClassPlaces) ([]*model.Model, error) {
+func oneOfEachSweep(f *model.Footer, models []*model.Model, index model.ClassIndices) ([]*model.Model, error) {
 	if len(models) == 1 {
 		return models, nil
 	}
-	models = slices.SortedStableFunc(slices.Values(models), place.Compare)
+	models = slices.SortedStableFunc(slices.Values(models), index.Compare)
 	var tasks []*model.Model
 	for len(models) > 0 {
 		size := 1
-		for size < len(models) && place.Compare(models[0], models[size]) == 0 {
+		for size < len(models) && index.Compare(models[0], models[size]) == 0 {
 			size++
 		}
 		sweep := models[:size]
@@ -227,24 +227,24 @@ func oneOfEachSweep(f *model.Footer, models []*model.Model, place model.ClassPla
 
 // takeClasses sets up one-vs-rest among the classes that the group trained on, and returns how
 // many tasks a whole classifier has.
-func (c *Classifier) takeClasses(tasks []*model.Model, place model.ClassPlaces) int {
+func (c *Classifier) takeClasses(tasks []*model.Model, index model.ClassIndices) int {
 	c.Decision = ByTopScore
 	for _, m := range tasks {
 		if m.Positives > 0 && m.Negative.Null {
-			c.Models, c.Classes = append(c.Models, m), append(c.Classes, place[m.Positive])
+			c.Models, c.Classes = append(c.Models, m), append(c.Classes, index[m.Positive])
 		}
 	}
-	return len(place)
+	return len(index)
 }
 
 // takePairs is takeClasses for one-vs-one. A pair of classes that are both absent has no model.
-func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces, calibrated bool) int {
+func (c *Classifier) takePairs(tasks []*model.Model, index model.ClassIndices, calibrated bool) int {
 	for _, m := range tasks {
 		if m.Positives > 0 {
-			c.Classes = append(c.Classes, place[m.Positive])
+			c.Classes = append(c.Classes, index[m.Positive])
 		}
 		if m.Rows > m.Positives && !m.Negative.Null {
-			c.Classes = append(c.Classes, place.Negative(m))
+			c.Classes = append(c.Classes, index.Negative(m))
 		}
 	}
 	slices.Sort(c.Classes)
@@ -252,8 +252,8 @@ func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces, ca
 
 	c.Decision = ByVote
 	for _, m := range tasks {
-		negative, hasNegative := slices.BinarySearch(c.Classes, place.Negative(m))
-		positive, hasPositive := slices.BinarySearch(c.Classes, place[m.Positive])
+		negative, hasNegative := slices.BinarySearch(c.Classes, index.Negative(m))
+		positive, hasPositive := slices.BinarySearch(c.Classes, index[m.Positive])
 		if hasNegative && hasPositive && negative < positive {
 			c.Models, c.Pairs = append(c.Models, m), append(c.Pairs, [2]int{negative, positive})
 		}
@@ -267,7 +267,7 @@ func (c *Classifier) takePairs(tasks []*model.Model, place model.ClassPlaces, ca
 		}
 		c.Decision, c.Models = ByTopScore, []*model.Model{&constant}
 	}
-	return pairCount(len(place)) - pairCount(len(place)-len(c.Classes))
+	return pairCount(len(index)) - pairCount(len(index)-len(c.Classes))
 }
 
 func pairCount(classes int) int { return classes * (classes - 1) / 2 }

@@ -20,28 +20,28 @@ type contest struct {
 }
 
 // bySign is the answer of a BySign classifier. Signs are random, so it must not branch on them.
-func (c *Classifier) bySign(score float64) Answer {
+func (c *Classifier) bySign(score float64) Prediction {
 	side := 0
 	if score >= 0 {
 		side = 1
 	}
 	if math.IsNaN(score) {
-		return NoAnswer
+		return NoPrediction
 	}
-	return Answer{c.lone.classes[side], score, math.NaN()}
+	return Prediction{c.lone.classes[side], score, math.NaN()}
 }
 
-// AnswersBySign returns a BySign classifier's answers for some scores, without probabilities, in the given room.
-func (c *Classifier) AnswersBySign(room []Answer, scores []float64) []Answer {
-	answers := room[:len(scores)]
+// PredictionsBySign returns a BySign classifier's answers for some scores, without probabilities, in the given room.
+func (c *Classifier) PredictionsBySign(buffer []Prediction, scores []float64) []Prediction {
+	predictions := buffer[:len(scores)]
 	for i, score := range scores {
-		answers[i] = c.bySign(score)
+		predictions[i] = c.bySign(score)
 	}
-	return answers
+	return predictions
 }
 
 // decide answers for the row at hand, with a classifier that is not BySign.
-func (s *Scorer) decide(c *Classifier) Answer {
+func (s *Scorer) decide(c *Classifier) Prediction {
 	var winner int
 	var score float64
 	if c.Decision == ByVote {
@@ -50,9 +50,9 @@ func (s *Scorer) decide(c *Classifier) Answer {
 		winner, score = s.top(c)
 	}
 	if math.IsNaN(score) {
-		return NoAnswer
+		return NoPrediction
 	}
-	return Answer{uint16(c.Classes[winner]), score, math.NaN()}
+	return Prediction{uint16(c.Classes[winner]), score, math.NaN()}
 }
 
 func (s *Scorer) top(c *Classifier) (winner int, score float64) {

@@ -102,14 +102,14 @@ func (p *Panel) divide() {
 
 // worthBlocks reports whether so many rows repay the cost of setting up a block.
 func (p *Panel) worthBlocks(rows int) bool {
-	const leastProducts = 512
+	const minProducts = 512
 	products := 0
 	for _, c := range p.Members {
 		if c.Usable() {
 			products += len(c.Models) * (len(c.Models[0].W) - len(c.Models[0].Sparse) + 16)
 		}
 	}
-	return rows*products >= leastProducts
+	return rows*products >= minProducts
 }
 
 // BlockRows is a number of rows that makes whole blocks.
@@ -124,10 +124,10 @@ func blockRows(width, planes int) int {
 	return max(1, min(most, cells/max(width, planes))/BlockRows) * BlockRows
 }
 
-// Answer is Predict for every member of a panel, at some ascending rows of x. gaps says that some of
+// PredictRows is Predict for every member of a panel, at some ascending rows of x. gaps says that some of
 // those may be incomplete. It passes take each member's answers in order, for the rows from rows[at]
 // on. Within take, Seek picks the row for Probabilities.
-func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, take func(member, at int, answers []Answer)) error {
+func (s *Scorer) PredictRows(p *Panel, x *dataset.Matrix, rows []int32, missing bool, take func(member, at int, predictions []Prediction)) error {
 	s.classOnly = !p.Want.Scores
 	defer func() { s.classOnly, s.source = false, oneByOne }()
 	singly := func(member int) {
@@ -136,11 +136,11 @@ func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, ta
 			run = 1
 		}
 		for at := 0; at < len(rows); at += run {
-			s.answers = s.answers[:0]
+			s.predictions = s.predictions[:0]
 			for _, row := range rows[at:min(at+run, len(rows))] {
-				s.answers = append(s.answers, s.Predict(c, x, int(row), gaps && x.HasGap(int(row))))
+				s.predictions = append(s.predictions, s.Predict(c, x, int(row), missing && x.HasMissing(int(row))))
 			}
-			take(member, at, s.answers)
+			take(member, at, s.predictions)
 		}
 	}
 	if !p.worthBlocks(len(rows)) {
@@ -154,7 +154,7 @@ func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, ta
 	p.once.Do(p.divide)
 	for _, pass := range p.passes {
 		var fill []float64
-		if gaps {
+		if missing {
 			fill = pass.lead.Models[0].Fill
 			if !pass.lead.sharedFill {
 				singly(pass.members[0])
@@ -164,7 +164,7 @@ func (s *Scorer) Answer(p *Panel, x *dataset.Matrix, rows []int32, gaps bool, ta
 		err := s.eachBlock(pass, fill, x, rows, p.Rows, func(at int) {
 			s.firstPlane = 0
 			for _, member := range pass.members {
-				take(member, at, s.answerBlock(p.Members[member]))
+				take(member, at, s.predictBlock(p.Members[member]))
 				s.firstPlane += len(p.Members[member].Models)
 			}
 		})
@@ -211,21 +211,21 @@ func (s *Scorer) load(p *pass, phi *dataset.Matrix, allRows int) error {
 	return err
 }
 
-func (s *Scorer) answerBlock(c *Classifier) []Answer {
-	s.answers = linalg.Resized(s.answers, s.phi.Rows)
+func (s *Scorer) predictBlock(c *Classifier) []Prediction {
+	s.predictions = linalg.Resized(s.predictions, s.phi.Rows)
 	if c.Decision == BySign {
-		return c.AnswersBySign(s.answers, s.exact.Scores(s.firstPlane))
+		return c.PredictionsBySign(s.predictions, s.exact.Scores(s.firstPlane))
 	}
-	for i := range s.answers {
+	for i := range s.predictions {
 		s.phiRow = i
-		s.answers[i] = s.decide(c)
+		s.predictions[i] = s.decide(c)
 	}
-	return s.answers
+	return s.predictions
 }
 
 // Seek makes the row of one of the answers that Answer is passing on the row at hand.
-func (s *Scorer) Seek(answer int) {
+func (s *Scorer) Seek(prediction int) {
 	if s.source != oneByOne {
-		s.phiRow = answer
+		s.phiRow = prediction
 	}
 }

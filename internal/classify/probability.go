@@ -9,12 +9,12 @@ import (
 
 // Probabilities returns the probability of each of the classifier's Classes, for the row at
 // hand and its answer. It needs Calibrations, and the result lasts until the next call.
-func (s *Scorer) Probabilities(c *Classifier, answer Answer) []float64 {
+func (s *Scorer) Probabilities(c *Classifier, prediction Prediction) []float64 {
 	s.probabilities = slices.Grow(s.probabilities[:0], len(c.Classes))[:len(c.Classes)]
 	p := s.probabilities
 	switch c.Decision {
 	case BySign:
-		p[0], p[1] = c.sides(answer.Score)
+		p[0], p[1] = c.sides(prediction.Score)
 		return p
 	case ByTopScore:
 		for k := range c.Models {
@@ -65,19 +65,19 @@ func normalised(p []float64) []float64 {
 }
 
 // Probability is Probabilities for one of the label's classes. It is NaN without Calibrations or an answer.
-func (s *Scorer) Probability(c *Classifier, answer Answer, class uint16) float64 {
-	if c.Calibrations == nil || math.IsNaN(answer.Score) {
+func (s *Scorer) Probability(c *Classifier, prediction Prediction, class uint16) float64 {
+	if c.Calibrations == nil || math.IsNaN(prediction.Score) {
 		return math.NaN()
 	}
-	at := c.PlaceOf(class)
+	at := c.IndexOf(class)
 	if at < 0 {
 		return 0
 	}
-	return s.Probabilities(c, answer)[at]
+	return s.Probabilities(c, prediction)[at]
 }
 
-// PlaceOf returns the place among Classes of one of the label's classes, or else of the rest, or else -1.
-func (c *Classifier) PlaceOf(class uint16) int {
+// IndexOf returns the place among Classes of one of the label's classes, or else of the rest, or else -1.
+func (c *Classifier) IndexOf(class uint16) int {
 	if at := slices.Index(c.Classes, int(class)); at >= 0 {
 		return at
 	}

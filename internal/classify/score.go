@@ -35,7 +35,7 @@ type Scorer struct {
 	firstPlane int  // the block's plane for the first model of the classifier at hand
 	classOnly  bool // spares the score of a classifier with several models
 
-	answers       []Answer
+	predictions   []Prediction
 	probabilities []float64
 	fetched       uint64 // keeps the compiler from dropping Fetch
 	contest
@@ -50,8 +50,8 @@ func NewScorer(f *model.Footer) *Scorer {
 
 // Predict answers for a row of x, which holds the features before φ. The answer has no probability.
 // There is none at all if φ overflows, or if the row is incomplete and the models have no Fill.
-// Answer is quicker for many rows.
-func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete bool) Answer {
+// Prediction is quicker for many rows.
+func (s *Scorer) Predict(c *Classifier, x *dataset.Matrix, row int, incomplete bool) Prediction {
 	s.stored, s.row[0], s.refill = x, int32(row), incomplete && !c.sharedFill
 	s.phi, s.phiRow, s.source = x, row, oneByOne
 	switch {

@@ -115,8 +115,8 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 		scorer := NewScorer(f.Footer)
 		checkPanel(t, f.Footer, classifiers[0], &x, random)
 		for row := range 6 {
-			answer := scorer.Predict(classifiers[0], &x, row, x.HasGap(row))
-			class, score := int(answer.Class), answer.Score
+			prediction := scorer.Predict(classifiers[0], &x, row, x.HasMissing(row))
+			class, score := int(prediction.Class), prediction.Score
 			leaders, scores := trueClasses(f, present, &x, row)
 			// Summed scores are rounded, so only exact sums must break a tie of votes as the true ones do.
 			rounded := classifiers[0].Decision == ByVote && kind > 1
@@ -137,10 +137,10 @@ func checkPanel(t *testing.T, f *model.Footer, c *Classifier, x *dataset.Matrix,
 	rows = slices.Delete(rows, 2, 2+random.IntN(2))
 	for _, want := range []Want{{}, {Scores: true}} {
 		panel, given := &Panel{Members: []*Classifier{c, nil, c, c}, Want: want, Rows: 1 << random.IntN(20)}, 0
-		err := NewScorer(f).Answer(panel, x, rows, x.HasGap(0), func(_, at int, answers []Answer) {
-			for i, got := range answers {
+		err := NewScorer(f).PredictRows(panel, x, rows, x.HasMissing(0), func(_, at int, predictions []Prediction) {
+			for i, got := range predictions {
 				row := int(rows[at+i])
-				single := NewScorer(f).Predict(c, x, row, x.HasGap(row))
+				single := NewScorer(f).Predict(c, x, row, x.HasMissing(row))
 				if given++; got.Class != single.Class || (want.Scores || c.Decision == BySign) && got.Score != single.Score {
 					t.Fatalf("%s, %+v, row %d: got %v, want %v", c.Decision, want, row, got, single)
 				}
@@ -255,7 +255,7 @@ func BenchmarkPredict(b *testing.B) {
 			scorer, panel := NewScorer(f.Footer), &Panel{Members: classifiers, Want: Want{Scores: true}}
 			rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
 			for b.Loop() {
-				_ = scorer.Answer(panel, &x, rows, false, func(int, int, []Answer) {})
+				_ = scorer.PredictRows(panel, &x, rows, false, func(int, int, []Prediction) {})
 			}
 		})
 	}

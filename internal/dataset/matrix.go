@@ -141,13 +141,13 @@ func NotFinite(x float64) bool { return x*0 != 0 }
 // FillRow replaces each value of row i that is not finite with the one in fill.
 func (m *Matrix) FillRow(i int, fill []float64) {
 	if m.IsFloat32() {
-		fillGaps(m.F32[i*m.Width:], fill)
+		impute(m.F32[i*m.Width:], fill)
 	} else {
-		fillGaps(m.F64[i*m.Width:], fill)
+		impute(m.F64[i*m.Width:], fill)
 	}
 }
 
-func fillGaps[T exact.Float](row []T, fill []float64) {
+func impute[T exact.Float](row []T, fill []float64) {
 	for j, value := range fill {
 		if NotFinite(float64(row[j])) {
 			row[j] = T(value)
@@ -196,8 +196,8 @@ func (e Example) Row() int { return int(e &^ Negative) }
 // Y returns the example's label, -1 or +1.
 func (e Example) Y() float64 { return float64(int32(e)>>31 | 1) }
 
-// HasGap reports whether row i has a missing value.
-func (m *Matrix) HasGap(i int) bool {
+// HasMissing reports whether row i has a missing value.
+func (m *Matrix) HasMissing(i int) bool {
 	if m.IsFloat32() {
 		return slices.ContainsFunc(m.F32[i*m.Width:][:m.Width], func(x float32) bool { return NotFinite(float64(x)) })
 	}

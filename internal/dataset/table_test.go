@@ -6,13 +6,13 @@ import (
 )
 
 func TestTaskPicksAndSignsItsRows(t *testing.T) {
-	labels, rows, places := []uint16{0, 1, 2, NoClass, 1, 0}, []int32{0, 1, 2, 3, 4}, []int32{10, 11, 12, 13, 14}
+	labels, rows, indices := []uint16{0, 1, 2, NoClass, 1, 0}, []int32{0, 1, 2, 3, 4}, []int32{10, 11, 12, 13, 14}
 	for negative, want := range map[int][]Example{
 		Rest: {10 | Negative, 11, 12 | Negative, 14},
 		0:    {10 | Negative, 11, 14},
 		2:    {11, 12 | Negative, 14},
 	} {
-		if got := (Task{labels, 1, negative}).Append(make([]Example, 0, len(rows)), rows, places); !slices.Equal(got, want) {
+		if got := (Task{labels, 1, negative}).Append(make([]Example, 0, len(rows)), rows, indices); !slices.Equal(got, want) {
 			t.Errorf("against %d: got %v, want %v", negative, got, want)
 		}
 	}

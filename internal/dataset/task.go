@@ -11,10 +11,10 @@ type Task struct {
 
 // Append appends an example for each of rows that is in the task. The examples name the rows of
 // places, which runs parallel to rows. examples must have room for all the rows.
-func (t Task) Append(examples []Example, rows, places []int32) []Example {
+func (t Task) Append(examples []Example, rows, indices []int32) []Example {
 	n := len(examples)
 	added := examples[n : n+len(rows)]
-	if t.label(added, rows, places) {
+	if t.label(added, rows, indices) {
 		return examples[:n+len(rows)]
 	}
 	// Dropping rows in a second loop lets the first one's cache misses overlap.
@@ -32,14 +32,14 @@ func (t Task) Append(examples []Example, rows, places []int32) []Example {
 const leftOut = ^Example(0)
 
 // label writes an example, or leftOut, for each of rows. It reports whether all are in the task.
-func (t Task) label(examples []Example, rows, places []int32) bool {
+func (t Task) label(examples []Example, rows, indices []int32) bool {
 	// The classes from..from+span count as negative. This form compiles without branches.
 	from, span := uint32(t.Negative), uint32(0)
 	if t.Negative == Rest {
 		from, span = 0, NoClass-1
 	}
 	examples = examples[:len(rows)]
-	places = places[:len(rows)]
+	indices = indices[:len(rows)]
 	labels := t.Labels
 	positive := uint32(t.Positive)
 	var marks Example
@@ -51,7 +51,7 @@ func (t Task) label(examples []Example, rows, places []int32) bool {
 		if class == positive {
 			mark = 0
 		}
-		examples[i], marks = Example(places[i])|mark, marks|mark
+		examples[i], marks = Example(indices[i])|mark, marks|mark
 	}
 	return marks != leftOut
 }

@@ -187,7 +187,7 @@ func (c *Columns) Widths() (dense, sparse int) {
 
 // Locate returns the column that a feature comes from, and its place among the column's features.
 // Past the last feature, it returns nil.
-func (c *Columns) Locate(feature int) (column *Column, place int) {
+func (c *Columns) Locate(feature int) (column *Column, index int) {
 	for i := range c.Features {
 		width := c.Features[i].Width()
 		if feature < width {
@@ -229,8 +229,8 @@ func (c *Columns) WidestCategory() (from, to int) {
 
 // FeatureName returns the name of one feature, in time that follows the count of columns.
 func (c *Columns) FeatureName(feature int) string {
-	column, place := c.Locate(feature)
-	return column.FeatureName(place)
+	column, index := c.Locate(feature)
+	return column.FeatureName(index)
 }
 
 // FeatureNames returns the name of every feature.

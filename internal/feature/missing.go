@@ -6,8 +6,8 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// CountGaps adds to each feature column's count the given rows of x in which it has a missing value.
-func (c *Columns) CountGaps(counts []int64, x *dataset.Matrix, rows []int32) {
+// CountMissing adds to each feature column's count the given rows of x in which it has a missing value.
+func (c *Columns) CountMissing(counts []int64, x *dataset.Matrix, rows []int32) {
 	if len(rows) == 0 {
 		return
 	}
@@ -40,9 +40,9 @@ func (c *Columns) CountNulls(counts []int64, x *dataset.Matrix) {
 	}
 }
 
-// FirstGap names the first feature column that has a missing value in a row, which must have one.
-func (c *Columns) FirstGap(x *dataset.Matrix, row int32) string {
+// FirstMissing names the first feature column that has a missing value in a row, which must have one.
+func (c *Columns) FirstMissing(x *dataset.Matrix, row int32) string {
 	counts := make([]int64, len(c.Features))
-	c.CountGaps(counts, x, []int32{row})
+	c.CountMissing(counts, x, []int32{row})
 	return c.Features[slices.Index(counts, 1)].InputName()
 }

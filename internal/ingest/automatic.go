@@ -60,9 +60,9 @@ func mostlyMatch(values []string, pattern *regexp.Regexp) bool {
 	return counted > 0 && 5*matching >= 4*counted
 }
 
-// judgeText says why a column of text should not be a category, if it should not. It is given the count
+// screenText says why a column of text should not be a category, if it should not. It is given the count
 // of rows that are neither null nor empty.
-func judgeText(column *feature.Column, filled int64) *feature.Ignored {
+func screenText(column *feature.Column, filled int64) *feature.Ignored {
 	name := column.Name
 	values := slices.DeleteFunc(slices.Clone(column.Values), func(text string) bool { return text == "" })
 	levels, spaces := int64(len(values)), 0
@@ -111,19 +111,19 @@ func warnOfCategory(column *feature.Column, filled int64) string {
 
 // lookalikes returns two values that are the same to a reader, if there are such.
 func lookalikes(values []string) (one, other string, found bool) {
-	spellings := make(map[string]string, len(values))
+	variants := make(map[string]string, len(values))
 	for _, text := range values {
 		plain := strings.TrimRight(fold(norm.NFKC.String(text)), ".,; ")
-		if first, ok := spellings[plain]; ok {
+		if first, ok := variants[plain]; ok {
 			return first, text, true
 		}
-		spellings[plain] = text
+		variants[plain] = text
 	}
 	return "", "", false
 }
 
-// warnOfSpellings describes a category of few values in which one is probably spelt in two ways.
-func warnOfSpellings(column *feature.Column) []string {
+// warnOfVariants describes a category of few values in which one is probably spelt in two ways.
+func warnOfVariants(column *feature.Column) []string {
 	if len(column.Values) <= maxAutomaticLevels {
 		if one, other, ok := lookalikes(column.Values); ok {
 			return []string{fmt.Sprintf("the category %q has the values %+q and %+q, which differ only in case, spaces, a final full stop or Unicode form, "+
@@ -161,8 +161,8 @@ func (in *Input) dropByFirstRows(ctx context.Context, pool *work.Pool) error {
 		if err != nil || levels.count() <= maxAutomaticLevels+1 {
 			return err
 		}
-		if _, err = levels.settle(ctx); err == nil {
-			found[i] = judgeText(&column, levels.countFilled(sample, e.selected))
+		if _, err = levels.sortValues(ctx); err == nil {
+			found[i] = screenText(&column, levels.countFilled(sample, e.selected))
 		}
 		return err
 	})

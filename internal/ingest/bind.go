@@ -165,8 +165,8 @@ func widen(u *use, field columnar.Field) error {
 	return nil
 }
 
-// settleTypes widens each column's type to hold every file's, starting from the reference file.
-func (in *Input) settleTypes(ctx context.Context, reference *source) error {
+// inferTypes widens each column's type to hold every file's, starting from the reference file.
+func (in *Input) inferTypes(ctx context.Context, reference *source) error {
 	// An automatic column that is not plain numbers is left out if the files disagree on it, and fails none.
 	var required, optional []use
 	usable, err := in.usable()
@@ -192,10 +192,10 @@ func (in *Input) settleTypes(ctx context.Context, reference *source) error {
 	if usable, err = in.usable(); err != nil {
 		return err
 	}
-	unsettled := map[string]*feature.Ignored{}
+	undecided := map[string]*feature.Ignored{}
 	for i, u := range optional {
 		if slices.ContainsFunc(usable, func(s *source) bool { return s.bind(optional[i:i+1], widen) != nil }) {
-			unsettled[u.Name] = leftOut(u.Name, "not in every file, or not of one type", "name it in --features to see which file differs")
+			undecided[u.Name] = leftOut(u.Name, "not in every file, or not of one type", "name it in --features to see which file differs")
 		} else {
 			required = append(required, optional[i])
 		}
@@ -205,7 +205,7 @@ func (in *Input) settleTypes(ctx context.Context, reference *source) error {
 			return err
 		}
 	}
-	in.leaveOut(unsettled)
+	in.leaveOut(undecided)
 	return nil
 }
 

@@ -27,7 +27,7 @@ type encoder struct {
 	entries    []uint32       // the code of each entry of the dictionary
 	recent     *recentValues
 	misses     int               // of recent
-	spelt      []byte            // the memory of texts
+	formatted  []byte            // the memory of texts
 	texts      [][]byte          // of a block's values
 	found      []uint32          // the code of each value of a block, or pendingCode
 	matched    map[string]uint32 // the codes that the matcher has found; nil if it is not needed
@@ -52,7 +52,7 @@ func (v *vocabulary) blockEncoder(s *source, column int) *encoder {
 	e := &encoder{vocabulary: v, field: s.field(column), stored: valuesType(s.field(column))}
 	switch _, isPartition := s.partition(column); {
 	case v.matcher == nil:
-	case !v.matcher.spellsAlike(e.stored, isPartition):
+	case !v.matcher.formatsAlike(e.stored, isPartition):
 		e.matched = map[string]uint32{}
 	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text && (e.field.Inferred || v.matcher.trainedOnCSV) && !v.matcher.exact:
 		e.matched, e.viaCSV = map[string]uint32{}, true
@@ -110,7 +110,7 @@ func (e *encoder) repeat(to []uint32, selected rowMask) (err error) {
 	case e.partition.Null:
 		code = e.codeOfNull()
 	default:
-		code, err = e.spell(&scalar.Values{Texts: [][]byte{[]byte(e.partition.Text)}}, 0)
+		code, err = e.format(&scalar.Values{Texts: [][]byte{[]byte(e.partition.Text)}}, 0)
 	}
 	for i := range to {
 		to[i] = code
@@ -138,7 +138,7 @@ func (e *encoder) encode(block *columnar.Block, to []uint32, selected rowMask) (
 				return i, columnar.ErrIndex
 			}
 			if e.entries[index] == pendingCode {
-				e.entries[index], err = e.spell(block.Dictionary, index)
+				e.entries[index], err = e.format(block.Dictionary, index)
 			}
 			to[i] = e.entries[index]
 		case len(e.found) > 0 && e.found[value] != pendingCode:
@@ -176,7 +176,7 @@ func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
 		return 0
 	case e.stored.Kind == scalar.Text && e.as.Kind == scalar.Text:
 	case e.misses > manyMisses:
-		texts = e.spellAll(&block.Values)
+		texts = e.formatAll(&block.Values)
 	default:
 		return 0
 	}
@@ -187,13 +187,13 @@ func (e *encoder) lookUp(block *columnar.Block, to []uint32) int {
 	return 0
 }
 
-// spellAll returns the texts of some values, which last until the next call.
-func (e *encoder) spellAll(values *scalar.Values) [][]byte {
-	e.spelt, e.texts = e.spelt[:0], scalar.Resize(e.texts, values.Len())
+// formatAll returns the texts of some values, which last until the next call.
+func (e *encoder) formatAll(values *scalar.Values) [][]byte {
+	e.formatted, e.texts = e.formatted[:0], scalar.Resize(e.texts, values.Len())
 	for i := range e.texts {
-		from := len(e.spelt)
-		e.spelt = e.stored.AppendText(e.spelt, values, i, e.as)
-		e.texts[i] = e.spelt[from:]
+		from := len(e.formatted)
+		e.formatted = e.stored.AppendText(e.formatted, values, i, e.as)
+		e.texts[i] = e.formatted[from:]
 	}
 	return e.texts
 }
@@ -221,7 +221,7 @@ func (e *encoder) plain(values *scalar.Values, i int) (_ uint32, err error) {
 	case 8:
 		bits = binary.LittleEndian.Uint64(raw)
 	default:
-		return e.spell(values, i)
+		return e.format(values, i)
 	}
 	if e.recent == nil {
 		e.recent = new(recentValues)
@@ -230,13 +230,13 @@ func (e *encoder) plain(values *scalar.Values, i int) (_ uint32, err error) {
 	if !entry.valid || entry.bits != bits {
 		entry.bits, entry.valid = bits, true
 		e.misses++
-		entry.code, err = e.spell(values, i)
+		entry.code, err = e.format(values, i)
 	}
 	return entry.code, err
 }
 
-// spell returns the code of a value by way of its text.
-func (e *encoder) spell(values *scalar.Values, i int) (uint32, error) {
+// format returns the code of a value by way of its text.
+func (e *encoder) format(values *scalar.Values, i int) (uint32, error) {
 	if e.matched == nil {
 		e.text = e.stored.AppendText(e.text[:0], values, i, e.as)
 		if e.isUnlabelled() {

@@ -132,8 +132,8 @@ type raggedReader struct {
 // maxPending bounds the memory that the rows of one read may take.
 const maxPending = 1 << 27
 
-// errGap is a missing number in a column whose absent entries are zeros.
-var errGap = errors.New("a value is missing, which --missing cannot mend in a map or a sparse vector: fill it in, or leave the column out with --exclude")
+// errMissingValue is a missing number in a column whose absent entries are zeros.
+var errMissingValue = errors.New("a value is missing, which --missing cannot mend in a map or a sparse vector: fill it in, or leave the column out with --exclude")
 
 func (r *raggedReader) close() {
 	if r.blocks != nil {
@@ -198,7 +198,7 @@ func (r *raggedReader) addNullRow(selected rowMask) error {
 	row := len(r.pending.starts)
 	r.pending.starts = append(r.pending.starts, 0)
 	if r.column.Form == feature.SparseVector && wanted(selected, row) {
-		return r.inRow(row, errGap)
+		return r.inRow(row, errMissingValue)
 	}
 	return nil
 }
@@ -215,7 +215,7 @@ func (r *raggedReader) addVector(selected rowMask) error {
 	case !wanted(selected, row):
 		return nil
 	case v.Null:
-		return r.inRow(row, errGap)
+		return r.inRow(row, errMissingValue)
 	case len(v.Values) != r.column.Length:
 		return r.inRow(row, errLength(len(v.Values), r.column.Length))
 	}
@@ -234,7 +234,7 @@ func (r *raggedReader) addVector(selected rowMask) error {
 func checkEntry(x float64, residuals []int16, i int) error {
 	switch {
 	case missing(x):
-		return errGap
+		return errMissingValue
 	case len(residuals) > 0 && residuals[i] != 0:
 		return errors.New("an integer is beyond 2⁵³, which a map or a sparse vector cannot hold exactly: store it as a float")
 	}
@@ -295,7 +295,7 @@ func (r *raggedReader) readIndices(b *columnar.EntryBlock, codes []uint32, slots
 		switch {
 		case !slots.has(int(b.Starts[i])):
 		case length < 0:
-			return r.inRow(row+i, errGap)
+			return r.inRow(row+i, errMissingValue)
 		case int(length) != r.column.Length:
 			return r.inRow(row+i, errLength(int(length), r.column.Length))
 		}

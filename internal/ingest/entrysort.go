@@ -95,7 +95,7 @@ func distribute(to, from []entryKey, next []uint32, shift uint) {
 }
 
 func take(next *uint32) uint32 {
-	place := *next
-	*next = place + 1
-	return place
+	index := *next
+	*next = index + 1
+	return index
 }

@@ -15,14 +15,14 @@ import (
 // addMissingFlags adds a 0/1 feature for each numeric column that has a gap in a selected row, or for all.
 func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool, all bool) error {
 	features := slices.DeleteFunc(slices.Clone(in.Columns.Features), feature.Column.KeepsZeros)
-	groups, hasGaps := groupColumns(features), make([]atomic.Bool, len(features))
+	groups, hasMissing := groupColumns(features), make([]atomic.Bool, len(features))
 	err := in.eachExtent(ctx, pool, func(pool *work.Pool, e extent) error {
 		return eachColumn(ctx, pool, e.spans, len(groups), func(s span, file *opened, i int) error {
-			return findGaps(ctx, s, file, groups[i], e.selected, hasGaps[groups[i].index:][:len(groups[i].columns)])
+			return findMissing(ctx, s, file, groups[i], e.selected, hasMissing[groups[i].index:][:len(groups[i].columns)])
 		})
 	})
 	for i, column := range features {
-		if all || hasGaps[i].Load() {
+		if all || hasMissing[i].Load() {
 			in.Columns.Features = append(in.Columns.Features, feature.Column{
 				Name: column.Name + " is missing", Type: scalar.Type{Kind: scalar.Bool, Bits: 1}.String(), Form: feature.MissingFlag, Of: column.Name,
 			})
@@ -31,8 +31,8 @@ func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool, all bool)
 	return err
 }
 
-// findGaps decodes a group's columns in a span, and marks those that have a gap.
-func findGaps(ctx context.Context, s span, file *opened, group columnGroup, selected rowMask, hasGaps []atomic.Bool) error {
+// findMissing decodes a group's columns in a span, and marks those that have a gap.
+func findMissing(ctx context.Context, s span, file *opened, group columnGroup, selected rowMask, hasMissing []atomic.Bool) error {
 	const cells = 1 << 14
 	step, columnWidth := max(1, cells/group.width), group.width/len(group.columns)
 	to, err := newTarget(dataset.Heap{}, step, group.width, false, make([]uint32, step))
@@ -49,18 +49,18 @@ func findGaps(ctx context.Context, s span, file *opened, group columnGroup, sele
 		}
 		err = positions.inSteps(ctx, step, func(position, n int) error {
 			for i := range n {
-				to.places[i] = noRow
+				to.rowOf[i] = noRow
 				if selected.has(position + i) {
-					to.places[i] = uint32(i)
+					to.rowOf[i] = uint32(i)
 				}
 			}
 			clear(to.incomplete)
 			err := f.fill(0, n)
 			incomplete = to.appendIncomplete(incomplete[:0])
 			for _, row := range incomplete {
-				for j := range hasGaps {
-					if !hasGaps[j].Load() && slices.ContainsFunc(to.Row(int(row), nil)[j*columnWidth:][:columnWidth], missing) {
-						hasGaps[j].Store(true)
+				for j := range hasMissing {
+					if !hasMissing[j].Load() && slices.ContainsFunc(to.Row(int(row), nil)[j*columnWidth:][:columnWidth], missing) {
+						hasMissing[j].Store(true)
 					}
 				}
 			}

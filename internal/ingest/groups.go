@@ -164,18 +164,18 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 		ends[i] = rows
 	}
 	l.table.Groups = dataset.Groups{Keys: index.keys, Order: order, Ends: ends}
-	return l.placeRows(keys, firstRows, int(rows))
+	return l.assignRows(keys, firstRows, int(rows))
 }
 
-// placeRows gives each selected position the next row of its key, and overwrites its key with that.
-func (l *loading) placeRows(keys, nextRows []uint32, rows int) error {
-	places, moved := keys, false
+// assignRows gives each selected position the next row of its key, and overwrites its key with that.
+func (l *loading) assignRows(keys, nextRows []uint32, rows int) error {
+	rowOf, moved := keys, false
 	for position, key := range keys {
 		row := uint32(noRow)
 		if l.selected.has(position) {
 			row = nextRows[key]
 		}
-		places[position] = row
+		rowOf[position] = row
 		if row != noRow {
 			nextRows[key]++
 		}
@@ -188,11 +188,11 @@ func (l *loading) placeRows(keys, nextRows []uint32, rows int) error {
 	if err != nil {
 		return err
 	}
-	for position, row := range places {
+	for position, row := range rowOf {
 		if row != noRow {
 			positions[row] = uint32(position)
 		}
 	}
-	l.places, l.table.Positions = places, positions
+	l.rowOf, l.table.Positions = rowOf, positions
 	return nil
 }

@@ -128,8 +128,8 @@ type allocationError struct{ error }
 
 func (e allocationError) Unwrap() error { return e.error }
 
-// blame makes a BadFile of an error that is the fault of the file at path.
-func blame(ctx context.Context, path string, err error) error {
+// wrapFileError makes a BadFile of an error that is the fault of the file at path.
+func wrapFileError(ctx context.Context, path string, err error) error {
 	switch {
 	case err == nil:
 		return nil

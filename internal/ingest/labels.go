@@ -30,7 +30,7 @@ func fixClasses(ctx context.Context, label *feature.Column, typed []string) erro
 			return err
 		}
 	}
-	_, err := v.settle(ctx)
+	_, err := v.sortValues(ctx)
 	return err
 }
 

@@ -32,7 +32,7 @@ type loading struct {
 	extent
 	isFloat32 bool
 	rows      int      // of the table
-	places    []uint32 // the row for each position, or noRow; nil if every row keeps its position
+	rowOf     []uint32 // the row for each position, or noRow; nil if every row keeps its position
 }
 
 func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source, file store.File) (*dataset.Table, error) {
@@ -82,24 +82,24 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 
 // dropUnusedSpans spares reading the spans that have no row in the table.
 func (l *loading) dropUnusedSpans() {
-	if l.places == nil {
+	if l.rowOf == nil {
 		return
 	}
 	l.spans = slices.DeleteFunc(slices.Clone(l.spans), func(s span) bool {
 		from, to := s.positions()
-		return !slices.ContainsFunc(l.places[from:to], func(row uint32) bool { return row != noRow })
+		return !slices.ContainsFunc(l.rowOf[from:to], func(row uint32) bool { return row != noRow })
 	})
 }
 
 // readDense sets the dense part of the matrix, and the list of rows that have a missing value.
 func (l *loading) readDense(ctx context.Context, pool *work.Pool) error {
 	t := l.table
-	features, err := newTarget(l.mem, l.rows, t.X.Width, l.isFloat32, l.places)
+	features, err := newTarget(l.mem, l.rows, t.X.Width, l.isFloat32, l.rowOf)
 	if err != nil {
 		return err
 	}
 	features.selected = l.selected
-	if l.places != nil {
+	if l.rowOf != nil {
 		if err := touchPages(ctx, pool, features.Bytes()); err != nil {
 			return err
 		}
@@ -170,7 +170,7 @@ func (l *loading) readWeights(ctx context.Context, pool *work.Pool) error {
 	if column == nil {
 		return nil
 	}
-	weights, err := newTarget(l.mem, l.rows, 1, false, l.places)
+	weights, err := newTarget(l.mem, l.rows, 1, false, l.rowOf)
 	if err != nil {
 		return err
 	}

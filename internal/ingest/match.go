@@ -18,8 +18,8 @@ import (
 type Matcher struct {
 	trained     scalar.Type
 	isPartition bool
-	// spellings gives the known texts of each value. It is built only if some type differs.
-	spellings func() map[valueKey][]string
+	// variants gives the known texts of each value. It is built only if some type differs.
+	variants func() map[valueKey][]string
 	// partitions does the same for today's partitions, if they are known.
 	partitions func() map[valueKey][]string
 
@@ -33,15 +33,15 @@ type Matcher struct {
 // of the models' keys. They may repeat.
 func NewMatcher(trained feature.Column, known iter.Seq[string]) *Matcher {
 	t, _ := scalar.Parse(trained.Type)
-	return &Matcher{trained: t, isPartition: trained.Partition, spellings: spellingsOf(known)}
+	return &Matcher{trained: t, isPartition: trained.Partition, variants: variantsOf(known)}
 }
 
 // newMatcher is NewMatcher for values that come from the input's files.
 func (in *Input) newMatcher(trained feature.Column, known iter.Seq[string], hasNull bool) *Matcher {
 	m := NewMatcher(trained, known)
 	m.trainedOnCSV, m.hasNull = in.trainedOnCSV, hasNull
-	m.hasEmpty = sync.OnceValue(func() bool { return slices.Contains(m.spellings()[valueKey{}], "") })
-	m.partitions = spellingsOf(func(yield func(string) bool) {
+	m.hasEmpty = sync.OnceValue(func() bool { return slices.Contains(m.variants()[valueKey{}], "") })
+	m.partitions = variantsOf(func(yield func(string) bool) {
 		for _, s := range in.sources {
 			if !s.usable() {
 				continue
@@ -54,15 +54,15 @@ func (in *Input) newMatcher(trained feature.Column, known iter.Seq[string], hasN
 	return m
 }
 
-func spellingsOf(texts iter.Seq[string]) func() map[valueKey][]string {
+func variantsOf(texts iter.Seq[string]) func() map[valueKey][]string {
 	return sync.OnceValue(func() map[valueKey][]string {
-		spellings := map[valueKey][]string{}
+		variants := map[valueKey][]string{}
 		for text := range texts {
-			if key := trimmedKey(text); !slices.Contains(spellings[key], text) {
-				spellings[key] = append(spellings[key], text)
+			if key := trimmedKey(text); !slices.Contains(variants[key], text) {
+				variants[key] = append(variants[key], text)
 			}
 		}
-		return spellings
+		return variants
 	})
 }
 
@@ -84,15 +84,15 @@ func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
 // several known ones, or is not of the trained type.
 func (m *Matcher) Match(today feature.Column, text string) (string, bool) {
 	t, _ := scalar.Parse(today.Type)
-	if m.spellsAlike(t, today.Partition) {
+	if m.formatsAlike(t, today.Partition) {
 		return text, true
 	}
 	text, err := m.match(t, text)
 	return text, err == nil
 }
 
-// spellsAlike reports whether equal values of a type have the trained column's texts.
-func (m *Matcher) spellsAlike(t scalar.Type, isPartition bool) bool {
+// formatsAlike reports whether equal values of a type have the trained column's texts.
+func (m *Matcher) formatsAlike(t scalar.Type, isPartition bool) bool {
 	integer := func(t scalar.Type) bool { return t.Kind == scalar.Int || t.Kind == scalar.Uint }
 	switch {
 	case t.Kind == scalar.Text && m.trained.Kind == scalar.Text:
@@ -116,7 +116,7 @@ func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 		texts = []string{strconv.FormatFloat(x, 'g', -1, 64), text}
 	}
 	for _, text := range texts {
-		switch known := m.spellings()[trimmedKey(text)]; {
+		switch known := m.variants()[trimmedKey(text)]; {
 		case t.Kind == scalar.Text && slices.Contains(known, text):
 			return text, nil
 		case len(known) == 1:
@@ -126,7 +126,7 @@ func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 				text, quoted(slices.Sorted(slices.Values(known)), ", "))
 		}
 	}
-	return m.respell(t, text)
+	return m.reformat(t, text)
 }
 
 // nullWords are how databases, R and pandas write a null among text.
@@ -137,7 +137,7 @@ var nullWords = []string{"NA", "NULL", "NaN", "nan", "<NA>", "#N/A", `\N`}
 func (m *Matcher) restore(text string, inCSV bool) dataset.Value {
 	trimmed := trim(text)
 	v := valueOf(trimmed)
-	known := m.spellings()[v.key()]
+	known := m.variants()[v.key()]
 	padded := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return trim(other) != trimmed })
 	switch {
 	case slices.Contains(known, text):
@@ -153,8 +153,8 @@ func (m *Matcher) restore(text string, inCSV bool) dataset.Value {
 	return dataset.Value{Text: text}
 }
 
-// respell returns the trained type's text for a value that is not known to be among the column's.
-func (m *Matcher) respell(t scalar.Type, text string) (string, error) {
+// reformat returns the trained type's text for a value that is not known to be among the column's.
+func (m *Matcher) reformat(t scalar.Type, text string) (string, error) {
 	v := valueOf(text)
 	for _, spelling := range []string{text, v.plain()} {
 		// Canonical drops what a type lacks, such as the hours of a date. Only a float may be rounded.
@@ -184,24 +184,24 @@ func MatchFeatures(earlier, today *feature.Columns) []int {
 		columns[column.Name], offsets[column.Name] = column, offset
 		offset += column.Width()
 	}
-	var places []int
+	var rowOf []int
 	for _, column := range earlier.Features {
-		places = append(places, slices.Repeat([]int{-1}, column.Width())...)
+		rowOf = append(rowOf, slices.Repeat([]int{-1}, column.Width())...)
 		if match := columns[column.Name]; match != nil {
-			placeFeatures(places[len(places)-column.Width():], column, *match, offsets[column.Name])
+			matchLevels(rowOf[len(rowOf)-column.Width():], column, *match, offsets[column.Name])
 		}
 	}
-	return places
+	return rowOf
 }
 
-// placeFeatures sets the places of an earlier column's features, given the offset of today's.
-func placeFeatures(places []int, earlier, today feature.Column, offset int) {
+// matchLevels sets the places of an earlier column's features, given the offset of today's.
+func matchLevels(rowOf []int, earlier, today feature.Column, offset int) {
 	if earlier.Categorical != today.Categorical || earlier.HasLevels() != today.HasLevels() || (earlier.Length > 0) != (today.Length > 0) {
 		return
 	}
 	if !earlier.HasLevels() {
-		for i := range min(len(places), today.Width()) {
-			places[i] = offset + i
+		for i := range min(len(rowOf), today.Width()) {
+			rowOf[i] = offset + i
 		}
 		return
 	}
@@ -209,15 +209,15 @@ func placeFeatures(places []int, earlier, today feature.Column, offset int) {
 	matcher := NewMatcher(earlier, slices.Values(earlier.Values))
 	levels.index()
 	if earlier.Nulls == feature.NullIsLevel && today.Nulls == feature.NullIsLevel {
-		places[len(earlier.Values)] = offset + len(today.Values)
+		rowOf[len(earlier.Values)] = offset + len(today.Values)
 	}
 	t, _ := scalar.Parse(today.Type)
 	for i, text := range today.Values {
-		if !matcher.spellsAlike(t, today.Partition) {
+		if !matcher.formatsAlike(t, today.Partition) {
 			text, _ = matcher.match(t, text)
 		}
-		if code, ok := levels.values.find([]byte(text)); ok && (places[code] < 0 || text == today.Values[i]) {
-			places[code] = offset + i
+		if code, ok := levels.values.find([]byte(text)); ok && (rowOf[code] < 0 || text == today.Values[i]) {
+			rowOf[code] = offset + i
 		}
 	}
 }

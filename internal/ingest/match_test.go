@@ -12,8 +12,8 @@ import (
 	"plabatch/internal/store"
 )
 
-// spelt writes two rows whose key k, category c and label all hold the given values, in a type or as partitions.
-func spelt(t *testing.T, as arrow.DataType, values ...string) []store.File {
+// formatted writes two rows whose key k, category c and label all hold the given values, in a type or as partitions.
+func formatted(t *testing.T, as arrow.DataType, values ...string) []store.File {
 	if as != nil {
 		json := "[" + values[0] + "," + values[1] + "]"
 		return single(t, table(col("k", as, json), col("c", as, json), col("label", as, json)))
@@ -29,14 +29,14 @@ func TestValuesMatchWhateverTheirTypes(t *testing.T) {
 	decimal := &arrow.Decimal128Type{Precision: 9, Scale: 2}
 	for _, alike := range [][][]store.File{
 		{
-			spelt(t, boolean, "false", "true"), spelt(t, i8, "0", "1"), spelt(t, f64, "0", "1"), spelt(t, decimal, `"0"`, `"1"`),
-			spelt(t, nil, "0.0", "1.0"), spelt(t, nil, "0.00", "1.00"), spelt(t, nil, "False", "True"), spelt(t, nil, "00", "01"),
+			formatted(t, boolean, "false", "true"), formatted(t, i8, "0", "1"), formatted(t, f64, "0", "1"), formatted(t, decimal, `"0"`, `"1"`),
+			formatted(t, nil, "0.0", "1.0"), formatted(t, nil, "0.00", "1.00"), formatted(t, nil, "False", "True"), formatted(t, nil, "00", "01"),
 		},
-		{spelt(t, f32, "0.1", "2"), spelt(t, f64, "0.1", "2"), spelt(t, decimal, `"0.1"`, `"2"`), spelt(t, nil, "0.10", "2.00")},
-		{spelt(t, f32, "0.1", "2"), spelt(t, f64, "0.1", "2"), spelt(t, text, `"0.1"`, `"2.0"`)},
+		{formatted(t, f32, "0.1", "2"), formatted(t, f64, "0.1", "2"), formatted(t, decimal, `"0.1"`, `"2"`), formatted(t, nil, "0.10", "2.00")},
+		{formatted(t, f32, "0.1", "2"), formatted(t, f64, "0.1", "2"), formatted(t, text, `"0.1"`, `"2.0"`)},
 		{
-			spelt(t, date, `"2024-01-01"`, `"2024-01-02"`), spelt(t, local, `"2024-01-01"`, `"2024-01-02"`),
-			spelt(t, nil, "2024-01-01T00:00:00.000", "2024-01-02T00:00:00.000"), spelt(t, nil, "2024-01-01", "2024-01-02"),
+			formatted(t, date, `"2024-01-01"`, `"2024-01-02"`), formatted(t, local, `"2024-01-01"`, `"2024-01-02"`),
+			formatted(t, nil, "2024-01-01T00:00:00.000", "2024-01-02T00:00:00.000"), formatted(t, nil, "2024-01-01", "2024-01-02"),
 		},
 	} {
 		for _, before := range alike {
@@ -69,13 +69,13 @@ func TestValuesThatDoNotMatch(t *testing.T) {
 		err = StreamBatches(t.Context(), pool, after, in.Columns, StreamOptions{}, func(b *Batch) error { unseen += b.Unseen[0]; return nil })
 		return unseen, err
 	}
-	codes := spelt(t, nil, "007", "7")
-	_, err := stream(codes, spelt(t, i64, "7", "7"))
+	codes := formatted(t, nil, "007", "7")
+	_, err := stream(codes, formatted(t, i64, "7", "7"))
 	wantError(t, err, `row 0, column "c"`, `"007", "7"`)
-	wantEqual(t, must(stream(codes, spelt(t, nil, "7", "07"))), 1)
-	wantEqual(t, must(stream(spelt(t, nil, "1.1", "1.2"), spelt(t, nil, "1.1", "1.10"))), 1)
-	wantEqual(t, must(stream(spelt(t, nil, "7", "8"), spelt(t, text, `"7"`, `"007"`))), 1)
-	wantEqual(t, must(stream(spelt(t, text, `"1.1"`, `"a"`), spelt(t, text, `"1.10"`, `"A"`))), 2)
-	wantEqual(t, must(stream(spelt(t, date, `"2024-01-01"`, `"2024-01-02"`), spelt(t, nil, "2024-01-01T12:00:00", "soon"))), 2)
-	wantEqual(t, must(stream(spelt(t, boolean, "false", "true"), spelt(t, f64, "2", "0.5"))), 2)
+	wantEqual(t, must(stream(codes, formatted(t, nil, "7", "07"))), 1)
+	wantEqual(t, must(stream(formatted(t, nil, "1.1", "1.2"), formatted(t, nil, "1.1", "1.10"))), 1)
+	wantEqual(t, must(stream(formatted(t, nil, "7", "8"), formatted(t, text, `"7"`, `"007"`))), 1)
+	wantEqual(t, must(stream(formatted(t, text, `"1.1"`, `"a"`), formatted(t, text, `"1.10"`, `"A"`))), 2)
+	wantEqual(t, must(stream(formatted(t, date, `"2024-01-01"`, `"2024-01-02"`), formatted(t, nil, "2024-01-01T12:00:00", "soon"))), 2)
+	wantEqual(t, must(stream(formatted(t, boolean, "false", "true"), formatted(t, f64, "2", "0.5"))), 2)
 }

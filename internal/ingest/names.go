@@ -144,9 +144,9 @@ func globMatches(pattern, name string) bool {
 }
 
 func (s *source) glob(pattern string, wanted func(string) bool) (found []string) {
-	for _, spell := range []func(string) string{func(name string) string { return name }, fold} {
+	for _, format := range []func(string) string{func(name string) string { return name }, fold} {
 		for _, name := range s.columnNames() {
-			if globMatches(spell(pattern), spell(name)) && wanted(name) {
+			if globMatches(format(pattern), format(name)) && wanted(name) {
 				found = append(found, name)
 			}
 		}

@@ -48,7 +48,7 @@ func (p *profile) scan(ctx context.Context, mem dataset.Allocator, s span, file 
 func (p *profile) tolerate(err error) error {
 	optional := p.levels != nil && p.column.Automatic
 	canBeDense := p.levels == nil && p.column.Length <= feature.MaxDenseFeatures
-	if errors.Is(err, errUnfit) || optional && errors.As(err, new(limitError)) || (optional || canBeDense) && errors.Is(err, errGap) {
+	if errors.Is(err, errUnfit) || optional && errors.As(err, new(limitError)) || (optional || canBeDense) && errors.Is(err, errMissingValue) {
 		p.unfit.Store(true)
 		return nil
 	}
@@ -193,17 +193,17 @@ func (p *profiling) read(ctx context.Context, pool *work.Pool, mem dataset.Alloc
 	}
 	return each(ctx, pool, len(p.classes)+len(p.profiles), func(i int) error {
 		if i < len(p.classes) {
-			return p.settleLabel(ctx, i)
+			return p.sortClasses(ctx, i)
 		}
-		return p.profiles[i-len(p.classes)].settle(ctx, pool)
+		return p.profiles[i-len(p.classes)].sortValues(ctx, pool)
 	})
 }
 
-func (p *profiling) settleLabel(ctx context.Context, i int) error {
+func (p *profiling) sortClasses(ctx context.Context, i int) error {
 	if p.classes[i] == nil {
 		return nil
 	}
-	recoded, err := p.classes[i].settle(ctx)
+	recoded, err := p.classes[i].sortValues(ctx)
 	if err != nil {
 		return err
 	}
@@ -213,12 +213,12 @@ func (p *profiling) settleLabel(ctx context.Context, i int) error {
 	return checkClasses(p.classes[i], p.rows.Load())
 }
 
-func (p *profile) settle(ctx context.Context, pool *work.Pool) error {
+func (p *profile) sortValues(ctx context.Context, pool *work.Pool) error {
 	if p.levels == nil || p.unfit.Load() {
 		return nil
 	}
 	p.levels.values.dropIndex()
-	recoded, err := p.levels.settle(ctx)
+	recoded, err := p.levels.sortValues(ctx)
 	if err != nil || p.cached == nil {
 		return err
 	}
@@ -228,16 +228,16 @@ func (p *profile) settle(ctx context.Context, pool *work.Pool) error {
 	})
 }
 
-// judge leaves out the automatic columns that do not suit, and warns of doubtful ones that were named.
+// evaluation leaves out the automatic columns that do not suit, and warns of doubtful ones that were named.
 // It returns the count of entries of each column that KeepsZeros, by name.
-func (p *profiling) judge(ctx context.Context, pool *work.Pool) (map[string]int64, error) {
+func (p *profiling) evaluation(ctx context.Context, pool *work.Pool) (map[string]int64, error) {
 	for _, classes := range p.classes {
 		p.Warnings = append(p.Warnings, warnOfNA(classes)...)
 	}
 	reasons, filled := map[string]*feature.Ignored{}, map[string]int64{}
 	for _, found := range p.profiles {
 		name := found.column.Name
-		reason, err := p.judgeColumn(ctx, pool, found)
+		reason, err := p.screenColumn(ctx, pool, found)
 		if err != nil {
 			return nil, err
 		}
@@ -247,7 +247,7 @@ func (p *profiling) judge(ctx context.Context, pool *work.Pool) (map[string]int6
 	return filled, nil
 }
 
-func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *profile) (*feature.Ignored, error) {
+func (p *profiling) screenColumn(ctx context.Context, pool *work.Pool, found *profile) (*feature.Ignored, error) {
 	column, filled := found.column, found.filled.Load()
 	switch {
 	case found.levels == nil:
@@ -259,7 +259,7 @@ func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *pro
 	case found.unfit.Load():
 		return tooManyLevels(column.Name), nil
 	case isCandidate(column):
-		reason := judgeText(column, filled)
+		reason := screenText(column, filled)
 		for i := 0; i < len(p.Columns.Labels) && reason == nil; i++ {
 			if same, err := p.renamesLabel(ctx, pool, column, i); err != nil {
 				return nil, err
@@ -268,7 +268,7 @@ func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *pro
 			}
 		}
 		if reason == nil {
-			p.Warnings = append(p.Warnings, warnOfSpellings(column)...)
+			p.Warnings = append(p.Warnings, warnOfVariants(column)...)
 		}
 		return reason, nil
 	case len(column.Values) == 0 && column.Automatic:
@@ -278,7 +278,7 @@ func (p *profiling) judgeColumn(ctx context.Context, pool *work.Pool, found *pro
 	case p.plainText[column.Name] && len(column.Values) > fewLevels && mostlyMatch(column.Values, amountPattern):
 		return nil, fmt.Errorf("the column %q holds numbers stored as text: store them as numbers, or name it in --categorical if they are codes", column.Name)
 	case !isRagged(column):
-		p.Warnings = append(p.Warnings, warnOfSpellings(column)...)
+		p.Warnings = append(p.Warnings, warnOfVariants(column)...)
 		if warning := warnOfCategory(column, filled); warning != "" {
 			p.Warnings = append(p.Warnings, warning)
 		}

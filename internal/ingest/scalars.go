@@ -70,7 +70,7 @@ func (f *scalarFiller[T]) fill(position, n int) error {
 				return inColumn(f.columns[j].Name, err)
 			}
 		}
-		if f.places != nil {
+		if f.rowOf != nil {
 			f.prefetch(rows)
 		}
 		t.transpose(f.first, f.Width, f.width, rows)

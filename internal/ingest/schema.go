@@ -52,7 +52,7 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	if err := p.read(ctx, pool, mem); err != nil {
 		return nil, err
 	}
-	filled, err := p.judge(ctx, pool)
+	filled, err := p.evaluation(ctx, pool)
 	if err == nil && r.FlagMissing {
 		err = in.addMissingFlags(ctx, pool, r.Disjoint)
 	}
@@ -103,7 +103,7 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 	c := &in.Columns
 	c.Where, c.HoldoutWhere = in.where.conditions, in.holdoutWhere.conditions
 	in.leaveOutHoldoutColumns(reference, r)
-	if err := in.settleTypes(ctx, reference); err != nil {
+	if err := in.inferTypes(ctx, reference); err != nil {
 		return err
 	}
 	c.Labels, err = splitLabelLists(c.Labels)
@@ -159,7 +159,7 @@ func (in *Input) eachExtent(ctx context.Context, pool *work.Pool, do func(pool *
 	if !in.perFile {
 		return do(pool, *in.pooled)
 	}
-	err := each(ctx, waiters(pool, in.Files), len(in.sources), func(i int) error {
+	err := each(ctx, ioPool(pool, in.Files), len(in.sources), func(i int) error {
 		if !in.sources[i].usable() {
 			return nil
 		}

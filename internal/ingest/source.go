@@ -71,7 +71,7 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (
 	if skip != "" && f.Named {
 		return nil, "", fmt.Errorf("%q is %s, not data", f.Path, skip)
 	}
-	return s, skip, s.fail(blame(ctx, f.Path, err))
+	return s, skip, s.fail(wrapFileError(ctx, f.Path, err))
 }
 
 // fail keeps an error that is the file's own, and returns any other.
@@ -87,7 +87,7 @@ func (s *source) fail(err error) error {
 func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Request, trained *feature.Columns) (*Input, error) {
 	var catalogue columnar.Catalogue
 	sources, skips := make([]*source, len(files)), make([]string, len(files))
-	err := each(ctx, waiters(pool, files), len(files), func(i int) (err error) {
+	err := each(ctx, ioPool(pool, files), len(files), func(i int) (err error) {
 		if sources[i], skips[i], err = inspect(ctx, &catalogue, files[i]); err == nil && !r.PerFile && skips[i] == "" {
 			return sources[i].err
 		}
@@ -122,8 +122,8 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	return in, nil
 }
 
-// waiters returns a pool for work that mostly waits for the network, if any of the files is remote.
-func waiters(pool *work.Pool, files []store.File) *work.Pool {
+// ioPool returns a pool for work that mostly waits for the network, if any of the files is remote.
+func ioPool(pool *work.Pool, files []store.File) *work.Pool {
 	if slices.ContainsFunc(files, store.File.Remote) {
 		return work.NewPool(max(16, pool.Workers()))
 	}
@@ -198,5 +198,5 @@ func (o *opened) reader() *columnar.Reader { return o.layout.Reader(o, o.Remote(
 func (s *source) read(ctx context.Context, do func(*opened) error) error {
 	file := s.opened(ctx)
 	defer file.close()
-	return blame(ctx, s.Path, do(file))
+	return wrapFileError(ctx, s.Path, do(file))
 }

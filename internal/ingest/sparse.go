@@ -13,12 +13,12 @@ import (
 // entries, and then adds the columns in order. Workers may take different rows of one column at once.
 type sparseBuilder struct {
 	dataset.Sparse
-	places []uint32 // the row for each position; nil if they are the same
+	rowOf  []uint32 // the row for each position; nil if they are the same
 	filled []uint32 // how many entries each row has so far
 }
 
-func newSparseBuilder(mem dataset.Allocator, rows, width int, places []uint32) (b *sparseBuilder, err error) {
-	b = &sparseBuilder{Sparse: dataset.Sparse{Width: width}, places: places}
+func newSparseBuilder(mem dataset.Allocator, rows, width int, rowOf []uint32) (b *sparseBuilder, err error) {
+	b = &sparseBuilder{Sparse: dataset.Sparse{Width: width}, rowOf: rowOf}
 	if b.Starts, err = dataset.Make[int64](mem, rows+1); err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func newSparseBuilder(mem dataset.Allocator, rows, width int, places []uint32) (
 // count makes room for the entries of a ragged column.
 func (b *sparseBuilder) count(e *entries) {
 	for i := range e.rows {
-		if row := rowAt(b.places, e.position+i); row != noRow {
+		if row := rowAt(b.rowOf, e.position+i); row != noRow {
 			b.Starts[row+1] += e.starts[i+1] - e.starts[i]
 		}
 	}
@@ -79,7 +79,7 @@ func (b *sparseBuilder) add(e *entries, offset, width int) {
 			for n < len(keys) && keys[n].row() == keys[0].row() {
 				n++
 			}
-			if row := rowAt(b.places, e.position+first+keys[0].row()); row != noRow {
+			if row := rowAt(b.rowOf, e.position+first+keys[0].row()); row != noRow {
 				b.addRow(row, keys[:n], values, uint32(offset))
 			}
 			keys = keys[n:]
@@ -111,7 +111,7 @@ func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, of
 func (b *sparseBuilder) addCategory(e *entries, offset, width int) {
 	starts, filled, columns := b.Starts, b.filled, b.Columns
 	for i, code := range e.codes[:e.rows] {
-		row := rowAt(b.places, e.position+i)
+		row := rowAt(b.rowOf, e.position+i)
 		if row == noRow || int(code) >= width {
 			continue
 		}
@@ -162,7 +162,7 @@ func (l *loading) readSparse(ctx context.Context, pool *work.Pool) error {
 		return nil
 	}
 	_, width := l.Columns.Widths()
-	b, err := newSparseBuilder(l.mem, l.rows, width, l.places)
+	b, err := newSparseBuilder(l.mem, l.rows, width, l.rowOf)
 	if err != nil {
 		return err
 	}

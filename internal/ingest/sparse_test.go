@@ -29,13 +29,13 @@ func nonZeros(t *testing.T, columns *feature.Columns, x *dataset.Matrix, row int
 			found[columns.FeatureName(j)] = value
 		}
 	}
-	places, values := x.Sparse.Row(row)
-	for i, place := range places {
-		if i > 0 && place <= places[i-1] {
-			t.Fatalf("the columns %v do not ascend", places)
+	rowOf, values := x.Sparse.Row(row)
+	for i, index := range rowOf {
+		if i > 0 && index <= rowOf[i-1] {
+			t.Fatalf("the columns %v do not ascend", rowOf)
 		}
-		if found[columns.FeatureName(x.Width+int(place))] = 1; values != nil {
-			found[columns.FeatureName(x.Width+int(place))] = values[i]
+		if found[columns.FeatureName(x.Width+int(index))] = 1; values != nil {
+			found[columns.FeatureName(x.Width+int(index))] = values[i]
 		}
 	}
 	return found

@@ -302,7 +302,7 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 	}()
 	err := p.open()
 	if err != nil {
-		return blame(ctx, source.Path, err)
+		return wrapFileError(ctx, source.Path, err)
 	}
 
 	b, rows := &s.batch, source.layout.Parts[part].Rows
@@ -317,7 +317,7 @@ func (s *streaming) part(ctx context.Context, source *source, reader *columnar.R
 		b.FirstRow = source.layout.Parts[part].First + int64(at)
 		b.Kept = make([]arrow.Array, len(s.kept))
 		if err := each(ctx, s.pool, len(p.steps), func(i int) error { return p.steps[i].read(n) }); err != nil {
-			return blame(ctx, source.Path, err)
+			return wrapFileError(ctx, source.Path, err)
 		}
 		b.X, b.Incomplete = s.features.Slice(0, n), s.features.appendIncomplete(b.Incomplete[:0])
 		s.setMissingFlags(&b.X, b.Incomplete)

@@ -15,14 +15,14 @@ import (
 // target is a matrix that several workers fill, each its own cells.
 type target struct {
 	dataset.Matrix
-	places       []uint32 // the row for each position; nil if they are the same
+	rowOf        []uint32 // the row for each position; nil if they are the same
 	selected     rowMask  // the positions that meet --where
 	incomplete   []uint32 // a bit for each row
 	makeResidual func() error
 }
 
-func newTarget(mem dataset.Allocator, rows, width int, isFloat32 bool, places []uint32) (t *target, err error) {
-	t = &target{places: places}
+func newTarget(mem dataset.Allocator, rows, width int, isFloat32 bool, rowOf []uint32) (t *target, err error) {
+	t = &target{rowOf: rowOf}
 	if t.Matrix, err = dataset.NewMatrix(mem, rows, width, isFloat32); err != nil {
 		return nil, err
 	}
@@ -53,19 +53,19 @@ func touchPages(ctx context.Context, pool *work.Pool, memory []byte) error {
 }
 
 // rowAt returns the row of a position, or noRow.
-func rowAt(places []uint32, position int) uint32 {
-	if places == nil {
+func rowAt(rowOf []uint32, position int) uint32 {
+	if rowOf == nil {
 		return uint32(position)
 	}
-	return places[position]
+	return rowOf[position]
 }
 
-func (t *target) row(position int) uint32 { return rowAt(t.places, position) }
+func (t *target) row(position int) uint32 { return rowAt(t.rowOf, position) }
 
 // rows returns the rows of as many positions as buffer has room for.
 func (t *target) rows(position int, buffer []uint32) []uint32 {
-	if t.places != nil {
-		return t.places[position:][:len(buffer)]
+	if t.rowOf != nil {
+		return t.rowOf[position:][:len(buffer)]
 	}
 	for i := range buffer {
 		buffer[i] = uint32(position + i)

@@ -101,7 +101,7 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trai
 	tables := make([]*csvfile.Table, len(texts))
 	listed := slices.IndexFunc(in.sources, func(s *source) bool { return s.layout != nil && !s.Named })
 	eachText := func(do func(i int, file *opened) error) error {
-		return each(ctx, waiters(pool, in.Files), len(texts), func(i int) error {
+		return each(ctx, ioPool(pool, in.Files), len(texts), func(i int) error {
 			s := texts[i]
 			err := s.err
 			if err == nil {

@@ -165,8 +165,8 @@ func (v *vocabulary) merge(other *vocabulary) (err error) {
 	return err
 }
 
-// settle sorts the values into the column, and returns the new code of each old one.
-func (v *vocabulary) settle(ctx context.Context) ([]uint32, error) {
+// sortValues sorts the values into the column, and returns the new code of each old one.
+func (v *vocabulary) sortValues(ctx context.Context) ([]uint32, error) {
 	order, err := v.order(ctx)
 	if err != nil {
 		return nil, err

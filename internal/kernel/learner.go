@@ -54,7 +54,7 @@ type Learner[T exact.Float] struct {
 
 	team     *sparseTeam[T] // or nil
 	lane     int            // in the team
-	places   []int32        // of each update in the team's rows; empty unless the team took this segment
+	indices  []int32        // of each update in the team's rows; empty unless the team took this segment
 	gathered [2][]T         // buffers of entries
 	scaled   []float64      // a buffer of addScaled
 }
@@ -119,7 +119,7 @@ func (l *Learner[T]) Begin(examples []dataset.Example, from, to, maxUpdates int,
 	}
 	l.list, l.examples, l.log = examples, &examples[:to+Lookahead][0], &l.updates[0]
 	l.carryNorm(to - from)
-	l.places = l.places[:0]
+	l.indices = l.indices[:0]
 	l.next, l.end, l.logged, l.maxUpdates = from, to, 0, maxUpdates
 	l.pendingRow = examples[:1][0].Row() * l.stride // Interleaved's first turn adds zero times this row
 	l.setBounds(radius)

@@ -28,18 +28,18 @@ func (l *Learner[T]) near(k *Kernel[T], examples []dataset.Example, squaredNorms
 	perAllowance, widening := 1/allowance, squaresAbove[float64](1, len(l.W)+1)
 	return func(yield func(int, []int32) bool) {
 		var margins [nearBatch]T
-		var places [nearBatch]int32
+		var indices [nearBatch]int32
 		for from := 0; from < len(examples); from += nearBatch {
 			batch, near := examples[from:min(from+nearBatch, len(examples))], 0
 			k.margins(l, batch, &margins)
 			for i, e := range batch {
-				places[near] = int32(from + i)
+				indices[near] = int32(from + i)
 				excess := (float64(margins[i]) - threshold) * perAllowance
 				if far := excess*math.Abs(excess) > squaredNorms[e.Row()]*widening; !far {
 					near++
 				}
 			}
-			if !yield(from+len(batch), places[:near]) {
+			if !yield(from+len(batch), indices[:near]) {
 				return
 			}
 		}

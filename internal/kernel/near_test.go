@@ -33,8 +33,8 @@ func listsTheNearRows[T exact.Float](t *testing.T) {
 		radius := RowNorms[T](x, rows, squaredNorms)
 		for _, k := range everyKernel[T]() {
 			var near []int32
-			for _, places := range l.near(k, examples, squaredNorms, radius, threshold, allowance) {
-				near = append(near, places...)
+			for _, indices := range l.near(k, examples, squaredNorms, radius, threshold, allowance) {
+				near = append(near, indices...)
 			}
 			for i, margin := range margins {
 				excess := margin - threshold - allowance*norms[i]

@@ -111,23 +111,23 @@ func (k *Kernel[T]) TiledSparse(learners []*Learner[T], rows []dataset.Example) 
 	t.rows = append(t.rows[:0], rows...)
 	var vectors [][]*Learner[T]
 	for i, l := range learners {
-		l.places = slices.Grow(l.places[:0], len(l.updates))[:len(l.updates)]
+		l.indices = slices.Grow(l.indices[:0], len(l.updates))[:len(l.updates)]
 		if i == 0 || l.lane/vectorLanes != learners[i-1].lane/vectorLanes {
 			vectors = append(vectors, learners[i:i])
 		}
 		last := &vectors[len(vectors)-1]
 		*last = (*last)[:len(*last)+1]
 	}
-	for place, e := range rows {
+	for index, e := range rows {
 		t.selectRow(e.Row())
 		for _, vector := range vectors {
-			t.visit(vector, e.Row(), int32(place))
+			t.visit(vector, e.Row(), int32(index))
 		}
 	}
 }
 
 // visit takes the learners of one vector past the selected row, if that is their next.
-func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, place int32) {
+func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, index int32) {
 	w := unsafe.Pointer(&t.weights[learners[0].lane&^(vectorLanes-1)])
 	spacing := t.lanes * sizeOf[T]()
 	t.routines.score(&t.row, w, spacing, unsafe.Pointer(&t.scores))
@@ -155,7 +155,7 @@ func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, place int32) {
 		step := l.Step(l.list[l.next-1])
 		t.steps[l.lane%vectorLanes] = step
 		*l.Bias() += step
-		l.updates[l.logged], l.places[l.logged] = int32(l.next-1), place
+		l.updates[l.logged], l.indices[l.logged] = int32(l.next-1), index
 		l.logged++
 	}
 	t.routines.update(&t.row, w, spacing, unsafe.Pointer(&t.steps))
@@ -170,7 +170,7 @@ func bit(b bool) uint {
 
 // postpone keeps a member's factors until the others have given theirs, if it took its segment with them.
 func (t *sparseTeam[T]) postpone(l *Learner[T], factors []float64) bool {
-	if len(l.places) == 0 {
+	if len(l.indices) == 0 {
 		t.flush() // the caller adds its rows next, and order matters
 		return false
 	}
@@ -178,7 +178,7 @@ func (t *sparseTeam[T]) postpone(l *Learner[T], factors []float64) bool {
 		t.factors, t.waiting = make([]float64, cells), make([]bool, cells/vectorLanes)
 	}
 	for i, factor := range factors {
-		at := int(l.places[i])*t.lanes + l.lane
+		at := int(l.indices[i])*t.lanes + l.lane
 		t.factors[at], t.waiting[at/vectorLanes] = factor, true
 	}
 	return true

@@ -17,12 +17,12 @@ const smallGroupRows = 500
 
 // Attention gathers the concerns of a run's classifiers, in memory that follows the number of columns.
 type Attention struct {
-	causes []*cause
-	places map[causeKey]*cause
-	// judged counts the classifiers with enough rows to compare with a baseline, and unremarked those of them
+	causes  []*cause
+	indices map[causeKey]*cause
+	// evaluated counts the classifiers with enough rows to compare with a baseline, and unremarked those of them
 	// that do not beat it, but have no concern for that. small counts those of the latter with few training rows.
-	judged, unremarked, small int64
-	lostClass                 map[string]bool // the labels for which a classifier has that concern
+	evaluated, unremarked, small int64
+	lostClass                    map[string]bool // the labels for which a classifier has that concern
 }
 
 type causeKey struct {
@@ -33,9 +33,9 @@ type causeKey struct {
 
 // cause is the concerns that call for the same action.
 type cause struct {
-	count   int64
-	first   []namedConcern
-	gravest namedConcern
+	count    int64
+	first    []namedConcern
+	severest namedConcern
 }
 
 type namedConcern struct {
@@ -60,9 +60,9 @@ func (a *Attention) Add(footer *model.Footer, name string, records model.Records
 			a.lostClass[records[0].Label] = true
 		}
 	}
-	if standing, enough := standingOf(footer, records.Lead().Evaluation); enough {
-		a.judged++
-		if !remarked && !standing.beatsBaseline() {
+	if baselineTest, enough := testBaseline(footer, records.Lead().Evaluation); enough {
+		a.evaluated++
+		if !remarked && !baselineTest.beatsBaseline() {
 			a.unremarked++
 			a.small += int64(oneIf(records[0].Rows < smallGroupRows))
 		}
@@ -70,14 +70,14 @@ func (a *Attention) Add(footer *model.Footer, name string, records model.Records
 }
 
 func (a *Attention) causeOf(key causeKey) *cause {
-	if a.places == nil {
-		a.places, a.lostClass = map[causeKey]*cause{}, map[string]bool{}
+	if a.indices == nil {
+		a.indices, a.lostClass = map[causeKey]*cause{}, map[string]bool{}
 	}
-	if a.places[key] == nil {
-		a.places[key] = new(cause)
-		a.causes = append(a.causes, a.places[key])
+	if a.indices[key] == nil {
+		a.indices[key] = new(cause)
+		a.causes = append(a.causes, a.indices[key])
 	}
-	return a.places[key]
+	return a.indices[key]
 }
 
 func (c *cause) add(concern namedConcern) {
@@ -85,39 +85,39 @@ func (c *cause) add(concern namedConcern) {
 	if c.count <= maxRepeats {
 		c.first = append(c.first, concern)
 	}
-	if c.count == 1 || concern.Weight > c.gravest.Weight {
-		c.gravest = concern
+	if c.count == 1 || concern.Weight > c.severest.Weight {
+		c.severest = concern
 	}
 }
 
 // AddTo lists the concerns of the classifiers, and those of each label over all its groups.
-func (a *Attention) AddTo(list *finding.List, labels []Figures) {
+func (a *Attention) AddTo(list *finding.List, labels []Metrics) {
 	for _, label := range labels {
 		for _, concern := range label.LostInAllGroups() {
 			if !a.lostClass[label.Label] {
-				list.AddGradedf(concern.Gravity(), label.Label, "in every group, %s", concern.Reason)
+				list.AddGradedf(concern.Severity(), label.Label, "in every group, %s", concern.Reason)
 			}
 		}
 	}
 	for _, c := range a.causes {
 		if c.count > maxRepeats {
-			list.AddGradedf(c.gravest.Gravity(), c.gravest.classifier, "%s; likewise for %s other classifiers", c.gravest.Reason, humanize.Comma(c.count-1))
+			list.AddGradedf(c.severest.Severity(), c.severest.classifier, "%s; likewise for %s other classifiers", c.severest.Reason, humanize.Comma(c.count-1))
 			continue
 		}
 		for _, each := range c.first {
-			list.AddGradedf(each.Gravity(), each.classifier, "%s", each.Reason)
+			list.AddGradedf(each.Severity(), each.classifier, "%s", each.Reason)
 		}
 	}
 }
 
 // Note says how many classifiers do not beat their baselines without cause for alarm. It is empty if few.
 func (a *Attention) Note() string {
-	if a.unremarked == 0 || a.unremarked < a.judged/10 {
+	if a.unremarked == 0 || a.unremarked < a.evaluated/10 {
 		return ""
 	}
 	remedy := "use their scores, or --class-weight balanced"
 	if a.small > 0 {
 		remedy = fmt.Sprintf("%s of them have under %d training rows, and --fallback can pool those", humanize.Comma(a.small), smallGroupRows)
 	}
-	return fmt.Sprintf("%s of %s classifiers do not beat their baselines; %s", humanize.Comma(a.unremarked), humanize.Comma(a.judged), remedy)
+	return fmt.Sprintf("%s of %s classifiers do not beat their baselines; %s", humanize.Comma(a.unremarked), humanize.Comma(a.evaluated), remedy)
 }

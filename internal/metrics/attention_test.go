@@ -20,10 +20,10 @@ func attentionFooter(grouped bool) *model.Footer {
 // heldOut returns a classifier with the given confusion matrix, whose commonest class is the first.
 func heldOut(auc float64, confusion ...[]float64) model.Records {
 	e := &model.Evaluation{On: model.OnHoldout, AUC: auc}
-	for truth, answers := range confusion {
-		for answer, rows := range answers {
+	for truth, predictions := range confusion {
+		for prediction, rows := range predictions {
 			if e.Rows += int64(rows); rows > 0 {
-				e.Confusion = append(e.Confusion, model.Cell{True: int64(truth), Predicted: int64(answer), Weight: rows})
+				e.Confusion = append(e.Confusion, model.Cell{True: int64(truth), Predicted: int64(prediction), Weight: rows})
 			}
 		}
 	}

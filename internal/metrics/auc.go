@@ -168,35 +168,35 @@ const lookUpRows = 256
 // misses overlap, and no branch depends on the scores but for a crowded bucket or a tie.
 func (m *sortedMistakes) outranking(r *ranking, from, to int) (sum float64) {
 	var buffer [lookUpRows]uint32
-	scores, classes, places := r.scores[from:to], r.positive[from:to], buffer[:to-from]
-	m.findBuckets(places, scores)
-	m.advance(places, scores)
+	scores, classes, indices := r.scores[from:to], r.positive[from:to], buffer[:to-from]
+	m.findBuckets(indices, scores)
+	m.advance(indices, scores)
 	rows := m.rows
 	for i, score := range scores {
-		key, further := keyOf(score), rows[places[i]]
+		key, further := keyOf(score), rows[indices[i]]
 		right := isRight(key, classes[i])
 		if further.key < (key+1)*right {
-			further.weight = m.search(key, int(places[i]))
+			further.weight = m.search(key, int(indices[i]))
 		}
 		sum += float64(math.Float64frombits(math.Float64bits(further.weight)*right) * r.weight(from+i))
 	}
 	return sum
 }
 
-func (m *sortedMistakes) findBuckets(places []uint32, scores []float64) {
+func (m *sortedMistakes) findBuckets(indices []uint32, scores []float64) {
 	b, starts := m.buckets, m.starts
-	for i, score := range scores[:len(places)] {
-		places[i] = starts[b.of(keyOf(score))]
+	for i, score := range scores[:len(indices)] {
+		indices[i] = starts[b.of(keyOf(score))]
 	}
 }
 
 // advance moves each place past up to two lesser keys.
-func (m *sortedMistakes) advance(places []uint32, scores []float64) {
+func (m *sortedMistakes) advance(indices []uint32, scores []float64) {
 	rows := m.rows
-	for i, score := range scores[:len(places)] {
-		key, at := keyOf(score), places[i]
+	for i, score := range scores[:len(indices)] {
+		key, at := keyOf(score), indices[i]
 		at += uint32(oneIf(rows[at].key < key))
-		places[i] = at + uint32(oneIf(rows[at].key < key))
+		indices[i] = at + uint32(oneIf(rows[at].key < key))
 	}
 }
 

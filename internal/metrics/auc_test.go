@@ -85,17 +85,17 @@ func BenchmarkTally(b *testing.B) {
 	const rows = 1 << 18
 	random := rand.New(rand.NewPCG(3, 3))
 	all, _ := dataset.Sequence(dataset.Heap{}, rows)
-	truths, answers := make([]uint16, rows), make([]classify.Answer, rows)
-	for i := range answers {
+	truths, predictions := make([]uint16, rows), make([]classify.Prediction, rows)
+	for i := range predictions {
 		score := random.NormFloat64()
 		truths[i] = uint16(oneIf(score+random.NormFloat64()/4 > 0 != (random.IntN(100) == 0)))
-		answers[i] = classify.Answer{Class: uint16(oneIf(score >= 0)), Score: score, Probability: math.NaN()}
+		predictions[i] = classify.Prediction{Class: uint16(oneIf(score >= 0)), Score: score, Probability: math.NaN()}
 	}
 	counted := newTally(&classify.Classifier{Decision: classify.BySign, Classes: []int{0, 1}}, 2)
 	b.Run("add", func(b *testing.B) {
 		for b.Loop() {
 			counted.ranking = counted.ranking.first(0)
-			counted.add(all, truths, nil, answers)
+			counted.add(all, truths, nil, predictions)
 		}
 		b.ReportMetric(float64(b.Elapsed())/float64(b.N)/rows, "ns/row")
 	})

@@ -9,8 +9,8 @@ import (
 	"plabatch/internal/model"
 )
 
-// standing is how a classifier compares with its baseline.
-type standing struct {
+// baselineTest is how a classifier compares with its baseline.
+type baselineTest struct {
 	*model.Evaluation
 	balanced bool // the figures are mean recalls, as the classes were balanced for training
 	// deviation is the standard deviation that accuracy less baseline would have if neither were better.
@@ -19,19 +19,19 @@ type standing struct {
 	skill float64
 }
 
-// standingOf reports false if there are too few rows or classes to compare on.
-func standingOf(footer *model.Footer, e *model.Evaluation) (s standing, enough bool) {
-	if e == nil || e.Rows == 0 || e.EffectiveRows() < leastBaselineRows {
+// testBaseline reports false if there are too few rows or classes to compare on.
+func testBaseline(footer *model.Footer, e *model.Evaluation) (s baselineTest, enough bool) {
+	if e == nil || e.Rows == 0 || e.EffectiveRows() < minBaselineRows {
 		return s, false
 	}
 	recalls, rows := e.Recalls(), e.EffectiveRows()
 	all, right, baseline := e.Weights()
-	s = standing{Evaluation: e, balanced: footer.Settings.ClassWeight == model.Balanced, accuracy: right / all, baseline: baseline / all}
+	s = baselineTest{Evaluation: e, balanced: footer.Settings.ClassWeight == model.Balanced, accuracy: right / all, baseline: baseline / all}
 	// Only the rows on which the two differ are evidence, as in McNemar's test.
 	var differing, inverses float64
 	for _, class := range recalls {
 		inverses += all / (class.Weight * rows)
-		if class.Class == e.Commonest {
+		if class.Class == e.Majority {
 			differing += class.Weight - class.Right
 		} else {
 			differing += class.Right
@@ -56,16 +56,16 @@ func standingOf(footer *model.Footer, e *model.Evaluation) (s standing, enough b
 	return s, len(recalls) > 1
 }
 
-func (s standing) beatsBaseline() bool { return s.accuracy > s.baseline }
+func (s baselineTest) beatsBaseline() bool { return s.accuracy > s.baseline }
 
-// leastSkill is the AUC under which a classifier has learnt nothing of use.
-const leastSkill = 0.6
+// minSkill is the AUC under which a classifier has learnt nothing of use.
+const minSkill = 0.6
 
 // alarms reports whether the classifier is no better than its baseline. Of many groups some always are, so
 // for a group there must be evidence that it is worse, or has learnt nothing.
-func (s standing) alarms(grouped bool) bool {
+func (s baselineTest) alarms(grouped bool) bool {
 	switch gain := s.accuracy - s.baseline; {
-	case s.skill < leastSkill && gain <= 2*s.deviation:
+	case s.skill < minSkill && gain <= 2*s.deviation:
 		return true
 	case grouped:
 		return gain < -4*s.deviation
@@ -74,15 +74,15 @@ func (s standing) alarms(grouped bool) bool {
 	}
 }
 
-func (s standing) describe() string {
-	text, figure := "no better than its baseline", ""
+func (s baselineTest) describe() string {
+	text, metric := "no better than its baseline", ""
 	if s.beatsBaseline() {
 		text += ", allowing for chance"
 	}
 	if s.balanced {
-		figure = "a balanced accuracy of "
+		metric = "a balanced accuracy of "
 	}
-	text = fmt.Sprintf("%s: %s%s against %s on %s %s", text, figure, Percent(s.accuracy), Percent(s.baseline), humanize.Comma(s.Rows), s.On.Rows())
+	text = fmt.Sprintf("%s: %s%s against %s on %s %s", text, metric, Percent(s.accuracy), Percent(s.baseline), humanize.Comma(s.Rows), s.On.Rows())
 	if !math.IsNaN(s.AUC) {
 		text += fmt.Sprintf(", with an AUC of %.2f", s.AUC)
 	}

@@ -34,7 +34,7 @@ type Concern struct {
 
 // Under these many rows, chance explains a classifier that is no better than its baseline, or that
 // recalls none of a class. A group is one of many, so its class needs more.
-const leastBaselineRows, leastLostRows, leastLostInGroup = 30, 10, 30
+const minBaselineRows, minLostRows, minLostInGroup = 30, 10, 30
 
 // Concerns returns a classifier's concerns, the gravest first.
 func Concerns(footer *model.Footer, records model.Records) (concerns []Concern) {
@@ -52,8 +52,8 @@ func Concerns(footer *model.Footer, records model.Records) (concerns []Concern) 
 	if e == nil || e.Rows == 0 {
 		return concerns
 	}
-	if standing, enough := standingOf(footer, e); enough && standing.alarms(footer.Grouped()) {
-		return append(concerns, Concern{Kind: AtBaseline, Reason: standing.describe(), Weight: e.EffectiveRows()})
+	if baselineTest, enough := testBaseline(footer, e); enough && baselineTest.alarms(footer.Grouped()) {
+		return append(concerns, Concern{Kind: AtBaseline, Reason: baselineTest.describe(), Weight: e.EffectiveRows()})
 	}
 	return appendLostClasses(concerns, footer.Grouped(), e, classes)
 }
@@ -91,9 +91,9 @@ func leakConcern(l *model.Leak, classes []string) Concern {
 }
 
 func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, classes []string) []Concern {
-	least := float64(leastLostRows)
+	least := float64(minLostRows)
 	if grouped {
-		least = leastLostInGroup
+		least = minLostInGroup
 	}
 	if e.Rows == 0 || math.Round(e.EffectiveRows()) < least {
 		return concerns
@@ -115,15 +115,15 @@ func appendLostClasses(concerns []Concern, grouped bool, e *model.Evaluation, cl
 }
 
 // LostInAllGroups returns the concern that no group finds some class, though each may have too few rows of it to tell.
-func (f *Figures) LostInAllGroups() []Concern {
+func (f *Metrics) LostInAllGroups() []Concern {
 	if f.groups < 2 {
 		return nil
 	}
 	return appendLostClasses(nil, true, &f.sum, f.labelClasses)
 }
 
-// Gravity orders concerns: the greater, the graver.
-func (c Concern) Gravity() float64 { return float64(LostClass-c.Kind) + 1 + c.Weight/(c.Weight+1) }
+// Severity orders concerns: the greater, the graver.
+func (c Concern) Severity() float64 { return float64(LostClass-c.Kind) + 1 + c.Weight/(c.Weight+1) }
 
 // Percent spells a share, and never rounds one up to 100%.
 func Percent(share float64) string {
@@ -137,10 +137,10 @@ func Percent(share float64) string {
 const rareShare, poorRecall = 0.4, 0.25
 
 // BarelyRecalled returns the rare class with the lowest recall, if that is poor.
-func (f *Figures) BarelyRecalled() (class int, found bool) {
+func (f *Metrics) BarelyRecalled() (class int, found bool) {
 	lowest, all := poorRecall, floats.Sum(f.Support)
 	for i, recall := range f.Recall {
-		if share := f.Support[i] / all; recall < lowest && share*float64(f.Rows) >= leastLostRows && share < rareShare/float64(len(f.Classes)) {
+		if share := f.Support[i] / all; recall < lowest && share*float64(f.Rows) >= minLostRows && share < rareShare/float64(len(f.Classes)) {
 			class, found, lowest = i, true, recall
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"plabatch/internal/model"
 )
 
-// Figures is the quality of a classifier, or of a label over all its groups. A figure that has no
+// Metrics is the quality of a classifier, or of a label over all its groups. A figure that has no
 // rows to rest on is nil.
-type Figures struct {
+type Metrics struct {
 	Label            string   `json:"label"`
 	On               model.On `json:"on"`
 	Rows             int64    `json:"rows"`
@@ -97,40 +97,40 @@ func (t *Total) Add(records model.Records, e *model.Evaluation) {
 }
 
 // Of returns the figures of one classifier.
-func Of(label feature.Column, records model.Records, e *model.Evaluation) Figures {
+func Of(label feature.Column, records model.Records, e *model.Evaluation) Metrics {
 	t := newTotal(label, e.On)
 	t.Add(records, e)
-	return t.Figures()
+	return t.Metrics()
 }
 
 // Stored returns the figures that a models file holds, for each label that has any.
-func Stored(file *model.File) (figures []Figures) {
+func Stored(file *model.File) (metrics []Metrics) {
 	totals := NewTotals(file.Footer, file.On())
 	for records := range file.Classifiers() {
 		if lead := records.Lead(); lead.Evaluation != nil {
 			totals[file.LabelIndex(lead.Label)].Add(records, lead.Evaluation)
 		}
 	}
-	return FiguresOf(totals)
+	return MetricsOf(totals)
 }
 
-// FiguresOf returns the figures of the totals that have counted a classifier.
-func FiguresOf(totals []*Total) []Figures {
-	figures := []Figures{}
+// MetricsOf returns the figures of the totals that have counted a classifier.
+func MetricsOf(totals []*Total) []Metrics {
+	metrics := []Metrics{}
 	for _, t := range totals {
 		if t.classifiers > 0 {
-			figures = append(figures, t.Figures())
+			metrics = append(metrics, t.Metrics())
 		}
 	}
-	return figures
+	return metrics
 }
 
-// Figures returns what the total comes to.
-func (t *Total) Figures() Figures {
+// Metrics returns what the total comes to.
+func (t *Total) Metrics() Metrics {
 	sum := t.sum
 	sum.Confusion = t.cells.cells()
 	all, _, _ := sum.Weights()
-	f := Figures{
+	f := Metrics{
 		Label: t.label.Name, On: sum.On, Rows: sum.Rows, Positive: t.positive,
 		Accuracy: orNil(sum.Accuracy()), BalancedAccuracy: orNil(sum.BalancedAccuracy()),
 		Baseline: orNil(t.baseline / all), LogLoss: orNil(t.logLoss / all),
@@ -147,7 +147,7 @@ func (t *Total) Figures() Figures {
 
 // setClasses lays out the confusion matrix, and each class's precision and recall. Either is 0 where
 // it has no rows, as in scikit-learn.
-func (f *Figures) setClasses(t *Total, cells []model.Cell) {
+func (f *Metrics) setClasses(t *Total, cells []model.Cell) {
 	index := func(class int64) int64 { return class }
 	f.Classes = t.label.Values
 	switch {
@@ -177,16 +177,16 @@ func (f *Figures) setClasses(t *Total, cells []model.Cell) {
 }
 
 // MostConfused returns the heaviest cells off the diagonal, up to a limit.
-func (f *Figures) MostConfused(limit int) []model.Cell {
+func (f *Metrics) MostConfused(limit int) []model.Cell {
 	mistakes := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(cell model.Cell) bool { return cell.True == cell.Predicted })
 	slices.SortStableFunc(mistakes, func(a, b model.Cell) int { return cmp.Compare(b.Weight, a.Weight) })
 	return mistakes[:min(limit, len(mistakes))]
 }
 
 // Means returns the mean accuracy and baseline of the labels that have rows, or nil.
-func Means(figures []Figures) (accuracy, baseline *float64) {
+func Means(metrics []Metrics) (accuracy, baseline *float64) {
 	var accuracies, baselines, labels float64
-	for _, f := range figures {
+	for _, f := range metrics {
 		if f.Accuracy != nil {
 			accuracies, baselines, labels = accuracies+*f.Accuracy, baselines+*f.Baseline, labels+1
 		}

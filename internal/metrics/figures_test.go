@@ -10,9 +10,9 @@ import (
 	"plabatch/internal/model"
 )
 
-// judged returns an evaluation of rows of weight 1, from triples of a true class, an answer and a count.
-func judged(commonest int64, cells ...[3]int64) *model.Evaluation {
-	e := &model.Evaluation{On: model.OnHoldout, Commonest: commonest, AUC: math.NaN(), LogLoss: math.NaN()}
+// evaluated returns an evaluation of rows of weight 1, from triples of a true class, an answer and a count.
+func evaluated(majority int64, cells ...[3]int64) *model.Evaluation {
+	e := &model.Evaluation{On: model.OnHoldout, Majority: majority, AUC: math.NaN(), LogLoss: math.NaN()}
 	for _, cell := range cells {
 		e.Confusion = append(e.Confusion, model.Cell{True: cell[0], Predicted: cell[1], Weight: float64(cell[2])})
 		e.Rows, e.SquaredWeights = e.Rows+cell[2], e.SquaredWeights+float64(cell[2])
@@ -24,10 +24,10 @@ func TestATotalPoolsRowsAndKeepsEachGroupsBaseline(t *testing.T) {
 	footer := &model.Footer{Columns: feature.Columns{Labels: []feature.Column{{Name: "size", Values: []string{"l", "m", "s"}}}}}
 	records := model.Records{{Positive: "l"}, {Positive: "m"}, {Positive: "s"}}
 	totals := metrics.NewTotals(footer, model.OnHoldout)
-	totals[0].Add(records, judged(0, [3]int64{model.OtherClass, 0, 1}, [3]int64{0, 0, 3}, [3]int64{1, 0, 1}))
-	totals[0].Add(records, judged(1, [3]int64{0, 1, 1}, [3]int64{1, 1, 3}, [3]int64{1, 2, 1}))
-	totals[0].Add(records, judged(2))
-	got, err := json.Marshal(metrics.FiguresOf(totals))
+	totals[0].Add(records, evaluated(0, [3]int64{model.OtherClass, 0, 1}, [3]int64{0, 0, 3}, [3]int64{1, 0, 1}))
+	totals[0].Add(records, evaluated(1, [3]int64{0, 1, 1}, [3]int64{1, 1, 3}, [3]int64{1, 2, 1}))
+	totals[0].Add(records, evaluated(2))
+	got, err := json.Marshal(metrics.MetricsOf(totals))
 	const want = `[{"label":"size","on":"holdout","rows":10,"accuracy":0.6,"balanced_accuracy":0.45,"baseline":0.7,` +
 		`"classes":["l","m","s","(other)"],"precision":[0.6,0.75,0,0],"recall":[0.75,0.6,0,0],` +
 		`"confusion":[[3,1,0,0],[1,3,1,0],[0,0,0,0],[1,0,0,0]]}]`
@@ -38,12 +38,12 @@ func TestATotalPoolsRowsAndKeepsEachGroupsBaseline(t *testing.T) {
 
 func TestFiguresWithoutRowsAreLeftOutOfTheMeans(t *testing.T) {
 	label, records := feature.Column{Values: []string{"no", "yes"}}, model.Records{{Positive: "yes"}}
-	empty := metrics.Of(label, records, judged(0))
-	if accuracy, _ := metrics.Means([]metrics.Figures{empty}); accuracy != nil || empty.Baseline != nil {
+	empty := metrics.Of(label, records, evaluated(0))
+	if accuracy, _ := metrics.Means([]metrics.Metrics{empty}); accuracy != nil || empty.Baseline != nil {
 		t.Errorf("got %+v", empty)
 	}
-	accuracy, baseline := metrics.Means([]metrics.Figures{
-		empty, metrics.Of(label, records, judged(0, [3]int64{1, 1, 99})), metrics.Of(label, records, judged(0, [3]int64{0, 0, 1}, [3]int64{1, 0, 1})),
+	accuracy, baseline := metrics.Means([]metrics.Metrics{
+		empty, metrics.Of(label, records, evaluated(0, [3]int64{1, 1, 99})), metrics.Of(label, records, evaluated(0, [3]int64{0, 0, 1}, [3]int64{1, 0, 1})),
 	})
 	if *accuracy != 0.75 || *baseline != 0.25 {
 		t.Errorf("the means are %v and %v", *accuracy, *baseline)
@@ -53,7 +53,7 @@ func TestFiguresWithoutRowsAreLeftOutOfTheMeans(t *testing.T) {
 func TestOnlyARareClassWithEnoughRowsIsBarelyRecalled(t *testing.T) {
 	label, records := feature.Column{Values: []string{"no", "yes"}}, model.Records{{Positive: "yes"}}
 	for counts, want := range map[[2]int64]bool{{18, 2}: true, {10, 10}: false, {5, 0}: false, {450, 50}: false} {
-		f := metrics.Of(label, records, judged(0, [3]int64{0, 0, 500}, [3]int64{1, 0, counts[0]}, [3]int64{1, 1, counts[1]}))
+		f := metrics.Of(label, records, evaluated(0, [3]int64{0, 0, 500}, [3]int64{1, 0, counts[0]}, [3]int64{1, 1, counts[1]}))
 		if class, found := f.BarelyRecalled(); found != want || found && class != 1 {
 			t.Errorf("missing %d and finding %d gives class %d, %v", counts[0], counts[1], class, found)
 		}

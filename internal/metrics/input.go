@@ -22,7 +22,7 @@ type Result struct {
 	// Accuracy and Baseline are means over the labels, or nil.
 	Accuracy   *float64  `json:"accuracy"`
 	Baseline   *float64  `json:"baseline"`
-	Evaluation []Figures `json:"evaluation"`
+	Evaluation []Metrics `json:"evaluation"`
 	// Classifiers are those that answered a labelled row, in the file's order.
 	Classifiers []Evaluated `json:"-"`
 }
@@ -36,7 +36,7 @@ type Evaluated struct {
 // Input evaluates a job's classifiers on its files. It streams the rows, and keeps only the score,
 // the class and the weight of each for a label with two classes.
 func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, error) {
-	answerer, err := predict.NewAnswerer(job, classify.Want{Probabilities: true})
+	predictor, err := predict.NewPredictor(job, classify.Want{Probabilities: true})
 	if err != nil {
 		return nil, err
 	}
@@ -47,17 +47,17 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		}
 	}
 	e := &inputEvaluator{
-		answerer: answerer,
-		tallies:  tallies,
-		answers:  make([][]classify.Answer, len(answerer.Labels)),
-		unseen:   make([]int64, len(answerer.Labels)),
-		labelled: make([]int64, len(answerer.Labels)),
+		predictor:   predictor,
+		tallies:     tallies,
+		predictions: make([][]classify.Prediction, len(predictor.Labels)),
+		unseen:      make([]int64, len(predictor.Labels)),
+		labelled:    make([]int64, len(predictor.Labels)),
 	}
-	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
-		if err := e.answer(ctx, pool, b); err != nil {
+	summary, err := predictor.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
+		if err := e.prediction(ctx, pool, b); err != nil {
 			return err
 		}
-		return pool.Each(ctx, len(e.answers), func(_ context.Context, label int) error {
+		return pool.Each(ctx, len(e.predictions), func(_ context.Context, label int) error {
 			e.count(b, label)
 			return nil
 		})
@@ -66,7 +66,7 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 		return nil, err
 	}
 	for label, count := range e.unseen {
-		if column := job.Models.Columns.Labels[answerer.Labels[label]]; count > 0 && count == e.labelled[label] {
+		if column := job.Models.Columns.Labels[predictor.Labels[label]]; count > 0 && count == e.labelled[label] {
 			return nil, fmt.Errorf("no row's %q is one of the classes that the models know, %s: spell the labels as in training",
 				column.Name, finding.Quoted(column.Values))
 		}
@@ -79,31 +79,31 @@ func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, err
 
 // inputEvaluator takes the batches of Input, one at a time.
 type inputEvaluator struct {
-	answerer *predict.Answerer
-	tallies  map[*classify.Classifier]*tally
-	unseen   []int64 // by label, the rows of classes that training never saw
-	labelled []int64 // by label, the rows of any class
+	predictor *predict.Predictor
+	tallies   map[*classify.Classifier]*tally
+	unseen    []int64 // by label, the rows of classes that training never saw
+	labelled  []int64 // by label, the rows of any class
 
 	// These are of the batch at hand.
-	order   keyOrder
-	answers [][]classify.Answer // by label, in that order
+	order       keyOrder
+	predictions [][]classify.Prediction // by label, in that order
 }
 
-// answer gets every label's answers for a batch, with the probability of each row's true class.
-func (e *inputEvaluator) answer(ctx context.Context, pool *work.Pool, b *ingest.Batch) error {
-	for label := range e.answers {
-		e.answers[label] = slices.Grow(e.answers[label][:0], b.X.Rows)[:b.X.Rows]
+// prediction gets every label's answers for a batch, with the probability of each row's true class.
+func (e *inputEvaluator) prediction(ctx context.Context, pool *work.Pool, b *ingest.Batch) error {
+	for label := range e.predictions {
+		e.predictions[label] = slices.Grow(e.predictions[label][:0], b.X.Rows)[:b.X.Rows]
 	}
 	e.order.sort(b)
 	return pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
-		return e.answerer.Answer(b, from, to, func(run predict.Answers) {
-			into, truths := e.answers[run.Label], b.Labels[e.answerer.Labels[run.Label]]
+		return e.predictor.Predict(b, from, to, func(run predict.Predictions) {
+			into, truths := e.predictions[run.Label], b.Labels[e.predictor.Labels[run.Label]]
 			for i, row := range run.Rows {
-				answer := &into[e.order.places[row]]
-				*answer = run.Answers[i]
+				prediction := &into[e.order.indices[row]]
+				*prediction = run.Predictions[i]
 				if run.Calibrated() {
 					run.Scorer.Seek(i)
-					answer.Probability = run.Scorer.Probability(run.Classifier, run.Answers[i], truths[row])
+					prediction.Probability = run.Scorer.Probability(run.Classifier, run.Predictions[i], truths[row])
 				}
 			}
 		})
@@ -112,7 +112,7 @@ func (e *inputEvaluator) answer(ctx context.Context, pool *work.Pool, b *ingest.
 
 // count adds a label's answers for a batch to the tallies of its classifiers.
 func (e *inputEvaluator) count(b *ingest.Batch, label int) {
-	truths := b.Labels[e.answerer.Labels[label]]
+	truths := b.Labels[e.predictor.Labels[label]]
 	for _, truth := range truths[:b.X.Rows] {
 		e.unseen[label] += int64(oneIf(truth == dataset.UnseenClass))
 		e.labelled[label] += int64(oneIf(truth != dataset.NoClass))
@@ -120,8 +120,8 @@ func (e *inputEvaluator) count(b *ingest.Batch, label int) {
 	from := 0
 	for _, end := range e.order.ends {
 		if rows := e.order.rows[from:end]; len(rows) > 0 {
-			if t := e.tallies[e.answerer.Classifier(b, label, int(rows[0]))]; t != nil {
-				t.add(rows, truths, b.Weights, e.answers[label][from:end])
+			if t := e.tallies[e.predictor.Classifier(b, label, int(rows[0]))]; t != nil {
+				t.add(rows, truths, b.Weights, e.predictions[label][from:end])
 			}
 		}
 		from = int(end)
@@ -130,15 +130,15 @@ func (e *inputEvaluator) count(b *ingest.Batch, label int) {
 
 // keyOrder is a batch's rows by their keys, so that a group's tally is fetched once for all its rows.
 type keyOrder struct {
-	rows, places []int32 // each is the other's inverse
-	ends         []int32 // of each key's rows
+	rows, indices []int32 // each is the other's inverse
+	ends          []int32 // of each key's rows
 }
 
 func (o *keyOrder) sort(b *ingest.Batch) {
-	o.rows, o.places = linalg.Resized(o.rows, b.X.Rows), linalg.Resized(o.places, b.X.Rows)
+	o.rows, o.indices = linalg.Resized(o.rows, b.X.Rows), linalg.Resized(o.indices, b.X.Rows)
 	if b.Key == nil {
 		for row := range o.rows {
-			o.rows[row], o.places[row] = int32(row), int32(row)
+			o.rows[row], o.indices[row] = int32(row), int32(row)
 		}
 		o.ends = append(o.ends[:0], int32(b.X.Rows))
 		return
@@ -154,12 +154,12 @@ func (o *keyOrder) sort(b *ingest.Batch) {
 	}
 	for row, key := range b.Key {
 		at := o.ends[key-least]
-		o.rows[at], o.places[row], o.ends[key-least] = int32(row), at, at+1
+		o.rows[at], o.indices[row], o.ends[key-least] = int32(row), at, at+1
 	}
 }
 
 func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.Classifier]*tally) (*Result, error) {
-	result, places := &Result{Summary: summary}, job.Models.ClassPlaces()
+	result, indices := &Result{Summary: summary}, job.Models.ClassIndices()
 	totals := NewTotals(job.Models.Footer, model.OnInput)
 	pools := make([]scorePool, len(totals))
 	for _, c := range job.Classifiers {
@@ -167,7 +167,7 @@ func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.
 		if t == nil {
 			continue
 		}
-		e, err := t.evaluation(dataset.Heap{}, model.OnInput, c.Records.Commonest(places[c.Label]))
+		e, err := t.evaluation(dataset.Heap{}, model.OnInput, c.Records.Majority(indices[c.Label]))
 		if err != nil {
 			return nil, err
 		}
@@ -186,7 +186,7 @@ func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.
 	if len(result.Classifiers) == 0 {
 		return nil, errors.New("no row has both a label and a prediction, so there is nothing to evaluate")
 	}
-	result.Evaluation = FiguresOf(totals)
+	result.Evaluation = MetricsOf(totals)
 	result.Accuracy, result.Baseline = Means(result.Evaluation)
 	return result, nil
 }

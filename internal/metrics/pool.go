@@ -25,7 +25,7 @@ type namedRanking struct {
 
 // keep copies a classifier's ranking into the pool. Small ones share their memory.
 func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) error {
-	const leastRows, mostRows = 64, 1 << 16
+	const minRows, mostRows = 64, 1 << 16
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	var last ranking
@@ -34,7 +34,7 @@ func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) e
 	}
 	if cap(last.scores)-len(last.scores) < len(r.scores) || (last.weights == nil) != (r.weights == nil) || p.rankings == nil {
 		var err error
-		if last, err = newRanking(from, max(len(r.scores), min(max(2*cap(last.scores), leastRows), mostRows)), r.weights != nil); err != nil {
+		if last, err = newRanking(from, max(len(r.scores), min(max(2*cap(last.scores), minRows), mostRows)), r.weights != nil); err != nil {
 			return err
 		}
 		p.rankings = append(p.rankings, last)

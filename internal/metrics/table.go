@@ -17,7 +17,7 @@ import (
 // tableRow is a row of evaluate's Parquet file.
 type tableRow struct {
 	*classify.Classifier
-	metrics Figures
+	metrics Metrics
 }
 
 func tableFields(by []feature.Column) []tablefile.Field[tableRow] {

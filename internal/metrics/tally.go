@@ -10,8 +10,8 @@ import (
 	"plabatch/internal/model"
 )
 
-// leastProbability keeps the log loss finite. It is scikit-learn's bound too.
-const leastProbability = 0x1p-52
+// minProbability keeps the log loss finite. It is scikit-learn's bound too.
+const minProbability = 0x1p-52
 
 // tally adds up one classifier's answers.
 type tally struct {
@@ -50,19 +50,19 @@ func (t *tally) index(class uint16) int {
 
 // add counts the answers for some rows, given every row's true class and, unless all are 1, its weight.
 // It skips a row that has no class, no weight or no answer.
-func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []classify.Answer) {
-	t.addLogLoss(rows, truths, weights, answers)
+func (t *tally) add(rows []int32, truths []uint16, weights []float64, predictions []classify.Prediction) {
+	t.addLogLoss(rows, truths, weights, predictions)
 	count, squared := len(t.ranking.scores), t.squared
 	ranking, first := t.ranking.grown(len(rows)*int(oneIf(t.binary)), weights != nil), count
-	answers = answers[:len(rows)]
+	predictions = predictions[:len(rows)]
 	for i, row := range rows {
-		truth, weight, answer := truths[row], weightOf(weights, row), &answers[i]
-		if !counts(truth, weight, answer) {
+		truth, weight, prediction := truths[row], weightOf(weights, row), &predictions[i]
+		if !counts(truth, weight, prediction) {
 			continue
 		}
-		t.confusion.add(t.index(truth), t.index(answer.Class), weight)
+		t.confusion.add(t.index(truth), t.index(prediction.Class), weight)
 		if t.binary {
-			ranking.scores[count] = answer.Score
+			ranking.scores[count] = prediction.Score
 			ranking.positive[count] = oneIf(int(truth) == t.positive)
 			if ranking.weights != nil {
 				ranking.weights[count] = weight
@@ -77,10 +77,10 @@ func (t *tally) add(rows []int32, truths []uint16, weights []float64, answers []
 }
 
 // addLogLoss has nothing to do once an answer has lacked a probability, which makes the sum NaN.
-func (t *tally) addLogLoss(rows []int32, truths []uint16, weights []float64, answers []classify.Answer) {
+func (t *tally) addLogLoss(rows []int32, truths []uint16, weights []float64, predictions []classify.Prediction) {
 	for i := 0; i < len(rows) && !math.IsNaN(t.logLoss); i++ {
-		if weight := weightOf(weights, rows[i]); counts(truths[rows[i]], weight, &answers[i]) {
-			t.logLoss -= float64(weight * math.Log(min(max(answers[i].Probability, leastProbability), 1-leastProbability)))
+		if weight := weightOf(weights, rows[i]); counts(truths[rows[i]], weight, &predictions[i]) {
+			t.logLoss -= float64(weight * math.Log(min(max(predictions[i].Probability, minProbability), 1-minProbability)))
 		}
 	}
 }
@@ -92,13 +92,13 @@ func weightOf(weights []float64, row int32) float64 {
 	return weights[row]
 }
 
-func counts(truth uint16, weight float64, answer *classify.Answer) bool {
-	return weight > 0 && truth != dataset.NoClass && !math.IsNaN(answer.Score)
+func counts(truth uint16, weight float64, prediction *classify.Prediction) bool {
+	return weight > 0 && truth != dataset.NoClass && !math.IsNaN(prediction.Score)
 }
 
 // evaluation returns the figures. It takes memory for as long as it needs to sort the ranking.
-func (t *tally) evaluation(from dataset.Allocator, on model.On, commonest int64) (e *model.Evaluation, err error) {
-	e = &model.Evaluation{On: on, Rows: t.rows, SquaredWeights: t.squared, Commonest: commonest, Confusion: t.confusion.cells()}
+func (t *tally) evaluation(from dataset.Allocator, on model.On, majority int64) (e *model.Evaluation, err error) {
+	e = &model.Evaluation{On: on, Rows: t.rows, SquaredWeights: t.squared, Majority: majority, Confusion: t.confusion.cells()}
 	all, _, _ := e.Weights()
 	// The last digits are dropped, since CPUs' exponentials differ in them.
 	e.LogLoss = math.Round(t.logLoss/all*0x1p36) / 0x1p36

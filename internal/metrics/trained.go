@@ -51,8 +51,8 @@ type candidate struct {
 	evaluation *model.Evaluation
 }
 
-// judge is one call of Evaluate, with buffers that last from one training set to the next.
-type judge struct {
+// evaluation is one call of Evaluate, with buffers that last from one training set to the next.
+type evaluation struct {
 	*Evaluator
 	scratch    *arena.Arena
 	candidates []candidate
@@ -61,11 +61,11 @@ type judge struct {
 	tallies []*tally
 	set     *plan.TrainingSet
 	fold    int
-	take    func(query int, rows []int32, answers []classify.Answer) // count, bound once
+	take    func(query int, rows []int32, predictions []classify.Prediction) // count, bound once
 }
 
 // propose adds a candidate, which has the memory of an earlier one's tally.
-func (j *judge) propose(planned *plan.Classifier, sweep int) {
+func (j *evaluation) propose(planned *plan.Classifier, sweep int) {
 	j.candidates = slices.Grow(j.candidates, 1)[:len(j.candidates)+1]
 	c := &j.candidates[len(j.candidates)-1]
 	*c = candidate{planned: planned, sweep: sweep, tally: tally{confusion: c.tally.confusion}}
@@ -80,14 +80,14 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 	defer e.Progress.Spent(compute.Evaluating, time.Now())
 	memory := e.Memory.NewArena()
 	defer memory.Free()
-	j := &judge{Evaluator: e, scratch: memory}
+	j := &evaluation{Evaluator: e, scratch: memory}
 	j.take = j.count
 	held := 0 // about how many values the memory holds
 	for _, s := range sets {
 		j.candidates = j.candidates[:0]
 		for _, c := range s.Classifiers {
 			switch {
-			case len(c.Models) == 0 || c.Settled:
+			case len(c.Models) == 0 || c.HasEvaluation:
 			case !e.plan.IsWhole(c.Label):
 				plan.MarkFewestErrors(c.Models, len(e.plan.Sweeps))
 			default:
@@ -99,7 +99,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 			}
 		}
 		for some := range slices.Chunk(j.candidates, maxCandidates) {
-			if err := j.measure(ctx, some, s.On, s.Judged); err != nil {
+			if err := j.measure(ctx, some, s.On, s.Evaluated); err != nil {
 				return err
 			}
 			for i := range some {
@@ -108,7 +108,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 				}
 			}
 			// Freeing costs as much as evaluating a tiny group.
-			if held += len(some[0].planned.Models) * (len(s.Judged) + s.X.Features()); held > 1<<12 || len(some) > 1 {
+			if held += len(some[0].planned.Models) * (len(s.Evaluated) + s.X.Features()); held > 1<<12 || len(some) > 1 {
 				memory.Free()
 				held = 0
 			}
@@ -119,7 +119,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, sets []*plan.TrainingSet) erro
 
 // bestSweep returns the first point of the sweep whose classifier is the most accurate. If the classes
 // were balanced for training, they are here too.
-func (j *judge) bestSweep(ctx context.Context, planned *plan.Classifier) (best int, err error) {
+func (j *evaluation) bestSweep(ctx context.Context, planned *plan.Classifier) (best int, err error) {
 	if len(j.plan.Sweeps) == 1 {
 		return 0, nil
 	}
@@ -151,7 +151,7 @@ func (j *judge) bestSweep(ctx context.Context, planned *plan.Classifier) (best i
 }
 
 // measure evaluates candidates of one training set on some of its rows.
-func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On, rows []int32) (err error) {
+func (j *evaluation) measure(ctx context.Context, candidates []candidate, on model.On, rows []int32) (err error) {
 	j.set = candidates[0].planned.Set
 	for i := range candidates {
 		c := &candidates[i]
@@ -159,7 +159,7 @@ func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On
 			return err
 		}
 		if c.final != nil {
-			if c.tally.reset(c.final, len(j.plan.Places[c.planned.Label])); c.tally.binary {
+			if c.tally.reset(c.final, len(j.plan.ClassIndices[c.planned.Label])); c.tally.binary {
 				if c.tally.ranking, err = rankingIn(j.scratch, c.knownScores(), len(rows), j.set.Weights != nil); err != nil {
 					return err
 				}
@@ -170,10 +170,10 @@ func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On
 	case first.knownScores() != nil:
 		first.countScores(rows)
 	case on != model.OnFolds:
-		err = j.answer(ctx, candidates, rows, -1)
+		err = j.prediction(ctx, candidates, rows, -1)
 	default:
 		for fold, rows := range j.set.ByFold(rows) {
-			err = cmp.Or(err, j.answer(ctx, candidates, rows, fold))
+			err = cmp.Or(err, j.prediction(ctx, candidates, rows, fold))
 		}
 	}
 	if err != nil {
@@ -181,7 +181,7 @@ func (j *judge) measure(ctx context.Context, candidates []candidate, on model.On
 	}
 	return j.Pool.Each(ctx, len(candidates), func(_ context.Context, i int) (err error) {
 		if c := &candidates[i]; c.final != nil {
-			c.evaluation, err = c.tally.evaluation(j.scratch, on, c.tally.commonest(c.planned.Classes, j.set))
+			c.evaluation, err = c.tally.evaluation(j.scratch, on, c.tally.majority(c.planned.Classes, j.set))
 		}
 		return err
 	})
@@ -194,9 +194,9 @@ func (e *Evaluator) assemble(ctx context.Context, from dataset.Allocator, c *can
 	return err
 }
 
-// answer adds the answers for some rows to the candidates' tallies. They are those of a fold's
+// prediction adds the answers for some rows to the candidates' tallies. They are those of a fold's
 // classifiers, or if that is negative of the final ones.
-func (j *judge) answer(ctx context.Context, candidates []candidate, rows []int32, fold int) error {
+func (j *evaluation) prediction(ctx context.Context, candidates []candidate, rows []int32, fold int) error {
 	j.queries, j.tallies, j.fold = j.queries[:0], j.tallies[:0], fold
 	for i := range candidates {
 		c := &candidates[i]
@@ -224,25 +224,25 @@ func (c *candidate) knownScores() []float64 {
 
 // countScores is answer for a candidate with knownScores, whose memory its ranking has taken.
 func (c *candidate) countScores(rows []int32) {
-	s, room := c.planned.Set, make([]classify.Answer, 512)
+	s, buffer := c.planned.Set, make([]classify.Prediction, 512)
 	scores := s.Scores
 	s.Scores = nil
-	for rows := range slices.Chunk(rows, len(room)) {
-		c.tally.add(rows, c.planned.Classes, s.Weights, c.final.AnswersBySign(room, scores[rows[0]:][:len(rows)]))
+	for rows := range slices.Chunk(rows, len(buffer)) {
+		c.tally.add(rows, c.planned.Classes, s.Weights, c.final.PredictionsBySign(buffer, scores[rows[0]:][:len(rows)]))
 	}
 }
 
 // count adds a query's answers to its tally.
-func (j *judge) count(query int, rows []int32, answers []classify.Answer) {
+func (j *evaluation) count(query int, rows []int32, predictions []classify.Prediction) {
 	t, asked := j.tallies[query], &j.queries[query]
 	first := len(t.ranking.scores)
-	if t.add(rows, asked.Truth, j.set.Weights, answers); j.fold >= 0 { // each fold's scores have their own scale
+	if t.add(rows, asked.Truth, j.set.Weights, predictions); j.fold >= 0 { // each fold's scores have their own scale
 		t.ranking.calibrate(asked.Classifier, first)
 	}
 }
 
-// commonest returns the class with the most weight among a set's training rows.
-func (t *tally) commonest(classes []uint16, s *plan.TrainingSet) int64 {
+// majority returns the class with the most weight among a set's training rows.
+func (t *tally) majority(classes []uint16, s *plan.TrainingSet) int64 {
 	weights := make([]float64, t.confusion.size)
 	if s.Weights == nil && len(s.Holdout) == 0 && t.rows == int64(len(s.Training)) { // the tally has them already
 		for _, cell := range t.confusion.cells() {

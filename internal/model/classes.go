@@ -6,23 +6,23 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// ClassPlaces gives the place of each of a label's classes.
-type ClassPlaces map[string]int
+// ClassIndices gives the place of each of a label's classes.
+type ClassIndices map[string]int
 
-// ClassPlaces returns the places of each label's classes.
-func (f *Footer) ClassPlaces() []ClassPlaces {
-	places := make([]ClassPlaces, len(f.Columns.Labels))
+// ClassIndices returns the places of each label's classes.
+func (f *Footer) ClassIndices() []ClassIndices {
+	indices := make([]ClassIndices, len(f.Columns.Labels))
 	for i, label := range f.Columns.Labels {
-		places[i] = make(ClassPlaces, len(label.Values))
-		for place, class := range label.Values {
-			places[i][class] = place
+		indices[i] = make(ClassIndices, len(label.Values))
+		for index, class := range label.Values {
+			indices[i][class] = index
 		}
 	}
-	return places
+	return indices
 }
 
 // Negative returns the place of the model's negative class, or dataset.NoClass for the rest.
-func (p ClassPlaces) Negative(m *Model) int {
+func (p ClassIndices) Negative(m *Model) int {
 	if m.Negative.Null {
 		return dataset.NoClass
 	}
@@ -30,6 +30,6 @@ func (p ClassPlaces) Negative(m *Model) int {
 }
 
 // Compare orders the tasks of one label as a models file does.
-func (p ClassPlaces) Compare(a, b *Model) int {
+func (p ClassIndices) Compare(a, b *Model) int {
 	return cmp.Or(cmp.Compare(p[a.Positive], p[b.Positive]), cmp.Compare(p.Negative(a), p.Negative(b)))
 }

@@ -35,8 +35,8 @@ type Evaluation struct {
 	// SquaredWeights tells how much evidence rows of unequal weight are.
 	SquaredWeights float64
 	Confusion      []Cell // without empty cells, by true class and then by answer
-	// Commonest is the class of the most training rows, which the baseline answers with.
-	Commonest int64
+	// Majority is the class of the most training rows, which the baseline answers with.
+	Majority int64
 	// AUC needs rows of two classes, and LogLoss probabilities. Otherwise each is NaN.
 	AUC, LogLoss float64
 }
@@ -49,7 +49,7 @@ func (e *Evaluation) Weights() (all, right, baseline float64) {
 		if cell.True == cell.Predicted {
 			right += cell.Weight
 		}
-		if cell.True == e.Commonest {
+		if cell.True == e.Majority {
 			baseline += cell.Weight
 		}
 	}
@@ -112,16 +112,16 @@ func (c Calibration) Logit(score float64) float64 { return float64(c.Slope*score
 
 // Profile describes the rows of a classifier's group, so that a later run can tell what has changed.
 type Profile struct {
-	Rows int64 // of every kind
-	Gaps []Gap
+	Rows    int64 // of every kind
+	Missing []MissingCount
 	// Leaks are of the classifier's own label, the gravest first.
 	Leaks []Leak
 	// Sample holds hashes of the features of some training rows, so that a warm start can tell if it has seen a holdout.
 	Sample []int64
 }
 
-// Gap counts the rows in which a feature column has no value.
-type Gap struct {
+// MissingCount counts the rows in which a feature column has no value.
+type MissingCount struct {
 	Column string
 	Rows   int64
 }

@@ -86,9 +86,9 @@ type Model struct {
 	Loss, MinMargin, MarginBound float64
 	Witness                      []WitnessRow
 	HoldoutRows, HoldoutErrors   int64
-	// WitnessPlaces counts the witness rows from the start of their group, so that a rerun can find
+	// WitnessIndices counts the witness rows from the start of their group, so that a rerun can find
 	// them again when other groups' rows have moved them.
-	WitnessPlaces []int64
+	WitnessIndices []int64
 	// SeparatingFeature names a feature that separates the classes alone, if there is one.
 	SeparatingFeature string
 

@@ -62,14 +62,14 @@ func (r Records) Failed() *Model {
 }
 
 // ClassRows returns the number of training rows of each class that the models name, and of the rest.
-func (r Records) ClassRows(places ClassPlaces) (rows []int64, rest int64) {
-	rows = make([]int64, len(places))
+func (r Records) ClassRows(indices ClassIndices) (rows []int64, rest int64) {
+	rows = make([]int64, len(indices))
 	for _, m := range r {
-		rows[places[m.Positive]] = m.Positives
+		rows[indices[m.Positive]] = m.Positives
 		if m.Negative.Null {
 			rest = m.Rows
 		} else {
-			rows[places[m.Negative.Text]] = m.Rows - m.Positives
+			rows[indices[m.Negative.Text]] = m.Rows - m.Positives
 		}
 	}
 	for _, count := range rows {
@@ -79,20 +79,20 @@ func (r Records) ClassRows(places ClassPlaces) (rows []int64, rest int64) {
 }
 
 // TrainingRows returns the number of rows that the classifier was trained on.
-func (r Records) TrainingRows(places ClassPlaces) int64 {
-	rows, all := r.ClassRows(places)
+func (r Records) TrainingRows(indices ClassIndices) int64 {
+	rows, all := r.ClassRows(indices)
 	for _, count := range rows {
 		all += count
 	}
 	return all
 }
 
-// Commonest returns the class of the most training rows, as an Evaluation names it.
-func (r Records) Commonest(places ClassPlaces) int64 {
+// Majority returns the class of the most training rows, as an Evaluation names it.
+func (r Records) Majority(indices ClassIndices) int64 {
 	if e := r.Lead().Evaluation; e != nil {
-		return e.Commonest
+		return e.Majority
 	}
-	rows, rest := r.ClassRows(places)
+	rows, rest := r.ClassRows(indices)
 	most := slices.Max(rows)
 	if rest >= most {
 		return OtherClass

@@ -46,7 +46,7 @@ func (m *Model) Trimmed() *Model { return new(Trimmer).Trim(m) }
 
 // Trimmer is the memory of one Trimmed model, for reuse.
 type Trimmer struct {
-	places, features    []uint32
+	indices, features   []uint32
 	weights, predicting []float64
 }
 
@@ -56,24 +56,24 @@ func (t *Trimmer) Trim(m *Model) *Model {
 		return m
 	}
 	dense, count := len(m.W)-len(m.Sparse), 0
-	places := slices.Grow(t.places[:0], len(m.Sparse))[:len(m.Sparse)]
+	indices := slices.Grow(t.indices[:0], len(m.Sparse))[:len(m.Sparse)]
 	predicting := m.Predicting().W[dense:]
 	for i, weight := range m.W[dense:] {
 		// Zeros come at random, so this must compile without a branch.
-		places[count] = uint32(i)
+		indices[count] = uint32(i)
 		if (math.Float64bits(weight)|math.Float64bits(predicting[i]))<<1 != 0 {
 			count++
 		}
 	}
-	t.places = places[:count]
+	t.indices = indices[:count]
 	if count == len(m.Sparse) {
 		return m
 	}
-	t.features, t.weights = pick(t.features, m.Sparse, 0, t.places), pick(t.weights, m.W, dense, t.places)
+	t.features, t.weights = pick(t.features, m.Sparse, 0, t.indices), pick(t.weights, m.W, dense, t.indices)
 	trimmed := *m
 	trimmed.Sparse, trimmed.W = t.features, t.weights
 	if m.Predictor != nil {
-		t.predicting = pick(t.predicting, m.Predictor.W, dense, t.places)
+		t.predicting = pick(t.predicting, m.Predictor.W, dense, t.indices)
 		trimmed.Predictor = &dataset.Plane{W: t.predicting, Bias: m.Predictor.Bias}
 	}
 	return &trimmed
@@ -81,14 +81,14 @@ func (t *Trimmer) Trim(m *Model) *Model {
 
 // pick returns the first few values, and then those at some places among the rest. It reuses buffer, and never
 // returns nil.
-func pick[T uint32 | float64](buffer, values []T, first int, places []uint32) []T {
-	if buffer == nil || cap(buffer) < first+len(places) {
+func pick[T uint32 | float64](buffer, values []T, first int, indices []uint32) []T {
+	if buffer == nil || cap(buffer) < first+len(indices) {
 		buffer = make([]T, len(values))
 	}
-	buffer = buffer[:first+len(places)]
+	buffer = buffer[:first+len(indices)]
 	copy(buffer, values[:first])
-	for i, place := range places {
-		buffer[first+i] = values[first+int(place)]
+	for i, index := range indices {
+		buffer[first+i] = values[first+int(index)]
 	}
 	return buffer
 }

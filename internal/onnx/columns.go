@@ -40,8 +40,8 @@ func (g *graph) scoresOfColumns(footer *model.Footer, models []*model.Model, sou
 func (g *graph) denseFeatures(s source, flagged string) string {
 	switch {
 	case s.Form == feature.MissingFlag:
-		gaps := g.op("ReduceSum", g.cast(g.op("Not", g.isFinite(flagged)), typeDouble), g.integers(1))
-		return g.op("Min", gaps, g.scalar(1))
+		missing := g.op("ReduceSum", g.cast(g.op("Not", g.isFinite(flagged)), typeDouble), g.integers(1))
+		return g.op("Min", missing, g.scalar(1))
 	case !s.KeepsZeros():
 		return g.matrixOf(s.inputs[0])
 	}
@@ -49,15 +49,15 @@ func (g *graph) denseFeatures(s source, flagged string) string {
 	for i := range known {
 		known[i] = i
 	}
-	places, values := g.entries(s, known)
+	indices, values := g.entries(s, known)
 	if values == "" {
-		values = g.op("Expand", g.scalar(1), g.op("Shape", places))
+		values = g.op("Expand", g.scalar(1), g.op("Shape", indices))
 	}
 	// The two spare columns take what is unseen, and a null that has no feature.
-	all := g.opWith(alongRow, "ScatterElements", g.repeated(g.scalar(0), places, len(known)+2), places, values)
+	all := g.opWith(alongRow, "ScatterElements", g.repeated(g.scalar(0), indices, len(known)+2), indices, values)
 	features := g.columns(all, 0, len(known))
 	if s.inputs[0].Holds == holdsCategory && s.Nulls == feature.NullIsMissing {
-		return g.op("Where", g.op("Equal", places, g.integers(len(known)+1)), g.scalar(math.NaN()), features)
+		return g.op("Where", g.op("Equal", indices, g.integers(len(known)+1)), g.scalar(math.NaN()), features)
 	}
 	return features
 }
@@ -71,9 +71,9 @@ func (g *graph) sparseScores(s source, models []*model.Model, dense int) string 
 	for i, feature := range sparse[from:to] {
 		known[i] = dense + int(feature) - s.first
 	}
-	places, values := g.entries(s, known)
+	indices, values := g.entries(s, known)
 	table := append(weightTable(models, dense+from, dense+to), make([]float64, 2*len(models))...)
-	terms := g.op("Gather", g.constant(doubles(table, len(known)+2, len(models))), places)
+	terms := g.op("Gather", g.constant(doubles(table, len(known)+2, len(models))), indices)
 	if values != "" {
 		terms = g.op("Mul", terms, g.op("Unsqueeze", values, g.integers(2)))
 	}
@@ -90,7 +90,7 @@ func (g *graph) matrixOf(in input) string {
 
 // entries returns the place of each of a column's entries among some of its features, and their values,
 // or "" if all are 1. An entry that sets none of those has the next place, or if it is null the one after.
-func (g *graph) entries(s source, known []int) (places, values string) {
+func (g *graph) entries(s source, known []int) (indices, values string) {
 	unseen, targets := len(known), make([]int64, len(known))
 	for i := range targets {
 		targets[i] = int64(i)
@@ -101,16 +101,16 @@ func (g *graph) entries(s source, known []int) (places, values string) {
 	g.usesML = true
 	lookUp := slices.Concat(inDomain(mlDomain), s.levels.keys(known),
 		integers("values_int64s", targets), integer("default_int64", int64(unseen)))
-	places = g.opWith(lookUp, "LabelEncoder", g.matrixOf(s.inputs[0]))
+	indices = g.opWith(lookUp, "LabelEncoder", g.matrixOf(s.inputs[0]))
 	if s.inputs[0].Holds == holdsCategory {
-		return places, ""
+		return indices, ""
 	}
 	// Of equal keys only the last counts. Sorting makes them neighbours, and a spare key gives the last a next.
-	sorted, order := g.sort(g.join(places, g.repeated(g.integers(unseen+1), places, 1)))
-	places = g.columns(sorted, 0, -1)
-	places = g.op("Where", g.op("Equal", places, g.columns(sorted, 1, math.MaxInt32)), g.integers(unseen), places)
+	sorted, order := g.sort(g.join(indices, g.repeated(g.integers(unseen+1), indices, 1)))
+	indices = g.columns(sorted, 0, -1)
+	indices = g.op("Where", g.op("Equal", indices, g.columns(sorted, 1, math.MaxInt32)), g.integers(unseen), indices)
 	if len(s.inputs) > 1 {
 		values = g.opWith(alongRow, "GatherElements", s.inputs[1].Name, g.columns(order, 0, -1))
 	}
-	return places, values
+	return indices, values
 }

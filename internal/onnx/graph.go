@@ -105,9 +105,9 @@ func (g *graph) repeated(value, rowsOf string, columns int) string {
 }
 
 // top returns the place of each row's first greatest value, and that value.
-func (g *graph) top(values string) (place, value string) {
-	place = g.opWith(alongRow, "ArgMax", values)
-	return place, g.opWith(alongRow, "GatherElements", values, place)
+func (g *graph) top(values string) (index, value string) {
+	index = g.opWith(alongRow, "ArgMax", values)
+	return index, g.opWith(alongRow, "GatherElements", values, index)
 }
 
 // sort returns each row in ascending order, and where its values were. Equal values keep their order.

@@ -63,15 +63,15 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i]
 			}
 			scorer := classify.NewScorer(f.Footer)
-			answer := scorer.Predict(c, &x, 0, incomplete)
-			want := []float64{float64(10 + answer.Class), answer.Score}
+			prediction := scorer.Predict(c, &x, 0, incomplete)
+			want := []float64{float64(10 + prediction.Class), prediction.Score}
 			if entry.AgainstRest {
-				want[0] = choose(answer.Class != dataset.NoClass, 1, 0)
+				want[0] = choose(prediction.Class != dataset.NoClass, 1, 0)
 			}
 			if c.Calibrations != nil {
-				all, shown := scorer.Probabilities(c, answer), 1
+				all, shown := scorer.Probabilities(c, prediction), 1
 				if c.Decision != classify.BySign {
-					shown = slices.Index(c.Classes, int(answer.Class))
+					shown = slices.Index(c.Classes, int(prediction.Class))
 				}
 				want = append(append(want, all[shown]), all...)
 			}

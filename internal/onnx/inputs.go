@@ -146,17 +146,17 @@ func levelsOf(column *feature.Column) (l levels) {
 func (l levels) null() int { return len(l.texts) + len(l.integers) - 1 }
 
 // keys returns the levels at some places, as an attribute of LabelEncoder.
-func (l levels) keys(places []int) message {
+func (l levels) keys(indices []int) message {
 	if l.texts != nil {
-		return texts("keys_strings", pick(l.texts, places))
+		return texts("keys_strings", pick(l.texts, indices))
 	}
-	return integers("keys_int64s", pick(l.integers, places))
+	return integers("keys_int64s", pick(l.integers, indices))
 }
 
-func pick[T string | int64](values []T, places []int) []T {
-	picked := make([]T, len(places))
-	for i, place := range places {
-		picked[i] = values[place]
+func pick[T string | int64](values []T, indices []int) []T {
+	picked := make([]T, len(indices))
+	for i, index := range indices {
+		picked[i] = values[index]
 	}
 	return picked
 }

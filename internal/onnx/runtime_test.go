@@ -255,9 +255,9 @@ func apply(t *testing.T, op string, in []value, attributes map[string]fields) []
 		}
 		order := build(with(x.shape, 1, in[1].ints()[0]), func(i []int) float64 {
 			row := x.along(1, i)
-			places := build([]int{len(row)}, func(j []int) float64 { return float64(j[0]) }).ints()
-			slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(row[a], row[b]) * (1 - 2*number("largest", 1)) })
-			return float64(places[i[1]])
+			indices := build([]int{len(row)}, func(j []int) float64 { return float64(j[0]) }).ints()
+			slices.SortStableFunc(indices, func(a, b int) int { return cmp.Compare(row[a], row[b]) * (1 - 2*number("largest", 1)) })
+			return float64(indices[i[1]])
 		})
 		return []value{build(order.shape, func(i []int) float64 { return x.along(1, i)[int(order.at(i))] }), order}
 	case "LabelEncoder":

@@ -76,7 +76,7 @@ func (g *graph) withProducts(terms string, width int, products []feature.Product
 		for ; len(products) > 0 && products[0].Term < width; products = products[1:] {
 			first, second = append(first, products[0].Term), append(second, products[0].Feature)
 		}
-		factor := func(places []int) string { return g.opWith(alongRow, "Gather", terms, g.integers(places...)) }
+		factor := func(indices []int) string { return g.opWith(alongRow, "Gather", terms, g.integers(indices...)) }
 		terms, width = g.join(terms, g.op("Mul", factor(first), factor(second))), width+len(first)
 	}
 	return terms

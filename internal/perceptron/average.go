@@ -67,7 +67,7 @@ func (l *learner[T]) mean(last dataset.Plane) dataset.Plane {
 			}
 		}
 	}
-	sum, visits := l.kernel.Sum(l.Learner, l.problem.AverageRoom), float64(l.history.epochs)*float64(l.rows())
+	sum, visits := l.kernel.Sum(l.Learner, l.problem.AverageBuffer), float64(l.history.epochs)*float64(l.rows())
 	for j, w := range last.W {
 		sum[j] = w - sum[j]/visits
 	}

@@ -33,10 +33,10 @@ type Data struct {
 	bytes, rowBytes int // of the dense part of trained
 	values          int // about how many a row has
 	// The base order, as rows of X and as rows of trained. Under Shuffle it is shuffled once.
-	sources, places []int32
-	rowWeights      dataset.Matrix // one column, by row of trained and in its type
-	maxRowWeight    float64
-	squaredNorms    []float64 // ‖z‖², by row of trained
+	sources, indices []int32
+	rowWeights       dataset.Matrix // one column, by row of trained and in its type
+	maxRowWeight     float64
+	squaredNorms     []float64 // ‖z‖², by row of trained
 	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
 	blockRows, segmentBlocks int
 	blockRadius              []float64 // in any segment, the greatest of its blocks' bounds ‖z‖
@@ -77,9 +77,9 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		d.copied = true // the loops for sparse rows do not prefetch
 		d.trained, err = dataset.Gather(ctx, pool, from, rows.X, d.sources)
 	}
-	d.places = d.sources
+	d.indices = d.sources
 	if d.copied && err == nil {
-		d.places, err = dataset.Sequence(from, n)
+		d.indices, err = dataset.Sequence(from, n)
 	}
 	if err != nil {
 		return nil, err
@@ -98,25 +98,25 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	d.values = d.trained.Features()
 	if short := d.values <= segmentValues/maxSegmentRows; order == Shuffle && !short || d.trained.Sparse != nil {
 		// The blocks decide the shuffled order, so their size must not depend on which zeros are stored.
-		d.values = meanNonZeros[T](&d.trained, d.places[:min(len(d.places), sampledRows)])
+		d.values = meanNonZeros[T](&d.trained, d.indices[:min(len(d.indices), sampledRows)])
 	}
 	segmentRows := min(max(segmentValues/d.values&^3, minBlockRows), maxSegmentRows)
-	d.blockRows = min(max(len(d.places)/minBlocks, 1), segmentRows)
+	d.blockRows = min(max(len(d.indices)/minBlocks, 1), segmentRows)
 	d.segmentBlocks = segmentRows / d.blockRows
 
 	if d.squaredNorms, err = dataset.Make[float64](from, d.trained.Rows); err != nil {
 		return err
 	}
-	if d.blockRadius, err = dataset.Make[float64](from, work.SpanCount(len(d.places), d.blockRows)); err != nil {
+	if d.blockRadius, err = dataset.Make[float64](from, work.SpanCount(len(d.indices), d.blockRows)); err != nil {
 		return err
 	}
 	if len(d.blockRadius) <= d.segmentBlocks { // one segment, which needs only one radius
 		clear(d.blockRadius)
-		d.blockRadius[0] = kernel.RowNorms[T](&d.trained, d.places, d.squaredNorms)
+		d.blockRadius[0] = kernel.RowNorms[T](&d.trained, d.indices, d.squaredNorms)
 	} else {
 		err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(d.values*d.blockRows), func(_, first, end int) error {
 			for block := first; block < end; block++ {
-				d.blockRadius[block] = kernel.RowNorms[T](&d.trained, d.block(d.places, block), d.squaredNorms)
+				d.blockRadius[block] = kernel.RowNorms[T](&d.trained, d.block(d.indices, block), d.squaredNorms)
 			}
 			return nil
 		})
@@ -132,7 +132,7 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	weights := dataset.Cells[T](&d.rowWeights)
 	for i, row := range d.sources {
 		weight := T(min(d.Weights[row], exact.LimitsOf[T]().Huge))
-		weights[d.places[i]] = weight
+		weights[d.indices[i]] = weight
 		d.maxRowWeight = max(d.maxRowWeight, float64(weight))
 	}
 	return nil
@@ -166,7 +166,7 @@ func (d *Data) block(order []int32, block int) []int32 {
 func isIntegral[T exact.Float](d *Data) bool {
 	d.checkIntegral.Do(func() {
 		cells, width := dataset.Cells[T](&d.trained), d.trained.Width
-		d.integral = d.Weights == nil && !slices.ContainsFunc(d.places, func(row int32) bool {
+		d.integral = d.Weights == nil && !slices.ContainsFunc(d.indices, func(row int32) bool {
 			_, values := d.trained.Sparse.Row(int(row))
 			return !allWhole(cells[int(row)*width:][:width]) || !allWhole(values)
 		})

@@ -52,7 +52,7 @@ type learner[T exact.Float] struct {
 // rows returns the length of an epoch.
 func (l *learner[T]) rows() int { return len(l.base.examples) }
 
-func (l *learner[T]) takesEveryRow() bool { return l.rows() == len(l.data.places) }
+func (l *learner[T]) takesEveryRow() bool { return l.rows() == len(l.data.indices) }
 
 // nextPass ends the pass that has been made, if any, and begins the next. It returns false, with
 // the Result filled in, when there is none.
@@ -166,7 +166,7 @@ func (l *learner[T]) segmentRows(buffer *[]dataset.Example) []dataset.Example {
 	}
 	*buffer = (*buffer)[:0]
 	for _, block := range l.blocks[l.segment*d.segmentBlocks : min((l.segment+1)*d.segmentBlocks, len(l.blocks))] {
-		for _, row := range d.block(d.places, int(block)) {
+		for _, row := range d.block(d.indices, int(block)) {
 			*buffer = append(*buffer, dataset.Example(row))
 		}
 	}

@@ -74,7 +74,7 @@ func (l *learner[T]) startShape() {
 	d, order := l.data, l.options.Order
 	l.pass = passShape{
 		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil,
-		mostRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.places),
+		mostRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.indices),
 		// A copy is made in the base order, so each of its blocks is contiguous.
 		inMemoryOrder: order == Cyclic || order == Shuffle && d.copied,
 	}

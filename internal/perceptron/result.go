@@ -30,11 +30,11 @@ func (l *learner[T]) finish() {
 	r, rule := l.result, l.options.Rule
 	r.EpochsRun = l.history.epochs
 	r.Mistakes = slices.Clone(l.history.thinned())
-	var room []float64
+	var buffer []float64
 	if l.spare != nil {
-		room, *l.spare = *l.spare, nil
+		buffer, *l.spare = *l.spare, nil
 	}
-	r.Last = l.Weights(room)
+	r.Last = l.Weights(buffer)
 	r.MarginBound = l.marginBound(r.Last)
 	if rule == Averaged && !r.Overflowed {
 		r.Average = l.unscaleIfFinite(l.mean(r.Last))

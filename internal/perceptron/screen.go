@@ -21,10 +21,10 @@ type screen struct {
 	growth     float64 // a, when last measured
 	maxUpdates int     // the updates that can be made before the screen must be checked again
 
-	listed blockList
-	places []int32 // of each listed example in the base order
-	order  visitOrder
-	times  []int32 // of each example of order in the epoch's full order
+	listed  blockList
+	indices []int32 // of each listed example in the base order
+	order   visitOrder
+	times   []int32 // of each example of order in the epoch's full order
 
 	previous dataset.Plane // the weights an epoch ago
 	retryAt  int64         // the epoch before which no screen is tried
@@ -47,7 +47,7 @@ func (l *learner[T]) considerScreen() {
 	}
 	// As the weights grow, a new screen would list fewer rows. Making one costs a pass, so it waits until
 	// the extra rows of the old one have cost as much.
-	stale := float64(epoch-s.madeAt)*float64(len(s.places))*(s.growth-1) > float64(rows)
+	stale := float64(epoch-s.madeAt)*float64(len(s.indices))*(s.growth-1) > float64(rows)
 	wanted := (!s.active || stale) && epoch >= s.retryAt && len(s.previous.W) > 0 &&
 		l.history.last*screenRowsPerMistake <= rows && int64(l.options.Epochs)-epoch >= screenMinEpochs
 	if wanted {
@@ -63,24 +63,24 @@ func (l *learner[T]) considerScreen() {
 // makeScreen lists the rows that a drift of the given size could turn into mistakes.
 func (l *learner[T]) makeScreen(allowance float64) bool {
 	s := &l.screen
-	s.active, s.places = false, s.places[:0]
+	s.active, s.indices = false, s.indices[:0]
 	s.snapshot, s.allowance, s.madeAt = l.Weights(s.snapshot.W), allowance, l.history.epochs
-	for passed, places := range l.Near(l.base.examples, l.data.squaredNorms, l.data.radius, l.rule.Threshold, allowance) {
-		s.places = append(s.places, places...)
-		if len(s.places) > (passed+32)/screenShare {
+	for passed, indices := range l.Near(l.base.examples, l.data.squaredNorms, l.data.radius, l.rule.Threshold, allowance) {
+		s.indices = append(s.indices, indices...)
+		if len(s.indices) > (passed+32)/screenShare {
 			return false
 		}
 	}
 
 	s.listed = blockList{s.listed.examples[:0], append(s.listed.starts[:0], 0)}
 	for _, end := range l.base.starts[1:] {
-		for at := len(s.listed.examples); at < len(s.places) && s.places[at] < end; at++ {
-			s.listed.examples = append(s.listed.examples, l.base.examples[s.places[at]])
+		for at := len(s.listed.examples); at < len(s.indices) && s.indices[at] < end; at++ {
+			s.listed.examples = append(s.listed.examples, l.base.examples[s.indices[at]])
 		}
 		s.listed.starts = append(s.listed.starts, int32(len(s.listed.examples)))
 	}
 	s.listed.examples = padded(s.listed.examples)
-	s.order.segments = append(s.order.segments[:0], segment{len(s.places), l.data.radius})
+	s.order.segments = append(s.order.segments[:0], segment{len(s.indices), l.data.radius})
 	s.order.examples = s.order.examples[:0]
 	return l.screenHolds()
 }
@@ -133,8 +133,8 @@ func (s *screen) plan(base *blockList, blocks []int32, order Order) *visitOrder 
 	time := int32(0)
 	for _, block := range blocks {
 		shift := time - base.starts[block]
-		for _, place := range s.places[s.listed.starts[block]:s.listed.starts[block+1]] {
-			s.times = append(s.times, place+shift)
+		for _, index := range s.indices[s.listed.starts[block]:s.listed.starts[block+1]] {
+			s.times = append(s.times, index+shift)
 		}
 		time += int32(len(base.block(block)))
 	}

@@ -102,16 +102,16 @@ func (d *driver[T]) newLearner(p *Problem) *learner[T] {
 // listExamples gives a learner its examples in the base order, and room for them in another.
 func (d *driver[T]) listExamples(l *learner[T]) (err error) {
 	data := l.data
-	if d.listed, err = reserve(d.Memory, d.listed, len(data.places)); err != nil {
+	if d.listed, err = reserve(d.Memory, d.listed, len(data.indices)); err != nil {
 		return err
 	}
 	l.blocks, l.base.starts = l.blocks[:0], append(l.base.starts[:0], 0)
 	for block := range data.blockRadius {
-		d.listed = l.problem.Task.Append(d.listed, data.block(data.sources, block), data.block(data.places, block))
+		d.listed = l.problem.Task.Append(d.listed, data.block(data.sources, block), data.block(data.indices, block))
 		l.blocks = append(l.blocks, int32(block))
 		l.base.starts = append(l.base.starts, int32(len(d.listed)))
 	}
-	if len(d.listed) == len(data.places) {
+	if len(d.listed) == len(data.indices) {
 		l.base.examples, d.listed = d.listed, l.base.examples
 	} else {
 		// A pair of classes keeps only as much memory as its own rows need.

@@ -21,8 +21,8 @@ type Problem struct {
 	Start        *dataset.Plane // in the input's units; nil starts from zero, or at random
 	RandomStart  bool
 	StartBias    float64 // beside zero weights, in units of the margin's threshold
-	// AverageRoom, if it is long enough, takes the weights of the Result's Average.
-	AverageRoom []float64
+	// AverageBuffer, if it is long enough, takes the weights of the Result's Average.
+	AverageBuffer []float64
 
 	Result
 }

@@ -41,11 +41,11 @@ func (r *Report) count(all []*classifier) {
 
 // byConcern puts the gravest concern first, and then the least accurate classifier.
 func byConcern(a, b *classifier) int {
-	return cmp.Or(cmp.Compare(b.gravity, a.gravity), byErrors(a, b))
+	return cmp.Or(cmp.Compare(b.severity, a.severity), byErrors(a, b))
 }
 
 func byErrors(a, b *classifier) int {
-	return cmp.Or(cmp.Compare(b.errorShare, a.errorShare), a.place-b.place)
+	return cmp.Or(cmp.Compare(b.errorShare, a.errorShare), a.index-b.index)
 }
 
 // byPriority returns up to limit classifiers, in the order in which they get room on the page. Each kind of concern
@@ -63,8 +63,8 @@ func byPriority(all []*classifier, limit int) (order []*classifier) {
 	}
 	taken := make([]bool, len(all))
 	for _, c := range interleave(append(queues, slices.SortedFunc(slices.Values(all), byErrors))) {
-		if !taken[c.place] && len(order) < limit {
-			order, taken[c.place] = append(order, c), true
+		if !taken[c.index] && len(order) < limit {
+			order, taken[c.index] = append(order, c), true
 		}
 	}
 	return order

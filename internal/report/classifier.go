@@ -19,8 +19,8 @@ const (
 // classifier is a row of the page's table.
 type classifier struct {
 	records, picked model.Records
-	place           int // in the file's order
-	gravity         float64
+	index           int // in the file's order
+	severity        float64
 	errorShare      float64 // of its evaluation, or else of its models' training rows
 
 	Name     string    `json:"name"`
@@ -62,27 +62,27 @@ type body struct {
 
 // classifiersOf returns the classifiers that have a picked model. Those are in the file's order.
 func classifiersOf(file *model.File, picked []*model.Model) (all []*classifier) {
-	places := file.ClassPlaces()
+	indices := file.ClassIndices()
 	for records := range file.Classifiers() {
 		own := 0
 		for own < len(picked) && picked[own].SameClassifier(records[0]) {
 			own++
 		}
 		if own > 0 {
-			c := &classifier{records: records, picked: picked[:own], place: len(all)}
-			c.summarise(file.Footer, places[file.LabelIndex(records[0].Label)])
+			c := &classifier{records: records, picked: picked[:own], index: len(all)}
+			c.summarise(file.Footer, indices[file.LabelIndex(records[0].Label)])
 			all, picked = append(all, c), picked[own:]
 		}
 	}
 	return all
 }
 
-func (c *classifier) summarise(footer *model.Footer, places model.ClassPlaces) {
+func (c *classifier) summarise(footer *model.Footer, indices model.ClassIndices) {
 	lead, none := c.records.Lead(), number(math.NaN())
 	c.Name = clipName(footer.ClassifierName(lead))
 	c.Label = clipName(lead.Label)
 	c.Fallback = lead.Fallback
-	c.Training, c.Verdicts = c.records.TrainingRows(places), make([]int, len(model.Verdicts))
+	c.Training, c.Verdicts = c.records.TrainingRows(indices), make([]int, len(model.Verdicts))
 	var errors, rows int64
 	for _, m := range c.picked {
 		c.Verdicts[slices.Index(model.Verdicts, m.Verdict)]++
@@ -100,7 +100,7 @@ func (c *classifier) summarise(footer *model.Footer, places model.ClassPlaces) {
 		if i < maxConcerns || each.Kind != concerns[i-1].Kind {
 			c.Concerns = append(c.Concerns, concern{kindNames[each.Kind], clip(each.Reason)})
 		}
-		c.gravity = max(c.gravity, each.Gravity())
+		c.severity = max(c.severity, each.Severity())
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 	// curveStep is how far precision and recall together move between two points that are kept.
 	curveStep = 0.015
 	// A calibration plot has up to maxBins of about equal weight, and fewer if they would be under leastBinRows.
-	maxBins, leastBinRows = 10, 20
+	maxBins, minBinRows = 10, 20
 )
 
 // curves show what other thresholds would give a classifier of two classes.
@@ -35,34 +35,34 @@ func addCurves(ctx context.Context, res compute.Resources, models *model.File, f
 	if !slices.ContainsFunc(slices.Collect(maps.Values(bodies)), hasTwoClasses) {
 		return nil // the data need not be read
 	}
-	return verify.Answers(ctx, res, models, files, func(name string, _ model.On, answers []verify.Answer) error {
-		bodies[name].Curves = newCurves(answers)
+	return verify.Predictions(ctx, res, models, files, func(name string, _ model.On, predictions []verify.Prediction) error {
+		bodies[name].Curves = newCurves(predictions)
 		return nil
 	})
 }
 
 // newCurves reorders the answers. It returns nil unless they are of both classes.
-func newCurves(answers []verify.Answer) *curves {
-	all := sumOf(answers)
+func newCurves(predictions []verify.Prediction) *curves {
+	all := sumOf(predictions)
 	if all.positive == 0 || all.negative == 0 {
 		return nil
 	}
-	slices.SortFunc(answers, func(a, b verify.Answer) int { return cmp.Compare(b.Score, a.Score) })
-	c := &curves{Rows: len(answers), PrecisionRecall: precisionRecall(answers, all)}
+	slices.SortFunc(predictions, func(a, b verify.Prediction) int { return cmp.Compare(b.Score, a.Score) })
+	c := &curves{Rows: len(predictions), PrecisionRecall: precisionRecall(predictions, all)}
 	if !math.IsNaN(all.probability) {
-		c.Calibration = calibration(answers, all)
+		c.Calibration = calibration(predictions, all)
 	}
 	return c
 }
 
-// answerSum adds up some answers by their weights.
-type answerSum struct {
+// predictionSum adds up some answers by their weights.
+type predictionSum struct {
 	rows                            int
 	positive, negative, probability float64
 }
 
-func (s *answerSum) add(answers []verify.Answer) {
-	for _, a := range answers {
+func (s *predictionSum) add(predictions []verify.Prediction) {
+	for _, a := range predictions {
 		s.rows++
 		s.probability += a.Weight * a.Probability
 		if a.Positive {
@@ -73,16 +73,16 @@ func (s *answerSum) add(answers []verify.Answer) {
 	}
 }
 
-func (s *answerSum) weight() float64 { return s.positive + s.negative }
+func (s *predictionSum) weight() float64 { return s.positive + s.negative }
 
-func sumOf(answers []verify.Answer) (s answerSum) {
-	s.add(answers)
+func sumOf(predictions []verify.Prediction) (s predictionSum) {
+	s.add(predictions)
 	return s
 }
 
 // ties yields the runs of equal scores, which no threshold can part.
-func ties(sorted []verify.Answer) iter.Seq[[]verify.Answer] {
-	return func(yield func([]verify.Answer) bool) {
+func ties(sorted []verify.Prediction) iter.Seq[[]verify.Prediction] {
+	return func(yield func([]verify.Prediction) bool) {
 		for from, to := 0, 1; from < len(sorted); to++ {
 			if to < len(sorted) && sorted[to].Score == sorted[from].Score {
 				continue
@@ -95,8 +95,8 @@ func ties(sorted []verify.Answer) iter.Seq[[]verify.Answer] {
 	}
 }
 
-func precisionRecall(sorted []verify.Answer, all answerSum) (points [][3]number) {
-	var above answerSum
+func precisionRecall(sorted []verify.Prediction, all predictionSum) (points [][3]number) {
+	var above predictionSum
 	lastRecall, lastPrecision := -1.0, -1.0
 	for tied := range ties(sorted) {
 		above.add(tied)
@@ -109,9 +109,9 @@ func precisionRecall(sorted []verify.Answer, all answerSum) (points [][3]number)
 	return points
 }
 
-func calibration(sorted []verify.Answer, all answerSum) (points [][3]number) {
-	bins := make([]answerSum, min(max(all.rows/leastBinRows, 1), maxBins))
-	var above answerSum
+func calibration(sorted []verify.Prediction, all predictionSum) (points [][3]number) {
+	bins := make([]predictionSum, min(max(all.rows/minBinRows, 1), maxBins))
+	var above predictionSum
 	for tied := range ties(sorted) {
 		bins[min(int(above.weight()*float64(len(bins))/all.weight()), len(bins)-1)].add(tied)
 		above.add(tied)

@@ -10,29 +10,29 @@ import (
 )
 
 func TestPrecisionAndRecallAreScikitLearns(t *testing.T) {
-	var answers []verify.Answer
+	var predictions []verify.Prediction
 	weights := []float64{1, 2, 1, 1, 3, 1}
 	for i, score := range []float64{0.1, 0.4, 0.35, 0.8, 0.4, -2} {
-		answers = append(answers, verify.Answer{Positive: i >= 2 && i < 5, Weight: weights[i], Score: score, Probability: math.NaN()})
+		predictions = append(predictions, verify.Prediction{Positive: i >= 2 && i < 5, Weight: weights[i], Score: score, Probability: math.NaN()})
 	}
 	// From precision_recall_curve with sample_weight, reversed and without its last point.
 	const want = "[[0.2 1 NaN] [0.8 0.6667 NaN] [1 0.7143 NaN] [1 0.625 NaN] [1 0.5556 NaN]]"
-	if c := newCurves(answers); fmt.Sprint(c.PrecisionRecall) != want || c.Calibration != nil {
+	if c := newCurves(predictions); fmt.Sprint(c.PrecisionRecall) != want || c.Calibration != nil {
 		t.Errorf("got %+v, want %s", c, want)
 	}
-	if c := newCurves(answers[:1]); c != nil {
+	if c := newCurves(predictions[:1]); c != nil {
 		t.Errorf("one class has the curves %+v", c)
 	}
 }
 
 func TestCurvesOfManyRowsAreShortAndShowMiscalibration(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	answers := make([]verify.Answer, 50_000)
-	for i := range answers {
+	predictions := make([]verify.Prediction, 50_000)
+	for i := range predictions {
 		p := random.Float64()
-		answers[i] = verify.Answer{Positive: random.Float64() < p*p, Weight: 1, Score: p, Probability: p}
+		predictions[i] = verify.Prediction{Positive: random.Float64() < p*p, Weight: 1, Score: p, Probability: p}
 	}
-	c := newCurves(answers)
+	c := newCurves(predictions)
 	if last := c.PrecisionRecall[len(c.PrecisionRecall)-1]; len(c.PrecisionRecall) > 200 || last[0] != 1 || math.Abs(float64(last[1])-1.0/3) > 0.01 {
 		t.Errorf("the curve has %d points, and ends at %v", len(c.PrecisionRecall), last)
 	}

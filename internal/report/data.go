@@ -38,7 +38,7 @@ func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []st
 	}
 
 	// The other passes take whole classifiers, in the file's order.
-	slices.SortFunc(studied, func(a, b *classifier) int { return a.place - b.place })
+	slices.SortFunc(studied, func(a, b *classifier) int { return a.index - b.index })
 	whole, bodies := &model.File{Footer: r.footer}, map[string]*body{}
 	for _, c := range studied {
 		b := c.Body
@@ -76,11 +76,11 @@ func (r *Report) chooseStudied() (studied []*classifier) {
 }
 
 func (r *Report) choosePlots(studied []*classifier) map[*model.Model]*modelEntry {
-	chosen, room := map[*model.Model]*modelEntry{}, int64(maxPlotValues)
+	chosen, capacity := map[*model.Model]*modelEntry{}, int64(maxPlotValues)
 	for _, m := range modelsInTurn(studied) {
-		if room > 0 && len(chosen) < maxPlots && m.Detail != nil {
+		if capacity > 0 && len(chosen) < maxPlots && m.Detail != nil {
 			chosen[m.source] = m
-			room -= r.plotValues(m.source)
+			capacity -= r.plotValues(m.source)
 		}
 	}
 	return chosen

@@ -20,7 +20,7 @@ const (
 )
 
 // The spread of a large model's features is measured on a sample of about this size.
-const measuredCells, leastMeasuredRows = 2 << 20, 2000
+const measuredCells, minMeasuredRows = 2 << 20, 2000
 
 // plot is what the data adds to a model.
 type plot struct {
@@ -72,7 +72,7 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	m := c.Model
 	p := &plot{Rows: len(c.Training)}
 	var rows []int32 // those that the features' spread is measured on
-	measured := max(measuredCells/max(c.X.Width, 1), leastMeasuredRows)
+	measured := max(measuredCells/max(c.X.Width, 1), minMeasuredRows)
 	stride := p.Rows/measured + 1
 	scores := make([]float64, p.Rows)
 	for i, example := range c.Training {

@@ -97,11 +97,11 @@ func TestProjectionKeepsDistancesAndFindsTheSpread(t *testing.T) {
 	v := project(x, dataset.Plane{W: []float64{3, 4, 0, 0, 0}, Bias: 1}, scalerOf(t, x, rows), examples)
 	var heights []float64
 	for i := range x.Rows {
-		place := v.locate(i)
-		if want := (3*cells[5*i] + 4*cells[5*i+1] + 1) / 5; math.Abs(place[0]-want) > 1e-12 {
-			t.Fatalf("row %d is at %g, want %g", i, place[0], want)
+		index := v.locate(i)
+		if want := (3*cells[5*i] + 4*cells[5*i+1] + 1) / 5; math.Abs(index[0]-want) > 1e-12 {
+			t.Fatalf("row %d is at %g, want %g", i, index[0], want)
 		}
-		heights = append(heights, place[1])
+		heights = append(heights, index[1])
 	}
 	if r := stat.Correlation(heights, shared, nil); math.Abs(r) < 0.99 {
 		t.Errorf("the second axis has a correlation of %g with what three features share", r)

@@ -36,7 +36,7 @@ type quality struct {
 type cell [3]number
 
 // newQuality returns nil if the figures have no rows to rest on.
-func newQuality(f *metrics.Figures) *quality {
+func newQuality(f *metrics.Metrics) *quality {
 	if f.Accuracy == nil {
 		return nil
 	}

@@ -14,10 +14,10 @@ import (
 
 // Limits on the size of a page.
 const (
-	maxListed      = 20_000  // classifiers in the table
-	maxLabelBytes  = 1 << 20 // of the labels' overall figures
-	maxFigureBytes = 6 << 20 // of confusion matrices and lists of models
-	maxDetailBytes = 3 << 20 // of weights, histories and witness rows
+	maxListed       = 20_000  // classifiers in the table
+	maxLabelBytes   = 1 << 20 // of the labels' overall figures
+	maxMetricsBytes = 6 << 20 // of confusion matrices and lists of models
+	maxDetailBytes  = 3 << 20 // of weights, histories and witness rows
 )
 
 // Report is a page that has yet to be written.
@@ -73,18 +73,18 @@ func New(file *model.File, picked []*model.Model) *Report {
 	r.content.Classifiers = append([]*classifier{}, r.queue...)
 	slices.SortFunc(r.content.Classifiers, byConcern)
 
-	room := maxFigureBytes
+	capacity := maxMetricsBytes
 	for _, c := range r.queue {
-		if room > 0 {
+		if capacity > 0 {
 			c.Body = r.newBody(c)
-			room -= jsonSize(c.Body)
+			capacity -= jsonSize(c.Body)
 		}
 	}
-	room = maxDetailBytes
+	capacity = maxDetailBytes
 	for _, m := range modelsInTurn(r.queue) {
-		if room > 0 {
+		if capacity > 0 {
 			m.Detail = r.newDetail(m.source)
-			room -= jsonSize(m.Detail)
+			capacity -= jsonSize(m.Detail)
 		}
 	}
 	return r
@@ -128,15 +128,15 @@ func (r *Report) addLabels(all []*classifier) {
 	for _, c := range all {
 		whole.Models = append(whole.Models, c.records...)
 	}
-	labels, room := metrics.Stored(whole), maxLabelBytes
+	labels, capacity := metrics.Stored(whole), maxLabelBytes
 	r.content.LabelCount = len(labels)
-	for _, figures := range labels {
-		for _, lost := range figures.LostInAllGroups() {
-			r.content.LostClasses = append(r.content.LostClasses, clip(figures.Label+": in every group, "+lost.Reason))
+	for _, all := range labels {
+		for _, lost := range all.LostInAllGroups() {
+			r.content.LostClasses = append(r.content.LostClasses, clip(all.Label+": in every group, "+lost.Reason))
 		}
-		if q := newQuality(&figures); q != nil && room > 0 {
-			r.content.Labels = append(r.content.Labels, overall{clipName(figures.Label), q})
-			room -= jsonSize(q)
+		if q := newQuality(&all); q != nil && capacity > 0 {
+			r.content.Labels = append(r.content.Labels, overall{clipName(all.Label), q})
+			capacity -= jsonSize(q)
 		}
 	}
 }

@@ -149,7 +149,7 @@ func TestLargestWeights(t *testing.T) {
 }
 
 func TestQualityLeavesOutClassesThatPlayNoPart(t *testing.T) {
-	q := newQuality(&metrics.Figures{
+	q := newQuality(&metrics.Metrics{
 		Accuracy: new(0.5), Baseline: new(0.5), BalancedAccuracy: new(0.5), Classes: []string{"a", "absent", "b", "answered"},
 		Precision: make([]float64, 4), Recall: []float64{0.8, 0, 0.2, 0},
 		Support: []float64{5, 0, 5, 0},

@@ -72,21 +72,21 @@ func featureAxes(x *dataset.Matrix, plane dataset.Plane, features int, basis fea
 
 // draw fills in the scatter plot and the replay.
 func (p *plot) draw(v view, shown, witness []dataset.Example, steps []perceptron.Step) {
-	places := map[int][2]float64{}
+	indices := map[int][2]float64{}
 	for _, example := range shown {
-		places[example.Row()] = v.locate(example.Row())
+		indices[example.Row()] = v.locate(example.Row())
 	}
 	for _, s := range steps {
 		if s.Row >= 0 {
-			places[s.Row] = v.locate(s.Row)
+			indices[s.Row] = v.locate(s.Row)
 		}
 	}
 	var digits [2]int
 	for axis := range digits {
-		p.Ranges[axis], digits[axis] = measure(places, axis)
+		p.Ranges[axis], digits[axis] = measure(indices, axis)
 	}
 	at := func(row int) point {
-		return point{rounded(places[row][0], digits[0]), rounded(places[row][1], digits[1])}
+		return point{rounded(indices[row][0], digits[0]), rounded(indices[row][1], digits[1])}
 	}
 
 	p.Plane, p.Powers = flatten(v.plane), v.powers
@@ -111,13 +111,13 @@ func (p *plot) draw(v view, shown, witness []dataset.Example, steps []perceptron
 
 // measure returns a range for an axis, and the significant digits that keep its points well within
 // a pixel of their places, however far they are from the origin.
-func measure(places map[int][2]float64, axis int) (bounds [2]number, digits int) {
+func measure(indices map[int][2]float64, axis int) (bounds [2]number, digits int) {
 	// A chart's arithmetic needs the length of its axis to be finite.
 	const furthest = math.MaxFloat64 / 4
 	least, most := furthest, -furthest
-	for _, place := range places {
-		if finite(place[axis]) {
-			within := min(max(place[axis], -furthest), furthest)
+	for _, index := range indices {
+		if finite(index[axis]) {
+			within := min(max(index[axis], -furthest), furthest)
 			least, most = min(least, within), max(most, within)
 		}
 	}

@@ -48,16 +48,16 @@ func (r *Report) termName(m *model.Model, term int) string {
 }
 
 // largest returns the places of the values that are furthest from zero. A tie goes to the earlier.
-func largest(values []float64, limit int) (places []int) {
-	for place, value := range values {
-		at, _ := slices.BinarySearchFunc(places, math.Abs(value), func(other int, size float64) int {
+func largest(values []float64, limit int) (indices []int) {
+	for index, value := range values {
+		at, _ := slices.BinarySearchFunc(indices, math.Abs(value), func(other int, size float64) int {
 			return cmp.Or(cmp.Compare(size, math.Abs(values[other])), -1)
 		})
 		if at < limit {
-			places = slices.Insert(places, at, place)[:min(len(places)+1, limit)]
+			indices = slices.Insert(indices, at, index)[:min(len(indices)+1, limit)]
 		}
 	}
-	return places
+	return indices
 }
 
 // effects returns each weight times its term's standard deviation.

@@ -62,13 +62,13 @@ func (p *pipeline) eachFile(ctx context.Context) error {
 		}
 	}
 	batches := p.cut(len(files), func(i int) int64 { return p.input.FileRows(files[i]) })
-	room := semaphore.NewWeighted(p.Memory.Limit())
+	capacity := semaphore.NewWeighted(p.Memory.Limit())
 	return p.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
 		size := min(2*b.rows*p.rowBytes(), p.Memory.Limit())
-		if err := room.Acquire(ctx, size); err != nil {
+		if err := capacity.Acquire(ctx, size); err != nil {
 			return context.Cause(ctx)
 		}
-		defer room.Release(size)
+		defer capacity.Release(size)
 		memory := p.Memory.NewArena()
 		defer memory.Free()
 		for _, file := range files[b.from:b.to] {

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// leastDigits is the least fraction of a square that a subtraction may leave and be trusted, and
+	// minDigits is the least fraction of a square that a subtraction may leave and be trusted, and
 	// leastPreciseDigits is the same for a precise search.
-	leastDigits, leastPreciseDigits = 0x1p-26, 0x1p-10
-	// leastOutside is the fraction of a point's squared length below which it lies in the span.
-	leastOutside = 0x1p-96
+	minDigits, minPreciseDigits = 0x1p-26, 0x1p-10
+	// minOutside is the fraction of a point's squared length below which it lies in the span.
+	minOutside = 0x1p-96
 )
 
 // batch is some violated points that may enter the active set. Matrix products project them all on
@@ -47,9 +47,9 @@ func (b *batch) mulAdd(sum []float64, left linalg.Left[float64], right []float64
 // members that they make needless. A point must have a violation beyond the tolerance. It reports
 // whether there was one.
 func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64, precise bool) (moved bool) {
-	b.least = leastDigits
+	b.least = minDigits
 	if precise {
-		b.least = leastPreciseDigits
+		b.least = minPreciseDigits
 	}
 	b.project(ctx, a, precise)
 	squared := float64(a.distance * a.distance)
@@ -95,7 +95,7 @@ func (b *batch) project(ctx context.Context, a *activeSet, precise bool) {
 	}
 	for j := range count {
 		point := b.points[j*f.length:][:f.length]
-		b.floors[j] = max(b.floors[j], leastOutside*linalg.Dot(point, point))
+		b.floors[j] = max(b.floors[j], minOutside*linalg.Dot(point, point))
 	}
 }
 
@@ -154,10 +154,10 @@ func (b *batch) gather(a *activeSet, first, count int) linalg.Left[float64] {
 }
 
 // steepest returns the point that would lower the squared distance most, or -1 if none may enter.
-func (b *batch) steepest(leastSlope float64) int {
+func (b *batch) steepest(minSlope float64) int {
 	best, gain := -1, 0.0
 	for j, floor := range b.floors {
-		if slope, outside := b.slopes[j], b.outside[j*b.width+j]; slope > leastSlope && outside > floor && slope*slope > gain*outside {
+		if slope, outside := b.slopes[j], b.outside[j*b.width+j]; slope > minSlope && outside > floor && slope*slope > gain*outside {
 			best, gain = j, slope*slope/outside
 		}
 	}

@@ -17,10 +17,10 @@ const (
 // narrowWidth is the most features for which a pass over the rows costs more than the search itself.
 const narrowWidth = 64
 
-const leastAllowance, sharedAllowance = 250_000_000, 1_200_000_000
+const minAllowance, sharedAllowance = 250_000_000, 1_200_000_000
 
 // ManyModels is the number of models from which AutoBudget no longer depends on their number.
-const ManyModels = (sharedAllowance + leastAllowance - 1) / leastAllowance
+const ManyModels = (sharedAllowance + minAllowance - 1) / minAllowance
 
 // AutoBudget returns the work that a model of so many rows of x deserves by default: the sum of an
 // allowance, some passes over narrow rows, and about the time that training took. The models of the
@@ -32,7 +32,7 @@ func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
 	)
 	fade := min(1, narrowWidth/float64(x.Features()))
 	perCell := float64(passes*fade*fade) + float64(float64(epochs)/slowness)
-	allowance := max(leastAllowance, sharedAllowance/float64(models))
+	allowance := max(minAllowance, sharedAllowance/float64(models))
 	return int64(min(allowance+float64(float64(rows)*float64(rowWork(x))*perCell), math.MaxInt64/2))
 }
 

@@ -42,12 +42,12 @@ func TestNoRowIsReadAfterCancelling(t *testing.T) {
 				}
 			}
 			x.F64, p.Progress = cells, func(_, _ int) { cancelOn("progress") }
-			outcome, err := Settle(audittest.Polled{Context: ctx, OnPoll: func() { cancelOn("poll") }}, nil, p)
+			outcome, err := Decide(audittest.Polled{Context: ctx, OnPoll: func() { cancelOn("poll") }}, nil, p)
 			cancel()
 			if count < last {
 				break
 			}
-			if outcome.settled() || !errors.Is(err, context.Canceled) {
+			if outcome.decided() || !errors.Is(err, context.Canceled) {
 				t.Fatalf("cancelled at %s %d: got %v, %v", trigger, last, outcome, err)
 			}
 		}
@@ -69,7 +69,7 @@ func TestNewtonStopsWhenCancelled(t *testing.T) {
 	for last := 1; ; last += 1 + last/8 {
 		ctx, cancel := context.WithCancel(t.Context())
 		polls := 0
-		outcome, err := Settle(audittest.Polled{Context: ctx, OnPoll: func() {
+		outcome, err := Decide(audittest.Polled{Context: ctx, OnPoll: func() {
 			if polls++; polls == last {
 				cancel()
 			}
@@ -78,7 +78,7 @@ func TestNewtonStopsWhenCancelled(t *testing.T) {
 			break
 		}
 		// Each loop that it is inside checks once more on the way out.
-		if outcome.settled() || !errors.Is(err, context.Canceled) || polls > last+12 {
+		if outcome.decided() || !errors.Is(err, context.Canceled) || polls > last+12 {
 			t.Fatalf("cancelled at check %d of %d: got %v, %v", last, polls, outcome, err)
 		}
 	}

@@ -16,9 +16,9 @@ const (
 	exactRounds = 32
 )
 
-// settleExactly is the last resort. It decides the working set in integers, and while that can be
+// decideExactly is the last resort. It decides the working set in integers, and while that can be
 // separated adds the rows with the least margin under its separator.
-func (s *search) settleExactly(ctx context.Context) (Outcome, error) {
+func (s *search) decideExactly(ctx context.Context) (Outcome, error) {
 	left := int64(exactLimit)
 	for range exactRounds {
 		decision, err := audit.Decide(ctx, s.X, s.working.examples, min(left, s.left()))

@@ -15,7 +15,7 @@ import (
 // expectAudited is expect for problems too wide for the rational checker of witnesses.
 func expectAudited(t *testing.T, p Problem, wantSeparable bool) Outcome {
 	t.Helper()
-	outcome, err := Settle(t.Context(), nil, p)
+	outcome, err := Decide(t.Context(), nil, p)
 	_, minimal, _ := audit.Witness(t.Context(), p.X, outcome.Witness)
 	if err != nil || minimal == wantSeparable || (outcome.Separator != nil) != wantSeparable {
 		t.Fatalf("got the separator %v, the witness %v and the error %v", outcome.Separator, outcome.Witness, err)

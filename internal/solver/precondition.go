@@ -10,8 +10,8 @@ import (
 // outlierCutoff is how many deviations from the active set's members make a row an outlier.
 const outlierCutoff = 0x1p24
 
-// leastIndependent is the fraction of a column that earlier ones must leave for it to be kept as it is.
-const leastIndependent = 0x1p-18
+// minIndependent is the fraction of a column that earlier ones must leave for it to be kept as it is.
+const minIndependent = 0x1p-18
 
 // precondition returns better coordinates after the audit has rejected the active set as a witness.
 // It standardises on the members, in case an outlier had flattened a column. A column that is the
@@ -63,7 +63,7 @@ func dependentColumns(ctx context.Context, rows *dataset.Matrix, scaler *dataset
 			continue
 		}
 		copy(outside, column)
-		if length := factors.project(outside); length > leastIndependent*whole && factors.count() < rows.Rows {
+		if length := factors.project(outside); length > minIndependent*whole && factors.count() < rows.Rows {
 			factors.append(column, factors.coordinates, 1, length)
 			independent = append(independent, j)
 			continue

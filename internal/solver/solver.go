@@ -36,7 +36,7 @@ type Outcome struct {
 	MarginBound float64
 }
 
-func (o Outcome) settled() bool { return o.Separator != nil || o.Witness != nil }
+func (o Outcome) decided() bool { return o.Separator != nil || o.Witness != nil }
 
 // negligible is a fraction of the greatest weight. On degenerate data, a weight below it is
 // probably a zero that rounding has disturbed.
@@ -46,15 +46,15 @@ const negligible = 0x1p-36
 // admitted only in the last, because two of them with opposite labels look like a witness.
 var retryCutoffs = [...]float64{outlierCutoff, outlierCutoff, math.MaxFloat64}
 
-// Settle tries to prove the examples separable or not. The outcome depends on neither the CPU, the
+// Decide tries to prove the examples separable or not. The outcome depends on neither the CPU, the
 // pool nor the clock. The only errors are cancellation and a failure to allocate.
-func Settle(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, err error) {
+func Decide(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, err error) {
 	outcome.MarginBound = math.Inf(1)
 	narrow, projection, feasible := narrowed(p)
 	// On narrow data the search costs less than looking for equal rows, and finds a witness anyway.
 	lookFirst := !feasible || narrow.X.Features() > narrowWidth
 	if lookFirst {
-		if outcome.Witness, err = equalRows(ctx, &p); outcome.settled() || err != nil || !feasible {
+		if outcome.Witness, err = equalRows(ctx, &p); outcome.decided() || err != nil || !feasible {
 			return outcome, err
 		}
 	}
@@ -62,7 +62,7 @@ func Settle(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, e
 	if projection != nil {
 		outcome.Separator, outcome.Witness = expanded(outcome.Separator, projection), projection.Sources(outcome.Witness)
 	}
-	if !lookFirst && !outcome.settled() && err == nil {
+	if !lookFirst && !outcome.decided() && err == nil {
 		outcome.Witness, err = equalRows(ctx, &p)
 	}
 	return outcome, err
@@ -93,7 +93,7 @@ func solve(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
 		return Outcome{}, err
 	}
 	outcome, end, err := s.attempt(ctx, in)
-	if outcome.settled() || err != nil {
+	if outcome.decided() || err != nil {
 		return outcome, err
 	}
 	bound := s.marginBound()
@@ -107,11 +107,11 @@ func solve(ctx context.Context, pool *work.Pool, p Problem) (Outcome, error) {
 			break
 		}
 		in.cutoff = cutoff
-		if outcome, end, err = s.attempt(ctx, in); outcome.settled() || err != nil {
+		if outcome, end, err = s.attempt(ctx, in); outcome.decided() || err != nil {
 			return outcome, err
 		}
 	}
-	if outcome, err = s.settleExactly(ctx); !outcome.settled() {
+	if outcome, err = s.decideExactly(ctx); !outcome.decided() {
 		outcome.MarginBound = bound
 	}
 	return outcome, err

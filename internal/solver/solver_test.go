@@ -33,13 +33,13 @@ func problemOf(t testing.TB, x *dataset.Matrix, examples []dataset.Example, scal
 const (
 	separable    = "separable"
 	nonSeparable = "non-separable"
-	unsettled    = "unsettled"
+	undecided    = "unsettled"
 )
 
 // verdictOf settles a problem, and fails unless math/big agrees with the evidence.
 func verdictOf(t *testing.T, name string, p Problem) (string, Outcome) {
 	t.Helper()
-	outcome, err := Settle(t.Context(), nil, p)
+	outcome, err := Decide(t.Context(), nil, p)
 	switch {
 	case err != nil:
 		t.Fatal(err)
@@ -55,7 +55,7 @@ func verdictOf(t *testing.T, name string, p Problem) (string, Outcome) {
 		}
 		return nonSeparable, outcome
 	}
-	return unsettled, outcome
+	return undecided, outcome
 }
 
 func expect(t *testing.T, name string, p Problem, want string) Outcome {
@@ -86,7 +86,7 @@ func TestSmallCases(t *testing.T) {
 		{"tiny gap", literal(1, 0, 1e-300, 1), labelled(0, 1, 1), separable, nil},
 		{"outlier", literal(1, 1, 2, 1e200), labelled(0, 1, 1), separable, nil},
 		{"nanoseconds", audittest.Integers(1, nanoseconds, nanoseconds+1), labelled(0, 1), separable, nil},
-		{"no float64 bias fits", audittest.Integers(1, 1<<60, 1<<60+1), labelled(0, 1), unsettled, nil},
+		{"no float64 bias fits", audittest.Integers(1, 1<<60, 1<<60+1), labelled(0, 1), undecided, nil},
 		{"xor", literal(4, 0, 0, 0, 0, 1, 1, 1, 0, 0, 1, 0, 0, 1, 0, 1, 0), labelled(0, 0, 1, 1), nonSeparable, []int32{0, 1, 2, 3}},
 		{"tie", literal(1, -3, 5, 5, 9), labelled(0, 0, 1, 1), nonSeparable, []int32{1, 2}},
 		{"huge", literal(2, 1e200, 1e200, 1e200, -1e200, 1e200, -1e200), labelled(1, 1, 0), nonSeparable, []int32{1, 2}},
@@ -105,7 +105,7 @@ func TestAwkwardData(t *testing.T) {
 		x, examples := audittest.Awkward(seed)
 		verdict, _ := verdictOf(t, fmt.Sprint("seed ", seed), problemOf(t, x, examples, seed%2 == 0))
 		// A separator may need more digits than float64 has, except on plain integers.
-		if verdict == unsettled && (seed%7 == 0 || audittest.Conflict(x, examples)) {
+		if verdict == undecided && (seed%7 == 0 || audittest.Conflict(x, examples)) {
 			t.Errorf("seed %d is unsettled", seed)
 		}
 	}
@@ -171,7 +171,7 @@ func TestWideTroubles(t *testing.T) {
 		for seed := range 8 {
 			noise := seed % 2
 			x, examples := troubled(seed, 60, trouble, float64(noise)/10)
-			outcome, err := Settle(t.Context(), nil, problemOf(t, x, examples, true))
+			outcome, err := Decide(t.Context(), nil, problemOf(t, x, examples, true))
 			_, minimal, _ := audit.Witness(t.Context(), x, outcome.Witness)
 			if err != nil || minimal != (noise == 1) || (outcome.Separator != nil) != (noise == 0) {
 				t.Errorf("%s, seed %d: got %v, %v", trouble, seed, outcome, err)
@@ -225,7 +225,7 @@ func TestMarginBound(t *testing.T) {
 		tightest := math.Inf(1)
 		for p.Budget = 1000; ; p.Budget += p.Budget / 8 {
 			verdict, outcome := verdictOf(t, "planted", p)
-			if verdict != unsettled {
+			if verdict != undecided {
 				break
 			}
 			tightest = min(tightest, outcome.MarginBound)
@@ -257,9 +257,9 @@ func TestWorkersChangeNothing(t *testing.T) {
 	for _, noise := range []float64{0, 1e-4} {
 		_, examples := audittest.Planted(random, x, noise)
 		p := problemOf(t, x, examples, false)
-		alone, _ := Settle(t.Context(), nil, p)
-		shared, _ := Settle(t.Context(), work.NewPool(3), p)
-		if !alone.settled() || !reflect.DeepEqual(alone, shared) {
+		alone, _ := Decide(t.Context(), nil, p)
+		shared, _ := Decide(t.Context(), work.NewPool(3), p)
+		if !alone.decided() || !reflect.DeepEqual(alone, shared) {
 			t.Errorf("got %v and %v", alone, shared)
 		}
 	}
@@ -275,7 +275,7 @@ func TestCancelFromProgress(t *testing.T) {
 			cancel()
 		}
 	}
-	if outcome, err := Settle(ctx, nil, p); outcome.settled() || !errors.Is(err, context.Canceled) {
+	if outcome, err := Decide(ctx, nil, p); outcome.decided() || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, %v", outcome, err)
 	}
 }
@@ -295,7 +295,7 @@ func BenchmarkSettle(b *testing.B) {
 					problems[i].Start, problems[i].Budget = plane, 0
 				}
 				for i := 0; b.Loop(); i++ {
-					if outcome, err := Settle(b.Context(), nil, problems[i%len(problems)]); !outcome.settled() {
+					if outcome, err := Decide(b.Context(), nil, problems[i%len(problems)]); !outcome.decided() {
 						b.Fatal("unsettled", err)
 					}
 				}

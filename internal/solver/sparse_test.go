@@ -55,7 +55,7 @@ func TestSparseRowsGetTheVerdictOfDenseOnes(t *testing.T) {
 		verdicts[want]++
 
 		p := problemOf(t, spread(x, gap), examples, scaled)
-		outcome, err := Settle(t.Context(), nil, p)
+		outcome, err := Decide(t.Context(), nil, p)
 		if want == nonSeparable {
 			_, minimal, _ := audit.Witness(t.Context(), p.X, outcome.Witness)
 			_, smaller, _ := audit.Witness(t.Context(), p.X, outcome.Witness[min(1, len(outcome.Witness)):])
@@ -74,7 +74,7 @@ func TestSparseRowsGetTheVerdictOfDenseOnes(t *testing.T) {
 			t.Fatalf("%s: the widest plane is %v, with error %v", name, widest, err)
 		}
 	}
-	if verdicts[separable] < seeds/4 || verdicts[nonSeparable] < seeds/4 || verdicts[unsettled] > 0 {
+	if verdicts[separable] < seeds/4 || verdicts[nonSeparable] < seeds/4 || verdicts[undecided] > 0 {
 		t.Errorf("the cases are lopsided: %v", verdicts)
 	}
 }
@@ -109,7 +109,7 @@ func TestEqualRowsAreFoundAtAnyWidth(t *testing.T) {
 				{[]dataset.Example{3, 21, 22, 24 | dataset.Negative}, []int32{21, 24}},
 				{[]dataset.Example{3 | dataset.Negative, 20, 21, 23, 599 | dataset.Negative}, nil},
 			} {
-				outcome, err := Settle(t.Context(), nil, Problem{X: x, Examples: c.examples, Budget: 1, Duplicates: duplicates})
+				outcome, err := Decide(t.Context(), nil, Problem{X: x, Examples: c.examples, Budget: 1, Duplicates: duplicates})
 				if got := rowsOf(outcome.Witness); err != nil || !slices.Equal(got, c.want) || outcome.Separator != nil {
 					t.Errorf("seed %d, %d features: got %v, %v; want %v", seed, x.Features(), got, err, c.want)
 				}
@@ -130,7 +130,7 @@ func TestRowsThatDifferInAResidualAreNotEqual(t *testing.T) {
 
 func TestRowsWithoutEntriesConflict(t *testing.T) {
 	x := audittest.Sparsified(audittest.Literal(2, 0, 0, 0, 0, 1, 0), 0)
-	outcome, err := Settle(t.Context(), nil, Problem{X: x, Examples: audittest.Labelled(0, 1), Start: dataset.Plane{W: make([]float64, 2)}})
+	outcome, err := Decide(t.Context(), nil, Problem{X: x, Examples: audittest.Labelled(0, 1), Start: dataset.Plane{W: make([]float64, 2)}})
 	if err != nil || len(outcome.Witness) != 2 {
 		t.Errorf("got %v, %v", outcome, err)
 	}
@@ -144,7 +144,7 @@ func TestTooManyTouchedColumnsAreLeftAlone(t *testing.T) {
 		x.Sparse.Starts, x.Sparse.Columns, labels[i] = append(x.Sparse.Starts, int64(i+1)), append(x.Sparse.Columns, uint32(i)), i%2
 	}
 	p := Problem{X: x, Examples: audittest.Labelled(labels...), Progress: func(_, _ int) { t.Fatal("the search started") }}
-	if outcome, err := Settle(t.Context(), nil, p); err != nil || outcome.settled() || !math.IsInf(outcome.MarginBound, 1) {
+	if outcome, err := Decide(t.Context(), nil, p); err != nil || outcome.decided() || !math.IsInf(outcome.MarginBound, 1) {
 		t.Errorf("got %v, %v", outcome, err)
 	}
 }

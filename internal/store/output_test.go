@@ -125,7 +125,7 @@ func TestPublishing(t *testing.T) {
 
 func TestPublishingWithoutLocks(t *testing.T) {
 	t.Cleanup(func() { flock = unix.Flock })
-	for _, answer := range []error{unix.ENOSYS, unix.ENOLCK, unix.EOPNOTSUPP} {
+	for _, prediction := range []error{unix.ENOSYS, unix.ENOLCK, unix.EOPNOTSUPP} {
 		folder, home := t.TempDir(), t.TempDir()
 		t.Setenv("HOME", home)
 		t.Setenv("XDG_CACHE_HOME", home)
@@ -133,7 +133,7 @@ func TestPublishingWithoutLocks(t *testing.T) {
 			var locked, named unix.Stat_t
 			for _, name := range []string{"out", "race"} {
 				if unix.Fstat(fd, &locked) == nil && unix.Stat(beside(folder+"/"+name, "lock"), &named) == nil && locked.Ino == named.Ino {
-					return answer
+					return prediction
 				}
 			}
 			return unix.Flock(fd, how)
@@ -148,12 +148,12 @@ func TestPublishingWithoutLocks(t *testing.T) {
 			loser, second := drafted(t, folder+"/race", "ours, too late")
 			check(t, first.Publish(t.Context()))
 			if err := second.Publish(t.Context()); !errors.Is(err, ErrBusy) || loser.JournalPath() != "" || contentOf(t, folder+"/race") != content {
-				t.Errorf("%v: the second of two runs gave %v, with the journal %q", answer, err, loser.JournalPath())
+				t.Errorf("%v: the second of two runs gave %v, with the journal %q", prediction, err, loser.JournalPath())
 			}
 			check(t, errors.Join(winner.Close(), loser.Close()))
 		}
 		if got := namesIn(t, folder); got != "out out.rejected race" {
-			t.Errorf("%v: left %s", answer, got)
+			t.Errorf("%v: left %s", prediction, got)
 		}
 	}
 }

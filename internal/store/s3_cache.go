@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// leastFetch serves the several small reads of a header or a footer with one request.
-	leastFetch = 32 << 10
-	// mostFetch bounds the reading ahead.
-	mostFetch = 4 << 20
+	// minFetch serves the several small reads of a header or a footer with one request.
+	minFetch = 32 << 10
+	// maxFetch bounds the reading ahead.
+	maxFetch = 4 << 20
 	// nearGap is the most that is fetched only to be skipped. On the way to a header, which stands
 	// for more reads nearby, it is headerGap: about what arrives in the time that a request takes.
 	nearGap, headerGap = 128 << 10, 2 << 20
@@ -21,8 +21,8 @@ const (
 	largeRead = 512 << 10
 )
 
-// cacheRoom is the size of a bucket's cache: a small share of the heap's limit, which --memory sets.
-func cacheRoom() int64 { return min(max(debug.SetMemoryLimit(-1)/8, 16<<20), 256<<20) }
+// cacheSpace is the size of a bucket's cache: a small share of the heap's limit, which --memory sets.
+func cacheSpace() int64 { return min(max(debug.SetMemoryLimit(-1)/8, 16<<20), 256<<20) }
 
 // extent is a range of an object that has been fetched, or is on its way.
 type extent struct {
@@ -37,14 +37,14 @@ func (e *extent) holds(offset int64) bool { return e != nil && e.start <= offset
 // extentCache keeps the latest extents of a bucket's objects. Readers share it, since an object is
 // opened anew for its layout and for each part of its rows.
 type extentCache struct {
-	mutex       sync.Mutex
-	byObject    map[object][]*extent
-	queue       []*extent // oldest first
-	bytes, room int64
+	mutex           sync.Mutex
+	byObject        map[object][]*extent
+	queue           []*extent // oldest first
+	bytes, capacity int64
 }
 
 func newExtentCache() *extentCache {
-	return &extentCache{byObject: map[object][]*extent{}, room: cacheRoom()}
+	return &extentCache{byObject: map[object][]*extent{}, capacity: cacheSpace()}
 }
 
 // find returns the extent that holds the start of a read, and plans one if need be. It returns nil
@@ -72,16 +72,16 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 			before = e
 		}
 	}
-	if length >= mostFetch || length > largeRead && !continues {
+	if length >= maxFetch || length > largeRead && !continues {
 		return nil
 	}
-	start, size := offset, int64(leastFetch)
+	start, size := offset, int64(minFetch)
 	if before != nil {
-		start, size = before.end, max(size, min(2*(before.end-before.start), mostFetch))
-	} else if offset >= r.size-leastFetch {
-		start, limit = max(0, r.size-leastFetch), r.size // a footer is read backwards
+		start, size = before.end, max(size, min(2*(before.end-before.start), maxFetch))
+	} else if offset >= r.size-minFetch {
+		start, limit = max(0, r.size-minFetch), r.size // a footer is read backwards
 	}
-	e := &extent{owner: r.object, start: start, end: min(max(start+size, offset+max(length, leastFetch)), limit), ctx: r.ctx}
+	e := &extent{owner: r.object, start: start, end: min(max(start+size, offset+max(length, minFetch)), limit), ctx: r.ctx}
 	from := &objectReader{object: r.object, ctx: r.ctx, size: r.size}
 	e.content = sync.OnceValues(func() ([]byte, error) {
 		content := make([]byte, e.end-e.start)
@@ -98,7 +98,7 @@ func (c *extentCache) add(e *extent) {
 	c.byObject[e.owner] = append(c.byObject[e.owner], e)
 	c.queue = append(c.queue, e)
 	c.bytes += e.cost()
-	for c.bytes > c.room {
+	for c.bytes > c.capacity {
 		c.unlist(c.queue[0])
 		c.bytes -= c.queue[0].cost()
 		c.queue[0], c.queue = nil, c.queue[1:]

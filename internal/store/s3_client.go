@@ -188,7 +188,7 @@ func (b *bucket) try(ctx context.Context, request func() error) error {
 
 func transient(err error) bool {
 	// S3 answers 409 to a write that met another in flight, and asks for a retry.
-	if answer := response(err); answer != nil && (answer.StatusCode == http.StatusConflict || answer.StatusCode == http.StatusTooManyRequests) {
+	if prediction := response(err); prediction != nil && (prediction.StatusCode == http.StatusConflict || prediction.StatusCode == http.StatusTooManyRequests) {
 		return true
 	}
 	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) ||
@@ -205,11 +205,11 @@ func response(err error) *http.Response {
 
 // followRegion moves to the bucket's region if the server names another, and reports whether it did.
 func (b *bucket) followRegion(err error) bool {
-	answer := response(err)
-	if answer == nil || answer.StatusCode != http.StatusMovedPermanently && answer.StatusCode != http.StatusBadRequest {
+	prediction := response(err)
+	if prediction == nil || prediction.StatusCode != http.StatusMovedPermanently && prediction.StatusCode != http.StatusBadRequest {
 		return false
 	}
-	region := answer.Header.Get("X-Amz-Bucket-Region")
+	region := prediction.Header.Get("X-Amz-Bucket-Region")
 	return region != "" && *b.region.Swap(&region) != region
 }
 
@@ -243,8 +243,8 @@ func (b *bucket) explain(err error) error {
 	if errors.Is(err, errCredentials) {
 		return errCredentials
 	}
-	if answer := response(err); answer != nil && answer.StatusCode >= http.StatusMultipleChoices {
-		r := &refusal{answer.StatusCode, http.StatusText(answer.StatusCode)}
+	if prediction := response(err); prediction != nil && prediction.StatusCode >= http.StatusMultipleChoices {
+		r := &refusal{prediction.StatusCode, http.StatusText(prediction.StatusCode)}
 		if failure, ok := errors.AsType[smithy.APIError](err); ok {
 			r.code = failure.ErrorCode()
 		}

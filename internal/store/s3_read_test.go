@@ -46,7 +46,7 @@ func TestS3ReadsInAnyOrder(t *testing.T) {
 	s.put("f", content)
 	f := listOne(t, "s3://bucket/f")
 	cache := f.content.(object).bucket.cache
-	cache.room = 8 << 20
+	cache.capacity = 8 << 20
 	var group sync.WaitGroup
 	for pair := range uint64(2) {
 		r, err := f.Open(t.Context())
@@ -67,7 +67,7 @@ func TestS3ReadsInAnyOrder(t *testing.T) {
 		}
 	}
 	group.Wait()
-	if cache.bytes > cache.room || cache.bytes < cache.room/4 {
+	if cache.bytes > cache.capacity || cache.bytes < cache.capacity/4 {
 		t.Errorf("the cache holds %d bytes", cache.bytes)
 	}
 }

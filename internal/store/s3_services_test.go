@@ -93,8 +93,8 @@ func TestS3WithoutTheRightToList(t *testing.T) {
 	s.put("unreadable", "theirs")
 	s.fail(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodHead || r.Method == http.MethodGet {
-			answer := httptest.NewRecorder()
-			if s.serve(answer, r); answer.Code == http.StatusNotFound || r.URL.Query().Has("list-type") || strings.HasSuffix(r.URL.Path, "unreadable") {
+			prediction := httptest.NewRecorder()
+			if s.serve(prediction, r); prediction.Code == http.StatusNotFound || r.URL.Query().Has("list-type") || strings.HasSuffix(r.URL.Path, "unreadable") {
 				refuse(w, r, http.StatusForbidden, "AccessDenied")
 				return
 			}

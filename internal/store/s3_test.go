@@ -42,7 +42,7 @@ func checkS3(t *testing.T, root string, put func(url, content string)) {
 	f := listOne(t, root+"/big")
 	r, err := f.Open(t.Context())
 	check(t, err)
-	for _, offset := range []int{0, 1, 200_000 - leastFetch - 1, 200_000 - leastFetch, 199_000, 199_999} {
+	for _, offset := range []int{0, 1, 200_000 - minFetch - 1, 200_000 - minFetch, 199_000, 199_999} {
 		part, want := make([]byte, 1000), content[offset:min(offset+1000, len(content))]
 		if n, err := r.ReadAt(part, int64(offset)); string(part[:n]) != want || (n < 1000) != errors.Is(err, io.EOF) {
 			t.Errorf("at %d: got %d bytes, %v", offset, n, err)
@@ -114,12 +114,12 @@ func TestS3OutlastsFaults(t *testing.T) {
 		case 1:
 			refuse(w, r, http.StatusServiceUnavailable, "SlowDown")
 		case 2: // the work is done, but the answer breaks off
-			answer := httptest.NewRecorder()
-			s.serve(answer, r)
-			if answer.Body.Len() > 0 {
-				maps.Copy(w.Header(), answer.Header())
-				w.WriteHeader(answer.Code)
-				_, _ = w.Write(answer.Body.Bytes()[:answer.Body.Len()/2])
+			prediction := httptest.NewRecorder()
+			s.serve(prediction, r)
+			if prediction.Body.Len() > 0 {
+				maps.Copy(w.Header(), prediction.Header())
+				w.WriteHeader(prediction.Code)
+				_, _ = w.Write(prediction.Body.Bytes()[:prediction.Body.Len()/2])
 				w.(http.Flusher).Flush()
 			}
 			panic(http.ErrAbortHandler)

@@ -60,13 +60,13 @@ func holdoutRemedy(p *plan.Plan) string {
 }
 
 // untrainedClasses names the classes of a label that only the holdout has.
-func (s *Summary) untrainedClasses(p *plan.Plan, f *metrics.Figures) (untrained finding.Names) {
+func (s *Summary) untrainedClasses(p *plan.Plan, f *metrics.Metrics) (untrained finding.Names) {
 	if f.On != model.OnHoldout {
 		return untrained
 	}
 	label := p.LabelIndex(f.Label)
 	for class, name := range f.Classes {
-		if _, named := p.Places[label][name]; named && !s.trainedClasses[label][name] && f.Support[class] > 0 {
+		if _, named := p.ClassIndices[label][name]; named && !s.trainedClasses[label][name] && f.Support[class] > 0 {
 			untrained.Add(name)
 		}
 	}
@@ -74,7 +74,7 @@ func (s *Summary) untrainedClasses(p *plan.Plan, f *metrics.Figures) (untrained 
 }
 
 // With fewer rows than this to choose by, the best of a sweep owes a few points of its accuracy to luck.
-const leastChoosingRows = 200
+const minChoosingRows = 200
 
 // noteModels says what the verdicts are worth, and which flags had no effect.
 func (s *Summary) noteModels(p *plan.Plan) {
@@ -96,11 +96,11 @@ func (s *Summary) noteModels(p *plan.Plan) {
 	if settings.WarmStart && s.warmed == 0 && s.boundaries > 0 {
 		s.notef("--warm-start has no model for these labels, classes and groups, so all started afresh")
 	}
-	var judged int64
+	var evaluated int64
 	for _, f := range s.Evaluation {
-		judged += f.Rows
+		evaluated += f.Rows
 	}
-	if settings.Swept() && p.On() != model.OnTraining && judged > 0 && judged < leastChoosingRows*s.Classifiers {
+	if settings.Swept() && p.On() != model.OnTraining && evaluated > 0 && evaluated < minChoosingRows*s.Classifiers {
 		s.notef("the sweep's best was chosen on the same few %s, so its accuracy is too high; run evaluate on other rows", p.On().Rows())
 	}
 	if len(settings.Etas) > 1 && settings.Init == model.InitZero && !settings.WarmStart {

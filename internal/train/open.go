@@ -45,7 +45,7 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *ga
 	if err := r.checkPlan(); err != nil {
 		return err
 	}
-	r.plan.KeepGaps = r.job.Gates.MaxRegression != nil
+	r.plan.KeepMissing = r.job.Gates.MaxRegression != nil
 	r.warm = reuse.NewMatcher(r.plan, warm)
 	r.summary.describeInput(r.plan, r.input)
 	return nil

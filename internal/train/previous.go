@@ -14,7 +14,7 @@ import (
 )
 
 // The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in leastReuseBytes.
-const reuseShare, leastReuseBytes = 4, 32 << 20
+const reuseShare, minReuseBytes = 4, 32 << 20
 
 // readPrevious reads the models that the run would replace. If they are damaged or too many the run
 // does without them, unless a gate or the warm start needs them.
@@ -32,7 +32,7 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 	case r.job.Force:
 		return nil, nil
 	}
-	previous, kept, err := scanPrevious(ctx, file, max(r.res.Memory.Limit()/reuseShare, leastReuseBytes))
+	previous, kept, err := scanPrevious(ctx, file, max(r.res.Memory.Limit()/reuseShare, minReuseBytes))
 	switch {
 	case errors.Is(err, model.ErrNewer):
 		return nil, fmt.Errorf("%w; use --force to replace it", err)
@@ -48,7 +48,7 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 
 // scanPrevious takes the census of a models file, up to any damage. It keeps the models only if they are whole
 // and fit in the given bytes. The result is nil if the footer cannot be read.
-func scanPrevious(ctx context.Context, file store.File, room int64) (previous *gate.Previous, kept bool, err error) {
+func scanPrevious(ctx context.Context, file store.File, capacity int64) (previous *gate.Previous, kept bool, err error) {
 	var classifier model.Records // the census takes whole classifiers
 	var models []*model.Model
 	err = modelfile.Scan(ctx, file, func(footer *model.Footer, batch []*model.Model) {
@@ -61,8 +61,8 @@ func scanPrevious(ctx context.Context, file store.File, room int64) (previous *g
 				classifier = classifier[:0]
 			}
 			classifier, models = append(classifier, m), append(models, m)
-			room -= m.Bytes()
-			if room < 0 {
+			capacity -= m.Bytes()
+			if capacity < 0 {
 				models, m.W, m.Predictor = nil, nil, nil
 			}
 		}
@@ -73,7 +73,7 @@ func scanPrevious(ctx context.Context, file store.File, room int64) (previous *g
 	if err == nil {
 		previous.Kept = models
 	}
-	return previous, err == nil && room >= 0, err
+	return previous, err == nil && capacity >= 0, err
 }
 
 func (j *Job) startsFromOut() bool {

@@ -35,7 +35,7 @@ type Summary struct {
 	// Accuracy and Baseline are means over the labels of Evaluation, or nil.
 	Accuracy   *float64          `json:"accuracy"`
 	Baseline   *float64          `json:"baseline"`
-	Evaluation []metrics.Figures `json:"evaluation"`
+	Evaluation []metrics.Metrics `json:"evaluation"`
 	// Conflicts are the pairs or classes that have errors, if the run has one classifier of many.
 	Conflicts []string `json:"-"`
 
@@ -158,7 +158,7 @@ func (r *run) completeSummary() error {
 	}
 	s.Rows, s.Filtered = r.res.Progress.InputRows.Load(), r.res.Progress.FilteredRows.Load()
 	s.Trained = s.Models - s.Reused - s.Planned.Count
-	s.Evaluation = metrics.FiguresOf(s.totals)
+	s.Evaluation = metrics.MetricsOf(s.totals)
 	s.Accuracy, s.Baseline = metrics.Means(s.Evaluation)
 	s.attention.AddTo(&s.Suspicious, s.Evaluation)
 	if note := s.attention.Note(); note != "" {

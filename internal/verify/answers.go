@@ -14,8 +14,8 @@ import (
 	"plabatch/internal/train/plan"
 )
 
-// Answer is what a classifier with one model makes of a row.
-type Answer struct {
+// Prediction is what a classifier with one model makes of a row.
+type Prediction struct {
 	Positive bool // the row is of the positive class
 	Weight   float64
 	// Score is a logit for an out-of-fold row, since each fold's own scores have their own scale.
@@ -24,13 +24,13 @@ type Answer struct {
 	Probability float64
 }
 
-// AnswerVisitor takes the answers for the rows that a classifier is judged on. They last only for the
+// PredictionVisitor takes the answers for the rows that a classifier is judged on. They last only for the
 // call, and many calls run at once.
-type AnswerVisitor func(classifier string, on model.On, answers []Answer) error
+type PredictionVisitor func(classifier string, on model.On, predictions []Prediction) error
 
-// Answers visits each classifier that tells two classes, or one from the rest, apart. For out-of-fold
+// Predictions visits each classifier that tells two classes, or one from the rest, apart. For out-of-fold
 // rows it trains the folds again.
-func Answers(ctx context.Context, res compute.Resources, models *model.File, files []store.File, visit AnswerVisitor) error {
+func Predictions(ctx context.Context, res compute.Resources, models *model.File, files []store.File, visit PredictionVisitor) error {
 	memory := res.Memory.NewArena()
 	defer memory.Free()
 	p, input, err := Reopen(ctx, res, memory, models, files)
@@ -49,11 +49,11 @@ func Answers(ctx context.Context, res compute.Resources, models *model.File, fil
 			}
 			return res.Pool.Each(ctx, len(classifiers), func(ctx context.Context, i int) error {
 				c := classifiers[i]
-				answers, err := answersOf(ctx, res, p, c, stored[c.Models[0].Name])
-				if err != nil || len(answers) == 0 {
+				predictions, err := predictionsOf(ctx, res, p, c, stored[c.Models[0].Name])
+				if err != nil || len(predictions) == 0 {
 					return err
 				}
-				return visit(c.Name, c.Set.On, answers)
+				return visit(c.Name, c.Set.On, predictions)
 			})
 		},
 		Write: func([]*plan.Classifier) error { return nil },
@@ -83,12 +83,12 @@ func keepBestBinary(p *plan.Plan, sets []*plan.TrainingSet, stored map[string]*m
 	return kept
 }
 
-func answersOf(ctx context.Context, res compute.Resources, p *plan.Plan, c *plan.Classifier, stored *model.Model) ([]Answer, error) {
+func predictionsOf(ctx context.Context, res compute.Resources, p *plan.Plan, c *plan.Classifier, stored *model.Model) ([]Prediction, error) {
 	s := c.Set
-	answers := make([]Answer, 0, len(s.Judged))
+	predictions := make([]Prediction, 0, len(s.Evaluated))
 	add := func(rows []int32, plane dataset.Plane, calibration *model.Calibration) {
 		for _, row := range rows {
-			a := Answer{
+			a := Prediction{
 				Positive:    int(c.Classes[row]) == c.Models[0].Task.Positive,
 				Weight:      s.Weight(row),
 				Score:       s.X.Score(plane, int(row)),
@@ -101,21 +101,21 @@ func answersOf(ctx context.Context, res compute.Resources, p *plan.Plan, c *plan
 					a.Score = logit
 				}
 			}
-			answers = append(answers, a)
+			predictions = append(predictions, a)
 		}
 	}
 	if s.On != model.OnFolds {
-		add(s.Judged, stored.WithSparse(s.Sparse).Predicting(), stored.Calibration)
-		return answers, nil
+		add(s.Evaluated, stored.WithSparse(s.Sparse).Predicting(), stored.Calibration)
+		return predictions, nil
 	}
 	folds, err := crossval.Classifiers(ctx, res, dataset.Heap{}, p, c)
 	if err != nil || len(folds) == 0 {
 		return nil, err
 	}
-	for fold, rows := range s.ByFold(s.Judged) {
+	for fold, rows := range s.ByFold(s.Evaluated) {
 		if unseen := folds[fold]; unseen != nil {
 			add(rows, unseen.Models[0].Predicting(), &unseen.Calibrations[0])
 		}
 	}
-	return answers, nil
+	return predictions, nil
 }

@@ -53,7 +53,7 @@ func (v *verifier) withStoredModels(p *plan.Plan, c *plan.Classifier) *plan.Clas
 	// Format 1 has no evaluation, and out-of-fold figures would need the folds trained again.
 	on, _ := c.Set.Choosing()
 	settled := p.Version == 1 || on == model.OnFolds
-	again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: c.Set, Classes: c.Classes, Profile: c.Profile, Settled: settled}
+	again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: c.Set, Classes: c.Classes, Profile: c.Profile, HasEvaluation: settled}
 	for _, planned := range c.Models {
 		stored := v.stored[planned.Name]
 		_, faulty := v.faults.Load(planned.Name)
@@ -62,7 +62,7 @@ func (v *verifier) withStoredModels(p *plan.Plan, c *plan.Classifier) *plan.Clas
 		}
 		m := &plan.Model{Model: new(*stored.WithSparse(c.Set.Sparse)), Set: c.Set, Task: planned.Task}
 		m.Profile = nil
-		if !again.Settled {
+		if !again.HasEvaluation {
 			m.Evaluation = nil
 		}
 		again.Models = append(again.Models, m)
@@ -78,7 +78,7 @@ func sameEvaluation(a, b *model.Evaluation) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.On == b.On && a.Rows == b.Rows && a.SquaredWeights == b.SquaredWeights && a.Commonest == b.Commonest &&
+	return a.On == b.On && a.Rows == b.Rows && a.SquaredWeights == b.SquaredWeights && a.Majority == b.Majority &&
 		slices.Equal(a.Confusion, b.Confusion) && scalar.Same(a.AUC, b.AUC) &&
 		(scalar.Same(a.LogLoss, b.LogLoss) || scalar.EqualWithinRel(a.LogLoss, b.LogLoss, 1e-6))
 }

@@ -93,7 +93,7 @@ func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
 		return "its witness rows are not in conflict", err
 	case !minimal:
 		return "its witness has a row to spare", err
-	case !slices.EqualFunc(witness, m.WitnessPlaces, func(e dataset.Example, place int64) bool { return int64(e.Row()) == place }):
+	case !slices.EqualFunc(witness, m.WitnessIndices, func(e dataset.Example, index int64) bool { return int64(e.Row()) == index }):
 		return "its witness_places are not those of its witness", err
 	}
 	return "", err

@@ -38,7 +38,7 @@ func TestEachFalseFigureOfAClassifierIsFound(t *testing.T) {
 		{"", func(*model.Model) {}},
 		{"its evaluation", func(m *model.Model) { m.Evaluation.Confusion[0].Weight++ }},
 		{"its evaluation", func(m *model.Model) { m.Evaluation.AUC += 1e-9 }},
-		{"its evaluation", func(m *model.Model) { m.Evaluation.Commonest ^= 1 }},
+		{"its evaluation", func(m *model.Model) { m.Evaluation.Majority ^= 1 }},
 		{"its evaluation", func(m *model.Model) { m.Evaluation.On = model.OnTraining }},
 		{"its evaluation", func(m *model.Model) { m.Evaluation = nil }},
 		{"its evaluation", func(m *model.Model) { m.Calibration.Slope *= 1.01 }},

@@ -58,8 +58,8 @@ type Summary struct {
 	Filled map[string]int64 `json:"filled"`
 }
 
-// Answerer takes streamed rows to their groups' classifiers.
-type Answerer struct {
+// Predictor takes streamed rows to their groups' classifiers.
+type Predictor struct {
 	// Labels are the places of the footer's labels that it answers for.
 	Labels []int
 
@@ -71,14 +71,14 @@ type Answerer struct {
 	summary Summary
 }
 
-// NewAnswerer returns the answerer of a job.
-func NewAnswerer(job *Job, want classify.Want) (*Answerer, error) {
+// NewPredictor returns the answerer of a job.
+func NewPredictor(job *Job, want classify.Want) (*Predictor, error) {
 	routes, err := newRouter(job, want)
 	if err != nil {
 		return nil, err
 	}
-	a := &Answerer{Labels: routes.labels, job: job, router: routes, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}}}
-	a.spans.New = func() any { return &span{Answerer: a, scorer: classify.NewScorer(job.Models.Footer)} }
+	a := &Predictor{Labels: routes.labels, job: job, router: routes, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}}}
+	a.spans.New = func() any { return &span{Predictor: a, scorer: classify.NewScorer(job.Models.Footer)} }
 	for _, label := range a.Labels {
 		a.summary.Labels = append(a.summary.Labels, Tally{Label: job.Models.Columns.Labels[label].Name})
 	}
@@ -86,7 +86,7 @@ func NewAnswerer(job *Job, want classify.Want) (*Answerer, error) {
 }
 
 // Stream yields the job's rows in order, in batches that are ready for Answer.
-func (a *Answerer) Stream(ctx context.Context, pool *work.Pool, options ingest.StreamOptions, yield func(*ingest.Batch) error) (*Summary, error) {
+func (a *Predictor) Stream(ctx context.Context, pool *work.Pool, options ingest.StreamOptions, yield func(*ingest.Batch) error) (*Summary, error) {
 	columns := a.job.Models.Columns
 	options.Keys = a.job.Models.Keys()
 	if a.job.IgnoreKey {
@@ -102,16 +102,16 @@ func (a *Answerer) Stream(ctx context.Context, pool *work.Pool, options ingest.S
 	})
 }
 
-func (a *Answerer) countDrift(b *ingest.Batch) {
+func (a *Predictor) countDrift(b *ingest.Batch) {
 	a.summary.Rows += int64(b.X.Rows)
 	columns := &a.job.Models.Columns
-	gaps := make([]int64, len(columns.Features))
+	missing := make([]int64, len(columns.Features))
 	if a.job.Models.Settings.Missing.Fills() {
-		columns.CountGaps(gaps, &b.X, b.Incomplete)
+		columns.CountMissing(missing, &b.X, b.Incomplete)
 	}
 	for i, column := range columns.Features {
-		if gaps[i] > 0 {
-			a.summary.Filled[column.Name] += gaps[i]
+		if missing[i] > 0 {
+			a.summary.Filled[column.Name] += missing[i]
 		}
 		if b.Unseen[i] > 0 {
 			a.summary.Unseen[column.Name] += b.Unseen[i]
@@ -120,11 +120,11 @@ func (a *Answerer) countDrift(b *ingest.Batch) {
 }
 
 // Classifier returns the classifier of a row for one of Labels, or nil.
-func (a *Answerer) Classifier(b *ingest.Batch, label, row int) *classify.Classifier {
+func (a *Predictor) Classifier(b *ingest.Batch, label, row int) *classify.Classifier {
 	return a.panel(b, row).Members[label]
 }
 
-func (a *Answerer) panel(b *ingest.Batch, row int) *classify.Panel {
+func (a *Predictor) panel(b *ingest.Batch, row int) *classify.Panel {
 	if b.Key == nil {
 		return a.router.routes[0]
 	}
@@ -132,7 +132,7 @@ func (a *Answerer) panel(b *ingest.Batch, row int) *classify.Panel {
 }
 
 // checkComplete applies --missing error to the rows that have a model. Empty rows of CSV pass, as in training.
-func (a *Answerer) checkComplete(b *ingest.Batch) error {
+func (a *Predictor) checkComplete(b *ingest.Batch) error {
 	if a.job.Models.Settings.Missing != model.MissingError {
 		return nil
 	}
@@ -143,7 +143,7 @@ func (a *Answerer) checkComplete(b *ingest.Batch) error {
 		for label := range a.Labels {
 			if c := a.Classifier(b, label, int(row)); c != nil && c.Failed == nil {
 				return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop, mean or flag",
-					b.File.Path, b.FirstRow+int64(row), a.job.Models.Columns.FirstGap(&b.X, row))
+					b.File.Path, b.FirstRow+int64(row), a.job.Models.Columns.FirstMissing(&b.X, row))
 			}
 		}
 	}

@@ -116,7 +116,7 @@ func (w *writer) newRowGroup() *rowGroup {
 	rows := max(1, min(groupRows, groupCells/cells))
 	g := &rowGroup{kept: make([][]arrow.Array, w.kept)}
 	for _, classes := range w.classes {
-		columns := answerColumns{classes: make([]uint16, rows), scores: make([]float64, rows)}
+		columns := predictionColumns{classes: make([]uint16, rows), scores: make([]float64, rows)}
 		if w.probabilities {
 			columns.probabilities = make([]float64, rows)
 		}
@@ -140,11 +140,11 @@ func (w *writer) write(ctx context.Context, g *rowGroup) error {
 		}
 	}
 	for i, classes := range w.classes {
-		answers, err := g.labels[i].arrays(ctx, g.rows, classes, w.file != nil)
+		predictions, err := g.labels[i].arrays(ctx, g.rows, classes, w.file != nil)
 		if err != nil {
 			return err
 		}
-		columns = slices.AppendSeq(columns, slices.Chunk(answers, 1))
+		columns = slices.AppendSeq(columns, slices.Chunk(predictions, 1))
 	}
 	rows := int64(g.rows)
 	clear(g.kept)

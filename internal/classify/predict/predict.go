@@ -23,7 +23,7 @@ type Output struct {
 
 // Run writes a row for each row of the job's files, in their order.
 func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, error) {
-	answerer, err := NewAnswerer(job, classify.Want{Scores: true, Probabilities: true})
+	predictor, err := NewPredictor(job, classify.Want{Scores: true, Probabilities: true})
 	if err != nil {
 		return nil, err
 	}
@@ -33,19 +33,19 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, e
 		filling, full *rowGroup
 	)
 	start := func(kept []arrow.Field) (err error) {
-		if out, err = newWriter(to, kept, job.Models.Footer, answerer.Labels); err == nil {
+		if out, err = newWriter(to, kept, job.Models.Footer, predictor.Labels); err == nil {
 			filling, full = out.newRowGroup(), out.newRowGroup()
 		}
 		return err
 	}
-	summary, err := answerer.Stream(ctx, pool, ingest.StreamOptions{Keep: to.Keep, Start: start}, func(b *ingest.Batch) error {
+	summary, err := predictor.Stream(ctx, pool, ingest.StreamOptions{Keep: to.Keep, Start: start}, func(b *ingest.Batch) error {
 		for first, span := 0, SpanRows(b); first < b.X.Rows; {
-			rows := min(filling.room(), b.X.Rows-first)
+			rows := min(filling.buffer(), b.X.Rows-first)
 			err := pool.Each(ctx, 1+work.SpanCount(rows, span), func(ctx context.Context, task int) error {
 				if task == 0 {
 					return out.write(ctx, full)
 				}
-				return answerer.Answer(b, first+(task-1)*span, first+min(rows, task*span), func(run Answers) {
+				return predictor.Predict(b, first+(task-1)*span, first+min(rows, task*span), func(run Predictions) {
 					filling.labels[run.Label].set(filling.rows-first, run)
 				})
 			})
@@ -54,7 +54,7 @@ func Run(ctx context.Context, pool *work.Pool, job *Job, to Output) (*Summary, e
 			}
 			filling.extend(b.Kept, first, first+rows)
 			first += rows
-			if filling.room() == 0 {
+			if filling.buffer() == 0 {
 				filling, full = full, filling
 			}
 		}

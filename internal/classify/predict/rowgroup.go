@@ -27,11 +27,11 @@ type rowGroup struct {
 	rows      int
 	kept      [][]arrow.Array // for each column, its pieces
 	keptBytes uint64
-	labels    []answerColumns
+	labels    []predictionColumns
 }
 
-// answerColumns holds one label's answers. dataset.NoClass and NaN are null.
-type answerColumns struct {
+// predictionColumns holds one label's answers. dataset.NoClass and NaN are null.
+type predictionColumns struct {
 	classes       []uint16
 	scores        []float64
 	probabilities []float64 // nil if the models have none
@@ -39,8 +39,8 @@ type answerColumns struct {
 	allClasses []float64
 }
 
-// room returns how many more rows fit.
-func (g *rowGroup) room() int {
+// buffer returns how many more rows fit.
+func (g *rowGroup) buffer() int {
 	if g.keptBytes >= groupKeptBytes {
 		return 0
 	}
@@ -57,25 +57,25 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 }
 
 // set stores answers at their rows plus shift.
-func (a *answerColumns) set(shift int, run Answers) {
-	for i, answer := range run.Answers {
+func (a *predictionColumns) set(shift int, run Predictions) {
+	for i, prediction := range run.Predictions {
 		row := int(run.Rows[i]) + shift
-		a.classes[row], a.scores[row] = answer.Class, answer.Score
+		a.classes[row], a.scores[row] = prediction.Class, prediction.Score
 		switch {
 		case a.probabilities == nil:
-		case math.IsNaN(answer.Score) || !run.Calibrated():
+		case math.IsNaN(prediction.Score) || !run.Calibrated():
 			a.probabilities[row] = math.NaN()
 		default:
 			run.Scorer.Seek(i)
-			a.setProbabilities(row, run.Classifier, run.Scorer, answer)
+			a.setProbabilities(row, run.Classifier, run.Scorer, prediction)
 		}
 	}
 }
 
-func (a *answerColumns) setProbabilities(row int, c *classify.Classifier, s *classify.Scorer, answer classify.Answer) {
-	probabilities, shown := s.Probabilities(c, answer), 1
+func (a *predictionColumns) setProbabilities(row int, c *classify.Classifier, s *classify.Scorer, prediction classify.Prediction) {
+	probabilities, shown := s.Probabilities(c, prediction), 1
 	if c.Decision != classify.BySign {
-		shown = slices.Index(c.Classes, int(answer.Class))
+		shown = slices.Index(c.Classes, int(prediction.Class))
 	}
 	a.probabilities[row] = probabilities[shown]
 	if width := len(a.allClasses) / len(a.scores); width > 0 {
@@ -95,8 +95,8 @@ func (a *answerColumns) setProbabilities(row int, c *classify.Classifier, s *cla
 }
 
 // arrays returns the first rows of the columns. classes holds the label's values.
-func (a *answerColumns) arrays(ctx context.Context, rows int, classes arrow.Array, asDictionary bool) ([]arrow.Array, error) {
-	indices := nullable(arrow.PrimitiveTypes.Uint16, a.classes[:rows], func(place uint16) bool { return place == dataset.NoClass })
+func (a *predictionColumns) arrays(ctx context.Context, rows int, classes arrow.Array, asDictionary bool) ([]arrow.Array, error) {
+	indices := nullable(arrow.PrimitiveTypes.Uint16, a.classes[:rows], func(index uint16) bool { return index == dataset.NoClass })
 	columns := []arrow.Array{nil, nullable(arrow.PrimitiveTypes.Float64, a.scores[:rows], math.IsNaN)}
 	var err error
 	// Parquet stores the usual types by dictionary, and handing it one saves it hashing every row.
@@ -118,23 +118,23 @@ func (a *answerColumns) arrays(ctx context.Context, rows int, classes arrow.Arra
 }
 
 // classMaps returns a map from class to probability for each row that has a probability.
-func (a *answerColumns) classMaps(ctx context.Context, probabilities, classes arrow.Array) (arrow.Array, error) {
-	offsets, places, values := []int32{0}, []uint16{}, []float64{}
+func (a *predictionColumns) classMaps(ctx context.Context, probabilities, classes arrow.Array) (arrow.Array, error) {
+	offsets, indices, values := []int32{0}, []uint16{}, []float64{}
 	for row := range probabilities.Len() {
 		for class, p := range a.allClasses[row*classes.Len():][:classes.Len()] {
 			if probabilities.IsValid(row) && !math.IsNaN(p) {
-				places, values = append(places, uint16(class)), append(values, p)
+				indices, values = append(indices, uint16(class)), append(values, p)
 			}
 		}
-		offsets = append(offsets, int32(len(places)))
+		offsets = append(offsets, int32(len(indices)))
 	}
-	keys, err := compute.TakeArray(ctx, classes, nullable(arrow.PrimitiveTypes.Uint16, places, func(uint16) bool { return false }))
+	keys, err := compute.TakeArray(ctx, classes, nullable(arrow.PrimitiveTypes.Uint16, indices, func(uint16) bool { return false }))
 	if err != nil {
 		return nil, err
 	}
 	kind := arrow.MapOf(classes.DataType(), arrow.PrimitiveTypes.Float64)
 	items := nullable(arrow.PrimitiveTypes.Float64, values, math.IsNaN)
-	entries := array.NewData(kind.Elem(), len(places), []*memory.Buffer{nil}, []arrow.ArrayData{keys.Data(), items.Data()}, 0, 0)
+	entries := array.NewData(kind.Elem(), len(indices), []*memory.Buffer{nil}, []arrow.ArrayData{keys.Data(), items.Data()}, 0, 0)
 	buffers := []*memory.Buffer{probabilities.Data().Buffers()[0], memory.NewBufferBytes(dataset.Bytes(offsets))}
 	return array.MakeFromData(array.NewData(kind, probabilities.Len(), buffers, []arrow.ArrayData{entries}, probabilities.NullN(), 0)), nil
 }

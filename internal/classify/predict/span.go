@@ -16,17 +16,19 @@ const (
 	fetchRows = 128
 )
 
-// Answers are those of one classifier for some rows of a batch.
-type Answers struct {
-	Label      int                  // a place among the Answerer's Labels
-	Classifier *classify.Classifier // may be nil if there are no answers
-	Rows       []int32
-	Answers    []classify.Answer
-	Scorer     *classify.Scorer // can tell an answer's probabilities, after Seek
+// Predictions are those of one classifier for some rows of a batch.
+type Predictions struct {
+	Label       int                  // a place among the Answerer's Labels
+	Classifier  *classify.Classifier // may be nil if there are no answers
+	Rows        []int32
+	Predictions []classify.Prediction
+	Scorer      *classify.Scorer // can tell an answer's probabilities, after Seek
 }
 
 // Calibrated reports whether the answers have probabilities.
-func (a *Answers) Calibrated() bool { return a.Classifier != nil && a.Classifier.Calibrations != nil }
+func (a *Predictions) Calibrated() bool {
+	return a.Classifier != nil && a.Classifier.Calibrations != nil
+}
 
 // SpanRows returns how many of a batch's rows are worth handing to a worker.
 func SpanRows(b *ingest.Batch) int {
@@ -35,17 +37,17 @@ func SpanRows(b *ingest.Batch) int {
 
 // span is the state of one call to Answer.
 type span struct {
-	*Answerer
+	*Predictor
 	batch   *ingest.Batch
 	scorer  *classify.Scorer
-	take    func(Answers)
+	take    func(Predictions)
 	tallies []Tally // by label
 	rows    []int32
 	keyed   []uint64
 }
 
 // Answer passes on every label's answers for a batch's rows from..to, in no set order. Calls may run at once.
-func (a *Answerer) Answer(b *ingest.Batch, from, to int, take func(Answers)) (err error) {
+func (a *Predictor) Predict(b *ingest.Batch, from, to int, take func(Predictions)) (err error) {
 	s := a.spans.Get().(*span)
 	defer a.spans.Put(s)
 	s.batch, s.take, s.rows = b, take, s.rows[:0]
@@ -55,11 +57,11 @@ func (a *Answerer) Answer(b *ingest.Batch, from, to int, take func(Answers)) (er
 	}
 	switch first := a.Classifier(b, 0, from); {
 	case b.Key == nil || !slices.ContainsFunc(b.Key[from:to], func(key int32) bool { return key != b.Key[from] }):
-		err = s.answerGroup(s.rows)
+		err = s.predictGroup(s.rows)
 	case len(a.Labels) == 1 && first != nil && first.Decision == classify.BySign && a.job.Models.Units == nil:
-		s.answerSingly()
+		s.predictSingly()
 	default:
-		err = s.answerByGroup()
+		err = s.predictByGroup()
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -69,10 +71,10 @@ func (a *Answerer) Answer(b *ingest.Batch, from, to int, take func(Answers)) (er
 	return err
 }
 
-// answerSingly is for rows of mixed groups that each need one product, which costs less than sorting them.
-func (s *span) answerSingly() {
+// predictSingly is for rows of mixed groups that each need one product, which costs less than sorting them.
+func (s *span) predictSingly() {
 	var classifiers [fetchRows]*classify.Classifier
-	answers := make([]classify.Answer, 1)
+	predictions := make([]classify.Prediction, 1)
 	for rows := range slices.Chunk(s.rows, fetchRows) {
 		for i, row := range rows {
 			classifiers[i] = s.Classifier(s.batch, 0, int(row))
@@ -80,16 +82,16 @@ func (s *span) answerSingly() {
 		s.scorer.Fetch(classifiers[:])
 		for i, row := range rows {
 			c := classifiers[i]
-			answers[0] = classify.NoAnswer
+			predictions[0] = classify.NoPrediction
 			if c.Usable() {
-				answers[0] = s.scorer.Predict(c, &s.batch.X, int(row), s.incomplete(row))
+				predictions[0] = s.scorer.Predict(c, &s.batch.X, int(row), s.incomplete(row))
 			}
-			s.pass(0, c, rows[i:i+1], answers)
+			s.pass(0, c, rows[i:i+1], predictions)
 		}
 	}
 }
 
-func (s *span) answerByGroup() error {
+func (s *span) predictByGroup() error {
 	s.keyed = s.keyed[:0]
 	for _, row := range s.rows {
 		s.keyed = append(s.keyed, uint64(s.batch.Key[row])<<32|uint64(row))
@@ -99,7 +101,7 @@ func (s *span) answerByGroup() error {
 	for i, keyed := range s.keyed {
 		s.rows[i] = int32(keyed)
 		if i+1 == len(s.keyed) || s.keyed[i+1]>>32 != keyed>>32 {
-			if err := s.answerGroup(s.rows[from : i+1]); err != nil {
+			if err := s.predictGroup(s.rows[from : i+1]); err != nil {
 				return err
 			}
 			from = i + 1
@@ -108,16 +110,16 @@ func (s *span) answerByGroup() error {
 	return nil
 }
 
-func (s *span) answerGroup(rows []int32) error {
+func (s *span) predictGroup(rows []int32) error {
 	panel := s.panel(s.batch, int(rows[0]))
 	for label, c := range panel.Members {
 		if !c.Usable() {
-			s.pass(label, c, rows, slices.Repeat([]classify.Answer{classify.NoAnswer}, len(rows)))
+			s.pass(label, c, rows, slices.Repeat([]classify.Prediction{classify.NoPrediction}, len(rows)))
 		}
 	}
-	gaps := len(s.batch.Incomplete) > 0 && slices.ContainsFunc(rows, s.incomplete)
-	return s.scorer.Answer(panel, &s.batch.X, rows, gaps, func(label, at int, answers []classify.Answer) {
-		s.pass(label, panel.Members[label], rows[at:][:len(answers)], answers)
+	missing := len(s.batch.Incomplete) > 0 && slices.ContainsFunc(rows, s.incomplete)
+	return s.scorer.PredictRows(panel, &s.batch.X, rows, missing, func(label, at int, predictions []classify.Prediction) {
+		s.pass(label, panel.Members[label], rows[at:][:len(predictions)], predictions)
 	})
 }
 
@@ -127,23 +129,23 @@ func (s *span) incomplete(row int32) bool {
 }
 
 // pass counts some answers, and passes them on.
-func (s *span) pass(label int, c *classify.Classifier, rows []int32, answers []classify.Answer) {
+func (s *span) pass(label int, c *classify.Classifier, rows []int32, predictions []classify.Prediction) {
 	tally := &s.tallies[label]
-	dropsGaps := len(s.batch.Incomplete) > 0 && !s.job.Models.Settings.Missing.Fills()
-	for i, answer := range answers {
+	dropsMissing := len(s.batch.Incomplete) > 0 && !s.job.Models.Settings.Missing.Fills()
+	for i, prediction := range predictions {
 		switch {
 		case c == nil:
 			tally.NoModel++
 		case c.Failed != nil:
 			tally.Failed++
-		case dropsGaps && s.incomplete(rows[i]):
-			answers[i] = classify.NoAnswer
+		case dropsMissing && s.incomplete(rows[i]):
+			predictions[i] = classify.NoPrediction
 			tally.Missing++
 		default:
 			switch {
-			case answer.Class != dataset.NoClass:
+			case prediction.Class != dataset.NoClass:
 				tally.Predicted++
-			case math.IsNaN(answer.Score):
+			case math.IsNaN(prediction.Score):
 				tally.Overflow++
 			default:
 				tally.Rest++
@@ -153,5 +155,5 @@ func (s *span) pass(label int, c *classify.Classifier, rows []int32, answers []c
 			}
 		}
 	}
-	s.take(Answers{label, c, rows, answers, s.scorer})
+	s.take(Predictions{label, c, rows, predictions, s.scorer})
 }

@@ -21,7 +21,7 @@ type Finding struct {
 	Model  string `json:"model,omitempty"`
 	Reason string `json:"reason"`
 
-	gravity float64
+	severity float64
 }
 
 // List counts findings, and keeps the first few: the gravest, and then the earliest.
@@ -34,10 +34,10 @@ type List struct {
 func (l *List) Addf(name, format string, args ...any) { l.AddGradedf(0, name, format, args...) }
 
 // AddGradedf adds a finding that goes before those of less gravity.
-func (l *List) AddGradedf(gravity float64, name, format string, args ...any) {
+func (l *List) AddGradedf(severity float64, name, format string, args ...any) {
 	l.Count++
-	if at := sort.Search(len(l.First), func(i int) bool { return l.First[i].gravity < gravity }); at < maxKept {
-		l.First = slices.Insert(l.First, at, Finding{name, fmt.Sprintf(format, args...), gravity})[:min(l.Count, maxKept)]
+	if at := sort.Search(len(l.First), func(i int) bool { return l.First[i].severity < severity }); at < maxKept {
+		l.First = slices.Insert(l.First, at, Finding{name, fmt.Sprintf(format, args...), severity})[:min(l.Count, maxKept)]
 	}
 }
 

@@ -15,9 +15,9 @@ func TestAListKeepsTheGravestAndThenTheEarliest(t *testing.T) {
 	if list.Count != 1000 || len(list.First) != maxKept {
 		t.Fatalf("counted %d and kept %d", list.Count, len(list.First))
 	}
-	for place, f := range list.First {
-		if want := fmt.Sprint(place%50*20 + 19 - place/50); f.Model != want || f.Reason != "is number "+want {
-			t.Errorf("%v is in place %d, want %s", f, place, want)
+	for index, f := range list.First {
+		if want := fmt.Sprint(index%50*20 + 19 - index/50); f.Model != want || f.Reason != "is number "+want {
+			t.Errorf("%v is in place %d, want %s", f, index, want)
 		}
 	}
 }

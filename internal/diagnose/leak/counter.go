@@ -14,9 +14,9 @@ var idName = regexp.MustCompile(`(?i:(^|[^a-z])(id|idx|index|key|row))$|[a-z]I[D
 
 func namedAsID(name string) bool { return idName.MatchString(name) }
 
-// leastShift is how far a cut on a counter must move a class: its share of the class's rows less its
+// minShift is how far a cut on a counter must move a class: its share of the class's rows less its
 // share of the others.
-const leastShift = 0.25
+const minShift = 0.25
 
 // checkCounters lists the columns that number the rows, and yet predict the label.
 func (s *search) checkCounters() {
@@ -32,7 +32,7 @@ func (s *search) checkCounters() {
 			continue
 		}
 		best := s.widestShift(points)
-		if best.shift < leastShift {
+		if best.shift < minShift {
 			continue
 		}
 		t := s.count(feature, best.class, func(value float64) bool { return (value > best.cut) == best.above })
@@ -128,7 +128,7 @@ func (s *search) widestShift(points []point) (best shift) {
 		}
 		for _, k := range [...]int{p.class, next.class} {
 			lead := below[k]/totals[k] - (allBelow-below[k])/(total-totals[k])
-			if math.Abs(lead) > best.shift && s.classes[k].rows >= leastRows {
+			if math.Abs(lead) > best.shift && s.classes[k].rows >= minRows {
 				best = shift{math.Abs(lead), p.value, s.classes[k].id, lead < 0}
 			}
 		}

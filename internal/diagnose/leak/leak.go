@@ -17,8 +17,8 @@ import (
 const (
 	// maxLeaks is how many a classifier lists.
 	maxLeaks = 8
-	// leastRows is the fewest rows that either side of a rule may have.
-	leastRows = 5
+	// minRows is the fewest rows that either side of a rule may have.
+	minRows = 5
 	// These are the chances that a check fires on a label that is unrelated to the features. A group is
 	// held to one that allows for very many others, since it must not matter which share its run.
 	falseAlarm, falseAlarmInGroup = 1e-4, 1e-7
@@ -31,9 +31,9 @@ type Finder struct {
 	// lone marks a run whose only feature is one number or category. That is meant to decide the label.
 	lone      bool
 	hasIDName []bool // by column
-	// leastSurprise is the table.surprise that a rule needs if it is the only one tried on its column.
-	leastSurprise float64
-	searches      sync.Pool
+	// minSurprise is the table.surprise that a rule needs if it is the only one tried on its column.
+	minSurprise float64
+	searches    sync.Pool
 }
 
 // NewFinder returns the finder of the run that a footer describes.
@@ -52,7 +52,7 @@ func NewFinder(footer *model.Footer) *Finder {
 	if footer.Grouped() {
 		chance = falseAlarmInGroup
 	}
-	f.leastSurprise = math.Log(float64(inputs) / chance)
+	f.minSurprise = math.Log(float64(inputs) / chance)
 	f.searches.New = func() any { return &search{Finder: f} }
 	return f
 }
@@ -61,9 +61,9 @@ func NewFinder(footer *model.Footer) *Finder {
 type Rows struct {
 	X *dataset.Matrix
 	// Sparse lists the run's sparse features that X has.
-	Sparse []uint32
-	Totals *Totals // may be nil
-	Gaps   []model.Gap
+	Sparse  []uint32
+	Totals  *Totals // may be nil
+	Missing []model.MissingCount
 	// Incomplete lists the rows that have a missing value, counting from First.
 	Incomplete []int32
 	First      int
@@ -104,7 +104,7 @@ func (f *Finder) Find(rows Rows, label Label) []model.Leak {
 	}()
 	s.Rows = rows
 	s.draw(label, rows.Weights)
-	if len(s.classes) < 2 || s.rows-s.classes[0].rows < leastRows {
+	if len(s.classes) < 2 || s.rows-s.classes[0].rows < minRows {
 		return nil
 	}
 	oneSidedNulls := s.checkNulls()
@@ -138,7 +138,7 @@ func (s *search) addAll(kind model.LeakKind, candidates []candidate) {
 			continue
 		}
 		s.found = append(s.found, model.Leak{
-			Kind: kind, Column: s.columns[c.column].Name, Rule: c.rule, Class: s.place(c.class),
+			Kind: kind, Column: s.columns[c.column].Name, Rule: c.rule, Class: s.index(c.class),
 			Rows: c.rows, Hits: c.hits, OtherRows: c.otherRows, OtherHits: c.otherHits, Alike: c.alike,
 		})
 	}
@@ -146,11 +146,11 @@ func (s *search) addAll(kind model.LeakKind, candidates []candidate) {
 
 // beyondChance reports whether a table is a surprise even as the best of those that were tried on its column.
 func (s *search) beyondChance(t table, logTried float64) bool {
-	return t.surprise() >= s.leastSurprise+logTried
+	return t.surprise() >= s.minSurprise+logTried
 }
 
 // locate returns the column of a feature of X, and its place among the column's features.
-func (s *search) locate(feature int) (column, place int) {
+func (s *search) locate(feature int) (column, index int) {
 	if feature >= s.X.Width {
 		feature = s.X.Width + int(s.Sparse[feature-s.X.Width])
 	}
@@ -170,9 +170,9 @@ func (s *search) features(column int) (from, to int) {
 }
 
 // isNullFlag reports a feature that only says whether a column is null, which has its own check.
-func (s *search) isNullFlag(column, place int) bool {
+func (s *search) isNullFlag(column, index int) bool {
 	c := &s.columns[column]
-	return c.Form == feature.MissingFlag || c.Categorical && place == len(c.Values)
+	return c.Form == feature.MissingFlag || c.Categorical && index == len(c.Values)
 }
 
 // firstNonZero returns the first of the features from..to that is not zero in a row, or -1. They lie

@@ -95,16 +95,16 @@ func (d *data) input(sparse bool) (*Finder, Rows) {
 		if sparse {
 			x.Sparse.Starts = append(x.Sparse.Starts, int64(len(x.Sparse.Columns)))
 		}
-		if x.HasGap(row) {
+		if x.HasMissing(row) {
 			rows.Incomplete = append(rows.Incomplete, int32(row))
 		}
 	}
-	gaps := make([]int64, len(d.columns))
-	footer.Columns.CountGaps(gaps, x, rows.Incomplete)
-	footer.Columns.CountNulls(gaps, x)
-	for i, count := range gaps {
+	missing := make([]int64, len(d.columns))
+	footer.Columns.CountMissing(missing, x, rows.Incomplete)
+	footer.Columns.CountNulls(missing, x)
+	for i, count := range missing {
 		if count > 0 {
-			rows.Gaps = append(rows.Gaps, model.Gap{Column: d.columns[i].Name, Rows: count})
+			rows.Missing = append(rows.Missing, model.MissingCount{Column: d.columns[i].Name, Rows: count})
 		}
 	}
 	return NewFinder(footer), rows
@@ -126,7 +126,7 @@ func (d *data) find(t *testing.T) []model.Leak {
 
 func indicator(condition bool) float64 { return float64(oneIf(condition)) }
 
-func gapIf(condition bool, value float64) float64 {
+func missingIf(condition bool, value float64) float64 {
 	if condition {
 		return math.NaN()
 	}
@@ -153,7 +153,7 @@ func TestLeaksAreFound(t *testing.T) {
 			d.number("c", func(_, class int) float64 { return d.Float64() - 10*float64(d.noisy(class, 0.03)) })
 		}},
 		"a copy with gaps": {2, model.LeakDecides, func(d *data) {
-			d.number("c", func(_, class int) float64 { return gapIf(d.IntN(3) == 0, float64(d.noisy(class, 0.01))) })
+			d.number("c", func(_, class int) float64 { return missingIf(d.IntN(3) == 0, float64(d.noisy(class, 0.01))) })
 		}},
 		"a copy of a rare class whose labels are noisy": {2, model.LeakDecides, func(d *data) {
 			d.number("c", func(row, _ int) float64 {
@@ -182,10 +182,10 @@ func TestLeaksAreFound(t *testing.T) {
 			d.category(10, func(class int) int { return d.noisy(class, 0.01) + 5*d.IntN(2) })
 		}},
 		"gaps": {2, model.LeakNull, func(d *data) {
-			d.number("c", func(_, class int) float64 { return gapIf(d.noisy(class, 0.02) == 0, d.NormFloat64()) })
+			d.number("c", func(_, class int) float64 { return missingIf(d.noisy(class, 0.02) == 0, d.NormFloat64()) })
 		}},
 		"values for one class of many": {4, model.LeakNull, func(d *data) {
-			d.number("c", func(_, class int) float64 { return gapIf(d.noisy(class, 0.01) != 3, d.NormFloat64()) })
+			d.number("c", func(_, class int) float64 { return missingIf(d.noisy(class, 0.01) != 3, d.NormFloat64()) })
 		}},
 		"a null level": {2, model.LeakNull, func(d *data) {
 			d.category(5, func(class int) int { return max(d.IntN(4), 4*d.noisy(class, 0.02)) })
@@ -215,7 +215,7 @@ func TestLeaksAreFound(t *testing.T) {
 			d.bag(feature.Bag, func(class int) float64 { return indicator(class == 0 && d.IntN(10) == 0) })
 		}},
 		"some gaps of one class": {2, model.LeakOneSided, func(d *data) {
-			d.number("c", func(_, class int) float64 { return gapIf(class == 1 && d.IntN(4) == 0, d.NormFloat64()) })
+			d.number("c", func(_, class int) float64 { return missingIf(class == 1 && d.IntN(4) == 0, d.NormFloat64()) })
 		}},
 	} {
 		for seed, rows := range []int{1500, 2000, 3000, 12_000} {
@@ -280,7 +280,7 @@ func TestChanceRaisesNoAlarm(t *testing.T) {
 		d.number("id", func(row, _ int) float64 { return float64(row) })
 		for j := range 10 {
 			d.number(fmt.Sprint("flag", j), func(_, _ int) float64 { return indicator(d.IntN(2+j) == 0) })
-			d.number(fmt.Sprint("gaps", j), func(_, _ int) float64 { return gapIf(d.IntN(2+j) == 0, d.Float64()) })
+			d.number(fmt.Sprint("gaps", j), func(_, _ int) float64 { return missingIf(d.IntN(2+j) == 0, d.Float64()) })
 		}
 		levels := 2 + int(seed%100)
 		d.category(levels, func(int) int { return d.IntN(levels) })

@@ -13,15 +13,15 @@ import (
 // rows, or whose others, are only one-sided.
 func (s *search) checkNulls() (oneSided []candidate) {
 	var deciding []candidate
-	gaps := s.Gaps
-	for column := 0; len(gaps) > 0; column++ {
+	missing := s.Missing
+	for column := 0; len(missing) > 0; column++ {
 		c := &s.columns[column]
-		if c.Name != gaps[0].Column {
+		if c.Name != missing[0].Column {
 			continue
 		}
-		gapRows := gaps[0].Rows
-		gaps = gaps[1:]
-		if gapRows < leastRows {
+		missingRows := missing[0].Rows
+		missing = missing[1:]
+		if missingRows < minRows {
 			continue
 		}
 		state, counts := "null", s.countNulls(column)
@@ -29,7 +29,7 @@ func (s *search) checkNulls() (oneSided []candidate) {
 			state = "empty"
 		}
 		for _, verb := range [...]string{" is ", " is not "} {
-			switch t := s.commonestOf(counts); {
+			switch t := s.majorityOf(counts); {
 			case !t.decides() && !t.oneSided() || !s.beyondChance(t, math.Log(float64(2*len(s.classes)))):
 			case t.decides():
 				deciding = append(deciding, candidate{table: t, column: column, rule: c.Name + verb + state})
@@ -45,8 +45,8 @@ func (s *search) checkNulls() (oneSided []candidate) {
 	return oneSided
 }
 
-// commonestOf returns the table of the commonest class among some rows, given their counts by class.
-func (s *sample) commonestOf(counts []int64) table {
+// majorityOf returns the table of the commonest class among some rows, given their counts by class.
+func (s *sample) majorityOf(counts []int64) table {
 	var rows int64
 	for _, count := range counts {
 		rows += count

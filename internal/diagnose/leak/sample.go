@@ -9,7 +9,7 @@ import (
 )
 
 // A sample has about sampleRows rows, shared evenly among the classes, and at least leastSampled of each.
-const sampleRows, leastSampled = 4096, 16
+const sampleRows, minSampled = 4096, 16
 
 // sample holds a label's classes, and evenly spaced rows of each.
 type sample struct {
@@ -55,7 +55,7 @@ func (s *sample) draw(label Label, weights []float64) {
 	}
 	slices.SortStableFunc(s.classes, func(a, b class) int { return cmp.Compare(b.rows, a.rows) })
 
-	most := max(sampleRows/int64(len(s.classes)), leastSampled)
+	most := max(sampleRows/int64(len(s.classes)), minSampled)
 	s.sampled, s.cursors = slices.Grow(s.sampled[:0], int(min(s.rows, most*int64(len(s.classes))))), cleared(s.cursors, len(counts))
 	for i := range s.classes {
 		c, first := &s.classes[i], int64(len(s.sampled))
@@ -99,8 +99,8 @@ func (s *sample) relabel(label Label, weights []float64) {
 	}
 }
 
-// place returns a class as a model.Leak names it.
-func (s *sample) place(id uint16) int64 {
+// index returns a class as a model.Leak names it.
+func (s *sample) index(id uint16) int64 {
 	switch {
 	case id == dataset.NoClass:
 		return model.OtherClass

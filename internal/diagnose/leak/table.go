@@ -44,7 +44,7 @@ func (t *table) add(meets bool, class uint16) {
 // surprise is -ln of the table's probability if the classes were dealt out at random, as in Fisher's exact
 // test. For tables as lopsided as a leak's, those that are more so add little to that probability.
 func (t table) surprise() float64 {
-	if min(t.rows, t.otherRows) < leastRows || t.hits*t.otherRows <= t.otherHits*t.rows {
+	if min(t.rows, t.otherRows) < minRows || t.hits*t.otherRows <= t.otherHits*t.rows {
 		return 0
 	}
 	ways := func(n, k int64) float64 { return combin.LogGeneralizedBinomial(float64(n), float64(k)) }
@@ -73,12 +73,12 @@ func (t table) decides() bool {
 }
 
 // decidesMany is decides for a rule that answers with any of the classes.
-func decidesMany(errors, rows, commonest float64) bool {
-	return errors <= baselineShare*(rows-commonest) && atMost(errors) <= manyClassErrors*rows
+func decidesMany(errors, rows, majority float64) bool {
+	return errors <= baselineShare*(rows-majority) && atMost(errors) <= manyClassErrors*rows
 }
 
-// mostErrors bounds the errors of a rule that nearly decides the label.
-func (s *sample) mostErrors() float64 {
+// maxErrors bounds the errors of a rule that nearly decides the label.
+func (s *sample) maxErrors() float64 {
 	rate := manyClassErrors
 	if len(s.classes) == 2 {
 		rate = twoClassErrors

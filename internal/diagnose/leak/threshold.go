@@ -35,10 +35,10 @@ func (s *search) checkThresholds() {
 	var deciding, mapping []candidate
 	searched := 0
 	for _, o := range s.bestOrdered() {
-		column, place := s.locate(o.feature)
+		column, index := s.locate(o.feature)
 		passed := func(c candidate) bool { return c.column == column }
 		found := s.listed(s.columns[column].Name) || slices.ContainsFunc(deciding, passed) || slices.ContainsFunc(mapping, passed)
-		if found || s.isNullFlag(column, place) {
+		if found || s.isNullFlag(column, index) {
 			continue
 		}
 		searched++
@@ -69,19 +69,19 @@ func (s *search) bestOrdered() []ordering {
 		}
 	}
 	s.ordered = active
-	mostErrors := s.mostErrors()
-	for k := 1; k < min(len(s.classes), maxClassPairs+1) && (k == 1 || float64(s.classes[k].rows) > mostErrors); k++ {
+	maxErrors := s.maxErrors()
+	for k := 1; k < min(len(s.classes), maxClassPairs+1) && (k == 1 || float64(s.classes[k].rows) > maxErrors); k++ {
 		first, second := s.classes[k-1].sampled, s.classes[k].sampled
 		// Each pair that is out of order holds an error, and at worst they all fall on the rarer class.
 		pairs := min(len(first), len(second), maxPairs)
-		rate := min(mostErrors/float64(s.classes[k].rows), baselineShare)
+		rate := min(maxErrors/float64(s.classes[k].rows), baselineShare)
 		for i := range active {
 			active[i].notLower, active[i].notHigher = 0, 0
 		}
 		for i := 0; i < pairs && len(active) > 0; i++ {
 			s.compare(active, int(first[scattered(i, len(first))]), int(second[scattered(i, len(second))]))
 			if i%pairsPerRound == pairsPerRound-1 || i == pairs-1 {
-				most := int32(min(mostErrors, likelyMost(rate, i+1)))
+				most := int32(min(maxErrors, likelyMost(rate, i+1)))
 				active = slices.DeleteFunc(active, func(o ordering) bool { return min(o.notLower, o.notHigher) > most })
 			}
 		}
@@ -155,7 +155,7 @@ func (s *search) fitRanges(feature int) (ranges []classRange) {
 		errors += more
 	}
 	const sampleSlack = 1.25
-	if errors > sampleSlack*s.mostErrors() {
+	if errors > sampleSlack*s.maxErrors() {
 		return nil
 	}
 	return ranges
@@ -211,11 +211,11 @@ func (s *search) appendIfDecides(found []candidate, feature int, ranges []classR
 	cut := ranges[1].from
 	t := s.count(feature, ranges[1].id, func(value float64) bool { return value > cut })
 	// A cut with few errors has few rivals, in either direction.
-	column, place := s.locate(feature)
+	column, index := s.locate(feature)
 	if !t.decides() || !s.beyondChance(t, math.Log(2*float64(t.errors()+1)*s.featuresTried(column))) {
 		return found
 	}
-	rule := s.columns[column].FeatureName(place)
+	rule := s.columns[column].FeatureName(index)
 	if !s.columns[column].Categorical {
 		rule = comparison(rule, cut, true)
 	}
@@ -223,8 +223,8 @@ func (s *search) appendIfDecides(found []candidate, feature int, ranges []classR
 }
 
 func (s *search) appendIfMaps(found []candidate, feature int, ranges []classRange) []candidate {
-	column, place := s.locate(feature)
-	all, passes := s.judgeMapping(math.Log(float64(s.rows)*float64(s.rows)*s.featuresTried(column)), func(row int) uint16 {
+	column, index := s.locate(feature)
+	all, passes := s.testMapping(math.Log(float64(s.rows)*float64(s.rows)*s.featuresTried(column)), func(row int) uint16 {
 		value := s.X.At(row, feature)
 		if dataset.NotFinite(value) {
 			return dataset.NoClass
@@ -234,28 +234,28 @@ func (s *search) appendIfMaps(found []candidate, feature int, ranges []classRang
 	if !passes {
 		return found
 	}
-	return append(found, candidate{table: all, column: column, rule: s.columns[column].FeatureName(place)})
+	return append(found, candidate{table: all, column: column, rule: s.columns[column].FeatureName(index)})
 }
 
-// judgeMapping reports whether a rule that gives each row a class, or dataset.NoClass if it has no value,
+// testMapping reports whether a rule that gives each row a class, or dataset.NoClass if it has no value,
 // nearly decides the label. The table's hits are the rows that it gets right.
-func (s *search) judgeMapping(logTried float64, classOf func(row int) uint16) (all table, passes bool) {
-	commonest := table{class: s.classes[0].id}
+func (s *search) testMapping(logTried float64, classOf func(row int) uint16) (all table, passes bool) {
+	majority := table{class: s.classes[0].id}
 	counts := make([]int64, len(s.counts))
 	for row, id := range s.classOf {
-		if answer := classOf(row); id != dataset.NoClass && answer != dataset.NoClass {
-			all.rows, all.hits = all.rows+1, all.hits+int64(oneIf(answer == id))
-			commonest.add(answer == commonest.class, id)
+		if prediction := classOf(row); id != dataset.NoClass && prediction != dataset.NoClass {
+			all.rows, all.hits = all.rows+1, all.hits+int64(oneIf(prediction == id))
+			majority.add(prediction == majority.class, id)
 			counts[id]++
 		}
 	}
 	if len(s.classes) > 2 {
 		passes = decidesMany(float64(all.rows-all.hits), float64(all.rows), float64(slices.Max(counts)))
 	} else {
-		passes = commonest.decides()
+		passes = majority.decides()
 	}
 	all.class = dataset.NoClass
-	return all, passes && s.beyondChance(commonest, logTried)
+	return all, passes && s.beyondChance(majority, logTried)
 }
 
 // featuresTried returns how many of a column's features might have passed a check. Which levels a

@@ -18,7 +18,7 @@ func (s *search) checkCategories() {
 		// Any set of the levels might have been the commonest class's.
 		levels := s.featuresTried(column)
 		from, to := s.features(column)
-		all, passes := s.judgeMapping(levels*math.Ln2, func(row int) uint16 {
+		all, passes := s.testMapping(levels*math.Ln2, func(row int) uint16 {
 			if level := s.firstNonZero(row, from, to); level >= 0 {
 				return s.votes[level].class
 			}
@@ -50,16 +50,16 @@ func (s *search) oneSidedValues() (found []candidate) {
 		}
 	}
 	try := func(feature int, v vote, zero bool) {
-		if v.rows < leastRows || float64(v.exceptions()) > exceptionRate*float64(v.rows) {
+		if v.rows < minRows || float64(v.exceptions()) > exceptionRate*float64(v.rows) {
 			return
 		}
-		at, place := s.locate(feature)
+		at, index := s.locate(feature)
 		if at != column {
 			flush()
 			column, alike, tried = at, 0, math.Log(2*s.featuresTried(at)*float64(len(s.classes)))
 		}
 		t := s.tableOfVote(v)
-		if s.isNullFlag(at, place) || !t.oneSided() || !s.beyondChance(t, tried) {
+		if s.isNullFlag(at, index) || !t.oneSided() || !s.beyondChance(t, tried) {
 			return
 		}
 		alike++
@@ -96,9 +96,9 @@ func (s *sample) tableOfVote(v vote) table {
 }
 
 func (s *search) describe(value side) string {
-	column, place := s.locate(value.feature)
+	column, index := s.locate(value.feature)
 	c := &s.columns[column]
-	switch name := c.FeatureName(place); {
+	switch name := c.FeatureName(index); {
 	case c.Categorical:
 		return name
 	case c.KeepsZeros():

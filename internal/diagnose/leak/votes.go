@@ -185,6 +185,6 @@ func (s *search) mayMap(column int) bool {
 	for _, v := range s.votes[from:to] {
 		rows, exceptions = rows+int(v.rows), exceptions+int(v.exceptions())
 	}
-	most := s.mostErrors()
+	most := s.maxErrors()
 	return float64(exceptions) <= min(most, likelyMost(most/float64(s.rows), rows))
 }

@@ -50,7 +50,7 @@ func (r *ranker) check(ctx context.Context, c *plan.Classifier) error {
 	var checked, contradicted int64
 	var mu sync.Mutex
 	most := min(cmp.Or(r.limits.Top, math.MaxInt32), cmp.Or(r.limits.PerClassifier, math.MaxInt32))
-	for fold, rows := range c.Set.ByFold(c.Set.Judged) {
+	for fold, rows := range c.Set.ByFold(c.Set.Evaluated) {
 		if folds[fold] == nil {
 			continue
 		}
@@ -89,14 +89,14 @@ func score(c *plan.Classifier, panel *classify.Panel, rows []int32) ([]scored, e
 	defer scorers.Put(scorer)
 	found := make([]scored, 0, len(rows))
 	unseen, trainingRows := panel.Members[0], float64(len(c.Set.Training))
-	err := scorer.Answer(panel, &c.Set.X, rows, false, func(_, at int, answers []classify.Answer) {
-		for i, answer := range answers {
-			if math.IsNaN(answer.Score) {
+	err := scorer.PredictRows(panel, &c.Set.X, rows, false, func(_, at int, predictions []classify.Prediction) {
+		for i, prediction := range predictions {
+			if math.IsNaN(prediction.Score) {
 				continue
 			}
 			scorer.Seek(i)
-			probabilities, row := scorer.Probabilities(unseen, answer), rows[at+i]
-			given, belief := unseen.PlaceOf(c.Classes[row]), 0.0
+			probabilities, row := scorer.Probabilities(unseen, prediction), rows[at+i]
+			given, belief := unseen.IndexOf(c.Classes[row]), 0.0
 			predicted := floats.MaxIdx(probabilities)
 			if given >= 0 {
 				if belief = probabilities[given]; belief == probabilities[predicted] {

@@ -54,7 +54,7 @@ func decodeZstd(to, from []byte) ([]byte, error) {
 // decodeHadoopLZ4 reads Spark's lz4: blocks that start with their inflated size, and go on with one or
 // more chunks that start with their own size. Old versions of Arrow wrote one bare chunk under the same name.
 func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
-	room, rest := to, from
+	capacity, rest := to, from
 	size := func(most int) int {
 		if len(rest) < 4 || int(binary.BigEndian.Uint32(rest)) > most {
 			return 0
@@ -63,18 +63,18 @@ func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
 		rest = rest[4:]
 		return n
 	}
-	for left := size(len(room)); left > 0; {
+	for left := size(len(capacity)); left > 0; {
 		chunk := size(len(rest) - 4)
-		n, err := lz4.UncompressBlock(rest[:chunk], room[:left])
+		n, err := lz4.UncompressBlock(rest[:chunk], capacity[:left])
 		if err != nil || n == 0 {
 			break
 		}
-		room, rest, left = room[n:], rest[chunk:], left-n
+		capacity, rest, left = capacity[n:], rest[chunk:], left-n
 		if left == 0 {
-			left = size(len(room))
+			left = size(len(capacity))
 		}
 	}
-	if len(room) == 0 {
+	if len(capacity) == 0 {
 		return to, nil
 	}
 	n, err := lz4.UncompressBlock(from, to)

@@ -108,7 +108,7 @@ func (a *ipcArray) text(i int) ([]byte, bool) {
 }
 
 // values returns a range of scalars, with arbitrary ones for the nulls. It may use the memory of room.
-func (a *ipcArray) values(from, to int, room *scalar.Values) (v scalar.Values, err error) {
+func (a *ipcArray) values(from, to int, capacity *scalar.Values) (v scalar.Values, err error) {
 	switch {
 	case a.stream != nil:
 		v.Width = a.size
@@ -116,23 +116,23 @@ func (a *ipcArray) values(from, to int, room *scalar.Values) (v scalar.Values, e
 	case a.isFixedWidth():
 		v.Width, v.Data = a.size, a.content[1][from*a.size:to*a.size]
 	case a.kind == arrow.BOOL || a.kind == arrow.NULL:
-		room.Data = scalar.Resize(room.Data, to-from)
-		for i := range room.Data {
-			room.Data[i] = 0
+		capacity.Data = scalar.Resize(capacity.Data, to-from)
+		for i := range capacity.Data {
+			capacity.Data[i] = 0
 			if a.kind == arrow.BOOL && bitutil.BitIsSet(a.content[1], from+i) {
-				room.Data[i] = 1
+				capacity.Data[i] = 1
 			}
 		}
-		v.Width, v.Data = 1, room.Data
+		v.Width, v.Data = 1, capacity.Data
 	default:
-		room.Texts = scalar.Resize(room.Texts, to-from)
-		for i := range room.Texts {
+		capacity.Texts = scalar.Resize(capacity.Texts, to-from)
+		for i := range capacity.Texts {
 			var ok bool
-			if room.Texts[i], ok = a.text(from + i); !ok && !a.isNull(from+i) {
+			if capacity.Texts[i], ok = a.text(from + i); !ok && !a.isNull(from+i) {
 				return v, errOffsets
 			}
 		}
-		v.Texts = room.Texts
+		v.Texts = capacity.Texts
 	}
 	return v, err
 }

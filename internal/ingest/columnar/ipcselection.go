@@ -8,8 +8,8 @@ import (
 
 // arrowSelection is some values of a loaded array, or of a dictionary of scalars.
 type arrowSelection struct {
-	array  *ipcArray
-	places []int
+	array *ipcArray
+	rowOf []int
 }
 
 func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
@@ -29,70 +29,70 @@ func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
 	}
 	row := 0
 	next := func(n int) (selection, error) {
-		places := make([]int, n)
-		for i := range places {
-			places[i] = row
+		rowOf := make([]int, n)
+		for i := range rowOf {
+			rowOf[i] = row
 			if anyNull(parents, row) {
-				places[i] = -1
+				rowOf[i] = -1
 			}
 			row++
 		}
-		return selectFrom(whole, places)
+		return selectFrom(whole, rowOf)
 	}
 	return &Arrays{next, func() {}}, err
 }
 
 // selectFrom marks the nulls among places, which it keeps, and looks through dictionaries.
-func selectFrom(a *ipcArray, places []int) (_ selection, err error) {
-	for i, place := range places {
+func selectFrom(a *ipcArray, rowOf []int) (_ selection, err error) {
+	for i, index := range rowOf {
 		switch {
-		case place < 0:
-		case place >= a.count:
+		case index < 0:
+		case index >= a.count:
 			return nil, ErrShort
 		case a.dictionary != nil:
-			if places[i], err = a.entry(place); err != nil {
+			if rowOf[i], err = a.entry(index); err != nil {
 				return nil, err
 			}
-		case a.isNull(place):
-			places[i] = -1
+		case a.isNull(index):
+			rowOf[i] = -1
 		}
 	}
 	if a.dictionary != nil && a.dictionary.nested != nil {
 		a = a.dictionary.nested
 	}
-	return &arrowSelection{a, places}, nil
+	return &arrowSelection{a, rowOf}, nil
 }
 
 func (s *arrowSelection) stored() *node { return s.array.node }
-func (s *arrowSelection) slots() []int  { return s.places }
+func (s *arrowSelection) slots() []int  { return s.rowOf }
 
 func (s *arrowSelection) member(i int) (selection, error) {
-	return selectFrom(s.array.members[i], slices.Clone(s.places))
+	return selectFrom(s.array.members[i], slices.Clone(s.rowOf))
 }
 
 func (s *arrowSelection) elements() (selection, []int64, error) {
-	var places []int
-	child, ends := s.array.members[0], make([]int64, len(s.places))
-	for i, place := range s.places {
+	var rowOf []int
+	child, ends := s.array.members[0], make([]int64, len(s.rowOf))
+	for i, index := range s.rowOf {
 		from, to, ok := 0, s.array.length, true
-		if place >= 0 {
-			from, to, ok = s.array.span(place, child.count)
+		if index >= 0 {
+			from, to, ok = s.array.span(index, child.count)
 		}
 		switch {
 		case !ok:
 			return nil, nil, errOffsets
-		case len(places)+to-from > maxSlots:
+		case len(rowOf)+to-from > maxSlots:
 			return nil, nil, errSlots
-		case place < 0:
-			places = appendNulls(places, to)
+		case index < 0:
+			rowOf = appendNulls(rowOf, to)
 		default:
 			for ; from < to; from++ {
-				places = append(places, from)
+				rowOf = append(rowOf, from)
 			}
 		}
-		ends[i] = int64(len(places))
+		ends[i] = int64(len(rowOf))
 	}
-	selected, err := selectFrom(child, places)
+	selected, err := selectFrom(child, rowOf)
 	return selected, ends, err
 }
 

@@ -19,9 +19,9 @@ type levelled struct {
 
 // levelledReader cuts a leaf column at the ends of rows.
 type levelledReader struct {
-	cursor *chunkCursor
-	ahead  levelled // read, and not yet given
-	room   scalar.Values
+	cursor   *chunkCursor
+	ahead    levelled // read, and not yet given
+	capacity scalar.Values
 }
 
 // more reads a block, and reports whether there was one.
@@ -37,7 +37,7 @@ func (r *levelledReader) more() (bool, error) {
 	a.repetitions = append(a.repetitions, r.cursor.levels[0]...)
 	a.definitions = append(a.definitions, r.cursor.levels[1]...)
 	if b.Dictionary != nil {
-		if values = &r.room; !b.Dictionary.Gather(b.Indices, values) {
+		if values = &r.capacity; !b.Dictionary.Gather(b.Indices, values) {
 			return false, ErrIndex
 		}
 	}
@@ -108,7 +108,7 @@ func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
 		leaves := make([]leafSlots, len(readers))
 		for i, reader := range readers {
 			var err error
-			if leaves[i].levelled, leaves[i].places, err = reader.next(rows); err != nil {
+			if leaves[i].levelled, leaves[i].rowOf, err = reader.next(rows); err != nil {
 				return nil, err
 			}
 		}
@@ -130,18 +130,18 @@ type parquetSelection struct {
 // leafSlots has the index of the first level of each selected value, or -1 for a null.
 type leafSlots struct {
 	*levelled
-	places []int
+	rowOf []int
 }
 
 // selectLevels marks the nulls in leaves, which it keeps. The places of scalars then count values.
 func selectLevels(n *node, leaves []leafSlots) selection {
 	for _, leaf := range leaves {
 		values := 0
-		for i, place := range leaf.places {
-			if place < 0 || uint32(leaf.definitions[place]) < n.present {
-				leaf.places[i] = -1
+		for i, index := range leaf.rowOf {
+			if index < 0 || uint32(leaf.definitions[index]) < n.present {
+				leaf.rowOf[i] = -1
 			} else if n == leaf.column {
-				leaf.places[i], values = values, values+1
+				leaf.rowOf[i], values = values, values+1
 			}
 		}
 	}
@@ -149,14 +149,14 @@ func selectLevels(n *node, leaves []leafSlots) selection {
 }
 
 func (s *parquetSelection) stored() *node { return s.node }
-func (s *parquetSelection) slots() []int  { return s.leaves[0].places }
+func (s *parquetSelection) slots() []int  { return s.leaves[0].rowOf }
 
 func (s *parquetSelection) member(i int) (selection, error) {
 	child := s.children[i]
 	first := child.column - s.column
 	leaves := slices.Clone(s.leaves[first : first+child.columns])
 	for k := range leaves {
-		leaves[k].places = slices.Clone(leaves[k].places)
+		leaves[k].rowOf = slices.Clone(leaves[k].rowOf)
 	}
 	return selectLevels(child, leaves), nil
 }
@@ -165,32 +165,32 @@ func (s *parquetSelection) elements() (selection, []int64, error) {
 	var first []int64
 	leaves, depth := make([]leafSlots, len(s.leaves)), uint8(s.children[0].repeats)
 	for k, leaf := range s.leaves {
-		var places []int
-		ends := make([]int64, len(leaf.places))
-		for i, place := range leaf.places {
-			before := len(places)
+		var rowOf []int
+		ends := make([]int64, len(leaf.rowOf))
+		for i, index := range leaf.rowOf {
+			before := len(rowOf)
 			switch {
 			case before+s.length > maxSlots:
 				return nil, nil, errSlots
-			case place < 0:
-				places = appendNulls(places, s.length)
-			case uint32(leaf.definitions[place]) > s.present:
-				places = append(places, place)
-				for place++; place < len(leaf.repetitions) && leaf.repetitions[place] >= depth; place++ {
-					if leaf.repetitions[place] == depth {
-						places = append(places, place)
+			case index < 0:
+				rowOf = appendNulls(rowOf, s.length)
+			case uint32(leaf.definitions[index]) > s.present:
+				rowOf = append(rowOf, index)
+				for index++; index < len(leaf.repetitions) && leaf.repetitions[index] >= depth; index++ {
+					if leaf.repetitions[index] == depth {
+						rowOf = append(rowOf, index)
 					}
 				}
 			}
-			ends[i] = int64(len(places))
-			if s.length > 0 && len(places)-before != s.length {
+			ends[i] = int64(len(rowOf))
+			if s.length > 0 && len(rowOf)-before != s.length {
 				return nil, nil, damaged("a list of fixed size has another length")
 			}
 		}
 		if k > 0 && !slices.Equal(ends, first) {
 			return nil, nil, errLevels
 		}
-		first, leaves[k] = ends, leafSlots{leaf.levelled, places}
+		first, leaves[k] = ends, leafSlots{leaf.levelled, rowOf}
 	}
 	return selectLevels(s.children[0], leaves), first, nil
 }

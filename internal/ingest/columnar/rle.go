@@ -137,7 +137,7 @@ func bitsAt(group []byte, i, width uint) uint32 {
 }
 
 // zeros appends the places of the zeros among the next n values, which are one bit wide.
-func (r *runs) zeros(places []int32, n int) ([]int32, error) {
+func (r *runs) zeros(rowOf []int32, n int) ([]int32, error) {
 	for at := 0; at < n; {
 		if !r.advance() {
 			return nil, errRuns
@@ -147,15 +147,15 @@ func (r *runs) zeros(places []int32, n int) ([]int32, error) {
 			count = min(count, 56)
 			word := ^binary.LittleEndian.Uint64(r.packed[r.bit/8:]) >> (r.bit % 8) & (1<<count - 1)
 			for ; word != 0; word &= word - 1 {
-				places = append(places, int32(at+bits.TrailingZeros64(word)))
+				rowOf = append(rowOf, int32(at+bits.TrailingZeros64(word)))
 			}
 			r.bit += uint(count)
 		} else if r.value == 0 {
 			for i := range count {
-				places = append(places, int32(at+i))
+				rowOf = append(rowOf, int32(at+i))
 			}
 		}
 		r.left, at = r.left-count, at+count
 	}
-	return places, nil
+	return rowOf, nil
 }

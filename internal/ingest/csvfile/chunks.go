@@ -236,11 +236,11 @@ func returnsToNewlines(text []byte) {
 func (s *splitter) fill(c *chunk, size int) error {
 	for !s.ended && len(c.text) < size {
 		c.text = slices.Grow(c.text, size+len(padding)-len(c.text))
-		room := c.text[len(c.text):size]
-		n, err := s.from.Read(room)
+		capacity := c.text[len(c.text):size]
+		n, err := s.from.Read(capacity)
 		c.text = c.text[:len(c.text)+n]
 		if s.returns {
-			returnsToNewlines(room[:n])
+			returnsToNewlines(capacity[:n])
 		}
 		if s.ended = errors.Is(err, io.EOF); err != nil && !s.ended {
 			return errUnpacking(err)

@@ -49,8 +49,8 @@ func (d dialect) sample(text []byte) (records []record) {
 	return records
 }
 
-// commonestWidth returns the number of cells that most records have, and how many have it.
-func commonestWidth(records []record) (width, count int) {
+// modalWidth returns the number of cells that most records have, and how many have it.
+func modalWidth(records []record) (width, count int) {
 	counts := map[int]int{}
 	for _, r := range records {
 		n := len(r.cells)
@@ -79,7 +79,7 @@ func detect(text []byte, candidates string, hint func(name string) Hint) (best d
 			}
 		}
 		score := []int{known, 0, 0, 0}
-		if width, count := commonestWidth(sample); width > 1 && (known == 0 || len(sample[0].cells) > 1) {
+		if width, count := modalWidth(sample); width > 1 && (known == 0 || len(sample[0].cells) > 1) {
 			score = []int{known, min(len(sample[0].cells), 2), count, width}
 		}
 		if slices.Compare(score, bestScore) > 0 {
@@ -132,7 +132,7 @@ func readHeader(text []byte, o Options) (h header, err error) {
 		return h, nil
 	}
 	// R's write.table gives the row names no cell in the header.
-	width, _ := commonestWidth(records)
+	width, _ := modalWidth(records)
 	if next := records[1].cells; h.quoted && width == len(h.names)+1 && len(next) == width && next[width-1] != "" {
 		h.names = append([]string{""}, h.names...)
 	}

@@ -100,41 +100,41 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 
 // survive reports whether each cell that is a number is written as its value would be, with or without ".0".
 func (c *cells) survive() bool {
-	var room [32]byte
+	var capacity [32]byte
 	return !slices.ContainsFunc(c.spans, func(at span) bool {
 		cell := at.in(c.text)
 		if cell == "" || countDigits(cell) == len(cell) || missingWords[cell] {
 			return false
 		}
 		if n, whole := parseInteger(cell); whole {
-			return cell != string(strconv.AppendInt(room[:0], int64(n), 10))
+			return cell != string(strconv.AppendInt(capacity[:0], int64(n), 10))
 		}
 		bits, _ := parseDecimal(cell, '.', ',')
 		x := math.Float64frombits(bits)
-		return strings.TrimSuffix(cell, ".0") != string(strconv.AppendFloat(room[:0], x, 'f', -1, 64)) &&
-			cell != string(strconv.AppendFloat(room[:0], x, 'e', -1, 64))
+		return strings.TrimSuffix(cell, ".0") != string(strconv.AppendFloat(capacity[:0], x, 'f', -1, 64)) &&
+			cell != string(strconv.AppendFloat(capacity[:0], x, 'e', -1, 64))
 	})
 }
 
-// spellings is a set of cells that end in a fraction that is not zero. It stops growing past maxSpellings.
-type spellings map[string]bool
+// variants is a set of cells that end in a fraction that is not zero. It stops growing past maxSpellings.
+type variants map[string]bool
 
-const maxSpellings = 4096
+const maxVariants = 4096
 
-func (s spellings) add(cell string) {
+func (s variants) add(cell string) {
 	_, digits, _ := strings.Cut(cell, ".")
-	if len(s) <= maxSpellings && !s[cell] && countDigits(digits) == len(digits) && strings.Trim(digits, "0") != "" {
+	if len(s) <= maxVariants && !s[cell] && countDigits(digits) == len(digits) && strings.Trim(digits, "0") != "" {
 		s[strings.Clone(cell)] = true
 	}
 }
 
 // collide reports whether two cells differ only in final zeros. A full set never does, as its cells vary between runs.
-func (s spellings) collide() bool {
+func (s variants) collide() bool {
 	values := map[string]bool{}
 	for cell := range s {
 		values[strings.TrimRight(cell, "0")] = true
 	}
-	return len(values) < len(s) && len(s) <= maxSpellings
+	return len(values) < len(s) && len(s) <= maxVariants
 }
 
 // countFits counts the cells of a column of text that are numbers or dates. It gives up on a format

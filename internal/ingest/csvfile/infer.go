@@ -33,8 +33,8 @@ const (
 
 func (f format) isNumber() bool { return integer <= f && f <= decimalComma }
 
-// respell is columnar.Field.Number for a format of numbers.
-func (f format) respell(cell string) string {
+// reformat is columnar.Field.Number for a format of numbers.
+func (f format) reformat(cell string) string {
 	x, ok := formats[f].parse(cmp.Or(strings.TrimSpace(cell), "NA"))
 	switch {
 	case !ok:
@@ -120,11 +120,11 @@ type evidence struct {
 	misfits [text]example
 	// Where both kinds of decimal fit: whether some cell has each mark.
 	points, commas bool
-	long           bool      // some number is too long for a grade or a count of children
-	fractions      bool      // some number has a point or a comma
-	blank          bool      // all are empty
-	rewritten      bool      // a number would not keep some cell as it is written
-	spellings      spellings // nil unless the column is Verbatim or a Label
+	long           bool     // some number is too long for a grade or a count of children
+	fractions      bool     // some number has a point or a comma
+	blank          bool     // all are empty
+	rewritten      bool     // a number would not keep some cell as it is written
+	variants       variants // nil unless the column is Verbatim or a Label
 }
 
 // add takes the evidence of more cells, whose memory is about to be reused.
@@ -193,7 +193,7 @@ type column struct {
 	ambiguous      example
 	blank, codes   bool // its cells are all empty; are text because of keys such as 007
 	rewritten      bool
-	spellings      spellings
+	variants       variants
 	asText         bool // its numbers are kept as they are written
 	doubt          doubt
 }
@@ -202,7 +202,7 @@ type column struct {
 func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
 	c := column{
 		name: name, Hint: hint, fits: e.fits, elsewhere: allFormats, points: e.points, commas: e.commas,
-		ambiguous: e.misfits[integer], blank: e.blank, codes: isCode(e.misfits[decimalPoint].cell), rewritten: e.rewritten, spellings: e.spellings,
+		ambiguous: e.misfits[integer], blank: e.blank, codes: isCode(e.misfits[decimalPoint].cell), rewritten: e.rewritten, variants: e.variants,
 	}
 	c.doubt, _, _ = e.stray()
 	if f, _ := e.nearest(); hint.Type.Numeric() && c.fits.best() > decimalComma && c.doubt.why == "" {
@@ -226,20 +226,20 @@ func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
 	return c
 }
 
-// habitsOf returns the formats that some column fits, and whose rivals it does not.
-func habitsOf(columns []column) (habits formatSet) {
+// localeOf returns the formats that some column fits, and whose rivals it does not.
+func localeOf(columns []column) (locale formatSet) {
 	for i := range columns {
 		for _, f := range rivalFormats {
 			if columns[i].fits.only(f) {
-				habits |= 1 << f
+				locale |= 1 << f
 			}
 		}
 	}
-	return habits
+	return locale
 }
 
 // choose picks one of two rival formats that both fit, or null if nothing shows which. The usual one may be null.
-func (c *column) choose(habits []formatSet, one, other, usual format) format {
+func (c *column) choose(locale []formatSet, one, other, usual format) format {
 	pick := func(s formatSet) format {
 		switch {
 		case s.only(one):
@@ -249,7 +249,7 @@ func (c *column) choose(habits []formatSet, one, other, usual format) format {
 		}
 		return null
 	}
-	for _, h := range habits {
+	for _, h := range locale {
 		if f := pick(h); f != null {
 			return f
 		}
@@ -261,8 +261,8 @@ func (c *column) choose(habits []formatSet, one, other, usual format) format {
 	return null
 }
 
-// settle picks the column's format. If two give different values and nothing tells them apart, it is text.
-func (c *column) settle(habits []formatSet, separator byte) (format, doubt) {
+// sortValues picks the column's format. If two give different values and nothing tells them apart, it is text.
+func (c *column) sortValues(locale []formatSet, separator byte) (format, doubt) {
 	switch best := c.fits.best(); {
 	case best == decimalPoint && c.fits.has(decimalComma) && (c.points || c.commas):
 		usual, whole := null, c.Type.Kind == scalar.Int || c.Type.Kind == scalar.Uint
@@ -271,14 +271,14 @@ func (c *column) settle(habits []formatSet, separator byte) (format, doubt) {
 		} else if c.points && separator != ';' && (separator == ',' || !whole) {
 			usual = decimalPoint
 		}
-		if f := c.choose(habits, decimalPoint, decimalComma, usual); f != null && c.points != c.commas {
+		if f := c.choose(locale, decimalPoint, decimalComma, usual); f != null && c.points != c.commas {
 			return f, doubt{}
 		}
 		return text, doubt{fmt.Sprint(c.ambiguous, ", and nothing shows whether such a mark is for decimals or thousands"), true}
-	case best == decimalComma && separator == ',' && habits[0].has(decimalPoint) && c.Format == "":
+	case best == decimalComma && separator == ',' && locale[0].has(decimalPoint) && c.Format == "":
 		return text, doubt{why: fmt.Sprint(c.ambiguous, ", but other columns have decimal points")}
 	case (best == dayFirstDate || best == dayFirstTimestamp) && c.fits.has(monthFirstTimestamp):
-		if f := c.choose(habits, dayFirstTimestamp, monthFirstTimestamp, null); f != null {
+		if f := c.choose(locale, dayFirstTimestamp, monthFirstTimestamp, null); f != null {
 			return f - (dayFirstTimestamp - best), doubt{}
 		}
 		return text, doubt{why: fmt.Sprint(c.ambiguous, ", and nothing shows whether the day or the month is first")}
@@ -295,24 +295,24 @@ func Reconcile(tables []*Table, apart bool) {
 		misfits          [len(separators)]formatSet // in the files of each separator
 		typed, texts     int
 		codes, rewritten bool
-		spellings        spellings
+		variants         variants
 		collide          bool
 		doubt            doubt
 	}
-	tallies, habits := map[string]*tally{}, map[byte]formatSet{}
+	tallies, locale := map[string]*tally{}, map[byte]formatSet{}
 	for _, t := range tables {
-		t.habits = []formatSet{habitsOf(t.columns)}
-		habits[t.separator] |= t.habits[0]
+		t.locale = []formatSet{localeOf(t.columns)}
+		locale[t.separator] |= t.locale[0]
 	}
 	for _, t := range tables {
-		t.habits = append(t.habits, habits[t.separator])
+		t.locale = append(t.locale, locale[t.separator])
 	}
 	each := func(do func(t *Table, c *column, all *tally, misfits *formatSet)) {
 		for _, t := range tables {
 			for i := range t.columns {
 				name := strings.ToLower(t.columns[i].name)
 				if tallies[name] == nil {
-					tallies[name] = &tally{fits: allFormats, spellings: spellings{}}
+					tallies[name] = &tally{fits: allFormats, variants: variants{}}
 				}
 				do(t, &t.columns[i], tallies[name], &tallies[name].misfits[strings.IndexByte(separators, t.separator)])
 			}
@@ -329,13 +329,13 @@ func Reconcile(tables []*Table, apart bool) {
 		default:
 			all.typed, all.fits, all.rewritten = all.typed+1, all.fits&c.fits, all.rewritten || c.rewritten
 			*misfits |= ^c.fits
-			for cell := range c.spellings {
-				all.spellings.add(cell)
+			for cell := range c.variants {
+				all.variants.add(cell)
 			}
 		}
 	})
 	for _, all := range tallies {
-		all.collide = all.spellings.collide()
+		all.collide = all.variants.collide()
 	}
 	each(func(_ *Table, c *column, all *tally, misfits *formatSet) {
 		best := c.fits.best()

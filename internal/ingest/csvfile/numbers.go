@@ -105,8 +105,8 @@ func shortInteger(word uint64, length int) (_ uint64, ok bool) {
 	return (word*10000 + word>>32) & 0xffffffff, ok
 }
 
-// leastOfLength is the least integer that has no zero before its digits, by their number.
-var leastOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
+// minOfLength is the least integer that has no zero before its digits, by their number.
+var minOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 // shortNumber reads the commonest cells as an integer or a decimalPoint: a minus or none, and up to
 // eight bytes of digits and a point. It reads past the cell's length, into the padding of its chunk.
@@ -119,21 +119,21 @@ func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
 	word := binary.LittleEndian.Uint64(text[minus:])
 	if f == integer {
 		x, ok := shortInteger(word, length)
-		return x * uint64(1-2*minus), ok && x >= leastOfLength[length]
+		return x * uint64(1-2*minus), ok && x >= minOfLength[length]
 	}
 	marks := word ^ '.'*eachByte
 	whole := min(length, bits.TrailingZeros64((marks-eachByte)&^marks&(0x80*eachByte))/8)
-	places := 0
+	rowOf := 0
 	if whole == 0 || whole > 1 && byte(word) == '0' {
 		return 0, false
 	}
 	if whole < length {
 		before := uint64(1)<<(8*whole&63) - 1
-		word, places = word&before|word>>8&^before, length-whole-1
+		word, rowOf = word&before|word>>8&^before, length-whole-1
 	}
-	x, ok := shortInteger(word, whole+places)
+	x, ok := shortInteger(word, whole+rowOf)
 	// Both operands are exact, so the quotient is rounded once.
-	return math.Float64bits(float64(int64(x))/powersOfTen[places]) | uint64(minus)<<63, ok
+	return math.Float64bits(float64(int64(x))/powersOfTen[rowOf]) | uint64(minus)<<63, ok
 }
 
 var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
@@ -174,26 +174,26 @@ func plainDecimal(text string, point byte) (float64, bool) {
 		return 0, false
 	}
 	fraction := text[whole+1:]
-	digits, places := takeDigits(digits, fraction)
-	significant := whole + places
+	digits, rowOf := takeDigits(digits, fraction)
+	significant := whole + rowOf
 	if text[0] == '0' && significant > safeDigits+1 {
 		significant = len(strings.TrimLeft(fraction, "0"))
 	}
-	if places < len(fraction) || places >= len(powersOfFive) || significant > safeDigits+1 {
+	if rowOf < len(fraction) || rowOf >= len(powersOfFive) || significant > safeDigits+1 {
 		return 0, false
 	}
-	return divideByTens(digits, places), true
+	return divideByTens(digits, rowOf), true
 }
 
 // divideByTens returns the float64 nearest to x / 10^places.
-func divideByTens(x uint64, places int) float64 {
+func divideByTens(x uint64, rowOf int) float64 {
 	// With both shifted to the top of a word, the quotient has 62 or 63 bits. Its last stands for any
 	// remainder, so the conversion rounds as the exact quotient would.
-	up, down := bits.LeadingZeros64(x), bits.LeadingZeros64(powersOfFive[places])
+	up, down := bits.LeadingZeros64(x), bits.LeadingZeros64(powersOfFive[rowOf])
 	x <<= up
-	quotient, remainder := bits.Div64(x>>2, x<<62, powersOfFive[places]<<down)
+	quotient, remainder := bits.Div64(x>>2, x<<62, powersOfFive[rowOf]<<down)
 	const exponentBias = 1023
-	scale := math.Float64frombits(uint64(exponentBias-62-up+down-places) << 52)
+	scale := math.Float64frombits(uint64(exponentBias-62-up+down-rowOf) << 52)
 	return float64(int64(quotient|min(remainder, 1))) * scale
 }
 
@@ -205,8 +205,8 @@ func otherDecimal(text string, point, thousands byte) (float64, bool) {
 	case whole == 0 && text[0] != point:
 		return math.Inf(1), strings.EqualFold(text, "inf") || strings.EqualFold(text, "infinity")
 	case whole < len(text) && text[whole]|0x20 != 'e' && (point != '.' || text[whole] != '.'):
-		var room [64]byte
-		plain, ok := appendPlain(room[:0], text, whole, point, thousands)
+		var capacity [64]byte
+		plain, ok := appendPlain(capacity[:0], text, whole, point, thousands)
 		if !ok {
 			return 0, false
 		}

@@ -77,7 +77,7 @@ type Table struct {
 	name      string // for messages about other files
 	separator byte
 	columns   []column
-	habits    []formatSet // of this file, and of all that have its separator
+	locale    []formatSet // of this file, and of all that have its separator
 	parts     []part      // one for each chunk, until Layout drops those without rows
 
 	formats []format          // of each column, once settled
@@ -168,7 +168,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 	)
 	for i, name := range s.names {
 		if hints[i] = c.options.Hint(name); hints[i].Verbatim || hints[i].Label {
-			found[i].spellings = spellings{}
+			found[i].variants = variants{}
 		}
 	}
 	err = t.eachChunk(ctx, s, func(int) bool { return true }, func(e *encoder, at chunk) error {
@@ -184,9 +184,9 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 			}
 			mu.Lock()
 			found[i].add(&more)
-			if f := more.fits.best(); found[i].spellings != nil && f.isNumber() && f != integer {
+			if f := more.fits.best(); found[i].variants != nil && f.isNumber() && f != integer {
 				for _, at := range cells.spans {
-					found[i].spellings.add(strings.Replace(strings.TrimPrefix(at.in(cells.text), "+"), ",", ".", 1))
+					found[i].variants.add(strings.Replace(strings.TrimPrefix(at.in(cells.text), "+"), ",", ".", 1))
 				}
 			}
 			mu.Unlock()
@@ -229,10 +229,10 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 	t.learnt = map[string]string{}
 	for i := range t.columns {
 		c := &t.columns[i]
-		f, doubt := c.settle(t.habits, t.separator)
+		f, doubt := c.sortValues(t.locale, t.separator)
 		var number func(string) string
 		if c.asText && f.isNumber() {
-			number, f = f.respell, text
+			number, f = f.reformat, text
 		}
 		t.formats, leading = append(t.formats, f), leading && c.name == ""
 		field := columnar.Field{

@@ -21,7 +21,7 @@ const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
 
 // A fit flatters the rows that it was made on: each number that it fits takes about 1/rows off their log loss.
 // With fewer rows than these for each number, a fold's own fit therefore leaves out the fold's rows.
-const leastSigmoidRows, leastSoftmaxRows = 500, 25
+const minSigmoidRows, minSoftmaxRows = 500, 25
 
 // Assemble returns the classifier of the models that pick chooses, and if it has folds its stand-in for
 // each, all of them calibrated. Any is nil if it had no rows to train on, or a model that failed.
@@ -29,7 +29,7 @@ func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *p
 	pick func([]*plan.Model) model.Records,
 ) (final *classify.Classifier, folds []*classify.Classifier, err error) {
 	of := func(models []*plan.Model) (*classify.Classifier, error) {
-		return classify.Trained(from, p.Footer, p.Places[c.Label], c.Label, pick(models))
+		return classify.Trained(from, p.Footer, p.ClassIndices[c.Label], c.Label, pick(models))
 	}
 	final, err = of(c.Models)
 	if err != nil || final == nil || c.Folds == nil {
@@ -97,13 +97,13 @@ func (s *scorer) gain(m *model.Model) float64 {
 
 // score writes the scores of a fold's rows by some of its models, each times its gain. A model's
 // first score goes to its place, and those of the later rows follow at a stride.
-func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64, stride int, place func(k int) int) error {
+func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64, stride int, index func(k int) int) error {
 	gains := make([]float64, len(models))
 	for k, m := range models {
 		gains[k] = s.gain(m)
 	}
 	return s.folds[fold].Scores(models, &s.Set.X, rows, func(k, at int, scores []float64) {
-		column := into[at*stride+place(k):]
+		column := into[at*stride+index(k):]
 		for i, score := range scores {
 			column[i*stride] = gains[k] * score
 		}
@@ -176,7 +176,7 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 		whole := data.fitSigmoid(rivals, nil)
 		for fold := range fitted {
 			fitted[fold][k] = whole
-			if fold < len(byFold) && len(data.classes) < 2*leastSigmoidRows {
+			if fold < len(byFold) && len(data.classes) < 2*minSigmoidRows {
 				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(rivals, &whole)
 			}
 		}
@@ -186,9 +186,9 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 
 // fitClasses fits a softmax to the scores of a model for each class.
 func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) {
-	const leastClassRows = 20
+	const minClassRows = 20
 	classes := len(s.final.Classes)
-	byFold := s.sample(float64(max(maxScores/classes, leastClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
+	byFold := s.sample(float64(max(maxScores/classes, minClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
 	data := s.observe(byFold, classes, s.side)
 	err := pool.Each(ctx, len(byFold), func(_ context.Context, fold int) error {
 		unseen, first := s.folds[fold], len(slices.Concat(byFold[:fold]...))
@@ -204,13 +204,13 @@ func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) 
 	}
 	// The fit of the whole is the last, and stands for the folds' if it cannot flatter them.
 	fitted, first := make(fits, len(byFold)+1), 0
-	if len(data.classes) >= 2*classes*leastSoftmaxRows {
+	if len(data.classes) >= 2*classes*minSoftmaxRows {
 		first = len(byFold)
 	}
 	err = pool.Each(ctx, len(fitted)-first, func(ctx context.Context, i int) (err error) {
-		fold, least := len(byFold)-i, leastFoldSoftmaxGain
+		fold, least := len(byFold)-i, minFoldSoftmaxGain
 		if i == 0 {
-			least = leastSoftmaxGain
+			least = minSoftmaxGain
 		}
 		fitted[fold], err = data.without(byFold, fold).fitSoftmax(ctx, classes, least)
 		return err

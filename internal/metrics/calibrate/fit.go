@@ -37,9 +37,9 @@ func (o *observations) counted() int {
 const (
 	maxSteps = 100
 	// A fit ends when a step promises less than this gain in the mean log loss.
-	leastGain = 1e-9
+	minGain = 1e-9
 	// A fit that only serves one fold's figures needs fewer digits.
-	leastFoldGain = 1e-4
+	minFoldGain = 1e-4
 )
 
 // smoothing returns, for each class, the share of its rows' belief that goes to the other classes.
@@ -99,9 +99,9 @@ func (o *observations) fitSigmoid(rivals int, whole *model.Calibration) model.Ca
 		step.Intercept = (hsi*gradient.Slope - hss*gradient.Intercept) / determinant
 		return loss, step, -(step.Slope*gradient.Slope + step.Intercept*gradient.Intercept)
 	}
-	fitted, least := flat, leastGain
+	fitted, least := flat, minGain
 	if whole != nil {
-		fitted, least = *whole, leastFoldGain
+		fitted, least = *whole, minFoldGain
 	}
 	loss, step, gain := at(fitted)
 	for range maxSteps {

@@ -66,7 +66,7 @@ func TestFewRowsNeverMakeACertainty(t *testing.T) {
 
 func TestASoftmaxIsRecovered(t *testing.T) {
 	truth := []model.Calibration{{Slope: 1}, {Slope: 2, Intercept: 1}, {Slope: 1.5, Intercept: -1}}
-	fitted, err := drawn(20_000, truth...).fitSoftmax(t.Context(), 3, leastSoftmaxGain)
+	fitted, err := drawn(20_000, truth...).fitSoftmax(t.Context(), 3, minSoftmaxGain)
 	for k, got := range fitted {
 		if got.Intercept -= fitted[0].Intercept; err != nil || !near(got, truth[k]) {
 			t.Errorf("class %d has %v, want %v: %v", k, got, truth[k], err)
@@ -84,7 +84,7 @@ func TestAFoldsRowsHaveNoPartInItsOwnFit(t *testing.T) {
 			if classes == 1 {
 				return []model.Calibration{o.fitSigmoid(1, nil)}
 			}
-			fitted, err := o.fitSoftmax(t.Context(), classes, leastSoftmaxGain)
+			fitted, err := o.fitSoftmax(t.Context(), classes, minSoftmaxGain)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -14,14 +14,14 @@ import (
 )
 
 // A softmax's fit ends when steps gain less than this share of its loss. A fold's needs fewer digits.
-const leastSoftmaxGain, leastFoldSoftmaxGain = 1e-4, 1e-3
+const minSoftmaxGain, minFoldSoftmaxGain = 1e-4, 1e-3
 
-// leastLogit keeps an exponential within the normal range of float32.
-const leastLogit = -80
+// minLogit keeps an exponential within the normal range of float32.
+const minLogit = -80
 
 // fitSoftmax fits a slope and an intercept for each class. A weak prior holds the slopes near their
 // mean, so that a rare class borrows from the others.
-func (o *observations) fitSoftmax(ctx context.Context, classes int, leastShare float64) ([]model.Calibration, error) {
+func (o *observations) fitSoftmax(ctx context.Context, classes int, minShare float64) ([]model.Calibration, error) {
 	if o.counted() == 0 {
 		return make([]model.Calibration, classes), nil
 	}
@@ -51,7 +51,7 @@ func (o *observations) fitSoftmax(ctx context.Context, classes int, leastShare f
 			for k, logit := range logits {
 				single[k] = float32(logit - top)
 			}
-			vek32.MaximumNumber_Inplace(single, leastLogit)
+			vek32.MaximumNumber_Inplace(single, minLogit)
 			vek32.Exp_Inplace(single)
 			sum := floats.Sum(vek.FromFloat32_Into(odds, single))
 			loss += weight * math.Log(sum)
@@ -71,7 +71,7 @@ func (o *observations) fitSoftmax(ctx context.Context, classes int, leastShare f
 	}
 	x := slices.Concat(slices.Repeat([]float64{1}, classes), make([]float64, classes))
 	if classes > 1 {
-		x = minimise(ctx, x, loss, gradient, leastShare)
+		x = minimise(ctx, x, loss, gradient, minShare)
 	}
 	fitted := make([]model.Calibration, classes)
 	for k := range fitted {
@@ -111,7 +111,7 @@ func (o *observations) measure(classes int) (means, centres []float64, size floa
 }
 
 // minimise returns the best point that it finds for a loss which also writes its gradient.
-func minimise(ctx context.Context, start []float64, loss func([]float64) float64, gradient []float64, leastShare float64) []float64 {
+func minimise(ctx context.Context, start []float64, loss func([]float64) float64, gradient []float64, minShare float64) []float64 {
 	var last []float64
 	problem := optimize.Problem{
 		Func: func(x []float64) float64 {
@@ -126,7 +126,7 @@ func minimise(ctx context.Context, start []float64, loss func([]float64) float64
 		},
 		Status: func() (optimize.Status, error) { return optimize.NotTerminated, ctx.Err() },
 	}
-	settings := &optimize.Settings{MajorIterations: maxSteps, Converger: &optimize.FunctionConverge{Relative: leastShare, Iterations: 2}}
+	settings := &optimize.Settings{MajorIterations: maxSteps, Converger: &optimize.FunctionConverge{Relative: minShare, Iterations: 2}}
 	// An error is a line search that could go no further, which still leaves the best point.
 	if result, _ := optimize.Minimize(problem, start, settings, &optimize.LBFGS{}); result != nil && !math.IsInf(result.F, 0) {
 		return result.X

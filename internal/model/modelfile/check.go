@@ -61,7 +61,7 @@ func newChecker(f *model.Footer) func(*model.Model) error {
 
 func wellFormed(e *model.Evaluation, classes int) bool {
 	known := func(class int64) bool { return class >= model.OtherClass && class < int64(classes) }
-	return known(e.Commonest) && !slices.ContainsFunc(e.Confusion, func(c model.Cell) bool {
+	return known(e.Majority) && !slices.ContainsFunc(e.Confusion, func(c model.Cell) bool {
 		return !known(c.True) || !known(c.Predicted) || c.Weight <= 0 || dataset.NotFinite(c.Weight)
 	})
 }

@@ -36,9 +36,9 @@ func checksumField(version int) tablefile.Field[model.Model] {
 // checksum covers every column that the model's format version has, but for best in version 1.
 func checksum(m *model.Model, version int) uint64 {
 	var buffer [1024]byte
-	r := record(buffer[:0]).figures(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
+	r := record(buffer[:0]).nullable(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
 		ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors).
-		ints(m.Mistakes...).ints(m.WitnessPlaces...).
+		ints(m.Mistakes...).ints(m.WitnessIndices...).
 		texts(m.Name, m.Label, m.Positive, m.Fingerprint, string(m.Stop), string(m.Source), string(m.Verdict), m.Message, m.SeparatingFeature).
 		values(m.File, m.Negative).values(m.Key...)
 	for _, row := range m.Witness {
@@ -48,24 +48,24 @@ func checksum(m *model.Model, version int) uint64 {
 		r = r.texts(strconv.FormatBool(m.Best), strconv.FormatBool(m.Fallback))
 		r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(m.Sparse)))
 		if p := m.Predictor; p != nil {
-			r = r.texts("predictor").floats(p.W).figures(p.Bias)
+			r = r.texts("predictor").floats(p.W).nullable(p.Bias)
 		}
 		if s := m.Standard; s != nil {
-			r = r.texts("standard").floats(s.Mean).floats(s.Scale).figures(s.Limit)
+			r = r.texts("standard").floats(s.Mean).floats(s.Scale).nullable(s.Limit)
 		}
 		if c := m.Calibration; c != nil {
-			r = r.texts("calibration").figures(c.Slope, c.Intercept)
+			r = r.texts("calibration").nullable(c.Slope, c.Intercept)
 		}
 		if e := m.Evaluation; e != nil {
-			r = r.texts(string(e.On)).ints(e.Rows, e.Commonest).figures(e.SquaredWeights, e.AUC, e.LogLoss)
+			r = r.texts(string(e.On)).ints(e.Rows, e.Majority).nullable(e.SquaredWeights, e.AUC, e.LogLoss)
 			for _, cell := range e.Confusion {
 				r = r.ints(cell.True, cell.Predicted, int64(math.Float64bits(cell.Weight)))
 			}
 		}
 		if p := m.Profile; p != nil {
 			r = r.texts("profile").ints(p.Rows)
-			for _, gap := range p.Gaps {
-				r = r.texts(gap.Column).ints(gap.Rows)
+			for _, missing := range p.Missing {
+				r = r.texts(missing.Column).ints(missing.Rows)
 			}
 			if version >= 3 {
 				r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(p.Sample)))
@@ -110,8 +110,8 @@ func (r record) floats(values []float64) record {
 	return binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(values)))
 }
 
-// figures is floats for values that may be NaN, whose bits the file does not keep.
-func (r record) figures(values ...float64) record {
+// nullable is floats for values that may be NaN, whose bits the file does not keep.
+func (r record) nullable(values ...float64) record {
 	for i, x := range values {
 		if math.IsNaN(x) {
 			values[i] = math.NaN()

@@ -24,7 +24,7 @@ func fullFile() *model.File {
 	m.Fingerprint, m.Mistakes, m.Dropped, m.Epochs, m.Updates, m.Stop, m.Source = "abc", []int64{7, 3}, 1, 2, 10, "capped", model.FromAverage
 	m.Verdict, m.Errors, m.Loss, m.MinMargin, m.MarginBound = model.NonSeparable, 3, math.Inf(1), -5e-324, 0.25
 	m.Witness, m.HoldoutRows, m.HoldoutErrors = []model.WitnessRow{{File: "data", Row: 4, ID: "é"}, {File: "data", Row: 9}}, 5, 1
-	m.WitnessPlaces = []int64{1, 2}
+	m.WitnessIndices = []int64{1, 2}
 	f.Models[1].Fail("it overflowed")
 	f.Models[2].Mistakes, f.Models[2].SeparatingFeature = []int64{}, "x1"
 	return f
@@ -37,8 +37,8 @@ func TestFilesRoundTrip(t *testing.T) {
 	for _, want := range []*model.File{fullFile(), many, {Footer: modeltest.NewFooter(1, 2)}} {
 		for _, stream := range []bool{false, true} {
 			got, err := decoded(t, encoded(t, want, stream))
-			if err != nil || spelt(got) != spelt(want) {
-				t.Fatalf("stream %v: %v; got\n%swant\n%s", stream, err, spelt(got), spelt(want))
+			if err != nil || formatted(got) != formatted(want) {
+				t.Fatalf("stream %v: %v; got\n%swant\n%s", stream, err, formatted(got), formatted(want))
 			}
 		}
 	}

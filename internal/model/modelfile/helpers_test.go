@@ -36,8 +36,8 @@ func decoded(t testing.TB, content []byte) (*model.File, error) {
 	})
 }
 
-// spelt tells nil from empty, and finds NaN equal to itself.
-func spelt(f *model.File) string {
+// formatted tells nil from empty, and finds NaN equal to itself.
+func formatted(f *model.File) string {
 	all := fmt.Sprintf("%+v\n", *f.Footer)
 	for _, m := range f.Models {
 		all += fmt.Sprintf("%#v\n", *m)

@@ -43,7 +43,7 @@ func MergeShards(parts []Part) (*model.File, error) {
 // MergeDisjoint joins whole runs that have the same settings and columns, and no group in common.
 func MergeDisjoint(parts []Part) (*model.File, error) {
 	var inputs []model.Input
-	places := map[string]int{}
+	indices := map[string]int{}
 	for _, part := range parts {
 		if part.Shard.Count > 1 {
 			return nil, fmt.Errorf("%q is shard %s of a run: merge its shards without --disjoint", part.Path, part.Shard)
@@ -59,10 +59,10 @@ func MergeDisjoint(parts []Part) (*model.File, error) {
 		}
 		for _, input := range part.Inputs {
 			// Streams all have one name. Their rows add up, and no digest describes them together.
-			if at, known := places[input.Name]; known {
+			if at, known := indices[input.Name]; known {
 				inputs[at] = model.Input{Name: input.Name, Rows: inputs[at].Rows + input.Rows}
 			} else {
-				places[input.Name], inputs = len(inputs), append(inputs, input)
+				indices[input.Name], inputs = len(inputs), append(inputs, input)
 			}
 		}
 	}
@@ -83,9 +83,9 @@ func checkShards(parts []Part) error {
 		}
 		paths[part.Shard.Index] = part.Path
 	}
-	const mostNamed = 8
+	const maxNamed = 8
 	var missing []string
-	for index := 0; index < first.Shard.Count && len(missing) < mostNamed; index++ {
+	for index := 0; index < first.Shard.Count && len(missing) < maxNamed; index++ {
 		if _, ok := paths[index]; !ok {
 			missing = append(missing, model.Shard{Index: index, Count: first.Shard.Count}.String())
 		}
@@ -218,7 +218,7 @@ func describeOwner(name string) string {
 
 // rowOrder returns the order of a models file's rows: by file, key, label, class and sweep.
 func rowOrder(f *model.Footer) func(a, b *model.Model) int {
-	files, sweeps, classes := map[string]int{}, map[model.Sweep]int{}, f.ClassPlaces()
+	files, sweeps, classes := map[string]int{}, map[model.Sweep]int{}, f.ClassIndices()
 	for i, input := range f.Inputs {
 		files[input.Name] = i
 	}

@@ -52,8 +52,8 @@ func split() (parts []Part) {
 
 func TestShardsMergeToASingleRun(t *testing.T) {
 	got, err := MergeShards(split())
-	if err != nil || spelt(got) != spelt(perFileRun()) {
-		t.Fatalf("%v; got\n%s", err, spelt(got))
+	if err != nil || formatted(got) != formatted(perFileRun()) {
+		t.Fatalf("%v; got\n%s", err, formatted(got))
 	}
 }
 
@@ -95,8 +95,8 @@ func TestDisjointRunsMerge(t *testing.T) {
 	first.Models, second.Models = first.Models[6:], second.Models[:6]
 	want.Inputs[0].Rows = 200
 	parts := []Part{{first, "first"}, {second, "second"}}
-	if got, err := MergeDisjoint(parts); err != nil || spelt(got) != spelt(want) {
-		t.Fatalf("%v; got\n%s", err, spelt(got))
+	if got, err := MergeDisjoint(parts); err != nil || formatted(got) != formatted(want) {
+		t.Fatalf("%v; got\n%s", err, formatted(got))
 	}
 
 	// No model is in both, but a group is.

@@ -41,13 +41,13 @@ var (
 		tablefile.FieldOf("rows", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Rows }),
 		tablefile.FieldOf("squared_weights", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.SquaredWeights }),
 		tablefile.FieldOf("confusion", tablefile.ListOf(cellCodec), func(e *model.Evaluation) *[]model.Cell { return &e.Confusion }),
-		tablefile.FieldOf("commonest", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Commonest }),
+		tablefile.FieldOf("commonest", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Majority }),
 		tablefile.FieldOf("auc", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.AUC }),
 		tablefile.FieldOf("log_loss", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.LogLoss }),
 	})
-	gapCodec = tablefile.StructOf([]tablefile.Field[model.Gap]{
-		tablefile.FieldOf("column", tablefile.Text[string](), func(g *model.Gap) *string { return &g.Column }),
-		tablefile.FieldOf("rows", tablefile.Int64, func(g *model.Gap) *int64 { return &g.Rows }),
+	missingCodec = tablefile.StructOf([]tablefile.Field[model.MissingCount]{
+		tablefile.FieldOf("column", tablefile.Text[string](), func(g *model.MissingCount) *string { return &g.Column }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(g *model.MissingCount) *int64 { return &g.Rows }),
 	})
 	leakCodec = tablefile.StructOf([]tablefile.Field[model.Leak]{
 		tablefile.FieldOf("kind", tablefile.Text[model.LeakKind](), func(l *model.Leak) *model.LeakKind { return &l.Kind }),
@@ -65,7 +65,7 @@ var (
 func profileCodec(version int) tablefile.Codec[model.Profile] {
 	fields := []tablefile.Field[model.Profile]{
 		tablefile.FieldOf("rows", tablefile.Int64, func(p *model.Profile) *int64 { return &p.Rows }),
-		tablefile.FieldOf("gaps", tablefile.ListOf(gapCodec), func(p *model.Profile) *[]model.Gap { return &p.Gaps }),
+		tablefile.FieldOf("gaps", tablefile.ListOf(missingCodec), func(p *model.Profile) *[]model.MissingCount { return &p.Missing }),
 		tablefile.FieldOf("leaks", tablefile.ListOf(leakCodec), func(p *model.Profile) *[]model.Leak { return &p.Leaks }),
 	}
 	if version >= 3 {
@@ -117,7 +117,7 @@ func newTable(footer *model.Footer) *table {
 		tablefile.FieldOf("witness", tablefile.ListOf(witnessCodec), func(m *model.Model) *[]model.WitnessRow { return &m.Witness }),
 		tablefile.FieldOf("holdout_rows", tablefile.Int64, func(m *model.Model) *int64 { return &m.HoldoutRows }),
 		tablefile.FieldOf("holdout_errors", tablefile.Int64, func(m *model.Model) *int64 { return &m.HoldoutErrors }),
-		tablefile.FieldOf("witness_places", tablefile.NumbersOf(tablefile.Int64), func(m *model.Model) *[]int64 { return &m.WitnessPlaces }),
+		tablefile.FieldOf("witness_places", tablefile.NumbersOf(tablefile.Int64), func(m *model.Model) *[]int64 { return &m.WitnessIndices }),
 		tablefile.FieldOf("separating_feature", nullable, func(m *model.Model) *string { return &m.SeparatingFeature }),
 	}
 	if footer.Version >= 2 {

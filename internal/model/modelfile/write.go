@@ -12,7 +12,7 @@ import (
 
 // A row group or record batch has about so many numbers. A row group has the more, the more names its
 // dictionary may have to hold.
-const leastBatchCells, mostBatchCells, cellsPerTerm = 1 << 18, 1 << 21, 8
+const minBatchCells, maxBatchCells, cellsPerTerm = 1 << 18, 1 << 21, 8
 
 // Writer writes models in the order given, in bounded memory.
 type Writer struct {
@@ -33,7 +33,7 @@ type Writer struct {
 // NewWriter starts a models file, in Parquet.
 func NewWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	w := newWriter(to, footer)
-	w.batchCells = min(max(cellsPerTerm*footer.Terms(), leastBatchCells), mostBatchCells)
+	w.batchCells = min(max(cellsPerTerm*footer.Terms(), minBatchCells), maxBatchCells)
 	file, err := tablefile.NewParquetWriter(w.buffer, w.table.schema, "weights.list.element", "predictor.weights.list.element")
 	w.writeRows, w.finish = file.WriteRows, func() error { return closeParquet(file, footer) }
 	return w, err
@@ -42,7 +42,7 @@ func NewWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 // NewStreamWriter starts an Arrow stream with the columns and footer of a models file.
 func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	w := newWriter(to, footer)
-	w.batchCells, w.nameCells = leastBatchCells, footer.NameBytes()/8
+	w.batchCells, w.nameCells = minBatchCells, footer.NameBytes()/8
 	schema, err := streamSchema(w.table.schema, footer)
 	if err != nil {
 		return nil, err

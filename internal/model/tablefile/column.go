@@ -185,11 +185,11 @@ func appendBits(to []byte, count int, bit func(i int) bool) []byte {
 // arrow returns a view of the column, which lasts until it is changed.
 func (c *Column) arrow() arrow.ArrayData {
 	if c.names != nil {
-		spelt := NewColumn(c.kind)
+		formatted := NewColumn(c.kind)
 		for _, code := range arrow.GetData[uint32](c.data) {
-			spelt.AddText(c.names.At(code))
+			formatted.AddText(c.names.At(code))
 		}
-		return spelt.arrow()
+		return formatted.arrow()
 	}
 	buffers, nulls := []*memory.Buffer{nil}, 0
 	if len(c.nulls) > 0 {

@@ -7,8 +7,8 @@ type dictionary struct {
 	page storedPage
 	// whole says that it has all the run's terms, in order. Otherwise it has those of terms, and places has each
 	// one's place there plus one.
-	whole         bool
-	terms, places []uint32
+	whole          bool
+	terms, indices []uint32
 }
 
 // cover makes the dictionary hold some terms. Once a row group needs a
@@ -16,39 +16,39 @@ type dictionary struct {
 func (d *dictionary) cover(names *Names, terms []uint32) {
 	if 2*len(terms) >= names.Count {
 		if !d.whole {
-			d.spell(names, names.Count, func(place int) uint32 { return uint32(place) })
+			d.format(names, names.Count, func(index int) uint32 { return uint32(index) })
 		}
 		d.whole = true
 		return
 	}
-	if d.places == nil {
-		d.places = make([]uint32, names.Count)
+	if d.indices == nil {
+		d.indices = make([]uint32, names.Count)
 	}
 	for _, term := range d.terms {
-		d.places[term] = 0
+		d.indices[term] = 0
 	}
 	d.whole, d.terms = false, d.terms[:0]
 	for _, term := range terms {
-		if d.places[term] == 0 {
+		if d.indices[term] == 0 {
 			d.terms = append(d.terms, term)
-			d.places[term] = uint32(len(d.terms))
+			d.indices[term] = uint32(len(d.terms))
 		}
 	}
-	d.spell(names, len(d.terms), func(place int) uint32 { return d.terms[place] })
+	d.format(names, len(d.terms), func(index int) uint32 { return d.terms[index] })
 }
 
-func (d *dictionary) placeOf(term uint32) uint32 {
+func (d *dictionary) indexOf(term uint32) uint32 {
 	if d.whole {
 		return term
 	}
-	return d.places[term] - 1
+	return d.indices[term] - 1
 }
 
-func (d *dictionary) spell(names *Names, count int, termAt func(place int) uint32) {
+func (d *dictionary) format(names *Names, count int, termAt func(index int) uint32) {
 	const usualBytes = 20
 	plain := make([]byte, 0, usualBytes*count)
-	for place := range count {
-		plain = appendPlain(plain, names.At(termAt(place)))
+	for index := range count {
+		plain = appendPlain(plain, names.At(termAt(index)))
 	}
 	d.page = storedPage{s2.EncodeSnappy(d.page.body[:cap(d.page.body)], plain), len(plain), count}
 }

@@ -150,7 +150,7 @@ func (e *pageEncoder) addCodes(leaf *Column) {
 	e.body = slices.Grow(e.body, (groups+1)*group*width)
 	body := e.body
 	for _, term := range codes {
-		body = binary.LittleEndian.AppendUint32(body, e.dictionary.placeOf(term))[:len(body)+width]
+		body = binary.LittleEndian.AppendUint32(body, e.dictionary.indexOf(term))[:len(body)+width]
 	}
 	body = append(body, make([]byte, (groups*group-len(codes))*width)...)
 	e.body = body

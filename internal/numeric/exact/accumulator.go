@@ -8,10 +8,10 @@ import (
 const (
 	digitBits = 32
 	digitMask = 1<<digitBits - 1
-	// leastExponent is that of the last bit of the product of two subnormal numbers.
-	leastExponent = -2 * 1074
+	// minExponent is that of the last bit of the product of two subnormal numbers.
+	minExponent = -2 * 1074
 	// digitCount spans every product, with room for carries.
-	digitCount = (2*1024-leastExponent)/digitBits + 4
+	digitCount = (2*1024-minExponent)/digitBits + 4
 )
 
 // accumulator sums float64 products without error, in fixed point. Each digit is an int64 that
@@ -81,6 +81,6 @@ func (s *accumulator) value() float64 {
 	for i := max(top-2, 0); i <= top; i++ {
 		lead = float64(lead*0x1p-32) + float64(s.digits[i])
 	}
-	size := max(math.Ldexp(math.Abs(lead), top*digitBits+leastExponent), math.SmallestNonzeroFloat64)
+	size := max(math.Ldexp(math.Abs(lead), top*digitBits+minExponent), math.SmallestNonzeroFloat64)
 	return math.Copysign(size, lead)
 }

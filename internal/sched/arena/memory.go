@@ -73,8 +73,8 @@ func (m *Memory) take(size int) (block, error) {
 		}
 		return trade
 	})
-	if room := m.limit - m.anonymous; size <= room {
-		r, err := mapAnonymous(min(regionSize(size, m.anonymous), room))
+	if capacity := m.limit - m.anonymous; size <= capacity {
+		r, err := mapAnonymous(min(regionSize(size, m.anonymous), capacity))
 		if err != nil {
 			return block{}, err
 		}

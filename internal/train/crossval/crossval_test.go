@@ -31,9 +31,9 @@ func TestEachFoldIsAnsweredByModelsThatLackItsRows(t *testing.T) {
 				t.Errorf("fold %d has %d rows, and its model trained on %d", fold, len(rows), trained)
 			}
 			for _, row := range rows {
-				answer := scorer.Predict(folds[fold], &s.X, int(row), false)
-				belief += scorer.Probability(folds[fold], answer, 1) - float64(c.Classes[row])
-				if answer.Class == c.Classes[row] {
+				prediction := scorer.Predict(folds[fold], &s.X, int(row), false)
+				belief += scorer.Probability(folds[fold], prediction, 1) - float64(c.Classes[row])
+				if prediction.Class == c.Classes[row] {
 					right++
 				}
 			}

@@ -63,9 +63,9 @@ func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 // evaluatedAlone reports whether a model's evaluation will score just the rows that its audit does, and enough
 // of them for it to pay to keep the scores.
 func evaluatedAlone(m *member) bool {
-	const leastRows = 1024
+	const minRows = 1024
 	s := m.Set
-	return s.X.Rows >= leastRows && len(m.examples) == s.X.Rows && len(s.Judged) == s.X.Rows &&
+	return s.X.Rows >= minRows && len(m.examples) == s.X.Rows && len(s.Evaluated) == s.X.Rows &&
 		s.On == model.OnTraining && len(s.Classifiers) == 1 && len(s.Classifiers[0].Models) == 1
 }
 

@@ -60,8 +60,8 @@ func (t *Team) assignVerdict(ctx context.Context, m *member) error {
 // solve sends the model to the solver if it has errors, or needs the widest margin.
 func (t *Team) solve(ctx context.Context, m *member) error {
 	settings := &t.plan.Settings
-	unsettled := m.Errors > 0 && settings.Prove != model.ProveOff
-	if m.SingleClass() || !unsettled && !settings.MaxMargin {
+	undecided := m.Errors > 0 && settings.Prove != model.ProveOff
+	if m.SingleClass() || !undecided && !settings.MaxMargin {
 		return nil
 	}
 	defer t.Progress.Spent(compute.Proving, time.Now())
@@ -71,11 +71,11 @@ func (t *Team) solve(ctx context.Context, m *member) error {
 		X: &m.Set.X, Examples: m.examples, Scaler: m.Set.Scaler, Start: m.Plane, Duplicates: m.duplicates,
 		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
 	}
-	if settings.Prove == model.ProveAuto && unsettled {
-		problem.Budget = solver.AutoBudget(&m.Set.X, len(m.examples), int(m.Epochs), t.plan.MostModels)
+	if settings.Prove == model.ProveAuto && undecided {
+		problem.Budget = solver.AutoBudget(&m.Set.X, len(m.examples), int(m.Epochs), t.plan.MaxModels)
 	}
-	if unsettled {
-		if err := t.settle(ctx, m, problem); err != nil {
+	if undecided {
+		if err := t.decide(ctx, m, problem); err != nil {
 			return err
 		}
 	}
@@ -91,9 +91,9 @@ func (t *Team) solve(ctx context.Context, m *member) error {
 	return t.adopt(ctx, m, *widest, model.FromSolver)
 }
 
-// settle looks for a separator or a witness.
-func (t *Team) settle(ctx context.Context, m *member, problem solver.Problem) error {
-	outcome, err := solver.Settle(ctx, t.Pool, problem)
+// decide looks for a separator or a witness.
+func (t *Team) decide(ctx context.Context, m *member, problem solver.Problem) error {
+	outcome, err := solver.Decide(ctx, t.Pool, problem)
 	switch {
 	case err != nil:
 		return err
@@ -101,9 +101,9 @@ func (t *Team) settle(ctx context.Context, m *member, problem solver.Problem) er
 		return t.adopt(ctx, m, *outcome.Separator, model.FromSolver)
 	case outcome.Witness != nil:
 		for _, e := range outcome.Witness {
-			m.WitnessPlaces = append(m.WitnessPlaces, int64(e.Row()))
+			m.WitnessIndices = append(m.WitnessIndices, int64(e.Row()))
 		}
-		m.Witness = m.Set.Origins(m.WitnessPlaces)
+		m.Witness = m.Set.Origins(m.WitnessIndices)
 	default:
 		m.MarginBound = min(m.MarginBound, outcome.MarginBound)
 	}

@@ -27,8 +27,8 @@ const (
 	minTeamBytes = 8 << 20
 	// maxTeam is how many models on the same rows keep their weights in cache.
 	maxTeam = 64
-	// leastSparseTeam is how many models have their weights for one feature in a cache line.
-	leastSparseTeam = 16
+	// minSparseTeam is how many models have their weights for one feature in a cache line.
+	minSparseTeam = 16
 )
 
 // Team is models that one worker trains together, so that they share each pass over their rows.
@@ -128,7 +128,7 @@ func divide(members []*member, options perceptron.Options, workers int, limit in
 		count = max(count, work.SpanCount(len(members), maxTeam))
 	}
 	if first.X.Sparse != nil {
-		count = min(count, work.SpanCount(len(members), leastSparseTeam))
+		count = min(count, work.SpanCount(len(members), minSparseTeam))
 	}
 	count = max(count, work.SpanCount(bytes, max(int(limit)/limitShare/workers, minTeamBytes)))
 	count = work.SpanCount(min(count, len(members)), workers) * workers

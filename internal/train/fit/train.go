@@ -83,7 +83,7 @@ func (t *Team) Train(ctx context.Context) error {
 		// Sparse models are wide and nearly always keep their average, so it is made where it will stay.
 		if m.Set.X.Sparse != nil && t.plan.Settings.Rule == perceptron.Averaged {
 			var err error
-			if m.problem.AverageRoom, err = dataset.Make[float64](t.results, m.Set.X.Features()); err != nil {
+			if m.problem.AverageBuffer, err = dataset.Make[float64](t.results, m.Set.X.Features()); err != nil {
 				return err
 			}
 		}
@@ -150,7 +150,7 @@ func (t *Team) predictor(m *member) *dataset.Plane {
 
 // keep moves a plane's weights off the heap, to memory that can spill.
 func (t *Team) keep(m *member, plane *dataset.Plane) error {
-	if room := m.problem.AverageRoom; len(room) > 0 && &room[0] == &plane.W[0] {
+	if buffer := m.problem.AverageBuffer; len(buffer) > 0 && &buffer[0] == &plane.W[0] {
 		return nil
 	}
 	kept, err := dataset.Make[float64](t.results, len(plane.W))

@@ -14,11 +14,11 @@ func (g *Gates) checkGroupAccuracy(name string, e *model.Evaluation) {
 }
 
 // checkAccuracy holds each label to --min-accuracy strictly.
-func (g *Gates) checkAccuracy(figures []metrics.Figures) {
+func (g *Gates) checkAccuracy(labels []metrics.Metrics) {
 	if g.MinAccuracy == nil {
 		return
 	}
-	for _, f := range figures {
+	for _, f := range labels {
 		switch {
 		case f.Accuracy == nil && g.plan.Shard.Count <= 1:
 			g.failRun(f.Label, "--min-accuracy %v: it has no %s to be judged on", *g.MinAccuracy, f.On.Rows())

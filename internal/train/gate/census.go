@@ -10,23 +10,23 @@ import (
 
 // Census counts a run's classes and gaps, over all its groups.
 type Census struct {
-	footer *model.Footer
-	places []model.ClassPlaces
-	labels []labelCensus
+	footer  *model.Footer
+	indices []model.ClassIndices
+	labels  []labelCensus
 }
 
 type labelCensus struct {
 	classRows []int64 // training rows
 	rest      int64   // of the classes that no model names
 	rows      int64   // of every kind, in which the gaps were counted
-	gaps      map[string]int64
+	missing   map[string]int64
 }
 
 // NewCensus returns an empty census of a run.
 func NewCensus(footer *model.Footer) *Census {
-	c := &Census{footer: footer, places: footer.ClassPlaces()}
+	c := &Census{footer: footer, indices: footer.ClassIndices()}
 	for _, label := range footer.Columns.Labels {
-		c.labels = append(c.labels, labelCensus{classRows: make([]int64, len(label.Values)), gaps: map[string]int64{}})
+		c.labels = append(c.labels, labelCensus{classRows: make([]int64, len(label.Values)), missing: map[string]int64{}})
 	}
 	return c
 }
@@ -40,25 +40,25 @@ func (c *Census) Add(records model.Records) {
 		clear(l.classRows)
 		l.rest = 0
 	}
-	rows, rest := records.ClassRows(c.places[label])
+	rows, rest := records.ClassRows(c.indices[label])
 	for class, count := range rows {
 		l.classRows[class] += count
 	}
 	l.rest += rest
 	if lead.Profile != nil {
-		l.addGaps(lead.Fallback, lead.Profile)
+		l.addMissing(lead.Fallback, lead.Profile)
 	}
 }
 
-// addGaps counts a group's gaps. Those of a fallback replace the counts so far.
-func (l *labelCensus) addGaps(isFallback bool, profile *model.Profile) {
+// addMissing counts a group's gaps. Those of a fallback replace the counts so far.
+func (l *labelCensus) addMissing(isFallback bool, profile *model.Profile) {
 	if isFallback {
-		clear(l.gaps)
+		clear(l.missing)
 		l.rows = 0
 	}
 	l.rows += profile.Rows
-	for _, gap := range profile.Gaps {
-		l.gaps[gap.Column] += gap.Rows
+	for _, missing := range profile.Missing {
+		l.missing[missing.Column] += missing.Rows
 	}
 }
 
@@ -85,16 +85,16 @@ func collapsed(before, beforeRows, now, nowRows int64, shares int) bool {
 func (g *Gates) checkCensus() {
 	nulled := map[string]bool{}
 	for label, column := range g.plan.Columns.Labels {
-		earlier, places := g.matcher.Label(label)
+		earlier, indices := g.matcher.Label(label)
 		if earlier < 0 {
 			continue
 		}
 		before, now := &g.previous.Census.labels[earlier], &g.census.labels[label]
 		if g.previous.Shard == g.plan.Shard && g.plan.IsWhole(label) {
-			g.checkClasses(column.Name, g.previous.Columns.Labels[earlier].Values, before, now, places)
+			g.checkClasses(column.Name, g.previous.Columns.Labels[earlier].Values, before, now, indices)
 		}
 		for _, feature := range g.previous.Columns.Features {
-			had, has := before.rows-before.gaps[feature.Name], now.rows-now.gaps[feature.Name]
+			had, has := before.rows-before.missing[feature.Name], now.rows-now.missing[feature.Name]
 			if !nulled[feature.Name] && collapsed(had, before.rows, has, now.rows, len(g.previous.Columns.Features)) {
 				nulled[feature.Name] = true
 				g.failRun("", "the feature %q has gone null: it has a value in %d of %d rows, and had one in %d of %d; accept that with --force",
@@ -105,16 +105,16 @@ func (g *Gates) checkCensus() {
 }
 
 // checkClasses compares a label's classes. places gives the earlier place of each of today's.
-func (g *Gates) checkClasses(label string, classes []string, before, now *labelCensus, places []uint16) {
+func (g *Gates) checkClasses(label string, classes []string, before, now *labelCensus, indices []uint16) {
 	// A class that today's models do not name may be any part of their rest.
 	today := slices.Repeat([]int64{now.rest}, len(classes))
-	for class, place := range places {
+	for class, index := range indices {
 		switch {
-		case place == dataset.UnseenClass:
+		case index == dataset.UnseenClass:
 		case now.classRows[class] > 0:
-			today[place] = now.classRows[class]
+			today[index] = now.classRows[class]
 		case class == g.plan.Positive(g.plan.LabelIndex(label)):
-			today[place] = 0
+			today[index] = 0
 		}
 	}
 	beforeRows, nowRows := before.trainingRows(), now.trainingRows()

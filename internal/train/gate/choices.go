@@ -97,12 +97,12 @@ func (g *Gates) checkChoices(namedClasses bool) {
 		return
 	}
 	for label, column := range g.plan.Columns.Labels {
-		earlier, places := g.matcher.Label(label)
+		earlier, indices := g.matcher.Label(label)
 		if earlier < 0 {
 			continue
 		}
 		classes := g.previous.Columns.Labels[earlier].Values
-		fewer, more := min(len(classes), len(places)), max(len(classes), len(places))
+		fewer, more := min(len(classes), len(indices)), max(len(classes), len(indices))
 		switch now, before := g.plan.Multiclass(label), g.previous.Multiclass(earlier); {
 		case fewer > 2 && g.plan.Settings.Multiclass == model.AutoMulticlass && now != before:
 			g.failRun(column.Name, "--multiclass auto gives %s, but the models being replaced are %s; "+
@@ -110,7 +110,7 @@ func (g *Gates) checkChoices(namedClasses bool) {
 		case fewer == 2 && more > 2 && !namedClasses:
 			g.failRun(column.Name, "its classes are %s, but in the models being replaced they are %s, and with two classes "+
 				"a score means something else than with more; accept the change with --force", finding.Quoted(column.Values), finding.Quoted(classes))
-		case fewer == 2 && more == 2 && places[1] != 1:
+		case fewer == 2 && more == 2 && indices[1] != 1:
 			g.failRun(column.Name, "the positive class would be %q, but in the models being replaced it is %q; "+
 				"name it with --positive, or accept the change with --force", column.Values[1], classes[1])
 		}

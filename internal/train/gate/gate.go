@@ -37,7 +37,7 @@ type Gates struct {
 	plan     *plan.Plan
 	previous *Previous // or nil
 	matcher  *reuse.Matcher
-	places   []model.ClassPlaces // of the previous classes
+	indices  []model.ClassIndices // of the previous classes
 	census   *Census
 
 	failures    finding.List
@@ -55,7 +55,7 @@ func New(p *plan.Plan, limits Limits, previous *Previous) *Gates {
 		served:      map[string]bool{},
 	}
 	if previous != nil {
-		g.matcher, g.places = reuse.NewMatcher(p, previous.Models()), previous.ClassPlaces()
+		g.matcher, g.indices = reuse.NewMatcher(p, previous.Models()), previous.ClassIndices()
 	}
 	return g
 }
@@ -66,7 +66,7 @@ func (g *Gates) Add(c *plan.Classifier, records model.Records) {
 		g.served[g.matcher.EarlierName(c)] = true
 	}
 	if len(records) == 0 {
-		g.census.labels[c.Label].addGaps(c.Fallback, &c.Profile)
+		g.census.labels[c.Label].addMissing(c.Fallback, &c.Profile)
 		return
 	}
 	g.census.Add(records)
@@ -92,14 +92,14 @@ type Consent struct {
 }
 
 // Close returns the failures, and notes on what did not fail, given each label's figures.
-func (g *Gates) Close(figures []metrics.Figures, consent Consent) (failures finding.List, notes []string) {
+func (g *Gates) Close(labels []metrics.Metrics, consent Consent) (failures finding.List, notes []string) {
 	if g.previous != nil && !consent.Force {
 		g.checkFeatures(consent.NamedFeatures)
 		g.checkKinds()
 		g.checkChoices(consent.NamedClasses)
 		g.checkCensus()
 	}
-	g.checkAccuracy(figures)
+	g.checkAccuracy(labels)
 	notes = g.checkRegression()
 	if g.previous != nil {
 		notes = append(notes, g.checkVanished(consent.Force)...)

@@ -21,8 +21,8 @@ import (
 
 // shop is the true chances of a group's rows.
 type shop struct {
-	rows          int
-	positive, gap float64
+	rows              int
+	positive, missing float64
 	// wrong is of today's models. Worse is that only the previous ones are right, and better that only today's are.
 	wrong, worse, better float64
 }
@@ -59,7 +59,7 @@ func (s *simulation) classifier(number int, truth shop) *plan.Classifier {
 	m := &model.Model{
 		File: dataset.Value{Null: true}, Key: []dataset.Value{{Text: fmt.Sprint(number)}}, Label: "label", Positive: "1", Negative: dataset.Value{Text: "0"},
 		Best: true, Rows: int64(rows), Positives: int64(s.count(rows, truth.positive)),
-		Profile: &model.Profile{Rows: int64(rows), Gaps: []model.Gap{{Column: "x", Rows: int64(s.count(rows, truth.gap))}}},
+		Profile: &model.Profile{Rows: int64(rows), Missing: []model.MissingCount{{Column: "x", Rows: int64(s.count(rows, truth.missing))}}},
 		Evaluation: &model.Evaluation{
 			On: model.OnHoldout, Rows: int64(rows), SquaredWeights: rows, Confusion: []model.Cell{{Weight: rows - wrong}, {Predicted: 1, Weight: wrong}},
 		},
@@ -81,7 +81,7 @@ func (s *simulation) night(shops []shop) finding.List {
 		totals[0].Add(records, records[0].Evaluation)
 		today.Census.Add(records)
 	}
-	failures, _ := gates.Close(metrics.FiguresOf(totals), Consent{})
+	failures, _ := gates.Close(metrics.MetricsOf(totals), Consent{})
 	if failures.Count == 0 {
 		s.previous = today
 	}
@@ -93,7 +93,7 @@ func (s *simulation) night(shops []shop) finding.List {
 // some nights have none.
 func healthyShops() (shops []shop) {
 	for i := range 400 {
-		truth := shop{rows: int(5 * math.Pow(400, float64(i)/399)), positive: 2e-5, gap: 1 - 2e-5, wrong: 0.2, better: float64(i%3) * 0.01}
+		truth := shop{rows: int(5 * math.Pow(400, float64(i)/399)), positive: 2e-5, missing: 1 - 2e-5, wrong: 0.2, better: float64(i%3) * 0.01}
 		if truth.worse = truth.better + 0.02; i%10 == 0 {
 			truth.wrong, truth.worse = 0.1, truth.better/2
 		}

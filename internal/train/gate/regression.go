@@ -36,7 +36,7 @@ func (g *Gates) Compare(ctx context.Context, res compute.Resources, sets []*plan
 
 func (g *Gates) compareSet(ctx context.Context, pool *work.Pool, memory *arena.Arena, s *plan.TrainingSet) error {
 	defer memory.Free()
-	x, err := g.matcher.Rows(memory, s, s.Judged)
+	x, err := g.matcher.Rows(memory, s, s.Evaluated)
 	if err != nil {
 		return err
 	}
@@ -57,36 +57,36 @@ func (g *Gates) canScorePrevious() bool {
 // sides answer the training rows, since the previous models have seen most of them too.
 func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Allocator, c *plan.Classifier, x *dataset.Matrix) error {
 	s := c.Set
-	label, places := g.matcher.Label(c.Label)
+	label, indices := g.matcher.Label(c.Label)
 	if label < 0 {
 		return nil
 	}
-	now, err := classify.Trained(from, g.plan.Footer, g.plan.Places[c.Label], c.Label, c.Records())
+	now, err := classify.Trained(from, g.plan.Footer, g.plan.ClassIndices[c.Label], c.Label, c.Records())
 	if err != nil || now == nil {
 		return err
 	}
 	// The rows of a fallback were answered by their own groups' classifiers, where there were any.
-	for _, part := range g.plan.JudgedByGroup(c) {
-		before, err := classify.Stored(from, g.previous.Footer, g.places[label], label, g.matcher.Answering(part.Classifier))
+	for _, part := range g.plan.EvaluatedByGroup(c) {
+		before, err := classify.Stored(from, g.previous.Footer, g.indices[label], label, g.matcher.Serving(part.Classifier))
 		if err != nil {
 			return fmt.Errorf("--max-regression: the previous models: %w", err)
 		}
-		if before == nil || !sameQuestion(now, before, places) {
+		if before == nil || !sameQuestion(now, before, indices) {
 			continue
 		}
 		rightNow := make([]bool, 0, len(part.Rows))
-		markNow := func(_ int, rows []int32, answers []classify.Answer) {
+		markNow := func(_ int, rows []int32, predictions []classify.Prediction) {
 			for i, row := range rows {
-				rightNow = append(rightNow, now.IsRight(answers[i], c.Classes[row]))
+				rightNow = append(rightNow, now.IsRight(predictions[i], c.Classes[row]))
 			}
 		}
 		if err := classify.Apply(ctx, pool, nil, &s.X, part.Rows, []classify.Query{{Classifier: now}}, markNow); err != nil {
 			return err
 		}
-		countBoth := func(_ int, rows []int32, answers []classify.Answer) {
+		countBoth := func(_ int, rows []int32, predictions []classify.Prediction) {
 			for i, row := range rows {
-				if !math.IsNaN(answers[i].Score) {
-					c.Comparison.Count(s.Weight(row), before.IsRight(answers[i], places[c.Classes[row]]), rightNow[i])
+				if !math.IsNaN(predictions[i].Score) {
+					c.Comparison.Count(s.Weight(row), before.IsRight(predictions[i], indices[c.Classes[row]]), rightNow[i])
 				}
 			}
 			rightNow = rightNow[len(rows):]
@@ -100,9 +100,9 @@ func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Alloc
 
 // sameQuestion is false where either classifier only finds one class among several, and the other does not
 // find the same one. places gives the previous place of each of today's classes.
-func sameQuestion(now, before *classify.Classifier, places []uint16) bool {
-	if before.AgainstRest() && len(places) > 2 || now.AgainstRest() && len(places) > 1 {
-		return before.Decision == classify.BySign && now.Decision == classify.BySign && before.Classes[1] == int(places[now.Classes[1]])
+func sameQuestion(now, before *classify.Classifier, indices []uint16) bool {
+	if before.AgainstRest() && len(indices) > 2 || now.AgainstRest() && len(indices) > 1 {
+		return before.Decision == classify.BySign && now.Decision == classify.BySign && before.Classes[1] == int(indices[now.Classes[1]])
 	}
 	return true
 }

@@ -19,7 +19,7 @@ func (g *Gates) vanishedGroups() []vanishing {
 	for records := range g.previous.Models().Classifiers() {
 		m := records[0]
 		label := g.previous.LabelIndex(m.Label)
-		l, rows := &byLabel[label], records.TrainingRows(g.places[label])
+		l, rows := &byLabel[label], records.TrainingRows(g.indices[label])
 		if m.Fallback { // it comes last, and has the rows of the small groups too
 			l.all = rows
 			continue

@@ -22,9 +22,9 @@ type Classifier struct {
 	// Dropped and HeldOut count the group's rows that the label does not train on.
 	Dropped, HeldOut int64
 	Profile          model.Profile
-	// Settled marks a classifier whose evaluation an earlier run has supplied.
-	Settled    bool
-	Comparison Comparison
+	// HasEvaluation marks a classifier whose evaluation an earlier run has supplied.
+	HasEvaluation bool
+	Comparison    Comparison
 	// Constant lists the terms of φ that vary only by rounding.
 	Constant []int
 

@@ -45,12 +45,12 @@ type GroupRows struct {
 	Rows       []int32
 }
 
-// JudgedByGroup returns the rows that a classifier is judged on. Only a fallback's are of several groups.
-func (p *Plan) JudgedByGroup(c *Classifier) (parts []GroupRows) {
+// EvaluatedByGroup returns the rows that a classifier is judged on. Only a fallback's are of several groups.
+func (p *Plan) EvaluatedByGroup(c *Classifier) (parts []GroupRows) {
 	if !c.Fallback {
-		return []GroupRows{{c, c.Set.Judged}}
+		return []GroupRows{{c, c.Set.Evaluated}}
 	}
-	groups, rows := &c.Set.table.Groups, c.Set.Judged
+	groups, rows := &c.Set.table.Groups, c.Set.Evaluated
 	for i, end := range groups.Ends {
 		if within, _ := slices.BinarySearch(rows, int32(end)); within > 0 {
 			parts = append(parts, GroupRows{p.newClassifier(c.File, groups.At(i).Key, false, c.Label), rows[:within]})

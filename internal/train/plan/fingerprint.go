@@ -57,7 +57,7 @@ func (p *Plan) digestSettings() error {
 	// On wide rows what --prove auto settles depends on how many models share its allowance.
 	const wideTerms = 128
 	if p.Version > 1 && p.Settings.Prove == model.ProveAuto && p.Terms() > wideTerms {
-		shared = append(shared, byte(min(p.MostModels, solver.ManyModels)))
+		shared = append(shared, byte(min(p.MaxModels, solver.ManyModels)))
 	}
 	if p.Version > 1 { // once, since a vocabulary makes it long
 		shared = new(digestOf(shared))[:]
@@ -124,7 +124,7 @@ func (s *TrainingSet) digestRows(ctx context.Context, pool *work.Pool) error {
 		s.digest = digestOf(append(sparseBytes(&s.Stored), s.digest[:])...)
 	}
 	if s.fold != nil || s.fallback {
-		s.digest = digestOf(s.digest[:], s.fold, dataset.Bytes(s.Judged))
+		s.digest = digestOf(s.digest[:], s.fold, dataset.Bytes(s.Evaluated))
 	}
 	return nil
 }

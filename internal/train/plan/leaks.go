@@ -25,7 +25,7 @@ func (p *Plan) findLeaks(ctx context.Context, pool *work.Pool, s *TrainingSet) e
 		if p.Settings.Positive != nil {
 			label.Positive = p.Positive(c.Label)
 		}
-		rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Totals: totals, Gaps: c.Profile.Gaps, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
+		rows := leak.Rows{X: &s.X, Sparse: s.Sparse, Totals: totals, Missing: c.Profile.Missing, Incomplete: s.incomplete(), First: s.group.From, Weights: s.Weights}
 		c.Profile.Leaks = p.leaks.Find(rows, label)
 		return nil
 	})

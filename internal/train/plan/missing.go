@@ -33,7 +33,7 @@ func (p *Plan) refuseMissing(table *dataset.Table) error {
 	}
 	source, number := table.Origin(first)
 	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
-		"use --missing drop, mean or flag, or --exclude the column", number, p.Columns.FirstGap(&table.X, int32(first)), ErrMissing, count)}
+		"use --missing drop, mean or flag, or --exclude the column", number, p.Columns.FirstMissing(&table.X, int32(first)), ErrMissing, count)}
 }
 
 // incomplete returns the set's rows that have a missing feature, as rows of its table.
@@ -47,11 +47,11 @@ func (s *TrainingSet) incomplete() []int32 {
 func (p *Plan) profile(s *TrainingSet) model.Profile {
 	profile := model.Profile{Rows: int64(s.Stored.Rows)}
 	counts := make([]int64, len(p.Columns.Features))
-	p.Columns.CountGaps(counts, &s.table.X, s.incomplete())
+	p.Columns.CountMissing(counts, &s.table.X, s.incomplete())
 	p.Columns.CountNulls(counts, &s.Stored)
 	for i, count := range counts {
 		if count > 0 {
-			profile.Gaps = append(profile.Gaps, model.Gap{Column: p.Columns.Features[i].Name, Rows: count})
+			profile.Missing = append(profile.Missing, model.MissingCount{Column: p.Columns.Features[i].Name, Rows: count})
 		}
 	}
 	return profile

@@ -33,12 +33,12 @@ type task struct {
 // Plan says which models each group gets.
 type Plan struct {
 	*model.Footer
-	Sweeps []model.Sweep
-	Places []model.ClassPlaces
-	// MostModels is the number of models in all the run's shards, or MaxInt if it depends on the groups.
-	MostModels int
-	// KeepGaps leaves the stored rows as they are, where filling them in place would spare a copy.
-	KeepGaps bool
+	Sweeps       []model.Sweep
+	ClassIndices []model.ClassIndices
+	// MaxModels is the number of models in all the run's shards, or MaxInt if it depends on the groups.
+	MaxModels int
+	// KeepMissing leaves the stored rows as they are, where filling them in place would spare a copy.
+	KeepMissing bool
 	// SkipLeaks leaves the leaks out of the profiles.
 	SkipLeaks bool
 
@@ -56,13 +56,13 @@ func New(footer *model.Footer) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{
-		Footer:      footer,
-		Sweeps:      footer.Settings.Sweeps(),
-		Places:      footer.ClassPlaces(),
-		features:    footer.DenseTerms()[:footer.Width()],
-		featureKeys: sync.OnceValue(func() []uint64 { return hashNames(footer.Columns.Features) }),
-		leaks:       leak.NewFinder(footer),
-		scaling:     scalingOf(footer),
+		Footer:       footer,
+		Sweeps:       footer.Settings.Sweeps(),
+		ClassIndices: footer.ClassIndices(),
+		features:     footer.DenseTerms()[:footer.Width()],
+		featureKeys:  sync.OnceValue(func() []uint64 { return hashNames(footer.Columns.Features) }),
+		leaks:        leak.NewFinder(footer),
+		scaling:      scalingOf(footer),
 	}
 	planned := 0
 	for label := range footer.Columns.Labels {
@@ -76,9 +76,9 @@ func New(footer *model.Footer) (*Plan, error) {
 			return nil, fmt.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
 		}
 	}
-	p.MostModels = planned * len(p.Sweeps)
+	p.MaxModels = planned * len(p.Sweeps)
 	if p.Grouped() {
-		p.MostModels = math.MaxInt
+		p.MaxModels = math.MaxInt
 	}
 	p.keepOwnTasks()
 	return p, p.digestSettings()
@@ -107,8 +107,8 @@ func scalingOf(footer *model.Footer) dataset.Scaling {
 	return scaling
 }
 
-func (p *Plan) tasksOf(place int) ([]task, error) {
-	label := p.Columns.Labels[place]
+func (p *Plan) tasksOf(index int) ([]task, error) {
+	label := p.Columns.Labels[index]
 	classes, null := len(label.Values), dataset.Value{Null: true}
 	if classes == 0 {
 		return nil, fmt.Errorf("no rows have a label in column %q", label.Name)
@@ -126,7 +126,7 @@ func (p *Plan) tasksOf(place int) ([]task, error) {
 		tasks = append(tasks, task{positive, dataset.Rest, dataset.Value{Text: label.Values[1-positive]}})
 	case classes == 1 || p.Settings.Positive != nil:
 		tasks = append(tasks, task{positive, dataset.Rest, null})
-	case p.Multiclass(place) == model.OneVsOne:
+	case p.Multiclass(index) == model.OneVsOne:
 		for class := 0; class < classes && len(tasks) <= maxGroupModels; class++ {
 			for earlier := range class {
 				tasks = append(tasks, task{class, earlier, dataset.Value{Text: label.Values[earlier]}})

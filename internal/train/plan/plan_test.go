@@ -44,7 +44,7 @@ func TestEachRowIsTrainedOnHeldOutOrDropped(t *testing.T) {
 	for policy, want := range map[model.Missing]string{model.MissingDrop: "[0 5] [4] [4] 4 []", model.MissingMean: "[0 2 5] [4] [4] 3 [3.5]"} {
 		var got string
 		plantest.New(t, request, func(f *model.Footer) { f.Settings.Missing = policy }, table).EachSet(t, func(s *plan.TrainingSet) {
-			got = fmt.Sprint(s.Training, s.Holdout, s.Judged, s.Classifiers[0].Dropped, s.Fill)
+			got = fmt.Sprint(s.Training, s.Holdout, s.Evaluated, s.Classifiers[0].Dropped, s.Fill)
 		})
 		if got != want {
 			t.Errorf("%s: the training, held-out and judged rows, the dropped and the fill are %s, want %s", policy, got, want)

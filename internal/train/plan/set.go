@@ -82,7 +82,7 @@ func (p *Plan) TrainingSets(table *dataset.Table, at int, file store.File) []*Tr
 		c.Set.Classifiers = append(c.Set.Classifiers, c)
 	}
 	for _, s := range sets {
-		s.shared = len(sets) > 1 || p.Settings.Fallback > 0 || p.KeepGaps
+		s.shared = len(sets) > 1 || p.Settings.Fallback > 0 || p.KeepMissing
 	}
 	return sets
 }

@@ -16,26 +16,26 @@ func (s *TrainingSet) renumberSparse(from dataset.Allocator) error {
 	}
 	first, end := stored.Starts[0], stored.Starts[s.X.Rows]
 	columns := stored.Columns[first:end]
-	var place func(column uint32) uint32
+	var index func(column uint32) uint32
 	if len(columns) < stored.Width/8 { // a table of the vocabulary would cost more than the sort
 		s.Sparse = slices.Clip(slices.Compact(append([]uint32{}, slices.Sorted(slices.Values(columns))...)))
-		place = func(column uint32) uint32 {
+		index = func(column uint32) uint32 {
 			at, _ := slices.BinarySearch(s.Sparse, column)
 			return uint32(at)
 		}
 	} else {
-		places := make([]uint32, stored.Width)
+		indices := make([]uint32, stored.Width)
 		for _, column := range columns {
-			places[column] = 1
+			indices[column] = 1
 		}
 		s.Sparse = []uint32{}
-		for column, present := range places {
-			places[column] = uint32(len(s.Sparse))
+		for column, present := range indices {
+			indices[column] = uint32(len(s.Sparse))
 			if present == 1 {
 				s.Sparse = append(s.Sparse, uint32(column))
 			}
 		}
-		place = func(column uint32) uint32 { return places[column] }
+		index = func(column uint32) uint32 { return indices[column] }
 	}
 	if len(s.Sparse) == stored.Width {
 		return nil
@@ -52,7 +52,7 @@ func (s *TrainingSet) renumberSparse(from dataset.Allocator) error {
 		own.Starts[i] = start - first
 	}
 	for i, column := range columns {
-		own.Columns[i] = place(column)
+		own.Columns[i] = index(column)
 	}
 	if stored.Values != nil {
 		own.Values = stored.Values[first:end]

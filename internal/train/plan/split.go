@@ -13,9 +13,9 @@ import (
 // Training nor Holdout is dropped.
 type Split struct {
 	Training, Holdout []int32
-	// Judged are the rows that the set's figures of quality are on, and On says what kind they are.
-	Judged []int32
-	On     model.On
+	// Evaluated are the rows that the set's figures of quality are on, and On says what kind they are.
+	Evaluated []int32
+	On        model.On
 	// fold gives the fold of each training row, by row. It is nil without --folds.
 	fold  []uint8
 	folds int
@@ -62,7 +62,7 @@ func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocato
 			split.fold[row] = uint8(hashes[i] % uint64(split.folds))
 		}
 	}
-	split.Judged = split.Training
+	split.Evaluated = split.Training
 	if split.On == model.OnHoldout {
 		usable := split.Training
 		if split.Holdout, err = dataset.Make[int32](from, len(usable)); err != nil {
@@ -78,10 +78,10 @@ func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocato
 				split.Training = append(split.Training, row)
 			}
 		}
-		split.Judged = split.Holdout
+		split.Evaluated = split.Holdout
 	}
 	if s.fallback {
-		split.Judged, err = p.inSmallGroups(from, &s.table.Groups, split.Training, split.Judged)
+		split.Evaluated, err = p.inSmallGroups(from, &s.table.Groups, split.Training, split.Evaluated)
 	}
 	return split, err
 }
@@ -92,14 +92,14 @@ func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, erro
 	if err != nil {
 		return nil, err
 	}
-	var gaps []int32
+	var missing []int32
 	if !p.Settings.Missing.Fills() {
-		gaps = s.incomplete()
+		missing = s.incomplete()
 	}
 	count, first, weights := 0, s.group.From, s.Weights
 	for row, class := range s.Classifiers[0].Classes {
-		if len(gaps) > 0 && int(gaps[0]) == first+row {
-			gaps = gaps[1:]
+		if len(missing) > 0 && int(missing[0]) == first+row {
+			missing = missing[1:]
 		} else if class != dataset.NoClass && (weights == nil || weights[row] > 0) {
 			usable[count] = int32(row)
 			count++

@@ -34,7 +34,7 @@ func (m *Matcher) countSeen(c *plan.Classifier) {
 			found++
 		}
 	}
-	trained := float64(records.TrainingRows(m.places[m.labels[c.Label].place]))
+	trained := float64(records.TrainingRows(m.indices[m.labels[c.Label].index]))
 	m.seen.Add(min(int64(max(found, 0)*trained/float64(len(profile.Sample))), heldOut))
 }
 

@@ -18,9 +18,9 @@ const (
 	// journalInterval is the most work that a kill can lose. A shorter run writes no journal, unless it
 	// times out.
 	journalInterval = 500 * time.Millisecond
-	// leastJournalledWork is the rows times epochs under which training again is as quick as saving.
+	// minJournalledWork is the rows times epochs under which training again is as quick as saving.
 	// Each sparse feature adds workPerFeature to that.
-	leastJournalledWork, workPerFeature = 2000, 20
+	minJournalledWork, workPerFeature = 2000, 20
 )
 
 // Journal keeps a long run's finished models in an Arrow stream, for the next run to resume from.
@@ -52,7 +52,7 @@ func (j *Journal) read(ctx context.Context) *model.File {
 
 // Add saves a model that has just been trained, or one that the last journal held.
 func (j *Journal) Add(m *plan.Model) {
-	if j.Path == "" || m.Rows*m.Epochs < leastJournalledWork+workPerFeature*int64(len(m.Sparse)) {
+	if j.Path == "" || m.Rows*m.Epochs < minJournalledWork+workPerFeature*int64(len(m.Sparse)) {
 		return
 	}
 	saved := *m.Model

@@ -19,8 +19,8 @@ type Matcher struct {
 	earlier *model.Footer
 	// classifiers holds the earlier records by the classifier's name.
 	classifiers  map[string]model.Records
-	keys         []*ingest.Matcher   // for each --by column; nil if those have changed
-	places       []model.ClassPlaces // of the earlier classes
+	keys         []*ingest.Matcher    // for each --by column; nil if those have changed
+	indices      []model.ClassIndices // of the earlier classes
 	sameFeatures bool
 	labels       []earlierLabel // for each of today's
 	// features and terms give the place of each of the earlier run's among today's, or -1.
@@ -32,7 +32,7 @@ type Matcher struct {
 
 // earlierLabel is one of today's labels in the earlier run.
 type earlierLabel struct {
-	place   int      // among the earlier labels, or -1
+	index   int      // among the earlier labels, or -1
 	classes []uint16 // the earlier place of each of today's classes, or dataset.UnseenClass
 }
 
@@ -50,44 +50,44 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 			m.keys = append(m.keys, ingest.NewMatcher(column, ingest.KeyParts(earlier.Keys(), i)))
 		}
 	}
-	m.places, m.sameFeatures = earlier.ClassPlaces(), sameNames(earlier.Columns.Features, today.Columns.Features)
+	m.indices, m.sameFeatures = earlier.ClassIndices(), sameNames(earlier.Columns.Features, today.Columns.Features)
 	for _, column := range today.Columns.Labels {
-		m.labels = append(m.labels, matchLabel(column, earlier.Footer, m.places))
+		m.labels = append(m.labels, matchLabel(column, earlier.Footer, m.indices))
 	}
 	m.features = ingest.MatchFeatures(&earlier.Columns, &today.Columns)
 	m.earlierFeatures = sync.OnceValue(m.invertFeatures)
-	m.terms = placeTerms(m.features, earlier.Settings.Basis, today.Footer)
+	m.terms = matchTerms(m.features, earlier.Settings.Basis, today.Footer)
 	// A unit's weights follow the features' names, so it means much the same in both runs.
 	for unit := range earlier.Settings.Units {
-		place := -1
+		index := -1
 		if unit < today.Settings.Units {
-			place = today.Width() + unit
+			index = today.Width() + unit
 		}
-		m.terms = append(m.terms, place)
+		m.terms = append(m.terms, index)
 	}
 	return m
 }
 
-func matchLabel(column feature.Column, earlier *model.Footer, places []model.ClassPlaces) earlierLabel {
-	label := earlierLabel{place: earlier.LabelIndex(column.Name)}
-	if label.place < 0 {
+func matchLabel(column feature.Column, earlier *model.Footer, indices []model.ClassIndices) earlierLabel {
+	label := earlierLabel{index: earlier.LabelIndex(column.Name)}
+	if label.index < 0 {
 		return label
 	}
-	before := earlier.Columns.Labels[label.place]
+	before := earlier.Columns.Labels[label.index]
 	classes := ingest.NewMatcher(before, slices.Values(before.Values))
 	for _, class := range column.Values {
 		text, matched := classes.Match(column, class)
-		place, known := places[label.place][text]
+		index, known := indices[label.index][text]
 		if !matched || !known {
-			place = dataset.UnseenClass
+			index = dataset.UnseenClass
 		}
-		label.classes = append(label.classes, uint16(place))
+		label.classes = append(label.classes, uint16(index))
 	}
 	return label
 }
 
-// placeTerms matches terms by their factors, since reordered columns turn a*b into b*a.
-func placeTerms(features []int, basis feature.Basis, today *model.Footer) []int {
+// matchTerms matches terms by their factors, since reordered columns turn a*b into b*a.
+func matchTerms(features []int, basis feature.Basis, today *model.Footer) []int {
 	if !basis.HasProducts() {
 		return features
 	}
@@ -99,15 +99,15 @@ func placeTerms(features []int, basis feature.Basis, today *model.Footer) []int 
 	for i, factors := range sortedFactors(today.Settings.Basis, own) {
 		known[factors] = len(own) + i
 	}
-	places := slices.Clone(features)
+	indices := slices.Clone(features)
 	for _, factors := range sortedFactors(basis, features) {
-		place, found := known[factors]
+		index, found := known[factors]
 		if !found {
-			place = -1
+			index = -1
 		}
-		places = append(places, place)
+		indices = append(indices, index)
 	}
-	return places
+	return indices
 }
 
 // sortedFactors returns the factors of each product of a basis. features gives each feature's number.
@@ -129,8 +129,8 @@ func sortedFactors(basis feature.Basis, features []int) (products [][3]int) {
 
 // Label returns the earlier place of one of today's labels, or -1, and that of each of its classes, or
 // dataset.UnseenClass.
-func (m *Matcher) Label(label int) (place int, classes []uint16) {
-	return m.labels[label].place, m.labels[label].classes
+func (m *Matcher) Label(label int) (index int, classes []uint16) {
+	return m.labels[label].index, m.labels[label].classes
 }
 
 // EarlierName returns what the earlier run would have called a classifier, or "" if it had other --by columns.
@@ -150,8 +150,8 @@ func (m *Matcher) EarlierName(c *plan.Classifier) string {
 	return m.earlier.ClassifierName(&model.Model{File: c.File, Key: key, Fallback: c.Fallback, Label: m.today.Columns.Labels[c.Label].Name})
 }
 
-// Answering returns the earlier records that predict would use for a classifier's rows, if any.
-func (m *Matcher) Answering(c *plan.Classifier) model.Records {
+// Serving returns the earlier records that predict would use for a classifier's rows, if any.
+func (m *Matcher) Serving(c *plan.Classifier) model.Records {
 	if records := m.classifiers[m.EarlierName(c)]; records != nil {
 		return records
 	}

@@ -86,7 +86,7 @@ func (c *Cache) Complete(classifier *plan.Classifier) (reused int) {
 		return 0
 	}
 	if reused == len(classifier.Models) && classifier.Folds != nil && classifier.Records().Lead().Evaluation != nil {
-		classifier.Folds, classifier.Settled = nil, true
+		classifier.Folds, classifier.HasEvaluation = nil, true
 		return reused
 	}
 	for _, m := range classifier.Models {
@@ -104,7 +104,7 @@ func (c *Cache) complete(m *plan.Model) {
 	planned := *m.Model
 	*m.Model, m.Reused = *earlier.WithSparse(m.Set.Sparse), true
 	m.Name, m.File, m.Key = planned.Name, planned.File, planned.Key
-	m.Witness = m.Set.Origins(m.WitnessPlaces) // the rows may have moved within the input
+	m.Witness = m.Set.Origins(m.WitnessIndices) // the rows may have moved within the input
 	if earlier == c.journalled[earlier.Fingerprint] {
 		c.journal.Add(m)
 	}
@@ -112,8 +112,8 @@ func (c *Cache) complete(m *plan.Model) {
 
 // fitsShape guards against a model whose fingerprint matches, but whose weights or witness cannot be of x.
 func fitsShape(m *model.Model, x *dataset.Matrix) bool {
-	outside := func(place int64) bool { return place < 0 || place >= int64(x.Rows) }
-	return len(m.W)-len(m.Sparse) == x.Width && !slices.ContainsFunc(m.WitnessPlaces, outside)
+	outside := func(index int64) bool { return index < 0 || index >= int64(x.Rows) }
+	return len(m.W)-len(m.Sparse) == x.Width && !slices.ContainsFunc(m.WitnessIndices, outside)
 }
 
 // UnchangedFile returns the previous classifiers of an input that need not be decoded, or else nil.
@@ -132,8 +132,8 @@ func (c *Cache) UnchangedFile(input int) (classifiers []*plan.Classifier) {
 		label, e := p.LabelIndex(lead.Label), lead.Evaluation
 		all, right, _ := e.Weights()
 		kept := &plan.Classifier{
-			Name: p.ClassifierName(lead), File: lead.File, Key: lead.Key, Label: label, Settled: true, Profile: *lead.Profile,
-			Dropped: lead.Dropped, HeldOut: lead.Profile.Rows - lead.Dropped - records.TrainingRows(p.Places[label]),
+			Name: p.ClassifierName(lead), File: lead.File, Key: lead.Key, Label: label, HasEvaluation: true, Profile: *lead.Profile,
+			Dropped: lead.Dropped, HeldOut: lead.Profile.Rows - lead.Dropped - records.TrainingRows(p.ClassIndices[label]),
 			Comparison: plan.Comparison{Rows: e.Rows, Weight: all, SquaredWeights: e.SquaredWeights, Right: right},
 		}
 		for _, m := range records {

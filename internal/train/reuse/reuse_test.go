@@ -29,7 +29,7 @@ func madeUp(t *testing.T, r *plantest.Run) *model.File {
 			}
 			file.Models = append(file.Models, m.Model)
 			m.Bias, m.Best, m.Verdict = float64(len(file.Models)), true, model.LikelyNonSeparable
-			m.Epochs, m.Stop, m.Source = leastJournalledWork, perceptron.Capped, model.FromLast
+			m.Epochs, m.Stop, m.Source = minJournalledWork, perceptron.Capped, model.FromLast
 		}
 	}
 	return file

@@ -12,10 +12,10 @@ func (m *Matcher) invertFeatures() []int {
 	dense, sparse := m.today.Columns.Widths()
 	inverse := slices.Repeat([]int{-1}, dense+sparse)
 	same := len(m.features) == dense+sparse && m.earlier.Width() == dense
-	for j, place := range m.features {
-		same = same && place == j
-		if place >= 0 {
-			inverse[place] = j
+	for j, index := range m.features {
+		same = same && index == j
+		if index >= 0 {
+			inverse[index] = j
 		}
 	}
 	if same {
@@ -33,8 +33,8 @@ type entry struct {
 // Rows returns a set's matrix as the earlier run's features, gaps and all. Only the given rows, which
 // ascend, are set.
 func (m *Matcher) Rows(from dataset.Allocator, s *plan.TrainingSet, rows []int32) (*dataset.Matrix, error) {
-	places := m.earlierFeatures()
-	if places == nil {
+	indices := m.earlierFeatures()
+	if indices == nil {
 		return &s.Stored, nil
 	}
 	dense, sparse := m.earlier.Columns.Widths()
@@ -51,10 +51,10 @@ func (m *Matcher) Rows(from dataset.Allocator, s *plan.TrainingSet, rows []int32
 			cells := x.F64[row*dense:][:dense]
 			clear(cells)
 			for feature, value := range s.Stored.Values(row, buffer) {
-				if place := places[feature]; place >= dense && value != 0 {
-					entries = append(entries, entry{uint32(place - dense), value})
-				} else if place >= 0 && place < dense {
-					cells[place] = value
+				if index := indices[feature]; index >= dense && value != 0 {
+					entries = append(entries, entry{uint32(index - dense), value})
+				} else if index >= 0 && index < dense {
+					cells[index] = value
 				}
 			}
 			slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.column, b.column) })

@@ -50,8 +50,8 @@ func (m *Matcher) WarmStart(c *plan.Classifier) {
 // find returns the earlier sweep of a model's task, if any. The sign is -1 if that has the classes the
 // other way round, and otherwise 1.
 func (m *Matcher) find(sweeps map[sides]model.Records, label int, today *plan.Model) (sweep model.Records, sign float64) {
-	place, classes := m.Label(label)
-	names, positive := m.earlier.Columns.Labels[place].Values, classes[today.Task.Positive]
+	index, classes := m.Label(label)
+	names, positive := m.earlier.Columns.Labels[index].Values, classes[today.Task.Positive]
 	if positive == dataset.UnseenClass {
 		return nil, 0
 	}
@@ -87,8 +87,8 @@ func (m *Matcher) plane(s *plan.TrainingSet, earlier *model.Model, sign float64)
 		if m.terms[j] < 0 {
 			continue
 		}
-		if place := s.Term(m.terms[j]); place >= 0 {
-			plane.W[place] = sign * weight
+		if index := s.Term(m.terms[j]); index >= 0 {
+			plane.W[index] = sign * weight
 		}
 	}
 	return plane
