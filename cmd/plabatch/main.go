@@ -16,6 +16,7 @@ import (
 
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/store"
+	"plabatch/internal/store/s3"
 )
 
 const help = `plabatch trains many perceptrons on Parquet, Arrow and CSV data, and audits every result.
@@ -38,6 +39,8 @@ Example:
 
 Each command has its own --help.
 `
+
+func init() { store.RegisterS3(s3.Backend{}.Open) }
 
 // console is where a command writes: results to out, and everything else to err.
 type console struct{ out, err io.Writer }

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -35,10 +36,34 @@ type File struct {
 	content content
 }
 
-// content is where a file's bytes are.
+// content is where a file's bytes are: on disk, in a bucket or in memory.
 type content interface {
-	open(ctx context.Context, f File) (Reader, error)
-	digest(ctx context.Context, f File) (string, error)
+	open(ctx context.Context, path string) (handle, error)
+}
+
+// handle is open content.
+type handle interface {
+	io.Closer
+	// readFull fills p from a range that lies within the file.
+	readFull(p []byte, offset int64) error
+}
+
+// InMemory returns a file with the given content, which must not change while the file is in use.
+func InMemory(name string, data []byte) File {
+	escaped := EscapeName(name)
+	return File{Path: name, Base: escaped, Name: escaped, Size: int64(len(data)), Named: true, content: private{bytes.NewReader(data)}}
+}
+
+// private is content that nothing else can change: memory, or the temporary copy of a pipe. It stays
+// open for all its readers.
+type private struct{ from io.ReaderAt }
+
+func (c private) open(context.Context, string) (handle, error) { return c, nil }
+func (private) Close() error                                   { return nil }
+
+func (c private) readFull(p []byte, offset int64) error {
+	_, err := c.from.ReadAt(p, offset)
+	return err
 }
 
 // Reader reads a file. ReadAt may be called concurrently, and fails with io.EOF or a *ReadError.
@@ -57,7 +82,8 @@ type ReadError struct {
 func (e *ReadError) Error() string { return fmt.Sprintf("cannot read %q: %v", e.Path, e.Err) }
 func (e *ReadError) Unwrap() error { return e.Err }
 
-var errChanged = errors.New("it changed during the run")
+// ErrChanged means that an input was written to, replaced or deleted after it was listed.
+var ErrChanged = errors.New("it changed during the run")
 
 func readError(path string, err error) error { return &ReadError{path, withoutPath(err)} }
 
@@ -78,7 +104,39 @@ func withoutPath(err error) error {
 }
 
 // Open returns a reader of the file as it was listed. A file that has changed since is an error.
-func (f File) Open(ctx context.Context) (Reader, error) { return f.content.open(ctx, f) }
+func (f File) Open(ctx context.Context) (Reader, error) {
+	h, err := f.content.open(ctx, f.Path)
+	if err != nil {
+		return nil, readError(f.Path, err)
+	}
+	return fileReader{h, f.Path, f.Size}, nil
+}
+
+// fileReader adds the bounds and the errors of a Reader to a handle.
+type fileReader struct {
+	handle
+	path string
+	size int64
+}
+
+func (r fileReader) Size() int64 { return r.size }
+
+func (r fileReader) ReadAt(p []byte, offset int64) (int, error) {
+	// An offset outside the file comes from damaged content, so it is not a ReadError.
+	if offset < 0 || offset > r.size {
+		return 0, io.EOF
+	}
+	n := int(min(int64(len(p)), r.size-offset))
+	if n > 0 {
+		if err := r.readFull(p[:n], offset); err != nil {
+			return 0, readError(r.path, err)
+		}
+	}
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
 
 // Remote reports whether reading the file costs network requests.
 func (f File) Remote() bool {
@@ -86,13 +144,14 @@ func (f File) Remote() bool {
 	return remote
 }
 
-// Digest returns a text that changes whenever the file's content does.
-func (f File) Digest(ctx context.Context) (string, error) { return f.content.digest(ctx, f) }
-
 // digestBuffers are small enough to stay in the CPU's cache between the read and the hash.
 var digestBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
-func hashContent(ctx context.Context, f File) (string, error) {
+// Digest returns a string that changes whenever the file's content does.
+func (f File) Digest(ctx context.Context) (string, error) {
+	if o, remote := f.content.(object); remote {
+		return o.digest(f.Path)
+	}
 	r, err := f.Open(ctx)
 	if err != nil {
 		return "", err
@@ -135,20 +194,18 @@ func hashAttributes(path string) (hash uint64) {
 	return hash
 }
 
-func (d onDisk) open(_ context.Context, f File) (Reader, error) {
-	file, err := os.Open(f.Path)
+func (d onDisk) open(_ context.Context, path string) (handle, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, readError(f.Path, err)
+		return nil, err
 	}
-	r := diskReader{file, f.Path, f.Size, d}
+	r := diskReader{file, d}
 	if err := r.checkUnchanged(); err != nil {
 		file.Close()
-		return nil, readError(f.Path, err)
+		return nil, err
 	}
 	return r, nil
 }
-
-func (onDisk) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
 
 // sameContent reports whether the file has not been replaced or written to since it was listed.
 func (d onDisk) sameContent(path string, now fs.FileInfo) bool {
@@ -164,56 +221,26 @@ func (d onDisk) sameContent(path string, now fs.FileInfo) bool {
 }
 
 type diskReader struct {
-	file   *os.File
-	path   string
-	size   int64
-	onDisk // zero for a file that nothing else can reach
+	*os.File
+	onDisk
 }
 
-func (r diskReader) Size() int64  { return r.size }
-func (r diskReader) Close() error { return r.file.Close() }
-
-func (r diskReader) ReadAt(p []byte, offset int64) (int, error) {
-	return readWithin(p, offset, r.size, func(p []byte) error {
-		_, err := r.file.ReadAt(p, offset)
-		if errors.Is(err, io.EOF) {
-			err = errChanged
-		} else if err == nil {
-			// A write moves the file's times before its bytes, so a look after the read is enough.
-			err = r.checkUnchanged()
-		}
-		if err != nil {
-			return readError(r.path, err)
-		}
-		return nil
-	})
+func (r diskReader) readFull(p []byte, offset int64) error {
+	_, err := r.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		return ErrChanged
+	}
+	if err != nil {
+		return err
+	}
+	// A write updates the file's times before its bytes, so one check after the read is enough.
+	return r.checkUnchanged()
 }
 
 func (r diskReader) checkUnchanged() error {
-	if r.listed == nil {
-		return nil
-	}
-	now, err := r.file.Stat()
-	if err == nil && !r.sameContent(r.path, now) {
-		return errChanged
+	now, err := r.Stat()
+	if err == nil && !r.sameContent(r.Name(), now) {
+		return ErrChanged
 	}
 	return err
-}
-
-// readWithin calls fill for the part of p that lies in a file of the given size. An offset outside
-// the file comes from damaged content, so it is not a ReadError.
-func readWithin(p []byte, offset, size int64, fill func(p []byte) error) (int, error) {
-	if offset < 0 || offset > size {
-		return 0, io.EOF
-	}
-	n := int(min(int64(len(p)), size-offset))
-	if n > 0 {
-		if err := fill(p[:n]); err != nil {
-			return 0, err
-		}
-	}
-	if n < len(p) {
-		return n, io.EOF
-	}
-	return n, nil
 }

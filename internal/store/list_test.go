@@ -224,7 +224,7 @@ func TestChangedFileIsReadError(t *testing.T) {
 	_, reading := r.ReadAt(make([]byte, 4), 2)
 	_, opening := f.Open(t.Context())
 	for _, err := range []error{reading, opening} {
-		if _, ok := errors.AsType[*ReadError](err); !ok || !errors.Is(err, errChanged) {
+		if _, ok := errors.AsType[*ReadError](err); !ok || !errors.Is(err, ErrChanged) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -242,17 +242,17 @@ func TestRewriteAtTheSameSizeIsReadError(t *testing.T) {
 		change func() error
 		want   error
 	}{
-		"rewritten": {func() error { return os.WriteFile(path, []byte("after!"), 0) }, errChanged},
+		"rewritten": {func() error { return os.WriteFile(path, []byte("after!"), 0) }, ErrChanged},
 		"rewritten with its old time": {func() error {
 			return errors.Join(os.WriteFile(path, []byte("after!"), 0), os.Chtimes(path, old, old))
-		}, errChanged},
+		}, ErrChanged},
 		"linked by a backup":                  {func() error { return os.Link(path, path+".backup") }, nil},
 		"made private":                        {func() error { return os.Chmod(path, 0o600) }, nil},
 		"given an attribute":                  {func() error { return tag("user.new", "1") }, nil},
 		"given another value of an attribute": {func() error { return tag("user.old", "2") }, nil},
 		"rewritten and given an attribute": {func() error {
 			return errors.Join(os.WriteFile(path, []byte("after!"), 0), tag("user.new", "2"))
-		}, errChanged},
+		}, ErrChanged},
 	} {
 		write(t, path, "before")
 		check(t, errors.Join(os.Chtimes(path, old, old), tag("user.old", "1")))
@@ -362,5 +362,26 @@ func BenchmarkDigest(b *testing.B) {
 	for b.Loop() {
 		_, err := f.Digest(b.Context())
 		check(b, err)
+	}
+}
+
+func TestS3NeedsRegistration(t *testing.T) {
+	RegisterS3(unregistered)
+	_, listing := List(t.Context(), []string{"s3://bucket/f"})
+	_, claiming := Claim(t.Context(), "s3://bucket/f", ours)
+	for _, err := range []error{listing, claiming} {
+		if err == nil || !strings.Contains(err.Error(), "no S3 support") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestInMemory(t *testing.T) {
+	f := InMemory("k=1/rows", []byte("content"))
+	if content, err := readAll(t.Context(), f); err != nil || content != "content" || describe([]File{f}) != "k=1/rows" || f.Remote() {
+		t.Errorf("%+v holds %q, %v", f, content, err)
+	}
+	if got, err := f.Digest(t.Context()); err != nil || got != fmt.Sprintf("%x", xxh3.HashString128("content").Bytes()) {
+		t.Errorf("got the digest %s, %v", got, err)
 	}
 }

@@ -51,7 +51,7 @@ func Claim(ctx context.Context, path string, replaceable func(Reader) bool) (*Ou
 		if err != nil {
 			return nil, err // without the path, which may hold a secret
 		}
-		claim = func() (*Output, error) { return claimS3(ctx, name, key, replaceable) }
+		claim = func() (*Output, error) { return claimObject(ctx, name, key, replaceable) }
 	}
 	o, err := claim()
 	if err != nil {

@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+
+	"plabatch/internal/store"
 )
 
 func TestS3ReadsAhead(t *testing.T) {
@@ -45,8 +47,8 @@ func TestS3ReadsInAnyOrder(t *testing.T) {
 	content := noise(24 << 20)
 	s.put("f", content)
 	f := listOne(t, "s3://bucket/f")
-	cache := f.content.(object).bucket.cache
-	cache.capacity = 8 << 20
+	const capacity = 8 << 20
+	cached := store.LimitCache(f, capacity)
 	var group sync.WaitGroup
 	for pair := range uint64(2) {
 		r, err := f.Open(t.Context())
@@ -67,8 +69,8 @@ func TestS3ReadsInAnyOrder(t *testing.T) {
 		}
 	}
 	group.Wait()
-	if cache.bytes > cache.capacity || cache.bytes < cache.capacity/4 {
-		t.Errorf("the cache holds %d bytes", cache.bytes)
+	if cached() > capacity || cached() < capacity/4 {
+		t.Errorf("the cache holds %d bytes", cached())
 	}
 }
 

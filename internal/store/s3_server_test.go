@@ -1,8 +1,9 @@
-package store
+package store_test
 
 import (
 	"crypto/md5"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,11 +18,45 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"plabatch/internal/store"
+	"plabatch/internal/store/s3"
 )
 
+// The helpers of the local tests.
+var (
+	check           = store.Check
+	write           = store.Write
+	listOne         = store.ListOne
+	readAll         = store.ReadAll
+	contentOf       = store.ContentOf
+	describe        = store.Describe
+	sampleTree      = store.SampleTree
+	checkListings   = store.CheckListings
+	checkPublishing = store.CheckPublishing
+	checkTables     = store.CheckTables
+	drafted         = store.Drafted
+	produce         = store.Produce
+	noise           = store.Noise
+	ours            = store.Ours
+	denied          = store.Denied
+	errSecretInURL  = store.ErrSecretInURL
+)
+
+func useTimeout(timeout time.Duration) { store.RegisterS3(s3.Backend{Timeout: timeout}.Open) }
+
+func status(err error) int {
+	if failure, ok := errors.AsType[*s3.StatusError](err); ok {
+		return failure.Status
+	}
+	return 0
+}
+
 const (
-	testKeyID  = "test-key-id"
-	testSecret = "test-secret"
+	testTimeout = time.Second
+	putIDKey    = "plabatch-put"
+	testKeyID   = "test-key-id"
+	testSecret  = "test-secret"
 )
 
 // useEndpoint points the AWS settings at a server, and at nothing else.
@@ -47,7 +82,7 @@ type fakeS3 struct {
 
 	mutex   sync.Mutex
 	objects map[string]fakeObject
-	fault   http.HandlerFunc // answers in the server's place
+	fault   http.HandlerFunc // if set, handles all requests
 
 	latency, requests, sent atomic.Int64
 }
@@ -72,12 +107,8 @@ func startS3(t *testing.T) *fakeS3 {
 		handle(countingWriter{w, &s.sent}, r)
 	}))
 	useEndpoint(t, s.URL)
-	old := patience
-	patience = time.Second
-	t.Cleanup(func() {
-		s.Close()
-		patience = old
-	})
+	useTimeout(testTimeout)
+	t.Cleanup(s.Close)
 	return s
 }
 
@@ -138,12 +169,12 @@ func (s *fakeS3) serve(w http.ResponseWriter, r *http.Request) {
 			refuse(w, r, http.StatusPreconditionFailed, "PreconditionFailed")
 			return
 		}
-		s.objects[key] = newFakeObject(string(content), r.Header.Get("X-Amz-Meta-"+putMark))
+		s.objects[key] = newFakeObject(string(content), r.Header.Get("X-Amz-Meta-"+putIDKey))
 	case !exists:
 		refuse(w, r, http.StatusNotFound, "NoSuchKey")
 	default:
 		w.Header().Set("ETag", o.etag)
-		w.Header().Set("X-Amz-Meta-"+putMark, o.mark)
+		w.Header().Set("X-Amz-Meta-"+putIDKey, o.mark)
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(o.content))
 	}
 }

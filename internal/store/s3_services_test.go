@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"errors"
@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"plabatch/internal/store"
 )
 
 // These tests imitate what particular services are reported to do.
@@ -28,9 +30,9 @@ func TestS3RetriesAConflict(t *testing.T) {
 		}
 	})
 	conflicts.Store(2)
-	check(t, produce(t, outURL, "ours 1", (*Draft).Publish))
+	check(t, produce(t, outURL, "ours 1", (*store.Draft).Publish))
 	conflicts.Store(1000)
-	if err := produce(t, outURL, "ours 2", (*Draft).Publish); status(err) != http.StatusConflict || contentOf(t, outURL) != "ours 1" {
+	if err := produce(t, outURL, "ours 2", (*store.Draft).Publish); status(err) != http.StatusConflict || contentOf(t, outURL) != "ours 1" {
 		t.Errorf("lasting conflicts without a rival gave %v", err)
 	}
 }
@@ -42,7 +44,7 @@ func checkRace(t *testing.T) {
 		_, first := drafted(t, outURL, content)
 		_, second := drafted(t, outURL, "ours, too late")
 		check(t, first.Publish(t.Context()))
-		if err := second.Publish(t.Context()); !errors.Is(err, ErrBusy) || contentOf(t, outURL) != content {
+		if err := second.Publish(t.Context()); !errors.Is(err, store.ErrBusy) || contentOf(t, outURL) != content {
 			t.Errorf("the second of two runs gave %v", err)
 		}
 	}
@@ -68,16 +70,16 @@ func TestS3RivalJustBeforeThePut(t *testing.T) {
 			}
 			s.serve(w, r)
 		})
-		if err := produce(t, outURL, "ours", (*Draft).Publish); !errors.Is(err, ErrBusy) || contentOf(t, outURL) != rival {
+		if err := produce(t, outURL, "ours", (*store.Draft).Publish); !errors.Is(err, store.ErrBusy) || contentOf(t, outURL) != rival {
 			t.Errorf("got %v", err)
 		}
 	}
 }
 
-func TestS3OutlastsAnOutageForAllOfItsPatience(t *testing.T) {
+func TestS3RetriesUntilItsTimeout(t *testing.T) {
 	s := startSlowS3(t)
 	s.put("f", "content")
-	recovery := sync.OnceValue(func() time.Time { return time.Now().Add(patience * 9 / 10) })
+	recovery := sync.OnceValue(func() time.Time { return time.Now().Add(testTimeout * 9 / 10) })
 	s.fail(func(w http.ResponseWriter, r *http.Request) {
 		if time.Now().Before(recovery()) {
 			refuse(w, r, http.StatusServiceUnavailable, "SlowDown")
@@ -93,17 +95,17 @@ func TestS3WithoutTheRightToList(t *testing.T) {
 	s.put("unreadable", "theirs")
 	s.fail(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodHead || r.Method == http.MethodGet {
-			prediction := httptest.NewRecorder()
-			if s.serve(prediction, r); prediction.Code == http.StatusNotFound || r.URL.Query().Has("list-type") || strings.HasSuffix(r.URL.Path, "unreadable") {
+			recorded := httptest.NewRecorder()
+			if s.serve(recorded, r); recorded.Code == http.StatusNotFound || r.URL.Query().Has("list-type") || strings.HasSuffix(r.URL.Path, "unreadable") {
 				refuse(w, r, http.StatusForbidden, "AccessDenied")
 				return
 			}
 		}
 		s.serve(w, r)
 	})
-	check(t, produce(t, outURL, "ours, rejected", (*Draft).Reject))
+	check(t, produce(t, outURL, "ours, rejected", (*store.Draft).Reject))
 	checkRace(t)
-	if err := produce(t, "s3://bucket/unreadable", "ours", (*Draft).Publish); err == nil || !strings.Contains(err.Error(), "s3:GetObject") {
+	if err := produce(t, "s3://bucket/unreadable", "ours", (*store.Draft).Publish); err == nil || !strings.Contains(err.Error(), "s3:GetObject") {
 		t.Errorf("an object that may not be read gave %v", err)
 	}
 }
@@ -126,7 +128,7 @@ func TestS3AsGoogleServesIt(t *testing.T) {
 	})
 	checkRace(t)
 	refusesConditions.Store(true)
-	if err := produce(t, outURL, "ours", (*Draft).Publish); err == nil || !strings.Contains(err.Error(), "conditional writes") {
+	if err := produce(t, outURL, "ours", (*store.Draft).Publish); err == nil || !strings.Contains(err.Error(), "conditional writes") {
 		t.Errorf("a server without conditional writes gave %v", err)
 	}
 }
@@ -146,7 +148,7 @@ func TestS3FolderMarkersAndDirectoryBuckets(t *testing.T) {
 		}
 	})
 	for input, want := range map[string]string{"t": "v.1/day=1/p.parquet(day:1) x/cut.parquet", "t/v*": "v.1/day=1/p.parquet(day:1)"} {
-		files, err := List(t.Context(), []string{"s3://bucket/" + input})
+		files, err := store.List(t.Context(), []string{"s3://bucket/" + input})
 		if got := describe(files); err != nil || got != want {
 			t.Errorf("%s: got %q, %v; want %q", input, got, err, want)
 		}
@@ -170,7 +172,7 @@ func TestS3DirectoryBucketGetsACRC32(t *testing.T) {
 
 func TestS3FailureIsNotAbsence(t *testing.T) {
 	s := startS3(t)
-	patience /= 5
+	useTimeout(testTimeout / 5)
 	for _, key := range []string{"t/k=a/p.parquet", "v[1]/p.parquet", "v1/p.parquet"} {
 		s.put(key, "rows")
 	}
@@ -183,7 +185,7 @@ func TestS3FailureIsNotAbsence(t *testing.T) {
 					s.serve(w, r)
 				}
 			})
-			if files, err := List(t.Context(), []string{"s3://bucket/" + input}); status(err) != code {
+			if files, err := store.List(t.Context(), []string{"s3://bucket/" + input}); status(err) != code {
 				t.Errorf("%s: %d for %s gave %q, %v", input, code, failing, describe(files), err)
 			}
 		}
@@ -192,12 +194,12 @@ func TestS3FailureIsNotAbsence(t *testing.T) {
 
 func TestS3Schemes(t *testing.T) {
 	startSlowS3(t)
-	check(t, produce(t, "s3a://bucket/out", "ours", (*Draft).Publish))
+	check(t, produce(t, "s3a://bucket/out", "ours", (*store.Draft).Publish))
 	if got := contentOf(t, "s3n://bucket/out"); got != "ours" {
 		t.Errorf("got %q", got)
 	}
-	_, listing := List(t.Context(), []string{"gs://bucket/f?token=" + testSecret})
-	_, claiming := Claim(t.Context(), "gs://bucket/f?token="+testSecret, ours)
+	_, listing := store.List(t.Context(), []string{"gs://bucket/f?token=" + testSecret})
+	_, claiming := store.Claim(t.Context(), "gs://bucket/f?token="+testSecret, ours)
 	for _, err := range []error{listing, claiming} {
 		if text := fmt.Sprint(err); !strings.Contains(text, "gs:// URLs are not supported") || strings.Contains(text, testSecret) {
 			t.Errorf("got %v", err)
@@ -229,6 +231,35 @@ func TestS3ContentType(t *testing.T) {
 			}
 			s.serve(w, r)
 		})
-		check(t, produce(t, outURL, content, (*Draft).Publish))
+		check(t, produce(t, outURL, content, (*store.Draft).Publish))
+	}
+}
+
+func TestUnreadableStateMattersOnlyInASavedDataset(t *testing.T) {
+	s := startS3(t)
+	for _, key := range []string{"state.json", "plain/p.parquet", "saved/state.json", "saved/dataset_info.json", "saved/p.arrow"} {
+		s.put(key, "{}")
+	}
+	s.fail(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "state.json") {
+			refuse(w, r, http.StatusForbidden, "AccessDenied")
+		} else {
+			s.serve(w, r)
+		}
+	})
+	listOne(t, "s3://bucket/plain")
+	if _, err := store.List(t.Context(), []string{"s3://bucket/saved"}); !denied(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestS3FindsATableInAVeryLargeFolder(t *testing.T) {
+	s := startS3(t)
+	for i := range 1001 {
+		s.put(fmt.Sprintf("t/%04d.parquet", i), "rows")
+	}
+	s.put("t/_spark_metadata/0", "log")
+	if _, err := store.List(t.Context(), []string{"s3://bucket/t/0000.parquet"}); err == nil || !strings.Contains(err.Error(), "_spark_metadata") {
+		t.Errorf("got %v", err)
 	}
 }

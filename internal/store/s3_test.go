@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"crypto/rand"
@@ -14,6 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"plabatch/internal/store"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
@@ -32,7 +36,7 @@ func checkS3(t *testing.T, root string, put func(url, content string)) {
 		_, first := drafted(t, root+"/race", "ours "+rand.Text())
 		o, second := drafted(t, root+"/race", "ours, too late")
 		check(t, first.Publish(t.Context()))
-		if err := second.Publish(t.Context()); !errors.Is(err, ErrBusy) || o.JournalPath() != "" || contentOf(t, root+"/race") == "ours, too late" {
+		if err := second.Publish(t.Context()); !errors.Is(err, store.ErrBusy) || o.JournalPath() != "" || contentOf(t, root+"/race") == "ours, too late" {
 			t.Errorf("the second of two runs gave %v, with the journal %q", err, o.JournalPath())
 		}
 	}
@@ -42,7 +46,7 @@ func checkS3(t *testing.T, root string, put func(url, content string)) {
 	f := listOne(t, root+"/big")
 	r, err := f.Open(t.Context())
 	check(t, err)
-	for _, offset := range []int{0, 1, 200_000 - minFetch - 1, 200_000 - minFetch, 199_000, 199_999} {
+	for _, offset := range []int{0, 1, 200_000 - store.MinFetch - 1, 200_000 - store.MinFetch, 199_000, 199_999} {
 		part, want := make([]byte, 1000), content[offset:min(offset+1000, len(content))]
 		if n, err := r.ReadAt(part, int64(offset)); string(part[:n]) != want || (n < 1000) != errors.Is(err, io.EOF) {
 			t.Errorf("at %d: got %d bytes, %v", offset, n, err)
@@ -50,7 +54,7 @@ func checkS3(t *testing.T, root string, put func(url, content string)) {
 	}
 	unread := listOne(t, root+"/big")
 	put(root+"/big", content[1:]+"!")
-	if _, err := readAll(t.Context(), unread); !errors.Is(err, errChanged) {
+	if _, err := readAll(t.Context(), unread); !errors.Is(err, store.ErrChanged) {
 		t.Errorf("a replaced object gave %v", err)
 	}
 	before, err := f.Digest(t.Context())
@@ -69,32 +73,36 @@ func TestRealS3(t *testing.T) {
 		t.Skip("PLABATCH_TEST_S3 is not set")
 	}
 	useEndpoint(t, endpoint)
-	b, err := openBucket(t.Context(), "test-"+strings.ToLower(rand.Text()))
+	useTimeout(0)
+	settings, err := config.LoadDefaultConfig(t.Context(), config.WithDefaultRegion("us-east-1"))
 	check(t, err)
-	_, err = b.client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &b.name}, b.inRegion)
+	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.UsePathStyle, o.RequestChecksumCalculation = true, aws.RequestChecksumCalculationWhenRequired
+	})
+	name := "test-" + strings.ToLower(rand.Text())
+	root := "s3://" + name + "/"
+	_, err = client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name})
 	check(t, err)
 	put := func(url, content string) {
-		check(t, b.try(t.Context(), func() error {
-			_, err := b.client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &b.name, Key: new(b.key(url)), Body: strings.NewReader(content)}, b.inRegion)
-			return err
-		}))
+		_, err := client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &name, Key: new(strings.TrimPrefix(url, root)), Body: strings.NewReader(content)})
+		check(t, err)
 	}
-	checkS3(t, b.url("root"), put)
+	checkS3(t, root+"root", put)
 
 	for i := range 1100 {
-		put(b.url(fmt.Sprintf("many/k=%d/%d", i%7, i)), "x")
+		put(root+fmt.Sprintf("many/k=%d/%d", i%7, i), "x")
 	}
-	if files, err := List(t.Context(), []string{b.url("many")}); err != nil || len(files) != 1100 {
+	if files, err := store.List(t.Context(), []string{root + "many"}); err != nil || len(files) != 1100 {
 		t.Errorf("got %d files, %v", len(files), err)
 	}
 	large := "ours" + noise(40<<20)
-	check(t, produce(t, b.url("large"), large, (*Draft).Publish))
-	check(t, produce(t, b.url("large"), large+"!", (*Draft).Publish))
-	if contentOf(t, b.url("large")) != large+"!" {
+	check(t, produce(t, root+"large", large, (*store.Draft).Publish))
+	check(t, produce(t, root+"large", large+"!", (*store.Draft).Publish))
+	if contentOf(t, root+"large") != large+"!" {
 		t.Error("a large output came back different")
 	}
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-	if _, err := Claim(t.Context(), b.url("new"), ours); status(err) != http.StatusForbidden {
+	if _, err := store.Claim(t.Context(), root+"new", ours); status(err) != http.StatusForbidden {
 		t.Errorf("a wrong secret gave %v", err)
 	}
 }
@@ -114,12 +122,12 @@ func TestS3OutlastsFaults(t *testing.T) {
 		case 1:
 			refuse(w, r, http.StatusServiceUnavailable, "SlowDown")
 		case 2: // the work is done, but the answer breaks off
-			prediction := httptest.NewRecorder()
-			s.serve(prediction, r)
-			if prediction.Body.Len() > 0 {
-				maps.Copy(w.Header(), prediction.Header())
-				w.WriteHeader(prediction.Code)
-				_, _ = w.Write(prediction.Body.Bytes()[:prediction.Body.Len()/2])
+			recorded := httptest.NewRecorder()
+			s.serve(recorded, r)
+			if recorded.Body.Len() > 0 {
+				maps.Copy(w.Header(), recorded.Header())
+				w.WriteHeader(recorded.Code)
+				_, _ = w.Write(recorded.Body.Bytes()[:recorded.Body.Len()/2])
 				w.(http.Flusher).Flush()
 			}
 			panic(http.ErrAbortHandler)
@@ -127,7 +135,7 @@ func TestS3OutlastsFaults(t *testing.T) {
 	})
 	for i := range 3 {
 		content := "ours" + noise(100_000+i)
-		check(t, produce(t, "s3://bucket/folder/out", content, (*Draft).Publish))
+		check(t, produce(t, "s3://bucket/folder/out", content, (*store.Draft).Publish))
 		if contentOf(t, "s3://bucket/folder/") != content {
 			t.Error("the content came back different")
 		}
@@ -153,13 +161,13 @@ func TestS3Failures(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := startS3(t)
 			s.put("out", "ours, old")
-			patience = 300 * time.Millisecond
+			useTimeout(300 * time.Millisecond)
 			_, d := drafted(t, "s3://bucket/out", "ours, new")
 			previous := listOne(t, "s3://bucket/out")
 			c.fault(s)
 			_, reading := readAll(t.Context(), previous)
-			_, listing := List(t.Context(), []string{"s3://bucket/out"})
-			if _, ok := errors.AsType[*ReadError](reading); !ok {
+			_, listing := store.List(t.Context(), []string{"s3://bucket/out"})
+			if _, ok := errors.AsType[*store.ReadError](reading); !ok {
 				t.Errorf("%v is no ReadError", reading)
 			}
 			for _, err := range []error{reading, listing, d.Publish(t.Context())} {
@@ -184,7 +192,7 @@ func TestS3ClaimFailsEarly(t *testing.T) {
 	for path, want := range map[string]string{
 		"s3://bucket/new": "AccessDenied", "s3://bucket/old": "AccessDenied", "s3://other/new": "NoSuchBucket", "s3://bucket": "folder", "s3://": "bucket",
 	} {
-		if _, err := Claim(t.Context(), path, ours); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := store.Claim(t.Context(), path, ours); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}
@@ -231,17 +239,17 @@ func TestS3Settings(t *testing.T) {
 
 func TestSecretsStayOutOfMessages(t *testing.T) {
 	s := startS3(t)
-	expect := func(path string, want error) {
+	expect := func(path, want string) {
 		t.Helper()
-		_, listing := List(t.Context(), []string{path})
-		_, claiming := Claim(t.Context(), path, ours)
+		_, listing := store.List(t.Context(), []string{path})
+		_, claiming := store.Claim(t.Context(), path, ours)
 		for _, err := range []error{listing, claiming} {
-			if !errors.Is(err, want) || strings.Contains(err.Error(), testSecret) {
+			if !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), testSecret) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		}
 	}
-	expect("s3://id:"+testSecret+"/more@bucket/f", errSecretInURL)
+	expect("s3://id:"+testSecret+"/more@bucket/f", errSecretInURL.Error())
 	t.Setenv("AWS_ENDPOINT_URL", strings.Replace(s.URL, "//", "//id:"+testSecret+"@", 1))
-	expect("s3://bucket/f", errEndpoint)
+	expect("s3://bucket/f", "AWS_ENDPOINT_URL must be")
 }

@@ -12,20 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// spooled is the content of a pipe. The garbage collector closes it with the last copy of its File.
-type spooled struct{ file *os.File }
-
-func (s spooled) open(_ context.Context, f File) (Reader, error) {
-	return sharedReader{diskReader{file: s.file, path: f.Path, size: f.Size}}, nil
-}
-
-func (spooled) digest(ctx context.Context, f File) (string, error) { return hashContent(ctx, f) }
-
-// sharedReader leaves its file open for the next reader.
-type sharedReader struct{ diskReader }
-
-func (sharedReader) Close() error { return nil }
-
 func listStdin(ctx context.Context) (*listing, error) {
 	const name = "standard input"
 	content, size, err := spool(ctx, name, os.Stdin)
@@ -51,10 +37,11 @@ func listPipe(ctx context.Context, path string) (*listing, error) {
 }
 
 // spool copies a pipe to a temporary file, so that it can be read in any order and more than once.
-func spool(ctx context.Context, path string, pipe *os.File) (content spooled, size int64, err error) {
+// The garbage collector closes that file with the last copy of its File.
+func spool(ctx context.Context, path string, pipe *os.File) (content private, size int64, err error) {
 	file, err := arena.ScratchFile()
 	if err != nil {
-		return spooled{}, 0, err
+		return private{}, 0, err
 	}
 	defer func() {
 		if err != nil {
@@ -65,17 +52,17 @@ func spool(ctx context.Context, path string, pipe *os.File) (content spooled, si
 	for ctx.Err() == nil {
 		n, err := readSoon(pipe, buffer)
 		if errors.Is(err, io.EOF) {
-			return spooled{file}, size, nil
+			return private{file}, size, nil
 		}
 		if err != nil {
-			return spooled{}, 0, readError(path, err)
+			return private{}, 0, readError(path, err)
 		}
 		if _, err := file.Write(buffer[:n]); err != nil {
-			return spooled{}, 0, arena.ScratchError(err)
+			return private{}, 0, arena.ScratchError(err)
 		}
 		size += int64(n)
 	}
-	return spooled{}, 0, context.Cause(ctx)
+	return private{}, 0, context.Cause(ctx)
 }
 
 // readSoon reads what arrives within a moment, which may be nothing. Go cannot put a deadline on

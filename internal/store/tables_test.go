@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -141,24 +140,6 @@ func TestTables(t *testing.T) {
 		if got := describe(files); err != nil || got != want {
 			t.Errorf("%s: got %q, %v; want %q", input, got, err, want)
 		}
-	}
-}
-
-func TestUnreadableStateMattersOnlyInASavedDataset(t *testing.T) {
-	s := startS3(t)
-	for _, key := range []string{"state.json", "plain/p.parquet", "saved/state.json", "saved/dataset_info.json", "saved/p.arrow"} {
-		s.put(key, "{}")
-	}
-	s.fail(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "state.json") {
-			refuse(w, r, http.StatusForbidden, "AccessDenied")
-		} else {
-			s.serve(w, r)
-		}
-	})
-	listOne(t, "s3://bucket/plain")
-	if _, err := List(t.Context(), []string{"s3://bucket/saved"}); !denied(err) {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"syscall"
 )
@@ -18,9 +17,7 @@ type volume interface {
 	stat(ctx context.Context, address string) (f File, exists bool, err error)
 }
 
-func denied(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || status(err) == http.StatusForbidden
-}
+func denied(err error) bool { return errors.Is(err, fs.ErrPermission) }
 
 // disk is the local volume.
 type disk struct{}

@@ -52,11 +52,11 @@ func newExtentCache() *extentCache {
 //
 // An extent that closely follows another is twice its size. So a reader that moves steadily forward
 // needs few requests, and one that picks columns far apart fetches little more than it asked for.
-func (c *extentCache) find(r *objectReader, offset, length int64, continues bool) *extent {
+func (c *extentCache) find(r *objectReader, offset, length int64, sequential bool) *extent {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	var before *extent
-	limit, gap := r.size, int64(nearGap)
+	limit, gap := r.Size, int64(nearGap)
 	if length <= headerRead {
 		gap = headerGap
 	}
@@ -72,20 +72,19 @@ func (c *extentCache) find(r *objectReader, offset, length int64, continues bool
 			before = e
 		}
 	}
-	if length >= maxFetch || length > largeRead && !continues {
+	if length >= maxFetch || length > largeRead && !sequential {
 		return nil
 	}
 	start, size := offset, int64(minFetch)
 	if before != nil {
 		start, size = before.end, max(size, min(2*(before.end-before.start), maxFetch))
-	} else if offset >= r.size-minFetch {
-		start, limit = max(0, r.size-minFetch), r.size // a footer is read backwards
+	} else if offset >= r.Size-minFetch {
+		start, limit = max(0, r.Size-minFetch), r.Size // a footer is read backwards
 	}
 	e := &extent{owner: r.object, start: start, end: min(max(start+size, offset+max(length, minFetch)), limit), ctx: r.ctx}
-	from := &objectReader{object: r.object, ctx: r.ctx, size: r.size}
 	e.content = sync.OnceValues(func() ([]byte, error) {
 		content := make([]byte, e.end-e.start)
-		return content, from.fetch(content, e.start)
+		return content, e.owner.bucket.Read(e.ctx, e.owner.Object, content, e.start)
 	})
 	c.add(e)
 	return e
