@@ -26,22 +26,14 @@ var tiles = sync.Pool{New: func() any { return new(tile[float64]) }}
 // scalarFiller decodes scalar columns a tile at a time, and turns each tile into rows while it is in the cache.
 type scalarFiller[T exact.Float] struct {
 	cells[T]
-	near    *columnar.Reader
 	readers []columnar.Numbers[T]
 }
 
 func openScalars[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
-	fields := make([]int, len(to.columns))
-	for i := range fields {
-		fields[i] = file.column(to.columns[i].Name)
-	}
-	near, err := reader.Near(part, fields)
-	if err != nil {
-		return nil, err
-	}
-	f := &scalarFiller[T]{to, near, make([]columnar.Numbers[T], 0, to.width)}
-	for i, field := range fields {
-		cursor, err := near.Cursor(part, field, row)
+	f := &scalarFiller[T]{to, make([]columnar.Numbers[T], 0, to.width)}
+	for i := range to.columns {
+		field := file.column(to.columns[i].Name)
+		cursor, err := reader.Cursor(part, field, row)
 		if err != nil {
 			f.close()
 			return nil, inColumn(to.columns[i].Name, err)
@@ -55,7 +47,6 @@ func (f *scalarFiller[T]) close() {
 	for i := range f.readers {
 		f.readers[i].Close()
 	}
-	f.near.Close()
 }
 
 func (f *scalarFiller[T]) fill(position, n int) error {

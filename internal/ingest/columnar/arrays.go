@@ -21,7 +21,7 @@ var errSlots = fmt.Errorf("some rows hold more than the limit of %d nested value
 
 // Arrays reads a field of any shape from one part, as Arrow arrays.
 type Arrays struct {
-	next  func(n int) (selection, error)
+	next  func(n int) (*selection, error)
 	Close func()
 }
 
@@ -50,24 +50,22 @@ func (a *Arrays) Next(n int, t arrow.DataType) (arrow.Array, error) {
 	return array.MakeFromData(data), nil
 }
 
-// selection is some values of one node, in a format's own representation.
-type selection interface {
-	stored() *node
-	// slots returns a place for each value, which is negative for a null.
-	slots() []int
-	// member selects the same values of a struct's child.
-	member(i int) (selection, error)
-	// elements selects the elements of lists, and says where each list ends. A null list of fixed
-	// size has that many null elements.
-	elements() (_ selection, ends []int64, err error)
-	// values returns the scalars that slots refers to.
-	values() (scalar.Type, *scalar.Values, error)
+// selection is some values of a node and of its descendants, in one form for Parquet and IPC.
+type selection struct {
+	*node
+	// indices is negative for each null. For scalars, the others are indices into values.
+	indices []int
+	values  *scalar.Values
+	// A struct has a member for each child. A list or a map has one, for its elements, and the end of
+	// each list in it. A null list of fixed size has that many null elements.
+	members []*selection
+	ends    []int64
 }
 
 // assemble copies a selection into Arrow's layout.
-func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
-	slots, storage := s.slots(), field.Type
-	if s.stored().kind == arrow.NULL {
+func assemble(s *selection, field arrow.Field) (arrow.ArrayData, error) {
+	slots, storage := s.indices, field.Type
+	if s.kind == arrow.NULL {
 		return array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, len(slots)).Data(), nil
 	}
 	if extension, ok := storage.(arrow.ExtensionType); ok {
@@ -89,32 +87,24 @@ func assemble(s selection, field arrow.Field) (arrow.ArrayData, error) {
 	switch t := storage.(type) {
 	case *arrow.StructType:
 		for i, member := range t.Fields() {
-			if i = s.stored().memberIndex(i, member.Name); i < 0 {
+			if i = s.memberIndex(i, member.Name); i < 0 {
 				children = append(children, array.MakeArrayOfNull(memory.DefaultAllocator, member.Type, len(slots)).Data())
 				continue
 			}
-			selected, err := s.member(i)
-			if err != nil {
-				return nil, err
-			}
-			child, err := assemble(selected, member)
+			child, err := assemble(s.members[i], member)
 			if err != nil {
 				return nil, err
 			}
 			children = append(children, child)
 		}
 	case arrow.ListLikeType:
-		selected, ends, err := s.elements()
-		if err != nil {
-			return nil, err
-		}
-		child, err := assemble(selected, t.ElemField())
+		child, err := assemble(s.members[0], t.ElemField())
 		if err != nil {
 			return nil, err
 		}
 		children = append(children, child)
 		if t.ID() != arrow.FIXED_SIZE_LIST {
-			buffers = append(buffers, offsetsOf(ends, t.ID() == arrow.LARGE_LIST))
+			buffers = append(buffers, offsetsOf(s.ends, t.ID() == arrow.LARGE_LIST))
 		}
 	default:
 		values, err := copyScalars(s, scalar.Of(field.Type))
@@ -146,30 +136,23 @@ func offsetsOf(ends []int64, large bool) *memory.Buffer {
 	return memory.NewBufferBytes(dataset.Bytes(offsets))
 }
 
-func copyScalars(s selection, as scalar.Type) (arrow.Array, error) {
-	stored, values, err := s.values()
-	slots := s.slots()
-	builder := as.NewBuilder(len(slots))
-	for i, run := 0, 1; i < len(slots) && err == nil; i, run = i+run, 1 {
-		if slots[i] < 0 {
+func copyScalars(s *selection, as scalar.Type) (arrow.Array, error) {
+	builder := as.NewBuilder(len(s.indices))
+	for rest := s.indices; len(rest) > 0; {
+		first, run := rest[0], 1
+		if first < 0 {
 			builder.AppendNull()
-			continue
+		} else {
+			for run < len(rest) && rest[run] == first+run {
+				run++
+			}
+			if err := builder.AppendValues(s.scalar, s.values, first, first+run); err != nil {
+				return nil, err
+			}
 		}
-		for i+run < len(slots) && slots[i+run] == slots[i]+run {
-			run++
-		}
-		err = builder.AppendValues(stored, values, slots[i], slots[i]+run)
-	}
-	if err != nil {
-		return nil, err
+		rest = rest[run:]
 	}
 	return builder.Array()
 }
 
-// appendNulls appends the slots of n nulls.
-func appendNulls(slots []int, n int) []int {
-	for range n {
-		slots = append(slots, -1)
-	}
-	return slots
-}
+func appendNulls(indices []int, n int) []int { return append(indices, slices.Repeat([]int{-1}, n)...) }

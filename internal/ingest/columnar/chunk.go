@@ -36,7 +36,7 @@ func (s *scratch) release() {
 
 // chunkCursor reads a Parquet column chunk.
 type chunkCursor struct {
-	pages pages
+	pages *pages
 	leaf  *parquetColumn
 	block Block
 	*scratch
@@ -60,8 +60,8 @@ type chunkCursor struct {
 	plain                    []byte
 }
 
-func newChunkCursor(from pages, l *parquetColumn) *chunkCursor {
-	return &chunkCursor{pages: from, leaf: l, scratch: scratches.Get().(*scratch)}
+func (r *Reader) chunkCursor(part int, leaf *node) *chunkCursor {
+	return &chunkCursor{pages: r.pages(part, leaf.column), leaf: &leaf.parquetColumn, scratch: scratches.Get().(*scratch)}
 }
 
 // skip passes over n slots.
@@ -95,7 +95,7 @@ func (c *chunkCursor) turnPage(skip int) (int, error) {
 		case err != nil:
 			return 0, err
 		case header.kind == file.PageTypeDictionaryPage && skip == 0:
-			if err := c.readDictionary(&c.pages, &header); err != nil {
+			if err := c.readDictionary(c.pages, &header); err != nil {
 				return 0, err
 			}
 		case !header.isData():
@@ -130,7 +130,7 @@ func (c *chunkCursor) findDictionary() error {
 	if header.kind != file.PageTypeDictionaryPage {
 		return damaged("a column lacks its dictionary")
 	}
-	return c.readDictionary(&from, &header)
+	return c.readDictionary(from, &header)
 }
 
 // takePlain sets v to the first n values of data, and returns the rest.

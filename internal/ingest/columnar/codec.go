@@ -13,14 +13,6 @@ import (
 
 var errInflatedSize = errors.New("a page does not have its stated size")
 
-// decoders fill the room that the page header asked for. Arrow's Snappy and Zstandard allocate whatever
-// size the compressed bytes claim, and it lacks Hadoop's LZ4.
-var decoders = map[compress.Compression]func(to, from []byte) ([]byte, error){
-	compress.Codecs.Snappy: decodeSnappy,
-	compress.Codecs.Zstd:   decodeZstd,
-	compress.Codecs.Lz4:    decodeHadoopLZ4,
-}
-
 // claimedSize returns the size that compressed data starts with, or 0.
 func claimedSize(name compress.Compression, prefix []byte) (size uint64) {
 	var frame zstd.Header
@@ -32,29 +24,14 @@ func claimedSize(name compress.Compression, prefix []byte) (size uint64) {
 	return size
 }
 
-func decodeSnappy(to, from []byte) ([]byte, error) {
-	if size, err := snappy.DecodedLen(from); err != nil || size != len(to) {
-		return nil, errInflatedSize
-	}
-	return snappy.Decode(to, from)
-}
-
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
 })
 
-func decodeZstd(to, from []byte) ([]byte, error) {
-	decoder, err := zstdDecoder()
-	if err != nil {
-		return nil, err
-	}
-	return decoder.DecodeAll(from, to[:0:len(to)])
-}
-
 // decodeHadoopLZ4 reads Spark's lz4: blocks that start with their inflated size, and go on with one or
 // more chunks that start with their own size. Old versions of Arrow wrote one bare chunk under the same name.
 func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
-	capacity, rest := to, from
+	free, rest := to, from
 	size := func(most int) int {
 		if len(rest) < 4 || int(binary.BigEndian.Uint32(rest)) > most {
 			return 0
@@ -63,38 +40,55 @@ func decodeHadoopLZ4(to, from []byte) ([]byte, error) {
 		rest = rest[4:]
 		return n
 	}
-	for left := size(len(capacity)); left > 0; {
+	for left := size(len(free)); left > 0; {
 		chunk := size(len(rest) - 4)
-		n, err := lz4.UncompressBlock(rest[:chunk], capacity[:left])
+		n, err := lz4.UncompressBlock(rest[:chunk], free[:left])
 		if err != nil || n == 0 {
 			break
 		}
-		capacity, rest, left = capacity[n:], rest[chunk:], left-n
+		free, rest, left = free[n:], rest[chunk:], left-n
 		if left == 0 {
-			left = size(len(capacity))
+			left = size(len(free))
 		}
 	}
-	if len(capacity) == 0 {
+	if len(free) == 0 {
 		return to, nil
 	}
 	n, err := lz4.UncompressBlock(from, to)
 	return to[:n], err
 }
 
+// decode decompresses into the size that the page header states. Arrow's Snappy and Zstandard allocate
+// whatever size the compressed bytes claim, and Arrow lacks Hadoop's LZ4.
+func decode(name compress.Compression, codec compress.Codec, to, from []byte) ([]byte, error) {
+	switch name {
+	case compress.Codecs.Snappy:
+		if size, err := snappy.DecodedLen(from); err != nil || size != len(to) {
+			return nil, errInflatedSize
+		}
+		return snappy.Decode(to, from)
+	case compress.Codecs.Zstd:
+		decoder, err := zstdDecoder()
+		if err != nil {
+			return nil, err
+		}
+		return decoder.DecodeAll(from, to[:0:len(to)])
+	case compress.Codecs.Lz4:
+		return decodeHadoopLZ4(to, from)
+	}
+	return compress.Decode(codec, to, from)
+}
+
 // inflate fills to.
 func inflate(name compress.Compression, to, from []byte) error {
-	decode := decoders[name]
-	if decode == nil {
-		codec, err := compress.GetCodec(name)
-		if err != nil {
-			return errors.New("the codec " + name.String() + " is not supported")
-		}
-		decode = func(to, from []byte) ([]byte, error) { return compress.Decode(codec, to, from) }
+	codec, err := compress.GetCodec(name)
+	if err != nil && name != compress.Codecs.Lz4 {
+		return errors.New("the codec " + name.String() + " is not supported")
 	}
 	if len(to) == 0 {
 		return nil
 	}
-	out, err := decode(to, from)
+	out, err := decode(name, codec, to, from)
 	if err == nil && len(out) != len(to) {
 		err = errInflatedSize
 	}

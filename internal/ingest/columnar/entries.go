@@ -99,13 +99,14 @@ type sparkEntries struct {
 	*sparkRows[float64]
 	block   EntryBlock
 	indices []int32
+	states  []State
 	left    int // rows
 }
 
 func (e *sparkEntries) Next() (*EntryBlock, error) {
 	b := &e.block
 	b.Numbers = b.Numbers[:0]
-	b.States = b.States[:0]
+	b.States = e.states[:0]
 	b.Starts = b.Starts[:0]
 	b.Lengths = b.Lengths[:0]
 	e.indices = e.indices[:0]
@@ -125,12 +126,10 @@ func (e *sparkEntries) Next() (*EntryBlock, error) {
 		e.left--
 		e.add(row)
 	}
-	b.Slots = len(b.Numbers)
+	b.Slots, e.states = len(b.Numbers), b.States
 	b.Values = scalar.Values{Width: 4, Data: dataset.Bytes(e.indices)}
 	if len(e.indices) == b.Slots {
-		all := *b
-		all.States = nil
-		return &all, nil
+		b.States = nil
 	}
 	return b, nil
 }

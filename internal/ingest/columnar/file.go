@@ -6,6 +6,7 @@ package columnar
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -147,26 +148,21 @@ func (c *Catalogue) schema(source []byte, parse func() (*Schema, error)) (*Schem
 	return schema, nil
 }
 
-// tailBytes is the size of the first read, which is enough for most footers.
-const tailBytes = 16 << 10
-
-// Layout reads a file's layout, telling its format by its content.
+// Layout reads a file's layout, and detects its format from its content.
 func (c *Catalogue) Layout(from Storage) (*File, error) {
-	tail := newBuffer(int(min(tailBytes, from.Size())))
-	defer tail.release()
-	if err := readAt(from, tail.bytes, from.Size()-int64(len(tail.bytes))); err != nil {
+	head, tail := make([]byte, min(8, from.Size())), make([]byte, min(8, from.Size()))
+	if err := readAt(from, tail, from.Size()-int64(len(tail))); err != nil {
 		return nil, err
 	}
-	from = &preloaded{from, from.Size() - int64(len(tail.bytes)), tail.bytes}
-	if bytes.HasSuffix(tail.bytes, []byte(parquetMagic)) {
-		return c.parquetLayout(from)
+	if bytes.HasSuffix(tail, []byte(parquetMagic)) {
+		f, _, err := c.parquetLayout(from)
+		return f, err
 	}
-	head := make([]byte, min(8, from.Size()))
 	if err := readAt(from, head, 0); err != nil {
 		return nil, err
 	}
 	switch starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }; {
-	case starts(arrowMagic) && bytes.HasSuffix(tail.bytes, []byte(arrowMagic)):
+	case starts(arrowMagic) && bytes.HasSuffix(tail, []byte(arrowMagic)):
 		return c.arrowFileLayout(from)
 	case starts(continuation):
 		return c.arrowStreamLayout(from)
@@ -180,16 +176,22 @@ func (c *Catalogue) Layout(from Storage) (*File, error) {
 	return nil, ErrFormat
 }
 
-// preloaded is a Storage with one range already in memory.
-type preloaded struct {
-	Storage
-	start int64
-	bytes []byte
-}
-
-func (p *preloaded) ReadAt(buffer []byte, offset int64) (int, error) {
-	if at := offset - p.start; at >= 0 && at+int64(len(buffer)) <= int64(len(p.bytes)) {
-		return copy(buffer, p.bytes[at:]), nil
+// readFooter returns the footer of a Parquet or Arrow file, which ends in the footer's length and the magic.
+func readFooter(from Storage, magic string) ([]byte, error) {
+	trailer := make([]byte, 4+len(magic))
+	end := from.Size() - int64(len(trailer))
+	if err := readAt(from, trailer, end); err != nil {
+		return nil, err
 	}
-	return p.Storage.ReadAt(buffer, offset)
+	size := int64(binary.LittleEndian.Uint32(trailer))
+	switch {
+	case string(trailer[4:]) != magic: // only OpenParquet has not checked
+		return nil, errors.New("not a whole Parquet file")
+	case size > end-int64(len(magic)):
+		return nil, damaged("its footer is longer than the file")
+	case size > MaxFooterBytes:
+		return nil, fmt.Errorf("its footer is over the limit of %d bytes: write fewer row groups", MaxFooterBytes)
+	}
+	footer := make([]byte, size)
+	return footer, readAt(from, footer, end-size)
 }

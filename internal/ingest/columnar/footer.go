@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -36,24 +35,8 @@ type footer struct {
 	err      error
 }
 
-func readFooter(from Storage) (*footer, error) {
-	var end [8]byte
-	if err := readAt(from, end[:], from.Size()-8); err != nil {
-		return nil, err
-	}
-	size := int64(binary.LittleEndian.Uint32(end[:]))
-	switch {
-	case string(end[4:]) != parquetMagic:
-		return nil, errors.New("not a whole Parquet file")
-	case size > from.Size()-12:
-		return nil, damaged("its footer is longer than the file")
-	case size > MaxFooterBytes:
-		return nil, fmt.Errorf("its footer is over the limit of %d bytes: write fewer row groups", MaxFooterBytes)
-	}
-	f := &footer{thrift: thrift{data: make([]byte, size), kind: thriftStruct}, File: File{size: from.Size()}}
-	if err := readAt(from, f.data, f.size-8-size); err != nil {
-		return nil, err
-	}
+func parseFooter(data []byte, fileSize int64) (*footer, error) {
+	f := &footer{thrift: thrift{data: data, kind: thriftStruct}, File: File{size: fileSize}}
 	f.fields(func(id int) {
 		switch start := f.at; id {
 		case 2:
@@ -69,9 +52,6 @@ func readFooter(from Storage) (*footer, error) {
 			f.shared = append(f.shared, f.data[start:f.at]...)
 		case 8:
 			f.err = errEncrypted
-			f.skip()
-		default:
-			f.skip()
 		}
 	})
 	switch {
@@ -88,8 +68,6 @@ func (f *footer) pair() {
 	f.fields(func(id int) {
 		if id == 1 || id == 2 {
 			texts[id-1] = string(f.binary())
-		} else {
-			f.skip()
 		}
 	})
 	f.metadata.add(texts[0], texts[1])
@@ -103,8 +81,6 @@ func (f *footer) rowGroup() {
 			f.elements(func() { part.chunks = append(part.chunks, f.chunk()) })
 		case 3:
 			rows = f.integer()
-		default:
-			f.skip()
 		}
 	})
 	if err := f.add(part, rows); err != nil {
@@ -116,7 +92,6 @@ func (f *footer) chunk() (c chunk) {
 	var dictionary int64
 	f.fields(func(id int) {
 		if id != 3 {
-			f.skip()
 			return
 		}
 		f.fields(func(id int) {
@@ -133,8 +108,6 @@ func (f *footer) chunk() (c chunk) {
 				c.start = f.integer()
 			case 11:
 				dictionary = f.integer()
-			default:
-				f.skip()
 			}
 		})
 	})
@@ -144,44 +117,49 @@ func (f *footer) chunk() (c chunk) {
 	return c
 }
 
-func (c *Catalogue) parquetLayout(from Storage) (*File, error) {
-	f, err := readFooter(from)
+// parquetLayout also returns the encoded footer.
+func (c *Catalogue) parquetLayout(from Storage) (*File, []byte, error) {
+	data, err := readFooter(from, parquetMagic)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return c.layoutOf(f)
+	f, err := parseFooter(data, from.Size())
+	if err != nil {
+		return nil, nil, err
+	}
+	layout := f.File // a copy, which does not keep the footer in memory
+	layout.Schema, err = c.schema(f.shared, func() (*Schema, error) { return parquetSchema(f.schema, f.metadata) })
+	if err == nil {
+		err = layout.checkChunks()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return &layout, data, nil
 }
 
-func (c *Catalogue) layoutOf(f *footer) (_ *File, err error) {
-	layout := f.File
-	if layout.Schema, err = c.schema(f.shared, func() (*Schema, error) { return parquetSchema(f.schema, f.metadata) }); err != nil {
-		return nil, err
-	}
-	// The counts size the matrix, so they must agree before anything trusts them.
-	for _, part := range layout.Parts {
-		if len(part.chunks) != len(layout.flat) {
-			return nil, damaged("a row group lacks columns")
+// checkChunks validates the counts and offsets of a Parquet file. The counts decide the size of the matrix.
+func (f *File) checkChunks() error {
+	for _, part := range f.Parts {
+		if len(part.chunks) != len(f.flat) {
+			return damaged("a row group lacks columns")
 		}
 		for i, c := range part.chunks {
-			if rows := int64(part.Rows); c.slots < rows || layout.flat[i] && c.slots != rows {
-				return nil, damaged("its row counts disagree")
+			if rows := int64(part.Rows); c.slots < rows || f.flat[i] && c.slots != rows {
+				return damaged("its row counts disagree")
 			}
-			if c.start < 4 || c.size <= 0 || c.size > layout.size-c.start {
-				return nil, damaged("a column lies outside the file")
+			if c.start < 4 || c.size <= 0 || c.size > f.size-c.start {
+				return damaged("a column lies outside the file")
 			}
 		}
 	}
-	return &layout, nil
+	return nil
 }
 
 // OpenParquet checks a file's footer, page headers and checksums, and opens it for Arrow's own readers,
 // which trust them. Closing the result leaves from open.
 func OpenParquet(from Storage) (opened *file.Reader, err error) {
-	f, err := readFooter(from)
-	if err != nil {
-		return nil, err
-	}
-	layout, err := new(Catalogue).layoutOf(f)
+	layout, footer, err := new(Catalogue).parquetLayout(from)
 	if err != nil {
 		return nil, err
 	}
@@ -193,15 +171,14 @@ func OpenParquet(from Storage) (opened *file.Reader, err error) {
 	reader := layout.Reader(from, true)
 	for part := range layout.Parts {
 		for column := range layout.flat {
-			pages := reader.pages(part, column)
-			if err := pages.verify(); err != nil {
+			if err := reader.pages(part, column).verify(); err != nil {
 				return nil, err
 			}
 		}
 	}
 
 	var meta *metadata.FileMetaData
-	if err := guard(func() (err error) { meta, err = metadata.NewFileMetaData(f.data, nil); return err }); err != nil {
+	if err := guard(func() (err error) { meta, err = metadata.NewFileMetaData(footer, nil); return err }); err != nil {
 		return nil, damaged(err.Error())
 	}
 	for _, pair := range meta.KeyValueMetadata() {

@@ -122,17 +122,8 @@ func (c *Catalogue) arrowStreamLayout(from Storage) (*File, error) {
 }
 
 func (c *Catalogue) arrowFileLayout(from Storage) (*File, error) {
-	var end [4 + len(arrowMagic)]byte
-	at := from.Size() - int64(len(end))
-	if err := readAt(from, end[:], at); err != nil {
-		return nil, err
-	}
-	size := int64(binary.LittleEndian.Uint32(end[:]))
-	if size > min(at, MaxFooterBytes) {
-		return nil, damaged("its footer is longer than the file")
-	}
-	data := make([]byte, size)
-	if err := readAt(from, data, at-size); err != nil {
+	data, err := readFooter(from, arrowMagic)
+	if err != nil {
 		return nil, err
 	}
 	footer := rootTable(data)

@@ -108,7 +108,7 @@ func (a *ipcArray) text(i int) ([]byte, bool) {
 }
 
 // values returns a range of scalars, with arbitrary ones for the nulls. It may use the memory of room.
-func (a *ipcArray) values(from, to int, capacity *scalar.Values) (v scalar.Values, err error) {
+func (a *ipcArray) values(from, to int, scratch *scalar.Values) (v scalar.Values, err error) {
 	switch {
 	case a.stream != nil:
 		v.Width = a.size
@@ -116,31 +116,35 @@ func (a *ipcArray) values(from, to int, capacity *scalar.Values) (v scalar.Value
 	case a.isFixedWidth():
 		v.Width, v.Data = a.size, a.content[1][from*a.size:to*a.size]
 	case a.kind == arrow.BOOL || a.kind == arrow.NULL:
-		capacity.Data = scalar.Resize(capacity.Data, to-from)
-		for i := range capacity.Data {
-			capacity.Data[i] = 0
+		scratch.Data = scalar.Resize(scratch.Data, to-from)
+		for i := range scratch.Data {
+			scratch.Data[i] = 0
 			if a.kind == arrow.BOOL && bitutil.BitIsSet(a.content[1], from+i) {
-				capacity.Data[i] = 1
+				scratch.Data[i] = 1
 			}
 		}
-		v.Width, v.Data = 1, capacity.Data
+		v.Width, v.Data = 1, scratch.Data
 	default:
-		capacity.Texts = scalar.Resize(capacity.Texts, to-from)
-		for i := range capacity.Texts {
+		scratch.Texts = scalar.Resize(scratch.Texts, to-from)
+		for i := range scratch.Texts {
 			var ok bool
-			if capacity.Texts[i], ok = a.text(from + i); !ok && !a.isNull(from+i) {
+			if scratch.Texts[i], ok = a.text(from + i); !ok && !a.isNull(from+i) {
 				return v, errOffsets
 			}
 		}
-		v.Texts = capacity.Texts
+		v.Texts = scratch.Texts
 	}
 	return v, err
 }
 
-// entry returns the index of a value in the dictionary, or -1 if the value is null.
-func (a *ipcArray) entry(i int) (int, error) {
+// valueIndex returns -1 if value i is null. Otherwise it returns the value's index in the dictionary,
+// or i if there is no dictionary.
+func (a *ipcArray) valueIndex(i int) (int, error) {
 	if a.isNull(i) {
 		return -1, nil
+	}
+	if a.dictionary == nil {
+		return i, nil
 	}
 	switch index := a.integer(1, i); {
 	case index >= len(a.dictionary.nulls):

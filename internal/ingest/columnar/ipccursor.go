@@ -147,7 +147,7 @@ func (c *arrowCursor) read(from, to int) (err error) {
 		case anyNull(c.inner, i):
 			pick = -1
 		case leaf.dictionary != nil:
-			if pick, err = leaf.entry(i); err != nil {
+			if pick, err = leaf.valueIndex(i); err != nil {
 				return err
 			}
 		case leaf.kind == arrow.BOOL:

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -23,16 +22,27 @@ type arrowReader struct {
 
 func (r *Reader) batch(part int) (*batch, error) {
 	if r.arrow.batch == nil || r.arrow.part != part {
-		m, err := readMessage(r.from, r.file.arrow.batches[r.file.Parts[part].ordinal])
-		if err == nil && m.kind != batchMessage {
-			err = errMessage
-		}
+		b, err := r.readBatch(r.file.arrow.batches[r.file.Parts[part].ordinal], batchMessage)
 		if err != nil {
 			return nil, err
 		}
-		r.arrow.part, r.arrow.batch = part, newBatch(m, m.header)
+		r.arrow.part, r.arrow.batch = part, b
 	}
 	return r.arrow.batch, nil
+}
+
+// readBatch reads the header of a record batch, or of the batch in a dictionary message.
+func (r *Reader) readBatch(offset int64, kind int) (*batch, error) {
+	switch m, err := readMessage(r.from, offset); {
+	case err != nil:
+		return nil, err
+	case m.kind != kind:
+		return nil, errMessage
+	case kind == dictionaryMessage:
+		return newBatch(m, m.header.child(1)), nil
+	default:
+		return newBatch(m, m.header), nil
+	}
 }
 
 // stream opens one buffer of a batch.
@@ -162,14 +172,11 @@ func (l *loader) dictionary(n *node) (*dictionary, error) {
 		*d, first = *known, known.updates
 	}
 	for _, update := range updates[first:] {
-		m, err := readMessage(l.from, update.offset)
-		if err == nil && m.kind != dictionaryMessage {
-			err = errMessage
-		}
+		b, err := l.readBatch(update.offset, dictionaryMessage)
 		if err != nil {
 			return nil, err
 		}
-		entries, err := (&loader{l.Reader, newBatch(m, m.header.child(1)), l.ordinal}).loadTree(n.entries)
+		entries, err := (&loader{l.Reader, b, l.ordinal}).loadTree(n.entries)
 		if err == nil {
 			err = d.extend(entries)
 		}
@@ -200,7 +207,6 @@ func (d *dictionary) extend(entries *ipcArray) error {
 	default:
 		d.nested = entries
 	}
-	d.nulls = slices.Grow(d.nulls, entries.count)
 	for i := range entries.count {
 		d.nulls = append(d.nulls, entries.isNull(i))
 	}

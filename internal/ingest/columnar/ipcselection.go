@@ -3,14 +3,10 @@ package columnar
 import (
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"plabatch/internal/ingest/scalar"
 )
-
-// arrowSelection is some values of a loaded array, or of a dictionary of scalars.
-type arrowSelection struct {
-	array *ipcArray
-	rowOf []int
-}
 
 func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
 	l, err := r.loader(part)
@@ -28,7 +24,7 @@ func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
 		parents = append(parents, parent)
 	}
 	row := 0
-	next := func(n int) (selection, error) {
+	next := func(n int) (*selection, error) {
 		rowOf := make([]int, n)
 		for i := range rowOf {
 			rowOf[i] = row
@@ -42,41 +38,52 @@ func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
 	return &Arrays{next, func() {}}, err
 }
 
-// selectFrom marks the nulls among places, which it keeps, and looks through dictionaries.
-func selectFrom(a *ipcArray, rowOf []int) (_ selection, err error) {
+// selectFrom selects values of an array, and looks up dictionary indices. It takes over rowOf, in
+// which a negative index is a null.
+func selectFrom(a *ipcArray, rowOf []int) (s *selection, err error) {
 	for i, index := range rowOf {
 		switch {
 		case index < 0:
 		case index >= a.count:
 			return nil, ErrShort
-		case a.dictionary != nil:
-			if rowOf[i], err = a.entry(index); err != nil {
+		default:
+			if rowOf[i], err = a.valueIndex(index); err != nil {
 				return nil, err
 			}
-		case a.isNull(index):
-			rowOf[i] = -1
 		}
 	}
 	if a.dictionary != nil && a.dictionary.nested != nil {
 		a = a.dictionary.nested
 	}
-	return &arrowSelection{a, rowOf}, nil
+	s = &selection{node: a.node, indices: rowOf}
+	if a.dictionary != nil || a.scalar.Kind != scalar.Other {
+		s.values, err = a.allValues()
+		return s, err
+	}
+	if a.kind != arrow.STRUCT {
+		if rowOf, s.ends, err = a.elements(rowOf); err != nil {
+			return nil, err
+		}
+	}
+	s.members = make([]*selection, len(a.members))
+	for i, member := range a.members {
+		if a.kind == arrow.STRUCT {
+			rowOf = slices.Clone(s.indices)
+		}
+		if s.members[i], err = selectFrom(member, rowOf); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
-func (s *arrowSelection) stored() *node { return s.array.node }
-func (s *arrowSelection) slots() []int  { return s.rowOf }
-
-func (s *arrowSelection) member(i int) (selection, error) {
-	return selectFrom(s.array.members[i], slices.Clone(s.rowOf))
-}
-
-func (s *arrowSelection) elements() (selection, []int64, error) {
-	var rowOf []int
-	child, ends := s.array.members[0], make([]int64, len(s.rowOf))
-	for i, index := range s.rowOf {
-		from, to, ok := 0, s.array.length, true
+// elements returns the indices of the elements of some lists, and where each list ends among them.
+func (a *ipcArray) elements(lists []int) (rowOf []int, ends []int64, err error) {
+	ends = make([]int64, len(lists))
+	for i, index := range lists {
+		from, to, ok := 0, a.length, true
 		if index >= 0 {
-			from, to, ok = s.array.span(index, child.count)
+			from, to, ok = a.span(index, a.members[0].count)
 		}
 		switch {
 		case !ok:
@@ -92,21 +99,20 @@ func (s *arrowSelection) elements() (selection, []int64, error) {
 		}
 		ends[i] = int64(len(rowOf))
 	}
-	selected, err := selectFrom(child, rowOf)
-	return selected, ends, err
+	return rowOf, ends, nil
 }
 
-func (s *arrowSelection) values() (scalar.Type, *scalar.Values, error) {
-	a := s.array
+// allValues returns the scalars that valueIndex refers to.
+func (a *ipcArray) allValues() (*scalar.Values, error) {
 	if a.dictionary != nil {
-		return a.scalar, &a.dictionary.values, nil
+		return &a.dictionary.values, nil
 	}
 	if a.all == nil {
 		all, err := a.values(0, a.count, new(scalar.Values))
 		if err != nil {
-			return a.scalar, nil, err
+			return nil, err
 		}
 		a.all = &all
 	}
-	return a.scalar, a.all, nil
+	return a.all, nil
 }

@@ -19,9 +19,9 @@ type levelled struct {
 
 // levelledReader cuts a leaf column at the ends of rows.
 type levelledReader struct {
-	cursor   *chunkCursor
-	ahead    levelled // read, and not yet given
-	capacity scalar.Values
+	cursor  *chunkCursor
+	ahead   levelled // read, and not yet given
+	scratch scalar.Values
 }
 
 // more reads a block, and reports whether there was one.
@@ -33,14 +33,13 @@ func (r *levelledReader) more() (bool, error) {
 	case len(r.ahead.definitions) > maxSlots:
 		return false, errSlots
 	}
-	a, values := &r.ahead, &b.Values
+	values, err := b.values(&r.scratch)
+	if err != nil {
+		return false, err
+	}
+	a := &r.ahead
 	a.repetitions = append(a.repetitions, r.cursor.levels[0]...)
 	a.definitions = append(a.definitions, r.cursor.levels[1]...)
-	if b.Dictionary != nil {
-		if values = &r.capacity; !b.Dictionary.Gather(b.Indices, values) {
-			return false, ErrIndex
-		}
-	}
 	if a.values.Width > 0 {
 		a.values.Data = append(a.values.Data, values.Data...)
 		return true, nil
@@ -100,11 +99,11 @@ func (n *node) leafColumns() (leaves []*node) {
 func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
 	var readers []*levelledReader
 	for _, leaf := range n.leafColumns() {
-		cursor := newChunkCursor(r.pages(part, leaf.column), &leaf.parquetColumn)
+		cursor := r.chunkCursor(part, leaf)
 		cursor.keepLevels = true
 		readers = append(readers, &levelledReader{cursor: cursor, ahead: levelled{column: leaf, values: scalar.Values{Width: leaf.width, BigEndian: leaf.bigEndian}}})
 	}
-	next := func(rows int) (selection, error) {
+	next := func(rows int) (*selection, error) {
 		leaves := make([]leafSlots, len(readers))
 		for i, reader := range readers {
 			var err error
@@ -112,7 +111,7 @@ func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
 				return nil, err
 			}
 		}
-		return selectLevels(n, leaves), nil
+		return selectLevels(n, leaves)
 	}
 	return &Arrays{next, func() {
 		for _, reader := range readers {
@@ -121,60 +120,55 @@ func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
 	}}, nil
 }
 
-// parquetSelection is some values of a node, as they appear in each leaf column under it.
-type parquetSelection struct {
-	*node
-	leaves []leafSlots
-}
-
 // leafSlots has the index of the first level of each selected value, or -1 for a null.
 type leafSlots struct {
 	*levelled
 	rowOf []int
 }
 
-// selectLevels marks the nulls in leaves, which it keeps. The places of scalars then count values.
-func selectLevels(n *node, leaves []leafSlots) selection {
+// selectLevels selects values of a node, given their slots in each leaf column under it.
+func selectLevels(n *node, leaves []leafSlots) (s *selection, err error) {
 	for _, leaf := range leaves {
 		values := 0
 		for i, index := range leaf.rowOf {
 			if index < 0 || uint32(leaf.definitions[index]) < n.present {
 				leaf.rowOf[i] = -1
 			} else if n == leaf.column {
-				leaf.rowOf[i], values = values, values+1
+				leaf.rowOf[i], values = values, values+1 // from here on an index of a value, not of a slot
 			}
 		}
 	}
-	return &parquetSelection{n, leaves}
-}
-
-func (s *parquetSelection) stored() *node { return s.node }
-func (s *parquetSelection) slots() []int  { return s.leaves[0].rowOf }
-
-func (s *parquetSelection) member(i int) (selection, error) {
-	child := s.children[i]
-	first := child.column - s.column
-	leaves := slices.Clone(s.leaves[first : first+child.columns])
-	for k := range leaves {
-		leaves[k].rowOf = slices.Clone(leaves[k].rowOf)
+	s = &selection{node: n, indices: leaves[0].rowOf, values: &leaves[0].values, members: make([]*selection, len(n.children))}
+	for i, child := range n.children {
+		below := slices.Clone(leaves[child.column-n.column:][:child.columns])
+		if n.kind == arrow.STRUCT {
+			for k := range below {
+				below[k].rowOf = slices.Clone(below[k].rowOf)
+			}
+		} else if s.ends, err = selectElements(n, below); err != nil {
+			return nil, err
+		}
+		if s.members[i], err = selectLevels(child, below); err != nil {
+			return nil, err
+		}
 	}
-	return selectLevels(child, leaves), nil
+	return s, nil
 }
 
-func (s *parquetSelection) elements() (selection, []int64, error) {
-	var first []int64
-	leaves, depth := make([]leafSlots, len(s.leaves)), uint8(s.children[0].repeats)
-	for k, leaf := range s.leaves {
+// selectElements replaces the slots of lists by those of their elements, and returns where each list ends.
+func selectElements(list *node, leaves []leafSlots) (first []int64, err error) {
+	depth := uint8(list.children[0].repeats)
+	for k, leaf := range leaves {
 		var rowOf []int
 		ends := make([]int64, len(leaf.rowOf))
 		for i, index := range leaf.rowOf {
 			before := len(rowOf)
 			switch {
-			case before+s.length > maxSlots:
-				return nil, nil, errSlots
+			case before+list.length > maxSlots:
+				return nil, errSlots
 			case index < 0:
-				rowOf = appendNulls(rowOf, s.length)
-			case uint32(leaf.definitions[index]) > s.present:
+				rowOf = appendNulls(rowOf, list.length)
+			case uint32(leaf.definitions[index]) > list.present:
 				rowOf = append(rowOf, index)
 				for index++; index < len(leaf.repetitions) && leaf.repetitions[index] >= depth; index++ {
 					if leaf.repetitions[index] == depth {
@@ -183,18 +177,14 @@ func (s *parquetSelection) elements() (selection, []int64, error) {
 				}
 			}
 			ends[i] = int64(len(rowOf))
-			if s.length > 0 && len(rowOf)-before != s.length {
-				return nil, nil, damaged("a list of fixed size has another length")
+			if list.length > 0 && len(rowOf)-before != list.length {
+				return nil, damaged("a list of fixed size has another length")
 			}
 		}
 		if k > 0 && !slices.Equal(ends, first) {
-			return nil, nil, errLevels
+			return nil, errLevels
 		}
-		first, leaves[k] = ends, leafSlots{leaf.levelled, rowOf}
+		first, leaves[k].rowOf = ends, rowOf
 	}
-	return selectLevels(s.children[0], leaves), first, nil
-}
-
-func (s *parquetSelection) values() (scalar.Type, *scalar.Values, error) {
-	return s.scalar, &s.leaves[0].values, nil
+	return first, nil
 }

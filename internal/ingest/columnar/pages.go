@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 
@@ -15,8 +16,7 @@ const (
 	remoteRead = 1 << 20
 	// smallChunk is the most that is read whole from a local file, to save system calls.
 	smallChunk = 128 << 10
-	// headerBytes is enough for most page headers, and maxHeaderBytes for those with long statistics.
-	headerBytes    = 256
+	// maxHeaderBytes is enough for a page header with long statistics.
 	maxHeaderBytes = 16 << 20
 	// uncounted is how far a chunk may run past its size: parquet-mr before 1.2.9 left a header out.
 	uncounted = 100
@@ -41,6 +41,9 @@ type page struct {
 func (p *page) isData() bool {
 	return p.kind == file.PageTypeDataPage || p.kind == file.PageTypeDataPageV2
 }
+
+// levelBytes is the size of the uncompressed levels of a version 2 page.
+func (p *page) levelBytes() int { return p.definitionBytes + p.repetitionBytes }
 
 func (p *page) parse(t *thrift) {
 	count := func() int {
@@ -77,35 +80,27 @@ func (p *page) parse(t *thrift) {
 					p.repetitionBytes = count()
 				case id == 7 && v2:
 					p.stored = t.kind == thriftFalse
-				default:
-					t.skip()
 				}
 			})
-		default:
-			t.skip()
 		}
 	})
 }
 
-// pages walks the pages of a chunk.
+// pages iterates over the pages of a column chunk.
 type pages struct {
 	chunk
-	from    Storage
-	least   int
-	at, end int64
-	left    int64  // the slots of the data pages to come
-	ahead   []byte // the bytes from at that are in window or carried
-	window  *buffer
-	carried [headerBytes]byte
+	data stream
+	at   int   // the offset in data
+	left int64 // the slots of the remaining data pages
 }
 
-func (r *Reader) pages(part, column int) pages {
+func (r *Reader) pages(part, column int) *pages {
 	c := r.file.Parts[part].chunks[column]
-	p := pages{chunk: c, from: r.from, least: r.least(), end: min(c.start+c.size+uncounted, r.file.size)}
+	data := stream{from: r.from, start: c.start, size: min(c.size+uncounted, r.file.size-c.start), least: r.least()}
 	if c.size <= smallChunk {
-		p.least = max(p.least, smallChunk+uncounted)
+		data.least = max(data.least, smallChunk+uncounted)
 	}
-	return p.rewound()
+	return &pages{chunk: c, data: data, left: c.slots}
 }
 
 func (r *Reader) least() int {
@@ -115,52 +110,37 @@ func (r *Reader) least() int {
 	return localRead
 }
 
-func (p *pages) rewound() pages {
-	return pages{chunk: p.chunk, from: p.from, least: p.least, at: p.start, end: p.end, left: p.slots}
+// rewound returns another reader of the same chunk, at its first page.
+func (p *pages) rewound() *pages {
+	data := stream{from: p.data.from, start: p.data.start, size: p.data.size, least: p.data.least}
+	return &pages{chunk: p.chunk, data: data, left: p.slots}
 }
 
-func (p *pages) close() {
-	p.window.release()
-	p.window, p.ahead = nil, nil
-}
+func (p *pages) close()         { p.data.close() }
+func (p *pages) remaining() int { return int(p.data.size) - p.at }
 
-// need makes ahead hold n bytes, or all that remain. It reads on into the next header.
-func (p *pages) need(n int) error {
-	rest := int(p.end - p.at)
-	if len(p.ahead) >= min(n, rest) {
-		return nil
-	}
-	window := newBuffer(min(max(n+headerBytes, p.least), rest))
-	have := copy(window.bytes, p.ahead)
-	p.window.release()
-	p.window, p.ahead = window, window.bytes
-	return readAt(p.from, window.bytes[have:], p.at+int64(have))
-}
-
-// skip moves on by n bytes. A spent window goes back at once, so that columns share one in the cache.
+// skip advances by n bytes. It releases a finished window at once, so that the next column reuses
+// that memory while it is in the CPU's cache.
 func (p *pages) skip(n int) {
-	p.at, p.ahead = p.at+int64(n), p.ahead[min(n, len(p.ahead)):]
-	if len(p.ahead) <= len(p.carried) && p.window != nil {
-		kept := copy(p.carried[:], p.ahead)
-		p.close()
-		p.ahead = p.carried[:kept]
+	if p.at += n; p.data.buffered(p.at) <= uncounted {
+		p.data.detach().release()
 	}
 }
 
 // next reads a header. The caller must then read or skip the page's size in bytes.
 func (p *pages) next() (page, error) {
-	for want := 1; ; want = 4*len(p.ahead) + 1 {
-		if err := p.need(want); err != nil {
+	for want := cmp.Or(p.data.buffered(p.at), p.data.least); ; want = max(4*want, p.data.least) {
+		encoded, err := p.data.slice(p.at, p.at+min(want, p.remaining()))
+		if err != nil {
 			return page{}, err
 		}
 		var header page
-		t := thrift{data: p.ahead, kind: thriftStruct}
-		header.parse(&t)
-		if !t.bad {
-			p.skip(t.at)
+		t := thrift{data: encoded, kind: thriftStruct}
+		if header.parse(&t); !t.bad {
+			p.at += t.at
 			return header, p.admit(&header)
 		}
-		if want > maxHeaderBytes || int64(len(p.ahead)) == p.end-p.at {
+		if want > maxHeaderBytes || want >= p.remaining() {
 			return page{}, damaged("a page header is malformed")
 		}
 	}
@@ -171,9 +151,9 @@ func (p *pages) admit(header *page) error {
 		p.left -= int64(header.slots)
 	}
 	switch {
-	case int64(header.size) > p.end-p.at, p.left < 0,
+	case header.size > p.remaining(), p.left < 0,
 		int64(header.inflated) > max(p.inflated, 4<<20), // the odd writer understates a small chunk
-		header.definitionBytes+header.repetitionBytes > min(header.size, header.inflated),
+		header.levelBytes() > min(header.size, header.inflated),
 		header.kind == file.PageTypeDictionaryPage && header.slots > 8*header.inflated:
 		return damaged("a page does not fit its column")
 	case max(header.size, header.inflated) > MaxPageBytes:
@@ -184,14 +164,11 @@ func (p *pages) admit(header *page) error {
 
 // raw returns the page's bytes as stored, having verified their checksum.
 func (p *pages) raw(header *page) ([]byte, error) {
-	if err := p.need(header.size); err != nil {
-		return nil, err
-	}
-	raw := p.ahead[:header.size]
-	if header.checked && crc32.ChecksumIEEE(raw) != header.checksum {
+	raw, err := p.data.slice(p.at, p.at+header.size)
+	if err == nil && header.checked && crc32.ChecksumIEEE(raw) != header.checksum {
 		return nil, errChecksum
 	}
-	return raw, nil
+	return raw, err
 }
 
 // read returns the page's levels and values.
@@ -200,39 +177,26 @@ func (p *pages) read(header *page) (*buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if body := p.takeWindow(header, raw); body != nil {
-		return body, nil
-	}
 	defer p.skip(header.size)
-	codec := p.codec
+	codec, levels := p.codec, header.levelBytes()
 	if header.stored {
 		codec = compress.Codecs.Uncompressed
 	}
+	// A page that Snappy could not compress is decoded in place, if it is most of the window and ends it.
+	if codec == compress.Codecs.Snappy && levels == 0 && p.data.buffered(p.at+len(raw)) <= uncounted && len(p.data.window.bytes) <= 2*len(raw) {
+		if joined := joinLiterals(raw, header.inflated); joined != nil {
+			body := p.data.detach()
+			body.bytes = joined
+			return body, nil
+		}
+	}
 	body := newBuffer(header.inflated)
-	levels := copy(body.bytes, raw[:header.definitionBytes+header.repetitionBytes])
+	copy(body.bytes, raw[:levels])
 	if err := inflate(codec, body.bytes[levels:], raw[levels:]); err != nil {
 		body.release()
 		return nil, err
 	}
 	return body, nil
-}
-
-// takeWindow is read for a page that Snappy could not shrink and that fills the window, which becomes its body.
-// It returns nil for any other.
-func (p *pages) takeWindow(header *page, raw []byte) *buffer {
-	body := p.window
-	if p.codec != compress.Codecs.Snappy || header.stored || header.definitionBytes+header.repetitionBytes > 0 ||
-		body == nil || len(body.bytes) > 2*len(raw) || len(p.ahead)-len(raw) > len(p.carried) {
-		return nil
-	}
-	joined := joinLiterals(raw, header.inflated)
-	if joined == nil {
-		return nil
-	}
-	p.at, p.window = p.at+int64(len(raw)), nil
-	p.ahead = p.carried[:copy(p.carried[:], p.ahead[len(raw):])]
-	body.bytes = joined
-	return body
 }
 
 // small reports whether the first data page is a small share of the chunk.
@@ -268,13 +232,10 @@ func (p *pages) verify() error {
 
 func (p *pages) verifyClaim(header *page) error {
 	const longestPrefix = 32
-	levels := header.definitionBytes + header.repetitionBytes
-	end := min(header.size, levels+longestPrefix)
-	if err := p.need(end); err != nil {
-		return err
-	}
-	if claimedSize(p.codec, p.ahead[levels:end]) > uint64(header.inflated-levels) {
+	levels := header.levelBytes()
+	prefix, err := p.data.slice(p.at+levels, p.at+min(header.size, levels+longestPrefix))
+	if claimedSize(p.codec, prefix) > uint64(header.inflated-levels) {
 		return damaged(errInflatedSize.Error())
 	}
-	return nil
+	return err
 }

@@ -66,9 +66,9 @@ func splitSchema(t thrift) (columns []subtree, err error) {
 			case 5:
 				children = t.integer()
 			case 10:
-				t.fields(func(id int) { unknown = id > lastLogicalType; t.skip() })
+				t.fields(func(id int) { unknown = id > lastLogicalType })
 			default:
-				t.skip()
+				t.skip() // now, so that end is after it
 			}
 			if !unknown {
 				end = t.at

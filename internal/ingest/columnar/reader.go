@@ -29,6 +29,17 @@ type Block struct {
 	Indices    []uint32
 }
 
+// values returns the values of the Present slots. It looks up dictionary indices into scratch.
+func (b *Block) values(scratch *scalar.Values) (*scalar.Values, error) {
+	if b.Dictionary == nil {
+		return &b.Values, nil
+	}
+	if !b.Dictionary.Gather(b.Indices, scratch) {
+		return nil, ErrIndex
+	}
+	return scratch, nil
+}
+
 // Cursor reads one column of one part.
 type Cursor interface {
 	// Next returns some slots, or none after the last. It returns at most n.
@@ -47,11 +58,9 @@ func Each(c Cursor, n int, present func(v *scalar.Values, from, to int) error, n
 		if b.Slots == 0 {
 			return ErrShort
 		}
-		values := &b.Values
-		if b.Dictionary != nil {
-			if values = &gathered; !b.Dictionary.Gather(b.Indices, values) {
-				return ErrIndex
-			}
+		values, err := b.values(&gathered)
+		if err != nil {
+			return err
 		}
 		for slot, value := 0, 0; slot < b.Slots; {
 			run := b.Slots
@@ -88,62 +97,12 @@ type Reader struct {
 	file   *File
 	from   Storage
 	remote bool
-	loaded *buffer // what Near fetched
 	arrow  arrowReader
 }
 
 // Reader returns a reader of the file. If it is remote, reads are few and large.
 func (f *File) Reader(from Storage, remote bool) *Reader {
 	return &Reader{file: f, from: from, remote: remote}
-}
-
-// Near returns a reader for some scalar fields of a part. If they are small and close together, it has
-// fetched them in one read. Close it after its cursors.
-func (r *Reader) Near(part int, fields []int) (*Reader, error) {
-	if r.file.open != nil {
-		return r, nil
-	}
-	start, end, wanted := r.file.size, int64(0), int64(0)
-	for _, field := range fields {
-		if r.file.Fields[field].Constant {
-			continue
-		}
-		from, to, err := r.extent(part, field)
-		if err != nil {
-			return nil, err
-		}
-		start, end, wanted = min(start, from), max(end, to), wanted+to-from
-	}
-	near, most := *r, int64(smallChunk)
-	if r.remote {
-		most = 8 * remoteRead
-	}
-	if start < 0 || end <= start || end > r.file.size || end-start > min(most, wanted+wanted/8+localRead) {
-		return &near, nil
-	}
-	near.loaded = newBuffer(int(end - start))
-	near.from = &preloaded{r.from, start, near.loaded.bytes}
-	return &near, readAt(r.from, near.loaded.bytes, start)
-}
-
-// Close ends the use of a reader from Near.
-func (r *Reader) Close() { r.loaded.release() }
-
-// extent returns the bytes that hold a scalar field of a part.
-func (r *Reader) extent(part, field int) (from, to int64, err error) {
-	if r.file.arrow == nil {
-		pages := r.pages(part, r.file.Fields[field].leaves[0].column)
-		return pages.at, pages.end, nil
-	}
-	b, err := r.batch(part)
-	if err != nil {
-		return 0, 0, err
-	}
-	first, end, err := b.buffersOf(r.file.Fields[field].node)
-	if err != nil || first == end {
-		return b.body, b.body, err
-	}
-	return b.body + b.buffers[2*first], b.body + b.buffers[2*end-2] + b.buffers[2*end-1], nil
 }
 
 // Cursor opens a scalar field of a part at the given row.
@@ -162,7 +121,7 @@ func (r *Reader) cursor(part int, leaf *node, row, length int) (Cursor, error) {
 	if r.file.arrow != nil {
 		return r.arrowCursor(part, leaf, row)
 	}
-	c := newChunkCursor(r.pages(part, leaf.column), &leaf.parquetColumn)
+	c := r.chunkCursor(part, leaf)
 	if err := c.skip(row * length); err != nil {
 		c.Close()
 		return nil, err

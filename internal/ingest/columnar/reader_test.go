@@ -32,17 +32,13 @@ func open(t *testing.T, change func([]byte) []byte) (*File, *counted) {
 	return f, from
 }
 
-func TestNeighbouringColumnsTakeOneRequest(t *testing.T) {
+func TestRemoteColumnTakesOneRead(t *testing.T) {
 	f, from := open(t, slices.Clone)
 	from.reads, from.bytes = 0, 0
-	near, err := f.Reader(from, true).Near(0, []int{0, 1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer near.Close()
+	r := f.Reader(from, true)
 	values := make([]float64, f.Rows)
 	for field := range 2 {
-		cursor, err := near.Cursor(0, field, 0)
+		cursor, err := r.Cursor(0, field, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -52,7 +48,7 @@ func TestNeighbouringColumnsTakeOneRequest(t *testing.T) {
 		}
 		cursor.Close()
 	}
-	if values[148] != 18.5 || from.reads != 1 || int64(from.bytes) > from.Size()/2 {
+	if values[148] != 18.5 || from.reads != 2 || int64(from.bytes) > from.Size()/2 {
 		t.Errorf("got %v in %d reads of %d bytes", values[148], from.reads, from.bytes)
 	}
 }

@@ -64,7 +64,7 @@ func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 	}
 	const sparse, dense = 0, 1
 	kind, size := s.head[0], s.head[1]
-	s.row = (sparkRow[T]{Vector: values, length: len(values.Values)})
+	s.row = sparkRow[T]{Vector: values, length: len(values.Values)}
 	switch {
 	case err != nil:
 		return nil, err

@@ -61,7 +61,7 @@ func (s *stream) close() {
 	if s == nil {
 		return
 	}
-	s.window.release()
+	s.detach().release()
 	if s.inflater != nil {
 		_ = s.inflater.Close()
 	}
@@ -97,7 +97,7 @@ func (s *stream) slice(from, to int) ([]byte, error) {
 	}
 	if s.window == nil || to > s.offset+len(s.window.bytes) {
 		window, have := newBuffer(min(max(to-from, s.least), int(s.size)-from)), 0
-		if s.window != nil && from < s.offset+len(s.window.bytes) {
+		if s.buffered(from) > 0 {
 			have = copy(window.bytes, s.window.bytes[from-s.offset:])
 		}
 		s.window.release()
@@ -107,6 +107,20 @@ func (s *stream) slice(from, to int) ([]byte, error) {
 		}
 	}
 	return s.window.bytes[from-s.offset : to-s.offset], nil
+}
+
+// buffered returns how many bytes from an offset on are in the window.
+func (s *stream) buffered(from int) int {
+	if s.window == nil {
+		return 0
+	}
+	return max(0, s.offset+len(s.window.bytes)-from)
+}
+
+// detach gives the window, which may be nil, to the caller.
+func (s *stream) detach() (window *buffer) {
+	window, s.window = s.window, nil
+	return window
 }
 
 // readAll grows its result as bytes arrive, so that a false size costs little. It closes s.

@@ -83,7 +83,7 @@ func (t *thrift) binary() []byte {
 	return t.data[t.at-int(size) : t.at]
 }
 
-// fields calls visit with the ID of each field of the struct at hand. It must read or skip the value.
+// fields calls visit with the ID of each field of the struct at hand. A value that visit does not read is skipped.
 func (t *thrift) fields(visit func(id int)) {
 	t.depth++
 	if t.kind != thriftStruct || t.depth > maxDepth {
@@ -95,7 +95,10 @@ func (t *thrift) fields(visit func(id int)) {
 			id = int(t.zigzag())
 		}
 		t.kind = head & 15
-		visit(id)
+		start := t.at
+		if visit(id); t.at == start {
+			t.skip()
+		}
 	}
 	t.depth--
 }
@@ -133,7 +136,7 @@ func (t *thrift) skip() {
 	case thriftList, thriftSet:
 		t.elements(t.skip)
 	case thriftStruct:
-		t.fields(func(int) { t.skip() })
+		t.fields(func(int) {})
 	default:
 		t.fail()
 	}
