@@ -15,8 +15,6 @@ type Claim struct {
 	Examples []dataset.Example
 	// ErrorsOnly asks for Result.Errors alone, which is quicker. The other figures mean nothing then.
 	ErrorsOnly bool
-	// Scores, if set, receives Matrix.Score for each row. Only a lone claim about every row may have it.
-	Scores []float64
 }
 
 // Result is what the audit finds of a claim. It is the same on every CPU, and depends neither on

@@ -30,16 +30,14 @@ type pass struct {
 
 	planes  []dataset.Plane
 	packed  score.Planes
-	exact   score.ExactPlanes // for a claim with Scores
-	totals  []total           // by claim
-	tallies []tally           // by task of the wave, then by claim
+	totals  []total // by claim
+	tallies []tally // by task of the wave, then by claim
 }
 
 // These keep memory from one small check for the next.
 var (
-	passes      = sync.Pool{New: func() any { return new(pass) }}
-	exactBlocks = sync.Pool{New: func() any { return new(score.ExactBlock) }}
-	blocks      = sync.Pool{New: func() any { return new(score.Block) }}
+	passes = sync.Pool{New: func() any { return new(pass) }}
+	blocks = sync.Pool{New: func() any { return new(score.Block) }}
 )
 
 // runPass sets the result of each claim.
@@ -100,9 +98,6 @@ func (p *pass) prepare() (from, to int, err error) {
 	} else {
 		err = p.packed.PrepareIn(p.memory, p.x, p.planes, rows, perRow)
 	}
-	if err == nil && p.claims[0].Scores != nil {
-		err = p.exact.Prepare(dataset.Heap{}, p.x, p.planes)
-	}
 	return from, to, err
 }
 
@@ -121,10 +116,6 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 	for c, claim := range p.claims {
 		next, _ := slices.BinarySearchFunc(claim.Examples, from, func(e dataset.Example, row int) int { return e.Row() - row })
 		tallies[c] = tally{next: next, least: p.totals[c].least, losses: tallies[c].losses[:0]}
-	}
-	if p.claims[0].Scores != nil {
-		p.scoreAll(&tallies[0], from, to)
-		return context.Cause(ctx)
 	}
 	block := blocks.Get().(*score.Block)
 	defer blocks.Put(block)
@@ -145,20 +136,6 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 		}
 	}
 	return nil
-}
-
-// scoreAll is runTask for a claim that wants every score, so that estimates would spare nothing.
-func (p *pass) scoreAll(t *tally, from, to int) {
-	block, claim := exactBlocks.Get().(*score.ExactBlock), &p.claims[0]
-	defer exactBlocks.Put(block)
-	var rows dataset.Matrix
-	for size := p.packed.BlockRows(); from < to; from += size {
-		rows = p.x.Slice(from, min(to, from+size))
-		block.Load(&p.exact, &rows)
-		copy(claim.Scores[from:], block.Scores(0))
-		t.countScored(block.Scores(0), claim.Examples[from:])
-		t.next += rows.Rows
-	}
 }
 
 // inBlock returns the leading examples that lie in the block, given that none precedes it.

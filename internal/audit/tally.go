@@ -39,17 +39,6 @@ func (t *tally) count(block *score.Block, k int, examples []dataset.Example) {
 	}
 }
 
-// countScored is count for examples whose scores are known.
-func (t *tally) countScored(scores []float64, examples []dataset.Example) {
-	floor := max(t.least, 0)
-	for i, value := range scores {
-		if e := examples[i]; !(e.Y()*value > floor) {
-			t.record(i, e, value)
-			floor = max(t.least, 0)
-		}
-	}
-}
-
 // record takes the score of the ith of the next examples.
 func (t *tally) record(i int, e dataset.Example, value float64) {
 	margin := e.Y() * value

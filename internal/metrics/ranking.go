@@ -16,16 +16,9 @@ type ranking struct {
 }
 
 // newRanking returns an empty ranking with room for some rows.
-func newRanking(from dataset.Allocator, rows int, weighted bool) (ranking, error) {
-	return rankingIn(from, nil, rows, weighted)
-}
-
-// rankingIn is newRanking in the memory of some scores, unless they are nil.
-func rankingIn(from dataset.Allocator, scores []float64, rows int, weighted bool) (r ranking, err error) {
+func newRanking(from dataset.Allocator, rows int, weighted bool) (r ranking, err error) {
 	var errs [3]error
-	if r.scores = scores; scores == nil {
-		r.scores, errs[0] = dataset.Make[float64](from, rows)
-	}
+	r.scores, errs[0] = dataset.Make[float64](from, rows)
 	r.positive, errs[1] = dataset.Make[uint8](from, rows)
 	if weighted {
 		r.weights, errs[2] = dataset.Make[float64](from, rows)

@@ -160,18 +160,15 @@ func (j *evaluation) measure(ctx context.Context, candidates []candidate, on mod
 		}
 		if c.final != nil {
 			if c.tally.reset(c.final, len(j.plan.ClassIndices[c.planned.Label])); c.tally.binary {
-				if c.tally.ranking, err = rankingIn(j.scratch, c.knownScores(), len(rows), j.set.Weights != nil); err != nil {
+				if c.tally.ranking, err = newRanking(j.scratch, len(rows), j.set.Weights != nil); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	switch first := &candidates[0]; {
-	case first.knownScores() != nil:
-		first.countScores(rows)
-	case on != model.OnFolds:
+	if on != model.OnFolds {
 		err = j.prediction(ctx, candidates, rows, -1)
-	default:
+	} else {
 		for fold, rows := range j.set.ByFold(rows) {
 			err = cmp.Or(err, j.prediction(ctx, candidates, rows, fold))
 		}
@@ -212,24 +209,6 @@ func (j *evaluation) prediction(ctx context.Context, candidates []candidate, row
 		return nil
 	}
 	return classify.Apply(ctx, j.Pool, nil, &j.set.X, rows, j.queries, j.take)
-}
-
-// knownScores returns the candidate's score at every row of its set, if the audit has left them.
-func (c *candidate) knownScores() []float64 {
-	if c.final == nil || c.final.Decision != classify.BySign || c.planned.Models[0].Predictor != nil {
-		return nil
-	}
-	return c.planned.Set.Scores
-}
-
-// countScores is answer for a candidate with knownScores, whose memory its ranking has taken.
-func (c *candidate) countScores(rows []int32) {
-	s, buffer := c.planned.Set, make([]classify.Prediction, 512)
-	scores := s.Scores
-	s.Scores = nil
-	for rows := range slices.Chunk(rows, len(buffer)) {
-		c.tally.add(rows, c.planned.Classes, s.Weights, c.final.PredictionsBySign(buffer, scores[rows[0]:][:len(rows)]))
-	}
 }
 
 // count adds a query's answers to its tally.

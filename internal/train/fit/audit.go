@@ -40,12 +40,6 @@ func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 		claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
 	}
 	t.claims = claims
-	if evaluatedAlone(members[0]) {
-		if s.Scores, err = dataset.Make[float64](t.setMemory, s.X.Rows); err != nil {
-			return err
-		}
-		claims[0].Scores = s.Scores
-	}
 	var memory dataset.Allocator
 	if s.X.Sparse != nil { // its weights can be large, and training has just freed room for them
 		memory = t.memory
@@ -60,15 +54,6 @@ func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
 	return nil
 }
 
-// evaluatedAlone reports whether a model's evaluation will score just the rows that its audit does, and enough
-// of them for it to pay to keep the scores.
-func evaluatedAlone(m *member) bool {
-	const minRows = 1024
-	s := m.Set
-	return s.X.Rows >= minRows && len(m.examples) == s.X.Rows && len(s.Evaluated) == s.X.Rows &&
-		s.On == model.OnTraining && len(s.Classifiers) == 1 && len(s.Classifiers[0].Models) == 1
-}
-
 func (m *member) record(found audit.Result) {
 	m.Errors, m.Loss, m.MinMargin = found.Errors, found.Loss, found.MinMargin
 }
@@ -77,9 +62,6 @@ func (m *member) record(found audit.Result) {
 func (t *Team) adopt(ctx context.Context, m *member, plane dataset.Plane, source model.Source) error {
 	found, err := AuditOne(ctx, t.Pool, &m.Set.X, plane, m.examples)
 	m.Plane, m.Source = plane, source
-	if m.Set.Scores != nil { // then no other model shares the set
-		m.Set.Scores = nil
-	}
 	m.record(found)
 	return err
 }

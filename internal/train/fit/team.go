@@ -34,12 +34,11 @@ const (
 // Team is models that one worker trains together, so that they share each pass over their rows.
 type Team struct {
 	compute.Resources
-	plan      *plan.Plan
-	members   []*member
-	memory    *arena.Arena
-	results   dataset.Allocator // for the published weights
-	setMemory dataset.Allocator // lasts as long as the members' sets
-	claims    []audit.Claim     // a buffer
+	plan    *plan.Plan
+	members []*member
+	memory  *arena.Arena
+	results dataset.Allocator // for the published weights
+	claims  []audit.Claim     // a buffer
 }
 
 // member is a model of a team, with what each stage leaves for the next.
@@ -92,7 +91,7 @@ func Teams(ctx context.Context, res compute.Resources, p *plan.Plan, chunk sched
 	var teams []*Team
 	for _, some := range divide(members, p.Settings.Options, chunk.Workers, res.Memory.Limit()) {
 		teams = append(teams, &Team{
-			Resources: res, plan: p, members: some, memory: res.Memory.NewArena(), results: chunk.Results, setMemory: chunk.Memory,
+			Resources: res, plan: p, members: some, memory: res.Memory.NewArena(), results: chunk.Results,
 		})
 	}
 	returnGarbage(members)

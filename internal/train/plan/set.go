@@ -30,8 +30,6 @@ type TrainingSet struct {
 	Fill     []float64
 	Standard *feature.Standard // nil without --basis relu
 	Scaler   *dataset.Scaler   // set when its models are trained
-	// Scores has the score of each row under the weights of the set's only model, if the audit kept them.
-	Scores []float64
 	// HoldoutIndex is for a warm start to look up a model.Profile's Sample in.
 	HoldoutIndex HoldoutIndex
 	Failure      string // why no model can be trained on it, if so
