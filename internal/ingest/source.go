@@ -52,11 +52,15 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (
 	}
 	defer from.Close()
 	s = &source{File: f}
-	s.layout, err = catalogue.Layout(from)
+	if f.Records != nil {
+		s.layout, err = catalogue.Records(f.Records.Schema, f.Records.Batches)
+	} else {
+		s.layout, err = catalogue.Layout(from)
+	}
 	switch {
 	case errors.Is(err, columnar.ErrFormat) && !f.Named && isCompanion(f.Path):
 		return nil, "not a data file", nil
-	case f.Size == 0:
+	case f.Size == 0 && f.Records == nil:
 		err = errors.New("the file is empty")
 	case errors.Is(err, columnar.ErrFormat):
 		return s, "", nil

@@ -32,6 +32,7 @@ type File struct {
 	Named      bool // given by name, not found in a folder or by a glob
 	Partitions []Partition
 	Schema     *delta.Schema // of the Delta table that it is in, if any
+	Records    *Records      // set in place of any bytes, if its rows are in memory
 
 	content content
 }
@@ -152,26 +153,31 @@ func (f File) Digest(ctx context.Context) (string, error) {
 	if o, remote := f.content.(object); remote {
 		return o.digest(f.Path)
 	}
+	hash := xxh3.New()
+	if err := f.writeTo(ctx, hash); err != nil {
+		return "", err
+	}
+	sum := hash.Sum128().Bytes()
+	return hex.EncodeToString(sum[:]), nil
+}
+
+func (f File) writeTo(ctx context.Context, w io.Writer) error {
+	if f.Records != nil {
+		return f.Records.writeTo(w)
+	}
 	r, err := f.Open(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer r.Close()
 	buffer := digestBuffers.Get().(*[256 << 10]byte)
 	defer digestBuffers.Put(buffer)
-	hash := xxh3.New()
-	for at := int64(0); at < r.Size(); at += int64(len(buffer)) {
-		if ctx.Err() != nil {
-			return "", context.Cause(ctx)
+	for at := int64(0); at < f.Size && err == nil; at += int64(len(buffer)) {
+		if err = context.Cause(ctx); err == nil {
+			_, err = io.CopyBuffer(w, io.NewSectionReader(r, at, int64(len(buffer))), buffer[:])
 		}
-		part := buffer[:min(int64(len(buffer)), r.Size()-at)]
-		if _, err := r.ReadAt(part, at); err != nil {
-			return "", err
-		}
-		_, _ = hash.Write(part)
 	}
-	sum := hash.Sum128().Bytes()
-	return hex.EncodeToString(sum[:]), nil
+	return err
 }
 
 // onDisk is a local file, as it was when listed.

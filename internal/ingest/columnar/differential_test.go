@@ -185,23 +185,46 @@ func TestAgreesWithArrowsReaders(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			g := generator{Rand: rand.New(rand.NewPCG(seed, 1)), ipc: seed%3 == 0, nulls: []float64{0, 0.02, 0.4}[seed/3%3], rows: 100}
 			content := g.file(seed < 2)
-			want, r := arrowsReading(t, content), readerOf(t, content)
-			if len(r.file.Fields) != len(want) {
-				t.Fatalf("there are %d fields, and %d to Arrow", len(r.file.Fields), len(want))
-			}
-			for part, at := range r.file.Parts {
-				for field, f := range r.file.Fields {
-					rows := want[f.Name][at.First:][:at.Rows]
-					switch compareArrays(t, g.Rand, r, part, field, rows); f.Shape {
-					case Scalar:
-						compareScalars(t, g.Rand, r, part, field, rows)
-					case List:
-						wantRows(t, "Entries", f, entryRows(r, part, field, f.Type), rows)
-					case Map:
-						compareMaps(t, r, part, field, rows)
-					}
-				}
-			}
+			compareFile(t, g.Rand, readerOf(t, content), arrowsReading(t, content))
 		})
+	}
+}
+
+// Slices start within a byte of their bitmaps, and leave their children whole.
+func TestReadsSlicesOfRecordsInMemory(t *testing.T) {
+	for seed := range uint64(short.Cut(*seeds, 9)) {
+		g := generator{Rand: rand.New(rand.NewPCG(seed, 2)), ipc: true, nulls: []float64{0, 0.02, 0.4}[seed%3], rows: 100}
+		content := g.file(seed < 2)
+		reader := must(ipc.NewReader(bytes.NewReader(bytes.TrimPrefix(content, []byte(arrowMagic+"\x00\x00")))))
+		var batches []arrow.RecordBatch
+		for reader.Next() {
+			whole := reader.RecordBatch()
+			middle := g.Int64N(whole.NumRows() + 1)
+			batches = append(batches, whole.NewSlice(0, middle), whole.NewSlice(middle, whole.NumRows()))
+		}
+		f := must(new(Catalogue).Records(reader.Schema(), batches))
+		compareFile(t, g.Rand, f.Reader(nil, false), arrowsReading(t, content))
+		if _, err := new(Catalogue).Records(arrow.NewSchema(nil, nil), batches); err == nil {
+			t.Error("batches of another schema were accepted")
+		}
+	}
+}
+
+func compareFile(t *testing.T, random *rand.Rand, r *Reader, want map[string][]any) {
+	if len(r.file.Fields) != len(want) {
+		t.Fatalf("there are %d fields, and %d to Arrow", len(r.file.Fields), len(want))
+	}
+	for part, at := range r.file.Parts {
+		for field, f := range r.file.Fields {
+			rows := want[f.Name][at.First:][:at.Rows]
+			switch compareArrays(t, random, r, part, field, rows); f.Shape {
+			case Scalar:
+				compareScalars(t, random, r, part, field, rows)
+			case List:
+				wantRows(t, "Entries", f, entryRows(r, part, field, f.Type), rows)
+			case Map:
+				compareMaps(t, r, part, field, rows)
+			}
+		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -36,6 +38,7 @@ var (
 type arrowFile struct {
 	batches      []int64
 	dictionaries map[int][]dictionaryUpdate // by ID
+	records      []arrow.RecordBatch        // in place of messages, if the batches are in memory
 }
 
 // dictionaryUpdate is a message that replaces or extends a dictionary.
@@ -97,8 +100,8 @@ func readSchemaMessage(from Storage) (message, error) {
 	return m, err
 }
 
-func (c *Catalogue) newArrowFile(from Storage, schema table) (f *File, err error) {
-	f = &File{size: from.Size(), arrow: &arrowFile{dictionaries: map[int][]dictionaryUpdate{}}}
+func (c *Catalogue) newArrowFile(schema table) (f *File, err error) {
+	f = &File{arrow: &arrowFile{dictionaries: map[int][]dictionaryUpdate{}}}
 	f.Schema, err = c.schema(schema.data, func() (*Schema, error) { return arrowSchema(schema) })
 	return f, err
 }
@@ -108,14 +111,14 @@ func (c *Catalogue) arrowStreamLayout(from Storage) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := c.newArrowFile(from, m.header)
+	f, err := c.newArrowFile(m.header)
 	for err == nil && len(m.data) > 0 {
 		m, err = f.addMessage(from, m.end)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if m.end != f.size {
+	if m.end != from.Size() {
 		return nil, damaged("more bytes follow the end of the Arrow stream")
 	}
 	return f, nil
@@ -127,7 +130,7 @@ func (c *Catalogue) arrowFileLayout(from Storage) (*File, error) {
 		return nil, err
 	}
 	footer := rootTable(data)
-	f, err := c.newArrowFile(from, footer.child(1))
+	f, err := c.newArrowFile(footer.child(1))
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (r *Reader) arrowCursor(part int, leaf *node, row int) (Cursor, error) {
 			c.list = c.leaf
 			c.outer = c.inner
 			c.inner = nil
-			inOrder = n.kind != arrow.LIST_VIEW && n.kind != arrow.LARGE_LIST_VIEW
+			inOrder = !n.isListView()
 		}
 	}
 	c.scratch = scratches.Get().(*scratch)

@@ -13,22 +13,30 @@ import (
 	"plabatch/internal/ingest/scalar"
 )
 
-// arrowReader remembers the last batch header and dictionaries that a Reader used.
-type arrowReader struct {
-	part         int
-	batch        *batch
-	dictionaries map[*node]*dictionary
+// loader reads the arrays of one record batch, which is in a file or in memory.
+type loader struct {
+	*Reader
+	ordinal int
+	batch   *batch            // nil in memory
+	columns []arrow.ArrayData // nil in a file
 }
 
-func (r *Reader) batch(part int) (*batch, error) {
-	if r.arrow.batch == nil || r.arrow.part != part {
-		b, err := r.readBatch(r.file.arrow.batches[r.file.Parts[part].ordinal], batchMessage)
-		if err != nil {
-			return nil, err
-		}
-		r.arrow.part, r.arrow.batch = part, b
+// loader keeps its result, since a part's columns are opened one after another.
+func (r *Reader) loader(part int) (_ *loader, err error) {
+	ordinal := r.file.Parts[part].ordinal
+	if r.lastLoader != nil && r.lastLoader.ordinal == ordinal {
+		return r.lastLoader, nil
 	}
-	return r.arrow.batch, nil
+	l := &loader{Reader: r, ordinal: ordinal}
+	if records := r.file.arrow.records; records != nil {
+		for _, column := range records[ordinal].Columns() {
+			l.columns = append(l.columns, column.Data())
+		}
+	} else if l.batch, err = r.readBatch(r.file.arrow.batches[ordinal], batchMessage); err != nil {
+		return nil, err
+	}
+	r.lastLoader = l
+	return l, nil
 }
 
 // readBatch reads the header of a record batch, or of the batch in a dictionary message.
@@ -83,21 +91,12 @@ func (r lz4Reader) Close() error {
 	return nil
 }
 
-// loader reads arrays from a batch.
-type loader struct {
-	*Reader
-	batch   *batch
-	ordinal int
-}
-
-func (r *Reader) loader(part int) (*loader, error) {
-	b, err := r.batch(part)
-	return &loader{r, b, r.file.Parts[part].ordinal}, err
-}
-
 // load reads the array of a node, without its children. With lazy, values of fixed width are left
 // in a stream, which the caller must close.
 func (l *loader) load(n *node, lazy bool) (*ipcArray, error) {
+	if l.batch == nil {
+		return l.view(n)
+	}
 	first, end, err := l.batch.buffersOf(n)
 	if err != nil {
 		return nil, err
@@ -159,7 +158,7 @@ func (l *loader) dictionary(n *node) (*dictionary, error) {
 	if len(updates) == 0 {
 		return nil, damaged("a column lacks its dictionary")
 	}
-	known := l.arrow.dictionaries[n]
+	known := l.dictionaries[n]
 	if known != nil && known.updates == len(updates) {
 		return known, nil
 	}
@@ -176,7 +175,7 @@ func (l *loader) dictionary(n *node) (*dictionary, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries, err := (&loader{l.Reader, b, l.ordinal}).loadTree(n.entries)
+		entries, err := (&loader{Reader: l.Reader, ordinal: l.ordinal, batch: b}).loadTree(n.entries)
 		if err == nil {
 			err = d.extend(entries)
 		}
@@ -185,10 +184,7 @@ func (l *loader) dictionary(n *node) (*dictionary, error) {
 		}
 	}
 	d.updates = len(updates)
-	if l.arrow.dictionaries == nil {
-		l.arrow.dictionaries = map[*node]*dictionary{}
-	}
-	l.arrow.dictionaries[n] = d
+	l.dictionaries[n] = d
 	return d, nil
 }
 

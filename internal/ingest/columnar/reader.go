@@ -97,12 +97,14 @@ type Reader struct {
 	file   *File
 	from   Storage
 	remote bool
-	arrow  arrowReader
+	// For Arrow: the last batch that was opened, and each column's dictionary as it was then.
+	lastLoader   *loader
+	dictionaries map[*node]*dictionary
 }
 
 // Reader returns a reader of the file. If it is remote, reads are few and large.
 func (f *File) Reader(from Storage, remote bool) *Reader {
-	return &Reader{file: f, from: from, remote: remote}
+	return &Reader{file: f, from: from, remote: remote, dictionaries: map[*node]*dictionary{}}
 }
 
 // Cursor opens a scalar field of a part at the given row.
@@ -154,8 +156,8 @@ func (r *Reader) Divisible(part, field, length int) bool {
 	case r.remote || f.Shape == Spark || r.file.open != nil:
 		return false
 	case r.file.arrow != nil:
-		batch, err := r.batch(part)
-		return err == nil && batch.codec == uncompressed
+		l, err := r.loader(part)
+		return err == nil && (l.batch == nil || l.batch.codec == uncompressed)
 	}
 	pages := r.pages(part, f.leaves[0].column)
 	defer pages.close()

@@ -65,6 +65,7 @@ type node struct {
 	scalar   scalar.Type // of kind Other, unless the node or its dictionary holds scalars
 	length   int         // of a list of fixed size
 	parent   *node
+	position int // among its parent's children, or the columns
 	children []*node
 
 	extension            string
@@ -75,12 +76,15 @@ type node struct {
 }
 
 func (n *node) adopt(child *node) {
-	child.parent, n.children = n, append(n.children, child)
+	child.parent, child.position = n, len(n.children)
+	n.children = append(n.children, child)
 }
 
 func (n *node) isList() bool {
-	return slices.Contains([]arrow.Type{arrow.LIST, arrow.LARGE_LIST, arrow.FIXED_SIZE_LIST, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW}, n.kind)
+	return n.kind == arrow.LIST || n.kind == arrow.LARGE_LIST || n.kind == arrow.FIXED_SIZE_LIST || n.isListView()
 }
+
+func (n *node) isListView() bool { return n.kind == arrow.LIST_VIEW || n.kind == arrow.LARGE_LIST_VIEW }
 
 // setScalar gives n a type without children.
 func (n *node) setScalar(t arrow.DataType) {
@@ -275,7 +279,8 @@ func newSchema(columns []*node, metadata pairs) *Schema {
 			}
 		}
 	}
-	for _, column := range columns {
+	for i, column := range columns {
+		column.position = i
 		add(column.name, column)
 	}
 	return s
