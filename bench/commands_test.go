@@ -15,7 +15,7 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 	"plabatch/internal/train"
@@ -55,12 +55,12 @@ func (w workload) job(b *testing.B, out string) train.Job {
 	return job
 }
 
-func newResources(b *testing.B) compute.Resources {
-	return compute.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0], Progress: new(compute.Progress)}
+func newResources(b *testing.B) sched.Resources {
+	return sched.Resources{Pool: work.NewPool(runtime.GOMAXPROCS(0)), Memory: newMemory(b), Kernel: kernel.Available()[0], Progress: new(sched.Progress)}
 }
 
 // run trains, and checks that the workload takes the path that it is there to time.
-func (w workload) run(b *testing.B, resources compute.Resources, job train.Job) *train.Summary {
+func (w workload) run(b *testing.B, resources sched.Resources, job train.Job) *train.Summary {
 	summary, err := train.Run(b.Context(), resources, job)
 	check(b, err)
 	if _, width := summary.Columns.Widths(); (width > 0) != (w.request.Categorical != nil) {
@@ -96,7 +96,7 @@ func BenchmarkTrain(b *testing.B) {
 }
 
 // applyModels trains on each workload, and times the use of its models on the same rows.
-func applyModels(b *testing.B, workloads []workload, use func(*testing.B, *work.Pool, *predict.Job) error) {
+func applyModels(b *testing.B, workloads []workload, want classify.Want, use func(*testing.B, *work.Pool, *predict.Predictor, []store.File) error) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
 			training, resources := w.job(b, filepath.Join(b.TempDir(), "models.parquet")), newResources(b)
@@ -104,11 +104,13 @@ func applyModels(b *testing.B, workloads []workload, use func(*testing.B, *work.
 			repeat(b, func() {
 				models, err := modelfile.Open(b.Context(), training.Out)
 				check(b, err)
-				classifiers, err := classify.Assemble(models)
+				rules, err := classify.Rules(models)
+				check(b, err)
+				predictor, err := predict.New(models, rules, predict.Options{Want: want})
 				check(b, err)
 				files, err := store.List(b.Context(), training.Paths)
 				check(b, err)
-				check(b, use(b, resources.Pool, &predict.Job{Models: models, Classifiers: classifiers, Files: files}))
+				check(b, use(b, resources.Pool, predictor, files))
 			})
 		})
 	}
@@ -116,15 +118,15 @@ func applyModels(b *testing.B, workloads []workload, use func(*testing.B, *work.
 
 func BenchmarkPredict(b *testing.B) {
 	probabilities := pairs.with("probabilities", func(s *model.Settings) { s.Folds = 2 })
-	applyModels(b, []workload{groups, pairs, probabilities, sparse}, func(b *testing.B, pool *work.Pool, job *predict.Job) error {
-		_, err := predict.Run(b.Context(), pool, job, predict.Output{To: io.Discard})
+	applyModels(b, []workload{groups, pairs, probabilities, sparse}, classify.Want{Scores: true, Probabilities: true}, func(b *testing.B, pool *work.Pool, p *predict.Predictor, files []store.File) error {
+		_, err := p.Run(b.Context(), pool, files, predict.Output{To: io.Discard})
 		return err
 	})
 }
 
 func BenchmarkEvaluate(b *testing.B) {
-	applyModels(b, []workload{groups, pairs}, func(b *testing.B, pool *work.Pool, job *predict.Job) error {
-		_, err := metrics.Input(b.Context(), pool, job)
+	applyModels(b, []workload{groups, pairs}, classify.Want{Probabilities: true}, func(b *testing.B, pool *work.Pool, p *predict.Predictor, files []store.File) error {
+		_, err := metrics.Input(b.Context(), pool, p, files)
 		return err
 	})
 }

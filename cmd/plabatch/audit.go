@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"plabatch/internal/model/modelfile"
+	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )
 
@@ -34,7 +35,11 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := verify.Run(ctx, res, models, args[1:])
+	files, err := store.List(ctx, args[1:])
+	if err != nil {
+		return err
+	}
+	result, err := verify.Run(ctx, res, models, files)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,6 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 		{mixed, "holdout_errors is", func(m *model.Model) { m.HoldoutErrors++ }},
 		{mixed, "its mistakes", func(m *model.Model) { m.Updates++ }},
 		{mixed, "its mistakes", func(m *model.Model) { m.Stop = "converged" }},
-		{mixed, "its fill", func(m *model.Model) { m.Fill[0]++ }},
 		{mixed, "its name", func(m *model.Model) { m.Seed = 9 }},
 		{mixed, "best is", func(m *model.Model) { m.Best = !m.Best }},
 		{apart, "separating_feature", func(m *model.Model) { m.SeparatingFeature = "z" }},
@@ -51,10 +50,12 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].File = "other" }},
 		{mixed, "witness_places", func(m *model.Model) { m.WitnessIndices[0]++ }},
 	} {
-		alterModels(t, "models.parquet", "altered", func(f *model.File) { c.change(f.Models[c.model]) })
+		alterModels(t, "models.parquet", "altered", func(f *model.File) { c.change(f.Models()[c.model]) })
 		says(t, exitRejected, "audit altered data", "1 false claim", c.phrase)
 	}
-	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Models = f.Models[1:] })
+	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Classifiers[0].Transform.Fill[0]++ })
+	says(t, exitRejected, "audit altered data", "its fill")
+	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Classifiers[0].Models = f.Classifiers[0].Models[1:] })
 	stdout, _ := runLine(t, exitRejected, "audit altered data --json")
 	var result verify.Result
 	if check(t, json.Unmarshal([]byte(stdout), &result)); result.False.Count != 1 || result.False.First[0].Model != "shop=0/label=1/seed=1" {
@@ -67,7 +68,7 @@ func TestAuditCatchesARowToSpare(t *testing.T) {
 	writeTable(t, "data", values("x", 1.0, 1, 5), values("label", true, false, true))
 	runLine(t, 0, "train data")
 	alterModels(t, "models.parquet", "altered", func(f *model.File) {
-		f.Models[0].Witness = append(f.Models[0].Witness, model.WitnessRow{File: "data", Row: 2})
+		f.Models()[0].Witness = append(f.Models()[0].Witness, model.WitnessRow{File: "data", Row: 2})
 	})
 	says(t, exitRejected, "audit altered data", "a row to spare")
 }

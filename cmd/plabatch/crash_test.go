@@ -42,7 +42,7 @@ func await(condition func() bool) {
 // journalled counts the models in the journal's whole batches.
 func journalled(t *testing.T) int {
 	if left, _ := modelfile.Open(t.Context(), journalPath); left != nil {
-		return len(left.Models)
+		return len(left.Models())
 	}
 	return 0
 }
@@ -162,7 +162,7 @@ func TestACutJournalYieldsItsWholeBatches(t *testing.T) {
 	writer, err := modelfile.NewStreamWriter(&journal, models.Footer)
 	check(t, err)
 	reusable := map[int]int64{0: 0, 5: 0, 100: 0} // by the journal's length
-	for i, m := range models.Models {
+	for i, m := range models.Classifiers {
 		check(t, writer.Write(m))
 		check(t, writer.Flush())
 		reusable[journal.Len()-200], reusable[journal.Len()-1] = int64(i), int64(i)

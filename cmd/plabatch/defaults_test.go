@@ -11,6 +11,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 )
 
 // scoredPoint is predict's answer for a point.
@@ -55,7 +56,7 @@ func TestAProofDoesNotReplaceTheAveragedWeights(t *testing.T) {
 		math.Abs(*metricsOf(t, "models.parquet data").Accuracy-want) > 1e-12 || math.Abs(m.Evaluation.Accuracy()-want) > 1e-12 {
 		t.Errorf("want an accuracy of %v in\n%s", want, shown)
 	}
-	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Models[0].Predictor.Bias += 100 })
+	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Models()[0].Predictor.Bias += 100 })
 	says(t, exitRejected, "audit altered data", "its evaluation is not what the data gives")
 
 	for _, single := range []string{"--require separable", "--max-margin", "--rule classic", "--rule pocket"} {
@@ -118,7 +119,7 @@ func TestASweepIsJudgedWithTheWeightsThatItTrainedWith(t *testing.T) {
 			weighted, unweighted = append(weighted, wrong), append(unweighted, float64(m.Errors))
 		}
 		if best := floats.MinIdx(weighted); !swept[best].Best || best == floats.MinIdx(unweighted) {
-			t.Errorf("%s: %s is best, by the errors %v and not %v", flags, model.Records(swept).Lead().Name, weighted, unweighted)
+			t.Errorf("%s: model %d is not best, by the errors %v and not %v", flags, best, weighted, unweighted)
 		}
 	}
 }
@@ -183,7 +184,7 @@ func TestRerunsFollowGroupsInAndOutOfTheFallback(t *testing.T) {
 func TestTheUnitOfWeightOnlyRescalesTheModels(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(1, 500, 2, 3)
-	unitOf := func(unit float64) model.Records {
+	unitOf := func(unit float64) []*modelfile.Row {
 		writePoints(t, "data", rows, columnOf("w", rows, func(p point) float64 { return unit * (0.5 + p.y) }))
 		return trained(t, "data --features x,y --weight w --by shop --prove off")
 	}

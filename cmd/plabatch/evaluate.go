@@ -11,8 +11,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/classify/predict"
 	"plabatch/internal/metrics"
+	"plabatch/internal/model"
 	"plabatch/internal/store"
 )
 
@@ -40,20 +42,20 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
-	job, err := openPredictJob(ctx, args, nil)
+	predictor, files, err := openPredictor(ctx, args, nil, predict.Options{Want: classify.Want{Probabilities: true}})
 	if err != nil {
 		return err
 	}
-	result, err := metrics.Input(ctx, pool, job)
+	result, err := metrics.Input(ctx, pool, predictor, files)
 	if errors.Is(err, predict.ErrChoice) {
 		return errors.New("these are models of single files, and no input has the name of one")
 	} else if err != nil {
 		return err
 	}
 	if !*quiet {
-		describeCounts(c.err, job, result.Summary, "left out")
+		describeCounts(c.err, predictor, result.Summary, "left out")
 	}
-	writeTable := func(to io.Writer) error { return result.WriteTable(to, job.Models.Footer) }
+	writeTable := func(to io.Writer) error { return result.WriteTable(to, predictor.Footer) }
 	return publishAfter(ctx, output, writeTable, func() error {
 		if *asJSON {
 			return printJSON(c.out, result)
@@ -65,24 +67,24 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	})
 }
 
-func hasSeveralGroups(classifiers []metrics.Evaluated) bool {
-	return slices.ContainsFunc(classifiers, func(c metrics.Evaluated) bool {
+func hasSeveralGroups(classifiers []*model.Classifier) bool {
+	return slices.ContainsFunc(classifiers, func(c *model.Classifier) bool {
 		return c.Label == classifiers[0].Label && c.Name != classifiers[0].Name
 	})
 }
 
 // printWorstGroups lists the classifiers that fall furthest short of their baselines, by the rows that this costs.
-func printWorstGroups(to io.Writer, classifiers []metrics.Evaluated) {
+func printWorstGroups(to io.Writer, classifiers []*model.Classifier) {
 	if !hasSeveralGroups(classifiers) {
 		return
 	}
 	const shown = 10
-	gain := func(c metrics.Evaluated) float64 {
+	gain := func(c *model.Classifier) float64 {
 		_, right, baseline := c.Evaluation.Weights()
 		return right - baseline
 	}
 	sorted := slices.Clone(classifiers)
-	slices.SortStableFunc(sorted, func(a, b metrics.Evaluated) int { return cmp.Compare(gain(a), gain(b)) })
+	slices.SortStableFunc(sorted, func(a, b *model.Classifier) int { return cmp.Compare(gain(a), gain(b)) })
 	rows := [][]string{{"CLASSIFIER", "INPUT ROWS", "ACCURACY", "BASELINE"}}
 	for _, c := range sorted[:min(shown, len(sorted))] {
 		e := c.Evaluation

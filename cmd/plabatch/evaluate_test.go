@@ -75,7 +75,7 @@ func TestFiguresAreScikitLearns(t *testing.T) {
 	} {
 		runLine(t, 0, "train input.parquet --features x,y --missing drop --force "+flags)
 		alterModels(t, "models.parquet", "models.parquet", func(f *model.File) {
-			for i, m := range f.Models {
+			for i, m := range f.Models() {
 				m.Plane, m.Predictor = dataset.Plane{W: []float64{float64(10 - 15*(i%3)), -10}, Bias: float64(i%4) - 1.5}, nil
 				if m.Calibration != nil {
 					m.Calibration = &model.Calibration{Slope: 0.125, Intercept: 0.25}

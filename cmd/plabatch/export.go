@@ -28,11 +28,11 @@ func exportCommand(ctx context.Context, c console, args []string) error {
 	if *out == "" || *out == "-" || store.IsURL(*out) {
 		return usagef("name a local folder to write in with --out DIR")
 	}
-	models, classifiers, err := openClassifiers(ctx, paths[0], *patterns)
+	models, classifiers, err := openRules(ctx, paths[0], *patterns)
 	if err != nil {
 		return err
 	}
-	var usable, failed []*classify.Classifier
+	var usable, failed []*classify.Rule
 	for _, classifier := range classifiers {
 		if classifier.Failed == nil {
 			usable = append(usable, classifier)

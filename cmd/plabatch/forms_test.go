@@ -22,6 +22,7 @@ import (
 	"plabatch/internal/classify/predict"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 )
 
 // everyCommand runs each command that reads a models file, with the data that it was trained on. It checks that
@@ -35,7 +36,7 @@ func everyCommand(t *testing.T, models, input string) map[string]string {
 		"report %[1]s --out %[3]s.plain.html", "report %[1]s %[2]s --out %[3]s.html", "export %[1]s --out %[3]s",
 	} {
 		file := readModels(t, models)
-		if strings.HasPrefix(line, "suspects") && slices.ContainsFunc(file.Models, func(m *model.Model) bool { return m.Verdict == model.Failed }) {
+		if strings.HasPrefix(line, "suspects") && slices.ContainsFunc(file.Models, func(m *modelfile.Row) bool { return m.Verdict == model.Failed }) {
 			continue
 		}
 		stdout, _ := runLine(t, 0, fmt.Sprintf(line, models, input, out))
@@ -54,13 +55,13 @@ func everyCommand(t *testing.T, models, input string) map[string]string {
 	if rows := readTable(t, out+".predictions").NumRows(); rows != predicted.Rows || !slices.Equal(evaluated.Labels, predicted.Labels) {
 		t.Errorf("%s: predict wrote %d rows and counted %+v, and evaluate counted %+v", models, rows, predicted, evaluated.Summary)
 	}
-	if !slices.EqualFunc(shown, file.Models, func(s struct{ Model string }, m *model.Model) bool { return s.Model == m.Name }) {
+	if !slices.EqualFunc(shown, file.Models, func(s struct{ Model string }, m *modelfile.Row) bool { return s.Model == m.Name }) {
 		t.Errorf("%s: show lists %v", models, shown)
 	}
-	for records := range file.Classifiers() {
-		name := file.ClassifierName(records[0])
+	for _, c := range file.Classifiers {
+		name := c.Name
 		outputs["show "+name], _ = runArgs(t, 0, "show", models, name)
-		for _, m := range records {
+		for _, m := range c.Models {
 			if page, _ := runArgs(t, 0, "show", models, m.Name); !strings.Contains(page, string(m.Verdict)) {
 				t.Errorf("the page of %s lacks its verdict: %s", m.Name, page)
 			}

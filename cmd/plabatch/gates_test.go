@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"plabatch/internal/model/modelfile"
 
-	"plabatch/internal/model"
+	"github.com/apache/arrow-go/v18/arrow"
 )
 
 // refused runs a command that must leave models.parquet alone, with its results beside it if the
@@ -35,7 +35,7 @@ func TestVerdictAndAccuracyGates(t *testing.T) {
 	for flags, rows := range map[string]string{"": "training", "--holdout 0.3": "held-out", "--seed 1,2,3 --rule classic": "training"} {
 		flags = "noisy --features x,y " + flags
 		models := trained(t, flags)
-		m := models[slices.IndexFunc(models, func(m *model.Model) bool { return m.Best })]
+		m := models[slices.IndexFunc(models, func(m *modelfile.Row) bool { return m.Best })]
 		accuracy := 1 - float64(m.Errors)/float64(m.Rows)
 		if rows == "held-out" {
 			accuracy = 1 - float64(m.HoldoutErrors)/float64(m.HoldoutRows)

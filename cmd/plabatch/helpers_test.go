@@ -90,18 +90,30 @@ func says(t testing.TB, code int, line string, phrases ...string) {
 }
 
 // trained returns the models of a fresh run of train with the given arguments.
-func trained(t testing.TB, line string) []*model.Model {
+func trained(t testing.TB, line string) []*modelfile.Row {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "models.parquet")
 	runArgs(t, 0, append(strings.Fields("train "+line), "--out", out)...)
 	return readModels(t, out).Models
 }
 
-func readModels(t testing.TB, path string) *model.File {
+// storedFile is a models file with its rows.
+type storedFile struct {
+	*model.File
+	Models []*modelfile.Row
+}
+
+func readModels(t testing.TB, path string) storedFile {
 	t.Helper()
 	models, err := modelfile.Open(t.Context(), path)
 	check(t, err)
-	return models
+	file := storedFile{File: models}
+	for _, c := range models.Classifiers {
+		for _, row := range modelfile.AppendRows(nil, models.Footer, c, c.Models) {
+			file.Models = append(file.Models, &row)
+		}
+	}
+	return file
 }
 
 // alterModels writes a changed copy of a models file.
@@ -113,7 +125,7 @@ func alterModels(t testing.TB, from, to string, change func(*model.File)) {
 	check(t, err)
 	change(models)
 	var content bytes.Buffer
-	check(t, writeMerged(&content, models))
+	check(t, modelfile.WriteFile(&content, models))
 	writeFile(t, to, content.String())
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 )
 
 // heldOut returns the ids that a run holds out. Each row is a group, so those have no model.
@@ -74,9 +74,9 @@ func TestHeldOutRowsStayOutOfTraining(t *testing.T) {
 func TestASweepIsItsSingleRunsAndMarksTheBest(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writePoints(t, "data", points(1, 300, 1, 2))
-	for flags, errors := range map[string]func(*model.Model) int64{
-		"":              func(m *model.Model) int64 { return m.Errors },
-		"--holdout 0.3": func(m *model.Model) int64 { return m.HoldoutErrors },
+	for flags, errors := range map[string]func(*modelfile.Row) int64{
+		"":              func(m *modelfile.Row) int64 { return m.Errors },
+		"--holdout 0.3": func(m *modelfile.Row) int64 { return m.HoldoutErrors },
 	} {
 		flags = "data --rule classic --init random " + flags
 		swept := trained(t, flags+" --seed 3,1 --eta 1,0.01 --margin 0,0.5")

@@ -12,6 +12,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
 )
 
@@ -77,7 +78,7 @@ func (l *lesson) learn() (byRule map[perceptron.Rule][]float64, mistakes []int64
 }
 
 // check compares a model with the lesson.
-func (l *lesson) check(t *testing.T, m *model.Model, rule perceptron.Rule, flags string) {
+func (l *lesson) check(t *testing.T, m *modelfile.Row, rule perceptron.Rule, flags string) {
 	t.Helper()
 	byRule, mistakes := l.learn()
 	w := byRule[rule]
@@ -178,7 +179,7 @@ func TestClassesBecomeModels(t *testing.T) {
 		"--positive 1":     {{"1", against(1, 0, 2)}},
 	} {
 		got := trained(t, "data --features x,y --epochs 9"+textbook+flags)
-		if !slices.EqualFunc(got, want, func(m *model.Model, w task) bool { return m.Name == "label="+w.name }) {
+		if !slices.EqualFunc(got, want, func(m *modelfile.Row, w task) bool { return m.Name == "label="+w.name }) {
 			t.Fatalf("%s: got %v", flags, got)
 		}
 		for i, m := range got {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
@@ -42,17 +42,17 @@ func mergeCommand(ctx context.Context, c console, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if len(merged.Models) == 0 {
+	if len(merged.Classifiers) == 0 {
 		return errors.New("none of the files holds a model")
 	}
 	draft, err := output.Create()
 	if err != nil {
 		return err
 	}
-	if err := writeMerged(draft, merged); err != nil {
+	if err := modelfile.WriteFile(draft, merged); err != nil {
 		return err
 	}
-	if failed := withVerdicts(merged.Models, model.Failed); len(failed) > 0 {
+	if failed := slices.DeleteFunc(merged.Models(), func(m *model.Model) bool { return m.Verdict != model.Failed }); len(failed) > 0 {
 		if err := draft.Reject(ctx); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func mergeCommand(ctx context.Context, c console, args []string) (err error) {
 		return err
 	}
 	if !*quiet {
-		fmt.Fprintf(c.err, "wrote %s from %s to %s\n", count(len(merged.Models), "model"), count(len(parts), "file"), printable(*out))
+		fmt.Fprintf(c.err, "wrote %s from %s to %s\n", count(len(merged.Models()), "model"), count(len(parts), "file"), printable(*out))
 	}
 	return nil
 }
@@ -85,15 +85,4 @@ func readParts(ctx context.Context, paths []string) ([]modelfile.Part, error) {
 		}
 	}
 	return parts, nil
-}
-
-func writeMerged(to io.Writer, merged *model.File) error {
-	writer, err := modelfile.NewWriter(to, merged.Footer)
-	if err != nil {
-		return err
-	}
-	if err := writer.Write(merged.Models...); err != nil {
-		return err
-	}
-	return writer.Close()
 }

@@ -56,7 +56,7 @@ func TestMergeDisjointStreams(t *testing.T) {
 // failFirstModel rewrites models.parquet with its first model failed.
 func failFirstModel(t *testing.T) {
 	t.Helper()
-	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Models[0].Fail("it overflowed") })
+	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Models()[0].Fail("it overflowed") })
 }
 
 func TestMergeRejectsFailedModels(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/store"
 )
 
@@ -118,8 +118,8 @@ func (g *gauges) addOutcome(o *outcome) {
 	g.single("plabatch_exit_code", "The last run's exit code.", float64(o.exitCode))
 	g.single("plabatch_duration_seconds", "How long the last run took.", o.elapsed.Seconds())
 	g.start("plabatch_stage_seconds", "Time by stage in the last run, added up over the workers.")
-	for stage, name := range compute.StageNames {
-		g.value(`,stage="`+name+`"`, o.progress.Time(compute.Stage(stage)).Seconds())
+	for stage, name := range sched.StageNames {
+		g.value(`,stage="`+name+`"`, o.progress.Time(sched.Stage(stage)).Seconds())
 	}
 	if o.Summary == nil {
 		return

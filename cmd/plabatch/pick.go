@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/model"
@@ -16,20 +15,20 @@ func modelFlag(flags flagSet) (patterns *[]string) {
 		"a part of one such as store=7 or seed=1, or a pattern with * and ?; may be repeated")
 }
 
-// openClassifiers reads a models file and assembles the models that --model picks.
-func openClassifiers(ctx context.Context, path string, patterns []string) (*model.File, []*classify.Classifier, error) {
+// openRules reads a models file, and returns the rules of the models that --model picks.
+func openRules(ctx context.Context, path string, patterns []string) (*model.File, []*classify.Rule, error) {
 	models, err := modelfile.Open(ctx, path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(models.Models) == 0 {
+	if len(models.Classifiers) == 0 {
 		return nil, nil, fmt.Errorf("%q holds no models", path)
 	}
-	classifiers, err := classify.Assemble(models, patterns...)
+	rules, err := classify.Rules(models, patterns...)
 	if err != nil && len(patterns) > 0 {
 		err = badPick(err)
 	}
-	return models, classifiers, err
+	return models, rules, err
 }
 
 // badPick turns the error of a choice among models into one of usage.
@@ -38,8 +37,4 @@ func badPick(err error) error {
 		return usagef("%w%s; plabatch show lists them", err, didYouMean(unknown.Nearest))
 	}
 	return usagef("%w", err)
-}
-
-func withVerdicts(models []*model.Model, verdicts ...model.Verdict) []*model.Model {
-	return slices.DeleteFunc(slices.Clone(models), func(m *model.Model) bool { return !slices.Contains(verdicts, m.Verdict) })
 }

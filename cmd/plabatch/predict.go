@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/classify/predict"
 	"plabatch/internal/store"
 )
@@ -50,23 +51,23 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
-	job, err := openPredictJob(ctx, args, *patterns)
+	options := predict.Options{IgnoreKey: *ignoreKey, Want: classify.Want{Scores: true, Probabilities: true}}
+	predictor, files, err := openPredictor(ctx, args, *patterns, options)
 	if err != nil {
 		return err
 	}
-	job.IgnoreKey = *ignoreKey
-	if to.AllClasses && job.Models.Settings.Folds == 0 {
+	if to.AllClasses && predictor.Settings.Folds == 0 {
 		return usagef("--all-classes needs probabilities, which these models lack: train them with --folds 5")
 	}
 
 	var summary *predict.Summary
 	write := func(w io.Writer) (err error) {
 		to.To = w
-		if summary, err = predict.Run(ctx, pool, job, to); errors.Is(err, predict.ErrChoice) {
+		if summary, err = predictor.Run(ctx, pool, files, to); errors.Is(err, predict.ErrChoice) {
 			return badPick(err)
-		} else if err == nil && summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Tally) bool { return t.Predicted+t.Rest > 0 }) {
+		} else if err == nil && summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Counts) bool { return t.Predicted+t.Rest > 0 }) {
 			var causes strings.Builder
-			describeCounts(&causes, job, summary, "null for")
+			describeCounts(&causes, predictor, summary, "null for")
 			return errors.New("no row can be predicted\n" + strings.TrimSpace(causes.String()))
 		}
 		return err
@@ -84,44 +85,49 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		})
 	}
 	if err == nil && !*quiet {
-		describePredictions(c.err, job, summary, destination)
+		describePredictions(c.err, predictor, summary, destination)
 	}
 	return err
 }
 
-func describePredictions(to io.Writer, job *predict.Job, summary *predict.Summary, destination string) {
+func describePredictions(to io.Writer, predictor *predict.Predictor, summary *predict.Summary, destination string) {
 	fmt.Fprintf(to, "wrote %s to %s\n", count(summary.Rows, "row"), printable(destination))
-	describeCounts(to, job, summary, "null for")
-	for _, tally := range summary.Labels {
-		if tally.Rest > 0 {
-			fmt.Fprintf(to, "%s: null for %s outside the one class that the model knows\n", printable(tally.Label), count(tally.Rest, "row"))
+	describeCounts(to, predictor, summary, "null for")
+	for _, counts := range summary.Labels {
+		if counts.Rest > 0 {
+			fmt.Fprintf(to, "%s: null for %s outside the one class that the model knows\n", printable(counts.Label), count(counts.Rest, "row"))
 		}
 	}
 }
 
-// openPredictJob opens the MODELS and lists the INPUTs of a command line.
-func openPredictJob(ctx context.Context, args, patterns []string) (job *predict.Job, err error) {
-	job = &predict.Job{Picked: len(patterns) > 0}
-	if job.Models, job.Classifiers, err = openClassifiers(ctx, args[0], patterns); err != nil {
-		return nil, err
+// openPredictor opens the MODELS and lists the INPUTs of a command line.
+func openPredictor(ctx context.Context, args, patterns []string, options predict.Options) (*predict.Predictor, []store.File, error) {
+	models, rules, err := openRules(ctx, args[0], patterns)
+	if err != nil {
+		return nil, nil, err
 	}
-	job.Files, err = store.List(ctx, args[1:])
-	return job, err
+	options.Picked = len(patterns) > 0
+	predictor, err := predict.New(models, rules, options)
+	if err != nil {
+		return nil, nil, badPick(err)
+	}
+	files, err := store.List(ctx, args[1:])
+	return predictor, files, err
 }
 
 // describeCounts says what became of the rows without an answer, and how the rows differ from those of training.
-func describeCounts(to io.Writer, job *predict.Job, summary *predict.Summary, fate string) {
-	for _, tally := range summary.Labels {
+func describeCounts(to io.Writer, predictor *predict.Predictor, summary *predict.Summary, fate string) {
+	for _, counts := range summary.Labels {
 		say := func(fate string, rows int64, why string) {
 			if rows > 0 {
-				fmt.Fprintf(to, "%s: %s %s %s\n", printable(tally.Label), fate, count(rows, "row"), why)
+				fmt.Fprintf(to, "%s: %s %s %s\n", printable(counts.Label), fate, count(rows, "row"), why)
 			}
 		}
-		say(fate, tally.NoModel, whyNoModel(job))
-		say(fate, tally.Failed, "whose model failed")
-		say(fate, tally.Missing, "with a missing feature")
-		say(fate, tally.Overflow, "whose basis or score overflows")
-		say("the fallback answered", tally.ByFallback, "of small or unseen groups")
+		say(fate, counts.NoModel, whyNoModel(predictor))
+		say(fate, counts.Failed, "whose model failed")
+		say(fate, counts.Missing, "with a missing feature")
+		say(fate, counts.Overflow, "whose basis or score overflows")
+		say("the fallback answered", counts.ByFallback, "of small or unseen groups")
 	}
 	printByColumn(to, "values that training never saw", summary.Unseen)
 	printByColumn(to, "gaps filled with training's means", summary.Filled)
@@ -142,11 +148,11 @@ func printByColumn(to io.Writer, heading string, counts map[string]int64) {
 	fmt.Fprintf(to, "%s: %s\n", heading, printable(listed(parts, 10)))
 }
 
-func whyNoModel(job *predict.Job) string {
-	switch footer := job.Models.Footer; {
+func whyNoModel(predictor *predict.Predictor) string {
+	switch footer := predictor.Footer; {
 	case footer.Shard.Count > 1:
 		return "of a group that is not in shard " + footer.Shard.String()
-	case job.Picked && len(footer.Columns.By) > 0 && !job.IgnoreKey:
+	case predictor.Picked && len(footer.Columns.By) > 0 && !predictor.IgnoreKey:
 		return "of a group that --model did not pick (--ignore-key applies one group's models to every row)"
 	case footer.Settings.PerFile:
 		return "of an unseen group or file (--model applies one file's models to every input)"

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
@@ -20,7 +20,7 @@ func isTerminal(w io.Writer) bool {
 }
 
 // showProgress keeps one line of a terminal up to date, until the returned function is called.
-func showProgress(to io.Writer, progress *compute.Progress) (stop func()) {
+func showProgress(to io.Writer, progress *sched.Progress) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		started, ticker := time.Now(), time.NewTicker(100*time.Millisecond)
@@ -40,7 +40,7 @@ func showProgress(to io.Writer, progress *compute.Progress) (stop func()) {
 	}
 }
 
-func progressLine(p *compute.Progress, elapsed time.Duration) string {
+func progressLine(p *sched.Progress, elapsed time.Duration) string {
 	total := p.TotalRows.Load()
 	if total == 0 {
 		return fmt.Sprintf("%.1fs  reading", elapsed.Seconds())

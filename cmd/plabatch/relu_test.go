@@ -87,13 +87,18 @@ func TestDamagedUnitsAreFound(t *testing.T) {
 	for phrase, change := range map[string]func(*model.File){
 		"units do not fit":      func(f *model.File) { f.Units.Weights = f.Units.Weights[1:] },
 		"too large":             func(f *model.File) { f.Units.Weights[0] = 100 },
-		"standard does not fit": func(f *model.File) { f.Models[0].Standard = nil },
-		"different rows":        func(f *model.File) { f.Models[0].Standard.Mean[0]++ },
+		"standard does not fit": func(f *model.File) { f.Classifiers[0].Transform.Standard = nil },
+		"different rows": func(f *model.File) {
+			first, rest := f.Classifiers[0], *f.Classifiers[0]
+			first.Models, rest.Models, f.Classifiers = first.Models[:1], rest.Models[1:], append(f.Classifiers, &rest)
+			rest.Transform.Standard = new(*rest.Transform.Standard)
+			rest.Transform.Standard.Limit--
+		},
 	} {
 		alterModels(t, "models.parquet", "bad.parquet", change)
 		says(t, 1, "predict bad.parquet d.arrows --out p.parquet", phrase)
 	}
-	alterModels(t, "models.parquet", "bad.parquet", func(f *model.File) { f.Models[0].Standard.Mean[0]++ })
+	alterModels(t, "models.parquet", "bad.parquet", func(f *model.File) { f.Classifiers[0].Transform.Standard.Mean[0]++ })
 	runLine(t, 3, "audit bad.parquet d.arrows")
 }
 

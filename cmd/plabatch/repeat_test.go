@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"plabatch/internal/kernel"
-	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 )
 
 // writeAwkward writes points with gaps, weights, a categorical column and a second label that is
@@ -82,7 +82,7 @@ func TestManyGroupsInLittleMemory(t *testing.T) {
 }
 
 // formatted returns all of a model as text, in which one NaN equals another.
-func formatted(m *model.Model) string {
+func formatted(m *modelfile.Row) string {
 	flat := *m
 	flat.Predictor, flat.Calibration, flat.Evaluation, flat.Profile = nil, nil, nil, nil
 	return fmt.Sprintf("%+v %+v %+v %+v %+v", flat, m.Predictor, m.Calibration, m.Evaluation, m.Profile)
@@ -97,7 +97,7 @@ func TestAModelIgnoresOtherLabelsAndGroups(t *testing.T) {
 		flags += " --features x,y,z --by shop"
 		together := trained(t, "all --label other,label "+flags)
 		for _, alone := range slices.Concat(trained(t, "one --label label "+flags), trained(t, "one --label other "+flags)) {
-			same := together[slices.IndexFunc(together, func(m *model.Model) bool { return m.Name == alone.Name })]
+			same := together[slices.IndexFunc(together, func(m *modelfile.Row) bool { return m.Name == alone.Name })]
 			if same.Witness, alone.Witness = nil, nil; formatted(same) != formatted(alone) {
 				t.Errorf("%s: got %s alone, and %s with others", flags, formatted(alone), formatted(same))
 			}

@@ -48,14 +48,15 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 		return err
 	}
 	// The page may be passed on, so it gets the file's name and not its folder.
-	title, picked := path.Base(args[0]), models.Models
+	title := path.Base(args[0])
 	if len(*patterns) > 0 {
-		if picked, err = models.Select(*patterns...); err != nil {
-			return badPick(err)
-		}
 		title += ", only " + strings.Join(*patterns, " and ")
 	}
-	page := report.New(models, picked)
+	picked, err := models.Select(*patterns...)
+	if err != nil {
+		return badPick(err)
+	}
+	page := report.New(models.Footer, picked)
 	var mismatch report.Mismatch
 	if inputs := args[1:]; len(inputs) > 0 {
 		if mismatch, err = page.AddData(ctx, res, inputs); err != nil {

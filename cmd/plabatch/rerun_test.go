@@ -125,7 +125,7 @@ func TestUnusablePreviousModels(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writePoints(t, "data", points(1, 50, 1, 2))
 	runLine(t, 0, "train data")
-	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Models[0].W[0] = math.Inf(1) })
+	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Models()[0].W[0] = math.Inf(1) })
 	refused(t, exitError, "train data --max-regression 0.1", "not finite")
 	writeCorners(t, "corners", 1)
 	refused(t, exitRejected, "train corners --exclude xor --positive 1", `gone: "z"`)

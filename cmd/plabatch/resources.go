@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/kernel"
+	"plabatch/internal/sched"
 	"plabatch/internal/sched/arena"
-	"plabatch/internal/sched/compute"
 	"plabatch/internal/sched/work"
 )
 
@@ -34,7 +34,7 @@ func resourceFlags(flags flagSet) *resourceSettings {
 }
 
 // open returns the resources. The caller closes their Memory.
-func (s *resourceSettings) open() (res compute.Resources, err error) {
+func (s *resourceSettings) open() (res sched.Resources, err error) {
 	name := kernel.Name(s.kernel)
 	if name != kernel.Auto && !slices.Contains(kernel.Names, name) {
 		return res, usagef("--kernel is %q, but must be auto or one of %s", name, kernel.Names)
@@ -54,7 +54,7 @@ func (s *resourceSettings) open() (res compute.Resources, err error) {
 	// The matrices get most of the budget, and the Go heap the rest.
 	debug.SetMemoryLimit(max(limit/4, minHeap))
 	res.Memory = arena.NewMemory(limit / 4 * 3)
-	res.Progress = new(compute.Progress)
+	res.Progress = new(sched.Progress)
 	return res, nil
 }
 

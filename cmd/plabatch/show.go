@@ -36,37 +36,27 @@ func showCommand(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	models, named := file.Models, len(args) == 2
-	if named {
-		if models, err = file.Select(args[1]); err != nil {
-			return badPick(err)
-		}
+	picked, err := file.Select(args[1:]...)
+	if err != nil {
+		return badPick(err)
 	}
 	if len(verdicts) > 0 {
-		models = withVerdicts(models, verdicts...)
+		picked = model.Filter(picked, func(m *model.Model) bool { return slices.Contains(verdicts, m.Verdict) })
 	}
-
 	out := bufio.NewWriter(c.out)
-	var classifier model.Records // of the first model picked
-	for records := range file.Classifiers() {
-		if len(models) > 0 && records[0].SameClassifier(models[0]) {
-			classifier = records
-		}
-	}
-	one := named && len(models) == 1
-	switch {
-	case *asJSON && one && models[0].Name == args[1]:
-		err = showJSON(out, file.Footer, models, "", "")
-	case *asJSON && len(models) == 0:
-		err = showJSON(out, file.Footer, models, "", "[]")
+	switch one := len(args) == 2 && len(picked) == 1 && len(picked[0].Selected) == 1; {
+	case *asJSON && one && picked[0].Selected[0].Name == args[1]:
+		err = showJSON(out, file.Footer, picked, "", "")
+	case *asJSON && len(picked) == 0:
+		err = showJSON(out, file.Footer, picked, "", "[]")
 	case *asJSON:
-		err = showJSON(out, file.Footer, models, "[\n", "\n]")
+		err = showJSON(out, file.Footer, picked, "[\n", "\n]")
 	case one:
-		showModel(out, file.Footer, models[0], classifier)
-	case len(models) > 1 && slices.Equal(models, classifier) && len(verdicts) == 0:
-		showClassifier(out, file.Footer, classifier)
+		showModel(out, file.Footer, picked[0].Classifier, picked[0].Selected[0])
+	case len(picked) == 1 && picked[0].Whole() && len(picked[0].Models) > 1 && len(verdicts) == 0:
+		showClassifier(out, file.Footer, picked[0].Classifier)
 	default:
-		showTable(out, file, models)
+		showTable(out, file, picked)
 	}
 	if err = cmp.Or(err, out.Flush()); errors.Is(err, syscall.EPIPE) && !*asJSON {
 		return nil // the reader has seen enough, as head does
@@ -90,9 +80,13 @@ func verdictChoices() string {
 }
 
 // showJSON prints an object for each model, with start before the first and end after the last.
-func showJSON(out io.Writer, footer *model.Footer, models []*model.Model, start, end string) error {
+func showJSON(out io.Writer, footer *model.Footer, picked []model.Selection, start, end string) error {
+	var rows []modelfile.Row
+	for _, s := range picked {
+		rows = modelfile.AppendRows(rows, footer, s.Classifier, s.Selected)
+	}
 	before := start
-	for object, err := range modelfile.JSON(footer, models) {
+	for object, err := range modelfile.JSON(footer, rows) {
 		if err != nil {
 			return err
 		}

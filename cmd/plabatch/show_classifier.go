@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
@@ -16,18 +17,18 @@ import (
 const shownModels, shownConfusion = 20, 12
 
 // showClassifier prints the page of a classifier that has several models.
-func showClassifier(out io.Writer, footer *model.Footer, records model.Records) {
-	lead, best := records.Lead(), records.Best()
+func showClassifier(out io.Writer, footer *model.Footer, c *model.Classifier) {
+	best := c.Best()
 	made := "a model for each class"
 	switch {
 	case len(best) == 1:
 		made = "the best model of a sweep"
-	case !lead.Negative.Null:
+	case c.Lead().Negative != dataset.Rest:
 		made = "a model for each pair of classes"
 	}
-	fmt.Fprintf(out, "%s: one classifier, with %s\n\n", shortened(printable(footer.ClassifierName(lead))), made)
+	fmt.Fprintf(out, "%s: one classifier, with %s\n\n", shortened(printable(c.Name)), made)
 	printRow(out, "models", "%s: %s", humanize.Comma(int64(len(best))), verdictCounts(best))
-	if conflicts := records.Conflicts(); conflicts != nil {
+	if conflicts := footer.Conflicts(c); conflicts != nil {
 		printRow(out, "conflicts", "%s", listed(conflicts, shownFindings))
 	}
 	averaged := slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })
@@ -35,10 +36,10 @@ func showClassifier(out io.Writer, footer *model.Footer, records model.Records) 
 		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows memorises wrong labels",
 			count(len(averaged), "model"))
 	}
-	showQuality(out, footer, records)
+	showQuality(out, footer, c)
 
-	shown := records
-	if len(records) > shownModels {
+	shown := c.Models
+	if len(c.Models) > shownModels {
 		shown = slices.SortedStableFunc(slices.Values(best), func(a, b *model.Model) int { return cmp.Compare(b.Errors, a.Errors) })
 		shown = shown[:min(len(shown), shownModels)]
 	}
@@ -48,22 +49,21 @@ func showClassifier(out io.Writer, footer *model.Footer, records model.Records) 
 	}
 	fmt.Fprintln(out)
 	printColumns(out, "", rows)
-	if more := len(records) - len(shown); more > 0 {
+	if more := len(c.Models) - len(shown); more > 0 {
 		fmt.Fprintf(out, "and %s more, which --verdict or a pattern lists\n", humanize.Comma(int64(more)))
 	}
 }
 
 // showQuality prints a classifier's figures and concerns.
-func showQuality(out io.Writer, footer *model.Footer, records model.Records) {
-	lead := records.Lead()
+func showQuality(out io.Writer, footer *model.Footer, c *model.Classifier) {
 	var all metrics.Metrics
-	if lead.Evaluation != nil {
-		all = metrics.Of(footer.Columns.Labels[footer.LabelIndex(lead.Label)], records, lead.Evaluation)
+	if c.Evaluation != nil {
+		all = metrics.Of(footer, c)
 		printQuality(out, []metrics.Metrics{all}, 1)
-	} else if records.Failed() == nil {
+	} else if c.Failed() == nil {
 		printRow(out, "accuracy", "not in this file; plabatch evaluate gives it")
 	}
-	for _, concern := range metrics.Concerns(footer, records) {
+	for _, concern := range metrics.Concerns(footer, c) {
 		printRow(out, "attention", "%s", concern.Reason)
 	}
 	if all.Accuracy == nil || len(all.Classes) > model.MaxPairClasses {

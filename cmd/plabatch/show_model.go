@@ -15,12 +15,12 @@ import (
 )
 
 // showModel prints the page of one model of a classifier.
-func showModel(out io.Writer, footer *model.Footer, m *model.Model, classifier model.Records) {
+func showModel(out io.Writer, footer *model.Footer, c *model.Classifier, m *model.Model) {
 	fmt.Fprintf(out, "%s: %s\n\n%s\n\n", shortened(printable(m.Name)), m.Verdict, verdictMeaning(m))
-	printColumns(out, "  ", modelFacts(footer, m))
-	if m.Best && m.Verdict != model.Failed && len(classifier.Best()) == 1 {
+	printColumns(out, "  ", modelFacts(footer, c, m))
+	if m.Best && m.Verdict != model.Failed && len(c.Best()) == 1 {
 		fmt.Fprintln(out)
-		showQuality(out, footer, classifier)
+		showQuality(out, footer, c)
 	}
 	if len(m.Witness) > 0 {
 		fmt.Fprintf(out, "\nWitness\n\nNo plane separates these %s, even with all other rows left out, and none of them can be\n"+
@@ -41,7 +41,7 @@ func showModel(out io.Writer, footer *model.Footer, m *model.Model, classifier m
 	if m.Verdict != model.Failed {
 		fmt.Fprint(out, "\nWeights, in the input's units\n\n")
 		shown := shownTerms(footer, m)
-		printColumns(out, "  ", weightRows(footer, m, shown))
+		printColumns(out, "  ", weightRows(footer, c.Transform.Fill, m, shown))
 		if more := len(m.W) - len(shown); more > 0 {
 			fmt.Fprintf(out, "\nand %s; --json has them all\n", count(more, "smaller weight"))
 		}
@@ -74,20 +74,23 @@ func verdictMeaning(m *model.Model) string {
 	return "This model has no weights: " + printable(m.Message)
 }
 
-func modelFacts(footer *model.Footer, m *model.Model) [][]string {
+func modelFacts(footer *model.Footer, c *model.Classifier, m *model.Model) [][]string {
 	var facts [][]string
 	add := func(known bool, name, format string, args ...any) {
 		if known {
 			facts = append(facts, []string{name, fmt.Sprintf(format, args...)})
 		}
 	}
-	add(!m.File.Null, "file", "%s", m.File.Text)
-	add(m.Fallback, "group", "every group that has no classifier of its own")
-	add(len(m.Key) > 0 && !m.Fallback, "group", "%s", footer.GroupName(dataset.Value{Null: true}, m.Key))
-	add(true, "label", "%s", m.Label)
-	add(true, "positive", "%s (a score of 0 or more)", m.Positive)
-	add(!m.Negative.Null, "negative", "%s", m.Negative.Text)
-	add(m.Negative.Null, "negative", "any other class")
+	add(!c.File.Null, "file", "%s", c.File.Text)
+	add(c.Fallback, "group", "every group that has no classifier of its own")
+	add(len(c.Key) > 0 && !c.Fallback, "group", "%s", footer.GroupName(dataset.Value{Null: true}, c.Key))
+	label, negative := footer.Columns.Labels[c.Label], "any other class"
+	if m.Negative != dataset.Rest {
+		negative = label.Values[m.Negative]
+	}
+	add(true, "label", "%s", label.Name)
+	add(true, "positive", "%s (a score of 0 or more)", label.Values[m.Positive])
+	add(true, "negative", "%s", negative)
 	add(true, "rows", "%s, of which %s positive", humanize.Comma(m.Rows), humanize.Comma(m.Positives))
 	add(m.Dropped > 0, "dropped", "%s", count(m.Dropped, "row"))
 	if m.Verdict == model.Failed {
@@ -125,24 +128,24 @@ func shownTerms(footer *model.Footer, m *model.Model) []int {
 	return indices[:len(indices)-len(made)+largest]
 }
 
-func weightRows(footer *model.Footer, m *model.Model, indices []int) [][]string {
+func weightRows(footer *model.Footer, fill []float64, m *model.Model, indices []int) [][]string {
 	// A space in place of a plus keeps the digits in line.
 	number := func(x float64) string { return fmt.Sprintf("% v", x) }
 	rows := [][]string{{"FEATURE", " WEIGHT"}}
 	if m.Predictor != nil {
 		rows[0] = append(rows[0], " PREDICTOR")
 	}
-	if len(m.Fill) > 0 {
+	if len(fill) > 0 {
 		rows[0] = append(rows[0], " IF MISSING")
 	}
-	names := footer.FeaturesOf(m)
+	dense := footer.DenseTerms()
 	for _, j := range indices {
-		cells := []string{names[j], number(m.W[j])}
+		cells := []string{footer.TermName(dense, m, j), number(m.W[j])}
 		if m.Predictor != nil {
 			cells = append(cells, number(m.Predictor.W[j]))
 		}
-		if j < len(m.Fill) {
-			cells = append(cells, number(m.Fill[j]))
+		if j < len(fill) {
+			cells = append(cells, number(fill[j]))
 		}
 		rows = append(rows, cells)
 	}

@@ -15,9 +15,20 @@ import (
 )
 
 // showTable prints a row for each classifier that is picked whole, and for each other model picked.
-// Their figures and concerns follow.
-func showTable(out io.Writer, file *model.File, models []*model.Model) {
-	rows, whole := tableRows(file, models)
+// Their metrics and concerns follow.
+func showTable(out io.Writer, file *model.File, picked []model.Selection) {
+	var models []*model.Model
+	var whole []*model.Classifier
+	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
+	for _, s := range picked {
+		if models = append(models, s.Selected...); s.Whole() {
+			whole, rows = append(whole, s.Classifier), append(rows, classifierCells(file.Footer, s.Classifier))
+			continue
+		}
+		for _, m := range s.Selected {
+			rows = append(rows, append(modelCells(file.Footer, m), "-", "-"))
+		}
+	}
 	evaluated := slices.ContainsFunc(whole, isEvaluated)
 	if !evaluated {
 		for i, cells := range rows {
@@ -32,14 +43,14 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	if evaluated {
 		fmt.Fprintf(out, "ROWS and ERRORS are of training, and ACCURACY and BASELINE are on %s.\n", file.On().Rows())
 	}
-	if len(whole) == 1 && len(whole[0]) == len(models) {
+	if len(whole) == 1 && len(picked) == 1 {
 		fmt.Fprintln(out)
 		showQuality(out, file.Footer, whole[0])
 		return
 	}
 	var totals []metrics.Metrics
-	if evaluated && len(models) == len(file.Models) {
-		totals = metrics.Stored(file)
+	if evaluated && len(whole) == len(file.Classifiers) {
+		totals = metrics.Stored(file.Footer, whole)
 	}
 	concerns := concernsOf(file.Footer, whole, totals)
 	if totals != nil || concerns.Count > 0 {
@@ -49,39 +60,14 @@ func showTable(out io.Writer, file *model.File, models []*model.Model) {
 	printAttention(out, concerns, shownModels)
 }
 
-// tableRows returns the table's heading and rows, and the classifiers of which every model is picked.
-func tableRows(file *model.File, models []*model.Model) (rows [][]string, whole []model.Records) {
-	picked := make(map[*model.Model]bool, len(models))
-	for _, m := range models {
-		picked[m] = true
-	}
-	rows = [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
-	indices := file.ClassIndices()
-	for records := range file.Classifiers() {
-		if !slices.ContainsFunc(records, func(m *model.Model) bool { return !picked[m] }) {
-			whole = append(whole, records)
-			rows = append(rows, classifierCells(file.Footer, indices, records))
-			continue
-		}
-		for _, m := range records {
-			if picked[m] {
-				rows = append(rows, append(modelCells(file.Footer, m), "-", "-"))
-			}
-		}
-	}
-	return rows, whole
-}
-
-func isEvaluated(records model.Records) bool {
-	e := records.Lead().Evaluation
-	return e != nil && e.Rows > 0
-}
+func isEvaluated(c *model.Classifier) bool { return c.Evaluation != nil && c.Evaluation.Rows > 0 }
 
 func showCounts(out io.Writer, file *model.File, models []*model.Model) {
-	if len(models) < len(file.Models) {
+	all := len(file.Models())
+	if len(models) < all {
 		fmt.Fprintf(out, "%s of ", humanize.Comma(int64(len(models))))
 	}
-	fmt.Fprint(out, count(len(file.Models), "model"))
+	fmt.Fprint(out, count(all, "model"))
 	if file.Shard.Count > 1 {
 		fmt.Fprintf(out, " in shard %s", file.Shard)
 	}
@@ -89,30 +75,27 @@ func showCounts(out io.Writer, file *model.File, models []*model.Model) {
 }
 
 // concernsOf lists the classifiers that failed, and then those that need attention.
-func concernsOf(footer *model.Footer, classifiers []model.Records, totals []metrics.Metrics) (concerns finding.List) {
+func concernsOf(footer *model.Footer, classifiers []*model.Classifier, totals []metrics.Metrics) (concerns finding.List) {
 	var attention metrics.Attention
-	for _, records := range classifiers {
-		name := footer.ClassifierName(records.Lead())
-		if failed := records.Failed(); failed != nil {
-			concerns.AddGradedf(math.Inf(1), name, "%s", failed.Message)
+	for _, c := range classifiers {
+		if failed := c.Failed(); failed != nil {
+			concerns.AddGradedf(math.Inf(1), c.Name, "%s", failed.Message)
 		}
-		attention.Add(footer, name, records)
+		attention.Add(footer, c)
 	}
 	attention.AddTo(&concerns, totals)
 	return concerns
 }
 
-func classifierCells(footer *model.Footer, indices []model.ClassIndices, records model.Records) []string {
-	lead := records.Lead()
-	cells := modelCells(footer, lead)
-	if best := records.Best(); len(best) > 1 {
-		training := records.TrainingRows(indices[footer.LabelIndex(lead.Label)])
-		cells = []string{footer.ClassifierName(lead), verdictCounts(best), humanize.Comma(training), "-", "-"}
+func classifierCells(footer *model.Footer, c *model.Classifier) []string {
+	cells := modelCells(footer, c.Lead())
+	if best := c.Best(); len(best) > 1 {
+		cells = []string{c.Name, verdictCounts(best), humanize.Comma(footer.TrainingRows(c)), "-", "-"}
 	}
-	if !isEvaluated(records) {
+	if !isEvaluated(c) {
 		return append(cells, "-", "-")
 	}
-	return append(cells, percent(lead.Evaluation.Accuracy()), percent(lead.Evaluation.Baseline()))
+	return append(cells, percent(c.Evaluation.Accuracy()), percent(c.Evaluation.Baseline()))
 }
 
 func modelCells(footer *model.Footer, m *model.Model) []string {

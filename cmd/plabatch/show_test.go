@@ -92,7 +92,7 @@ func TestShowListsOnlyTheLargestOfVeryManyWeights(t *testing.T) {
 		weights := m.Predicting().W[2:]
 		largest := slices.Index(weights, slices.MaxFunc(weights, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) }))
 		stdout, _ := runLine(t, 0, "show models.parquet "+m.Name)
-		want := fmt.Sprintf(`\n  x .*\n  y .*\n  %s .*\n(.*\n){29}  \(bias\).*\n\nand %d smaller weights`, file.FeaturesOf(m)[2+largest], len(weights)-30)
+		want := fmt.Sprintf(`\n  x .*\n  y .*\n  %s .*\n(.*\n){29}  \(bias\).*\n\nand %d smaller weights`, file.TermName(file.DenseTerms(), &m.Model, 2+largest), len(weights)-30)
 		if !regexp.MustCompile(want).MatchString(stdout) {
 			t.Errorf("%s: want %s in\n%s", flags, want, stdout)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 )
 
 // document is a point with a few of many words, each with an amount.
@@ -55,11 +56,12 @@ func writeDocuments(t *testing.T, path string, rows []document) {
 }
 
 // learnt spells all that training gave a model. Weights of 0 are left out, as a sparse model does.
-func learnt(footer *model.Footer, m *model.Model) string {
+func learnt(footer *model.Footer, m *modelfile.Row) string {
 	weights := map[string][2]float64{}
-	for j, name := range footer.FeaturesOf(m) {
+	dense := footer.DenseTerms()
+	for j := range m.W {
 		if both := [2]float64{m.W[j], m.Predicting().W[j]}; both != [2]float64{} {
-			weights[name] = [2]float64{both[0] + 0, both[1] + 0} // adding 0 drops the sign of a zero
+			weights[footer.TermName(dense, &m.Model, j)] = [2]float64{both[0] + 0, both[1] + 0} // adding 0 drops the sign of a zero
 		}
 	}
 	return fmt.Sprint(m.Name+" ", m.Bias, m.Mistakes, m.Errors, m.HoldoutRows, m.HoldoutErrors, m.Calibration, m.Evaluation, weights)

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/feature"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 )
 
 func columnNames(columns []feature.Column) (names []string) {
@@ -118,8 +118,8 @@ func (o *outcome) printSummary(to io.Writer) {
 		printRow(to, "note", "%s did not fit in memory and was spilled to disk", humanize.IBytes(uint64(o.spilled)))
 	}
 	var stages []string
-	for stage, name := range compute.StageNames {
-		stages = append(stages, name+" "+brief(o.progress.Time(compute.Stage(stage))))
+	for stage, name := range sched.StageNames {
+		stages = append(stages, name+" "+brief(o.progress.Time(sched.Stage(stage))))
 	}
 	printRow(to, "time", "%s on %s (%s)", brief(o.elapsed), o.kernel, strings.Join(stages, ", "))
 	if o.Published() && o.job.Stream == nil {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/train"
 )
 
@@ -56,8 +56,8 @@ func (j *jsonSummary) finish(o *outcome) error {
 	if o.err != nil {
 		ending.Error = o.err.Error()
 	}
-	for stage, name := range compute.StageNames {
-		ending.Seconds[name] = o.progress.Time(compute.Stage(stage)).Seconds()
+	for stage, name := range sched.StageNames {
+		ending.Seconds[name] = o.progress.Time(sched.Stage(stage)).Seconds()
 	}
 	text, err := json.MarshalIndent(ending, "", "  ")
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 )
 
 func TestSummaryPutsTheWorstFirst(t *testing.T) {
@@ -109,7 +109,7 @@ func TestHostileNamesStayText(t *testing.T) {
 }
 
 func TestProgressLine(t *testing.T) {
-	var p compute.Progress
+	var p sched.Progress
 	before := progressLine(&p, time.Second)
 	p.TotalRows.Store(200)
 	p.DoneRows.Store(50)

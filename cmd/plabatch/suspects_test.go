@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -10,8 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
+	"plabatch/internal/sched"
 	"plabatch/internal/store"
 	"plabatch/internal/verify"
 )
@@ -184,11 +187,11 @@ func TestLeaksAreNamedKeptAndAudited(t *testing.T) {
 		printsAll(t, "show "+mode+" label", counts)
 		runLine(t, 0, "audit "+mode+" data")
 	}
-	alterModels(t, "mean", "hidden", func(f *model.File) { f.Models[0].Profile.Leaks = nil })
+	alterModels(t, "mean", "hidden", func(f *model.File) { f.Classifiers[0].Profile.Leaks = nil })
 	says(t, exitRejected, "audit hidden data", "its profile is not what the data gives")
 }
 
-func TestAnswersGiveTheStoredLogLoss(t *testing.T) {
+func TestPredictionsGiveTheStoredLogLoss(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writePoints(t, "data", points(21, 600, 1, 2))
 	res, err := (&resourceSettings{workers: new(2), kernel: "auto"}).open()
@@ -200,17 +203,19 @@ func TestAnswersGiveTheStoredLogLoss(t *testing.T) {
 		runLine(t, 0, "train data --features x,y,z --force --folds 4 "+flags)
 		models := readModels(t, "models.parquet")
 		var loss float64
-		check(t, verify.Predictions(t.Context(), res, models, files, func(_ string, _ model.On, predictions []verify.Prediction) error {
-			for _, a := range predictions {
-				if !a.Positive {
-					a.Probability = 1 - a.Probability
+		d, err := verify.Open(t.Context(), res, models.File, files)
+		check(t, err)
+		check(t, verify.Walk(t.Context(), d, sched.Stages[int]{Process: func(ctx context.Context, chunk sched.Chunk) ([]int, error) {
+			s := chunk.Sets[0]
+			return nil, d.Predict(ctx, chunk, s, s.Targets[0], models.Classifiers[0], func(p *classify.Predictions) {
+				for i, row := range p.Rows {
+					loss -= math.Log(p.Probability(i, s.Targets[0].Classes[row])) / float64(len(s.Evaluated))
 				}
-				loss -= math.Log(a.Probability) / float64(len(predictions))
-			}
-			return nil
-		}))
-		if want := model.Records(models.Models).Lead().Evaluation.LogLoss; !(math.Abs(loss-want) < 1e-6) {
-			t.Errorf("%s: the answers give a log loss of %v, want %v", flags, loss, want)
+			})
+		}}))
+		d.Close()
+		if want := models.Classifiers[0].Evaluation.LogLoss; !(math.Abs(loss-want) < 1e-6) {
+			t.Errorf("%s: the predictions give a log loss of %v, want %v", flags, loss, want)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"plabatch/internal/diagnose/finding"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/train"
 )
 
@@ -18,7 +18,7 @@ type outcome struct {
 	*train.Summary // nil if it ended in an error
 	*trainFlags
 	kernel   string
-	progress *compute.Progress
+	progress *sched.Progress
 	elapsed  time.Duration
 	spilled  int64
 	err      error
@@ -75,7 +75,7 @@ func runTrain(ctx context.Context, c console, flags *trainFlags) error {
 	return o.err
 }
 
-func (t *trainFlags) run(ctx context.Context, c console, res compute.Resources) *outcome {
+func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *outcome {
 	o := &outcome{trainFlags: t, kernel: string(res.Kernel), progress: res.Progress}
 	started, limited := time.Now(), ctx
 	if t.timeout > 0 {

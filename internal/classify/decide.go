@@ -2,7 +2,6 @@ package classify
 
 import (
 	"math"
-	"slices"
 
 	"plabatch/internal/numeric/exact"
 	"plabatch/internal/numeric/linalg"
@@ -10,104 +9,83 @@ import (
 
 // contest is the memory that a decision among several models works in.
 type contest struct {
-	leaders        []int
-	scores         []float64
-	losses, played []int // by class
-	joined         struct {
-		w, cells []float64
-		residual []int16
-	}
+	leaders         []int
+	scores          []float64
+	losses, played  []int // by class
+	weights, values []float64
+	residual        []int16
 }
 
-// bySign is the answer of a BySign classifier. Signs are random, so it must not branch on them.
-func (c *Classifier) bySign(score float64) Prediction {
+// set sets prediction i from the score of a BySign rule. Signs are random, so it must not branch on them.
+func (s *scorer) set(i int, r *Rule, score float64) {
 	side := 0
 	if score >= 0 {
 		side = 1
 	}
+	s.finish(i, r, r.lone.classes[side], score)
+}
+
+// decide sets prediction i from the row at hand, for a rule that is not BySign.
+func (s *scorer) decide(i int, r *Rule) {
+	pick := s.top
+	if r.Decision == ByVote {
+		pick = s.vote
+	}
+	winner, score := pick(r)
+	s.finish(i, r, uint16(r.Classes[winner]), score)
+}
+
+func (s *scorer) finish(i int, r *Rule, class uint16, score float64) {
+	p := &s.predictions
+	p.Classes[i], p.Scores[i] = class, score
 	if math.IsNaN(score) {
-		return NoPrediction
+		p.Clear(i)
+	} else if len(p.probabilities) > 0 {
+		s.setProbabilities(p.Probabilities(i), r, score)
 	}
-	return Prediction{c.lone.classes[side], score, math.NaN()}
 }
 
-// PredictionsBySign returns a BySign classifier's answers for some scores, without probabilities, in the given room.
-func (c *Classifier) PredictionsBySign(buffer []Prediction, scores []float64) []Prediction {
-	predictions := buffer[:len(scores)]
-	for i, score := range scores {
-		predictions[i] = c.bySign(score)
-	}
-	return predictions
-}
-
-// decide answers for the row at hand, with a classifier that is not BySign.
-func (s *Scorer) decide(c *Classifier) Prediction {
-	var winner int
-	var score float64
-	if c.Decision == ByVote {
-		winner, score = s.vote(c)
-	} else {
-		winner, score = s.top(c)
-	}
-	if math.IsNaN(score) {
-		return NoPrediction
-	}
-	return Prediction{uint16(c.Classes[winner]), score, math.NaN()}
-}
-
-func (s *Scorer) top(c *Classifier) (winner int, score float64) {
-	contenders := s.contenders(c)
+func (s *scorer) top(r *Rule) (winner int, score float64) {
+	contenders := s.contenders(r)
 	winner = contenders[0]
 	for _, k := range contenders[1:] {
-		if ahead := s.difference(c, k, winner); ahead > 0 {
+		if ahead := s.difference(r, k, winner); ahead > 0 {
 			winner = k
 		} else if math.IsNaN(ahead) {
 			return 0, ahead
 		}
 	}
-	if s.classOnly && len(c.Models) > 1 {
+	if !s.want.Scores && len(r.Models) > 1 {
 		return winner, 0
 	}
-	return winner, s.score(c, winner)
+	return winner, s.score(r, winner)
 }
 
 // difference returns model a's score less model b's, with the exact sign.
-func (s *Scorer) difference(c *Classifier, a, b int) float64 {
-	j, first, second := &s.joined, c.Models[a].Predicting(), c.Models[b].Predicting()
-	j.w = append(j.w[:0], first.W[:s.phi.Width]...)
-	j.cells = j.cells[:0]
-	j.residual = j.residual[:0]
-	for _, weight := range second.W[:s.phi.Width] {
-		j.w = append(j.w, -weight)
+func (s *scorer) difference(r *Rule, a, b int) float64 {
+	first, second := r.Models[a].Predicting(), r.Models[b].Predicting()
+	s.weights, s.values = s.weights[:0], s.values[:0]
+	s.scores = linalg.Resized(s.scores, s.terms.Width)
+	for j, value := range s.terms.Values(s.row, s.scores) {
+		s.weights, s.values = append(s.weights, first.W[j], -second.W[j]), append(s.values, value, value)
 	}
-	for _, k := range [...]int{a, b} {
-		phi := s.readBy(c, k)
-		at := len(j.cells)
-		j.cells = slices.Grow(j.cells, phi.Width)[:at+phi.Width]
-		copy(j.cells[at:], phi.Row(s.phiRow, j.cells[at:]))
-		j.residual = append(j.residual, phi.RowResidual(s.phiRow)...)
+	s.residual = s.residual[:0]
+	for _, residual := range s.terms.RowResidual(s.row) {
+		s.residual = append(s.residual, residual, residual)
 	}
-	columns, values := s.phi.Sparse.Row(s.phiRow)
-	for i, column := range columns {
-		at, value := s.phi.Width+int(column), 1.0
-		if values != nil {
-			value = values[i]
-		}
-		j.w, j.cells = append(j.w, first.W[at], -second.W[at]), append(j.cells, value, value)
-	}
-	return exact.Dot(j.w, j.cells, j.residual, first.Bias, second.Bias)
+	return exact.Dot(s.weights, s.values, s.residual, first.Bias, second.Bias)
 }
 
-func (s *Scorer) vote(c *Classifier) (winner int, score float64) {
-	if first := s.sign(c, 0); math.IsNaN(first) {
+func (s *scorer) vote(r *Rule) (winner int, score float64) {
+	if first := s.sign(r, 0); math.IsNaN(first) {
 		return 0, first
 	}
-	leaders := s.mostVoted(c)
-	if s.classOnly && len(leaders) == 1 {
+	leaders := s.mostVoted(r)
+	if !s.want.Scores && len(leaders) == 1 {
 		return leaders[0], 0
 	}
 	for i, class := range leaders {
-		if sum := s.summedScore(c, class); i == 0 || sum > score {
+		if sum := s.summedScore(r, class); i == 0 || sum > score {
 			winner, score = class, sum
 		}
 	}
@@ -116,15 +94,15 @@ func (s *Scorer) vote(c *Classifier) (winner int, score float64) {
 
 // mostVoted returns the classes that lose the fewest of their pairs, in order. It scores few of the
 // pairs, since a class need not be followed once it has lost more than another can.
-func (s *Scorer) mostVoted(c *Classifier) []int {
+func (s *scorer) mostVoted(r *Rule) []int {
 	// Only the winner of a knock-out can be unbeaten, and it has already met the classes after it.
-	classes, favourite, met := len(c.Classes), 0, 0
+	classes, favourite, met := len(r.Classes), 0, 0
 	for class := 1; class < classes; class++ {
-		if s.beats(c, class, favourite) {
+		if s.beats(r, class, favourite) {
 			favourite = class
 		}
 	}
-	for met < favourite && s.beats(c, favourite, met) {
+	for met < favourite && s.beats(r, favourite, met) {
 		met++
 	}
 	s.leaders = s.leaders[:0]
@@ -136,7 +114,7 @@ func (s *Scorer) mostVoted(c *Classifier) []int {
 	for allowed := 1; len(s.leaders) == 0; allowed++ {
 		for class := range classes {
 			for ; s.losses[class] <= allowed && s.played[class] < classes; s.played[class]++ {
-				if other := (favourite + s.played[class]) % classes; other != class && !s.beats(c, class, other) {
+				if other := (favourite + s.played[class]) % classes; other != class && !s.beats(r, class, other) {
 					s.losses[class]++
 				}
 			}
@@ -148,24 +126,24 @@ func (s *Scorer) mostVoted(c *Classifier) []int {
 	return s.leaders
 }
 
-func (s *Scorer) beats(c *Classifier, class, other int) bool {
+func (s *scorer) beats(r *Rule, class, other int) bool {
 	k, sign := Pair(class, other)
-	return (s.sign(c, k) >= 0) == (sign > 0)
+	return (s.sign(r, k) >= 0) == (sign > 0)
 }
 
 // summedScore adds up the scores of a class's pairs, each signed in its favour.
-func (s *Scorer) summedScore(c *Classifier, class int) (sum float64) {
-	for other := range c.Classes {
+func (s *scorer) summedScore(r *Rule, class int) (sum float64) {
+	for other := range r.Classes {
 		if other != class {
 			k, sign := Pair(class, other)
-			sum += float64(sign * s.score(c, k))
+			sum += float64(sign * s.score(r, k))
 		}
 	}
 	return sum
 }
 
-// Pair returns the place of the model that tells two of a vote's classes apart, and the sign of
-// the scores that favour the first. Both are given as places in Classes.
+// Pair returns the index of the model that tells two of a vote's classes apart, and the sign of
+// the scores that favour the first. Both are given as indices into Classes.
 func Pair(class, other int) (model int, sign float64) {
 	if class > other {
 		return pairCount(class) + other, 1

@@ -5,39 +5,31 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/model"
 	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/numeric/score"
 )
 
-// Want says what is wanted besides the classes.
-type Want struct {
-	// Without Scores, only a BySign classifier's are given. The others' are 0, or NaN for no answer.
-	Scores bool
-	// Probabilities affects only the speed.
-	Probabilities bool
-}
-
-// Panel is classifiers that answer for the same rows, and share the passes over them. Goroutines may share it.
+// Panel is rules that predict the same rows, and share the passes over them. Goroutines may share it.
 type Panel struct {
-	// Members that are not Usable give no answers.
-	Members []*Classifier
-	Want    Want
-	// Rows is about how many it will answer for in all, which affects only the speed.
+	// Rules that are not Usable give no predictions.
+	Rules []*Rule
+	Want  Want
+	// Rows is about how many it will predict in all, which affects only the speed.
 	Rows int
 
 	once   sync.Once
 	passes []*pass
 }
 
-// pass is members of a panel that read the same φ, and are scored in the same way.
+// pass is rules of a panel that read the same terms, and are scored in the same way.
 type pass struct {
-	lead    *Classifier
-	members []int
-	planes  []dataset.Plane // the members' in turn
-	perRow  int             // about how many of them a row needs
+	first  *Rule
+	rules  []int
+	planes []dataset.Plane // the rules' in turn
+	perRow int             // about how many of them a row needs
 	// exactly says that so many of the exact scores are needed that it pays to compute them all.
-	exactly bool
-
+	exactly   bool
 	exact     lazy[score.ExactPlanes]
 	estimated [2]lazy[score.Planes] // for float64 and for float32
 }
@@ -57,61 +49,6 @@ func (l *lazy[T]) get(prepare func(*T) error) (*T, error) {
 	return l.value, l.err
 }
 
-// Usable reports whether a classifier, which may be nil, gives answers.
-func (c *Classifier) Usable() bool { return c != nil && c.Failed == nil }
-
-// needs returns about how many estimates and how many exact scores a row's answer takes.
-func (c *Classifier) needs(want Want) (estimates, exact int) {
-	estimates, exact = len(c.Models), 1
-	if c.Decision == ByVote {
-		estimates, exact = min(estimates, 3*len(c.Classes)/2), len(c.Classes)-1
-	}
-	switch {
-	case c.Decision == BySign || want.Probabilities && c.Calibrations != nil:
-		return 0, len(c.Models)
-	case !want.Scores:
-		return estimates, 0
-	}
-	return estimates, exact
-}
-
-// readsAs reports whether two classifiers make the same φ of every row.
-func (c *Classifier) readsAs(other *Classifier) bool {
-	a, b := c.Models[0], other.Models[0]
-	return c.sharedFill && other.sharedFill && slices.Equal(a.Fill, b.Fill) && a.Standard.Equal(b.Standard) && slices.Equal(c.Sparse, other.Sparse)
-}
-
-func (p *Panel) divide() {
-	for member, c := range p.Members {
-		if !c.Usable() {
-			continue
-		}
-		estimates, exact := c.needs(p.Want)
-		exactly := exact*linalg.TileColumns[float64]() >= len(c.Models)
-		at := slices.IndexFunc(p.passes, func(other *pass) bool { return other.exactly == exactly && c.readsAs(other.lead) })
-		if at < 0 {
-			at, p.passes = len(p.passes), append(p.passes, &pass{lead: c, exactly: exactly})
-		}
-		to := p.passes[at]
-		to.members, to.perRow = append(to.members, member), to.perRow+estimates
-		for _, m := range c.Models {
-			to.planes = append(to.planes, m.Predicting())
-		}
-	}
-}
-
-// worthBlocks reports whether so many rows repay the cost of setting up a block.
-func (p *Panel) worthBlocks(rows int) bool {
-	const minProducts = 512
-	products := 0
-	for _, c := range p.Members {
-		if c.Usable() {
-			products += len(c.Models) * (len(c.Models[0].W) - len(c.Models[0].Sparse) + 16)
-		}
-	}
-	return rows*products >= minProducts
-}
-
 // BlockRows is a number of rows that makes whole blocks.
 const BlockRows = 8 * linalg.TileRows
 
@@ -124,48 +61,76 @@ func blockRows(width, planes int) int {
 	return max(1, min(most, cells/max(width, planes))/BlockRows) * BlockRows
 }
 
-// PredictRows is Predict for every member of a panel, at some ascending rows of x. gaps says that some of
-// those may be incomplete. It passes take each member's answers in order, for the rows from rows[at]
-// on. Within take, Seek picks the row for Probabilities.
-func (s *Scorer) PredictRows(p *Panel, x *dataset.Matrix, rows []int32, missing bool, take func(member, at int, predictions []Prediction)) error {
-	s.classOnly = !p.Want.Scores
-	defer func() { s.classOnly, s.source = false, oneByOne }()
-	singly := func(member int) {
-		c, run := p.Members[member], BlockRows
-		if c.Calibrations != nil { // probabilities are of the row at hand
-			run = 1
+// needs returns about how many estimates and how many exact scores a row's prediction takes.
+func (r *Rule) needs(want Want) (estimates, exact int) {
+	estimates, exact = len(r.Models), 1
+	if r.Decision == ByVote {
+		estimates, exact = min(estimates, 3*len(r.Classes)/2), len(r.Classes)-1
+	}
+	switch {
+	case r.Decision == BySign || want.Probabilities && r.Calibrations != nil:
+		return 0, len(r.Models)
+	case !want.Scores:
+		return estimates, 0
+	}
+	return estimates, exact
+}
+
+func (p *Panel) divide() {
+	for index, r := range p.Rules {
+		if !r.Usable() {
+			continue
 		}
-		for at := 0; at < len(rows); at += run {
-			s.predictions = s.predictions[:0]
-			for _, row := range rows[at:min(at+run, len(rows))] {
-				s.predictions = append(s.predictions, s.Predict(c, x, int(row), missing && x.HasMissing(int(row))))
-			}
-			take(member, at, s.predictions)
+		estimates, exact := r.needs(p.Want)
+		exactly := exact*linalg.TileColumns[float64]() >= len(r.Models)
+		at := slices.IndexFunc(p.passes, func(other *pass) bool { return other.exactly == exactly && r.Transform.Equal(&other.first.Transform) })
+		if at < 0 {
+			at, p.passes = len(p.passes), append(p.passes, &pass{first: r, exactly: exactly})
+		}
+		to := p.passes[at]
+		to.rules, to.perRow = append(to.rules, index), to.perRow+estimates
+		for _, m := range r.Models {
+			to.planes = append(to.planes, m.Predicting())
 		}
 	}
-	if !p.worthBlocks(len(rows)) {
-		for member, c := range p.Members {
-			if c.Usable() {
-				singly(member)
-			}
+}
+
+// worthBlocks reports whether so many rows repay the cost of setting up a block.
+func (p *Panel) worthBlocks(rows int) bool {
+	const minProducts = 512
+	products := 0
+	for _, r := range p.Rules {
+		if r.Usable() {
+			products += len(r.Models) * (r.denseTerms() + 16)
 		}
+	}
+	return rows*products >= minProducts
+}
+
+func (r *Rule) denseTerms() int { return len(r.Models[0].W) - len(r.Models[0].Sparse) }
+
+// Predict passes take each rule's predictions for some ascending rows, in order and a block at a time. They last only
+// for the call. A row has none if its terms overflow, or if it has a missing value that the rule does not impute.
+func (p *Panel) Predict(in Input, rows []int32, take func(rule int, p *Predictions)) error {
+	s := scorers.Get().(*scorer)
+	defer scorers.Put(s)
+	s.want = p.Want
+	inBlocks := p.worthBlocks(len(rows))
+	for index, r := range p.Rules {
+		if len(rows) > 0 && (!inBlocks || !r.Usable()) {
+			take(index, s.predictOneByOne(r, in, rows))
+		}
+	}
+	if !inBlocks {
 		return nil
 	}
 	p.once.Do(p.divide)
 	for _, pass := range p.passes {
-		var fill []float64
-		if missing {
-			fill = pass.lead.Models[0].Fill
-			if !pass.lead.sharedFill {
-				singly(pass.members[0])
-				continue
-			}
-		}
-		err := s.eachBlock(pass, fill, x, rows, p.Rows, func(at int) {
+		err := s.eachBlock(pass, in, rows, p.Rows, func(rows []int32) {
 			s.firstPlane = 0
-			for _, member := range pass.members {
-				take(member, at, s.predictBlock(p.Members[member]))
-				s.firstPlane += len(p.Members[member].Models)
+			for _, index := range pass.rules {
+				take(index, s.predictBlock(p.Rules[index], rows))
+				s.firstPlane += len(p.Rules[index].Models)
 			}
 		})
 		if err != nil {
@@ -175,57 +140,51 @@ func (s *Scorer) PredictRows(p *Panel, x *dataset.Matrix, rows []int32, missing 
 	return nil
 }
 
-// eachBlock loads some rows a block at a time, and passes on the place among them where each starts.
-func (s *Scorer) eachBlock(p *pass, fill []float64, x *dataset.Matrix, rows []int32, allRows int, do func(at int)) error {
-	for at, size := 0, blockRows(len(p.planes[0].W)-len(p.lead.Models[0].Sparse), len(p.planes)); at < len(rows); at += size {
-		if err := s.load(p, s.expand(p.lead, fill, x, rows[at:min(at+size, len(rows))]), allRows); err != nil {
+// eachBlock scores some rows a block at a time.
+func (s *scorer) eachBlock(p *pass, in Input, rows []int32, allRows int, do func(rows []int32)) error {
+	for rows := range slices.Chunk(rows, blockRows(p.first.denseTerms(), len(p.planes))) {
+		s.transform(&p.first.Transform, in, rows)
+		if err := s.scoreBlock(p, allRows); err != nil {
 			return err
 		}
-		do(at)
+		do(rows)
 	}
 	return nil
 }
 
-// load makes phi the block at hand.
-func (s *Scorer) load(p *pass, phi *dataset.Matrix, allRows int) error {
-	s.phi, s.refill = phi, false
+func (s *scorer) scoreBlock(p *pass, allRows int) error {
 	if p.exactly {
-		planes, err := p.exact.get(func(to *score.ExactPlanes) error { return to.Prepare(p.lead.memory, phi, p.planes) })
-		s.source = fromExact
-		if err == nil {
-			s.exact.Load(planes, phi)
+		planes, err := p.exact.get(func(to *score.ExactPlanes) error { return to.Prepare(p.first.memory, s.terms, p.planes) })
+		if s.source = fromExact; err == nil {
+			s.exact.Load(planes, s.terms)
 		}
 		return err
 	}
 	layout := &p.estimated[0]
-	if phi.IsFloat32() {
+	if s.terms.IsFloat32() {
 		layout = &p.estimated[1]
 	}
 	planes, err := layout.get(func(to *score.Planes) error {
-		return to.PrepareIn(p.lead.memory, phi, p.planes, max(allRows, phi.Rows), float64(p.perRow))
+		return to.PrepareIn(p.first.memory, s.terms, p.planes, max(allRows, s.terms.Rows), float64(p.perRow))
 	})
-	s.source = fromEstimates
-	if err == nil {
-		s.estimates.Load(planes, phi, 0, phi.Rows)
+	if s.source = fromEstimates; err == nil {
+		s.estimates.Load(planes, s.terms, 0, s.terms.Rows)
 	}
 	return err
 }
 
-func (s *Scorer) predictBlock(c *Classifier) []Prediction {
-	s.predictions = linalg.Resized(s.predictions, s.phi.Rows)
-	if c.Decision == BySign {
-		return c.PredictionsBySign(s.predictions, s.exact.Scores(s.firstPlane))
+// Scores passes on the scores of some of a rule's Models, by their indices among those given, for ascending rows from
+// rows[at] on.
+func (r *Rule) Scores(models []*model.Model, in Input, rows []int32, take func(model, at int, scores []float64)) error {
+	s, p, at := scorers.Get().(*scorer), &pass{first: r, exactly: true}, 0
+	defer scorers.Put(s)
+	for _, m := range models {
+		p.planes = append(p.planes, m.Predicting())
 	}
-	for i := range s.predictions {
-		s.phiRow = i
-		s.predictions[i] = s.decide(c)
-	}
-	return s.predictions
-}
-
-// Seek makes the row of one of the answers that Answer is passing on the row at hand.
-func (s *Scorer) Seek(prediction int) {
-	if s.source != oneByOne {
-		s.phiRow = prediction
-	}
+	return s.eachBlock(p, in, rows, len(rows), func(rows []int32) {
+		for k := range models {
+			take(k, at, s.exact.Scores(k))
+		}
+		at += len(rows)
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -16,11 +15,11 @@ import (
 )
 
 // trueScore is a model's score at a row in rational arithmetic.
-func trueScore(f *model.Footer, m *model.Model, x *dataset.Matrix, row int) *big.Rat {
+func trueScore(f *model.File, m *model.Model, x *dataset.Matrix, row int) *big.Rat {
 	phi := slices.Clone(x.Row(row, make([]float64, x.Width)))
 	for j, value := range phi {
 		if math.IsNaN(value) {
-			phi[j] = m.Fill[j]
+			phi[j] = f.Classifiers[0].Transform.Fill[j]
 		}
 	}
 	for i := 0; i < x.Width && f.Settings.Basis == feature.Poly2; i++ {
@@ -46,14 +45,13 @@ func trueClasses(f *model.File, present func(int) bool, x *dataset.Matrix, row i
 	for range classes {
 		scores = append(scores, new(big.Rat))
 	}
-	for _, m := range f.Models {
-		score := trueScore(f.Footer, m, x, row)
-		positive, _ := strconv.Atoi(m.Positive)
-		negative, _ := strconv.Atoi(m.Negative.Text)
+	for _, m := range f.Models() {
+		score := trueScore(f, m, x, row)
+		positive, negative := m.Positive, m.Negative
 		switch {
 		case classes == 2:
 			return []int{min(score.Sign()+1, 1)}, []*big.Rat{score, score}
-		case m.Negative.Null:
+		case negative == dataset.Rest:
 			scores[positive] = score
 		case present(positive) && present(negative):
 			scores[positive].Add(scores[positive], score)
@@ -107,19 +105,18 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 		}
 		absent := random.IntN(6)
 		present := func(class int) bool { return class != absent }
-		f.Models = modeltest.Group(f.Footer, nil, present, kinds[kind][0])
-		classifiers, err := Assemble(f)
+		f.Classifiers = []*model.Classifier{modeltest.Classifier(f.Footer, nil, present, kinds[kind][0])}
+		rules, err := Rules(f)
 		if err != nil {
 			t.Fatal(err)
 		}
-		scorer := NewScorer(f.Footer)
-		checkPanel(t, f.Footer, classifiers[0], &x, random)
+		checkPanel(t, rules[0], &x, random)
 		for row := range 6 {
-			prediction := scorer.Predict(classifiers[0], &x, row, x.HasMissing(row))
+			prediction := predictOne(rules[0], &x, row)
 			class, score := int(prediction.Class), prediction.Score
 			leaders, scores := trueClasses(f, present, &x, row)
 			// Summed scores are rounded, so only exact sums must break a tie of votes as the true ones do.
-			rounded := classifiers[0].Decision == ByVote && kind > 1
+			rounded := rules[0].Decision == ByVote && kind > 1
 			if class != leaders[0] && (!rounded || !slices.Contains(leaders, class)) {
 				t.Fatalf("trial %d, row %d: got class %d, want %v of %v", trial, row, class, leaders, scores)
 			}
@@ -130,24 +127,33 @@ func TestPredictionsMatchRationalArithmetic(t *testing.T) {
 	}
 }
 
-// checkPanel compares the answers for blocks of rows with those for one row at a time.
-func checkPanel(t *testing.T, f *model.Footer, c *Classifier, x *dataset.Matrix, random *rand.Rand) {
+type prediction struct {
+	Class uint16
+	Score float64
+}
+
+func predictOne(r *Rule, x *dataset.Matrix, row int) (one prediction) {
+	PredictRowByRow([]*Rule{r}, Want{Scores: true}, Input{X: x}, []int32{int32(row)}, func(p *Predictions) { one = prediction{p.Classes[0], p.Scores[0]} })
+	return one
+}
+
+// checkPanel compares the predictions for blocks of rows with those for one row at a time.
+func checkPanel(t *testing.T, r *Rule, x *dataset.Matrix, random *rand.Rand) {
 	t.Helper()
 	rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
 	rows = slices.Delete(rows, 2, 2+random.IntN(2))
 	for _, want := range []Want{{}, {Scores: true}} {
-		panel, given := &Panel{Members: []*Classifier{c, nil, c, c}, Want: want, Rows: 1 << random.IntN(20)}, 0
-		err := NewScorer(f).PredictRows(panel, x, rows, x.HasMissing(0), func(_, at int, predictions []Prediction) {
-			for i, got := range predictions {
-				row := int(rows[at+i])
-				single := NewScorer(f).Predict(c, x, row, x.HasMissing(row))
-				if given++; got.Class != single.Class || (want.Scores || c.Decision == BySign) && got.Score != single.Score {
-					t.Fatalf("%s, %+v, row %d: got %v, want %v", c.Decision, want, row, got, single)
+		panel, given := &Panel{Rules: []*Rule{r, nil, r, r}, Want: want, Rows: 1 << random.IntN(20)}, 0
+		err := panel.Predict(Input{X: x, Complete: !x.HasMissing(0)}, rows, func(_ int, p *Predictions) {
+			for i := 0; i < len(p.Rows) && p.Rule != nil; i++ {
+				got, single := prediction{p.Classes[i], p.Scores[i]}, predictOne(r, x, int(p.Rows[i]))
+				if given++; got.Class != single.Class || (want.Scores || r.Decision == BySign) && got.Score != single.Score {
+					t.Fatalf("%s, %+v, row %d: got %v, want %v", r.Decision, want, p.Rows[i], got, single)
 				}
 			}
 		})
 		if err != nil || given != 3*len(rows) {
-			t.Fatalf("%d answers for %d rows: %v", given, len(rows), err)
+			t.Fatalf("%d predictions for %d rows: %v", given, len(rows), err)
 		}
 	}
 }
@@ -156,13 +162,13 @@ func TestGroupOfOneClassPredictsIt(t *testing.T) {
 	for _, multiclass := range []model.Multiclass{model.OneVsRest, model.OneVsOne} {
 		f := &model.File{Footer: modeltest.NewFooter(1, 4)}
 		f.Settings.Multiclass = multiclass
-		f.Models = modeltest.Group(f.Footer, nil, func(class int) bool { return class == 2 }, func() float64 { return 1 })
-		classifiers, err := Assemble(f)
+		f.Classifiers = []*model.Classifier{modeltest.Classifier(f.Footer, nil, func(class int) bool { return class == 2 }, func() float64 { return 1 })}
+		rules, err := Rules(f)
 		if err != nil {
 			t.Fatal(err)
 		}
 		x := dataset.Matrix{Rows: 1, Width: 1, F64: []float64{0}}
-		if got := NewScorer(f.Footer).Predict(classifiers[0], &x, 0, false); got.Class != 2 || got.Score != 1 {
+		if got := predictOne(rules[0], &x, 0); got.Class != 2 || got.Score != 1 {
 			t.Errorf("%s gave %+v", multiclass, got)
 		}
 	}
@@ -175,10 +181,10 @@ func TestOverflowingBasisGivesNoClass(t *testing.T) {
 	}{{2, model.OneVsRest}, {3, model.OneVsRest}, {3, model.OneVsOne}} {
 		f := &model.File{Footer: modeltest.NewFooter(1, shape.classes)}
 		f.Settings.Multiclass, f.Settings.Basis = shape.multiclass, feature.Poly2
-		f.Models = modeltest.Group(f.Footer, nil, modeltest.Every, func() float64 { return 1 })
-		classifiers, _ := Assemble(f)
+		f.Classifiers = []*model.Classifier{modeltest.Classifier(f.Footer, nil, modeltest.Every, func() float64 { return 1 })}
+		rules, _ := Rules(f)
 		x := dataset.Matrix{Rows: 1, Width: 1, F64: []float64{1e200}}
-		if got := NewScorer(f.Footer).Predict(classifiers[0], &x, 0, false); got.Class != dataset.NoClass || !math.IsNaN(got.Score) {
+		if got := predictOne(rules[0], &x, 0); got.Class != dataset.NoClass || !math.IsNaN(got.Score) {
 			t.Errorf("%v gave %+v", shape, got)
 		}
 	}
@@ -187,10 +193,10 @@ func TestOverflowingBasisGivesNoClass(t *testing.T) {
 func TestPicks(t *testing.T) {
 	f := modeltest.Stores()
 	f.Settings.Seeds = append(f.Settings.Seeds, 9)
-	for _, m := range f.Models[:2] {
+	for _, m := range f.Models()[:2] {
 		third := *m
 		third.Best, third.Seed, third.Name = false, 9, m.Name+"9"
-		f.Models = append(f.Models, &third)
+		f.Classifiers[0].Models = append(f.Classifiers[0].Models, &third)
 	}
 	for patterns, want := range map[string]string{
 		"store=2":                       "top-score store=2/y=0/seed=5 store=2/y=1/seed=5 store=2/y=2/seed=5;",
@@ -203,12 +209,12 @@ func TestPicks(t *testing.T) {
 		"store=2 store=1":               `no model is named "store=1"`,
 		"store=2/y=0/seed=5 store=[0-9": `no model is named "store=[0-9"`,
 	} {
-		classifiers, err := Assemble(f, strings.Fields(patterns)...)
+		rules, err := Rules(f, strings.Fields(patterns)...)
 		got := ""
 		if err != nil {
 			got = err.Error()
 		}
-		for _, c := range classifiers {
+		for _, c := range rules {
 			got += string(c.Decision)
 			for _, m := range c.Models {
 				got += " " + m.Name
@@ -225,16 +231,18 @@ func TestPartOfAClassifierIsRefused(t *testing.T) {
 	for _, multiclass := range []model.Multiclass{model.OneVsRest, model.OneVsOne} {
 		f := &model.File{Footer: modeltest.NewFooter(1, 3)}
 		f.Settings.Multiclass = multiclass
-		whole := modeltest.Group(f.Footer, nil, modeltest.Every, func() float64 { return 1 })
+		c := modeltest.Classifier(f.Footer, nil, modeltest.Every, func() float64 { return 1 })
+		f.Classifiers = []*model.Classifier{c}
+		whole := c.Models
 		for kept := 1; kept < len(whole); kept++ {
-			f.Models = whole[:kept]
-			if _, err := Assemble(f); err == nil || !strings.Contains(err.Error(), "merge") {
+			c.Models = whole[:kept]
+			if _, err := Rules(f); err == nil || !strings.Contains(err.Error(), "merge") {
 				t.Errorf("%d models of %s gave %v", kept, multiclass, err)
 			}
 		}
-		f.Models = whole
+		c.Models = whole
 		whole[1].Fail("no")
-		if classifiers, err := Assemble(f); err != nil || classifiers[0].Failed != whole[1] {
+		if rules, err := Rules(f); err != nil || rules[0].Failed != whole[1] {
 			t.Errorf("a failed model of %s did not fail its classifier: %v", multiclass, err)
 		}
 	}
@@ -246,16 +254,16 @@ func BenchmarkPredict(b *testing.B) {
 		b.Run(string(multiclass), func(b *testing.B) {
 			f := &model.File{Footer: modeltest.NewFooter(512, 8)}
 			f.Settings.Multiclass = multiclass
-			f.Models = modeltest.Group(f.Footer, nil, modeltest.Every, random.NormFloat64)
-			classifiers, _ := Assemble(f)
+			f.Classifiers = []*model.Classifier{modeltest.Classifier(f.Footer, nil, modeltest.Every, random.NormFloat64)}
+			rules, _ := Rules(f)
 			x, _ := dataset.NewMatrix(dataset.Heap{}, 256, f.Width(), true)
 			for at := range x.F32 {
 				x.F32[at] = random.Float32()
 			}
-			scorer, panel := NewScorer(f.Footer), &Panel{Members: classifiers, Want: Want{Scores: true}}
+			panel := &Panel{Rules: rules, Want: Want{Scores: true}}
 			rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
 			for b.Loop() {
-				_ = scorer.PredictRows(panel, &x, rows, false, func(int, int, []Prediction) {})
+				_ = panel.Predict(Input{X: &x, Complete: true}, rows, func(int, *Predictions) {})
 			}
 		})
 	}

@@ -2,12 +2,15 @@
 package dataset
 
 import (
+	"context"
+	"math"
 	"slices"
 
 	"github.com/viterin/vek"
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 )
 
 // Matrix holds features row by row, without padding, in exactly one of F32 and F64.
@@ -41,14 +44,64 @@ func NewMatrix(from Allocator, rows, width int, isFloat32 bool) (m Matrix, err e
 	return m, err
 }
 
-// CloneCells returns a matrix with a copy of m's dense cells, and neither its Residual nor its Sparse.
-func (m *Matrix) CloneCells(from Allocator) (Matrix, error) {
-	clone, err := NewMatrix(from, m.Rows, m.Width, m.IsFloat32())
+// Widened returns a copy of m in which each row has the given number of dense cells. Those past m's own are not set.
+// The copy is float32 only if narrow is set.
+func (m *Matrix) Widened(ctx context.Context, pool *work.Pool, from Allocator, width int, narrow bool) (Matrix, error) {
+	wide, err := NewMatrix(from, m.Rows, width, narrow)
+	if err == nil && m.Residual != nil {
+		wide.Residual, err = Make[int16](from, m.Rows*width)
+		clear(wide.Residual)
+	}
 	if err != nil {
 		return Matrix{}, err
 	}
-	copy(clone.Bytes(), m.Bytes())
-	return clone, nil
+	wide.Sparse = m.Sparse
+	return wide, pool.Spans(ctx, m.Rows, SpanRows(width), func(_, from, to int) error {
+		for i := from; i < to; i++ {
+			switch {
+			case !narrow:
+				copy(wide.F64[i*width:], m.Row(i, wide.F64[i*width:]))
+			case m.IsFloat32():
+				copy(wide.F32[i*width:], m.F32[i*m.Width:][:m.Width])
+			default:
+				vek.ToFloat32_Into(wide.F32[i*width:][:m.Width], m.Row(i, nil))
+			}
+			copy(wide.RowResidual(i), m.RowResidual(i))
+		}
+		return nil
+	})
+}
+
+// FitsFloat32 reports whether float32 holds every dense value exactly.
+func (m *Matrix) FitsFloat32() bool {
+	return m.Residual == nil && !slices.ContainsFunc(m.F64, func(x float64) bool { return float64(float32(x)) != x && !math.IsNaN(x) })
+}
+
+// Round returns a value as the matrix would store it.
+func (m *Matrix) Round(x float64) float64 {
+	if m.IsFloat32() {
+		return float64(float32(x))
+	}
+	return x
+}
+
+// Clone returns a copy of m whose dense cells can be changed. It is float32 if m is, and that holds the given values too.
+func (m *Matrix) Clone(ctx context.Context, pool *work.Pool, from Allocator, values ...float64) (Matrix, error) {
+	return m.Widened(ctx, pool, from, m.Width, m.IsFloat32() && m.Holds(values))
+}
+
+// Holds reports whether the matrix can store some values exactly.
+func (m *Matrix) Holds(values []float64) bool {
+	return !slices.ContainsFunc(values, func(x float64) bool { return m.Round(x) != x })
+}
+
+// Set sets a dense feature of row i.
+func (m *Matrix) Set(i, feature int, x float64) {
+	if m.IsFloat32() {
+		m.F32[i*m.Width+feature] = float32(x)
+	} else {
+		m.F64[i*m.Width+feature] = x
+	}
 }
 
 // ConstantAmong returns those of some dense columns that have one value in all the rows. It overwrites columns.
@@ -137,23 +190,6 @@ func (m *Matrix) RowResidual(i int) []int16 {
 
 // NotFinite reports NaN or an infinity, which in a matrix is a missing value.
 func NotFinite(x float64) bool { return x*0 != 0 }
-
-// FillRow replaces each value of row i that is not finite with the one in fill.
-func (m *Matrix) FillRow(i int, fill []float64) {
-	if m.IsFloat32() {
-		impute(m.F32[i*m.Width:], fill)
-	} else {
-		impute(m.F64[i*m.Width:], fill)
-	}
-}
-
-func impute[T exact.Float](row []T, fill []float64) {
-	for j, value := range fill {
-		if NotFinite(float64(row[j])) {
-			row[j] = T(value)
-		}
-	}
-}
 
 // Plane is the hyperplane W·x + Bias = 0.
 type Plane struct {

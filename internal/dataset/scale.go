@@ -183,9 +183,12 @@ func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *
 	})
 }
 
-// Gather returns a copy of the given rows of x, in that order, without their residuals.
+// Gather returns a copy of the given rows of x, in that order.
 func Gather(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
 	gathered, err := NewMatrix(from, len(rows), x.Width, x.IsFloat32())
+	if err == nil && x.Residual != nil {
+		gathered.Residual, err = Make[int16](from, len(rows)*x.Width)
+	}
 	if err == nil && x.Sparse != nil {
 		gathered.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, nil)
 	}
@@ -197,6 +200,7 @@ func Gather(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, row
 	return gathered, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
 		for i := from; i < to; i++ {
 			copy(target[i*rowBytes:][:rowBytes], source[int(rows[i])*rowBytes:])
+			copy(gathered.RowResidual(i), x.RowResidual(int(rows[i])))
 		}
 		return nil
 	})

@@ -1,12 +1,5 @@
 package feature
 
-import (
-	"context"
-
-	"plabatch/internal/dataset"
-	"plabatch/internal/sched/work"
-)
-
 // Basis names φ.
 type Basis string
 
@@ -15,7 +8,7 @@ const (
 	Linear Basis = "linear"
 	Poly2  Basis = "poly2"
 	Poly3  Basis = "poly3"
-	ReLU   Basis = "relu" // has no products; package relu computes its units
+	ReLU   Basis = "relu" // has units in place of products
 )
 
 // HasProducts reports whether the basis is a polynomial.
@@ -67,34 +60,8 @@ func (b Basis) Names(features []string) []string {
 	return names
 }
 
-// Expand returns every row of x with its products, or x itself if there are none. A product can
-// overflow to infinity.
-func (b Basis) Expand(ctx context.Context, pool *work.Pool, from dataset.Allocator, x dataset.Matrix) (dataset.Matrix, error) {
-	if !b.HasProducts() {
-		return x, nil
-	}
-	products := b.Products(x.Width)
-	phi, err := dataset.NewMatrix(from, x.Rows, x.Width+len(products), false)
-	if err == nil && x.Residual != nil {
-		phi.Residual, err = dataset.Make[int16](from, len(phi.F64))
-		clear(phi.Residual)
-	}
-	if err != nil {
-		return dataset.Matrix{}, err
-	}
-	return phi, pool.Spans(ctx, x.Rows, dataset.SpanRows(phi.Width), func(_, from, to int) error {
-		for i := from; i < to; i++ {
-			terms := phi.F64[i*phi.Width:][:phi.Width]
-			copy(terms, x.Row(i, terms))
-			copy(phi.RowResidual(i), x.RowResidual(i))
-			Multiply(terms, products)
-		}
-		return nil
-	})
-}
-
-// Multiply completes φ of one row, whose features come first in terms.
-func Multiply(terms []float64, products []Product) {
+// multiply completes φ of one row, whose features come first in terms.
+func multiply(terms []float64, products []Product) {
 	width := len(terms) - len(products)
 	// Products come in runs: one term times each feature from some point on.
 	for k := 0; k < len(products); {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/sched/work"
 )
 
 func TestBasisNames(t *testing.T) {
@@ -29,7 +30,7 @@ func TestEachTermIsTheProductThatItsNameSpells(t *testing.T) {
 					x.F64 = append(x.F64, random.NormFloat64())
 				}
 			}
-			phi, _ := basis.Expand(t.Context(), nil, dataset.Heap{}, x)
+			phi, _ := expand(t, Transform{Expansion: Expansion{Products: basis.Products(width)}}, x)
 			names := basis.Names(strings.Split("abcdefg"[:width], ""))
 			if distinct := slices.Compact(slices.Sorted(slices.Values(names))); phi.Width != basis.Size(width) || len(distinct) != phi.Width {
 				t.Fatalf("%s of %d has %d terms: %v", basis, width, phi.Width, names)
@@ -52,7 +53,11 @@ func TestEachTermIsTheProductThatItsNameSpells(t *testing.T) {
 
 func TestOnlyTheFeaturesKeepTheirRest(t *testing.T) {
 	x := dataset.Matrix{Rows: 2, Width: 1, F64: []float64{0x1p60, 0x1p61}, Residual: []int16{3, -5}}
-	if phi, _ := Poly2.Expand(t.Context(), nil, dataset.Heap{}, x); !slices.Equal(phi.Residual, []int16{3, 0, -5, 0}) {
+	if phi, _ := expand(t, Transform{Expansion: Expansion{Products: Poly2.Products(1)}}, x); !slices.Equal(phi.Residual, []int16{3, 0, -5, 0}) {
 		t.Errorf("got %v", phi.Residual)
 	}
+}
+
+func expand(t testing.TB, transform Transform, x dataset.Matrix) (dataset.Matrix, error) {
+	return transform.Apply(t.Context(), work.NewPool(2), dataset.Heap{}, Rows{X: x})
 }

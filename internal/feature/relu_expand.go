@@ -1,70 +1,32 @@
 package feature
 
 import (
-	"context"
 	"math"
-	"slices"
 	"sync"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/numeric/exact"
 	"plabatch/internal/numeric/linalg"
-	"plabatch/internal/sched/work"
 )
-
-// Expand returns φ of every row of x: its features, then the units. It is float32 if that holds the features.
-func (u *Units) Expand(ctx context.Context, pool *work.Pool, from dataset.Allocator, x dataset.Matrix, s *Standard) (dataset.Matrix, error) {
-	isFloat32 := x.Residual == nil && !slices.ContainsFunc(x.F64, func(value float64) bool {
-		return float64(float32(value)) != value && !math.IsNaN(value)
-	})
-	phi, err := dataset.NewMatrix(from, x.Rows, x.Width+len(u.Offsets), isFloat32)
-	if err == nil && x.Residual != nil {
-		phi.Residual, err = dataset.Make[int16](from, len(phi.F64))
-		clear(phi.Residual)
-	}
-	if err != nil {
-		return dataset.Matrix{}, err
-	}
-	return phi, pool.Spans(ctx, x.Rows, blockRows*max(1, dataset.SpanRows(phi.Width)/blockRows), func(_, from, to int) error {
-		buffer := make([]float64, x.Width)
-		for i := from; i < to; i++ {
-			if isFloat32 {
-				convert(phi.F32[i*phi.Width:], x.Row(i, buffer))
-			} else {
-				copy(phi.F64[i*phi.Width:], x.Row(i, buffer))
-				copy(phi.RowResidual(i), x.RowResidual(i))
-			}
-		}
-		u.Complete(new(phi.Slice(from, to)), func(int) *Standard { return s })
-		return nil
-	})
-}
-
-func convert(to []float32, from []float64) {
-	for j, value := range from {
-		to[j] = float32(value)
-	}
-}
 
 // blockRows is how many rows share a pass over the weights.
 const blockRows = 8 * linalg.TileRows
 
-// block is the memory that Complete works in.
+// block is the memory that complete works in.
 type block struct{ z, sums []float32 }
 
 var blocks = sync.Pool{New: func() any { return new(block) }}
 
-// Complete computes the units of each row of phi from the features that the row begins with. Rows may
-// be of different classifiers. One whose Standard is nil gets finite values that mean nothing.
-func (u *Units) Complete(phi *dataset.Matrix, standardOf func(row int) *Standard) {
+// complete computes the units of each row of phi from the features that the row begins with.
+func (u *Units) complete(phi *dataset.Matrix, s *Standard) {
 	if phi.IsFloat32() {
-		complete(u, phi.F32, phi.Rows, standardOf)
+		complete(u, phi.F32, phi.Rows, s)
 	} else {
-		complete(u, phi.F64, phi.Rows, standardOf)
+		complete(u, phi.F64, phi.Rows, s)
 	}
 }
 
-func complete[T exact.Float](u *Units, cells []T, rows int, standardOf func(row int) *Standard) {
+func complete[T exact.Float](u *Units, cells []T, rows int, s *Standard) {
 	b := blocks.Get().(*block)
 	defer blocks.Put(b)
 	features, count, panels := u.Features(), len(u.Offsets), u.packed()
@@ -73,9 +35,7 @@ func complete[T exact.Float](u *Units, cells []T, rows int, standardOf func(row 
 		n := min(blockRows, rows-first)
 		b.z = linalg.Zeroed(b.z, n*depth)
 		for i := range n {
-			if s := standardOf(first + i); s != nil {
-				standardise(s, b.z[i*depth:], cells[(first+i)*width:][:features])
-			}
+			standardise(s, b.z[i*depth:], cells[(first+i)*width:][:features])
 			b.z[i*depth+features] = 1
 		}
 		for unit := 0; unit < count; unit += panelColumns {

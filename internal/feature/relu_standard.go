@@ -23,8 +23,8 @@ const (
 	deviations = 4
 )
 
-// FitStandard measures the given rows of x, which have no gaps. There must be at least one.
-func FitStandard(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, keepZeros []int) (*Standard, error) {
+// fitStandard measures the given rows of x, which have no gaps. There must be at least one.
+func fitStandard(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, keepZeros []int) (*Standard, error) {
 	full, err := dataset.FitScaler(ctx, pool, x, rows, dataset.Scaling{})
 	if err != nil {
 		return nil, err

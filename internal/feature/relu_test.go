@@ -29,7 +29,7 @@ func reference(u *Units, s *Standard, row []float64) (units []float64) {
 func fit(t testing.TB, x *dataset.Matrix, keepZeros ...int) *Standard {
 	t.Helper()
 	rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
-	s, err := FitStandard(t.Context(), work.NewPool(2), x, rows, keepZeros)
+	s, err := fitStandard(t.Context(), work.NewPool(2), x, rows, keepZeros)
 	if err != nil || !s.Fits(x.Width) {
 		t.Fatalf("got %+v: %v", s, err)
 	}
@@ -49,7 +49,7 @@ func TestUnitsAreTheirDefinition(t *testing.T) {
 			x.F64 = append(x.F64, value)
 		}
 		u, s := DrawUnits(vector(x.Width), 1+random.IntN(200)), fit(t, &x)
-		phi, err := u.Expand(t.Context(), work.NewPool(2), dataset.Heap{}, x, s)
+		phi, err := expand(t, Transform{Expansion: Expansion{Units: u}, Standard: s}, x)
 		if err != nil || phi.IsFloat32() != (trial%2 == 0) || u.Check(x.Width, len(u.Offsets)) != nil {
 			t.Fatalf("trial %d: float32 is %v: %v", trial, phi.IsFloat32(), err)
 		}
@@ -68,7 +68,7 @@ func TestTheLargestSumsAreExact(t *testing.T) {
 		s := &Standard{Mean: make([]float64, width), Scale: slices.Repeat([]float64{1e300}, width), Limit: largestLimit(width)}
 		phi := dataset.Matrix{Rows: 1, Width: width + 1, F32: slices.Repeat([]float32{3e38}, width+1)}
 		want := reference(u, s, phi.Row(0, make([]float64, width+1))[:width])[0]
-		if u.Complete(&phi, func(int) *Standard { return s }); float64(phi.F32[width]) != want || !s.Fits(width) {
+		if u.complete(&phi, s); float64(phi.F32[width]) != want || !s.Fits(width) {
 			t.Errorf("%d features gave %v, want %v", width, phi.F32[width], want)
 		}
 		if s.Limit++; s.Fits(width) {
@@ -120,7 +120,7 @@ func BenchmarkExpand(b *testing.B) {
 			}
 			u, s := DrawUnits(vector(width), DefaultUnits), fit(b, &x)
 			for b.Loop() {
-				if _, err := u.Expand(b.Context(), work.NewPool(1), dataset.Heap{}, x, s); err != nil {
+				if _, err := expand(b, Transform{Expansion: Expansion{Units: u}, Standard: s}, x); err != nil {
 					b.Fatal(err)
 				}
 			}

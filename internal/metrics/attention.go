@@ -44,27 +44,27 @@ type namedConcern struct {
 }
 
 // Add takes in a classifier. One that failed is for the caller to report.
-func (a *Attention) Add(footer *model.Footer, name string, records model.Records) {
-	if records.Failed() != nil {
+func (a *Attention) Add(footer *model.Footer, c *model.Classifier) {
+	if c.Failed() != nil {
 		return
 	}
 	remarked := false
-	for _, concern := range Concerns(footer, records) {
+	for _, concern := range Concerns(footer, c) {
 		key := causeKey{kind: concern.Kind}
 		if concern.Leak != nil {
 			key.leak, key.column = concern.Leak.Kind, concern.Leak.Column
 		}
-		a.causeOf(key).add(namedConcern{concern, name})
+		a.causeOf(key).add(namedConcern{concern, c.Name})
 		remarked = remarked || concern.Kind != Leak
 		if concern.Kind == LostClass {
-			a.lostClass[records[0].Label] = true
+			a.lostClass[footer.Columns.Labels[c.Label].Name] = true
 		}
 	}
-	if baselineTest, enough := testBaseline(footer, records.Lead().Evaluation); enough {
+	if baselineTest, enough := testBaseline(footer, c.Evaluation); enough {
 		a.evaluated++
 		if !remarked && !baselineTest.beatsBaseline() {
 			a.unremarked++
-			a.small += int64(oneIf(records[0].Rows < smallGroupRows))
+			a.small += int64(oneIf(c.Models[0].Rows < smallGroupRows))
 		}
 	}
 }

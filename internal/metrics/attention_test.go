@@ -18,7 +18,7 @@ func attentionFooter(grouped bool) *model.Footer {
 }
 
 // heldOut returns a classifier with the given confusion matrix, whose commonest class is the first.
-func heldOut(auc float64, confusion ...[]float64) model.Records {
+func heldOut(auc float64, confusion ...[]float64) *model.Classifier {
 	e := &model.Evaluation{On: model.OnHoldout, AUC: auc}
 	for truth, predictions := range confusion {
 		for prediction, rows := range predictions {
@@ -28,14 +28,14 @@ func heldOut(auc float64, confusion ...[]float64) model.Records {
 		}
 	}
 	e.SquaredWeights = float64(e.Rows)
-	return model.Records{{Label: "label", Best: true, Evaluation: e}}
+	return &model.Classifier{Models: []*model.Model{{Best: true}}, Evaluation: e}
 }
 
 func TestAGroupAlarmsOnlyOnEvidence(t *testing.T) {
 	type row = []float64
 	baseline, lost := []Kind{AtBaseline}, []Kind{LostClass}
 	for name, test := range map[string]struct {
-		records       model.Records
+		classifier    *model.Classifier
 		alone, inMany []Kind
 	}{
 		"good":                   {heldOut(0.9, row{80, 10}, row{10, 50}), nil, nil},
@@ -50,7 +50,7 @@ func TestAGroupAlarmsOnlyOnEvidence(t *testing.T) {
 	} {
 		for grouped, want := range map[bool][]Kind{false: test.alone, true: test.inMany} {
 			var got []Kind
-			for _, concern := range Concerns(attentionFooter(grouped), test.records) {
+			for _, concern := range Concerns(attentionFooter(grouped), test.classifier) {
 				got = append(got, concern.Kind)
 			}
 			if !slices.Equal(got, want) {
@@ -63,13 +63,13 @@ func TestAGroupAlarmsOnlyOnEvidence(t *testing.T) {
 func TestACommonCauseIsListedOnce(t *testing.T) {
 	var attention Attention
 	for i := range int64(100) {
-		records := heldOut(0.7, []float64{395, 5}, []float64{95, 5})
+		classifier := heldOut(0.7, []float64{395, 5}, []float64{95, 5})
 		leaks := []model.Leak{{Kind: model.LeakNull, Column: "refund", Rule: "refund is null", Rows: 400 + i, Hits: 400 + i, OtherRows: 100}}
 		if i < 2 {
 			leaks = append(leaks, model.Leak{Kind: model.LeakOneSided, Column: "sign", Rule: "sign=1", Class: 1, Rows: 30, Hits: 30})
 		}
-		records[0].Profile = &model.Profile{Leaks: leaks}
-		attention.Add(attentionFooter(true), fmt.Sprint(i), records)
+		classifier.Name, classifier.Profile = fmt.Sprint(i), &model.Profile{Leaks: leaks}
+		attention.Add(attentionFooter(true), classifier)
 	}
 	var list finding.List
 	attention.AddTo(&list, nil)

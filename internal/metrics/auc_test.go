@@ -20,7 +20,7 @@ func TestAUCMatchesACountOfPairs(t *testing.T) {
 		func() float64 { return math.Ldexp(random.NormFloat64(), random.IntN(2400)-1200) },
 	}
 	for trial := range 800 {
-		var pool scorePool
+		var pool ScorePool
 		var all ranking
 		for range 1 + random.IntN(4) {
 			weighted, noise := random.IntN(2) == 0, random.Float64()
@@ -34,7 +34,7 @@ func TestAUCMatchesACountOfPairs(t *testing.T) {
 				}
 			}
 			all.scores, all.positive = append(all.scores, r.scores...), append(all.positive, r.positive...)
-			if err := pool.keep(dataset.Heap{}, "", r); err != nil {
+			if err := pool.Keep(dataset.Heap{}, "", &Tally{binary: true, ranking: r}, nil); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -64,9 +64,9 @@ func TestPooledAUCDoesNotDependOnWhichGroupFinishesFirst(t *testing.T) {
 	}
 	found := map[float64]bool{}
 	for range 20 {
-		var pool scorePool
+		var pool ScorePool
 		for _, g := range random.Perm(len(groups)) {
-			if err := pool.keep(dataset.Heap{}, strconv.Itoa(g), groups[g]); err != nil {
+			if err := pool.Keep(dataset.Heap{}, strconv.Itoa(g), &Tally{binary: true, ranking: groups[g]}, nil); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -85,17 +85,18 @@ func BenchmarkTally(b *testing.B) {
 	const rows = 1 << 18
 	random := rand.New(rand.NewPCG(3, 3))
 	all, _ := dataset.Sequence(dataset.Heap{}, rows)
-	truths, predictions := make([]uint16, rows), make([]classify.Prediction, rows)
-	for i := range predictions {
+	truths, predictions := make([]uint16, rows), &classify.Predictions{Rows: all, Classes: make([]uint16, rows), Scores: make([]float64, rows)}
+	for i := range rows {
 		score := random.NormFloat64()
 		truths[i] = uint16(oneIf(score+random.NormFloat64()/4 > 0 != (random.IntN(100) == 0)))
-		predictions[i] = classify.Prediction{Class: uint16(oneIf(score >= 0)), Score: score, Probability: math.NaN()}
+		predictions.Classes[i], predictions.Scores[i] = uint16(oneIf(score >= 0)), score
 	}
-	counted := newTally(&classify.Classifier{Decision: classify.BySign, Classes: []int{0, 1}}, 2)
+	var counted Tally
+	_ = counted.Reset(dataset.Heap{}, &classify.Rule{Decision: classify.BySign, Classes: []int{0, 1}}, 2, rows, false)
 	b.Run("add", func(b *testing.B) {
 		for b.Loop() {
 			counted.ranking = counted.ranking.first(0)
-			counted.add(all, truths, nil, predictions)
+			counted.add(predictions, nil, Truth{Classes: truths})
 		}
 		b.ReportMetric(float64(b.Elapsed())/float64(b.N)/rows, "ns/row")
 	})

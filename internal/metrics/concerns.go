@@ -37,18 +37,17 @@ type Concern struct {
 const minBaselineRows, minLostRows, minLostInGroup = 30, 10, 30
 
 // Concerns returns a classifier's concerns, the gravest first.
-func Concerns(footer *model.Footer, records model.Records) (concerns []Concern) {
-	if failed := records.Failed(); failed != nil {
+func Concerns(footer *model.Footer, c *model.Classifier) (concerns []Concern) {
+	if failed := c.Failed(); failed != nil {
 		return []Concern{{Kind: Failed, Reason: failed.Message, Weight: float64(failed.Rows)}}
 	}
-	lead := records.Lead()
-	classes := footer.Columns.Labels[footer.LabelIndex(lead.Label)].Values
-	if lead.Profile != nil {
-		for i := range lead.Profile.Leaks {
-			concerns = append(concerns, leakConcern(&lead.Profile.Leaks[i], classes))
+	classes := footer.Classes(c)
+	if c.Profile != nil {
+		for i := range c.Profile.Leaks {
+			concerns = append(concerns, leakConcern(&c.Profile.Leaks[i], classes))
 		}
 	}
-	e := lead.Evaluation
+	e := c.Evaluation
 	if e == nil || e.Rows == 0 {
 		return concerns
 	}

@@ -14,6 +14,7 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/sched/work"
+	"plabatch/internal/store"
 )
 
 // Result is what stored classifiers come to on new labelled rows.
@@ -23,108 +24,95 @@ type Result struct {
 	Accuracy   *float64  `json:"accuracy"`
 	Baseline   *float64  `json:"baseline"`
 	Evaluation []Metrics `json:"evaluation"`
-	// Classifiers are those that answered a labelled row, in the file's order.
-	Classifiers []Evaluated `json:"-"`
+	// Classifiers are those that predicted a labelled row, in the file's order, each with its evaluation on the input.
+	Classifiers []*model.Classifier `json:"-"`
 }
 
-// Evaluated is one classifier's part of a Result.
-type Evaluated struct {
-	*classify.Classifier
-	Evaluation *model.Evaluation
-}
-
-// Input evaluates a job's classifiers on its files. It streams the rows, and keeps only the score,
-// the class and the weight of each for a label with two classes.
-func Input(ctx context.Context, pool *work.Pool, job *predict.Job) (*Result, error) {
-	predictor, err := predict.NewPredictor(job, classify.Want{Probabilities: true})
-	if err != nil {
-		return nil, err
-	}
-	tallies := make(map[*classify.Classifier]*tally, len(job.Classifiers))
-	for _, c := range job.Classifiers {
-		if c.Failed == nil {
-			tallies[c] = new(newTally(c, len(job.Models.Columns.Labels[c.Label].Values)))
+// Input evaluates a predictor on some files. It streams the rows, and keeps only the score, the class and the weight
+// of each for a label with two classes.
+func Input(ctx context.Context, pool *work.Pool, p *predict.Predictor, files []store.File) (*Result, error) {
+	labels := make([]labelEvaluator, len(p.Labels))
+	tallies := make(map[*classify.Rule]*Tally, len(p.Rules))
+	for _, r := range p.Rules {
+		if r.Usable() {
+			tallies[r] = new(Tally)
+			if err := tallies[r].Reset(dataset.Heap{}, r, len(p.Classes(r.Classifier)), 0, false); err != nil {
+				return nil, err
+			}
 		}
 	}
-	e := &inputEvaluator{
-		predictor:   predictor,
-		tallies:     tallies,
-		predictions: make([][]classify.Prediction, len(predictor.Labels)),
-		unseen:      make([]int64, len(predictor.Labels)),
-		labelled:    make([]int64, len(predictor.Labels)),
-	}
-	summary, err := predictor.Stream(ctx, pool, ingest.StreamOptions{Labels: true, Weights: true}, func(b *ingest.Batch) error {
-		if err := e.prediction(ctx, pool, b); err != nil {
+	var order keyOrder
+	summary, err := p.Stream(ctx, pool, files, ingest.StreamOptions{Labels: true, Weights: true}, func(b predict.Batch) error {
+		order.sort(b.Batch)
+		for i := range labels {
+			labels[i].start(&order, Truth{b.Labels[p.Labels[i]], b.Weights})
+		}
+		err := pool.Spans(ctx, b.X.Rows, b.SpanRows(), func(_, from, to int) error {
+			return b.Predict(from, to, func(label int, predictions *classify.Predictions) { labels[label].store(&order, predictions) })
+		})
+		if err != nil {
 			return err
 		}
-		return pool.Each(ctx, len(e.predictions), func(_ context.Context, label int) error {
-			e.count(b, label)
+		return pool.Each(ctx, len(labels), func(_ context.Context, i int) error {
+			labels[i].count(&order, b, i, tallies)
 			return nil
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	for label, count := range e.unseen {
-		if column := job.Models.Columns.Labels[predictor.Labels[label]]; count > 0 && count == e.labelled[label] {
+	for i := range labels {
+		if column := p.Columns.Labels[p.Labels[i]]; labels[i].unseen > 0 && labels[i].unseen == labels[i].labelled {
 			return nil, fmt.Errorf("no row's %q is one of the classes that the models know, %s: spell the labels as in training",
 				column.Name, finding.Quoted(column.Values))
-		}
-		if count > 0 {
-			summary.Unseen[summary.Labels[label].Label] = count
+		} else if labels[i].unseen > 0 {
+			summary.Unseen[summary.Labels[i].Label] = labels[i].unseen
 		}
 	}
-	return resultOf(job, summary, tallies)
+	return resultOf(p, summary, tallies)
 }
 
-// inputEvaluator takes the batches of Input, one at a time.
-type inputEvaluator struct {
-	predictor *predict.Predictor
-	tallies   map[*classify.Classifier]*tally
-	unseen    []int64 // by label, the rows of classes that training never saw
-	labelled  []int64 // by label, the rows of any class
-
-	// These are of the batch at hand.
-	order       keyOrder
-	predictions [][]classify.Prediction // by label, in that order
+// labelEvaluator takes one label's predictions, a batch at a time.
+type labelEvaluator struct {
+	labelled, unseen int64 // rows of any class, and of classes that training never saw
+	// These are of the batch at hand, and the slices are in its keyOrder.
+	truth               Truth
+	classes             []uint16
+	scores, likelihoods []float64
 }
 
-// prediction gets every label's answers for a batch, with the probability of each row's true class.
-func (e *inputEvaluator) prediction(ctx context.Context, pool *work.Pool, b *ingest.Batch) error {
-	for label := range e.predictions {
-		e.predictions[label] = slices.Grow(e.predictions[label][:0], b.X.Rows)[:b.X.Rows]
+func (l *labelEvaluator) start(order *keyOrder, truth Truth) {
+	rows := len(order.rows)
+	l.truth, l.classes = truth, linalg.Resized(l.classes, rows)
+	l.scores, l.likelihoods = linalg.Resized(l.scores, rows), linalg.Resized(l.likelihoods, rows)
+	for _, class := range truth.Classes[:rows] {
+		l.labelled += int64(oneIf(class != dataset.NoClass))
+		l.unseen += int64(oneIf(class == dataset.UnseenClass))
 	}
-	e.order.sort(b)
-	return pool.Spans(ctx, b.X.Rows, predict.SpanRows(b), func(_, from, to int) error {
-		return e.predictor.Predict(b, from, to, func(run predict.Predictions) {
-			into, truths := e.predictions[run.Label], b.Labels[e.predictor.Labels[run.Label]]
-			for i, row := range run.Rows {
-				prediction := &into[e.order.indices[row]]
-				*prediction = run.Predictions[i]
-				if run.Calibrated() {
-					run.Scorer.Seek(i)
-					prediction.Probability = run.Scorer.Probability(run.Classifier, run.Predictions[i], truths[row])
-				}
-			}
-		})
-	})
 }
 
-// count adds a label's answers for a batch to the tallies of its classifiers.
-func (e *inputEvaluator) count(b *ingest.Batch, label int) {
-	truths := b.Labels[e.predictor.Labels[label]]
-	for _, truth := range truths[:b.X.Rows] {
-		e.unseen[label] += int64(oneIf(truth == dataset.UnseenClass))
-		e.labelled[label] += int64(oneIf(truth != dataset.NoClass))
+func (l *labelEvaluator) store(order *keyOrder, p *classify.Predictions) {
+	for i, row := range p.Rows {
+		at := order.indices[row]
+		l.classes[at], l.scores[at], l.likelihoods[at] = p.Classes[i], p.Scores[i], p.Probability(i, l.truth.Classes[row])
 	}
-	from := 0
-	for _, end := range e.order.ends {
-		if rows := e.order.rows[from:end]; len(rows) > 0 {
-			if t := e.tallies[e.predictor.Classifier(b, label, int(rows[0]))]; t != nil {
-				t.add(rows, truths, b.Weights, e.predictions[label][from:end])
-			}
+}
+
+// count adds the stored predictions to the tallies of their rules.
+func (l *labelEvaluator) count(order *keyOrder, b predict.Batch, label int, tallies map[*classify.Rule]*Tally) {
+	from := int32(0)
+	for _, to := range order.ends {
+		p := classify.Predictions{Rows: order.rows[from:to], Classes: l.classes[from:to], Scores: l.scores[from:to]}
+		likelihoods := l.likelihoods[from:to]
+		if from = to; len(p.Rows) == 0 {
+			continue
 		}
-		from = int(end)
+		p.Rule = b.Rule(label, p.Rows[0])
+		if t := tallies[p.Rule]; t != nil && p.Rule.Calibrations != nil {
+			t.add(&p, likelihoods, l.truth)
+		} else if t != nil {
+			t.add(&p, nil, l.truth)
+		}
 	}
 }
 
@@ -158,28 +146,27 @@ func (o *keyOrder) sort(b *ingest.Batch) {
 	}
 }
 
-func resultOf(job *predict.Job, summary *predict.Summary, tallies map[*classify.Classifier]*tally) (*Result, error) {
-	result, indices := &Result{Summary: summary}, job.Models.ClassIndices()
-	totals := NewTotals(job.Models.Footer, model.OnInput)
-	pools := make([]scorePool, len(totals))
-	for _, c := range job.Classifiers {
-		t := tallies[c]
+func resultOf(p *predict.Predictor, summary *predict.Summary, tallies map[*classify.Rule]*Tally) (*Result, error) {
+	result, totals := &Result{Summary: summary}, NewTotals(p.Footer, model.OnInput)
+	pools := make([]ScorePool, len(totals))
+	for _, r := range p.Rules {
+		t, c := tallies[r], *r.Classifier
 		if t == nil {
 			continue
 		}
-		e, err := t.evaluation(dataset.Heap{}, model.OnInput, c.Records.Majority(indices[c.Label]))
-		if err != nil {
+		var err error
+		if c.Evaluation, err = t.Evaluation(dataset.Heap{}, model.OnInput, p.Majority(r.Classifier)); err != nil {
 			return nil, err
 		}
-		totals[c.Label].Add(c.Records, e)
-		if e.Rows > 0 {
-			result.Classifiers = append(result.Classifiers, Evaluated{c, e})
+		totals[c.Label].Add(&c)
+		if c.Evaluation.Rows > 0 {
+			result.Classifiers = append(result.Classifiers, &c)
 		}
-		t.ranking.calibrate(c, 0)
+		t.ranking.calibrate(r, 0)
 		pools[c.Label].rankings = append(pools[c.Label].rankings, t.ranking)
 	}
 	for label, total := range totals {
-		if err := pools[label].complete(dataset.Heap{}, total); err != nil {
+		if err := pools[label].Complete(dataset.Heap{}, total); err != nil {
 			return nil, err
 		}
 	}

@@ -5,12 +5,13 @@ import (
 	"strings"
 	"sync"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 )
 
-// scorePool keeps the scores of a label's classifiers, for an AUC over all its groups. It is safe
+// ScorePool keeps the scores of a label's classifiers, for an AUC over all its groups. It is safe
 // for concurrent use.
-type scorePool struct {
+type ScorePool struct {
 	mutex    sync.Mutex
 	rankings []ranking
 	// Groups join as they finish, and that order would show in the last digits of a sum of weights. So the
@@ -23,9 +24,16 @@ type namedRanking struct {
 	ranking
 }
 
-// keep copies a classifier's ranking into the pool. Small ones share their memory.
-func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) error {
-	const minRows, mostRows = 64, 1 << 16
+// Keep copies the scores of a classifier's tally into the pool, as logits if a calibrated rule is given. Small
+// tallies share their memory. The tally is of no use afterwards.
+func (p *ScorePool) Keep(from dataset.Allocator, classifier string, t *Tally, calibrated *classify.Rule) error {
+	r := t.ranking
+	if !t.binary {
+		return nil
+	} else if calibrated != nil {
+		r.calibrate(calibrated, 0)
+	}
+	const minRows, maxRows = 64, 1 << 16
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	var last ranking
@@ -34,7 +42,7 @@ func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) e
 	}
 	if cap(last.scores)-len(last.scores) < len(r.scores) || (last.weights == nil) != (r.weights == nil) || p.rankings == nil {
 		var err error
-		if last, err = newRanking(from, max(len(r.scores), min(max(2*cap(last.scores), minRows), mostRows)), r.weights != nil); err != nil {
+		if last, err = newRanking(from, max(len(r.scores), min(max(2*cap(last.scores), minRows), maxRows)), r.weights != nil); err != nil {
 			return err
 		}
 		p.rankings = append(p.rankings, last)
@@ -49,7 +57,7 @@ func (p *scorePool) keep(from dataset.Allocator, classifier string, r ranking) e
 }
 
 // ordered returns all the pool's rows, in an order that gives the same sums in every run.
-func (p *scorePool) ordered() []ranking {
+func (p *ScorePool) ordered() []ranking {
 	if p.weighted == nil {
 		return p.rankings
 	}
@@ -61,9 +69,9 @@ func (p *scorePool) ordered() []ranking {
 	return rankings
 }
 
-// complete gives a total its AUC, unless some of its rows are not in the pool because their
+// Complete gives a total its AUC, unless some of its rows are not in the pool because their
 // evaluation was reused.
-func (p *scorePool) complete(from dataset.Allocator, t *Total) (err error) {
+func (p *ScorePool) Complete(from dataset.Allocator, t *Total) (err error) {
 	rows := 0
 	for _, r := range p.rankings {
 		rows += len(r.scores)

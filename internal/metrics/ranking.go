@@ -15,7 +15,7 @@ type ranking struct {
 	weights  []float64 // nil while every row weighs 1
 }
 
-// newRanking returns an empty ranking with room for some rows.
+// newRanking returns an empty ranking with capacity for some rows.
 func newRanking(from dataset.Allocator, rows int, weighted bool) (r ranking, err error) {
 	var errs [3]error
 	r.scores, errs[0] = dataset.Make[float64](from, rows)
@@ -54,7 +54,7 @@ func oneIf(condition bool) uint8 {
 
 // calibrate ranks the rows from the given one on by their logits, which unlike scores mean the same
 // for every classifier.
-func (r *ranking) calibrate(c *classify.Classifier, from int) {
+func (r *ranking) calibrate(c *classify.Rule, from int) {
 	if c.Calibrations == nil {
 		return
 	}

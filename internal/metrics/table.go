@@ -6,7 +6,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
@@ -16,7 +15,7 @@ import (
 
 // tableRow is a row of evaluate's Parquet file.
 type tableRow struct {
-	*classify.Classifier
+	*model.Classifier
 	metrics Metrics
 }
 
@@ -51,7 +50,7 @@ func tableFields(by []feature.Column) []tablefile.Field[tableRow] {
 func (r *Result) WriteTable(to io.Writer, footer *model.Footer) error {
 	return tablefile.Write(to, store.EvaluationKey, tableFields(footer.Columns.By), func(yield func(tableRow) bool) {
 		for _, c := range r.Classifiers {
-			if !yield(tableRow{c.Classifier, Of(footer.Columns.Labels[c.Label], c.Records, c.Evaluation)}) {
+			if !yield(tableRow{c, Of(footer, c)}) {
 				return
 			}
 		}

@@ -15,15 +15,6 @@ import (
 // FormatVersion is the version of the models file that this build writes.
 const FormatVersion = 3
 
-// MaxTerms limits the dense terms of φ.
-const MaxTerms = 65_536
-
-// MaxNameBytes limits the names of φ's terms together, which every row repeats.
-const MaxNameBytes = 32 << 20
-
-// maxVocabularyBytes limits the names of the sparse features together, which one Parquet page has to hold.
-const maxVocabularyBytes = 1000 << 20
-
 // Footer describes a run. It is stored as JSON under the key store.ModelsKey.
 type Footer struct {
 	Version  int             `json:"version"`
@@ -52,29 +43,6 @@ type Shard struct {
 
 // String spells the shard as --shard does.
 func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.Itoa(max(s.Count, 1)) }
-
-// DenseTerms returns the name of each term of φ that every model has a weight for.
-func (f *Footer) DenseTerms() []string {
-	dense := f.denseColumns()
-	return append(f.Settings.Basis.Names(dense.FeatureNames()), feature.UnitNames(f.Settings.Units)...)
-}
-
-// DenseWidth returns the number of DenseTerms.
-func (f *Footer) DenseWidth() int { return f.Settings.Basis.Size(f.Width()) + f.Settings.Units }
-
-func (f *Footer) denseColumns() feature.Columns {
-	columns := f.Columns.Features
-	if first := slices.IndexFunc(columns, func(c feature.Column) bool { return c.Sparse }); first >= 0 {
-		columns = columns[:first]
-	}
-	return feature.Columns{Features: columns}
-}
-
-// Terms returns dim φ.
-func (f *Footer) Terms() int {
-	_, sparse := f.Columns.Widths()
-	return f.DenseWidth() + sparse
-}
 
 // LabelIndex returns the place of a label column among the run's, or -1.
 func (f *Footer) LabelIndex(name string) int {
@@ -117,55 +85,6 @@ func (f *Footer) Multiclass(label int) Multiclass {
 		return OneVsOne
 	}
 	return OneVsRest
-}
-
-// Width returns the number of dense features before φ.
-func (f *Footer) Width() int {
-	dense, _ := f.Columns.Widths()
-	return dense
-}
-
-// NameBytes bounds the length of all DenseTerms together, without making them.
-func (f *Footer) NameBytes() int {
-	total := nameBytes(f.denseColumns().Features)
-	// Each feature is a factor equally often, and a term has at most three.
-	if width := f.Width(); f.Settings.Basis.HasProducts() {
-		total *= 3 * f.Settings.Basis.Size(width) / width
-	}
-	return total + f.Settings.Units*len("relu#1000")
-}
-
-func nameBytes(columns []feature.Column) (total int) {
-	const punctuation = len(" is null*")
-	for _, column := range columns {
-		total += column.Width() * (len(column.Name) + punctuation)
-		for _, level := range column.Values {
-			total += len(level)
-		}
-	}
-	return total
-}
-
-// CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
-func (f *Footer) CheckSize() error {
-	width, sparse := f.Columns.Widths()
-	afterDense := f.Columns.Features[len(f.denseColumns().Features):]
-	misplaced := slices.ContainsFunc(afterDense, func(c feature.Column) bool { return !c.Sparse })
-	switch {
-	case width+sparse == 0:
-		return errors.New("there are no features")
-	case sparse > feature.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != feature.Linear:
-		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
-	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
-		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
-			f.Settings.Basis, width, MaxTerms)
-	case f.NameBytes() > MaxNameBytes:
-		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
-	case f.Version > 2 && nameBytes(afterDense) > maxVocabularyBytes:
-		return fmt.Errorf("the names of the sparse features take more than the limit of %d MiB: shorten the values, "+
-			"or the names of their columns", maxVocabularyBytes>>20)
-	}
-	return f.checkUnitsSize()
 }
 
 // ErrNewer marks a models file from a later release.

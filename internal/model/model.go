@@ -1,11 +1,11 @@
-// Package model holds the record of a model, and the settings and columns of the run that made it.
+// Package model holds classifiers and their models, and the settings and columns of the run that made them.
 package model
 
 import (
+	"cmp"
 	"math"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/feature"
 	"plabatch/internal/perceptron"
 )
 
@@ -48,16 +48,22 @@ type WitnessRow struct {
 	ID   string // empty without --id
 }
 
-// Model is a row of the models file. A NaN or an empty optional string is null there.
+// Task is the two sides of a model's plane, as indices into its label's classes.
+type Task struct {
+	Positive int
+	Negative int // dataset.Rest for one-vs-rest
+}
+
+// Compare orders the tasks of one label as a models file does.
+func (t Task) Compare(other Task) int {
+	return cmp.Or(t.Positive-other.Positive, t.Negative-other.Negative)
+}
+
+// Model is one plane of a Classifier, with the record of its training and its audit. A NaN or an empty optional string
+// is null in the models file.
 type Model struct {
 	Name string
-	File dataset.Value // null unless --per-file
-	Key  []dataset.Value
-	// Fallback marks a model of all the groups together. Its Key is all null.
-	Fallback bool
-	Label    string
-	Positive string
-	Negative dataset.Value // null for one-vs-rest
+	Task
 	Sweep
 	Best bool
 
@@ -69,9 +75,7 @@ type Model struct {
 	Sparse []uint32
 	// Predictor, if set, is what predict uses in place of Plane.
 	Predictor   *dataset.Plane
-	Calibration *Calibration      // nil without --folds
-	Fill        []float64         // for each dense feature before φ; nil unless gaps are filled
-	Standard    *feature.Standard // of the features that the units read; nil without --basis relu
+	Calibration *Calibration // nil without --folds
 	Fingerprint string
 
 	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs
@@ -92,18 +96,8 @@ type Model struct {
 	// SeparatingFeature names a feature that separates the classes alone, if there is one.
 	SeparatingFeature string
 
-	// These are of the whole classifier, and only its Lead has them.
-	Evaluation *Evaluation
-	Profile    *Profile
-
 	// Altered marks a row that was edited or damaged after it was written.
 	Altered bool
-}
-
-// File is a models file in memory.
-type File struct {
-	*Footer
-	Models []*Model
 }
 
 const (
@@ -112,18 +106,6 @@ const (
 	// RecordBytes is about what a model takes in memory besides its lists.
 	RecordBytes = 1024
 )
-
-// Bytes returns about how much memory the model takes.
-func (m *Model) Bytes() int64 {
-	weights := len(m.W)
-	if m.Predictor != nil {
-		weights *= 2
-	}
-	if m.Standard != nil {
-		weights += 2 * len(m.Standard.Mean)
-	}
-	return int64(RecordBytes + 8*(weights+len(m.Sparse)/2+len(m.Fill)+len(m.Mistakes)+8*len(m.Witness)))
-}
 
 // Predicting returns the plane that predict uses.
 func (m *Model) Predicting() dataset.Plane {

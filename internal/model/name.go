@@ -32,35 +32,30 @@ func (f *Footer) appendGroup(name []byte, file dataset.Value, key []dataset.Valu
 }
 
 // ClassifierName names a label within a group, as in store=7/label.
-func (f *Footer) ClassifierName(m *Model) string {
-	if m.Fallback {
-		return "fallback/" + namePart(m.Label)
+func (f *Footer) ClassifierName(group Group, label string) string {
+	if group.Fallback {
+		return "fallback/" + namePart(label)
 	}
-	name := f.appendGroup(make([]byte, 0, 64), m.File, m.Key)
+	name := f.appendGroup(make([]byte, 0, 64), group.File, group.Key)
 	if len(name) > 0 {
 		name = append(name, '/')
 	}
-	return string(append(name, namePart(m.Label)...))
+	return string(append(name, namePart(label)...))
 }
 
 // TaskName names what a model tells apart, as in store=7/label=cat or label=dog-vs-cat. The models
 // of a sweep share it.
-func (f *Footer) TaskName(m *Model) string { return f.taskNameIn(f.ClassifierName(m), m) }
-
-func (f *Footer) taskNameIn(classifier string, m *Model) string {
-	name := classifier + "=" + namePart(m.Positive)
-	if !m.Negative.Null && f.Multiclass(f.LabelIndex(m.Label)) == OneVsOne {
-		name += "-vs-" + namePart(m.Negative.Text)
+func (f *Footer) TaskName(c *Classifier, t Task) string {
+	name := c.Name + "=" + namePart(f.Classes(c)[t.Positive])
+	if t.Negative != dataset.Rest && f.Multiclass(c.Label) == OneVsOne {
+		name += "-vs-" + namePart(f.Classes(c)[t.Negative])
 	}
 	return name
 }
 
-// Name returns the model's unique name: its TaskName, then each setting that the run sweeps.
-func (f *Footer) Name(m *Model) string { return f.NameIn(f.ClassifierName(m), m) }
-
-// NameIn is Name for a caller who has the model's ClassifierName.
-func (f *Footer) NameIn(classifier string, m *Model) string {
-	name := f.taskNameIn(classifier, m)
+// ModelName returns a model's unique name: its TaskName, then each setting that the run sweeps.
+func (f *Footer) ModelName(c *Classifier, m *Model) string {
+	name := f.TaskName(c, m.Task)
 	if len(f.Settings.Seeds) > 1 {
 		name += "/seed=" + strconv.FormatInt(m.Seed, 10)
 	}

@@ -22,7 +22,12 @@ func TestNamesNeverCollide(t *testing.T) {
 		for _, key := range values {
 			for _, positive := range values[1:] {
 				for _, negative := range values {
-					name := f.Name(&model.Model{File: file, Key: []dataset.Value{key}, Label: "y", Positive: positive.Text, Negative: negative})
+					f.Columns.Labels[0].Values = []string{positive.Text, negative.Text}
+					c, task := f.NewClassifier(model.Group{File: file, Key: []dataset.Value{key}}, 0), model.Task{Negative: 1}
+					if negative.Null {
+						task.Negative = dataset.Rest
+					}
+					name := f.TaskName(&c, task)
 					if seen[name] {
 						t.Fatalf("%s names two models", name)
 					}

@@ -17,44 +17,70 @@ type UnknownModelError struct {
 
 func (e *UnknownModelError) Error() string { return fmt.Sprintf("no model is named %q", e.Pattern) }
 
-// Select returns the models that any of the patterns picks, in the file's order. A pattern is
-// tried as a whole name, then as a name's first parts, then as any run of its parts, such as
-// store=7 or seed=1, and last with * and ? as wildcards.
-func (f *File) Select(patterns ...string) ([]*Model, error) {
-	picked := map[*Model]bool{}
-	for _, pattern := range patterns {
-		found := f.matching(pattern)
-		if len(found) == 0 {
-			names := make([]string, len(f.Models))
-			for i, m := range f.Models {
-				names[i] = m.Name
-			}
-			return nil, &UnknownModelError{pattern, finding.Nearest(pattern, names)}
-		}
-		for _, m := range found {
-			picked[m] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(f.Models), func(m *Model) bool { return !picked[m] }), nil
+// Selection is some of a classifier's models.
+type Selection struct {
+	*Classifier
+	Selected []*Model
 }
 
-func (f *File) matching(pattern string) []*Model {
+// Whole reports whether every model is selected.
+func (s Selection) Whole() bool { return len(s.Selected) == len(s.Models) }
+
+// Select returns the models that any of the patterns picks, or all of them without a pattern, in the file's order.
+// A pattern is tried as a whole name, then as a name's first parts, then as any run of its parts, such as
+// store=7 or seed=1, and last with * and ? as wildcards.
+func (f *File) Select(patterns ...string) ([]Selection, error) {
+	var names []string
+	for _, m := range f.Models() {
+		names = append(names, m.Name)
+	}
+	var matchers []*regexp.Regexp
+	for _, pattern := range patterns {
+		matcher := firstMatching(pattern, names)
+		if matcher == nil {
+			return nil, &UnknownModelError{pattern, finding.Nearest(pattern, names)}
+		}
+		matchers = append(matchers, matcher)
+	}
+	all := make([]Selection, len(f.Classifiers))
+	for i, c := range f.Classifiers {
+		all[i] = Selection{c, c.Models}
+	}
+	if len(patterns) == 0 {
+		return all, nil
+	}
+	return Filter(all, func(m *Model) bool {
+		return slices.ContainsFunc(matchers, func(matcher *regexp.Regexp) bool { return matcher.MatchString(m.Name) })
+	}), nil
+}
+
+// Filter narrows selections to the models that pass a test.
+func Filter(selections []Selection, keep func(*Model) bool) (kept []Selection) {
+	for _, s := range selections {
+		if s.Selected = slices.DeleteFunc(slices.Clone(s.Selected), func(m *Model) bool { return !keep(m) }); len(s.Selected) > 0 {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// firstMatching returns the first reading of a pattern that matches one of the names, or nil.
+func firstMatching(pattern string, names []string) *regexp.Regexp {
 	literal := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\uFFFD"))
 	wild := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(literal)
 	for _, form := range []string{"^" + literal + "$", "^" + literal + "[/=]", "/" + literal + "([/=]|$)", "^" + wild + "$"} {
-		matcher, err := regexp.Compile(form)
-		if err != nil { // it is too long
-			return nil
-		}
-		var found []*Model
-		for _, m := range f.Models {
-			if matcher.MatchString(m.Name) {
-				found = append(found, m)
-			}
-		}
-		if found != nil {
-			return found
+		// A pattern that is too long to compile matches nothing.
+		if matcher, err := regexp.Compile(form); err == nil && slices.ContainsFunc(names, matcher.MatchString) {
+			return matcher
 		}
 	}
 	return nil
+}
+
+// ClassifiersOf returns the classifiers of some selections.
+func ClassifiersOf(selections []Selection) (classifiers []*Classifier) {
+	for _, s := range selections {
+		classifiers = append(classifiers, s.Classifier)
+	}
+	return classifiers
 }

@@ -10,10 +10,7 @@ import (
 // WithSparse returns the model with weights for the given sparse features in place of its own. Those that it
 // lacked are 0. It is m itself if that changes nothing.
 func (m *Model) WithSparse(sparse []uint32) *Model {
-	if m.Sparse == nil || m.Verdict == Failed {
-		return m
-	}
-	if slices.Equal(m.Sparse, sparse) {
+	if m.Sparse == nil || m.Verdict == Failed || slices.Equal(m.Sparse, sparse) {
 		return m
 	}
 	moved := *m
@@ -39,6 +36,34 @@ func (m *Model) WithSparse(sparse []uint32) *Model {
 		moved.Predictor = new(move(*m.Predictor))
 	}
 	return &moved
+}
+
+// WithSparse is Model.WithSparse for each of some models.
+func WithSparse(models []*Model, sparse []uint32) []*Model {
+	moved := make([]*Model, len(models))
+	for i, m := range models {
+		moved[i] = m.WithSparse(sparse)
+	}
+	return moved
+}
+
+// AllSparse lists the sparse features of a run that has so many.
+func AllSparse(count int) []uint32 {
+	features := make([]uint32, count)
+	for i := range features {
+		features[i] = uint32(i)
+	}
+	return features
+}
+
+// UsedSparse lists the sparse features that any of some models has a weight for.
+func UsedSparse(models []*Model) []uint32 {
+	features := []uint32{}
+	for _, m := range models {
+		features = append(features, m.Trimmed().Sparse...)
+	}
+	slices.Sort(features)
+	return slices.Clone(slices.Compact(features))
 }
 
 // Trimmed returns the model as a file holds it: without the sparse features that have no weight.
@@ -91,16 +116,4 @@ func pick[T uint32 | float64](buffer, values []T, first int, indices []uint32) [
 		buffer[first+i] = values[first+int(index)]
 	}
 	return buffer
-}
-
-// FeaturesOf returns the name of each of a model's weights.
-func (f *Footer) FeaturesOf(m *Model) []string {
-	if m.Verdict == Failed {
-		return nil
-	}
-	names := f.DenseTerms()
-	for _, feature := range m.Sparse {
-		names = append(names, f.Columns.FeatureName(len(m.W)-len(m.Sparse)+int(feature)))
-	}
-	return names
 }

@@ -43,17 +43,17 @@ func (e *Entry) paths() []string {
 	return []string{e.Path, e.ColumnsPath}
 }
 
-func (e *encoder) describe(c *classify.Classifier) Entry {
-	label := e.footer.Columns.Labels[c.Label]
+func (e *encoder) describe(c *classify.Rule) Entry {
+	label := e.footer.Columns.Labels[c.Classifier.Label]
 	entry := Entry{
-		Path: fileName(c.Name), Classifier: c.Name, File: c.File.OrNil(), Key: map[string]*string{}, Fallback: c.Fallback,
+		Path: fileName(c.Classifier.Name), Classifier: c.Classifier.Name, File: c.Classifier.File.OrNil(), Key: map[string]*string{}, Fallback: c.Classifier.Fallback,
 		Label: label.Name, Decision: c.Decision,
 	}
 	if e.sources != nil {
 		entry.ColumnsPath = strings.TrimSuffix(entry.Path, extension) + ".columns" + extension
 	}
-	if !c.Fallback {
-		for i, value := range c.Key {
+	if !c.Classifier.Fallback {
+		for i, value := range c.Classifier.Key {
 			entry.Key[e.footer.Columns.By[i].Name] = value.OrNil()
 		}
 	}
@@ -70,8 +70,8 @@ func (e *encoder) describe(c *classify.Classifier) Entry {
 
 // predicted returns the classifier's Classes. The model of a label with one class has no rest to
 // predict, so its label keeps its type.
-func predicted(footer *model.Footer, c *classify.Classifier) []int {
-	if len(footer.Columns.Labels[c.Label].Values) == 1 && c.Models[0].Verdict == model.SingleClass && c.Models[0].Bias > 0 {
+func predicted(footer *model.Footer, c *classify.Rule) []int {
+	if len(footer.Columns.Labels[c.Classifier.Label].Values) == 1 && c.Models[0].Verdict == model.SingleClass && c.Models[0].Bias > 0 {
 		return slices.Repeat([]int{0}, len(c.Classes))
 	}
 	return c.Classes
@@ -108,49 +108,37 @@ func newEncoder(footer *model.Footer) (*encoder, error) {
 // sharesFeatures reports whether every graph takes all the run's features.
 func (e *encoder) sharesFeatures() bool { return len(e.features)-e.footer.Width() <= maxSharedSparse }
 
-// modelsOf returns a classifier's models, with weights for the sparse features that its graphs take.
-func (e *encoder) modelsOf(c *classify.Classifier) []*model.Model {
-	sparse := []uint32{}
-	if e.sharesFeatures() {
-		for feature := range len(e.features) - e.footer.Width() {
-			sparse = append(sparse, uint32(feature))
-		}
-	} else {
-		for _, m := range c.Models {
-			sparse = append(sparse, m.Trimmed().Sparse...)
-		}
-		slices.Sort(sparse)
-		sparse = slices.Compact(sparse)
+// withGraphFeatures returns a rule whose models have weights for the sparse features that its graphs take.
+func (e *encoder) withGraphFeatures(c classify.Rule) *classify.Rule {
+	if c.Transform.Sparse = model.UsedSparse(c.Models); e.sharesFeatures() {
+		c.Transform.Sparse = model.AllSparse(len(e.features) - e.footer.Width())
 	}
-	models := make([]*model.Model, len(c.Models))
-	for k, m := range c.Models {
-		models[k] = m.WithSparse(sparse)
-	}
-	return models
+	c.Models = model.WithSparse(c.Models, c.Transform.Sparse)
+	return &c
 }
 
 // encode returns the content of each of an entry's paths.
-func (e *encoder) encode(c *classify.Classifier, entry Entry) (files [][]byte, err error) {
-	models, dense := e.modelsOf(c), e.footer.Width()
+func (e *encoder) encode(c *classify.Rule, entry Entry) (files [][]byte, err error) {
+	c, dense := e.withGraphFeatures(*c), e.footer.Width()
 	names := append([]string{}, e.features[:dense]...)
-	for _, feature := range models[0].Sparse {
+	for _, feature := range c.Transform.Sparse {
 		names = append(names, e.features[dense+int(feature)])
 	}
 	classes := tensor{kind: typeBool, shape: []int{2}, raw: []byte{0, 1}}
 	if !entry.AgainstRest {
-		classes = classTensor(e.footer.Columns.Labels[c.Label], e.labels[c.Label], predicted(e.footer, c))
+		classes = classTensor(e.footer.Columns.Labels[c.Classifier.Label], e.labels[c.Classifier.Label], predicted(e.footer, c))
 	}
 	described, err := json.Marshal(entry)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range entry.paths() {
-		g, key, listed := newGraph(c.Name), "features", []byte(nil)
+		g, key, listed := newGraph(c.Classifier.Name), "features", []byte(nil)
 		if path == entry.Path {
-			g.decide(c, classes, g.scoresOfFeatures(e.footer, models))
+			g.decide(c, classes, g.scoresOfFeatures(e.footer, c))
 			listed, err = json.Marshal(names)
 		} else {
-			g.decide(c, classes, g.scoresOfColumns(e.footer, models, e.sources))
+			g.decide(c, classes, g.scoresOfColumns(e.footer, c, e.sources))
 			key = "inputs"
 			listed, err = json.Marshal(e.inputs)
 		}
@@ -159,7 +147,7 @@ func (e *encoder) encode(c *classify.Classifier, entry Entry) (files [][]byte, e
 		}
 		encoded := encodeModel(path, g, [][2]string{{key, string(listed)}, {"classifier", string(described)}})
 		if len(encoded) > math.MaxInt32 {
-			return nil, fmt.Errorf("%q is past ONNX's limit of 2 GiB: pick others with --model", c.Name)
+			return nil, fmt.Errorf("%q is past ONNX's limit of 2 GiB: pick others with --model", c.Classifier.Name)
 		}
 		files = append(files, encoded)
 	}

@@ -4,13 +4,14 @@ import (
 	"math"
 	"slices"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
 
 // scoresOfColumns is scoresOfFeatures for a graph with an input for each column. It builds the dense
 // features, but looks up the weights of sparse ones, so its work follows the entries and not the vocabulary.
-func (g *graph) scoresOfColumns(footer *model.Footer, models []*model.Model, sources []source) string {
+func (g *graph) scoresOfColumns(footer *model.Footer, r *classify.Rule, sources []source) string {
 	for _, s := range sources {
 		for _, in := range s.inputs {
 			g.input(in.Name, in.kind, in.sizes...)
@@ -20,7 +21,7 @@ func (g *graph) scoresOfColumns(footer *model.Footer, models []*model.Model, sou
 	features := map[string]string{}
 	for _, s := range sources {
 		if s.Sparse {
-			sparse = append(sparse, g.sparseScores(s, models, footer.Width()))
+			sparse = append(sparse, g.sparseScores(s, r.Models, footer.Width()))
 			continue
 		}
 		features[s.Name] = g.denseFeatures(s, features[s.Of])
@@ -29,7 +30,7 @@ func (g *graph) scoresOfColumns(footer *model.Footer, models []*model.Model, sou
 	if dense == nil { // the biases still need to know how many rows there are
 		dense = sparse[:1]
 	}
-	scores := g.denseScores(footer, models, g.join(dense...))
+	scores := g.denseScores(footer, r, g.join(dense...))
 	for _, part := range sparse {
 		scores = g.op("Add", scores, part)
 	}

@@ -16,7 +16,7 @@ const (
 
 // decide gives the graph its outputs, from a column of scores for each of the classifier's models.
 // classes has a value for each of its Classes.
-func (g *graph) decide(c *classify.Classifier, classes tensor, scores string) {
+func (g *graph) decide(c *classify.Rule, classes tensor, scores string) {
 	// Each is a column, with a value for every row.
 	var winner, score string
 	switch c.Decision {
@@ -76,7 +76,7 @@ func (g *graph) sumsOfMostVoted(scores string, classes int) string {
 }
 
 // probabilities returns a column for each of the classifier's Classes, as predict computes them.
-func (g *graph) probabilities(c *classify.Classifier, scores string) string {
+func (g *graph) probabilities(c *classify.Rule, scores string) string {
 	var slopes, intercepts []float64
 	for _, calibration := range c.Calibrations {
 		slopes = append(slopes, calibration.Slope)

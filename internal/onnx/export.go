@@ -44,7 +44,7 @@ type Counts struct{ Written, Removed int }
 // Export writes the files of each classifier, none of which may have failed, and an index of them. It
 // removes the files of an earlier export that are now outdated. It never replaces or removes a file that
 // it did not write. Wherever it stops, the index names only old files or only new ones.
-func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Classifier) (counts Counts, err error) {
+func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Rule) (counts Counts, err error) {
 	e, err := newEncoder(footer)
 	if err != nil {
 		return counts, err
@@ -124,7 +124,7 @@ func (e *encoder) publishIndex(ctx context.Context, output *store.Output, subfol
 
 // stage writes every classifier's files in a new folder. It writes each twice, since not every file
 // system has hard links.
-func (e *encoder) stage(ctx context.Context, folder string, classifiers []*classify.Classifier, entries []Entry) error {
+func (e *encoder) stage(ctx context.Context, folder string, classifiers []*classify.Rule, entries []Entry) error {
 	if err := os.Mkdir(folder, 0o777); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modeltest"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/store"
 )
@@ -34,43 +35,27 @@ func run(settings model.Settings, classes int, keys []string, draw func() float6
 	if err := f.DrawUnits(); err != nil {
 		panic(err)
 	}
-	null := dataset.Value{Null: true}
-	add := func(key, positive string, negative dataset.Value) {
-		m := &model.Model{File: null, Key: []dataset.Value{{Text: key}}, Label: "y", Positive: positive, Negative: negative, Rows: 2, Positives: 1}
-		for m.Bias = draw(); len(m.W) < len(f.DenseTerms()); {
-			m.W = append(m.W, draw())
-		}
-		if settings.Missing == model.MissingMean {
-			m.Fill = []float64{1, max(draw(), 0)}
-		}
-		if f.Units != nil {
-			m.Standard = &feature.Standard{Mean: []float64{0.25, -1}, Scale: []float64{250, 300}, Limit: 700}
-		}
-		if settings.Folds > 0 {
-			m.Calibration = &model.Calibration{Slope: draw() / 4, Intercept: draw()}
-		}
-		if draw() > 1 {
-			m.Predictor = &dataset.Plane{W: slices.Repeat([]float64{draw()}, len(m.W)), Bias: draw()}
-		}
-		m.Name, f.Models = f.Name(m), append(f.Models, m)
-	}
 	for _, key := range keys {
-		for at, positive := range label.Values {
-			if classes > 2 && settings.Multiclass == model.OneVsRest {
-				add(key, positive, null)
-				continue
+		c := modeltest.Classifier(f.Footer, []dataset.Value{{Text: key}}, modeltest.Every, draw)
+		if f.Units != nil {
+			c.Transform.Standard = &feature.Standard{Mean: []float64{0.25, -1}, Scale: []float64{250, 300}, Limit: 700}
+		}
+		for _, m := range c.Models {
+			if settings.Folds > 0 {
+				m.Calibration = &model.Calibration{Slope: draw() / 4, Intercept: draw()}
 			}
-			for _, negative := range label.Values[:at] {
-				add(key, positive, dataset.Value{Text: negative})
+			if draw() > 1 {
+				m.Predictor = &dataset.Plane{W: slices.Repeat([]float64{draw()}, len(m.W)), Bias: draw()}
 			}
 		}
+		f.Classifiers = append(f.Classifiers, c)
 	}
 	return f
 }
 
 func exportTo(t *testing.T, folder string, f *model.File, patterns ...string) (Counts, error) {
 	t.Helper()
-	classifiers, err := classify.Assemble(f, patterns...)
+	classifiers, err := classify.Rules(f, patterns...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -151,9 +136,9 @@ func TestExportRemovesOnlyItsOwnOutdatedFiles(t *testing.T) {
 
 func TestTheIndexMarksTheFallback(t *testing.T) {
 	f := run(model.DefaultSettings(perceptron.Classic), 2, []string{"a", ""}, rand.Float64)
-	pooled := f.Models[1]
-	pooled.Fallback, pooled.Key[0].Null = true, true
-	classifiers, err := classify.Assemble(f)
+	pooled := f.Classifiers[1]
+	pooled.Fallback, pooled.Key[0].Null, pooled.Name = true, true, "fallback/y"
+	classifiers, err := classify.Rules(f)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -212,7 +197,7 @@ func TestIndexNamesOneSetAfterAnInterruptedExport(t *testing.T) {
 	f, obstacle := run(settings, 2, []string{"a", "b", "c"}, rand.Float64), filepath.Join(folder, fileName("k=b/y"))
 	_, first := exportTo(t, folder, run(settings, 2, []string{"a", "c"}, rand.Float64))
 	_, second := exportTo(t, reference, f)
-	classifiers, err := classify.Assemble(f)
+	classifiers, err := classify.Rules(f)
 	if err := errors.Join(first, second, err); err != nil {
 		t.Fatal(err)
 	}

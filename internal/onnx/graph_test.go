@@ -18,9 +18,9 @@ import (
 )
 
 // graphsOf returns the first classifier that the patterns pick, with its entry and its files.
-func graphsOf(t *testing.T, f *model.File, patterns ...string) (*classify.Classifier, Entry, [][]byte) {
+func graphsOf(t *testing.T, f *model.File, patterns ...string) (*classify.Rule, Entry, [][]byte) {
 	t.Helper()
-	classifiers, err := classify.Assemble(f, patterns...)
+	classifiers, err := classify.Rules(f, patterns...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 		f, picked := run(settings, 2+trial/32%4, []string{"a"}, draw), []string(nil)
 		if trial >= 128 {
 			f = run(settings, 3, []string{"a"}, draw)
-			picked = []string{f.Models[1].Name}
+			picked = []string{f.Models()[1].Name}
 		}
 		c, entry, files := graphsOf(t, f, picked...)
 		for i := range 8 {
@@ -62,19 +62,20 @@ func TestGraphsAgreeWithTheScorer(t *testing.T) {
 			if incomplete {
 				x.F64[1] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i]
 			}
-			scorer := classify.NewScorer(f.Footer)
-			prediction := scorer.Predict(c, &x, 0, incomplete)
-			want := []float64{float64(10 + prediction.Class), prediction.Score}
-			if entry.AgainstRest {
-				want[0] = choose(prediction.Class != dataset.NoClass, 1, 0)
-			}
-			if c.Calibrations != nil {
-				all, shown := scorer.Probabilities(c, prediction), 1
-				if c.Decision != classify.BySign {
-					shown = slices.Index(c.Classes, int(prediction.Class))
+			var want []float64
+			classify.PredictRowByRow([]*classify.Rule{c}, classify.Want{Scores: true, Probabilities: true}, classify.Input{X: &x}, []int32{0}, func(p *classify.Predictions) {
+				want = []float64{float64(10 + p.Classes[0]), p.Scores[0]}
+				if entry.AgainstRest {
+					want[0] = choose(p.Classes[0] != dataset.NoClass, 1, 0)
 				}
-				want = append(append(want, all[shown]), all...)
-			}
+				if c.Calibrations != nil {
+					all, shown := p.Probabilities(0), 1
+					if c.Decision != classify.BySign {
+						shown = slices.Index(c.Classes, int(p.Classes[0]))
+					}
+					want = append(append(want, all[shown]), all...)
+				}
+			})
 			got := evaluate(t, files[0], map[string]value{featuresPort: row(x.F64...)})
 			if !slices.Equal(got[:2], want[:2]) || !floats.EqualApprox(got, want, 1e-12) {
 				t.Fatalf("trial %d at %v: got %v, want %v", trial, x.F64, got, want)
@@ -88,14 +89,16 @@ func weighing(columns []feature.Column, weights map[string]float64) *model.File 
 	f := &model.File{Footer: &model.Footer{Settings: model.DefaultSettings(perceptron.Classic), Columns: feature.Columns{
 		Features: columns, Labels: []feature.Column{{Name: "y", Type: "int64", Values: []string{"0", "1"}}},
 	}}}
-	m := &model.Model{File: dataset.Value{Null: true}, Label: "y", Positive: "1", Negative: dataset.Value{Text: "0"}, Rows: 2, Positives: 1}
-	m.Bias, m.Fill = 0.5, slices.Repeat([]float64{0.25}, f.Width())
+	m := &model.Model{Task: model.Task{Positive: 1}, Rows: 2, Positives: 1}
+	m.Bias = 0.5
 	for j, name := range f.Columns.FeatureNames() {
 		if m.W = append(m.W, weights[name]); j >= f.Width() {
 			m.Sparse = append(m.Sparse, uint32(j-f.Width()))
 		}
 	}
-	f.Models = []*model.Model{m.Trimmed()}
+	c := f.NewClassifier(model.Group{File: dataset.Value{Null: true}}, 0)
+	c.Transform.Fill, c.Models = slices.Repeat([]float64{0.25}, f.Width()), []*model.Model{m.Trimmed()}
+	f.Classifiers = append(f.Classifiers, &c)
 	return f
 }
 

@@ -1,8 +1,7 @@
 package onnx
 
 import (
-	"slices"
-
+	"plabatch/internal/classify"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
@@ -11,40 +10,28 @@ import (
 const featuresPort = "features"
 
 // scoresOfFeatures returns a column of scores for each model, from one matrix of all their features.
-func (g *graph) scoresOfFeatures(footer *model.Footer, models []*model.Model) string {
-	dense, sparse := footer.Width(), len(models[0].Sparse)
+func (g *graph) scoresOfFeatures(footer *model.Footer, r *classify.Rule) string {
+	dense, sparse := footer.Width(), len(r.Transform.Sparse)
 	g.input(featuresPort, typeDouble, dense+sparse)
 	if sparse == 0 {
-		return g.denseScores(footer, models, featuresPort)
+		return g.denseScores(footer, r, featuresPort)
 	}
-	table := weightTable(models, dense, dense+sparse)
-	products := g.op("MatMul", g.columns(featuresPort, dense, dense+sparse), g.constant(doubles(table, sparse, len(models))))
-	return g.op("Add", g.denseScores(footer, models, g.columns(featuresPort, 0, dense)), products)
+	table := weightTable(r.Models, dense, dense+sparse)
+	products := g.op("MatMul", g.columns(featuresPort, dense, dense+sparse), g.constant(doubles(table, sparse, len(r.Models))))
+	return g.op("Add", g.denseScores(footer, r, g.columns(featuresPort, 0, dense)), products)
 }
 
-// denseScores returns the part of the scores that the bias and the dense features x give. Neighbours
-// with the same fill share a product of matrices.
-func (g *graph) denseScores(footer *model.Footer, models []*model.Model, x string) string {
-	var blocks []string
-	for terms := footer.DenseWidth(); len(models) > 0; {
-		size := 1
-		for size < len(models) && slices.Equal(models[size].Fill, models[0].Fill) {
-			size++
-		}
-		biases := make([]float64, size)
-		for k, m := range models[:size] {
-			biases[k] = m.Predicting().Bias
-		}
-		var block string
-		if terms == 0 {
-			block = g.repeated(g.vector(biases), x, size)
-		} else {
-			weights := g.constant(doubles(weightTable(models[:size], 0, terms), terms, size))
-			block = g.op("Add", g.op("MatMul", g.phi(footer, models[0], x), weights), g.vector(biases))
-		}
-		blocks, models = append(blocks, block), models[size:]
+// denseScores returns the part of the scores that the bias and the dense features x give.
+func (g *graph) denseScores(footer *model.Footer, r *classify.Rule, x string) string {
+	biases, terms := make([]float64, len(r.Models)), footer.DenseWidth()
+	for k, m := range r.Models {
+		biases[k] = m.Predicting().Bias
 	}
-	return g.join(blocks...)
+	if terms == 0 {
+		return g.repeated(g.vector(biases), x, len(biases))
+	}
+	weights := g.constant(doubles(weightTable(r.Models, 0, terms), terms, len(biases)))
+	return g.op("Add", g.op("MatMul", g.transform(&r.Transform, x, footer.Width()), weights), g.vector(biases))
 }
 
 // weightTable returns the weights from..to that predict uses, with a row for each and a column for each model.
@@ -58,15 +45,15 @@ func weightTable(models []*model.Model, from, to int) []float64 {
 	return table
 }
 
-// phi returns φ of the dense features x, as a model reads them.
-func (g *graph) phi(footer *model.Footer, m *model.Model, x string) string {
-	if len(m.Fill) > 0 {
-		x = g.op("Where", g.isFinite(x), x, g.vector(m.Fill))
+// transform is Transform.Apply for so many dense features x.
+func (g *graph) transform(t *feature.Transform, x string, width int) string {
+	if len(t.Fill) > 0 {
+		x = g.op("Where", g.isFinite(x), x, g.vector(t.Fill))
 	}
-	if footer.Units != nil {
-		return g.join(x, g.units(footer.Units, m.Standard, x))
+	if t.Units != nil {
+		return g.join(x, g.units(t.Units, t.Standard, x))
 	}
-	return g.withProducts(x, footer.Width(), footer.Settings.Basis.Products(footer.Width()))
+	return g.withProducts(x, width, t.Products)
 }
 
 // withProducts adds the products a degree at a time, since each degree needs the one before.

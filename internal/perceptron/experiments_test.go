@@ -79,7 +79,7 @@ func TestALineIsLearntWithinNovikoffsBound(t *testing.T) {
 func xor(t *testing.T, basis feature.Basis) Problem {
 	x := newMatrix(4, 2, false, func() float64 { return 0 })
 	copy(x.F64, []float64{0, 0, 0, 1, 1, 0, 1, 1})
-	phi, err := basis.Expand(t.Context(), nil, dataset.Heap{}, *x)
+	phi, err := new(feature.Transform{Expansion: feature.Expansion{Products: basis.Products(x.Width)}}).Apply(t.Context(), nil, dataset.Heap{}, feature.Rows{X: *x})
 	if err != nil {
 		t.Fatal(err)
 	}

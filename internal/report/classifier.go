@@ -18,10 +18,10 @@ const (
 
 // classifier is a row of the page's table.
 type classifier struct {
-	records, picked model.Records
-	index           int // in the file's order
-	severity        float64
-	errorShare      float64 // of its evaluation, or else of its models' training rows
+	source     model.Selection
+	index      int // in the file's order
+	severity   float64
+	errorShare float64 // of its evaluation, or else of its models' training rows
 
 	Name     string    `json:"name"`
 	Label    string    `json:"label"`
@@ -60,41 +60,24 @@ type body struct {
 	Differs  bool      `json:"differs,omitempty"` // they are not those that it was trained on
 }
 
-// classifiersOf returns the classifiers that have a picked model. Those are in the file's order.
-func classifiersOf(file *model.File, picked []*model.Model) (all []*classifier) {
-	indices := file.ClassIndices()
-	for records := range file.Classifiers() {
-		own := 0
-		for own < len(picked) && picked[own].SameClassifier(records[0]) {
-			own++
-		}
-		if own > 0 {
-			c := &classifier{records: records, picked: picked[:own], index: len(all)}
-			c.summarise(file.Footer, indices[file.LabelIndex(records[0].Label)])
-			all, picked = append(all, c), picked[own:]
-		}
+func newClassifier(footer *model.Footer, s model.Selection, index int) *classifier {
+	c := &classifier{
+		source: s, index: index, Name: clipName(s.Name), Label: clipName(footer.Columns.Labels[s.Label].Name), Fallback: s.Fallback,
+		Training: footer.TrainingRows(s.Classifier), Verdicts: make([]int, len(model.Verdicts)),
 	}
-	return all
-}
-
-func (c *classifier) summarise(footer *model.Footer, indices model.ClassIndices) {
-	lead, none := c.records.Lead(), number(math.NaN())
-	c.Name = clipName(footer.ClassifierName(lead))
-	c.Label = clipName(lead.Label)
-	c.Fallback = lead.Fallback
-	c.Training, c.Verdicts = c.records.TrainingRows(indices), make([]int, len(model.Verdicts))
 	var errors, rows int64
-	for _, m := range c.picked {
+	for _, m := range s.Selected {
 		c.Verdicts[slices.Index(model.Verdicts, m.Verdict)]++
 		errors, rows = errors+m.Errors, rows+m.Rows
 	}
+	none := number(math.NaN())
 	c.Accuracy, c.Baseline, c.AUC = none, none, none
 	c.errorShare = float64(errors) / float64(rows)
-	if e := lead.Evaluation; e != nil {
+	if e := s.Evaluation; e != nil {
 		c.Rows, c.errorShare = e.Rows, 1-e.Accuracy()
 		c.Accuracy, c.Baseline, c.AUC = share(e.Accuracy()), share(e.Baseline()), share(e.AUC)
 	}
-	concerns := metrics.Concerns(footer, c.records)
+	concerns := metrics.Concerns(footer, s.Classifier)
 	for i, each := range concerns {
 		// Past the limit, only the first of each kind is kept.
 		if i < maxConcerns || each.Kind != concerns[i-1].Kind {
@@ -102,19 +85,19 @@ func (c *classifier) summarise(footer *model.Footer, indices model.ClassIndices)
 		}
 		c.severity = max(c.severity, each.Severity())
 	}
+	return c
 }
 
 func (r *Report) newBody(c *classifier) *body {
-	lead, conflicts := c.records.Lead(), c.records.Conflicts()
+	s, conflicts := c.source, r.footer.Conflicts(c.source.Classifier)
 	b := &body{Conflicts: len(conflicts)}
-	if lead.Evaluation != nil {
-		label := r.footer.Columns.Labels[r.footer.LabelIndex(lead.Label)]
-		b.Quality = newQuality(new(metrics.Of(label, c.records, lead.Evaluation)))
+	if s.Evaluation != nil {
+		b.Quality = newQuality(new(metrics.Of(r.footer, s.Classifier)))
 	}
 	for _, name := range conflicts[:min(len(conflicts), maxConflicts)] {
 		b.Conflicting = append(b.Conflicting, clip(name))
 	}
-	for _, m := range c.records.Best() {
+	for _, m := range s.Best() {
 		b.Tasks++
 		if m.Predictor != nil {
 			b.Predictors++
@@ -129,10 +112,9 @@ func (r *Report) newBody(c *classifier) *body {
 		}
 		return m.Errors
 	}
-	listed := slices.SortedStableFunc(slices.Values(c.picked), func(a, b *model.Model) int { return cmp.Compare(rank(b), rank(a)) })
-	prefix := r.footer.ClassifierName(lead)
+	listed := slices.SortedStableFunc(slices.Values(s.Selected), func(a, b *model.Model) int { return cmp.Compare(rank(b), rank(a)) })
 	for _, m := range listed[:min(len(listed), maxModels)] {
-		b.Models = append(b.Models, newModelEntry(m, prefix))
+		b.Models = append(b.Models, newModelEntry(m, s.Name, r.footer.Classes(s.Classifier)))
 	}
 	return b
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/model"
-	"plabatch/internal/sched/compute"
-	"plabatch/internal/store"
+	"plabatch/internal/sched"
+	"plabatch/internal/train/plan"
 	"plabatch/internal/verify"
 )
 
@@ -30,24 +30,36 @@ type curves struct {
 	Calibration [][3]number `json:"calibration,omitempty"`
 }
 
-func addCurves(ctx context.Context, res compute.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
-	hasTwoClasses := func(b *body) bool { return b.Quality != nil && b.Quality.Positive != nil }
-	if !slices.ContainsFunc(slices.Collect(maps.Values(bodies)), hasTwoClasses) {
-		return nil // the data need not be read
-	}
-	return verify.Predictions(ctx, res, models, files, func(name string, _ model.On, predictions []verify.Prediction) error {
-		bodies[name].Curves = newCurves(predictions)
-		return nil
+// prediction is what a classifier of two classes makes of a row.
+type prediction struct {
+	Positive bool // the row's true class
+	// Score is a logit for an out-of-fold row, since each fold's scores have their own scale.
+	Weight, Score float64
+	Probability   float64 // of the positive class, or NaN without --folds
+}
+
+func curvesOf(ctx context.Context, d *verify.Data, chunk sched.Chunk, s *plan.TrainingSet, t *plan.Target, c *model.Classifier) (*curves, error) {
+	predictions := make([]prediction, 0, len(s.Evaluated))
+	err := d.Predict(ctx, chunk, s, t, c, func(p *classify.Predictions) {
+		positive := uint16(p.Rule.Classes[1])
+		for i, row := range p.Rows {
+			score := p.Scores[i]
+			if s.On == model.OnFolds {
+				score = p.Rule.Calibrations[0].Logit(score)
+			}
+			predictions = append(predictions, prediction{t.Classes[row] == positive, s.Weight(row), score, p.Probability(i, positive)})
+		}
 	})
+	return newCurves(predictions), err
 }
 
 // newCurves reorders the answers. It returns nil unless they are of both classes.
-func newCurves(predictions []verify.Prediction) *curves {
+func newCurves(predictions []prediction) *curves {
 	all := sumOf(predictions)
 	if all.positive == 0 || all.negative == 0 {
 		return nil
 	}
-	slices.SortFunc(predictions, func(a, b verify.Prediction) int { return cmp.Compare(b.Score, a.Score) })
+	slices.SortFunc(predictions, func(a, b prediction) int { return cmp.Compare(b.Score, a.Score) })
 	c := &curves{Rows: len(predictions), PrecisionRecall: precisionRecall(predictions, all)}
 	if !math.IsNaN(all.probability) {
 		c.Calibration = calibration(predictions, all)
@@ -61,7 +73,7 @@ type predictionSum struct {
 	positive, negative, probability float64
 }
 
-func (s *predictionSum) add(predictions []verify.Prediction) {
+func (s *predictionSum) add(predictions []prediction) {
 	for _, a := range predictions {
 		s.rows++
 		s.probability += a.Weight * a.Probability
@@ -75,14 +87,14 @@ func (s *predictionSum) add(predictions []verify.Prediction) {
 
 func (s *predictionSum) weight() float64 { return s.positive + s.negative }
 
-func sumOf(predictions []verify.Prediction) (s predictionSum) {
+func sumOf(predictions []prediction) (s predictionSum) {
 	s.add(predictions)
 	return s
 }
 
 // ties yields the runs of equal scores, which no threshold can part.
-func ties(sorted []verify.Prediction) iter.Seq[[]verify.Prediction] {
-	return func(yield func([]verify.Prediction) bool) {
+func ties(sorted []prediction) iter.Seq[[]prediction] {
+	return func(yield func([]prediction) bool) {
 		for from, to := 0, 1; from < len(sorted); to++ {
 			if to < len(sorted) && sorted[to].Score == sorted[from].Score {
 				continue
@@ -95,7 +107,7 @@ func ties(sorted []verify.Prediction) iter.Seq[[]verify.Prediction] {
 	}
 }
 
-func precisionRecall(sorted []verify.Prediction, all predictionSum) (points [][3]number) {
+func precisionRecall(sorted []prediction, all predictionSum) (points [][3]number) {
 	var above predictionSum
 	lastRecall, lastPrecision := -1.0, -1.0
 	for tied := range ties(sorted) {
@@ -109,7 +121,7 @@ func precisionRecall(sorted []verify.Prediction, all predictionSum) (points [][3
 	return points
 }
 
-func calibration(sorted []verify.Prediction, all predictionSum) (points [][3]number) {
+func calibration(sorted []prediction, all predictionSum) (points [][3]number) {
 	bins := make([]predictionSum, min(max(all.rows/minBinRows, 1), maxBins))
 	var above predictionSum
 	for tied := range ties(sorted) {

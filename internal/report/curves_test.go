@@ -5,15 +5,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
-
-	"plabatch/internal/verify"
 )
 
 func TestPrecisionAndRecallAreScikitLearns(t *testing.T) {
-	var predictions []verify.Prediction
+	var predictions []prediction
 	weights := []float64{1, 2, 1, 1, 3, 1}
 	for i, score := range []float64{0.1, 0.4, 0.35, 0.8, 0.4, -2} {
-		predictions = append(predictions, verify.Prediction{Positive: i >= 2 && i < 5, Weight: weights[i], Score: score, Probability: math.NaN()})
+		predictions = append(predictions, prediction{Positive: i >= 2 && i < 5, Weight: weights[i], Score: score, Probability: math.NaN()})
 	}
 	// From precision_recall_curve with sample_weight, reversed and without its last point.
 	const want = "[[0.2 1 NaN] [0.8 0.6667 NaN] [1 0.7143 NaN] [1 0.625 NaN] [1 0.5556 NaN]]"
@@ -27,10 +25,10 @@ func TestPrecisionAndRecallAreScikitLearns(t *testing.T) {
 
 func TestCurvesOfManyRowsAreShortAndShowMiscalibration(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	predictions := make([]verify.Prediction, 50_000)
+	predictions := make([]prediction, 50_000)
 	for i := range predictions {
 		p := random.Float64()
-		predictions[i] = verify.Prediction{Positive: random.Float64() < p*p, Weight: 1, Score: p, Probability: p}
+		predictions[i] = prediction{Positive: random.Float64() < p*p, Weight: 1, Score: p, Probability: p}
 	}
 	c := newCurves(predictions)
 	if last := c.PrecisionRecall[len(c.PrecisionRecall)-1]; len(c.PrecisionRecall) > 200 || last[0] != 1 || math.Abs(float64(last[1])-1.0/3) > 0.01 {

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"plabatch/internal/model"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/store"
+	"plabatch/internal/train/plan"
 	"plabatch/internal/verify"
 )
 
@@ -25,7 +26,7 @@ type Mismatch struct {
 
 // AddData reads the inputs, and adds plots and suspect rows for as many classifiers as the page has
 // room for. The room is shared out first, so the page does not depend on the order of the work.
-func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []string) (mismatch Mismatch, err error) {
+func (r *Report) AddData(ctx context.Context, res sched.Resources, inputs []string) (mismatch Mismatch, err error) {
 	r.content.DataGiven = true
 	files, err := store.List(ctx, inputs) // once, since a pipe cannot be listed again
 	studied := r.chooseStudied()
@@ -33,13 +34,11 @@ func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []st
 		return mismatch, err
 	}
 	plotted := r.choosePlots(studied)
-	if err := r.addPlots(ctx, res, files, plotted); err != nil {
+	slices.SortFunc(studied, func(a, b *classifier) int { return a.index - b.index })
+	if err := r.addPlots(ctx, res, files, studied, plotted); err != nil {
 		return mismatch, err
 	}
-
-	// The other passes take whole classifiers, in the file's order.
-	slices.SortFunc(studied, func(a, b *classifier) int { return a.index - b.index })
-	whole, bodies := &model.File{Footer: r.footer}, map[string]*body{}
+	found, bodies := &model.File{Footer: r.footer}, map[string]*body{}
 	for _, c := range studied {
 		b := c.Body
 		b.Differs = slices.ContainsFunc(b.Models, func(m *modelEntry) bool { return m.Plot != nil && m.Plot.Differs != "" })
@@ -52,23 +51,19 @@ func (r *Report) AddData(ctx context.Context, res compute.Resources, inputs []st
 		if b.Differs {
 			mismatch.Different++
 		}
-		if c.records.Failed() == nil {
-			whole.Models = append(whole.Models, c.records...)
-			bodies[r.footer.ClassifierName(c.records[0])] = b
+		if c.source.Failed() == nil {
+			found.Classifiers, bodies[c.source.Name] = append(found.Classifiers, c.source.Classifier), b
 		}
 	}
 	if len(bodies) == 0 {
 		return mismatch, nil
 	}
-	if err := addCurves(ctx, res, whole, files, bodies); err != nil {
-		return mismatch, err
-	}
-	return mismatch, addSuspects(ctx, res, whole, files, bodies)
+	return mismatch, addSuspects(ctx, res, found, files, bodies)
 }
 
 func (r *Report) chooseStudied() (studied []*classifier) {
 	for _, c := range r.queue {
-		if c.Body != nil && len(studied) < maxStudied && slices.ContainsFunc(c.picked, (*model.Model).HasBoundary) {
+		if c.Body != nil && len(studied) < maxStudied && slices.ContainsFunc(c.source.Selected, (*model.Model).HasBoundary) {
 			studied = append(studied, c)
 		}
 	}
@@ -86,18 +81,39 @@ func (r *Report) choosePlots(studied []*classifier) map[*model.Model]*modelEntry
 	return chosen
 }
 
-func (r *Report) addPlots(ctx context.Context, res compute.Resources, files []store.File, chosen map[*model.Model]*modelEntry) error {
-	subset := &model.File{Footer: r.footer}
-	for m := range chosen {
-		subset.Models = append(subset.Models, m)
+// addPlots adds the plots of some models and the curves of some classifiers, in one pass over the data.
+func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []store.File, studied []*classifier, plotted map[*model.Model]*modelEntry) error {
+	models, withCurves := &model.File{Footer: r.footer}, map[string]*classifier{}
+	for _, c := range studied {
+		models.Classifiers = append(models.Classifiers, c.source.Classifier)
+		if r.footer.IsBinary(c.source.Label) && c.source.Failed() == nil {
+			withCurves[c.source.Name] = c
+		}
 	}
-	err := verify.Revisit(ctx, res, subset, files, func(ctx context.Context, cases []*verify.Case) error {
-		return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
-			chosen[cases[i].Stored].Plot, err = r.newPlot(ctx, res, cases[i])
-			return err
+	d, err := verify.Open(ctx, res, models, files)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	d.Plan.SkipLeaks = true
+	addToSet := func(ctx context.Context, chunk sched.Chunk, s *plan.TrainingSet) error {
+		err := d.Cases(s, func(m *model.Model) bool { return plotted[m] != nil }, func(cases []*verify.Case) error {
+			return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
+				plotted[cases[i].Stored].Plot, err = r.newPlot(ctx, res.Pool, cases[i])
+				return err
+			})
 		})
-	})
-	for _, m := range chosen {
+		for _, t := range s.Targets {
+			if c := withCurves[t.Name]; c != nil && err == nil {
+				c.Body.Curves, err = curvesOf(ctx, d, chunk, s, t, c.source.Classifier)
+			}
+		}
+		return err
+	}
+	err = verify.Walk(ctx, d, sched.Stages[struct{}]{Process: func(ctx context.Context, chunk sched.Chunk) ([]struct{}, error) {
+		return nil, res.Pool.Each(ctx, len(chunk.Sets), func(ctx context.Context, i int) error { return addToSet(ctx, chunk, chunk.Sets[i]) })
+	}})
+	for _, m := range plotted {
 		m.Absent = m.Plot == nil
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -35,14 +36,14 @@ type modelEntry struct {
 	Absent bool    `json:"absent,omitempty"` // its rows were sought in the data, and not found
 }
 
-func newModelEntry(m *model.Model, classifierName string) *modelEntry {
+func newModelEntry(m *model.Model, classifierName string, classes []string) *modelEntry {
 	e := &modelEntry{
-		source: m, Suffix: clipName(strings.TrimPrefix(m.Name, classifierName)), Positive: clip(m.Positive),
+		source: m, Suffix: clipName(strings.TrimPrefix(m.Name, classifierName)), Positive: clip(classes[m.Positive]),
 		Verdict: m.Verdict, Message: clip(m.Message), Predictor: m.Predictor != nil, FewRows: m.Underdetermined(),
 		Rows: m.Rows, Positives: m.Positives, Dropped: m.Dropped, Errors: number(math.NaN()), Separating: clip(m.SeparatingFeature),
 	}
-	if !m.Negative.Null {
-		e.Negative = new(clip(m.Negative.Text))
+	if m.Negative != dataset.Rest {
+		e.Negative = new(clip(classes[m.Negative]))
 	}
 	if m.Verdict != model.Failed {
 		e.Errors, e.Outdone = number(m.Errors), !m.Best

@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/verify"
 )
 
@@ -65,7 +65,7 @@ func (r *Report) plotValues(m *model.Model) int64 {
 }
 
 // newPlot returns nil if the case has no training rows.
-func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.Case) (*plot, error) {
+func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case) (*plot, error) {
 	if len(c.Training) == 0 {
 		return nil, nil
 	}
@@ -94,7 +94,7 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 		witness = nil // the same row numbers now mean other rows
 	}
 
-	scaler, err := dataset.FitScaler(ctx, res.Pool, c.X, rows, dataset.Scaling{})
+	scaler, err := dataset.FitScaler(ctx, pool, c.X, rows, dataset.Scaling{})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (r *Report) newPlot(ctx context.Context, res compute.Resources, c *verify.C
 	}
 	var steps []perceptron.Step
 	if p.Differs == "" {
-		if steps, err = c.Replay(ctx, res, maxUpdates); err != nil {
+		if steps, err = c.Replay(ctx, maxUpdates); err != nil {
 			p.NoReplay = clip(err.Error())
 		}
 	}

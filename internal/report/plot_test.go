@@ -111,7 +111,8 @@ func TestProjectionKeepsDistancesAndFindsTheSpread(t *testing.T) {
 func TestPowersAreTheTermsOfTheBasis(t *testing.T) {
 	for _, row := range [][]float64{{2}, {2, 3}} {
 		x, _, _ := matrixOf(len(row), row...)
-		phi, err := feature.Poly3.Expand(t.Context(), nil, dataset.Heap{}, *x)
+		cubic := feature.Transform{Expansion: feature.Expansion{Products: feature.Poly3.Products(x.Width)}}
+		phi, err := cubic.Apply(t.Context(), nil, dataset.Heap{}, feature.Rows{X: *x})
 		if err != nil {
 			t.Fatal(err)
 		}

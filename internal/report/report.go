@@ -61,12 +61,15 @@ type overall struct {
 
 // New returns the report of the classifiers that have a picked model, without what the data adds. Their
 // figures are their own, but only the picked models are listed.
-func New(file *model.File, picked []*model.Model) *Report {
-	r := &Report{footer: file.Footer, terms: file.DenseTerms()}
+func New(footer *model.Footer, picked []model.Selection) *Report {
+	r := &Report{footer: footer, terms: footer.DenseTerms()}
 	r.describeRun()
-	all := classifiersOf(file, picked)
-	if file.Grouped() && len(all) > 1 {
-		r.addLabels(all)
+	all := make([]*classifier, len(picked))
+	for i, s := range picked {
+		all[i] = newClassifier(footer, s, i)
+	}
+	if footer.Grouped() && len(all) > 1 {
+		r.addLabels(model.ClassifiersOf(picked))
 	}
 	r.count(all)
 	r.queue = byPriority(all, maxListed)
@@ -123,12 +126,8 @@ func (r *Report) describeRun() {
 	}
 }
 
-func (r *Report) addLabels(all []*classifier) {
-	whole := &model.File{Footer: r.footer}
-	for _, c := range all {
-		whole.Models = append(whole.Models, c.records...)
-	}
-	labels, capacity := metrics.Stored(whole), maxLabelBytes
+func (r *Report) addLabels(classifiers []*model.Classifier) {
+	labels, capacity := metrics.Stored(r.footer, classifiers), maxLabelBytes
 	r.content.LabelCount = len(labels)
 	for _, all := range labels {
 		for _, lost := range all.LostInAllGroups() {

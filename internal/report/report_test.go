@@ -13,26 +13,26 @@ import (
 	"plabatch/internal/feature"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/model/modeltest"
 	"plabatch/internal/perceptron"
 )
 
 // sound returns a group's only model, which has three features and needs no attention, after the changes.
-func sound(store string, changes ...func(*model.Model)) *model.Model {
-	m := &model.Model{
-		File: modeltest.Null, Key: []dataset.Value{modeltest.Text(store)}, Label: "y", Positive: "1", Negative: modeltest.Text("0"),
-		Verdict: model.Separable, Best: true, Rows: 100, Positives: 40,
+func sound(store string, changes ...func(*modelfile.Row)) *modelfile.Row {
+	m := &modelfile.Row{Group: model.Group{File: modeltest.Null, Key: []dataset.Value{modeltest.Text(store)}}, Model: model.Model{
+		Task: model.Task{Positive: 1}, Verdict: model.Separable, Best: true, Rows: 100, Positives: 40,
 		Plane: dataset.Plane{W: []float64{1, -3, 2}}, Epochs: 2, Mistakes: []int64{7, 0},
-	}
-	for _, change := range append([]func(*model.Model){wrong(0, 0)}, changes...) {
+	}}
+	for _, change := range append([]func(*modelfile.Row){wrong(0, 0)}, changes...) {
 		change(m)
 	}
 	return m
 }
 
 // wrong gives a model errors among its 60 negative and 40 positive rows.
-func wrong(negatives, positives float64) func(*model.Model) {
-	return func(m *model.Model) {
+func wrong(negatives, positives float64) func(*modelfile.Row) {
+	return func(m *modelfile.Row) {
 		cells := []model.Cell{{Weight: 60 - negatives}, {Predicted: 1, Weight: negatives}, {True: 1, Weight: positives}, {True: 1, Predicted: 1, Weight: 40 - positives}}
 		m.Evaluation = &model.Evaluation{
 			On: model.OnTraining, Rows: 100, SquaredWeights: 100, AUC: math.NaN(), LogLoss: math.NaN(),
@@ -44,18 +44,22 @@ func wrong(negatives, positives float64) func(*model.Model) {
 	}
 }
 
-func failing(m *model.Model) {
+func failing(m *modelfile.Row) {
 	m.Fail("no rows")
 	m.Evaluation = nil
 }
 
-func reportOf(models ...*model.Model) *Report {
+func reportOf(models ...*modelfile.Row) *Report {
 	footer := modeltest.NewFooter(3, 2)
 	footer.Columns.By = []feature.Column{{Name: "store"}}
+	var all []model.Selection
 	for _, m := range models {
-		m.Name = footer.Name(m)
+		c := footer.NewClassifier(m.Group, 0)
+		m.Name = footer.ModelName(&c, &m.Model)
+		c.Models, c.Evaluation, c.Profile = []*model.Model{&m.Model}, m.Evaluation, m.Profile
+		all = append(all, model.Selection{Classifier: &c, Selected: c.Models})
 	}
-	return New(&model.File{Footer: footer, Models: models}, models)
+	return New(footer, all)
 }
 
 func written(t *testing.T, r *Report, title string) string {
@@ -87,9 +91,9 @@ func TestGravestConcernComesFirstAndThenTheLeastAccurate(t *testing.T) {
 
 func TestManyClassifiersLeaveRoomForTheWorst(t *testing.T) {
 	history := slices.Repeat([]int64{123456}, 200)
-	models := []*model.Model{sound("fine")}
+	models := []*modelfile.Row{sound("fine")}
 	for i := range maxListed + 100 {
-		models = append(models, sound(fmt.Sprint(i), wrong(0, 40), func(m *model.Model) { m.Epochs, m.Mistakes = 200, history }))
+		models = append(models, sound(fmt.Sprint(i), wrong(0, 40), func(m *modelfile.Row) { m.Epochs, m.Mistakes = 200, history }))
 	}
 	worst := sound("worst", wrong(50, 30))
 	r := reportOf(append(models, worst, sound("broken", failing))...)
@@ -97,8 +101,8 @@ func TestManyClassifiersLeaveRoomForTheWorst(t *testing.T) {
 	if r.content.Total != maxListed+103 || len(r.content.Classifiers) != maxListed || r.content.Classifiers[0].Body == nil {
 		t.Errorf("%d of %d classifiers are listed, and the first is %+v", len(r.content.Classifiers), r.content.Total, r.content.Classifiers[0])
 	}
-	if chosen := r.choosePlots(r.chooseStudied()); len(chosen) != maxStudied || chosen[worst] == nil || chosen[models[0]] != nil {
-		t.Errorf("%d models are plotted, and the worst has %v", len(chosen), chosen[worst])
+	if chosen := r.choosePlots(r.chooseStudied()); len(chosen) != maxStudied || chosen[&worst.Model] == nil || chosen[&models[0].Model] != nil {
+		t.Errorf("%d models are plotted, and the worst has %v", len(chosen), chosen[&worst.Model])
 	}
 	if size := len(written(t, r, "many")); size > 16<<20 {
 		t.Errorf("the page has %d bytes", size)
@@ -107,7 +111,7 @@ func TestManyClassifiersLeaveRoomForTheWorst(t *testing.T) {
 
 func TestTextAndOddNumbersStayData(t *testing.T) {
 	const markup = `</script></title><img src=x onerror=alert(1)><!--`
-	page := written(t, reportOf(sound(markup, func(m *model.Model) {
+	page := written(t, reportOf(sound(markup, func(m *modelfile.Row) {
 		m.Message, m.MinMargin, m.Bias = strings.Repeat("é", 1e6), math.MaxFloat64, math.Inf(1)
 	})), markup)
 	if strings.Contains(page, "<img") || strings.Count(page, "</script>") != 3 || !strings.HasPrefix(page, opening) {
@@ -135,7 +139,7 @@ func TestLongNamesStayDifferent(t *testing.T) {
 
 func TestLongHistoryKeepsItsEpochs(t *testing.T) {
 	epochs := perceptron.HistoryEpochs(5000)
-	d := reportOf().newDetail(sound("long", func(m *model.Model) { m.Epochs, m.Mistakes = 5000, epochs }))
+	d := reportOf().newDetail(&sound("long", func(m *modelfile.Row) { m.Epochs, m.Mistakes = 5000, epochs }).Model)
 	if !slices.Equal(d.MistakeEpochs, epochs) || !slices.Equal(d.Mistakes, epochs) {
 		t.Errorf("got epochs %v and mistakes %v", d.MistakeEpochs, d.Mistakes)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/store"
 )
 
@@ -23,7 +23,7 @@ type suspectRow struct {
 	Score     number  `json:"score"`
 }
 
-func addSuspects(ctx context.Context, res compute.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
+func addSuspects(ctx context.Context, res sched.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
 	ranking, err := suspect.Rank(ctx, res, models, files, suspect.Limits{PerClassifier: maxSuspects, Listed: true})
 	if err != nil {
 		return err

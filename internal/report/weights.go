@@ -27,7 +27,7 @@ func (r *Report) newWeights(m *model.Model, effects []float64) *weights {
 	}
 	top := &weights{Names: []string{}}
 	for _, term := range largest(sizes, maxWeights) {
-		top.Names = append(top.Names, clip(r.termName(m, term)))
+		top.Names = append(top.Names, clip(r.footer.TermName(r.terms, m, term)))
 		top.Values = append(top.Values, rounded(m.W[term], shownDigits))
 		if m.Predictor != nil {
 			top.Predictor = append(top.Predictor, rounded(m.Predictor.W[term], shownDigits))
@@ -37,14 +37,6 @@ func (r *Report) newWeights(m *model.Model, effects []float64) *weights {
 		}
 	}
 	return top
-}
-
-// termName names one weight, where Footer.FeaturesOf would name a whole vocabulary.
-func (r *Report) termName(m *model.Model, term int) string {
-	if dense := len(r.terms); term >= dense {
-		return r.footer.Columns.FeatureName(dense + int(m.Sparse[term-dense]))
-	}
-	return r.terms[term]
 }
 
 // largest returns the places of the values that are furthest from zero. A tie goes to the earlier.

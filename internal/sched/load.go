@@ -3,7 +3,6 @@ package sched
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"time"
 
@@ -11,13 +10,12 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
-	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
 	"plabatch/internal/train/plan"
 )
 
 // eachGroup loads pooled input whole, and processes its groups.
-func (p *pipeline) eachGroup(ctx context.Context) error {
+func (p *pipeline[R]) eachGroup(ctx context.Context) error {
 	memory := p.Memory.NewArena()
 	defer memory.Free()
 	started := time.Now()
@@ -28,12 +26,7 @@ func (p *pipeline) eachGroup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(table.X.Bytes()) > 4*maxBatchBytes {
-		// The readers' pooled buffers last two collections. Until then the heap would grow to twice their size.
-		runtime.GC()
-		runtime.GC()
-	}
-	p.Progress.Spent(compute.Reading, started)
+	p.Progress.Spent(Reading, started)
 	p.Progress.InputRows.Add(int64(table.X.Rows))
 	p.Progress.FilteredRows.Add(table.Filtered)
 
@@ -44,16 +37,16 @@ func (p *pipeline) eachGroup(ctx context.Context) error {
 		from, to := table.Groups.Rows(i)
 		return int64(to - from)
 	})
-	return p.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
+	return p.eachBatch(ctx, batches, func(ctx context.Context, b *batch[R]) error {
 		for i := b.from; i < b.to; i++ {
-			b.addGroup(p.plan.TrainingSets(table, i, store.File{}))
+			b.addGroup(p.plan.TrainingSets(table, i, store.File{})...)
 		}
 		return p.process(ctx, b)
 	})
 }
 
 // eachFile loads and processes the files of a --per-file run, as many at once as fit in memory.
-func (p *pipeline) eachFile(ctx context.Context) error {
+func (p *pipeline[R]) eachFile(ctx context.Context) error {
 	var files []int
 	for i, file := range p.input.Files {
 		if p.plan.OwnsFile(file) {
@@ -63,7 +56,7 @@ func (p *pipeline) eachFile(ctx context.Context) error {
 	}
 	batches := p.cut(len(files), func(i int) int64 { return p.input.FileRows(files[i]) })
 	capacity := semaphore.NewWeighted(p.Memory.Limit())
-	return p.eachBatch(ctx, batches, func(ctx context.Context, b *batch) error {
+	return p.eachBatch(ctx, batches, func(ctx context.Context, b *batch[R]) error {
 		size := min(2*b.rows*p.rowBytes(), p.Memory.Limit())
 		if err := capacity.Acquire(ctx, size); err != nil {
 			return context.Cause(ctx)
@@ -81,41 +74,51 @@ func (p *pipeline) eachFile(ctx context.Context) error {
 }
 
 // loadFile adds a file's groups to a batch. A fault in the file fails its models, and no others.
-func (p *pipeline) loadFile(ctx context.Context, from dataset.Allocator, b *batch, i int) error {
+func (p *pipeline[R]) loadFile(ctx context.Context, from dataset.Allocator, b *batch[R], i int) error {
 	if p.stages.Known != nil {
 		if known := p.stages.Known(i); known != nil {
-			b.classifiers = append(b.classifiers, known...)
+			b.results = append(b.results, known...)
 			return nil
 		}
 	}
-	defer p.Progress.Spent(compute.Reading, time.Now())
+	defer p.Progress.Spent(Reading, time.Now())
 	file := p.input.Files[i]
 	table, err := p.input.LoadFile(ctx, p.Pool, from, i)
 	if err == nil {
 		err = p.plan.Admit(table)
 	}
 	if bad, ok := errors.AsType[*ingest.BadFile](err); ok {
-		b.classifiers = append(b.classifiers, p.plan.FailedFile(file.Name, bad.Err)...)
+		b.addGroup(p.plan.FailedFile(file.Name, bad.Err))
 		return nil
 	} else if err != nil {
 		return err
 	}
 	p.Progress.InputRows.Add(-table.Filtered)
 	p.Progress.FilteredRows.Add(table.Filtered)
-	if table.Groups.Len() == 0 { // a classifier without models lets the summary name the file
-		b.classifiers = append(b.classifiers, &plan.Classifier{Name: file.Name})
+	if table.Groups.Len() == 0 {
+		b.addGroup(plan.EmptyFile(file.Name))
 	}
 	for i := range table.Groups.Len() {
-		b.addGroup(p.plan.TrainingSets(table, i, file))
+		b.addGroup(p.plan.TrainingSets(table, i, file)...)
 	}
 	return nil
 }
 
-// addGroup adds a group's sets, and their classifiers in order of label.
-func (b *batch) addGroup(sets []*plan.TrainingSet) {
-	first := len(b.classifiers)
+// addGroup adds a group's sets, and a slot for each of their targets, in order of label.
+func (b *batch[R]) addGroup(sets ...*plan.TrainingSet) {
+	var labels []int
 	for _, s := range sets {
-		b.sets, b.classifiers = append(b.sets, s), append(b.classifiers, s.Classifiers...)
+		for _, t := range s.Targets {
+			labels = append(labels, t.Label)
+		}
 	}
-	slices.SortFunc(b.classifiers[first:], func(a, b *plan.Classifier) int { return a.Label - b.Label })
+	sorted := labels
+	if !slices.IsSorted(labels) {
+		sorted = slices.Sorted(slices.Values(labels))
+	}
+	for _, label := range labels {
+		at, _ := slices.BinarySearch(sorted, label)
+		b.slots = append(b.slots, len(b.results)+at)
+	}
+	b.sets, b.results = append(b.sets, sets...), append(b.results, make([]R, len(labels))...)
 }

@@ -1,65 +1,74 @@
 // Package sched takes an input's groups or files through the workers in batches, and hands on their
-// classifiers in the order of the models file.
+// results in the order of the models file.
 package sched
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/kernel"
+	"plabatch/internal/sched/arena"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/train/plan"
 )
 
-// Stages is what a command does with its input.
-type Stages struct {
-	// Known, if set, may give a file's finished classifiers, so that the file is not decoded.
-	Known func(file int) []*plan.Classifier
-	// Process works on prepared sets. Many calls run at once.
-	Process func(ctx context.Context, chunk Chunk) error
-	// Write takes the classifiers in order, a batch at a time. It must keep no reference to their weights.
-	Write func([]*plan.Classifier) error
+// Resources are what a run may use. They never change a result.
+type Resources struct {
+	Pool     *work.Pool
+	Memory   *arena.Memory
+	Kernel   kernel.Name
+	Progress *Progress
 }
 
-// OneByOne returns a Write that passes on each classifier in turn.
-func OneByOne(take func(*plan.Classifier) error) func([]*plan.Classifier) error {
-	return func(classifiers []*plan.Classifier) error {
-		for _, c := range classifiers {
-			if err := take(c); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+// Stages is what a command does with its input. It makes a result R of each target.
+type Stages[R any] struct {
+	// Known, if set, may give a file's results, so that the file is not decoded.
+	Known func(file int) []R
+	// Process returns a result for each of a chunk's Targets, or none if there is no Write. Many calls run at once.
+	Process func(ctx context.Context, chunk Chunk) ([]R, error)
+	// Write, if set, takes the results in order, a batch at a time. It must keep no reference to their weights.
+	Write func([]R) error
 }
 
-// Chunk is training sets that are worked on together.
+// Chunk is prepared training sets that are worked on together.
 type Chunk struct {
 	Sets    []*plan.TrainingSet
 	Memory  dataset.Allocator // freed with the sets' rows
-	Results dataset.Allocator // lasts until their classifiers have been written
+	Results dataset.Allocator // lasts until their results have been written
 	Workers int               // its fair share of the pool
 }
 
-type pipeline struct {
-	compute.Resources
+// Targets yields each set's targets in turn.
+func (c Chunk) Targets(yield func(*plan.TrainingSet, *plan.Target) bool) {
+	for _, s := range c.Sets {
+		for _, t := range s.Targets {
+			if !yield(s, t) {
+				return
+			}
+		}
+	}
+}
+
+type pipeline[R any] struct {
+	Resources
 	plan      *plan.Plan
 	input     *ingest.Input
-	stages    Stages
-	finished  chan *batch
+	stages    Stages[R]
+	finished  chan *batch[R]
 	rowValues int64
 	rows      int64 // in all the batches
 }
 
 // Run loads the input and takes it through the stages. Each worker loads, prepares and processes a
 // batch at a time, and one more goroutine writes.
-func Run(ctx context.Context, res compute.Resources, planned *plan.Plan, input *ingest.Input, stages Stages) error {
-	p := &pipeline{Resources: res, plan: planned, input: input, stages: stages, finished: make(chan *batch, res.Pool.Workers())}
-	_, sparse := planned.Columns.Widths()
-	p.rowValues = int64(planned.Terms() - sparse + min(sparse, 64))
+func Run[R any](ctx context.Context, res Resources, planned *plan.Plan, input *ingest.Input, stages Stages[R]) error {
+	p := &pipeline[R]{Resources: res, plan: planned, input: input, stages: stages, finished: make(chan *batch[R], res.Pool.Workers())}
+	p.rowValues = int64(planned.DenseWidth() + min(planned.Terms()-planned.DenseWidth(), 64))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(p.finished)
@@ -72,16 +81,18 @@ func Run(ctx context.Context, res compute.Resources, planned *plan.Plan, input *
 	return group.Wait()
 }
 
-func (p *pipeline) writeInOrder() error {
-	early, next := map[int]*batch{}, 0
+func (p *pipeline[R]) writeInOrder() error {
+	early, next := map[int]*batch[R]{}, 0
 	for b := range p.finished {
 		for early[b.index] = b; early[next] != nil; next++ {
 			ready := early[next]
-			if err := p.stages.Write(ready.classifiers); err != nil {
-				return err
+			if p.stages.Write != nil {
+				if err := p.stages.Write(ready.results); err != nil {
+					return err
+				}
 			}
-			ready.classifiers = nil
-			ready.results.Free()
+			ready.results = nil
+			ready.memory.Free()
 			close(ready.written)
 			delete(early, next)
 		}
@@ -90,12 +101,12 @@ func (p *pipeline) writeInOrder() error {
 }
 
 // process prepares and processes a batch's sets, and passes the batch on to be written.
-func (p *pipeline) process(ctx context.Context, b *batch) error {
+func (p *pipeline[R]) process(ctx context.Context, b *batch[R]) error {
 	chunks := p.chunks(b.sets)
-	b.results = p.Memory.NewArena()
+	b.memory = p.Memory.NewArena()
 	share := float64(b.rows) / float64(max(p.rows, 1)) / float64(max(len(chunks), 1))
-	workers := max(1, int(share*float64(p.Pool.Workers())+0.75))
-	err := p.Pool.Each(ctx, len(chunks), func(ctx context.Context, i int) error {
+	workers, results := max(1, int(share*float64(p.Pool.Workers())+0.75)), make([][]R, len(chunks))
+	err := p.Pool.Each(ctx, len(chunks), func(ctx context.Context, i int) (err error) {
 		memory := p.Memory.NewArena()
 		defer memory.Free()
 		started := time.Now()
@@ -104,16 +115,17 @@ func (p *pipeline) process(ctx context.Context, b *batch) error {
 				return err
 			}
 		}
-		p.Progress.Spent(compute.Reading, started)
-		return p.stages.Process(ctx, Chunk{chunks[i], memory, b.results, workers})
+		p.Progress.Spent(Reading, started)
+		results[i], err = p.stages.Process(ctx, Chunk{chunks[i], memory, b.memory, workers})
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	b.sets = nil
-	for _, c := range b.classifiers {
-		c.Release()
+	for i, result := range slices.Concat(results...) {
+		b.results[b.slots[i]] = result
 	}
+	b.sets, b.slots = nil, nil
 	p.Progress.DoneRows.Add(b.rows)
 	select {
 	case p.finished <- b:
@@ -125,12 +137,12 @@ func (p *pipeline) process(ctx context.Context, b *batch) error {
 
 // chunks cuts sets into runs of about a batch's size. The sets of one large group thus go one by
 // one, since each may need its own copy of the rows.
-func (p *pipeline) chunks(sets []*plan.TrainingSet) (chunks [][]*plan.TrainingSet) {
-	bytes := int64(maxBatchBytes)
+func (p *pipeline[R]) chunks(sets []*plan.TrainingSet) (chunks [][]*plan.TrainingSet) {
+	var bytes int64
 	for _, s := range sets {
 		size := int64(s.Stored.Rows) * p.rowBytes()
 		bytes += size
-		if bytes > maxBatchBytes {
+		if chunks == nil || bytes > maxBatchBytes {
 			chunks, bytes = append(chunks, nil), size
 		}
 		chunks[len(chunks)-1] = append(chunks[len(chunks)-1], s)

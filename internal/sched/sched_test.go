@@ -23,7 +23,7 @@ func TestClassifiersAreWrittenInOrderThoughTheFirstIsSlow(t *testing.T) {
 	lastDone := make(chan struct{})
 	var processed atomic.Int64
 	classifiers := manyShops(t).EachSet(t, func(s *plan.TrainingSet) {
-		switch processed.Add(1); s.Classifiers[0].Name {
+		switch processed.Add(1); s.Targets[0].Name {
 		case "shop=0/label":
 			<-lastDone
 		case "shop=99/label":
@@ -31,8 +31,8 @@ func TestClassifiersAreWrittenInOrderThoughTheFirstIsSlow(t *testing.T) {
 		}
 	})
 	for shop, c := range classifiers {
-		if c.Name != fmt.Sprintf("shop=%d/label", shop) || c.Set != nil {
-			t.Fatalf("%s is in place %d, with the rows %v", c.Name, shop, c.Set)
+		if c.Name != fmt.Sprintf("shop=%d/label", shop) {
+			t.Fatalf("%s is at index %d", c.Name, shop)
 		}
 	}
 	if len(classifiers) != 100 || processed.Load() != 100 {
@@ -44,9 +44,9 @@ func TestAnErrorInEitherStageEndsTheRun(t *testing.T) {
 	broken := errors.New("broken")
 	for _, errs := range [][2]error{{broken, nil}, {nil, broken}} {
 		r := manyShops(t)
-		err := sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages{
-			Process: func(context.Context, sched.Chunk) error { return errs[0] },
-			Write:   func([]*plan.Classifier) error { return errs[1] },
+		err := sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages[int]{
+			Process: func(context.Context, sched.Chunk) ([]int, error) { return nil, errs[0] },
+			Write:   func([]int) error { return errs[1] },
 		})
 		if !errors.Is(err, broken) {
 			t.Errorf("got %v", err)
@@ -59,18 +59,21 @@ func TestAKnownFileIsNotProcessedAndABadOneFailsAlone(t *testing.T) {
 	r := plantest.New(t, ingest.Request{}, func(f *model.Footer) { f.Settings.PerFile = true }, good, good, good+"0,,1,1\n")
 	var written []string
 	var processed atomic.Int64
-	plantest.Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages{
-		Known: func(file int) []*plan.Classifier { return map[int][]*plan.Classifier{1: {{Name: "known"}}}[file] },
-		Process: func(_ context.Context, chunk sched.Chunk) error {
-			processed.Add(int64(len(chunk.Sets)))
+	plantest.Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages[string]{
+		Known: func(file int) []string { return map[int][]string{1: {"known false"}}[file] },
+		Process: func(_ context.Context, chunk sched.Chunk) (results []string, _ error) {
+			for _, target := range chunk.Targets {
+				processed.Add(1)
+				results = append(results, fmt.Sprint(target.Name, " ", target.Planned[0].Verdict == model.Failed))
+			}
+			return results, nil
+		},
+		Write: func(results []string) error {
+			written = append(written, results...)
 			return nil
 		},
-		Write: sched.OneByOne(func(c *plan.Classifier) error {
-			written = append(written, fmt.Sprint(c.Name, " ", c.Records().Failed() != nil))
-			return nil
-		}),
 	}))
-	if want := []string{"0.csv/label false", "known false", "2.csv/label true"}; !slices.Equal(written, want) || processed.Load() != 1 {
+	if want := []string{"0.csv/label false", "known false", "2.csv/label true"}; !slices.Equal(written, want) || processed.Load() != 2 {
 		t.Errorf("processed %d sets, and wrote %v", processed.Load(), written)
 	}
 }

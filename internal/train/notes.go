@@ -66,7 +66,7 @@ func (s *Summary) untrainedClasses(p *plan.Plan, f *metrics.Metrics) (untrained 
 	}
 	label := p.LabelIndex(f.Label)
 	for class, name := range f.Classes {
-		if _, named := p.ClassIndices[label][name]; named && !s.trainedClasses[label][name] && f.Support[class] > 0 {
+		if at := slices.Index(p.Columns.Labels[label].Values, name); at >= 0 && !s.trainedClasses[label][at] && f.Support[class] > 0 {
 			untrained.Add(name)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/store"
 	"plabatch/internal/train/gate"
 	"plabatch/internal/train/plan"
@@ -23,7 +23,7 @@ import (
 
 // makePlan opens the input, and settles its columns and the plan.
 func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) error {
-	defer r.res.Progress.Spent(compute.Reading, time.Now())
+	defer r.res.Progress.Spent(sched.Reading, time.Now())
 	r.job.Settings.WarmStart = r.job.WarmStart != ""
 	warm, err := r.job.warmModels(ctx, previous)
 	if err != nil {
@@ -101,7 +101,7 @@ func (r *run) checkPlan() error {
 // digestInputs hashes the files of a --per-file run, so that a rerun can skip those that are unchanged, and those
 // of a shard, so that merge can tell if it is outdated.
 func (r *run) digestInputs(ctx context.Context) error {
-	defer r.res.Progress.Spent(compute.Reading, time.Now())
+	defer r.res.Progress.Spent(sched.Reading, time.Now())
 	p, digests := r.plan, make([]string, len(r.input.Files))
 	sharded := p.Shard.Count > 1
 	err := r.res.Pool.Each(ctx, len(digests), func(ctx context.Context, i int) (err error) {

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,30 +50,23 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 // scanPrevious takes the census of a models file, up to any damage. It keeps the models only if they are whole
 // and fit in the given bytes. The result is nil if the footer cannot be read.
 func scanPrevious(ctx context.Context, file store.File, capacity int64) (previous *gate.Previous, kept bool, err error) {
-	var classifier model.Records // the census takes whole classifiers
-	var models []*model.Model
-	err = modelfile.Scan(ctx, file, func(footer *model.Footer, batch []*model.Model) {
-		if previous == nil {
-			previous = &gate.Previous{Footer: footer, Census: gate.NewCensus(footer)}
+	var census *gate.Census
+	var classifiers []*model.Classifier
+	footer, err := modelfile.Scan(ctx, file, func(footer *model.Footer, c *model.Classifier) {
+		if census == nil {
+			census = gate.NewCensus(footer)
 		}
-		for _, m := range batch {
-			if len(classifier) > 0 && !m.SameClassifier(classifier[0]) {
-				previous.Census.Add(classifier)
-				classifier = classifier[:0]
-			}
-			classifier, models = append(classifier, m), append(models, m)
-			capacity -= m.Bytes()
-			if capacity < 0 {
-				models, m.W, m.Predictor = nil, nil, nil
-			}
+		census.Add(c)
+		if classifiers, capacity = append(classifiers, c), capacity-c.Bytes(); capacity < 0 {
+			classifiers = nil
 		}
 	})
-	if len(classifier) > 0 {
-		previous.Census.Add(classifier)
+	if footer == nil {
+		return nil, false, err
+	} else if err != nil {
+		classifiers = nil
 	}
-	if err == nil {
-		previous.Kept = models
-	}
+	previous = &gate.Previous{File: &model.File{Footer: footer, Classifiers: classifiers}, Census: cmp.Or(census, gate.NewCensus(footer))}
 	return previous, err == nil && capacity >= 0, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
@@ -48,12 +49,12 @@ type Summary struct {
 
 	totals          []*metrics.Total
 	attention       metrics.Attention
-	skipped         finding.Names     // what has no rows to train on
-	constant        map[int]bool      // the terms that vary only by rounding, in any group
-	trainedClasses  []map[string]bool // by label
-	boundaries      int64             // the best models that tell two classes apart
-	underdetermined int64             // those of them that are separable for want of rows
-	warmed          int64             // the models that had a warm start
+	skipped         finding.Names // what has no rows to train on
+	constant        map[int]bool  // the terms that vary only by rounding, in any group
+	trainedClasses  [][]bool      // by label
+	boundaries      int64         // the best models that tell two classes apart
+	underdetermined int64         // those of them that are separable for want of rows
+	warmed          int64         // the models that had a warm start
 }
 
 func (s *Summary) notef(format string, args ...any) {
@@ -70,8 +71,8 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	s.Terms = p.Terms()
 	s.Notes = append(s.Notes, input.Warnings...)
 	s.totals, s.constant = metrics.NewTotals(p.Footer, p.On()), map[int]bool{}
-	for range s.totals {
-		s.trainedClasses = append(s.trainedClasses, map[string]bool{})
+	for _, label := range p.Columns.Labels {
+		s.trainedClasses = append(s.trainedClasses, make([]bool, len(label.Values)))
 	}
 	s.Verdicts = map[model.Verdict]int64{}
 	for _, verdict := range model.Verdicts {
@@ -79,57 +80,61 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	}
 }
 
-func (s *Summary) countRows(p *plan.Plan, c *plan.Classifier) {
+func (s *Summary) countRows(p *plan.Plan, c *model.Classifier, counts plan.RowCounts, models int) {
 	if c.Label == p.FirstLabel() && !c.Fallback {
-		s.Dropped += c.Dropped
-		s.HeldOut += c.HeldOut
-		if c.Pooled {
+		s.Dropped += counts.Dropped
+		s.HeldOut += counts.HeldOut
+		if counts.Pooled {
 			s.PooledGroups++
 		}
 	}
-	if len(c.Models) > 0 {
+	if s.Models += int64(models); models > 0 {
 		s.Classifiers++
-	} else if !c.Pooled {
+	} else if !counts.Pooled {
 		s.skipped.Add(c.Name)
 	}
 }
 
-// add counts a finished classifier.
-func (s *Summary) add(p *plan.Plan, c *plan.Classifier, records model.Records) {
-	s.countRows(p, c)
-	if len(records) == 0 {
-		return
-	}
-	for _, m := range c.Models {
-		s.addModel(m, s.trainedClasses[c.Label])
-	}
-	for _, term := range c.Constant {
-		s.constant[term] = true
-	}
-	if e := records.Lead().Evaluation; e != nil {
-		s.totals[c.Label].Add(records, e)
-	}
-	s.attention.Add(p.Footer, c.Name, records)
-	if !p.Grouped() && len(p.Columns.Labels) == 1 {
-		s.Conflicts = records.Conflicts()
+// addPlanned counts a target that will not be trained.
+func (s *Summary) addPlanned(p *plan.Plan, t *plan.Target) {
+	s.countRows(p, &t.Classifier, t.RowCounts, len(t.Planned))
+	for _, m := range t.Planned {
+		s.Planned.Addf(m.Name, "%d rows", m.Rows)
+		if m.Verdict == model.Failed {
+			s.Failed.Addf(m.Name, "%s", m.Message)
+		}
 	}
 }
 
-func (s *Summary) addModel(m *plan.Model, trainedClasses map[string]bool) {
-	s.Models++
+// add counts a finished classifier.
+func (s *Summary) add(p *plan.Plan, o outcome) {
+	c := o.Classifier
+	if s.countRows(p, c, o.RowCounts, len(c.Models)); len(c.Models) == 0 {
+		return
+	}
+	s.Reused += int64(o.reused)
+	s.warmed += int64(o.warmed)
+	for _, m := range c.Models {
+		s.addModel(m, s.trainedClasses[c.Label])
+	}
+	for _, term := range o.constant {
+		s.constant[term] = true
+	}
+	s.totals[c.Label].Add(c)
+	s.attention.Add(p.Footer, c)
+	if !p.Grouped() && len(p.Columns.Labels) == 1 {
+		s.Conflicts = p.Conflicts(c)
+	}
+}
+
+func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 	s.Updates += m.Updates
 	s.Verdicts[m.Verdict]++
-	if m.Reused {
-		s.Reused++
-	}
-	if m.Start != nil {
-		s.warmed++
-	}
 	if m.Positives > 0 {
 		trainedClasses[m.Positive] = true
 	}
-	if m.Rows > m.Positives && !m.Negative.Null {
-		trainedClasses[m.Negative.Text] = true
+	if m.Rows > m.Positives && m.Negative != dataset.Rest {
+		trainedClasses[m.Negative] = true
 	}
 	if m.Verdict == model.Failed {
 		s.Failed.Addf(m.Name, "%s", m.Message)

@@ -6,15 +6,16 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
-	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/sched"
-	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
+	"plabatch/internal/train/evaluate"
 	"plabatch/internal/train/fit"
 	"plabatch/internal/train/gate"
 	"plabatch/internal/train/plan"
@@ -42,51 +43,79 @@ type Job struct {
 // run is a Job under way.
 type run struct {
 	job       Job
-	res       compute.Resources
+	res       sched.Resources
 	input     *ingest.Input
 	plan      *plan.Plan
 	warm      *reuse.Matcher
 	cache     *reuse.Cache
 	journal   reuse.Journal
-	evaluator *metrics.Evaluator
+	evaluator *evaluate.Evaluator
 	gates     *gate.Gates
 	summary   *Summary
 }
 
-// pipeline loads the input, and takes each model through the stages to the writer.
-func (r *run) pipeline(ctx context.Context, writer *modelfile.Writer) error {
-	return sched.Run(ctx, r.res, r.plan, r.input, sched.Stages{ // load and prepare
-		Known: r.cache.UnchangedFile,
-		Process: func(ctx context.Context, chunk sched.Chunk) error {
-			r.reuse(chunk.Sets)
-			teams, err := fit.Teams(ctx, r.res, r.plan, chunk)
-			if err != nil {
-				return err
-			}
-			err = r.res.Pool.Each(ctx, len(teams), func(ctx context.Context, i int) error {
-				defer teams[i].Free()
-				if err := teams[i].Train(ctx); err != nil {
-					return err
-				}
-				if err := teams[i].Audit(ctx); err != nil {
-					return err
-				}
-				return teams[i].Prove(ctx, r.journal.Add)
-			})
-			if err != nil {
-				return err
-			}
-			if err := r.evaluator.Evaluate(ctx, chunk.Sets); err != nil {
-				return err
-			}
-			return r.gates.Compare(ctx, r.res, chunk.Sets)
-		},
-		Write: func(batch []*plan.Classifier) error { return r.write(writer, batch) },
-	})
+// outcome is what came of one target.
+type outcome struct {
+	*model.Classifier
+	plan.RowCounts
+	reused, warmed int   // models
+	constant       []int // the terms that vary only by rounding
+	comparison     gate.Comparison
+}
+
+// process takes a chunk's models from their plans to finished classifiers.
+func (r *run) process(ctx context.Context, chunk sched.Chunk) ([]outcome, error) {
+	var requests []fit.Request
+	var outcomes []outcome
+	for s, t := range chunk.Targets {
+		request, reused := r.cache.Lookup(fit.Request{Set: s, Target: t, Starts: r.warm.WarmStart(s, t)})
+		r.res.Progress.Models.Add(int64(reused))
+		warmed := len(slices.DeleteFunc(slices.Clone(request.Starts), func(start *dataset.Plane) bool { return start == nil }))
+		requests, outcomes = append(requests, request), append(outcomes, outcome{RowCounts: t.RowCounts, reused: reused, warmed: warmed})
+	}
+	fitted, err := fit.Run(ctx, r.res, r.plan, chunk, requests, r.journal.Add)
+	if err != nil {
+		return nil, err
+	}
+	classifiers, err := r.evaluator.Evaluate(ctx, fitted)
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range classifiers {
+		if outcomes[i].Classifier = c; fitted[i].Scaler != nil {
+			outcomes[i].constant = fitted[i].Scaler.Constant
+		}
+	}
+	first := 0
+	for _, s := range chunk.Sets {
+		comparisons, err := r.gates.Compare(ctx, r.res, s, classifiers[first:][:len(s.Targets)])
+		if err != nil {
+			return nil, err
+		}
+		for i, comparison := range comparisons {
+			outcomes[first+i].comparison = comparison
+		}
+		first += len(s.Targets)
+	}
+	return outcomes, nil
+}
+
+// unchangedFile returns the outcomes of a --per-file input whose previous classifiers still stand, or nil.
+func (r *run) unchangedFile(input int) (outcomes []outcome) {
+	for _, c := range r.cache.UnchangedFile(input) {
+		e, dropped := c.Evaluation, c.Models[0].Dropped
+		all, right, _ := e.Weights()
+		outcomes = append(outcomes, outcome{
+			Classifier: c, reused: len(c.Models),
+			RowCounts:  plan.RowCounts{Dropped: dropped, HeldOut: c.Profile.Rows - dropped - r.plan.TrainingRows(c)},
+			comparison: gate.Comparison{Rows: e.Rows, Weight: all, SquaredWeights: e.SquaredWeights, Right: right},
+		})
+	}
+	return outcomes
 }
 
 // Run runs a job. A failed gate or model is no error: the Summary tells.
-func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) {
+func Run(ctx context.Context, res sched.Resources, job Job) (*Summary, error) {
 	r := &run{job: job, res: res, cache: new(reuse.Cache), summary: new(Summary)}
 	var output *store.Output
 	var previous *gate.Previous
@@ -107,7 +136,7 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 	if err := r.makePlan(ctx, memory, previous); err != nil {
 		return nil, err
 	}
-	r.evaluator, r.gates = metrics.NewEvaluator(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
+	r.evaluator, r.gates = evaluate.New(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
 	if err := r.digestInputs(ctx); err != nil {
 		return nil, err
 	}
@@ -118,16 +147,6 @@ func Run(ctx context.Context, res compute.Resources, job Job) (*Summary, error) 
 		r.cache = reuse.NewCache(ctx, r.plan, previous.Models(), &r.journal)
 	}
 	return r.summary, r.publish(ctx, output)
-}
-
-// reuse gives each model its warm start, and the record of an earlier run if that still stands.
-func (r *run) reuse(sets []*plan.TrainingSet) {
-	for _, s := range sets {
-		for _, c := range s.Classifiers {
-			r.warm.WarmStart(c)
-			r.res.Progress.Models.Add(int64(r.cache.Complete(c)))
-		}
-	}
 }
 
 // publish runs the pipeline into a draft, which replaces the output unless a gate or a model has failed.
@@ -147,7 +166,7 @@ func (r *run) publish(ctx context.Context, output *store.Output) error {
 			return err
 		}
 	}
-	defer r.res.Progress.Spent(compute.Writing, time.Now())
+	defer r.res.Progress.Spent(sched.Writing, time.Now())
 	if r.summary.Published() {
 		err = draft.Publish(ctx)
 	} else {
@@ -165,7 +184,8 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	if err != nil {
 		return err
 	}
-	if err := r.pipeline(ctx, writer); err != nil {
+	write := func(batch []outcome) error { return r.write(writer, batch) }
+	if err := sched.Run(ctx, r.res, r.plan, r.input, sched.Stages[outcome]{Known: r.unchangedFile, Process: r.process, Write: write}); err != nil {
 		return err
 	}
 	if err := cmp.Or(r.warm.CheckHoldout(), r.evaluator.Complete(r.summary.totals), r.completeSummary()); err != nil {
@@ -176,24 +196,20 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 		Force: r.job.Force, NamedFeatures: len(r.job.Request.Features) > 0, NamedClasses: len(r.job.Request.Classes) > 0,
 	})
 	r.summary.Notes = append(r.summary.Notes, notes...)
-	defer r.res.Progress.Spent(compute.Writing, time.Now())
+	defer r.res.Progress.Spent(sched.Writing, time.Now())
 	return writer.Close()
 }
 
 // write takes finished classifiers, in the file's order.
-func (r *run) write(writer *modelfile.Writer, batch []*plan.Classifier) error {
-	defer r.res.Progress.Spent(compute.Writing, time.Now())
-	all := make(model.Records, 0, len(batch))
-	for _, c := range batch {
-		r.plan.AttachProfile(c)
-		first := len(all)
-		for _, m := range c.Models {
-			all = append(all, m.Model)
-		}
-		r.summary.add(r.plan, c, all[first:])
-		r.gates.Add(c, all[first:])
+func (r *run) write(writer *modelfile.Writer, batch []outcome) error {
+	defer r.res.Progress.Spent(sched.Writing, time.Now())
+	classifiers := make([]*model.Classifier, len(batch))
+	for i, o := range batch {
+		classifiers[i] = o.Classifier
+		r.summary.add(r.plan, o)
+		r.gates.Add(o.Classifier, o.Pooled, o.comparison)
 	}
-	if err := writer.Write(all...); err != nil {
+	if err := writer.Write(classifiers...); err != nil {
 		return err
 	}
 	if r.summary.Models > model.MaxModels {

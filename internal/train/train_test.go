@@ -32,9 +32,10 @@ func TestTheSummaryAddsUpTheModelsAndAgreesWithThePreview(t *testing.T) {
 	file, err := modelfile.Open(t.Context(), job.Out)
 	plantest.Check(t, err)
 	var held, updates int64
-	for _, m := range file.Models {
-		if updates += m.Updates; m.Evaluation != nil {
-			held += m.Evaluation.Rows
+	for _, c := range file.Classifiers {
+		held += c.Evaluation.Rows
+		for _, m := range c.Models {
+			updates += m.Updates
 		}
 	}
 	for _, s := range []*Summary{s, preview} {

@@ -8,69 +8,60 @@ import (
 
 	"gonum.org/v1/gonum/floats/scalar"
 
-	"plabatch/internal/metrics"
 	"plabatch/internal/model"
+	"plabatch/internal/train/evaluate"
+	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 )
 
-// checkClassifiers checks what the file says of each of a set's classifiers as a whole: which point of
-// the sweep is best, and its evaluation. It passes over one whose models are missing or have false claims.
-func (v *verifier) checkClassifiers(ctx context.Context, evaluator *metrics.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
-	copied := *s
-	copied.Classifiers = nil
-	for _, c := range s.Classifiers {
-		if again := v.withStoredModels(p, c); again != nil {
-			copied.Classifiers = append(copied.Classifiers, again)
+// checkClassifiers checks which point of each sweep is best, and each evaluation and profile. It skips a classifier
+// whose models already have a fault.
+func (d *Data) checkClassifiers(ctx context.Context, s *plan.TrainingSet, found faults) error {
+	var fitted []fit.Result
+	for _, t := range s.Targets {
+		if len(t.Planned) == 0 || slices.ContainsFunc(t.Planned, func(m *plan.Model) bool { return found[m.Name] != "" }) {
+			continue
 		}
+		f := fit.Result{Request: fit.Request{Set: s, Target: t}}
+		for _, m := range t.Planned {
+			f.Models = append(f.Models, new(*d.stored[m.Name].WithSparse(s.Transform.Sparse)))
+		}
+		fitted = append(fitted, f)
 	}
-	if err := evaluator.Evaluate(ctx, []*plan.TrainingSet{&copied}); err != nil {
-		return err
-	}
-	for _, c := range copied.Classifiers {
-		if p.Version > 1 {
-			p.AttachProfile(c)
+	expected, err := d.expect(ctx, s, fitted)
+	for _, c := range expected {
+		lead := c.Lead()
+		switch stored := d.stored[lead.Name].classifier; {
+		case !sameEvaluation(stored.Evaluation, c.Evaluation):
+			found[lead.Name] = "its evaluation is not what the data gives"
+		case !reflect.DeepEqual(stored.Profile, c.Profile):
+			found[lead.Name] = "its profile is not what the data gives"
 		}
 		for _, m := range c.Models {
-			switch stored := v.stored[m.Name]; {
-			case stored.Best != m.Best:
-				v.faults.Store(m.Name, fmt.Sprintf("best is %v, but the data gives %v", stored.Best, m.Best))
-			case !sameEvaluation(stored.Evaluation, m.Evaluation):
-				v.faults.Store(m.Name, "its evaluation is not what the data gives")
-			case !reflect.DeepEqual(stored.Profile, m.Profile):
-				v.faults.Store(m.Name, "its profile is not what the data gives")
+			if stored := d.stored[m.Name]; stored.Best != m.Best {
+				found[m.Name] = fmt.Sprintf("best is %v, but the data gives %v", stored.Best, m.Best)
 			}
 		}
 	}
-	return nil
+	return err
 }
 
-// withStoredModels returns a classifier with copies of the file's models, less what is to be worked out again.
-// It is nil unless they are all there and have no false claim.
-func (v *verifier) withStoredModels(p *plan.Plan, c *plan.Classifier) *plan.Classifier {
-	if len(c.Models) == 0 {
-		return nil
+// expect returns the classifiers that training would make of some stored models.
+func (d *Data) expect(ctx context.Context, s *plan.TrainingSet, fitted []fit.Result) (classifiers []*model.Classifier, err error) {
+	if on, _ := s.Choosing(); on != model.OnFolds && d.Plan.Version > 1 {
+		return evaluate.New(d.Resources, d.Plan, nil).Evaluate(ctx, fitted)
 	}
-	// Format 1 has no evaluation, and out-of-fold figures would need the folds trained again.
-	on, _ := c.Set.Choosing()
-	settled := p.Version == 1 || on == model.OnFolds
-	again := &plan.Classifier{Name: c.Name, Label: c.Label, Set: c.Set, Classes: c.Classes, Profile: c.Profile, HasEvaluation: settled}
-	for _, planned := range c.Models {
-		stored := v.stored[planned.Name]
-		_, faulty := v.faults.Load(planned.Name)
-		if stored == nil || faulty || (stored.Verdict == model.Failed) != (planned.Verdict == model.Failed) {
-			return nil
+	// Format 1 has no evaluation, and an out-of-fold one is taken on trust, since it would need the folds trained again.
+	for _, f := range fitted {
+		c := &model.Classifier{Models: f.Models, Evaluation: d.stored[f.Models[0].Name].classifier.Evaluation}
+		if d.Plan.Version == 1 {
+			evaluate.MarkFewestErrors(c.Models, len(d.Plan.Sweeps))
+		} else if c.Failed() == nil {
+			c.Profile = f.Target.Profile
 		}
-		m := &plan.Model{Model: new(*stored.WithSparse(c.Set.Sparse)), Set: c.Set, Task: planned.Task}
-		m.Profile = nil
-		if !again.HasEvaluation {
-			m.Evaluation = nil
-		}
-		again.Models = append(again.Models, m)
+		classifiers = append(classifiers, c)
 	}
-	if p.Version == 1 {
-		plan.MarkFewestErrors(again.Models, len(p.Sweeps))
-	}
-	return again
+	return classifiers, nil
 }
 
 // sameEvaluation forgives the last digits of the log loss, in which CPUs differ.

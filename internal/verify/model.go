@@ -10,14 +10,14 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/sched/work"
 	"plabatch/internal/train/fit"
 )
 
 // verify returns the model's first false claim, or "". found is the audit of its training rows.
-func (c *Case) verify(ctx context.Context, pool *work.Pool, found audit.Result) (string, error) {
-	m, planned := c.Model, c.planned
-	held, err := fit.AuditOne(ctx, pool, c.X, m.Predicting(), c.Holdout)
+func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
+	m, planned, p := c.Model, c.planned, c.data.Plan
+	classifier := c.data.stored[m.Name].classifier
+	held, err := fit.AuditOne(ctx, c.data.Pool, c.X, m.Predicting(), c.Holdout)
 	if err != nil {
 		return "", err
 	}
@@ -40,16 +40,16 @@ func (c *Case) verify(ctx context.Context, pool *work.Pool, found audit.Result) 
 	}
 	separating := ""
 	if m.Verdict == model.Separable {
-		separating = c.plan.SeparatingFeature(c.planned.Set, c.Training)
+		separating = p.SeparatingFeature(c.set, c.Training)
 	}
 	switch {
 	case !planned.SameRows(m):
 		return "its fingerprint differs, so the data or the settings have changed", nil
-	case c.plan.Name(m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
+	case p.ModelName(classifier, m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
 		return "its group, classes or sweep do not agree with its name", nil
-	case !slices.Equal(m.Fill, planned.Fill):
+	case !slices.Equal(classifier.Transform.Fill, c.set.Transform.Fill):
 		return "its fill is not the mean of its rows", nil
-	case !m.Standard.Equal(planned.Standard):
+	case !classifier.Transform.Standard.Equal(c.set.Transform.Standard):
 		return "its standard is not that of its rows", nil
 	case m.SeparatingFeature != separating:
 		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil

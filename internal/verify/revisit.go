@@ -6,116 +6,136 @@ import (
 	"fmt"
 	"slices"
 
+	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched/arena"
 	"plabatch/internal/store"
+	"plabatch/internal/train/evaluate"
 	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 )
 
-// Case is a model from a file, with the rows that it would have in the given data.
+// Data is the inputs of a models file, bound to its columns again.
+type Data struct {
+	sched.Resources
+	Plan   *plan.Plan
+	input  *ingest.Input
+	memory *arena.Arena
+	stored map[string]storedModel // by name
+}
+
+type storedModel struct {
+	*model.Model
+	classifier *model.Classifier
+}
+
+// Open plans the run of a models file on some inputs. The caller closes the result.
+func Open(ctx context.Context, res sched.Resources, models *model.File, files []store.File) (*Data, error) {
+	p, err := plan.New(models.Footer)
+	if err != nil {
+		return nil, err
+	}
+	d := &Data{Resources: res, Plan: p, memory: res.Memory.NewArena(), stored: map[string]storedModel{}}
+	for _, c := range models.Classifiers {
+		for _, m := range c.Models {
+			d.stored[m.Name] = storedModel{m, c}
+		}
+	}
+	perFile := p.Settings.PerFile
+	request := ingest.Request{PerFile: perFile, Keep: plan.GroupFilter(p.Shard, perFile, len(p.Columns.By) > 0), Keys: models.Keys()}
+	if d.input, err = ingest.Reopen(ctx, res.Pool, d.memory, files, p.Columns, request); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// Close frees the data's memory.
+func (d *Data) Close() { d.memory.Free() }
+
+// Walk takes the data through some stages, as training did.
+func Walk[R any](ctx context.Context, d *Data, stages sched.Stages[R]) error {
+	return sched.Run(ctx, d.Resources, d.Plan, d.input, stages)
+}
+
+// Case is a stored model, with the rows that it would have in the data.
 type Case struct {
 	// Stored is the model as the file has it. Model has its weights for the features of X.
 	Stored, Model     *model.Model
-	X                 *dataset.Matrix // φ in the input's units, with missing values filled
+	X                 *dataset.Matrix // the transformed rows, in the input's units
 	Training, Holdout []dataset.Example
 
+	data    *Data
+	set     *plan.TrainingSet
 	planned *plan.Model
-	plan    *plan.Plan
 }
-
-// Visitor takes cases that share rows. They last only for the call, and many calls run at once.
-type Visitor func(ctx context.Context, cases []*Case) error
 
 // The cases of one visit share a pass over their rows. They are at most maxCases, whose lists of
 // examples take at most about maxCaseBytes.
 const maxCases, maxCaseBytes = 64, 32 << 20
 
-// Revisit finds each model's rows in the inputs again. Failed models are left out, and so are those
-// whose group the inputs lack.
-func Revisit(ctx context.Context, res compute.Resources, models *model.File, files []store.File, visit Visitor) error {
-	memory := res.Memory.NewArena()
-	defer memory.Free()
-	p, input, err := Reopen(ctx, res, memory, models, files)
-	if err != nil {
-		return err
-	}
-	stored := byName(models)
-	return sched.Run(ctx, res, p, input, sched.Stages{
-		Process: func(ctx context.Context, chunk sched.Chunk) error {
-			for _, s := range chunk.Sets {
-				if err := visitSet(ctx, res, p, s, stored, visit); err != nil {
-					return err
-				}
+// Cases visits the stored models of a set that pass a test and have not failed. The cases last only for the call.
+func (d *Data) Cases(s *plan.TrainingSet, keep func(*model.Model) bool, visit func([]*Case) error) (err error) {
+	var all []*Case
+	for _, t := range s.Targets {
+		for _, planned := range t.Planned {
+			if m := d.stored[planned.Name].Model; m != nil && m.Verdict != model.Failed && planned.Verdict != model.Failed && keep(m) {
+				all = append(all, &Case{Stored: m, X: &s.X, data: d, set: s, planned: planned})
 			}
-			return nil
-		},
-		Write: func([]*plan.Classifier) error { return nil },
-	})
-}
-
-// Reopen returns the plan of a models file, and the inputs bound to its columns.
-func Reopen(ctx context.Context, res compute.Resources, from dataset.Allocator, models *model.File, files []store.File) (*plan.Plan, *ingest.Input, error) {
-	p, err := plan.New(models.Footer)
-	if err != nil {
-		return nil, nil, err
-	}
-	perFile := p.Settings.PerFile
-	request := ingest.Request{PerFile: perFile, Keep: plan.GroupFilter(p.Shard, perFile, len(p.Columns.By) > 0), Keys: models.Keys()}
-	input, err := ingest.Reopen(ctx, res.Pool, from, files, p.Columns, request)
-	return p, input, err
-}
-
-func visitSet(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model, visit Visitor) error {
-	memory := res.Memory.NewArena()
-	together := min(maxCases, max(1, maxCaseBytes/(4*s.Stored.Rows)))
-	for some := range slices.Chunk(slices.Collect(s.Models()), together) {
-		cases, err := casesOf(memory, p, some, stored)
-		if err == nil && len(cases) > 0 {
-			err = visit(ctx, cases)
 		}
-		memory.Free()
-		if err != nil {
+	}
+	memory := d.Memory.NewArena()
+	defer memory.Free()
+	for cases := range slices.Chunk(all, min(maxCases, max(1, maxCaseBytes/(4*max(s.Stored.Rows, 1))))) {
+		for _, c := range cases {
+			c.Model = c.Stored.WithSparse(s.Transform.Sparse)
+			if c.Training, err = c.planned.Examples(memory, s.Training); err != nil {
+				return err
+			}
+			if c.Holdout, err = c.planned.Examples(memory, s.Holdout); err != nil {
+				return err
+			}
+		}
+		if err := visit(cases); err != nil {
 			return err
 		}
+		clear(cases)
+		memory.Free()
 	}
 	return nil
 }
 
-func byName(file *model.File) map[string]*model.Model {
-	models := make(map[string]*model.Model, len(file.Models))
-	for _, m := range file.Models {
-		models[m.Name] = m
+// Predict passes take a stored classifier's predictions for the rows that it is evaluated on. For out-of-fold
+// predictions it trains the folds again.
+func (d *Data) Predict(ctx context.Context, chunk sched.Chunk, s *plan.TrainingSet, t *plan.Target, c *model.Classifier, take func(*classify.Predictions)) (err error) {
+	best := c.Best()
+	if len(best) == 0 || len(t.Planned) == 0 || s.Failure != "" {
+		return nil
 	}
-	return models
-}
-
-func casesOf(from dataset.Allocator, p *plan.Plan, planned []*plan.Model, stored map[string]*model.Model) (cases []*Case, err error) {
-	for _, m := range planned {
-		found := stored[m.Name]
-		if found == nil || found.Verdict == model.Failed || m.Verdict == model.Failed {
-			continue
+	var rules evaluate.Rules
+	if sweep := best[0].Sweep; s.On == model.OnFolds {
+		var fitted []fit.Result
+		request := fit.FoldsOnly(s, t.Only(func(m *plan.Model) bool { return m.Sweep == sweep }))
+		if fitted, err = fit.Run(ctx, d.Resources, d.Plan, chunk, []fit.Request{request}, nil); err == nil {
+			rules, err = evaluate.Assemble(ctx, d.Pool, chunk.Memory, d.Plan.Footer, &fitted[0], sweep)
 		}
-		c := &Case{Stored: found, Model: found.WithSparse(m.Set.Sparse), X: &m.Set.X, planned: m, plan: p}
-		if c.Training, err = m.Examples(from, m.Set.Training); err != nil {
-			return nil, err
-		}
-		if c.Holdout, err = m.Examples(from, m.Set.Holdout); err != nil {
-			return nil, err
-		}
-		cases = append(cases, c)
+	} else {
+		rules.Final, err = classify.OnTerms(chunk.Memory, d.Plan.Footer, c, model.WithSparse(best, s.Transform.Sparse))
 	}
-	return cases, nil
+	if err != nil {
+		return err
+	}
+	return evaluate.Predict(ctx, d.Pool, s, []evaluate.Rules{rules}, s.On, s.Evaluated, func(_ int, p *classify.Predictions) { take(p) })
 }
 
 // Witness returns the model's witness rows, and an error if one is not among Training.
 func (c *Case) Witness() (witness []dataset.Example, err error) {
 	for _, named := range c.Model.Witness {
-		row, inSet := c.plan.Find(c.planned.Set, named)
+		row, inSet := c.data.Plan.Find(c.set, named)
 		at, trained := slices.BinarySearchFunc(c.Training, row, func(e dataset.Example, row int) int { return e.Row() - row })
 		if !inSet || !trained {
 			return nil, fmt.Errorf("row %d of %q is not one of its training rows, or has another id", named.Row, named.File)
@@ -126,7 +146,7 @@ func (c *Case) Witness() (witness []dataset.Example, err error) {
 }
 
 // Replay trains the model again, and returns its start and its first updates, up to limit.
-func (c *Case) Replay(ctx context.Context, res compute.Resources, limit int) ([]perceptron.Step, error) {
+func (c *Case) Replay(ctx context.Context, limit int) ([]perceptron.Step, error) {
 	switch {
 	case !c.planned.SameRows(c.Model):
 		return nil, errors.New("it was trained on other rows")
@@ -135,5 +155,5 @@ func (c *Case) Replay(ctx context.Context, res compute.Resources, limit int) ([]
 	case c.planned.SingleClass():
 		return nil, errors.New("its rows hold one class, so it was not trained")
 	}
-	return fit.Replay(ctx, res, c.plan, c.planned, limit)
+	return fit.Replay(ctx, c.data.Resources, c.data.Plan, c.set, c.planned, limit)
 }

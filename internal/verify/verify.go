@@ -4,15 +4,13 @@ package verify
 import (
 	"context"
 	"errors"
-	"sync"
+	"slices"
 
 	"plabatch/internal/audit"
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
-	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
-	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
 	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
@@ -24,124 +22,118 @@ type Result struct {
 	False  finding.List `json:"false"` // a finding for each model with a false claim
 }
 
-// verifier is an audit under way.
-type verifier struct {
-	compute.Resources
-	stored map[string]*model.Model // by name
-	faults sync.Map                // from a model's name to its first false claim
-	seen   map[string]bool         // the names that the data calls for
-	result Result
-}
+// checkedModel is a model that the data calls for, and its first false claim or "".
+type checkedModel struct{ name, fault string }
 
-// Run checks the claims of a models file from the data alone. The account of training cannot be checked.
-func Run(ctx context.Context, res compute.Resources, models *model.File, inputs []string) (*Result, error) {
-	v := &verifier{Resources: res, stored: byName(models), seen: map[string]bool{}, result: Result{Models: len(models.Models)}}
-	files, err := store.List(ctx, inputs)
-	if err != nil {
-		return nil, err
-	}
-	err = v.checkFiles(ctx, models, files)
-	// Data that no longer fits the models' columns has changed, which is a finding and no error.
-	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, plan.ErrMissing) {
-		v.result.False.Addf("", "the data has changed: %v", err)
-		return &v.result, nil
-	}
-	for _, m := range models.Models {
-		if !v.seen[m.Name] && m.Verdict != model.Failed {
-			v.result.False.Addf(m.Name, "the data has no rows for it")
-		}
-	}
-	return &v.result, err
-}
+// faults maps the names of a set's models to their first false claims.
+type faults map[string]string
 
-func (v *verifier) checkFiles(ctx context.Context, models *model.File, files []store.File) error {
-	memory := v.Memory.NewArena()
-	defer memory.Free()
-	p, input, err := Reopen(ctx, v.Resources, memory, models, files)
-	if err != nil {
-		return err
-	}
-	evaluator := metrics.NewEvaluator(v.Resources, p, nil)
-	return sched.Run(ctx, v.Resources, p, input, sched.Stages{
-		Process: func(ctx context.Context, chunk sched.Chunk) error {
-			for _, s := range chunk.Sets {
-				if err := v.checkSet(ctx, evaluator, p, s); err != nil {
-					return err
+// Run checks the claims of a models file from the data alone. The history of training cannot be checked.
+func Run(ctx context.Context, res sched.Resources, models *model.File, files []store.File) (*Result, error) {
+	result, seen := &Result{Models: len(models.Models())}, map[string]bool{}
+	d, err := Open(ctx, res, models, files)
+	if err == nil {
+		defer d.Close()
+		err = Walk(ctx, d, sched.Stages[[]checkedModel]{Process: d.check, Write: func(targets [][]checkedModel) error {
+			for _, m := range slices.Concat(targets...) {
+				if seen[m.name] = true; m.fault != "" {
+					result.False.Addf(m.name, "%s", m.fault)
 				}
 			}
 			return nil
-		},
-		Write: sched.OneByOne(v.compare),
-	})
+		}})
+	}
+	// Data that no longer fits the models' columns has changed, which is a finding and no error.
+	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, plan.ErrMissing) {
+		result.False.Addf("", "the data has changed: %v", err)
+		return result, nil
+	}
+	for _, m := range models.Models() {
+		if !seen[m.Name] && m.Verdict != model.Failed {
+			result.False.Addf(m.Name, "the data has no rows for it")
+		}
+	}
+	return result, err
 }
 
-func (v *verifier) checkSet(ctx context.Context, evaluator *metrics.Evaluator, p *plan.Plan, s *plan.TrainingSet) error {
-	if err := confirmOverflows(ctx, v.Resources, p, s, v.stored); err != nil {
-		return err
+// check returns the models of each of a chunk's targets.
+func (d *Data) check(ctx context.Context, chunk sched.Chunk) (targets [][]checkedModel, err error) {
+	for _, s := range chunk.Sets {
+		found := faults{}
+		for _, t := range s.Targets {
+			if err := d.checkFailures(ctx, chunk, s, t, found); err != nil {
+				return nil, err
+			}
+		}
+		err := d.Cases(s, func(*model.Model) bool { return true }, func(cases []*Case) error { return d.checkModels(ctx, cases, found) })
+		if err == nil {
+			err = d.checkClassifiers(ctx, s, found)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range s.Targets {
+			var models []checkedModel
+			for _, m := range t.Planned {
+				if found[m.Name] == "" && d.stored[m.Name].Altered {
+					found[m.Name] = "it fails its checksum, so it was damaged or edited"
+				}
+				models = append(models, checkedModel{m.Name, found[m.Name]})
+			}
+			targets = append(targets, models)
+		}
 	}
-	if err := visitSet(ctx, v.Resources, p, s, v.stored, v.checkModels); err != nil {
-		return err
-	}
-	return v.checkClassifiers(ctx, evaluator, p, s)
+	return targets, nil
 }
 
-func (v *verifier) checkModels(ctx context.Context, cases []*Case) error {
-	var claims []audit.Claim
-	for _, c := range cases {
-		claims = append(claims, audit.Claim{Plane: c.Model.Plane, Examples: c.Training})
+// checkFailures checks that the file has a target's models, and that those which it calls failed do fail.
+func (d *Data) checkFailures(ctx context.Context, chunk sched.Chunk, s *plan.TrainingSet, t *plan.Target, found faults) error {
+	const usable = "it is failed, but its data can be used"
+	overflowed := *t
+	overflowed.Planned, overflowed.Folds = nil, nil
+	for _, planned := range t.Planned {
+		switch m := d.stored[planned.Name].Model; {
+		case planned.Verdict == model.Failed && (m == nil || m.Verdict != model.Failed):
+			found[planned.Name] = planned.Message
+		case m == nil:
+			found[planned.Name] = "the data calls for this model, but the file lacks it"
+		case m.Verdict != model.Failed || planned.Verdict == model.Failed:
+		case planned.SingleClass():
+			found[m.Name] = usable
+		case !d.Plan.Settings.WarmStart: // a warm start cannot be repeated, so its overflow is taken on trust
+			overflowed.Planned = append(overflowed.Planned, planned)
+		}
 	}
-	found, err := audit.Check(ctx, v.Pool, cases[0].X, claims)
+	if overflowed.Planned == nil {
+		return nil
+	}
+	fitted, err := fit.Run(ctx, d.Resources, d.Plan, chunk, []fit.Request{{Set: s, Target: &overflowed}}, nil)
 	if err != nil {
 		return err
 	}
-	return v.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) error {
-		fault, err := cases[i].verify(ctx, v.Pool, found[i])
-		if fault != "" {
-			v.faults.Store(cases[i].Model.Name, fault)
+	for _, m := range fitted[0].Models {
+		if m.Verdict != model.Failed {
+			found[m.Name] = usable
 		}
+	}
+	return nil
+}
+
+func (d *Data) checkModels(ctx context.Context, cases []*Case, found faults) error {
+	claims, each := make([]audit.Claim, len(cases)), make([]string, len(cases))
+	for i, c := range cases {
+		claims[i] = audit.Claim{Plane: c.Model.Plane, Examples: c.Training}
+	}
+	results, err := audit.Check(ctx, d.Pool, cases[0].X, claims)
+	if err != nil {
+		return err
+	}
+	err = d.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
+		each[i], err = cases[i].verify(ctx, results[i])
 		return err
 	})
-}
-
-// confirmOverflows trains again each model that the file says failed in training, and fails it if it overflows.
-// A warm start cannot be repeated, so its failure is taken on trust.
-func confirmOverflows(ctx context.Context, res compute.Resources, p *plan.Plan, s *plan.TrainingSet, stored map[string]*model.Model) (err error) {
-	for m := range s.Models() {
-		claimed := stored[m.Name]
-		if claimed == nil || claimed.Verdict != model.Failed || m.Verdict == model.Failed || m.SingleClass() {
-			continue
-		}
-		overflows := p.Settings.WarmStart
-		if !overflows {
-			if overflows, err = fit.Overflows(ctx, res, p, m); err != nil {
-				return err
-			}
-		}
-		if overflows {
-			m.Fail(claimed.Message)
-		}
+	for i, c := range cases {
+		found[c.Model.Name] = each[i]
 	}
-	return nil
-}
-
-// compare adds a finding for each of a classifier's models that the file lacks or gets wrong.
-func (v *verifier) compare(c *plan.Classifier) error {
-	for _, planned := range c.Models {
-		m, findings := v.stored[planned.Name], &v.result.False
-		v.seen[planned.Name] = true
-		fault, faulty := v.faults.Load(planned.Name)
-		switch {
-		case planned.Verdict == model.Failed && (m == nil || m.Verdict != model.Failed):
-			findings.Addf(planned.Name, "%s", planned.Message)
-		case m == nil:
-			findings.Addf(planned.Name, "the data calls for this model, but the file lacks it")
-		case m.Verdict == model.Failed && planned.Verdict != model.Failed:
-			findings.Addf(m.Name, "it is failed, but its data can be used")
-		case faulty:
-			findings.Addf(m.Name, "%s", fault)
-		case m.Altered:
-			findings.Addf(m.Name, "it fails its checksum, so it was damaged or edited")
-		}
-	}
-	return nil
+	return err
 }

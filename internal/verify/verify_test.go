@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/sched"
 	"plabatch/internal/store"
 	"plabatch/internal/train"
 	"plabatch/internal/train/plan/plantest"
@@ -29,26 +31,26 @@ func trained(t *testing.T) train.Job {
 	return job
 }
 
-func TestEachFalseFigureOfAClassifierIsFound(t *testing.T) {
+func TestEachFalseClaimOfAClassifierIsFound(t *testing.T) {
 	job := trained(t)
 	for _, c := range []struct {
 		phrase string
-		change func(*model.Model)
+		change func(*model.Classifier)
 	}{
-		{"", func(*model.Model) {}},
-		{"its evaluation", func(m *model.Model) { m.Evaluation.Confusion[0].Weight++ }},
-		{"its evaluation", func(m *model.Model) { m.Evaluation.AUC += 1e-9 }},
-		{"its evaluation", func(m *model.Model) { m.Evaluation.Majority ^= 1 }},
-		{"its evaluation", func(m *model.Model) { m.Evaluation.On = model.OnTraining }},
-		{"its evaluation", func(m *model.Model) { m.Evaluation = nil }},
-		{"its evaluation", func(m *model.Model) { m.Calibration.Slope *= 1.01 }},
-		{"its profile", func(m *model.Model) { m.Profile.Rows++ }},
-		{"its checksum", func(m *model.Model) { m.Altered = true }},
+		{"", func(*model.Classifier) {}},
+		{"its evaluation", func(c *model.Classifier) { c.Evaluation.Confusion[0].Weight++ }},
+		{"its evaluation", func(c *model.Classifier) { c.Evaluation.AUC += 1e-9 }},
+		{"its evaluation", func(c *model.Classifier) { c.Evaluation.Majority ^= 1 }},
+		{"its evaluation", func(c *model.Classifier) { c.Evaluation.On = model.OnTraining }},
+		{"its evaluation", func(c *model.Classifier) { c.Evaluation = nil }},
+		{"its evaluation", func(c *model.Classifier) { c.Lead().Calibration.Slope *= 1.01 }},
+		{"its profile", func(c *model.Classifier) { c.Profile.Rows++ }},
+		{"its checksum", func(c *model.Classifier) { c.Lead().Altered = true }},
 	} {
 		file, err := modelfile.Open(t.Context(), job.Out)
 		plantest.Check(t, err)
-		c.change(file.Models[1])
-		result, err := verify.Run(t.Context(), plantest.Resources(t, 2), file, job.Paths)
+		c.change(file.Classifiers[1])
+		result, err := verify.Run(t.Context(), plantest.Resources(t, 2), file, listed(t, job))
 		plantest.Check(t, err)
 		found := result.False.First
 		if len(found) != min(len(c.phrase), 1) || len(found) > 0 && (found[0].Model != "shop=1/label=1" || !strings.Contains(found[0].Reason, c.phrase)) {
@@ -61,10 +63,11 @@ func TestRevisitGivesEachModelItsRowsAndWitness(t *testing.T) {
 	job := trained(t)
 	file, err := modelfile.Open(t.Context(), job.Out)
 	plantest.Check(t, err)
-	files, err := store.List(t.Context(), job.Paths)
+	d, err := verify.Open(t.Context(), plantest.Resources(t, 2), file, listed(t, job))
 	plantest.Check(t, err)
+	defer d.Close()
 	var visited atomic.Int64
-	plantest.Check(t, verify.Revisit(t.Context(), plantest.Resources(t, 2), file, files, func(_ context.Context, cases []*verify.Case) error {
+	visit := func(cases []*verify.Case) error {
 		for _, c := range cases {
 			witness, err := c.Witness()
 			if visited.Add(1); err != nil || len(witness) != 4 || int64(len(c.Training)) != c.Model.Rows || int64(len(c.Holdout)) != c.Model.HoldoutRows {
@@ -72,8 +75,20 @@ func TestRevisitGivesEachModelItsRowsAndWitness(t *testing.T) {
 			}
 		}
 		return nil
-	}))
+	}
+	plantest.Check(t, verify.Walk(t.Context(), d, sched.Stages[int]{Process: func(_ context.Context, chunk sched.Chunk) (_ []int, err error) {
+		for _, s := range chunk.Sets {
+			err = errors.Join(err, d.Cases(s, func(*model.Model) bool { return true }, visit))
+		}
+		return nil, err
+	}}))
 	if visited.Load() != 3 {
 		t.Errorf("visited %d models", visited.Load())
 	}
+}
+
+func listed(t *testing.T, job train.Job) []store.File {
+	files, err := store.List(t.Context(), job.Paths)
+	plantest.Check(t, err)
+	return files
 }

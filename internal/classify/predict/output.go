@@ -113,15 +113,11 @@ func (w *writer) newRowGroup() *rowGroup {
 			cells += classes.Len()
 		}
 	}
-	rows := max(1, min(groupRows, groupCells/cells))
-	g := &rowGroup{kept: make([][]arrow.Array, w.kept)}
+	g := &rowGroup{maxRows: max(1, min(groupRows, groupCells/cells)), kept: make([][]arrow.Array, w.kept)}
 	for _, classes := range w.classes {
-		columns := predictionColumns{classes: make([]uint16, rows), scores: make([]float64, rows)}
-		if w.probabilities {
-			columns.probabilities = make([]float64, rows)
-		}
+		columns := predictionColumns{calibrated: w.probabilities}
 		if w.allClasses {
-			columns.allClasses = make([]float64, rows*classes.Len())
+			columns.width = classes.Len()
 		}
 		g.labels = append(g.labels, columns)
 	}

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -57,30 +58,43 @@ func thresholds(label feature.Column, keys int) *model.File {
 		Features: []feature.Column{{Name: "x", Type: "float64"}}, Labels: []feature.Column{label}, By: []feature.Column{{Name: "k", Type: "int64"}},
 	}}}
 	for k := range keys {
-		m := &model.Model{
-			File: null, Key: []dataset.Value{{Text: strconv.Itoa(k)}}, Label: "y", Negative: dataset.Value{Text: label.Values[0]},
-			Positive: label.Values[1], Plane: dataset.Plane{W: []float64{1}, Bias: -float64(k)},
-		}
-		m.Name, f.Models = f.Name(m), append(f.Models, m)
+		c := f.NewClassifier(model.Group{File: null, Key: []dataset.Value{{Text: strconv.Itoa(k)}}}, 0)
+		c.Models = []*model.Model{{Name: c.Name + "=yes", Task: model.Task{Positive: 1}, Plane: dataset.Plane{W: []float64{1}, Bias: -float64(k)}}}
+		f.Classifiers = append(f.Classifiers, &c)
 	}
 	return f
 }
 
-func job(t testing.TB, f *model.File, patterns []string, inputs ...string) *Job {
+type testJob struct {
+	models *model.File
+	rules  []*classify.Rule
+	files  []store.File
+	Options
+}
+
+func job(t testing.TB, f *model.File, patterns []string, inputs ...string) *testJob {
 	t.Helper()
-	classifiers, err := classify.Assemble(f, patterns...)
+	rules, err := classify.Rules(f, patterns...)
 	files, listErr := store.List(t.Context(), inputs)
 	if err := errors.Join(err, listErr); err != nil {
 		t.Fatal(err)
 	}
-	return &Job{Models: f, Classifiers: classifiers, Picked: len(patterns) > 0, Files: files}
+	return &testJob{f, rules, files, Options{Picked: len(patterns) > 0, Want: classify.Want{Scores: true}}}
+}
+
+func run(ctx context.Context, pool *work.Pool, j *testJob, to Output) (*Summary, error) {
+	p, err := New(j.models, j.rules, j.Options)
+	if err != nil {
+		return nil, err
+	}
+	return p.Run(ctx, pool, j.files, to)
 }
 
 // predicted runs a job, and returns the output's columns.
-func predicted(t *testing.T, pool *work.Pool, j *Job, keep ...string) (columns []arrow.Array, summary *Summary) {
+func predicted(t *testing.T, pool *work.Pool, j *testJob, keep ...string) (columns []arrow.Array, summary *Summary) {
 	t.Helper()
 	var out bytes.Buffer
-	summary, err := Run(t.Context(), pool, j, Output{To: &out, Keep: keep})
+	summary, err := run(t.Context(), pool, j, Output{To: &out, Keep: keep})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +113,7 @@ func predicted(t *testing.T, pool *work.Pool, j *Job, keep ...string) (columns [
 	return columns, summary
 }
 
-func expect(t *testing.T, j *Job, want string, tally Tally) {
+func expect(t *testing.T, j *testJob, want string, tally Counts) {
 	t.Helper()
 	columns, summary := predicted(t, nil, j)
 	tally.Label = "y"
@@ -141,20 +155,23 @@ func TestMissingValuesAndNulls(t *testing.T) {
 	data := write(t, filepath.Join(t.TempDir(), "data"),
 		`{"k":7}`, `{"k":0,"x":0}`, `{"k":1}`, `{"k":0,"x":"-Inf"}`, `{"x":1}`, `{"k":2,"x":1}`, `{"k":1,"x":1e200}`)
 	f := thresholds(yesNo, 3)
-	f.Models[2].Fail("it overflowed")
-	if _, err := Run(t.Context(), nil, job(t, f, nil, data), Output{To: io.Discard}); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
+	f.Models()[2].Fail("it overflowed")
+	if _, err := run(t.Context(), nil, job(t, f, nil, data), Output{To: io.Discard}); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
 		t.Errorf("--missing error gave %v", err)
 	}
 
 	f.Settings.Missing = model.MissingDrop
 	expect(t, job(t, f, nil, data), `[[(null) "yes" (null) (null) (null) (null) "yes"] [(null) 0 (null) (null) (null) (null) 1e+200]]`,
-		Tally{Predicted: 2, NoModel: 2, Failed: 1, Missing: 2})
+		Counts{Predicted: 2, NoModel: 2, Failed: 1, Missing: 2})
 
 	f.Settings.Missing, f.Settings.Basis = model.MissingMean, feature.Poly2
-	f.Models[0].Fill, f.Models[0].W = []float64{3}, []float64{1, 1}
-	f.Models[1].Fill, f.Models[1].W, f.Models[1].Negative = []float64{-1}, []float64{1, 1}, null
+	for i, fill := range []float64{3, -1} {
+		f.Classifiers[i].Transform = feature.Transform{Expansion: f.Expansion(), Fill: []float64{fill}}
+		f.Models()[i].W = []float64{1, 1}
+	}
+	f.Models()[1].Negative = dataset.Rest
 	expect(t, job(t, f, nil, data), `[[(null) "yes" (null) "yes" (null) (null) (null)] [(null) 0 -1 12 (null) (null) (null)]]`,
-		Tally{Predicted: 2, Rest: 1, NoModel: 2, Failed: 1, Overflow: 1})
+		Counts{Predicted: 2, Rest: 1, NoModel: 2, Failed: 1, Overflow: 1})
 }
 
 func TestLabelsKeepTheirType(t *testing.T) {
@@ -183,23 +200,23 @@ func TestLabelsKeepTheirType(t *testing.T) {
 func TestDurationsAreWrittenAsCounts(t *testing.T) {
 	label := feature.Column{Name: "y", Type: "duration[ms]", Values: []string{"1s", "2.5s"}}
 	data := write(t, filepath.Join(t.TempDir(), "data"), `{"k":0,"x":1}`, `{"k":5,"x":1}`)
-	expect(t, job(t, thresholds(label, 1), nil, data), "[[2500 (null)] [1 (null)]]", Tally{Predicted: 1, NoModel: 1})
+	expect(t, job(t, thresholds(label, 1), nil, data), "[[2500 (null)] [1 (null)]]", Counts{Predicted: 1, NoModel: 1})
 }
 
 func TestEmptyInputGivesEmptyColumns(t *testing.T) {
-	expect(t, job(t, thresholds(yesNo, 1), nil, write(t, filepath.Join(t.TempDir(), "data"))), "[[] []]", Tally{})
+	expect(t, job(t, thresholds(yesNo, 1), nil, write(t, filepath.Join(t.TempDir(), "data"))), "[[] []]", Counts{})
 }
 
 func TestPickedGroupKeepsToItsRowsUnlessTold(t *testing.T) {
 	data, f := write(t, filepath.Join(t.TempDir(), "data"), `{"k":0,"x":0}`, `{"k":1,"x":3}`), thresholds(yesNo, 2)
 	j := job(t, f, []string{"k=1"}, data)
-	expect(t, j, `[[(null) "yes"] [(null) 2]]`, Tally{Predicted: 1, NoModel: 1})
+	expect(t, j, `[[(null) "yes"] [(null) 2]]`, Counts{Predicted: 1, NoModel: 1})
 	j.IgnoreKey = true
-	expect(t, j, `[["no" "yes"] [-1 2]]`, Tally{Predicted: 2})
+	expect(t, j, `[["no" "yes"] [-1 2]]`, Counts{Predicted: 2})
 
 	j = job(t, f, nil, data)
 	j.IgnoreKey = true
-	if _, err := Run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
+	if _, err := run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
 		t.Errorf("two groups gave %v", err)
 	}
 }
@@ -209,9 +226,10 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	trained := []string{"a", "north/a", "north/b", "south/b", "west/c"}
 	f := thresholds(yesNo, len(trained))
 	f.Settings.PerFile, f.Columns.By = true, nil
-	for i, m := range f.Models {
-		m.File, m.Key, f.Inputs = dataset.Value{Text: trained[i]}, nil, append(f.Inputs, model.Input{Name: trained[i]})
-		m.Name = f.Name(m)
+	for i, c := range f.Classifiers {
+		c.File, c.Key, f.Inputs = dataset.Value{Text: trained[i]}, nil, append(f.Inputs, model.Input{Name: trained[i]})
+		c.Name = f.ClassifierName(c.Group, "y")
+		c.Models[0].Name = c.Name + "=yes"
 	}
 	for _, name := range append(slices.Clone(trained), "west/a", "../b", "../c") {
 		write(t, filepath.Join("data", name), `{"x":0}`)
@@ -229,7 +247,7 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	} {
 		j := job(t, f, strings.Fields(c.patterns), strings.Fields(c.inputs)...)
 		if c.want == "" {
-			if _, err := Run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
+			if _, err := run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
 				t.Errorf("%+v: got %v", c, err)
 			}
 		} else if columns, _ := predicted(t, nil, j); columns[1].String() != c.want {
@@ -246,7 +264,7 @@ func BenchmarkMixedGroups(b *testing.B) {
 	}
 	j := job(b, thresholds(yesNo, keys), nil, write(b, filepath.Join(b.TempDir(), "data"), rows...))
 	for b.Loop() {
-		if _, err := Run(b.Context(), nil, j, Output{To: io.Discard}); err != nil {
+		if _, err := run(b.Context(), nil, j, Output{To: io.Discard}); err != nil {
 			b.Fatal(err)
 		}
 	}

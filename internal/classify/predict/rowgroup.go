@@ -18,78 +18,87 @@ import (
 // A row group is held in memory until it reaches one of these.
 const (
 	groupRows      = 1 << 17
-	groupCells     = 1 << 21 // answers and probabilities
+	groupCells     = 1 << 21 // predictions and probabilities
 	groupKeptBytes = 32 << 20
 )
 
 // rowGroup is some rows of the output.
 type rowGroup struct {
-	rows      int
-	kept      [][]arrow.Array // for each column, its pieces
-	keptBytes uint64
-	labels    []predictionColumns
+	rows, maxRows int
+	kept          [][]arrow.Array // for each column, its pieces
+	keptBytes     uint64
+	labels        []predictionColumns
 }
 
-// predictionColumns holds one label's answers. dataset.NoClass and NaN are null.
+// predictionColumns holds one label's predictions. dataset.NoClass and NaN are null.
 type predictionColumns struct {
-	classes       []uint16
-	scores        []float64
-	probabilities []float64 // nil if the models have none
-	// allClasses has a probability for each of the label's classes, row by row, if they are wanted.
+	classes               []uint16
+	scores, probabilities []float64
+	// allClasses has a probability for each of width classes, row by row. width is 0 unless they are wanted.
 	allClasses []float64
+	width      int
+	calibrated bool
 }
 
-// buffer returns how many more rows fit.
-func (g *rowGroup) buffer() int {
+// capacity returns how many more rows fit.
+func (g *rowGroup) capacity() int {
 	if g.keptBytes >= groupKeptBytes {
 		return 0
 	}
-	return len(g.labels[0].scores) - g.rows
+	return g.maxRows - g.rows
 }
 
-// extend adds the rows from..to of the kept columns, whose answers are in place.
+// extend adds the rows from..to of the kept columns, and space for their predictions.
 func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
-	g.rows += to - from
 	for i, column := range kept {
 		g.kept[i] = append(g.kept[i], array.NewSlice(column, int64(from), int64(to)))
 		g.keptBytes += column.Data().SizeInBytes()
 	}
+	for i := range g.labels {
+		a := &g.labels[i]
+		a.classes, a.scores = grown(a.classes, g.rows, to-from), grown(a.scores, g.rows, to-from)
+		if a.calibrated {
+			a.probabilities, a.allClasses = grown(a.probabilities, g.rows, to-from), grown(a.allClasses, g.rows*a.width, (to-from)*a.width)
+		}
+	}
+	g.rows += to - from
 }
 
-// set stores answers at their rows plus shift.
-func (a *predictionColumns) set(shift int, run Predictions) {
-	for i, prediction := range run.Predictions {
-		row := int(run.Rows[i]) + shift
-		a.classes[row], a.scores[row] = prediction.Class, prediction.Score
-		switch {
-		case a.probabilities == nil:
-		case math.IsNaN(prediction.Score) || !run.Calibrated():
-			a.probabilities[row] = math.NaN()
-		default:
-			run.Scorer.Seek(i)
-			a.setProbabilities(row, run.Classifier, run.Scorer, prediction)
+func grown[T uint16 | float64](values []T, used, more int) []T {
+	return slices.Grow(values[:used], more)[:used+more]
+}
+
+// set stores predictions at their rows plus shift.
+func (a *predictionColumns) set(shift int, p *classify.Predictions) {
+	for i, row := range p.Rows {
+		row := int(row) + shift
+		a.classes[row], a.scores[row] = p.Classes[i], p.Scores[i]
+		if a.calibrated {
+			a.setProbabilities(row, p.Rule, p.Classes[i], p.Probabilities(i))
 		}
 	}
 }
 
-func (a *predictionColumns) setProbabilities(row int, c *classify.Classifier, s *classify.Scorer, prediction classify.Prediction) {
-	probabilities, shown := s.Probabilities(c, prediction), 1
-	if c.Decision != classify.BySign {
-		shown = slices.Index(c.Classes, int(prediction.Class))
+func (a *predictionColumns) setProbabilities(row int, r *classify.Rule, predicted uint16, probabilities []float64) {
+	switch {
+	case probabilities == nil:
+		a.probabilities[row] = math.NaN()
+		return
+	case r.Decision == classify.BySign:
+		a.probabilities[row] = probabilities[1]
+	default:
+		a.probabilities[row] = probabilities[r.IndexOf(predicted)]
 	}
-	a.probabilities[row] = probabilities[shown]
-	if width := len(a.allClasses) / len(a.scores); width > 0 {
-		all, absent := a.allClasses[row*width:][:width], 0.0
-		if c.AgainstRest() { // it cannot tell the other classes apart
-			absent = math.NaN()
-		}
-		for class := range all {
-			all[class] = absent
-		}
-		for k, class := range c.Classes {
-			if class != dataset.NoClass {
-				all[class] = probabilities[k]
-			}
+	all, absent := a.allClasses[row*a.width:][:a.width], 0.0
+	if r.AgainstRest() { // it cannot tell the other classes apart
+		absent = math.NaN()
+	}
+	for class := range all {
+		all[class] = absent
+	}
+	for k := 0; k < len(r.Classes) && a.width > 0; k++ {
+		if class := r.Classes[k]; class != dataset.NoClass {
+			all[class] = probabilities[k]
 		}
 	}
 }
@@ -105,12 +114,12 @@ func (a *predictionColumns) arrays(ctx context.Context, rows int, classes arrow.
 	} else if columns[0], err = compute.TakeArray(ctx, classes, indices); err != nil {
 		return nil, err
 	}
-	if a.probabilities == nil {
+	if !a.calibrated {
 		return columns, nil
 	}
 	probabilities := nullable(arrow.PrimitiveTypes.Float64, a.probabilities[:rows], math.IsNaN)
 	columns = append(columns, probabilities)
-	if a.allClasses == nil {
+	if a.width == 0 {
 		return columns, nil
 	}
 	maps, err := a.classMaps(ctx, probabilities, classes)

@@ -11,16 +11,17 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
-	"plabatch/internal/sched/compute"
-	"plabatch/internal/train/crossval"
-	"plabatch/internal/train/plan"
+	"plabatch/internal/model"
+	"plabatch/internal/train/evaluate"
+	"plabatch/internal/train/fit"
+	"plabatch/internal/verify"
 )
 
 // ranker is a Ranking under way.
 type ranker struct {
-	compute.Resources
-	plan   *plan.Plan
+	*verify.Data
 	limits Limits
+	listed map[string]*model.Classifier // nil if every target is checked
 
 	mu sync.Mutex
 	Ranking
@@ -35,80 +36,49 @@ type scored struct {
 	contradicted bool
 }
 
-// spanRows is how many rows a worker scores at a time.
-const spanRows = 8 * classify.BlockRows
-
-// check scores a classifier's rows, and adds the most suspect to the ranking.
-func (r *ranker) check(ctx context.Context, c *plan.Classifier) error {
+// check scores a target's rows out of fold, and adds the most suspect to the ranking.
+func (r *ranker) check(ctx context.Context, f *fit.Result) error {
 	memory := r.Memory.NewArena()
 	defer memory.Free()
-	folds, err := crossval.Classifiers(ctx, r.Resources, memory, r.plan, c)
-	if err != nil || len(folds) == 0 {
+	rules, err := evaluate.Assemble(ctx, r.Pool, memory, r.Plan.Footer, f, r.Plan.Sweeps[0])
+	if err != nil {
 		return err
 	}
 	var kept []scored
 	var checked, contradicted int64
-	var mu sync.Mutex
-	most := min(cmp.Or(r.limits.Top, math.MaxInt32), cmp.Or(r.limits.PerClassifier, math.MaxInt32))
-	for fold, rows := range c.Set.ByFold(c.Set.Evaluated) {
-		if folds[fold] == nil {
-			continue
-		}
-		panel := &classify.Panel{Members: folds[fold : fold+1], Want: classify.Want{Probabilities: true}, Rows: len(rows)}
-		err := r.Pool.Spans(ctx, len(rows), spanRows, func(_, from, to int) error {
-			found, err := score(c, panel, rows[from:to])
-			mu.Lock()
-			defer mu.Unlock()
-			checked += int64(len(found))
-			for _, s := range found {
-				if s.contradicted {
-					contradicted++
-				}
-				if s.contradicted || r.limits.Agreed {
-					kept = append(kept, s)
-				}
-			}
-			if len(kept)/2 > most+spanRows {
-				kept = highest(kept, most)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	r.add(c, highest(kept, most), checked, contradicted)
-	return nil
-}
-
-var scorers = sync.Pool{New: func() any { return new(classify.Scorer) }}
-
-// score asks a panel of one classifier about rows that it did not train on.
-func score(c *plan.Classifier, panel *classify.Panel, rows []int32) ([]scored, error) {
-	scorer := scorers.Get().(*classify.Scorer)
-	defer scorers.Put(scorer)
-	found := make([]scored, 0, len(rows))
-	unseen, trainingRows := panel.Members[0], float64(len(c.Set.Training))
-	err := scorer.PredictRows(panel, &c.Set.X, rows, false, func(_, at int, predictions []classify.Prediction) {
-		for i, prediction := range predictions {
-			if math.IsNaN(prediction.Score) {
+	limit := min(cmp.Or(r.limits.Top, math.MaxInt32), cmp.Or(r.limits.PerClassifier, math.MaxInt32))
+	err = evaluate.Predict(ctx, r.Pool, f.Set, []evaluate.Rules{rules}, model.OnFolds, f.Set.Evaluated, func(_ int, p *classify.Predictions) {
+		for i, row := range p.Rows {
+			if !p.Has(i) {
 				continue
 			}
-			scorer.Seek(i)
-			probabilities, row := scorer.Probabilities(unseen, prediction), rows[at+i]
-			given, belief := unseen.IndexOf(c.Classes[row]), 0.0
-			predicted := floats.MaxIdx(probabilities)
-			if given >= 0 {
-				if belief = probabilities[given]; belief == probabilities[predicted] {
-					predicted = given
-				}
+			s := score(p, i, f.Target.Classes[row], float64(len(f.Set.Training)))
+			if checked++; s.contradicted {
+				contradicted++
 			}
-			// By the rule of succession few rows cannot make a model sure, so small groups do not crowd out large ones.
-			doubt := 1 - (float64(trainingRows*belief)+1)/(trainingRows+2)
-			found = append(found, scored{doubt, row, uint16(unseen.Classes[predicted]), predicted != given})
+			if s.contradicted || r.limits.Agreed {
+				kept = append(kept, s)
+			}
+		}
+		if len(kept)/2 > limit+len(p.Rows) {
+			kept = highest(kept, limit)
 		}
 	})
-	return found, err
+	r.add(f, highest(kept, limit), checked, contradicted)
+	return err
+}
+
+// score compares prediction i with the row's given class. A tie goes to that class.
+func score(p *classify.Predictions, i int, given uint16, trainingRows float64) scored {
+	probabilities, likelihood := p.Probabilities(i), p.Probability(i, given)
+	predicted := floats.MaxIdx(probabilities)
+	agrees := likelihood == probabilities[predicted]
+	if agrees {
+		predicted = p.Rule.IndexOf(given)
+	}
+	// Laplace smoothing keeps small groups from dominating the ranking.
+	doubt := 1 - (float64(trainingRows*likelihood)+1)/(trainingRows+2)
+	return scored{doubt, p.Rows[i], uint16(p.Rule.Classes[predicted]), !agrees}
 }
 
 func highest(rows []scored, most int) []scored {
@@ -122,19 +92,19 @@ func highest(rows []scored, most int) []scored {
 }
 
 // add takes in a classifier's rows, the highest score first.
-func (r *ranker) add(c *plan.Classifier, rows []scored, checked, contradicted int64) {
+func (r *ranker) add(f *fit.Result, rows []scored, checked, contradicted int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.Checked, r.Contradicted = r.Checked+checked, r.Contradicted+contradicted
-	label := &r.plan.Columns.Labels[c.Label]
+	label := &r.Plan.Columns.Labels[f.Target.Label]
 	for _, s := range rows {
 		if s.score < r.cutoff {
 			break
 		}
-		origin := c.Set.Origin(int(s.row))
+		origin := f.Set.Origin(int(s.row))
 		row := Row{
 			File: origin.File, Row: origin.Row, ID: origin.ID,
-			Label: label.Name, Given: label.Values[c.Classes[s.row]], Score: s.score, Classifier: c.Name,
+			Label: label.Name, Given: label.Values[f.Target.Classes[s.row]], Score: s.score, Classifier: f.Target.Name,
 		}
 		if s.predicted != dataset.NoClass {
 			row.Predicted = &label.Values[s.predicted]

@@ -11,9 +11,8 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
-	"plabatch/internal/sched/compute"
 	"plabatch/internal/store"
-	"plabatch/internal/train/crossval"
+	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 	"plabatch/internal/verify"
 )
@@ -53,79 +52,64 @@ type Ranking struct {
 
 // Rank cross-validates the classifiers that a models file describes, and returns the rows whose labels
 // they believe least. It does not use the file's weights, which have seen the rows.
-func Rank(ctx context.Context, res compute.Resources, models *model.File, files []store.File, limits Limits) (*Ranking, error) {
-	memory := res.Memory.NewArena()
-	defer memory.Free()
-	p, input, err := verify.Reopen(ctx, res, memory, &model.File{Footer: crossValidating(*models.Footer), Models: models.Models}, files)
+func Rank(ctx context.Context, res sched.Resources, models *model.File, files []store.File, limits Limits) (*Ranking, error) {
+	d, err := verify.Open(ctx, res, &model.File{Footer: crossValidating(*models.Footer), Classifiers: models.Classifiers}, files)
 	if err != nil {
 		return nil, err
 	}
-	p.SkipLeaks = true
-	var listed map[string]bool
+	defer d.Close()
+	d.Plan.SkipLeaks = true
+	r := &ranker{Data: d, limits: limits}
 	if limits.Listed {
-		listed = map[string]bool{}
-		for records := range models.Classifiers() {
-			listed[models.ClassifierName(records[0])] = true
-		}
+		r.listed = models.ByName()
 	}
-	r := &ranker{Resources: res, plan: p, limits: limits}
-	err = sched.Run(ctx, res, p, input, sched.Stages{
-		Process: func(ctx context.Context, chunk sched.Chunk) error {
-			keepListed(chunk.Sets, listed)
-			for _, s := range chunk.Sets {
-				if err := shortenTails(ctx, res.Pool, chunk.Memory, p, s); err != nil {
-					return err
-				}
+	err = verify.Walk(ctx, d, sched.Stages[finding.Finding]{Process: r.process, Write: func(failures []finding.Finding) error {
+		for _, f := range failures {
+			if f.Reason != "" {
+				r.Failed.Addf(f.Model, "%s", f.Reason)
 			}
-			if err := crossval.Train(ctx, res, p, chunk); err != nil {
-				return err
-			}
-			for _, s := range chunk.Sets {
-				err := res.Pool.Each(ctx, len(s.Classifiers), func(ctx context.Context, i int) error { return r.check(ctx, s.Classifiers[i]) })
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-		Write: sched.OneByOne(func(c *plan.Classifier) error {
-			if failed := firstFailure(c); failed != nil {
-				r.Failed.Addf(c.Name, "%s", failed.Message)
-			}
-			return nil
-		}),
-	})
+		}
+		return nil
+	}})
 	r.trim()
 	return &r.Ranking, err
 }
 
-// keepListed takes away the models of the classifiers that are not listed, unless that is nil.
-func keepListed(sets []*plan.TrainingSet, listed map[string]bool) {
-	for _, s := range sets {
-		for _, c := range s.Classifiers {
-			if listed != nil && !listed[c.Name] {
-				c.Models, c.Folds = nil, nil
+// process ranks the rows of a chunk's targets. For each it returns why that failed, or an empty finding.
+func (r *ranker) process(ctx context.Context, chunk sched.Chunk) (failures []finding.Finding, err error) {
+	var requests []fit.Request
+	for _, s := range chunk.Sets {
+		var shortened *plan.TrainingSet
+		for _, t := range s.Targets {
+			failures = append(failures, finding.Finding{Model: t.Name})
+			if len(t.Planned) == 0 || r.listed != nil && r.listed[t.Name] == nil {
+				continue
+			} else if s.Failure != "" {
+				failures[len(failures)-1].Reason = s.Failure
+				continue
 			}
+			if shortened == nil {
+				if shortened, err = shortenTails(ctx, r.Pool, chunk.Memory, r.Plan, *s); err != nil {
+					return nil, err
+				}
+			}
+			requests = append(requests, fit.FoldsOnly(shortened, t))
 		}
 	}
-}
-
-func firstFailure(c *plan.Classifier) *plan.Model {
-	for _, m := range c.Models {
-		if m.Verdict == model.Failed {
-			return m
-		}
+	fitted, err := fit.Run(ctx, r.Resources, r.Plan, chunk, requests, nil)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return failures, r.Pool.Each(ctx, len(fitted), func(ctx context.Context, i int) error { return r.check(ctx, &fitted[i]) })
 }
 
 const folds = 5
 
-// With two classes every wrong label pulls on the one model, which a wider margin steadies.
+// With two classes every wrong label affects the one model, so it gets a wider margin.
 const twoClassMargin = 4
 
 // crossValidating returns the footer of a run on the same rows and features, in which every row is in a
-// fold. Whatever the rule was, it averages: a separator bends to fit the very labels that are wrong.
+// fold. Whatever the rule was, it averages, since a separator overfits the wrong labels.
 // It balances the classes, since a perceptron that can ignore a rare class ranks its rows poorly.
 func crossValidating(footer model.Footer) *model.Footer {
 	given, s := footer.Settings, model.DefaultSettings(perceptron.Averaged)

@@ -14,32 +14,26 @@ import (
 // then drawn in, smoothly and in order, to within tailLimit.
 const longTail, tailLimit = 5, 3
 
-// shortenTails gives a set a copy of its rows without long tails, if it has any. A plane is surest of the
-// rows that lie furthest out, so an odd value would otherwise outrank a wrong label.
-func shortenTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, s *plan.TrainingSet) error {
-	if s.X.Width == 0 || s.Failure != "" || !slices.ContainsFunc(s.Classifiers, func(c *plan.Classifier) bool { return len(c.Models) > 0 }) {
-		return nil
-	}
+// shortenTails returns a copy of a set without long tails. A linear model is most confident about outliers, so an
+// odd value would otherwise outrank a wrong label.
+func shortenTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, s plan.TrainingSet) (*plan.TrainingSet, error) {
 	scaler, err := dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	long, err := longTailed(ctx, pool, s, scaler)
+	long, err := longTailed(ctx, pool, &s, scaler)
 	if err != nil || len(long) == 0 {
-		return err
+		return &s, err
 	}
-	own, err := s.X.CloneCells(from)
-	if err != nil {
-		return err
+	if s.X, err = s.X.Clone(ctx, pool, from); err != nil {
+		return nil, err
 	}
-	own.Sparse = s.X.Sparse
-	s.X = own
-	return pool.Spans(ctx, own.Rows, dataset.SpanRows(own.Width), func(_, first, end int) error {
-		some := own.Slice(first, end)
-		if some.IsFloat32() {
-			shorten(some.F32, some.Width, scaler, long)
-		} else {
-			shorten(some.F64, some.Width, scaler, long)
+	return &s, pool.Spans(ctx, s.X.Rows, dataset.SpanRows(s.X.Width), func(_, first, end int) error {
+		for row := first; row < end; row++ {
+			for _, j := range long {
+				z := (s.X.At(row, j) - scaler.Mean[j]) * scaler.Gain[j] / tailLimit
+				s.X.Set(row, j, z/math.Sqrt(1+float64(z*z)))
+			}
 		}
 		return nil
 	})
@@ -70,13 +64,4 @@ func longTailed(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, scale
 		}
 	}
 	return long, nil
-}
-
-func shorten[T float32 | float64](cells []T, width int, scaler *dataset.Scaler, long []int) {
-	for row := range slices.Chunk(cells, width) {
-		for _, j := range long {
-			z := (float64(row[j]) - scaler.Mean[j]) * scaler.Gain[j] / tailLimit
-			row[j] = T(z / math.Sqrt(1+float64(z*z)))
-		}
-	}
 }

@@ -23,33 +23,19 @@ const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
 // With fewer rows than these for each number, a fold's own fit therefore leaves out the fold's rows.
 const minSigmoidRows, minSoftmaxRows = 500, 25
 
-// Assemble returns the classifier of the models that pick chooses, and if it has folds its stand-in for
-// each, all of them calibrated. Any is nil if it had no rows to train on, or a model that failed.
-func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, c *plan.Classifier,
-	pick func([]*plan.Model) model.Records,
-) (final *classify.Classifier, folds []*classify.Classifier, err error) {
-	of := func(models []*plan.Model) (*classify.Classifier, error) {
-		return classify.Trained(from, p.Footer, p.ClassIndices[c.Label], c.Label, pick(models))
-	}
-	final, err = of(c.Models)
-	if err != nil || final == nil || c.Folds == nil {
-		return final, nil, err
-	}
-	folds = make([]*classify.Classifier, len(c.Folds))
-	for fold, models := range c.Folds {
-		if folds[fold], err = of(models); err != nil {
-			return nil, nil, err
-		}
-	}
-	return final, folds, Classifier(ctx, pool, c, final, folds)
+// Data is what a classifier was trained on.
+type Data struct {
+	Set     *plan.TrainingSet
+	Classes []uint16 // by row
+	Scaler  *dataset.Scaler
 }
 
-// Classifier sets the calibrations of a final classifier and of its stand-ins, one for each fold,
-// which may be nil. Rows count by their weights, but never by their classes'.
+// Fit returns the calibrations of a rule's stand-ins, one for each fold, which may be nil, and last those of the final
+// rule itself. Rows count by their weights, but never by their classes'.
 //
 // Models that were trained on different rows give scores of different sizes, so the fit is on each
 // score over the length of its model's weights, as they were trained.
-func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final *classify.Classifier, folds []*classify.Classifier) error {
+func Fit(ctx context.Context, pool *work.Pool, c Data, final *classify.Rule, folds []*classify.Rule) ([][]model.Calibration, error) {
 	s := scorer{c, final, folds, make([][]int32, len(final.Classes))}
 	for _, row := range c.Set.Training {
 		side := s.side(row)
@@ -61,19 +47,17 @@ func Classifier(ctx context.Context, pool *work.Pool, c *plan.Classifier, final 
 	}
 	fitted, err := fit(ctx, pool)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for i, calibrated := range append(slices.Clip(folds), final) {
-		if calibrated == nil {
-			continue
-		}
-		calibrated.Calibrations = make([]model.Calibration, len(calibrated.Models))
-		for k, m := range calibrated.Models {
-			calibrated.Calibrations[k] = fitted[i][max(0, final.ModelOf(calibrated.Task(k)))]
-			calibrated.Calibrations[k].Slope *= s.gain(m)
+	calibrations := make([][]model.Calibration, len(folds)+1)
+	for i, r := range append(slices.Clip(folds), final) {
+		for k := 0; r != nil && k < len(r.Models); k++ {
+			calibration := fitted[i][max(0, final.ModelOf(r.Models[k].Task))]
+			calibration.Slope *= s.gain(r.Models[k])
+			calibrations[i] = append(calibrations[i], calibration)
 		}
 	}
-	return nil
+	return calibrations, nil
 }
 
 // fits has calibrations for each fold and then for the final classifier, each by the final one's models.
@@ -81,15 +65,15 @@ type fits [][]model.Calibration
 
 // scorer gives the out-of-fold scores of a classifier's rows.
 type scorer struct {
-	*plan.Classifier
-	final *classify.Classifier
-	folds []*classify.Classifier
+	Data
+	final *classify.Rule
+	folds []*classify.Rule
 	sides [][]int32 // the training rows of each of final's Classes
 }
 
 // gain is one over the length of a model's weights, or 0 for a constant model, whose score says nothing.
 func (s *scorer) gain(m *model.Model) float64 {
-	if gain := 1 / exact.Norm(s.Set.Scaler.Scale(m.Predicting()).W, 0); !dataset.NotFinite(gain) {
+	if gain := 1 / exact.Norm(s.Scaler.Scale(m.Predicting()).W, 0); !dataset.NotFinite(gain) {
 		return gain
 	}
 	return 0
@@ -102,7 +86,7 @@ func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []flo
 	for k, m := range models {
 		gains[k] = s.gain(m)
 	}
-	return s.folds[fold].Scores(models, &s.Set.X, rows, func(k, at int, scores []float64) {
+	return s.folds[fold].Scores(models, classify.Input{X: &s.Set.X, Complete: true}, rows, func(k, at int, scores []float64) {
 		column := into[at*stride+index(k):]
 		for i, score := range scores {
 			column[i*stride] = gains[k] * score
@@ -150,7 +134,7 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 	models := len(s.final.Models)
 	fitted := slices.Collect(slices.Chunk(make([]model.Calibration, (len(s.folds)+1)*models), models))
 	return fitted, pool.Each(ctx, models, func(_ context.Context, k int) error {
-		task, pair := s.final.Task(k), [2]int{0, 1}
+		task, pair := s.final.Models[k].Task, [2]int{0, 1}
 		if s.final.Decision == classify.ByVote {
 			pair = s.final.Pairs[k]
 		}
@@ -196,7 +180,7 @@ func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) 
 			return nil
 		}
 		return s.score(fold, byFold[fold], unseen.Models, data.scores[first*classes:], classes, func(k int) int {
-			return s.final.ModelOf(unseen.Task(k))
+			return s.final.ModelOf(unseen.Models[k].Task)
 		})
 	})
 	if err != nil {

@@ -9,24 +9,23 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/model"
 	"plabatch/internal/model/tablefile"
 )
 
 // checksumField must come last, since it is checked against the fields that have been read. A model
 // that was altered is written without one, so that copying it does not hide the fact.
-func checksumField(version int) tablefile.Field[model.Model] {
-	return tablefile.Field[model.Model]{Name: "checksum", Codec: tablefile.Codec[model.Model]{
+func checksumField(version int) tablefile.Field[Row] {
+	return tablefile.Field[Row]{Name: "checksum", Codec: tablefile.Codec[Row]{
 		Type: arrow.BinaryTypes.String,
-		Put: func(to *tablefile.Column, m *model.Model) {
+		Put: func(to *tablefile.Column, m *Row) {
 			if m.Altered {
 				to.AddNull()
 			} else {
 				to.AddText(strconv.FormatUint(checksum(m, version), 16))
 			}
 		},
-		Open: func(from arrow.Array) tablefile.Getter[model.Model] {
-			return func(i int, m *model.Model) {
+		Open: func(from arrow.Array) tablefile.Getter[Row] {
+			return func(i int, m *Row) {
 				m.Altered = from.(tablefile.Strings).Value(i) != strconv.FormatUint(checksum(m, version), 16)
 			}
 		},
@@ -34,7 +33,7 @@ func checksumField(version int) tablefile.Field[model.Model] {
 }
 
 // checksum covers every column that the model's format version has, but for best in version 1.
-func checksum(m *model.Model, version int) uint64 {
+func checksum(m *Row, version int) uint64 {
 	var buffer [1024]byte
 	r := record(buffer[:0]).nullable(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
 		ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors).

@@ -47,27 +47,27 @@ func (n *featureNames) of(term uint32) string {
 }
 
 // featuresField names the features in each row, so that a row can be used on its own.
-func featuresField(footer *model.Footer) tablefile.Field[model.Model] {
+func featuresField(footer *model.Footer) tablefile.Field[Row] {
 	names, dense := newFeatureNames(footer), footer.DenseWidth()
 	indexed := &tablefile.Names{Count: names.terms, At: names.of}
-	termOf := func(m *model.Model, k int) uint32 {
+	termOf := func(m *Row, k int) uint32 {
 		if k < dense {
 			return uint32(k)
 		}
 		return uint32(dense) + m.Sparse[k-dense]
 	}
-	return tablefile.Field[model.Model]{Name: "features", Codec: tablefile.Codec[model.Model]{
+	return tablefile.Field[Row]{Name: "features", Codec: tablefile.Codec[Row]{
 		Type: arrow.ListOf(arrow.BinaryTypes.String),
-		Put: func(to *tablefile.Column, m *model.Model) {
+		Put: func(to *tablefile.Column, m *Row) {
 			added := to.AddNames(indexed, len(m.W))
 			for k := range added {
 				added[k] = termOf(m, k)
 			}
 		},
-		Open: func(from arrow.Array) tablefile.Getter[model.Model] {
+		Open: func(from arrow.Array) tablefile.Getter[Row] {
 			list := from.(array.ListLike)
 			stored := list.ListValues().(tablefile.Strings)
-			return func(i int, m *model.Model) {
+			return func(i int, m *Row) {
 				first, end := list.ValueOffsets(i)
 				same := int(end-first) == dense+len(m.Sparse) && ascendsBelow(m.Sparse, names.terms-dense)
 				for k := 0; k < int(end-first) && same; k++ {

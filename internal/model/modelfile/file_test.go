@@ -20,20 +20,20 @@ import (
 // fullFile uses every column of the format.
 func fullFile() *model.File {
 	f := modeltest.Stores()
-	m := f.Models[0]
+	m := f.Models()[0]
 	m.Fingerprint, m.Mistakes, m.Dropped, m.Epochs, m.Updates, m.Stop, m.Source = "abc", []int64{7, 3}, 1, 2, 10, "capped", model.FromAverage
 	m.Verdict, m.Errors, m.Loss, m.MinMargin, m.MarginBound = model.NonSeparable, 3, math.Inf(1), -5e-324, 0.25
 	m.Witness, m.HoldoutRows, m.HoldoutErrors = []model.WitnessRow{{File: "data", Row: 4, ID: "é"}, {File: "data", Row: 9}}, 5, 1
 	m.WitnessIndices = []int64{1, 2}
-	f.Models[1].Fail("it overflowed")
-	f.Models[2].Mistakes, f.Models[2].SeparatingFeature = []int64{}, "x1"
+	f.Models()[1].Fail("it overflowed")
+	f.Models()[2].Mistakes, f.Models()[2].SeparatingFeature = []int64{}, "x1"
 	return f
 }
 
 func TestFilesRoundTrip(t *testing.T) {
 	many := &model.File{Footer: modeltest.NewFooter(3, 30)}
 	many.Settings.Multiclass, many.Settings.Missing, many.Settings.Basis = model.OneVsOne, model.MissingMean, feature.Poly2
-	many.Models = modeltest.Group(many.Footer, nil, modeltest.Every, rand.New(rand.NewPCG(2, 2)).NormFloat64)
+	many.Classifiers = []*model.Classifier{modeltest.Classifier(many.Footer, nil, modeltest.Every, rand.New(rand.NewPCG(2, 2)).NormFloat64)}
 	for _, want := range []*model.File{fullFile(), many, {Footer: modeltest.NewFooter(1, 2)}} {
 		for _, stream := range []bool{false, true} {
 			got, err := decoded(t, encoded(t, want, stream))
@@ -46,15 +46,14 @@ func TestFilesRoundTrip(t *testing.T) {
 
 func TestUnusableFilesAreRefused(t *testing.T) {
 	for says, spoil := range map[string]func(*model.File){
-		"used twice":           func(f *model.File) { f.Models[3].Name = f.Models[2].Name },
-		"not a verdict":        func(f *model.File) { f.Models[0].Verdict = "fine" },
-		"not in the footer":    func(f *model.File) { f.Models[0].Positive = "7" },
-		"classes are the same": func(f *model.File) { f.Models[0].Negative = modeltest.Text("0") },
-		"does not agree":       func(f *model.File) { f.Models[0].File = modeltest.Text("data") },
-		"a weight for each":    func(f *model.File) { f.Models[0].W = []float64{1} },
+		"used twice":           func(f *model.File) { f.Models()[3].Name = f.Models()[2].Name },
+		"not a verdict":        func(f *model.File) { f.Models()[0].Verdict = "fine" },
+		"classes are the same": func(f *model.File) { f.Models()[0].Negative = 0 },
+		"does not agree":       func(f *model.File) { f.Classifiers[0].File = modeltest.Text("data") },
+		"a weight for each":    func(f *model.File) { f.Models()[0].W = []float64{1} },
 		"needs a fill":         func(f *model.File) { f.Settings.Missing = model.MissingMean },
-		"has a fill":           func(f *model.File) { f.Models[0].Fill = []float64{1, 2, 3} },
-		"not finite":           func(f *model.File) { f.Models[0].W[1] = math.NaN() },
+		"has a fill":           func(f *model.File) { f.Classifiers[0].Transform.Fill = []float64{1, 2, 3} },
+		"not finite":           func(f *model.File) { f.Models()[0].W[1] = math.NaN() },
 		"newer plabatch":       func(f *model.File) { f.Version++ },
 		"the shard 3/3":        func(f *model.File) { f.Shard = model.Shard{Index: 3, Count: 3} },
 		"has a value twice":    func(f *model.File) { f.Columns.Labels[0].Values[2] = "0" },
@@ -67,6 +66,9 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 		if _, err := decoded(t, encoded(t, f, false)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
+	}
+	if _, err := newRowReader(fullFile().Footer).read(&Row{Label: "y", Positive: "7"}); err == nil || !strings.Contains(err.Error(), "not in the footer") {
+		t.Errorf("an unknown class gave %v", err)
 	}
 	for _, content := range []string{"", "a,b\n1,2\n"} {
 		if _, err := decoded(t, []byte(content)); !errors.Is(err, errNotModels) {
@@ -98,9 +100,9 @@ func TestCutStreamIsAnErrorThatKeepsEarlierModels(t *testing.T) {
 		if err == nil {
 			t.Fatalf("%d of %d bytes passed", size, len(content))
 		}
-		kept[len(got.Models)] = true
+		kept[len(got.Models())] = true
 	}
-	if n := len(want.Models); len(kept) != 3 || !kept[n/2] || !kept[n] {
+	if n := len(want.Models()); len(kept) != 3 || !kept[n/3] || !kept[n] {
 		t.Errorf("the numbers of models kept were %v", kept)
 	}
 	if _, err := decoded(t, slices.Repeat(content, 2)); err == nil {
@@ -114,7 +116,7 @@ func readFrugally(t testing.TB, content []byte) error {
 	runtime.ReadMemStats(&before)
 	f, err := decoded(t, content)
 	if err == nil {
-		_, _ = classify.Assemble(f)
+		_, _ = classify.Rules(f)
 	}
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; used > 512<<20 {
@@ -182,15 +184,15 @@ func TestJSONHoldsAnyFloat(t *testing.T) {
 		Witness []model.WitnessRow
 	}
 	var rows []row
-	for object, err := range JSON(f.Footer, f.Models) {
+	for object, err := range JSON(f.Footer, rowsOf(f)) {
 		var r row
 		if err := errors.Join(err, json.Unmarshal(object, &r)); err != nil {
 			t.Fatal(err)
 		}
 		rows = append(rows, r)
 	}
-	first, m := rows[0], f.Models[0]
-	if len(rows) != len(f.Models) || first.Model != m.Name || *first.Key["store"] != "2" || !slices.Equal(first.Weights, m.W) ||
+	first, m := rows[0], f.Models()[0]
+	if len(rows) != len(f.Models()) || first.Model != m.Name || *first.Key["store"] != "2" || !slices.Equal(first.Weights, m.W) ||
 		string(first.Loss) != `"+Inf"` || !slices.Equal(first.Witness, m.Witness) || rows[1].Bias != nil {
 		t.Errorf("got %+v", rows[:2])
 	}

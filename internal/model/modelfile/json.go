@@ -10,16 +10,14 @@ import (
 	"plabatch/internal/model/tablefile"
 )
 
-// JSON yields each model as an object with the columns of a models file, in their order. An
+// JSON yields each row as an object with the columns of a models file, in their order. An
 // infinite number is the string "+Inf" or "-Inf", since JSON has no other way to hold it.
-func JSON(f *model.Footer, models []*model.Model) iter.Seq2[[]byte, error] {
+func JSON(f *model.Footer, all []Row) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		t := newTable(f)
-		for some := range slices.Chunk(models, batchRows(f)) {
+		for some := range slices.Chunk(all, batchRows(f)) {
 			rows := tablefile.NewColumn(t.Type)
-			for _, m := range some {
-				t.Put(rows, m)
-			}
+			tablefile.AddRecords(rows, t.fields, some)
 			batch := rows.Batch(t.schema)
 			for i := range some {
 				object := []byte{'{'}

@@ -37,7 +37,7 @@ func MergeShards(parts []Part) (*model.File, error) {
 	if at := slices.IndexFunc(parts, func(part Part) bool { return part.InputDigest != parts[0].InputDigest }); at >= 0 {
 		return nil, fmt.Errorf("%q and %q were trained on different data: train the outdated shard again", parts[0].Path, parts[at].Path)
 	}
-	return join(parts, inputs, func(m *model.Model) string { return m.Name })
+	return join(parts, inputs, func(_ *model.Classifier, m *model.Model) string { return m.Name })
 }
 
 // MergeDisjoint joins whole runs that have the same settings and columns, and no group in common.
@@ -66,7 +66,7 @@ func MergeDisjoint(parts []Part) (*model.File, error) {
 			}
 		}
 	}
-	return join(parts, inputs, func(m *model.Model) string { return parts[0].GroupName(m.File, m.Key) })
+	return join(parts, inputs, func(c *model.Classifier, _ *model.Model) string { return parts[0].GroupName(c.File, c.Key) })
 }
 
 func checkShards(parts []Part) error {
@@ -186,27 +186,31 @@ func mergeInputs(inputs []model.Input, part Part) error {
 
 // join returns the models of all parts in a single run's order. Models to which owner gives the same
 // name must come from one part.
-func join(parts []Part, inputs []model.Input, owner func(*model.Model) string) (*model.File, error) {
+func join(parts []Part, inputs []model.Input, owner func(*model.Classifier, *model.Model) string) (*model.File, error) {
 	footer := *parts[0].Footer
 	footer.Inputs, footer.Shard, footer.InputDigest = inputs, model.Shard{}, ""
-	joined := &model.File{Footer: &footer}
-	owners := map[string]int{}
+	var classifiers []*model.Classifier
+	owners, count := map[string]int{}, 0
 	for at, part := range parts {
-		footer.Columns.CSV = footer.Columns.CSV.Join(part.Columns.CSV)
-		for _, m := range part.Models {
-			name := owner(m)
-			if earlier, known := owners[name]; known && earlier != at {
-				return nil, fmt.Errorf("%q and %q both hold %s", parts[earlier].Path, part.Path, describeOwner(name))
+		for _, c := range part.Classifiers {
+			for _, m := range c.Models {
+				name := owner(c, m)
+				if earlier, known := owners[name]; known && earlier != at {
+					return nil, fmt.Errorf("%q and %q both hold %s", parts[earlier].Path, part.Path, describeOwner(name))
+				}
+				owners[name] = at
 			}
-			owners[name] = at
-		}
-		joined.Models = append(joined.Models, part.Models...)
-		if len(joined.Models) > model.MaxModels {
-			return nil, fmt.Errorf("together they are past the limit of %d models", model.MaxModels)
+			copied := *c
+			copied.Models = slices.Clone(c.Models)
+			classifiers, count = append(classifiers, &copied), count+len(c.Models)
 		}
 	}
-	slices.SortStableFunc(joined.Models, rowOrder(&footer))
-	return joined, nil
+	if count > model.MaxModels {
+		return nil, fmt.Errorf("together they are past the limit of %d models", model.MaxModels)
+	}
+	classifiers, err := joinParts(classifiers)
+	sortClassifiers(&footer, classifiers)
+	return &model.File{Footer: &footer, Classifiers: classifiers}, err
 }
 
 func describeOwner(name string) string {
@@ -216,16 +220,19 @@ func describeOwner(name string) string {
 	return strconv.Quote(name)
 }
 
-// rowOrder returns the order of a models file's rows: by file, key, label, class and sweep.
-func rowOrder(f *model.Footer) func(a, b *model.Model) int {
-	files, sweeps, classes := map[string]int{}, map[model.Sweep]int{}, f.ClassIndices()
+// sortClassifiers puts classifiers and their models in a models file's order: by file, key, label, class and sweep.
+func sortClassifiers(f *model.Footer, classifiers []*model.Classifier) {
+	files, sweeps := map[string]int{}, map[model.Sweep]int{}
 	for i, input := range f.Inputs {
 		files[input.Name] = i
 	}
 	for i, sweep := range f.Settings.Sweeps() {
 		sweeps[sweep] = i
 	}
-	return func(a, b *model.Model) int {
+	for _, c := range classifiers {
+		slices.SortStableFunc(c.Models, func(a, b *model.Model) int { return cmp.Or(a.Compare(b.Task), sweeps[a.Sweep]-sweeps[b.Sweep]) })
+	}
+	slices.SortStableFunc(classifiers, func(a, b *model.Classifier) int {
 		if a.File != b.File {
 			return cmp.Or(files[a.File.Text]-files[b.File.Text], strings.Compare(a.File.Text, b.File.Text))
 		}
@@ -234,10 +241,6 @@ func rowOrder(f *model.Footer) func(a, b *model.Model) int {
 				return column.Compare(a.Key[i], b.Key[i])
 			}
 		}
-		label := f.LabelIndex(a.Label)
-		if a.Label != b.Label {
-			return label - f.LabelIndex(b.Label)
-		}
-		return cmp.Or(classes[label].Compare(a, b), sweeps[a.Sweep]-sweeps[b.Sweep])
-	}
+		return a.Label - b.Label
+	})
 }

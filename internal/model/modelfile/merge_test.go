@@ -2,7 +2,6 @@ package modelfile
 
 import (
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,13 +18,14 @@ func perFileRun() *model.File {
 	f.Settings.PerFile, f.Inputs = true, []model.Input{{Name: "b", Rows: 5, Digest: "one"}, {Name: "a", Rows: 7, Digest: "two"}}
 	f.Columns.Labels = append(f.Columns.Labels, feature.Column{Name: "w", Type: "int64", Values: f.Columns.Labels[0].Values})
 	for _, input := range f.Inputs {
-		for models := range slices.Chunk(stores.Models, 6) {
-			for _, label := range f.Columns.Labels {
-				for _, m := range models {
-					own := *m
-					own.File, own.Label = modeltest.Text(input.Name), label.Name
-					own.Name, f.Models = f.Name(&own), append(f.Models, &own)
+		for _, c := range stores.Classifiers {
+			for label := range f.Columns.Labels {
+				own := f.NewClassifier(model.Group{File: modeltest.Text(input.Name), Key: c.Key}, label)
+				for _, m := range c.Models {
+					named := *m
+					named.Name, own.Models = f.ModelName(&own, m), append(own.Models, &named)
 				}
+				f.Classifiers = append(f.Classifiers, &own)
 			}
 		}
 	}
@@ -37,15 +37,18 @@ func split() (parts []Part) {
 	random := rand.New(rand.NewPCG(6, 6))
 	for _, index := range []int{2, 0, 1} {
 		part := Part{perFileRun(), "shard" + strconv.Itoa(index)}
-		part.Shard, part.Models = model.Shard{Index: index, Count: 3}, nil
+		part.Shard, part.Classifiers = model.Shard{Index: index, Count: 3}, nil
 		if index == 0 {
 			part.Inputs = []model.Input{{Name: "b"}, {Name: "a", Rows: 7}}
 		}
 		parts = append(parts, part)
 	}
-	for _, m := range perFileRun().Models {
-		part := parts[2*random.IntN(2)]
-		part.Models = append(part.Models, m)
+	for _, c := range perFileRun().Classifiers {
+		for _, m := range c.Models {
+			part, alone := parts[2*random.IntN(2)], *c
+			alone.Models = []*model.Model{m}
+			part.Classifiers = append(part.Classifiers, &alone)
+		}
 	}
 	return parts
 }
@@ -82,7 +85,7 @@ func TestWrongShardsAreRefused(t *testing.T) {
 		"other input files":        func(f *model.File) { f.Inputs = f.Inputs[:1] },
 		`"a" changed`:              func(f *model.File) { f.Inputs[1].Rows++ },
 		`"b" changed`:              func(f *model.File) { f.Inputs[0].Digest = "other" },
-		"both hold":                func(f *model.File) { f.Models = perFileRun().Models },
+		"both hold":                func(f *model.File) { f.Classifiers = perFileRun().Classifiers },
 	} {
 		parts := split()
 		spoil(parts[0].File)
@@ -92,7 +95,7 @@ func TestWrongShardsAreRefused(t *testing.T) {
 
 func TestDisjointRunsMerge(t *testing.T) {
 	first, second, want := modeltest.Stores(), modeltest.Stores(), modeltest.Stores()
-	first.Models, second.Models = first.Models[6:], second.Models[:6]
+	first.Classifiers, second.Classifiers = first.Classifiers[1:], second.Classifiers[:1]
 	want.Inputs[0].Rows = 200
 	parts := []Part{{first, "first"}, {second, "second"}}
 	if got, err := MergeDisjoint(parts); err != nil || formatted(got) != formatted(want) {
@@ -100,7 +103,8 @@ func TestDisjointRunsMerge(t *testing.T) {
 	}
 
 	// No model is in both, but a group is.
-	first.Models, second.Models = want.Models[8:], want.Models[:8]
+	second.Classifiers = want.Classifiers[:2]
+	first.Classifiers[0].Models, second.Classifiers[1].Models = first.Classifiers[0].Models[2:], second.Classifiers[1].Models[:2]
 	if _, err := MergeDisjoint(parts); err == nil || !strings.Contains(err.Error(), `both hold "store=10"`) {
 		t.Errorf("a shared group gave %v", err)
 	}

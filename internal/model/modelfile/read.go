@@ -2,6 +2,7 @@
 package modelfile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -58,9 +59,11 @@ func Read(ctx context.Context, source store.File) (*model.File, error) {
 
 // RefuseAltered returns an error if a model fails its checksum.
 func RefuseAltered(path string, f *model.File) error {
-	if at := slices.IndexFunc(f.Models, func(m *model.Model) bool { return m.Altered }); at >= 0 {
-		return fmt.Errorf("cannot read models from %q: model %q fails its checksum, so it was damaged or edited; "+
-			"restore the file, or train it again", path, f.Models[at].Name)
+	for _, m := range f.Models() {
+		if m.Altered {
+			return fmt.Errorf("cannot read models from %q: model %q fails its checksum, so it was damaged or edited; "+
+				"restore the file, or train it again", path, m.Name)
+		}
 	}
 	return nil
 }
@@ -68,67 +71,74 @@ func RefuseAltered(path string, f *model.File) error {
 // ReadAltered is Read that only marks the models that fail their checksums. With an error it still
 // returns the models that came before the damage.
 func ReadAltered(ctx context.Context, source store.File) (*model.File, error) {
-	f := new(model.File)
-	return f, Scan(ctx, source, func(footer *model.Footer, models []*model.Model) {
-		f.Footer, f.Models = footer, append(f.Models, models...)
-	})
+	var parts []*model.Classifier
+	footer, err := Scan(ctx, source, func(_ *model.Footer, c *model.Classifier) { parts = append(parts, c) })
+	classifiers, mismatch := joinParts(parts)
+	return &model.File{Footer: footer, Classifiers: classifiers}, cmp.Or(err, mismatch)
 }
 
-// Scan is ReadAltered in bounded memory. It yields the footer alone, and then with each batch of models.
-func Scan(ctx context.Context, source store.File, yield func(*model.Footer, []*model.Model)) error {
+// Scan is ReadAltered in bounded memory. A classifier whose rows are not neighbours comes in several parts.
+// The footer is nil if it cannot be read.
+func Scan(ctx context.Context, source store.File, yield func(*model.Footer, *model.Classifier)) (*model.Footer, error) {
 	reader, err := source.Open(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer reader.Close()
-	if err := scan(ctx, reader, yield); err != nil {
-		return fmt.Errorf("cannot read models from %q: %w", source.Path, err)
+	footer, err := scan(ctx, reader, yield)
+	if err != nil {
+		err = fmt.Errorf("cannot read models from %q: %w", source.Path, err)
 	}
-	return nil
+	return footer, err
 }
 
-func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, []*model.Model)) error {
+func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, *model.Classifier)) (*model.Footer, error) {
 	source, err := openBatches(from)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	text := source.footer()
 	if text == nil {
-		return errNotModels
+		return nil, errNotModels
 	}
 	footer, err := readFooter(from, *text)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t := newTable(footer)
-	yield(footer, nil)
+	t, reader := newTable(footer), newRowReader(footer)
 	columns := make([]string, len(t.fields))
 	for k, field := range t.fields {
 		columns[k] = field.Name
 	}
-	check := newChecker(footer)
-	return source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
-		decoded, err := t.decode(batch)
-		if err != nil {
-			return err
-		}
-		models := make([]*model.Model, len(decoded))
-		for i := range decoded {
-			models[i] = &decoded[i]
-			if err := check(models[i]); err != nil {
-				return fmt.Errorf("model %q: %w", models[i].Name, err)
+	var pending *model.Classifier
+	err = source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
+		rows, err := t.decode(batch)
+		for i := 0; i < len(rows) && err == nil; i++ {
+			switch c, problem := reader.read(&rows[i]); {
+			case problem != nil:
+				err = fmt.Errorf("model %q: %w", rows[i].Name, problem)
+			case pending == nil:
+				pending = c
+			case pending.Name == c.Name:
+				err = absorb(pending, c)
+			default:
+				yield(footer, pending)
+				pending = c
 			}
 		}
-		yield(footer, models)
-		return context.Cause(ctx)
+		return cmp.Or(err, context.Cause(ctx))
 	})
+	if pending != nil {
+		yield(footer, pending)
+	}
+	return footer, err
 }
 
-func (t *table) decode(batch arrow.RecordBatch) ([]model.Model, error) {
+func (t *table) decode(batch arrow.RecordBatch) ([]Row, error) {
 	if err := columnar.Guard(func() error { return array.ValidateRecordFull(batch) }); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
-	models := make([]model.Model, batch.NumRows())
+	models := make([]Row, batch.NumRows())
 	for _, f := range t.readOrder() {
 		found := batch.Schema().FieldIndices(f.Name)
 		if len(found) != 1 {
@@ -165,7 +175,7 @@ func sameShape(found, wanted arrow.DataType) bool {
 }
 
 // readOrder puts the features last, since reading them checks the weights.
-func (t *table) readOrder() []tablefile.Field[model.Model] {
-	at := slices.IndexFunc(t.fields, func(f tablefile.Field[model.Model]) bool { return f.Name == "features" })
+func (t *table) readOrder() []tablefile.Field[Row] {
+	at := slices.IndexFunc(t.fields, func(f tablefile.Field[Row]) bool { return f.Name == "features" })
 	return slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1])
 }

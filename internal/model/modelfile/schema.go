@@ -76,66 +76,66 @@ func profileCodec(version int) tablefile.Codec[model.Profile] {
 
 // table is the layout of one run's models in Arrow.
 type table struct {
-	fields []tablefile.Field[model.Model]
+	fields []tablefile.Field[Row]
 	schema *arrow.Schema
-	tablefile.Codec[model.Model]
+	tablefile.Codec[Row]
 }
 
 func newTable(footer *model.Footer) *table {
 	text := tablefile.Text[string]()
 	nullable := tablefile.NullableText[string]()
 	floats := tablefile.NumbersOf(tablefile.Float64)
-	fields := []tablefile.Field[model.Model]{
-		tablefile.FieldOf("model", text, func(m *model.Model) *string { return &m.Name }),
-		tablefile.FieldOf("file", tablefile.Value, func(m *model.Model) *dataset.Value { return &m.File }),
-		tablefile.FieldOf("label", text, func(m *model.Model) *string { return &m.Label }),
-		tablefile.FieldOf("positive", text, func(m *model.Model) *string { return &m.Positive }),
-		tablefile.FieldOf("negative", tablefile.Value, func(m *model.Model) *dataset.Value { return &m.Negative }),
-		tablefile.FieldOf("seed", tablefile.Int64, func(m *model.Model) *int64 { return &m.Seed }),
-		tablefile.FieldOf("eta", tablefile.Float64, func(m *model.Model) *float64 { return &m.Eta }),
-		tablefile.FieldOf("margin", tablefile.Float64, func(m *model.Model) *float64 { return &m.Margin }),
-		tablefile.FieldOf("best", tablefile.Bool, func(m *model.Model) *bool { return &m.Best }),
+	fields := []tablefile.Field[Row]{
+		tablefile.FieldOf("model", text, func(m *Row) *string { return &m.Name }),
+		tablefile.FieldOf("file", tablefile.Value, func(m *Row) *dataset.Value { return &m.File }),
+		tablefile.FieldOf("label", text, func(m *Row) *string { return &m.Label }),
+		tablefile.FieldOf("positive", text, func(m *Row) *string { return &m.Positive }),
+		tablefile.FieldOf("negative", tablefile.Value, func(m *Row) *dataset.Value { return &m.Negative }),
+		tablefile.FieldOf("seed", tablefile.Int64, func(m *Row) *int64 { return &m.Seed }),
+		tablefile.FieldOf("eta", tablefile.Float64, func(m *Row) *float64 { return &m.Eta }),
+		tablefile.FieldOf("margin", tablefile.Float64, func(m *Row) *float64 { return &m.Margin }),
+		tablefile.FieldOf("best", tablefile.Bool, func(m *Row) *bool { return &m.Best }),
 		featuresField(footer),
-		tablefile.FieldOf("weights", floats, func(m *model.Model) *[]float64 { return &m.W }),
-		tablefile.FieldOf("bias", tablefile.Float64, func(m *model.Model) *float64 { return &m.Bias }),
-		tablefile.FieldOf("fill", floats, func(m *model.Model) *[]float64 { return &m.Fill }),
-		tablefile.FieldOf("fingerprint", nullable, func(m *model.Model) *string { return &m.Fingerprint }),
-		tablefile.FieldOf("mistakes", tablefile.NumbersOf(tablefile.Int64), func(m *model.Model) *[]int64 { return &m.Mistakes }),
-		tablefile.FieldOf("rows", tablefile.Int64, func(m *model.Model) *int64 { return &m.Rows }),
-		tablefile.FieldOf("positives", tablefile.Int64, func(m *model.Model) *int64 { return &m.Positives }),
-		tablefile.FieldOf("dropped", tablefile.Int64, func(m *model.Model) *int64 { return &m.Dropped }),
-		tablefile.FieldOf("epochs", tablefile.Int64, func(m *model.Model) *int64 { return &m.Epochs }),
-		tablefile.FieldOf("updates", tablefile.Int64, func(m *model.Model) *int64 { return &m.Updates }),
-		tablefile.FieldOf("stop", tablefile.NullableText[perceptron.Stop](), func(m *model.Model) *perceptron.Stop { return &m.Stop }),
-		tablefile.FieldOf("source", tablefile.NullableText[model.Source](), func(m *model.Model) *model.Source { return &m.Source }),
-		tablefile.FieldOf("verdict", tablefile.Text[model.Verdict](), func(m *model.Model) *model.Verdict { return &m.Verdict }),
-		tablefile.FieldOf("errors", tablefile.Int64, func(m *model.Model) *int64 { return &m.Errors }),
-		tablefile.FieldOf("message", nullable, func(m *model.Model) *string { return &m.Message }),
-		tablefile.FieldOf("loss", tablefile.Float64, func(m *model.Model) *float64 { return &m.Loss }),
-		tablefile.FieldOf("min_margin", tablefile.Float64, func(m *model.Model) *float64 { return &m.MinMargin }),
-		tablefile.FieldOf("margin_bound", tablefile.Float64, func(m *model.Model) *float64 { return &m.MarginBound }),
-		tablefile.FieldOf("witness", tablefile.ListOf(witnessCodec), func(m *model.Model) *[]model.WitnessRow { return &m.Witness }),
-		tablefile.FieldOf("holdout_rows", tablefile.Int64, func(m *model.Model) *int64 { return &m.HoldoutRows }),
-		tablefile.FieldOf("holdout_errors", tablefile.Int64, func(m *model.Model) *int64 { return &m.HoldoutErrors }),
-		tablefile.FieldOf("witness_places", tablefile.NumbersOf(tablefile.Int64), func(m *model.Model) *[]int64 { return &m.WitnessIndices }),
-		tablefile.FieldOf("separating_feature", nullable, func(m *model.Model) *string { return &m.SeparatingFeature }),
+		tablefile.FieldOf("weights", floats, func(m *Row) *[]float64 { return &m.W }),
+		tablefile.FieldOf("bias", tablefile.Float64, func(m *Row) *float64 { return &m.Bias }),
+		tablefile.FieldOf("fill", floats, func(m *Row) *[]float64 { return &m.Fill }),
+		tablefile.FieldOf("fingerprint", nullable, func(m *Row) *string { return &m.Fingerprint }),
+		tablefile.FieldOf("mistakes", tablefile.NumbersOf(tablefile.Int64), func(m *Row) *[]int64 { return &m.Mistakes }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(m *Row) *int64 { return &m.Rows }),
+		tablefile.FieldOf("positives", tablefile.Int64, func(m *Row) *int64 { return &m.Positives }),
+		tablefile.FieldOf("dropped", tablefile.Int64, func(m *Row) *int64 { return &m.Dropped }),
+		tablefile.FieldOf("epochs", tablefile.Int64, func(m *Row) *int64 { return &m.Epochs }),
+		tablefile.FieldOf("updates", tablefile.Int64, func(m *Row) *int64 { return &m.Updates }),
+		tablefile.FieldOf("stop", tablefile.NullableText[perceptron.Stop](), func(m *Row) *perceptron.Stop { return &m.Stop }),
+		tablefile.FieldOf("source", tablefile.NullableText[model.Source](), func(m *Row) *model.Source { return &m.Source }),
+		tablefile.FieldOf("verdict", tablefile.Text[model.Verdict](), func(m *Row) *model.Verdict { return &m.Verdict }),
+		tablefile.FieldOf("errors", tablefile.Int64, func(m *Row) *int64 { return &m.Errors }),
+		tablefile.FieldOf("message", nullable, func(m *Row) *string { return &m.Message }),
+		tablefile.FieldOf("loss", tablefile.Float64, func(m *Row) *float64 { return &m.Loss }),
+		tablefile.FieldOf("min_margin", tablefile.Float64, func(m *Row) *float64 { return &m.MinMargin }),
+		tablefile.FieldOf("margin_bound", tablefile.Float64, func(m *Row) *float64 { return &m.MarginBound }),
+		tablefile.FieldOf("witness", tablefile.ListOf(witnessCodec), func(m *Row) *[]model.WitnessRow { return &m.Witness }),
+		tablefile.FieldOf("holdout_rows", tablefile.Int64, func(m *Row) *int64 { return &m.HoldoutRows }),
+		tablefile.FieldOf("holdout_errors", tablefile.Int64, func(m *Row) *int64 { return &m.HoldoutErrors }),
+		tablefile.FieldOf("witness_places", tablefile.NumbersOf(tablefile.Int64), func(m *Row) *[]int64 { return &m.WitnessIndices }),
+		tablefile.FieldOf("separating_feature", nullable, func(m *Row) *string { return &m.SeparatingFeature }),
 	}
 	if footer.Version >= 2 {
 		fields = append(fields,
-			tablefile.FieldOf("predictor", tablefile.Optional(planeCodec), func(m *model.Model) **dataset.Plane { return &m.Predictor }),
-			tablefile.FieldOf("sparse_indices", tablefile.NumbersOf(tablefile.Index), func(m *model.Model) *[]uint32 { return &m.Sparse }),
-			tablefile.FieldOf("calibration", tablefile.Optional(calibrationCodec), func(m *model.Model) **model.Calibration { return &m.Calibration }),
-			tablefile.FieldOf("fallback", tablefile.Bool, func(m *model.Model) *bool { return &m.Fallback }),
-			tablefile.FieldOf("evaluation", tablefile.Optional(evaluationCodec), func(m *model.Model) **model.Evaluation { return &m.Evaluation }),
-			tablefile.FieldOf("profile", tablefile.Optional(profileCodec(footer.Version)), func(m *model.Model) **model.Profile { return &m.Profile }),
+			tablefile.FieldOf("predictor", tablefile.Optional(planeCodec), func(m *Row) **dataset.Plane { return &m.Predictor }),
+			tablefile.FieldOf("sparse_indices", tablefile.NumbersOf(tablefile.Index), func(m *Row) *[]uint32 { return &m.Sparse }),
+			tablefile.FieldOf("calibration", tablefile.Optional(calibrationCodec), func(m *Row) **model.Calibration { return &m.Calibration }),
+			tablefile.FieldOf("fallback", tablefile.Bool, func(m *Row) *bool { return &m.Fallback }),
+			tablefile.FieldOf("evaluation", tablefile.Optional(evaluationCodec), func(m *Row) **model.Evaluation { return &m.Evaluation }),
+			tablefile.FieldOf("profile", tablefile.Optional(profileCodec(footer.Version)), func(m *Row) **model.Profile { return &m.Profile }),
 		)
 	}
 	if footer.Units != nil {
-		fields = append(fields, tablefile.FieldOf("standard", tablefile.Optional(standardCodec), func(m *model.Model) **feature.Standard { return &m.Standard }))
+		fields = append(fields, tablefile.FieldOf("standard", tablefile.Optional(standardCodec), func(m *Row) **feature.Standard { return &m.Standard }))
 	}
 	fields = append(fields, checksumField(footer.Version))
 	if len(footer.Columns.By) > 0 {
-		fields = slices.Insert(fields, 2, tablefile.FieldOf("key", tablefile.Key(footer.Columns.By), func(m *model.Model) *[]dataset.Value { return &m.Key }))
+		fields = slices.Insert(fields, 2, tablefile.FieldOf("key", tablefile.Key(footer.Columns.By), func(m *Row) *[]dataset.Value { return &m.Key }))
 	}
 	row := tablefile.StructOf(fields)
 	return &table{fields, tablefile.Schema(row), row}

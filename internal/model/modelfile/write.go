@@ -3,6 +3,7 @@ package modelfile
 import (
 	"bufio"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
@@ -22,7 +23,8 @@ type Writer struct {
 	writeRows func(rows *tablefile.Column) error
 	finish    func() error
 
-	run               []*model.Model // on their way to pending
+	run               []Row // a buffer
+	footer            *model.Footer
 	trimmer           model.Trimmer
 	pending           *tablefile.Column
 	cells, batchCells int
@@ -54,35 +56,52 @@ func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 
 func newWriter(to io.Writer, footer *model.Footer) *Writer {
 	t := newTable(footer)
-	return &Writer{table: t, pending: tablefile.NewColumn(t.Type), buffer: bufio.NewWriterSize(to, 1<<16)}
+	return &Writer{table: t, footer: footer, pending: tablefile.NewColumn(t.Type), buffer: bufio.NewWriterSize(to, 1<<16)}
 }
 
-// Write adds models, the quicker for many at once. It keeps no reference to them.
-func (w *Writer) Write(models ...*model.Model) error {
-	for _, m := range models {
-		trimmed := w.trimmer.Trim(m)
-		w.run = append(w.run, trimmed)
-		if trimmed != m { // the next one takes its memory
-			w.putRun()
-			m = trimmed
+// Write adds classifiers, the quicker for many at once. It keeps no reference to them.
+func (w *Writer) Write(classifiers ...*model.Classifier) error {
+	rows := w.run[:0]
+	for _, c := range classifiers {
+		if len(c.Models) > 0 {
+			rows = AppendRows(rows, w.footer, c, c.Models)
 		}
+	}
+	defer clear(rows)
+	w.run = rows
+	added := 0
+	for i := range rows {
+		m := &rows[i]
+		trimmed := w.trimmer.Trim(&m.Model)
+		isTrimmed := trimmed != &m.Model
+		m.Model = *trimmed
 		w.cells += len(w.table.fields) + 2*len(m.W) + len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
+		// The next trimmed model takes this one's memory.
+		if isTrimmed || w.cells >= w.batchCells || i == len(rows)-1 {
+			tablefile.AddRecords(w.pending, w.table.fields, rows[added:i+1])
+			added = i + 1
+		}
 		if w.cells >= w.batchCells {
-			w.putRun()
 			if err := w.Flush(); err != nil {
 				return err
 			}
 		}
 	}
-	w.putRun()
 	return nil
 }
 
-// putRun moves the run to the columns.
-func (w *Writer) putRun() {
-	tablefile.AddRecords(w.pending, w.table.fields, w.run)
-	clear(w.run)
-	w.run = w.run[:0]
+// WriteFile writes a whole models file, in Parquet.
+func WriteFile(to io.Writer, f *model.File) error {
+	w, err := NewWriter(to, f.Footer)
+	for some := range slices.Chunk(f.Classifiers, 256) {
+		if err == nil {
+			err = w.Write(some...)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.Close()
 }
 
 // Flush writes the models that are waiting.

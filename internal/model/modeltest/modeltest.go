@@ -31,46 +31,39 @@ func NewFooter(width, classes int) *model.Footer {
 	return f
 }
 
-// Group returns the models that train writes for a group with ten rows of each present class.
-// Their weights come from draw.
-func Group(f *model.Footer, key []dataset.Value, present func(class int) bool, draw func() float64) (models []*model.Model) {
-	classes := f.Columns.Labels[0].Values
-	rowsOf := func(class int) int64 {
+// Classifier returns what train writes for a group with ten rows of each present class. Its weights come from draw.
+func Classifier(f *model.Footer, key []dataset.Value, present func(class int) bool, draw func() float64) *model.Classifier {
+	c := f.NewClassifier(model.Group{File: Null, Key: key}, 0)
+	if c.Transform.Expansion = f.Expansion(); f.Settings.Missing == model.MissingMean {
+		c.Transform.Fill = Draws(f.Width(), draw)
+	}
+	rows, total := make([]int64, len(f.Classes(&c))), int64(0)
+	for class := range rows {
 		if present(class) {
-			return 10
+			rows[class], total = 10, total+10
 		}
-		return 0
 	}
-	var total int64
-	for class := range classes {
-		total += rowsOf(class)
-	}
-	add := func(positive int, negative dataset.Value, rows int64) {
+	add := func(task model.Task, taskRows int64) {
 		for i, sweep := range f.Settings.Sweeps() {
 			m := &model.Model{
-				File: Null, Key: key, Label: "y", Positive: classes[positive], Negative: negative, Sweep: sweep, Best: i == 0,
-				Rows: rows, Positives: rowsOf(positive), Verdict: model.LikelyNonSeparable, MarginBound: math.NaN(),
-				Plane: dataset.Plane{W: Draws(len(f.DenseTerms()), draw), Bias: draw()},
+				Task: task, Sweep: sweep, Best: i == 0, Rows: taskRows, Positives: rows[task.Positive], Verdict: model.LikelyNonSeparable,
+				MarginBound: math.NaN(), Plane: dataset.Plane{W: Draws(f.DenseWidth(), draw), Bias: draw()},
 			}
-			if f.Settings.Missing == model.MissingMean {
-				m.Fill = Draws(f.Width(), draw)
-			}
-			m.Name = f.Name(m)
-			if rows > 0 {
-				models = append(models, m)
+			if m.Name = f.ModelName(&c, m); taskRows > 0 {
+				c.Models = append(c.Models, m)
 			}
 		}
 	}
-	for positive := range classes {
-		if len(classes) > 2 && f.Settings.Multiclass == model.OneVsRest {
-			add(positive, Null, total)
+	for positive := range rows {
+		if len(rows) > 2 && f.Settings.Multiclass == model.OneVsRest {
+			add(model.Task{Positive: positive, Negative: dataset.Rest}, total)
 			continue
 		}
 		for negative := range positive {
-			add(positive, Text(classes[negative]), rowsOf(positive)+rowsOf(negative))
+			add(model.Task{Positive: positive, Negative: negative}, rows[positive]+rows[negative])
 		}
 	}
-	return models
+	return &c
 }
 
 // Every says that all classes are present.
@@ -92,7 +85,7 @@ func Stores() *model.File {
 	f.Columns.By = []feature.Column{{Name: "store", Type: "int64"}}
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, store := range []dataset.Value{Text("2"), Text("10"), Null} {
-		f.Models = append(f.Models, Group(f.Footer, []dataset.Value{store}, Every, random.NormFloat64)...)
+		f.Classifiers = append(f.Classifiers, Classifier(f.Footer, []dataset.Value{store}, Every, random.NormFloat64))
 	}
 	return f
 }

@@ -149,12 +149,12 @@ func (c *Column) AddSparseMatrix(size int, cells iter.Seq2[int, float64]) {
 }
 
 // AddRecords adds records to a column of structs. Filling each field in turn is much quicker than taking a record at a time.
-func AddRecords[R any](to *Column, fields []Field[R], records []*R) {
+func AddRecords[R any](to *Column, fields []Field[R], records []R) {
 	const cachedRecords = 64
 	for some := range slices.Chunk(records, cachedRecords) {
 		for k, f := range fields {
-			for _, record := range some {
-				f.Put(to.children[k], record)
+			for i := range some {
+				f.Put(to.children[k], &some[i])
 			}
 		}
 	}

@@ -8,17 +8,17 @@ import (
 	"plabatch/internal/audit"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/sched/work"
 )
 
-// Audit checks the trained weights on every training row.
-func (t *Team) Audit(ctx context.Context) error {
-	defer t.Progress.Spent(compute.Auditing, time.Now())
+// audit checks the trained weights on every training row.
+func (t *team) audit(ctx context.Context) error {
+	defer t.Progress.Spent(sched.Auditing, time.Now())
 	rest := slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool { return m.Verdict == model.Failed })
 	for len(rest) > 0 {
 		same := 1
-		for same < len(rest) && rest[same].Set == rest[0].Set {
+		for same < len(rest) && rest[same].from.Set == rest[0].from.Set {
 			same++
 		}
 		if err := t.auditSet(ctx, rest[:same]); err != nil {
@@ -30,11 +30,11 @@ func (t *Team) Audit(ctx context.Context) error {
 }
 
 // auditSet audits models that share a training set, in one pass over its rows.
-func (t *Team) auditSet(ctx context.Context, members []*member) (err error) {
-	s := members[0].Set
+func (t *team) auditSet(ctx context.Context, members []*member) (err error) {
+	s := members[0].from.Set
 	claims := t.claims[:0]
 	for _, m := range members {
-		if m.examples, err = m.Examples(t.memory, s.Training); err != nil {
+		if m.examples, err = m.planned.Examples(t.memory, s.Training); err != nil {
 			return err
 		}
 		claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
@@ -59,8 +59,8 @@ func (m *member) record(found audit.Result) {
 }
 
 // adopt audits other weights, and publishes them in place of the model's.
-func (t *Team) adopt(ctx context.Context, m *member, plane dataset.Plane, source model.Source) error {
-	found, err := AuditOne(ctx, t.Pool, &m.Set.X, plane, m.examples)
+func (t *team) adopt(ctx context.Context, m *member, plane dataset.Plane, source model.Source) error {
+	found, err := AuditOne(ctx, t.Pool, &m.from.Set.X, plane, m.examples)
 	m.Plane, m.Source = plane, source
 	m.record(found)
 	return err

@@ -2,7 +2,6 @@ package fit_test
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -22,17 +21,17 @@ func fitted(t *testing.T, r *plantest.Run, workers int) map[string]model.Model {
 	models := map[string]model.Model{}
 	r.Process(t, func(ctx context.Context, chunk sched.Chunk) error {
 		chunk.Workers = workers
-		teams, err := fit.Teams(ctx, r.Resources, r.Plan, chunk)
-		for _, team := range teams {
-			err = errors.Join(err, team.Train(ctx), team.Audit(ctx), team.Prove(ctx, func(m *plan.Model) {
-				mutex.Lock()
-				defer mutex.Unlock()
-				kept := *m.Model
-				kept.W = slices.Clone(m.W)
-				models[m.Name] = kept
-			}))
-			team.Free()
+		var requests []fit.Request
+		for s, target := range chunk.Targets {
+			requests = append(requests, fit.Request{Set: s, Target: target})
 		}
+		_, err := fit.Run(ctx, r.Resources, r.Plan, chunk, requests, func(_ *plan.Target, m *model.Model) {
+			mutex.Lock()
+			defer mutex.Unlock()
+			kept := *m
+			kept.W = slices.Clone(m.W)
+			models[m.Name] = kept
+		})
 		return err
 	})
 	return models

@@ -5,14 +5,13 @@ import (
 	"time"
 
 	"plabatch/internal/model"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/solver"
 	"plabatch/internal/train/plan"
 )
 
-// Prove settles what the audit left open, and gives each model its verdict. It calls finished,
-// perhaps concurrently, as each is done.
-func (t *Team) Prove(ctx context.Context, finished func(*plan.Model)) error {
+// prove decides what the audit left open, and gives each model its verdict.
+func (t *team) prove(ctx context.Context, finished func(*plan.Target, *model.Model)) error {
 	return t.Pool.Each(ctx, len(t.members), func(ctx context.Context, i int) error {
 		m := t.members[i]
 		if m.Verdict != model.Failed {
@@ -24,17 +23,19 @@ func (t *Team) Prove(ctx context.Context, finished func(*plan.Model)) error {
 			}
 		}
 		t.Progress.Models.Add(1)
-		finished(m.Model)
+		if finished != nil {
+			finished(m.from.Target, m.Model)
+		}
 		return nil
 	})
 }
 
-func (t *Team) assignVerdict(ctx context.Context, m *member) error {
+func (t *team) assignVerdict(ctx context.Context, m *member) error {
 	switch {
-	case m.SingleClass():
+	case m.planned.SingleClass():
 		m.Verdict = model.SingleClass
 	case m.Errors == 0:
-		m.Verdict, m.SeparatingFeature = model.Separable, t.plan.SeparatingFeature(m.Set, m.examples)
+		m.Verdict, m.SeparatingFeature = model.Separable, t.plan.SeparatingFeature(m.from.Set, m.examples)
 	case m.Witness != nil:
 		m.Verdict = model.NonSeparable
 	default:
@@ -48,31 +49,31 @@ func (t *Team) assignVerdict(ctx context.Context, m *member) error {
 			return err
 		}
 	}
-	holdout, err := m.Examples(t.memory, m.Set.Holdout)
+	holdout, err := m.planned.Examples(t.memory, m.from.Set.Holdout)
 	if err != nil || len(holdout) == 0 {
 		return err
 	}
-	found, err := AuditOne(ctx, t.Pool, &m.Set.X, m.Predicting(), holdout)
+	found, err := AuditOne(ctx, t.Pool, &m.from.Set.X, m.Predicting(), holdout)
 	m.HoldoutRows, m.HoldoutErrors = int64(len(holdout)), found.Mispredicted
 	return err
 }
 
 // solve sends the model to the solver if it has errors, or needs the widest margin.
-func (t *Team) solve(ctx context.Context, m *member) error {
+func (t *team) solve(ctx context.Context, m *member) error {
 	settings := &t.plan.Settings
 	undecided := m.Errors > 0 && settings.Prove != model.ProveOff
-	if m.SingleClass() || !undecided && !settings.MaxMargin {
+	if m.planned.SingleClass() || !undecided && !settings.MaxMargin {
 		return nil
 	}
-	defer t.Progress.Spent(compute.Proving, time.Now())
+	defer t.Progress.Spent(sched.Proving, time.Now())
 	t.Progress.InSolver.Add(1)
 	defer t.Progress.InSolver.Add(-1)
 	problem := solver.Problem{
-		X: &m.Set.X, Examples: m.examples, Scaler: m.Set.Scaler, Start: m.Plane, Duplicates: m.duplicates,
+		X: &m.from.Set.X, Examples: m.examples, Scaler: m.from.Scaler, Start: m.Plane, Duplicates: m.duplicates,
 		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
 	}
 	if settings.Prove == model.ProveAuto && undecided {
-		problem.Budget = solver.AutoBudget(&m.Set.X, len(m.examples), int(m.Epochs), t.plan.MaxModels)
+		problem.Budget = solver.AutoBudget(&m.from.Set.X, len(m.examples), int(m.Epochs), t.plan.MaxModels)
 	}
 	if undecided {
 		if err := t.decide(ctx, m, problem); err != nil {
@@ -92,7 +93,7 @@ func (t *Team) solve(ctx context.Context, m *member) error {
 }
 
 // decide looks for a separator or a witness.
-func (t *Team) decide(ctx context.Context, m *member, problem solver.Problem) error {
+func (t *team) decide(ctx context.Context, m *member, problem solver.Problem) error {
 	outcome, err := solver.Decide(ctx, t.Pool, problem)
 	switch {
 	case err != nil:
@@ -103,7 +104,7 @@ func (t *Team) decide(ctx context.Context, m *member, problem solver.Problem) er
 		for _, e := range outcome.Witness {
 			m.WitnessIndices = append(m.WitnessIndices, int64(e.Row()))
 		}
-		m.Witness = m.Set.Origins(m.WitnessIndices)
+		m.Witness = m.from.Set.Origins(m.WitnessIndices)
 	default:
 		m.MarginBound = min(m.MarginBound, outcome.MarginBound)
 	}

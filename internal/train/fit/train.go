@@ -9,38 +9,25 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/train/plan"
 )
 
-// prepare scales and orders a set's rows for training, and records the scaler in the set.
-func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, s *plan.TrainingSet) (*perceptron.Data, error) {
-	rows, err := rowsOf(ctx, pool, p, s)
-	if err != nil {
-		return nil, err
-	}
-	if s.Scaler = rows.Scaler; s.Scaler != nil {
-		for _, c := range s.Classifiers {
-			c.Constant = s.Scaler.Constant
+// prepare scales and orders a set's rows for training.
+func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, s *plan.TrainingSet) (_ *perceptron.Data, err error) {
+	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
+	if p.Settings.Scale == model.ScaleStandard {
+		if rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling()); err != nil {
+			return nil, err
 		}
 	}
 	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
 }
 
-// rowsOf returns a set's training rows with their scaler. It only reads the set, whose models may be
-// replayed at the same time.
-func rowsOf(ctx context.Context, pool *work.Pool, p *plan.Plan, s *plan.TrainingSet) (rows perceptron.Rows, err error) {
-	rows = perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
-	if p.Settings.Scale == model.ScaleStandard {
-		rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling())
-	}
-	return rows, err
-}
-
-func problemOf(p *plan.Plan, m *plan.Model, data *perceptron.Data, weigher *weigher) perceptron.Problem {
+func problemOf(p *plan.Plan, m *plan.Model, start *dataset.Plane, data *perceptron.Data, weigher *weigher) perceptron.Problem {
 	problem := perceptron.Problem{
-		Data: data, Task: m.Task, Seed: m.Seed, Eta: m.Eta, Margin: m.Margin, Start: m.Start,
+		Data: data, Task: m.Selector, Seed: m.Seed, Eta: m.Eta, Margin: m.Margin, Start: start,
 		ClassWeights: [2]float64{1, 1}, RandomStart: p.Settings.Init == model.InitRandom,
 	}
 	if p.Settings.ClassWeight == model.Balanced {
@@ -66,24 +53,24 @@ func startBias(positive, negative float64) float64 {
 	return math.Round(12*math.Log(positive/negative)) / 16
 }
 
-func (t *Team) trainer() perceptron.Trainer {
+func (t *team) trainer() perceptron.Trainer {
 	return perceptron.Trainer{Options: t.plan.Settings.Options, Kernel: t.Kernel, Memory: t.memory, Visited: &t.Progress.Visited, DropLast: true}
 }
 
-// Train runs the perceptrons, and records how training went.
-func (t *Team) Train(ctx context.Context) error {
-	defer t.Progress.Spent(compute.Training, time.Now())
+// train runs the perceptrons, and records how training went.
+func (t *team) train(ctx context.Context) error {
+	defer t.Progress.Spent(sched.Training, time.Now())
 	defer t.memory.Free()
 	var problems []*perceptron.Problem
 	for _, m := range t.members {
-		if m.SingleClass() {
+		if m.planned.SingleClass() {
 			continue
 		}
 		problems = append(problems, &m.problem)
 		// Sparse models are wide and nearly always keep their average, so it is made where it will stay.
-		if m.Set.X.Sparse != nil && t.plan.Settings.Rule == perceptron.Averaged {
+		if m.from.Set.X.Sparse != nil && t.plan.Settings.Rule == perceptron.Averaged {
 			var err error
-			if m.problem.AverageBuffer, err = dataset.Make[float64](t.results, m.Set.X.Features()); err != nil {
+			if m.problem.AverageBuffer, err = dataset.Make[float64](t.results, m.from.Set.X.Features()); err != nil {
 				return err
 			}
 		}
@@ -92,7 +79,7 @@ func (t *Team) Train(ctx context.Context) error {
 		return err
 	}
 	for _, m := range t.members {
-		if result := &m.problem.Result; !m.SingleClass() {
+		if result := &m.problem.Result; !m.planned.SingleClass() {
 			m.Epochs = result.EpochsRun
 			m.Updates = result.Updates
 			m.Mistakes = result.Mistakes
@@ -104,7 +91,7 @@ func (t *Team) Train(ctx context.Context) error {
 			}
 		}
 		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
-		if m.InFold { // it only has to predict as the published model does
+		if m.inFold { // it only has to predict as the published model does
 			if average := t.predictor(m); average != nil {
 				m.Plane = *average
 			}
@@ -113,20 +100,15 @@ func (t *Team) Train(ctx context.Context) error {
 			}
 		}
 	}
-	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
-		if m.InFold {
-			m.problem = perceptron.Problem{}
-		}
-		return m.InFold
-	})
+	t.members = slices.DeleteFunc(t.members, func(m *member) bool { return m.inFold })
 	return nil
 }
 
 // preferred returns the weights that the rule publishes.
 func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
 	switch result := &m.problem.Result; {
-	case m.SingleClass():
-		return dataset.Plane{W: make([]float64, m.Set.X.Features()), Bias: float64(2*min(m.Positives, 1) - 1)}, ""
+	case m.planned.SingleClass():
+		return dataset.Plane{W: make([]float64, m.from.Set.X.Features()), Bias: float64(2*min(m.Positives, 1) - 1)}, ""
 	case result.Kept.W == nil:
 		return result.Last, model.FromLast
 	case rule == perceptron.Pocket:
@@ -140,7 +122,7 @@ func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
 const rowsPerTerm = 100
 
 // predictor returns the averaged weights if they should predict in place of the model's own, or else nil.
-func (t *Team) predictor(m *member) *dataset.Plane {
+func (t *team) predictor(m *member) *dataset.Plane {
 	average := m.problem.Average
 	if !t.plan.Settings.Predictor || average.W == nil || m.Source == model.FromAverage || m.Rows >= rowsPerTerm*int64(average.Nonzero()) {
 		return nil
@@ -149,7 +131,7 @@ func (t *Team) predictor(m *member) *dataset.Plane {
 }
 
 // keep moves a plane's weights off the heap, to memory that can spill.
-func (t *Team) keep(m *member, plane *dataset.Plane) error {
+func (t *team) keep(m *member, plane *dataset.Plane) error {
 	if buffer := m.problem.AverageBuffer; len(buffer) > 0 && &buffer[0] == &plane.W[0] {
 		return nil
 	}
@@ -159,35 +141,13 @@ func (t *Team) keep(m *member, plane *dataset.Plane) error {
 	return err
 }
 
-// Replay trains a model again, and returns its start and its first updates, up to limit.
-func Replay(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model, limit int) (steps []perceptron.Step, err error) {
-	err = retrain(ctx, res, p, m, func(trainer perceptron.Trainer, problem *perceptron.Problem) error {
-		steps, err = trainer.Replay(ctx, problem, limit)
-		return err
-	})
-	return steps, err
-}
-
-// Overflows trains a model again, and reports whether its weights overflow.
-func Overflows(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model) (overflows bool, err error) {
-	err = retrain(ctx, res, p, m, func(trainer perceptron.Trainer, problem *perceptron.Problem) error {
-		err := trainer.Train(ctx, []*perceptron.Problem{problem})
-		overflows = problem.Overflowed
-		return err
-	})
-	return overflows, err
-}
-
-func retrain(ctx context.Context, res compute.Resources, p *plan.Plan, m *plan.Model, do func(perceptron.Trainer, *perceptron.Problem) error) error {
-	t := &Team{Resources: res, plan: p, memory: res.Memory.NewArena()}
-	defer t.Free()
-	rows, err := rowsOf(ctx, res.Pool, p, m.Set)
+// Replay trains a model again without a warm start, and returns its start and its first updates, up to limit.
+func Replay(ctx context.Context, res sched.Resources, p *plan.Plan, s *plan.TrainingSet, m *plan.Model, limit int) ([]perceptron.Step, error) {
+	t := &team{Resources: res, plan: p, memory: res.Memory.NewArena()}
+	defer t.memory.Free()
+	data, err := prepare(ctx, res.Pool, p, t.memory, s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	data, err := perceptron.Prepare(ctx, res.Pool, t.memory, rows, p.Settings.Order)
-	if err != nil {
-		return err
-	}
-	return do(t.trainer(), new(problemOf(p, m, data, new(weigher))))
+	return t.trainer().Replay(ctx, new(problemOf(p, m, nil, data, &weigher{set: s})), limit)
 }

@@ -10,9 +10,8 @@ import (
 
 // Census counts a run's classes and gaps, over all its groups.
 type Census struct {
-	footer  *model.Footer
-	indices []model.ClassIndices
-	labels  []labelCensus
+	footer *model.Footer
+	labels []labelCensus
 }
 
 type labelCensus struct {
@@ -24,7 +23,7 @@ type labelCensus struct {
 
 // NewCensus returns an empty census of a run.
 func NewCensus(footer *model.Footer) *Census {
-	c := &Census{footer: footer, indices: footer.ClassIndices()}
+	c := &Census{footer: footer}
 	for _, label := range footer.Columns.Labels {
 		c.labels = append(c.labels, labelCensus{classRows: make([]int64, len(label.Values)), missing: map[string]int64{}})
 	}
@@ -32,27 +31,20 @@ func NewCensus(footer *model.Footer) *Census {
 }
 
 // Add counts a classifier. A fallback, which comes last, has counted the rows of all the others.
-func (c *Census) Add(records model.Records) {
-	lead := records.Lead()
-	label := c.footer.LabelIndex(lead.Label)
-	l := &c.labels[label]
-	if lead.Fallback {
+func (c *Census) Add(classifier *model.Classifier) {
+	l, profile := &c.labels[classifier.Label], classifier.Profile
+	if classifier.Fallback && len(classifier.Models) > 0 {
 		clear(l.classRows)
 		l.rest = 0
 	}
-	rows, rest := records.ClassRows(c.indices[label])
+	rows, rest := c.footer.ClassRows(classifier)
 	for class, count := range rows {
 		l.classRows[class] += count
 	}
-	l.rest += rest
-	if lead.Profile != nil {
-		l.addMissing(lead.Fallback, lead.Profile)
+	if l.rest += rest; profile == nil {
+		return
 	}
-}
-
-// addMissing counts a group's gaps. Those of a fallback replace the counts so far.
-func (l *labelCensus) addMissing(isFallback bool, profile *model.Profile) {
-	if isFallback {
+	if classifier.Fallback {
 		clear(l.missing)
 		l.rows = 0
 	}

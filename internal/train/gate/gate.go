@@ -17,18 +17,17 @@ type Limits struct {
 
 // Previous is what is known of the models being replaced.
 type Previous struct {
-	*model.Footer
-	// Kept holds the models, unless they were too many to keep and no gate needs them.
-	Kept   []*model.Model
+	// File has no classifiers if they were too many to keep and no gate needs them.
+	*model.File
 	Census *Census
 }
 
-// Models returns the models that were kept, as a file. It is nil if p is.
+// Models returns the previous file, which is nil if p is.
 func (p *Previous) Models() *model.File {
 	if p == nil {
 		return nil
 	}
-	return &model.File{Footer: p.Footer, Models: p.Kept}
+	return p.File
 }
 
 // Gates follows a run's classifiers, and says at the end why the run fails, if it does.
@@ -37,51 +36,48 @@ type Gates struct {
 	plan     *plan.Plan
 	previous *Previous // or nil
 	matcher  *reuse.Matcher
-	indices  []model.ClassIndices // of the previous classes
 	census   *Census
 
 	failures    finding.List
 	shortfalls  []shortfall
 	classifiers int
-	comparisons []plan.Comparison // by label
-	served      map[string]bool   // the previous names of today's classifiers
+	comparisons []Comparison    // by label
+	served      map[string]bool // the previous names of today's classifiers
 }
 
 // New returns the gates of a run.
 func New(p *plan.Plan, limits Limits, previous *Previous) *Gates {
 	g := &Gates{
 		Limits: limits, plan: p, previous: previous, census: NewCensus(p.Footer),
-		comparisons: make([]plan.Comparison, len(p.Columns.Labels)),
+		comparisons: make([]Comparison, len(p.Columns.Labels)),
 		served:      map[string]bool{},
 	}
 	if previous != nil {
-		g.matcher, g.indices = reuse.NewMatcher(p, previous.Models()), previous.ClassIndices()
+		g.matcher = reuse.NewMatcher(p, previous.File)
 	}
 	return g
 }
 
-// Add takes each finished classifier, one at a time.
-func (g *Gates) Add(c *plan.Classifier, records model.Records) {
-	if g.previous != nil && len(g.previous.Kept) > 0 && (len(records) > 0 || c.Pooled) {
-		g.served[g.matcher.EarlierName(c)] = true
+// Add takes each finished classifier, one at a time. pooled says that its group is left to the fallback.
+func (g *Gates) Add(c *model.Classifier, pooled bool, comparison Comparison) {
+	if g.previous != nil && len(g.previous.Classifiers) > 0 && (len(c.Models) > 0 || pooled) {
+		g.served[g.matcher.EarlierName(c.Group, c.Label)] = true
 	}
-	if len(records) == 0 {
-		g.census.labels[c.Label].addMissing(c.Fallback, &c.Profile)
+	if g.census.Add(c); len(c.Models) == 0 {
 		return
 	}
-	g.census.Add(records)
 	g.classifiers++
-	for _, m := range records {
+	for _, m := range c.Models {
 		if g.RequireSeparable && m.Best && m.Verdict != model.Separable && m.Verdict != model.Failed {
 			g.failures.Addf(m.Name, "--require separable: it is %s", m.Verdict)
 		}
 	}
-	if e := records.Lead().Evaluation; e != nil && g.MinAccuracy != nil {
-		g.checkGroupAccuracy(c.Name, e)
+	if c.Evaluation != nil && g.MinAccuracy != nil {
+		g.checkGroupAccuracy(c.Name, c.Evaluation)
 	}
-	if c.Comparison.Weight > 0 && g.MaxRegression != nil {
-		g.comparisons[c.Label].Add(c.Comparison)
-		g.checkGroupRegression(c.Name, c.Comparison)
+	if comparison.Weight > 0 && g.MaxRegression != nil {
+		g.comparisons[c.Label].Add(comparison)
+		g.checkGroupRegression(c.Name, comparison)
 	}
 }
 

@@ -53,33 +53,30 @@ func (s *simulation) count(rows, chance float64) float64 {
 }
 
 // classifier draws a shop's results.
-func (s *simulation) classifier(number int, truth shop) *plan.Classifier {
+func (s *simulation) classifier(number int, truth shop) (*model.Classifier, Comparison) {
 	rows := float64(truth.rows)
 	wrong := s.count(rows, truth.wrong)
-	m := &model.Model{
-		File: dataset.Value{Null: true}, Key: []dataset.Value{{Text: fmt.Sprint(number)}}, Label: "label", Positive: "1", Negative: dataset.Value{Text: "0"},
-		Best: true, Rows: int64(rows), Positives: int64(s.count(rows, truth.positive)),
-		Profile: &model.Profile{Rows: int64(rows), Missing: []model.MissingCount{{Column: "x", Rows: int64(s.count(rows, truth.missing))}}},
-		Evaluation: &model.Evaluation{
-			On: model.OnHoldout, Rows: int64(rows), SquaredWeights: rows, Confusion: []model.Cell{{Weight: rows - wrong}, {Predicted: 1, Weight: wrong}},
-		},
+	c := s.plan.NewClassifier(model.Group{File: dataset.Value{Null: true}, Key: []dataset.Value{{Text: fmt.Sprint(number)}}}, 0)
+	c.Models = []*model.Model{{Task: model.Task{Positive: 1}, Best: true, Rows: int64(rows), Positives: int64(s.count(rows, truth.positive))}}
+	c.Profile = &model.Profile{Rows: int64(rows), Missing: []model.MissingCount{{Column: "x", Rows: int64(s.count(rows, truth.missing))}}}
+	c.Evaluation = &model.Evaluation{
+		On: model.OnHoldout, Rows: int64(rows), SquaredWeights: rows, Confusion: []model.Cell{{Weight: rows - wrong}, {Predicted: 1, Weight: wrong}},
 	}
-	return &plan.Classifier{Name: s.plan.ClassifierName(m), File: m.File, Key: m.Key, Models: []*plan.Model{{Model: m}}, Comparison: plan.Comparison{
+	return &c, Comparison{
 		Rows: int64(rows), Weight: rows, SquaredWeights: rows, Right: rows - wrong,
 		Worse: s.count(wrong, truth.worse/truth.wrong), Better: s.count(rows-wrong, truth.better/(1-truth.wrong)),
-	}}
+	}
 }
 
 // night returns the failures of one run, which becomes the previous one if it has none.
 func (s *simulation) night(shops []shop) finding.List {
 	gates, totals := New(s.plan, s.limits, s.previous), metrics.NewTotals(s.plan.Footer, model.OnHoldout)
-	today := &Previous{Footer: s.plan.Footer, Census: NewCensus(s.plan.Footer)}
+	today := &Previous{File: &model.File{Footer: s.plan.Footer}, Census: NewCensus(s.plan.Footer)}
 	for number, truth := range shops {
-		c := s.classifier(number, truth)
-		records := c.Records()
-		gates.Add(c, records)
-		totals[0].Add(records, records[0].Evaluation)
-		today.Census.Add(records)
+		c, comparison := s.classifier(number, truth)
+		gates.Add(c, false, comparison)
+		totals[0].Add(c)
+		today.Census.Add(c)
 	}
 	failures, _ := gates.Close(metrics.MetricsOf(totals), Consent{})
 	if failures.Count == 0 {

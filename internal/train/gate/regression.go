@@ -3,49 +3,31 @@ package gate
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
-	"plabatch/internal/sched/arena"
-	"plabatch/internal/sched/compute"
+	"plabatch/internal/sched"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/train/plan"
 )
 
-// Compare answers each classifier's rows with the previous models too, for --max-regression. It may be
-// called concurrently.
-func (g *Gates) Compare(ctx context.Context, res compute.Resources, sets []*plan.TrainingSet) error {
-	if g.MaxRegression == nil || g.previous == nil || !g.canScorePrevious() {
-		return nil
+// Compare predicts the rows of a set's classifiers with the previous models too, for --max-regression. It returns nil
+// if there is nothing to compare, and may be called concurrently.
+func (g *Gates) Compare(ctx context.Context, res sched.Resources, s *plan.TrainingSet, classifiers []*model.Classifier) ([]Comparison, error) {
+	if g.MaxRegression == nil || g.previous == nil || len(classifiers[0].Models) == 0 || s.Failure != "" || !g.canScorePrevious() {
+		return nil, nil
 	}
-	defer res.Progress.Spent(compute.Evaluating, time.Now())
+	defer res.Progress.Spent(sched.Evaluating, time.Now())
 	memory := res.Memory.NewArena()
-	for _, s := range sets {
-		if len(s.Classifiers[0].Models) == 0 {
-			continue
-		}
-		if err := g.compareSet(ctx, res.Pool, memory, s); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (g *Gates) compareSet(ctx context.Context, pool *work.Pool, memory *arena.Arena, s *plan.TrainingSet) error {
 	defer memory.Free()
 	x, err := g.matcher.Rows(memory, s, s.Evaluated)
-	if err != nil {
-		return err
+	comparisons := make([]Comparison, len(classifiers))
+	for i := 0; i < len(classifiers) && err == nil; i++ {
+		comparisons[i], err = g.compare(ctx, res.Pool, memory, s, s.Targets[i], classifiers[i], x)
 	}
-	for _, c := range s.Classifiers {
-		if err := g.compare(ctx, pool, memory, c, x); err != nil {
-			return err
-		}
-	}
-	return nil
+	return comparisons, err
 }
 
 // canScorePrevious reports whether today's rows have every column that the previous models read.
@@ -53,54 +35,57 @@ func (g *Gates) canScorePrevious() bool {
 	return absent(g.previous.Columns.Features, g.plan.Columns.Features) == nil
 }
 
-// compare sets a classifier's Comparison. x holds its rows as the previous features. Under --folds both
-// sides answer the training rows, since the previous models have seen most of them too.
-func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Allocator, c *plan.Classifier, x *dataset.Matrix) error {
-	s := c.Set
+// compare takes the set's rows as the previous features in x. Under --folds both sides predict the training rows,
+// since the previous models have seen most of them too.
+func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *plan.TrainingSet, t *plan.Target, c *model.Classifier,
+	x *dataset.Matrix,
+) (comparison Comparison, err error) {
 	label, indices := g.matcher.Label(c.Label)
-	if label < 0 {
-		return nil
+	now, err := classify.OnTerms(from, g.plan.Footer, c, c.Models)
+	if err != nil || label < 0 || !now.Usable() {
+		return comparison, err
 	}
-	now, err := classify.Trained(from, g.plan.Footer, g.plan.ClassIndices[c.Label], c.Label, c.Records())
-	if err != nil || now == nil {
-		return err
-	}
-	// The rows of a fallback were answered by their own groups' classifiers, where there were any.
-	for _, part := range g.plan.EvaluatedByGroup(c) {
-		before, err := classify.Stored(from, g.previous.Footer, g.indices[label], label, g.matcher.Serving(part.Classifier))
-		if err != nil {
-			return fmt.Errorf("--max-regression: the previous models: %w", err)
+	// The rows of a fallback were predicted by their own groups' classifiers, where there were any.
+	for _, part := range s.EvaluatedByGroup(t) {
+		earlier := g.matcher.Serving(part.Group, c.Label)
+		if earlier == nil {
+			continue
 		}
-		if before == nil || !sameQuestion(now, before, indices) {
+		before, err := classify.OnFeatures(from, g.previous.Footer, earlier)
+		if err != nil {
+			return comparison, fmt.Errorf("--max-regression: the previous models: %w", err)
+		} else if !before.Usable() || !sameQuestion(now, before, indices) {
 			continue
 		}
 		rightNow := make([]bool, 0, len(part.Rows))
-		markNow := func(_ int, rows []int32, predictions []classify.Prediction) {
-			for i, row := range rows {
-				rightNow = append(rightNow, now.IsRight(predictions[i], c.Classes[row]))
-			}
-		}
-		if err := classify.Apply(ctx, pool, nil, &s.X, part.Rows, []classify.Query{{Classifier: now}}, markNow); err != nil {
-			return err
-		}
-		countBoth := func(_ int, rows []int32, predictions []classify.Prediction) {
-			for i, row := range rows {
-				if !math.IsNaN(predictions[i].Score) {
-					c.Comparison.Count(s.Weight(row), before.IsRight(predictions[i], indices[c.Classes[row]]), rightNow[i])
+		err = classify.Predict(ctx, pool, []*classify.Rule{now}, classify.Want{}, classify.Input{X: &s.X, Complete: true}, part.Rows,
+			func(_ int, p *classify.Predictions) {
+				for i, row := range p.Rows {
+					rightNow = append(rightNow, p.IsRight(i, t.Classes[row]))
 				}
-			}
-			rightNow = rightNow[len(rows):]
+			})
+		if err != nil {
+			return comparison, err
 		}
-		if err := classify.Apply(ctx, pool, g.previous.Footer, x, part.Rows, []classify.Query{{Classifier: before}}, countBoth); err != nil {
-			return err
+		err = classify.Predict(ctx, pool, []*classify.Rule{before}, classify.Want{}, classify.Input{X: x}, part.Rows,
+			func(_ int, p *classify.Predictions) {
+				for i, row := range p.Rows {
+					if p.Has(i) {
+						comparison.Count(s.Weight(row), p.IsRight(i, indices[t.Classes[row]]), rightNow[i])
+					}
+				}
+				rightNow = rightNow[len(p.Rows):]
+			})
+		if err != nil {
+			return comparison, err
 		}
 	}
-	return nil
+	return comparison, nil
 }
 
 // sameQuestion is false where either classifier only finds one class among several, and the other does not
 // find the same one. places gives the previous place of each of today's classes.
-func sameQuestion(now, before *classify.Classifier, indices []uint16) bool {
+func sameQuestion(now, before *classify.Rule, indices []uint16) bool {
 	if before.AgainstRest() && len(indices) > 2 || now.AgainstRest() && len(indices) > 1 {
 		return before.Decision == classify.BySign && now.Decision == classify.BySign && before.Classes[1] == int(indices[now.Classes[1]])
 	}
@@ -116,7 +101,7 @@ func (g *Gates) comparedRows() string {
 	return model.OnTraining.Rows()
 }
 
-func (g *Gates) checkGroupRegression(name string, c plan.Comparison) {
+func (g *Gates) checkGroupRegression(name string, c Comparison) {
 	now, before := c.Accuracies()
 	chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, *g.MaxRegression)
 	g.addShortfall(name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)

@@ -16,17 +16,15 @@ type vanishing struct {
 // vanishedGroups returns what has vanished of each of the previous labels.
 func (g *Gates) vanishedGroups() []vanishing {
 	byLabel := make([]vanishing, len(g.previous.Columns.Labels))
-	for records := range g.previous.Models().Classifiers() {
-		m := records[0]
-		label := g.previous.LabelIndex(m.Label)
-		l, rows := &byLabel[label], records.TrainingRows(g.indices[label])
-		if m.Fallback { // it comes last, and has the rows of the small groups too
+	for _, c := range g.previous.Classifiers {
+		l, rows := &byLabel[c.Label], g.previous.TrainingRows(c)
+		if c.Fallback { // it comes last, and has the rows of the small groups too
 			l.all = rows
 			continue
 		}
 		l.all += rows
-		if !g.served[g.previous.ClassifierName(m)] {
-			l.groups.Add(g.previous.GroupName(m.File, m.Key))
+		if !g.served[c.Name] {
+			l.groups.Add(g.previous.GroupName(c.File, c.Key))
 			l.rows += rows
 		}
 	}

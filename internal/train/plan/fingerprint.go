@@ -130,21 +130,38 @@ func (s *TrainingSet) digestRows(ctx context.Context, pool *work.Pool) error {
 }
 
 // fingerprint covers a model's rows and settings, given the digest of its set and label.
-func fingerprint(labelled digest, t task, sweep model.Sweep) string {
+func fingerprint(labelled digest, t dataset.Task, sweep model.Sweep) string {
 	return digestOf(labelled[:], dataset.Bytes([]uint64{
-		uint64(t.positive), uint64(t.negative), uint64(sweep.Seed), math.Float64bits(sweep.Eta), math.Float64bits(sweep.Margin),
+		uint64(t.Positive), uint64(t.Negative), uint64(sweep.Seed), math.Float64bits(sweep.Eta), math.Float64bits(sweep.Margin),
 	})).String()
 }
 
-// StartFrom gives the model a warm start. That is a part of its own in the fingerprint, which the
-// audit can leave aside.
-func (m *Model) StartFrom(start *dataset.Plane) {
-	m.Start = start
-	m.Fingerprint += "-" + digestOf(dataset.Bytes(start.W), dataset.Bytes([]float64{start.Bias})).String()
+// FingerprintFrom returns the model's fingerprint with a warm start, which may be nil. That is a part of its own,
+// which the audit can leave aside.
+func (m *Model) FingerprintFrom(start *dataset.Plane) string {
+	if start == nil {
+		return m.Fingerprint
+	}
+	return m.Fingerprint + "-" + digestOf(dataset.Bytes(start.W), dataset.Bytes([]float64{start.Bias})).String()
 }
 
 // SameRows reports whether a stored model was trained on this model's rows, with its settings.
 func (m *Model) SameRows(stored *model.Model) bool {
 	rows, _, _ := strings.Cut(stored.Fingerprint, "-")
 	return rows == m.Fingerprint
+}
+
+// sparseBytes returns what a fingerprint covers of a matrix's sparse part.
+func sparseBytes(x *dataset.Matrix) [][]byte {
+	first, end := x.Sparse.Starts[0], x.Sparse.Starts[x.Rows]
+	lengths := make([]uint32, x.Rows)
+	for i := range lengths {
+		lengths[i] = uint32(x.Sparse.Starts[i+1] - x.Sparse.Starts[i])
+	}
+	parts := [][]byte{dataset.Bytes(lengths), dataset.Bytes(x.Sparse.Columns[first:end])}
+	// Another group's values give this one some too, all of them 1.
+	if values := x.Sparse.Values; values != nil && slices.ContainsFunc(values[first:end], func(value float64) bool { return value != 1 }) {
+		parts = append(parts, dataset.Bytes(values[first:end]))
+	}
+	return parts
 }

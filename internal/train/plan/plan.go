@@ -21,20 +21,10 @@ import (
 // maxGroupModels limits the models of one group, which are held together.
 const maxGroupModels = 1_000_000
 
-// task is what one model, or one sweep of models, tells apart.
-type task struct {
-	positive int
-	negative int // dataset.Rest unless the task is a pair among more classes
-	// negativeName is the models file's negative class. Of two classes it names the other, though
-	// that is also the rest.
-	negativeName dataset.Value
-}
-
 // Plan says which models each group gets.
 type Plan struct {
 	*model.Footer
-	Sweeps       []model.Sweep
-	ClassIndices []model.ClassIndices
+	Sweeps []model.Sweep
 	// MaxModels is the number of models in all the run's shards, or MaxInt if it depends on the groups.
 	MaxModels int
 	// KeepMissing leaves the stored rows as they are, where filling them in place would spare a copy.
@@ -45,9 +35,10 @@ type Plan struct {
 	features    []string        // the dense ones, before φ
 	featureKeys func() []uint64 // a hash of each feature's name
 	leaks       *leak.Finder
+	expansion   feature.Expansion
 	scaling     dataset.Scaling
-	tasks       [][]task // by label, less those of other shards
-	digests     []digest // by label, of the settings and names that shape its models
+	tasks       [][]model.Task // by label, less those of other shards
+	digests     []digest       // by label, of the settings and names that shape its models
 }
 
 // New returns the plan of the run that a footer describes.
@@ -56,13 +47,13 @@ func New(footer *model.Footer) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{
-		Footer:       footer,
-		Sweeps:       footer.Settings.Sweeps(),
-		ClassIndices: footer.ClassIndices(),
-		features:     footer.DenseTerms()[:footer.Width()],
-		featureKeys:  sync.OnceValue(func() []uint64 { return hashNames(footer.Columns.Features) }),
-		leaks:        leak.NewFinder(footer),
-		scaling:      scalingOf(footer),
+		Footer:      footer,
+		Sweeps:      footer.Settings.Sweeps(),
+		features:    footer.DenseTerms()[:footer.Width()],
+		featureKeys: sync.OnceValue(func() []uint64 { return hashNames(footer.Columns.Features) }),
+		leaks:       leak.NewFinder(footer),
+		expansion:   footer.Expansion(),
+		scaling:     scalingOf(footer),
 	}
 	planned := 0
 	for label := range footer.Columns.Labels {
@@ -107,9 +98,9 @@ func scalingOf(footer *model.Footer) dataset.Scaling {
 	return scaling
 }
 
-func (p *Plan) tasksOf(index int) ([]task, error) {
+func (p *Plan) tasksOf(index int) ([]model.Task, error) {
 	label := p.Columns.Labels[index]
-	classes, null := len(label.Values), dataset.Value{Null: true}
+	classes := len(label.Values)
 	if classes == 0 {
 		return nil, fmt.Errorf("no rows have a label in column %q", label.Name)
 	}
@@ -120,21 +111,21 @@ func (p *Plan) tasksOf(index int) ([]task, error) {
 			return nil, fmt.Errorf("--positive %q is not a class of %q, which has %s", *typed, label.Name, finding.Quoted(label.Values))
 		}
 	}
-	var tasks []task
+	var tasks []model.Task
 	switch {
 	case classes == 2:
-		tasks = append(tasks, task{positive, dataset.Rest, dataset.Value{Text: label.Values[1-positive]}})
+		tasks = append(tasks, model.Task{Positive: positive, Negative: 1 - positive})
 	case classes == 1 || p.Settings.Positive != nil:
-		tasks = append(tasks, task{positive, dataset.Rest, null})
+		tasks = append(tasks, model.Task{Positive: positive, Negative: dataset.Rest})
 	case p.Multiclass(index) == model.OneVsOne:
 		for class := 0; class < classes && len(tasks) <= maxGroupModels; class++ {
 			for earlier := range class {
-				tasks = append(tasks, task{class, earlier, dataset.Value{Text: label.Values[earlier]}})
+				tasks = append(tasks, model.Task{Positive: class, Negative: earlier})
 			}
 		}
 	default:
 		for class := range classes {
-			tasks = append(tasks, task{class, dataset.Rest, null})
+			tasks = append(tasks, model.Task{Positive: class, Negative: dataset.Rest})
 		}
 	}
 	return tasks, nil
@@ -145,7 +136,7 @@ func (p *Plan) Positive(label int) int {
 	if len(p.tasks[label]) != 1 {
 		return -1
 	}
-	return p.tasks[label][0].positive
+	return p.tasks[label][0].Positive
 }
 
 // Scaling says which terms of φ are not standardised.

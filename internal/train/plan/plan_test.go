@@ -14,9 +14,9 @@ import (
 )
 
 // planned returns the models of a run.
-func planned(t *testing.T, r *plantest.Run) (models model.Records) {
+func planned(t *testing.T, r *plantest.Run) (models []*plan.Model) {
 	for _, c := range r.EachSet(t, func(*plan.TrainingSet) {}) {
-		models = append(models, c.Records()...)
+		models = append(models, c.Planned...)
 	}
 	return models
 }
@@ -44,7 +44,7 @@ func TestEachRowIsTrainedOnHeldOutOrDropped(t *testing.T) {
 	for policy, want := range map[model.Missing]string{model.MissingDrop: "[0 5] [4] [4] 4 []", model.MissingMean: "[0 2 5] [4] [4] 3 [3.5]"} {
 		var got string
 		plantest.New(t, request, func(f *model.Footer) { f.Settings.Missing = policy }, table).EachSet(t, func(s *plan.TrainingSet) {
-			got = fmt.Sprint(s.Training, s.Holdout, s.Evaluated, s.Classifiers[0].Dropped, s.Fill)
+			got = fmt.Sprint(s.Training, s.Holdout, s.Evaluated, s.Targets[0].Dropped, s.Transform.Fill)
 		})
 		if got != want {
 			t.Errorf("%s: the training, held-out and judged rows, the dropped and the fill are %s, want %s", policy, got, want)
@@ -56,7 +56,7 @@ func TestAFoldsModelsTrainOnAllTheOtherFolds(t *testing.T) {
 	r := plantest.New(t, ingest.Request{}, func(f *model.Footer) { f.Settings.Folds, f.Settings.Holdout = 4, 0.2 }, plantest.Points(1, 1000, 1, 2))
 	r.EachSet(t, func(s *plan.TrainingSet) {
 		for fold, own := range s.ByFold(s.Training) {
-			examples, _ := s.Classifiers[0].Folds[fold][0].Examples(dataset.Heap{}, s.Training)
+			examples, _ := s.Targets[0].Folds[fold][0].Examples(dataset.Heap{}, s.Training)
 			rows := slices.Clone(own)
 			for _, e := range examples {
 				rows = append(rows, int32(e.Row()))

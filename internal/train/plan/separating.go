@@ -28,7 +28,7 @@ func (p *Plan) SeparatingFeature(s *TrainingSet, examples []dataset.Example) str
 	second, _ := s.X.Sparse.Row(other.Row())
 	for _, k := range slices.Sorted(slices.Values(slices.Concat(first, second))) {
 		if separates(&s.X, dense+int(k), other, examples) {
-			return p.Columns.FeatureName(dense + int(s.Sparse[k]))
+			return p.Columns.FeatureName(dense + int(s.Transform.Sparse[k]))
 		}
 	}
 	return ""

@@ -55,7 +55,7 @@ func (p *Plan) IsWhole(label int) bool {
 
 // FirstLabel returns the first label that this shard has models for.
 func (p *Plan) FirstLabel() int {
-	return slices.IndexFunc(p.tasks, func(tasks []task) bool { return len(tasks) > 0 })
+	return slices.IndexFunc(p.tasks, func(tasks []model.Task) bool { return len(tasks) > 0 })
 }
 
 // keepOwnTasks deals out the tasks of a run that has only one group to share among its shards.

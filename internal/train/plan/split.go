@@ -96,9 +96,9 @@ func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, erro
 	if !p.Settings.Missing.Fills() {
 		missing = s.incomplete()
 	}
-	count, first, weights := 0, s.group.From, s.Weights
-	for row, class := range s.Classifiers[0].Classes {
-		if len(missing) > 0 && int(missing[0]) == first+row {
+	count, weights := 0, s.Weights
+	for row, class := range s.Targets[0].Classes {
+		if len(missing) > 0 && int(missing[0]) == row {
 			missing = missing[1:]
 		} else if class != dataset.NoClass && (weights == nil || weights[row] > 0) {
 			usable[count] = int32(row)

@@ -8,17 +8,17 @@ import (
 	"strings"
 
 	"plabatch/internal/feature"
+	"plabatch/internal/model"
 	"plabatch/internal/train/plan"
 )
 
-// countSeen estimates how many of a classifier's held-out rows its warm start was trained on.
-func (m *Matcher) countSeen(c *plan.Classifier) {
-	heldOut, records := int64(len(c.Set.Holdout)), m.classifiers[m.EarlierName(c)]
+// countSeen estimates how many of a set's held-out rows its warm start was trained on.
+func (m *Matcher) countSeen(s *plan.TrainingSet, earlier *model.Classifier) {
+	heldOut, profile := int64(len(s.Holdout)), earlier.Profile
 	if heldOut == 0 {
 		return
 	}
 	m.heldOut.Add(heldOut)
-	profile := records.Lead().Profile
 	sampled := profile != nil && len(profile.Sample) > 0 && m.sameFeatures
 	// A sample lacks the rows that the earlier run's own warm start saw.
 	if (!sampled || m.earlier.Settings.WarmStart) && !m.sameHoldout() {
@@ -27,14 +27,14 @@ func (m *Matcher) countSeen(c *plan.Classifier) {
 	} else if !sampled {
 		return
 	}
-	byChance := c.Set.HoldoutIndex.Chance * float64(len(profile.Sample))
+	byChance := s.HoldoutIndex.Chance * float64(len(profile.Sample))
 	found := -byChance - 3*math.Sqrt(byChance)
 	for _, hash := range profile.Sample {
-		if c.Set.HoldoutIndex.Hashes[hash] {
+		if s.HoldoutIndex.Hashes[hash] {
 			found++
 		}
 	}
-	trained := float64(records.TrainingRows(m.indices[m.labels[c.Label].index]))
+	trained := float64(m.earlier.TrainingRows(earlier))
 	m.seen.Add(min(int64(max(found, 0)*trained/float64(len(profile.Sample))), heldOut))
 }
 

@@ -29,7 +29,7 @@ type Journal struct {
 	Path string // empty for no journal
 
 	mutex   sync.Mutex
-	waiting []*model.Model
+	waiting []*model.Classifier // each of one model
 	// fresh is set once a model has been trained. Until then the last run's journal holds more.
 	fresh bool
 
@@ -50,22 +50,22 @@ func (j *Journal) read(ctx context.Context) *model.File {
 	return left
 }
 
-// Add saves a model that has just been trained, or one that the last journal held.
-func (j *Journal) Add(m *plan.Model) {
+// Add saves a model that has just been trained.
+func (j *Journal) Add(t *plan.Target, m *model.Model) { j.add(t, m, true) }
+
+func (j *Journal) add(t *plan.Target, m *model.Model, fresh bool) {
 	if j.Path == "" || m.Rows*m.Epochs < minJournalledWork+workPerFeature*int64(len(m.Sparse)) {
 		return
 	}
-	saved := *m.Model
+	c, saved := t.Classifier, *m
 	saved.W = slices.Clone(m.W) // the weights' memory may be freed before they are written
 	if m.Predictor != nil {
 		saved.Predictor = &dataset.Plane{W: slices.Clone(m.Predictor.W), Bias: m.Predictor.Bias}
 	}
+	c.Models, c.Profile = []*model.Model{&saved}, nil
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	j.waiting = append(j.waiting, &saved)
-	if !m.Reused {
-		j.fresh = true
-	}
+	j.waiting, j.fresh = append(j.waiting, &c), j.fresh || fresh
 }
 
 // Keep writes the journal at intervals, until the returned function is called with the run's error.
@@ -101,7 +101,7 @@ func (j *Journal) Keep(footer *model.Footer) (stop func(error)) {
 
 // flush writes the waiting models, or discards them if an earlier write has broken the stream.
 func (j *Journal) flush(footer *model.Footer, broken error) (err error) {
-	var models []*model.Model
+	var models []*model.Classifier
 	j.mutex.Lock()
 	if j.fresh {
 		models, j.waiting = j.waiting, nil

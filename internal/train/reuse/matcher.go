@@ -1,6 +1,7 @@
 package reuse
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,12 +16,10 @@ import (
 // Matcher finds the classifiers and models of an earlier run that correspond to today's. Keys, classes
 // and categories are matched by value, whatever their types were then.
 type Matcher struct {
-	today   *plan.Plan
-	earlier *model.Footer
-	// classifiers holds the earlier records by the classifier's name.
-	classifiers  map[string]model.Records
-	keys         []*ingest.Matcher    // for each --by column; nil if those have changed
-	indices      []model.ClassIndices // of the earlier classes
+	today        *plan.Plan
+	earlier      *model.Footer
+	classifiers  map[string]*model.Classifier // the earlier ones, by name
+	keys         []*ingest.Matcher            // for each --by column; nil if those have changed
 	sameFeatures bool
 	labels       []earlierLabel // for each of today's
 	// features and terms give the place of each of the earlier run's among today's, or -1.
@@ -41,18 +40,15 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 	if earlier == nil {
 		return nil
 	}
-	m := &Matcher{today: today, earlier: earlier.Footer, classifiers: map[string]model.Records{}}
-	for records := range earlier.Classifiers() {
-		m.classifiers[earlier.ClassifierName(records[0])] = records
-	}
+	m := &Matcher{today: today, earlier: earlier.Footer, classifiers: earlier.ByName()}
 	if slices.EqualFunc(earlier.Columns.By, today.Columns.By, func(a, b feature.Column) bool { return a.Name == b.Name }) {
 		for i, column := range earlier.Columns.By {
 			m.keys = append(m.keys, ingest.NewMatcher(column, ingest.KeyParts(earlier.Keys(), i)))
 		}
 	}
-	m.indices, m.sameFeatures = earlier.ClassIndices(), sameNames(earlier.Columns.Features, today.Columns.Features)
+	m.sameFeatures = sameNames(earlier.Columns.Features, today.Columns.Features)
 	for _, column := range today.Columns.Labels {
-		m.labels = append(m.labels, matchLabel(column, earlier.Footer, m.indices))
+		m.labels = append(m.labels, matchLabel(column, earlier.Footer))
 	}
 	m.features = ingest.MatchFeatures(&earlier.Columns, &today.Columns)
 	m.earlierFeatures = sync.OnceValue(m.invertFeatures)
@@ -68,7 +64,7 @@ func NewMatcher(today *plan.Plan, earlier *model.File) *Matcher {
 	return m
 }
 
-func matchLabel(column feature.Column, earlier *model.Footer, indices []model.ClassIndices) earlierLabel {
+func matchLabel(column feature.Column, earlier *model.Footer) earlierLabel {
 	label := earlierLabel{index: earlier.LabelIndex(column.Name)}
 	if label.index < 0 {
 		return label
@@ -77,8 +73,8 @@ func matchLabel(column feature.Column, earlier *model.Footer, indices []model.Cl
 	classes := ingest.NewMatcher(before, slices.Values(before.Values))
 	for _, class := range column.Values {
 		text, matched := classes.Match(column, class)
-		index, known := indices[label.index][text]
-		if !matched || !known {
+		index := slices.Index(before.Values, text)
+		if !matched || index < 0 {
 			index = dataset.UnseenClass
 		}
 		label.classes = append(label.classes, uint16(index))
@@ -133,29 +129,27 @@ func (m *Matcher) Label(label int) (index int, classes []uint16) {
 	return m.labels[label].index, m.labels[label].classes
 }
 
-// EarlierName returns what the earlier run would have called a classifier, or "" if it had other --by columns.
-func (m *Matcher) EarlierName(c *plan.Classifier) string {
-	if len(m.keys) != len(m.earlier.Columns.By) || len(m.keys) != len(c.Key) {
+// EarlierName returns what the earlier run would have called one of today's labels in a group, or "" if it had other
+// --by columns.
+func (m *Matcher) EarlierName(group model.Group, label int) string {
+	if len(m.keys) != len(m.earlier.Columns.By) || len(m.keys) != len(group.Key) {
 		return ""
 	}
-	key := slices.Clone(c.Key)
-	for i := range key {
-		if !key[i].Null {
+	group.Key = slices.Clone(group.Key)
+	for i := range group.Key {
+		if part := &group.Key[i]; !part.Null {
 			var matched bool
-			if key[i].Text, matched = m.keys[i].Match(m.today.Columns.By[i], key[i].Text); !matched {
+			if part.Text, matched = m.keys[i].Match(m.today.Columns.By[i], part.Text); !matched {
 				return ""
 			}
 		}
 	}
-	return m.earlier.ClassifierName(&model.Model{File: c.File, Key: key, Fallback: c.Fallback, Label: m.today.Columns.Labels[c.Label].Name})
+	return m.earlier.ClassifierName(group, m.today.Columns.Labels[label].Name)
 }
 
-// Serving returns the earlier records that predict would use for a classifier's rows, if any.
-func (m *Matcher) Serving(c *plan.Classifier) model.Records {
-	if records := m.classifiers[m.EarlierName(c)]; records != nil {
-		return records
-	}
-	// A run without groups answers for every row, as a fallback does.
-	pooled := &model.Model{File: dataset.Value{Null: true}, Fallback: m.earlier.Grouped(), Label: m.today.Columns.Labels[c.Label].Name}
-	return m.classifiers[m.earlier.ClassifierName(pooled)]
+// Serving returns the earlier classifier that predict would use for a group's rows, if any.
+func (m *Matcher) Serving(group model.Group, label int) *model.Classifier {
+	// A run without groups serves every row, as a fallback does.
+	pooled := model.Group{File: dataset.Value{Null: true}, Fallback: m.earlier.Grouped()}
+	return cmp.Or(m.classifiers[m.EarlierName(group, label)], m.classifiers[m.earlier.ClassifierName(pooled, m.today.Columns.Labels[label].Name)])
 }

@@ -9,6 +9,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 )
 
@@ -17,9 +18,9 @@ type Cache struct {
 	plan    *plan.Plan
 	journal *Journal
 	// The models of the previous output and of the journal, by fingerprint.
-	published, journalled map[string]*model.Model
-	// unchanged holds the previous models of the --per-file inputs that have not changed, by file.
-	unchanged map[string][]*model.Model
+	published, journalled map[string]cached
+	// unchanged holds the previous classifiers of the --per-file inputs that have not changed, by file.
+	unchanged map[string][]*model.Classifier
 }
 
 // NewCache indexes the models being replaced, which may be nil, and those that the journal has left.
@@ -30,7 +31,7 @@ func NewCache(ctx context.Context, p *plan.Plan, previous *model.File, journal *
 		journal:    journal,
 		published:  byFingerprint(previous),
 		journalled: byFingerprint(journal.read(ctx)),
-		unchanged:  map[string][]*model.Model{},
+		unchanged:  map[string][]*model.Classifier{},
 	}
 	if previous == nil || !p.Settings.PerFile || p.Settings.WarmStart || !sameRun(p.Footer, previous.Footer) {
 		return c
@@ -42,22 +43,30 @@ func NewCache(ctx context.Context, p *plan.Plan, previous *model.File, journal *
 	for _, input := range p.Inputs {
 		same[input.Name] = before[input]
 	}
-	for _, m := range previous.Models {
-		if same[m.File.Text] {
-			c.unchanged[m.File.Text] = append(c.unchanged[m.File.Text], m)
+	for _, earlier := range previous.Classifiers {
+		if file := earlier.File.Text; same[file] {
+			c.unchanged[file] = append(c.unchanged[file], earlier)
 		}
 	}
 	return c
 }
 
-func byFingerprint(file *model.File) map[string]*model.Model {
+// cached is an earlier model, with the evaluation of its classifier.
+type cached struct {
+	*model.Model
+	evaluation *model.Evaluation
+}
+
+func byFingerprint(file *model.File) map[string]cached {
 	if file == nil {
 		return nil
 	}
-	models := make(map[string]*model.Model, len(file.Models))
-	for _, m := range file.Models {
-		if m.Reusable() {
-			models[m.Fingerprint] = m
+	models := make(map[string]cached, len(file.Classifiers))
+	for _, c := range file.Classifiers {
+		for _, m := range c.Models {
+			if m.Reusable() {
+				models[m.Fingerprint] = cached{m, c.Evaluation}
+			}
 		}
 	}
 	return models
@@ -73,41 +82,39 @@ func sameRun(a, b *model.Footer) bool {
 	return describe(*a) == describe(*b)
 }
 
-// Complete gives a classifier's models the records of earlier ones with the same fingerprints. If they
-// all have one, and its folds were trained then, they need not be again.
-func (c *Cache) Complete(classifier *plan.Classifier) (reused int) {
-	for _, m := range classifier.Models {
-		c.complete(m)
-		if m.Reused {
-			reused++
+// Lookup returns the request with the earlier models that have its fingerprints. If there are all of them, and its folds
+// were trained then, they need not be again.
+func (c *Cache) Lookup(r fit.Request) (_ fit.Request, reused int) {
+	if len(c.published)+len(c.journalled) == 0 {
+		return r, 0
+	}
+	r.Known = make([]*model.Model, len(r.Target.Planned))
+	var evaluation *model.Evaluation
+	for i, planned := range r.Target.Planned {
+		fingerprint := planned.Fingerprint
+		if r.Starts != nil {
+			fingerprint = planned.FingerprintFrom(r.Starts[i])
+		}
+		earlier := cmp.Or(c.published[fingerprint], c.journalled[fingerprint])
+		if earlier.Model == nil || planned.Verdict == model.Failed || !fitsShape(earlier.Model, &r.Set.X) {
+			continue
+		}
+		m := new(*earlier.WithSparse(r.Set.Transform.Sparse))
+		m.Name, m.Witness = planned.Name, r.Set.Origins(m.WitnessIndices) // the rows may have moved within the input
+		if earlier == c.journalled[fingerprint] {
+			c.journal.add(r.Target, m, false)
+		}
+		r.Known[i], reused, evaluation = m, reused+1, cmp.Or(evaluation, earlier.evaluation)
+	}
+	if reused == len(r.Known) && r.Target.Folds != nil {
+		r.Evaluation = evaluation
+	}
+	for _, m := range r.Known {
+		if m != nil && r.Evaluation == nil {
+			m.Calibration = nil
 		}
 	}
-	if reused == 0 {
-		return 0
-	}
-	if reused == len(classifier.Models) && classifier.Folds != nil && classifier.Records().Lead().Evaluation != nil {
-		classifier.Folds, classifier.HasEvaluation = nil, true
-		return reused
-	}
-	for _, m := range classifier.Models {
-		m.Calibration, m.Evaluation, m.Profile = nil, nil, nil
-	}
-	return reused
-}
-
-// complete gives a model the record of an earlier one with the same fingerprint, if there is one.
-func (c *Cache) complete(m *plan.Model) {
-	earlier := cmp.Or(c.published[m.Fingerprint], c.journalled[m.Fingerprint])
-	if earlier == nil || m.Verdict == model.Failed || !fitsShape(earlier, &m.Set.X) {
-		return
-	}
-	planned := *m.Model
-	*m.Model, m.Reused = *earlier.WithSparse(m.Set.Sparse), true
-	m.Name, m.File, m.Key = planned.Name, planned.File, planned.Key
-	m.Witness = m.Set.Origins(m.WitnessIndices) // the rows may have moved within the input
-	if earlier == c.journalled[earlier.Fingerprint] {
-		c.journal.Add(m)
-	}
+	return r, reused
 }
 
 // fitsShape guards against a model whose fingerprint matches, but whose weights or witness cannot be of x.
@@ -117,31 +124,17 @@ func fitsShape(m *model.Model, x *dataset.Matrix) bool {
 }
 
 // UnchangedFile returns the previous classifiers of an input that need not be decoded, or else nil.
-func (c *Cache) UnchangedFile(input int) (classifiers []*plan.Classifier) {
+func (c *Cache) UnchangedFile(input int) []*model.Classifier {
 	if len(c.unchanged) == 0 {
 		return nil
 	}
-	p, unaccounted := c.plan, c.plan.Inputs[input].Rows
-	file := model.File{Models: c.unchanged[p.Inputs[input].Name]}
-	for records := range file.Classifiers() {
-		lead := records.Lead()
-		unusable := slices.ContainsFunc(records, func(m *model.Model) bool { return !m.Reusable() })
-		if unusable || lead.Evaluation == nil || lead.Profile == nil {
+	classifiers, unaccounted := c.unchanged[c.plan.Inputs[input].Name], c.plan.Inputs[input].Rows
+	for _, earlier := range classifiers {
+		if earlier.Evaluation == nil || earlier.Profile == nil || slices.ContainsFunc(earlier.Models, func(m *model.Model) bool { return !m.Reusable() }) {
 			return nil
 		}
-		label, e := p.LabelIndex(lead.Label), lead.Evaluation
-		all, right, _ := e.Weights()
-		kept := &plan.Classifier{
-			Name: p.ClassifierName(lead), File: lead.File, Key: lead.Key, Label: label, HasEvaluation: true, Profile: *lead.Profile,
-			Dropped: lead.Dropped, HeldOut: lead.Profile.Rows - lead.Dropped - records.TrainingRows(p.ClassIndices[label]),
-			Comparison: plan.Comparison{Rows: e.Rows, Weight: all, SquaredWeights: e.SquaredWeights, Right: right},
-		}
-		for _, m := range records {
-			kept.Models = append(kept.Models, &plan.Model{Model: new(*m), Reused: true})
-		}
-		classifiers = append(classifiers, kept)
-		if label == 0 {
-			unaccounted -= lead.Profile.Rows
+		if earlier.Label == 0 {
+			unaccounted -= earlier.Profile.Rows
 		}
 	}
 	// The summary accounts for every row, but no model tells of those that --where left out or of a group without models.

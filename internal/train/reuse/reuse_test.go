@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"plabatch/internal/dataset"
@@ -13,6 +14,7 @@ import (
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 	"plabatch/internal/train/plan/plantest"
 )
@@ -23,12 +25,13 @@ var byShop = ingest.Request{By: []string{"shop"}}
 func madeUp(t *testing.T, r *plantest.Run) *model.File {
 	file := &model.File{Footer: r.Footer}
 	for _, c := range r.EachSet(t, func(*plan.TrainingSet) {}) {
-		for _, m := range c.Models {
+		file.Classifiers = append(file.Classifiers, &c.Classifier)
+		for _, m := range c.Planned {
 			for term := range r.Terms() {
 				m.W = append(m.W, float64(term+1))
 			}
-			file.Models = append(file.Models, m.Model)
-			m.Bias, m.Best, m.Verdict = float64(len(file.Models)), true, model.LikelyNonSeparable
+			c.Models = append(c.Models, &m.Model)
+			m.Bias, m.Best, m.Verdict = float64(len(file.Models())), true, model.LikelyNonSeparable
 			m.Epochs, m.Stop, m.Source = minJournalledWork, perceptron.Capped, model.FromLast
 		}
 	}
@@ -36,19 +39,31 @@ func madeUp(t *testing.T, r *plantest.Run) *model.File {
 }
 
 // reusedBiases returns the bias that a cache gives each model of a run, or 0.
-func reusedBiases(t *testing.T, r *plantest.Run, previous *model.File, journal *Journal) (biases []float64) {
+func reusedBiases(t *testing.T, r *plantest.Run, previous *model.File, journal *Journal) []float64 {
 	cache := NewCache(t.Context(), r.Plan, previous, journal)
-	for _, c := range r.EachSet(t, func(s *plan.TrainingSet) { cache.Complete(s.Classifiers[0]) }) {
-		biases = append(biases, c.Models[0].Bias)
+	return eachTarget(t, r, func(s *plan.TrainingSet, target *plan.Target) float64 {
+		if request, reused := cache.Lookup(fit.Request{Set: s, Target: target}); reused > 0 {
+			return request.Known[0].Bias
+		}
+		return 0
+	})
+}
+
+// eachTarget returns a result for each group's first target, in order.
+func eachTarget[R any](t *testing.T, r *plantest.Run, result func(*plan.TrainingSet, *plan.Target) R) (results []R) {
+	var byTarget sync.Map
+	for _, target := range r.EachSet(t, func(s *plan.TrainingSet) { byTarget.Store(s.Targets[0], result(s, s.Targets[0])) }) {
+		found, _ := byTarget.Load(target)
+		results = append(results, found.(R))
 	}
-	return biases
+	return results
 }
 
 func TestOnlyWholeModelsOfUnchangedRowsAreReused(t *testing.T) {
 	table := plantest.Points(1, 40, 4, 2)
 	previous := madeUp(t, plantest.New(t, byShop, nil, table))
-	previous.Models[1].Altered = true
-	previous.Models[2].Fail("it overflowed")
+	previous.Models()[1].Altered = true
+	previous.Models()[2].Fail("it overflowed")
 	if got := reusedBiases(t, plantest.New(t, byShop, nil, table+"0,0.5,0.5,1\n"), previous, new(Journal)); !slices.Equal(got, []float64{0, 0, 0, 4}) {
 		t.Errorf("got %v", got)
 	}
@@ -59,8 +74,9 @@ func TestAJournalGivesBackWhatATimedOutRunFinished(t *testing.T) {
 	finished, path := madeUp(t, plantest.New(t, byShop, nil, table)), filepath.Join(t.TempDir(), "journal")
 	journal := &Journal{Path: path}
 	stop := journal.Keep(finished.Footer)
-	journal.Add(&plan.Model{Model: finished.Models[2]})
-	journal.Add(&plan.Model{Model: finished.Models[0]})
+	for _, i := range []int{2, 0} {
+		journal.Add(&plan.Target{Classifier: *finished.Classifiers[i]}, finished.Models()[i])
+	}
 	stop(context.DeadlineExceeded)
 	if got := reusedBiases(t, plantest.New(t, byShop, nil, table), nil, &Journal{Path: path}); !slices.Equal(got, []float64{1, 0, 3}) {
 		t.Errorf("got %v", got)
@@ -74,8 +90,8 @@ func TestAWarmStartFollowsKeysClassesAndTermsByValue(t *testing.T) {
 	for positive, want := range map[string]string{"true": "&{[2 0 1 5 0 4 0 0 3] 2} <nil>", "false": "&{[-2 0 -1 -5 0 -4 0 0 -3] -2} <nil>"} {
 		r := plantest.New(t, byShop, func(f *model.Footer) { poly2(f); f.Settings.Positive = &positive }, today)
 		matcher := NewMatcher(r.Plan, earlier)
-		classifiers := r.EachSet(t, func(s *plan.TrainingSet) { matcher.WarmStart(s.Classifiers[0]) })
-		if got := fmt.Sprint(classifiers[0].Models[0].Start, classifiers[1].Models[0].Start); got != want {
+		starts := eachTarget(t, r, matcher.WarmStart)
+		if got := fmt.Sprint(starts[0][0], append(starts[1], nil)[0]); got != want {
 			t.Errorf("for %s, %s start from %s, want %s", positive, strings.Join(r.DenseTerms(), " "), got, want)
 		}
 	}

@@ -8,72 +8,59 @@ import (
 	"plabatch/internal/train/plan"
 )
 
-// sides is a task by the names of its classes.
-type sides struct {
-	positive string
-	negative dataset.Value
-}
-
-// WarmStart starts each of a classifier's models from the earlier one with the same task. Of a sweep
-// that is the one with the same seed, eta and margin if there is one, and otherwise the best.
-func (m *Matcher) WarmStart(c *plan.Classifier) {
+// WarmStart returns the start of each of a target's models, or nil. That is the earlier model with the same task: of a
+// sweep the one with the same seed, eta and margin if there is one, and otherwise the best.
+func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plane {
 	if m == nil {
-		return
+		return nil
 	}
-	sweeps := map[sides]model.Records{}
-	for _, earlier := range m.classifiers[m.EarlierName(c)] {
-		if earlier.HasBoundary() {
-			task := sides{earlier.Positive, earlier.Negative}
-			sweeps[task] = append(sweeps[task], earlier)
+	earlier, sweeps := m.classifiers[m.EarlierName(t.Group, t.Label)], map[model.Task][]*model.Model{}
+	for i := 0; earlier != nil && i < len(earlier.Models); i++ {
+		if each := earlier.Models[i]; each.HasBoundary() {
+			sweeps[each.Task] = append(sweeps[each.Task], each)
 		}
 	}
 	if len(sweeps) == 0 {
-		return
+		return nil
 	}
-	m.countSeen(c)
-	absent := m.today.AbsentTerms(c.Set)
-	for _, today := range c.Models {
-		if sweep, sign := m.find(sweeps, c.Label, today); sweep != nil {
-			start := sweep.Lead()
-			if same := slices.IndexFunc(sweep, func(earlier *model.Model) bool { return earlier.Sweep == today.Sweep }); same >= 0 {
-				start = sweep[same]
-			}
-			plane := m.plane(c.Set, start, sign)
-			for _, term := range absent {
-				plane.W[term] = 0
-			}
-			today.StartFrom(plane)
+	m.countSeen(s, earlier)
+	starts, absent := make([]*dataset.Plane, len(t.Planned)), m.today.AbsentTerms(s)
+	for i, today := range t.Planned {
+		sweep, sign := m.find(sweeps, t.Label, today.Selector)
+		if sweep == nil {
+			continue
+		}
+		at := slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Sweep == today.Sweep })
+		if at < 0 {
+			at = max(0, slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Best }))
+		}
+		starts[i] = m.plane(s, sweep[at], sign)
+		for _, term := range absent {
+			starts[i].W[term] = 0
 		}
 	}
+	return starts
 }
 
-// find returns the earlier sweep of a model's task, if any. The sign is -1 if that has the classes the
+// find returns the earlier sweep of a task, if any. The sign is -1 if that has the classes the
 // other way round, and otherwise 1.
-func (m *Matcher) find(sweeps map[sides]model.Records, label int, today *plan.Model) (sweep model.Records, sign float64) {
+func (m *Matcher) find(sweeps map[model.Task][]*model.Model, label int, today dataset.Task) (sweep []*model.Model, sign float64) {
 	index, classes := m.Label(label)
-	names, positive := m.earlier.Columns.Labels[index].Values, classes[today.Task.Positive]
-	if positive == dataset.UnseenClass {
-		return nil, 0
-	}
-	againstRest := sweeps[sides{names[positive], dataset.Value{Null: true}}]
-	negative := uint16(dataset.NoClass)
-	switch {
-	case today.Task.Negative != dataset.Rest:
-		negative = classes[today.Task.Negative]
+	positive, negative := int(classes[today.Positive]), dataset.UnseenClass
+	switch againstRest := sweeps[model.Task{Positive: positive, Negative: dataset.Rest}]; {
+	case today.Negative != dataset.Rest:
+		negative = int(classes[today.Negative])
 	case againstRest != nil:
 		return againstRest, 1
-	case len(names) == 2: // the rest was the other class
+	case len(m.earlier.Columns.Labels[index].Values) == 2: // the rest was the other class
 		negative = 1 - positive
 	case len(classes) == 2:
-		negative = classes[1-today.Task.Positive]
+		negative = int(classes[1-today.Positive])
 	}
-	if negative >= dataset.UnseenClass {
-		return nil, 0
-	}
-	if sweep = sweeps[sides{names[positive], dataset.Value{Text: names[negative]}}]; sweep != nil {
+	if sweep = sweeps[model.Task{Positive: positive, Negative: negative}]; sweep != nil {
 		return sweep, 1
 	}
-	return sweeps[sides{names[negative], dataset.Value{Text: names[positive]}}], -1
+	return sweeps[model.Task{Positive: negative, Negative: positive}], -1
 }
 
 // plane returns an earlier model's plane on a set's terms. A term that is new has weight 0.
@@ -87,7 +74,7 @@ func (m *Matcher) plane(s *plan.TrainingSet, earlier *model.Model, sign float64)
 		if m.terms[j] < 0 {
 			continue
 		}
-		if index := s.Term(m.terms[j]); index >= 0 {
+		if index := s.Transform.Term(m.terms[j], s.X.Width); index >= 0 {
 			plane.W[index] = sign * weight
 		}
 	}

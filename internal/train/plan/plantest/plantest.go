@@ -17,7 +17,6 @@ import (
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
 	"plabatch/internal/sched/arena"
-	"plabatch/internal/sched/compute"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 	"plabatch/internal/train/plan"
@@ -32,12 +31,12 @@ func Check(t testing.TB, err error) {
 }
 
 // Resources returns resources with some workers, which last as long as the test.
-func Resources(t testing.TB, workers int) compute.Resources {
+func Resources(t testing.TB, workers int) sched.Resources {
 	name, err := kernel.Choose(kernel.Auto)
 	Check(t, err)
 	memory := arena.NewMemory(256 << 20)
 	t.Cleanup(func() { memory.Close() })
-	return compute.Resources{Pool: work.NewPool(workers), Memory: memory, Kernel: name, Progress: new(compute.Progress)}
+	return sched.Resources{Pool: work.NewPool(workers), Memory: memory, Kernel: name, Progress: new(sched.Progress)}
 }
 
 // Points returns a CSV table with the columns shop, x, y and label. The shops take turns, the classes are
@@ -68,7 +67,7 @@ func Save(t testing.TB, tables ...string) string {
 // Run is a plan with its input.
 type Run struct {
 	*plan.Plan
-	compute.Resources
+	sched.Resources
 	Input *ingest.Input
 }
 
@@ -92,18 +91,26 @@ func New(t testing.TB, request ingest.Request, change func(*model.Footer), table
 	return r
 }
 
-// Process takes the run through a stage, and returns its classifiers in order. Their weights are gone by then.
-func (r *Run) Process(t testing.TB, stage func(context.Context, sched.Chunk) error) (classifiers []*plan.Classifier) {
+// Process takes the run through a stage, and returns its targets in order. Their rows are gone by then.
+func (r *Run) Process(t testing.TB, stage func(context.Context, sched.Chunk) error) (all []*plan.Target) {
 	t.Helper()
-	Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages{Process: stage, Write: func(batch []*plan.Classifier) error {
-		classifiers = append(classifiers, batch...)
-		return nil
-	}}))
-	return classifiers
+	Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages[*plan.Target]{
+		Process: func(ctx context.Context, chunk sched.Chunk) (targets []*plan.Target, err error) {
+			for _, target := range chunk.Targets {
+				targets = append(targets, target)
+			}
+			return targets, stage(ctx, chunk)
+		},
+		Write: func(batch []*plan.Target) error {
+			all = append(all, batch...)
+			return nil
+		},
+	}))
+	return all
 }
 
 // EachSet is Process for a stage that looks at each prepared set. Calls may run at once.
-func (r *Run) EachSet(t testing.TB, visit func(*plan.TrainingSet)) []*plan.Classifier {
+func (r *Run) EachSet(t testing.TB, visit func(*plan.TrainingSet)) []*plan.Target {
 	t.Helper()
 	return r.Process(t, func(_ context.Context, chunk sched.Chunk) error {
 		for _, s := range chunk.Sets {

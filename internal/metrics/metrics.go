@@ -70,16 +70,17 @@ func newTotal(label feature.Column, on model.On) *Total {
 	return t
 }
 
-// Add counts an evaluation of the classifier that has the given records.
-func (t *Total) Add(records model.Records, e *model.Evaluation) {
+// Add counts a classifier, if it has an evaluation.
+func (t *Total) Add(c *model.Classifier) {
+	models, e := c.Models, c.Evaluation
+	if e == nil {
+		return
+	}
 	t.classifiers++
-	first := records[0]
-	severalTasks := slices.ContainsFunc(records, func(m *model.Model) bool {
-		return m.Positive != first.Positive || m.Negative != first.Negative
-	})
-	binary := !severalTasks && (len(t.label.Values) == 2 || first.Negative.Null)
-	if binary && (t.positive == nil || *t.positive != first.Positive) {
-		t.positive, t.againstRest = new(first.Positive), len(t.label.Values) > 2
+	first := models[0].Task
+	severalTasks := slices.ContainsFunc(models, func(m *model.Model) bool { return m.Task != first })
+	if !severalTasks && (len(t.label.Values) == 2 || first.Negative == dataset.Rest) {
+		t.positive, t.againstRest = &t.label.Values[first.Positive], len(t.label.Values) > 2
 	}
 	if e.Rows == 0 {
 		return
@@ -96,20 +97,18 @@ func (t *Total) Add(records model.Records, e *model.Evaluation) {
 	}
 }
 
-// Of returns the figures of one classifier.
-func Of(label feature.Column, records model.Records, e *model.Evaluation) Metrics {
-	t := newTotal(label, e.On)
-	t.Add(records, e)
+// Of returns the metrics of a classifier, which must have an evaluation.
+func Of(footer *model.Footer, c *model.Classifier) Metrics {
+	t := newTotal(footer.Columns.Labels[c.Label], c.Evaluation.On)
+	t.Add(c)
 	return t.Metrics()
 }
 
-// Stored returns the figures that a models file holds, for each label that has any.
-func Stored(file *model.File) (metrics []Metrics) {
-	totals := NewTotals(file.Footer, file.On())
-	for records := range file.Classifiers() {
-		if lead := records.Lead(); lead.Evaluation != nil {
-			totals[file.LabelIndex(lead.Label)].Add(records, lead.Evaluation)
-		}
+// Stored returns the metrics of some classifiers of a models file, for each label that has any.
+func Stored(footer *model.Footer, classifiers []*model.Classifier) []Metrics {
+	totals := NewTotals(footer, footer.On())
+	for _, c := range classifiers {
+		totals[c.Label].Add(c)
 	}
 	return MetricsOf(totals)
 }

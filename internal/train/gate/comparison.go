@@ -1,8 +1,6 @@
-package plan
+package gate
 
-import "slices"
-
-// Comparison weighs the rows that both a classifier and the one that it would replace have answered.
+// Comparison weighs the rows that both a classifier and the one that it would replace have predicted.
 type Comparison struct {
 	Rows                   int64
 	Weight, SquaredWeights float64
@@ -37,25 +35,4 @@ func (c *Comparison) Add(other Comparison) {
 // Accuracies returns today's accuracy and the previous one.
 func (c *Comparison) Accuracies() (now, before float64) {
 	return c.Right / c.Weight, (c.Right + c.Worse - c.Better) / c.Weight
-}
-
-// GroupRows is some rows of one group, and a classifier that has the group's name.
-type GroupRows struct {
-	Classifier *Classifier
-	Rows       []int32
-}
-
-// EvaluatedByGroup returns the rows that a classifier is judged on. Only a fallback's are of several groups.
-func (p *Plan) EvaluatedByGroup(c *Classifier) (parts []GroupRows) {
-	if !c.Fallback {
-		return []GroupRows{{c, c.Set.Evaluated}}
-	}
-	groups, rows := &c.Set.table.Groups, c.Set.Evaluated
-	for i, end := range groups.Ends {
-		if within, _ := slices.BinarySearch(rows, int32(end)); within > 0 {
-			parts = append(parts, GroupRows{p.newClassifier(c.File, groups.At(i).Key, false, c.Label), rows[:within]})
-			rows = rows[within:]
-		}
-	}
-	return parts
 }

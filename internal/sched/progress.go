@@ -1,4 +1,4 @@
-package compute
+package sched
 
 import (
 	"sync/atomic"

@@ -8,6 +8,7 @@ import (
 	"plabatch/internal/feature"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
+	"plabatch/internal/model/modeltest"
 )
 
 // evaluated returns an evaluation of rows of weight 1, from triples of a true class, an answer and a count.
@@ -22,11 +23,11 @@ func evaluated(majority int64, cells ...[3]int64) *model.Evaluation {
 
 func TestATotalPoolsRowsAndKeepsEachGroupsBaseline(t *testing.T) {
 	footer := &model.Footer{Columns: feature.Columns{Labels: []feature.Column{{Name: "size", Values: []string{"l", "m", "s"}}}}}
-	records := model.Records{{Positive: "l"}, {Positive: "m"}, {Positive: "s"}}
+	models := []*model.Model{{Task: model.Task{Positive: 1}}, {Task: model.Task{Positive: 2}}}
 	totals := metrics.NewTotals(footer, model.OnHoldout)
-	totals[0].Add(records, evaluated(0, [3]int64{model.OtherClass, 0, 1}, [3]int64{0, 0, 3}, [3]int64{1, 0, 1}))
-	totals[0].Add(records, evaluated(1, [3]int64{0, 1, 1}, [3]int64{1, 1, 3}, [3]int64{1, 2, 1}))
-	totals[0].Add(records, evaluated(2))
+	totals[0].Add(&model.Classifier{Models: models, Evaluation: evaluated(0, [3]int64{model.OtherClass, 0, 1}, [3]int64{0, 0, 3}, [3]int64{1, 0, 1})})
+	totals[0].Add(&model.Classifier{Models: models, Evaluation: evaluated(1, [3]int64{0, 1, 1}, [3]int64{1, 1, 3}, [3]int64{1, 2, 1})})
+	totals[0].Add(&model.Classifier{Models: models, Evaluation: evaluated(2)})
 	got, err := json.Marshal(metrics.MetricsOf(totals))
 	const want = `[{"label":"size","on":"holdout","rows":10,"accuracy":0.6,"balanced_accuracy":0.45,"baseline":0.7,` +
 		`"classes":["l","m","s","(other)"],"precision":[0.6,0.75,0,0],"recall":[0.75,0.6,0,0],` +
@@ -36,14 +37,13 @@ func TestATotalPoolsRowsAndKeepsEachGroupsBaseline(t *testing.T) {
 	}
 }
 
-func TestFiguresWithoutRowsAreLeftOutOfTheMeans(t *testing.T) {
-	label, records := feature.Column{Values: []string{"no", "yes"}}, model.Records{{Positive: "yes"}}
-	empty := metrics.Of(label, records, evaluated(0))
+func TestMetricsWithoutRowsAreLeftOutOfTheMeans(t *testing.T) {
+	empty := ofBinary(evaluated(0))
 	if accuracy, _ := metrics.Means([]metrics.Metrics{empty}); accuracy != nil || empty.Baseline != nil {
 		t.Errorf("got %+v", empty)
 	}
 	accuracy, baseline := metrics.Means([]metrics.Metrics{
-		empty, metrics.Of(label, records, evaluated(0, [3]int64{1, 1, 99})), metrics.Of(label, records, evaluated(0, [3]int64{0, 0, 1}, [3]int64{1, 0, 1})),
+		empty, ofBinary(evaluated(0, [3]int64{1, 1, 99})), ofBinary(evaluated(0, [3]int64{0, 0, 1}, [3]int64{1, 0, 1})),
 	})
 	if *accuracy != 0.75 || *baseline != 0.25 {
 		t.Errorf("the means are %v and %v", *accuracy, *baseline)
@@ -51,11 +51,14 @@ func TestFiguresWithoutRowsAreLeftOutOfTheMeans(t *testing.T) {
 }
 
 func TestOnlyARareClassWithEnoughRowsIsBarelyRecalled(t *testing.T) {
-	label, records := feature.Column{Values: []string{"no", "yes"}}, model.Records{{Positive: "yes"}}
 	for counts, want := range map[[2]int64]bool{{18, 2}: true, {10, 10}: false, {5, 0}: false, {450, 50}: false} {
-		f := metrics.Of(label, records, evaluated(0, [3]int64{0, 0, 500}, [3]int64{1, 0, counts[0]}, [3]int64{1, 1, counts[1]}))
+		f := ofBinary(evaluated(0, [3]int64{0, 0, 500}, [3]int64{1, 0, counts[0]}, [3]int64{1, 1, counts[1]}))
 		if class, found := f.BarelyRecalled(); found != want || found && class != 1 {
 			t.Errorf("missing %d and finding %d gives class %d, %v", counts[0], counts[1], class, found)
 		}
 	}
+}
+
+func ofBinary(e *model.Evaluation) metrics.Metrics {
+	return metrics.Of(modeltest.NewFooter(1, 2), &model.Classifier{Models: []*model.Model{{Task: model.Task{Positive: 1}}}, Evaluation: e})
 }

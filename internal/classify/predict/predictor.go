@@ -1,0 +1,74 @@
+// Package predict streams rows through their groups' classifiers, and writes the predictions.
+package predict
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/model"
+)
+
+// ErrChoice marks options that do not say clearly enough which models to use.
+var ErrChoice = errors.New("pick one with --model")
+
+// Options says which models predict, and what.
+type Options struct {
+	// Picked says that the user chose the rules. Only their labels are predicted then, and if they are all of one file
+	// they apply to every input.
+	Picked bool
+	// IgnoreKey applies the rules, which must share a key, to rows of any key or none.
+	IgnoreKey bool
+	Want      classify.Want
+}
+
+// Predictor takes rows to the rules of their groups. It is safe for concurrent use.
+type Predictor struct {
+	*model.File
+	Options
+	Rules []*classify.Rule // at least one
+	// Labels are the indices of the footer's labels that it predicts.
+	Labels []int
+
+	groups map[string]*classify.Panel // by GroupName, with a rule for each of Labels
+	// fallback serves the groups that have no classifier. Its rules may be nil.
+	fallback *classify.Panel
+}
+
+// New returns the predictor of some of a file's rules.
+func New(file *model.File, rules []*classify.Rule, o Options) (*Predictor, error) {
+	p := &Predictor{File: file, Options: o, Rules: rules, groups: map[string]*classify.Panel{}}
+	if o.IgnoreKey && slices.ContainsFunc(rules, func(r *classify.Rule) bool { return !slices.Equal(r.Classifier.Key, rules[0].Classifier.Key) }) {
+		return nil, fmt.Errorf("--ignore-key needs the models of one group: %w", ErrChoice)
+	}
+	for label := range file.Columns.Labels {
+		if !o.Picked || slices.ContainsFunc(rules, func(r *classify.Rule) bool { return r.Classifier.Label == label }) {
+			p.Labels = append(p.Labels, label)
+		}
+	}
+	newPanel := func() *classify.Panel {
+		return &classify.Panel{Rules: make([]*classify.Rule, len(p.Labels)), Want: o.Want, Rows: math.MaxInt32}
+	}
+	p.fallback = newPanel()
+	for _, r := range rules {
+		c, panel := r.Classifier, p.fallback
+		if !c.Fallback {
+			name := file.GroupName(c.File, c.Key)
+			if panel = p.groups[name]; panel == nil {
+				panel = newPanel()
+				p.groups[name] = panel
+			}
+		}
+		at, _ := slices.BinarySearch(p.Labels, c.Label)
+		panel.Rules[at] = r
+	}
+	for _, panel := range p.groups {
+		for label, r := range panel.Rules {
+			panel.Rules[label] = cmp.Or(r, p.fallback.Rules[label])
+		}
+	}
+	return p, nil
+}

@@ -1,0 +1,129 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"plabatch/internal/feature"
+)
+
+// MaxTerms limits the dense terms of φ.
+const MaxTerms = 65_536
+
+// MaxNameBytes limits the names of φ's terms together, which every row repeats.
+const MaxNameBytes = 32 << 20
+
+// maxVocabularyBytes limits the names of the sparse features together, which one Parquet page has to hold.
+const maxVocabularyBytes = 1000 << 20
+
+// Width returns the number of dense features before φ.
+func (f *Footer) Width() int {
+	dense, _ := f.Columns.Widths()
+	return dense
+}
+
+// DenseTerms returns the name of each term of φ that every model has a weight for.
+func (f *Footer) DenseTerms() []string {
+	dense := f.denseColumns()
+	return append(f.Settings.Basis.Names(dense.FeatureNames()), feature.UnitNames(f.Settings.Units)...)
+}
+
+// DenseWidth returns the number of DenseTerms.
+func (f *Footer) DenseWidth() int { return f.Settings.Basis.Size(f.Width()) + f.Settings.Units }
+
+func (f *Footer) denseColumns() feature.Columns {
+	columns := f.Columns.Features
+	if first := slices.IndexFunc(columns, func(c feature.Column) bool { return c.Sparse }); first >= 0 {
+		columns = columns[:first]
+	}
+	return feature.Columns{Features: columns}
+}
+
+// Terms returns dim φ.
+func (f *Footer) Terms() int {
+	_, sparse := f.Columns.Widths()
+	return f.DenseWidth() + sparse
+}
+
+// Expansion returns the run's basis, laid out for its features.
+func (f *Footer) Expansion() feature.Expansion {
+	return feature.Expansion{Products: f.Settings.Basis.Products(f.Width()), Units: f.Units}
+}
+
+// TermName names one of a model's weights, given the run's DenseTerms.
+func (f *Footer) TermName(dense []string, m *Model, weight int) string {
+	if weight < len(dense) {
+		return dense[weight]
+	}
+	return f.Columns.FeatureName(len(dense) + int(m.Sparse[weight-len(dense)]))
+}
+
+// NameBytes bounds the length of all DenseTerms together, without making them.
+func (f *Footer) NameBytes() int {
+	total := nameBytes(f.denseColumns().Features)
+	// Each feature is a factor equally often, and a term has at most three.
+	if width := f.Width(); f.Settings.Basis.HasProducts() {
+		total *= 3 * f.Settings.Basis.Size(width) / width
+	}
+	return total + f.Settings.Units*len("relu#1000")
+}
+
+func nameBytes(columns []feature.Column) (total int) {
+	const punctuation = len(" is null*")
+	for _, column := range columns {
+		total += column.Width() * (len(column.Name) + punctuation)
+		for _, level := range column.Values {
+			total += len(level)
+		}
+	}
+	return total
+}
+
+// CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
+func (f *Footer) CheckSize() error {
+	width, sparse := f.Columns.Widths()
+	afterDense := f.Columns.Features[len(f.denseColumns().Features):]
+	misplaced := slices.ContainsFunc(afterDense, func(c feature.Column) bool { return !c.Sparse })
+	switch {
+	case width+sparse == 0:
+		return errors.New("there are no features")
+	case sparse > feature.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != feature.Linear:
+		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
+	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
+		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
+			f.Settings.Basis, width, MaxTerms)
+	case f.NameBytes() > MaxNameBytes:
+		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
+	case f.Version > 2 && nameBytes(afterDense) > maxVocabularyBytes:
+		return fmt.Errorf("the names of the sparse features take more than the limit of %d MiB: shorten the values, "+
+			"or the names of their columns", maxVocabularyBytes>>20)
+	}
+	return f.checkUnitsSize()
+}
+
+// DrawUnits gives a new run its units, if its basis has any.
+func (f *Footer) DrawUnits() error {
+	if f.Settings.Basis != feature.ReLU {
+		return nil
+	}
+	if err := f.CheckSize(); err != nil {
+		return err
+	}
+	f.Units = feature.DrawUnits(f.Columns.Features, f.Settings.Units)
+	return nil
+}
+
+// checkUnitsSize refuses input that is too wide for units.
+func (f *Footer) checkUnitsSize() error {
+	switch width := f.Width(); {
+	case f.Settings.Basis != feature.ReLU:
+		return nil
+	case width > feature.MaxUnitFeatures:
+		return fmt.Errorf("--basis relu makes every feature dense, and takes at most %d, but there are %d: "+
+			"use --exclude on the columns with many values, or --basis linear", feature.MaxUnitFeatures, width)
+	case width*f.Settings.Units > feature.MaxUnitWeights:
+		return fmt.Errorf("--basis relu takes at most %d units on %d features: use fewer --units or --features", feature.MaxUnitWeights/width, width)
+	}
+	return nil
+}

@@ -1,0 +1,230 @@
+// Package evaluate turns fitted models into classifiers: it picks the best of a sweep, calibrates it and measures it.
+package evaluate
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
+	"plabatch/internal/metrics"
+	"plabatch/internal/model"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/sched"
+	"plabatch/internal/sched/arena"
+	"plabatch/internal/train/fit"
+	"plabatch/internal/train/plan"
+)
+
+// Evaluator evaluates the classifiers of a run as they are trained. It is safe for concurrent use.
+type Evaluator struct {
+	sched.Resources
+	plan *plan.Plan
+	// pools has an entry for each label, in memory that lasts as long as the run. It is nil if the
+	// scores are not needed.
+	pools  []metrics.ScorePool
+	memory dataset.Allocator
+}
+
+// New returns the evaluator of a plan. With memory, which must outlast it, it keeps the scores that Complete needs.
+func New(res sched.Resources, p *plan.Plan, memory dataset.Allocator) *Evaluator {
+	e := &Evaluator{Resources: res, plan: p, memory: memory}
+	if p.Grouped() && memory != nil {
+		e.pools = make([]metrics.ScorePool, len(p.Columns.Labels))
+	}
+	return e
+}
+
+// maxCandidates is how many candidates share a pass over the rows.
+const maxCandidates = 32
+
+// candidate is a fitted target at one point of the sweep.
+type candidate struct {
+	index int // of the target
+	*fit.Result
+	sweep model.Sweep
+}
+
+// measurer measures candidates, in memory that lasts from one training set to the next.
+type measurer struct {
+	*Evaluator
+	scratch *arena.Arena
+	// These are of the last candidates. An evaluation is nil where a model failed.
+	rules       []Rules
+	tallies     []metrics.Tally
+	evaluations []*model.Evaluation
+}
+
+// Evaluate returns the classifier of each fitted target. Those of one set must be neighbours.
+func (e *Evaluator) Evaluate(ctx context.Context, fitted []fit.Result) ([]*model.Classifier, error) {
+	defer e.Progress.Spent(sched.Evaluating, time.Now())
+	m := &measurer{Evaluator: e, scratch: e.Memory.NewArena()}
+	defer m.scratch.Free()
+	classifiers := make([]*model.Classifier, len(fitted))
+	var candidates []candidate
+	held := 0 // about how many values the scratch memory holds
+	for i := range fitted {
+		f := &fitted[i]
+		classifiers[i] = e.newClassifier(f)
+		if len(f.Models) > 0 && f.Evaluation == nil && e.plan.IsWhole(f.Target.Label) {
+			sweep, err := m.bestSweep(ctx, f)
+			if err != nil {
+				return nil, err
+			}
+			candidates = append(candidates, candidate{i, f, sweep})
+		}
+		if len(candidates) == 0 || len(candidates) < maxCandidates && i+1 < len(fitted) && fitted[i+1].Set == f.Set {
+			continue
+		}
+		err := m.measure(ctx, candidates, f.Set.On, f.Set.Evaluated)
+		for k := 0; k < len(candidates) && err == nil; k++ {
+			err = m.record(classifiers[candidates[k].index], candidates[k].sweep, k)
+		}
+		if err != nil {
+			return nil, err
+		}
+		// Freeing costs as much as evaluating a tiny group.
+		if held += len(f.Models) * (len(f.Set.Evaluated) + f.Set.X.Features()); held > 1<<12 || len(candidates) > 1 {
+			m.scratch.Free()
+			held = 0
+		}
+		candidates = candidates[:0]
+	}
+	return classifiers, nil
+}
+
+// newClassifier returns a classifier with copies of the fitted models. It is complete if it cannot or need not be measured.
+func (e *Evaluator) newClassifier(f *fit.Result) *model.Classifier {
+	c := f.Target.Classifier
+	c.Evaluation, c.Models = f.Evaluation, make([]*model.Model, len(f.Models))
+	for i, m := range f.Models {
+		c.Models[i] = new(*m)
+	}
+	if len(c.Models) > 0 && !e.plan.IsWhole(c.Label) {
+		c.Profile = nil
+		MarkFewestErrors(c.Models, len(e.plan.Sweeps))
+	}
+	return &c
+}
+
+// bestSweep returns the first point of the sweep whose classifier is the most accurate. If the classes
+// were balanced for training, they are here too.
+func (m *measurer) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, error) {
+	best, top := m.plan.Sweeps[0], math.Inf(-1)
+	if len(m.plan.Sweeps) == 1 {
+		return best, nil
+	}
+	on, rows := f.Set.Choosing()
+	for sweeps := range slices.Chunk(m.plan.Sweeps, maxCandidates) {
+		var candidates []candidate
+		for _, sweep := range sweeps {
+			candidates = append(candidates, candidate{Result: f, sweep: sweep})
+		}
+		if err := m.measure(ctx, candidates, on, rows); err != nil {
+			return best, err
+		}
+		for i, e := range m.evaluations {
+			if e == nil {
+				continue
+			}
+			quality := e.Accuracy()
+			if m.plan.Settings.ClassWeight == model.Balanced {
+				quality = e.BalancedAccuracy()
+			}
+			if quality > top {
+				best, top = sweeps[i], quality
+			}
+		}
+		m.scratch.Free()
+	}
+	return best, nil
+}
+
+// measure evaluates candidates of one training set on some of its rows.
+func (m *measurer) measure(ctx context.Context, candidates []candidate, on model.On, rows []int32) (err error) {
+	s, count := candidates[0].Set, len(candidates)
+	m.rules, m.tallies, m.evaluations = linalg.Resized(m.rules, count), linalg.Resized(m.tallies, count), linalg.Zeroed(m.evaluations, count)
+	for i, c := range candidates {
+		m.rules[i], err = Assemble(ctx, m.Pool, m.scratch, m.plan.Footer, c.Result, c.sweep)
+		if final := m.rules[i].Final; err == nil && final != nil {
+			err = m.tallies[i].Reset(m.scratch, final, len(m.plan.Classes(final.Classifier)), len(rows), s.Weights != nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	truth := func(i int) metrics.Truth {
+		return metrics.Truth{Classes: candidates[i].Target.Classes, Weights: s.Weights}
+	}
+	err = Predict(ctx, m.Pool, s, m.rules, on, rows, func(i int, p *classify.Predictions) {
+		m.tallies[i].Add(p, truth(i), on == model.OnFolds) // each fold's scores have their own scale
+	})
+	if err != nil {
+		return err
+	}
+	return m.Pool.Each(ctx, count, func(_ context.Context, i int) (err error) {
+		if t := &m.tallies[i]; m.rules[i].Final != nil {
+			m.evaluations[i], err = t.Evaluation(m.scratch, on, t.Majority(s.Training, truth(i), len(s.Holdout) == 0))
+		}
+		return err
+	})
+}
+
+// record completes a classifier from candidate k of the last measurement.
+func (m *measurer) record(c *model.Classifier, sweep model.Sweep, k int) error {
+	rules := m.rules[k]
+	for _, each := range c.Models {
+		if each.Best = each.Sweep == sweep; each.Best && rules.Folds != nil {
+			if at := rules.Final.ModelOf(each.Task); at >= 0 {
+				each.Calibration = new(rules.Final.Calibrations[at])
+			}
+		}
+	}
+	if c.Evaluation = m.evaluations[k]; rules.Final == nil {
+		c.Profile = nil
+	}
+	if m.pools == nil || rules.Final == nil {
+		return nil
+	}
+	if c.Evaluation.On == model.OnFolds { // its scores are logits already
+		rules.Final = nil
+	}
+	return m.pools[c.Label].Keep(m.memory, c.Name, &m.tallies[k], rules.Final)
+}
+
+// Complete gives the totals of a run with groups their AUCs, once every classifier is in them.
+func (e *Evaluator) Complete(totals []*metrics.Total) error {
+	defer e.Progress.Spent(sched.Evaluating, time.Now())
+	memory := e.Memory.NewArena()
+	defer memory.Free()
+	for label := range e.pools {
+		if err := e.pools[label].Complete(memory, totals[label]); err != nil {
+			return err
+		}
+		memory.Free()
+	}
+	return nil
+}
+
+// MarkFewestErrors marks the first model of each task's sweep with the least share of errors: on the
+// holdout if it has one. It is for models that are not evaluated together as a classifier.
+func MarkFewestErrors(models []*model.Model, sweeps int) {
+	wrong := func(m *model.Model) float64 {
+		switch {
+		case m.Verdict == model.Failed:
+			return 2
+		case m.HoldoutRows > 0:
+			return float64(m.HoldoutErrors) / float64(m.HoldoutRows)
+		}
+		return float64(m.Errors) / float64(m.Rows)
+	}
+	for sweep := range slices.Chunk(models, sweeps) {
+		best := slices.MinFunc(sweep, func(a, b *model.Model) int { return cmp.Compare(wrong(a), wrong(b)) })
+		for _, m := range sweep {
+			m.Best = m == best
+		}
+	}
+}
