@@ -13,12 +13,12 @@ import (
 type bucketOutput struct {
 	bucket      *bucket
 	key         string
-	guard       guard
+	guard       overwriteCheck
 	previous    File
 	journalLock lock
 }
 
-func claimObject(ctx context.Context, name, key string, replaceable guard) (*Output, error) {
+func claimObject(ctx context.Context, name, key string, replaceable overwriteCheck) (*Output, error) {
 	if key == "" || strings.HasSuffix(key, "/") {
 		return nil, errFolder
 	}

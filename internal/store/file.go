@@ -1,5 +1,4 @@
-// Package store deals with local and S3 files: listing, reading, locking, atomic publishing,
-// and telling our own outputs from data.
+// Package store lists and reads local and S3 files, and locks and atomically publishes outputs.
 package store
 
 import (
@@ -13,10 +12,11 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"syscall"
+	"sync/atomic"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sys/unix"
 
 	"plabatch/internal/store/delta"
 )
@@ -55,8 +55,8 @@ func InMemory(name string, data []byte) File {
 	return File{Path: name, Base: escaped, Name: escaped, Size: int64(len(data)), Named: true, content: private{bytes.NewReader(data)}}
 }
 
-// private is content that nothing else can change: memory, or the temporary copy of a pipe. It stays
-// open for all its readers.
+// private is content that nothing else can change: memory, or the temporary copy of a pipe. Closing a reader
+// leaves it open.
 type private struct{ from io.ReaderAt }
 
 func (c private) open(context.Context, string) (handle, error) { return c, nil }
@@ -110,27 +110,30 @@ func (f File) Open(ctx context.Context) (Reader, error) {
 	if err != nil {
 		return nil, readError(f.Path, err)
 	}
-	return fileReader{h, f.Path, f.Size}, nil
+	return &fileReader{handle: h, path: f.Path, size: f.Size}, nil
 }
 
 // fileReader adds the bounds and the errors of a Reader to a handle.
 type fileReader struct {
 	handle
-	path string
-	size int64
+	path    string
+	size    int64
+	failure atomic.Pointer[ReadError] // the latest
 }
 
-func (r fileReader) Size() int64 { return r.size }
+func (r *fileReader) Size() int64 { return r.size }
 
-func (r fileReader) ReadAt(p []byte, offset int64) (int, error) {
-	// An offset outside the file comes from damaged content, so it is not a ReadError.
+func (r *fileReader) ReadAt(p []byte, offset int64) (int, error) {
+	// An offset outside the file is caused by damaged content, so it is not a ReadError.
 	if offset < 0 || offset > r.size {
 		return 0, io.EOF
 	}
 	n := int(min(int64(len(p)), r.size-offset))
 	if n > 0 {
 		if err := r.readFull(p[:n], offset); err != nil {
-			return 0, readError(r.path, err)
+			failure := &ReadError{r.path, withoutPath(err)}
+			r.failure.Store(failure)
+			return 0, failure
 		}
 	}
 	if n < len(p) {
@@ -150,8 +153,10 @@ var digestBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
 // Digest returns a string that changes whenever the file's content does.
 func (f File) Digest(ctx context.Context) (string, error) {
-	if o, remote := f.content.(object); remote {
-		return o.digest(f.Path)
+	if o, remote := f.content.(object); remote && o.ETag == "" {
+		return "", &ReadError{f.Path, errors.New("the S3 server gave no ETag")}
+	} else if remote {
+		return strings.Trim(o.ETag, `"`), nil
 	}
 	hash := xxh3.New()
 	if err := f.writeTo(ctx, hash); err != nil {
@@ -180,73 +185,26 @@ func (f File) writeTo(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-// onDisk is a local file, as it was when listed.
-type onDisk struct {
-	listed     fs.FileInfo
-	attributes uint64
+// Records is rows in memory. Every batch has the schema.
+type Records struct {
+	Schema  *arrow.Schema
+	Batches []arrow.RecordBatch
 }
 
-func newOnDisk(path string, info fs.FileInfo) onDisk { return onDisk{info, hashAttributes(path)} }
-
-// hashAttributes hashes a file's extended attributes. Those that cannot be read count as absent.
-func hashAttributes(path string) (hash uint64) {
-	buffer := digestBuffers.Get().(*[256 << 10]byte)
-	defer digestBuffers.Put(buffer)
-	n, _ := unix.Listxattr(path, buffer[:])
-	for name := range strings.FieldsFuncSeq(string(buffer[:max(n, 0)]), func(r rune) bool { return r == 0 }) {
-		n, _ := unix.Getxattr(path, name, buffer[:])
-		hash += xxh3.HashSeed(buffer[:max(n, 0)], xxh3.HashString(name))
-	}
-	return hash
+// FromRecords returns a file of record batches, which must stay retained while the file is in use.
+func FromRecords(name string, schema *arrow.Schema, batches ...arrow.RecordBatch) File {
+	f := InMemory(name, nil)
+	f.Records = &Records{schema, batches}
+	return f
 }
 
-func (d onDisk) open(_ context.Context, path string) (handle, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+// writeTo writes the records as an IPC stream.
+func (r *Records) writeTo(w io.Writer) error {
+	stream := ipc.NewWriter(w, ipc.WithSchema(r.Schema))
+	for _, batch := range r.Batches {
+		if err := stream.Write(batch); err != nil {
+			return err
+		}
 	}
-	r := diskReader{file, d}
-	if err := r.checkUnchanged(); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return r, nil
-}
-
-// sameContent reports whether the file has not been replaced or written to since it was listed.
-func (d onDisk) sameContent(path string, now fs.FileInfo) bool {
-	before := d.listed
-	if !os.SameFile(before, now) || before.Size() != now.Size() || !before.ModTime().Equal(now.ModTime()) {
-		return false
-	}
-	// A writer can put the modification time back, but not the change time. That also moves with
-	// the file's links, mode, owner and extended attributes.
-	a, b := before.Sys().(*syscall.Stat_t), now.Sys().(*syscall.Stat_t)
-	return changeTime(a) == changeTime(b) || a.Nlink != b.Nlink || a.Mode != b.Mode || a.Uid != b.Uid || a.Gid != b.Gid ||
-		d.attributes != hashAttributes(path)
-}
-
-type diskReader struct {
-	*os.File
-	onDisk
-}
-
-func (r diskReader) readFull(p []byte, offset int64) error {
-	_, err := r.ReadAt(p, offset)
-	if errors.Is(err, io.EOF) {
-		return ErrChanged
-	}
-	if err != nil {
-		return err
-	}
-	// A write updates the file's times before its bytes, so one check after the read is enough.
-	return r.checkUnchanged()
-}
-
-func (r diskReader) checkUnchanged() error {
-	now, err := r.Stat()
-	if err == nil && !r.sameContent(r.Name(), now) {
-		return ErrChanged
-	}
-	return err
+	return stream.Close()
 }

@@ -1,14 +1,17 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// entry is a file with what it takes to tell it from the others.
+// entry is a listed file, with the paths that identify it.
 type entry struct {
 	File
 	address  string // absolute, and ending in Base
@@ -17,7 +20,7 @@ type entry struct {
 	linked   bool   // reached by a symbolic link below its input
 }
 
-// listing is what one input leads to, before tables are considered.
+// listing is the files of one input, before table formats are applied.
 type listing struct {
 	volume  volume // nil for a pipe
 	entries []entry
@@ -29,8 +32,8 @@ type listing struct {
 	marked            []string            // the entered folders that have markers, below the root
 }
 
-// saw notes a name in the folder at a slash path below the root.
-func (l *listing) saw(base, name string) {
+// noteName records a name in the folder at a slash path below the root, if it is a marker.
+func (l *listing) noteName(base, name string) {
 	markers := l.markers[l.address+base]
 	if slices.Contains(markerNames, name) && !slices.Contains(markers, name) {
 		if markers == nil && (base == "" || l.search.enters(strings.TrimSuffix(base, "/"))) {
@@ -49,24 +52,16 @@ func (l *listing) saw(base, name string) {
 // Partitions come from the whole path of a named file or a glob. For a folder they come from the
 // path below it, and from the partition folders that its own path ends in. A table records its own.
 func List(ctx context.Context, inputs []string) ([]File, error) {
-	known := map[volume]*tables{}
-	return list(ctx, inputs, func(l *listing) ([]entry, error) {
-		if l.volume == nil {
-			return l.entries, nil
-		}
-		if known[l.volume] == nil {
-			known[l.volume] = newTables(l.volume)
-		}
-		return known[l.volume].liveEntries(ctx, l)
-	})
+	return list(ctx, inputs, map[volume]*tableFinder{})
 }
 
-// ListOutputs is List for plabatch's own files, which are no part of a table that they lie in.
+// ListOutputs is List for plabatch's own files, which do not belong to any table whose folder they are in.
 func ListOutputs(ctx context.Context, inputs []string) ([]File, error) {
-	return list(ctx, inputs, func(l *listing) ([]entry, error) { return l.entries, nil })
+	return list(ctx, inputs, nil)
 }
 
-func list(ctx context.Context, inputs []string, choose func(*listing) ([]entry, error)) ([]File, error) {
+// list ignores table formats if known is nil.
+func list(ctx context.Context, inputs []string, known map[volume]*tableFinder) ([]File, error) {
 	var all []entry
 	seen, open := map[string]bool{}, buckets{}
 	for at, input := range inputs {
@@ -81,15 +76,18 @@ func list(ctx context.Context, inputs []string, choose func(*listing) ([]entry, 
 		if err != nil {
 			return nil, err
 		}
-		found, err := choose(listed)
-		if err != nil {
-			return nil, err
+		found := listed.entries
+		if v := listed.volume; v != nil && known != nil {
+			known[v] = cmp.Or(known[v], newTableFinder(v))
+			if found, err = known[v].liveEntries(ctx, listed); err != nil {
+				return nil, err
+			}
 		}
 		if len(found) == 0 {
 			return nil, fmt.Errorf("found no files in %q (names that start with . or _ are skipped)", input)
 		}
 		first := len(all)
-		// A file's own name wins over a link to it, which may lack its partitions.
+		// Prefer a file's own path to a symbolic link, which may lack its partitions.
 		for _, linked := range []bool{false, true} {
 			for _, e := range found {
 				if e.linked == linked && !seen[e.identity] {
@@ -140,20 +138,28 @@ func escaped(files []File) ([]File, error) {
 	return files, nil
 }
 
-// EscapeName spells a path as File.Name does, with \xe9 for a byte that is not UTF-8.
+// EscapeName escapes a path as File.Name does, with \xe9 for a byte that is not UTF-8.
 func EscapeName(name string) string {
 	if utf8.ValidString(name) {
 		return name
 	}
 	var text []byte
-	for name != "" {
-		r, size := utf8.DecodeRuneInString(name)
-		if r == utf8.RuneError && size == 1 {
-			text = fmt.Appendf(text, `\x%02x`, name[0])
-		} else {
-			text = append(text, name[:size]...)
+	for _, character := range strings.Split(name, "") {
+		if !utf8.ValidString(character) {
+			character = fmt.Sprintf(`\x%02x`, character)
 		}
-		name = name[size:]
+		text = append(text, character...)
 	}
 	return string(text)
 }
+
+// volume is the local disk or a bucket. Its paths are absolute, and those of folders end in a slash.
+type volume interface {
+	// markersIn returns those of markerNames that a folder holds, ignoring denied access.
+	markersIn(ctx context.Context, folder string) ([]string, error)
+	// children returns the files directly in a folder. It may stop once it has seen the given number.
+	children(ctx context.Context, folder string, limit int) ([]File, error)
+	stat(ctx context.Context, address string) (f File, exists bool, err error)
+}
+
+func denied(err error) bool { return errors.Is(err, fs.ErrPermission) }

@@ -2,12 +2,15 @@ package store
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
 
 const rejectedSuffix = ".rejected"
@@ -16,14 +19,14 @@ var (
 	// ErrBusy means that another run holds the output, or where there are no locks, has replaced it
 	// since the claim.
 	ErrBusy = errors.New("another run is writing it, or has just replaced it")
-	// ErrForeign means that the output's place is taken by a file of another kind.
+	// ErrForeign means that a file of another kind exists at the output's path.
 	ErrForeign = errors.New("it exists and is not an earlier output of this kind; remove it or choose another name")
 
 	errFolder   = errors.New("it is a folder; name a file in it")
 	errFinished = errors.New("the draft is finished")
 )
 
-// Output is the right to replace one file. It is for one goroutine at a time.
+// Output is an exclusive claim to replace one file. It is not safe for concurrent use.
 type Output struct {
 	path        string
 	destination destination
@@ -38,12 +41,12 @@ type destination interface {
 	create() (*os.File, error)
 	publish(ctx context.Context, draft *os.File) error
 	reject(ctx context.Context, draft *os.File) error
-	// release removes what the claim and its drafts have left.
+	// release removes the claim's lock and temporary files.
 	release() error
 }
 
-// Claim prepares to replace the file at a local path or s3:// URL, and reports now what would keep
-// it from doing so later. A file that is there must be empty or replaceable.
+// Claim prepares to replace the file at a local path or s3:// URL, and fails early if publishing would. An
+// existing file must be empty or replaceable.
 func Claim(ctx context.Context, path string, replaceable func(Reader) bool) (*Output, error) {
 	claim := func() (*Output, error) { return claimLocal(ctx, path, replaceable) }
 	if IsURL(path) {
@@ -61,11 +64,11 @@ func Claim(ctx context.Context, path string, replaceable func(Reader) bool) (*Ou
 	return o, nil
 }
 
-// guard tells the files that may be replaced.
-type guard func(Reader) bool
+// overwriteCheck reports whether an existing file may be replaced.
+type overwriteCheck func(Reader) bool
 
 // check returns ErrForeign unless f may be replaced.
-func (replaceable guard) check(ctx context.Context, f File) error {
+func (replaceable overwriteCheck) check(ctx context.Context, f File) error {
 	if f.Size == 0 {
 		return nil
 	}
@@ -74,35 +77,21 @@ func (replaceable guard) check(ctx context.Context, f File) error {
 		return err
 	}
 	defer r.Close()
-	watched := &watchedReader{Reader: r}
-	if replaceable(watched) {
+	if replaceable(r) {
 		return nil
 	}
-	if failure := watched.failure.Load(); failure != nil {
+	// An I/O error must not be mistaken for foreign content.
+	if failure := r.(*fileReader).failure.Load(); failure != nil {
 		return failure
 	}
 	return ErrForeign
 }
 
-// watchedReader remembers a failure of the medium, which must not pass for foreign content.
-type watchedReader struct {
-	Reader
-	failure atomic.Pointer[ReadError]
-}
-
-func (r *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := r.Reader.ReadAt(p, offset)
-	if failure, ok := errors.AsType[*ReadError](err); ok {
-		r.failure.Store(failure)
-	}
-	return n, err
-}
-
 // Previous returns the file that the output would replace, unless there is none or it is empty.
 func (o *Output) Previous() (File, bool) { return o.previous, o.previous.Size > 0 }
 
-// JournalPath names a hidden local file in which a run can keep what it needs to resume. It is
-// empty if there is no place for one, as for /dev/null.
+// JournalPath names a hidden local file in which a run can keep what it needs to resume. It is empty if there
+// can be none, as for /dev/null.
 func (o *Output) JournalPath() string { return o.journal }
 
 // Create starts a draft, in place of any unpublished one.
@@ -184,4 +173,44 @@ func (d *Draft) finish(ctx context.Context, path string, send func(destination, 
 		return writeError(path, err)
 	}
 	return nil
+}
+
+// The keys that mark our own outputs in a Parquet footer.
+const (
+	ModelsKey      = "plabatch.models"
+	EvaluationKey  = "plabatch.evaluation"
+	SuspectsKey    = "plabatch.suspects"
+	PredictionsKey = "plabatch.predictions"
+)
+
+// maxFooter bounds what a damaged length can make HasKey allocate.
+const maxFooter = 256 << 20
+
+// StartsWith reports whether a file begins with the given text.
+func StartsWith(r io.ReaderAt, start string) bool {
+	found := make([]byte, len(start))
+	n, _ := r.ReadAt(found, 0) // a short or unreadable file does not
+	return string(found[:n]) == start
+}
+
+// HasKey reports whether r is a Parquet file with the given key in its footer.
+func HasKey(r Reader, key string) (found bool) {
+	var tail [8]byte
+	end := r.Size() - int64(len(tail))
+	if _, err := r.ReadAt(tail[:], end); err != nil || string(tail[4:]) != "PAR1" {
+		return false
+	}
+	length := int64(binary.LittleEndian.Uint32(tail[:]))
+	if length > min(end, maxFooter) {
+		return false
+	}
+	footer := make([]byte, length)
+	// Thrift stores strings verbatim, so the footers of data files need no parsing.
+	if _, err := r.ReadAt(footer, end-length); err != nil || !bytes.Contains(footer, []byte(key)) {
+		return false
+	}
+	// Arrow panics on some schemas, but on none that we write.
+	defer func() { _ = recover() }()
+	parsed, err := metadata.NewFileMetaData(footer, nil)
+	return err == nil && parsed.KeyValueMetadata().FindValue(key) != nil
 }

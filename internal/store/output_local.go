@@ -13,28 +13,28 @@ import (
 	"syscall"
 	"time"
 
-	"plabatch/internal/sched/arena"
-
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
+
+	"plabatch/internal/sched/arena"
 )
 
 // localOutput is a regular file, replaced by renaming a hidden file beside it.
 type localOutput struct {
 	path     string // with links followed, so that they survive and share one lock
 	rejected string // beside the name that the user gave
-	guard    guard
+	guard    overwriteCheck
 	lock     lock
 	previous File
-	// Where there are no locks, each run has a tag for its own hidden files, and replaces the output
-	// only if it is still previous.
+	// Without locks, each run's hidden files have a unique tag, and it replaces the output only if that is
+	// still previous.
 	tag string
 }
 
-// abandonedAfter is the age at which a tagged draft is taken for that of a run that crashed.
+// abandonedAfter is the age at which a tagged draft is assumed to be left from a crash.
 const abandonedAfter = 7 * 24 * time.Hour
 
-func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, error) {
+func claimLocal(ctx context.Context, path string, replaceable overwriteCheck) (*Output, error) {
 	info, err := os.Stat(path)
 	switch {
 	case path == "":
@@ -43,12 +43,12 @@ func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, e
 		return nil, errFolder
 	case err == nil && info.Mode()&(fs.ModeCharDevice|fs.ModeNamedPipe) != 0:
 		return &Output{destination: device(path)}, unix.Access(path, unix.W_OK)
-	case unlessMissing(err) != nil:
+	case ignoreNotExist(err) != nil:
 		return nil, err
 	}
 	l := &localOutput{path: followLinks(path), rejected: path + rejectedSuffix, guard: replaceable}
-	journal := beside(l.path, "journal")
-	l.lock, err = tryLock(beside(l.path, "lock"))
+	journal := sidecar(l.path, "journal")
+	l.lock, err = tryLock(sidecar(l.path, "lock"))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errors.New("its folder does not exist")
@@ -61,7 +61,7 @@ func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, e
 		return nil, err
 	}
 	if l.previous, err = l.inspect(ctx, l.path); err == nil {
-		err = l.rehearse()
+		err = l.probe()
 	}
 	if err != nil {
 		_ = l.release()
@@ -71,7 +71,7 @@ func claimLocal(ctx context.Context, path string, replaceable guard) (*Output, e
 	return &Output{destination: l, previous: l.previous, journal: journal}, nil
 }
 
-// followLinks returns the name that path leads to, which need not exist. It must not lead in a loop.
+// followLinks resolves symbolic links to a path that need not exist. The links must not form a loop.
 func followLinks(path string) string {
 	target, err := os.Readlink(path)
 	if err != nil {
@@ -84,8 +84,8 @@ func followLinks(path string) string {
 	return followLinks(target)
 }
 
-// beside names a hidden file in the folder of path.
-func beside(path, purpose string) string {
+// sidecar names a hidden file in the folder of path.
+func sidecar(path, purpose string) string {
 	folder, name := filepath.Split(path)
 	if len(name) > 200 { // most file systems stop at 255
 		name = fmt.Sprintf("%016x", xxh3.HashString(name))
@@ -97,7 +97,7 @@ func beside(path, purpose string) string {
 func (l *localOutput) inspect(ctx context.Context, path string) (File, error) {
 	info, err := os.Lstat(path)
 	if err != nil {
-		return File{}, unlessMissing(err)
+		return File{}, ignoreNotExist(err)
 	}
 	if !info.Mode().IsRegular() {
 		return File{}, ErrForeign
@@ -110,8 +110,8 @@ func (l *localOutput) inspect(ctx context.Context, path string) (File, error) {
 	return f, unix.Access(path, unix.W_OK)
 }
 
-// rehearse shows that a draft can be made, and clears those of a run that crashed.
-func (l *localOutput) rehearse() error {
+// probe checks that a draft can be created, and removes those left from a crash.
+func (l *localOutput) probe() error {
 	file, err := l.create()
 	if err != nil {
 		return err
@@ -121,11 +121,11 @@ func (l *localOutput) rehearse() error {
 }
 
 func (l *localOutput) clearDrafts() error {
-	return errors.Join(unlessMissing(os.Remove(beside(l.path, "draft"+l.tag))), unlessMissing(os.Remove(beside(l.rejected, "copy"+l.tag))))
+	return errors.Join(ignoreNotExist(os.Remove(sidecar(l.path, "draft"+l.tag))), ignoreNotExist(os.Remove(sidecar(l.rejected, "copy"+l.tag))))
 }
 
 func (l *localOutput) clearAbandoned() {
-	folder, prefix := filepath.Split(beside(l.path, "draft-"))
+	folder, prefix := filepath.Split(sidecar(l.path, "draft-"))
 	names, _ := os.ReadDir(folder + ".")
 	for _, name := range names {
 		if !strings.HasPrefix(name.Name(), prefix) {
@@ -137,18 +137,18 @@ func (l *localOutput) clearAbandoned() {
 	}
 }
 
-// isPrevious reports whether the output is still the file, or the absence, that was claimed.
+// isPrevious reports whether the output is unchanged, or still absent, since the claim.
 func (l *localOutput) isPrevious(now File) bool {
 	before, existed := l.previous.content.(onDisk)
 	after, exists := now.content.(onDisk)
 	return existed == exists && (!exists || before.sameContent(l.path, after.listed))
 }
 
-func (l *localOutput) create() (*os.File, error) { return l.createAt(beside(l.path, "draft"+l.tag)) }
+func (l *localOutput) create() (*os.File, error) { return l.createAt(sidecar(l.path, "draft"+l.tag)) }
 
 // createAt makes a file with the owner and permissions of the one being replaced.
 func (l *localOutput) createAt(path string) (*os.File, error) {
-	if err := unlessMissing(os.Remove(path)); err != nil {
+	if err := ignoreNotExist(os.Remove(path)); err != nil {
 		return nil, err
 	}
 	const flags = os.O_RDWR | os.O_CREATE | os.O_EXCL
@@ -160,7 +160,7 @@ func (l *localOutput) createAt(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only root can give a file away, and some file systems have neither owners nor modes.
+	// Only root can change the owner, and some file systems have neither owners nor modes.
 	owner := old.Sys().(*syscall.Stat_t)
 	_ = file.Chown(-1, int(owner.Gid))
 	_ = file.Chmod(old.Mode().Perm())
@@ -172,7 +172,7 @@ func (l *localOutput) publish(ctx context.Context, draft *os.File) error {
 	if err := l.replace(ctx, l.path, draft); err != nil {
 		return err
 	}
-	// The output is replaced, so the run has succeeded whatever becomes of this.
+	// The output is replaced, so the run has succeeded even if this cleanup fails.
 	l.previous, _ = l.inspect(ctx, l.path) // for a later draft
 	if _, err := l.inspect(ctx, l.rejected); err == nil {
 		_ = os.Remove(l.rejected)
@@ -185,7 +185,7 @@ func (l *localOutput) reject(ctx context.Context, draft *os.File) error {
 		return l.replace(ctx, l.rejected, draft)
 	}
 	// The output is a link, so its draft may be on another file system.
-	near, err := l.createAt(beside(l.rejected, "copy"+l.tag))
+	near, err := l.createAt(sidecar(l.rejected, "copy"+l.tag))
 	if err != nil {
 		return err
 	}
@@ -200,7 +200,7 @@ func (l *localOutput) replace(ctx context.Context, path string, draft *os.File) 
 	if err := draft.Sync(); err != nil {
 		return err
 	}
-	// The lock binds only our own runs: anything else may have put a file there meanwhile.
+	// The lock is advisory, so another program may have put a file there meanwhile.
 	now, err := l.inspect(ctx, path)
 	if err != nil {
 		return err
@@ -214,8 +214,8 @@ func (l *localOutput) replace(ctx context.Context, path string, draft *os.File) 
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
-	// An error now would tell the caller that the old file stands. Without this sync, which some
-	// file systems refuse, a power cut at worst brings the old file back whole.
+	// Errors are ignored, since they would imply that the old file remains. Without this sync, which some file
+	// systems refuse, a power cut at worst restores the whole old file.
 	parent, _ := filepath.Split(path)
 	if folder, err := os.Open(parent + "."); err == nil {
 		_ = folder.Sync()
@@ -243,6 +243,100 @@ func (d device) publish(ctx context.Context, draft *os.File) error {
 	defer context.AfterFunc(ctx, func() { file.Close() })()
 	if _, err = io.Copy(file, draft); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	return err
+}
+
+// lock is an exclusive flock on a file. The kernel drops it when the process ends, so the file's
+// presence alone means nothing. The zero lock holds nothing.
+type lock struct{ file *os.File }
+
+// errNoLocks comes from Lustre mounted without flock, and from NFS without its lock service.
+var errNoLocks = errors.New("the file system has no locks")
+
+// flock is a variable so that tests can simulate such a file system.
+var flock = unix.Flock
+
+// tryLock takes the lock at path, or returns ErrBusy or errNoLocks.
+func tryLock(path string) (lock, error) {
+	_, missing := os.Lstat(path)
+	for {
+		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
+		if errors.Is(err, fs.ErrPermission) {
+			// It may be another user's. Reading is enough to lock it, except on NFS.
+			if other, otherErr := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0); otherErr == nil {
+				file, err = other, nil
+			}
+		}
+		if err != nil {
+			return lock{}, err
+		}
+		held, err := hold(file)
+		if held {
+			return lock{file}, nil
+		}
+		file.Close()
+		// A file that was there before may be held from a machine that does have locks.
+		if errors.Is(err, errNoLocks) && missing != nil {
+			_ = os.Remove(path)
+		}
+		if err != nil {
+			return lock{}, err
+		}
+	}
+}
+
+// hold locks file, and reports whether it is still linked at its path: the last holder may have removed it
+// after we opened it.
+func hold(file *os.File) (bool, error) {
+	err := flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return false, ErrBusy
+	}
+	if errors.Is(err, unix.ENOLCK) || errors.Is(err, errors.ErrUnsupported) {
+		return false, errNoLocks
+	}
+	if err != nil {
+		return false, err
+	}
+	locked, err := file.Stat()
+	if err != nil {
+		return false, err
+	}
+	named, err := os.Lstat(file.Name())
+	if err != nil {
+		return false, ignoreNotExist(err)
+	}
+	return os.SameFile(locked, named), nil
+}
+
+// unlock removes the file while it still holds it, which is what hold relies on.
+func (l lock) unlock() error {
+	if l.file == nil {
+		return nil
+	}
+	return errors.Join(ignoreNotExist(os.Remove(l.file.Name())), l.file.Close())
+}
+
+// claimCachedJournal returns the path and the lock of a journal in the user's cache folder, for an
+// output that has no lock of its own. A run does without a journal if the user has no such folder,
+// or another run on this machine is using it.
+func claimCachedJournal(output string) (string, lock) {
+	cache, err := os.UserCacheDir()
+	if err != nil || os.MkdirAll(filepath.Join(cache, "plabatch"), 0o700) != nil {
+		return "", lock{}
+	}
+	name := filepath.Join(cache, "plabatch", fmt.Sprintf("%016x", xxh3.HashString(output)))
+	held, err := tryLock(sidecar(name, "lock"))
+	if err != nil {
+		return "", lock{}
+	}
+	return sidecar(name, "journal"), held
+}
+
+func ignoreNotExist(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	return err
 }

@@ -132,13 +132,13 @@ func TestPublishingWithoutLocks(t *testing.T) {
 		flock = func(fd, how int) error {
 			var locked, named unix.Stat_t
 			for _, name := range []string{"out", "race"} {
-				if unix.Fstat(fd, &locked) == nil && unix.Stat(beside(folder+"/"+name, "lock"), &named) == nil && locked.Ino == named.Ino {
+				if unix.Fstat(fd, &locked) == nil && unix.Stat(sidecar(folder+"/"+name, "lock"), &named) == nil && locked.Ino == named.Ino {
 					return prediction
 				}
 			}
 			return unix.Flock(fd, how)
 		}
-		abandoned, longAgo := beside(folder+"/out", "draft-OLD"), time.Now().Add(-2*abandonedAfter)
+		abandoned, longAgo := sidecar(folder+"/out", "draft-OLD"), time.Now().Add(-2*abandonedAfter)
 		write(t, abandoned, "")
 		check(t, os.Chtimes(abandoned, longAgo, longAgo))
 		checkPublishing(t, folder, func(path, content string) { write(t, path, content) })

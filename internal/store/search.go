@@ -2,10 +2,14 @@ package store
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"plabatch/internal/dataset"
 )
 
 const wildcards = "*?[{"
@@ -21,8 +25,7 @@ func folderSearch(folder string) search { return search{root: withSlash(folder)}
 func (s search) isFolder() bool { return len(s.pattern) == 0 }
 func (s search) String() string { return s.root + strings.Join(s.pattern, "/") }
 
-// globSearch splits a glob at its first segment with a wildcard, passing over folders that exist
-// under that very name.
+// globSearch splits a glob at its first segment with a wildcard, unless a folder has that literal name.
 func globSearch(glob string, exists func(folder string) bool) (search, error) {
 	s := search{pattern: strings.Split(strings.TrimRight(glob, "/"), "/")}
 	for len(s.pattern) > 1 && (!strings.ContainsAny(s.pattern[0], wildcards) || exists(s.root+s.pattern[0])) {
@@ -53,7 +56,7 @@ func match(pattern, names []string, folder bool) bool {
 	case pattern[0] == "**":
 		return match(pattern[1:], names, folder) || !skipped(names[0]) && match(pattern, names[1:], folder)
 	}
-	// A skipped name is found only by a pattern that spells out what makes it so.
+	// A skipped name is matched only by a pattern that is explicit about it, such as _*.
 	return (!skipped(names[0]) || skipped(pattern[0])) &&
 		doublestar.MatchUnvalidated(pattern[0], names[0]) && match(pattern[1:], names[1:], folder)
 }
@@ -86,4 +89,59 @@ func (s search) literalStart() string {
 		return ""
 	}
 	return s.pattern[0][:strings.IndexAny(s.pattern[0]+"*", wildcards+`\`)]
+}
+
+// Partition is a Hive partition: a folder named column=value.
+type Partition struct {
+	Column string
+	Value  dataset.Value
+}
+
+// nullPartitions are the names for null in Hive, and in DuckDB up to 1.4.
+var nullPartitions = []string{"__HIVE_DEFAULT_PARTITION__", "NULL"}
+
+func isPartition(folder string) bool { return strings.IndexByte(folder, '=') > 0 }
+
+// partitions reads the folders of a file's slash path. The innermost value of a column counts.
+func partitions(path string) []Partition {
+	var found []Partition
+	for folder := range strings.SplitSeq(path[:strings.LastIndexByte(path, '/')+1], "/") {
+		if !isPartition(folder) {
+			continue
+		}
+		column, text, _ := strings.Cut(folder, "=")
+		partition := Partition{unescape(column), dataset.Value{Null: true}}
+		if !slices.Contains(nullPartitions, text) {
+			partition.Value = dataset.Value{Text: unescape(text)}
+		}
+		found = withPartition(found, partition)
+	}
+	return found
+}
+
+// withPartition adds a partition, in place of any outer one of the same column.
+func withPartition(outer []Partition, inner Partition) []Partition {
+	return append(slices.DeleteFunc(outer, func(p Partition) bool { return p.Column == inner.Column }), inner)
+}
+
+// unescape decodes %XX. Its result is always UTF-8, which Parquet's strings must be.
+func unescape(text string) string {
+	if decoded, err := url.PathUnescape(text); err == nil && utf8.ValidString(decoded) {
+		return decoded
+	}
+	if utf8.ValidString(text) {
+		return text
+	}
+	return url.PathEscape(text)
+}
+
+// ownPartitions returns the partition folders that a folder's path ends in, such as year=2024/ for
+// sales/year=2024/. They count too, since that is what a shell makes of sales/year=*.
+func ownPartitions(folder string) string {
+	parts := strings.Split(strings.TrimRight(folder, "/"), "/")
+	first := len(parts)
+	for first > 0 && isPartition(parts[first-1]) {
+		first--
+	}
+	return strings.Join(parts[first:], "/") + "/"
 }

@@ -50,7 +50,7 @@ func spool(ctx context.Context, path string, pipe *os.File) (content private, si
 	}()
 	buffer := make([]byte, 64<<10)
 	for ctx.Err() == nil {
-		n, err := readSoon(pipe, buffer)
+		n, err := readWithTimeout(pipe, buffer)
 		if errors.Is(err, io.EOF) {
 			return private{file}, size, nil
 		}
@@ -65,17 +65,17 @@ func spool(ctx context.Context, path string, pipe *os.File) (content private, si
 	return private{}, 0, context.Cause(ctx)
 }
 
-// readSoon reads what arrives within a moment, which may be nothing. Go cannot put a deadline on
-// standard input, and macOS cannot poll every kind of file, which leaves select.
-func readSoon(pipe *os.File, buffer []byte) (int, error) {
+// readWithTimeout waits briefly for input, and may read nothing. It uses select, since Go cannot set a
+// deadline on standard input, and macOS cannot poll every kind of file.
+func readWithTimeout(pipe *os.File, buffer []byte) (int, error) {
 	fd := int(pipe.Fd())
 	var readable unix.FdSet
 	if fd >= unix.FD_SETSIZE {
 		return 0, unix.EMFILE
 	}
 	readable.Set(fd)
-	moment := unix.NsecToTimeval(int64(50 * time.Millisecond))
-	n, err := unix.Select(fd+1, &readable, nil, nil, &moment)
+	timeout := unix.NsecToTimeval(int64(50 * time.Millisecond))
+	n, err := unix.Select(fd+1, &readable, nil, nil, &timeout)
 	if err == nil && n > 0 {
 		if n, err = unix.Read(fd, buffer); n == 0 {
 			return 0, io.EOF

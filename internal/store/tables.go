@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/store/delta"
 )
 
-// table is a folder whose own records say which of its files hold its rows.
+// table is a folder whose metadata lists its live data files.
 type table struct {
 	format    string // for messages, such as "Delta table"
 	root      string // absolute, and ending in a slash
@@ -28,17 +28,19 @@ type liveFile struct {
 	refusal    error
 }
 
-// tables finds the tables of one volume, and reads the records of each only once.
-type tables struct {
+// tableFinder finds the tables of one volume, and reads the metadata of each only once.
+type tableFinder struct {
 	volume
 	markers map[string][]string // by folder, for those that have been looked at
 	byRoot  map[string]*table   // nil for a plain folder
 }
 
-func newTables(v volume) *tables { return &tables{v, map[string][]string{}, map[string]*table{}} }
+func newTableFinder(v volume) *tableFinder {
+	return &tableFinder{v, map[string][]string{}, map[string]*table{}}
+}
 
 // at returns the table whose root is the folder, or nil.
-func (t *tables) at(ctx context.Context, folder string) (found *table, err error) {
+func (t *tableFinder) at(ctx context.Context, folder string) (found *table, err error) {
 	if found, known := t.byRoot[folder]; known {
 		return found, nil
 	}
@@ -53,9 +55,9 @@ func (t *tables) at(ctx context.Context, folder string) (found *table, err error
 	return found, err
 }
 
-// around returns the innermost table that holds a file, and the file's path within it. A link may
-// lead into a table or out of one, so the file has a path as typed and one with links resolved.
-func (t *tables) around(ctx context.Context, paths ...string) (*table, string, error) {
+// enclosing returns the innermost table that holds a file, and the file's path within it. A link may lead into
+// or out of a table, so the file has a path as typed and one with links resolved.
+func (t *tableFinder) enclosing(ctx context.Context, paths ...string) (*table, string, error) {
 	for _, file := range slices.Compact(paths) {
 		for folder := parent(file); folder != ""; folder = parent(folder) {
 			found, err := t.at(ctx, folder)
@@ -76,27 +78,27 @@ func parent(address string) string {
 	return folder
 }
 
-// liveEntries returns a listing's entries as the tables around them would have them: without dead
-// files, with the recorded partitions, and with no live file missing.
-func (t *tables) liveEntries(ctx context.Context, l *listing) ([]entry, error) {
+// liveEntries applies the enclosing tables to a listing: it drops removed files, sets the recorded partitions,
+// and adds live files that the listing lacks.
+func (t *tableFinder) liveEntries(ctx context.Context, l *listing) ([]entry, error) {
 	maps.Copy(t.markers, l.markers)
 	var kept []entry
 	listed := map[string]bool{}
-	met, err := t.searched(ctx, l)
+	byRoot, err := t.searched(ctx, l)
 	if err != nil {
 		return nil, err
 	}
 	for _, e := range l.entries {
-		owner, within, err := t.around(ctx, e.address, e.resolved)
+		owner, relative, err := t.enclosing(ctx, e.address, e.resolved)
 		if err != nil {
 			return nil, err
 		}
 		live := owner == nil
 		if owner != nil {
-			met[owner.root], listed[owner.root+within] = owner, true
-			live, err = owner.admit(&e, within)
+			byRoot[owner.root], listed[owner.root+relative] = owner, true
+			live, err = owner.admit(&e, relative)
 		} else {
-			err = refuseByName(e.File)
+			err = refuseDuckLake(e.File)
 		}
 		if err != nil {
 			return nil, err
@@ -108,43 +110,43 @@ func (t *tables) liveEntries(ctx context.Context, l *listing) ([]entry, error) {
 	if l.search == nil {
 		return kept, nil
 	}
-	roots := slices.Sorted(maps.Keys(met))
+	roots := slices.Sorted(maps.Keys(byRoot))
 	for _, root := range roots {
-		more, err := t.unlisted(ctx, l, met[root], listed)
+		more, err := t.unlisted(ctx, l, byRoot[root], listed)
 		if err != nil {
 			return nil, err
 		}
 		kept = append(kept, more...)
 	}
 	if kept, err = t.withSplits(ctx, l, kept); err == nil && len(kept) == 0 && len(roots) > 0 {
-		err = fmt.Errorf("found no live files of the %s at %q in %q", met[roots[0]].format, roots[0], l.search.String())
+		err = fmt.Errorf("found no live files of the %s at %q in %q", byRoot[roots[0]].format, roots[0], l.search.String())
 	}
 	return kept, err
 }
 
 // searched returns the tables that a search started in or entered, by root.
-func (t *tables) searched(ctx context.Context, l *listing) (map[string]*table, error) {
-	met := map[string]*table{}
+func (t *tableFinder) searched(ctx context.Context, l *listing) (map[string]*table, error) {
+	byRoot := map[string]*table{}
 	if l.search == nil {
-		return met, nil
+		return byRoot, nil
 	}
 	for _, base := range append(l.marked, "") {
-		owner, _, err := t.around(ctx, l.address+base+"file", l.resolved+base+"file")
+		owner, _, err := t.enclosing(ctx, l.address+base+"file", l.resolved+base+"file")
 		if err != nil {
 			return nil, err
 		}
 		if owner != nil {
-			met[owner.root] = owner
+			byRoot[owner.root] = owner
 		}
 	}
-	return met, nil
+	return byRoot, nil
 }
 
 // admit reports whether a file in the table's folder is to be read, and gives it its partitions.
-func (t *table) admit(e *entry, within string) (bool, error) {
-	record, live := t.live[within]
-	if ending := path.Ext(within); e.Named && !live && ending != "" && ending != t.extension {
-		return true, nil // it only lies beside the table's files
+func (t *table) admit(e *entry, relative string) (bool, error) {
+	record, live := t.live[relative]
+	if ending := path.Ext(relative); e.Named && !live && ending != "" && ending != t.extension {
+		return true, nil // it is not one of the table's data files
 	}
 	switch {
 	case t.refusal != nil:
@@ -155,24 +157,25 @@ func (t *table) admit(e *entry, within string) (bool, error) {
 		return false, nil
 	}
 	e.Schema = record.schema
-	// Within a table the names of folders mean nothing. Those above it still count.
-	overridden := slices.Concat(partitions(within), record.partitions)
+	// Within a table, partitions come from its metadata and not from folder names. Folders above it still
+	// count.
+	overridden := slices.Concat(partitions(relative), record.partitions)
 	e.Partitions = append(slices.DeleteFunc(e.Partitions, func(p Partition) bool {
 		return slices.ContainsFunc(overridden, func(other Partition) bool { return other.Column == p.Column })
 	}), record.partitions...)
 	return true, record.refusal
 }
 
-// unlisted returns the live files that a search should have found and did not. They were committed
-// after it passed, or else they are lost.
-func (t *tables) unlisted(ctx context.Context, l *listing, owner *table, listed map[string]bool) ([]entry, error) {
+// unlisted returns the live files that a search missed because they were committed after it. One that does not
+// exist is an error.
+func (t *tableFinder) unlisted(ctx context.Context, l *listing, owner *table, listed map[string]bool) ([]entry, error) {
 	whole := l.search.isFolder() && strings.HasPrefix(owner.root, l.address)
 	if whole && owner.refusal != nil {
 		return nil, owner.refusal
 	}
 	var more []entry
-	for _, within := range slices.Sorted(maps.Keys(owner.live)) {
-		address := owner.root + within
+	for _, relative := range slices.Sorted(maps.Keys(owner.live)) {
+		address := owner.root + relative
 		base, below := strings.CutPrefix(address, l.address)
 		if !below {
 			base, below = strings.CutPrefix(address, l.resolved)
@@ -185,10 +188,10 @@ func (t *tables) unlisted(ctx context.Context, l *listing, owner *table, listed 
 			return nil, readError(address, err)
 		}
 		if !exists {
-			return nil, fmt.Errorf("the %s at %q lacks its live file %q", owner.format, owner.root, within)
+			return nil, fmt.Errorf("the %s at %q lacks its live file %q", owner.format, owner.root, relative)
 		}
 		e := entry{File: l.search.file(base, f.Size, f.content), address: l.address + base, resolved: l.resolved + base, identity: l.resolved + base}
-		if _, err := owner.admit(&e, within); err != nil {
+		if _, err := owner.admit(&e, relative); err != nil {
 			return nil, err
 		}
 		more = append(more, e)

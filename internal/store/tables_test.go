@@ -151,7 +151,7 @@ func TestCommitBetweenTheSearchAndTheLog(t *testing.T) {
 	check(t, err)
 	write(t, "t/new.parquet", "new")
 	write(t, deltaCommit("t", 1), `{"remove":{"path":"old.parquet"}}`+deltaAdd("new.parquet", "b"))
-	entries, err := newTables(disk{}).liveEntries(t.Context(), found)
+	entries, err := newTableFinder(disk{}).liveEntries(t.Context(), found)
 	if err != nil || len(entries) != 1 {
 		t.Fatalf("got %v, %v", entries, err)
 	}

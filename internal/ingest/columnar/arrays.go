@@ -72,7 +72,7 @@ func assemble(s *selection, field arrow.Field) (arrow.ArrayData, error) {
 		storage = extension.StorageType()
 	}
 	buffers, nulls := []*memory.Buffer{nil}, 0
-	if field.Nullable { // otherwise a null is only the filling of a null parent
+	if field.Nullable { // otherwise nulls are only placeholders under a null parent
 		valid := slices.Repeat([]byte{0xff}, len(slots)/8+1)
 		for i, slot := range slots {
 			if slot < 0 {
@@ -103,8 +103,10 @@ func assemble(s *selection, field arrow.Field) (arrow.ArrayData, error) {
 			return nil, err
 		}
 		children = append(children, child)
-		if t.ID() != arrow.FIXED_SIZE_LIST {
-			buffers = append(buffers, offsetsOf(s.ends, t.ID() == arrow.LARGE_LIST))
+		if t.ID() == arrow.LARGE_LIST {
+			buffers = append(buffers, offsetsOf[int64](s.ends))
+		} else if t.ID() != arrow.FIXED_SIZE_LIST {
+			buffers = append(buffers, offsetsOf[int32](s.ends))
 		}
 	default:
 		values, err := copyScalars(s, scalar.Of(field.Type))
@@ -125,13 +127,10 @@ func (n *node) memberIndex(i int, name string) int {
 	return slices.IndexFunc(n.children, func(child *node) bool { return child.name == name })
 }
 
-func offsetsOf(ends []int64, large bool) *memory.Buffer {
-	if large {
-		return memory.NewBufferBytes(dataset.Bytes(append([]int64{0}, ends...)))
-	}
-	offsets := make([]int32, 1+len(ends))
+func offsetsOf[T int32 | int64](ends []int64) *memory.Buffer {
+	offsets := make([]T, 1+len(ends))
 	for i, end := range ends {
-		offsets[1+i] = int32(end)
+		offsets[1+i] = T(end)
 	}
 	return memory.NewBufferBytes(dataset.Bytes(offsets))
 }
@@ -156,3 +155,112 @@ func copyScalars(s *selection, as scalar.Type) (arrow.Array, error) {
 }
 
 func appendNulls(indices []int, n int) []int { return append(indices, slices.Repeat([]int{-1}, n)...) }
+
+func (r *Reader) arrowArrays(part int, n *node) (*Arrays, error) {
+	l, err := r.loader(part)
+	if err != nil {
+		return nil, err
+	}
+	whole, err := l.loadTree(n)
+	// A member is null where any struct around it is.
+	var parents []*ipcArray
+	for ; n.parent != nil && err == nil; n = n.parent {
+		var parent *ipcArray
+		if parent, err = l.load(n.parent, false); err == nil && parent.count < r.file.Parts[part].Rows {
+			err = ErrShort
+		}
+		parents = append(parents, parent)
+	}
+	row := 0
+	next := func(n int) (*selection, error) {
+		indices := make([]int, n)
+		for i := range indices {
+			indices[i] = row
+			if anyNull(parents, row) {
+				indices[i] = -1
+			}
+			row++
+		}
+		return selectFrom(whole, indices)
+	}
+	return &Arrays{next, func() {}}, err
+}
+
+// selectFrom selects values of an array, and resolves dictionary indices. It overwrites indices, in which a
+// negative one is a null.
+func selectFrom(a *ipcArray, indices []int) (s *selection, err error) {
+	for i, index := range indices {
+		switch {
+		case index < 0:
+		case index >= a.count:
+			return nil, ErrShort
+		default:
+			if indices[i], err = a.valueIndex(index); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if a.dictionary != nil && a.dictionary.nested != nil {
+		a = a.dictionary.nested
+	}
+	s = &selection{node: a.node, indices: indices}
+	if a.dictionary != nil || a.scalar.Kind != scalar.Other {
+		s.values, err = a.allValues()
+		return s, err
+	}
+	if a.kind != arrow.STRUCT {
+		if indices, s.ends, err = a.elements(indices); err != nil {
+			return nil, err
+		}
+	}
+	s.members = make([]*selection, len(a.members))
+	for i, member := range a.members {
+		if a.kind == arrow.STRUCT {
+			indices = slices.Clone(s.indices)
+		}
+		if s.members[i], err = selectFrom(member, indices); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// elements returns the indices of the elements of some lists, and where each list ends among them.
+func (a *ipcArray) elements(lists []int) (indices []int, ends []int64, err error) {
+	ends = make([]int64, len(lists))
+	for i, index := range lists {
+		from, to, ok := 0, a.length, true
+		if index >= 0 {
+			from, to, ok = a.span(index, a.members[0].count)
+		}
+		switch {
+		case !ok:
+			return nil, nil, errOffsets
+		case len(indices)+to-from > maxSlots:
+			return nil, nil, errSlots
+		case index < 0:
+			indices = appendNulls(indices, to)
+		default:
+			for ; from < to; from++ {
+				indices = append(indices, from)
+			}
+		}
+		ends[i] = int64(len(indices))
+	}
+	return indices, ends, nil
+}
+
+// allValues returns the scalars that valueIndex refers to.
+func (a *ipcArray) allValues() (*scalar.Values, error) {
+	if a.dictionary != nil {
+		return &a.dictionary.values, nil
+	}
+	if a.all == nil {
+		all, err := a.values(0, a.count, new(scalar.Values))
+		if err != nil {
+			return nil, err
+		}
+		a.all = &all
+	}
+	return a.all, nil
+}

@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"math/rand/v2"
 	"slices"
@@ -75,7 +76,7 @@ func TestDamageNeverPanics(t *testing.T) {
 				at := g.IntN(len(content))
 				copy(content[at:], pick(&g, g.bytes(1), []byte{content[at] + 1}, []byte{content[at] - 2}, []byte{0}, []byte("\xff\xff\xff\x7f")))
 			}
-			if cause := guard(func() error { readEveryWay(content); return nil }); cause != nil {
+			if cause := guard(func() error { readEveryWay(content); return nil }, errors.New); cause != nil {
 				t.Errorf("a damaged copy of file %d panics: %v", seed, cause)
 				readEveryWay(content) // again, for the stack
 			}

@@ -42,7 +42,7 @@ func TestRunsOfEveryWidth(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for width := range 33 {
 		encoded, want := randomRuns(random, width)
-		r, got := runs{data: encoded, width: uint(width)}, make([]uint32, len(want))
+		r, got := rleDecoder{data: encoded, width: uint(width)}, make([]uint32, len(want))
 		for piece := range slices.Chunk(got, 61) {
 			if err := r.decode(piece); err != nil {
 				t.Fatal(err)
@@ -56,7 +56,7 @@ func TestRunsOfEveryWidth(t *testing.T) {
 
 func TestZeros(t *testing.T) {
 	encoded, values := randomRuns(rand.New(rand.NewPCG(3, 4)), 1)
-	r := runs{data: encoded, width: 1}
+	r := rleDecoder{data: encoded, width: 1}
 	for piece := range slices.Chunk(values, 131) {
 		var want []int32
 		for i, value := range piece {
@@ -64,7 +64,7 @@ func TestZeros(t *testing.T) {
 				want = append(want, int32(i))
 			}
 		}
-		if got, err := r.zeros(nil, len(piece)); err != nil || !slices.Equal(got, want) {
+		if got, err := r.appendZeroIndices(nil, len(piece)); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %v and %v, want %v", got, err, want)
 		}
 	}
@@ -120,7 +120,7 @@ func TestHadoopLZ4(t *testing.T) {
 	}
 	for _, encoded := range [][]byte{framed, chunked, block(want)} {
 		got := make([]byte, len(want))
-		if err := inflate(compress.Codecs.Lz4, got, encoded); err != nil || !bytes.Equal(got, want) {
+		if err := decompress(compress.Codecs.Lz4, got, encoded); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("decoded wrongly: %v", err)
 		}
 	}

@@ -33,22 +33,17 @@ var ErrFormat = errors.New("not a Parquet or Arrow file")
 
 func damaged(what string) error { return errors.New("the file is damaged: " + what) }
 
-// Guard runs a call into Arrow, whose readers panic on some damage, and turns a panic into the error
-// of a damaged file. Our own code must stay outside the call, so that its bugs are seen.
+// Guard calls into Arrow, whose readers panic on some damaged files, and turns a panic into an error. Our own
+// code must stay outside the call, so that its bugs are not hidden.
 func Guard(call func() error) error {
-	err := guard(call)
-	if errors.As(err, new(panicError)) {
-		return damaged(err.Error())
-	}
-	return err
+	return guard(call, damaged)
 }
 
-type panicError struct{ error }
-
-func guard(call func() error) (err error) {
+// guard turns the text of a panic into an error with the given function.
+func guard(call func() error, toError func(string) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = panicError{fmt.Errorf("%v", cause)}
+			err = toError(fmt.Sprint(cause))
 		}
 	}()
 	return call()
@@ -104,8 +99,8 @@ func NewFile(fields []Field, rows []int, open Opener) (*File, error) {
 type Part struct {
 	First   int64
 	Rows    int
-	ordinal int     // of a record batch among all of the file's, empty ones too
-	chunks  []chunk // of a row group
+	ordinal int           // of a record batch among all of the file's, empty ones too
+	chunks  []columnChunk // of a row group
 }
 
 func (f *File) add(part Part, rows int64) error {
@@ -121,20 +116,20 @@ func (f *File) add(part Part, rows int64) error {
 	return nil
 }
 
-// Catalogue reads layouts, and lets files share a schema. It may be used concurrently.
+// Catalogue reads layouts, and lets files with equal schemas share one. It is safe for concurrent use.
 type Catalogue struct {
 	last atomic.Pointer[parsedSchema]
 }
 
 type parsedSchema struct {
-	source []byte
-	schema *Schema
+	encoded []byte
+	schema  *Schema
 }
 
-// schema returns what parse makes, without calling it if the last file had the same source.
-func (c *Catalogue) schema(source []byte, parse func() (*Schema, error)) (*Schema, error) {
+// schema returns the result of parse, or the last file's schema if that has the same encoding.
+func (c *Catalogue) schema(encoded []byte, parse func() (*Schema, error)) (*Schema, error) {
 	last := c.last.Load()
-	if last != nil && bytes.Equal(last.source, source) {
+	if last != nil && bytes.Equal(last.encoded, encoded) {
 		return last.schema, nil
 	}
 	schema, err := parse()
@@ -144,7 +139,7 @@ func (c *Catalogue) schema(source []byte, parse func() (*Schema, error)) (*Schem
 	if last != nil && reflect.DeepEqual(last.schema, schema) {
 		schema = last.schema
 	}
-	c.last.Store(&parsedSchema{source, schema})
+	c.last.Store(&parsedSchema{encoded, schema})
 	return schema, nil
 }
 

@@ -9,15 +9,15 @@ type flatbuffer struct {
 	bad  bool
 }
 
-// table is a FlatBuffers table. Fields are numbered as in Arrow's Message.fbs, Schema.fbs and File.fbs.
-type table struct {
+// fbTable is a FlatBuffers table. Fields are numbered as in Arrow's Message.fbs, Schema.fbs and File.fbs.
+type fbTable struct {
 	*flatbuffer
 	at int // 0 if the table is absent
 }
 
-func rootTable(data []byte) table {
+func rootTable(data []byte) fbTable {
 	f := &flatbuffer{data: data}
-	return table{f, f.follow(0)}
+	return fbTable{f, f.follow(0)}
 }
 
 func (f *flatbuffer) bytes(at, size int) []byte {
@@ -34,11 +34,11 @@ func (f *flatbuffer) unsigned(at, size int) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-// follow returns where the offset at the given place points.
+// follow returns the position that the offset stored at a position points to.
 func (f *flatbuffer) follow(at int) int { return at + int(f.unsigned(at, 4)) }
 
-// find returns the place of a field, or 0 if it is absent.
-func (t table) find(field int) int {
+// find returns the position of a field, or 0 if it is absent.
+func (t fbTable) find(field int) int {
 	if t.at == 0 {
 		return 0
 	}
@@ -50,25 +50,25 @@ func (t table) find(field int) int {
 }
 
 // integer reads a signed field of the given size in bytes.
-func (t table) integer(field, size, otherwise int) int {
+func (t fbTable) integer(field, size, defaultValue int) int {
 	at := t.find(field)
 	if at == 0 {
-		return otherwise
+		return defaultValue
 	}
 	return int(t.unsigned(at, size)<<(64-8*size)) >> (64 - 8*size)
 }
 
-func (t table) boolean(field int) bool { return t.integer(field, 1, 0) != 0 }
+func (t fbTable) boolean(field int) bool { return t.integer(field, 1, 0) != 0 }
 
-func (t table) child(field int) table {
+func (t fbTable) child(field int) fbTable {
 	if at := t.find(field); at != 0 {
-		return table{t.flatbuffer, t.follow(at)}
+		return fbTable{t.flatbuffer, t.follow(at)}
 	}
-	return table{t.flatbuffer, 0}
+	return fbTable{t.flatbuffer, 0}
 }
 
 // vector returns the bytes of a vector whose elements have the given size.
-func (t table) vector(field, size int) []byte {
+func (t fbTable) vector(field, size int) []byte {
 	at := t.child(field).at
 	if at == 0 {
 		return nil
@@ -77,9 +77,9 @@ func (t table) vector(field, size int) []byte {
 }
 
 // children calls visit for each table of a vector.
-func (t table) children(field int, visit func(table)) {
+func (t fbTable) children(field int, visit func(fbTable)) {
 	first, count := t.child(field).at+4, len(t.vector(field, 4))/4
 	for i := 0; i < count && !t.bad; i++ {
-		visit(table{t.flatbuffer, t.follow(first + 4*i)})
+		visit(fbTable{t.flatbuffer, t.follow(first + 4*i)})
 	}
 }

@@ -16,27 +16,27 @@ const parquetMagic = "PAR1"
 
 var errEncrypted = errors.New("encrypted Parquet is not supported")
 
-// chunk locates a column of a row group.
-type chunk struct {
-	start, size int64
-	inflated    int64 // its size before compression
-	slots       int64
-	codec       compress.Compression
+// columnChunk locates one column of a row group.
+type columnChunk struct {
+	start, size      int64
+	uncompressedSize int64
+	numValues        int64
+	codec            compress.Compression
 }
 
-// footer is what a walk over Parquet's FileMetaData finds. Field IDs are those of parquet.thrift.
+// footer holds the parts of Parquet's FileMetaData that we use. Field IDs are those of parquet.thrift.
 type footer struct {
 	thrift
 	File
-	claimed  int64  // the file's own count of its rows
-	schema   thrift // at the list of its elements
-	metadata pairs
-	shared   []byte // the schema and metadata, which like files share
+	numRows  int64  // FileMetaData.num_rows
+	schema   thrift // positioned at the list of SchemaElement
+	metadata keyValues
+	shared   []byte // the encoded schema and metadata, by which files share a Schema
 	err      error
 }
 
 func parseFooter(data []byte, fileSize int64) (*footer, error) {
-	f := &footer{thrift: thrift{data: data, kind: thriftStruct}, File: File{size: fileSize}}
+	f := &footer{thrift: thrift{data: data, kind: thriftStruct}, File: File{size: fileSize}, metadata: keyValues{}}
 	f.fields(func(id int) {
 		switch start := f.at; id {
 		case 2:
@@ -44,7 +44,7 @@ func parseFooter(data []byte, fileSize int64) (*footer, error) {
 			f.skip()
 			f.shared = append(f.shared, f.data[start:f.at]...)
 		case 3:
-			f.claimed = f.integer()
+			f.numRows = f.integer()
 		case 4:
 			f.elements(f.rowGroup)
 		case 5:
@@ -57,7 +57,7 @@ func parseFooter(data []byte, fileSize int64) (*footer, error) {
 	switch {
 	case f.bad:
 		return nil, damaged("its footer is malformed")
-	case f.err == nil && f.claimed != f.Rows && f.claimed != 0: // an old Rust writer left it 0
+	case f.err == nil && f.numRows != f.Rows && f.numRows != 0: // an old Rust writer left it 0
 		return nil, damaged("its row counts disagree")
 	}
 	return f, f.err
@@ -88,7 +88,7 @@ func (f *footer) rowGroup() {
 	}
 }
 
-func (f *footer) chunk() (c chunk) {
+func (f *footer) chunk() (c columnChunk) {
 	var dictionary int64
 	f.fields(func(id int) {
 		if id != 3 {
@@ -99,9 +99,9 @@ func (f *footer) chunk() (c chunk) {
 			case 4:
 				c.codec = compress.Compression(f.integer())
 			case 5:
-				c.slots = f.integer()
+				c.numValues = f.integer()
 			case 6:
-				c.inflated = f.integer()
+				c.uncompressedSize = f.integer()
 			case 7:
 				c.size = f.integer()
 			case 9:
@@ -138,14 +138,14 @@ func (c *Catalogue) parquetLayout(from Storage) (*File, []byte, error) {
 	return &layout, data, nil
 }
 
-// checkChunks validates the counts and offsets of a Parquet file. The counts decide the size of the matrix.
+// checkChunks validates the counts and offsets of a Parquet file, since the counts size the matrix.
 func (f *File) checkChunks() error {
 	for _, part := range f.Parts {
 		if len(part.chunks) != len(f.flat) {
 			return damaged("a row group lacks columns")
 		}
 		for i, c := range part.chunks {
-			if rows := int64(part.Rows); c.slots < rows || f.flat[i] && c.slots != rows {
+			if rows := int64(part.Rows); c.numValues < rows || f.flat[i] && c.numValues != rows {
 				return damaged("its row counts disagree")
 			}
 			if c.start < 4 || c.size <= 0 || c.size > f.size-c.start {
@@ -178,13 +178,13 @@ func OpenParquet(from Storage) (opened *file.Reader, err error) {
 	}
 
 	var meta *metadata.FileMetaData
-	if err := guard(func() (err error) { meta, err = metadata.NewFileMetaData(footer, nil); return err }); err != nil {
+	if err := guard(func() (err error) { meta, err = metadata.NewFileMetaData(footer, nil); return err }, errors.New); err != nil {
 		return nil, damaged(err.Error())
 	}
 	for _, pair := range meta.KeyValueMetadata() {
-		// The file's own types are enough to read it without a stored schema that is unusable.
+		// Hide an unusable stored schema from Arrow: the Parquet types are enough.
 		if pair.Key == storedSchemaKey {
-			if columns, _, err := storedSchema(pair.GetValue()); err != nil || anyProblem(columns) {
+			if stored, err := storedSchema(pair.GetValue()); err != nil || anyProblem(stored.columns) {
 				pair.Key = ""
 			}
 		}

@@ -52,7 +52,7 @@ type dictionaryUpdate struct {
 type message struct {
 	data      []byte // empty at the end of a stream
 	kind      int
-	header    table
+	header    fbTable
 	body, end int64
 }
 
@@ -100,9 +100,17 @@ func readSchemaMessage(from Storage) (message, error) {
 	return m, err
 }
 
-func (c *Catalogue) newArrowFile(schema table) (f *File, err error) {
+func (c *Catalogue) newArrowFile(schema fbTable) (f *File, err error) {
 	f = &File{arrow: &arrowFile{dictionaries: map[int][]dictionaryUpdate{}}}
-	f.Schema, err = c.schema(schema.data, func() (*Schema, error) { return arrowSchema(schema) })
+	f.Schema, err = c.schema(schema.data, func() (*Schema, error) {
+		parsed, err := parseArrowSchema(schema)
+		if err != nil {
+			return nil, err
+		}
+		s := newSchema(parsed.columns, parsed.metadata)
+		s.end = parsed.end
+		return s, nil
+	})
 	return f, err
 }
 
@@ -172,24 +180,24 @@ func (f *File) addMessage(from Storage, offset int64) (message, error) {
 	return m, err
 }
 
-// batch is the header of a record batch.
+// batch is the header of a RecordBatch message.
 type batch struct {
-	body, end int64
-	rows      int64
-	codec     int
-	arrays    []int64 // a length and a count of nulls for each, depth first
-	buffers   []int64 // an offset and a length for each
-	viewData  []int   // how many data buffers the first n arrays of views have
-	bad       bool
+	body, end  int64
+	rows       int64
+	codec      int
+	fieldNodes []int64 // a length and a null count for each array, depth first
+	buffers    []int64 // an offset and a length for each
+	variadic   []int   // the running total of variadicBufferCounts, from 0
+	bad        bool
 }
 
-func newBatch(m message, t table) *batch {
+func newBatch(m message, t fbTable) *batch {
 	b := &batch{
 		body: m.body, end: m.end, rows: int64(t.integer(0, 8, 0)), codec: uncompressed,
-		arrays: scalar.View[int64](t.vector(1, 16)), buffers: scalar.View[int64](t.vector(2, 16)), viewData: []int{0},
+		fieldNodes: scalar.View[int64](t.vector(1, 16)), buffers: scalar.View[int64](t.vector(2, 16)), variadic: []int{0},
 	}
 	for i, count := range scalar.View[uint64](t.vector(4, 8)) {
-		b.viewData = append(b.viewData, b.viewData[i]+int(min(count, uint64(len(b.buffers)))))
+		b.variadic = append(b.variadic, b.variadic[i]+int(min(count, uint64(len(b.buffers)))))
 	}
 	if compression := t.child(3); compression.at != 0 {
 		b.codec = compression.integer(0, 1, lz4Frame)
@@ -199,11 +207,11 @@ func newBatch(m message, t table) *batch {
 }
 
 func (b *batch) check(s *Schema) error {
-	if b.bad || len(b.arrays) != 2*s.end.array || len(b.viewData) <= s.end.view || len(b.buffers) != 2*(s.end.buffer+b.viewData[s.end.view]) {
+	if b.bad || len(b.fieldNodes) != 2*s.end.array || len(b.variadic) <= s.end.view || len(b.buffers) != 2*(s.end.buffer+b.variadic[s.end.view]) {
 		return errBatch
 	}
 	for i := range s.Fields {
-		if f := &s.Fields[i]; !f.Member && b.arrays[2*f.node.first.array] != b.rows {
+		if f := &s.Fields[i]; !f.Member && b.fieldNodes[2*f.node.first.array] != b.rows {
 			return damaged("its row counts disagree")
 		}
 	}
@@ -216,11 +224,11 @@ func (b *batch) buffersOf(n *node) (from, to int, err error) {
 	if n.isView() {
 		views++
 	}
-	if b.bad || 2*n.first.array >= len(b.arrays) || views >= len(b.viewData) {
+	if b.bad || 2*n.first.array >= len(b.fieldNodes) || views >= len(b.variadic) {
 		return 0, 0, errBatch
 	}
-	from = n.first.buffer + b.viewData[n.first.view]
-	to = n.first.buffer + n.buffers + b.viewData[views]
+	from = n.first.buffer + b.variadic[n.first.view]
+	to = n.first.buffer + n.buffers + b.variadic[views]
 	if 2*to > len(b.buffers) {
 		return 0, 0, errBatch
 	}

@@ -13,7 +13,7 @@ type arrowCursor struct {
 	*scratch
 	block     Block
 	row, rows int
-	taken     int // the elements of the row that earlier blocks had
+	taken     int // the row's elements that earlier blocks returned
 
 	list, leaf *ipcArray // list is nil for a scalar field
 	elements   int       // the length of the list's child
@@ -83,7 +83,7 @@ func (c *arrowCursor) Next(n int) (*Block, error) {
 		c.row = min(c.rows, from+n)
 		return b, c.read(from, c.row)
 	}
-	// A block of a list is elements that adjoin, or one row that has none.
+	// A block of a list column is contiguous elements, or one empty or null row.
 	var first, end int
 	c.starts = c.starts[:0]
 	for c.row < c.rows && end-first < n {
@@ -126,7 +126,7 @@ func (c *arrowCursor) read(from, to int) (err error) {
 	b.Slots = to - from
 	switch d := leaf.dictionary; {
 	case d != nil && len(c.inner) == 0 && !d.anyNull && leaf.size == 4:
-		b.Dictionary, b.Indices = &d.values, scalar.View[uint32](leaf.content[1])[from:to]
+		b.Dictionary, b.Indices = &d.values, scalar.View[uint32](leaf.data[1])[from:to]
 		return nil
 	case d != nil:
 		b.Dictionary = &d.values
@@ -138,7 +138,7 @@ func (c *arrowCursor) read(from, to int) (err error) {
 		}
 	}
 
-	// picks gathers the places, or the dictionary indices, of the values that are present.
+	// picks collects the positions, or the dictionary indices, of the non-null values.
 	picks := c.numbers[:0]
 	c.states = scalar.Resize(c.states, b.Slots)
 	for i := from; i < to; i++ {
@@ -151,7 +151,7 @@ func (c *arrowCursor) read(from, to int) (err error) {
 				return err
 			}
 		case leaf.kind == arrow.BOOL:
-			pick = int(leaf.content[1][i/8] >> (i % 8) & 1)
+			pick = int(leaf.data[1][i/8] >> (i % 8) & 1)
 		}
 		c.states[i-from] = Null
 		if pick >= 0 {

@@ -7,17 +7,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// arrowColumn is where a node lies in a record batch.
+// arrowColumn locates a node in a record batch.
 type arrowColumn struct {
 	first   batchIndex
-	buffers int // not counting the data of views
+	buffers int // without variadic buffers
 	size    int // the bytes of a value, an offset or a dictionary index; 0 for booleans
-	// A dictionary's entries lie in batches of their own.
+	// A dictionary's values are in dictionary batches, under its ID.
 	entries    *node
 	dictionary int
 }
 
-// batchIndex is a position in each of a batch's lists.
+// batchIndex indexes a batch's field nodes, buffers and variadic buffer counts.
 type batchIndex struct{ array, buffer, view int }
 
 // The members of the union Type in Schema.fbs.
@@ -74,7 +74,7 @@ var simpleTypes = map[int]struct {
 }
 
 // fixedType returns a type of fixed width, or nil if Arrow for Go has none that fits.
-func fixedType(id int, t table) arrow.FixedWidthDataType {
+func fixedType(id int, t fbTable) arrow.FixedWidthDataType {
 	p, f := arrow.PrimitiveTypes, arrow.FixedWidthTypes
 	pick := func(index int, types ...arrow.DataType) arrow.FixedWidthDataType {
 		if index < 0 || index >= len(types) {
@@ -126,14 +126,14 @@ func fixedType(id int, t table) arrow.FixedWidthDataType {
 // schemaParser reads a Schema table. Arrow's own parser refuses a whole schema for one type that it
 // lacks, and allocates by counts that it has not checked.
 type schemaParser struct {
-	budget int // tables can be shared, so a few bytes could stand for a huge tree
+	budget int // tables can be shared, so a few bytes could expand to a huge tree
 	err    error
 }
 
-// deepestSkipped is the most nesting that is walked, to find the fields that follow.
-const deepestSkipped = 10_000
+// maxSkippedDepth bounds the nesting of an unreadable field that is walked to find the fields after it.
+const maxSkippedDepth = 10_000
 
-func (p *schemaParser) text(t table, field int) string {
+func (p *schemaParser) text(t fbTable, field int) string {
 	text := t.vector(field, 1)
 	p.budget -= 4 + len(text)
 	if p.budget < 0 {
@@ -143,15 +143,16 @@ func (p *schemaParser) text(t table, field int) string {
 	return string(text)
 }
 
-func (p *schemaParser) metadata(t table, field int) (metadata pairs) {
-	t.children(field, func(pair table) { metadata.add(p.text(pair, 0), p.text(pair, 1)) })
+func (p *schemaParser) metadata(t fbTable, field int) keyValues {
+	metadata := keyValues{}
+	t.children(field, func(pair fbTable) { metadata.add(p.text(pair, 0), p.text(pair, 1)) })
 	return metadata
 }
 
-// field reads a Field table, whose array is at the given index of a batch, and moves that past it.
-func (p *schemaParser) field(t table, at *batchIndex, depth int) *node {
+// field reads a Field table whose array is at the given index of a batch, and advances the index past it.
+func (p *schemaParser) field(t fbTable, at *batchIndex, depth int) *node {
 	n := &node{name: p.text(t, 0), nullable: t.boolean(1)}
-	if depth > deepestSkipped {
+	if depth > maxSkippedDepth {
 		t.bad = true
 		return n
 	}
@@ -173,10 +174,9 @@ func (p *schemaParser) field(t table, at *batchIndex, depth int) *node {
 	if values.isView() {
 		at.view++
 	}
-	t.children(5, func(child table) { values.adopt(p.field(child, at, depth+1)) })
+	t.children(5, func(child fbTable) { values.addChild(p.field(child, at, depth+1)) })
 	values.checkChildren()
-	metadata := p.metadata(t, 6)
-	values.setExtension(metadata.get("ARROW:extension:name"))
+	values.setExtension(p.metadata(t, 6)["ARROW:extension:name"])
 	n.scalar, n.temporal = values.scalar, values.temporal
 	if depth == maxDepth {
 		n.refuse(tooDeep)
@@ -186,7 +186,7 @@ func (p *schemaParser) field(t table, at *batchIndex, depth int) *node {
 
 func (n *node) isView() bool { return n.kind == arrow.STRING_VIEW || n.kind == arrow.BINARY_VIEW }
 
-func (p *schemaParser) setType(n *node, id int, details table) {
+func (p *schemaParser) setType(n *node, id int, details fbTable) {
 	if simple, ok := simpleTypes[id]; ok {
 		n.kind, n.buffers, n.size = simple.kind, simple.buffers, simple.size
 		if simple.scalar != nil {
@@ -216,26 +216,22 @@ func (p *schemaParser) setType(n *node, id int, details table) {
 	}
 }
 
-// parseArrowSchema returns the columns and metadata of a Schema table, and the lengths of a batch's lists.
-func parseArrowSchema(t table) (columns []*node, metadata pairs, end batchIndex, err error) {
+// ipcSchema is a parsed Schema table.
+type ipcSchema struct {
+	columns  []*node
+	metadata keyValues
+	end      batchIndex // the lengths of a batch's lists
+}
+
+func parseArrowSchema(t fbTable) (s ipcSchema, err error) {
 	p := schemaParser{budget: 4 * len(t.data)}
-	metadata = p.metadata(t, 2)
-	t.children(1, func(field table) { columns = append(columns, p.field(field, &end, 0)) })
+	s.metadata = p.metadata(t, 2)
+	t.children(1, func(field fbTable) { s.columns = append(s.columns, p.field(field, &s.end, 0)) })
 	switch {
 	case t.bad || t.at == 0:
 		p.err = damaged("its schema is malformed")
 	case t.integer(0, 2, 0) != 0:
 		p.err = errors.New("big-endian Arrow data is not supported")
 	}
-	return columns, metadata, end, p.err
-}
-
-func arrowSchema(t table) (*Schema, error) {
-	columns, metadata, end, err := parseArrowSchema(t)
-	if err != nil {
-		return nil, err
-	}
-	s := newSchema(columns, metadata)
-	s.end = end
-	return s, nil
+	return s, p.err
 }

@@ -10,22 +10,22 @@ import (
 
 var errLevels = damaged("the parts of a nested column disagree")
 
-// levelled is some whole rows of a Parquet leaf column, with their repetition and definition levels.
-type levelled struct {
+// leafRows is some whole rows of a Parquet leaf column, with their repetition and definition levels.
+type leafRows struct {
 	column                   *node
 	repetitions, definitions []uint8
 	values                   scalar.Values
 }
 
-// levelledReader cuts a leaf column at the ends of rows.
-type levelledReader struct {
+// leafReader splits a leaf column at row boundaries.
+type leafReader struct {
 	cursor  *chunkCursor
-	ahead   levelled // read, and not yet given
+	ahead   leafRows // read, and not yet returned
 	scratch scalar.Values
 }
 
 // more reads a block, and reports whether there was one.
-func (r *levelledReader) more() (bool, error) {
+func (r *leafReader) more() (bool, error) {
 	b, err := r.cursor.Next(BlockSlots)
 	switch {
 	case err != nil || b.Slots == 0:
@@ -52,7 +52,7 @@ func (r *levelledReader) more() (bool, error) {
 }
 
 // next returns n rows, and the index of each one's first level.
-func (r *levelledReader) next(n int) (rows *levelled, starts []int, err error) {
+func (r *leafReader) next(n int) (rows *leafRows, starts []int, err error) {
 	a, end, present := &r.ahead, 0, 0
 	for ; ; end++ {
 		if end == len(a.repetitions) {
@@ -68,7 +68,7 @@ func (r *levelledReader) next(n int) (rows *levelled, starts []int, err error) {
 			}
 			starts = append(starts, end)
 		}
-		if uint32(a.definitions[end]) == a.column.present {
+		if uint32(a.definitions[end]) == a.column.definitionLevel {
 			present++
 		}
 	}
@@ -97,17 +97,17 @@ func (n *node) leafColumns() (leaves []*node) {
 }
 
 func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
-	var readers []*levelledReader
+	var readers []*leafReader
 	for _, leaf := range n.leafColumns() {
 		cursor := r.chunkCursor(part, leaf)
 		cursor.keepLevels = true
-		readers = append(readers, &levelledReader{cursor: cursor, ahead: levelled{column: leaf, values: scalar.Values{Width: leaf.width, BigEndian: leaf.bigEndian}}})
+		readers = append(readers, &leafReader{cursor: cursor, ahead: leafRows{column: leaf, values: scalar.Values{Width: leaf.width, BigEndian: leaf.bigEndian}}})
 	}
 	next := func(rows int) (*selection, error) {
 		leaves := make([]leafSlots, len(readers))
 		for i, reader := range readers {
 			var err error
-			if leaves[i].levelled, leaves[i].rowOf, err = reader.next(rows); err != nil {
+			if leaves[i].leafRows, leaves[i].indices, err = reader.next(rows); err != nil {
 				return nil, err
 			}
 		}
@@ -122,28 +122,28 @@ func (r *Reader) parquetArrays(part int, n *node) (*Arrays, error) {
 
 // leafSlots has the index of the first level of each selected value, or -1 for a null.
 type leafSlots struct {
-	*levelled
-	rowOf []int
+	*leafRows
+	indices []int
 }
 
 // selectLevels selects values of a node, given their slots in each leaf column under it.
 func selectLevels(n *node, leaves []leafSlots) (s *selection, err error) {
 	for _, leaf := range leaves {
 		values := 0
-		for i, index := range leaf.rowOf {
-			if index < 0 || uint32(leaf.definitions[index]) < n.present {
-				leaf.rowOf[i] = -1
+		for i, index := range leaf.indices {
+			if index < 0 || uint32(leaf.definitions[index]) < n.definitionLevel {
+				leaf.indices[i] = -1
 			} else if n == leaf.column {
-				leaf.rowOf[i], values = values, values+1 // from here on an index of a value, not of a slot
+				leaf.indices[i], values = values, values+1 // from here on an index of a value, not of a slot
 			}
 		}
 	}
-	s = &selection{node: n, indices: leaves[0].rowOf, values: &leaves[0].values, members: make([]*selection, len(n.children))}
+	s = &selection{node: n, indices: leaves[0].indices, values: &leaves[0].values, members: make([]*selection, len(n.children))}
 	for i, child := range n.children {
 		below := slices.Clone(leaves[child.column-n.column:][:child.columns])
 		if n.kind == arrow.STRUCT {
 			for k := range below {
-				below[k].rowOf = slices.Clone(below[k].rowOf)
+				below[k].indices = slices.Clone(below[k].indices)
 			}
 		} else if s.ends, err = selectElements(n, below); err != nil {
 			return nil, err
@@ -157,34 +157,34 @@ func selectLevels(n *node, leaves []leafSlots) (s *selection, err error) {
 
 // selectElements replaces the slots of lists by those of their elements, and returns where each list ends.
 func selectElements(list *node, leaves []leafSlots) (first []int64, err error) {
-	depth := uint8(list.children[0].repeats)
+	depth := uint8(list.children[0].repetitionLevel)
 	for k, leaf := range leaves {
-		var rowOf []int
-		ends := make([]int64, len(leaf.rowOf))
-		for i, index := range leaf.rowOf {
-			before := len(rowOf)
+		var indices []int
+		ends := make([]int64, len(leaf.indices))
+		for i, index := range leaf.indices {
+			before := len(indices)
 			switch {
 			case before+list.length > maxSlots:
 				return nil, errSlots
 			case index < 0:
-				rowOf = appendNulls(rowOf, list.length)
-			case uint32(leaf.definitions[index]) > list.present:
-				rowOf = append(rowOf, index)
+				indices = appendNulls(indices, list.length)
+			case uint32(leaf.definitions[index]) > list.definitionLevel:
+				indices = append(indices, index)
 				for index++; index < len(leaf.repetitions) && leaf.repetitions[index] >= depth; index++ {
 					if leaf.repetitions[index] == depth {
-						rowOf = append(rowOf, index)
+						indices = append(indices, index)
 					}
 				}
 			}
-			ends[i] = int64(len(rowOf))
-			if list.length > 0 && len(rowOf)-before != list.length {
+			ends[i] = int64(len(indices))
+			if list.length > 0 && len(indices)-before != list.length {
 				return nil, damaged("a list of fixed size has another length")
 			}
 		}
 		if k > 0 && !slices.Equal(ends, first) {
 			return nil, errLevels
 		}
-		first, leaves[k].rowOf = ends, rowOf
+		first, leaves[k].indices = ends, indices
 	}
 	return first, nil
 }

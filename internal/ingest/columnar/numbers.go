@@ -14,15 +14,15 @@ import (
 // Numbers reads a numeric column as T. A null becomes NaN.
 type Numbers[T exact.Float] struct {
 	Cursor
-	Type     scalar.Type
-	gathered scalar.Values
-	rests    []int16
+	Type      scalar.Type
+	gathered  scalar.Values
+	residuals []int16
 }
 
-// Read fills to with the next rows. If some integer among them was rounded, it returns what each
-// exceeds its number by, which lasts until the next call.
-func (r *Numbers[T]) Read(to []T) (rests []int16, err error) {
-	r.rests = r.rests[:0]
+// Read fills to with the next rows. If an integer among them was rounded, it returns their residuals, which
+// are valid until the next call.
+func (r *Numbers[T]) Read(to []T) (residuals []int16, err error) {
+	r.residuals = r.residuals[:0]
 	for at := 0; at < len(to); {
 		block, err := r.Next(len(to) - at)
 		if err != nil {
@@ -36,10 +36,10 @@ func (r *Numbers[T]) Read(to []T) (rests []int16, err error) {
 		}
 		at += block.Slots
 	}
-	return r.rests, nil
+	return r.residuals, nil
 }
 
-// convert writes a block at all[at:]. It makes r.rests as long as all once an integer is rounded.
+// convert writes a block at all[at:]. It makes r.residuals as long as all once an integer is rounded.
 func (r *Numbers[T]) convert(b *Block, all []T, at int) error {
 	to := all[at : at+b.Slots]
 	if r.Type.Kind == scalar.Null {
@@ -59,18 +59,18 @@ func (r *Numbers[T]) convert(b *Block, all []T, at int) error {
 	}
 	count := values.Len()
 	if !direct && scalar.Convert(to[:count], r.Type, values) {
-		if len(r.rests) == 0 {
-			r.rests = scalar.Resize(r.rests, len(all))
-			clear(r.rests)
+		if len(r.residuals) == 0 {
+			r.residuals = scalar.Resize(r.residuals, len(all))
+			clear(r.residuals)
 		}
-		scalar.Rests(r.rests[at:at+count], r.Type, values)
-		spread(r.rests[at:], b.States, count, 0)
+		scalar.Rests(r.residuals[at:at+count], r.Type, values)
+		spread(r.residuals[at:], b.States, count, 0)
 	}
 	spread(to, b.States, count, T(math.NaN()))
 	return nil
 }
 
-// spread moves the first count values out to the slots that are present, and puts absent in the others.
+// spread moves the first count values to the slots that are Present, and puts absent in the others.
 func spread[T any](values []T, states []State, count int, absent T) {
 	for i := len(states) - 1; i >= count; i-- {
 		if states[i] == Present {
@@ -82,7 +82,7 @@ func spread[T any](values []T, states []State, count int, absent T) {
 	}
 }
 
-// Finite is a quick test that is false if a value is NaN or infinite, and seldom otherwise.
+// Finite is a fast test that is false if a value is NaN or infinite, or rarely if the sum overflows.
 func Finite[T exact.Float](values []T) bool {
 	var sum float64
 	switch values := any(values).(type) {

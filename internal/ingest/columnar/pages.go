@@ -11,41 +11,42 @@ import (
 )
 
 const (
-	// localRead and remoteRead are the least that is read of a chunk at once.
+	// localRead and remoteRead are the minimum sizes of a read.
 	localRead  = 4 << 10
 	remoteRead = 1 << 20
-	// smallChunk is the most that is read whole from a local file, to save system calls.
+	// smallChunk is the largest column chunk that is read whole from a local file, to save system calls.
 	smallChunk = 128 << 10
 	// maxHeaderBytes is enough for a page header with long statistics.
 	maxHeaderBytes = 16 << 20
-	// uncounted is how far a chunk may run past its size: parquet-mr before 1.2.9 left a header out.
-	uncounted = 100
+	// chunkOverrun is how far a column chunk may exceed its stated size: parquet-mr before 1.2.9 did not count
+	// the dictionary page's header.
+	chunkOverrun = 100
 )
 
 var errChecksum = damaged("a page does not match its checksum")
 
-// page is a Parquet page header.
-type page struct {
-	kind           file.PageType
-	size, inflated int
-	slots          int
-	encoding       parquet.Encoding
-	checksum       uint32
-	checked        bool
-	// Version 1 compresses its levels with its values. Version 2 puts them first, as they are.
+// pageHeader is a Parquet page header.
+type pageHeader struct {
+	kind                   file.PageType
+	size, uncompressedSize int
+	numValues              int
+	encoding               parquet.Encoding
+	checksum               uint32
+	hasChecksum            bool
+	// Version 1 compresses its levels with its values. Version 2 puts them first, uncompressed.
 	definitionEncoding, repetitionEncoding parquet.Encoding
 	definitionBytes, repetitionBytes       int
-	stored                                 bool // its values are not compressed either
+	uncompressed                           bool // version 2's is_compressed is false
 }
 
-func (p *page) isData() bool {
+func (p *pageHeader) isData() bool {
 	return p.kind == file.PageTypeDataPage || p.kind == file.PageTypeDataPageV2
 }
 
 // levelBytes is the size of the uncompressed levels of a version 2 page.
-func (p *page) levelBytes() int { return p.definitionBytes + p.repetitionBytes }
+func (p *pageHeader) levelBytes() int { return p.definitionBytes + p.repetitionBytes }
 
-func (p *page) parse(t *thrift) {
+func (p *pageHeader) parse(t *thrift) {
 	count := func() int {
 		x := t.integer()
 		if x < 0 || x > MaxRows {
@@ -58,16 +59,16 @@ func (p *page) parse(t *thrift) {
 		case 1:
 			p.kind = file.PageType(count())
 		case 2:
-			p.inflated = count()
+			p.uncompressedSize = count()
 		case 3:
 			p.size = count()
 		case 4:
-			p.checksum, p.checked = uint32(t.integer()), true
+			p.checksum, p.hasChecksum = uint32(t.integer()), true
 		case 5, 7, 8:
 			t.fields(func(id int) {
 				switch v1, v2 := outer == 5, outer == 8; {
 				case id == 1:
-					p.slots = count()
+					p.numValues = count()
 				case id == 2 && !v2, id == 4 && v2:
 					p.encoding = parquet.Encoding(count())
 				case id == 3 && v1:
@@ -79,132 +80,125 @@ func (p *page) parse(t *thrift) {
 				case id == 6 && v2:
 					p.repetitionBytes = count()
 				case id == 7 && v2:
-					p.stored = t.kind == thriftFalse
+					p.uncompressed = t.kind == thriftFalse
 				}
 			})
 		}
 	})
 }
 
-// pages iterates over the pages of a column chunk.
-type pages struct {
-	chunk
+// pageReader iterates over the pages of a column chunk.
+type pageReader struct {
+	columnChunk
 	data stream
 	at   int   // the offset in data
 	left int64 // the slots of the remaining data pages
 }
 
-func (r *Reader) pages(part, column int) *pages {
+func (r *Reader) pages(part, column int) *pageReader {
 	c := r.file.Parts[part].chunks[column]
-	data := stream{from: r.from, start: c.start, size: min(c.size+uncounted, r.file.size-c.start), least: r.least()}
+	data := stream{from: r.from, start: c.start, size: min(c.size+chunkOverrun, r.file.size-c.start), minRead: r.minRead}
 	if c.size <= smallChunk {
-		data.least = max(data.least, smallChunk+uncounted)
+		data.minRead = max(data.minRead, smallChunk+chunkOverrun)
 	}
-	return &pages{chunk: c, data: data, left: c.slots}
-}
-
-func (r *Reader) least() int {
-	if r.remote {
-		return remoteRead
-	}
-	return localRead
+	return &pageReader{columnChunk: c, data: data, left: c.numValues}
 }
 
 // rewound returns another reader of the same chunk, at its first page.
-func (p *pages) rewound() *pages {
-	data := stream{from: p.data.from, start: p.data.start, size: p.data.size, least: p.data.least}
-	return &pages{chunk: p.chunk, data: data, left: p.slots}
+func (p *pageReader) rewound() *pageReader {
+	data := stream{from: p.data.from, start: p.data.start, size: p.data.size, minRead: p.data.minRead}
+	return &pageReader{columnChunk: p.columnChunk, data: data, left: p.numValues}
 }
 
-func (p *pages) close()         { p.data.close() }
-func (p *pages) remaining() int { return int(p.data.size) - p.at }
+func (p *pageReader) close()         { p.data.close() }
+func (p *pageReader) remaining() int { return int(p.data.size) - p.at }
 
 // skip advances by n bytes. It releases a finished window at once, so that the next column reuses
 // that memory while it is in the CPU's cache.
-func (p *pages) skip(n int) {
-	if p.at += n; p.data.buffered(p.at) <= uncounted {
+func (p *pageReader) skip(n int) {
+	if p.at += n; p.data.buffered(p.at) <= chunkOverrun {
 		p.data.detach().release()
 	}
 }
 
 // next reads a header. The caller must then read or skip the page's size in bytes.
-func (p *pages) next() (page, error) {
-	for want := cmp.Or(p.data.buffered(p.at), p.data.least); ; want = max(4*want, p.data.least) {
+func (p *pageReader) next() (pageHeader, error) {
+	for want := cmp.Or(p.data.buffered(p.at), p.data.minRead); ; want = max(4*want, p.data.minRead) {
 		encoded, err := p.data.slice(p.at, p.at+min(want, p.remaining()))
 		if err != nil {
-			return page{}, err
+			return pageHeader{}, err
 		}
-		var header page
+		var header pageHeader
 		t := thrift{data: encoded, kind: thriftStruct}
 		if header.parse(&t); !t.bad {
 			p.at += t.at
-			return header, p.admit(&header)
+			return header, p.validate(&header)
 		}
 		if want > maxHeaderBytes || want >= p.remaining() {
-			return page{}, damaged("a page header is malformed")
+			return pageHeader{}, damaged("a page header is malformed")
 		}
 	}
 }
 
-func (p *pages) admit(header *page) error {
+func (p *pageReader) validate(header *pageHeader) error {
 	if header.isData() {
-		p.left -= int64(header.slots)
+		p.left -= int64(header.numValues)
 	}
 	switch {
 	case header.size > p.remaining(), p.left < 0,
-		int64(header.inflated) > max(p.inflated, 4<<20), // the odd writer understates a small chunk
-		header.levelBytes() > min(header.size, header.inflated),
-		header.kind == file.PageTypeDictionaryPage && header.slots > 8*header.inflated:
+		int64(header.uncompressedSize) > max(p.uncompressedSize, 4<<20), // some writers understate a small chunk
+		header.levelBytes() > min(header.size, header.uncompressedSize),
+		header.kind == file.PageTypeDictionaryPage && header.numValues > 8*header.uncompressedSize:
 		return damaged("a page does not fit its column")
-	case max(header.size, header.inflated) > MaxPageBytes:
+	case max(header.size, header.uncompressedSize) > MaxPageBytes:
 		return fmt.Errorf("a page is over the limit of %d bytes: write smaller pages or row groups", MaxPageBytes)
 	}
 	return nil
 }
 
-// raw returns the page's bytes as stored, having verified their checksum.
-func (p *pages) raw(header *page) ([]byte, error) {
+// raw returns the page's compressed bytes, after verifying their checksum.
+func (p *pageReader) raw(header *pageHeader) ([]byte, error) {
 	raw, err := p.data.slice(p.at, p.at+header.size)
-	if err == nil && header.checked && crc32.ChecksumIEEE(raw) != header.checksum {
+	if err == nil && header.hasChecksum && crc32.ChecksumIEEE(raw) != header.checksum {
 		return nil, errChecksum
 	}
 	return raw, err
 }
 
 // read returns the page's levels and values.
-func (p *pages) read(header *page) (*buffer, error) {
+func (p *pageReader) read(header *pageHeader) (*buffer, error) {
 	raw, err := p.raw(header)
 	if err != nil {
 		return nil, err
 	}
 	defer p.skip(header.size)
 	codec, levels := p.codec, header.levelBytes()
-	if header.stored {
+	if header.uncompressed {
 		codec = compress.Codecs.Uncompressed
 	}
 	// A page that Snappy could not compress is decoded in place, if it is most of the window and ends it.
-	if codec == compress.Codecs.Snappy && levels == 0 && p.data.buffered(p.at+len(raw)) <= uncounted && len(p.data.window.bytes) <= 2*len(raw) {
-		if joined := joinLiterals(raw, header.inflated); joined != nil {
+	if codec == compress.Codecs.Snappy && levels == 0 && p.data.buffered(p.at+len(raw)) <= chunkOverrun && len(p.data.window.bytes) <= 2*len(raw) {
+		if joined := joinLiterals(raw, header.uncompressedSize); joined != nil {
 			body := p.data.detach()
 			body.bytes = joined
 			return body, nil
 		}
 	}
-	body := newBuffer(header.inflated)
+	body := newBuffer(header.uncompressedSize)
 	copy(body.bytes, raw[:levels])
-	if err := inflate(codec, body.bytes[levels:], raw[levels:]); err != nil {
+	if err := decompress(codec, body.bytes[levels:], raw[levels:]); err != nil {
 		body.release()
 		return nil, err
 	}
 	return body, nil
 }
 
-// small reports whether the first data page is a small share of the chunk.
-func (p *pages) small() bool {
+// hasSmallPages reports whether the first data page is a small fraction of the chunk.
+func (p *pageReader) hasSmallPages() bool {
 	for {
 		header, err := p.next()
 		if err != nil || header.isData() {
-			return err == nil && 3*int64(header.slots) <= p.slots
+			return err == nil && 3*int64(header.numValues) <= p.numValues
 		}
 		p.skip(header.size)
 	}
@@ -212,14 +206,14 @@ func (p *pages) small() bool {
 
 // verify checks every header and checksum, and the size that compressed data claims for itself.
 // Arrow's own readers would allocate that size unchecked.
-func (p *pages) verify() error {
+func (p *pageReader) verify() error {
 	defer p.close()
 	for p.left > 0 {
 		header, err := p.next()
-		if err == nil && header.checked {
+		if err == nil && header.hasChecksum {
 			_, err = p.raw(&header)
 		}
-		if err == nil && !header.stored {
+		if err == nil && !header.uncompressed {
 			err = p.verifyClaim(&header)
 		}
 		if err != nil {
@@ -230,12 +224,12 @@ func (p *pages) verify() error {
 	return nil
 }
 
-func (p *pages) verifyClaim(header *page) error {
-	const longestPrefix = 32
+func (p *pageReader) verifyClaim(header *pageHeader) error {
+	const maxPrefix = 32
 	levels := header.levelBytes()
-	prefix, err := p.data.slice(p.at+levels, p.at+min(header.size, levels+longestPrefix))
-	if claimedSize(p.codec, prefix) > uint64(header.inflated-levels) {
-		return damaged(errInflatedSize.Error())
+	prefix, err := p.data.slice(p.at+levels, p.at+min(header.size, levels+maxPrefix))
+	if claimedSize(p.codec, prefix) > uint64(header.uncompressedSize-levels) {
+		return errUncompressedSize
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,10 +28,10 @@ const (
 // parquetColumn is how a node is stored in Parquet.
 type parquetColumn struct {
 	column, columns int // the first leaf column under it, and their number
-	// The definition levels at which it is not null, and at which the list around it has an element.
-	// The latter is 0 outside lists.
-	present, inList uint32
-	repeats         uint32 // the number of lists around it
+	// The definition levels at which it is not null, and at which the enclosing list has an element. The
+	// latter is 0 outside lists.
+	definitionLevel, elementLevel uint32
+	repetitionLevel               uint32 // the number of enclosing lists
 
 	physical  parquet.Type
 	width     int // in bytes; 0 for byte arrays
@@ -48,7 +50,7 @@ type subtree struct {
 // splitSchema cuts a list of SchemaElement into columns, and drops the logical types that Arrow does
 // not know. It checks that they form a tree, since Arrow allocates by the counts of children.
 func splitSchema(t thrift) (columns []subtree, err error) {
-	awaited, leaves := []int64{1}, 0 // how many elements each open group still lacks
+	pending, leaves := []int64{1}, 0 // the children that each open group has yet to read
 	t.elements(func() {
 		var (
 			name     []byte
@@ -74,14 +76,14 @@ func splitSchema(t thrift) (columns []subtree, err error) {
 				end = t.at
 			}
 		})
-		if t.bad || len(awaited) == 0 || children < 0 {
+		if t.bad || len(pending) == 0 || children < 0 {
 			t.fail()
 			return
 		}
-		if len(awaited) == 2 {
+		if len(pending) == 2 {
 			columns = append(columns, subtree{name: string(name), first: leaves})
 		}
-		if len(awaited) >= 2 {
+		if len(pending) >= 2 {
 			c := &columns[len(columns)-1]
 			c.encoded, c.elements = append(append(c.encoded, t.data[start:end]...), 0), c.elements+1
 			switch {
@@ -89,17 +91,17 @@ func splitSchema(t thrift) (columns []subtree, err error) {
 				c.leaves, leaves = c.leaves+1, leaves+1
 			case children == 0:
 				c.problem = "it has a group without columns"
-			case len(awaited) > maxDepth:
+			case len(pending) > maxDepth:
 				c.problem = tooDeep
 			}
 		}
-		awaited[len(awaited)-1]--
-		awaited = append(awaited, children)
-		for len(awaited) > 0 && awaited[len(awaited)-1] == 0 {
-			awaited = awaited[:len(awaited)-1]
+		pending[len(pending)-1]--
+		pending = append(pending, children)
+		for len(pending) > 0 && pending[len(pending)-1] == 0 {
+			pending = pending[:len(pending)-1]
 		}
 	})
-	if t.bad || len(awaited) > 0 {
+	if t.bad || len(pending) > 0 {
 		return nil, damaged("its schema is malformed")
 	}
 	return columns, nil
@@ -119,8 +121,8 @@ func footerOf(columns []subtree) []byte {
 	return append(footer, "\x16\x00\x19\x0c\x00"...) // num_rows, row_groups
 }
 
-// parquetNodes has Arrow interpret the columns' types. It refuses a whole schema for one column, so
-// halves are tried until that one is alone.
+// parquetNodes has Arrow interpret the columns' types. Arrow rejects a whole schema for one bad column, so the
+// columns are bisected to isolate it.
 func parquetNodes(columns []subtree) (nodes []*node) {
 	var (
 		meta     *metadata.FileMetaData
@@ -136,7 +138,7 @@ func parquetNodes(columns []subtree) (nodes []*node) {
 				manifest, err = pqarrow.NewSchemaManifest(meta.Schema, nil, nil)
 			}
 			return err
-		})
+		}, errors.New)
 		for _, c := range columns {
 			leaves += c.leaves
 		}
@@ -159,11 +161,11 @@ func parquetNodes(columns []subtree) (nodes []*node) {
 	return nodes
 }
 
-// parquetNode converts a field, given its first column and the lists around it. The columns of parsed
-// start at the file's column base.
+// parquetNode converts a field, given its first leaf column and enclosing lists. Column 0 of parsed is column
+// base of the file.
 func parquetNode(parsed *schema.Schema, field *pqarrow.SchemaField, at parquetColumn, base int) *node {
 	n := &node{name: field.Field.Name, nullable: field.Field.Nullable, kind: field.Field.Type.ID(), parquetColumn: at}
-	n.present = uint32(field.LevelInfo.DefLevel)
+	n.definitionLevel = uint32(field.LevelInfo.DefLevel)
 	if field.IsLeaf() {
 		n.setLeaf(parsed.Column(field.ColIndex), field.Field.Type)
 		n.column, n.columns = base+field.ColIndex, 1
@@ -173,12 +175,12 @@ func parquetNode(parsed *schema.Schema, field *pqarrow.SchemaField, at parquetCo
 		n.kind, n.extension = arrow.STRUCT, variantExtension
 	}
 	if n.kind != arrow.STRUCT { // Arrow gives a list the level of its elements
-		at.inList, at.repeats = n.present, at.repeats+1
-		n.present--
+		at.elementLevel, at.repetitionLevel = n.definitionLevel, at.repetitionLevel+1
+		n.definitionLevel--
 	}
 	for i := range field.Children {
 		child := parquetNode(parsed, &field.Children[i], at, base)
-		n.adopt(child)
+		n.addChild(child)
 		at.column, n.columns = at.column+child.columns, n.columns+child.columns
 	}
 	n.checkChildren()
@@ -191,7 +193,7 @@ func (n *node) setLeaf(column *schema.Column, t arrow.DataType) {
 	case schema.EnumLogicalType, schema.JSONLogicalType:
 		n.scalar = scalar.String
 	}
-	n.present = uint32(column.MaxDefinitionLevel())
+	n.definitionLevel = uint32(column.MaxDefinitionLevel())
 	n.physical = column.PhysicalType()
 	switch n.physical {
 	case parquet.Types.ByteArray:
@@ -205,16 +207,16 @@ func (n *node) setLeaf(column *schema.Column, t arrow.DataType) {
 	default:
 		n.refuse("its type is malformed")
 	}
-	if n.width > maxValueBytes || uint32(column.MaxRepetitionLevel()) != n.repeats {
+	if n.width > maxValueBytes || uint32(column.MaxRepetitionLevel()) != n.repetitionLevel {
 		n.refuse("its type is not supported")
 	}
 }
 
-// restore applies what only the Arrow schema in a file's metadata says of a column. The values are
-// still read as their Parquet types have them, so a wrong schema cannot change how wide they are.
+// restore applies type details that only the file's stored Arrow schema has. Values are still decoded by their
+// Parquet types, so a wrong schema cannot change their width.
 //
-// Version 1 models took durations for integers in a dictionary, or in a schema with an unsupported
-// type. They must still predict, so with asIntegers, durations are only marked.
+// Version 1 models read durations as integers if they were dictionary-encoded, or the schema had an
+// unsupported type. Those models must still predict, so with asIntegers a duration is only marked.
 func (n *node) restore(origin *node, asIntegers bool) {
 	if origin.entries != nil {
 		origin, asIntegers = origin.entries, true
@@ -246,35 +248,35 @@ func anyProblem(nodes []*node) bool {
 }
 
 // storedSchema parses the Arrow schema in a Parquet file's metadata.
-func storedSchema(stored string) ([]*node, pairs, error) {
+func storedSchema(stored string) (ipcSchema, error) {
 	framed, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(stored, "="))
 	if err != nil {
-		return nil, pairs{}, err
+		return ipcSchema{}, err
 	}
 	if !bytes.HasPrefix(framed, []byte(continuation)) { // as before Arrow 0.15
 		framed = append([]byte(continuation), framed...)
 	}
 	m, err := readSchemaMessage(bytes.NewReader(framed))
 	if err != nil {
-		return nil, pairs{}, err
+		return ipcSchema{}, err
 	}
-	columns, metadata, _, err := parseArrowSchema(m.header)
-	return columns, metadata, err
+	return parseArrowSchema(m.header)
 }
 
-func parquetSchema(elements thrift, metadata pairs) (*Schema, error) {
+func parquetSchema(elements thrift, metadata keyValues) (*Schema, error) {
 	subtrees, err := splitSchema(elements)
 	if err != nil {
 		return nil, err
 	}
-	columns, keys := parquetNodes(subtrees), metadata.keys
-	// The file's own types are enough to read it, so a stored schema that is unusable is passed over.
-	if origins, more, err := storedSchema(metadata.get(storedSchemaKey)); err == nil && len(origins) == len(columns) {
-		unsupported := anyProblem(origins)
+	columns, keys := parquetNodes(subtrees), slices.Sorted(maps.Keys(metadata))
+	// The Parquet types are enough to read the file, so an unusable stored schema is ignored.
+	if stored, err := storedSchema(metadata[storedSchemaKey]); err == nil && len(stored.columns) == len(columns) {
+		unsupported := anyProblem(stored.columns)
 		for i, column := range columns {
-			column.restore(origins[i], unsupported)
+			column.restore(stored.columns[i], unsupported)
 		}
-		metadata = pairs{slices.Concat(keys, more.keys), slices.Concat(metadata.values, more.values)}
+		maps.Copy(stored.metadata, metadata)
+		metadata = stored.metadata
 	}
 	s := newSchema(columns, metadata)
 	s.Keys = keys
@@ -282,7 +284,7 @@ func parquetSchema(elements thrift, metadata pairs) (*Schema, error) {
 		s.flat = append(s.flat, make([]bool, c.leaves)...)
 		for _, leaf := range columns[i].leafColumns() {
 			if leaf.unreadable == "" {
-				s.flat[leaf.column] = leaf.repeats == 0
+				s.flat[leaf.column] = leaf.repetitionLevel == 0
 			}
 		}
 	}

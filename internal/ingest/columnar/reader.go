@@ -17,8 +17,8 @@ const (
 	NullList
 )
 
-// Block is a run of slots of one column. A slot is a scalar or an element of a list. Its memory
-// belongs to the cursor, and lasts until the next call.
+// Block is consecutive slots of one column. A slot is a scalar or an element of a list. Its memory belongs to
+// the cursor, and is valid until the next call.
 type Block struct {
 	Slots  int
 	States []State // nil if all are Present
@@ -84,7 +84,7 @@ func Each(c Cursor, n int, present func(v *scalar.Values, from, to int) error, n
 	return nil
 }
 
-// Errors that the readers of blocks find.
+// Errors for damage that shows only when blocks are read.
 var (
 	ErrShort = damaged("a column has fewer rows than it should")
 	ErrLong  = damaged("a column has more rows than it should")
@@ -94,9 +94,10 @@ var (
 
 // Reader opens cursors on a file. It is for one goroutine, though each cursor may then go to another.
 type Reader struct {
-	file   *File
-	from   Storage
-	remote bool
+	file    *File
+	from    Storage
+	remote  bool
+	minRead int // bytes to read at once
 	// For Arrow: the last batch that was opened, and each column's dictionary as it was then.
 	lastLoader   *loader
 	dictionaries map[*node]*dictionary
@@ -104,7 +105,11 @@ type Reader struct {
 
 // Reader returns a reader of the file. If it is remote, reads are few and large.
 func (f *File) Reader(from Storage, remote bool) *Reader {
-	return &Reader{file: f, from: from, remote: remote, dictionaries: map[*node]*dictionary{}}
+	r := &Reader{file: f, from: from, remote: remote, minRead: localRead, dictionaries: map[*node]*dictionary{}}
+	if remote {
+		r.minRead = remoteRead
+	}
+	return r
 }
 
 // Cursor opens a scalar field of a part at the given row.
@@ -146,8 +151,8 @@ func (r *Reader) cursors(part, field int) (cursors []Cursor, err error) {
 	return cursors, nil
 }
 
-// Divisible reports whether a cursor can start at any row of a field without decoding much that lies
-// before it. A vector's rows should each have length elements.
+// Divisible reports whether a cursor can seek to any row of a field without decoding much before it. For a
+// vector, length is the expected number of elements in each row.
 func (r *Reader) Divisible(part, field, length int) bool {
 	f := &r.file.Fields[field]
 	switch {
@@ -161,5 +166,28 @@ func (r *Reader) Divisible(part, field, length int) bool {
 	}
 	pages := r.pages(part, f.leaves[0].column)
 	defer pages.close()
-	return pages.slots == int64(r.file.Parts[part].Rows)*int64(max(1, length)) && pages.small()
+	return pages.numValues == int64(r.file.Parts[part].Rows)*int64(max(1, length)) && pages.hasSmallPages()
 }
+
+// constantCursor reads a field that the file does not store.
+type constantCursor struct {
+	value *scalar.Values // nil for null
+	left  int
+	block Block
+}
+
+var (
+	nullStates  = slices.Repeat([]State{Null}, BlockSlots)
+	zeroIndices = make([]uint32, BlockSlots)
+)
+
+func (c *constantCursor) Next(n int) (*Block, error) {
+	n = min(n, c.left, BlockSlots)
+	c.left, c.block = c.left-n, Block{Slots: n, States: nullStates[:n]}
+	if c.value != nil {
+		c.block = Block{Slots: n, Dictionary: c.value, Indices: zeroIndices[:n]}
+	}
+	return &c.block, nil
+}
+
+func (c *constantCursor) Close() {}

@@ -49,20 +49,20 @@ func (l *loader) locate(n *node) (data arrow.ArrayData, offset, length int) {
 // view is load for a batch in memory. It copies only dictionaries, and the bitmaps of slices.
 func (l *loader) view(n *node) (*ipcArray, error) {
 	data, offset, length := l.locate(n)
-	a := &ipcArray{node: n, count: length, content: make([][]byte, len(data.Buffers()))}
+	a := &ipcArray{node: n, count: length, data: make([][]byte, len(data.Buffers()))}
 	for i, buffer := range data.Buffers() {
 		switch {
 		case buffer == nil || buffer.Len() == 0:
 		case offset > 0 && (i == 0 || n.kind == arrow.BOOL):
-			a.content[i] = make([]byte, (length+7)/8)
-			bitutil.CopyBitmap(buffer.Bytes(), offset, length, a.content[i], 0)
+			a.data[i] = make([]byte, (length+7)/8)
+			bitutil.CopyBitmap(buffer.Bytes(), offset, length, a.data[i], 0)
 		case i == 1 || n.isListView():
-			a.content[i] = buffer.Bytes()[offset*n.size:]
+			a.data[i] = buffer.Bytes()[offset*n.size:]
 		default:
-			a.content[i] = buffer.Bytes()
+			a.data[i] = buffer.Bytes()
 		}
 	}
-	a.hasNulls = n.kind == arrow.NULL || data.NullN() != 0 && len(a.content[0]) > 0
+	a.hasNulls = n.kind == arrow.NULL || data.NullN() != 0 && len(a.data[0]) > 0
 	if !a.fits() {
 		return nil, errBuffer
 	}

@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -9,7 +10,7 @@ import (
 	"plabatch/internal/ingest/scalar"
 )
 
-// Shape says how a field holds its values.
+// Shape is the structure of a field.
 type Shape uint8
 
 // The shapes.
@@ -44,13 +45,15 @@ type Field struct {
 	Index      bool   // part of a pandas index
 	ClassLabel bool   // a Hugging Face label, in which -1 means none
 	Constant   bool   // not stored, and null unless File.Constants has its value
-	Temporal   string // what it is, if its integers stand for times
+	Temporal   string // the kind of time that its integers represent, if any
 	Unreadable string // why it cannot be read, if so
 	Inferred   bool   // its type was inferred from text
 	Doubt      string // why a column of text may have been meant as numbers or dates
-	// MeantNumeric is set if the doubt is so strong that to leave the column out would give wrong models.
+	// MeantNumeric is set if the column is almost certainly numeric, so that ignoring it would give wrong
+	// models.
 	MeantNumeric bool
-	// Number is set for numbers that are kept as text. It returns a cell's value as Go spells it, or "" for a null.
+	// Number is set for numbers that are kept as text. It returns a cell's value in Go's format, or "" for a
+	// null.
 	Number func(cell string) string
 
 	node   *node
@@ -75,7 +78,7 @@ type node struct {
 	arrowColumn
 }
 
-func (n *node) adopt(child *node) {
+func (n *node) addChild(child *node) {
 	child.parent, child.position = n, len(n.children)
 	n.children = append(n.children, child)
 }
@@ -117,8 +120,8 @@ func (n *node) unwrapped(names ...string) *node {
 	return n
 }
 
-// element returns the scalars of a list, or nil. BigQuery and Hive turn the levels of a Parquet list
-// into structs, which are passed over.
+// element returns the scalar element of a list, or nil. It skips the wrapper structs that BigQuery and Hive
+// make of a Parquet list's levels.
 func (n *node) element() *node {
 	if list := n.unwrapped("list", "bag"); list.isList() {
 		if element := list.children[0].unwrapped("element", "item", "array_element"); element.scalar.Kind != scalar.Other {
@@ -126,32 +129,6 @@ func (n *node) element() *node {
 		}
 	}
 	return nil
-}
-
-// The leaves of a Spark ML vector.
-const (
-	sparkKind = iota
-	sparkSize
-	sparkIndices
-	sparkValues
-)
-
-// sparkLeaves returns nil unless n is a Spark ML vector.
-func (n *node) sparkLeaves() (leaves []*node) {
-	names := []string{"type", "size", "indices", "values"}
-	if n.kind != arrow.STRUCT || len(n.children) != len(names) {
-		return nil
-	}
-	for i, leaf := range n.children {
-		if i >= sparkIndices {
-			leaf = leaf.element()
-		}
-		if leaf == nil || n.children[i].name != names[i] || !leaf.scalar.Numeric() {
-			return nil
-		}
-		leaves = append(leaves, leaf)
-	}
-	return leaves
 }
 
 // mapLeaves returns the keys and values of a map from scalars to numbers, or nil.
@@ -165,7 +142,7 @@ func (n *node) mapLeaves() []*node {
 	return nil
 }
 
-// problem says why some part of n cannot be read, if so.
+// problem returns the reason that some part of n cannot be read, or "".
 func (n *node) problem() string {
 	if n.entries != nil && n.unreadable == "" {
 		return n.entries.problem()
@@ -221,7 +198,7 @@ func (n *node) checkChildren() {
 	}
 }
 
-// refuse makes n a node that nothing looks into.
+// refuse marks n as unreadable, and drops its children.
 func (n *node) refuse(why string) {
 	n.kind = arrow.NULL
 	n.scalar = scalar.Type{}
@@ -259,9 +236,9 @@ func newField(name string, n *node) Field {
 const maxParentName = 1024
 
 // newSchema lists the columns of a file and the members of its structs.
-func newSchema(columns []*node, metadata pairs) *Schema {
-	s := &Schema{Keys: metadata.keys}
-	notes := readWriterNotes(metadata, columns)
+func newSchema(columns []*node, metadata keyValues) *Schema {
+	s := &Schema{Keys: slices.Sorted(maps.Keys(metadata))}
+	roles := readColumnRoles(metadata, columns)
 	taken := make(map[string]bool, len(columns))
 	for _, column := range columns {
 		taken[column.name] = true
@@ -269,7 +246,7 @@ func newSchema(columns []*node, metadata pairs) *Schema {
 	var add func(name string, n *node)
 	add = func(name string, n *node) {
 		f := newField(name, n)
-		f.Index, f.ClassLabel = notes.isIndex(name), notes.classLabels[name]
+		f.Index, f.ClassLabel = roles.isIndex(name), roles.classLabels[name]
 		if !f.Member || !taken[name] {
 			s.Fields = append(s.Fields, f)
 		}

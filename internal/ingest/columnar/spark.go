@@ -4,6 +4,9 @@ import (
 	"errors"
 	"math"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/numeric/exact"
 )
@@ -21,8 +24,8 @@ type sparkRow[T exact.Float] struct {
 // sparkRows reads Spark ML vectors.
 type sparkRows[T exact.Float] struct {
 	kinds, sizes Numbers[float64]
-	indices      lists[float64]
-	values       lists[T]
+	indices      listReader[float64]
+	values       listReader[T]
 	head         [2]float64
 	row          sparkRow[T]
 }
@@ -37,8 +40,8 @@ func openSpark[T exact.Float](r *Reader, part, field int) (*sparkRows[T], error)
 		return Numbers[float64]{Cursor: cursors[leaf], Type: leaves[leaf].scalar}
 	}
 	return &sparkRows[T]{
-		kinds: numbers(sparkKind), sizes: numbers(sparkSize), indices: lists[float64]{numbers: numbers(sparkIndices)},
-		values: lists[T]{numbers: Numbers[T]{Cursor: cursors[sparkValues], Type: leaves[sparkValues].scalar}},
+		kinds: numbers(sparkKind), sizes: numbers(sparkSize), indices: listReader[float64]{numbers: numbers(sparkIndices)},
+		values: listReader[T]{numbers: Numbers[T]{Cursor: cursors[sparkValues], Type: leaves[sparkValues].scalar}},
 	}, nil
 }
 
@@ -84,7 +87,7 @@ func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 	return &s.row, nil
 }
 
-// denseSpark gives Spark vectors with their zeros.
+// denseSpark expands sparse Spark vectors.
 type denseSpark[T exact.Float] struct {
 	*sparkRows[T]
 	dense Vector[T]
@@ -108,7 +111,98 @@ func (s *denseSpark[T]) Next() (*Vector[T], error) {
 	}
 }
 
-// sparkLength returns the size of a part's first vector that has one, or 0.
+// The leaves of a Spark ML vector.
+const (
+	sparkKind = iota
+	sparkSize
+	sparkIndices
+	sparkValues
+)
+
+// sparkLeaves returns nil unless n is a Spark ML vector.
+func (n *node) sparkLeaves() (leaves []*node) {
+	names := []string{"type", "size", "indices", "values"}
+	if n.kind != arrow.STRUCT || len(n.children) != len(names) {
+		return nil
+	}
+	for i, leaf := range n.children {
+		if i >= sparkIndices {
+			leaf = leaf.element()
+		}
+		if leaf == nil || n.children[i].name != names[i] || !leaf.scalar.Numeric() {
+			return nil
+		}
+		leaves = append(leaves, leaf)
+	}
+	return leaves
+}
+
+// sparkEntries reads the stored non-zero values of Spark vectors.
+type sparkEntries struct {
+	*sparkRows[float64]
+	block   EntryBlock
+	indices []int32
+	states  []State
+	left    int // rows
+}
+
+func (e *sparkEntries) Next() (*EntryBlock, error) {
+	b := &e.block
+	b.Numbers = b.Numbers[:0]
+	b.States = e.states[:0]
+	b.Starts = b.Starts[:0]
+	b.Lengths = b.Lengths[:0]
+	e.indices = e.indices[:0]
+	for len(b.Numbers) < BlockSlots {
+		row, err := e.next()
+		switch {
+		case err != nil:
+			return nil, err
+		case row == nil && e.left > 0:
+			return nil, ErrShort
+		case row != nil && e.left == 0:
+			return nil, ErrLong
+		}
+		if row == nil {
+			break
+		}
+		e.left--
+		e.add(row)
+	}
+	b.Slots, e.states = len(b.Numbers), b.States
+	b.Values = scalar.Values{Width: 4, Data: dataset.Bytes(e.indices)}
+	if len(e.indices) == b.Slots {
+		b.States = nil
+	}
+	return b, nil
+}
+
+func (e *sparkEntries) add(row *sparkRow[float64]) {
+	b := &e.block
+	start := len(b.Numbers)
+	for i, x := range row.Values {
+		if x == 0 {
+			continue
+		}
+		index := int32(i)
+		if row.sparse {
+			index = int32(row.indices[i])
+		}
+		b.Numbers = append(b.Numbers, x)
+		b.States = append(b.States, Present)
+		e.indices = append(e.indices, index)
+	}
+	length, state := int32(row.length), EmptyList
+	if row.Null {
+		length, state = -1, NullList
+	}
+	b.Starts, b.Lengths = append(b.Starts, int32(start)), append(b.Lengths, length)
+	if len(b.Numbers) == start {
+		b.Numbers, b.States = append(b.Numbers, math.NaN()), append(b.States, state)
+	}
+}
+
+// sparkLength is firstLength for Spark vectors, whose size may be too large to make dense.
 func (r *Reader) sparkLength(part, field int) (int, error) {
 	rows, err := openSpark[float64](r, part, field)
 	if err != nil {

@@ -18,12 +18,12 @@ const (
 	thriftStruct
 )
 
-// thrift walks Thrift's compact protocol without allocating. Arrow keeps page headers to itself, and
-// its footer takes a kilobyte for each column of each row group.
+// thrift reads Thrift's compact protocol without allocating. Arrow does not export page headers, and its
+// parsed footer takes a kilobyte for each column chunk.
 type thrift struct {
 	data  []byte
 	at    int
-	kind  byte // of the value at hand
+	kind  byte // of the current value
 	depth int
 	bad   bool // the data is cut short or malformed
 }
@@ -64,7 +64,7 @@ func (t *thrift) zigzag() int64 {
 	return int64(x>>1) ^ -int64(x&1)
 }
 
-// integer reads the value at hand.
+// integer reads the current value.
 func (t *thrift) integer() int64 {
 	if t.kind < thriftI16 || t.kind > thriftI64 {
 		t.fail()
@@ -72,7 +72,7 @@ func (t *thrift) integer() int64 {
 	return t.zigzag()
 }
 
-// binary reads the value at hand.
+// binary reads the current value.
 func (t *thrift) binary() []byte {
 	size := t.uvarint()
 	t.advance(size)
@@ -83,7 +83,8 @@ func (t *thrift) binary() []byte {
 	return t.data[t.at-int(size) : t.at]
 }
 
-// fields calls visit with the ID of each field of the struct at hand. A value that visit does not read is skipped.
+// fields calls visit with the ID of each field of the current struct. A value that visit does not read is
+// skipped.
 func (t *thrift) fields(visit func(id int)) {
 	t.depth++
 	if t.kind != thriftStruct || t.depth > maxDepth {
@@ -103,7 +104,7 @@ func (t *thrift) fields(visit func(id int)) {
 	t.depth--
 }
 
-// elements calls visit for each element of the list at hand.
+// elements calls visit for each element of the current list.
 func (t *thrift) elements(visit func()) {
 	t.depth++
 	if t.kind != thriftList && t.kind != thriftSet || t.depth > maxDepth {
@@ -121,7 +122,7 @@ func (t *thrift) elements(visit func()) {
 	t.depth--
 }
 
-// skip passes over the value at hand. Parquet has no maps.
+// skip discards the current value. Parquet's metadata has no maps.
 func (t *thrift) skip() {
 	switch t.kind {
 	case thriftTrue, thriftFalse:

@@ -7,16 +7,16 @@ import (
 	"plabatch/internal/numeric/exact"
 )
 
-// Vector is one row of a vector column. Its memory lasts until the next is read.
+// Vector is one row of a vector column. Its memory is valid until the next row is read.
 type Vector[T exact.Float] struct {
 	Values []T
-	Rests  []int16 // empty unless an integer was rounded
+	Rests  []int16 // residuals; empty unless an integer was rounded
 	Null   bool
 	Finite bool // if false, some value may be NaN or infinite
 }
 
-// paddedRests returns a residual for each value, even if none was rounded.
-func (v *Vector[T]) paddedRests() []int16 {
+// paddedResiduals returns a residual for each value, even if none was rounded.
+func (v *Vector[T]) paddedResiduals() []int16 {
 	return append(v.Rests, make([]int16, len(v.Values)-len(v.Rests))...)
 }
 
@@ -41,14 +41,14 @@ func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vector
 	if err != nil {
 		return nil, err
 	}
-	return &lists[T]{numbers: Numbers[T]{Cursor: cursor, Type: f.Type}}, nil
+	return &listReader[T]{numbers: Numbers[T]{Cursor: cursor, Type: f.Type}}, nil
 }
 
 // Length returns the length of a field's first vector that has elements, or 0 if there is none.
 func (r *Reader) Length(field int) (int, error) {
 	f := &r.file.Fields[field]
 	if fixed := f.node.length; fixed > 0 && r.file.arrow == nil {
-		if first := r.file.Parts[0]; first.chunks[f.node.column].slots == int64(first.Rows)*int64(fixed) {
+		if first := r.file.Parts[0]; first.chunks[f.node.column].numValues == int64(first.Rows)*int64(fixed) {
 			return fixed, nil
 		}
 	}
@@ -83,27 +83,27 @@ func (r *Reader) firstLength(part, field int) (int, error) {
 
 var errLength = fmt.Errorf("a vector has more elements than the limit of %d features", MaxLength)
 
-// lists cuts a column's blocks into rows.
-type lists[T exact.Float] struct {
+// listReader splits a list column's blocks into rows.
+type listReader[T exact.Float] struct {
 	numbers Numbers[T]
 	memory  *buffer
-	// The current block, and the rows in it that are still to come.
+	// The current block, and the starts of its remaining rows.
 	values []T
 	states []State
 	starts []int32
 	finite bool
 
 	row    Vector[T]
-	joined Vector[T] // holds a row that may go on in the next block
+	joined Vector[T] // accumulates a row that may continue in the next block
 }
 
-func (l *lists[T]) Close() {
+func (l *listReader[T]) Close() {
 	l.numbers.Close()
 	l.memory.release()
 }
 
-// load converts the next block, and returns how many of its slots finish a row already begun.
-func (l *lists[T]) load() (int, error) {
+// load converts the next block, and returns how many of its slots continue the previous row.
+func (l *listReader[T]) load() (int, error) {
 	b, err := l.numbers.Next(BlockSlots)
 	if err != nil {
 		return 0, err
@@ -115,7 +115,7 @@ func (l *lists[T]) load() (int, error) {
 	l.values = scalar.View[T](l.memory.bytes)[:b.Slots]
 	l.states = b.States
 	l.starts = b.Starts
-	l.numbers.rests = l.numbers.rests[:0]
+	l.numbers.residuals = l.numbers.residuals[:0]
 	if b.Slots == 0 {
 		return 0, nil
 	}
@@ -130,10 +130,10 @@ func (l *lists[T]) load() (int, error) {
 }
 
 // view returns the slots from..to of the block.
-func (l *lists[T]) view(from, to int) *Vector[T] {
+func (l *listReader[T]) view(from, to int) *Vector[T] {
 	l.row = Vector[T]{Values: l.values[from:to], Finite: l.finite}
-	if len(l.numbers.rests) > 0 {
-		l.row.Rests = l.numbers.rests[from:to]
+	if len(l.numbers.residuals) > 0 {
+		l.row.Rests = l.numbers.residuals[from:to]
 	}
 	if l.states != nil && to == from+1 && l.states[from] >= EmptyList {
 		l.row = Vector[T]{Null: l.states[from] == NullList}
@@ -141,10 +141,10 @@ func (l *lists[T]) view(from, to int) *Vector[T] {
 	return &l.row
 }
 
-func (l *lists[T]) Next() (*Vector[T], error) {
+func (l *listReader[T]) Next() (*Vector[T], error) {
 	if len(l.starts) == 0 {
-		stray, err := l.load()
-		if stray > 0 {
+		continued, err := l.load()
+		if continued > 0 {
 			err = errStart
 		}
 		if err != nil || len(l.starts) == 0 {
@@ -160,7 +160,7 @@ func (l *lists[T]) Next() (*Vector[T], error) {
 	*row = Vector[T]{Values: row.Values[:0], Rests: row.Rests[:0], Null: piece.Null, Finite: true}
 	for last := false; ; {
 		if len(row.Rests)+len(piece.Rests) > 0 {
-			row.Rests = append(row.paddedRests(), piece.paddedRests()...)
+			row.Rests = append(row.paddedResiduals(), piece.paddedResiduals()...)
 		}
 		row.Values, row.Finite = append(row.Values, piece.Values...), row.Finite && piece.Finite
 		if len(row.Values) > MaxLength {
@@ -175,4 +175,91 @@ func (l *lists[T]) Next() (*Vector[T], error) {
 		}
 		piece, last = l.view(0, more), len(l.starts) > 0
 	}
+}
+
+// EntryBlock is a run of entries of a list, a map or a Spark vector. Its Block holds the list's
+// elements, the map's keys or the vector's indices, which are of type SparkIndex and ascend within a
+// row. A row may go on in the next block.
+type EntryBlock struct {
+	Block
+	Numbers []float64 // a value for each slot, which is NaN if null; nil for a list
+	Rests   []int16   // the residual of each slot; empty unless an integer was rounded
+	Lengths []int32   // for each of Starts, the size of a Spark vector, or -1 for a null
+}
+
+// SparkIndex is the type of a Spark vector's indices.
+var SparkIndex = scalar.Type{Kind: scalar.Int, Bits: 32}
+
+// Entries reads variable-length rows, in time and memory proportional to their stored values.
+type Entries interface {
+	// Next returns some slots, or none after the last. They are valid until the next call.
+	Next() (*EntryBlock, error)
+	Close()
+}
+
+// Entries opens a List, Map or Spark field of a part.
+func (r *Reader) Entries(part, field int) (Entries, error) {
+	f, rows := &r.file.Fields[field], r.file.Parts[part].Rows
+	if f.Shape == Spark {
+		vectors, err := openSpark[float64](r, part, field)
+		if err != nil {
+			return nil, err
+		}
+		return &sparkEntries{sparkRows: vectors, left: rows}, nil
+	}
+	cursors, err := r.cursors(part, field)
+	if err != nil {
+		return nil, err
+	}
+	e := &listEntries{keys: cursors[0], left: rows}
+	if f.Shape == Map {
+		e.values = &Numbers[float64]{Cursor: cursors[1], Type: f.Type}
+	}
+	return e, nil
+}
+
+// MapValues opens the values of a Map field alone. They have the slots that Entries gives.
+func (r *Reader) MapValues(part, field int) (*Numbers[float64], error) {
+	f := &r.file.Fields[field]
+	cursor, err := r.cursor(part, f.leaves[1], 0, 0)
+	return &Numbers[float64]{Cursor: cursor, Type: f.Type}, err
+}
+
+// listEntries reads a list or a map, whose keys and values have the same slots.
+type listEntries struct {
+	keys    Cursor
+	values  *Numbers[float64] // nil for a list
+	block   EntryBlock
+	left    int // rows
+	started bool
+}
+
+func (e *listEntries) Close() {
+	e.keys.Close()
+	if e.values != nil {
+		e.values.Close()
+	}
+}
+
+func (e *listEntries) Next() (*EntryBlock, error) {
+	keys, err := e.keys.Next(BlockSlots)
+	if err != nil {
+		return nil, err
+	}
+	e.left -= len(keys.Starts)
+	switch {
+	case e.left < 0:
+		return nil, ErrLong
+	case keys.Slots == 0 && e.left > 0:
+		return nil, ErrShort
+	case !e.started && (len(keys.Starts) == 0 || keys.Starts[0] != 0):
+		return nil, errStart
+	}
+	b := &e.block
+	e.started, b.Block = true, *keys
+	if e.values != nil {
+		b.Numbers = scalar.Resize(b.Numbers, b.Slots)
+		b.Rests, err = e.values.Read(b.Numbers)
+	}
+	return b, err
 }

@@ -2,22 +2,17 @@ package columnar
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 )
 
-// pairs is the metadata of a file or a field.
-type pairs struct{ keys, values []string }
+// keyValues is the key-value metadata of a file or a field.
+type keyValues map[string]string
 
-func (p *pairs) add(key, value string) {
-	p.keys, p.values = append(p.keys, key), append(p.values, value)
-}
-
-func (p *pairs) get(key string) string {
-	if i := slices.Index(p.keys, key); i >= 0 {
-		return p.values[i]
+// add keeps the first value of a repeated key.
+func (p keyValues) add(key, value string) {
+	if _, repeated := p[key]; !repeated {
+		p[key] = value
 	}
-	return ""
 }
 
 // Times that are stored as plain integers.
@@ -27,17 +22,17 @@ const (
 	sparkInterval   = "a Spark interval"
 )
 
-// writerNotes is what pandas and Hugging Face say of columns, by name.
-type writerNotes struct{ index, classLabels map[string]bool }
+// columnRoles is what the metadata of pandas and Hugging Face says about columns, by name.
+type columnRoles struct{ index, classLabels map[string]bool }
 
-func (w writerNotes) isIndex(name string) bool {
-	// Other tools pass these columns on without the metadata.
+func (w columnRoles) isIndex(name string) bool {
+	// Other tools copy these columns without the metadata.
 	return w.index[name] || strings.HasPrefix(name, "__index_level_") || name == "__null_dask_index__"
 }
 
-// readWriterNotes also marks the columns that are times. Metadata that cannot be parsed says nothing.
-func readWriterNotes(metadata pairs, columns []*node) writerNotes {
-	notes := writerNotes{map[string]bool{}, map[string]bool{}}
+// readColumnRoles also marks the integer columns that are times. Metadata that cannot be parsed is ignored.
+func readColumnRoles(metadata keyValues, columns []*node) columnRoles {
+	roles := columnRoles{map[string]bool{}, map[string]bool{}}
 	var pandas struct {
 		// An entry is a column's name, or an object for a range that has no column.
 		Index   []json.RawMessage `json:"index_columns"`
@@ -46,11 +41,11 @@ func readWriterNotes(metadata pairs, columns []*node) writerNotes {
 			Type string `json:"numpy_type"`
 		}
 	}
-	_ = json.Unmarshal([]byte(metadata.get("pandas")), &pandas)
+	_ = json.Unmarshal([]byte(metadata["pandas"]), &pandas)
 	for _, entry := range pandas.Index {
 		var name string
 		if json.Unmarshal(entry, &name) == nil {
-			notes.index[name] = true
+			roles.index[name] = true
 		}
 	}
 	byName := childrenByName(columns)
@@ -71,15 +66,15 @@ func readWriterNotes(metadata pairs, columns []*node) writerNotes {
 			}
 		}
 	}
-	_ = json.Unmarshal([]byte(metadata.get("huggingface")), &hub)
+	_ = json.Unmarshal([]byte(metadata["huggingface"]), &hub)
 	for name, feature := range hub.Info.Features {
-		notes.classLabels[name] = feature.Type == "ClassLabel"
+		roles.classLabels[name] = feature.Type == "ClassLabel"
 	}
 
-	if spark := metadata.get("org.apache.spark.sql.parquet.row.metadata"); strings.Contains(spark, `"interval `) {
+	if spark := metadata["org.apache.spark.sql.parquet.row.metadata"]; strings.Contains(spark, `"interval `) {
 		markIntervals(&node{children: columns}, []byte(spark))
 	}
-	return notes
+	return roles
 }
 
 func childrenByName(children []*node) map[string]*node {

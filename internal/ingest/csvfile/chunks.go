@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// A chunk fits a core's cache, unless that would leave each column too little to be worth a read.
+	// A chunk fits a core's cache, unless that would make each column's segment too small to read efficiently.
 	chunkBytes     = 1 << 20
 	columnBytes    = 2 << 10
 	maxChunkBytes  = 16 << 20
@@ -32,7 +32,7 @@ var ErrJSON = errors.New("it is JSON, which is not supported")
 // chunk is some whole records.
 type chunk struct {
 	text    []byte
-	line    int // its first, counting from 1
+	line    int // the number of its first line, from 1
 	ordinal int
 }
 
@@ -56,7 +56,8 @@ func (c chunk) checkEncoding() error {
 	}
 }
 
-// wholeRecords returns the length of the records that end in c, all of which must if it is the last.
+// wholeRecords validates quotes, and returns the length of c's complete records. The last chunk must have no
+// incomplete one.
 func (d dialect) wholeRecords(c chunk, last bool) (end int, err error) {
 	text := c.text
 	for at := 0; ; {
@@ -126,14 +127,15 @@ func (d dialect) startsCell(before []byte) bool {
 	return len(before) == 0 || before[len(before)-1] == d.separator
 }
 
-// splitter cuts a file into chunks, which depend on nothing but its text.
+// splitter cuts a file into chunks. Their boundaries depend only on its text, so a second pass gets the same
+// ones.
 type splitter struct {
 	header
-	from    io.Reader
-	close   func()
-	ended   bool
-	returns bool  // its lines end in a carriage return alone
-	ahead   chunk // read, and not yet given
+	from   io.Reader
+	close  func()
+	ended  bool
+	bareCR bool  // its lines end in a carriage return alone
+	ahead  chunk // read, and not yet returned
 }
 
 // openText returns the bytes of a file as UTF-8.
@@ -182,7 +184,7 @@ func (s *splitter) start(o Options) (err error) {
 			return err
 		}
 		if i := bytes.IndexAny(sample.text, "\r\n"); i >= 0 && i+1 < len(sample.text) && sample.text[i] == '\r' && sample.text[i+1] != '\n' {
-			s.returns = true
+			s.bareCR = true
 			returnsToNewlines(sample.text)
 		}
 		lines := bytes.Count(sample.text, []byte("\n"))
@@ -236,11 +238,11 @@ func returnsToNewlines(text []byte) {
 func (s *splitter) fill(c *chunk, size int) error {
 	for !s.ended && len(c.text) < size {
 		c.text = slices.Grow(c.text, size+len(padding)-len(c.text))
-		capacity := c.text[len(c.text):size]
-		n, err := s.from.Read(capacity)
+		buffer := c.text[len(c.text):size]
+		n, err := s.from.Read(buffer)
 		c.text = c.text[:len(c.text)+n]
-		if s.returns {
-			returnsToNewlines(capacity[:n])
+		if s.bareCR {
+			returnsToNewlines(buffer[:n])
 		}
 		if s.ended = errors.Is(err, io.EOF); err != nil && !s.ended {
 			return errUnpacking(err)
@@ -249,10 +251,10 @@ func (s *splitter) fill(c *chunk, size int) error {
 	return nil
 }
 
-// next returns the next chunk in the given memory. Its text is empty after the last.
-func (s *splitter) next(memory []byte) (chunk, error) {
+// next returns the next chunk, in the given buffer. Its text is empty after the last.
+func (s *splitter) next(buffer []byte) (chunk, error) {
 	c := s.ahead
-	c.text = append(memory[:0], c.text...)
+	c.text = append(buffer[:0], c.text...)
 	for size := min(max(chunkBytes, columnBytes*len(s.names)), maxChunkBytes); ; size *= 2 {
 		if err := s.fill(&c, size); err != nil {
 			return c, err

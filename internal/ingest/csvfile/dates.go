@@ -6,32 +6,32 @@ import (
 	"time"
 )
 
-// order is that of a date's parts.
-type order uint8
+// dateOrder is the order of a date's year, month and day.
+type dateOrder uint8
 
 const (
-	yearFirst order = iota
+	yearFirst dateOrder = iota
 	dayFirst
 	monthFirst
 )
 
-// dateScanner takes the parts of a date off a cell. Trying layouts with time.Parse takes ten times as long.
+// dateScanner parses dates and times. Trying layouts with time.Parse takes ten times as long.
 type dateScanner struct {
 	rest string
 	bad  bool
 }
 
-// number takes from least to most digits.
-func (s *dateScanner) number(least, most int) (x int) {
-	n := countDigits(s.rest[:min(len(s.rest), most)])
+// number consumes a number of minDigits to maxDigits digits.
+func (s *dateScanner) number(minDigits, maxDigits int) (x int) {
+	n := countDigits(s.rest[:min(len(s.rest), maxDigits)])
 	for i := range n {
 		x = 10*x + int(s.rest[i]-'0')
 	}
-	s.rest, s.bad = s.rest[n:], s.bad || n < least
+	s.rest, s.bad = s.rest[n:], s.bad || n < minDigits
 	return x
 }
 
-// skip takes a mark if it is next.
+// skip consumes a literal, if it is next.
 func (s *dateScanner) skip(mark string) (found bool) {
 	s.rest, found = strings.CutPrefix(s.rest, mark)
 	return found
@@ -39,8 +39,8 @@ func (s *dateScanner) skip(mark string) (found bool) {
 
 func (s *dateScanner) expect(mark string) { s.bad = !s.skip(mark) || s.bad }
 
-// mark takes the mark between the parts of a date.
-func (s *dateScanner) mark() (mark string) {
+// delimiter consumes the delimiter between the parts of a date.
+func (s *dateScanner) delimiter() (mark string) {
 	if s.bad = s.bad || s.rest == "" || strings.IndexByte("-/. ", s.rest[0]) < 0; !s.bad {
 		mark, s.rest = s.rest[:1], s.rest[1:]
 	}
@@ -49,7 +49,7 @@ func (s *dateScanner) mark() (mark string) {
 
 var monthNames = strings.Fields("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec")
 
-// month takes a number, or an English name in full or of three letters.
+// month consumes a number, or an English month name in full or in three letters.
 func (s *dateScanner) month() (month int, named bool) {
 	if len(s.rest) < 3 || isDigit(s.rest[0]) {
 		return s.number(1, 2), false
@@ -62,7 +62,7 @@ func (s *dateScanner) month() (month int, named bool) {
 }
 
 // date returns the seconds from 1970 to the start of the day.
-func (s *dateScanner) date(o order) int64 {
+func (s *dateScanner) date(o dateOrder) int64 {
 	var (
 		year, month, day int
 		mark             string
@@ -70,23 +70,23 @@ func (s *dateScanner) date(o order) int64 {
 	)
 	switch o {
 	case yearFirst:
-		year, mark = s.number(4, 4), s.mark()
+		year, mark = s.number(4, 4), s.delimiter()
 		month, named = s.month()
 		s.expect(mark)
 		day = s.number(1, 2)
 	case dayFirst:
-		day, mark = s.number(1, 2), s.mark()
+		day, mark = s.number(1, 2), s.delimiter()
 		month, named = s.month()
 	case monthFirst:
 		month, named = s.month()
-		mark, day = s.mark(), s.number(1, 2)
+		mark, day = s.delimiter(), s.number(1, 2)
 		s.bad = s.bad || mark == "." // dates with points always have the day first
 		s.skip(",")
 	}
 	if o != yearFirst {
 		s.expect(mark)
 		if countDigits(s.rest) == 2 && (named || mark == "/") {
-			year = 1969 + (s.number(2, 2)+31)%100 // as POSIX has it
+			year = 1969 + (s.number(2, 2)+31)%100 // the POSIX pivot: 69 is 1969, and 68 is 2068
 		} else {
 			year = s.number(4, 4)
 		}
@@ -143,8 +143,8 @@ func (s *dateScanner) zone() int64 {
 	return sign * int64(60*hours+s.number(0, 2)) * 60e6
 }
 
-// dateParser returns days from 1970.
-func dateParser(o order) parser {
+// dateParser parses to days since 1970.
+func dateParser(o dateOrder) parser {
 	return func(cell string) (uint64, bool) {
 		s := dateScanner{rest: cell}
 		days := s.date(o) / (24 * 60 * 60)
@@ -152,8 +152,8 @@ func dateParser(o order) parser {
 	}
 }
 
-// timestampParser returns microseconds from 1970. Without a zone, a date alone is its midnight.
-func timestampParser(o order, zoned bool) parser {
+// timestampParser parses to microseconds since 1970. Without a zone, a date alone is midnight.
+func timestampParser(o dateOrder, zoned bool) parser {
 	return func(cell string) (uint64, bool) {
 		s := dateScanner{rest: cell}
 		micros := s.date(o) * 1e6

@@ -11,13 +11,13 @@ import (
 	"plabatch/internal/ingest/scalar"
 )
 
-// sampleRecords is how many records show a file's separator.
+// sampleRecords is how many records are used to detect the separator.
 const sampleRecords = 20
 
 // separators are those that a file may have, in order of preference.
 const separators = "\t;,|"
 
-// dialect is how a file spells its records.
+// dialect is a file's separator and quoting style.
 type dialect struct {
 	separator byte
 	// quoted is set if the header is all in quotes. R then quotes all text, so a bare NA is missing.
@@ -62,8 +62,8 @@ func modalWidth(records []record) (width, count int) {
 	return width, count
 }
 
-// detect picks the separator that finds the most known columns in the header, and then the one that cuts
-// the header and the most rows into one number of cells.
+// detect picks the separator that finds the most known columns in the header, and then the one that gives the
+// most rows the same number of cells.
 func detect(text []byte, candidates string, hint func(name string) Hint) (best dialect, records []record) {
 	var bestScore []int
 	for _, separator := range []byte(candidates) {
@@ -99,7 +99,7 @@ type header struct {
 	line     int
 }
 
-// readHeader is given whole lines from the start of a file.
+// readHeader parses the header from whole lines at the start of a file.
 func readHeader(text []byte, o Options) (h header, err error) {
 	candidates, skipped := separators, 0
 	line, _, _ := bytes.Cut(text, []byte("\n"))
@@ -142,7 +142,7 @@ func readHeader(text []byte, o Options) (h header, err error) {
 	return h, h.checkNames(records, width)
 }
 
-// areNumbers also reports whether the numbers ascend, as do the names that pandas makes up.
+// areNumbers also reports whether the numbers ascend, as pandas' default column names do.
 func areNumbers(names []string) (numbers, ascending bool) {
 	last, ascending := math.Inf(-1), true
 	for _, name := range names {
@@ -165,7 +165,7 @@ func (h header) checkNames(records []record, width int) error {
 			break
 		}
 		if slices.ContainsFunc(r.cells, func(cell string) bool { return strings.HasSuffix(cell, `\`) }) {
-			continue // split names the backslash if it has cut a cell in two
+			continue // split reports a backslash that has cut a cell in two
 		}
 		for column, cell := range r.cells {
 			switch {
@@ -187,11 +187,11 @@ func cellCount(n int) string {
 	return fmt.Sprint(n, " cells")
 }
 
-// quote shows a cell in a message.
+// quote formats a cell for a message.
 func quote(cell string) string {
-	const longest = 40
-	if len([]rune(cell)) > longest {
-		return fmt.Sprintf("%.*q…", longest, cell)
+	const maxRunes = 40
+	if len([]rune(cell)) > maxRunes {
+		return fmt.Sprintf("%.*q…", maxRunes, cell)
 	}
 	return fmt.Sprintf("%q", cell)
 }

@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// missingWords are what programs write for a missing number, date or boolean. Among text they are text.
+// missingWords are what programs write for a missing number, date or boolean. In a text column they stay text.
 var missingWords = map[string]bool{
 	"NA": true, "N/A": true, "n/a": true, "na": true, "<NA>": true, "NaT": true, "?": true, ".": true, `\N`: true,
 	"NaN": true, "nan": true, "NAN": true, "-nan": true, "-NaN": true, "NULL": true, "null": true, "Null": true, "None": true,
 	"#N/A": true, "#NA": true, "#DIV/0!": true, "#VALUE!": true, "#NUM!": true, "#REF!": true, "#NULL!": true, "#NAME?": true,
 }
 
-// booleanWords has false and true, also as Excel spells them in German, French, Spanish and Italian.
+// booleanWords has false and true, also as Excel writes them in German, French, Spanish and Italian.
 var booleanWords = map[string]uint64{
 	"false": 0, "False": 0, "FALSE": 0, "true": 1, "True": 1, "TRUE": 1,
 	"FALSCH": 0, "WAHR": 1, "FAUX": 0, "VRAI": 1, "FALSO": 0, "VERDADERO": 1, "VERO": 1,
@@ -48,7 +48,7 @@ func cutSign(cell string) (rest string, negative bool) {
 	return cell, false
 }
 
-// isCode reports whether a cell is digits that a number would not keep: after a zero, or too many.
+// isCode reports whether a cell is digits that an int64 cannot preserve: with a leading zero, or too many.
 func isCode(cell string) bool {
 	if len(cell) < 2 || countDigits(cell) != len(cell) {
 		return false
@@ -79,7 +79,7 @@ func parseInteger(cell string) (uint64, bool) {
 	return x, fits
 }
 
-// parseDecimal returns the bits of the nearest float64, given the marks of the fraction and of thousands.
+// parseDecimal returns the bits of the nearest float64, given the decimal and thousands separators.
 func parseDecimal(cell string, point, thousands byte) (uint64, bool) {
 	if cell == "" {
 		return 0, false
@@ -105,11 +105,11 @@ func shortInteger(word uint64, length int) (_ uint64, ok bool) {
 	return (word*10000 + word>>32) & 0xffffffff, ok
 }
 
-// minOfLength is the least integer that has no zero before its digits, by their number.
+// minOfLength is the smallest integer without a leading zero, by its number of digits.
 var minOfLength = [...]uint64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
-// shortNumber reads the commonest cells as an integer or a decimalPoint: a minus or none, and up to
-// eight bytes of digits and a point. It reads past the cell's length, into the padding of its chunk.
+// shortNumber is the fast path for integer and decimalPoint: an optional minus, and up to eight bytes of
+// digits and a point. It reads past the cell, into the padding of its chunk.
 func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
 	minus := int((uint64(text[0]^'-') - 1) >> 63) // 1 or 0, without a branch, since signs are often random
 	length -= minus
@@ -123,17 +123,17 @@ func shortNumber(text []byte, length int, f format) (_ uint64, ok bool) {
 	}
 	marks := word ^ '.'*eachByte
 	whole := min(length, bits.TrailingZeros64((marks-eachByte)&^marks&(0x80*eachByte))/8)
-	rowOf := 0
+	places := 0
 	if whole == 0 || whole > 1 && byte(word) == '0' {
 		return 0, false
 	}
 	if whole < length {
 		before := uint64(1)<<(8*whole&63) - 1
-		word, rowOf = word&before|word>>8&^before, length-whole-1
+		word, places = word&before|word>>8&^before, length-whole-1
 	}
-	x, ok := shortInteger(word, whole+rowOf)
+	x, ok := shortInteger(word, whole+places)
 	// Both operands are exact, so the quotient is rounded once.
-	return math.Float64bits(float64(int64(x))/powersOfTen[rowOf]) | uint64(minus)<<63, ok
+	return math.Float64bits(float64(int64(x))/powersOfTen[places]) | uint64(minus)<<63, ok
 }
 
 var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
@@ -162,7 +162,7 @@ var powersOfFive = func() (powers [28]uint64) {
 	return powers
 }()
 
-// plainDecimal takes the common case of up to 19 digits with at most a point, three times as fast as strconv.
+// plainDecimal parses up to 19 digits with an optional point, three times as fast as strconv.
 func plainDecimal(text string, point byte) (float64, bool) {
 	digits, whole := takeDigits(0, text)
 	switch {
@@ -174,26 +174,26 @@ func plainDecimal(text string, point byte) (float64, bool) {
 		return 0, false
 	}
 	fraction := text[whole+1:]
-	digits, rowOf := takeDigits(digits, fraction)
-	significant := whole + rowOf
+	digits, places := takeDigits(digits, fraction)
+	significant := whole + places
 	if text[0] == '0' && significant > safeDigits+1 {
 		significant = len(strings.TrimLeft(fraction, "0"))
 	}
-	if rowOf < len(fraction) || rowOf >= len(powersOfFive) || significant > safeDigits+1 {
+	if places < len(fraction) || places >= len(powersOfFive) || significant > safeDigits+1 {
 		return 0, false
 	}
-	return divideByTens(digits, rowOf), true
+	return divideByTens(digits, places), true
 }
 
 // divideByTens returns the float64 nearest to x / 10^places.
-func divideByTens(x uint64, rowOf int) float64 {
-	// With both shifted to the top of a word, the quotient has 62 or 63 bits. Its last stands for any
+func divideByTens(x uint64, places int) float64 {
+	// With both operands normalised, the quotient has 62 or 63 bits. Its last is a sticky bit for the
 	// remainder, so the conversion rounds as the exact quotient would.
-	up, down := bits.LeadingZeros64(x), bits.LeadingZeros64(powersOfFive[rowOf])
-	x <<= up
-	quotient, remainder := bits.Div64(x>>2, x<<62, powersOfFive[rowOf]<<down)
+	xShift, divisorShift := bits.LeadingZeros64(x), bits.LeadingZeros64(powersOfFive[places])
+	x <<= xShift
+	quotient, remainder := bits.Div64(x>>2, x<<62, powersOfFive[places]<<divisorShift)
 	const exponentBias = 1023
-	scale := math.Float64frombits(uint64(exponentBias-62-up+down-rowOf) << 52)
+	scale := math.Float64frombits(uint64(exponentBias-62-xShift+divisorShift-places) << 52)
 	return float64(int64(quotient|min(remainder, 1))) * scale
 }
 
@@ -205,8 +205,8 @@ func otherDecimal(text string, point, thousands byte) (float64, bool) {
 	case whole == 0 && text[0] != point:
 		return math.Inf(1), strings.EqualFold(text, "inf") || strings.EqualFold(text, "infinity")
 	case whole < len(text) && text[whole]|0x20 != 'e' && (point != '.' || text[whole] != '.'):
-		var capacity [64]byte
-		plain, ok := appendPlain(capacity[:0], text, whole, point, thousands)
+		var buffer [64]byte
+		plain, ok := appendPlain(buffer[:0], text, whole, point, thousands)
 		if !ok {
 			return 0, false
 		}
@@ -220,7 +220,7 @@ func parseFloat(text string) (float64, bool) {
 	return x, (err == nil || errors.Is(err, strconv.ErrRange)) && strings.IndexByte(text, '_') < 0
 }
 
-// appendPlain respells a number that starts with so many digits, without groups and with a point.
+// appendPlain rewrites a number that has whole leading digits, without digit grouping and with a point.
 func appendPlain(to []byte, text string, whole int, point, thousands byte) ([]byte, bool) {
 	to, rest := append(to, text[:whole]...), text[whole:]
 	for _, mark := range []string{string(rune(thousands)), " ", "\u00a0", "\u202f", "'", "\u2019"} {

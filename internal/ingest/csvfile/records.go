@@ -19,12 +19,12 @@ const padding = "\n\x00\x00\x00\x00\x00\x00\x00\x00"
 // eachByte times a byte fills a word with that byte.
 const eachByte = 0x0101010101010101
 
-// span is where a cell's text lies in its chunk, without its quotes or the spaces outside them.
+// span locates a cell's text in its chunk, without its quotes or the spaces outside them.
 type span struct{ from, to uint32 }
 
 func (s span) isEmpty() bool { return s.from == s.to }
 
-// in returns the cell's text, which lasts until the chunk's memory is reused.
+// in returns the cell's text, which is valid until the chunk's memory is reused.
 func (s span) in(text []byte) string {
 	cell := text[s.from:s.to]
 	return unsafe.String(unsafe.SliceData(cell), len(cell))
@@ -44,7 +44,7 @@ type scanner struct {
 	record   []span
 }
 
-// indexEither returns the place of the next a or newline, given a word full of a.
+// indexEither returns the index of the next newline or byte a. The argument has a in each of its bytes.
 func indexEither(text []byte, at int, a uint64) int {
 	for ; ; at += 8 {
 		word := binary.LittleEndian.Uint64(text[at:])
@@ -90,8 +90,8 @@ func (s *scanner) scan() bool {
 // isGraphic reports whether a byte is an ASCII character that is no space.
 func isGraphic(b byte) bool { return b-'!' <= '~'-'!' }
 
-// unquote undoes the escapes of the cell that starts at from, after its opening quote. It returns the
-// end of its text, and the place of its closing quote.
+// unquote unescapes, in place, the cell that starts at from, after its opening quote. It returns the end of
+// its text, and the index of its closing quote.
 func (s *scanner) unquote(from int) (to, closing int) {
 	text, end := s.text, len(s.text)-len(padding)
 	for to, at := from, from; ; {
@@ -134,12 +134,12 @@ func (c *cells) isBlank() bool {
 	return !slices.ContainsFunc(c.spans, func(cell span) bool { return !cell.isNull(c.text) })
 }
 
-func (c *cells) contain(mark byte) bool {
+func (c *cells) contains(mark byte) bool {
 	return slices.ContainsFunc(c.spans, func(cell span) bool { return strings.IndexByte(cell.in(c.text), mark) >= 0 })
 }
 
-// holdsRows reports whether a cell has a row's separators for each of its line breaks. Its quotes are
-// then text in two different rows.
+// holdsRows reports whether a cell has a whole row's separators for each of its line breaks. Its quotes are
+// then literal characters in two different rows.
 func (h header) holdsRows(text []byte, record []span) bool {
 	return slices.ContainsFunc(record, func(at span) bool {
 		separators := strings.Count(at.in(text), string(h.separator))

@@ -8,9 +8,9 @@ import (
 	"testing"
 )
 
-func randomText(random *rand.Rand, most int, pieces ...string) string {
+func randomText(random *rand.Rand, maxDigits int, pieces ...string) string {
 	var text strings.Builder
-	for range random.IntN(most + 1) {
+	for range random.IntN(maxDigits + 1) {
 		text.WriteString(pieces[random.IntN(len(pieces))])
 	}
 	return text.String()

@@ -1,14 +1,13 @@
 // Package csvfile reads CSV and TSV files, and gives them the columnar package's interface.
 //
 // A file is cut into chunks of whole records, which are parsed in parallel into a temporary file. Each
-// column of a chunk takes the narrowest type that fits it. Once a column's type has been settled over all
-// chunks and files, the few chunks that took a type which cannot become that one are parsed again.
+// column of a chunk takes the narrowest type that fits it. Once a column's type has been inferred over all
+// chunks and files, the few chunks whose type cannot be converted to it are parsed again.
 package csvfile
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -23,6 +22,7 @@ import (
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/sched/arena"
 	"plabatch/internal/sched/work"
+	"plabatch/internal/store"
 )
 
 // The limits.
@@ -40,8 +40,8 @@ func (e ScratchError) Unwrap() error { return e.error }
 type Hint struct {
 	Type   scalar.Type // in the models, or in files that state their types; of kind Other if there is none
 	Values []string    // in the models
-	Format string      // as Learnt gave it in training
-	// Verbatim makes the column text if a number would not keep some cell as it is written.
+	Format string      // as Learnt returned it in training
+	// Verbatim makes the column text if some cell would not round-trip as a number.
 	Verbatim bool
 	// Label makes it text if two fractions, such as 1.1 and 1.10, would become one number.
 	Label bool
@@ -80,12 +80,12 @@ type Table struct {
 	locale    []formatSet // of this file, and of all that have its separator
 	parts     []part      // one for each chunk, until Layout drops those without rows
 
-	formats []format          // of each column, once settled
-	shown   []shownColumn     // for each field
-	learnt  map[string]string // the names of the formats that have rivals, by column
+	formats []format          // of each column, set by Layout
+	sources []fieldSource     // for each field
+	learnt  map[string]string // the name of each column's convention
 }
 
-type shownColumn struct {
+type fieldSource struct {
 	index     int
 	isFloat32 bool
 }
@@ -104,7 +104,7 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 		failed int
 		first  error
 	)
-	// next notes how a worker's last chunk went, and gives it another.
+	// next records the result of a worker's last chunk, and returns another.
 	next := func(last chunk, err error) (c chunk, more bool) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -120,7 +120,7 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 	err := t.converter.pool.Each(ctx, t.converter.pool.Workers(), func(ctx context.Context, _ int) error {
 		e := encoders.Get().(*encoder)
 		defer encoders.Put(e)
-		c, more := next(chunk{text: e.memory}, nil)
+		c, more := next(chunk{text: e.buffer}, nil)
 		for more && ctx.Err() == nil {
 			var err error
 			if wanted(c.ordinal) {
@@ -130,16 +130,13 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 			}
 			c, more = next(c, err)
 		}
-		e.memory = c.text
+		e.buffer = c.text
 		return context.Cause(ctx)
 	})
-	if err != nil {
-		return err
-	}
-	return first
+	return cmp.Or(err, first)
 }
 
-// write appends what an encoder has made to the temporary file, and returns where it starts.
+// write appends an encoder's output to the temporary file, and returns its offset.
 func (t *Table) write(e *encoder) (int64, error) {
 	offset := t.converter.size.Add(int64(len(e.out))) - int64(len(e.out))
 	if _, err := t.scratch.WriteAt(e.out, offset); err != nil {
@@ -163,7 +160,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		mu     sync.Mutex
 		rows   int
 		totals totalsRow
-		found  = slices.Repeat([]evidence{{fits: allFormats, blank: true}}, len(s.names))
+		found  = slices.Repeat([]evidence{{fits: allFormats, notation: notation{blank: true}}}, len(s.names))
 		hints  = make([]Hint, len(s.names))
 	)
 	for i, name := range s.names {
@@ -180,7 +177,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 				p.segments[i] = e.writeText(cells)
 			} else {
 				p.segments[i], more = e.infer(cells)
-				more.rewritten = hints[i].Verbatim && more.fits.best().isNumber() && !cells.survive()
+				more.rewritten = hints[i].Verbatim && more.fits.best().isNumber() && !cells.roundTrip()
 			}
 			mu.Lock()
 			found[i].add(&more)
@@ -197,7 +194,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		totals.look(e)
+		totals.observe(e)
 		t.parts = append(t.parts, make([]part, max(0, at.ordinal+1-len(t.parts)))...)
 		t.parts[at.ordinal], rows = p, rows+p.rows
 		if rows > columnar.MaxRows {
@@ -213,7 +210,7 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 	for i, name := range s.names {
 		t.columns = append(t.columns, newColumn(name, &found[i], hints[i], sameSeparator))
 	}
-	if c.options.Trained { // stray text is an error where a column is used, and few rows cannot show more
+	if c.options.Trained { // stray text fails later if its column is used, and a few rows are too little evidence
 		found = nil
 	}
 	return t, cmp.Or(totals.check(hints[0].Values), checkStrayLine(found))
@@ -222,14 +219,14 @@ func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storag
 // indexName matches what pandas and readr call an index without a name, when they read it.
 var indexName = regexp.MustCompile(`^(Unnamed: 0(\.\d+)*|\.\.\.1)$`)
 
-// Layout settles the types, and returns the table as a file. It reads from again if it must.
+// Layout infers the final types, and returns the table as a file. It may read from again.
 func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.File, error) {
 	var fields []columnar.Field
 	leading := true
 	t.learnt = map[string]string{}
 	for i := range t.columns {
 		c := &t.columns[i]
-		f, doubt := c.sortValues(t.locale, t.separator)
+		f, doubt := c.inferFormat(t.locale, t.separator)
 		var number func(string) string
 		if c.asText && f.isNumber() {
 			number, f = f.reformat, text
@@ -239,12 +236,12 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 			Name: c.name, Arrow: formats[f].Arrow(), Shape: columnar.Scalar, Type: formats[f].Type,
 			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers, Number: number,
 		}
-		// A float32 is written with the fewest digits that give it back as one.
+		// A float32 is written with the fewest digits that round-trip as a float32.
 		isFloat32 := c.Type == float32Type && field.Type == floatType
 		if isFloat32 {
 			field.Type, field.Arrow = c.Type, c.Type.Arrow()
 		}
-		if r := rivalries[f]; r.name != "" && (c.fits&r.rival == 0 || c.points || c.commas || f > decimalComma) {
+		if r := conventions[f]; r.name != "" && (c.fits&r.conflicts == 0 || c.points || c.commas || f > decimalComma) {
 			t.learnt[c.name] = r.name
 		}
 		if c.name == "" {
@@ -254,7 +251,7 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 			}
 		}
 		if c.name != "" || f != null {
-			fields, t.shown = append(fields, field), append(t.shown, shownColumn{i, isFloat32})
+			fields, t.sources = append(fields, field), append(t.sources, fieldSource{i, isFloat32})
 		}
 	}
 	if err := t.reparse(ctx, from); err != nil {
@@ -287,17 +284,17 @@ func (t *Table) Learnt(wanted func(name string) bool) *feature.CSV {
 	return &feature.CSV{Separator: string(t.separator), Formats: formats}
 }
 
-// reparse replaces the segments that cannot give their column's settled format.
+// reparse replaces the segments that cannot be converted to their column's final format.
 func (t *Table) reparse(ctx context.Context, from columnar.Storage) error {
-	stale := make([][]int, len(t.parts))
+	stale := map[int][]int{} // the columns of each chunk
 	for ordinal, p := range t.parts {
 		for i, s := range p.segments {
-			if !s.serves(t.formats[i]) {
+			if !s.convertsTo(t.formats[i]) {
 				stale[ordinal] = append(stale[ordinal], i)
 			}
 		}
 	}
-	if !slices.ContainsFunc(stale, func(columns []int) bool { return columns != nil }) {
+	if len(stale) == 0 {
 		return nil
 	}
 	s, err := newSplitter(from, t.converter.options)
@@ -305,17 +302,19 @@ func (t *Table) reparse(ctx context.Context, from columnar.Storage) error {
 		return err
 	}
 	defer s.close()
-	errChanged := errors.New("it changed during the run")
-	return t.eachChunk(ctx, s, func(ordinal int) bool { return ordinal < len(stale) && stale[ordinal] != nil }, func(e *encoder, at chunk) error {
+	return t.eachChunk(ctx, s, func(ordinal int) bool { return stale[ordinal] != nil }, func(e *encoder, at chunk) error {
 		p := t.parts[at.ordinal]
-		fits := len(e.lines) == p.rows && len(e.columns) == len(p.segments)
-		for _, i := range stale[at.ordinal] {
-			if fits {
-				p.segments[i], fits = e.encode(&e.columns[i], t.formats[i])
-			}
+		if len(e.lines) != p.rows || len(e.columns) != len(p.segments) {
+			return store.ErrChanged
 		}
-		if !fits {
-			return errChanged
+		for _, i := range stale[at.ordinal] {
+			if f := t.formats[i]; f == text {
+				p.segments[i] = e.writeText(&e.columns[i])
+			} else if e.parse(&e.columns[i], f).line == 0 {
+				p.segments[i] = e.writeValues(f)
+			} else {
+				return store.ErrChanged
+			}
 		}
 		offset, err := t.write(e)
 		for _, i := range stale[at.ordinal] {

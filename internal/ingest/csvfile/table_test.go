@@ -19,7 +19,7 @@ import (
 )
 
 // layouts reads files together. The column "code" is text in the models.
-func layouts(t *testing.T, apart bool, contents ...string) (files []*columnar.File, err error) {
+func layouts(t *testing.T, perFile bool, contents ...string) (files []*columnar.File, err error) {
 	hint := func(name string) Hint { return map[string]Hint{"code": {Type: scalar.String}}[name] }
 	converter, tables := NewConverter(work.NewPool(3), Options{Hint: hint}), make([]*Table, len(contents))
 	for i, content := range contents {
@@ -27,7 +27,7 @@ func layouts(t *testing.T, apart bool, contents ...string) (files []*columnar.Fi
 			return nil, err
 		}
 	}
-	Reconcile(tables, apart)
+	Reconcile(tables, perFile)
 	for i, table := range tables {
 		f, err := table.Layout(t.Context(), strings.NewReader(contents[i]))
 		if files = append(files, f); err != nil {
@@ -58,8 +58,8 @@ func textsOf(t *testing.T, f *columnar.File, field int) (texts []string) {
 }
 
 // describe spells the columns of files, or the error in them.
-func describe(t *testing.T, apart bool, contents ...string) string {
-	files, err := layouts(t, apart, contents...)
+func describe(t *testing.T, perFile bool, contents ...string) string {
+	files, err := layouts(t, perFile, contents...)
 	if err != nil {
 		return err.Error()
 	}
@@ -176,9 +176,9 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 
 func TestTypesAcrossFiles(t *testing.T) {
 	for _, c := range []struct {
-		apart bool
-		files []string
-		want  string
+		perFile bool
+		files   []string
+		want    string
 	}{
 		{false, []string{"k\n1.50", "k\nA", "k\nNA"}, "k utf8 1.50; k utf8 A; k utf8 NA"},
 		{false, []string{"x\n1", "x\n2\nabout 3"}, `x utf8 1 (in "1", line 3 has "about 3" among numbers!); x utf8 2|about 3 (line 3 has "about 3" among numbers!)`},
@@ -187,7 +187,7 @@ func TestTypesAcrossFiles(t *testing.T) {
 		{true, []string{"x\n1", "x\nA"}, "x int64 1; x utf8 A"},
 		{true, []string{"k\n1", "k\n2", "k\n007"}, "k utf8 1; k utf8 2; k utf8 007"},
 	} {
-		if got := describe(t, c.apart, c.files...); got != c.want {
+		if got := describe(t, c.perFile, c.files...); got != c.want {
 			t.Errorf("%q give\n%s, want\n%s", c.files, got, c.want)
 		}
 	}

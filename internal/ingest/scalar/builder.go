@@ -18,17 +18,17 @@ import (
 
 // Builder makes an Arrow array on the Go heap, from stored values or canonical texts.
 type Builder struct {
-	t            Type
-	width        int // 0 for text, binary and booleans
-	count, nulls int
-	valid, data  []byte
-	ends         []byte // the offsets of text and binary
-	text         []byte
+	t              Type
+	width          int // 0 for text, binary and booleans
+	count, nulls   int
+	validity, data []byte
+	offsets        []byte // the offsets of text and binary
+	scratch        []byte
 }
 
 // NewBuilder returns a builder of exactly n values of the type.
 func (t Type) NewBuilder(n int) *Builder {
-	b := &Builder{t: t, valid: slices.Repeat([]byte{0xff}, n/8+1)}
+	b := &Builder{t: t, validity: slices.Repeat([]byte{0xff}, n/8+1)}
 	stored := t.Arrow()
 	if extension, ok := stored.(arrow.ExtensionType); ok {
 		stored = extension.StorageType()
@@ -38,26 +38,26 @@ func (t Type) NewBuilder(n int) *Builder {
 		// A models file can claim any width. Arrow points at a first value even if there is none.
 		b.data = make([]byte, 0, (n+1)*min(fixed.BitWidth(), 256)/8+1)
 	} else {
-		b.ends, b.data = make([]byte, 0, 8*(n+1)), []byte{}
-		b.appendEnd()
+		b.offsets, b.data = make([]byte, 0, 8*(n+1)), []byte{}
+		b.appendOffset()
 	}
 	return b
 }
 
-func (b *Builder) appendEnd() {
+func (b *Builder) appendOffset() {
 	if b.t.Large {
-		b.ends = binary.LittleEndian.AppendUint64(b.ends, uint64(len(b.data)))
+		b.offsets = binary.LittleEndian.AppendUint64(b.offsets, uint64(len(b.data)))
 	} else {
-		b.ends = binary.LittleEndian.AppendUint32(b.ends, uint32(len(b.data)))
+		b.offsets = binary.LittleEndian.AppendUint32(b.offsets, uint32(len(b.data)))
 	}
 }
 
-// append takes a value in Arrow's form. If it is too long, its high bytes are dropped.
+// append takes a value in Arrow's layout. If it is too long, its high bytes are dropped.
 func (b *Builder) append(raw []byte) {
 	switch {
-	case b.ends != nil:
+	case b.offsets != nil:
 		b.data = append(b.data, raw...)
-		b.appendEnd()
+		b.appendOffset()
 	case b.t.Kind == Bool:
 		b.data = b.data[:b.count/8+1]
 		bitutil.SetBitTo(b.data, b.count, raw[0] != 0)
@@ -69,19 +69,19 @@ func (b *Builder) append(raw []byte) {
 
 // AppendNull appends a null.
 func (b *Builder) AppendNull() {
-	bitutil.ClearBit(b.valid, b.count)
+	bitutil.ClearBit(b.validity, b.count)
 	b.nulls++
-	b.text = b.text[:0]
-	if b.ends == nil {
-		b.text = append(b.text, make([]byte, max(1, b.width))...)
+	b.scratch = b.scratch[:0]
+	if b.offsets == nil {
+		b.scratch = append(b.scratch, make([]byte, max(1, b.width))...)
 	}
-	b.append(b.text)
+	b.append(b.scratch)
 }
 
 // AppendValues appends v[from:to], of a type that widens to the builder's.
 func (b *Builder) AppendValues(t Type, v *Values, from, to int) error {
 	// Parquet stores small integers in four bytes, and INT96 and its decimals in ways of their own.
-	same := b.ends != nil && (t.Kind == Text || t.Kind == Binary) || t == b.t && t.Kind != Decimal && (t.Kind != Timestamp || v.Width == 8)
+	same := b.offsets != nil && (t.Kind == Text || t.Kind == Binary) || t == b.t && t.Kind != Decimal && (t.Kind != Timestamp || v.Width == 8)
 	if same && b.width > 0 && b.width == v.Width {
 		b.data, b.count = append(b.data, v.Data[from*v.Width:to*v.Width]...), b.count+to-from
 		return nil
@@ -93,13 +93,13 @@ func (b *Builder) AppendValues(t Type, v *Values, from, to int) error {
 		case t.Kind == Timestamp && v.Width == int96Bytes && b.t.Scale == 6:
 			// As in Spark, the sum may wrap around, which undoes the overflow that it writes for distant years.
 			day, nanoseconds := splitInt96(v.At(i))
-			b.text = binary.LittleEndian.AppendUint64(b.text[:0], uint64(day*daySeconds*1e6+nanoseconds/1e3))
-			b.append(b.text)
+			b.scratch = binary.LittleEndian.AppendUint64(b.scratch[:0], uint64(day*daySeconds*1e6+nanoseconds/1e3))
+			b.append(b.scratch)
 		case t.Kind == Decimal && b.t.Kind == Decimal && t.Scale == b.t.Scale:
 			b.appendInteger(v.At(i), v.BigEndian)
 		default:
-			b.text = t.AppendText(b.text[:0], v, i, b.t)
-			if err := b.AppendText(string(b.text)); err != nil {
+			b.scratch = t.AppendText(b.scratch[:0], v, i, b.t)
+			if err := b.AppendText(string(b.scratch)); err != nil {
 				return err
 			}
 		}
@@ -109,23 +109,23 @@ func (b *Builder) AppendValues(t Type, v *Values, from, to int) error {
 
 // appendInteger takes a two's complement integer of any length.
 func (b *Builder) appendInteger(raw []byte, bigEndian bool) {
-	b.text = append(b.text[:0], raw...)
+	b.scratch = append(b.scratch[:0], raw...)
 	if bigEndian {
-		slices.Reverse(b.text)
+		slices.Reverse(b.scratch)
 	}
 	var sign byte
-	if len(raw) > 0 && b.text[len(raw)-1] >= 0x80 {
+	if len(raw) > 0 && b.scratch[len(raw)-1] >= 0x80 {
 		sign = 0xff
 	}
-	for len(b.text) < b.width {
-		b.text = append(b.text, sign)
+	for len(b.scratch) < b.width {
+		b.scratch = append(b.scratch, sign)
 	}
-	b.append(b.text)
+	b.append(b.scratch)
 }
 
 // AppendText appends the value of a canonical text.
 func (b *Builder) AppendText(text string) error {
-	raw, ok := b.raw(text)
+	raw, ok := b.parse(text)
 	if !ok || len(raw) < b.width {
 		return fmt.Errorf("%q is not a value of type %s", text, b.t)
 	}
@@ -133,18 +133,18 @@ func (b *Builder) AppendText(text string) error {
 	return nil
 }
 
-// ValueOf returns the value of a text, as a run of one.
+// ValueOf parses a canonical text into a single value.
 func (t Type) ValueOf(text string) (*Values, error) {
 	b := t.NewBuilder(1)
 	err := b.AppendText(text)
-	if b.ends != nil {
+	if b.offsets != nil {
 		return &Values{Texts: [][]byte{b.data}}, err
 	}
 	return &Values{Width: len(b.data), Data: b.data}, err
 }
 
-// raw returns a value in Arrow's form.
-func (b *Builder) raw(text string) ([]byte, bool) {
+// parse returns the value of a canonical text in Arrow's layout.
+func (b *Builder) parse(text string) ([]byte, bool) {
 	switch t := b.t; t.Kind {
 	case Text:
 		return []byte(text), true
@@ -184,7 +184,7 @@ func floatBits(x float64, bits int) uint64 {
 	return uint64(wide>>16&0x8000 | wide>>13&0x7fff)
 }
 
-// integer returns the count that stands for a number, a date or a time.
+// integer returns the stored integer of a number, a date or a time.
 func (t Type) integer(text string) (*big.Int, bool) {
 	if t.Numeric() || t.Kind == Duration {
 		return t.unscaled(strings.TrimSuffix(text, "s"))
@@ -207,9 +207,9 @@ func (b *Builder) Array() (arrow.Array, error) {
 	if b.t.Kind == Null {
 		return array.NewNull(b.count), nil
 	}
-	buffers := []*memory.Buffer{memory.NewBufferBytes(b.valid)}
-	if b.ends != nil {
-		buffers = append(buffers, memory.NewBufferBytes(b.ends))
+	buffers := []*memory.Buffer{memory.NewBufferBytes(b.validity)}
+	if b.offsets != nil {
+		buffers = append(buffers, memory.NewBufferBytes(b.offsets))
 		if !b.t.Large && len(b.data) > math.MaxInt32 {
 			return nil, fmt.Errorf("%d rows hold more than 2 GiB of text", b.count)
 		}

@@ -61,7 +61,7 @@ func TestTextsOfStoredValues(t *testing.T) {
 		if got := string(as.AppendText([]byte("x"), &Values{Width: len(c.raw), Data: c.raw}, 0, as)); got != "x"+c.text {
 			t.Errorf("%s: got %q, want %q", c.name, got[1:], c.text)
 		}
-		if got, ok := as.NewBuilder(1).raw(c.text); !ok || !slices.Equal(got[:len(c.raw)], c.raw) {
+		if got, ok := as.NewBuilder(1).parse(c.text); !ok || !slices.Equal(got[:len(c.raw)], c.raw) {
 			t.Errorf("%s: %q is stored as %x, want %x", c.name, c.text, got, c.raw)
 		}
 	}

@@ -35,9 +35,9 @@ func (t Type) AppendText(to []byte, v *Values, i int, as Type) []byte {
 		copy(word[:], raw)
 		return strconv.AppendUint(to, binary.LittleEndian.Uint64(word[:]), 10)
 	case Int, Decimal:
-		return placePoint(appendDigits(to, raw, v.BigEndian), len(to), t.Scale)
+		return insertPoint(appendDigits(to, raw, v.BigEndian), len(to), t.Scale)
 	case Duration:
-		return append(placePoint(appendDigits(to, raw, false), len(to), t.Scale), 's')
+		return append(insertPoint(appendDigits(to, raw, false), len(to), t.Scale), 's')
 	case Float:
 		return appendFloat(to, floatOf(raw), as)
 	case UUID:
@@ -57,8 +57,8 @@ func (t Type) AppendText(to []byte, v *Values, i int, as Type) []byte {
 	return append(to, raw...)
 }
 
-// placePoint divides the integer text[from:] by 10^scale.
-func placePoint(text []byte, from, scale int) []byte {
+// insertPoint divides the integer text[from:] by 10^scale.
+func insertPoint(text []byte, from, scale int) []byte {
 	if text[from] == '-' {
 		from++
 	}
@@ -85,7 +85,7 @@ func appendFloat(to []byte, x float64, as Type) []byte {
 		return append(to, '0')
 	case size < 1e-6 || size >= 1e21:
 		return strconv.AppendFloat(to, x, 'g', -1, bits)
-	case x == math.Trunc(x): // every digit, as an integer column would have it
+	case x == math.Trunc(x): // every digit, to match an integer column
 		return strconv.AppendFloat(to, x, 'f', 0, bits)
 	}
 	return strconv.AppendFloat(to, x, 'f', -1, bits)
@@ -129,11 +129,10 @@ func (t Type) appendTime(to []byte, at time.Time) []byte {
 	return append(at.AppendFormat(to, instantLayout), 'Z')
 }
 
-// number keeps out the fractions, bases and huge exponents that big.Rat would also take.
+// number excludes the fractions, bases and huge exponents that big.Rat also accepts.
 var number = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
 
-// Canonical returns the canonical text of a value as a person typed it, and whether the type has
-// such a value.
+// Canonical returns the canonical text of a value that a user typed, and whether it is valid for the type.
 func (t Type) Canonical(typed string) (string, bool) {
 	if t.Kind == Text || t.Kind == Binary || t.Kind == Null {
 		return typed, true
@@ -151,7 +150,7 @@ func (t Type) Canonical(typed string) (string, bool) {
 		if !ok {
 			return "", false
 		}
-		return string(placePoint(digits.Append(nil, 10), 0, t.Scale)), true
+		return string(insertPoint(digits.Append(nil, 10), 0, t.Scale)), true
 	case Duration:
 		seconds, ok := Type{Kind: Decimal, Scale: t.Scale}.Canonical(strings.TrimSuffix(typed, "s"))
 		return seconds + "s", ok

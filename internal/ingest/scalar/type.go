@@ -1,4 +1,4 @@
-// Package scalar knows the types of single values: how they widen, and how stored values become
+// Package scalar defines the types of single values: how they are promoted, and how stored values convert to
 // numbers and canonical text.
 package scalar
 
@@ -114,7 +114,7 @@ func Of(t arrow.DataType) Type {
 	return Type{}
 }
 
-// Arrow returns the type as Arrow has it.
+// Arrow returns the equivalent Arrow type.
 func (t Type) Arrow() arrow.DataType {
 	for _, known := range plain {
 		if known.Type == t {
@@ -142,7 +142,7 @@ func (t Type) Arrow() arrow.DataType {
 	return arrow.Null
 }
 
-// String spells the type as Arrow does.
+// String returns Arrow's name for the type.
 func (t Type) String() string { return t.Arrow().String() }
 
 // Parse is the inverse of String.

@@ -12,7 +12,7 @@ import (
 	"plabatch/internal/numeric/exact"
 )
 
-// Values is a run of values as a file stores them, none of them null.
+// Values is a sequence of non-null values in a file's physical representation.
 type Values struct {
 	Width     int  // of each value in Data, in bytes; 0 if the values are in Texts
 	BigEndian bool // as Parquet's long decimals are
@@ -145,7 +145,7 @@ func cast[T exact.Float, S dataset.Plain](to []T, from []S) {
 	}
 }
 
-// Rests writes what each of v, 64-bit integers of type t, exceeds its nearest float64 by.
+// Rests writes the residuals of v, 64-bit integers of type t: each value minus its nearest float64.
 func Rests(to []int16, t Type, v *Values) {
 	for i, x := range View[uint64](v.Data)[:len(to)] {
 		nearest := float64(x)
@@ -172,7 +172,7 @@ func floatOf(raw []byte) float64 {
 	case 4:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
 	}
-	// Laid over a float32, the bits need only another exponent bias, subnormals included.
+	// Shifted into a float32, the bits need only a change of exponent bias, even for subnormals.
 	half := uint32(binary.LittleEndian.Uint16(raw))
 	bits := half&0x8000<<16 | half&0x7fff<<13
 	if half&0x7c00 == 0x7c00 {

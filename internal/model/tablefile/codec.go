@@ -11,14 +11,14 @@ import (
 	"plabatch/internal/feature"
 )
 
-// Codec moves Go values into a column, and out of an Arrow array of its Type.
+// Codec encodes Go values into a column, and decodes them from an Arrow array of its Type.
 type Codec[T any] struct {
 	Type arrow.DataType
 	Put  func(to *Column, value *T)
 	Open func(from arrow.Array) Getter[T]
 }
 
-// Getter sets a zero value to an array's entry i.
+// Getter decodes entry i of an array into a zero value.
 type Getter[T any] func(i int, value *T)
 
 // Strings is any of Arrow's string arrays.
@@ -28,13 +28,7 @@ type Strings interface{ Value(i int) string }
 var (
 	Value = Codec[dataset.Value]{
 		arrow.BinaryTypes.String,
-		func(to *Column, v *dataset.Value) {
-			if v.Null {
-				to.AddNull()
-			} else {
-				to.AddText(v.Text)
-			}
-		},
+		func(to *Column, v *dataset.Value) { to.addNullableText(v.Text, v.Null) },
 		func(from arrow.Array) Getter[dataset.Value] {
 			text := openTexts[string](from)
 			return func(i int, v *dataset.Value) {
@@ -92,17 +86,7 @@ func Text[T ~string]() Codec[T] {
 
 // NullableText stores empty text as null.
 func NullableText[T ~string]() Codec[T] {
-	return Codec[T]{
-		arrow.BinaryTypes.String,
-		func(to *Column, v *T) {
-			if *v == "" {
-				to.AddNull()
-			} else {
-				to.AddText(string(*v))
-			}
-		},
-		openTexts[T],
-	}
+	return Codec[T]{arrow.BinaryTypes.String, func(to *Column, v *T) { to.addNullableText(string(*v), *v == "") }, openTexts[T]}
 }
 
 // openTexts copies a string only if it differs from the last, since most columns repeat a few.
@@ -134,7 +118,7 @@ func ListOf[T any](element Codec[T]) Codec[[]T] {
 		})
 }
 
-// NumbersOf is ListOf for numbers that are never null, which it moves all at once.
+// NumbersOf is ListOf for numbers that are never null, which it copies in bulk.
 func NumbersOf[T int64 | uint32 | float64](element Codec[T]) Codec[[]T] {
 	numbers := lists(element.Type,
 		func(to *Column, values []T) { addNumbers(to, values...) },
@@ -143,7 +127,7 @@ func NumbersOf[T int64 | uint32 | float64](element Codec[T]) Codec[[]T] {
 			return func(first int, values []T) { copy(values, stored[first:]) }
 		})
 	return Codec[[]T]{numbers.Type, numbers.Put, func(from arrow.Array) Getter[[]T] {
-		if from.(array.ListLike).ListValues().NullN() > 0 { // another tool has edited them
+		if from.(array.ListLike).ListValues().NullN() > 0 { // another tool has edited the file
 			return ListOf(element).Open(from)
 		}
 		return numbers.Open(from)
@@ -194,12 +178,12 @@ func FieldOf[R, T any](name string, c Codec[T], at func(*R) *T) Field[R] {
 
 // StructOf stores a record as a struct of its fields.
 func StructOf[R any](fields []Field[R]) Codec[R] {
-	described := make([]arrow.Field, len(fields))
+	members := make([]arrow.Field, len(fields))
 	for k, f := range fields {
-		described[k] = arrow.Field{Name: f.Name, Type: f.Type, Nullable: true}
+		members[k] = arrow.Field{Name: f.Name, Type: f.Type, Nullable: true}
 	}
 	return Codec[R]{
-		arrow.StructOf(described...),
+		arrow.StructOf(members...),
 		func(to *Column, record *R) {
 			to.length++
 			for k := range fields {

@@ -15,32 +15,32 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// Column gathers values in nearly Arrow's layout. Unlike Arrow's builders it keeps its memory from one
-// batch to the next, and costs little for each value.
+// Column accumulates values in nearly Arrow's layout. Unlike Arrow's builders, it reuses its memory between
+// batches and has little overhead for each value.
 type Column struct {
-	kind     arrow.DataType
+	dataType arrow.DataType
 	width    int // of a number or a boolean in data
 	length   int
 	nulls    []byte // 1 or 0, up to the last null
 	data     []byte
 	offsets  []int32 // of a string's bytes or a list's elements
 	children []*Column
-	// names, if set, makes it a column of strings whose data are their 32-bit codes.
+	// names, if set, makes it a dictionary-encoded string column, whose data are 32-bit indices.
 	names *Names
 	// sparse makes it a column of float64 whose data hold only the values at the indices in nonzero.
 	sparse  bool
 	nonzero []int32
 }
 
-// Names is a fixed list of strings, from which a column can take its values by index.
+// Names is the dictionary of a string column.
 type Names struct {
 	Count int
-	At    func(index uint32) string // its result lasts until the next call
+	At    func(index uint32) string // its result is valid until the next call
 }
 
 // NewColumn returns an empty column.
 func NewColumn(kind arrow.DataType) *Column {
-	c := &Column{kind: kind}
+	c := &Column{dataType: kind}
 	switch kind := kind.(type) {
 	case arrow.NestedType:
 		for _, field := range kind.Fields() {
@@ -69,7 +69,7 @@ func (c *Column) Reset() {
 
 func (c *Column) isNull(i int) bool { return i < len(c.nulls) && c.nulls[i] == 1 }
 
-// runEnd returns the end of the entries within from..to that are null, or not, as the first is.
+// runEnd returns the end of the run of null, or of non-null, entries that starts at from. It is at most to.
 func (c *Column) runEnd(from, to int) int {
 	if from >= len(c.nulls) {
 		return to
@@ -107,6 +107,14 @@ func (c *Column) AddText(text string) {
 	c.length++
 }
 
+func (c *Column) addNullableText(text string, null bool) {
+	if null {
+		c.AddNull()
+	} else {
+		c.AddText(text)
+	}
+}
+
 func (c *Column) addWord(bits uint64) {
 	c.data = binary.LittleEndian.AppendUint64(c.data, bits)
 	c.length++
@@ -132,8 +140,8 @@ func (c *Column) AddNames(names *Names, count int) []uint32 {
 	return arrow.GetData[uint32](leaf.data[first:])
 }
 
-// AddSparseMatrix adds a list of lists of float64, in time that follows its rows and the cells that are not zero.
-// Those come as row·size + column, ascending. Only a ParquetWriter can take such a column.
+// AddSparseMatrix adds a square matrix as a list of lists of float64, in time proportional to its rows and
+// non-zero cells. Cells are indexed row·size + column, ascending. Only a ParquetWriter accepts such a column.
 func (c *Column) AddSparseMatrix(size int, cells iter.Seq2[int, float64]) {
 	rows, leaf := c.children[0], c.children[0].children[0]
 	leaf.sparse = true
@@ -161,7 +169,7 @@ func AddRecords[R any](to *Column, fields []Field[R], records []R) {
 	to.length += len(records)
 }
 
-// values counts the entries of the column's leaves.
+// values counts the entries of the column and its descendants.
 func (c *Column) values() int {
 	count := c.length
 	for _, child := range c.children {
@@ -172,7 +180,7 @@ func (c *Column) values() int {
 
 func (c *Column) text(i int) []byte { return c.data[c.offsets[i]:c.offsets[i+1]] }
 
-// appendBits appends count bits, the first in the lowest place.
+// appendBits appends a bitmap of count bits, least significant first.
 func appendBits(to []byte, count int, bit func(i int) bool) []byte {
 	first := len(to)
 	to = append(to, make([]byte, (count+7)/8)...)
@@ -182,10 +190,10 @@ func appendBits(to []byte, count int, bit func(i int) bool) []byte {
 	return to
 }
 
-// arrow returns a view of the column, which lasts until it is changed.
+// arrow returns a view of the column, which is valid until the column changes.
 func (c *Column) arrow() arrow.ArrayData {
 	if c.names != nil {
-		formatted := NewColumn(c.kind)
+		formatted := NewColumn(c.dataType)
 		for _, code := range arrow.GetData[uint32](c.data) {
 			formatted.AddText(c.names.At(code))
 		}
@@ -200,7 +208,7 @@ func (c *Column) arrow() arrow.ArrayData {
 	if c.offsets != nil {
 		buffers = append(buffers, memory.NewBufferBytes(dataset.Bytes(c.offsets)))
 	}
-	if c.kind.ID() == arrow.BOOL {
+	if c.dataType.ID() == arrow.BOOL {
 		buffers = append(buffers, memory.NewBufferBytes(appendBits(nil, c.length, func(i int) bool { return c.data[i] == 1 })))
 	} else if c.children == nil {
 		buffers = append(buffers, memory.NewBufferBytes(c.data))
@@ -209,7 +217,7 @@ func (c *Column) arrow() arrow.ArrayData {
 	for _, child := range c.children {
 		children = append(children, child.arrow())
 	}
-	return array.NewData(c.kind, c.length, buffers, children, nulls, 0)
+	return array.NewData(c.dataType, c.length, buffers, children, nulls, 0)
 }
 
 // Batch returns a view of a struct column as a record batch.

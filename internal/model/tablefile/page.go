@@ -13,7 +13,7 @@ import (
 type levels struct {
 	runs  []byte
 	level uint8
-	run   int // the length of the last run, which runs lacks
+	run   int // the length of the current run, which is not yet in runs
 }
 
 func (l *levels) add(level uint8, count int) {
@@ -30,7 +30,7 @@ func (l *levels) endRun() {
 	}
 }
 
-// moveTo appends the levels to a page, and forgets them.
+// moveTo appends the levels to a page, and resets them.
 func (l *levels) moveTo(page []byte) []byte {
 	l.endRun()
 	page = append(binary.LittleEndian.AppendUint32(page, uint32(len(l.runs))), l.runs...)
@@ -38,8 +38,8 @@ func (l *levels) moveTo(page []byte) []byte {
 	return page
 }
 
-// pageEncoder turns a leaf column into the body of a Parquet data page. It makes whole runs of levels at
-// once and copies numbers as they lie, where Arrow's column writers take each value in turn.
+// pageEncoder encodes a leaf column as the body of a Parquet data page. It emits whole runs of levels and
+// copies numbers in bulk, whereas Arrow's column writers handle each value in turn.
 type pageEncoder struct {
 	repetitions, definitions levels
 	count                    int // of levels
@@ -58,11 +58,11 @@ func (e *pageEncoder) encode(path []*Column, repeated bool) *storedPage {
 	e.body = e.definitions.moveTo(e.body)
 	switch leaf := path[len(path)-1]; {
 	case leaf.names != nil:
-		e.addCodes(leaf)
+		e.addIndices(leaf)
 		return &e.dictionary.page
 	case leaf.sparse:
 		return e.addSparse(leaf)
-	case leaf.kind.ID() == arrow.BOOL: // never null
+	case leaf.dataType.ID() == arrow.BOOL: // never null
 		e.body = appendBits(e.body, leaf.length, func(i int) bool { return leaf.data[i] == 1 })
 	case leaf.offsets != nil:
 		for i := range leaf.length {
@@ -120,7 +120,7 @@ func (e *pageEncoder) addLevels(path []*Column, from, to int, first, repetition,
 			e.add(end-from, first, repetition, definition)
 		case len(path) == 1 || isList && c.offsets[from] == c.offsets[end]:
 			e.add(end-from, first, repetition, definition+1)
-		case isList && len(path) == 2 && len(path[1].nulls) == 0: // spares a short list the call
+		case isList && len(path) == 2 && len(path[1].nulls) == 0: // a fast path for short lists
 			e.add(int(c.offsets[end]-c.offsets[from]), first, repetition+1, definition+3)
 		case isList:
 			e.addLevels(path[1:], int(c.offsets[from]), int(c.offsets[end]), first, repetition+1, definition+2)
@@ -138,9 +138,9 @@ func (e *pageEncoder) add(count int, first, repetition, definition uint8) {
 	e.count += count
 }
 
-// addCodes adds the places of a column's names in the dictionary, as one bit-packed run. A place takes whole
+// addIndices adds the dictionary indices of a column's names, as one bit-packed run. The bit width is whole
 // bytes, which compress better.
-func (e *pageEncoder) addCodes(leaf *Column) {
+func (e *pageEncoder) addIndices(leaf *Column) {
 	codes := arrow.GetData[uint32](leaf.data)
 	e.dictionary.cover(leaf.names, codes)
 	const group = 8
@@ -154,4 +154,55 @@ func (e *pageEncoder) addCodes(leaf *Column) {
 	}
 	body = append(body, make([]byte, (groups*group-len(codes))*width)...)
 	e.body = body
+}
+
+// dictionary is the dictionary page of the features' names in a row group.
+type dictionary struct {
+	page storedPage
+	// If whole is set, it has every name in order. Otherwise it has those in terms, and indices maps a term to
+	// its index there plus one.
+	whole          bool
+	terms, indices []uint32
+}
+
+// cover makes the dictionary hold some terms. A row group that needs much of the vocabulary gets all of it, so
+// that the page is formatted and compressed only once.
+func (d *dictionary) cover(names *Names, terms []uint32) {
+	if 2*len(terms) >= names.Count {
+		if !d.whole {
+			d.format(names, names.Count, func(index int) uint32 { return uint32(index) })
+		}
+		d.whole = true
+		return
+	}
+	if d.indices == nil {
+		d.indices = make([]uint32, names.Count)
+	}
+	for _, term := range d.terms {
+		d.indices[term] = 0
+	}
+	d.whole, d.terms = false, d.terms[:0]
+	for _, term := range terms {
+		if d.indices[term] == 0 {
+			d.terms = append(d.terms, term)
+			d.indices[term] = uint32(len(d.terms))
+		}
+	}
+	d.format(names, len(d.terms), func(index int) uint32 { return d.terms[index] })
+}
+
+func (d *dictionary) indexOf(term uint32) uint32 {
+	if d.whole {
+		return term
+	}
+	return d.indices[term] - 1
+}
+
+func (d *dictionary) format(names *Names, count int, termAt func(index int) uint32) {
+	const usualBytes = 20
+	plain := make([]byte, 0, usualBytes*count)
+	for index := range count {
+		plain = appendPlain(plain, names.At(termAt(index)))
+	}
+	d.page = storedPage{s2.EncodeSnappy(d.page.body[:cap(d.page.body)], plain), len(plain), count}
 }

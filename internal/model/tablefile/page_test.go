@@ -16,7 +16,7 @@ import (
 
 // addRandom adds a value of any shape, with nulls and empty lists at every depth.
 func addRandom(c *Column, random *rand.Rand, nulls float64) {
-	switch id := c.kind.ID(); {
+	switch id := c.dataType.ID(); {
 	case id == arrow.BOOL:
 		addNumbers(c, uint8(random.IntN(2)))
 	case c.names != nil:

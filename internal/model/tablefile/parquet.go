@@ -1,9 +1,12 @@
+// Package tablefile turns Go records into Arrow columns and Parquet files, and Arrow columns into records.
 package tablefile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,6 +18,37 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
+// Schema returns the schema of a table of records.
+func Schema[R any](record Codec[R]) *arrow.Schema {
+	return arrow.NewSchema(record.Type.(*arrow.StructType).Fields(), nil)
+}
+
+// Write writes records as a Parquet file whose footer has the given key. It does not close to.
+func Write[R any](to io.Writer, key string, fields []Field[R], records iter.Seq[R]) error {
+	const rowGroupValues, version = 1 << 22, "1"
+	codec := StructOf(fields)
+	w, err := NewParquetWriter(to, Schema(codec))
+	if err != nil {
+		return err
+	}
+	rows := NewColumn(codec.Type)
+	for record := range records {
+		if rows.values() >= rowGroupValues {
+			if err := w.WriteRows(rows); err != nil {
+				return err
+			}
+			rows.Reset()
+		}
+		codec.Put(rows, &record)
+	}
+	if rows.length > 0 {
+		if err := w.WriteRows(rows); err != nil {
+			return err
+		}
+	}
+	return w.Close(key, version)
+}
+
 // ParquetMagic begins and ends a Parquet file.
 const ParquetMagic = "PAR1"
 
@@ -24,7 +58,7 @@ const maxFooterBytes = 100_000_000
 // ParquetWriter writes a row group for each batch, with one data page for each leaf column. Arrow writes
 // the footer.
 type ParquetWriter struct {
-	to         tellingWriter
+	to         positionWriter
 	properties *parquet.WriterProperties
 	footer     *metadata.FileMetaDataBuilder
 	rowGroups  int
@@ -32,16 +66,19 @@ type ParquetWriter struct {
 	compressed []byte
 }
 
-// tellingWriter knows its place in the file.
-type tellingWriter struct {
+// positionWriter tracks its offset in the file. After an error it writes nothing more.
+type positionWriter struct {
 	to      io.Writer
 	written int64
+	err     error
 }
 
-func (w *tellingWriter) Write(data []byte) (int, error) {
-	n, err := w.to.Write(data)
-	w.written += int64(n)
-	return n, err
+func (w *positionWriter) Write(data []byte) (n int, _ error) {
+	if w.err == nil {
+		n, w.err = w.to.Write(data)
+		w.written += int64(n)
+	}
+	return n, w.err
 }
 
 // NewParquetWriter starts a file. It compresses all but the leaf columns with the given paths.
@@ -50,17 +87,17 @@ func NewParquetWriter(to io.Writer, schema *arrow.Schema, uncompressed ...string
 	for _, path := range uncompressed {
 		options = append(options, parquet.WithCompressionFor(path, compress.Codecs.Uncompressed))
 	}
-	w := &ParquetWriter{to: tellingWriter{to: to}, properties: parquet.NewWriterProperties(options...)}
-	described, err := pqarrow.ToParquet(schema, w.properties, pqarrow.DefaultWriterProps())
+	w := &ParquetWriter{to: positionWriter{to: to}, properties: parquet.NewWriterProperties(options...)}
+	parquetSchema, err := pqarrow.ToParquet(schema, w.properties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err
 	}
-	w.footer = metadata.NewFileMetadataBuilder(described, w.properties, nil)
+	w.footer = metadata.NewFileMetadataBuilder(parquetSchema, w.properties, nil)
 	_, err = io.WriteString(&w.to, ParquetMagic)
 	return w, err
 }
 
-// WriteBytes writes bytes that belong to no column, which Parquet readers pass over. It returns their offset.
+// WriteBytes writes bytes outside any column chunk, which Parquet readers ignore. It returns their offset.
 func (w *ParquetWriter) WriteBytes(data []byte) (offset int64, err error) {
 	offset = w.to.written
 	_, err = w.to.Write(data)
@@ -96,11 +133,9 @@ func (w *ParquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, pa
 	start := w.to.written
 	info := metadata.ChunkMetaInfo{NumValues: int64(e.count), IndexPageOffset: -1}
 	var stats metadata.EncodingStats
-	encoding, named := parquet.Encodings.Plain, dictionary != nil
-	if named {
-		if err := w.writePage(file.PageTypeDictionaryPage, *dictionary, encoding); err != nil {
-			return err
-		}
+	encoding, hasDictionary := parquet.Encodings.Plain, dictionary != nil
+	if hasDictionary {
+		w.writePage(file.PageTypeDictionaryPage, *dictionary, encoding)
 		info.DictPageOffset, info.UncompressedSize = start, dictionary.saved()
 		stats.DictEncodingStats = map[parquet.Encoding]int32{encoding: 1}
 		encoding = parquet.Encodings.RLEDict
@@ -112,32 +147,30 @@ func (w *ParquetWriter) writeLeaf(chunk *metadata.ColumnChunkMetaDataBuilder, pa
 	}
 	info.DataPageOffset = w.to.written
 	stats.DataEncodingStats = map[parquet.Encoding]int32{encoding: 1}
-	if err := w.writePage(file.PageTypeDataPage, data, encoding, parquet.Encodings.RLE, parquet.Encodings.RLE); err != nil {
-		return err
-	}
+	w.writePage(file.PageTypeDataPage, data, encoding, parquet.Encodings.RLE, parquet.Encodings.RLE)
 	info.CompressedSize = w.to.written - start
 	info.UncompressedSize += info.CompressedSize + data.saved()
-	return chunk.Finish(info, named, false, stats)
+	return cmp.Or(w.to.err, chunk.Finish(info, hasDictionary, false, stats))
 }
 
-// storedPage is a page's body as the file holds it, with its size before compression and its number of values.
+// storedPage is a page's body as written, with its uncompressed size and its number of values.
 type storedPage struct {
-	body             []byte
-	inflated, values int
+	body                     []byte
+	uncompressedSize, values int
 }
 
 // saved returns how many bytes compression took off.
-func (p storedPage) saved() int64 { return int64(p.inflated - len(p.body)) }
+func (p storedPage) saved() int64 { return int64(p.uncompressedSize - len(p.body)) }
 
 // writePage takes the encoding of a page's values, and of a data page's levels too. Arrow's page writer would
 // compress a dictionary anew for each row group.
-func (w *ParquetWriter) writePage(kind file.PageType, page storedPage, encodings ...parquet.Encoding) error {
-	// In Thrift's compact protocol a field starts with how far its number is past the last one's, and its type.
+func (w *ParquetWriter) writePage(kind file.PageType, page storedPage, encodings ...parquet.Encoding) {
+	// In Thrift's compact protocol a field starts with the delta of its ID, and its type.
 	const nextInteger, dataHeader, dictionaryHeader, endOfStruct = 1<<4 | 5, 2<<4 | 12, 4<<4 | 12, 0
 	header := make([]byte, 0, 64)
 	add := func(value int) { header = binary.AppendVarint(append(header, nextInteger), int64(value)) }
 	add(int(kind))
-	add(page.inflated)
+	add(page.uncompressedSize)
 	add(len(page.body))
 	if kind == file.PageTypeDictionaryPage {
 		header = append(header, dictionaryHeader)
@@ -148,16 +181,13 @@ func (w *ParquetWriter) writePage(kind file.PageType, page storedPage, encodings
 	for _, encoding := range encodings {
 		add(int(encoding))
 	}
-	if _, err := w.to.Write(append(header, endOfStruct, endOfStruct)); err != nil {
-		return err
-	}
-	_, err := w.to.Write(page.body)
-	return err
+	_, _ = w.to.Write(append(header, endOfStruct, endOfStruct)) // the caller checks w.to.err
+	_, _ = w.to.Write(page.body)
 }
 
 // Close writes the footer, with one pair of key-value metadata. It leaves the io.Writer open.
 func (w *ParquetWriter) Close(key, value string) error {
-	w.encoder, w.compressed = pageEncoder{}, nil // a vocabulary makes the footer need their memory
+	w.encoder, w.compressed = pageEncoder{}, nil // frees memory for the footer, which a vocabulary makes large
 	if err := w.footer.AppendKeyValueMetadata(key, value); err != nil {
 		return err
 	}
@@ -168,8 +198,7 @@ func (w *ParquetWriter) Close(key, value string) error {
 	size, err := footer.WriteTo(&w.to, nil)
 	if size > maxFooterBytes {
 		return fmt.Errorf("the file's footer would take %d bytes, and Parquet readers stop at %d: split the run", size, maxFooterBytes)
-	} else if err == nil {
-		_, err = w.to.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), ParquetMagic...))
 	}
-	return err
+	_, _ = w.to.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), ParquetMagic...))
+	return cmp.Or(err, w.to.err)
 }

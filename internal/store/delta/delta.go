@@ -44,7 +44,7 @@ type File struct {
 // Partition is a file's value of a partition column. As in the log, empty text is null.
 type Partition struct{ Column, Value string }
 
-// Unsupported is the error for a sound table that uses something that cannot be honoured.
+// Unsupported is the error for a valid table that uses a feature which cannot be read.
 type Unsupported string
 
 func (u Unsupported) Error() string { return "it uses " + string(u) + ", which plabatch cannot read" }
@@ -71,7 +71,7 @@ func (l Log) Files(ctx context.Context) ([]File, error) {
 	return s.files()
 }
 
-// replay passes on the actions of some log files, in order.
+// replay applies the actions of some log files, in order.
 func (l Log) replay(ctx context.Context, names []string, apply func(action)) error {
 	for chunk := range slices.Chunk(names, parallelReads) {
 		actions := make([][]action, len(chunk))
@@ -118,7 +118,8 @@ func (s *snapshot) within(uri string) string {
 	return strings.TrimPrefix(path.Clean(withoutScheme(uri)), path.Clean(withoutScheme(s.table))+"/")
 }
 
-// withoutScheme gives one absolute form to the spellings of a URL: file:/a and file:///a, s3: and s3a:.
+// withoutScheme normalises equivalent URLs, such as file:/a and file:///a, or s3: and s3a:, to one absolute
+// path.
 func withoutScheme(uri string) string {
 	if scheme, rest, ok := strings.Cut(uri, ":/"); ok && !strings.ContainsAny(scheme, "/=") {
 		return "/" + rest
@@ -126,7 +127,7 @@ func withoutScheme(uri string) string {
 	return uri
 }
 
-// restore applies an action of a checkpoint, whose removals are already reckoned with.
+// restore applies an action of a checkpoint, whose remove actions are only tombstones.
 func (s *snapshot) restore(a action) {
 	if a.Sidecar != nil {
 		s.sidecars = append(s.sidecars, "_sidecars/"+path.Base(s.within(a.Sidecar.Path)))
@@ -179,7 +180,7 @@ func (s *snapshot) files() ([]File, error) {
 	return files, nil
 }
 
-// readerFeatures are those that change nothing for a reader of whole files, or are dealt with here.
+// readerFeatures are those that do not affect a reader of whole files, or are checked separately.
 var readerFeatures = []string{
 	"columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview", "v2Checkpoint",
 	"vacuumProtocolCheck", "variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
@@ -200,4 +201,28 @@ func (s *snapshot) checkReadable() error {
 		return Unsupported("column mapping")
 	}
 	return nil
+}
+
+// Schema lists a table's columns.
+type Schema struct{ Fields []Field }
+
+// Field is a column, or a member of a struct.
+type Field struct {
+	Name      string
+	Type      Type
+	Partition bool `json:"-"` // its values are in the log
+}
+
+// Type has the name of a primitive type, the members of a struct, or for any other type neither.
+type Type struct {
+	Name string
+	Schema
+}
+
+// UnmarshalJSON reads a primitive type's string or a nested type's object.
+func (t *Type) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, &t.Name)
+	}
+	return json.Unmarshal(text, &t.Schema)
 }
