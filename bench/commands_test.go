@@ -104,9 +104,7 @@ func applyModels(b *testing.B, workloads []workload, want classify.Want, use fun
 			repeat(b, func() {
 				models, err := modelfile.Open(b.Context(), training.Out)
 				check(b, err)
-				rules, err := classify.Rules(models)
-				check(b, err)
-				predictor, err := predict.New(models, rules, predict.Options{Want: want})
+				predictor, err := predict.New(models, predict.Options{Want: want})
 				check(b, err)
 				files, err := store.List(b.Context(), training.Paths)
 				check(b, err)
@@ -119,7 +117,7 @@ func applyModels(b *testing.B, workloads []workload, want classify.Want, use fun
 func BenchmarkPredict(b *testing.B) {
 	probabilities := pairs.with("probabilities", func(s *model.Settings) { s.Folds = 2 })
 	applyModels(b, []workload{groups, pairs, probabilities, sparse}, classify.Want{Scores: true, Probabilities: true}, func(b *testing.B, pool *work.Pool, p *predict.Predictor, files []store.File) error {
-		_, err := p.Run(b.Context(), pool, files, predict.Output{To: io.Discard})
+		_, err := p.Run(b.Context(), pool, files, predict.Output{Parquet: io.Discard})
 		return err
 	})
 }

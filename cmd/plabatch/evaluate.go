@@ -42,7 +42,7 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
-	predictor, files, err := openPredictor(ctx, args, nil, predict.Options{Want: classify.Want{Probabilities: true}})
+	predictor, files, err := openPredictor(ctx, args, predict.Options{Want: classify.Want{Probabilities: true}})
 	if err != nil {
 		return err
 	}

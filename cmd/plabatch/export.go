@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/onnx"
 	"plabatch/internal/store"
 )
@@ -28,9 +29,13 @@ func exportCommand(ctx context.Context, c console, args []string) error {
 	if *out == "" || *out == "-" || store.IsURL(*out) {
 		return usagef("name a local folder to write in with --out DIR")
 	}
-	models, classifiers, err := openRules(ctx, paths[0], *patterns)
+	models, err := modelfile.Open(ctx, paths[0])
 	if err != nil {
 		return err
+	}
+	classifiers, err := classify.Rules(models, *patterns...)
+	if err != nil {
+		return badPick(err)
 	}
 	var usable, failed []*classify.Rule
 	for _, classifier := range classifiers {

@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/classify/predict"
+	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
 )
 
@@ -40,32 +43,30 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	to.AsStream = *out == "-"
-	if to.AsStream && (*asJSON || isTerminal(c.out)) {
+	asStream := *out == "-"
+	if asStream && (*asJSON || isTerminal(c.out)) {
 		return errStreamNeedsOutput
 	}
 	var output *store.Output
-	if !to.AsStream {
+	if !asStream {
 		if output, err = claimOutFile(ctx, *out, store.PredictionsKey); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
-	options := predict.Options{IgnoreKey: *ignoreKey, Want: classify.Want{Scores: true, Probabilities: true}}
-	predictor, files, err := openPredictor(ctx, args, *patterns, options)
+	options := predict.Options{Patterns: *patterns, IgnoreKey: *ignoreKey, Want: classify.Want{Scores: true, Probabilities: true}}
+	predictor, files, err := openPredictor(ctx, args, options)
 	if err != nil {
 		return err
 	}
-	if to.AllClasses && predictor.Settings.Folds == 0 {
-		return usagef("--all-classes needs probabilities, which these models lack: train them with --folds 5")
-	}
-
 	var summary *predict.Summary
 	write := func(w io.Writer) (err error) {
-		to.To = w
-		if summary, err = predictor.Run(ctx, pool, files, to); errors.Is(err, predict.ErrChoice) {
+		if to.Parquet = w; asStream {
+			to.Parquet, to.Open = nil, func(schema *arrow.Schema) predict.Sink { return ipc.NewWriter(w, ipc.WithSchema(schema)) }
+		}
+		if summary, err = predictor.Run(ctx, pool, files, to); err != nil {
 			return badPick(err)
-		} else if err == nil && summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Counts) bool { return t.Predicted+t.Rest > 0 }) {
+		} else if summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Counts) bool { return t.Predicted+t.Rest > 0 }) {
 			var causes strings.Builder
 			describeCounts(&causes, predictor, summary, "null for")
 			return errors.New("no row can be predicted\n" + strings.TrimSpace(causes.String()))
@@ -73,7 +74,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		return err
 	}
 	destination := *out
-	if to.AsStream {
+	if asStream {
 		destination = "standard output"
 		err = write(impatientWriter{ctx, c.out})
 	} else {
@@ -101,13 +102,12 @@ func describePredictions(to io.Writer, predictor *predict.Predictor, summary *pr
 }
 
 // openPredictor opens the MODELS and lists the INPUTs of a command line.
-func openPredictor(ctx context.Context, args, patterns []string, options predict.Options) (*predict.Predictor, []store.File, error) {
-	models, rules, err := openRules(ctx, args[0], patterns)
+func openPredictor(ctx context.Context, args []string, options predict.Options) (*predict.Predictor, []store.File, error) {
+	models, err := modelfile.Open(ctx, args[0])
 	if err != nil {
 		return nil, nil, err
 	}
-	options.Picked = len(patterns) > 0
-	predictor, err := predict.New(models, rules, options)
+	predictor, err := predict.New(models, options)
 	if err != nil {
 		return nil, nil, badPick(err)
 	}
@@ -152,7 +152,7 @@ func whyNoModel(predictor *predict.Predictor) string {
 	switch footer := predictor.Footer; {
 	case footer.Shard.Count > 1:
 		return "of a group that is not in shard " + footer.Shard.String()
-	case predictor.Picked && len(footer.Columns.By) > 0 && !predictor.IgnoreKey:
+	case len(predictor.Patterns) > 0 && len(footer.Columns.By) > 0 && !predictor.IgnoreKey:
 		return "of a group that --model did not pick (--ignore-key applies one group's models to every row)"
 	case footer.Settings.PerFile:
 		return "of an unseen group or file (--model applies one file's models to every input)"

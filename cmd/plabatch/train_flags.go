@@ -2,13 +2,11 @@ package main
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"plabatch/internal/feature"
-	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/train"
@@ -70,7 +68,6 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 	if t.job.Out == "-" {
 		t.job.Stream = c.out
 	}
-	t.applyDefaults(flags)
 	return t, t.validate()
 }
 
@@ -150,8 +147,11 @@ func (t *trainFlags) applyGiven(flags flagSet) (err error) {
 			return usagef("--%s cannot be empty", name)
 		}
 	}
-	if flags.Changed("units") && job.Settings.Basis != feature.ReLU {
-		return usagef("--units needs --basis relu")
+	if !flags.Changed("units") && job.Settings.Basis != feature.ReLU {
+		job.Settings.Units = 0
+	}
+	if job.Settings.EarlyStop = !flags.Changed("epochs"); !flags.Changed("margin") {
+		job.Settings.Margins = nil
 	}
 	if flags.Changed("positive") {
 		job.Settings.Positive = &t.positive
@@ -176,59 +176,18 @@ func (t *trainFlags) applyGiven(flags flagSet) (err error) {
 	return nil
 }
 
-// applyDefaults settles the defaults that depend on other flags.
-func (t *trainFlags) applyDefaults(flags flagSet) {
-	s := &t.job.Settings
-	defaults := model.DefaultSettings(s.Rule)
-	if s.Multiclass == model.AutoMulticlass {
-		s.Multiclass = defaults.Multiclass
-	}
-	if !flags.Changed("margin") {
-		s.Margins = defaults.Margins
-	}
-	if s.Basis != feature.ReLU {
-		s.Units = 0
-	}
-	if flags.Changed("epochs") {
-		s.EarlyStop = false
-	} else {
-		s.Epochs, s.EarlyStop = defaults.Epochs, defaults.EarlyStop
-	}
-	s.Predictor = defaults.Predictor && !s.MaxMargin && !t.job.Gates.RequireSeparable
-}
-
 func (t *trainFlags) validate() error {
-	job := &t.job
-	if err := job.Settings.Validate(); err != nil {
+	switch err := t.job.Resolve(); {
+	case err != nil:
 		return usagef("%w", err)
-	}
-	for _, condition := range slices.Concat(job.Request.Where, job.Request.HoldoutWhere) {
-		if err := ingest.CheckCondition(condition); err != nil {
-			return usagef("%w", err)
-		}
-	}
-	isShare := func(x *float64) bool { return x == nil || *x >= 0 && *x <= 1 }
-	switch {
-	case !isShare(job.Gates.MinAccuracy) || !isShare(job.Gates.MaxRegression):
-		return usagef("--min-accuracy and --max-regression are shares, from 0 to 1")
-	case t.metrics == "-" || t.metrics == job.Out:
+	case t.metrics == "-" || t.metrics == t.job.Out:
 		return usagef("--metrics needs a file of its own")
 	case t.timeout < 0:
 		return usagef("--timeout cannot be negative")
-	case job.Settings.Positive != nil && job.Settings.Multiclass == model.OneVsOne:
-		return usagef("--positive makes one model, so it cannot go with --multiclass ovo")
-	case job.Settings.Holdout > 0 && len(job.Request.HoldoutWhere) > 0:
-		return usagef("choose the held-out rows with either --holdout or --holdout-where")
-	case job.Settings.Fallback > 0 && len(job.Request.By) == 0:
-		return usagef("--fallback pools the groups of --by, so it needs --by")
-	case job.Settings.Fallback > 0 && (job.Settings.PerFile || job.Shard.Count > 1 || job.Request.Disjoint):
-		return usagef("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file, --shard or --disjoint")
-	case job.Stream != nil && !t.dryRun && (t.json || isTerminal(job.Stream)):
+	case t.job.Stream != nil && !t.dryRun && (t.json || isTerminal(t.job.Stream)):
 		return errStreamNeedsOutput
-	case job.Stream != nil && job.Gates.MaxRegression != nil:
-		return usagef("--max-regression needs an --out file to compare with")
 	}
-	return checkParquetName(job.Out)
+	return checkParquetName(t.job.Out)
 }
 
 func parseShard(text string) (model.Shard, error) {

@@ -2,10 +2,10 @@
 package classify
 
 import (
-	"fmt"
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
@@ -51,6 +51,9 @@ type Rule struct {
 // Of a sweep it takes the one model picked, or else the best. One class or pair picked alone
 // makes a rule of its own. Any other part of a classifier is an error.
 func Rules(f *model.File, patterns ...string) (rules []*Rule, err error) {
+	if len(f.Classifiers) == 0 {
+		return nil, finding.BadModels.Errorf("the file holds no models")
+	}
 	selections, err := f.Select(patterns...)
 	for _, s := range selections {
 		r, err := newRule(dataset.Heap{}, f.Footer, s, len(patterns) > 0, true)
@@ -100,11 +103,11 @@ func newRule(from dataset.Allocator, f *model.Footer, s model.Selection, picked,
 	}
 	switch {
 	case len(tasks) != needed && picked:
-		return nil, fmt.Errorf("--model picks %d of the models of %q: pick one, or all of them", len(tasks), s.Name)
+		return nil, finding.InvalidOptions.Errorf("--model picks %d of the models of %q: pick one, or all of them", len(tasks), s.Name)
 	case len(tasks) != needed:
-		return nil, fmt.Errorf("%q has %d models where it needs %d: if the file is a shard, merge it with the others", s.Name, len(tasks), needed)
+		return nil, finding.BadModels.Errorf("%q has %d models where it needs %d: if the file is a shard, merge it with the others", s.Name, len(tasks), needed)
 	case len(r.Models) == 0 || r.Decision == ByVote && len(r.Pairs) != pairCount(len(r.Classes)):
-		return nil, fmt.Errorf("the models of %q disagree about which classes it has: train it again", s.Name)
+		return nil, finding.BadModels.Errorf("the models of %q disagree about which classes it has: train it again", s.Name)
 	}
 	if transforms {
 		r.Transform = s.Transform
@@ -135,7 +138,7 @@ func oneOfEachSweep(f *model.Footer, s model.Selection) (tasks []*model.Model, e
 		sweep := models[:size]
 		at := slices.IndexFunc(sweep, func(m *model.Model) bool { return m.Best || size == 1 })
 		if at < 0 && slices.ContainsFunc(sweep, func(m *model.Model) bool { return m.Verdict != model.Failed }) {
-			return nil, fmt.Errorf("%q has %d models to choose from, and none is marked best: pick one with --model",
+			return nil, finding.InvalidOptions.Errorf("%q has %d models to choose from, and none is marked best: pick one with --model",
 				f.TaskName(s.Classifier, sweep[0].Task), size)
 		}
 		tasks, models = append(tasks, sweep[max(at, 0)]), models[size:]

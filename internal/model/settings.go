@@ -136,7 +136,7 @@ func (s *Settings) Validate() error {
 		oneOf("init", s.Init, InitZero, InitRandom),
 		oneOf("scale", s.Scale, ScaleStandard, ScaleNone),
 		oneOf("basis", s.Basis, feature.Linear, feature.Poly2, feature.Poly3, feature.ReLU),
-		require(s.Basis == feature.ReLU || s.Units == 0, "only --basis relu has units"),
+		require(s.Basis == feature.ReLU || s.Units == 0, "--units needs --basis relu"),
 		require(s.Basis != feature.ReLU || s.Units >= 1 && s.Units <= maxUnits, fmt.Sprintf("--units must be from 1 to %d", maxUnits)),
 		oneOf("prove", s.Prove, ProveAuto, ProveFull, ProveOff),
 		require(s.Epochs >= 1, "--epochs must be at least 1"),

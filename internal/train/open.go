@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
@@ -67,10 +68,12 @@ func (j *Job) warmModels(ctx context.Context, previous *gate.Previous) (*model.F
 }
 
 // openInput lists the job's files, and gives each column its role.
-func (r *run) openInput(ctx context.Context, from dataset.Allocator) (*ingest.Input, error) {
-	files, err := store.List(ctx, r.job.Paths)
-	if err != nil {
-		return nil, err
+func (r *run) openInput(ctx context.Context, from dataset.Allocator) (_ *ingest.Input, err error) {
+	files := r.job.Files
+	if files == nil {
+		if files, err = store.List(ctx, r.job.Paths); err != nil {
+			return nil, err
+		}
 	}
 	request, settings := r.job.Request, &r.job.Settings
 	request.PerFile = settings.PerFile
@@ -86,7 +89,7 @@ func (r *run) openInput(ctx context.Context, from dataset.Allocator) (*ingest.In
 func (r *run) checkPlan() error {
 	p, gates := r.plan, r.job.Gates
 	if name, twice := feature.Repeated(p.DenseTerms()); twice {
-		return fmt.Errorf("--basis %s would make a second term named %q: rename that column, or --exclude it", p.Settings.Basis, name)
+		return finding.BadColumn.Errorf("--basis %s would make a second term named %q: rename that column, or --exclude it", p.Settings.Basis, name)
 	}
 	needsWhole := p.Settings.Folds > 0 || gates.MinAccuracy != nil || gates.MaxRegression != nil
 	for label, column := range p.Columns.Labels {

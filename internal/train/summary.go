@@ -1,7 +1,6 @@
 package train
 
 import (
-	"errors"
 	"fmt"
 
 	"plabatch/internal/dataset"
@@ -158,7 +157,7 @@ func (r *run) completeSummary() error {
 	s := r.summary
 	// A shard's share may well be empty. If all are, merge refuses them.
 	if s.Models == 0 && r.plan.Shard.Count <= 1 {
-		return errors.New("no rows are left to train on once those with a null label, a missing feature " +
+		return finding.NoRows.Errorf("no rows are left to train on once those with a null label, a missing feature " +
 			"or a weight of zero are dropped and the holdout is taken")
 	}
 	s.Rows, s.Filtered = r.res.Progress.InputRows.Load(), r.res.Progress.FilteredRows.Load()

@@ -4,12 +4,12 @@ package train
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
@@ -21,24 +21,6 @@ import (
 	"plabatch/internal/train/plan"
 	"plabatch/internal/train/reuse"
 )
-
-// Job is a request to train.
-type Job struct {
-	Paths     []string
-	Request   ingest.Request // as the flags give it; openInput adds what follows from Settings and Shard
-	Settings  model.Settings
-	Shard     model.Shard
-	WarmStart string
-	Gates     gate.Limits
-	Force     bool
-	// Dense holds every feature as dense, which changes no result.
-	Dense bool
-	// The models go to Stream, as Arrow, or if that is nil to the file Out.
-	Out    string
-	Stream io.Writer
-	// BeforePublish, if set, takes the summary before Out is replaced. If it fails, the run does.
-	BeforePublish func(*Summary) error
-}
 
 // run is a Job under way.
 type run struct {
@@ -140,7 +122,9 @@ func Run(ctx context.Context, res sched.Resources, job Job) (*Summary, error) {
 	if err := r.digestInputs(ctx); err != nil {
 		return nil, err
 	}
-	if output == nil {
+	if job.AsParquet {
+		return r.summary, r.writeAll(ctx, modelfile.NewWriter, job.Stream)
+	} else if output == nil {
 		return r.summary, r.writeAll(ctx, modelfile.NewStreamWriter, job.Stream)
 	}
 	if !job.Force {
@@ -213,7 +197,7 @@ func (r *run) write(writer *modelfile.Writer, batch []outcome) error {
 		return err
 	}
 	if r.summary.Models > model.MaxModels {
-		return fmt.Errorf("the run is past the limit of %d models", model.MaxModels)
+		return finding.PastLimit.Errorf("the run is past the limit of %d models", model.MaxModels)
 	}
 	return nil
 }

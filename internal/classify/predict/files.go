@@ -18,7 +18,7 @@ func (p *Predictor) matchFiles(inputs []store.File) (map[string]string, error) {
 	}
 	trained, matched := newTrainedFiles(p.Inputs), map[string]string{}
 	for _, input := range inputs {
-		if p.Picked && len(usable) == 1 {
+		if len(p.Patterns) > 0 && len(usable) == 1 {
 			matched[input.Name] = first
 		} else if name := trained.match(input); usable[name] {
 			matched[input.Name] = name

@@ -2,17 +2,18 @@ package predict
 
 import (
 	"context"
-	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -24,10 +25,10 @@ const (
 	pageBytes = 120 << 10
 )
 
-// writer writes predictions, to exactly one of a Parquet file and an Arrow stream.
+// writer writes predictions, to exactly one of a Parquet file and a sink.
 type writer struct {
 	file   *pqarrow.FileWriter
-	stream *ipc.Writer
+	sink   Sink
 	schema *arrow.Schema
 
 	kept                      int
@@ -41,7 +42,6 @@ func newWriter(to Output, kept []arrow.Field, footer *model.Footer, labels []int
 	for i := range fields {
 		fields[i].Type = storedType(fields[i].Type)
 	}
-	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDataPageSize(pageBytes)}
 	for _, at := range labels {
 		label := footer.Columns.Labels[at]
 		classes, err := ingest.Values(label)
@@ -51,30 +51,36 @@ func newWriter(to Output, kept []arrow.Field, footer *model.Footer, labels []int
 		w.classes = append(w.classes, asStored(classes))
 		for _, field := range w.fieldsOf(label.Name, storedType(classes.DataType())) {
 			if slices.ContainsFunc(kept, func(f arrow.Field) bool { return f.Name == field.Name }) {
-				return nil, fmt.Errorf("cannot keep the column %q: predict writes one of that name", field.Name)
+				return nil, finding.BadColumn.Errorf("cannot keep the column %q: predict writes one of that name", field.Name)
 			}
-			// No reader can skip rows by the range of these, and scores seldom repeat and do not compress.
 			fields = append(fields, field)
-			properties = append(properties, parquet.WithStatsFor(field.Name, false))
-			if field.Name != label.Name+"_prediction" {
-				properties = append(properties, parquet.WithDictionaryFor(field.Name, false),
-					parquet.WithCompressionFor(field.Name, compress.Codecs.Uncompressed))
-			}
 		}
 	}
 	w.schema = arrow.NewSchema(fields, new(arrow.NewMetadata([]string{store.PredictionsKey}, []string{formatVersion})))
-	if to.AsStream {
-		w.stream = ipc.NewWriter(to.To, ipc.WithSchema(w.schema))
+	if to.Parquet == nil {
+		w.sink = to.Open(w.schema)
 		return w, nil
 	}
-	for i, field := range fields {
-		if _, err := pqarrow.ToParquet(arrow.NewSchema(fields[i:i+1], nil), nil, pqarrow.DefaultWriterProps()); err != nil {
-			return nil, fmt.Errorf("cannot write the column %q, of type %s, as Parquet", field.Name, field.Type)
+	return w, w.openParquet(to.Parquet)
+}
+
+func (w *writer) openParquet(to io.Writer) (err error) {
+	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDataPageSize(pageBytes)}
+	for i, field := range w.schema.Fields() {
+		if _, err := pqarrow.ToParquet(arrow.NewSchema([]arrow.Field{field}, nil), nil, pqarrow.DefaultWriterProps()); err != nil {
+			return finding.BadColumn.Errorf("cannot write the column %q, of type %s, as Parquet", field.Name, field.Type)
+		}
+		if i < w.kept {
+			continue
+		}
+		// Statistics cannot help a reader skip predictions, and scores seldom repeat and do not compress.
+		properties = append(properties, parquet.WithStatsFor(field.Name, false))
+		if !strings.HasSuffix(field.Name, "_prediction") {
+			properties = append(properties, parquet.WithDictionaryFor(field.Name, false), parquet.WithCompressionFor(field.Name, compress.Codecs.Uncompressed))
 		}
 	}
-	w.file, err = pqarrow.NewFileWriter(w.schema, to.To, parquet.NewWriterProperties(properties...),
-		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
-	return w, err
+	w.file, err = pqarrow.NewFileWriter(w.schema, to, parquet.NewWriterProperties(properties...), pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
+	return err
 }
 
 func (w *writer) fieldsOf(label string, class arrow.DataType) []arrow.Field {
@@ -145,7 +151,7 @@ func (w *writer) write(ctx context.Context, g *rowGroup) error {
 	rows := int64(g.rows)
 	clear(g.kept)
 	g.rows, g.keptBytes = 0, 0
-	if w.stream != nil {
+	if w.sink != nil {
 		return w.writeBatch(columns, rows)
 	}
 	if err := w.file.NewRowGroupChecked(); err != nil {
@@ -166,12 +172,12 @@ func (w *writer) writeBatch(columns [][]arrow.Array, rows int64) (err error) {
 			return err
 		}
 	}
-	return w.stream.Write(array.NewRecordBatch(w.schema, whole, rows))
+	return w.sink.Write(array.NewRecordBatch(w.schema, whole, rows))
 }
 
 func (w *writer) close() error {
-	if w.stream != nil {
-		return w.stream.Close()
+	if w.sink != nil {
+		return w.sink.Close()
 	}
 	return w.file.Close()
 }

@@ -67,23 +67,21 @@ func thresholds(label feature.Column, keys int) *model.File {
 
 type testJob struct {
 	models *model.File
-	rules  []*classify.Rule
 	files  []store.File
 	Options
 }
 
 func job(t testing.TB, f *model.File, patterns []string, inputs ...string) *testJob {
 	t.Helper()
-	rules, err := classify.Rules(f, patterns...)
-	files, listErr := store.List(t.Context(), inputs)
-	if err := errors.Join(err, listErr); err != nil {
+	files, err := store.List(t.Context(), inputs)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return &testJob{f, rules, files, Options{Picked: len(patterns) > 0, Want: classify.Want{Scores: true}}}
+	return &testJob{f, files, Options{Patterns: patterns, Want: classify.Want{Scores: true}}}
 }
 
 func run(ctx context.Context, pool *work.Pool, j *testJob, to Output) (*Summary, error) {
-	p, err := New(j.models, j.rules, j.Options)
+	p, err := New(j.models, j.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +92,7 @@ func run(ctx context.Context, pool *work.Pool, j *testJob, to Output) (*Summary,
 func predicted(t *testing.T, pool *work.Pool, j *testJob, keep ...string) (columns []arrow.Array, summary *Summary) {
 	t.Helper()
 	var out bytes.Buffer
-	summary, err := run(t.Context(), pool, j, Output{To: &out, Keep: keep})
+	summary, err := run(t.Context(), pool, j, Output{Parquet: &out, Keep: keep})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,7 +154,7 @@ func TestMissingValuesAndNulls(t *testing.T) {
 		`{"k":7}`, `{"k":0,"x":0}`, `{"k":1}`, `{"k":0,"x":"-Inf"}`, `{"x":1}`, `{"k":2,"x":1}`, `{"k":1,"x":1e200}`)
 	f := thresholds(yesNo, 3)
 	f.Models()[2].Fail("it overflowed")
-	if _, err := run(t.Context(), nil, job(t, f, nil, data), Output{To: io.Discard}); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
+	if _, err := run(t.Context(), nil, job(t, f, nil, data), Output{Parquet: io.Discard}); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
 		t.Errorf("--missing error gave %v", err)
 	}
 
@@ -216,7 +214,7 @@ func TestPickedGroupKeepsToItsRowsUnlessTold(t *testing.T) {
 
 	j = job(t, f, nil, data)
 	j.IgnoreKey = true
-	if _, err := run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
+	if _, err := run(t.Context(), nil, j, Output{Parquet: io.Discard}); !errors.Is(err, ErrChoice) {
 		t.Errorf("two groups gave %v", err)
 	}
 }
@@ -247,7 +245,7 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	} {
 		j := job(t, f, strings.Fields(c.patterns), strings.Fields(c.inputs)...)
 		if c.want == "" {
-			if _, err := run(t.Context(), nil, j, Output{To: io.Discard}); !errors.Is(err, ErrChoice) {
+			if _, err := run(t.Context(), nil, j, Output{Parquet: io.Discard}); !errors.Is(err, ErrChoice) {
 				t.Errorf("%+v: got %v", c, err)
 			}
 		} else if columns, _ := predicted(t, nil, j); columns[1].String() != c.want {
@@ -264,7 +262,7 @@ func BenchmarkMixedGroups(b *testing.B) {
 	}
 	j := job(b, thresholds(yesNo, keys), nil, write(b, filepath.Join(b.TempDir(), "data"), rows...))
 	for b.Loop() {
-		if _, err := run(b.Context(), nil, j, Output{To: io.Discard}); err != nil {
+		if _, err := run(b.Context(), nil, j, Output{Parquet: io.Discard}); err != nil {
 			b.Fatal(err)
 		}
 	}

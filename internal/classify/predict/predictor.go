@@ -3,23 +3,23 @@ package predict
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
 // ErrChoice marks options that do not say clearly enough which models to use.
-var ErrChoice = errors.New("pick one with --model")
+var ErrChoice = finding.InvalidOptions.Errorf("pick one with --model")
 
 // Options says which models predict, and what.
 type Options struct {
-	// Picked says that the user chose the rules. Only their labels are predicted then, and if they are all of one file
-	// they apply to every input.
-	Picked bool
+	// Patterns picks the models, as in File.Select. Only their labels are predicted then, and if they are all of one
+	// file they apply to every input.
+	Patterns []string
 	// IgnoreKey applies the rules, which must share a key, to rows of any key or none.
 	IgnoreKey bool
 	Want      classify.Want
@@ -38,14 +38,18 @@ type Predictor struct {
 	fallback *classify.Panel
 }
 
-// New returns the predictor of some of a file's rules.
-func New(file *model.File, rules []*classify.Rule, o Options) (*Predictor, error) {
+// New returns the predictor of a file.
+func New(file *model.File, o Options) (*Predictor, error) {
+	rules, err := classify.Rules(file, o.Patterns...)
+	if err != nil {
+		return nil, err
+	}
 	p := &Predictor{File: file, Options: o, Rules: rules, groups: map[string]*classify.Panel{}}
 	if o.IgnoreKey && slices.ContainsFunc(rules, func(r *classify.Rule) bool { return !slices.Equal(r.Classifier.Key, rules[0].Classifier.Key) }) {
 		return nil, fmt.Errorf("--ignore-key needs the models of one group: %w", ErrChoice)
 	}
 	for label := range file.Columns.Labels {
-		if !o.Picked || slices.ContainsFunc(rules, func(r *classify.Rule) bool { return r.Classifier.Label == label }) {
+		if len(o.Patterns) == 0 || slices.ContainsFunc(rules, func(r *classify.Rule) bool { return r.Classifier.Label == label }) {
 			p.Labels = append(p.Labels, label)
 		}
 	}

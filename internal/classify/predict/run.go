@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
@@ -14,15 +15,24 @@ import (
 
 // Output says what to write, and where.
 type Output struct {
-	To io.Writer
-	// AsStream writes an Arrow stream in place of a Parquet file.
-	AsStream   bool
+	// Parquet takes a Parquet file. If it is nil, the sink that Open returns takes record batches.
+	Parquet    io.Writer
+	Open       func(*arrow.Schema) Sink
 	Keep       []string
 	AllClasses bool // adds every class's probability
 }
 
+// Sink takes record batches, which it may keep.
+type Sink interface {
+	Write(arrow.RecordBatch) error
+	Close() error
+}
+
 // Run writes a row for each row of some files, in their order.
 func (p *Predictor) Run(ctx context.Context, pool *work.Pool, files []store.File, to Output) (*Summary, error) {
+	if to.AllClasses && p.Settings.Folds == 0 {
+		return nil, finding.InvalidOptions.Errorf("--all-classes needs probabilities, which these models lack: train them with --folds 5")
+	}
 	var out *writer
 	// One worker writes the full row group while the others start to fill the next.
 	var filling, full *rowGroup

@@ -3,13 +3,13 @@ package predict
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 	"sync"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/sched/work"
@@ -108,7 +108,7 @@ func (b Batch) checkComplete() error {
 		row := b.Incomplete[i]
 		_, empty := slices.BinarySearch(b.EmptyRows, int(b.FirstRow)+int(row))
 		if !empty && slices.ContainsFunc(b.panel(row).Rules, (*classify.Rule).Usable) {
-			return fmt.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop, mean or flag",
+			return finding.MissingValue.Errorf("%q, row %d: column %q is null, NaN or infinite; to allow that, train with --missing drop, mean or flag",
 				b.File.Path, b.FirstRow+int64(row), b.Columns.FirstMissing(&b.X, row))
 		}
 	}
