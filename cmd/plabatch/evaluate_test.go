@@ -17,7 +17,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// metricsOf returns the figures that evaluate gives for the first label.
+// metricsOf returns the metrics that evaluate gives for the first label.
 func metricsOf(t *testing.T, line string) metrics.Metrics {
 	t.Helper()
 	stdout, _ := runLine(t, 0, "evaluate --json "+line)
@@ -37,7 +37,7 @@ func flattened(f metrics.Metrics) []float64 {
 	return slices.Concat(all, f.Precision, f.Recall, slices.Concat(f.Confusion.Dense()...))
 }
 
-// The planes are set by hand, so that training may change. The figures are those of scikit-learn's metrics on
+// The planes are set by hand, so that training may change. The metrics are those of scikit-learn's metrics on
 // the output of predict --all-classes. Scores tie, since the features have one decimal.
 func TestFiguresAreScikitLearns(t *testing.T) {
 	inSamples(t)

@@ -82,7 +82,7 @@ func usagef(format string, args ...any) error {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills at once
-	// A reader that goes away must not kill a run that has files to settle, nor hide that it succeeded.
+	// A reader that goes away must not kill a run that has files to finish, nor hide that it succeeded.
 	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(run(ctx, console{os.Stdout, os.Stderr}, os.Args[1:]))
 }

@@ -115,7 +115,7 @@ func openPredictor(ctx context.Context, args []string, options predict.Options) 
 	return predictor, files, err
 }
 
-// describeCounts says what became of the rows without an answer, and how the rows differ from those of training.
+// describeCounts says what became of the rows without a prediction, and how the rows differ from those of training.
 func describeCounts(to io.Writer, predictor *predict.Predictor, summary *predict.Summary, fate string) {
 	for _, counts := range summary.Labels {
 		say := func(fate string, rows int64, why string) {

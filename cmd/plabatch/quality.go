@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/metrics"
 )
 
-// printQuality gives the figures of the first few labels, under the mean of them all if there are several.
+// printQuality gives the metrics of the first few labels, under the mean of them all if there are several.
 func printQuality(to io.Writer, labels []metrics.Metrics, most int) {
 	labels = slices.DeleteFunc(slices.Clone(labels), func(f metrics.Metrics) bool { return f.Accuracy == nil })
 	if len(labels) == 1 {

@@ -10,7 +10,7 @@ import (
 	"plabatch/internal/model/modelfile"
 )
 
-// writeAwkward writes points with gaps, weights, a categorical column and a second label that is
+// writeAwkward writes points with missing values, weights, a categorical column and a second label that is
 // sometimes null.
 func writeAwkward(t *testing.T, path string, rows []point) {
 	rows = slices.Clone(rows)

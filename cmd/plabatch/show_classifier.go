@@ -54,7 +54,7 @@ func showClassifier(out io.Writer, footer *model.Footer, c *model.Classifier) {
 	}
 }
 
-// showQuality prints a classifier's figures and concerns.
+// showQuality prints a classifier's metrics and concerns.
 func showQuality(out io.Writer, footer *model.Footer, c *model.Classifier) {
 	var all metrics.Metrics
 	if c.Evaluation != nil {

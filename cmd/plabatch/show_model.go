@@ -111,7 +111,7 @@ func modelFacts(footer *model.Footer, c *model.Classifier, m *model.Model) [][]s
 	return facts
 }
 
-// shownTerms returns the places of the weights to print. A vocabulary or random units can make a great
+// shownTerms returns the indices of the weights to print. A vocabulary or random units can make a great
 // many, and of those it then takes the largest that predict uses.
 func shownTerms(footer *model.Footer, m *model.Model) []int {
 	const most, largest = 200, 30

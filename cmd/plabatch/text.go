@@ -54,7 +54,7 @@ func didYouMean(names []string) string {
 	return " (did you mean " + english.WordSeries(names, "or") + "?)"
 }
 
-// weighed spells a count of rows, which --weight can make fractional.
+// weighed formats a count of rows, which --weight can make fractional.
 func weighed(rows float64) string {
 	if rows != math.Trunc(rows) && rows < 1000 {
 		return strconv.FormatFloat(rows, 'g', 4, 64)

@@ -52,7 +52,7 @@ func runTrain(ctx context.Context, c console, flags *trainFlags) error {
 	}
 	o := flags.run(ctx, c, res)
 	if withMetrics && o.exitCode != exitBusy {
-		// The models are settled by now, so this must not change the exit code.
+		// The models are published or rejected by now, so this must not change the exit code.
 		if err := writeMetrics(context.WithoutCancel(ctx), o); err != nil {
 			fmt.Fprintln(c.err, "plabatch: --metrics:", printableLines(err.Error()))
 		}

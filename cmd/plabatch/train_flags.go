@@ -92,7 +92,7 @@ func (t *trainFlags) defineDataFlags(flags flagSet) {
 
 }
 
-// defineLearningFlags defines the flags that say how models are trained, judged and proved.
+// defineLearningFlags defines the flags that say how models are trained, evaluated and proved.
 func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	job, request, s := &t.job, &t.job.Request, &t.job.Settings
 	flags.choice((*string)(&s.Rule), "rule", "what a capped run publishes: `averaged|pocket|classic`")

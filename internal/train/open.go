@@ -22,7 +22,7 @@ import (
 	"plabatch/internal/train/reuse"
 )
 
-// makePlan opens the input, and settles its columns and the plan.
+// makePlan opens the input, infers its columns and makes the plan.
 func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) error {
 	defer r.res.Progress.Spent(sched.Reading, time.Now())
 	r.job.Settings.WarmStart = r.job.WarmStart != ""

@@ -14,7 +14,7 @@ import (
 	"plabatch/internal/train/gate"
 )
 
-// The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in leastReuseBytes.
+// The previous models are kept for reuse if they fit in 1/reuseShare of the memory, or in minReuseBytes.
 const reuseShare, minReuseBytes = 4, 32 << 20
 
 // readPrevious reads the models that the run would replace. If they are damaged or too many the run

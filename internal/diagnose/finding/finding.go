@@ -24,16 +24,16 @@ type Finding struct {
 	severity float64
 }
 
-// List counts findings, and keeps the first few: the gravest, and then the earliest.
+// List counts findings, and keeps the first few: the most severe, and then the earliest.
 type List struct {
 	Count int64     `json:"count"`
 	First []Finding `json:"first,omitempty"`
 }
 
-// Addf adds a finding of gravity 0.
+// Addf adds a finding of severity 0.
 func (l *List) Addf(name, format string, args ...any) { l.AddGradedf(0, name, format, args...) }
 
-// AddGradedf adds a finding that goes before those of less gravity.
+// AddGradedf adds a finding that goes before those of less severity.
 func (l *List) AddGradedf(severity float64, name, format string, args ...any) {
 	l.Count++
 	if at := sort.Search(len(l.First), func(i int) bool { return l.First[i].severity < severity }); at < maxKept {

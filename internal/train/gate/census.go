@@ -8,7 +8,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// Census counts a run's classes and gaps, over all its groups.
+// Census counts a run's classes and missing values, over all its groups.
 type Census struct {
 	footer *model.Footer
 	labels []labelCensus
@@ -17,7 +17,7 @@ type Census struct {
 type labelCensus struct {
 	classRows []int64 // training rows
 	rest      int64   // of the classes that no model names
-	rows      int64   // of every kind, in which the gaps were counted
+	rows      int64   // of every kind, in which the missing values were counted
 	missing   map[string]int64
 }
 
@@ -96,7 +96,7 @@ func (g *Gates) checkCensus() {
 	}
 }
 
-// checkClasses compares a label's classes. places gives the earlier place of each of today's.
+// checkClasses compares a label's classes. indices gives the earlier index of each of today's.
 func (g *Gates) checkClasses(label string, classes []string, before, now *labelCensus, indices []uint16) {
 	// A class that today's models do not name may be any part of their rest.
 	today := slices.Repeat([]int64{now.rest}, len(classes))

@@ -47,7 +47,7 @@ func (g *Gates) checkFeatures(named bool) {
 }
 
 // absent names the feature columns that are not among others, or have another shape there. Flags come and
-// go with the gaps, and do not count.
+// go with the missing values, and do not count.
 func absent(columns, others []feature.Column) (names []string) {
 	named := byName(others)
 	for _, column := range columns {

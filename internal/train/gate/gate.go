@@ -87,7 +87,7 @@ type Consent struct {
 	NamedFeatures, NamedClasses bool
 }
 
-// Close returns the failures, and notes on what did not fail, given each label's figures.
+// Close returns the failures, and notes on what did not fail, given each label's metrics.
 func (g *Gates) Close(labels []metrics.Metrics, consent Consent) (failures finding.List, notes []string) {
 	if g.previous != nil && !consent.Force {
 		g.checkFeatures(consent.NamedFeatures)

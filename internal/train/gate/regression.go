@@ -84,7 +84,7 @@ func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Alloc
 }
 
 // sameQuestion is false where either classifier only finds one class among several, and the other does not
-// find the same one. places gives the previous place of each of today's classes.
+// find the same one. indices gives the previous index of each of today's classes.
 func sameQuestion(now, before *classify.Rule, indices []uint16) bool {
 	if before.AgainstRest() && len(indices) > 2 || now.AgainstRest() && len(indices) > 1 {
 		return before.Decision == classify.BySign && now.Decision == classify.BySign && before.Classes[1] == int(indices[now.Classes[1]])
