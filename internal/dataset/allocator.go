@@ -1,8 +1,6 @@
 package dataset
 
-import (
-	"unsafe"
-)
+import "unsafe"
 
 // Overread is how many bytes past the end of a matrix vector code may read. Make leaves them spare.
 const Overread = 64
@@ -35,6 +33,17 @@ func Make[T Plain](from Allocator, n int) ([]T, error) {
 		return nil, err
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(&raw[0])), len(raw)/size)[:n], nil
+}
+
+// Grow returns n values, not cleared, reusing earlier if it has the capacity.
+func Grow[T Plain](from Allocator, earlier []T, n int) (_ []T, err error) {
+	if cap(earlier) < n {
+		// Doubling bounds the waste in an allocator that frees nothing.
+		if earlier, err = Make[T](from, max(n, 2*cap(earlier))); err != nil {
+			return nil, err
+		}
+	}
+	return earlier[:n], nil
 }
 
 // Bytes returns the memory of values.

@@ -1112,29 +1112,8 @@ tile36:
 	JMP          tiles31
 
 scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_gramCache+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x10, SI, SI
-	ADDQ    state_gramCache+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), X0
-	VMOVUPS X0, (SP)
-	VMOVUPS 32(SI), X0
-	VMOVUPS X0, 32(SP)
-	VMOVUPS 48(SI), X0
-	VMOVUPS X0, 64(SP)
-	JMP     gram38
-
-missed37:
+	TESTQ  R12, R12
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1149,9 +1128,9 @@ missed37:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail40
+	JZ     tail38
 
-vector39:
+vector37:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PS Y13, Y12, Y1
@@ -1163,9 +1142,9 @@ vector39:
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector39
+	JNZ         vector37
 
-tail40:
+tail38:
 	VMOVUPS      (R8)(CX*1), Y12
 	VANDPS       state_tail+0(DI), Y12, Y12
 	VMOVUPS      (R9)(CX*1), Y13
@@ -1216,27 +1195,9 @@ tail40:
 	VEXTRACTF128 $0x01, Y8, X14
 	VADDPS       X14, X8, X8
 	VMOVUPS      X8, 64(SP)
-	CMPQ         state_gramCache+0(DI), $0x00
-	JEQ          gram38
-	MOVQ         R15, AX
-	MOVL         (BX)(AX*4), SI
-	ANDL         $0x7ffffffc, SI
-	IMUL3Q       $0x10, SI, SI
-	ADDQ         state_gramCache+0(DI), SI
-	VMOVDQU      (BX)(AX*4), X0
-	VPADDD       X0, X0, X0
-	VMOVDQU      X0, (SI)
-	VMOVUPS      (SP), X0
-	VMOVUPS      X0, 16(SI)
-	VMOVUPS      32(SP), X0
-	VMOVUPS      X0, 32(SI)
-	VMOVUPS      64(SP), X0
-	VMOVUPS      X0, 48(SI)
+	VMOVUPS      X0, 96(SP)
 
-gram38:
-	VMOVUPS X0, 96(SP)
-
-learner41:
+learner39:
 	TZCNTQ    R12, R8
 	MOVQ      learners_len+8(FP), AX
 	SUBQ      R8, AX
@@ -1254,13 +1215,13 @@ learner41:
 	VCMPPS    $0x15, state_lowerBound+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again42:
+again40:
 	TZCNTL       R8, R14
 	ADDQ         R14, AX
 	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
+	JGE          done42
 	BTL          R14, R9
-	JCS          unsure43
+	JCS          unsure41
 	MOVQ         state_logged+0(DI), R10
 	MOVQ         state_log+0(DI), R11
 	MOVL         AX, (R11)(R10*4)
@@ -1272,13 +1233,13 @@ again42:
 	VBROADCASTSS state_steps+16(DI)(R10*8), Y12
 	MOVQ         state_rowWeights+0(DI), R11
 	TESTQ        R11, R11
-	JZ           unweighted45
+	JZ           unweighted43
 	MOVL         DX, R10
 	ANDL         $0x7fffffff, R10
 	VBROADCASTSS (R11)(R10*4), Y14
 	VMULPS       Y14, Y12, Y12
 
-unweighted45:
+unweighted43:
 	VADDSS      state_bias+0(DI), X12, X14
 	VMOVSS      X14, state_bias+0(DI)
 	ANDL        $0x7fffffff, DX
@@ -1299,32 +1260,32 @@ unweighted45:
 	VMOVMSKPS   X15, R9
 	MOVQ        state_first+0(DI), CX
 	TESTQ       CX, CX
-	JZ          tail47
+	JZ          tail45
 
-vector46:
+vector44:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector46
+	JNZ     vector44
 
-tail47:
+tail45:
 	VMULPS  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPS  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
+	JNZ     again40
+	JMP     done42
 
-unsure43:
+unsure41:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled44:
+done42:
 	BLSRQ R12, R12
-	JNZ   learner41
+	JNZ   learner39
 
 advance23:
 	ADDQ $0x04, R15
@@ -1347,7 +1308,7 @@ TEXT ·accumulateAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ examples+16(FP), BX
 	XORL AX, AX
 
-window48:
+window46:
 	MOVQ         sum+8(FP), SI
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
@@ -1371,7 +1332,7 @@ window48:
 	VBROADCASTSD 24(R12)(AX*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector49:
+vector47:
 	VMOVUPD   (SI), Y15
 	VCVTPS2PD (R8)(CX*1), Y14
 	VMULPD    Y14, Y0, Y14
@@ -1402,10 +1363,10 @@ vector49:
 	VMOVUPD   Y15, 32(SI)
 	ADDQ      $0x00000040, SI
 	ADDQ      $0x20, CX
-	JLE       vector49
+	JLE       vector47
 	ADDQ      $0x04, AX
 	CMPQ      AX, R13
-	JLT       window48
+	JLT       window46
 	VZEROUPPER
 	RET
 
@@ -1418,7 +1379,7 @@ TEXT ·marginsAVX2F32(SB), NOSPLIT, $0-16
 	MOVQ state_examples+0(DI), BX
 	XORL AX, AX
 
-window50:
+window48:
 	MOVL   (BX)(AX*4), R8
 	ANDL   $0x7fffffff, R8
 	IMULQ  state_stride+0(DI), R8
@@ -1441,9 +1402,9 @@ window50:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail52
+	JZ     tail50
 
-vector51:
+vector49:
 	VMOVUPS     (SI)(CX*1), Y13
 	VMOVUPS     (R8)(CX*1), Y15
 	VFMADD231PS Y15, Y13, Y0
@@ -1454,9 +1415,9 @@ vector51:
 	VMOVUPS     (R11)(CX*1), Y15
 	VFMADD231PS Y15, Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector51
+	JNZ         vector49
 
-tail52:
+tail50:
 	VMOVUPS      (SI)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
 	VANDPS       state_tail+0(DI), Y15, Y15
@@ -1489,7 +1450,7 @@ tail52:
 	VMOVUPS      X14, (R12)(AX*4)
 	ADDQ         $0x04, AX
 	CMPQ         AX, state_end+0(DI)
-	JLT          window50
+	JLT          window48
 	VZEROUPPER
 	RET
 
@@ -2662,29 +2623,8 @@ tile36:
 	JMP           tiles31
 
 scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_gramCache+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x10, SI, SI
-	ADDQ    state_gramCache+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), X0
-	VMOVUPS X0, (SP)
-	VMOVUPS 32(SI), X0
-	VMOVUPS X0, 32(SP)
-	VMOVUPS 48(SI), X0
-	VMOVUPS X0, 64(SP)
-	JMP     gram38
-
-missed37:
+	TESTQ  R12, R12
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2699,9 +2639,9 @@ missed37:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail40
+	JZ     tail38
 
-vector39:
+vector37:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PS Z13, Z12, Z1
@@ -2713,9 +2653,9 @@ vector39:
 	VFMADD231PS Z15, Z13, Z7
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector39
+	JNZ         vector37
 
-tail40:
+tail38:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -2790,27 +2730,9 @@ tail40:
 	VEXTRACTF128  $0x01, Y8, X14
 	VADDPS        X14, X8, X8
 	VMOVUPS       X8, 64(SP)
-	CMPQ          state_gramCache+0(DI), $0x00
-	JEQ           gram38
-	MOVQ          R15, AX
-	MOVL          (BX)(AX*4), SI
-	ANDL          $0x7ffffffc, SI
-	IMUL3Q        $0x10, SI, SI
-	ADDQ          state_gramCache+0(DI), SI
-	VMOVDQU       (BX)(AX*4), X0
-	VPADDD        X0, X0, X0
-	VMOVDQU       X0, (SI)
-	VMOVUPS       (SP), X0
-	VMOVUPS       X0, 16(SI)
-	VMOVUPS       32(SP), X0
-	VMOVUPS       X0, 32(SI)
-	VMOVUPS       64(SP), X0
-	VMOVUPS       X0, 48(SI)
+	VMOVUPS       X0, 96(SP)
 
-gram38:
-	VMOVUPS X0, 96(SP)
-
-learner41:
+learner39:
 	TZCNTQ    R12, R8
 	MOVQ      learners_len+8(FP), AX
 	SUBQ      R8, AX
@@ -2828,13 +2750,13 @@ learner41:
 	VCMPPS    $0x15, state_lowerBound+0(DI), X14, X15
 	VMOVMSKPS X15, R9
 
-again42:
+again40:
 	TZCNTL       R8, R14
 	ADDQ         R14, AX
 	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
+	JGE          done42
 	BTL          R14, R9
-	JCS          unsure43
+	JCS          unsure41
 	MOVQ         state_logged+0(DI), R10
 	MOVQ         state_log+0(DI), R11
 	MOVL         AX, (R11)(R10*4)
@@ -2846,13 +2768,13 @@ again42:
 	VBROADCASTSS state_steps+16(DI)(R10*8), Z12
 	MOVQ         state_rowWeights+0(DI), R11
 	TESTQ        R11, R11
-	JZ           unweighted45
+	JZ           unweighted43
 	MOVL         DX, R10
 	ANDL         $0x7fffffff, R10
 	VBROADCASTSS (R11)(R10*4), Z14
 	VMULPS       Z14, Z12, Z12
 
-unweighted45:
+unweighted43:
 	VADDSS      state_bias+0(DI), X12, X14
 	VMOVSS      X14, state_bias+0(DI)
 	ANDL        $0x7fffffff, DX
@@ -2873,32 +2795,32 @@ unweighted45:
 	VMOVMSKPS   X15, R9
 	MOVQ        state_first+0(DI), CX
 	TESTQ       CX, CX
-	JZ          tail47
+	JZ          tail45
 
-vector46:
+vector44:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector46
+	JNZ     vector44
 
-tail47:
+tail45:
 	VMULPS  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPS  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
+	JNZ     again40
+	JMP     done42
 
-unsure43:
+unsure41:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled44:
+done42:
 	BLSRQ R12, R12
-	JNZ   learner41
+	JNZ   learner39
 
 advance23:
 	ADDQ $0x04, R15
@@ -2921,7 +2843,7 @@ TEXT ·accumulateAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ examples+16(FP), BX
 	XORL AX, AX
 
-window48:
+window46:
 	MOVQ         sum+8(FP), SI
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
@@ -2945,7 +2867,7 @@ window48:
 	VBROADCASTSD 24(R12)(AX*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector49:
+vector47:
 	VMOVUPD   (SI), Z15
 	VCVTPS2PD (R8)(CX*1), Z14
 	VMULPD    Z14, Z0, Z14
@@ -2976,10 +2898,10 @@ vector49:
 	VMOVUPD   Z15, 64(SI)
 	ADDQ      $0x00000080, SI
 	ADDQ      $0x40, CX
-	JLE       vector49
+	JLE       vector47
 	ADDQ      $0x04, AX
 	CMPQ      AX, R13
-	JLT       window48
+	JLT       window46
 	VZEROUPPER
 	RET
 
@@ -2992,7 +2914,7 @@ TEXT ·marginsAVX512F32(SB), NOSPLIT, $0-16
 	MOVQ state_examples+0(DI), BX
 	XORL AX, AX
 
-window50:
+window48:
 	MOVL   (BX)(AX*4), R8
 	ANDL   $0x7fffffff, R8
 	IMULQ  state_stride+0(DI), R8
@@ -3015,9 +2937,9 @@ window50:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail52
+	JZ     tail50
 
-vector51:
+vector49:
 	VMOVUPS     (SI)(CX*1), Z13
 	VMOVUPS     (R8)(CX*1), Z15
 	VFMADD231PS Z15, Z13, Z0
@@ -3028,9 +2950,9 @@ vector51:
 	VMOVUPS     (R11)(CX*1), Z15
 	VFMADD231PS Z15, Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector51
+	JNZ         vector49
 
-tail52:
+tail50:
 	VMOVUPS       (SI)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
 	VANDPS        state_tail+0(DI), Z15, Z15
@@ -3071,7 +2993,7 @@ tail52:
 	VMOVUPS       X14, (R12)(AX*4)
 	ADDQ          $0x04, AX
 	CMPQ          AX, state_end+0(DI)
-	JLT           window50
+	JLT           window48
 	VZEROUPPER
 	RET
 
@@ -4384,29 +4306,8 @@ tile36:
 	JMP          tiles31
 
 scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_gramCache+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x1c, SI, SI
-	ADDQ    state_gramCache+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), Y0
-	VMOVUPS Y0, (SP)
-	VMOVUPS 48(SI), Y0
-	VMOVUPS Y0, 32(SP)
-	VMOVUPS 80(SI), Y0
-	VMOVUPS Y0, 64(SP)
-	JMP     gram38
-
-missed37:
+	TESTQ  R12, R12
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4421,9 +4322,9 @@ missed37:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail40
+	JZ     tail38
 
-vector39:
+vector37:
 	VMOVUPS     (R8)(CX*1), Y12
 	VMOVUPS     (R9)(CX*1), Y13
 	VFMADD231PD Y13, Y12, Y1
@@ -4435,9 +4336,9 @@ vector39:
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
 	ADDQ        $0x20, CX
-	JNZ         vector39
+	JNZ         vector37
 
-tail40:
+tail38:
 	VMOVUPS     (R8)(CX*1), Y12
 	VANDPS      state_tail+0(DI), Y12, Y12
 	VMOVUPS     (R9)(CX*1), Y13
@@ -4482,27 +4383,9 @@ tail40:
 	VBLENDPD    $0x0c, Y10, Y8, Y8
 	VADDPD      Y14, Y8, Y8
 	VMOVUPS     Y8, 64(SP)
-	CMPQ        state_gramCache+0(DI), $0x00
-	JEQ         gram38
-	MOVQ        R15, AX
-	MOVL        (BX)(AX*4), SI
-	ANDL        $0x7ffffffc, SI
-	IMUL3Q      $0x1c, SI, SI
-	ADDQ        state_gramCache+0(DI), SI
-	VMOVDQU     (BX)(AX*4), X0
-	VPADDD      X0, X0, X0
-	VMOVDQU     X0, (SI)
-	VMOVUPS     (SP), Y0
-	VMOVUPS     Y0, 16(SI)
-	VMOVUPS     32(SP), Y0
-	VMOVUPS     Y0, 48(SI)
-	VMOVUPS     64(SP), Y0
-	VMOVUPS     Y0, 80(SI)
+	VMOVUPS     Y0, 96(SP)
 
-gram38:
-	VMOVUPS Y0, 96(SP)
-
-learner41:
+learner39:
 	TZCNTQ    R12, R8
 	MOVQ      learners_len+8(FP), AX
 	SUBQ      R8, AX
@@ -4520,13 +4403,13 @@ learner41:
 	VCMPPD    $0x15, state_lowerBound+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again42:
+again40:
 	TZCNTL       R8, R14
 	ADDQ         R14, AX
 	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
+	JGE          done42
 	BTL          R14, R9
-	JCS          unsure43
+	JCS          unsure41
 	MOVQ         state_logged+0(DI), R10
 	MOVQ         state_log+0(DI), R11
 	MOVL         AX, (R11)(R10*4)
@@ -4538,13 +4421,13 @@ again42:
 	VBROADCASTSD state_steps+16(DI)(R10*8), Y12
 	MOVQ         state_rowWeights+0(DI), R11
 	TESTQ        R11, R11
-	JZ           unweighted45
+	JZ           unweighted43
 	MOVL         DX, R10
 	ANDL         $0x7fffffff, R10
 	VBROADCASTSD (R11)(R10*8), Y14
 	VMULPD       Y14, Y12, Y12
 
-unweighted45:
+unweighted43:
 	VADDSD      state_bias+0(DI), X12, X14
 	VMOVSD      X14, state_bias+0(DI)
 	ANDL        $0x7fffffff, DX
@@ -4565,32 +4448,32 @@ unweighted45:
 	VMOVMSKPD   Y15, R9
 	MOVQ        state_first+0(DI), CX
 	TESTQ       CX, CX
-	JZ          tail47
+	JZ          tail45
 
-vector46:
+vector44:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ADDQ    $0x20, CX
-	JNZ     vector46
+	JNZ     vector44
 
-tail47:
+tail45:
 	VMULPD  (DX)(CX*1), Y12, Y13
 	VANDPS  state_tail+0(DI), Y13, Y13
 	VADDPD  (SI)(CX*1), Y13, Y13
 	VMOVUPS Y13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
+	JNZ     again40
+	JMP     done42
 
-unsure43:
+unsure41:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled44:
+done42:
 	BLSRQ R12, R12
-	JNZ   learner41
+	JNZ   learner39
 
 advance23:
 	ADDQ $0x04, R15
@@ -4613,7 +4496,7 @@ TEXT ·accumulateAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ examples+16(FP), BX
 	XORL AX, AX
 
-window48:
+window46:
 	MOVQ         sum+8(FP), SI
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
@@ -4637,7 +4520,7 @@ window48:
 	VBROADCASTSD 24(R12)(AX*8), Y3
 	MOVQ         state_first+0(DI), CX
 
-vector49:
+vector47:
 	VMOVUPD (SI), Y15
 	VMULPD  (R8)(CX*1), Y0, Y14
 	VADDPD  Y14, Y15, Y15
@@ -4650,10 +4533,10 @@ vector49:
 	VMOVUPD Y15, (SI)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x20, CX
-	JLE     vector49
+	JLE     vector47
 	ADDQ    $0x04, AX
 	CMPQ    AX, R13
-	JLT     window48
+	JLT     window46
 	VZEROUPPER
 	RET
 
@@ -4666,7 +4549,7 @@ TEXT ·marginsAVX2F64(SB), NOSPLIT, $0-16
 	MOVQ state_examples+0(DI), BX
 	XORL AX, AX
 
-window50:
+window48:
 	MOVL   (BX)(AX*4), R8
 	ANDL   $0x7fffffff, R8
 	IMULQ  state_stride+0(DI), R8
@@ -4689,9 +4572,9 @@ window50:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail52
+	JZ     tail50
 
-vector51:
+vector49:
 	VMOVUPS     (SI)(CX*1), Y13
 	VMOVUPS     (R8)(CX*1), Y15
 	VFMADD231PD Y15, Y13, Y0
@@ -4702,9 +4585,9 @@ vector51:
 	VMOVUPS     (R11)(CX*1), Y15
 	VFMADD231PD Y15, Y13, Y3
 	ADDQ        $0x20, CX
-	JNZ         vector51
+	JNZ         vector49
 
-tail52:
+tail50:
 	VMOVUPS      (SI)(CX*1), Y13
 	VMOVUPS      (R8)(CX*1), Y15
 	VANDPS       state_tail+0(DI), Y15, Y15
@@ -4735,7 +4618,7 @@ tail52:
 	VMOVUPS      Y14, (R12)(AX*8)
 	ADDQ         $0x04, AX
 	CMPQ         AX, state_end+0(DI)
-	JLT          window50
+	JLT          window48
 	VZEROUPPER
 	RET
 
@@ -5878,29 +5761,8 @@ tile36:
 	JMP           tiles31
 
 scored22:
-	TESTQ   R12, R12
-	JZ      advance23
-	CMPQ    state_gramCache+0(DI), $0x00
-	JEQ     missed37
-	MOVQ    R15, AX
-	MOVL    (BX)(AX*4), SI
-	ANDL    $0x7ffffffc, SI
-	IMUL3Q  $0x1c, SI, SI
-	ADDQ    state_gramCache+0(DI), SI
-	VMOVDQU (BX)(AX*4), X0
-	VPADDD  X0, X0, X0
-	VPXOR   (SI), X0, X0
-	VPTEST  X0, X0
-	JNZ     missed37
-	VMOVUPS 16(SI), Y0
-	VMOVUPS Y0, (SP)
-	VMOVUPS 48(SI), Y0
-	VMOVUPS Y0, 32(SP)
-	VMOVUPS 80(SI), Y0
-	VMOVUPS Y0, 64(SP)
-	JMP     gram38
-
-missed37:
+	TESTQ  R12, R12
+	JZ     advance23
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5915,9 +5777,9 @@ missed37:
 	VXORPS X11, X11, X11
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail40
+	JZ     tail38
 
-vector39:
+vector37:
 	VMOVUPS     (R8)(CX*1), Z12
 	VMOVUPS     (R9)(CX*1), Z13
 	VFMADD231PD Z13, Z12, Z1
@@ -5929,9 +5791,9 @@ vector39:
 	VFMADD231PD Z15, Z13, Z7
 	VFMADD231PD Z15, Z14, Z11
 	ADDQ        $0x40, CX
-	JNZ         vector39
+	JNZ         vector37
 
-tail40:
+tail38:
 	VMOVUPS       (R8)(CX*1), Z12
 	VANDPS        state_tail+0(DI), Z12, Z12
 	VMOVUPS       (R9)(CX*1), Z13
@@ -6000,27 +5862,9 @@ tail40:
 	VBLENDPD      $0x0c, Y10, Y8, Y8
 	VADDPD        Y14, Y8, Y8
 	VMOVUPS       Y8, 64(SP)
-	CMPQ          state_gramCache+0(DI), $0x00
-	JEQ           gram38
-	MOVQ          R15, AX
-	MOVL          (BX)(AX*4), SI
-	ANDL          $0x7ffffffc, SI
-	IMUL3Q        $0x1c, SI, SI
-	ADDQ          state_gramCache+0(DI), SI
-	VMOVDQU       (BX)(AX*4), X0
-	VPADDD        X0, X0, X0
-	VMOVDQU       X0, (SI)
-	VMOVUPS       (SP), Y0
-	VMOVUPS       Y0, 16(SI)
-	VMOVUPS       32(SP), Y0
-	VMOVUPS       Y0, 48(SI)
-	VMOVUPS       64(SP), Y0
-	VMOVUPS       Y0, 80(SI)
+	VMOVUPS       Y0, 96(SP)
 
-gram38:
-	VMOVUPS Y0, 96(SP)
-
-learner41:
+learner39:
 	TZCNTQ    R12, R8
 	MOVQ      learners_len+8(FP), AX
 	SUBQ      R8, AX
@@ -6038,13 +5882,13 @@ learner41:
 	VCMPPD    $0x15, state_lowerBound+0(DI), Y14, Y15
 	VMOVMSKPD Y15, R9
 
-again42:
+again40:
 	TZCNTL       R8, R14
 	ADDQ         R14, AX
 	CMPQ         AX, state_end+0(DI)
-	JGE          settled44
+	JGE          done42
 	BTL          R14, R9
-	JCS          unsure43
+	JCS          unsure41
 	MOVQ         state_logged+0(DI), R10
 	MOVQ         state_log+0(DI), R11
 	MOVL         AX, (R11)(R10*4)
@@ -6056,13 +5900,13 @@ again42:
 	VBROADCASTSD state_steps+16(DI)(R10*8), Z12
 	MOVQ         state_rowWeights+0(DI), R11
 	TESTQ        R11, R11
-	JZ           unweighted45
+	JZ           unweighted43
 	MOVL         DX, R10
 	ANDL         $0x7fffffff, R10
 	VBROADCASTSD (R11)(R10*8), Z14
 	VMULPD       Z14, Z12, Z12
 
-unweighted45:
+unweighted43:
 	VADDSD      state_bias+0(DI), X12, X14
 	VMOVSD      X14, state_bias+0(DI)
 	ANDL        $0x7fffffff, DX
@@ -6083,32 +5927,32 @@ unweighted45:
 	VMOVMSKPD   Y15, R9
 	MOVQ        state_first+0(DI), CX
 	TESTQ       CX, CX
-	JZ          tail47
+	JZ          tail45
 
-vector46:
+vector44:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ADDQ    $0x40, CX
-	JNZ     vector46
+	JNZ     vector44
 
-tail47:
+tail45:
 	VMULPD  (DX)(CX*1), Z12, Z13
 	VANDPS  state_tail+0(DI), Z13, Z13
 	VADDPD  (SI)(CX*1), Z13, Z13
 	VMOVUPS Z13, (SI)(CX*1)
 	ANDL    R13, R8
-	JNZ     again42
-	JMP     settled44
+	JNZ     again40
+	JMP     done42
 
-unsure43:
+unsure41:
 	MOVQ AX, state_next+0(DI)
 	MOVB $0x01, state_unsure+0(DI)
 	INCQ 160(SP)
 
-settled44:
+done42:
 	BLSRQ R12, R12
-	JNZ   learner41
+	JNZ   learner39
 
 advance23:
 	ADDQ $0x04, R15
@@ -6131,7 +5975,7 @@ TEXT ·accumulateAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ examples+16(FP), BX
 	XORL AX, AX
 
-window48:
+window46:
 	MOVQ         sum+8(FP), SI
 	MOVL         (BX)(AX*4), R8
 	ANDL         $0x7fffffff, R8
@@ -6155,7 +5999,7 @@ window48:
 	VBROADCASTSD 24(R12)(AX*8), Z3
 	MOVQ         state_first+0(DI), CX
 
-vector49:
+vector47:
 	VMOVUPD (SI), Z15
 	VMULPD  (R8)(CX*1), Z0, Z14
 	VADDPD  Z14, Z15, Z15
@@ -6168,10 +6012,10 @@ vector49:
 	VMOVUPD Z15, (SI)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x40, CX
-	JLE     vector49
+	JLE     vector47
 	ADDQ    $0x04, AX
 	CMPQ    AX, R13
-	JLT     window48
+	JLT     window46
 	VZEROUPPER
 	RET
 
@@ -6184,7 +6028,7 @@ TEXT ·marginsAVX512F64(SB), NOSPLIT, $0-16
 	MOVQ state_examples+0(DI), BX
 	XORL AX, AX
 
-window50:
+window48:
 	MOVL   (BX)(AX*4), R8
 	ANDL   $0x7fffffff, R8
 	IMULQ  state_stride+0(DI), R8
@@ -6207,9 +6051,9 @@ window50:
 	VXORPS X3, X3, X3
 	MOVQ   state_first+0(DI), CX
 	TESTQ  CX, CX
-	JZ     tail52
+	JZ     tail50
 
-vector51:
+vector49:
 	VMOVUPS     (SI)(CX*1), Z13
 	VMOVUPS     (R8)(CX*1), Z15
 	VFMADD231PD Z15, Z13, Z0
@@ -6220,9 +6064,9 @@ vector51:
 	VMOVUPS     (R11)(CX*1), Z15
 	VFMADD231PD Z15, Z13, Z3
 	ADDQ        $0x40, CX
-	JNZ         vector51
+	JNZ         vector49
 
-tail52:
+tail50:
 	VMOVUPS       (SI)(CX*1), Z13
 	VMOVUPS       (R8)(CX*1), Z15
 	VANDPS        state_tail+0(DI), Z15, Z15
@@ -6261,7 +6105,7 @@ tail52:
 	VMOVUPS       Y14, (R12)(AX*8)
 	ADDQ          $0x04, AX
 	CMPQ          AX, state_end+0(DI)
-	JLT           window50
+	JLT           window48
 	VZEROUPPER
 	RET
 

@@ -33,9 +33,10 @@ const measureShare = 64
 
 // newErrorBound returns the bound for zero weights on the rows of x.
 func (k *Kernel[T]) newErrorBound(x *dataset.Matrix) errorBound {
-	longest, mean := rowLengths(x)
+	longest := x.Width + x.Sparse.LongestRow()
 	switch {
 	case x.Sparse != nil:
+		mean := x.Width + x.Sparse.Entries()/x.Rows + 1
 		return errorBound{depth: longest + 3, measureRows: measureShare * x.Features() / mean}
 	case k.backend.sequential == nil:
 		return errorBound{depth: longest + 2} // the terms may be added one by one
@@ -58,17 +59,17 @@ func (l *Learner[T]) setBounds(radius float64) {
 	}
 	l.bound.scoreError = exact.Slack[T](l.bound.depth, magnitude)
 
-	// The extra 4u and Tiny pay for rounding the two margins to T.
+	// The extra 4u and Tiny cover rounding the two margins to T.
 	slack := l.bound.scoreError + 4*limits.Roundoff*(l.bound.scoreError+threshold) + limits.Tiny
 	upper, lower := T(threshold+slack), T(min(threshold-slack, limits.Huge))
 	if l.rule.Integral && threshold == 0 && magnitude*limits.Roundoff < 0.5 {
-		upper, lower = 0.5, 0.5 // no sum is rounded, so ties need no second look
+		upper, lower = 0.5, 0.5 // no sum is rounded, so ties need no exact check
 	}
 	*fourOf[T](&l.upperBound) = [4]T{upper, upper, upper, upper}
 	*fourOf[T](&l.lowerBound) = [4]T{lower, lower, lower, lower}
 }
 
-// NormAfter bounds ‖(w, b)‖ during the segment's first updates. The last factor pays for the rounding
+// NormAfter bounds ‖(w, b)‖ during the segment's first updates. The last factor covers the rounding
 // of MaxUpdates of them.
 func (l *Learner[T]) NormAfter(updates int) float64 {
 	return math.Sqrt(l.bound.squaredNorm+float64(updates)*l.bound.growth) * 1.002
@@ -79,7 +80,7 @@ func (l *Learner[T]) NormAfter(updates int) float64 {
 func (l *Learner[T]) carryNorm(rows int) {
 	b, updates := &l.bound, float64(l.logged)
 	if l.logged > 0 {
-		// The second factor pays for rounding, which adds under 8u to the square in each update.
+		// The second factor covers rounding, which adds under 8u to the square in each update.
 		b.squaredNorm = (b.squaredNorm + float64(updates*b.growth)) * (1 + updates*0x1p-20)
 	}
 	if tight := b.squaredNorm <= 1.25*b.measured; !tight && b.rowsSince >= b.measureRows {

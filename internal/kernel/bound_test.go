@@ -14,7 +14,7 @@ import (
 func loopsOf[T exact.Float](k *Kernel[T]) map[string]func([]*Learner[T]) {
 	loops := map[string]func([]*Learner[T]){
 		"sequential": func(learners []*Learner[T]) { k.Sequential(learners[0]); k.Sequential(learners[1]) },
-		"tiled":      func(learners []*Learner[T]) { k.Tiled(learners, GramCache{}) },
+		"tiled":      func(learners []*Learner[T]) { k.Tiled(learners) },
 	}
 	loops["interleaved"] = func(learners []*Learner[T]) {
 		if len(learners[0].W)*sizeOf[T]() > InterleavedRowBytes {

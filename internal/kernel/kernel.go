@@ -77,15 +77,11 @@ func New[T exact.Float](name Name) *Kernel[T] {
 // Sequential advances one learner until it is Done.
 func (k *Kernel[T]) Sequential(l *Learner[T]) {
 	for !l.Done() {
-		switch {
-		case k.name == Reference:
-		case l.sparse != nil:
-			l.advanceOnSparse()
-		case k.backend.sequential != nil:
+		if l.sparse == nil && k.backend.sequential != nil {
 			l.planPrefetch()
 			k.backend.sequential(&l.state)
-		default:
-			l.advanceOnVek()
+		} else if k.name != Reference {
+			l.advanceInGo()
 		}
 		if !l.Done() {
 			l.step()
@@ -103,7 +99,7 @@ func (k *Kernel[T]) Interleaved(learners []*Learner[T]) int {
 	if k.backend.interleaved == nil || len(learners) == 1 {
 		l := learners[0]
 		if l.pendingStep != 0 {
-			l.addRow(dataset.Example(l.pendingRow/l.stride), *slot[T](&l.pendingStep))
+			addScaled(l, l.W, *slot[T](&l.pendingStep), dataset.Example(l.pendingRow/l.stride))
 			l.pendingStep = 0
 		}
 		k.Sequential(l)
@@ -115,5 +111,40 @@ func (k *Kernel[T]) Interleaved(learners []*Learner[T]) int {
 			return i
 		}
 		learners[i].step()
+	}
+}
+
+// maxTiled is how many learners the assembly has bits for.
+const maxTiled = 64
+
+// Tiled advances learners that have begun on the same dense rows until all are Done, and reads each row once.
+// Each must be allowed an update on every row of the segment.
+func (k *Kernel[T]) Tiled(learners []*Learner[T]) {
+	switch {
+	case k.backend.tiled == nil:
+		for _, l := range learners {
+			k.Sequential(l)
+		}
+		return
+	case len(learners) > maxTiled:
+		k.Tiled(learners[:len(learners)/2])
+		k.Tiled(learners[len(learners)/2:])
+		return
+	}
+	tiles := (len(learners) + 2) / 3
+	for _, l := range learners {
+		l.planPrefetch()
+		l.prefetch.step = (k.backend.vectorBytes+tiles-1)/tiles | 1
+	}
+	for next, end := learners[0].next, learners[0].end; next < end; {
+		next = min(end, k.backend.tiled(statesOf(learners), next))
+		for _, l := range learners {
+			if l.unsure { // it finishes the window on its own
+				l.unsure, l.end = false, next
+				l.step()
+				k.Sequential(l)
+			}
+			l.next, l.end = next, end
+		}
 	}
 }

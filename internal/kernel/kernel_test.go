@@ -91,20 +91,16 @@ func staysInBounds[T exact.Float](t *testing.T) {
 				learners[i].Begin(examples, 0, len(examples), MaxUpdates, radius)
 			}
 			k.Sequential(learners[0])
-			grams, err := NewGramCache[T](fenced{t}, x)
-			if err != nil {
-				t.Fatal(err)
-			}
-			k.Tiled(learners[1:6], grams)
-			k.Tiled(learners[6:20], grams) // AVX-512 has another tile for 13 learners or more
-			for waiting := slices.Clone(learners[20:]); len(waiting) > 0; {
+			k.Tiled(learners[1:6])
+			k.Tiled(learners[6:20]) // AVX-512 has another tile for 13 learners or more
+			for pending := slices.Clone(learners[20:]); len(pending) > 0; {
 				if width*sizeOf[T]() > InterleavedRowBytes {
-					k.Sequential(waiting[0])
-					waiting = waiting[1:]
+					k.Sequential(pending[0])
+					pending = pending[1:]
 					continue
 				}
-				done := k.Interleaved(waiting)
-				waiting = slices.Delete(waiting, done, done+1)
+				done := k.Interleaved(pending)
+				pending = slices.Delete(pending, done, done+1)
 			}
 			if want == nil {
 				want = learners[0].W
@@ -149,7 +145,7 @@ func TestPrefetchingSpansStaysInBounds(t *testing.T) {
 			l.Begin(examples, rows-segment, rows, MaxUpdates, 20)
 		}
 		k.Sequential(learners[0])
-		if k.Tiled(learners[1:], GramCache{}); want == nil {
+		if k.Tiled(learners[1:]); want == nil {
 			want = learners[0].W
 		}
 		if !slices.Equal(learners[0].W, want) || !slices.Equal(learners[1].W, want) {

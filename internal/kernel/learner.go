@@ -34,7 +34,7 @@ func (r *Rule[T]) MaxStep() float64 {
 	return step
 }
 
-// Learner is a model in training: its weights, and its place in a list of examples. It takes the list
+// Learner is a model in training: its weights, and its position in a list of examples. It takes the list
 // a segment at a time, and one error bound serves a whole segment.
 type Learner[T exact.Float] struct {
 	state
@@ -75,7 +75,7 @@ func (l *Learner[T]) reset(x *dataset.Matrix, bound errorBound) {
 	}
 	*l = Learner[T]{
 		W: l.W, spacing: 1, features: x.Features(), cells: dataset.Cells[T](x), width: x.Width, sparse: x.Sparse,
-		updates: l.updates, scaled: l.scaled, bound: bound, sum: rowSum{l.sum.total[:0], l.sum.waiting[:0], l.sum.factors[:0]},
+		updates: l.updates, scaled: l.scaled, bound: bound, sum: rowSum{l.sum.total[:0], l.sum.pending[:0], l.sum.factors[:0]},
 	}
 }
 
@@ -88,7 +88,7 @@ func (l *Learner[T]) SetWeights(p dataset.Plane) {
 	l.bound.measure(l.squaredNormAbove())
 }
 
-// Weights returns a copy of the weights, in buffer if that has room.
+// Weights returns a copy of the weights, reusing buffer.
 func (l *Learner[T]) Weights(buffer []float64) dataset.Plane {
 	return dataset.Plane{W: everyNth(l.W, l.spacing, l.features, buffer), Bias: float64(*l.Bias())}
 }
@@ -102,7 +102,7 @@ func (l *Learner[T]) Finite() bool {
 	return zero == 0
 }
 
-// Bias returns the place of b.
+// Bias returns a pointer to b.
 func (l *Learner[T]) Bias() *T { return slot[T](&l.bias) }
 
 // SetRule sets the rule for the segments that begin after it. The rule must not change.
@@ -152,32 +152,25 @@ func (l *Learner[T]) row(e dataset.Example) []T { return l.cells[e.Row()*l.width
 // step is the reference: it takes one example, with exact signs.
 func (l *Learner[T]) step() {
 	e := l.list[l.next]
-	l.advance(e, l.isRight(e))
+	l.advance(e, l.isCorrect(e))
 }
 
-// isRight reports whether an example needs no update. NaN is a mistake.
-func (l *Learner[T]) isRight(e dataset.Example) bool {
-	w, x := l.W, l.row(e)
-	if l.sparse != nil {
-		w, x = l.entries(e)
-	}
+// isCorrect reports whether an example needs no update. NaN is a mistake.
+func (l *Learner[T]) isCorrect(e dataset.Example) bool {
+	w, x := l.entries(e)
 	y, threshold := e.Y(), l.rule.Threshold
 	excess := y * exact.Dot(w, x, nil, float64(*l.Bias()), y*threshold)
 	return excess > 0 || excess == 0 && threshold > 0
 }
 
-// advance moves past the example e, and updates unless it is right.
-func (l *Learner[T]) advance(e dataset.Example, right bool) {
-	if !right {
+// advance moves past the example e, and updates unless it is correct.
+func (l *Learner[T]) advance(e dataset.Example, correct bool) {
+	if !correct {
 		step := l.Step(e)
-		l.addRow(e, step)
+		addScaled(l, l.W, step, e)
 		*l.Bias() += step
 		l.updates[l.logged] = int32(l.next)
 		l.logged++
 	}
 	l.next++
-}
-
-func (l *Learner[T]) addRow(e dataset.Example, step T) {
-	addScaled(l, l.W, step, e)
 }

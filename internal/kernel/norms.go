@@ -19,32 +19,17 @@ func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []flo
 		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = dataset.SumSquares(
 			cells[a*width:][:width], cells[b*width:], cells[c*width:], cells[d*width:])
 	}
-	if x.Sparse != nil {
-		for _, row := range rows {
-			squaredNorms[row] = addSquares[T](squaredNorms[row], x.Sparse, int(row))
-		}
-	}
-	greatest := 0.0
+	largest := 0.0
 	for _, row := range rows {
 		sum := squaredNorms[row]
+		for _, value := range x.Sparse.All(int(row)) {
+			rounded := float64(T(value))
+			sum += float64(rounded * rounded)
+		}
 		squaredNorms[row] = sum + 1
-		if sum > greatest {
-			greatest = sum
+		if sum > largest {
+			largest = sum
 		}
 	}
-	return exact.Above(math.Sqrt(greatest+1), x.Features()+2)
-}
-
-func addSquares[T exact.Float](sum float64, sparse *dataset.Sparse, row int) float64 {
-	columns, values := sparse.Row(row)
-	if values == nil {
-		for range columns {
-			sum++ // one by one, to round as a dense row does
-		}
-	}
-	for _, value := range values {
-		x := float64(T(value))
-		sum += float64(x * x)
-	}
-	return sum
+	return exact.Above(math.Sqrt(largest+1), x.Features()+2)
 }

@@ -43,10 +43,10 @@ type sparseTeam[T exact.Float] struct {
 	row           sparseRow
 	scores, steps [vectorLanes]T
 
-	// AccumulateUpdates' factors for the last segment wait in a table of its rows by the lanes.
+	// AccumulateUpdates' factors for the last segment are pending in a matrix of rows by lanes.
 	rows    []dataset.Example
 	factors []float64
-	waiting []bool // whether each vector of factors has any
+	pending []bool // whether each vector of factors has any
 }
 
 // ResetTeam is Reset for learners that TiledSparse will take over the sparse rows of x. Their weights are valid
@@ -60,14 +60,16 @@ func (k *Kernel[T]) ResetTeam(learners []*Learner[T], x *dataset.Matrix, from da
 	}
 	t, bound := &k.team, k.newErrorBound(x)
 	t.routines, t.x, t.cells = k.backend.sparse, x, dataset.Cells[T](x)
-	t.lanes, t.factors, t.waiting = (len(learners)+vectorLanes-1)&^(vectorLanes-1), nil, nil
+	t.lanes, t.factors, t.pending = (len(learners)+vectorLanes-1)&^(vectorLanes-1), nil, nil
 	// The allocator's huge pages matter here, since features are read in no order.
-	if t.weights, err = reallocate(from, t.weights, x.Features()*t.lanes); err == nil && sums {
-		t.totals, err = reallocate(from, t.totals, len(t.weights))
+	if t.weights, err = dataset.Grow(from, t.weights, x.Features()*t.lanes); err == nil && sums {
+		t.totals, err = dataset.Grow(from, t.totals, len(t.weights))
 	}
 	if err != nil {
 		return err
 	}
+	clear(t.weights)
+	clear(t.totals)
 	for lane, l := range learners {
 		l.reset(x, bound)
 		l.W, l.spacing, l.team, l.lane = t.weights[lane:], t.lanes, t, lane
@@ -76,17 +78,6 @@ func (k *Kernel[T]) ResetTeam(learners []*Learner[T], x *dataset.Matrix, from da
 		}
 	}
 	return nil
-}
-
-// reallocate returns n zeros, in earlier if that has room.
-func reallocate[T exact.Float](from dataset.Allocator, earlier []T, n int) (_ []T, err error) {
-	if cap(earlier) < n {
-		if earlier, err = dataset.Make[T](from, max(n, 2*cap(earlier))); err != nil {
-			return nil, err
-		}
-	}
-	clear(earlier[:n])
-	return earlier[:n], nil
 }
 
 func (t *sparseTeam[T]) selectRow(row int) {
@@ -131,17 +122,17 @@ func (t *sparseTeam[T]) visit(learners []*Learner[T], row int, index int32) {
 	w := unsafe.Pointer(&t.weights[learners[0].lane&^(vectorLanes-1)])
 	spacing := t.lanes * sizeOf[T]()
 	t.routines.score(&t.row, w, spacing, unsafe.Pointer(&t.scores))
-	var mistakes uint // gathering them as bits spares a branch on each
+	var mistakes uint // a bit mask avoids a branch for each learner
 	for i, l := range learners {
 		e := l.list[:l.next+1][l.next]
 		if e.Row() != row || l.next == l.end {
 			continue
 		}
 		margin := T(int32(e)>>31|1) * (t.scores[l.lane%vectorLanes] + *l.Bias())
-		right := bit(margin > fourOf[T](&l.upperBound)[0])
+		correct := bit(margin > fourOf[T](&l.upperBound)[0])
 		wrong := bit(margin < fourOf[T](&l.lowerBound)[0])
-		if right|wrong == 0 {
-			wrong = bit(!l.isRight(e))
+		if correct|wrong == 0 {
+			wrong = bit(!l.isCorrect(e))
 		}
 		mistakes |= wrong << (i % vectorLanes)
 		l.next++
@@ -168,31 +159,32 @@ func bit(b bool) uint {
 	return 0
 }
 
-// postpone keeps a member's factors until the others have given theirs, if it took its segment with them.
+// postpone defers a learner's factors so that flush adds all lanes at once. It reports false if the learner
+// took its segment alone.
 func (t *sparseTeam[T]) postpone(l *Learner[T], factors []float64) bool {
 	if len(l.indices) == 0 {
 		t.flush() // the caller adds its rows next, and order matters
 		return false
 	}
 	if cells := len(t.rows) * t.lanes; len(t.factors) < cells {
-		t.factors, t.waiting = make([]float64, cells), make([]bool, cells/vectorLanes)
+		t.factors, t.pending = make([]float64, cells), make([]bool, cells/vectorLanes)
 	}
 	for i, factor := range factors {
 		at := int(l.indices[i])*t.lanes + l.lane
-		t.factors[at], t.waiting[at/vectorLanes] = factor, true
+		t.factors[at], t.pending[at/vectorLanes] = factor, true
 	}
 	return true
 }
 
-// flush adds the rows whose factors wait.
+// flush adds the rows whose factors are pending.
 func (t *sparseTeam[T]) flush() {
 	vectors := t.lanes / vectorLanes
-	for i, waits := range t.waiting {
-		if waits {
+	for i, isPending := range t.pending {
+		if isPending {
 			factors := (*[vectorLanes]float64)(t.factors[i*vectorLanes:])
 			t.selectRow(t.rows[i/vectors].Row())
 			t.routines.accumulate(&t.row, unsafe.Pointer(&t.totals[i%vectors*vectorLanes]), 8*t.lanes, unsafe.Pointer(factors))
-			*factors, t.waiting[i] = [vectorLanes]float64{}, false
+			*factors, t.pending[i] = [vectorLanes]float64{}, false
 		}
 	}
 }

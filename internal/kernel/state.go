@@ -17,7 +17,7 @@ const (
 // state is the part of a learner that the assembly reads and writes. A slot of type uint64 holds a T.
 type state struct {
 	tail [widestVector]byte // masks off what a row's last vector holds of the next row
-	// A margin over upperBound is surely right, and one under lowerBound surely a mistake.
+	// A margin over upperBound is surely correct, and one under lowerBound surely a mistake.
 	upperBound, lowerBound [4]uint64 // vectors of four T
 	scores                 [4]uint64 //nolint:unused // the assembly keeps a window's here
 	steps                  [4]uint64 // zero twice, then for y = +1 and y = -1
@@ -27,7 +27,6 @@ type state struct {
 	stride, first      int            // bytes from row to row, and from a row's last vector to its first
 	prefetch           prefetch
 	rowWeights         unsafe.Pointer // or nil
-	gramCache          unsafe.Pointer // for Tiled, or nil
 	examples           *dataset.Example
 	next, end          int    // indices into examples
 	log                *int32 // receives the index of each example that causes an update
@@ -64,7 +63,7 @@ func slot[T exact.Float](s *uint64) *T { return (*T)(unsafe.Pointer(s)) }
 func fourOf[T exact.Float](s *[4]uint64) *[4]T { return (*[4]T)(unsafe.Pointer(s)) }
 
 // zeros returns n zeros that start on a cache line, followed by more up to a whole vector of any type.
-// It reuses an earlier result if that has room.
+// It reuses an earlier result if that has the capacity.
 func zeros[T exact.Float](earlier []T, n int) []T {
 	padded := (n + 15) &^ 15
 	if cap(earlier) >= padded {
@@ -75,7 +74,7 @@ func zeros[T exact.Float](earlier []T, n int) []T {
 	return store[int(-uintptr(unsafe.Pointer(&store[0]))%widestVector)/sizeOf[T]():][:n]
 }
 
-// everyNth returns count values that lie spacing apart, in buffer if that has room.
+// everyNth returns count values that lie spacing apart, reusing buffer.
 func everyNth[T exact.Float](values []T, spacing, count int, buffer []float64) []float64 {
 	if cap(buffer) < count {
 		buffer = arena.MakeLarge[float64](count)

@@ -6,7 +6,7 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// maxRowsByRow is the size up to which a matrix lasts so many epochs that its rows each cause many updates.
+// maxRowsByRow is the size up to which a matrix is trained for so many epochs that each row causes many updates.
 const maxRowsByRow = 4096
 
 // average is what the mean of the weights needs. An update at visit t is missing from the t earlier weights,
@@ -26,7 +26,7 @@ func (l *learner[T]) startAverage() {
 	}
 }
 
-// addToAverage takes in a segment's updates.
+// addToAverage records a segment's updates.
 func (l *learner[T]) addToAverage(updates []int32) {
 	a := &l.average
 	factors, byRow := slices.Grow(a.factors[:0], len(updates))[:len(updates)], a.byRow
@@ -42,7 +42,7 @@ func (l *learner[T]) addToAverage(updates []int32) {
 			step = float64(l.Step(e))
 		}
 		if l.screen.active {
-			at = l.screen.times[at]
+			at = l.screen.visits[at]
 		}
 		factor := float64(float64(before+int64(at)) * step)
 		biasSum += factor

@@ -39,7 +39,7 @@ type Data struct {
 	squaredNorms     []float64 // ‖z‖², by row of trained
 	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
 	blockRows, segmentBlocks int
-	blockRadius              []float64 // in any segment, the greatest of its blocks' bounds ‖z‖
+	blockRadius              []float64 // in any segment, the maximum over its blocks bounds ‖z‖
 	radius                   float64   // bounds ‖z‖ in all
 
 	checkIntegral sync.Once
@@ -138,47 +138,38 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	return nil
 }
 
-// meanNonZeros returns how many values other than zero the given rows have on average, and at least 1.
+// meanNonZeros returns the mean number of values that are not zero as a T in the given rows, and at least 1.
 func meanNonZeros[T exact.Float](x *dataset.Matrix, rows []int32) int {
-	cells, count := dataset.Cells[T](x), 0
+	count, buffer := 0, make([]float64, x.Width)
 	for _, row := range rows {
-		columns, values := x.Sparse.Row(int(row))
-		count += x.Width - countZeros[T](cells[int(row)*x.Width:][:x.Width]) + len(columns) - countZeros[T](values)
-	}
-	return max(work.SpanCount(count, len(rows)), 1)
-}
-
-// countZeros returns how many of the values are zero as a T.
-func countZeros[T, V exact.Float](values []V) (count int) {
-	for _, value := range values {
-		if T(value) == 0 {
-			count++
+		for _, value := range x.Values(int(row), buffer) {
+			if T(value) != 0 {
+				count++
+			}
 		}
 	}
-	return count
+	return max(work.SpanCount(count, len(rows)), 1)
 }
 
 func (d *Data) block(order []int32, block int) []int32 {
 	return order[block*d.blockRows : min(len(order), (block+1)*d.blockRows)]
 }
 
-// isIntegral reports whether the rows are all whole numbers, and have no weights.
+// isIntegral reports whether the rows are all integers, and have no weights.
 func isIntegral[T exact.Float](d *Data) bool {
 	d.checkIntegral.Do(func() {
 		cells, width := dataset.Cells[T](&d.trained), d.trained.Width
 		d.integral = d.Weights == nil && !slices.ContainsFunc(d.indices, func(row int32) bool {
 			_, values := d.trained.Sparse.Row(int(row))
-			return !allWhole(cells[int(row)*width:][:width]) || !allWhole(values)
+			return !allIntegers(cells[int(row)*width:][:width]) || !allIntegers(values)
 		})
 	})
 	return d.integral
 }
 
-func isWhole(x float64) bool { return math.Trunc(x) == x }
-
-func allWhole[T exact.Float](values []T) bool {
+func allIntegers[T exact.Float](values []T) bool {
 	for _, x := range values {
-		if !isWhole(float64(x)) {
+		if math.Trunc(float64(x)) != float64(x) {
 			return false
 		}
 	}

@@ -15,12 +15,12 @@ import (
 // rule, order and option goes through this one loop.
 type learner[T exact.Float] struct {
 	*kernel.Learner[T]
-	kernel  *kernel.Kernel[T]
-	options Options
-	problem *Problem
-	data    *Data
-	result  *Result
-	spare   *[]float64 // memory for the last weights, under DropLast
+	kernel     *kernel.Kernel[T]
+	options    Options
+	problem    *Problem
+	data       *Data
+	result     *Result
+	lastBuffer *[]float64 // memory for the last weights, under DropLast
 	// testRule has no steps. It serves the passes that only look for errors.
 	rule, testRule kernel.Rule[T]
 
@@ -37,11 +37,11 @@ type learner[T exact.Float] struct {
 	mistakes              int64
 	oneAtATime            bool // a segment stops at each update, for Replay
 
-	history                  history
-	fewestMistakes, fewestAt int64
-	pocket                   pocket
-	screen                   screen
-	average                  average
+	history                    history
+	minMistakes, minMistakesAt int64
+	pocket                     pocket
+	screen                     screen
+	average                    average
 
 	// These are for the margin bound.
 	start     dataset.Plane // with no weights if they were zero
@@ -116,7 +116,7 @@ func (l *learner[T]) beginPass(counting bool) {
 	l.resume(0)
 }
 
-// resume begins a segment at the given place in the current pass.
+// resume begins a segment at the given index of the current pass.
 func (l *learner[T]) resume(at int) {
 	for l.segment < len(l.current.segments)-1 && l.current.segments[l.segment].end < at {
 		l.segment++
@@ -141,7 +141,7 @@ func (l *learner[T]) nextSegment() bool {
 	} else if len(updates) > 0 {
 		l.takeUpdates(updates)
 		if l.screen.active && !l.screenHolds() {
-			at = int(l.screen.times[updates[len(updates)-1]]) + 1
+			at = int(l.screen.visits[updates[len(updates)-1]]) + 1
 			l.planEpoch()
 			l.resume(at)
 			return true

@@ -40,7 +40,7 @@ type passShape struct {
 	// team is how many learners take the data's blocks in this order, and peers how many of those, this one
 	// included, take the same rows of each.
 	team, peers   int
-	mostRows      bool // it takes half the rows or more, in the team's order
+	halfOfRows    bool // it takes half the rows or more, in the team's order
 	leads         bool // it is the first of its team to read each segment
 	inMemoryOrder bool
 	screened      bool
@@ -52,13 +52,13 @@ func chooseLoop(s *passShape) loop {
 	canInterleave := s.cached() || s.rowBytes <= streamedRowBytes && s.inMemoryOrder
 	streamsLongRows := s.rowBytes >= longRowBytes && s.dataBytes > kernel.UncachedBytes && s.inMemoryOrder
 	switch {
-	case s.sparse && s.mostRows && s.team >= minSparseTeam:
+	case s.sparse && s.halfOfRows && s.team >= minSparseTeam:
 		return tiled
 	case s.sparse || s.screened:
 		return sequential
 	case canInterleave && !s.rareMistakes && s.peers < minTiledPeers:
 		return interleaved
-	case s.peers > 1 || streamsLongRows && s.leads && s.mostRows:
+	case s.peers > 1 || streamsLongRows && s.leads && s.halfOfRows:
 		return tiled
 	}
 	return sequential
@@ -74,7 +74,7 @@ func (l *learner[T]) startShape() {
 	d, order := l.data, l.options.Order
 	l.pass = passShape{
 		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil,
-		mostRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.indices),
+		halfOfRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.indices),
 		// A copy is made in the base order, so each of its blocks is contiguous.
 		inMemoryOrder: order == Cyclic || order == Shuffle && d.copied,
 	}

@@ -1,13 +1,13 @@
 // Package perceptron holds the learning rules. It does no I/O.
 package perceptron
 
-// Rule says what a run that did not converge publishes.
+// Rule says which weights to keep if training does not converge.
 type Rule string
 
 // The rules.
 const (
 	Averaged Rule = "averaged" // the mean of the weights after every row
-	Pocket   Rule = "pocket"   // the weights at the end of an epoch whose errors weigh least
+	Pocket   Rule = "pocket"   // the weights at the end of an epoch with the minimum weighted error
 	Classic  Rule = "classic"  // the last weights
 )
 

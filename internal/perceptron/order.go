@@ -25,12 +25,9 @@ type segment struct {
 	radius float64 // bounds ‖z‖
 }
 
-// reserve returns an empty list with room for n examples and the kernels' lookahead: earlier, if that has it.
+// reserve returns an empty list with capacity for n examples and the kernels' lookahead, reusing earlier.
 func reserve(from dataset.Allocator, earlier []dataset.Example, n int) ([]dataset.Example, error) {
-	if cap(earlier) >= n+kernel.Lookahead {
-		return earlier[:0], nil
-	}
-	examples, err := dataset.Make[dataset.Example](from, n+kernel.Lookahead)
+	examples, err := dataset.Grow(from, earlier, n+kernel.Lookahead)
 	return examples[:0], err
 }
 
@@ -72,7 +69,7 @@ func (b *blockList) gather(blocks []int32, into []dataset.Example) {
 		case len(examples) > 4*piece:
 			copy(into, examples)
 		default:
-			// Copies of a fixed size need no call, which matters for small groups. The lookahead takes the excess.
+			// Copies of a fixed size need no call, which matters for small groups. The excess lands in the lookahead.
 			for at := 0; at < len(examples); at += piece {
 				values := [piece]dataset.Example(examples[at : at+piece])
 				*(*[piece]dataset.Example)(into[at : at+piece]) = values

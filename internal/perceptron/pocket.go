@@ -2,7 +2,7 @@ package perceptron
 
 import "plabatch/internal/dataset"
 
-// pocket keeps, of the weights at the end of each epoch, the first whose errors weigh least.
+// pocket keeps, of the weights at the end of each epoch, the first with the minimum weighted error.
 type pocket struct {
 	best   dataset.Plane
 	errors float64

@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// purpose keeps the random choices of one model apart.
+// purpose selects one of a model's independent random streams.
 type purpose uint64
 
 const (

@@ -11,7 +11,7 @@ import (
 // Result is what training found. Its planes are in the input's units.
 type Result struct {
 	Last dataset.Plane
-	// Kept is what the rule publishes in place of Last, and otherwise has no weights. That is the pocket of a
+	// Kept is what the rule publishes instead of Last, and otherwise has no weights. That is the pocket of a
 	// run that did not converge, or Average if Last makes an error.
 	Kept dataset.Plane
 	// Average is the mean of the weights after every row, however the run ended. It has weights only under the
@@ -21,7 +21,7 @@ type Result struct {
 	EpochsRun  int64
 	Mistakes   []int64 // for the epochs of HistoryEpochs
 	Stop       Stop
-	Overflowed bool // the weights are not finite, and nothing else here counts
+	Overflowed bool // the weights are not finite, and the other fields are invalid
 	// MarginBound is at least the margin of any hyperplane, in the space that was trained in.
 	MarginBound float64
 }
@@ -31,8 +31,8 @@ func (l *learner[T]) finish() {
 	r.EpochsRun = l.history.epochs
 	r.Mistakes = slices.Clone(l.history.thinned())
 	var buffer []float64
-	if l.spare != nil {
-		buffer, *l.spare = *l.spare, nil
+	if l.lastBuffer != nil {
+		buffer, *l.lastBuffer = *l.lastBuffer, nil
 	}
 	r.Last = l.Weights(buffer)
 	r.MarginBound = l.marginBound(r.Last)
@@ -48,8 +48,8 @@ func (l *learner[T]) finish() {
 	case rule == Pocket:
 		r.Kept = l.unscaleIfFinite(l.pocket.best)
 	}
-	if l.spare != nil && r.Kept.W != nil {
-		*l.spare, r.Last = r.Last.W, dataset.Plane{}
+	if l.lastBuffer != nil && r.Kept.W != nil {
+		*l.lastBuffer, r.Last = r.Last.W, dataset.Plane{}
 	}
 }
 
@@ -64,7 +64,7 @@ func (l *learner[T]) unscaleIfFinite(p dataset.Plane) dataset.Plane {
 
 // marginBound returns ‖Σαz‖/Σα for the run's update totals α, rounded outward. Σαz is how far the
 // weights moved, give or take drift. Each step·z was rounded too, as were the scaled rows, and the
-// last term pays for those. It overwrites l.start.
+// last term covers those. It overwrites l.start.
 func (l *learner[T]) marginBound(last dataset.Plane) float64 {
 	moved := last.W
 	if len(l.start.W) > 0 {
@@ -75,7 +75,7 @@ func (l *learner[T]) marginBound(last dataset.Plane) float64 {
 	}
 	distance := exact.Norm(moved, last.Bias-l.start.Bias)
 	rounding := l.drift/l.stepTotal + 3*exact.LimitsOf[T]().Roundoff*l.data.radius
-	// The rounding term rests on vek's sums. Its first digits alone are the same on other CPUs.
+	// The rounding term depends on vek's order of summation, so it is rounded up to 6 bits to be the same on every CPU.
 	fraction, exponent := math.Frexp(rounding)
 	rounding = math.Ldexp(math.Floor(fraction*64+1)/64, exponent)
 	bound := exact.Above(distance/l.stepTotal+rounding, len(moved)+8+int(l.result.Updates))

@@ -24,7 +24,7 @@ type screen struct {
 	listed  blockList
 	indices []int32 // of each listed example in the base order
 	order   visitOrder
-	times   []int32 // of each example of order in the epoch's full order
+	visits  []int32 // of each example of order in the epoch's full order
 
 	previous dataset.Plane // the weights an epoch ago
 	retryAt  int64         // the epoch before which no screen is tried
@@ -37,7 +37,7 @@ const (
 	screenShare = 4
 )
 
-// considerScreen makes or renews the screen at the start of an epoch, if that is likely to pay.
+// considerScreen makes or renews the screen at the start of an epoch, if that is likely to save time.
 func (l *learner[T]) considerScreen() {
 	s, epoch, rows := &l.screen, l.history.epochs, int64(l.rows())
 	// Checking a screen reads every weight, which on sparse rows costs more than skipping them saves.
@@ -89,7 +89,7 @@ func (l *learner[T]) makeScreen(allowance float64) bool {
 func (l *learner[T]) screenHolds() bool {
 	s, radius := &l.screen, l.data.radius
 	growth, drift, norm := l.offsetFrom(s.snapshot)
-	// The factors that are nearly 1 pay for the rounding of this arithmetic and of the updates.
+	// The factors that are nearly 1 cover the rounding of this arithmetic and of the updates.
 	headroom := growth*s.allowance*0.999 - l.rule.Threshold*(max(0, 1-growth)+0x1p-48) - drift*1.001 - norm*0x1p-48
 	maxMove := l.rule.MaxStep() * radius
 	maxMove += 2 * exact.LimitsOf[T]().Roundoff * (norm + kernel.MaxUpdates*maxMove)
@@ -129,14 +129,14 @@ func (s *screen) plan(base *blockList, blocks []int32, order Order) *visitOrder 
 		s.order.examples = padded(append(s.order.examples, s.listed.examples...))
 	}
 	s.listed.gather(blocks, s.order.examples)
-	s.times = s.times[:0]
-	time := int32(0)
+	s.visits = s.visits[:0]
+	visit := int32(0)
 	for _, block := range blocks {
-		shift := time - base.starts[block]
+		shift := visit - base.starts[block]
 		for _, index := range s.indices[s.listed.starts[block]:s.listed.starts[block+1]] {
-			s.times = append(s.times, index+shift)
+			s.visits = append(s.visits, index+shift)
 		}
-		time += int32(len(base.block(block)))
+		visit += int32(len(base.block(block)))
 	}
 	return &s.order
 }

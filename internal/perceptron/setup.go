@@ -14,9 +14,9 @@ import (
 func (o Options) BytesPerModel(rows, features int) (working, result int64) {
 	const (
 		fixed = 2 << 10
-		// Two lists of examples. A screen adds five more, with up to a quarter of the rows and room to grow.
+		// Two lists of examples. A screen adds five more, with up to a quarter of the rows and spare capacity.
 		perRow = 2*4 + 6
-		// Its place and its segment in two orders, for blocks that may be as short as minBlockRows.
+		// Its index and its segment in two orders, for blocks that may be as short as minBlockRows.
 		perRowInBlocks = (4 + 4 + 2*16 + minBlockRows - 1) / minBlockRows
 		// The weights, the start, the average's sum or the pocket, and the screen's two snapshots.
 		perFeature = 5 * 8
@@ -91,15 +91,15 @@ func (d *driver[T]) newLearner(p *Problem) *learner[T] {
 		Learner: l.Learner, kernel: d.kernel, options: d.Options, problem: p, data: p.Data, result: &p.Result,
 		base: l.base, blocks: l.blocks, inBaseOrder: l.inBaseOrder, shuffled: l.shuffled,
 		start: dataset.Plane{W: l.start.W[:0]}, average: average{factors: l.average.factors, byRow: l.average.byRow[:0]},
-		history: history{counts: l.history.counts[:0]}, fewestMistakes: math.MaxInt64, pocket: pocket{errors: math.Inf(1)},
+		history: history{counts: l.history.counts[:0]}, minMistakes: math.MaxInt64, pocket: pocket{errors: math.Inf(1)},
 	}
 	if d.DropLast {
-		l.spare = &d.last
+		l.lastBuffer = &d.last
 	}
 	return l
 }
 
-// listExamples gives a learner its examples in the base order, and room for them in another.
+// listExamples gives a learner its examples in the base order, and a buffer for each epoch's order.
 func (d *driver[T]) listExamples(l *learner[T]) (err error) {
 	data := l.data
 	if d.listed, err = reserve(d.Memory, d.listed, len(data.indices)); err != nil {
@@ -177,5 +177,5 @@ func (l *learner[T]) setRule() {
 		}
 		return
 	}
-	l.rule.Integral = allWhole(l.rule.ClassSteps[:]) && allWhole(l.start.W) && isWhole(l.start.Bias) && isIntegral[T](d)
+	l.rule.Integral = allIntegers(l.rule.ClassSteps[:]) && allIntegers(l.start.W) && math.Trunc(l.start.Bias) == l.start.Bias && isIntegral[T](d)
 }

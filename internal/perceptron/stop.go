@@ -11,8 +11,8 @@ import (
 // plateauEpochs epochs and plateauVisits visits to rows. Small data never has that many, and still gains.
 const plateauShare, plateauEpochs, plateauVisits = 10, 3, 10_000
 
-// It also ends after ampleEpochs epochs and ampleVisits visits. Mistakes that still fall then are rare
-// features being memorised, as with a large vocabulary, and unseen rows gain nothing.
+// It also ends after ampleEpochs epochs and ampleVisits visits. After that, fewer mistakes only mean
+// overfitting to rare features, as with a large vocabulary.
 const ampleEpochs, ampleVisits = 8, 1_000_000
 
 // endEpoch counts the epoch, and sets Stop if it was the last.
@@ -21,8 +21,8 @@ func (l *learner[T]) endEpoch() {
 	l.history.add(l.mistakes)
 	l.result.Updates += l.mistakes
 	epoch, rows, o := l.history.epochs, int64(l.rows()), &l.options
-	if l.mistakes < l.fewestMistakes {
-		l.fewestMistakes, l.fewestAt = l.mistakes, epoch
+	if l.mistakes < l.minMistakes {
+		l.minMistakes, l.minMistakesAt = l.mistakes, epoch
 	}
 	// The drift grows with the weights' norm, so they cannot have overflowed while it is small.
 	if limits := exact.LimitsOf[T](); !(l.drift < limits.Huge*limits.Roundoff) {
@@ -36,7 +36,7 @@ func (l *learner[T]) endEpoch() {
 		l.result.Stop = Converged
 	case epoch >= int64(o.Epochs):
 		l.result.Stop = Capped
-	case o.Patience > 0 && epoch-l.fewestAt >= int64(o.Patience):
+	case o.Patience > 0 && epoch-l.minMistakesAt >= int64(o.Patience):
 		l.result.Stop = Stalled
 	case o.EarlyStop && epoch >= plateauEpochs && epoch*rows >= plateauVisits && (before-l.mistakes)*plateauShare < before,
 		o.EarlyStop && epoch >= ampleEpochs && epoch*rows >= ampleVisits:

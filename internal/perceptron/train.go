@@ -54,7 +54,7 @@ func (t Trainer) Train(ctx context.Context, problems []*Problem) error {
 	return newDriver[float64](t).train(ctx, float64s)
 }
 
-// pollCells is about how much work goes by between looks at the context.
+// pollCells is about how much work is done between checks for cancellation.
 const pollCells = 1 << 22
 
 // driver hands learners to the kernel's loops.
@@ -62,8 +62,6 @@ type driver[T exact.Float] struct {
 	Trainer
 	kernel      *kernel.Kernel[T]
 	cacheBytes  int // for interleaveCount
-	grams       kernel.GramCache
-	gramsOf     *Data
 	rows, cells int // since the last poll
 
 	// unrelated is the learners that are being interleaved across teams, and unrelatedInKernel their Learners.
@@ -128,13 +126,7 @@ func (d *driver[T]) teams(problems []*Problem) [][]*Problem {
 
 // trainTeam takes all of a team through one segment before the next, so that its rows are read from
 // memory once in each pass.
-func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) (err error) {
-	if data := team[0].data; data != d.gramsOf {
-		if d.grams, err = kernel.NewGramCache[T](d.Memory, &data.trained); err != nil {
-			return err
-		}
-		d.gramsOf = data
-	}
+func (d *driver[T]) trainTeam(ctx context.Context, team []*learner[T]) error {
 	d.finished = append(d.finished, team...)
 	for ; len(team) > 0; team = slices.DeleteFunc(team, func(l *learner[T]) bool { return !l.nextPass() }) {
 		busy := d.busy[:0]
@@ -178,12 +170,7 @@ func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error 
 		switch {
 		case firstTiled == nil:
 		case firstTiled.data.trained.Sparse == nil:
-			// The windows of other sets of rows would only displace those that the cache holds.
-			if firstTiled.takesEveryRow() {
-				d.kernel.Tiled(d.tiled, d.grams)
-			} else {
-				d.kernel.Tiled(d.tiled, kernel.GramCache{})
-			}
+			d.kernel.Tiled(d.tiled)
 			d.tiled, firstTiled = d.tiled[:0], nil
 		case from == len(team):
 			d.kernel.TiledSparse(d.tiled, firstTiled.segmentRows(&d.segmentRows))
@@ -208,7 +195,7 @@ func (d *driver[T]) addUnrelated(ctx context.Context, learners []*learner[T]) er
 	return nil
 }
 
-// trainUnrelated interleaves the unrelated learners until only so many are left.
+// trainUnrelated interleaves the unrelated learners until at most left remain.
 func (d *driver[T]) trainUnrelated(ctx context.Context, left int) error {
 	for len(d.unrelated) > left {
 		i := d.kernel.Interleaved(d.unrelatedInKernel)

@@ -1,4 +1,4 @@
-// Package neon spells arm64 instructions for the generators, since avo knows only x86. It emits no loop, so
+// Package neon formats arm64 instructions for the generators, since avo knows only x86. It emits no loop, so
 // that the audit's routines cannot share a fault with the trainer's.
 package neon
 
@@ -43,13 +43,17 @@ func (s *Assembler) Emit(format string, operands ...any) {
 	fmt.Fprintf(s.out, "\t"+format+"\n", operands...)
 }
 
-// Begin starts a routine, and adds the type's suffix to its name.
-func (s *Assembler) Begin(name string, argumentBytes int) {
+// Begin starts a routine, and adds the type's suffix to its name. It loads the named arguments, which come first
+// and are a word each, into R0, R1 and so on.
+func (s *Assembler) Begin(name string, argumentBytes int, arguments ...string) {
 	fmt.Fprintf(s.out, "\nTEXT ·%sF%d(SB), NOSPLIT, $0-%d\n", name, 8*s.Element, argumentBytes)
+	for i, argument := range arguments {
+		s.Emit("MOVD %s+%d(FP), R%d", argument, 8*i, i)
+	}
 }
 
-// Place writes a label.
-func (s *Assembler) Place(label string) { fmt.Fprintf(s.out, "%s:\n", label) }
+// Label writes a label.
+func (s *Assembler) Label(label string) { fmt.Fprintf(s.out, "%s:\n", label) }
 
 // Scalar is the suffix of the type's scalar instructions.
 func (s *Assembler) Scalar() string { return map[int]string{4: "S", 8: "D"}[s.Element] }

@@ -8,7 +8,7 @@ import (
 	"plabatch/internal/asmgen/avx"
 )
 
-// interleavedRowBytes is kernel.interleavedRowBytes.
+// interleavedRowBytes is kernel.InterleavedRowBytes.
 const interleavedRowBytes = 384
 
 // interleaved emits the loop that takes turns among unrelated learners of one width, a window each. It never
@@ -31,11 +31,11 @@ func (t *target) interleaved() {
 	build.MOVQ(field("stride"), stride)
 	build.MOVL(operand.U32(1<<31), sign.As32())
 
-	place(round)
+	setLabel(round)
 	build.Load(build.Param("learners").Len(), turn)
 	build.DECQ(turn)
 	avx.Align(cacheLine)
-	place(score)
+	setLabel(score)
 	selectLearner()
 	t.scoreShortRows(stride, sign)
 	build.DECQ(turn)
@@ -43,10 +43,10 @@ func (t *target) interleaved() {
 
 	build.Load(build.Param("learners").Len(), turn)
 	build.DECQ(turn)
-	place(decide)
+	setLabel(decide)
 	selectLearner()
 	offset, notWrong, hit := rows[0], rows[1], rows[2]
-	build.VMOVUPS(field("scores"), t.quad(spareA))
+	build.VMOVUPS(field("scores"), t.quad(scratchA))
 	build.XORL(hit.As32(), hit.As32())
 	t.compareWithBounds(offset, notWrong)
 	build.TESTL(offset.As32(), offset.As32())
@@ -64,9 +64,9 @@ func (t *target) interleaved() {
 	build.JGE(decide)
 	build.JMP(round)
 
-	place(ended)
+	setLabel(ended)
 	build.MOVQ(field("end"), at)
-	place(stop)
+	setLabel(stop)
 	build.MOVQ(at, field("next"))
 	build.Store(turn, build.ReturnIndex(0))
 	avx.Finish()
@@ -102,8 +102,8 @@ func (t *target) scoreShortRows(stride, sign reg.GPPhysical) {
 			}
 		}
 	}
-	place(summed)
+	setLabel(summed)
 	t.sumScores(0)
 	t.margins(0)
-	build.VMOVUPS(t.quad(spareA), field("scores"))
+	build.VMOVUPS(t.quad(scratchA), field("scores"))
 }

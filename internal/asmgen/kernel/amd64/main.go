@@ -5,6 +5,7 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/pass"
+	"github.com/mmcloughlin/avo/reg"
 
 	"plabatch/internal/asmgen/avx"
 )
@@ -34,8 +35,8 @@ func main() {
 	build.Generate()
 }
 
-// begin starts a routine. Its Go declaration is in backend_amd64.go.
-func (t *target) begin(name, signature string) {
+// begin starts a routine, as avx.Begin does. Its Go declaration is in backend_amd64.go.
+func (t *target) begin(name, signature string, arguments ...reg.Register) {
 	isa := map[int]string{32: "AVX2", 64: "AVX512"}[t.vector]
-	avx.Begin(t.Name(name+isa), signature)
+	avx.Begin(t.Name(name+isa), signature, arguments...)
 }

@@ -26,36 +26,32 @@ func rowField(name string) operand.Mem {
 func (t *target) vectors() int { return vectorLanes * t.Element / t.vector }
 
 func (t *target) beginSparse(name, weightsName, perLaneName string) {
-	t.begin(name, "func(row, "+weightsName+" *byte, spacing int, "+perLaneName+" *byte)")
-	build.Load(build.Param("row"), sparseRow)
-	build.Load(build.Param(weightsName), weights)
-	build.Load(build.Param("spacing"), spacing)
-	build.Load(build.Param(perLaneName), perLane)
+	t.begin(name, "func(row, "+weightsName+" *byte, spacing int, "+perLaneName+" *byte)", sparseRow, weights, spacing, perLane)
 }
 
 // eachEntry emits body for each value of the row, with the address of that feature's lanes. The value
-// fills spareA, in elements of the type of sums, unless it is one.
+// fills scratchA, in elements of the type of sums, unless it is one.
 func (t *target) eachEntry(sums *target, body func(lanes operand.Mem, isOne bool)) {
 	values, columns, count := reg.R8, reg.R9, reg.R10
-	value, done, ones := avx.XMM(spareA), t.newLabel("done"), t.newLabel("ones")
+	value, done, ones := avx.XMM(scratchA), t.newLabel("done"), t.newLabel("ones")
 	loop := func(length string, step func()) {
 		next, end := t.newLabel("entry"), t.newLabel("end")
 		build.MOVQ(rowField(length), count)
 		build.XORL(at.As32(), at.As32())
 		build.TESTQ(count, count)
 		build.JZ(end)
-		place(next)
+		setLabel(next)
 		step()
 		build.INCQ(at)
 		build.CMPQ(at, count)
 		build.JLT(next)
-		place(end)
+		setLabel(end)
 	}
 	spread := func() {
 		if sums.Element > t.Element {
 			build.VCVTSS2SD(value, value, value)
 		}
-		sums.Broadcast(value, t.full(spareA))
+		sums.Broadcast(value, t.full(scratchA))
 	}
 	sparseLanes := func() operand.Mem {
 		build.MOVL(operand.Mem{Base: columns, Index: at, Scale: 4}, column.As32())
@@ -83,9 +79,9 @@ func (t *target) eachEntry(sums *target, body func(lanes operand.Mem, isOne bool
 		body(sparseLanes(), false)
 	})
 	build.JMP(done)
-	place(ones)
+	setLabel(ones)
 	loop("count", func() { body(sparseLanes(), true) })
-	place(done)
+	setLabel(done)
 }
 
 // scoreSparse emits the routine that scores a sparse row for each lane, without the bias.
@@ -96,12 +92,12 @@ func (t *target) scoreSparse() {
 	avx.Zero(2 * n)
 	t.eachEntry(t, func(lanes operand.Mem, isOne bool) {
 		for v := range n {
-			sum, other, next := t.full(v), t.full(n+v), t.full(spareB)
+			sum, other, next := t.full(v), t.full(n+v), t.full(scratchB)
 			if isOne {
 				t.Add(lanes.Offset(v*t.vector), sum, next)
 			} else {
 				build.VMOVAPS(sum, next)
-				t.MulAdd(lanes.Offset(v*t.vector), t.full(spareA), next)
+				t.MulAdd(lanes.Offset(v*t.vector), t.full(scratchA), next)
 			}
 			build.VMOVAPS(other, sum)
 			build.VMOVAPS(next, other)
@@ -124,9 +120,9 @@ func (t *target) addSparse(name, sumsName, factorsName string, element int) {
 	}
 	t.eachEntry(sums, func(lanes operand.Mem, isOne bool) {
 		for v := range sums.vectors() {
-			term, total := t.full(v), t.full(spareB)
+			term, total := t.full(v), t.full(scratchB)
 			if !isOne {
-				sums.Mul(t.full(spareA), term, total)
+				sums.Mul(t.full(scratchA), term, total)
 				term = total
 			}
 			sums.Add(lanes.Offset(v*t.vector), term, total)

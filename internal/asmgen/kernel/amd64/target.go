@@ -55,7 +55,7 @@ func field(name string) operand.Mem {
 // prefetching is a field of the current learner's prefetch.
 func prefetching(name string) operand.Mem { return field("prefetch+prefetch_" + name) }
 
-// exampleAt is the example that comes k places after examples[at].
+// exampleAt is examples[at+k].
 func exampleAt(k int) operand.Mem {
 	return operand.Mem{Base: examples, Index: at, Scale: 4, Disp: 4 * k}
 }
@@ -76,7 +76,7 @@ func (t *target) newLabel(purpose string) operand.LabelRef {
 	return operand.LabelRef(fmt.Sprintf("%s%d", purpose, t.labels))
 }
 
-func place(label operand.LabelRef) { build.Label(string(label)) }
+func setLabel(label operand.LabelRef) { build.Label(string(label)) }
 
 // eachVector emits body for every vector of a row. The last one may run past the row's end.
 func (t *target) eachVector(body func(last bool)) {
@@ -84,11 +84,11 @@ func (t *target) eachVector(body func(last bool)) {
 	build.MOVQ(field("first"), column)
 	build.TESTQ(column, column)
 	build.JZ(tail)
-	place(loop)
+	setLabel(loop)
 	body(false)
 	build.ADDQ(operand.Imm(uint64(t.vector)), column)
 	build.JNZ(loop)
-	place(tail)
+	setLabel(tail)
 	body(true)
 }
 

@@ -33,7 +33,7 @@ func (t *target) tiled() {
 	build.Load(build.Param("from"), g.start)
 	build.MOVQ(operand.U32(0), g.unsureCount)
 
-	place(next)
+	setLabel(next)
 	build.XORL(g.turn.As32(), g.turn.As32())
 	build.XORL(g.suspects.As32(), g.suspects.As32())
 	g.selectAtWindow(0)
@@ -43,24 +43,48 @@ func (t *target) tiled() {
 	build.CMPQ(prefetching("step"), operand.U8(64/window))
 	build.JGT(few)
 	g.tiles(false, scored)
-	place(few)
+	setLabel(few)
 	g.tiles(true, scored)
 
-	place(scored)
+	setLabel(scored)
 	build.TESTQ(g.suspects, g.suspects)
 	build.JZ(advance)
-	g.loadGram()
+	g.fillGram()
 	g.updateSuspects()
 
-	place(advance)
+	setLabel(advance)
 	build.ADDQ(operand.U8(window), g.start)
 	build.CMPQ(g.unsureCount, operand.U8(0))
 	build.JNE(stop)
 	build.CMPQ(g.start, field("end"))
 	build.JLT(next)
-	place(stop)
+	setLabel(stop)
 	build.Store(g.start, build.ReturnIndex(0))
 	avx.Finish()
+}
+
+// fillGram computes x·x' for each row of the window and each later one.
+func (g tiler) fillGram() {
+	loaded := [window]int{stepRegister, weightsNow, scratchA, scratchB}
+	avx.Zero((window - 1) * window)
+	g.eachVector(func(last bool) {
+		for later, row := range rows {
+			x := g.full(loaded[later])
+			build.VMOVUPS(cells(row), x)
+			if last {
+				build.VANDPS(field("tail"), x, x)
+			}
+			for earlier := range later {
+				g.MulAdd(x, g.full(loaded[earlier]), g.full(earlier*window+later))
+			}
+		}
+	})
+	for r := range window - 1 {
+		g.halveAcross(r * window)
+		g.Add(g.quad(scratchA), g.quad(r*window), g.quad(r*window))
+		build.VMOVUPS(g.quad(r*window), g.gram.Offset(32*r))
+	}
+	build.VMOVUPS(g.quad(0), g.gram.Offset(32*(window-1))) // unused, but stale bits could be slow denormals
 }
 
 // savePrefetched notes where the rows that are due for prefetching start.
@@ -73,7 +97,7 @@ func (g tiler) savePrefetched() {
 	build.XORL(g.later.As32(), g.later.As32())
 }
 
-// selectLearner makes the learner k places after turn the current one.
+// selectLearner makes learner turn+k the current one.
 func (g tiler) selectLearner(k int) {
 	build.Load(build.Param("learners").Base(), learner)
 	build.MOVQ(operand.Mem{Base: learner, Index: g.turn, Scale: 8, Disp: 8 * k}, learner)
@@ -90,7 +114,7 @@ func (g tiler) selectAtWindow(k int) {
 func (g tiler) tiles(few bool, scored operand.LabelRef) {
 	next, left := g.newLabel("tiles"), column
 	sizes := map[int]operand.LabelRef{1: g.newLabel("one"), 2: g.newLabel("pair")}
-	place(next)
+	setLabel(next)
 	build.Load(build.Param("learners").Len(), left)
 	build.SUBQ(g.turn, left)
 	build.JZ(scored)
@@ -101,7 +125,7 @@ func (g tiler) tiles(few bool, scored operand.LabelRef) {
 	build.JEQ(sizes[2])
 	for n := 3; n > 0; n-- {
 		if n < 3 {
-			place(sizes[n])
+			setLabel(sizes[n])
 		}
 		g.tile(n, few)
 		build.JMP(next)
@@ -139,14 +163,14 @@ func (g tiler) tile(n int, few bool) {
 	build.MOVQ(field("first"), column)
 	build.MOVQ(prefetching("step"), at)
 	avx.Align(cacheLine)
-	place(loop)
+	setLabel(loop)
 	for k, pointer := range pointers {
 		build.VMOVUPS(cells(pointer), g.full(stepRegister+k))
 	}
 	for r, row := range rows {
-		build.VMOVUPS(cells(row), g.full(spareB))
+		build.VMOVUPS(cells(row), g.full(scratchB))
 		for k := range pointers {
-			g.MulAdd(g.full(spareB), g.full(stepRegister+k), g.full(k*window+r))
+			g.MulAdd(g.full(scratchB), g.full(stepRegister+k), g.full(k*window+r))
 		}
 	}
 	g.prefetchLine(few, at)
@@ -168,9 +192,9 @@ func (g tiler) tile(n int, few bool) {
 // updateSuspects makes each suspected learner's updates, in order. It overwrites rows.
 func (g tiler) updateSuspects() {
 	suspect, notWrong, open, offset := rows[0], rows[1], g.turn, reg.R14
-	nextLearner, again, unsure, settled := g.newLabel("learner"), g.newLabel("again"), g.newLabel("unsure"), g.newLabel("settled")
+	nextLearner, again, unsure, done := g.newLabel("learner"), g.newLabel("again"), g.newLabel("unsure"), g.newLabel("done")
 
-	place(nextLearner)
+	setLabel(nextLearner)
 	build.TZCNTQ(g.suspects, suspect)
 	build.Load(build.Param("learners").Len(), at)
 	build.SUBQ(suspect, at)
@@ -182,8 +206,8 @@ func (g tiler) updateSuspects() {
 	build.MOVQ(g.start, at)
 	g.classify(0, suspect, notWrong)
 
-	place(again)
-	moveToSuspect(suspect, notWrong, offset, settled, unsure)
+	setLabel(again)
+	moveToSuspect(suspect, notWrong, offset, done, unsure)
 	g.prepareUpdate(nil, [2]reg.GPPhysical{rows[2], rows[3]})
 	locate(updated.As32(), updated)
 
@@ -198,13 +222,13 @@ func (g tiler) updateSuspects() {
 	g.eachVector(func(last bool) { g.updateVector(cells(updated), cells(weights), last) })
 	build.ANDL(open.As32(), suspect.As32())
 	build.JNZ(again)
-	build.JMP(settled)
+	build.JMP(done)
 
-	place(unsure)
+	setLabel(unsure)
 	build.MOVQ(at, field("next"))
 	build.MOVB(operand.U8(1), field("unsure"))
 	build.INCQ(g.unsureCount)
-	place(settled)
+	setLabel(done)
 	build.BLSRQ(g.suspects, g.suspects)
 	build.JNZ(nextLearner)
 }

@@ -12,8 +12,8 @@ import (
 const (
 	stepRegister = 12
 	weightsNow   = 13
-	spareA       = 14
-	spareB       = 15
+	scratchA     = 14
+	scratchB     = 15
 )
 
 // Comparisons that hold for NaN.
@@ -58,28 +58,22 @@ func (t *target) updateVector(row, weights operand.Mem, last bool) {
 	build.VMOVUPS(w, weights)
 }
 
-// sumAcross adds up each of the four accumulators from first on, into the first one.
-func (t *target) sumAcross(first int) {
-	t.halveAcross(first)
-	t.Add(t.quad(spareA), t.quad(first), t.quad(first))
-}
-
-// sumScores is sumAcross, and adds the bias while it waits for one half of the sums.
+// sumScores reduces the four accumulators from first on into the first one, and adds the bias.
 func (t *target) sumScores(first int) {
 	t.halveAcross(first)
 	t.Broadcast(field("bias"), t.quad(first+1))
 	t.Add(t.quad(first+1), t.quad(first), t.quad(first))
-	t.Add(t.quad(spareA), t.quad(first), t.quad(first))
+	t.Add(t.quad(scratchA), t.quad(first), t.quad(first))
 }
 
-// halveAcross leaves half of each accumulator's sum in the first one, and half in spareA.
+// halveAcross leaves half of each accumulator's sum in the first one, and half in scratchA.
 func (t *target) halveAcross(first int) {
 	for n := first; n < first+window && t.vector == 64; n++ {
-		build.VEXTRACTF64X4(operand.U8(1), t.full(n), avx.YMM(spareA))
-		t.Add(avx.YMM(spareA), avx.YMM(n), avx.YMM(n))
+		build.VEXTRACTF64X4(operand.U8(1), t.full(n), avx.YMM(scratchA))
+		t.Add(avx.YMM(scratchA), avx.YMM(n), avx.YMM(n))
 	}
 	a, b, c, d := avx.YMM(first), avx.YMM(first+1), avx.YMM(first+2), avx.YMM(first+3)
-	spare := avx.YMM(spareA)
+	spare := avx.YMM(scratchA)
 	interleave := func(low, high func(...operand.Op), x, y reg.Register) {
 		high(y, x, spare)
 		low(y, x, x)
@@ -89,7 +83,7 @@ func (t *target) halveAcross(first int) {
 		interleave(build.VUNPCKLPS, build.VUNPCKHPS, a, b)
 		interleave(build.VUNPCKLPS, build.VUNPCKHPS, c, d)
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, c)
-		build.VEXTRACTF128(operand.U8(1), a, avx.XMM(spareA))
+		build.VEXTRACTF128(operand.U8(1), a, avx.XMM(scratchA))
 	} else {
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, b)
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, c, d)
@@ -104,10 +98,10 @@ func (t *target) classify(scores int, suspect, notWrong reg.GPPhysical) {
 	t.compareWithBounds(suspect, notWrong)
 }
 
-// margins puts y·score in spareA.
+// margins puts y·score in scratchA.
 func (t *target) margins(scores int) {
-	t.loadLabels(spareA)
-	build.VXORPS(t.quad(scores), t.quad(spareA), t.quad(spareA))
+	t.loadLabels(scratchA)
+	build.VXORPS(t.quad(scores), t.quad(scratchA), t.quad(scratchA))
 }
 
 // loadLabels fills a register with the sign bits of the window's y.
@@ -124,7 +118,7 @@ func (t *target) loadLabels(into int) {
 // compareWithBounds sets a bit of suspect for each margin that is not surely right, and a bit of notWrong, if
 // given, for each that is not surely wrong.
 func (t *target) compareWithBounds(suspect, notWrong reg.GPPhysical) {
-	margins, flags := t.quad(spareA), t.quad(spareB)
+	margins, flags := t.quad(scratchA), t.quad(scratchB)
 	test := func(relation operand.U8, limit string, bits reg.GPPhysical) {
 		t.Compare(relation, field(limit), margins, flags)
 		if t.Element == 4 {
@@ -139,7 +133,7 @@ func (t *target) compareWithBounds(suspect, notWrong reg.GPPhysical) {
 	}
 }
 
-// moveToSuspect moves at to the first suspect row, and leaves that row's place in the window in
+// moveToSuspect moves at to the first suspect row, and leaves that row's index in the window in
 // offset. It jumps if the row is past the end, or not surely wrong.
 func moveToSuspect(suspect, notWrong, offset reg.GPPhysical, ended, unsure operand.LabelRef) {
 	build.TZCNTL(suspect.As32(), offset.As32())
@@ -166,8 +160,8 @@ func (t *target) prepareUpdate(hit reg.GPPhysical, scratch [2]reg.GPPhysical) {
 	build.MOVQ(a, field("logged"))
 
 	t.loadStep(hit, a, b)
-	t.AddOne(field("bias"), avx.XMM(stepRegister), avx.XMM(spareA))
-	t.MoveOne(avx.XMM(spareA), field("bias"))
+	t.AddOne(field("bias"), avx.XMM(stepRegister), avx.XMM(scratchA))
+	t.MoveOne(avx.XMM(scratchA), field("bias"))
 }
 
 // loadStep loads examples[at] and a vector of its step, which is zero if hit is given and 0. It overwrites a and b.
@@ -188,9 +182,9 @@ func (t *target) loadStep(hit, a, b reg.GPPhysical) {
 	build.JZ(unweighted)
 	build.MOVL(updated.As32(), a.As32())
 	build.ANDL(operand.U32(1<<31-1), a.As32())
-	t.Broadcast(operand.Mem{Base: b, Index: a, Scale: uint8(t.Element)}, t.full(spareA))
-	t.Mul(t.full(spareA), step, step)
-	place(unweighted)
+	t.Broadcast(operand.Mem{Base: b, Index: a, Scale: uint8(t.Element)}, t.full(scratchA))
+	t.Mul(t.full(scratchA), step, step)
+	setLabel(unweighted)
 }
 
 // locatePrefetched puts the rows that are due for prefetching in rows. It overwrites column and updated.
@@ -217,7 +211,7 @@ func locatePrefetched() {
 func (t *target) prefetchRows() {
 	loop := t.newLabel("prefetch")
 	build.MOVQ(field("first"), column)
-	place(loop)
+	setLabel(loop)
 	for _, row := range rows {
 		build.PREFETCHT0(cells(row))
 	}

@@ -4,27 +4,26 @@ import "fmt"
 
 // sequential emits the loop for one learner.
 func (t *target) sequential() {
-	t.begin("sequential", 8)
+	t.Begin("sequentialNEON", 8, "s")
 	clean, scored, found := t.newLabel("clean"), t.newLabel("scored"), t.newLabel("found")
 	ended, stop := t.newLabel("ended"), t.newLabel("stop")
-	t.Emit("MOVD s+0(FP), %s", learner)
 	t.Emit("MOVD %s, %s", field("examples"), examples)
 	t.Emit("MOVD %s, %s", field("next"), at)
 
-	t.Place(clean)
+	t.Label(clean)
 	t.score(false)
-	t.Place(scored)
+	t.Label(scored)
 	t.classify(0)
 	t.prefetch()
 	t.Emit("CBNZ %s, %s", suspect, found)
 	t.nextWindow(clean)
-	t.Place(ended)
+	t.Label(ended)
 	t.Emit("MOVD %s, %s", field("end"), at)
-	t.Place(stop)
+	t.Label(stop)
 	t.Emit("MOVD %s, %s", at, field("next"))
 	t.Emit("RET")
 
-	t.Place(found)
+	t.Label(found)
 	t.moveToSuspect(ended, stop)
 	t.prepareUpdate()
 	t.Emit("ADD $1, %s", at)
@@ -55,14 +54,14 @@ const (
 // tiled emits the loop for learners that share their rows. It scores a window against up to three learners
 // at a time. After an update it scores the window again for that learner, in the same pass over the weights.
 func (t *target) tiled() {
-	t.begin("tiled", 40)
+	t.Begin("tiledNEON", 40)
 	next, tiles, scored, stop := t.newLabel("window"), t.newLabel("tiles"), t.newLabel("scored"), t.newLabel("stop")
 	t.Emit("MOVD learners_base+0(FP), %s", learners)
 	t.Emit("MOVD learners_len+8(FP), %s", count)
 	t.Emit("MOVD from+24(FP), %s", windowStart)
 	t.Emit("MOVD ZR, %s", anyUnsure)
 
-	t.Place(next)
+	t.Label(next)
 	t.Emit("MOVD ZR, %s", turn)
 	t.Emit("MOVD ZR, %s", suspects)
 	t.selectLearner(turn)
@@ -70,25 +69,25 @@ func (t *target) tiled() {
 
 	// Tiles take three learners, unless that would leave one on its own.
 	sizes := []string{scored, t.newLabel("one"), t.newLabel("two"), t.newLabel("three")}
-	t.Place(tiles)
+	t.Label(tiles)
 	t.Emit("SUB %s, %s, %s", turn, count, scratchA)
 	for _, left := range [][2]int{{0, 0}, {1, 1}, {2, 2}, {4, 2}} {
 		t.Emit("CMP $%d, %s", left[0], scratchA)
 		t.Emit("BEQ %s", sizes[left[1]])
 	}
 	for n := 3; n > 0; n-- {
-		t.Place(sizes[n])
+		t.Label(sizes[n])
 		t.tile(n)
 		t.Emit("B %s", tiles)
 	}
 
-	t.Place(scored)
+	t.Label(scored)
 	t.updateSuspects()
 	t.Emit("ADD $%d, %s", window, windowStart)
 	t.Emit("CBNZ %s, %s", anyUnsure, stop)
 	t.compareWithField(windowStart, "end")
 	t.Emit("BLT %s", next)
-	t.Place(stop)
+	t.Label(stop)
 	t.Emit("MOVD %s, ret+32(FP)", windowStart)
 	t.Emit("RET")
 }
@@ -139,7 +138,7 @@ func (t *target) tile(n int) {
 // updateSuspects makes each suspected learner's updates, in order.
 func (t *target) updateSuspects() {
 	next, again, unsure, done := t.newLabel("learner"), t.newLabel("again"), t.newLabel("unsure"), t.newLabel("updated")
-	t.Place(next)
+	t.Label(next)
 	t.Emit("CBZ %s, %s", suspects, done)
 	t.Emit("RBIT %s, %s", suspects, turn)
 	t.Emit("CLZ %s, %[1]s", turn)
@@ -149,7 +148,7 @@ func (t *target) updateSuspects() {
 	t.load(field("scores"), 0)
 	t.Emit("MOVD $-1, %s", open)
 
-	t.Place(again)
+	t.Label(again)
 	t.classify(0)
 	t.Emit("AND %s, %s", open, suspect)
 	t.Emit("CBZ %s, %s", suspect, next)
@@ -161,27 +160,26 @@ func (t *target) updateSuspects() {
 	t.score(true)
 	t.Emit("B %s", again)
 
-	t.Place(unsure)
+	t.Label(unsure)
 	t.Emit("MOVD %s, %s", at, field("next"))
 	t.Emit("MOVD $1, %s", anyUnsure)
 	t.Emit("MOVB %s, %s", anyUnsure, field("unsure"))
 	t.Emit("B %s", next)
-	t.Place(done)
+	t.Label(done)
 }
 
 // accumulate emits sum += factors[i]·row for the row of each example, in order, in float64 and unfused.
 func (t *target) accumulate() {
-	t.begin("accumulate", 48)
+	t.Begin("accumulateNEON", 48, "s")
 	const totals, terms = 4, 8
 	sum, factors, next, wide := weights, suspect, t.newLabel("window"), t.withElement(8)
 	registers := vectorBytes / t.Element / 2 // of float64, for one vector of a row
-	t.Emit("MOVD s+0(FP), %s", learner)
 	t.Emit("MOVD examples+16(FP), %s", examples)
 	t.Emit("MOVD factors_base+24(FP), %s", factors)
 	t.Emit("MOVD factors_len+32(FP), %s", count)
 	t.Emit("MOVD ZR, %s", at)
 
-	t.Place(next)
+	t.Label(next)
 	t.Emit("MOVD sum+8(FP), %s", sum)
 	t.Emit("VLD4R.P 32(%s), [V0.D2, V1.D2, V2.D2, V3.D2]", factors)
 	t.locateWindow()
@@ -213,13 +211,12 @@ func (t *target) accumulate() {
 
 // writeMargins emits the loop that writes y·score for the examples up to end, in whole windows.
 func (t *target) writeMargins() {
-	t.begin("margins", 16)
+	t.Begin("marginsNEON", 16, "s")
 	into, next := suspect, t.newLabel("window")
-	t.Emit("MOVD s+0(FP), %s", learner)
 	t.Emit("MOVD into+8(FP), %s", into)
 	t.Emit("MOVD %s, %s", field("examples"), examples)
 	t.Emit("MOVD ZR, %s", at)
-	t.Place(next)
+	t.Label(next)
 	t.locateWindow()
 	t.start("w", weights)
 	t.Zero(2 * window)

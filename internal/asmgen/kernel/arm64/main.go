@@ -37,9 +37,6 @@ type target struct {
 // withElement returns a target that emits instructions for another element type.
 func (t *target) withElement(element int) *target { return &target{Assembler: t.WithElement(element)} }
 
-// begin starts a routine. Its Go declaration is in backend_arm64.go.
-func (t *target) begin(name string, argumentBytes int) { t.Begin(name+"NEON", argumentBytes) }
-
 func (t *target) newLabel(purpose string) string {
 	t.labels++
 	return fmt.Sprintf("%s%d", purpose, t.labels)

@@ -24,8 +24,7 @@ func (t *target) eachPair(base string, body func(address string, pair int)) {
 }
 
 func (t *target) beginSparse(name, weightsName, perLaneName string) {
-	t.begin(name, 32)
-	t.Emit("MOVD row+0(FP), %s", sparseRow)
+	t.Begin(name+"NEON", 32, "row")
 	t.Emit("MOVD %s+8(FP), %s", weightsName, weights)
 	t.Emit("MOVD spacing+16(FP), %s", spacing)
 	t.Emit("MOVD %s+24(FP), %s", perLaneName, perLane)
@@ -40,11 +39,11 @@ func (t *target) eachEntry(sums *target, body func(isOne bool)) {
 		next, end := t.newLabel("entry"), t.newLabel("end")
 		get(length, count)
 		t.Emit("CBZ %s, %s", count, end)
-		t.Place(next)
+		t.Label(next)
 		step()
 		t.Emit("SUB $1, %s", count)
 		t.Emit("CBNZ %s, %s", count, next)
-		t.Place(end)
+		t.Label(end)
 	}
 	spread := func() {
 		if sums.Element > t.Element {
@@ -77,12 +76,12 @@ func (t *target) eachEntry(sums *target, body func(isOne bool)) {
 		body(false)
 	})
 	t.Emit("B %s", done)
-	t.Place(ones)
+	t.Label(ones)
 	loop("count", func() {
 		findLanes()
 		body(true)
 	})
-	t.Place(done)
+	t.Label(done)
 }
 
 // scoreSparse emits the routine that scores a sparse row for each lane, without the bias.

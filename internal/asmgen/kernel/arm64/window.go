@@ -58,7 +58,7 @@ func (t *target) locateWindow() {
 func (t *target) eachVector(body func()) {
 	loop := t.newLabel("vector")
 	t.Emit("MOVD %s, %s", field("first"), column)
-	t.Place(loop)
+	t.Label(loop)
 	body()
 	t.Emit("ADDS $%d, %s", vectorBytes, column)
 	t.Emit("BLE %s", loop)
@@ -69,11 +69,11 @@ func (t *target) eachVectorAndLast(body func(last bool)) {
 	loop, tail := t.newLabel("vector"), t.newLabel("tail")
 	t.Emit("MOVD %s, %s", field("first"), column)
 	t.Emit("CBZ %s, %s", column, tail)
-	t.Place(loop)
+	t.Label(loop)
 	body(false)
 	t.Emit("ADDS $%d, %s", vectorBytes, column)
 	t.Emit("BNE %s", loop)
-	t.Place(tail)
+	t.Label(tail)
 	body(true)
 }
 
@@ -213,7 +213,7 @@ func (t *target) prepareUpdate() {
 	t.Emit("AND $0x7fffffff, %s", updated)
 	t.Emit("FMOV%s (%s)(%s<<%d), F%d", suffix, scratchB, updated, t.Element/4+1, spareA)
 	t.Emit("FMUL%s F%d, F%d", suffix, spareA, step)
-	t.Place(unweighted)
+	t.Label(unweighted)
 
 	t.Emit("FMOV%s %s, F%d", suffix, field("bias"), spareA)
 	t.Emit("FADD%s F%d, F%d", suffix, step, spareA)
@@ -241,7 +241,7 @@ func (t *target) prefetch() {
 		t.Emit("ADD %s, %s", scratchA, later)
 	}
 	t.locate(rows[:]...)
-	t.Place(loop)
+	t.Label(loop)
 	for _, row := range rows {
 		t.Emit("PRFM (%s), PLDL1KEEP", row)
 		t.Emit("ADD $64, %s", row)
@@ -249,5 +249,5 @@ func (t *target) prefetch() {
 	t.Emit("ADD $64, %s", column)
 	t.compareWithField(column, "prefetch+prefetch_rowEnd")
 	t.Emit("BLT %s", loop)
-	t.Place(done)
+	t.Label(done)
 }

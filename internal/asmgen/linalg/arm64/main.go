@@ -36,13 +36,6 @@ func main() {
 // target is an element type, and where its assembly goes.
 type target struct{ *neon.Assembler }
 
-// arguments loads each argument, a word, into the register of its number.
-func (t target) arguments(names ...string) {
-	for i, name := range names {
-		t.Emit("MOVD %s+%d(FP), R%d", name, 8*i, i)
-	}
-}
-
 // four names the four registers from first on, as bytes.
 func four(first int) string {
 	return fmt.Sprintf("[V%d.B16, V%d.B16, V%d.B16, V%d.B16]", first, first+1, first+2, first+3)
@@ -81,7 +74,7 @@ func (t target) loadFactor(pointer, step string) {
 
 // repeat emits a loop that runs count times, and at least once.
 func (t target) repeat(label, count string, body func()) {
-	t.Place(label)
+	t.Label(label)
 	body()
 	t.Emit("SUB $1, %s", count)
 	t.Emit("CBNZ %s, %s", count, label)
@@ -90,9 +83,9 @@ func (t target) repeat(label, count string, body func()) {
 // whileBelow emits a loop whose body moves position on.
 func (t target) whileBelow(label, position, end string, body func()) {
 	t.Emit("B %sLeft", label)
-	t.Place(label)
+	t.Label(label)
 	body()
-	t.Place(label + "Left")
+	t.Label(label + "Left")
 	t.Emit("CMP %s, %s", end, position)
 	t.Emit("BLO %s", label)
 }
@@ -101,8 +94,7 @@ func (t target) whileBelow(label, position, end string, body func()) {
 func (t target) tile() {
 	const c, b, cStride, aRowStride, aColumnStride, bStride, depth, cRow = "R0", "R2", "R3", "R4", "R5", "R6", "R7", "R8"
 	aRows := [tileRows]string{"R1", "R9", "R10", "R11", "R12", "R13"}
-	t.Begin("tile", 64)
-	t.arguments("c", "a", "b", "cStride", "aRowStride", "aColumnStride", "bStride", "depth")
+	t.Begin("tile", 64, "c", "a", "b", "cStride", "aRowStride", "aColumnStride", "bStride", "depth")
 	for row := 1; row < tileRows; row++ {
 		t.Emit("ADD %s, %s, %s", aRowStride, aRows[row-1], aRows[row])
 	}
@@ -128,8 +120,7 @@ func (t target) tile() {
 func (t target) combine() {
 	const c, a, b, end, aStride, bStride, depth = "R0", "R1", "R2", "R3", "R4", "R5", "R6"
 	const step, aCell, bRow, left = "R7", "R8", "R9", "R10"
-	t.Begin("combine", 56)
-	t.arguments("c", "a", "b", "width", "aStride", "bStride", "depth")
+	t.Begin("combine", 56, "c", "a", "b", "width", "aStride", "bStride", "depth")
 	t.Emit("MOVD $%d, %s", rowBytes, step)
 	t.Emit("ADD %s, %s", c, end)
 	t.whileBelow("columns", c, end, func() {
@@ -151,8 +142,7 @@ func (t target) combine() {
 // In float64, dot's V0 to V3 are dotGo's eight partial sums.
 func (t target) dot() {
 	const a, b, end, blocks, step = "R0", "R1", "R2", "R3", "R4"
-	t.Begin("dot", 32)
-	t.arguments("a", "b", "width")
+	t.Begin("dot", 32, "a", "b", "width")
 	t.Emit("MOVD $%d, %s", rowBytes, step)
 	t.Emit("LSR $6, %s, %s", end, blocks)
 	t.Emit("ADD %s, %s", a, end)
@@ -165,7 +155,7 @@ func (t target) dot() {
 			t.addProduct(terms+n, 4+n, n)
 		}
 	})
-	t.Place("reduce")
+	t.Label("reduce")
 	t.Add(0, 2, 0)
 	t.Add(1, 3, 1)
 	t.Add(0, 1, 0)
@@ -187,8 +177,7 @@ func (t target) dot() {
 
 func (t target) sparseSum() {
 	const sum, table, columns, values, count, valueStride, row = "R0", "R1", "R2", "R3", "R4", "R5", "R6"
-	t.Begin("sparseSum", 48)
-	t.arguments("sum", "table", "columns", "values", "count", "valueStride")
+	t.Begin("sparseSum", 48, "sum", "table", "columns", "values", "count", "valueStride")
 	t.Zero(4)
 	t.repeat("entry", count, func() {
 		t.Emit("MOVWU.P 4(%s), %s", columns, row)
