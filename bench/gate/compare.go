@@ -22,7 +22,7 @@ const (
 	// confidence is that of the interval around a median ratio. Unchanged code puts the whole
 	// interval above 1 in at most one retrial of 200, and must pass the threshold besides.
 	confidence = 0.99
-	// minRetrials is the fewest pairs that give such an interval.
+	// minRetrials is the minimum number of pairs that gives such an interval.
 	minRetrials = 8
 )
 
@@ -36,10 +36,10 @@ type measurement struct {
 
 // gate compares the two sides.
 //
-// A shared machine changes speed by more than the threshold from one second to the next, so the
-// unit of evidence is the ratio within a pair of neighbouring runs, and the test is on the median
-// ratio, which assumes nothing of the noise. A few rounds of everything only pick suspects. Each
-// suspect is judged on new pairs, so that being the unluckiest of many does not count against it.
+// A shared machine's speed varies by more than the threshold from one second to the next, so the
+// gate tests the median ratio within pairs of neighbouring runs, which assumes nothing about the
+// noise. A few rounds of every benchmark only select suspects. Each suspect is then tested on new
+// pairs, which avoids selection bias.
 type gate struct {
 	pattern          string
 	rounds, retrials int
@@ -63,7 +63,7 @@ func (g gate) compare() ([]finding, error) {
 			suspects = append(suspects, &findings[i])
 		}
 	}
-	// One slow kernel slows many benchmarks. The worst is tried first, and one conviction is enough.
+	// One slow kernel slows many benchmarks. The worst is tried first, and one failure is enough.
 	slices.SortStableFunc(suspects, func(a, b *finding) int { return cmp.Compare(b.ratio, a.ratio) })
 	for _, f := range suspects {
 		if err := g.retry(f); err != nil {
@@ -76,11 +76,11 @@ func (g gate) compare() ([]finding, error) {
 	return findings, nil
 }
 
-// interleave runs pairs until there are enough or they are settled. The sides take turns to go
+// interleave runs pairs until there are enough or the result is decided. The sides take turns to go
 // first, so that a drift in the machine's speed favours neither.
-func (g gate) interleave(pattern string, pairs int, settled func(map[string]runs) bool) (names []string, all map[string]runs, err error) {
+func (g gate) interleave(pattern string, pairs int, decided func(map[string]runs) bool) (names []string, all map[string]runs, err error) {
 	all = map[string]runs{}
-	for pair := 0; pair < pairs && !settled(all); pair++ {
+	for pair := 0; pair < pairs && !decided(all); pair++ {
 		for _, s := range []side{side(pair % 2), side(1 - pair%2)} {
 			measurements, err := g.measure(s, pattern)
 			if err != nil {
@@ -99,7 +99,7 @@ func (g gate) interleave(pattern string, pairs int, settled func(map[string]runs
 	return names, all, nil
 }
 
-// screen errs towards suspicion, which costs only time.
+// screen favours false positives, which cost only time.
 func (g gate) screen(name string, r runs) finding {
 	switch {
 	case len(r[base]) == 0:
@@ -118,12 +118,12 @@ func (g gate) screen(name string, r runs) finding {
 }
 
 func (g gate) retry(f *finding) error {
-	// Stopping once the remaining pairs cannot convict changes no verdict.
-	hopeless := func(all map[string]runs) bool {
+	// Stopping once the remaining pairs cannot fail the benchmark changes no verdict.
+	cannotFail := func(all map[string]runs) bool {
 		ratios := all[f.name].ratios()
-		return !g.convicts(append(ratios, slices.Repeat([]float64{2 + g.threshold}, g.retrials-len(ratios))...))
+		return !g.isSlower(append(ratios, slices.Repeat([]float64{2 + g.threshold}, g.retrials-len(ratios))...))
 	}
-	_, all, err := g.interleave(only(f.name), g.retrials, hopeless)
+	_, all, err := g.interleave(only(f.name), g.retrials, cannotFail)
 	if err != nil {
 		return err
 	}
@@ -133,13 +133,13 @@ func (g gate) retry(f *finding) error {
 	}
 	f.describe(r)
 	f.verdict = passed
-	if g.convicts(r.ratios()) {
+	if g.isSlower(r.ratios()) {
 		f.verdict = slower
 	}
 	return nil
 }
 
-func (g gate) convicts(ratios []float64) bool {
+func (g gate) isSlower(ratios []float64) bool {
 	ratio := median(ratios)
 	return ratio.Lo > 1 && ratio.Center > 1+g.threshold
 }

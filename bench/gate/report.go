@@ -19,7 +19,7 @@ const (
 	removed verdict = "only in the revision"
 )
 
-// finding is what became of one benchmark.
+// finding is the result for one benchmark.
 type finding struct {
 	name    string
 	verdict verdict

@@ -79,11 +79,11 @@ func (s suite) run(ctx context.Context, pattern, benchtime string, out *benchfmt
 
 // output runs a command in a folder. Its error holds all that the command printed.
 func output(command *exec.Cmd, folder string) ([]byte, error) {
-	var complaints bytes.Buffer
-	command.Dir, command.Stderr = folder, &complaints
+	var stderr bytes.Buffer
+	command.Dir, command.Stderr = folder, &stderr
 	text, err := command.Output()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s%s", filepath.Base(command.Path), err, text, &complaints)
+		return nil, fmt.Errorf("%s: %w\n%s%s", filepath.Base(command.Path), err, text, &stderr)
 	}
 	return text, nil
 }

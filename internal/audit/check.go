@@ -1,5 +1,5 @@
 // Package audit checks planes and witnesses against the stored values. It shares no vector code
-// with training, so a fault there cannot approve itself.
+// with training, so that one bug cannot affect both.
 package audit
 
 import (
@@ -13,17 +13,15 @@ import (
 type Claim struct {
 	Plane    dataset.Plane
 	Examples []dataset.Example
-	// ErrorsOnly asks for Result.Errors alone, which is quicker. The other figures mean nothing then.
-	ErrorsOnly bool
 }
 
-// Result is what the audit finds of a claim. It is the same on every CPU, and depends neither on
+// Result holds the audit's metrics for a claim. It is the same on every CPU, and depends neither on
 // the workers, nor on the other claims, nor on where the rows lie in the matrix.
 type Result struct {
 	Errors       int64   // examples without y·score > 0, exactly
 	Mispredicted int64   // examples predicted wrongly with sgn(0) = +1
 	Loss         float64 // the perceptron criterion Σ max(0, -y·score)
-	MinMargin    float64 // the least y·score/‖W‖; NaN if W is zero or there are no examples
+	MinMargin    float64 // the minimum y·score/‖W‖; NaN if W is zero or there are no examples
 }
 
 // Check audits claims about x, which must be finite in the rows that they name. Neighbouring
@@ -56,7 +54,7 @@ func Separates(ctx context.Context, pool *work.Pool, x *dataset.Matrix, plane da
 	}
 	for from, to := first, 0; from < len(examples); from = to {
 		to = min(8*from, len(examples))
-		results, err := Check(ctx, pool, x, []Claim{{Plane: plane, Examples: examples[from:to], ErrorsOnly: true}})
+		results, err := Check(ctx, pool, x, []Claim{{Plane: plane, Examples: examples[from:to]}})
 		if err != nil || results[0].Errors > 0 {
 			return false, err
 		}

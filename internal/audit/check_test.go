@@ -101,10 +101,10 @@ func TestFilterHidesNothing(t *testing.T) {
 		}
 		var claims []Claim
 		for _, examples := range [][]dataset.Example{mixed, right, mixed[:5], right[20:], {right[1], mixed[9], right[23]}} {
-			claims = append(claims, Claim{Plane: plane, Examples: examples, ErrorsOnly: false}, Claim{Plane: plane, Examples: examples, ErrorsOnly: true})
+			claims = append(claims, Claim{Plane: plane, Examples: examples})
 		}
 		for c, got := range mustCheck(t, nil, x, claims...) {
-			if want := unfiltered(x, claims[c]); got.Errors != want.Errors || !claims[c].ErrorsOnly && !same(got, want) {
+			if want := unfiltered(x, claims[c]); !same(got, want) {
 				t.Fatalf("seed %d, claim %d: got %v, want %v", seed, c, got, want)
 			}
 		}

@@ -26,8 +26,8 @@ const (
 type system struct {
 	size        int       // the number of examples
 	stride      int       // of the matrices, whose rows are padded with zeros
-	matrix      []float64 // a row for Σαy, one for each source, and one for Σα
-	sources     []source
+	matrix      []float64 // a row for Σαy, one for each varying feature, and one for Σα
+	sources     []equation
 	inverse     []float64 // R, near M⁻¹
 	product     []float64
 	factors     []float64
@@ -36,8 +36,8 @@ type system struct {
 	pivots      []int
 }
 
-// source is the column of x that an equation came from, and the power of two that scaled it.
-type source struct {
+// equation is the column of x that a row of M came from, and the power of two that scaled it.
+type equation struct {
 	feature int
 	scale   float64
 }
@@ -48,8 +48,8 @@ func (s *system) equations() int { return len(s.sources) + 2 }
 
 func (s *system) inverseRow(i int) []float64 { return s.inverse[i*s.stride:][:s.stride] }
 
-// enclose settles the usual case, in which there are as many equations as examples once the
-// plainly redundant are gone.
+// enclose decides the usual case by a verified enclosure of α. There must be as many equations as examples
+// once the obviously redundant ones are dropped.
 //
 // Let E = I - RM, and δᵢ ≥ Σⱼ|Eᵢⱼ|. If every δᵢ ≤ 1/2 then M is invertible. Let α̃ be R's last column,
 // r what it leaves of the right-hand side, and bᵢ ≥ |(Rr)ᵢ|. As α - α̃ = Rr + E(α - α̃), it follows
@@ -92,7 +92,7 @@ func enclose(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 }
 
 // fill writes the equations and reports whether there are about enough. Since Σαy = 0, each column
-// of x may be measured from its first value and scaled, and a constant one says nothing.
+// of x may be measured from its first value and scaled, and a constant one is redundant.
 func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 	n := len(examples)
 	if n > x.Features()+2 {
@@ -127,7 +127,7 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 		// Overflow here leaves entries that are not finite, and those never pass.
 		_, exponent := math.Frexp(largest)
 		scale := math.Ldexp(1, -exponent)
-		s.sources = append(s.sources, source{j, scale})
+		s.sources = append(s.sources, equation{j, scale})
 		vek.MulNumber_Inplace(row, scale)
 		copy(s.matrix[len(s.sources)*stride:], row)
 	}

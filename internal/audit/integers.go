@@ -23,38 +23,29 @@ type integers struct {
 }
 
 func integersOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (integers, error) {
-	rows, rests := make([][]float64, len(examples)), make([][]int16, len(examples))
-	for i, e := range examples {
-		rows[i] = x.FullRow(e.Row(), make([]float64, x.Features()))
-		rests[i] = x.RowResidual(e.Row())
-	}
-	rest := func(i, j int) float64 {
-		if j >= len(rests[i]) {
-			return 0
-		}
-		return float64(rests[i][j])
-	}
-
-	all := integers{rows: len(rows)}
+	all := integers{rows: len(examples)}
+	stored := make([][2]float64, len(examples))
 	var part big.Int
 	for j := range x.Features() {
 		if ctx.Err() != nil {
 			return integers{}, context.Cause(ctx)
 		}
 		c, varies := column{feature: j, exponent: math.MaxInt}, false
-		for i, row := range rows {
-			varies = varies || row[j] != rows[0][j] || rest(i, j) != rest(0, j)
-			_, valueExponent := oddPart(row[j])
-			_, restExponent := oddPart(rest(i, j))
-			c.exponent = min(c.exponent, valueExponent, restExponent)
+		for i, e := range examples {
+			stored[i] = x.ExactAt(e.Row(), j)
+			varies = varies || stored[i] != stored[0]
+			for _, term := range stored[i] {
+				_, exponent := oddPart(term)
+				c.exponent = min(c.exponent, exponent)
+			}
 		}
 		if !varies {
 			continue
 		}
-		c.values = make([]big.Int, len(rows))
-		for i, row := range rows {
-			for _, value := range [...]float64{row[j], rest(i, j)} {
-				if odd, exponent := oddPart(value); odd != 0 {
+		c.values = make([]big.Int, len(examples))
+		for i, terms := range stored {
+			for _, term := range terms {
+				if odd, exponent := oddPart(term); odd != 0 {
 					c.values[i].Add(&c.values[i], part.Lsh(part.SetInt64(odd), uint(exponent-c.exponent)))
 				}
 			}

@@ -9,8 +9,8 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// affineDependence returns integers β, not all zero, with Σβ·(x, 1) = 0, if they are unique but
-// for their scale. It returns nil if there are none, and several if it cannot show uniqueness.
+// affineDependence returns integers β, not all zero, with Σβ·(x, 1) = 0, if they are unique up
+// to scale. It returns nil if there are none, and reports several if it cannot show uniqueness.
 //
 // The rank modulo a prime never exceeds the true rank, which proves uniqueness. The solution comes
 // from Dixon's p-adic lifting, in time cubic in the rows, and is checked by multiplying it out.
@@ -43,11 +43,11 @@ func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset
 		return nil, false, err
 	}
 	// Solutions are often far shorter than the bound, so try for one after 1, 4, 16, ... digits.
-	for step, next := 1, 1; step <= l.enough; step++ {
+	for step, next := 1, 1; step <= l.maxDigits; step++ {
 		if err := l.step(ctx); err != nil {
 			return nil, false, err
 		}
-		if step == next || step == l.enough {
+		if step == next || step == l.maxDigits {
 			next *= 4
 			if candidate := l.solution(ctx); candidate != nil && satisfies(ctx, equations, candidate) {
 				return candidate, false, nil
@@ -58,7 +58,7 @@ func affineDependence(ctx context.Context, x *dataset.Matrix, examples []dataset
 }
 
 // equationsOf returns the coefficients of Σβ = 0 and of Σβx = 0 for each column. Given the first,
-// a column may be measured from its least value, so none is negative.
+// a column may be measured from its minimum, so none is negative.
 func equationsOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) ([][]big.Int, error) {
 	rows, err := integersOf(ctx, x, examples)
 	if err != nil {
@@ -72,14 +72,14 @@ func equationsOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Exam
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		least := new(big.Int).Set(&c.values[0])
+		smallest := new(big.Int).Set(&c.values[0])
 		for i := range c.values {
-			if c.values[i].Cmp(least) < 0 {
-				least.Set(&c.values[i])
+			if c.values[i].Cmp(smallest) < 0 {
+				smallest.Set(&c.values[i])
 			}
 		}
 		for i := range c.values {
-			c.values[i].Sub(&c.values[i], least)
+			c.values[i].Sub(&c.values[i], smallest)
 		}
 		equations = append(equations, c.values)
 	}
@@ -107,10 +107,10 @@ func bigDot(sum *big.Int, a, b []big.Int) *big.Int {
 // lifter solves the invertible part for a free unknown of 1, a digit in base prime at a time.
 type lifter struct {
 	factors
-	limbs    [][][]uint64 // each equation's coefficients, the most significant limb first
-	residual []big.Int    // each right-hand side less the digits' contribution, divided by their modulus
-	digits   [][]uint64
-	enough   int // digits that are sure to determine the solution
+	limbs     [][][]uint64 // each equation's coefficients, the most significant limb first
+	residual  []big.Int    // each right-hand side less the digits' contribution, divided by their modulus
+	digits    [][]uint64
+	maxDigits int // digits that are sure to determine the solution
 }
 
 func newLifter(ctx context.Context, equations [][]big.Int, f factors) (*lifter, error) {
@@ -137,7 +137,7 @@ func newLifter(ctx context.Context, equations [][]big.Int, f factors) (*lifter, 
 		}
 	}
 	// Numerators and the denominator are determinants, of at most hadamard bits each.
-	l.enough = (2*hadamard+4)/(limbBits-1) + 1
+	l.maxDigits = (2*hadamard+4)/(limbBits-1) + 1
 	return l, nil
 }
 

@@ -26,7 +26,6 @@ const (
 type pass struct {
 	x      *dataset.Matrix
 	claims []Claim
-	memory dataset.Allocator // or nil
 
 	planes  []dataset.Plane
 	packed  score.Planes
@@ -43,9 +42,16 @@ var (
 // runPass sets the result of each claim.
 func runPass(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *dataset.Matrix, claims []Claim, results []Result) error {
 	p := passes.Get().(*pass)
-	defer p.release()
-	p.x, p.claims, p.memory = x, claims, memory
-	from, to, err := p.prepare()
+	defer func() {
+		if memory != nil {
+			p.packed = score.Planes{} // the caller may free it
+		}
+		clear(p.planes)
+		p.x, p.claims = nil, nil
+		passes.Put(p)
+	}()
+	p.x, p.claims = x, claims
+	from, to, err := p.prepare(memory)
 	if err != nil {
 		return err
 	}
@@ -60,31 +66,22 @@ func runPass(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *
 			p.totals[at%len(claims)].add(&p.tallies[at], lossRows)
 		}
 	}
-	for c := range claims {
-		results[c] = p.totals[c].result()
+	for c, t := range p.totals {
+		results[c] = Result{Errors: t.errors, Mispredicted: t.mispredicted, Loss: t.loss + t.spanLoss, MinMargin: math.NaN()}
 		if norm := p.packed.Norm(c); norm > 0 && len(claims[c].Examples) > 0 {
-			results[c].MinMargin = p.totals[c].least/norm + 0 // the sum turns -0 into 0
+			results[c].MinMargin = t.minMargin/norm + 0 // the sum turns -0 into 0
 		}
 	}
 	return nil
 }
 
-func (p *pass) release() {
-	clear(p.planes)
-	if p.memory != nil {
-		p.packed = score.Planes{}
-	}
-	p.x, p.claims, p.memory = nil, nil, nil
-	passes.Put(p)
-}
-
 // prepare lays out the planes, and returns the range of rows to cover.
-func (p *pass) prepare() (from, to int, err error) {
+func (p *pass) prepare(memory dataset.Allocator) (from, to int, err error) {
 	p.planes, p.totals = p.planes[:0], p.totals[:0]
 	from, examples := p.x.Rows, 0
 	for _, claim := range p.claims {
 		p.planes = append(p.planes, claim.Plane)
-		p.totals = append(p.totals, total{least: math.Inf(1)})
+		p.totals = append(p.totals, total{minMargin: math.Inf(1)})
 		if count := len(claim.Examples); count > 0 {
 			from = min(from, claim.Examples[0].Row())
 			to = max(to, claim.Examples[count-1].Row()+1)
@@ -92,18 +89,12 @@ func (p *pass) prepare() (from, to int, err error) {
 		}
 	}
 	rows := max(1, to-from)
-	perRow := float64(examples) / float64(rows)
-	if p.memory == nil {
-		p.packed.Prepare(p.x, p.planes, rows, perRow)
-	} else {
-		err = p.packed.PrepareIn(p.memory, p.x, p.planes, rows, perRow)
-	}
-	return from, to, err
+	return from, to, p.packed.Prepare(memory, p.x, p.planes, rows, float64(examples)/float64(rows))
 }
 
 func (p *pass) runWave(ctx context.Context, pool *work.Pool, from, to, taskRows int) error {
 	p.tallies = linalg.Resized(p.tallies, work.SpanCount(to-from, taskRows)*len(p.claims))
-	if to-from <= taskRows { // spares a small group the pool's allocations
+	if to-from <= taskRows { // avoids the pool's allocations for a small group
 		return p.runTask(ctx, p.tallies, from, to)
 	}
 	return pool.Spans(ctx, to-from, taskRows, func(task, start, end int) error {
@@ -115,7 +106,7 @@ func (p *pass) runWave(ctx context.Context, pool *work.Pool, from, to, taskRows 
 func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error {
 	for c, claim := range p.claims {
 		next, _ := slices.BinarySearchFunc(claim.Examples, from, func(e dataset.Example, row int) int { return e.Row() - row })
-		tallies[c] = tally{next: next, least: p.totals[c].least, losses: tallies[c].losses[:0]}
+		tallies[c] = tally{next: next, minMargin: p.totals[c].minMargin, losses: tallies[c].losses[:0]}
 	}
 	block := blocks.Get().(*score.Block)
 	defer blocks.Put(block)
@@ -125,14 +116,7 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			t, claim := &tallies[c], &p.claims[c]
-			examples := inBlock(claim.Examples[t.next:], block)
-			if claim.ErrorsOnly {
-				t.countErrors(block, c, examples)
-			} else {
-				t.count(block, c, examples)
-			}
-			t.next += len(examples)
+			tallies[c].count(block, c, inBlock(p.claims[c].Examples[tallies[c].next:], block))
 		}
 	}
 	return nil

@@ -9,16 +9,16 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// Decision is the exact answer to whether some examples can be separated. It has neither witness
+// Decision is the exact verdict on whether some examples are separable. It has neither witness
 // nor plane if they are too many or the work ran out.
 type Decision struct {
 	Witness []dataset.Example // minimal, in the order given
-	Plane   dataset.Plane     // a separator rounded to float64, which may have spoilt it
+	Plane   dataset.Plane     // a separator rounded to float64, which may no longer separate
 	Work    int64             // spent, in multiply-adds of machine words
 }
 
-// Decide settles finite examples by the simplex method on integers, within a limit of work. That
-// grows as the fifth power of the width, so this is for what floating point cannot tell.
+// Decide tests finite examples for separability by the simplex method on integers, within a limit of work. That
+// grows as the fifth power of the width, so this is a last resort after floating point.
 func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, limit int64) (Decision, error) {
 	if len(examples)*x.Features() > maxIntegers || limit <= 0 {
 		return Decision{}, nil
@@ -48,11 +48,11 @@ func Decide(ctx context.Context, x *dataset.Matrix, examples []dataset.Example, 
 const (
 	// callWork is the cost of one operation on big integers, apart from that of their length.
 	callWork = 64
-	// maxIntegers limits the size of the rows, and of the basis, to spare memory.
+	// maxIntegers limits the size of the rows, and of the basis, to bound memory.
 	maxIntegers = 1 << 18
 )
 
-// artificial marks a place in the basis that no example has taken.
+// artificial marks a basic variable that is not an example.
 const artificial = -1
 
 // simplex seeks α ≥ 0 with Σα·(z, 1) = (0, 1). It starts from an artificial variable for each

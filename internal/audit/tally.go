@@ -1,17 +1,15 @@
 package audit
 
 import (
-	"math"
-
 	"plabatch/internal/dataset"
 	"plabatch/internal/numeric/score"
 )
 
-// tally is what one task finds of one claim.
+// tally holds one task's counts for one claim.
 type tally struct {
 	next                 int // the index of the claim's next example
 	errors, mispredicted int64
-	least                float64 // the least y·score so far
+	minMargin            float64 // the minimum y·score so far
 	losses               []loss
 }
 
@@ -25,7 +23,7 @@ type loss struct {
 // and surely not the nearest to the plane, so every value that it records comes from Matrix.Score.
 func (t *tally) count(block *score.Block, k int, examples []dataset.Example) {
 	margins, slack := block.Margins(k, examples)
-	floor := max(t.least, 0)
+	floor := max(t.minMargin, 0)
 	for i, estimate := range margins {
 		if estimate-slack > floor {
 			continue
@@ -35,40 +33,29 @@ func (t *tally) count(block *score.Block, k int, examples []dataset.Example) {
 			continue
 		}
 		t.record(i, e, block.Score(e.Row(), k))
-		floor = max(t.least, 0)
+		floor = max(t.minMargin, 0)
 	}
+	t.next += len(examples)
 }
 
 // record takes the score of the ith of the next examples.
 func (t *tally) record(i int, e dataset.Example, value float64) {
 	margin := e.Y() * value
-	t.least = min(t.least, margin)
+	t.minMargin = min(t.minMargin, margin)
 	if margin > 0 {
 		return
 	}
 	t.errors, t.losses = t.errors+1, append(t.losses, loss{t.next + i, -margin})
-	// Only a score of zero, or none at all, can be an error and yet predict rightly.
+	// Only a score of zero, or NaN, can be an error and still give the correct prediction.
 	if margin < 0 || (value >= 0) != (e.Y() > 0) {
 		t.mispredicted++
-	}
-}
-
-// countErrors is count for ErrorsOnly. It needs Matrix.Score only near the plane.
-func (t *tally) countErrors(block *score.Block, k int, examples []dataset.Example) {
-	margins, slack := block.Margins(k, examples)
-	for i, estimate := range margins {
-		if e := examples[i]; math.Abs(estimate) > slack {
-			t.errors += int64(math.Float64bits(estimate) >> 63)
-		} else if !block.Exceeds(e, k, 0) && !(e.Y()*block.Score(e.Row(), k) > 0) {
-			t.errors++
-		}
 	}
 }
 
 // total adds up one claim's tallies, in the order of their rows.
 type total struct {
 	errors, mispredicted int64
-	least                float64
+	minMargin            float64
 	// The loss is summed over spans of the claim's own examples, and then over the spans.
 	loss, spanLoss float64
 	spanEnd        int
@@ -77,16 +64,11 @@ type total struct {
 func (s *total) add(t *tally, spanSize int) {
 	s.errors += t.errors
 	s.mispredicted += t.mispredicted
-	s.least = min(s.least, t.least)
+	s.minMargin = min(s.minMargin, t.minMargin)
 	for _, l := range t.losses {
 		if l.example >= s.spanEnd {
 			s.loss, s.spanLoss, s.spanEnd = s.loss+s.spanLoss, 0, (l.example/spanSize+1)*spanSize
 		}
 		s.spanLoss += l.value
 	}
-}
-
-// result has no MinMargin yet.
-func (s *total) result() Result {
-	return Result{Errors: s.errors, Mispredicted: s.mispredicted, Loss: s.loss + s.spanLoss, MinMargin: math.NaN()}
 }

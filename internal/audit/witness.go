@@ -11,13 +11,13 @@ import (
 // write the rows out in full.
 const MaxCells = 1 << 27
 
-// reduceLimit is the most work, some seconds' worth, for a list with several rows to spare.
+// reduceLimit limits the work, to some seconds, for a witness with several redundant rows.
 const reduceLimit = 2e10
 
-// Witness reports whether these examples alone are proved impossible to separate, and whether
-// none of them can be spared. The rows must exist, but may repeat and come in any order.
+// Witness reports whether these examples alone are proved non-separable, and whether
+// they are a minimal such set. The rows must exist, but may repeat and come in any order.
 //
-// Every minimal witness within MaxCells is proved. One with rows to spare is too, unless it is
+// Every minimal witness within MaxCells is proved. One with redundant rows is too, unless it is
 // too large for Decide.
 func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) (proved, minimal bool, err error) {
 	needed, err := Reduce(ctx, x, examples)
@@ -27,18 +27,15 @@ func Witness(ctx context.Context, x *dataset.Matrix, examples []dataset.Example)
 // Reduce returns those of the examples, in order, that make a minimal witness, or nil if it
 // proves none.
 //
-// With z = y·(x, 1), rows cannot be separated just if Σαz = 0 for some α ≥ 0 other than zero
-// (Gordan's theorem). None can be spared just if that α is positive, and unique but for its scale.
+// With z = y·(x, 1), rows are non-separable if and only if Σαz = 0 for some α ≥ 0 other than zero
+// (Gordan's theorem). They are minimal if and only if that α is positive, and unique up to scale.
 func Reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) ([]dataset.Example, error) {
-	if x.Sparse == nil {
-		return reduce(ctx, x, examples)
-	}
 	columns, few := x.Sparse.TouchedColumns(examples, MaxCells/max(1, len(examples))-x.Width)
 	if !few {
 		return nil, nil
 	}
 	p := dataset.Project(x, examples, columns)
-	needed, err := reduce(ctx, &p.X, p.Examples)
+	needed, err := reduce(ctx, p.X, p.Examples)
 	return p.Sources(needed), err
 }
 
@@ -73,9 +70,9 @@ func reduce(ctx context.Context, x *dataset.Matrix, examples []dataset.Example) 
 }
 
 func finite(x *dataset.Matrix, examples []dataset.Example) bool {
-	buffer := make([]float64, x.Features())
+	buffer := make([]float64, x.Width)
 	for _, e := range examples {
-		for _, value := range x.FullRow(e.Row(), buffer) {
+		for _, value := range x.Values(e.Row(), buffer) {
 			if dataset.NotFinite(value) {
 				return false
 			}

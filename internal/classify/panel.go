@@ -165,7 +165,7 @@ func (s *scorer) scoreBlock(p *pass, allRows int) error {
 		layout = &p.estimated[1]
 	}
 	planes, err := layout.get(func(to *score.Planes) error {
-		return to.PrepareIn(p.first.memory, s.terms, p.planes, max(allRows, s.terms.Rows), float64(p.perRow))
+		return to.Prepare(p.first.memory, s.terms, p.planes, max(allRows, s.terms.Rows), float64(p.perRow))
 	})
 	if s.source = fromEstimates; err == nil {
 		s.estimates.Load(planes, s.terms, 0, s.terms.Rows)

@@ -3,9 +3,10 @@ package dataset
 import "slices"
 
 // Projection is a copy of some examples' rows, without the sparse columns that none of them has.
-// Its rows are in the examples' order, and can be separated just if the original ones can.
+// Its rows are in the examples' order, and are separable if and only if the original ones are.
+// The zero Projection maps examples and planes to themselves.
 type Projection struct {
-	X        Matrix
+	X        *Matrix
 	Examples []Example // of X
 
 	sources  []Example
@@ -13,9 +14,12 @@ type Projection struct {
 	features int      // of the original
 }
 
-// TouchedColumns returns the sparse columns that the examples have entries in, ascending. It gives
-// up, and reports false, as soon as there are more than limit.
+// TouchedColumns returns the sparse columns that the examples have entries in, ascending. It
+// returns false as soon as there are more than limit.
 func (s *Sparse) TouchedColumns(examples []Example, limit int) ([]uint32, bool) {
+	if s == nil {
+		return nil, true
+	}
 	seen, touched := make([]uint64, s.Width/64+1), []uint32{}
 	for _, e := range examples {
 		columns, _ := s.Row(e.Row())
@@ -32,11 +36,14 @@ func (s *Sparse) TouchedColumns(examples []Example, limit int) ([]uint32, bool) 
 	return touched, true
 }
 
-// Project copies the examples' rows of a matrix with a sparse part. columns are their TouchedColumns.
-func Project(x *Matrix, examples []Example, columns []uint32) *Projection {
-	p := &Projection{sources: examples, columns: columns, features: x.Features(), Examples: make([]Example, len(examples))}
+// Project returns the examples' rows on their TouchedColumns. That is the identity if x is dense.
+func Project(x *Matrix, examples []Example, columns []uint32) Projection {
+	if x.Sparse == nil {
+		return Projection{X: x, Examples: examples}
+	}
+	p := Projection{sources: examples, columns: columns, features: x.Features(), Examples: make([]Example, len(examples))}
 	sparse := &Sparse{Width: len(columns), Starts: make([]int64, 1, len(examples)+1)}
-	p.X = Matrix{
+	p.X = &Matrix{
 		Rows: len(examples), Width: x.Width, Sparse: sparse,
 		F32: rowsOf(x.F32, x.Width, examples), F64: rowsOf(x.F64, x.Width, examples), Residual: rowsOf(x.Residual, x.Width, examples),
 	}
@@ -69,6 +76,9 @@ func rowsOf[T Plain](cells []T, width int, examples []Example) []T {
 
 // Sources returns the original of each of some examples of X, or nil if examples is.
 func (p *Projection) Sources(examples []Example) (sources []Example) {
+	if p.sources == nil {
+		return examples
+	}
 	for _, e := range examples {
 		sources = append(sources, p.sources[e.Row()])
 	}
@@ -84,12 +94,15 @@ func (p *Projection) Restrict(values []float64) []float64 {
 	return kept
 }
 
-// Expand returns a plane over the original features, with no weight on those that X lacks.
-func (p *Projection) Expand(plane Plane) Plane {
+// Expand returns a plane over the original features, with no weight on those that X lacks, or nil if plane is.
+func (p *Projection) Expand(plane *Plane) *Plane {
+	if plane == nil || p.sources == nil {
+		return plane
+	}
 	weights := make([]float64, p.features)
 	copy(weights, plane.W[:p.X.Width])
 	for j, column := range p.columns {
 		weights[p.X.Width+int(column)] = plane.W[p.X.Width+j]
 	}
-	return Plane{W: weights, Bias: plane.Bias}
+	return &Plane{W: weights, Bias: plane.Bias}
 }

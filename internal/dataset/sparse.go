@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"iter"
-	"slices"
 )
 
 // Sparse holds the features that follow a matrix's dense ones, as compressed sparse rows. A nil Sparse has
@@ -62,42 +61,4 @@ func (s *Sparse) slice(from, to int) *Sparse {
 		return nil
 	}
 	return &Sparse{Width: s.Width, Starts: s.Starts[from : to+1], Columns: s.Columns, Values: s.Values}
-}
-
-// At returns one feature of row i, dense or sparse.
-func (m *Matrix) At(i, feature int) float64 {
-	switch {
-	case feature >= m.Width:
-		return m.Sparse.at(i, uint32(feature-m.Width))
-	case m.IsFloat32():
-		return float64(m.F32[i*m.Width+feature])
-	}
-	return m.F64[i*m.Width+feature]
-}
-
-func (s *Sparse) at(i int, column uint32) float64 {
-	columns, values := s.Row(i)
-	switch k, found := slices.BinarySearch(columns, column); {
-	case !found:
-		return 0
-	case values != nil:
-		return values[k]
-	}
-	return 1
-}
-
-// Values yields each feature that row i stores, dense or sparse, with its value. The buffer is as for Row.
-func (m *Matrix) Values(i int, buffer []float64) iter.Seq2[int, float64] {
-	return func(yield func(int, float64) bool) {
-		for j, value := range m.Row(i, buffer) {
-			if !yield(j, value) {
-				return
-			}
-		}
-		for column, value := range m.Sparse.All(i) {
-			if !yield(m.Width+column, value) {
-				return
-			}
-		}
-	}
 }

@@ -9,8 +9,8 @@ type Task struct {
 	Positive, Negative int
 }
 
-// Append appends an example for each of rows that is in the task. The examples name the rows of
-// places, which runs parallel to rows. examples must have room for all the rows.
+// Append appends an example for each of rows that is in the task. The example for rows[i] has the row
+// indices[i]. examples must have capacity for all the rows.
 func (t Task) Append(examples []Example, rows, indices []int32) []Example {
 	n := len(examples)
 	added := examples[n : n+len(rows)]
@@ -63,4 +63,13 @@ func Sequence(from Allocator, n int) ([]int32, error) {
 		rows[i] = int32(i)
 	}
 	return rows, err
+}
+
+// RowsOf returns the row of each example.
+func RowsOf(examples []Example) []int32 {
+	rows := make([]int32, len(examples))
+	for i, e := range examples {
+		rows[i] = int32(e.Row())
+	}
+	return rows
 }

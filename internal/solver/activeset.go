@@ -102,16 +102,16 @@ func (a *activeSet) advance() (blocking int) {
 }
 
 // support returns the examples, ascending, of the members whose weight is at least the given
-// fraction of the greatest.
+// fraction of the largest.
 func (a *activeSet) support(fraction float64) []dataset.Example {
 	examples := make([]dataset.Example, 0, len(a.members))
-	least := fraction * largest(a.weights)
+	minWeight := fraction * largest(a.weights)
 	for i, m := range a.members {
-		if !(a.weights[i] < least) {
+		if !(a.weights[i] < minWeight) {
 			examples = m.appendTo(examples)
 		}
 	}
-	return ascending(examples)
+	return sortedUnique(examples)
 }
 
 func (m member) appendTo(examples []dataset.Example) []dataset.Example {
@@ -121,8 +121,8 @@ func (m member) appendTo(examples []dataset.Example) []dataset.Example {
 	return append(examples, m[:]...)
 }
 
-// ascending sorts examples by row, in place, and drops repeats.
-func ascending(examples []dataset.Example) []dataset.Example {
+// sortedUnique sorts examples by row, in place, and drops repeats.
+func sortedUnique(examples []dataset.Example) []dataset.Example {
 	// With the label in the lowest bit they sort as plain integers, which is quicker.
 	for i, e := range examples {
 		examples[i] = e<<1 | e>>31
@@ -134,7 +134,7 @@ func ascending(examples []dataset.Example) []dataset.Example {
 	return slices.Compact(examples)
 }
 
-// largest returns the greatest magnitude among the values, or NaN if one is.
+// largest returns the maximum magnitude among the values, or NaN if one is.
 func largest(values []float64) (magnitude float64) {
 	for _, value := range values {
 		magnitude = max(magnitude, math.Abs(value))

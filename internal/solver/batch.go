@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// minDigits is the least fraction of a square that a subtraction may leave and be trusted, and
-	// leastPreciseDigits is the same for a precise search.
-	minDigits, minPreciseDigits = 0x1p-26, 0x1p-10
+	// minRemainder is the minimum fraction of a square that may remain after cancellation, and
+	// minPreciseRemainder is the same for a precise search.
+	minRemainder, minPreciseRemainder = 0x1p-26, 0x1p-10
 	// minOutside is the fraction of a point's squared length below which it lies in the span.
 	minOutside = 0x1p-96
 )
@@ -30,10 +30,10 @@ type batch struct {
 	outside     []float64 // the products of the points' parts outside the span
 	correction  []float64 // to the coordinates
 
-	least  float64   // the leastDigits in force
-	slopes []float64 // each point's product with the residual
-	floors []float64 // the least squared length outside the span that is not rounding error
-	buffer []float64
+	minFraction float64   // minRemainder or minPreciseRemainder
+	slopes      []float64 // each point's product with the residual
+	floors      []float64 // the minimum squared length outside the span that is not rounding error
+	buffer      []float64
 }
 
 func (b *batch) row(matrix []float64, i int) []float64 { return matrix[i*b.width:][:b.width] }
@@ -44,16 +44,16 @@ func (b *batch) mulAdd(sum []float64, left linalg.Left[float64], right []float64
 }
 
 // enter admits the points that bring the target nearer, the best first, and drops the
-// members that they make needless. A point must have a violation beyond the tolerance. It reports
+// members that they make redundant. A point must have a violation beyond the tolerance. It reports
 // whether there was one.
 func (b *batch) enter(ctx context.Context, a *activeSet, tolerance float64, precise bool) (moved bool) {
-	b.least = minDigits
+	b.minFraction = minRemainder
 	if precise {
-		b.least = minPreciseDigits
+		b.minFraction = minPreciseRemainder
 	}
 	b.project(ctx, a, precise)
 	squared := float64(a.distance * a.distance)
-	for step, trusted := 0, squared*b.least; step < 2*len(b.ids) && squared > trusted && len(a.members) < a.size; step++ {
+	for step, trusted := 0, squared*b.minFraction; step < 2*len(b.ids) && squared > trusted && len(a.members) < a.size; step++ {
 		j := b.steepest(tolerance * squared)
 		if j < 0 || ctx.Err() != nil {
 			break
@@ -118,7 +118,7 @@ func (b *batch) measure(ctx context.Context, a *activeSet, coordinates []float64
 	b.mulAdd(b.buffer, linalg.RowMajor(coordinates, n, count, b.width).Transposed(), coordinates)
 	for j := range count {
 		whole := b.row(b.outside, j)[j]
-		b.floors[j], mostlyInside = b.least*whole, mostlyInside || b.row(b.buffer, j)[j] > whole/2
+		b.floors[j], mostlyInside = b.minFraction*whole, mostlyInside || b.row(b.buffer, j)[j] > whole/2
 	}
 	vek.Sub_Inplace(b.outside, b.buffer)
 	f.work += int64(b.width*(n*(a.size+n/2)+count*(a.size+n))/tileSpeedup + (n+4*count)*f.length + 4*n*callWork)
@@ -187,7 +187,7 @@ func (b *batch) remove(a *activeSet, j int) float64 {
 	lost := b.row(b.coordinates, len(a.members))
 	b.addOutside(lost, lost, target)
 	for k := range b.floors {
-		b.floors[k] = max(b.floors[k], b.least*b.outside[k*b.width+k])
+		b.floors[k] = max(b.floors[k], b.minFraction*b.outside[k*b.width+k])
 	}
 	a.factors.work += int64(b.width*b.width + len(rotations)*(2*b.width+callWork))
 	return float64(target * target)

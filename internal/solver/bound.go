@@ -12,7 +12,6 @@ func (s *search) marginBound() float64 {
 	width, count := s.X.Features(), len(s.active.members)
 	sums := make([]float64, width+1)
 	sizes := make([]float64, width+1)
-	buffer := make([]float64, width)
 	total := 0.0
 	for i, m := range s.active.members {
 		// Weights up to 1 cannot magnify an underflow.
@@ -21,16 +20,13 @@ func (s *search) marginBound() float64 {
 			sums[j] += float64(m[0].Y() * weight * value)
 			sizes[j] += math.Abs(weight * value)
 		}
-		residuals := s.X.RowResidual(row)
-		for j, value := range s.X.FullRow(row, buffer) {
-			mean, gain := 0.0, 1.0
+		for j := range width {
+			mean, gain, stored := 0.0, 1.0, s.X.ExactAt(row, j)
 			if s.Scaler != nil {
 				mean, gain = s.Scaler.Mean[j], s.Scaler.Gain[j]
 			}
-			add(j, (value-mean)*gain)
-			if j < len(residuals) {
-				add(j, float64(residuals[j])*gain)
-			}
+			add(j, (stored[0]-mean)*gain)
+			add(j, stored[1]*gain)
 		}
 		add(width, 1)
 		total += weight

@@ -14,7 +14,7 @@ const (
 	tileSpeedup = 3   // of a product of two matrices
 )
 
-// narrowWidth is the most features for which a pass over the rows costs more than the search itself.
+// narrowWidth is the maximum number of features for which a pass over the rows costs more than the search itself.
 const narrowWidth = 64
 
 const minAllowance, sharedAllowance = 250_000_000, 1_200_000_000
@@ -22,7 +22,7 @@ const minAllowance, sharedAllowance = 250_000_000, 1_200_000_000
 // ManyModels is the number of models from which AutoBudget no longer depends on their number.
 const ManyModels = (sharedAllowance + minAllowance - 1) / minAllowance
 
-// AutoBudget returns the work that a model of so many rows of x deserves by default: the sum of an
+// AutoBudget returns the work that a model of so many rows of x gets by default: the sum of an
 // allowance, some passes over narrow rows, and about the time that training took. The models of the
 // run, which may be overstated, share a larger allowance if they are few.
 func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
@@ -37,15 +37,10 @@ func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
 }
 
 // rowWork returns the work of scoring an average row.
-func rowWork(x *dataset.Matrix) int {
-	if x.Sparse == nil {
-		return x.Width
-	}
-	return x.Width + 4*x.Sparse.Entries()/x.Rows
-}
+func rowWork(x *dataset.Matrix) int { return x.Width + 4*x.Sparse.Entries()/x.Rows }
 
 // unaffordable reports whether the budget is short of what the problem usually takes, with points
-// of the given size. Having defeated the perceptron, it will have about as many support vectors as
+// of the given size. Since the perceptron did not converge, it will have about as many support vectors as
 // dimensions, and spend most of its time exchanging them if there are rows enough.
 func (p *Problem) unaffordable(size int) bool {
 	const exchanging, growing, passes = 8, 2, 3

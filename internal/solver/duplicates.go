@@ -12,8 +12,8 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// sampleCells is how many cells from the middle of a dense row are hashed first. They tell most
-// rows apart, and spare reading the rest.
+// sampleCells is how many cells from the middle of a dense row are hashed first. They distinguish
+// most rows without reading the rest.
 const sampleCells = 32
 
 // Duplicates finds the equal rows of a matrix when they are first needed, once for all its models.
@@ -96,7 +96,7 @@ func (d *Duplicates) find(ctx context.Context) error {
 		}
 		runtime.KeepAlive(&fetched)
 		for i, hash := range hashes[:count] {
-			// The first row with a sample is filed under its hash, and the others under the whole row's.
+			// The first row with a sample is stored under its hash, and the others under the whole row's.
 			row := start + i
 			first := table.findOrAdd(row, hash, func(int) bool { return true })
 			if first != row && !d.equal(first, row) {
@@ -139,10 +139,9 @@ func (d *Duplicates) hash(row, from, to int, seed uint64) (hash uint64) {
 	for j, residual := range x.RowResidual(row) {
 		hash += mix(uint64(residual), ^j, seed)
 	}
-	columns, values := x.Sparse.Row(row)
-	for k, column := range columns {
-		if value := entry(values, k); value != 0 {
-			hash += mix(value, x.Width+int(column), seed)
+	for column, value := range x.Sparse.All(row) {
+		if value != 0 {
+			hash += mix(math.Float64bits(value), x.Width+column, seed)
 		}
 	}
 	return mix(hash, 0, seed)
@@ -153,13 +152,8 @@ func mix(value uint64, feature int, seed uint64) uint64 {
 	return high ^ low
 }
 
-// cell returns a dense value's bits. They are the same for both zeros, and make a NaN equal itself.
-func (d *Duplicates) cell(row, j int) uint64 {
-	if d.x.IsFloat32() {
-		return uint64(math.Float32bits(d.x.F32[row*d.x.Width+j] + 0))
-	}
-	return math.Float64bits(d.x.F64[row*d.x.Width+j] + 0)
-}
+// cell returns a value's bits. They are the same for both zeros, and make a NaN equal itself.
+func (d *Duplicates) cell(row, j int) uint64 { return math.Float64bits(d.x.At(row, j) + 0) }
 
 // entry is cell for a sparse value.
 func entry(values []float64, k int) uint64 {

@@ -15,11 +15,11 @@ import (
 const (
 	// newtonSteps limits the steps, most of which are tiny on ill-conditioned rows.
 	newtonSteps = 60
-	// converged is the fraction of the objective that the last step for a penalty may promise.
+	// converged is the fraction of the objective below which the Newton decrement counts as convergence.
 	converged = 0.1
 	// penaltyDecay is how the penalty falls once its steps have converged.
 	penaltyDecay = 0.25
-	// The rows probably conflict if the loss starts at more than conflictLoss for each dimension, or
+	// The rows are probably non-separable if the loss starts at more than conflictLoss for each dimension, or
 	// converges to more than conflictRatio times the penalty's term.
 	conflictLoss, conflictRatio = 100, 6
 	// gramRows is how many points are added to the Hessian at once.
@@ -50,19 +50,19 @@ func (s *search) tryNewton(ctx context.Context) (found bool, err error) {
 		return false, nil
 	}
 	for range newtonSteps {
-		promised := s.newtonStep(ctx)
-		loss, ridge, least := n.measure()
+		decrement := s.newtonStep(ctx)
+		loss, ridge, minMargin := n.measure()
 		switch {
-		case !(promised >= 0) || s.left() <= 0:
+		case !(decrement >= 0) || s.remainingWork() <= 0:
 			return false, context.Cause(ctx)
-		case promised > converged*(loss+ridge):
+		case decrement > converged*(loss+ridge):
 			continue
 		case !(loss < conflictRatio*ridge):
 			return false, nil
 		}
-		// At the optimum no plane as long as w has a least margin above ridge/(loss + ridge).
+		// At the optimum no plane as long as w has a minimum margin above ridge/(loss + ridge).
 		wanted := looseTolerance * ridge / (loss + ridge)
-		if least < wanted {
+		if minMargin < wanted {
 			n.penalty *= penaltyDecay
 			continue
 		}
@@ -123,21 +123,21 @@ func (s *search) renewNewton(ctx context.Context) {
 	s.resetGram()
 }
 
-// measure returns the objective's two terms, loss and ridge = penalty·‖w‖², and the least margin.
-func (n *newton) measure() (loss, ridge, least float64) {
-	least = math.Inf(1)
+// measure returns the objective's two terms, loss and ridge = penalty·‖w‖², and the minimum margin.
+func (n *newton) measure() (loss, ridge, minMargin float64) {
+	minMargin = math.Inf(1)
 	for _, margin := range n.margins {
-		least = min(least, margin)
+		minMargin = min(minMargin, margin)
 		if margin < 1 {
 			loss += float64((1 - margin) * (1 - margin))
 		}
 	}
-	return loss, float64(n.penalty * linalg.Dot(n.w, n.w)), least
+	return loss, float64(n.penalty * linalg.Dot(n.w, n.w)), minMargin
 }
 
-// newtonStep takes one step, and returns the fall in the objective that the quadratic model promised
-// for it. That is NaN if the Hessian was singular, or if cancelled.
-func (s *search) newtonStep(ctx context.Context) (promised float64) {
+// newtonStep takes one step, and returns the Newton decrement: the decrease in the objective that the
+// quadratic model predicts. That is NaN if the Hessian was singular, or if cancelled.
+func (s *search) newtonStep(ctx context.Context) (decrement float64) {
 	n, length, unknowns := &s.newton, len(s.direction), s.active.size-1
 	vek.MulNumber_Into(n.step, n.w, -n.penalty)
 	for i, margin := range n.margins {
@@ -169,17 +169,17 @@ func (s *search) newtonStep(ctx context.Context) (promised float64) {
 	}
 	step := n.step[:unknowns]
 	n.factor.solveTransposed(step)
-	promised = linalg.Dot(step, step)
+	decrement = linalg.Dot(step, step)
 	n.factor.solve(step)
 	clear(n.step[unknowns:])
 
 	s.scoreWorkingSet(n.slopes, n.step)
-	distance := n.lineSearch(promised)
+	distance := n.lineSearch(decrement)
 	linalg.AddScaled(n.w, distance, n.step)
 	for i, slope := range n.slopes {
 		n.margins[i] += float64(distance * slope)
 	}
-	return promised
+	return decrement
 }
 
 // updateGram applies the pending changes. It stops early if cancelled.
@@ -194,9 +194,9 @@ func (s *search) updateGram(ctx context.Context) {
 	s.work += int64(count * length * (length + panelRows) / 2 / tileSpeedup)
 }
 
-// lineSearch returns how far along the step the objective is least. Its derivative is piecewise
-// linear and starts at -2·promised, so this is Newton's method again, kept within a bracket.
-func (n *newton) lineSearch(promised float64) (distance float64) {
+// lineSearch returns how far along the step the objective is minimal. Its derivative is piecewise
+// linear and starts at -2·decrement, so this is Newton's method again, kept within a bracket.
+func (n *newton) lineSearch(decrement float64) (distance float64) {
 	along := float64(n.penalty * linalg.Dot(n.w, n.step))
 	squares := float64(n.penalty * linalg.Dot(n.step, n.step))
 	low, high, distance := 0.0, 4.0, 1.0
@@ -208,7 +208,7 @@ func (n *newton) lineSearch(promised float64) (distance float64) {
 				curvature += float64(slope * slope)
 			}
 		}
-		if math.Abs(derivative) < promised/64 {
+		if math.Abs(derivative) < decrement/64 {
 			break
 		}
 		if derivative > 0 {

@@ -23,7 +23,7 @@ func (s *search) precondition(ctx context.Context) (space, error) {
 	}
 	point := make([]float64, in.size())
 	// The members are so few that some columns depend on others by chance, so add more rows.
-	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/intake(s.active.size)) {
+	for i := 0; i < len(s.Examples); i += max(1, len(s.Examples)/workingSetGrowth(s.active.size)) {
 		if ctx.Err() != nil {
 			return space{}, context.Cause(ctx)
 		}

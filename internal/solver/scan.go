@@ -17,8 +17,8 @@ const (
 	blockRows = 256
 	// maxWave is the most blocks that are scored before the scan decides whether to go on.
 	maxWave = 512
-	// seedIntakes is how many rows are sampled for each that joins the first working set.
-	seedIntakes = 32
+	// sampleFactor is how many rows are sampled for each that joins the first working set.
+	sampleFactor = 32
 	// taskCells is about how many cells one worker scores at once.
 	taskCells = 1 << 17
 )
@@ -90,7 +90,7 @@ func (s *search) block(i int) []dataset.Example {
 func (s *search) seed(ctx context.Context) error {
 	c := &s.scanner
 	c.found, c.errors = c.found[:0], c.errors[:0]
-	blocks := min(c.blocks, work.SpanCount(seedIntakes*intake(s.active.size), blockRows))
+	blocks := min(c.blocks, work.SpanCount(sampleFactor*workingSetGrowth(s.active.size), blockRows))
 	err := s.scoreNext(ctx, blocks, func(examples []dataset.Example, margins []float64) {
 		for i, margin := range margins {
 			c.found = append(c.found, candidate{-math.Abs(margin), examples[i]})
@@ -101,9 +101,9 @@ func (s *search) seed(ctx context.Context) error {
 	})
 	first := s.Examples[0]
 	other := slices.IndexFunc(s.Examples, func(e dataset.Example) bool { return e.Y() != first.Y() })
-	working := c.appendMostViolated(s.working.examples[:0], c.found, intake(s.active.size))
+	working := c.appendMostViolated(s.working.examples[:0], c.found, workingSetGrowth(s.active.size))
 	working = c.appendMostViolated(working, c.errors, s.active.size)
-	s.working.examples = ascending(append(working, first, s.Examples[other]))
+	s.working.examples = sortedUnique(append(working, first, s.Examples[other]))
 	return err
 }
 
@@ -122,7 +122,7 @@ func (s *search) findViolators(ctx context.Context, allowed, near float64) (clea
 			}
 		}
 	}
-	wave := work.SpanCount(2*intake(s.active.size), blockRows)
+	wave := work.SpanCount(2*workingSetGrowth(s.active.size), blockRows)
 	for left := c.blocks; left > 0 && violators < s.active.size*3/4; wave *= 2 {
 		wave = min(wave, left, maxWave)
 		if err := s.scoreNext(ctx, wave, visit); err != nil {
@@ -139,12 +139,12 @@ func (s *search) renewWorkingSet(kept []dataset.Example) {
 	for _, m := range s.active.members {
 		kept = m.appendTo(kept)
 	}
-	s.working.examples = ascending(s.scanner.appendMostViolated(kept, s.scanner.found, intake(s.active.size)))
+	s.working.examples = sortedUnique(s.scanner.appendMostViolated(kept, s.scanner.found, workingSetGrowth(s.active.size)))
 }
 
 // appendMostViolated appends the examples of at most count candidates, in the order given.
 func (c *scanner) appendMostViolated(examples []dataset.Example, candidates []candidate, count int) []dataset.Example {
-	least, ties := math.Inf(-1), count
+	cutoff, ties := math.Inf(-1), count
 	if len(candidates) > count {
 		c.keys = linalg.Resized(c.keys, len(candidates))
 		for i, candidate := range candidates {
@@ -154,17 +154,17 @@ func (c *scanner) appendMostViolated(examples []dataset.Example, candidates []ca
 			}
 		}
 		partial.TopK(c.keys, count)
-		least, ties = -c.keys[count-1], 0
+		cutoff, ties = -c.keys[count-1], 0
 		for _, key := range c.keys[:count] {
-			if key == -least {
+			if key == -cutoff {
 				ties++
 			}
 		}
 	}
 	for _, candidate := range candidates {
-		if candidate.violation > least {
+		if candidate.violation > cutoff {
 			examples = append(examples, candidate.example)
-		} else if ties > 0 && !(candidate.violation < least) {
+		} else if ties > 0 && !(candidate.violation < cutoff) {
 			examples, ties = append(examples, candidate.example), ties-1
 		}
 	}

@@ -34,7 +34,7 @@ type search struct {
 	pool  *work.Pool
 	space space
 	// paired makes each point the mean of a positive and a negative example. The bias then drops
-	// out, and the nearest point is half the gap between the two classes' hulls.
+	// out, and the nearest point is half the distance between the two classes' hulls.
 	paired bool
 	// precise projects with all float64's digits, at three times the cost. It is set once the search
 	// stops making progress.
@@ -70,18 +70,18 @@ func (s *search) release() {
 	searches.Put(s)
 }
 
-// left returns the work that remains.
-func (s *search) left() int64 {
+// remainingWork returns what is left of the budget.
+func (s *search) remainingWork() int64 {
 	if s.Budget == 0 {
 		return math.MaxInt64
 	}
 	return s.Budget - s.work - s.active.factors.work
 }
 
-// intake returns how many rows join the working set at once, for points of the given size. Random
+// workingSetGrowth returns how many rows join the working set at once, for points of the given size. Random
 // labels stop being separable at two rows a dimension, and a set near that size is slow to solve.
 // Large batches can afford to score more, as far as memory allows.
-func intake(size int) int {
+func workingSetGrowth(size int) int {
 	if size > narrowWidth && size < 1200 {
 		return 6 * size
 	}
@@ -121,7 +121,7 @@ func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 			return exhausted, context.Cause(ctx)
 		case !(s.active.distance > minDistance):
 			return stalled, nil
-		case s.left() <= 0:
+		case s.remainingWork() <= 0:
 			return exhausted, nil
 		case s.wantsNewton():
 			if found, err := s.tryNewton(ctx); found || err != nil {
@@ -141,7 +141,7 @@ func (s *search) run(ctx context.Context, tolerance float64) (status, error) {
 	}
 }
 
-// wantsNewton reports that the active set has just grown large enough for Newton's method to pay.
+// wantsNewton reports that the active set has just grown large enough for Newton's method to be faster.
 func (s *search) wantsNewton() bool {
 	return !s.triedNewton && 5*len(s.active.members) > 3*s.active.size
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// perturbationCells limits the cells scored in trying multiples of a plane.
 	perturbationCells = 1 << 18
-	// maxPerturbations is enough to part neighbouring 64-bit integers, whose scores share most float64s.
+	// maxPerturbations is enough to separate neighbouring 64-bit integers, whose scores share most float64s.
 	maxPerturbations = 1 << 14
 	// maxAudits is how many roundings of one plane, at one length, get a full audit.
 	maxAudits = 3
@@ -27,7 +27,7 @@ func (s *search) auditedSeparator(ctx context.Context, plane dataset.Plane, supp
 	if wanted == 0 {
 		wanted = 1
 	}
-	for _, sized := range [...]dataset.Plane{times(times(plane, 1/length), wanted), plane} {
+	for _, sized := range [...]dataset.Plane{scaled(scaled(plane, 1/length), wanted), plane} {
 		if passed, err := s.auditMultiples(ctx, sized, support); passed != nil || err != nil {
 			return passed, err
 		}
@@ -44,7 +44,7 @@ func (s *search) auditMultiples(ctx context.Context, plane dataset.Plane, suppor
 		perturbed := plane
 		if try > 0 {
 			_, jitter := math.Modf(math.Sqrt(float64(try)))
-			perturbed = times(plane, 1+float64(jitter*0x1p-32))
+			perturbed = scaled(plane, 1+float64(jitter*0x1p-32))
 			s.work += int64(2 * exactWork * cells)
 			if !centreBias(ctx, s.X, &perturbed, support) {
 				continue
@@ -61,8 +61,8 @@ func (s *search) auditMultiples(ctx context.Context, plane dataset.Plane, suppor
 	return nil, context.Cause(ctx)
 }
 
-// centreBias moves the plane to the middle of the gap between the examples' two classes, and
-// reports whether it is then inside. It reports false if cancelled.
+// centreBias moves the plane midway between the examples' two classes, and
+// reports whether it then separates them. It reports false if cancelled.
 func centreBias(ctx context.Context, x *dataset.Matrix, plane *dataset.Plane, examples []dataset.Example) bool {
 	positive, negative := math.Inf(1), math.Inf(-1)
 	for _, e := range examples {
@@ -81,7 +81,7 @@ func centreBias(ctx context.Context, x *dataset.Matrix, plane *dataset.Plane, ex
 	return negative < moved && moved < positive
 }
 
-func times(plane dataset.Plane, factor float64) dataset.Plane {
+func scaled(plane dataset.Plane, factor float64) dataset.Plane {
 	out := dataset.Plane{W: make([]float64, len(plane.W)), Bias: plane.Bias * factor}
 	for j, weight := range plane.W {
 		out.W[j] = float64(weight*factor) + 0 // the sum turns -0 into 0

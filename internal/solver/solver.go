@@ -1,5 +1,5 @@
-// Package solver looks for a separator or a witness when training found neither. It only proposes:
-// whatever it returns has passed the audit.
+// Package solver looks for a separator or a witness when training found neither. Whatever it
+// returns has passed the audit.
 package solver
 
 import (
@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-// Problem is one model's rows, and what training made of them.
+// Problem is one model's rows, and the result of training on them.
 type Problem struct {
 	X        *dataset.Matrix
 	Examples []dataset.Example // ascending by row, and of both classes
@@ -20,7 +20,7 @@ type Problem struct {
 	Budget   int64             // of work, as AutoBudget counts it; 0 is no limit
 	// Duplicates, unless nil, is for X. The models of one matrix should share it.
 	Duplicates *Duplicates
-	// Progress, unless nil, hears of each round and the number of rows that it works on.
+	// Progress, unless nil, is called with each round and the number of rows that it works on.
 	Progress func(round, working int)
 }
 
@@ -38,7 +38,7 @@ type Outcome struct {
 
 func (o Outcome) decided() bool { return o.Separator != nil || o.Witness != nil }
 
-// negligible is a fraction of the greatest weight. On degenerate data, a weight below it is
+// negligible is a fraction of the largest weight. On degenerate data, a weight below it is
 // probably a zero that rounding has disturbed.
 const negligible = 0x1p-36
 
@@ -50,18 +50,16 @@ var retryCutoffs = [...]float64{outlierCutoff, outlierCutoff, math.MaxFloat64}
 // pool nor the clock. The only errors are cancellation and a failure to allocate.
 func Decide(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, err error) {
 	outcome.MarginBound = math.Inf(1)
-	narrow, projection, feasible := narrowed(p)
+	projected, projection, feasible := project(p)
 	// On narrow data the search costs less than looking for equal rows, and finds a witness anyway.
-	lookFirst := !feasible || narrow.X.Features() > narrowWidth
+	lookFirst := !feasible || projected.X.Features() > narrowWidth
 	if lookFirst {
 		if outcome.Witness, err = equalRows(ctx, &p); outcome.decided() || err != nil || !feasible {
 			return outcome, err
 		}
 	}
-	outcome, err = solve(ctx, pool, narrow)
-	if projection != nil {
-		outcome.Separator, outcome.Witness = expanded(outcome.Separator, projection), projection.Sources(outcome.Witness)
-	}
+	outcome, err = solve(ctx, pool, projected)
+	outcome.Separator, outcome.Witness = projection.Expand(outcome.Separator), projection.Sources(outcome.Witness)
 	if !lookFirst && !outcome.decided() && err == nil {
 		outcome.Witness, err = equalRows(ctx, &p)
 	}
@@ -162,7 +160,7 @@ func (s *search) witness(ctx context.Context) ([]dataset.Example, error) {
 // sparse rows touch too many columns.
 func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, error) {
 	p.Budget = 0
-	p, projection, feasible := narrowed(p)
+	p, projection, feasible := project(p)
 	if !feasible {
 		return nil, nil
 	}
@@ -186,7 +184,7 @@ func Widest(ctx context.Context, pool *work.Pool, p Problem) (*dataset.Plane, er
 		}
 		if end == separated {
 			plane, err := s.auditedSeparator(ctx, s.space.plane(s.direction), s.active.support(0))
-			return expanded(plane, projection), err
+			return projection.Expand(plane), err
 		}
 	}
 	return nil, nil

@@ -23,7 +23,7 @@ func problemOf(t testing.TB, x *dataset.Matrix, examples []dataset.Example, scal
 	p.Start.W = make([]float64, x.Features())
 	if scaled {
 		var err error
-		if p.Scaler, err = dataset.FitScaler(t.Context(), nil, x, rowsOf(examples), dataset.Scaling{}); err != nil {
+		if p.Scaler, err = dataset.FitScaler(t.Context(), nil, x, dataset.RowsOf(examples), dataset.Scaling{}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -93,7 +93,7 @@ func TestSmallCases(t *testing.T) {
 	} {
 		for _, scaled := range []bool{false, true} {
 			outcome := expect(t, c.name, problemOf(t, c.x, c.examples, scaled), c.want)
-			if got := rowsOf(outcome.Witness); !slices.Equal(got, c.witness) {
+			if got := dataset.RowsOf(outcome.Witness); !slices.Equal(got, c.witness) {
 				t.Errorf("%s: witness %v, want %v", c.name, got, c.witness)
 			}
 		}

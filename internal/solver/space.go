@@ -77,7 +77,7 @@ func (s *space) load(point []float64, e dataset.Example) {
 	vek.MulNumber_Inplace(point[:width+1], factor)
 }
 
-// violations writes each example's point times direction. buffer has room for a point.
+// violations writes each example's point times direction. buffer has the length of a point.
 func (s *space) violations(ctx context.Context, violations []float64, examples []dataset.Example, direction, buffer []float64) error {
 	if s.needsLoading() {
 		// With derived features, one row can take milliseconds.
@@ -100,13 +100,8 @@ func (s *space) violations(ctx context.Context, violations []float64, examples [
 		} else {
 			score += linalg.CentredDot(x.F64[e.Row()*x.Width:][:x.Width], mean, weights)
 		}
-		columns, values := x.Sparse.Row(e.Row())
-		for k, column := range columns {
-			term := weights[x.Width+int(column)]
-			if values != nil {
-				term = float64(term * values[k])
-			}
-			score += term
+		for column, value := range x.Sparse.All(e.Row()) {
+			score += float64(weights[x.Width+column] * value)
 		}
 		violations[i] = float64(e.Y()*score) + direction[width+1]
 	}
@@ -134,7 +129,7 @@ func standardSpace(ctx context.Context, pool *work.Pool, p *Problem) (in space, 
 	if p.Scaler != nil {
 		return in, nil
 	}
-	in.scaler, err = dataset.FitScaler(ctx, pool, p.X, rowsOf(p.Examples), dataset.Scaling{})
+	in.scaler, err = dataset.FitScaler(ctx, pool, p.X, dataset.RowsOf(p.Examples), dataset.Scaling{})
 	return in, err
 }
 
@@ -155,12 +150,4 @@ func trainedSpace(ctx context.Context, p *Problem) (space, error) {
 	}
 	s.scaler.Gain = vek.Repeat(1/min(extent, math.MaxFloat64), len(features))
 	return s, nil
-}
-
-func rowsOf(examples []dataset.Example) []int32 {
-	rows := make([]int32, len(examples))
-	for i, e := range examples {
-		rows[i] = int32(e.Row())
-	}
-	return rows
 }

@@ -110,7 +110,7 @@ func TestEqualRowsAreFoundAtAnyWidth(t *testing.T) {
 				{[]dataset.Example{3 | dataset.Negative, 20, 21, 23, 599 | dataset.Negative}, nil},
 			} {
 				outcome, err := Decide(t.Context(), nil, Problem{X: x, Examples: c.examples, Budget: 1, Duplicates: duplicates})
-				if got := rowsOf(outcome.Witness); err != nil || !slices.Equal(got, c.want) || outcome.Separator != nil {
+				if got := dataset.RowsOf(outcome.Witness); err != nil || !slices.Equal(got, c.want) || outcome.Separator != nil {
 					t.Errorf("seed %d, %d features: got %v, %v; want %v", seed, x.Features(), got, err, c.want)
 				}
 			}
@@ -123,7 +123,7 @@ func TestEqualRowsAreFoundAtAnyWidth(t *testing.T) {
 
 func TestRowsThatDifferInAResidualAreNotEqual(t *testing.T) {
 	x := audittest.Integers(1, 1<<60, 1<<60+1, 1<<60+1)
-	if pair, err := NewDuplicates(x, dataset.Heap{}).conflict(t.Context(), audittest.Labelled(0, 1, 0)); err != nil || !slices.Equal(rowsOf(pair), []int32{1, 2}) {
+	if pair, err := NewDuplicates(x, dataset.Heap{}).conflict(t.Context(), audittest.Labelled(0, 1, 0)); err != nil || !slices.Equal(dataset.RowsOf(pair), []int32{1, 2}) {
 		t.Errorf("got %v, %v", pair, err)
 	}
 }

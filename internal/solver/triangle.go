@@ -27,7 +27,7 @@ func tileStart(j int) int { return padded(j+1) - linalg.TileColumns[float64]() }
 
 func (t *triangle) row(i int) []float64 { return t.cells[i*t.stride:][:t.stride] }
 
-// grow makes room for n rows, and keeps those that it has.
+// grow extends the matrix to n rows, and keeps those that it has.
 func (t *triangle) grow(n int) {
 	old := t.stride
 	// A stride of an odd number of tiles spreads a column over the cache.

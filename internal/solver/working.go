@@ -28,7 +28,7 @@ func (s *search) optimise(ctx context.Context, tolerance float64) {
 	for ctx.Err() == nil && a.distance > minDistance {
 		// The working set is held to a stricter tolerance than a scan, whose violations round differently.
 		s.chooseBatch(s.allowedViolation(tolerance * 0.9))
-		if !moving || idle > a.size || len(b.ids) == 0 || s.left() <= 0 || s.wantsNewton() {
+		if !moving || idle > a.size || len(b.ids) == 0 || s.remainingWork() <= 0 || s.wantsNewton() {
 			return
 		}
 		moved := b.enter(ctx, a, tolerance*0.9, s.precise)
@@ -114,7 +114,7 @@ func (s *search) chooseBatch(allowed float64) {
 	}
 }
 
-// rank puts point i in its place in one of the rankings, which keeps at most count.
+// rank inserts point i into one of the rankings, which keeps at most count.
 func (w *workingSet) rank(ranking, i, count int) {
 	ranked, violation := w.ranked[ranking], w.violations[i]
 	if len(ranked) < count {

@@ -6,19 +6,16 @@ import (
 	"regexp"
 	"slices"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/numeric/linalg"
 )
 
 var idName = regexp.MustCompile(`(?i:(^|[^a-z])(id|idx|index|key|row))$|[a-z]I[Dd]$|^(?i:id)_`)
 
-func namedAsID(name string) bool { return idName.MatchString(name) }
+// minKS is the minimum Kolmogorov-Smirnov statistic between a class and the others on a counter.
+const minKS = 0.25
 
-// minShift is how far a cut on a counter must move a class: its share of the class's rows less its
-// share of the others.
-const minShift = 0.25
-
-// checkCounters lists the columns that number the rows, and yet predict the label.
+// checkCounters lists the columns that are row numbers or IDs, and yet predict the label.
 func (s *search) checkCounters() {
 	var found []candidate
 	for column := range s.columns {
@@ -31,19 +28,19 @@ func (s *search) checkCounters() {
 		if !mostlyDistinctIntegers(points) {
 			continue
 		}
-		best := s.widestShift(points)
-		if best.shift < minShift {
+		best := s.bestSplit(points)
+		if best.statistic < minKS {
 			continue
 		}
 		t := s.count(feature, best.class, func(value float64) bool { return (value > best.cut) == best.above })
-		if s.beyondChance(t, math.Log(float64(s.rows)*float64(len(s.classes)))) {
-			found = append(found, candidate{table: t, column: column, rule: comparison(c.Name, best.cut, best.above)})
+		if s.significant(t, math.Log(float64(s.rows)*float64(len(s.classes)))) {
+			found = append(found, candidate{contingency: t, column: column, rule: comparison(c.Name, best.cut, best.above)})
 		}
 	}
 	s.addAll(model.LeakCounter, found)
 }
 
-// isCounter reports whether a feature holds whole numbers that rise or fall from row to row, though
+// isCounter reports whether a feature holds integers that rise or fall from row to row, though
 // they may start again now and then, or else that fill most of a range without a repeat.
 func (s *search) isCounter(feature int) bool {
 	last := s.X.At(0, feature)
@@ -51,7 +48,7 @@ func (s *search) isCounter(feature int) bool {
 		return false
 	}
 	size := 2 * uint64(s.X.Rows)
-	s.distinct = cleared(s.distinct, int(size/64+1))
+	s.distinct = linalg.Zeroed(s.distinct, int(size/64+1))
 	low, high, fills := last, last, true
 	var rises, falls int
 	for row := range s.X.Rows {
@@ -78,16 +75,14 @@ func (s *search) isCounter(feature int) bool {
 // point is a sampled row's value.
 type point struct {
 	value float64
-	class int // a place in sample.classes
+	class int // an index into sample.classes
 }
 
 func (s *search) sortedPoints(feature int) []point {
 	s.points = s.points[:0]
 	for i, c := range s.classes {
-		for _, row := range c.sampled {
-			if value := s.X.At(int(row), feature); !dataset.NotFinite(value) {
-				s.points = append(s.points, point{value, i})
-			}
+		for value := range s.X.Column(feature, c.sampled) {
+			s.points = append(s.points, point{value, i})
 		}
 	}
 	slices.SortFunc(s.points, func(a, b point) int { return cmp.Or(cmp.Compare(a.value, b.value), a.class-b.class) })
@@ -105,15 +100,15 @@ func mostlyDistinctIntegers(points []point) bool {
 	return repeats < len(points)/2
 }
 
-// shift is a cut that has more than its share of a class on one side.
-type shift struct {
-	shift, cut float64
-	class      uint16
-	above      bool
+// split is a threshold, its Kolmogorov-Smirnov statistic, and the class that is over-represented on one side.
+type split struct {
+	statistic, cut float64
+	class          uint16
+	above          bool
 }
 
-// widestShift returns the cut at which a class and the others differ most, as in the Kolmogorov-Smirnov test.
-func (s *search) widestShift(points []point) (best shift) {
+// bestSplit returns the cut at which a class and the others differ most, as in the Kolmogorov-Smirnov test.
+func (s *search) bestSplit(points []point) (best split) {
 	totals, below := make([]float64, len(s.classes)), make([]float64, len(s.classes))
 	var total, allBelow float64
 	for _, p := range points {
@@ -128,8 +123,8 @@ func (s *search) widestShift(points []point) (best shift) {
 		}
 		for _, k := range [...]int{p.class, next.class} {
 			lead := below[k]/totals[k] - (allBelow-below[k])/(total-totals[k])
-			if math.Abs(lead) > best.shift && s.classes[k].rows >= minRows {
-				best = shift{math.Abs(lead), p.value, s.classes[k].id, lead < 0}
+			if math.Abs(lead) > best.statistic && s.classes[k].rows >= minRows {
+				best = split{math.Abs(lead), p.value, s.classes[k].id, lead < 0}
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-// Package leak looks for columns that give a label away. Each check drops most features after a few
+// Package leak looks for columns that leak a label. Each check drops most features after a few
 // rows, so only a likely leak costs a pass over them all, and what is reported is counted on every row.
 package leak
 
@@ -17,23 +17,23 @@ import (
 const (
 	// maxLeaks is how many a classifier lists.
 	maxLeaks = 8
-	// minRows is the fewest rows that either side of a rule may have.
+	// minRows is the minimum number of rows on each side of a rule.
 	minRows = 5
-	// These are the chances that a check fires on a label that is unrelated to the features. A group is
-	// held to one that allows for very many others, since it must not matter which share its run.
-	falseAlarm, falseAlarmInGroup = 1e-4, 1e-7
+	// These are the significance levels of a check. That of a group allows for very many other groups, so that
+	// its result does not depend on how many the run has.
+	alpha, alphaInGroup = 1e-4, 1e-7
 )
 
 // Finder finds the leaks of a run's classifiers. It is safe for concurrent use.
 type Finder struct {
 	columns []feature.Column
 	starts  []int // each column's first feature, and then the number of features
-	// lone marks a run whose only feature is one number or category. That is meant to decide the label.
-	lone      bool
-	hasIDName []bool // by column
-	// minSurprise is the table.surprise that a rule needs if it is the only one tried on its column.
-	minSurprise float64
-	searches    sync.Pool
+	// singleInput marks a run whose only feature is one number or category. That is expected to determine the label.
+	singleInput bool
+	hasIDName   []bool // by column
+	// minNegLogP is the significance threshold, with a Bonferroni correction for the number of columns.
+	minNegLogP float64
+	searches   sync.Pool
 }
 
 // NewFinder returns the finder of the run that a footer describes.
@@ -42,22 +42,22 @@ func NewFinder(footer *model.Footer) *Finder {
 	inputs := 0
 	for i, column := range f.columns {
 		f.starts = append(f.starts, f.starts[i]+column.Width())
-		f.hasIDName = append(f.hasIDName, namedAsID(column.Name))
+		f.hasIDName = append(f.hasIDName, idName.MatchString(column.Name))
 		if column.Form != feature.MissingFlag {
 			inputs++
 		}
 	}
-	f.lone = inputs == 1 && f.columns[0].Form == "" && f.columns[0].Length <= 1
-	chance := falseAlarm
+	f.singleInput = inputs == 1 && f.columns[0].Form == "" && f.columns[0].Length <= 1
+	chance := alpha
 	if footer.Grouped() {
-		chance = falseAlarmInGroup
+		chance = alphaInGroup
 	}
-	f.minSurprise = math.Log(float64(inputs) / chance)
+	f.minNegLogP = math.Log(float64(inputs) / chance)
 	f.searches.New = func() any { return &search{Finder: f} }
 	return f
 }
 
-// Rows are a group's rows before their gaps are filled.
+// Rows are a group's rows before imputation.
 type Rows struct {
 	X *dataset.Matrix
 	// Sparse lists the run's sparse features that X has.
@@ -71,11 +71,11 @@ type Rows struct {
 	Weights []float64
 }
 
-// Label is what the features may give away.
+// Label is the label column to check.
 type Label struct {
 	Rows    []uint16 // each row's class, or dataset.NoClass
 	Classes int
-	// Positive is the class that is told from all the others, or -1.
+	// Positive is the class that is classified against all the others, or -1.
 	Positive int
 }
 
@@ -88,14 +88,14 @@ type search struct {
 
 	votes        []vote
 	sparseCounts []int32
-	following    []followed
+	tracked      []trackedFeature
 	ordered      []ordering
 	values       []float64
 	points       []point
 	distinct     []uint64
 }
 
-// Find returns a label's leaks, the gravest first, and at most one for a column.
+// Find returns a label's leaks, the most severe first, and at most one for a column.
 func (f *Finder) Find(rows Rows, label Label) []model.Leak {
 	s := f.searches.Get().(*search)
 	defer func() {
@@ -110,7 +110,7 @@ func (f *Finder) Find(rows Rows, label Label) []model.Leak {
 	oneSidedNulls := s.checkNulls()
 	s.checkCounters()
 	s.countVotes()
-	if !s.lone {
+	if !s.singleInput {
 		s.checkThresholds()
 		s.checkCategories()
 	}
@@ -124,15 +124,15 @@ func (s *search) listed(column string) bool {
 
 // candidate is a rule on a column that has passed its check.
 type candidate struct {
-	table
+	contingency
 	column int
 	rule   string
 	alike  int64
 }
 
-// addAll lists candidates of one kind, the most surprising first, unless their columns are listed.
+// addAll lists candidates of one kind, the most significant first, unless their columns are listed.
 func (s *search) addAll(kind model.LeakKind, candidates []candidate) {
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(math.Round(b.surprise()), math.Round(a.surprise())) })
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(math.Round(b.negLogP()), math.Round(a.negLogP())) })
 	for _, c := range candidates {
 		if len(s.found) == maxLeaks || s.listed(s.columns[c.column].Name) {
 			continue
@@ -144,12 +144,12 @@ func (s *search) addAll(kind model.LeakKind, candidates []candidate) {
 	}
 }
 
-// beyondChance reports whether a table is a surprise even as the best of those that were tried on its column.
-func (s *search) beyondChance(t table, logTried float64) bool {
-	return t.surprise() >= s.minSurprise+logTried
+// significant reports whether a table is significant after a Bonferroni correction for the rules tried on its column.
+func (s *search) significant(t contingency, logTried float64) bool {
+	return t.negLogP() >= s.minNegLogP+logTried
 }
 
-// locate returns the column of a feature of X, and its place among the column's features.
+// locate returns the column of a feature of X, and its index among the column's features.
 func (s *search) locate(feature int) (column, index int) {
 	if feature >= s.X.Width {
 		feature = s.X.Width + int(s.Sparse[feature-s.X.Width])
@@ -173,30 +173,4 @@ func (s *search) features(column int) (from, to int) {
 func (s *search) isNullFlag(column, index int) bool {
 	c := &s.columns[column]
 	return c.Form == feature.MissingFlag || c.Categorical && index == len(c.Values)
-}
-
-// firstNonZero returns the first of the features from..to that is not zero in a row, or -1. They lie
-// in one part of the matrix.
-func (s *search) firstNonZero(row, from, to int) int {
-	if from >= s.X.Width {
-		columns, _ := s.X.Sparse.Row(row)
-		at, _ := slices.BinarySearch(columns, uint32(from-s.X.Width))
-		if at == len(columns) {
-			return -1
-		}
-		from = s.X.Width + int(columns[at])
-	}
-	for feature := from; feature < to; feature++ {
-		if feature >= s.X.Width || s.X.At(row, feature) != 0 {
-			return feature
-		}
-	}
-	return -1
-}
-
-// cleared returns n zeros in a buffer's memory.
-func cleared[T any](buffer []T, n int) []T {
-	buffer = slices.Grow(buffer[:0], n)[:n]
-	clear(buffer)
-	return buffer
 }

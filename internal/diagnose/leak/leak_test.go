@@ -321,7 +321,7 @@ func TestHonestFeaturesRaiseNoAlarm(t *testing.T) {
 func TestSurpriseIsHypergeometric(t *testing.T) {
 	ways := func(n, k int64) *big.Int { return new(big.Int).Binomial(n, k) }
 	want, _ := new(big.Rat).SetFrac(new(big.Int).Mul(ways(40, 38), ways(160, 21)), ways(200, 59)).Float64()
-	if got := (table{rows: 40, hits: 38, otherRows: 160, otherHits: 21}).surprise(); math.Abs(got+math.Log(want)) > 1e-9 {
+	if got := (contingency{rows: 40, hits: 38, otherRows: 160, otherHits: 21}).negLogP(); math.Abs(got+math.Log(want)) > 1e-9 {
 		t.Errorf("got %v, want %v", got, -math.Log(want))
 	}
 }

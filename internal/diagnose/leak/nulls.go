@@ -9,7 +9,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// checkNulls lists the columns whose being null nearly decides a class. It returns those whose null
+// checkNulls lists the columns whose being null nearly determines a class. It returns those whose null
 // rows, or whose others, are only one-sided.
 func (s *search) checkNulls() (oneSided []candidate) {
 	var deciding []candidate
@@ -30,11 +30,11 @@ func (s *search) checkNulls() (oneSided []candidate) {
 		}
 		for _, verb := range [...]string{" is ", " is not "} {
 			switch t := s.majorityOf(counts); {
-			case !t.decides() && !t.oneSided() || !s.beyondChance(t, math.Log(float64(2*len(s.classes)))):
-			case t.decides():
-				deciding = append(deciding, candidate{table: t, column: column, rule: c.Name + verb + state})
+			case !t.determines() && !t.oneSided() || !s.significant(t, math.Log(float64(2*len(s.classes)))):
+			case t.determines():
+				deciding = append(deciding, candidate{contingency: t, column: column, rule: c.Name + verb + state})
 			default:
-				oneSided = append(oneSided, candidate{table: t, column: column, rule: c.Name + verb + state})
+				oneSided = append(oneSided, candidate{contingency: t, column: column, rule: c.Name + verb + state})
 			}
 			for id, rows := range s.counts {
 				counts[id] = rows - counts[id]
@@ -46,13 +46,13 @@ func (s *search) checkNulls() (oneSided []candidate) {
 }
 
 // majorityOf returns the table of the commonest class among some rows, given their counts by class.
-func (s *sample) majorityOf(counts []int64) table {
+func (s *sample) majorityOf(counts []int64) contingency {
 	var rows int64
 	for _, count := range counts {
 		rows += count
 	}
 	hits := slices.Max(counts)
-	return s.tableOf(uint16(slices.Index(counts, hits)), rows, hits)
+	return s.contingencyOf(uint16(slices.Index(counts, hits)), rows, hits)
 }
 
 // countNulls returns, for each class, the rows in which a column is null or empty.
@@ -64,7 +64,7 @@ func (s *search) countNulls(column int) []int64 {
 			from = to - 1
 		}
 		for row, id := range s.classOf {
-			if id != dataset.NoClass && (s.firstNonZero(row, from, to) >= 0) == (c.Nulls == feature.NullIsLevel) {
+			if id != dataset.NoClass && (s.X.FirstNonZero(row, from, to) >= 0) == (c.Nulls == feature.NullIsLevel) {
 				counts[id]++
 			}
 		}

@@ -6,9 +6,10 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/numeric/linalg"
 )
 
-// A sample has about sampleRows rows, shared evenly among the classes, and at least leastSampled of each.
+// A sample has about sampleRows rows, shared evenly among the classes, and at least minSampled of each.
 const sampleRows, minSampled = 4096, 16
 
 // sample holds a label's classes, and evenly spaced rows of each.
@@ -38,7 +39,7 @@ type cursor struct{ next, step, credit, rows int64 }
 
 func (s *sample) draw(label Label, weights []float64) {
 	s.relabel(label, weights)
-	s.counts, s.classes, s.rows = cleared(s.counts, label.Classes), s.classes[:0], 0
+	s.counts, s.classes, s.rows = linalg.Zeroed(s.counts, label.Classes), s.classes[:0], 0
 	counts := s.counts
 	for _, id := range s.classOf {
 		if int(id) < len(counts) {
@@ -55,11 +56,11 @@ func (s *sample) draw(label Label, weights []float64) {
 	}
 	slices.SortStableFunc(s.classes, func(a, b class) int { return cmp.Compare(b.rows, a.rows) })
 
-	most := max(sampleRows/int64(len(s.classes)), minSampled)
-	s.sampled, s.cursors = slices.Grow(s.sampled[:0], int(min(s.rows, most*int64(len(s.classes))))), cleared(s.cursors, len(counts))
+	limit := max(sampleRows/int64(len(s.classes)), minSampled)
+	s.sampled, s.cursors = slices.Grow(s.sampled[:0], int(min(s.rows, limit*int64(len(s.classes))))), linalg.Zeroed(s.cursors, len(counts))
 	for i := range s.classes {
 		c, first := &s.classes[i], int64(len(s.sampled))
-		s.sampled = s.sampled[:first+min(c.rows, most)]
+		s.sampled = s.sampled[:first+min(c.rows, limit)]
 		c.sampled = s.sampled[first:]
 		s.cursors[c.id] = cursor{next: first, step: int64(len(c.sampled)), rows: c.rows}
 	}
@@ -112,7 +113,7 @@ func (s *sample) index(id uint16) int64 {
 	return model.OtherClass
 }
 
-// scattered returns the ith of the places 0 to n-1, in an order that soon reaches every part of them.
+// scattered returns element i of a permutation of 0 to n-1 whose prefixes are spread evenly.
 func scattered(i, n int) int {
 	const prime = 2_654_435_761
 	return int(uint64(i) * prime % uint64(n))

@@ -20,7 +20,7 @@ const (
 )
 
 // ordering counts the pairs of rows, one from each of two classes, in which a feature is not lower in
-// the first, and those in which it is not higher. A threshold that parts them keeps one count small.
+// the first, and those in which it is not higher. A threshold that separates them keeps one count small.
 type ordering struct {
 	feature             int
 	notLower, notHigher int32
@@ -30,31 +30,32 @@ func (o ordering) disorder() float64 {
 	return float64(min(o.notLower, o.notHigher)+1) / float64(o.notLower+o.notHigher+1)
 }
 
-// checkThresholds lists the features whose value nearly decides the label.
+// checkThresholds lists the features whose value nearly determines the label.
 func (s *search) checkThresholds() {
-	var deciding, mapping []candidate
+	kind, test := model.LeakMaps, s.testRanges
+	if len(s.classes) == 2 {
+		kind, test = model.LeakDecides, s.testCut
+	}
+	var found []candidate
 	searched := 0
 	for _, o := range s.bestOrdered() {
 		column, index := s.locate(o.feature)
-		passed := func(c candidate) bool { return c.column == column }
-		found := s.listed(s.columns[column].Name) || slices.ContainsFunc(deciding, passed) || slices.ContainsFunc(mapping, passed)
-		if found || s.isNullFlag(column, index) {
+		passed := slices.ContainsFunc(found, func(c candidate) bool { return c.column == column })
+		if passed || s.listed(s.columns[column].Name) || s.isNullFlag(column, index) {
 			continue
 		}
 		searched++
 		if searched > maxSearched {
 			break
 		}
-		switch ranges := s.fitRanges(o.feature); {
-		case len(ranges) < 2:
-		case len(s.classes) == 2:
-			deciding = s.appendIfDecides(deciding, o.feature, ranges)
-		default:
-			mapping = s.appendIfMaps(mapping, o.feature, ranges)
+		if ranges := s.fitRanges(o.feature); len(ranges) >= 2 {
+			c := candidate{column: column, rule: s.columns[column].FeatureName(index)}
+			if test(&c, o.feature, ranges) {
+				found = append(found, c)
+			}
 		}
 	}
-	s.addAll(model.LeakDecides, deciding)
-	s.addAll(model.LeakMaps, mapping)
+	s.addAll(kind, found)
 }
 
 // bestOrdered returns the features that put the commonest classes in order, the best first.
@@ -81,8 +82,8 @@ func (s *search) bestOrdered() []ordering {
 		for i := 0; i < pairs && len(active) > 0; i++ {
 			s.compare(active, int(first[scattered(i, len(first))]), int(second[scattered(i, len(second))]))
 			if i%pairsPerRound == pairsPerRound-1 || i == pairs-1 {
-				most := int32(min(maxErrors, likelyMost(rate, i+1)))
-				active = slices.DeleteFunc(active, func(o ordering) bool { return min(o.notLower, o.notHigher) > most })
+				limit := int32(min(maxErrors, poissonBound(rate, i+1)))
+				active = slices.DeleteFunc(active, func(o ordering) bool { return min(o.notLower, o.notHigher) > limit })
 			}
 		}
 	}
@@ -90,34 +91,14 @@ func (s *search) bestOrdered() []ordering {
 	return active
 }
 
-// compare counts one pair of rows. A gap counts neither way.
+// compare counts one pair of rows. A missing value counts neither way.
 func (s *search) compare(active []ordering, first, second int) {
-	var sparse []ordering
-	if x := s.X; x.IsFloat32() {
-		sparse = compareDense(active, x.F32[first*x.Width:][:x.Width], x.F32[second*x.Width:][:x.Width])
-	} else {
-		sparse = compareDense(active, x.F64[first*x.Width:][:x.Width], x.F64[second*x.Width:][:x.Width])
-	}
-	for i := range sparse {
-		o := &sparse[i]
+	for i := range active {
+		o := &active[i]
 		a, b := s.X.At(first, o.feature), s.X.At(second, o.feature)
 		o.notLower += int32(oneIf(a >= b))
 		o.notHigher += int32(oneIf(a <= b))
 	}
-}
-
-// compareDense returns the features that it leaves, which are the sparse ones.
-func compareDense[T float32 | float64](active []ordering, first, second []T) []ordering {
-	for i := range active {
-		o := &active[i]
-		if o.feature >= len(first) {
-			return active[i:]
-		}
-		a, b := first[o.feature], second[o.feature]
-		o.notLower += int32(oneIf(a >= b))
-		o.notHigher += int32(oneIf(a <= b))
-	}
-	return nil
 }
 
 // classRange is the values of a feature that stand for one class: those above from, up to the next range's.
@@ -135,11 +116,7 @@ func (s *search) fitRanges(feature int) (ranges []classRange) {
 	s.values = slices.Grow(s.values[:0], len(s.sampled))
 	for i := range s.classes {
 		first := len(s.values)
-		for _, row := range s.classes[i].sampled {
-			if value := s.X.At(int(row), feature); !dataset.NotFinite(value) {
-				s.values = append(s.values, value)
-			}
-		}
+		s.values = slices.AppendSeq(s.values, s.X.Column(feature, s.classes[i].sampled))
 		if values := s.values[first:]; len(values) > 0 {
 			slices.Sort(values)
 			ranges = append(ranges, classRange{&s.classes[i], values, math.Inf(-1)})
@@ -207,40 +184,33 @@ func comparison(name string, cut float64, above bool) string {
 	return name + " <= " + strconv.FormatFloat(cut, format, -1, 64)
 }
 
-func (s *search) appendIfDecides(found []candidate, feature int, ranges []classRange) []candidate {
+// testCut fills in a candidate for two classes, and reports whether it passes.
+func (s *search) testCut(c *candidate, feature int, ranges []classRange) bool {
 	cut := ranges[1].from
-	t := s.count(feature, ranges[1].id, func(value float64) bool { return value > cut })
-	// A cut with few errors has few rivals, in either direction.
-	column, index := s.locate(feature)
-	if !t.decides() || !s.beyondChance(t, math.Log(2*float64(t.errors()+1)*s.featuresTried(column))) {
-		return found
+	c.contingency = s.count(feature, ranges[1].id, func(value float64) bool { return value > cut })
+	if !s.columns[c.column].Categorical {
+		c.rule = comparison(c.rule, cut, true)
 	}
-	rule := s.columns[column].FeatureName(index)
-	if !s.columns[column].Categorical {
-		rule = comparison(rule, cut, true)
-	}
-	return append(found, candidate{table: t, column: column, rule: rule})
+	// Only about errors+1 cuts, in either direction, could have had so few errors.
+	return c.determines() && s.significant(c.contingency, math.Log(2*float64(c.errors()+1)*s.featuresTried(c.column)))
 }
 
-func (s *search) appendIfMaps(found []candidate, feature int, ranges []classRange) []candidate {
-	column, index := s.locate(feature)
-	all, passes := s.testMapping(math.Log(float64(s.rows)*float64(s.rows)*s.featuresTried(column)), func(row int) uint16 {
+// testRanges is testCut for more classes.
+func (s *search) testRanges(c *candidate, feature int, ranges []classRange) (passes bool) {
+	c.contingency, passes = s.testMapping(math.Log(float64(s.rows)*float64(s.rows)*s.featuresTried(c.column)), func(row int) uint16 {
 		value := s.X.At(row, feature)
 		if dataset.NotFinite(value) {
 			return dataset.NoClass
 		}
 		return ranges[sort.Search(len(ranges), func(i int) bool { return value <= ranges[i].from })-1].id
 	})
-	if !passes {
-		return found
-	}
-	return append(found, candidate{table: all, column: column, rule: s.columns[column].FeatureName(index)})
+	return passes
 }
 
 // testMapping reports whether a rule that gives each row a class, or dataset.NoClass if it has no value,
-// nearly decides the label. The table's hits are the rows that it gets right.
-func (s *search) testMapping(logTried float64, classOf func(row int) uint16) (all table, passes bool) {
-	majority := table{class: s.classes[0].id}
+// nearly determines the label. The hits are the rows that it predicts correctly.
+func (s *search) testMapping(logTried float64, classOf func(row int) uint16) (all contingency, passes bool) {
+	majority := contingency{class: s.classes[0].id}
 	counts := make([]int64, len(s.counts))
 	for row, id := range s.classOf {
 		if prediction := classOf(row); id != dataset.NoClass && prediction != dataset.NoClass {
@@ -250,12 +220,12 @@ func (s *search) testMapping(logTried float64, classOf func(row int) uint16) (al
 		}
 	}
 	if len(s.classes) > 2 {
-		passes = decidesMany(float64(all.rows-all.hits), float64(all.rows), float64(slices.Max(counts)))
+		passes = determinesMany(float64(all.rows-all.hits), float64(all.rows), float64(slices.Max(counts)))
 	} else {
-		passes = majority.decides()
+		passes = majority.determines()
 	}
 	all.class = dataset.NoClass
-	return all, passes && s.beyondChance(majority, logTried)
+	return all, passes && s.significant(majority, logTried)
 }
 
 // featuresTried returns how many of a column's features might have passed a check. Which levels a

@@ -8,7 +8,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// checkCategories lists the categories whose levels together nearly decide the label.
+// checkCategories lists the categories whose levels together nearly determine the label.
 func (s *search) checkCategories() {
 	var found []candidate
 	for column := range s.columns {
@@ -19,13 +19,13 @@ func (s *search) checkCategories() {
 		levels := s.featuresTried(column)
 		from, to := s.features(column)
 		all, passes := s.testMapping(levels*math.Ln2, func(row int) uint16 {
-			if level := s.firstNonZero(row, from, to); level >= 0 {
+			if level := s.X.FirstNonZero(row, from, to); level >= 0 {
 				return s.votes[level].class
 			}
 			return dataset.NoClass
 		})
 		if passes {
-			found = append(found, candidate{table: all, column: column, rule: s.columns[column].Name})
+			found = append(found, candidate{contingency: all, column: column, rule: s.columns[column].Name})
 		}
 	}
 	s.addAll(model.LeakMaps, found)
@@ -33,18 +33,18 @@ func (s *search) checkCategories() {
 
 // side is the rows in which a feature is zero, or those in which it is not.
 type side struct {
-	table
+	contingency
 	feature int
 	zero    bool
 }
 
-// oneSidedValues returns the most surprising one-sided value of each column that has any.
+// oneSidedValues returns the most significant one-sided value of each column that has any.
 func (s *search) oneSidedValues() (found []candidate) {
 	var best side
 	var alike int64
 	column, tried := -1, 0.0
 	flush := func() {
-		if alike > 0 && !s.ordinaryWord(column, best.table, alike) {
+		if alike > 0 && !s.isOrdinaryWord(column, best.contingency, alike) {
 			t := s.count(best.feature, best.class, func(value float64) bool { return (value == 0) == best.zero })
 			found = append(found, candidate{t, column, s.describe(best), alike - 1})
 		}
@@ -58,16 +58,16 @@ func (s *search) oneSidedValues() (found []candidate) {
 			flush()
 			column, alike, tried = at, 0, math.Log(2*s.featuresTried(at)*float64(len(s.classes)))
 		}
-		t := s.tableOfVote(v)
-		if s.isNullFlag(at, index) || !t.oneSided() || !s.beyondChance(t, tried) {
+		t := s.contingencyOfVote(v)
+		if s.isNullFlag(at, index) || !t.oneSided() || !s.significant(t, tried) {
 			return
 		}
 		alike++
-		if alike == 1 || math.Round(t.surprise()) > math.Round(best.surprise()) {
+		if alike == 1 || math.Round(t.negLogP()) > math.Round(best.negLogP()) {
 			best = side{t, feature, zero}
 		}
 	}
-	for _, b := range s.following {
+	for _, b := range s.tracked {
 		try(b.feature, s.votes[b.feature], false)
 		try(b.feature, b.zeros, true)
 	}
@@ -78,21 +78,21 @@ func (s *search) oneSidedValues() (found []candidate) {
 	return found
 }
 
-// ordinaryWord reports whether the best of a column's one-sided values is only what any bag of words
-// has: in a trace of its class's rows, or one of many and in a minority of them.
-func (s *search) ordinaryWord(column int, best table, oneSided int64) bool {
+// isOrdinaryWord reports whether the best of a column's one-sided values is normal for a bag of words:
+// in very few of its class's rows, or one of many and in a minority of them.
+func (s *search) isOrdinaryWord(column int, best contingency, oneSided int64) bool {
 	const few, trace, minority = 3, 0.005, 0.25
 	c, share := &s.columns[column], float64(best.hits)/float64(best.hits+best.otherHits)
 	return c.KeepsZeros() && c.Form != "" && (share < trace || oneSided > few && share < minority)
 }
 
-// tableOfVote returns the table of a vote's class, with the fewest hits that it can have.
-func (s *sample) tableOfVote(v vote) table {
+// contingencyOfVote returns the table of a vote's class, with a lower bound on its hits.
+func (s *sample) contingencyOfVote(v vote) contingency {
 	hits := v.lead
 	if len(s.classes) == 2 {
 		hits += v.exceptions()
 	}
-	return s.tableOf(v.class, int64(v.rows), int64(hits))
+	return s.contingencyOf(v.class, int64(v.rows), int64(hits))
 }
 
 func (s *search) describe(value side) string {

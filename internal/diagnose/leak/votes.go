@@ -6,9 +6,11 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
+	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/sched/work"
 )
 
-// vote finds the class of most of some rows, if there is one, by Boyer and Moore's method.
+// vote finds the majority class of some rows, if there is one, by the Boyer-Moore algorithm.
 type vote struct {
 	rows, lead int32
 	class      uint16
@@ -22,11 +24,11 @@ func (v *vote) add(class uint16) {
 	v.rows, v.lead, v.class = v.rows+1, v.lead+2*int32(oneIf(leader == class))-1, leader
 }
 
-// exceptions is the fewest rows that are not of the commonest class. With two classes it is their number.
+// exceptions is a lower bound on the rows outside the majority class. With two classes it is their number.
 func (v vote) exceptions() int32 { return (v.rows - v.lead) / 2 }
 
-// followed is a dense feature that may yet prove one-sided. Its rows that are not zero vote in search.votes.
-type followed struct {
+// trackedFeature is a dense feature that may yet prove one-sided. Its rows that are not zero vote in search.votes.
+type trackedFeature struct {
 	feature, column int
 	// isNumber marks a plain number. It must hold only 0 and 1, and its zeros are a value too.
 	isNumber  bool
@@ -35,23 +37,23 @@ type followed struct {
 }
 
 // countVotes finds the commonest class of each category, and of each feature's zeros and ones. It leaves
-// in following the dense features that it followed to the end.
+// in tracked the dense features that may still be one-sided.
 func (s *search) countVotes() {
-	s.votes = cleared(s.votes, s.X.Features())
+	s.votes = linalg.Zeroed(s.votes, s.X.Features())
 	s.countDense()
-	switch {
-	case s.X.Sparse == nil:
+	switch sparse := s.votes[s.X.Width:]; {
+	case len(sparse) == 0:
 	case len(s.classes) == 2:
-		s.countSparseOfTwo(s.votes[s.X.Width:])
+		s.countSparseOfTwo(sparse)
 	default:
-		s.countSparse(s.votes[s.X.Width:])
+		s.countSparse(sparse)
 	}
 }
 
 // countSparseOfTwo is countSparse for two classes, whose plain counts are several times as quick. Those of the
-// commoner class are what the other rows leave of the totals.
+// commoner class are the totals minus the other rows' counts.
 func (s *search) countSparseOfTwo(votes []vote) {
-	s.sparseCounts = cleared(s.sparseCounts, 2*len(votes))
+	s.sparseCounts = linalg.Zeroed(s.sparseCounts, 2*len(votes))
 	common, rare := s.classes[0].id, s.classes[1].id
 	for row, id := range s.classOf {
 		if id != common {
@@ -90,8 +92,7 @@ func (t *Totals) of(x *dataset.Matrix) []int32 {
 }
 
 func (s *search) countSparse(votes []vote) {
-	for block := range s.blocks() {
-		from, to := s.block(block)
+	for from, to := range s.blocks {
 		for row := from; row < to; row++ {
 			if id := s.classOf[row]; id != dataset.NoClass {
 				columns, _ := s.X.Sparse.Row(row)
@@ -103,71 +104,72 @@ func (s *search) countSparse(votes []vote) {
 	}
 }
 
-// Rows vote a block at a time, and the blocks are scattered, so that sorted rows do not mislead.
-func (s *search) blockRows() int { return max(16, s.X.Rows/1024) }
-
-func (s *search) blocks() int { return (s.X.Rows + s.blockRows() - 1) / s.blockRows() }
-
-func (s *search) block(i int) (from, to int) {
-	from = scattered(i, s.blocks()) * s.blockRows()
-	return from, min(from+s.blockRows(), s.X.Rows)
+// blocks yields ranges that cover the rows, in a scattered order so that sorted rows do not bias the early ones.
+func (s *search) blocks(yield func(from, to int) bool) {
+	size := max(16, s.X.Rows/1024)
+	count := work.SpanCount(s.X.Rows, size)
+	for i := range count {
+		if from := scattered(i, count) * size; !yield(from, min(from+size, s.X.Rows)) {
+			return
+		}
+	}
 }
 
 func (s *search) countDense() {
-	s.following = s.following[:0]
+	s.tracked = s.tracked[:0]
 	first := int(s.sampled[0])
 	for column := range s.columns {
 		c := &s.columns[column]
 		for j := s.starts[column]; j < min(s.starts[column+1], s.X.Width) && c.Form != feature.MissingFlag; j++ {
 			if value := s.X.At(first, j); c.KeepsZeros() || value == 0 || value == 1 || dataset.NotFinite(value) {
-				s.following = append(s.following, followed{feature: j, column: column, isNumber: !c.KeepsZeros()})
+				s.tracked = append(s.tracked, trackedFeature{feature: j, column: column, isNumber: !c.KeepsZeros()})
 			}
 		}
 	}
-	for block := 0; block < s.blocks() && len(s.following) > 0; block++ {
-		if from, to := s.block(block); s.X.IsFloat32() {
-			voteDense(s, s.X.F32, from, to)
-		} else {
-			voteDense(s, s.X.F64, from, to)
+	done := 0
+	for from, to := range s.blocks {
+		if len(s.tracked) == 0 {
+			return
 		}
-		if done := block + 1; done&(done-1) == 0 || done%16 == 0 || done == s.blocks() {
+		for row := from; row < to; row++ {
+			s.voteDense(row)
+		}
+		if done++; done&(done-1) == 0 || done%16 == 0 {
 			s.dropMixed()
 		}
 	}
+	s.dropMixed()
 }
 
-func voteDense[T float32 | float64](s *search, cells []T, from, to int) {
-	following, votes, width := s.following, s.votes, s.X.Width
-	for row := from; row < to; row++ {
-		id, values := s.classOf[row], cells[row*width:][:width]
-		for i := 0; i < len(following) && id != dataset.NoClass; i++ {
-			b := &following[i]
-			switch value := values[b.feature]; {
-			case value == 0:
-				if b.isNumber {
-					b.zeros.add(id)
-				}
-			case dataset.NotFinite(float64(value)):
-			case value == 1 || !b.isNumber:
-				votes[b.feature].add(id)
-			default:
-				b.notBinary = true
+func (s *search) voteDense(row int) {
+	id := s.classOf[row]
+	for i := 0; i < len(s.tracked) && id != dataset.NoClass; i++ {
+		b := &s.tracked[i]
+		switch value := s.X.At(row, b.feature); {
+		case value == 0:
+			if b.isNumber {
+				b.zeros.add(id)
 			}
+		case dataset.NotFinite(value):
+		case value == 1 || !b.isNumber:
+			s.votes[b.feature].add(id)
+		default:
+			b.notBinary = true
 		}
 	}
 }
 
-// dropMixed stops following the features that cannot be one-sided, unless their column may map to the classes.
+// dropMixed stops tracking the features that cannot be one-sided, unless their column may map to the classes.
 func (s *search) dropMixed() {
 	rate := min(exceptionRate, float64(s.rows-s.classes[0].rows)/float64(s.rows)/exceptionOdds)
 	mixed := func(v vote) bool {
 		if v.class != s.classes[0].id {
-			return float64(v.exceptions()) > likelyMost(exceptionRate, int(v.rows))
+			return float64(v.exceptions()) > poissonBound(exceptionRate, int(v.rows))
 		}
-		return float64(v.exceptions()) > likelyMost(rate, int(v.rows))
+		return float64(v.exceptions()) > poissonBound(rate, int(v.rows))
 	}
 	column, mayMap := -1, false
-	s.following = slices.DeleteFunc(s.following, func(b followed) bool {
+	s.tracked = slices.DeleteFunc(s.tracked, func(b trackedFeature) bool {
 		if b.column != column {
 			column, mayMap = b.column, s.mayMap(b.column)
 		}
@@ -185,6 +187,6 @@ func (s *search) mayMap(column int) bool {
 	for _, v := range s.votes[from:to] {
 		rows, exceptions = rows+int(v.rows), exceptions+int(v.exceptions())
 	}
-	most := s.maxErrors()
-	return float64(exceptions) <= min(most, likelyMost(most/float64(s.rows), rows))
+	limit := s.maxErrors()
+	return float64(exceptions) <= min(limit, poissonBound(limit/float64(s.rows), rows))
 }

@@ -10,7 +10,7 @@ const (
 	digitMask = 1<<digitBits - 1
 	// minExponent is that of the last bit of the product of two subnormal numbers.
 	minExponent = -2 * 1074
-	// digitCount spans every product, with room for carries.
+	// digitCount spans every product, with extra digits for carries.
 	digitCount = (2*1024-minExponent)/digitBits + 4
 )
 

@@ -11,8 +11,8 @@ type Float interface{ float32 | float64 }
 
 // Limits describes the rounding of a floating-point type.
 type Limits struct {
-	Roundoff float64 // u, the greatest relative error of one operation
-	Tiny     float64 // the least normal number, which exceeds the error of any underflow
+	Roundoff float64 // u, the maximum relative error of one operation
+	Tiny     float64 // the smallest normal number, which exceeds the error of any underflow
 	Huge     float64 // sums whose terms total less than this in size cannot overflow
 }
 

@@ -3,7 +3,7 @@ package exact
 import "math"
 
 // Dot returns Σ w[j]·(x[j]+residual[j]) + bias - threshold, with the sign of the true value: it is
-// zero only if that is zero. Its size is right to three digits at worst, it may overflow to ±Inf, and
+// zero only if that is zero. Its magnitude is accurate to at least three digits, it may overflow to ±Inf, and
 // it is the same on every CPU. residual may be nil; otherwise |residual[j]| ≤ 2⁻⁵³·|x[j]|. If an
 // argument is not finite the result is NaN.
 func Dot[W, X Float](w []W, x []X, residual []int16, bias, threshold float64) float64 {
@@ -53,26 +53,20 @@ func SparseDot[W, X, V Float](w []W, x []X, residual []int16, columns []uint32, 
 	return sum.value()
 }
 
-// BoundedDot is Dot, bit for bit, for a caller who knows that Σ|w·x| is at most magnitude. That
-// spares it half the work.
-func BoundedDot(w []float64, x []float32, bias, magnitude float64) float64 {
-	x = x[:len(w)]
-	var even, odd float64
+// AddAlternating adds Σ w·x over the even and over the odd indices to two sums, in the order that Dot uses.
+func AddAlternating[X Float](even, odd float64, w []float64, x []X) (float64, float64) {
 	j := 0
-	for ; j < len(w)-1; j += 2 {
+	for x = x[:len(w)]; j < len(w)-1; j += 2 {
 		even, odd = even+float64(w[j]*float64(x[j])), odd+float64(w[j+1]*float64(x[j+1]))
 	}
 	if j < len(w) {
 		even += float64(w[j] * float64(x[j]))
 	}
-	if value := even + odd + bias; math.Abs(value) > RoundedFloor(len(w), magnitude, bias) {
-		return value
-	}
-	return Dot(w, x, nil, bias, 0)
+	return even, odd
 }
 
-// RoundedFloor returns a size above which Dot surely returns its rounded sum: that of the even terms in
-// order, plus that of the odd ones, plus the bias. Σ|w·x| must be at most magnitude.
+// RoundedFloor returns a size above which Dot surely returns its rounded sum: the two sums of
+// AddAlternating, plus the bias. Σ|w·x| must be at most magnitude.
 func RoundedFloor(terms int, magnitude, bias float64) float64 {
 	// Twice the magnitude exceeds the rounded one that Dot would use.
 	return threeDigitsAbove(terms, 2*(magnitude+math.Abs(bias))+0x1p-1022)

@@ -38,7 +38,7 @@ func Padded[T exact.Float](columns int) int {
 
 func sizeOf[T exact.Float]() int { return int(unsafe.Sizeof(T(0))) }
 
-// Resized returns n values, not cleared, in the memory of values if it has room.
+// Resized returns n values, not cleared, reusing the memory of values.
 func Resized[T any](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
 
 // Zeroed is Resized with the values cleared.
@@ -118,20 +118,32 @@ func CentredDot[T exact.Float](x []T, mean, w []float64) float64 {
 	return centredDot(x, mean[:len(x)], w[:len(x)])
 }
 
+// AlternatingDots sets each of sums to exact.AddAlternating's sums for the next row of cells.
+func AlternatingDots[T exact.Float](sums [][2]float64, cells []T, w []float64) {
+	width := len(w)
+	rows, columns := alternateLeading(sums, cells[:len(sums)*width], w)
+	for i := 0; i < rows && columns < width; i++ {
+		sums[i][0], sums[i][1] = exact.AddAlternating(sums[i][0], sums[i][1], w[columns:], cells[i*width+columns:])
+	}
+	for i := rows; i < len(sums); i++ {
+		sums[i][0], sums[i][1] = exact.AddAlternating(0, 0, w, cells[i*width:])
+	}
+}
+
 // Rotate applies a Givens rotation: a becomes cos·a + sin·b, and b becomes cos·b - sin·a.
 func Rotate(a, b []float64, cos, sin float64) { rotate(a, b[:len(a)], cos, sin) }
 
 // Lanes is one row of a float32 tile.
 type Lanes [tileBytes / 4]float32
 
-// SparseSum sets sum to Σ values[k]·table[columns[k]], with each value rounded to float32. The
-// columns must ascend, and nil values are all 1.
-func SparseSum(sum *Lanes, table []Lanes, columns []uint32, values []float64) {
+// SparseSum sets sum to Σ values[k]·table[columns[k]], where a row of the table has the length of sum. Each
+// value is rounded to float32. The columns must ascend, and nil values are all 1.
+func SparseSum(sum *Lanes, table []float32, columns []uint32, values []float64) {
 	if len(columns) == 0 {
 		*sum = Lanes{}
 		return
 	}
-	_ = table[columns[len(columns)-1]]
+	_ = table[(int(columns[len(columns)-1])+1)*len(sum)-1]
 	if values == nil {
 		sparseSum(sum, table, columns, one[:], 0)
 	} else {

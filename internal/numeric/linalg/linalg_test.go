@@ -108,16 +108,14 @@ func TestRotate(t *testing.T) {
 }
 
 func TestSparseSum(t *testing.T) {
-	random, table := rand.New(rand.NewPCG(4, 1)), make([]Lanes, 50)
-	for i := range table {
-		table[i] = Lanes(fenced[float32](random, len(Lanes{}), true))
-	}
+	random := rand.New(rand.NewPCG(4, 1))
+	table := fenced[float32](random, 50*len(Lanes{}), true)
 	for n := range 12 {
 		columns, values := make([]uint32, n), fenced[float64](random, n, true)
 		var scaled, plain, got, portable Lanes
 		for k := range columns {
 			columns[k] = uint32(4*k + random.IntN(4))
-			for j, cell := range table[columns[k]] {
+			for j, cell := range Lanes(table[int(columns[k])*len(got):]) {
 				scaled[j], plain[j] = scaled[j]+float32(values[k])*cell, plain[j]+cell
 			}
 		}

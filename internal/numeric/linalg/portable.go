@@ -62,7 +62,7 @@ func dotGo[T exact.Float](a, b []T) T {
 
 func dotsGo[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
 	for i, e := range rows {
-		products[i] = float64(dotGo(w, cells[e.Row()*len(w):]))
+		products[i] = dot(w, cells[e.Row()*len(w):])
 	}
 }
 
@@ -88,11 +88,11 @@ func rotateGo(a, b []float64, cos, sin float64) {
 	}
 }
 
-func sparseSumGo(sum *Lanes, table []Lanes, columns []uint32, values []float64, valueStride int) {
+func sparseSumGo(sum *Lanes, table []float32, columns []uint32, values []float64, valueStride int) {
 	for j := 0; j < len(sum); j += 8 {
 		var low, high quad[float32]
 		for k, column := range columns {
-			value, row := float32(values[k*valueStride]), (*[8]float32)(table[column][j:])
+			value, row := float32(values[k*valueStride]), (*[8]float32)(table[int(column)*len(sum)+j:])
 			low = low.plus(value*row[0], value*row[1], value*row[2], value*row[3])
 			high = high.plus(value*row[4], value*row[5], value*row[6], value*row[7])
 		}

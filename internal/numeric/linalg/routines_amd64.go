@@ -11,28 +11,6 @@ import (
 
 var useAssembly = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 
-func tile[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStride, depth int) {
-	switch {
-	case !useAssembly:
-		tileGo(c, a, b, cStride, aRowStride, aColumnStride, bStride, depth)
-	case sizeOf[T]() == 4:
-		tileF32(address(c), address(a), address(b), 4*cStride, 4*aRowStride, 4*aColumnStride, 4*bStride, depth)
-	default:
-		tileF64(address(c), address(a), address(b), 8*cStride, 8*aRowStride, 8*aColumnStride, 8*bStride, depth)
-	}
-}
-
-func combine[T exact.Float](c, a, b []T, aStride, bStride, depth int) {
-	switch {
-	case !useAssembly:
-		combineGo(c, a, b, aStride, bStride, depth)
-	case sizeOf[T]() == 4:
-		combineF32(address(c), address(a), address(b), 4*len(c), 4*aStride, 4*bStride, depth)
-	default:
-		combineF64(address(c), address(a), address(b), 8*len(c), 8*aStride, 8*bStride, depth)
-	}
-}
-
 func dots[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
 	switch {
 	case !useAssembly:
@@ -76,13 +54,32 @@ func rotate(a, b []float64, cos, sin float64) {
 	}
 }
 
-func sparseSum(sum *Lanes, table []Lanes, columns []uint32, values []float64, valueStride int) {
-	if useAssembly {
-		sparseSumF32(sum, &table[0], &columns[0], &values[0], len(columns), 8*valueStride)
-	} else {
-		sparseSumGo(sum, table, columns, values, valueStride)
+// alternateLeading is AlternatingDots for the first rows and columns, and returns how many of each it took.
+func alternateLeading[T exact.Float](sums [][2]float64, cells []T, w []float64) (rows, columns int) {
+	rows, columns = len(sums)&^3, len(w)&^3
+	if !useAssembly || columns == 0 {
+		return 0, 0
 	}
+	for i := 0; i < rows; i += 4 {
+		if sizeOf[T]() == 4 {
+			alternateF32(&sums[i], address(cells[i*len(w):]), &w[0], 4*len(w), columns)
+		} else {
+			alternateF64(&sums[i], address(cells[i*len(w):]), &w[0], 8*len(w), columns)
+		}
+	}
+	return rows, columns
 }
+
+// Prefetch starts to bring some rows of a table into the cache. Each is as wide as a tile.
+//
+//go:noescape
+func Prefetch(table []float64, rows []uint32)
+
+//go:noescape
+func alternateF32(sums *[2]float64, cells unsafe.Pointer, w *float64, stride, count int)
+
+//go:noescape
+func alternateF64(sums *[2]float64, cells unsafe.Pointer, w *float64, stride, count int)
 
 //go:noescape
 func dotsF32(products *float64, cells, w unsafe.Pointer, rows *dataset.Example, count, width int)

@@ -11,7 +11,7 @@ import (
 )
 
 // Block holds the estimates for the rows From to To of a matrix. It is for one goroutine at a time.
-// Rows that are not finite may lie among them, but their own estimates mean nothing.
+// Rows that are not finite may lie among them, but their own estimates are invalid.
 type Block struct {
 	From, To int
 
@@ -69,7 +69,7 @@ func (b *Block) addSparse() {
 	var sums linalg.Lanes
 	count, width := len(b.planes.planes), b.x.Sparse.Width
 	for first := 0; first < count; first += len(sums) {
-		table := b.planes.sparse[first/len(sums)*width:][:width]
+		table := b.planes.sparse[first*width:][:len(sums)*width]
 		for row := b.From; row < b.To; row++ {
 			columns, values := b.x.Sparse.Row(row)
 			linalg.SparseSum(&sums, table, columns, values)
@@ -100,12 +100,12 @@ func (b *Block) estimate(row, k int) float64 {
 	return *known
 }
 
-// Interval returns bounds on plane k's score at a row: on both the true value and Matrix.Score. An
-// end that is NaN says nothing, so compare them in a way that NaN fails.
+// Interval returns bounds on plane k's score at a row: on both the true value and Matrix.Score. A
+// bound may be NaN, so compare them in a way that NaN fails.
 func (b *Block) Interval(row, k int) (low, high float64) {
 	estimate := b.estimate(row, k)
 	if b.planes.method == exactly {
-		slack := math.Abs(estimate)/512 + 0x1p-1022 // Matrix.Score is right to three digits
+		slack := math.Abs(estimate)/512 + 0x1p-1022 // Matrix.Score is accurate to three digits
 		return estimate - slack, estimate + slack
 	}
 	return estimate - b.slacks[k], estimate + b.slacks[k]
@@ -148,7 +148,11 @@ func (b *Block) Score(row, k int) float64 {
 	case b.planes.method == exactly:
 		return b.estimate(row, k)
 	case x.IsFloat32() && x.Sparse == nil:
-		return exact.BoundedDot(plane.W, x.F32[row*x.Width:], plane.Bias, b.planes.norms[k]*b.radius)
+		// The bound on the row's norm saves Matrix.Score's second sum, which is half its work.
+		even, odd := exact.AddAlternating(0, 0, plane.W, x.F32[row*x.Width:])
+		if sum := even + odd + plane.Bias; math.Abs(sum) > exact.RoundedFloor(x.Width, b.planes.norms[k]*b.radius, plane.Bias) {
+			return sum
+		}
 	}
 	return x.Score(*plane, row)
 }

@@ -27,18 +27,14 @@ func (b *Block) bound() {
 
 func inFloat32(x *dataset.Matrix) bool { return x.IsFloat32() || x.Sparse != nil }
 
-// measure returns at least the norm of each of the rows from..to, and the most terms that one has.
+// measure returns at least the norm of each of the rows from..to, and the maximum number of terms in one.
 func measure(x *dataset.Matrix, from, to int) (radius float64, terms int) {
-	var squares float64
-	terms = x.Width
-	if x.IsFloat32() {
-		squares = greatestSquares(x.F32[from*x.Width:to*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
+	entries, squares := measureSparse(x.Sparse, from, to)
+	terms = x.Width + entries
+	if chunkRows := max(1, chunkCells/max(1, x.Width)); x.IsFloat32() {
+		squares += maxSquares(x.F32[from*x.Width:to*x.Width], x.Width, chunkRows)
 	} else {
-		squares = greatestSquares(x.F64[from*x.Width:to*x.Width], x.Width, max(1, chunkCells/max(1, x.Width)))
-	}
-	if x.Sparse != nil {
-		entries, sparseSquares := measureSparse(x.Sparse, from, to)
-		terms, squares = terms+entries, squares+sparseSquares
+		squares += maxSquares(x.F64[from*x.Width:to*x.Width], x.Width, chunkRows)
 	}
 	// 9/8 covers the rounding of the squares, and Tiny their underflow, for up to 2²⁰ terms.
 	tiny := exact.LimitsOf[float64]().Tiny
@@ -51,26 +47,26 @@ func measure(x *dataset.Matrix, from, to int) (radius float64, terms int) {
 	return math.Sqrt(9.0 / 8 * (squares + tiny)), terms
 }
 
-// greatestSquares returns the greatest sum of squares of a chunk of rows. It leaves out rows that
+// maxSquares returns the maximum sum of squares of a chunk of rows. It leaves out rows that
 // hold a NaN, so that a missing value does not spoil the bound of its neighbours.
-func greatestSquares[T exact.Float](cells []T, width, rows int) (greatest float64) {
+func maxSquares[T exact.Float](cells []T, width, rows int) (largest float64) {
 	for len(cells) > 0 {
 		chunk := cells[:min(len(cells), rows*width)]
 		squares := linalg.Dot(chunk, chunk)
 		if math.IsNaN(squares) && rows > 1 {
-			squares = greatestSquares(chunk, width, 1)
+			squares = maxSquares(chunk, width, 1)
 		}
-		if squares > greatest {
-			greatest = squares
+		if squares > largest {
+			largest = squares
 		}
 		cells = cells[len(chunk):]
 	}
-	return greatest
+	return largest
 }
 
-// measureSparse returns the most entries that a row has, and the greatest sum of their squares.
+// measureSparse returns the maximum number of entries in a row, and the maximum sum of their squares.
 func measureSparse(x *dataset.Sparse, from, to int) (entries int, squares float64) {
-	for row := from; row < to; row++ {
+	for row := from; row < to && x != nil; row++ {
 		columns, values := x.Row(row)
 		sum := float64(len(columns))
 		if values != nil {

@@ -24,10 +24,7 @@ type ExactPlanes struct {
 
 // Prepare lays out the planes for matrices with the features of x.
 func (p *ExactPlanes) Prepare(from dataset.Allocator, x *dataset.Matrix, planes []dataset.Plane) (err error) {
-	*p = ExactPlanes{planes: planes, norms: make([]float64, len(planes))}
-	for k, plane := range planes {
-		p.norms[k] = exact.Norm(plane.W, 0)
-	}
+	*p = ExactPlanes{planes: planes, norms: appendNorms(nil, planes)}
 	if len(planes) < 3 {
 		return nil
 	}

@@ -1,15 +1,17 @@
 // Package score estimates many planes' scores on a block of rows at once, each within a proved
-// bound. The estimates differ between CPUs, so they only rule outcomes out: what they leave open is
-// settled by dataset.Matrix.Score, and none of them is published.
+// bound. The estimates differ between CPUs, so they are never published: they only rule outcomes out,
+// and dataset.Matrix.Score decides the rest.
 package score
 
 import (
+	"cmp"
 	"math"
-	"unsafe"
+	"slices"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/numeric/exact"
 	"plabatch/internal/numeric/linalg"
+	"plabatch/internal/sched/work"
 )
 
 // method is a way to estimate scores.
@@ -30,14 +32,12 @@ type Planes struct {
 	blockRows int
 	f32       packed[float32] // for a float32 matrix
 	f64       packed[float64] // for a float64 one
-	sparse    []linalg.Lanes  // for each group of planes, their weights for each sparse feature
+	sparse    []float32       // the weights of the sparse features, interleaved
 }
 
 // packed holds the dense weights and the biases, rounded to T.
 type packed[T exact.Float] struct {
-	// weights go plane by plane for dot products. For tiles they go by groups of planes, and within
-	// a group feature by feature.
-	weights []T
+	weights []T // plane by plane for dot products, and interleaved for tiles
 	biases  []T
 }
 
@@ -49,36 +49,22 @@ const (
 	maxRows     = 42 * linalg.TileRows
 )
 
-// Prepare lays out the planes for matrices with the features and cell type of x, reusing p's memory.
-// About perRow of the planes will be wanted for each of so many rows, which affects only the speed.
-func (p *Planes) Prepare(x *dataset.Matrix, planes []dataset.Plane, rows int, perRow float64) {
-	p.planes, p.norms = planes, p.norms[:0]
-	for _, plane := range planes {
-		p.norms = append(p.norms, exact.Norm(plane.W, 0))
+// Prepare lays out the planes for matrices with the features and cell type of x. The layout is allocated from
+// memory, or reuses p's own if that is nil. The number of rows, and how many planes each needs on average,
+// affect only the speed.
+func (p *Planes) Prepare(memory dataset.Allocator, x *dataset.Matrix, planes []dataset.Plane, rows int, perRow float64) error {
+	if memory != nil {
+		*p = Planes{}
 	}
-	p.pack(x, cheapest(x, len(planes), float64(rows), perRow))
+	p.planes, p.norms = planes, appendNorms(p.norms[:0], planes)
+	return p.pack(cmp.Or[dataset.Allocator](memory, dataset.Heap{}), x, cheapest(x, len(planes), float64(rows), perRow))
 }
 
-// PrepareIn is Prepare with the weights in the given memory.
-func (p *Planes) PrepareIn(from dataset.Allocator, x *dataset.Matrix, planes []dataset.Plane, rows int, perRow float64) (err error) {
-	how := cheapest(x, len(planes), float64(rows), perRow)
-	padded := linalg.Padded[float32](len(planes))
-	switch {
-	case how == exactly:
-	case x.IsFloat32():
-		p.f32.weights, err = dataset.Make[float32](from, padded*x.Width)
-	default:
-		p.f64.weights, err = dataset.Make[float64](from, padded*x.Width)
+func appendNorms(norms []float64, planes []dataset.Plane) []float64 {
+	for _, plane := range planes {
+		norms = append(norms, exact.Norm(plane.W, 0))
 	}
-	if err == nil && how == byTiles && x.Sparse != nil {
-		var table []float32
-		table, err = dataset.Make[float32](from, padded*x.Sparse.Width)
-		p.sparse = unsafe.Slice((*linalg.Lanes)(unsafe.Pointer(unsafe.SliceData(table))), len(table)/len(linalg.Lanes{}))
-	}
-	if err == nil {
-		p.Prepare(x, planes, rows, perRow)
-	}
-	return err
+	return norms
 }
 
 // Norm returns the norm of plane k's weights.
@@ -87,7 +73,7 @@ func (p *Planes) Norm(k int) float64 { return p.norms[k] }
 // BlockRows returns the best number of rows for a Block.
 func (p *Planes) BlockRows() int { return p.blockRows }
 
-// cheapest chooses a method by its cost in cycles, as BenchmarkCheck in package audit measured it.
+// cheapest chooses a method by its cost in cycles, as measured by BenchmarkCheck in package audit.
 func cheapest(x *dataset.Matrix, planes int, rows, perRow float64) method {
 	const (
 		perExact, perExactCell = 30, 1.5
@@ -120,49 +106,52 @@ func cheapest(x *dataset.Matrix, planes int, rows, perRow float64) method {
 	return byTiles
 }
 
-func (p *Planes) pack(x *dataset.Matrix, how method) {
+func (p *Planes) pack(memory dataset.Allocator, x *dataset.Matrix, how method) (err error) {
 	p.method, p.stride = how, len(p.planes)
 	switch {
 	case how == exactly:
 	case x.IsFloat32():
-		p.f32.pack(p, x.Width)
+		err = p.f32.pack(memory, p, x.Width)
 	default:
-		p.f64.pack(p, x.Width)
+		err = p.f64.pack(memory, p, x.Width)
 	}
-	if how == byTiles && x.Sparse != nil {
-		p.packSparse(x)
+	if err == nil && how == byTiles {
+		p.sparse, err = interleave(memory, p.sparse, p.planes, len(linalg.Lanes{}), x.Width, x.Features())
 	}
 	rows := min(maxRows, blockCells/max(1, x.Width), blockScores/max(1, p.stride))
 	p.blockRows = max(minRows, rows-rows%linalg.TileRows)
+	return err
 }
 
-func (to *packed[T]) pack(p *Planes, width int) {
+func (to *packed[T]) pack(memory dataset.Allocator, p *Planes, width int) (err error) {
 	group := 1
 	if p.method == byTiles {
 		group, p.stride = linalg.TileColumns[T](), linalg.Padded[T](len(p.planes))
 	}
-	to.weights, to.biases = linalg.Zeroed(to.weights, p.stride*width), linalg.Zeroed(to.biases, p.stride)
+	to.biases = linalg.Zeroed(to.biases, p.stride)
 	for k, plane := range p.planes {
-		at := k/group*group*width + k%group
-		for j, weight := range plane.W[:width] {
-			to.weights[at+j*group] = T(weight)
-		}
 		to.biases[k] = T(plane.Bias)
 	}
+	to.weights, err = interleave(memory, to.weights, p.planes, group, 0, width)
+	return err
 }
 
-func (p *Planes) packSparse(x *dataset.Matrix) {
-	const group = len(linalg.Lanes{})
-	width := x.Sparse.Width
-	p.sparse = linalg.Resized(p.sparse, linalg.Padded[float32](len(p.planes))/group*width)
-	for first := 0; first < len(p.planes); first += group {
-		planes := p.planes[first:min(first+group, len(p.planes))]
-		table := p.sparse[first/group*width:][:width]
-		for j := range table {
-			table[j] = linalg.Lanes{}
+// interleave returns the weights of the features from..to, ordered by group of planes, then by feature, then by
+// plane. Zeros pad the last group. It reuses earlier.
+func interleave[T exact.Float](memory dataset.Allocator, earlier []T, planes []dataset.Plane, group, from, to int) ([]T, error) {
+	weights, err := dataset.Grow(memory, earlier, work.SpanCount(len(planes), group)*group*(to-from))
+	if err != nil {
+		return nil, err
+	}
+	clear(weights)
+	next := weights
+	for planes := range slices.Chunk(planes, group) {
+		for j := from; j < to; j++ {
 			for k := range planes {
-				table[j][k] = float32(planes[k].W[x.Width+j])
+				next[k] = T(planes[k].W[j])
 			}
+			next = next[group:]
 		}
 	}
+	return weights, nil
 }

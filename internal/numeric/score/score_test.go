@@ -18,8 +18,8 @@ func loaded(x *dataset.Matrix, planes []dataset.Plane) map[method]*Block {
 	for _, how := range []method{exactly, byDots, byTiles} {
 		if how != byDots || x.Sparse == nil {
 			var p Planes
-			p.Prepare(x, planes, x.Rows, 1)
-			p.pack(x, how)
+			_ = p.Prepare(nil, x, planes, x.Rows, 1)
+			_ = p.pack(dataset.Heap{}, x, how)
 			blocks[how] = new(Block)
 			blocks[how].Load(&p, x, 1, x.Rows)
 		}

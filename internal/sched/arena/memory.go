@@ -8,11 +8,11 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// maxGrowth caps the room that a new region leaves for later requests.
+// maxGrowth caps the space that a new region leaves for later requests.
 const maxGrowth = 32 << 20
 
 // Memory hands out memory from outside the Go heap, through arenas. Up to its limit the memory is
-// anonymous, and is kept for reuse, since first touches are slow. The rest is in temporary files.
+// anonymous, and is kept for reuse, since page faults are slow. The rest is in temporary files.
 type Memory struct {
 	limit int
 
@@ -43,7 +43,7 @@ func AllowedMemory() int64 {
 	return int64(allowed)
 }
 
-// Spilled returns the most bytes that have been in temporary files at once.
+// Spilled returns the peak number of bytes in temporary files.
 func (m *Memory) Spilled() int64 {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -64,14 +64,14 @@ func (m *Memory) take(size int) (block, error) {
 	if b, ok := m.reuse(size, false); ok {
 		return b, nil
 	}
-	// The idle regions are all too small. Trading them in keeps the peak near what is in use.
-	traded := 0
+	// The idle regions are all too small. Unmapping them keeps the peak near what is in use.
+	unmapped := 0
 	m.unmap(func(r *region) bool {
-		trade := r.idle() && traded < size
-		if trade {
-			traded += len(r.bytes)
+		drop := r.idle() && unmapped < size
+		if drop {
+			unmapped += len(r.bytes)
 		}
-		return trade
+		return drop
 	})
 	if capacity := m.limit - m.anonymous; size <= capacity {
 		r, err := mapAnonymous(min(regionSize(size, m.anonymous), capacity))
@@ -100,7 +100,7 @@ func regionSize(request, mapped int) int {
 	return roundUp(max(request, min(mapped/2, maxGrowth)), hugePage)
 }
 
-// reuse takes from the oldest region that has room, whose pages are the likeliest to be present.
+// reuse takes from the oldest region with a large enough extent, whose pages are the likeliest to be present.
 func (m *Memory) reuse(size int, spilled bool) (block, bool) {
 	for _, r := range m.regions {
 		if r.spilled != spilled {
@@ -119,7 +119,7 @@ func (m *Memory) release(blocks []block) {
 	for _, b := range blocks {
 		b.region.release(b.extent)
 	}
-	// Dropping an idle file spares the disk from writing its pages.
+	// Dropping an idle file avoids writing its pages to disk.
 	m.unmap(func(r *region) bool { return r.spilled && r.idle() })
 }
 
@@ -138,5 +138,5 @@ func (m *Memory) unmap(unwanted func(*region) bool) {
 	})
 }
 
-// Limit returns the most anonymous memory that m holds.
+// Limit returns the maximum anonymous memory that m holds.
 func (m *Memory) Limit() int64 { return int64(m.limit) }

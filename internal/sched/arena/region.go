@@ -24,7 +24,7 @@ type region struct {
 type extent struct{ from, to int }
 
 func mapAnonymous(size int) (*region, error) {
-	// The extra huge page leaves room to align, and costs nothing while it is untouched.
+	// The extra huge page allows for alignment, and costs nothing while it is untouched.
 	mapping, err := unix.Mmap(-1, 0, size+hugePage, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get %s of memory: %w; lower --memory to spill to disk", humanize.IBytes(uint64(size)), err)
@@ -52,7 +52,7 @@ func mapFile(size int) (*region, error) {
 	return &region{mapping: mapping, bytes: mapping, spilled: true, free: []extent{{0, size}}}, nil
 }
 
-// writeZeros reserves a file's blocks in the way that every file system knows.
+// writeZeros reserves a file's blocks on any file system.
 func writeZeros(file *os.File, size int) error {
 	zeros := make([]byte, min(size, 1<<20))
 	for ; size > 0; size -= len(zeros) {

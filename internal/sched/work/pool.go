@@ -10,13 +10,13 @@ import (
 
 // Pool limits how many goroutines compute at once. A nil Pool has one worker.
 type Pool struct {
-	// seats has a slot for each worker but the first, which is the caller.
-	seats chan struct{}
+	// tokens is a semaphore with a slot for each worker but the first, which is the caller.
+	tokens chan struct{}
 }
 
 // NewPool returns a pool of the given number of workers, the calling goroutine among them.
 func NewPool(workers int) *Pool {
-	return &Pool{seats: make(chan struct{}, workers-1)}
+	return &Pool{tokens: make(chan struct{}, workers-1)}
 }
 
 // Workers returns the size of the pool.
@@ -24,7 +24,7 @@ func (p *Pool) Workers() int {
 	if p == nil {
 		return 1
 	}
-	return cap(p.seats) + 1
+	return cap(p.tokens) + 1
 }
 
 // Each calls do for 0 to n-1, starting them in order. The caller works too and idle workers join
@@ -59,7 +59,7 @@ func (p *Pool) share(ctx context.Context, n int, do func(ctx context.Context, i 
 		return nil
 	}
 
-	// Each goroutine frees a seat as it runs out of work, even the caller's, but the last to do so
+	// Each goroutine releases a token as it runs out of work, even the caller's, but the last to do so
 	// keeps its own for the caller to go on with.
 	var working atomic.Int64
 	working.Store(1)
@@ -68,7 +68,7 @@ func (p *Pool) share(ctx context.Context, n int, do func(ctx context.Context, i 
 	work := func() error {
 		defer func() {
 			if working.Add(-1) > 0 {
-				<-p.seats
+				<-p.tokens
 			} else {
 				close(done)
 			}
@@ -79,11 +79,11 @@ func (p *Pool) share(ctx context.Context, n int, do func(ctx context.Context, i 
 	for range min(n, p.Workers()) - 1 {
 		group.Go(func() error {
 			select {
-			case p.seats <- struct{}{}:
+			case p.tokens <- struct{}{}:
 				if join(&working) {
 					return work()
 				}
-				<-p.seats
+				<-p.tokens
 			case <-done:
 			}
 			return nil
@@ -103,9 +103,9 @@ func join(working *atomic.Int64) bool {
 }
 
 // Spans cuts 0..n into spans of the given size and calls do for each, as Each does. The cuts do
-// not depend on the number of workers, so sums taken span by span repeat.
+// not depend on the number of workers, so sums over spans are reproducible.
 func (p *Pool) Spans(ctx context.Context, n, size int, do func(span, from, to int) error) error {
-	if 0 < n && n <= size && ctx.Err() == nil { // spares a small group an allocation
+	if 0 < n && n <= size && ctx.Err() == nil { // avoids an allocation for a small group
 		return do(0, 0, n)
 	}
 	return p.Each(ctx, SpanCount(n, size), func(_ context.Context, span int) error {

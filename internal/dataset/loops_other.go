@@ -4,6 +4,14 @@ package dataset
 
 import "plabatch/internal/numeric/exact"
 
+func addMoments[T exact.Float](sums, squares, origin []float64, cells []T, rows []int32) {
+	addMomentsGo(sums, squares, origin, cells, rows)
+}
+
+func scaleRows[T exact.Float](into []float32, mean, gain []float64, cells []T, rows []int32) {
+	scaleRowsGo(into, mean, gain, cells, rows)
+}
+
 func sumLeadingSquares[T exact.Float](_ *[4]float64, _, _, _, _ []T) int { return 0 }
 
 // TransposeLeading takes no rows on this architecture.

@@ -1,0 +1,93 @@
+package dataset
+
+import (
+	"iter"
+	"slices"
+
+	"plabatch/internal/numeric/exact"
+)
+
+// These methods read a matrix however it is stored: dense or sparse, float32 or float64.
+
+// At returns one feature of row i, dense or sparse.
+func (m *Matrix) At(i, feature int) float64 {
+	switch {
+	case feature >= m.Width:
+		return m.Sparse.at(i, uint32(feature-m.Width))
+	case m.IsFloat32():
+		return float64(m.F32[i*m.Width+feature])
+	}
+	return m.F64[i*m.Width+feature]
+}
+
+func (s *Sparse) at(i int, column uint32) float64 {
+	columns, values := s.Row(i)
+	switch k, found := slices.BinarySearch(columns, column); {
+	case !found:
+		return 0
+	case values != nil:
+		return values[k]
+	}
+	return 1
+}
+
+// Values yields each feature that row i stores, dense or sparse, with its value. The buffer is as for Row.
+func (m *Matrix) Values(i int, buffer []float64) iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		for j, value := range m.Row(i, buffer) {
+			if !yield(j, value) {
+				return
+			}
+		}
+		for column, value := range m.Sparse.All(i) {
+			if !yield(m.Width+column, value) {
+				return
+			}
+		}
+	}
+}
+
+// ExactAt returns a feature of row i as two terms, At and its residual, whose exact sum is the stored value.
+func (m *Matrix) ExactAt(i, feature int) [2]float64 {
+	if residuals := m.RowResidual(i); feature < len(residuals) {
+		return [2]float64{m.At(i, feature), float64(residuals[feature])}
+	}
+	return [2]float64{m.At(i, feature)}
+}
+
+// Column yields a feature's values in the given rows, except those that are missing.
+func (m *Matrix) Column(feature int, rows []int32) iter.Seq[float64] {
+	return func(yield func(float64) bool) {
+		for _, row := range rows {
+			if value := m.At(int(row), feature); !NotFinite(value) && !yield(value) {
+				return
+			}
+		}
+	}
+}
+
+// FirstNonZero returns the first of the features from..to that is not zero in row i, or -1. They must be all dense
+// or all sparse, and every sparse entry counts.
+func (m *Matrix) FirstNonZero(i, from, to int) int {
+	switch at := i * m.Width; {
+	case from >= m.Width:
+		columns, _ := m.Sparse.Row(i)
+		if k, _ := slices.BinarySearch(columns, uint32(from-m.Width)); k < len(columns) && m.Width+int(columns[k]) < to {
+			return m.Width + int(columns[k])
+		}
+		return -1
+	case m.IsFloat32():
+		return firstNonZero(m.F32[at:at+to], from)
+	default:
+		return firstNonZero(m.F64[at:at+to], from)
+	}
+}
+
+func firstNonZero[T exact.Float](values []T, from int) int {
+	for j := from; j < len(values); j++ {
+		if values[j] != 0 {
+			return j
+		}
+	}
+	return -1
+}
