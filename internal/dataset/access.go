@@ -91,3 +91,37 @@ func firstNonZero[T exact.Float](values []T, from int) int {
 	}
 	return -1
 }
+
+// RowsWithAny counts the rows that have a FirstNonZero among the features from..to.
+func (m *Matrix) RowsWithAny(from, to int) (rows int64) {
+	for i := range m.Rows {
+		if m.FirstNonZero(i, from, to) >= 0 {
+			rows++
+		}
+	}
+	return rows
+}
+
+// FullRow writes all the features of row i to buffer, and returns them.
+func (m *Matrix) FullRow(i int, buffer []float64) []float64 {
+	copy(buffer, m.Row(i, buffer))
+	clear(buffer[m.Width:m.Features()])
+	for column, value := range m.Sparse.All(i) {
+		buffer[m.Width+column] = value
+	}
+	return buffer[:m.Features()]
+}
+
+// ConstantAmong returns those of some dense columns that have one value in all the rows. It overwrites columns.
+func (m *Matrix) ConstantAmong(columns []int, rows []int32) []int {
+	first := m.Row(int(rows[0]), make([]float64, m.Width))
+	return m.columnsWhere(columns, rows[1:], func(j int, value float64) bool { return value == first[j] })
+}
+
+// columnsWhere returns those of some columns whose value passes a test in all the rows. It overwrites columns.
+func (m *Matrix) columnsWhere(columns []int, rows []int32, test func(column int, value float64) bool) []int {
+	for i := 0; i < len(rows) && len(columns) > 0; i++ {
+		columns = slices.DeleteFunc(columns, func(j int) bool { return !test(j, m.At(int(rows[i]), j)) })
+	}
+	return columns
+}

@@ -104,16 +104,6 @@ func (m *Matrix) Set(i, feature int, x float64) {
 	}
 }
 
-// ConstantAmong returns those of some dense columns that have one value in all the rows. It overwrites columns.
-func (m *Matrix) ConstantAmong(columns []int, rows []int32) []int {
-	first, buffer := m.Row(int(rows[0]), make([]float64, m.Width)), make([]float64, m.Width)
-	for i := 1; i < len(rows) && len(columns) > 0; i++ {
-		values := m.Row(int(rows[i]), buffer)
-		columns = slices.DeleteFunc(columns, func(j int) bool { return values[j] != first[j] })
-	}
-	return columns
-}
-
 // IsFloat32 reports whether the cells are float32.
 func (m *Matrix) IsFloat32() bool { return m.F32 != nil }
 
@@ -153,34 +143,12 @@ func span[T Plain](values []T, from, to int) []T {
 }
 
 // Row returns the dense part of row i as float64: a view that must not be changed, or a copy in buffer, which needs
-// room for Width values.
+// capacity for Width values.
 func (m *Matrix) Row(i int, buffer []float64) []float64 {
 	if m.IsFloat32() {
 		return vek.FromFloat32_Into(buffer[:m.Width], m.F32[i*m.Width:(i+1)*m.Width])
 	}
 	return m.F64[i*m.Width : (i+1)*m.Width]
-}
-
-// FullRow writes all the features of row i to buffer, dense and sparse, and returns them.
-func (m *Matrix) FullRow(i int, buffer []float64) []float64 {
-	if m.IsFloat32() {
-		m.Row(i, buffer)
-	} else {
-		copy(buffer, m.Row(i, nil))
-	}
-	if m.Sparse == nil {
-		return buffer[:m.Width]
-	}
-	sparse := buffer[m.Width:m.Features()]
-	clear(sparse)
-	columns, values := m.Sparse.Row(i)
-	for k, column := range columns {
-		sparse[column] = 1
-		if values != nil {
-			sparse[column] = values[k]
-		}
-	}
-	return buffer[:m.Features()]
 }
 
 // RowResidual returns the part of Residual that belongs to row i, or nil.
@@ -238,25 +206,4 @@ func (m *Matrix) HasMissing(i int) bool {
 		return slices.ContainsFunc(m.F32[i*m.Width:][:m.Width], func(x float32) bool { return NotFinite(float64(x)) })
 	}
 	return slices.ContainsFunc(m.F64[i*m.Width:][:m.Width], NotFinite)
-}
-
-// RowsWithAny counts the rows in which one of the features from..to is not zero. They lie in one part of the matrix.
-func (m *Matrix) RowsWithAny(from, to int) (rows int64) {
-	for i := range m.Rows {
-		var found bool
-		switch {
-		case from >= m.Width:
-			columns, _ := m.Sparse.Row(i)
-			at, _ := slices.BinarySearch(columns, uint32(from-m.Width))
-			found = at < len(columns) && int(columns[at]) < to-m.Width
-		case m.IsFloat32():
-			found = slices.ContainsFunc(m.F32[i*m.Width:][from:to], func(x float32) bool { return x != 0 })
-		default:
-			found = slices.ContainsFunc(m.F64[i*m.Width:][from:to], func(x float64) bool { return x != 0 })
-		}
-		if found {
-			rows++
-		}
-	}
-	return rows
 }

@@ -1,6 +1,9 @@
 package dataset
 
-import "slices"
+import (
+	"context"
+	"slices"
+)
 
 // Projection is a copy of some examples' rows, without the sparse columns that none of them has.
 // Its rows are in the examples' order, and are separable if and only if the original ones are.
@@ -38,40 +41,23 @@ func (s *Sparse) TouchedColumns(examples []Example, limit int) ([]uint32, bool) 
 
 // Project returns the examples' rows on their TouchedColumns. That is the identity if x is dense.
 func Project(x *Matrix, examples []Example, columns []uint32) Projection {
-	if x.Sparse == nil {
+	if x.Sparse == nil || len(examples) == 0 {
 		return Projection{X: x, Examples: examples}
 	}
 	p := Projection{sources: examples, columns: columns, features: x.Features(), Examples: make([]Example, len(examples))}
-	sparse := &Sparse{Width: len(columns), Starts: make([]int64, 1, len(examples)+1)}
-	p.X = &Matrix{
-		Rows: len(examples), Width: x.Width, Sparse: sparse,
-		F32: rowsOf(x.F32, x.Width, examples), F64: rowsOf(x.F64, x.Width, examples), Residual: rowsOf(x.Residual, x.Width, examples),
-	}
+	rows, _ := Gather(context.Background(), nil, Heap{}, x, RowsOf(examples)) // these arguments cannot fail
 	renumbered := make([]uint32, x.Sparse.Width)
 	for j, column := range columns {
 		renumbered[column] = uint32(j)
 	}
+	for k, column := range rows.Sparse.Columns {
+		rows.Sparse.Columns[k] = renumbered[column]
+	}
+	p.X, rows.Sparse.Width = &rows, len(columns)
 	for i, e := range examples {
-		columns, values := x.Sparse.Row(e.Row())
-		for _, column := range columns {
-			sparse.Columns = append(sparse.Columns, renumbered[column])
-		}
-		sparse.Values, sparse.Starts = append(sparse.Values, values...), append(sparse.Starts, int64(len(sparse.Columns)))
 		p.Examples[i] = Example(i) | e&Negative
 	}
 	return p
-}
-
-// rowsOf returns a copy of the examples' rows, or nil if cells is.
-func rowsOf[T Plain](cells []T, width int, examples []Example) []T {
-	if cells == nil {
-		return nil
-	}
-	rows := make([]T, 0, len(examples)*width)
-	for _, e := range examples {
-		rows = append(rows, cells[e.Row()*width:][:width]...)
-	}
-	return rows
 }
 
 // Sources returns the original of each of some examples of X, or nil if examples is.

@@ -16,13 +16,13 @@ import (
 type Scaler struct {
 	Mean []float64
 	Gain []float64 // one over the sample standard deviation, or 1 for a constant column
-	// Constant lists the columns that vary only by rounding. They scale to next to nothing.
+	// Constant lists the columns that vary only by rounding. They scale to almost zero.
 	Constant []int
 }
 
 // Scaling says which columns a Scaler does not standardise.
 type Scaling struct {
-	// KeepBinary spares the columns of 0s and 1s. Standardised, a rare 1 would swamp the other columns.
+	// KeepBinary leaves 0/1 columns unscaled. Standardised, a rare 1 would swamp the other columns.
 	KeepBinary bool
 	// KeepZeros lists the dense columns that are scaled as sparse ones are.
 	KeepZeros []int
@@ -51,12 +51,12 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, sc
 		for j := range x.Width {
 			columns = append(columns, j)
 		}
-		for _, j := range columnsWhere(x, rows, columns, func(value float64) bool { return value == 0 || value == 1 }) {
+		for _, j := range x.columnsWhere(columns, rows, func(_ int, value float64) bool { return value == 0 || value == 1 }) {
 			s.Mean[j], s.Gain[j] = 0, 1
 		}
 	}
 	s.keepZeros(x, rows, scaling.KeepZeros)
-	s.muteRounding(x, rows)
+	s.ignoreRoundingNoise(x, rows)
 	return s, nil
 }
 
@@ -110,9 +110,9 @@ func (s *Scaler) standardise(ctx context.Context, pool *work.Pool, x *Matrix, ro
 // roundings of a float64, or a few of a float32.
 const roundingOfFloat64, roundingOfFloat32 = 0x1p-44, 0x1p-22
 
-// muteRounding keeps a column that is constant but for rounding from being scaled up into a feature.
-// Whole numbers are exact, so they never are.
-func (s *Scaler) muteRounding(x *Matrix, rows []int32) {
+// ignoreRoundingNoise keeps a column that is constant but for rounding from being scaled up into a feature.
+// Integers are exact, so they are exempt.
+func (s *Scaler) ignoreRoundingNoise(x *Matrix, rows []int32) {
 	var nearlyConstant []int
 	for j, gain := range s.Gain {
 		if math.Abs(s.Mean[j])*gain*roundingOfFloat32 > 1 && gain != 1 {
@@ -122,8 +122,8 @@ func (s *Scaler) muteRounding(x *Matrix, rows []int32) {
 	if nearlyConstant == nil {
 		return
 	}
-	whole := columnsWhere(x, rows, slices.Clone(nearlyConstant), func(value float64) bool { return value == math.Trunc(value) })
-	fitFloat32 := columnsWhere(x, rows, slices.Clone(nearlyConstant), func(value float64) bool { return value == float64(float32(value)) })
+	whole := x.columnsWhere(slices.Clone(nearlyConstant), rows, func(_ int, value float64) bool { return value == math.Trunc(value) })
+	fitFloat32 := x.columnsWhere(slices.Clone(nearlyConstant), rows, func(_ int, value float64) bool { return value == float64(float32(value)) })
 	for _, j := range nearlyConstant {
 		size := math.Abs(s.Mean[j])
 		if !slices.Contains(whole, j) && (slices.Contains(fitFloat32, j) || size*s.Gain[j]*roundingOfFloat64 > 1) {
@@ -132,32 +132,18 @@ func (s *Scaler) muteRounding(x *Matrix, rows []int32) {
 	}
 }
 
-// columnsWhere returns those of some columns whose every value passes a test. It overwrites columns.
-func columnsWhere(x *Matrix, rows []int32, columns []int, test func(float64) bool) []int {
-	for i := 0; i < len(rows) && len(columns) > 0; i++ {
-		at := int(rows[i]) * x.Width
-		columns = slices.DeleteFunc(columns, func(j int) bool {
-			if x.IsFloat32() {
-				return !test(float64(x.F32[at+j]))
-			}
-			return !test(x.F64[at+j])
-		})
-	}
-	return columns
-}
-
 // shrunkenMoments sums the differences from the first row, and their squares, for one float64 column
 // whose squares overflow or underflow. It first multiplies the column by shrink, a power of two.
 func shrunkenMoments(x *Matrix, rows []int32, column int) (sum, squares, shrink float64) {
 	largest := 0.0
 	for _, row := range rows {
-		largest = max(largest, math.Abs(x.F64[int(row)*x.Width+column]))
+		largest = max(largest, math.Abs(x.At(int(row), column)))
 	}
 	_, exponent := math.Frexp(largest)
 	shrink = math.Ldexp(1, -max(exponent, -1000))
-	origin := float64(x.F64[int(rows[0])*x.Width+column] * shrink)
+	origin := float64(x.At(int(rows[0]), column) * shrink)
 	for _, row := range rows {
-		difference := float64(x.F64[int(row)*x.Width+column]*shrink) - origin
+		difference := float64(x.At(int(row), column)*shrink) - origin
 		sum += difference
 		squares += float64(difference * difference)
 	}
@@ -167,7 +153,7 @@ func shrunkenMoments(x *Matrix, rows []int32, column int) (sum, squares, shrink 
 // Apply returns the given rows of x, in that order, standardised and rounded to float32.
 func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
 	scaled, err := NewMatrix(from, len(rows), x.Width, true)
-	if err == nil && x.Sparse != nil {
+	if err == nil {
 		scaled.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, s.Gain[x.Width:])
 	}
 	if err != nil || x.Width == 0 {
@@ -178,29 +164,6 @@ func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *
 			scaleRows(into, mean, s.Gain, x.F32, rows[from:to])
 		} else {
 			scaleRows(into, mean, s.Gain, x.F64, rows[from:to])
-		}
-		return nil
-	})
-}
-
-// Gather returns a copy of the given rows of x, in that order.
-func Gather(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
-	gathered, err := NewMatrix(from, len(rows), x.Width, x.IsFloat32())
-	if err == nil && x.Residual != nil {
-		gathered.Residual, err = Make[int16](from, len(rows)*x.Width)
-	}
-	if err == nil && x.Sparse != nil {
-		gathered.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, nil)
-	}
-	if err != nil {
-		return gathered, err
-	}
-	source, target := x.Bytes(), gathered.Bytes()
-	rowBytes := len(source) / x.Rows
-	return gathered, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
-		for i := from; i < to; i++ {
-			copy(target[i*rowBytes:][:rowBytes], source[int(rows[i])*rowBytes:])
-			copy(gathered.RowResidual(i), x.RowResidual(int(rows[i])))
 		}
 		return nil
 	})
@@ -239,4 +202,44 @@ func (s *Scaler) Scale(p Plane) Plane {
 		out.Bias += float64(weight * s.Mean[j])
 	}
 	return out
+}
+
+// keepZeros scales some dense columns, and all the sparse ones, to at most 1 in size. That keeps their
+// zeros zero, and leaves 0/1 columns as they are.
+func (s *Scaler) keepZeros(x *Matrix, rows []int32, dense []int) {
+	gainOf := func(largest float64) float64 {
+		if largest == 0 {
+			return 1
+		}
+		return min(1/largest, maxGain)
+	}
+	if len(dense) > 0 {
+		largest, buffer := make([]float64, len(dense)), make([]float64, x.Width)
+		for _, row := range rows {
+			values := x.Row(int(row), buffer)
+			for i, j := range dense {
+				largest[i] = max(largest[i], math.Abs(values[j]))
+			}
+		}
+		for i, j := range dense {
+			s.Mean[j], s.Gain[j] = 0, gainOf(largest[i])
+		}
+	}
+	if x.Sparse == nil {
+		return
+	}
+	s.Mean = append(slices.Clip(s.Mean), make([]float64, x.Sparse.Width)...)
+	s.Gain = append(slices.Clip(s.Gain), make([]float64, x.Sparse.Width)...)
+	largest := s.Gain[x.Width:]
+	if x.Sparse.Values != nil {
+		for _, row := range rows {
+			columns, values := x.Sparse.Row(int(row))
+			for k, column := range columns {
+				largest[column] = max(largest[column], math.Abs(values[k]))
+			}
+		}
+	}
+	for j := range largest {
+		largest[j] = gainOf(largest[j])
+	}
 }

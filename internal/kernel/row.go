@@ -84,9 +84,9 @@ func (l *Learner[T]) entries(e dataset.Example) (w, x []T) {
 	if l.sparse == nil {
 		return l.W, l.row(e)
 	}
-	w, x = l.gathered[0][:0], append(l.gathered[1][:0], l.row(e)...)
-	for j := range x {
-		w = append(w, l.W[j*l.spacing])
+	w, x = l.gathered[0][:0], l.gathered[1][:0]
+	for j, value := range l.row(e) {
+		w, x = append(w, l.W[j*l.spacing]), append(x, value)
 	}
 	for column, value := range l.sparse.All(e.Row()) {
 		w, x = append(w, l.W[(l.width+column)*l.spacing]), append(x, T(value))

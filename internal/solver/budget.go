@@ -37,7 +37,7 @@ func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
 }
 
 // rowWork returns the work of scoring an average row.
-func rowWork(x *dataset.Matrix) int { return x.Width + 4*x.Sparse.Entries()/x.Rows }
+func rowWork(x *dataset.Matrix) int { return x.Width + 4*x.Sparse.Entries()/max(x.Rows, 1) }
 
 // unaffordable reports whether the budget is short of what the problem usually takes, with points
 // of the given size. Since the perceptron did not converge, it will have about as many support vectors as

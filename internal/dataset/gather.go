@@ -2,55 +2,39 @@ package dataset
 
 import (
 	"context"
-	"math"
-	"slices"
 
 	"plabatch/internal/sched/work"
 )
 
-// keepZeros scales some dense columns, and all the sparse ones, to at most 1 in size. That keeps their
-// zeros zero, and leaves 0/1 columns as they are.
-func (s *Scaler) keepZeros(x *Matrix, rows []int32, dense []int) {
-	gainOf := func(largest float64) float64 {
-		if largest == 0 {
-			return 1
+// Gather returns a copy of the given rows of x, in that order.
+func Gather(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
+	gathered, err := NewMatrix(from, len(rows), x.Width, x.IsFloat32())
+	if err == nil && x.Residual != nil {
+		gathered.Residual, err = Make[int16](from, len(rows)*x.Width)
+	}
+	if err == nil {
+		gathered.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, nil)
+	}
+	if err != nil {
+		return gathered, err
+	}
+	source, target := x.Bytes(), gathered.Bytes()
+	rowBytes := len(source) / x.Rows
+	return gathered, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
+		for i := from; i < to; i++ {
+			copy(target[i*rowBytes:][:rowBytes], source[int(rows[i])*rowBytes:])
+			copy(gathered.RowResidual(i), x.RowResidual(int(rows[i])))
 		}
-		return min(1/largest, maxGain)
-	}
-	if len(dense) > 0 {
-		largest, buffer := make([]float64, len(dense)), make([]float64, x.Width)
-		for _, row := range rows {
-			values := x.Row(int(row), buffer)
-			for i, j := range dense {
-				largest[i] = max(largest[i], math.Abs(values[j]))
-			}
-		}
-		for i, j := range dense {
-			s.Mean[j], s.Gain[j] = 0, gainOf(largest[i])
-		}
-	}
-	if x.Sparse == nil {
-		return
-	}
-	s.Mean = append(slices.Clip(s.Mean), make([]float64, x.Sparse.Width)...)
-	s.Gain = append(slices.Clip(s.Gain), make([]float64, x.Sparse.Width)...)
-	largest := s.Gain[x.Width:]
-	if x.Sparse.Values != nil {
-		for _, row := range rows {
-			columns, values := x.Sparse.Row(int(row))
-			for k, column := range columns {
-				largest[column] = max(largest[column], math.Abs(values[k]))
-			}
-		}
-	}
-	for j := range largest {
-		largest[j] = gainOf(largest[j])
-	}
+		return nil
+	})
 }
 
 // gatherSparse returns a copy of the given rows of a sparse part. With gains, it scales the values and rounds
 // them to float32.
 func gatherSparse(ctx context.Context, pool *work.Pool, from Allocator, x *Sparse, rows []int32, gains []float64) (out *Sparse, err error) {
+	if x == nil {
+		return nil, nil
+	}
 	out = &Sparse{Width: x.Width}
 	if out.Starts, err = Make[int64](from, len(rows)+1); err != nil {
 		return nil, err
