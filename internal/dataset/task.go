@@ -12,48 +12,25 @@ type Task struct {
 // Append appends an example for each of rows that is in the task. The example for rows[i] has the row
 // indices[i]. examples must have capacity for all the rows.
 func (t Task) Append(examples []Example, rows, indices []int32) []Example {
-	n := len(examples)
-	added := examples[n : n+len(rows)]
-	if t.label(added, rows, indices) {
-		return examples[:n+len(rows)]
-	}
-	// Dropping rows in a second loop lets the first one's cache misses overlap.
-	kept := 0
-	for _, e := range added {
-		added[kept] = e
-		if e != leftOut {
-			kept++
-		}
-	}
-	return examples[:n+kept]
-}
-
-// leftOut stands for a row that is not in a task.
-const leftOut = ^Example(0)
-
-// label writes an example, or leftOut, for each of rows. It reports whether all are in the task.
-func (t Task) label(examples []Example, rows, indices []int32) bool {
 	// The classes from..from+span count as negative. This form compiles without branches.
 	from, span := uint32(t.Negative), uint32(0)
 	if t.Negative == Rest {
 		from, span = 0, NoClass-1
 	}
-	examples = examples[:len(rows)]
-	indices = indices[:len(rows)]
-	labels := t.Labels
-	positive := uint32(t.Positive)
-	var marks Example
+	n, positive := len(examples), uint32(t.Positive)
+	examples, indices = examples[:n+len(rows)], indices[:len(rows)]
 	for i, row := range rows {
-		class, mark := uint32(labels[row]), leftOut
+		class, sign, kept := uint32(t.Labels[row]), Negative, 0
 		if class-from <= span {
-			mark = Negative
+			kept = 1
 		}
 		if class == positive {
-			mark = 0
+			sign, kept = 0, 1
 		}
-		examples[i], marks = Example(indices[i])|mark, marks|mark
+		examples[n] = Example(indices[i]) | sign
+		n += kept
 	}
-	return marks != leftOut
+	return examples[:n]
 }
 
 // Sequence returns the rows 0 to n-1.

@@ -58,24 +58,10 @@ func (b *blockList) cut(d *Data, blocks []int32, segments []segment) []segment {
 	return segments
 }
 
-// gather fills a padded list of the same length with the blocks, in the given order.
+// gather fills a list of the same length with the blocks, in the given order.
 func (b *blockList) gather(blocks []int32, into []dataset.Example) {
-	const piece = 16
 	for _, block := range blocks {
-		examples := b.block(block)
-		switch {
-		case len(examples) == 1:
-			into[0] = examples[0]
-		case len(examples) > 4*piece:
-			copy(into, examples)
-		default:
-			// Copies of a fixed size need no call, which matters for small groups. The excess lands in the lookahead.
-			for at := 0; at < len(examples); at += piece {
-				values := [piece]dataset.Example(examples[at : at+piece])
-				*(*[piece]dataset.Example)(into[at : at+piece]) = values
-			}
-		}
-		into = into[len(examples):]
+		into = into[copy(into, b.block(block)):]
 	}
 }
 

@@ -123,14 +123,7 @@ func (m member) appendTo(examples []dataset.Example) []dataset.Example {
 
 // sortedUnique sorts examples by row, in place, and drops repeats.
 func sortedUnique(examples []dataset.Example) []dataset.Example {
-	// With the label in the lowest bit they sort as plain integers, which is quicker.
-	for i, e := range examples {
-		examples[i] = e<<1 | e>>31
-	}
-	slices.Sort(examples)
-	for i, e := range examples {
-		examples[i] = e>>1 | e<<31
-	}
+	slices.SortFunc(examples, func(a, b dataset.Example) int { return a.Row() - b.Row() })
 	return slices.Compact(examples)
 }
 
