@@ -89,7 +89,7 @@ func TestChecksumsAreVerified(t *testing.T) {
 
 	reader := must(files[0].Open(t.Context()))
 	defer reader.Close()
-	_, err = columnar.OpenParquet(reader)
+	_, err = columnar.CheckParquet(reader)
 	wantError(t, err, "checksum")
 }
 

@@ -87,11 +87,7 @@ func assemble(s *selection, field arrow.Field) (arrow.ArrayData, error) {
 	switch t := storage.(type) {
 	case *arrow.StructType:
 		for i, member := range t.Fields() {
-			if i = s.memberIndex(i, member.Name); i < 0 {
-				children = append(children, array.MakeArrayOfNull(memory.DefaultAllocator, member.Type, len(slots)).Data())
-				continue
-			}
-			child, err := assemble(s.members[i], member)
+			child, err := assemble(s.member(i, member.Name), member)
 			if err != nil {
 				return nil, err
 			}
@@ -118,13 +114,16 @@ func assemble(s *selection, field arrow.Field) (arrow.ArrayData, error) {
 	return array.NewData(field.Type, len(slots), buffers, children, nulls, 0), nil
 }
 
-// memberIndex returns the index of the child that is member i of a wider struct, or -1. The names of a
-// map's key and value vary, and other names may repeat.
-func (n *node) memberIndex(i int, name string) int {
-	if n.parent != nil && n.parent.kind == arrow.MAP || i < len(n.children) && n.children[i].name == name {
-		return i
+// member returns member i of a wider struct, which is all null if s lacks it. The names of a map's key
+// and value vary, and other names may repeat.
+func (s *selection) member(i int, name string) *selection {
+	if s.parent != nil && s.parent.kind == arrow.MAP || i < len(s.children) && s.children[i].name == name {
+		return s.members[i]
 	}
-	return slices.IndexFunc(n.children, func(child *node) bool { return child.name == name })
+	if i = slices.IndexFunc(s.children, func(child *node) bool { return child.name == name }); i >= 0 {
+		return s.members[i]
+	}
+	return &selection{node: &node{kind: arrow.NULL}, indices: s.indices}
 }
 
 func offsetsOf[T int32 | int64](ends []int64) *memory.Buffer {

@@ -180,7 +180,7 @@ func readFooter(from Storage, magic string) ([]byte, error) {
 	}
 	size := int64(binary.LittleEndian.Uint32(trailer))
 	switch {
-	case string(trailer[4:]) != magic: // only OpenParquet has not checked
+	case string(trailer[4:]) != magic: // only CheckParquet has not checked
 		return nil, errors.New("not a whole Parquet file")
 	case size > end-int64(len(magic)):
 		return nil, damaged("its footer is longer than the file")

@@ -3,12 +3,8 @@ package columnar
 import (
 	"errors"
 	"fmt"
-	"io"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
 
@@ -156,9 +152,9 @@ func (f *File) checkChunks() error {
 	return nil
 }
 
-// OpenParquet checks a file's footer, page headers and checksums, and opens it for Arrow's own readers,
-// which trust them. Closing the result leaves from open.
-func OpenParquet(from Storage) (opened *file.Reader, err error) {
+// CheckParquet validates a file's footer, page headers and checksums, which Arrow's own readers trust.
+// It returns the footer for those readers, whose stored Arrow schema it has not validated.
+func CheckParquet(from Storage) (meta *metadata.FileMetaData, err error) {
 	layout, footer, err := new(Catalogue).parquetLayout(from)
 	if err != nil {
 		return nil, err
@@ -177,26 +173,9 @@ func OpenParquet(from Storage) (opened *file.Reader, err error) {
 		}
 	}
 
-	var meta *metadata.FileMetaData
 	if err := guard(func() (err error) { meta, err = metadata.NewFileMetaData(footer, nil); return err }, errors.New); err != nil {
 		return nil, damaged(err.Error())
 	}
-	for _, pair := range meta.KeyValueMetadata() {
-		// Hide an unusable stored schema from Arrow: the Parquet types are enough.
-		if pair.Key == storedSchemaKey {
-			if stored, err := storedSchema(pair.GetValue()); err != nil || anyProblem(stored.columns) {
-				pair.Key = ""
-			}
-		}
-	}
 	meta.SetSourceFileSize(from.Size())
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	properties.BufferedStreamEnabled, properties.BufferSize = true, remoteRead
-	properties.MaxCompressedPageSize = min(MaxPageBytes, from.Size())
-	properties.MaxUncompressedPageSize = MaxPageBytes
-	err = Guard(func() (err error) {
-		opened, err = file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()), file.WithMetadata(meta), file.WithReadProps(properties))
-		return err
-	})
-	return opened, err
+	return meta, nil
 }

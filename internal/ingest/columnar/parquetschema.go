@@ -243,10 +243,6 @@ func (n *node) restore(origin *node, asIntegers bool) {
 	}
 }
 
-func anyProblem(nodes []*node) bool {
-	return slices.ContainsFunc(nodes, func(n *node) bool { return n.problem() != "" })
-}
-
 // storedSchema parses the Arrow schema in a Parquet file's metadata.
 func storedSchema(stored string) (ipcSchema, error) {
 	framed, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(stored, "="))
@@ -271,7 +267,7 @@ func parquetSchema(elements thrift, metadata keyValues) (*Schema, error) {
 	columns, keys := parquetNodes(subtrees), slices.Sorted(maps.Keys(metadata))
 	// The Parquet types are enough to read the file, so an unusable stored schema is ignored.
 	if stored, err := storedSchema(metadata[storedSchemaKey]); err == nil && len(stored.columns) == len(columns) {
-		unsupported := anyProblem(stored.columns)
+		unsupported := slices.ContainsFunc(stored.columns, func(n *node) bool { return n.problem() != "" })
 		for i, column := range columns {
 			column.restore(stored.columns[i], unsupported)
 		}

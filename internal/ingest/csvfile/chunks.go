@@ -46,8 +46,7 @@ func (c chunk) checkEncoding() error {
 	if utf8.Valid(c.text) {
 		return nil
 	}
-	at := 0
-	for {
+	for at := 0; ; {
 		r, size := utf8.DecodeRune(c.text[at:])
 		if r == utf8.RuneError && size == 1 {
 			return fmt.Errorf("line %d has the byte %#x, which is not UTF-8: save the file as CSV in UTF-8", c.lineAt(at), c.text[at])

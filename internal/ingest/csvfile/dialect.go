@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -180,12 +182,7 @@ func (h header) checkNames(records []record, width int) error {
 	return nil
 }
 
-func cellCount(n int) string {
-	if n == 1 {
-		return "1 cell"
-	}
-	return fmt.Sprint(n, " cells")
-}
+func cellCount(n int) string { return fmt.Sprint(n, " ", english.PluralWord(n, "cell", "")) }
 
 // quote formats a cell for a message.
 func quote(cell string) string {

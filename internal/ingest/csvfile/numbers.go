@@ -62,17 +62,11 @@ const safeDigits = 18
 
 func parseInteger(cell string) (uint64, bool) {
 	digits, negative := cutSign(cell)
-	if len(digits) == 0 || len(digits) > 1 && digits[0] == '0' {
+	x, n := takeDigits(0, digits)
+	if n == 0 || n < len(digits) || n > 1 && digits[0] == '0' {
 		return 0, false
 	}
-	var x uint64
-	for i := range len(digits) {
-		if !isDigit(digits[i]) {
-			return 0, false
-		}
-		x = 10*x + uint64(digits[i]-'0')
-	}
-	fits := len(digits) <= safeDigits || len(digits) == safeDigits+1 && (x < 1<<63 || negative && x == 1<<63)
+	fits := n <= safeDigits || n == safeDigits+1 && (x < 1<<63 || negative && x == 1<<63)
 	if negative {
 		x = -x
 	}

@@ -97,14 +97,12 @@ func Of(t arrow.DataType) Type {
 			return Type{}
 		}
 		return Type{Kind: Binary, Bits: 8 * t.ByteWidth}
-	case *arrow.Time32Type:
-		return Type{Kind: Time, Scale: 3 * int(t.Unit)}
-	case *arrow.Time64Type:
-		return Type{Kind: Time, Scale: 3 * int(t.Unit)}
 	case *arrow.TimestampType:
 		return Type{Kind: Timestamp, Scale: 3 * int(t.Unit), Zone: t.TimeZone}
 	case *arrow.DurationType:
 		return Type{Kind: Duration, Scale: 3 * int(t.Unit)}
+	case arrow.TemporalWithUnit: // time32 and time64
+		return Type{Kind: Time, Scale: 3 * int(t.TimeUnit())}
 	}
 	for _, known := range plain {
 		if known.arrow.ID() == t.ID() {
@@ -154,10 +152,9 @@ func Parse(name string) (Type, error) {
 	}
 	var first, second int
 	candidates := []Type{{Kind: UUID}}
-	if _, numbers, ok := strings.Cut(name, "("); ok {
-		if _, err := fmt.Sscanf(numbers, "%d, %d)", &first, &second); err == nil {
-			candidates = append(candidates, Type{Kind: Decimal, Precision: first, Scale: second})
-		}
+	_, numbers, _ := strings.Cut(name, "(")
+	if _, err := fmt.Sscanf(numbers, "%d, %d)", &first, &second); err == nil {
+		candidates = append(candidates, Type{Kind: Decimal, Precision: first, Scale: second})
 	}
 	if _, err := fmt.Sscanf(name, "fixed_size_binary[%d]", &first); err == nil {
 		candidates = append(candidates, Type{Kind: Binary, Bits: 8 * first})

@@ -140,7 +140,7 @@ type parquetBatches struct {
 }
 
 func openParquet(from columnar.Storage) (batches, error) {
-	checked, err := columnar.OpenParquet(from)
+	checked, err := columnar.CheckParquet(from)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func openParquet(from columnar.Storage) (batches, error) {
 	properties.MaxCompressedPageSize = from.Size()
 	properties.MaxUncompressedPageSize = int64(p.allowance)
 	p.Reader, err = file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()),
-		file.WithMetadata(checked.MetaData()), file.WithReadProps(properties))
+		file.WithMetadata(checked), file.WithReadProps(properties))
 	return p, err
 }
 
