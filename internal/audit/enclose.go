@@ -139,7 +139,7 @@ func (s *system) fill(x *dataset.Matrix, examples []dataset.Example) bool {
 	return n <= equations && equations <= 2*n
 }
 
-// boundCorrections sets b, and returns its greatest entry. It bounds each term's rounding by that
+// boundCorrections sets b, and returns its largest entry. It bounds each term's rounding by that
 // term's own size, as a rare feature leaves some α far smaller than the others.
 func (s *system) boundCorrections() (largest float64) {
 	n := s.size

@@ -55,7 +55,7 @@ func integersOf(ctx context.Context, x *dataset.Matrix, examples []dataset.Examp
 	return all, nil
 }
 
-// oddPart writes a finite value as odd·2^exponent. Zero has the greatest exponent.
+// oddPart writes a finite value as odd·2^exponent. Zero has the largest exponent.
 func oddPart(value float64) (odd int64, exponent int) {
 	if value == 0 {
 		return 0, math.MaxInt

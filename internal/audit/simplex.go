@@ -101,17 +101,17 @@ func (s *simplex) dual() []big.Int {
 	return dual
 }
 
-// mostViolated returns the point with the greatest π·point. If none is positive it returns -1, and
+// mostViolated returns the point with the largest π·point. If none is positive it returns -1, and
 // then -π·z is at least π's last entry for every example: a separator. It stops early if cancelled.
 func (s *simplex) mostViolated(ctx context.Context, dual []big.Int) int {
-	var greatest, violation big.Int
+	var largest, violation big.Int
 	best := -1
 	for i, point := range s.points {
 		if ctx.Err() != nil {
 			break
 		}
-		if bigDot(&violation, dual, point).Cmp(&greatest) > 0 {
-			greatest.Set(&violation)
+		if bigDot(&violation, dual, point).Cmp(&largest) > 0 {
+			largest.Set(&violation)
 			best = i
 		}
 	}

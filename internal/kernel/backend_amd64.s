@@ -94,17 +94,17 @@ classified2:
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
@@ -475,17 +475,17 @@ window20:
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -1547,17 +1547,17 @@ classified2:
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
@@ -1890,17 +1890,17 @@ window20:
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -3316,17 +3316,17 @@ classified2:
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
@@ -3693,17 +3693,17 @@ window20:
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11
@@ -4713,17 +4713,17 @@ classified2:
 	ANDL      $0x7fffffff, R8
 	IMULQ     state_stride+0(DI), R8
 	ADDQ      state_x+0(DI), R8
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R9
 	ANDL      $0x7fffffff, R9
 	IMULQ     state_stride+0(DI), R9
 	ADDQ      state_x+0(DI), R9
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R10
 	ANDL      $0x7fffffff, R10
 	IMULQ     state_stride+0(DI), R10
 	ADDQ      state_x+0(DI), R10
-	ADDQ      state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ      state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL      (BX)(DX*4), R11
 	ANDL      $0x7fffffff, R11
 	IMULQ     state_stride+0(DI), R11
@@ -5052,17 +5052,17 @@ window20:
 	ANDL    $0x7fffffff, R8
 	IMULQ   state_stride+0(DI), R8
 	ADDQ    state_x+0(DI), R8
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R9
 	ANDL    $0x7fffffff, R9
 	IMULQ   state_stride+0(DI), R9
 	ADDQ    state_x+0(DI), R9
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R10
 	ANDL    $0x7fffffff, R10
 	IMULQ   state_stride+0(DI), R10
 	ADDQ    state_x+0(DI), R10
-	ADDQ    state_prefetch+prefetch_gap+0(DI), DX
+	ADDQ    state_prefetch+prefetch_spacing+0(DI), DX
 	MOVL    (BX)(DX*4), R11
 	ANDL    $0x7fffffff, R11
 	IMULQ   state_stride+0(DI), R11

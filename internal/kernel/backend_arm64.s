@@ -90,7 +90,7 @@ scored2:
 	MOVD (state_prefetch+prefetch_last)(R0), R12
 	CMP R12, R5
 	CSEL GT, R12, R5, R5
-	MOVD (state_prefetch+prefetch_gap)(R0), R12
+	MOVD (state_prefetch+prefetch_spacing)(R0), R12
 	MOVWU (R1)(R5<<2), R6
 	ADD R12, R5
 	MOVWU (R1)(R5<<2), R7
@@ -283,7 +283,7 @@ window12:
 	MOVD (state_prefetch+prefetch_last)(R0), R12
 	CMP R12, R5
 	CSEL GT, R12, R5, R5
-	MOVD (state_prefetch+prefetch_gap)(R0), R12
+	MOVD (state_prefetch+prefetch_spacing)(R0), R12
 	MOVWU (R1)(R5<<2), R6
 	ADD R12, R5
 	MOVWU (R1)(R5<<2), R7
@@ -1404,7 +1404,7 @@ scored2:
 	MOVD (state_prefetch+prefetch_last)(R0), R12
 	CMP R12, R5
 	CSEL GT, R12, R5, R5
-	MOVD (state_prefetch+prefetch_gap)(R0), R12
+	MOVD (state_prefetch+prefetch_spacing)(R0), R12
 	MOVWU (R1)(R5<<2), R6
 	ADD R12, R5
 	MOVWU (R1)(R5<<2), R7
@@ -1597,7 +1597,7 @@ window12:
 	MOVD (state_prefetch+prefetch_last)(R0), R12
 	CMP R12, R5
 	CSEL GT, R12, R5, R5
-	MOVD (state_prefetch+prefetch_gap)(R0), R12
+	MOVD (state_prefetch+prefetch_spacing)(R0), R12
 	MOVWU (R1)(R5<<2), R6
 	ADD R12, R5
 	MOVWU (R1)(R5<<2), R7

@@ -93,15 +93,6 @@ func (l *Learner[T]) Weights(buffer []float64) dataset.Plane {
 	return dataset.Plane{W: everyNth(l.W, l.spacing, l.features, buffer), Bias: float64(*l.Bias())}
 }
 
-// Finite reports whether the weights and the bias all are.
-func (l *Learner[T]) Finite() bool {
-	zero := *l.Bias() * 0
-	for j := range l.features {
-		zero += l.W[j*l.spacing] * 0
-	}
-	return zero == 0
-}
-
 // Bias returns a pointer to b.
 func (l *Learner[T]) Bias() *T { return slot[T](&l.bias) }
 

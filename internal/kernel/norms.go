@@ -8,7 +8,7 @@ import (
 )
 
 // RowNorms sets squaredNorms[row] to ‖z‖² for each of the given rows, which must be finite, and returns a
-// little more than the greatest ‖z‖. It adds the squares in the order of the columns, so the bits are the
+// little more than the largest ‖z‖. It adds the squares in the order of the columns, so the bits are the
 // same on every CPU, and whether or not zeros are stored.
 func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []float64) (radius float64) {
 	cells, width, last := dataset.Cells[T](x), x.Width, len(rows)-1

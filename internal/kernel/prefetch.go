@@ -13,15 +13,15 @@ const (
 	prefetchedBytes = 512
 )
 
-// prefetch tells the assembly which four rows to prefetch at the example i. They are gap apart, from
+// prefetch tells the assembly which four rows to prefetch at the example i. They are spacing apart, from
 // (i | spanMask) + (i & spanMask)/4 + lead on. So with a span, which is a power of two, it fetches the
 // four quarters of the next span side by side. One core draws four streams faster than one.
 type prefetch struct {
-	spanMask, lead, gap int
-	last                int  // the last example that the first of the four may be
-	rowEnd              int  // the column at which Sequential stops
-	step                int  // bytes that Tiled moves on by, for each vector of a tile
-	wanted              bool // by Sequential
+	spanMask, lead, spacing int
+	last                    int  // the last example that the first of the four may be
+	rowEnd                  int  // the column at which Sequential stops
+	step                    int  // bytes that Tiled moves on by, for each vector of a tile
+	wanted                  bool // by Sequential
 }
 
 // inOrder reports whether the learner's next rows seem to follow one another in memory.
@@ -34,13 +34,13 @@ func (l *Learner[T]) planPrefetch() {
 	p, rowBits := &l.prefetch, bits.Len(uint(l.stride-1))
 	p.spanMask = 0
 	p.lead = min(max(leadBytes>>rowBits, 2*windowRows), Lookahead-2*windowRows)
-	p.gap = 1
+	p.spacing = 1
 	bytes, inOrder := len(l.list)*l.stride, l.inOrder()
 	if bytes > UncachedBytes && inOrder {
 		span := max(spanBytes>>rowBits, 2*windowRows)
-		p.spanMask, p.lead, p.gap = span-1, 1, span/4
+		p.spanMask, p.lead, p.spacing = span-1, 1, span/4
 	}
-	p.last = len(l.list) + Lookahead - windowRows*p.gap
+	p.last = len(l.list) + Lookahead - windowRows*p.spacing
 	p.rowEnd = l.first + min(l.stride+(-l.stride&63), prefetchedBytes)
 	p.wanted = l.stride > shortRowBytes || bytes > nearBytes || !inOrder
 }

@@ -12,7 +12,7 @@ type history struct {
 	last   int64
 }
 
-// stride returns the least power of two that brings the epochs within historyLimit.
+// stride returns the smallest power of two that brings the epochs within historyLimit.
 func stride(epochs int64) int64 {
 	return 1 << bits.Len64(uint64((epochs-1)/historyLimit))
 }

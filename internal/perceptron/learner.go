@@ -31,7 +31,6 @@ type learner[T exact.Float] struct {
 	// shuffled is this epoch's order, unless that is the base order.
 	inBaseOrder, shuffled visitOrder
 	current               *visitOrder
-	pass                  passShape
 	segment               int
 	counting              bool // the pass counts errors for the pocket, and does not learn
 	mistakes              int64

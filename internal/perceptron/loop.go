@@ -25,7 +25,7 @@ const (
 	// Interleaved does not prefetch. It needs data of up to cachedBytes, or rows of up to streamedRowBytes
 	// that come in the order of memory, which the processor fetches by itself (default-pairs).
 	cachedBytes, streamedRowBytes = 4 << 20, 128
-	// From longRowBytes, Tiled's even prefetching pays even for one learner, on uncached rows (one).
+	// From longRowBytes, Tiled's even prefetching is faster even for one learner, on uncached rows (one).
 	longRowBytes = 512
 	// Interleaving three or six unrelated learners is about 4% slower than maxInterleaved (default-groups).
 	maxInterleaved = 4
@@ -33,59 +33,33 @@ const (
 	minSparseTeam = 4
 )
 
-// passShape is what the choice of loop depends on.
-type passShape struct {
-	rowBytes, dataBytes int
-	sparse              bool
-	// team is how many learners take the data's blocks in this order, and peers how many of those, this one
-	// included, take the same rows of each.
-	team, peers   int
-	halfOfRows    bool // it takes half the rows or more, in the team's order
-	leads         bool // it is the first of its team to read each segment
-	inMemoryOrder bool
-	screened      bool
-	rareMistakes  bool
-}
-
-// chooseLoop returns the fastest loop for a learner's pass.
-func chooseLoop(s *passShape) loop {
-	canInterleave := s.cached() || s.rowBytes <= streamedRowBytes && s.inMemoryOrder
-	streamsLongRows := s.rowBytes >= longRowBytes && s.dataBytes > kernel.UncachedBytes && s.inMemoryOrder
-	switch {
-	case s.sparse && s.halfOfRows && s.team >= minSparseTeam:
+// chooseLoop returns the fastest loop for the learner's current pass. team is how many learners take the data's
+// blocks in this order, and peers how many of those, this one included, take the same rows. The leader is the
+// first of its team to read each segment.
+func (l *learner[T]) chooseLoop(team, peers int, leader bool) loop {
+	d, order := l.data, l.options.Order
+	halfOfRows := l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.indices)
+	// A copy is made in the base order, so each of its blocks is contiguous.
+	inMemoryOrder := order == Cyclic || order == Shuffle && d.copied
+	rareMistakes := l.history.epochs > 0 && l.history.last*rareMistakeRows < int64(l.rows())
+	canInterleave := d.cached() || d.rowBytes <= streamedRowBytes && inMemoryOrder
+	streamsLongRows := d.rowBytes >= longRowBytes && d.bytes > kernel.UncachedBytes && inMemoryOrder
+	switch sparse := d.trained.Sparse != nil; {
+	case sparse && halfOfRows && team >= minSparseTeam:
 		return tiled
-	case s.sparse || s.screened:
+	case sparse || l.screen.active:
 		return sequential
-	case canInterleave && !s.rareMistakes && s.peers < minTiledPeers:
+	case canInterleave && !rareMistakes && peers < minTiledPeers:
 		return interleaved
-	case s.peers > 1 || streamsLongRows && s.leads && s.halfOfRows:
+	case peers > 1 || streamsLongRows && leader && halfOfRows:
 		return tiled
 	}
 	return sequential
 }
 
 // cached reports short rows that stay in cache from pass to pass.
-func (s *passShape) cached() bool {
-	return s.rowBytes <= kernel.InterleavedRowBytes && s.dataBytes <= cachedBytes
-}
-
-// startShape sets the parts of the learner's shape that hold for all its passes.
-func (l *learner[T]) startShape() {
-	d, order := l.data, l.options.Order
-	l.pass = passShape{
-		rowBytes: d.rowBytes, dataBytes: d.bytes, sparse: d.trained.Sparse != nil,
-		halfOfRows: l.takesEveryRow() || order != Random && 2*l.rows() >= len(d.indices),
-		// A copy is made in the base order, so each of its blocks is contiguous.
-		inMemoryOrder: order == Cyclic || order == Shuffle && d.copied,
-	}
-}
-
-// shape describes the learner's current pass, until the next call.
-func (l *learner[T]) shape(team, peers int, leads bool) *passShape {
-	s := &l.pass
-	s.team, s.peers, s.leads, s.screened = team, peers, leads, l.screen.active
-	s.rareMistakes = l.history.epochs > 0 && l.history.last*rareMistakeRows < int64(l.rows())
-	return s
+func (d *Data) cached() bool {
+	return d.rowBytes <= kernel.InterleavedRowBytes && d.bytes <= cachedBytes
 }
 
 // interleavedCacheBytes is how much data may be interleaved at once, or 0 for any amount. Intel's
@@ -102,7 +76,7 @@ func interleaveCount(dataBytes, cacheBytes int) int {
 	switch fit := cacheBytes / dataBytes; fit {
 	case 0: // not even one fits, so a limit would not help
 		return maxInterleaved
-	case 2: // two hide too little latency to pay for the loop
+	case 2: // two hide too little latency to be faster
 		return 1
 	default:
 		return min(fit, maxInterleaved)

@@ -36,7 +36,6 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 		if err := d.listExamples(l); err != nil {
 			return nil, err
 		}
-		l.startShape()
 		if l.rowSet = slices.IndexFunc(d.team, l.takesSameRows); l.rowSet < 0 {
 			l.rowSet = i
 		}
@@ -46,7 +45,7 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 
 	x := &team[0].Data.trained
 	for _, l := range d.team {
-		if x.Sparse != nil && chooseLoop(l.shape(len(team), 1, false)) == tiled {
+		if x.Sparse != nil && l.chooseLoop(len(team), 1, false) == tiled {
 			d.tiled = append(d.tiled, l.Learner)
 		} else {
 			d.kernel.Reset(l.Learner, x)

@@ -26,7 +26,7 @@ func (l *learner[T]) endEpoch() {
 	}
 	// The drift grows with the weights' norm, so they cannot have overflowed while it is small.
 	if limits := exact.LimitsOf[T](); !(l.drift < limits.Huge*limits.Roundoff) {
-		l.result.Overflowed = !l.Finite() || math.IsInf(l.rule.Threshold, 0)
+		l.result.Overflowed = !l.Weights(nil).Finite() || math.IsInf(l.rule.Threshold, 0)
 	}
 
 	switch {

@@ -92,7 +92,7 @@ func (d *driver[T]) train(ctx context.Context, problems []*Problem) error {
 		if err != nil {
 			return err
 		}
-		if shape := team[0].shape(len(team), countPeers(team), true); shape.cached() && chooseLoop(shape) == interleaved {
+		if l := team[0]; l.data.cached() && l.chooseLoop(len(team), countPeers(team), true) == interleaved {
 			err = d.addUnrelated(ctx, team)
 		} else {
 			err = d.trainTeam(ctx, team)
@@ -157,7 +157,7 @@ func (d *driver[T]) trainSegment(ctx context.Context, team []*learner[T]) error 
 			if err := d.poll(ctx, l); err != nil {
 				return err
 			}
-			switch chooseLoop(l.shape(len(team), peers, from == 0)) {
+			switch l.chooseLoop(len(team), peers, from == 0) {
 			case interleaved:
 				d.interleaved = append(d.interleaved, l.Learner)
 			case tiled:
@@ -202,7 +202,7 @@ func (d *driver[T]) trainUnrelated(ctx context.Context, left int) error {
 		l := d.unrelated[i]
 		more := l.nextSegment()
 		for !more && l.nextPass() {
-			if more = chooseLoop(l.shape(1, 1, true)) == interleaved; !more {
+			if more = l.chooseLoop(1, 1, true) == interleaved; !more {
 				if err := d.trainPass(ctx, l); err != nil {
 					return err
 				}

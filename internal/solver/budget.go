@@ -22,7 +22,7 @@ const minAllowance, sharedAllowance = 250_000_000, 1_200_000_000
 // ManyModels is the number of models from which AutoBudget no longer depends on their number.
 const ManyModels = (sharedAllowance + minAllowance - 1) / minAllowance
 
-// AutoBudget returns the work that a model of so many rows of x gets by default: the sum of an
+// AutoBudget returns the work that a model on that many rows of x gets by default: the sum of an
 // allowance, some passes over narrow rows, and about the time that training took. The models of the
 // run, which may be overstated, share a larger allowance if they are few.
 func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {

@@ -16,7 +16,7 @@ const maxProjections = 6
 // orthonormal vectors of Q are R⁻ᵀ times the vectors, and would cost more to update than to apply.
 type qr struct {
 	length   int         // of a vector, padded with zeros to whole tiles
-	vectors  [][]float64 // those beyond its length are spare memory
+	vectors  [][]float64 // those beyond its length are kept for reuse
 	triangle             // vector j is Σ R[i][j]·q[i] over i ≤ j
 
 	coordinates  []float64 // along Q, of the last projection
@@ -70,8 +70,8 @@ func (f *qr) remove(j int) []rotation {
 		linalg.Rotate(upper[1:], lower[1:], turn.cos, turn.sin)
 		upper[0], lower[0], f.rotations = length, 0, append(f.rotations, turn)
 	}
-	spare := f.vectors[j]
-	f.vectors = append(append(f.vectors[:j], f.vectors[j+1:]...), spare)[:last]
+	unused := f.vectors[j]
+	f.vectors = append(append(f.vectors[:j], f.vectors[j+1:]...), unused)[:last]
 	f.work += int64(last*(last-j) + callWork*(2*last-j))
 	return f.rotations
 }

@@ -120,7 +120,7 @@ func (s *search) attempt(ctx context.Context, in space) (outcome Outcome, end st
 	if err = s.begin(ctx, in); err != nil {
 		return Outcome{}, exhausted, err
 	}
-	// A wider margin may survive the rounding that spoils a narrow one.
+	// A wider margin may survive the rounding that breaks a narrow one.
 	for _, tolerance := range [...]float64{looseTolerance, tightTolerance} {
 		if end, err = s.run(ctx, tolerance); err != nil || end == exhausted {
 			break

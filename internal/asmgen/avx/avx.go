@@ -30,7 +30,7 @@ func Finish() {
 	build.RET()
 }
 
-// Align starts the next instruction on a multiple of so many bytes.
+// Align starts the next instruction on a multiple of the given bytes.
 func Align(bytes uint8) {
 	build.Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []operand.Op{operand.U8(bytes)}})
 }
@@ -38,7 +38,7 @@ func Align(bytes uint8) {
 // At is the memory at a pointer.
 func At(pointer reg.Register) operand.Mem { return operand.Mem{Base: pointer} }
 
-// Indexed is an element of an array whose elements have so many bytes.
+// Indexed is an element of an array whose elements have the given size.
 func Indexed(array, index reg.Register, bytes int) operand.Mem {
 	return operand.Mem{Base: array, Index: index, Scale: uint8(bytes)}
 }

@@ -45,7 +45,7 @@ func (s *search) checkNulls() (oneSided []candidate) {
 	return oneSided
 }
 
-// majorityOf returns the table of the commonest class among some rows, given their counts by class.
+// majorityOf returns the table of the majority class among some rows, given their counts by class.
 func (s *sample) majorityOf(counts []int64) contingency {
 	var rows int64
 	for _, count := range counts {

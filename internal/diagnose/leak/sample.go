@@ -17,7 +17,7 @@ type sample struct {
 	classOf  []uint16 // by row, or dataset.NoClass for one that is left out
 	rows     int64    // that are not
 	counts   []int64  // by class
-	classes  []class  // those that have rows, the commonest first
+	classes  []class  // those that have rows, the most frequent first
 	positive int      // unless it is -1, class 1 stands for this one and class 0 for the rest
 
 	relabelled []uint16

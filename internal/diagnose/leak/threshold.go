@@ -58,7 +58,7 @@ func (s *search) checkThresholds() {
 	s.addAll(kind, found)
 }
 
-// bestOrdered returns the features that put the commonest classes in order, the best first.
+// bestOrdered returns the features that put the most frequent classes in order, the best first.
 func (s *search) bestOrdered() []ordering {
 	active := s.ordered[:0]
 	for feature := range s.X.Width {
@@ -122,7 +122,7 @@ func (s *search) fitRanges(feature int) (ranges []classRange) {
 			ranges = append(ranges, classRange{&s.classes[i], values, math.Inf(-1)})
 		}
 	}
-	// Of classes that have the same median, the commonest gets the range.
+	// Of classes that have the same median, the most frequent gets the range.
 	slices.SortStableFunc(ranges, func(a, b classRange) int { return cmp.Compare(a.median(), b.median()) })
 	ranges = slices.CompactFunc(ranges, func(a, b classRange) bool { return a.median() == b.median() })
 	errors := 0.0

@@ -15,7 +15,7 @@ func (s *search) checkCategories() {
 		if !s.mayMap(column) || s.listed(s.columns[column].Name) {
 			continue
 		}
-		// Any set of the levels might have been the commonest class's.
+		// Any set of the levels might have been the majority class's.
 		levels := s.featuresTried(column)
 		from, to := s.features(column)
 		all, passes := s.testMapping(levels*math.Ln2, func(row int) uint16 {

@@ -36,7 +36,7 @@ type trackedFeature struct {
 	zeros     vote
 }
 
-// countVotes finds the commonest class of each category, and of each feature's zeros and ones. It leaves
+// countVotes finds the majority class of each category, and of each feature's zeros and ones. It leaves
 // in tracked the dense features that may still be one-sided.
 func (s *search) countVotes() {
 	s.votes = linalg.Zeroed(s.votes, s.X.Features())

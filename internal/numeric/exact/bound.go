@@ -53,11 +53,11 @@ func Above(x float64, roundings int) float64 {
 // way. It takes at most len(v)+4 roundings, and is the same on every CPU.
 func Norm[T Float](v []T, last float64) float64 {
 	// Without their signs, floats order as their bits do, with NaN on top. Integers compare much faster.
-	greatest := math.Float64bits(last) << 1
+	maxBits := math.Float64bits(last) << 1
 	for _, x := range v {
-		greatest = max(greatest, math.Float64bits(float64(x))<<1)
+		maxBits = max(maxBits, math.Float64bits(float64(x))<<1)
 	}
-	largest := math.Float64frombits(greatest >> 1)
+	largest := math.Float64frombits(maxBits >> 1)
 	if largest == 0 || math.IsInf(largest, 0) || math.IsNaN(largest) {
 		return largest
 	}

@@ -72,7 +72,7 @@ func RoundedFloor(terms int, magnitude, bias float64) float64 {
 	return threeDigitsAbove(terms, 2*(magnitude+math.Abs(bias))+0x1p-1022)
 }
 
-// threeDigitsAbove returns the size above which a rounded sum of so many terms is good enough to return.
+// threeDigitsAbove returns the size above which a rounded sum of that many terms is accurate to three digits.
 func threeDigitsAbove(terms int, magnitude float64) float64 {
 	return 1024 * Slack[float64](terms/2+6, magnitude)
 }

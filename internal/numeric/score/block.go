@@ -111,7 +111,7 @@ func (b *Block) Interval(row, k int) (low, high float64) {
 	return estimate - b.slacks[k], estimate + b.slacks[k]
 }
 
-// Contenders appends those of the planes from..to that may have the greatest score at a row.
+// Contenders appends those of the planes from..to that may have the largest score at a row.
 func (b *Block) Contenders(planes []int, row, from, to int) []int {
 	floor := math.Inf(-1)
 	if b.planes.method == byTiles {

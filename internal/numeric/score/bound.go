@@ -48,7 +48,7 @@ func measure(x *dataset.Matrix, from, to int) (radius float64, terms int) {
 }
 
 // maxSquares returns the maximum sum of squares of a chunk of rows. It leaves out rows that
-// hold a NaN, so that a missing value does not spoil the bound of its neighbours.
+// hold a NaN, so that a missing value does not invalidate the bound of its neighbours.
 func maxSquares[T exact.Float](cells []T, width, rows int) (largest float64) {
 	for len(cells) > 0 {
 		chunk := cells[:min(len(cells), rows*width)]
@@ -81,7 +81,7 @@ func measureSparse(x *dataset.Sparse, from, to int) (entries int, squares float6
 }
 
 // slack bounds the distance from an estimate computed in T to both the true score and Matrix.Score,
-// for a row of so many terms and with a norm of at most radius.
+// for a row with the given number of terms and with a norm of at most radius.
 //
 // By Cauchy and Schwarz Σ|w·x| ≤ ‖w‖·radius. A weight that underflows T errs by u·Tiny, as if it
 // were Tiny, and a value that does is covered because radius ≥ √Tiny. Each term is rounded once for

@@ -73,11 +73,11 @@ func (t *target) halveAcross(first int) {
 		t.Add(avx.YMM(scratchA), avx.YMM(n), avx.YMM(n))
 	}
 	a, b, c, d := avx.YMM(first), avx.YMM(first+1), avx.YMM(first+2), avx.YMM(first+3)
-	spare := avx.YMM(scratchA)
+	scratch := avx.YMM(scratchA)
 	interleave := func(low, high func(...operand.Op), x, y reg.Register) {
-		high(y, x, spare)
+		high(y, x, scratch)
 		low(y, x, x)
-		t.Add(spare, x, x)
+		t.Add(scratch, x, x)
 	}
 	if t.Element == 4 {
 		interleave(build.VUNPCKLPS, build.VUNPCKHPS, a, b)
@@ -87,7 +87,7 @@ func (t *target) halveAcross(first int) {
 	} else {
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, a, b)
 		interleave(build.VUNPCKLPD, build.VUNPCKHPD, c, d)
-		build.VPERM2F128(operand.U8(0x21), c, a, spare)
+		build.VPERM2F128(operand.U8(0x21), c, a, scratch)
 		build.VBLENDPD(operand.U8(0b1100), c, a, a)
 	}
 }
@@ -201,7 +201,7 @@ func locatePrefetched() {
 	build.CMOVQGT(prefetching("last"), later)
 	for k, row := range rows {
 		if k > 0 {
-			build.ADDQ(prefetching("gap"), later)
+			build.ADDQ(prefetching("spacing"), later)
 		}
 		locate(operand.Mem{Base: examples, Index: later, Scale: 4}, row)
 	}

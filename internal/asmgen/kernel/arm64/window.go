@@ -235,7 +235,7 @@ func (t *target) prefetch() {
 	t.Emit("ADD %s, %s", scratchA, later)
 	t.compareWithField(later, "prefetch+prefetch_last")
 	t.Emit("CSEL GT, %s, %s, %[2]s", scratchA, later)
-	t.Emit("MOVD %s, %s", prefetching("gap"), scratchA)
+	t.Emit("MOVD %s, %s", prefetching("spacing"), scratchA)
 	for _, row := range rows {
 		t.Emit("MOVWU (%s)(%s<<2), %s", examples, later, row)
 		t.Emit("ADD %s, %s", scratchA, later)

@@ -20,13 +20,13 @@ var (
 // at is an array's element at the current index.
 func (t target) at(array reg.Register) operand.Mem { return avx.Indexed(array, index, t.Element) }
 
-// start clears the index and so many sums.
+// start clears the index and the given number of sums.
 func start(sums int) {
 	build.XORL(index.As32(), index.As32())
 	avx.Zero(sums)
 }
 
-// eachBlock emits a loop over the whole blocks of so many elements. If there is none, it goes to the label.
+// eachBlock emits a loop over the whole blocks of the given length. If there is none, it goes to the label.
 func eachBlock(elements int, ifNone operand.LabelRef, before, body func()) {
 	build.MOVQ(length, bound)
 	build.ANDQ(operand.I8(-elements), bound)
