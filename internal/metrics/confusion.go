@@ -17,7 +17,7 @@ type Confusion struct {
 	Cells []model.Cell // those that are not zero, by true class and then by predicted class
 }
 
-// nonzero yields the index and the weight of each of Cells, counting row by row.
+// nonzero yields the row-major index and the weight of each of Cells.
 func (c Confusion) nonzero(yield func(int, float64) bool) {
 	for _, cell := range c.Cells {
 		if !yield(int(cell.True)*c.Size+int(cell.Predicted), cell.Weight) {
@@ -35,7 +35,7 @@ func (c Confusion) Dense() [][]float64 {
 	return slices.Collect(slices.Chunk(cells, c.Size))
 }
 
-// MarshalJSON writes a list for each true class, without holding the zeros as numbers.
+// MarshalJSON writes the dense matrix, without allocating it.
 func (c Confusion) MarshalJSON() ([]byte, error) {
 	text, cells, zeros := []byte{'['}, c.Cells, strings.Repeat("0,", c.Size)
 	for row := range int64(c.Size) {
@@ -70,7 +70,7 @@ func (c *Confusion) UnmarshalJSON(text []byte) error {
 	return err
 }
 
-// maxDenseClasses is the most classes whose confusionCounter is an array, which is quicker than a map.
+// Up to maxDenseClasses, a confusionCounter uses an array, which is faster than a map.
 const maxDenseClasses = 32
 
 // confusionCounter adds up weights by true and predicted class. Classes count from model.OtherClass.

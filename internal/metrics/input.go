@@ -4,20 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/classify/predict"
 	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
+	"plabatch/internal/model/tablefile"
 	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 )
 
-// Result is what stored classifiers come to on new labelled rows.
+// Result holds the metrics of stored classifiers on new labelled rows.
 type Result struct {
 	*predict.Summary
 	// Accuracy and Baseline are means over the labels, or nil.
@@ -72,10 +77,10 @@ func Input(ctx context.Context, pool *work.Pool, p *predict.Predictor, files []s
 	return resultOf(p, summary, tallies)
 }
 
-// labelEvaluator takes one label's predictions, a batch at a time.
+// labelEvaluator buffers one label's predictions for a batch, so that they are summed in a fixed order.
 type labelEvaluator struct {
 	labelled, unseen int64 // rows of any class, and of classes that training never saw
-	// These are of the batch at hand, and the slices are in its keyOrder.
+	// These are for the current batch. The slices are in its keyOrder.
 	truth               Truth
 	classes             []uint16
 	scores, likelihoods []float64
@@ -108,17 +113,15 @@ func (l *labelEvaluator) count(order *keyOrder, b predict.Batch, label int, tall
 			continue
 		}
 		p.Rule = b.Rule(label, p.Rows[0])
-		if t := tallies[p.Rule]; t != nil && p.Rule.Calibrations != nil {
+		if t := tallies[p.Rule]; t != nil {
 			t.add(&p, likelihoods, l.truth)
-		} else if t != nil {
-			t.add(&p, nil, l.truth)
 		}
 	}
 }
 
-// keyOrder is a batch's rows by their keys, so that a group's tally is fetched once for all its rows.
+// keyOrder is a counting sort of a batch's rows by group, so that each group's tally is fetched once.
 type keyOrder struct {
-	rows, indices []int32 // each is the other's inverse
+	rows, indices []int32 // inverse permutations
 	ends          []int32 // of each key's rows
 }
 
@@ -131,18 +134,18 @@ func (o *keyOrder) sort(b *ingest.Batch) {
 		o.ends = append(o.ends[:0], int32(b.X.Rows))
 		return
 	}
-	least := slices.Min(b.Key)
-	o.ends = linalg.Zeroed(o.ends, int(slices.Max(b.Key)-least)+1)
+	firstKey := slices.Min(b.Key)
+	o.ends = linalg.Zeroed(o.ends, int(slices.Max(b.Key)-firstKey)+1)
 	for _, key := range b.Key {
-		o.ends[key-least]++
+		o.ends[key-firstKey]++
 	}
 	var start int32
 	for key, count := range o.ends {
 		o.ends[key], start = start, start+count
 	}
 	for row, key := range b.Key {
-		at := o.ends[key-least]
-		o.rows[at], o.indices[row], o.ends[key-least] = int32(row), at, at+1
+		at := o.ends[key-firstKey]
+		o.rows[at], o.indices[row], o.ends[key-firstKey] = int32(row), at, at+1
 	}
 }
 
@@ -173,7 +176,51 @@ func resultOf(p *predict.Predictor, summary *predict.Summary, tallies map[*class
 	if len(result.Classifiers) == 0 {
 		return nil, errors.New("no row has both a label and a prediction, so there is nothing to evaluate")
 	}
-	result.Evaluation = MetricsOf(totals)
+	result.Evaluation = OfTotals(totals)
 	result.Accuracy, result.Baseline = Means(result.Evaluation)
 	return result, nil
+}
+
+// tableRow is a row of evaluate's Parquet file.
+type tableRow struct {
+	*model.Classifier
+	metrics Metrics
+}
+
+func tableFields(by []feature.Column) []tablefile.Field[tableRow] {
+	text, number, numbers := tablefile.Text[string](), tablefile.Optional(tablefile.Float64), tablefile.NumbersOf(tablefile.Float64)
+	fields := []tablefile.Field[tableRow]{
+		tablefile.FieldOf("classifier", text, func(r *tableRow) *string { return &r.Name }),
+		tablefile.FieldOf("file", tablefile.Value, func(r *tableRow) *dataset.Value { return &r.File }),
+		tablefile.FieldOf("label", text, func(r *tableRow) *string { return &r.metrics.Label }),
+		tablefile.FieldOf("on", tablefile.Text[model.On](), func(r *tableRow) *model.On { return &r.metrics.On }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(r *tableRow) *int64 { return &r.metrics.Rows }),
+		tablefile.FieldOf("accuracy", number, func(r *tableRow) **float64 { return &r.metrics.Accuracy }),
+		tablefile.FieldOf("balanced_accuracy", number, func(r *tableRow) **float64 { return &r.metrics.BalancedAccuracy }),
+		tablefile.FieldOf("baseline", number, func(r *tableRow) **float64 { return &r.metrics.Baseline }),
+		tablefile.FieldOf("auc", number, func(r *tableRow) **float64 { return &r.metrics.AUC }),
+		tablefile.FieldOf("log_loss", number, func(r *tableRow) **float64 { return &r.metrics.LogLoss }),
+		tablefile.FieldOf("classes", tablefile.ListOf(text), func(r *tableRow) *[]string { return &r.metrics.Classes }),
+		tablefile.FieldOf("positive", tablefile.Optional(text), func(r *tableRow) **string { return &r.metrics.Positive }),
+		tablefile.FieldOf("precision", numbers, func(r *tableRow) *[]float64 { return &r.metrics.Precision }),
+		tablefile.FieldOf("recall", numbers, func(r *tableRow) *[]float64 { return &r.metrics.Recall }),
+		{Name: "confusion", Codec: tablefile.Codec[tableRow]{Type: arrow.ListOf(numbers.Type), Put: func(to *tablefile.Column, r *tableRow) {
+			to.AddSparseMatrix(r.metrics.Confusion.Size, r.metrics.Confusion.nonzero)
+		}}},
+	}
+	if len(by) > 0 {
+		fields = slices.Insert(fields, 2, tablefile.FieldOf("key", tablefile.Key(by), func(r *tableRow) *[]dataset.Value { return &r.Key }))
+	}
+	return fields
+}
+
+// WriteTable writes a Parquet row for each classifier.
+func (r *Result) WriteTable(to io.Writer, footer *model.Footer) error {
+	return tablefile.Write(to, store.EvaluationKey, tableFields(footer.Columns.By), func(yield func(tableRow) bool) {
+		for _, c := range r.Classifiers {
+			if !yield(tableRow{c, Of(footer, c)}) {
+				return
+			}
+		}
+	})
 }

@@ -10,8 +10,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// Metrics is the quality of a classifier, or of a label over all its groups. A figure that has no
-// rows to rest on is nil.
+// Metrics holds the metrics of a classifier, or of a label over all its groups. A metric without rows is nil.
 type Metrics struct {
 	Label            string   `json:"label"`
 	On               model.On `json:"on"`
@@ -20,7 +19,7 @@ type Metrics struct {
 	BalancedAccuracy *float64 `json:"balanced_accuracy"`
 	Baseline         *float64 `json:"baseline"`
 	AUC              *float64 `json:"auc,omitempty"`
-	// GroupAUC is the mean of several groups' own AUCs, each by the weight of its rows.
+	// GroupAUC is the mean of the groups' AUCs, weighted by their rows.
 	GroupAUC  *float64  `json:"group_auc,omitempty"`
 	LogLoss   *float64  `json:"log_loss,omitempty"`
 	Classes   []string  `json:"classes"`
@@ -36,7 +35,7 @@ type Metrics struct {
 	labelClasses []string
 }
 
-// otherClassName is model.OtherClass among the Classes of Figures.
+// otherClassName is the name of model.OtherClass in Metrics.Classes.
 const otherClassName = "(other)"
 
 // Total adds up the evaluations of one label's classifiers.
@@ -51,7 +50,7 @@ type Total struct {
 	classifiers               int
 	baseline, logLoss         float64 // summed by weight
 	aucSum, aucWeight, ownAUC float64
-	// pooledAUC is over the rows of several classifiers, which only their scores can tell.
+	// pooledAUC is over the rows of all the classifiers. It needs their scores, so a ScorePool sets it.
 	pooledAUC float64
 }
 
@@ -110,11 +109,11 @@ func Stored(footer *model.Footer, classifiers []*model.Classifier) []Metrics {
 	for _, c := range classifiers {
 		totals[c.Label].Add(c)
 	}
-	return MetricsOf(totals)
+	return OfTotals(totals)
 }
 
-// MetricsOf returns the figures of the totals that have counted a classifier.
-func MetricsOf(totals []*Total) []Metrics {
+// OfTotals returns the metrics of each total that has a classifier.
+func OfTotals(totals []*Total) []Metrics {
 	metrics := []Metrics{}
 	for _, t := range totals {
 		if t.classifiers > 0 {
@@ -124,70 +123,69 @@ func MetricsOf(totals []*Total) []Metrics {
 	return metrics
 }
 
-// Metrics returns what the total comes to.
+// Metrics computes the total's metrics.
 func (t *Total) Metrics() Metrics {
 	sum := t.sum
 	sum.Confusion = t.cells.cells()
 	all, _, _ := sum.Weights()
-	f := Metrics{
+	m := Metrics{
 		Label: t.label.Name, On: sum.On, Rows: sum.Rows, Positive: t.positive,
 		Accuracy: orNil(sum.Accuracy()), BalancedAccuracy: orNil(sum.BalancedAccuracy()),
 		Baseline: orNil(t.baseline / all), LogLoss: orNil(t.logLoss / all),
 		groups: t.classifiers, sum: sum, labelClasses: t.label.Values,
 	}
 	if t.classifiers > 1 {
-		f.AUC, f.GroupAUC = orNil(t.pooledAUC), orNil(t.aucSum/t.aucWeight)
+		m.AUC, m.GroupAUC = orNil(t.pooledAUC), orNil(t.aucSum/t.aucWeight)
 	} else if t.aucWeight > 0 {
-		f.AUC = new(t.ownAUC)
+		m.AUC = new(t.ownAUC)
 	}
-	f.setClasses(t, sum.Confusion)
-	return f
+	m.setClasses(t, sum.Confusion)
+	return m
 }
 
-// setClasses lays out the confusion matrix, and each class's precision and recall. Either is 0 where
-// it has no rows, as in scikit-learn.
-func (f *Metrics) setClasses(t *Total, cells []model.Cell) {
+// setClasses sets the confusion matrix, and each class's precision and recall. As in scikit-learn, 0/0 is 0.
+func (m *Metrics) setClasses(t *Total, cells []model.Cell) {
 	index := func(class int64) int64 { return class }
-	f.Classes = t.label.Values
+	m.Classes = t.label.Values
 	switch {
 	case t.againstRest:
-		f.Classes = []string{otherClassName, *t.positive}
+		m.Classes = []string{otherClassName, *t.positive}
 		index = func(class int64) int64 { return min(class+1, 1) }
 	case len(cells) > 0 && cells[0].True == model.OtherClass:
-		f.Classes = append(slices.Clip(f.Classes), otherClassName)
-		index = func(class int64) int64 { return (class + int64(len(f.Classes))) % int64(len(f.Classes)) }
+		m.Classes = append(slices.Clip(m.Classes), otherClassName)
+		index = func(class int64) int64 { return (class + int64(len(m.Classes))) % int64(len(m.Classes)) }
 	}
-	size := len(f.Classes)
-	f.Confusion.Size = size
-	f.Precision, f.Recall, f.Support = make([]float64, size), make([]float64, size), make([]float64, size)
+	size := len(m.Classes)
+	m.Confusion.Size = size
+	m.Precision, m.Recall, m.Support = make([]float64, size), make([]float64, size), make([]float64, size)
 	predicted := make([]float64, size)
 	for _, cell := range cells {
 		cell.True, cell.Predicted = index(cell.True), index(cell.Predicted)
-		f.Confusion.Cells = append(f.Confusion.Cells, cell)
-		f.Support[cell.True] += cell.Weight
+		m.Confusion.Cells = append(m.Confusion.Cells, cell)
+		m.Support[cell.True] += cell.Weight
 		predicted[cell.Predicted] += cell.Weight
 	}
-	slices.SortFunc(f.Confusion.Cells, func(a, b model.Cell) int { return int(cmp.Or(a.True-b.True, a.Predicted-b.Predicted)) })
-	for _, cell := range f.Confusion.Cells {
+	slices.SortFunc(m.Confusion.Cells, func(a, b model.Cell) int { return int(cmp.Or(a.True-b.True, a.Predicted-b.Predicted)) })
+	for _, cell := range m.Confusion.Cells {
 		if class := cell.True; class == cell.Predicted {
-			f.Precision[class], f.Recall[class] = cell.Weight/predicted[class], cell.Weight/f.Support[class]
+			m.Precision[class], m.Recall[class] = cell.Weight/predicted[class], cell.Weight/m.Support[class]
 		}
 	}
 }
 
 // MostConfused returns the heaviest cells off the diagonal, up to a limit.
-func (f *Metrics) MostConfused(limit int) []model.Cell {
-	mistakes := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(cell model.Cell) bool { return cell.True == cell.Predicted })
-	slices.SortStableFunc(mistakes, func(a, b model.Cell) int { return cmp.Compare(b.Weight, a.Weight) })
-	return mistakes[:min(limit, len(mistakes))]
+func (m *Metrics) MostConfused(limit int) []model.Cell {
+	confused := slices.DeleteFunc(slices.Clone(m.Confusion.Cells), func(cell model.Cell) bool { return cell.True == cell.Predicted })
+	slices.SortStableFunc(confused, func(a, b model.Cell) int { return cmp.Compare(b.Weight, a.Weight) })
+	return confused[:min(limit, len(confused))]
 }
 
 // Means returns the mean accuracy and baseline of the labels that have rows, or nil.
 func Means(metrics []Metrics) (accuracy, baseline *float64) {
 	var accuracies, baselines, labels float64
-	for _, f := range metrics {
-		if f.Accuracy != nil {
-			accuracies, baselines, labels = accuracies+*f.Accuracy, baselines+*f.Baseline, labels+1
+	for _, m := range metrics {
+		if m.Accuracy != nil {
+			accuracies, baselines, labels = accuracies+*m.Accuracy, baselines+*m.Baseline, labels+1
 		}
 	}
 	return orNil(accuracies / labels), orNil(baselines / labels)

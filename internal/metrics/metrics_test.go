@@ -28,7 +28,7 @@ func TestATotalPoolsRowsAndKeepsEachGroupsBaseline(t *testing.T) {
 	totals[0].Add(&model.Classifier{Models: models, Evaluation: evaluated(0, [3]int64{model.OtherClass, 0, 1}, [3]int64{0, 0, 3}, [3]int64{1, 0, 1})})
 	totals[0].Add(&model.Classifier{Models: models, Evaluation: evaluated(1, [3]int64{0, 1, 1}, [3]int64{1, 1, 3}, [3]int64{1, 2, 1})})
 	totals[0].Add(&model.Classifier{Models: models, Evaluation: evaluated(2)})
-	got, err := json.Marshal(metrics.MetricsOf(totals))
+	got, err := json.Marshal(metrics.OfTotals(totals))
 	const want = `[{"label":"size","on":"holdout","rows":10,"accuracy":0.6,"balanced_accuracy":0.45,"baseline":0.7,` +
 		`"classes":["l","m","s","(other)"],"precision":[0.6,0.75,0,0],"recall":[0.75,0.6,0,0],` +
 		`"confusion":[[3,1,0,0],[1,3,1,0],[0,0,0,0],[1,0,0,0]]}]`

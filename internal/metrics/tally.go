@@ -1,4 +1,4 @@
-// Package metrics measures classifiers by their predictions. Every metric of every command comes from here.
+// Package metrics computes the metrics of every command from classifiers' predictions.
 package metrics
 
 import (
@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// minProbability keeps the log loss finite. It is scikit-learn's bound too.
+// minProbability keeps the log loss finite, as in scikit-learn.
 const minProbability = 0x1p-52
 
 // Tally adds up one classifier's predictions.
@@ -27,8 +27,8 @@ type Tally struct {
 	likelihoods      []float64 // a buffer
 }
 
-// Reset starts the tally of a rule whose label has so many classes. It takes memory for the scores of some rows, and
-// grows on the heap past those.
+// Reset empties the tally, for a rule whose label has the given number of classes. It allocates scores for the given
+// number of rows, and grows on the heap past that.
 func (t *Tally) Reset(from dataset.Allocator, r *classify.Rule, classes, rows int, weighted bool) (err error) {
 	*t = Tally{confusion: t.confusion, likelihoods: t.likelihoods, binary: r.Decision == classify.BySign}
 	t.confusion.reset(classes)
@@ -47,13 +47,13 @@ func (t *Tally) index(class uint16) int {
 	return int(class)
 }
 
-// Truth is the true class of each row and, unless all are 1, its weight.
+// Truth holds each row's true class and weight. Weights is nil if they are all 1.
 type Truth struct {
 	Classes []uint16
 	Weights []float64
 }
 
-// Weight returns how much a row counts.
+// Weight returns a row's weight.
 func (t *Truth) Weight(row int32) float64 {
 	if t.Weights == nil {
 		return 1
@@ -61,7 +61,7 @@ func (t *Truth) Weight(row int32) float64 {
 	return t.Weights[row]
 }
 
-// Add counts some predictions. With byLogit it ranks them by their logits, which unlike scores mean the same for every rule.
+// Add counts some predictions. byLogit ranks them by logit, which unlike the score is comparable across rules.
 func (t *Tally) Add(p *classify.Predictions, truth Truth, byLogit bool) {
 	t.likelihoods = t.likelihoods[:0]
 	for i := 0; i < len(p.Rows) && p.Rule.Calibrations != nil; i++ {
@@ -73,10 +73,12 @@ func (t *Tally) Add(p *classify.Predictions, truth Truth, byLogit bool) {
 	}
 }
 
-// add takes the probability of each row's true class, or none. It skips a row that has no class, no weight or no prediction.
+// add is Add, given the probability of each row's true class if the rule is calibrated. It skips rows without a class,
+// a weight or a prediction.
 func (t *Tally) add(p *classify.Predictions, likelihoods []float64, truth Truth) {
 	count, squared := len(t.ranking.scores), t.squared
 	ranking, first := t.ranking.grown(len(p.Rows)*int(oneIf(t.binary)), truth.Weights != nil), count
+	calibrated := p.Rule.Calibrations != nil
 	classes, scores := p.Classes[:len(p.Rows)], p.Scores[:len(p.Rows)]
 	for i, row := range p.Rows {
 		class, weight := truth.Classes[row], truth.Weight(row)
@@ -84,7 +86,7 @@ func (t *Tally) add(p *classify.Predictions, likelihoods []float64, truth Truth)
 			continue
 		}
 		t.confusion.add(t.index(class), t.index(classes[i]), weight)
-		if i < len(likelihoods) {
+		if calibrated {
 			t.logLoss -= float64(weight * math.Log(min(max(likelihoods[i], minProbability), 1-minProbability)))
 		}
 		if t.binary {
@@ -95,7 +97,7 @@ func (t *Tally) add(p *classify.Predictions, likelihoods []float64, truth Truth)
 		}
 		count, squared = count+1, squared+float64(weight*weight)
 	}
-	if len(likelihoods) == 0 && count > first {
+	if !calibrated && count > first {
 		t.logLoss = math.NaN()
 	}
 	t.rows, t.squared = t.rows+int64(count-first), squared
@@ -104,8 +106,8 @@ func (t *Tally) add(p *classify.Predictions, likelihoods []float64, truth Truth)
 	}
 }
 
-// Majority returns the class with the most weight among some rows, as an Evaluation holds it. If counted is set, those
-// are the rows that the tally was given.
+// Majority returns the class with the most weight among some rows, or model.OtherClass. counted says that the tally
+// holds exactly those rows, which saves a pass.
 func (t *Tally) Majority(rows []int32, truth Truth, counted bool) int64 {
 	weights := make([]float64, t.confusion.size)
 	if counted && truth.Weights == nil && t.rows == int64(len(rows)) {
@@ -120,11 +122,11 @@ func (t *Tally) Majority(rows []int32, truth Truth, counted bool) int64 {
 	return int64(floats.MaxIdx(weights)) - 1
 }
 
-// Evaluation returns what the predictions come to. It takes memory to sort the scores.
+// Evaluation returns the tally's statistics. It allocates a buffer to sort the scores.
 func (t *Tally) Evaluation(from dataset.Allocator, on model.On, majority int64) (e *model.Evaluation, err error) {
 	e = &model.Evaluation{On: on, Rows: t.rows, SquaredWeights: t.squared, Majority: majority, Confusion: t.confusion.cells()}
 	all, _, _ := e.Weights()
-	// The last digits are dropped, since CPUs' exponentials differ in them.
+	// Round off the last digits, in which exp differs between CPUs.
 	e.LogLoss = math.Round(t.logLoss/all*0x1p36) / 0x1p36
 	e.AUC, err = auc(from, t.ranking)
 	return e, err

@@ -2,18 +2,17 @@ package model
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 )
 
-// Group identifies the rows that a classifier serves.
+// Group identifies the rows that a classifier is trained on and applied to.
 type Group struct {
 	File dataset.Value // null unless --per-file
 	Key  []dataset.Value
-	// Fallback marks all the groups together. Its Key is all null.
+	// Fallback marks the classifier that is trained on all the groups pooled. Its Key is all null.
 	Fallback bool
 }
 
@@ -23,7 +22,7 @@ type Classifier struct {
 	Group
 	Label     int // an index into the footer's labels
 	Transform feature.Transform
-	// Models has each task's sweep in turn. A shard may have only some of the tasks.
+	// Models is ordered by task, then by sweep. A shard may have only some of the tasks.
 	Models []*Model
 	// These are nil if a model failed, if some are in other shards, and in format version 1.
 	Evaluation *Evaluation
@@ -70,7 +69,7 @@ func (c *Classifier) Bytes() int64 {
 	return int64(len(c.Models)*RecordBytes + 8*words)
 }
 
-// ClassRows returns the number of training rows of each class that the models name, and of the rest.
+// ClassRows counts the training rows by class. rest counts those of classes that no model is specific to.
 func (f *Footer) ClassRows(c *Classifier) (rows []int64, rest int64) {
 	rows = make([]int64, len(f.Classes(c)))
 	for _, m := range c.Models {
@@ -96,17 +95,17 @@ func (f *Footer) TrainingRows(c *Classifier) int64 {
 	return all
 }
 
-// Majority returns the class with the most training rows, as an Evaluation holds it.
+// Majority returns the class with the most training rows, or OtherClass.
 func (f *Footer) Majority(c *Classifier) int64 {
 	if c.Evaluation != nil {
 		return c.Evaluation.Majority
 	}
 	rows, rest := f.ClassRows(c)
-	most := slices.Max(rows)
-	if rest >= most {
+	largest := slices.Max(rows)
+	if rest >= largest {
 		return OtherClass
 	}
-	return int64(slices.Index(rows, most))
+	return int64(slices.Index(rows, largest))
 }
 
 // Conflicts names the pairs or classes of a multiclass classifier that are proved non-separable, those with the most
@@ -127,38 +126,4 @@ func (f *Footer) Conflicts(c *Classifier) (names []string) {
 		}
 	}
 	return names
-}
-
-// File is a models file in memory.
-type File struct {
-	*Footer
-	Classifiers []*Classifier
-}
-
-// Models returns the models of all the classifiers.
-func (f *File) Models() (models []*Model) {
-	for _, c := range f.Classifiers {
-		models = append(models, c.Models...)
-	}
-	return models
-}
-
-// ByName indexes the classifiers.
-func (f *File) ByName() map[string]*Classifier {
-	named := make(map[string]*Classifier, len(f.Classifiers))
-	for _, c := range f.Classifiers {
-		named[c.Name] = c
-	}
-	return named
-}
-
-// Keys yields the key of each classifier that has a group.
-func (f *File) Keys() iter.Seq[[]dataset.Value] {
-	return func(yield func([]dataset.Value) bool) {
-		for _, c := range f.Classifiers {
-			if !c.Fallback && !yield(c.Key) {
-				return
-			}
-		}
-	}
 }

@@ -1,77 +1,73 @@
 package model
 
-// On says which rows a figure of quality is on.
+// On says which rows a metric is computed on.
 type On string
 
 // The kinds of rows.
 const (
 	OnTraining On = "training"
 	OnHoldout  On = "holdout"
-	OnFolds    On = "folds" // each answered by models that did not train on it
+	OnFolds    On = "folds" // out-of-fold predictions
 	OnInput    On = "input" // those given to evaluate
 )
 
-// Rows names the rows in a sentence.
+// Rows describes the rows, for use in a message.
 func (o On) Rows() string {
 	return map[On]string{OnTraining: "training rows", OnHoldout: "held-out rows", OnFolds: "out-of-fold rows", OnInput: "input rows"}[o]
 }
 
-// OtherClass stands in an Evaluation for the classes that a classifier cannot name: the rest that
-// one class was trained against, or a class that training never saw.
+// OtherClass is the class index of "the rest" in one-vs-rest, and of any class that was unseen in training.
 const OtherClass = -1
 
-// Cell is the weight of the rows of one class that got one answer. Classes are places among the
-// label's values, or OtherClass.
+// Cell is an entry of a weighted confusion matrix. Its classes are indices into the label's values, or OtherClass.
 type Cell struct {
 	True, Predicted int64
 	Weight          float64
 }
 
-// Evaluation is what a classifier's answers came to on some rows. Every figure of quality is
-// computed from it. Rows count by their weights.
+// Evaluation holds the sufficient statistics of a classifier's metrics on some weighted rows.
 type Evaluation struct {
 	On   On
 	Rows int64
-	// SquaredWeights tells how much evidence rows of unequal weight are.
+	// SquaredWeights is the sum of the squared row weights, for the effective sample size.
 	SquaredWeights float64
-	Confusion      []Cell // without empty cells, by true class and then by answer
-	// Majority is the class of the most training rows, which the baseline answers with.
+	Confusion      []Cell // nonzero cells, sorted by true and then by predicted class
+	// Majority is the most frequent training class, which the baseline always predicts.
 	Majority int64
 	// AUC needs rows of two classes, and LogLoss probabilities. Otherwise each is NaN.
 	AUC, LogLoss float64
 }
 
-// Weights returns the weight of all the rows, of those answered rightly, and of those that the
-// baseline answers rightly.
-func (e *Evaluation) Weights() (all, right, baseline float64) {
+// Weights returns the total weight, and the weight that the classifier and the baseline predict correctly.
+func (e *Evaluation) Weights() (total, correct, baseline float64) {
 	for _, cell := range e.Confusion {
-		all += cell.Weight
+		total += cell.Weight
 		if cell.True == cell.Predicted {
-			right += cell.Weight
+			correct += cell.Weight
 		}
 		if cell.True == e.Majority {
 			baseline += cell.Weight
 		}
 	}
-	return all, right, baseline
+	return total, correct, baseline
 }
 
-// Accuracy returns the share of right answers, or NaN if there are no rows.
+// Accuracy returns the weighted accuracy, or NaN if there are no rows.
 func (e *Evaluation) Accuracy() float64 {
-	all, right, _ := e.Weights()
-	return right / all
+	total, correct, _ := e.Weights()
+	return correct / total
 }
 
-// Baseline returns the accuracy of always answering with the commonest training class.
+// Baseline returns the accuracy of always predicting the majority class.
 func (e *Evaluation) Baseline() float64 {
-	all, _, baseline := e.Weights()
-	return baseline / all
+	total, _, baseline := e.Weights()
+	return baseline / total
 }
 
-// ClassRecall is how one class's rows were answered.
+// ClassRecall is the weight of one class's rows, and the part of it that is predicted correctly.
 type ClassRecall struct {
-	Class         int64
-	Weight, Right float64
+	Class           int64
+	Weight, Correct float64
 }
 
 // Recalls returns an entry for each class that has rows, in order.
@@ -83,7 +79,7 @@ func (e *Evaluation) Recalls() (recalls []ClassRecall) {
 		last := &recalls[len(recalls)-1]
 		last.Weight += cell.Weight
 		if cell.True == cell.Predicted {
-			last.Right = cell.Weight
+			last.Correct = cell.Weight
 		}
 	}
 	return recalls
@@ -93,35 +89,13 @@ func (e *Evaluation) Recalls() (recalls []ClassRecall) {
 func (e *Evaluation) BalancedAccuracy() float64 {
 	sum, recalls := 0.0, e.Recalls()
 	for _, class := range recalls {
-		sum += class.Right / class.Weight
+		sum += class.Correct / class.Weight
 	}
 	return sum / float64(len(recalls))
 }
 
-// EffectiveRows returns how many rows of equal weight would be as much evidence.
+// EffectiveRows returns Kish's effective sample size.
 func (e *Evaluation) EffectiveRows() float64 {
-	all, _, _ := e.Weights()
-	return all * all / e.SquaredWeights
-}
-
-// Calibration turns a model's score into a logit.
-type Calibration struct{ Slope, Intercept float64 }
-
-// Logit returns the logit of a score.
-func (c Calibration) Logit(score float64) float64 { return float64(c.Slope*score) + c.Intercept }
-
-// Profile describes the rows of a classifier's group, so that a later run can tell what has changed.
-type Profile struct {
-	Rows    int64 // of every kind
-	Missing []MissingCount
-	// Leaks are of the classifier's own label, the gravest first.
-	Leaks []Leak
-	// Sample holds hashes of the features of some training rows, so that a warm start can tell if it has seen a holdout.
-	Sample []int64
-}
-
-// MissingCount counts the rows in which a feature column has no value.
-type MissingCount struct {
-	Column string
-	Rows   int64
+	total, _, _ := e.Weights()
+	return total * total / e.SquaredWeights
 }

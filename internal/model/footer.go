@@ -22,7 +22,7 @@ type Footer struct {
 	Columns  feature.Columns `json:"columns"`
 	Inputs   []Input         `json:"inputs"`
 	Shard    Shard           `json:"shard,omitzero"`
-	// InputDigest covers all the inputs of a shard, so that merge can tell a shard of other data.
+	// InputDigest is a hash of all the inputs, so that merge can reject a shard that was trained on other data.
 	InputDigest string         `json:"input_digest,omitempty"`
 	Units       *feature.Units `json:"units,omitempty"`
 }
@@ -35,16 +35,16 @@ type Input struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-// Shard is share Index of Count, counting from 0. The zero Shard is a whole run.
+// Shard is part Index of Count, counting from 0. The zero Shard is a whole run.
 type Shard struct {
 	Index int `json:"index"`
 	Count int `json:"count"`
 }
 
-// String spells the shard as --shard does.
+// String formats the shard as --shard takes it.
 func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.Itoa(max(s.Count, 1)) }
 
-// LabelIndex returns the place of a label column among the run's, or -1.
+// LabelIndex returns the index of a label column, or -1.
 func (f *Footer) LabelIndex(name string) int {
 	return slices.IndexFunc(f.Columns.Labels, func(c feature.Column) bool { return c.Name == name })
 }
@@ -52,7 +52,7 @@ func (f *Footer) LabelIndex(name string) int {
 // Grouped reports whether the run has a classifier for each of several groups or files.
 func (f *Footer) Grouped() bool { return f.Settings.PerFile || len(f.Columns.By) > 0 }
 
-// On returns the kind of rows that the run's classifiers are judged on.
+// On returns the kind of rows that the run's classifiers are evaluated on.
 func (f *Footer) On() On {
 	switch {
 	case f.Settings.Holdout > 0 || len(f.Columns.HoldoutWhere) > 0:
@@ -68,8 +68,8 @@ func (f *Footer) IsBinary(label int) bool {
 	return len(f.Columns.Labels[label].Values) <= 2 || f.Settings.Positive != nil
 }
 
-// Pairs are more accurate than one-vs-rest, but their number grows with the square of the classes.
-// --multiclass auto takes them up to these numbers of classes and of terms.
+// One-vs-one is more accurate than one-vs-rest, but needs a quadratic number of models. --multiclass auto chooses it up
+// to these numbers of classes and of terms.
 const (
 	MaxPairClasses = 30
 	maxPairTerms   = 10_000
@@ -112,7 +112,7 @@ func ParseFooter(encoded []byte) (*Footer, error) {
 	return f, nil
 }
 
-// checkDistinct refuses a footer in which a name could mean two things.
+// checkDistinct rejects duplicate columns and values, and more classes than a class index can hold.
 func (f *Footer) checkDistinct() error {
 	columns := &f.Columns
 	for _, role := range [][]feature.Column{columns.Features, columns.Labels, columns.By} {

@@ -48,7 +48,7 @@ type WitnessRow struct {
 	ID   string // empty without --id
 }
 
-// Task is the two sides of a model's plane, as indices into its label's classes.
+// Task is a binary classification problem. Its classes are indices into the label's values.
 type Task struct {
 	Positive int
 	Negative int // dataset.Rest for one-vs-rest
@@ -70,8 +70,8 @@ type Model struct {
 	// Plane has a weight for each of the footer's DenseTerms and of Sparse, in the input's units, or none if the
 	// model failed.
 	dataset.Plane
-	// Sparse lists, ascending, the sparse features that the last weights are for. They count from the
-	// run's first sparse feature. It is nil if the run has none.
+	// Sparse lists, in ascending order, the sparse features of the trailing weights. Index 0 is the run's first sparse
+	// feature. It is nil if the run has none.
 	Sparse []uint32
 	// Predictor, if set, is what predict uses in place of Plane.
 	Predictor   *dataset.Plane
@@ -90,8 +90,8 @@ type Model struct {
 	Loss, MinMargin, MarginBound float64
 	Witness                      []WitnessRow
 	HoldoutRows, HoldoutErrors   int64
-	// WitnessIndices counts the witness rows from the start of their group, so that a rerun can find
-	// them again when other groups' rows have moved them.
+	// WitnessIndices has the witness rows' indices within their group. Unlike row numbers in the input, they stay valid
+	// when other groups change.
 	WitnessIndices []int64
 	// SeparatingFeature names a feature that separates the classes alone, if there is one.
 	SeparatingFeature string
@@ -103,7 +103,7 @@ type Model struct {
 const (
 	// MaxModels limits the models of one run.
 	MaxModels = 20_000_000
-	// RecordBytes is about what a model takes in memory besides its lists.
+	// RecordBytes is the approximate size of a model in memory, without its slices.
 	RecordBytes = 1024
 )
 
@@ -115,21 +115,27 @@ func (m *Model) Predicting() dataset.Plane {
 	return m.Plane
 }
 
-// Reusable reports whether a later run may take the model over, given the same fingerprint.
+// Reusable reports whether a later run may keep the model if its fingerprint matches.
 func (m *Model) Reusable() bool { return m.Verdict != Failed && !m.Altered }
 
 // HasBoundary reports whether the model was trained to tell two classes apart.
 func (m *Model) HasBoundary() bool { return m.Verdict != Failed && m.Verdict != SingleClass }
 
-// Underdetermined reports a separable verdict that means little: rows this few can almost always
-// be separated, whatever their labels.
+// Underdetermined reports a separable model with no more rows than parameters. Almost any labelling of so few rows is
+// separable.
 func (m *Model) Underdetermined() bool {
 	return m.Verdict == Separable && m.Rows <= int64(max(m.Nonzero(), m.Predicting().Nonzero()))+1
 }
 
-// Fail gives the model the failed verdict, and takes away its weights.
+// Fail marks the model as failed, and drops its weights.
 func (m *Model) Fail(message string) {
 	m.Verdict, m.Message = Failed, message
 	m.Plane, m.Predictor, m.Sparse = dataset.Plane{Bias: math.NaN()}, nil, nil
 	m.Loss, m.MinMargin, m.MarginBound = math.NaN(), math.NaN(), math.NaN()
 }
+
+// Calibration turns a model's score into a logit.
+type Calibration struct{ Slope, Intercept float64 }
+
+// Logit returns the logit of a score.
+func (c Calibration) Logit(score float64) float64 { return float64(c.Slope*score) + c.Intercept }

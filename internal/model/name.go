@@ -11,40 +11,31 @@ import (
 // GroupName names a file and key, as in sales.parquet/store=7. It is empty for a pooled run
 // without --by, and different for any two groups of a run.
 func (f *Footer) GroupName(file dataset.Value, key []dataset.Value) string {
-	return string(f.appendGroup(make([]byte, 0, 64), file, key))
-}
-
-func (f *Footer) appendGroup(name []byte, file dataset.Value, key []dataset.Value) []byte {
+	parts := make([]string, 0, 4)
 	if !file.Null {
-		name = append(name, quoteIf(file.Text, `"`)...)
+		parts = append(parts, quoteIf(file.Text, `"`))
 	}
 	for i, value := range key {
-		if i > 0 || !file.Null {
-			name = append(name, '/')
-		}
 		text := "null"
 		if !value.Null {
 			text = namePart(value.Text)
 		}
-		name = append(append(append(name, namePart(f.Columns.By[i].Name)...), '='), text...)
+		parts = append(parts, namePart(f.Columns.By[i].Name)+"="+text)
 	}
-	return name
+	return strings.Join(parts, "/")
 }
 
 // ClassifierName names a label within a group, as in store=7/label.
 func (f *Footer) ClassifierName(group Group, label string) string {
 	if group.Fallback {
 		return "fallback/" + namePart(label)
+	} else if prefix := f.GroupName(group.File, group.Key); prefix != "" {
+		return prefix + "/" + namePart(label)
 	}
-	name := f.appendGroup(make([]byte, 0, 64), group.File, group.Key)
-	if len(name) > 0 {
-		name = append(name, '/')
-	}
-	return string(append(name, namePart(label)...))
+	return namePart(label)
 }
 
-// TaskName names what a model tells apart, as in store=7/label=cat or label=dog-vs-cat. The models
-// of a sweep share it.
+// TaskName names a binary task, as in store=7/label=cat or label=dog-vs-cat. The models of a sweep share it.
 func (f *Footer) TaskName(c *Classifier, t Task) string {
 	name := c.Name + "=" + namePart(f.Classes(c)[t.Positive])
 	if t.Negative != dataset.Rest && f.Multiclass(c.Label) == OneVsOne {
@@ -68,32 +59,20 @@ func (f *Footer) ModelName(c *Classifier, m *Model) string {
 	return name
 }
 
-// isWord reports text of only ASCII letters, digits and underscores, as most is.
-func isWord(text string) bool {
-	for _, c := range []byte(text) {
-		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !isLetter && (c < '0' || c > '9') && c != '_' {
-			return false
-		}
-	}
-	return true
-}
-
 // namePart quotes text that could be mistaken for a name's own punctuation.
 func namePart(text string) string {
-	switch {
-	case text != "" && text != "null" && isWord(text):
-		return text
-	case text == "" || text == "null" || strings.Contains(text, "-vs") || strings.Contains(text, "vs-"):
+	if text == "" || text == "null" || strings.Contains(text, "-vs") || strings.Contains(text, "vs-") {
 		return strconv.Quote(text)
 	}
 	return quoteIf(text, `"/=`)
 }
 
+// quoteIf quotes text that has a special or an unprintable character.
 func quoteIf(text, special string) string {
-	if strings.ContainsFunc(text, func(r rune) bool {
-		return !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(special, r)
-	}) {
+	unprintable := func(r rune) bool {
+		return (r < ' ' || r > '~') && (!unicode.IsPrint(r) || r == unicode.ReplacementChar)
+	}
+	if strings.ContainsAny(text, special) || strings.ContainsFunc(text, unprintable) {
 		return strconv.Quote(text)
 	}
 	return text

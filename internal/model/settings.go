@@ -15,7 +15,7 @@ import (
 type (
 	// Multiclass says how more than two classes become models.
 	Multiclass string
-	// Missing says what becomes of a row with a null, NaN or infinite feature.
+	// Missing says how null, NaN and infinite features are handled.
 	Missing string
 	// ClassWeight says how updates are scaled by class.
 	ClassWeight string
@@ -23,7 +23,7 @@ type (
 	Init string
 	// Scale says how features are scaled for training.
 	Scale string
-	// Prove says how far the solver goes.
+	// Prove says how much effort the solver spends on a verdict.
 	Prove string
 )
 
@@ -52,7 +52,7 @@ const (
 	ProveOff  Prove = "off"
 )
 
-// Fills reports whether gaps are filled with means.
+// Fills reports whether missing values are imputed with means.
 func (m Missing) Fills() bool { return m == MissingMean || m == MissingFlag }
 
 // Settings are the flags of train that can change a model.
@@ -76,12 +76,12 @@ type Settings struct {
 	MaxMargin   bool          `json:"max_margin,omitempty"`
 	Folds       int           `json:"folds,omitempty"`
 	Fallback    int           `json:"fallback,omitempty"`
-	// Predictor lets predict use averaged weights where a separator would memorise its rows.
+	// Predictor lets predict use averaged weights where a separator would overfit.
 	Predictor bool `json:"predictor,omitempty"`
 }
 
-// DefaultSettings returns the settings of a run with no flag but --rule. Classic and pocket are the
-// textbook's, and what predicts better belongs to averaged.
+// DefaultSettings returns the defaults of a --rule. Classic and pocket follow the textbook, so only averaged is tuned
+// for accuracy.
 func DefaultSettings(rule perceptron.Rule) Settings {
 	s := Settings{
 		Options:    perceptron.Options{Rule: rule, Order: perceptron.Shuffle, Epochs: 50},
@@ -90,7 +90,7 @@ func DefaultSettings(rule perceptron.Rule) Settings {
 		Scale: ScaleStandard, Basis: feature.Linear, Prove: ProveAuto,
 	}
 	if rule == perceptron.Averaged {
-		// More epochs fit wrong labels, and a wider margin costs accuracy on large data.
+		// More epochs overfit label noise, and a wider margin costs accuracy on large data.
 		s.Epochs, s.Margins = 25, []float64{1}
 		s.Multiclass, s.EarlyStop, s.Predictor = AutoMulticlass, true, true
 	}
@@ -164,11 +164,11 @@ func oneOf[T ~string](flag string, value T, allowed ...T) error {
 	return fmt.Errorf("--%s is %q, but must be one of %s", flag, value, allowed)
 }
 
-func distinctWithin[T int64 | float64](flag string, values []T, least, most T) error {
+func distinctWithin[T int64 | float64](flag string, values []T, lo, hi T) error {
 	seen := map[T]bool{}
 	for _, value := range values {
-		if within := value >= least && value <= most; !within {
-			return fmt.Errorf("--%s is %v, but must be from %v to %v", flag, value, least, most)
+		if inRange := value >= lo && value <= hi; !inRange {
+			return fmt.Errorf("--%s is %v, but must be from %v to %v", flag, value, lo, hi)
 		}
 		if seen[value] {
 			return fmt.Errorf("--%s has %v twice", flag, value)

@@ -7,8 +7,8 @@ import (
 	"plabatch/internal/dataset"
 )
 
-// WithSparse returns the model with weights for the given sparse features in place of its own. Those that it
-// lacked are 0. It is m itself if that changes nothing.
+// WithSparse returns the model reindexed to the given sparse features, with weight 0 for those that it lacks. It
+// returns m itself if nothing changes.
 func (m *Model) WithSparse(sparse []uint32) *Model {
 	if m.Sparse == nil || m.Verdict == Failed || slices.Equal(m.Sparse, sparse) {
 		return m
@@ -18,15 +18,13 @@ func (m *Model) WithSparse(sparse []uint32) *Model {
 		dense := len(p.W) - len(m.Sparse)
 		weights := make([]float64, dense+len(sparse))
 		copy(weights, p.W[:dense])
-		for own, wanted := 0, 0; own < len(m.Sparse) && wanted < len(sparse); {
-			switch {
-			case m.Sparse[own] < sparse[wanted]:
+		own := 0
+		for i, feature := range sparse {
+			for own < len(m.Sparse) && m.Sparse[own] < feature {
 				own++
-			case m.Sparse[own] > sparse[wanted]:
-				wanted++
-			default:
-				weights[dense+wanted] = p.W[dense+own]
-				own, wanted = own+1, wanted+1
+			}
+			if own < len(m.Sparse) && m.Sparse[own] == feature {
+				weights[dense+i] = p.W[dense+own]
 			}
 		}
 		return dataset.Plane{W: weights, Bias: p.Bias}
@@ -47,7 +45,7 @@ func WithSparse(models []*Model, sparse []uint32) []*Model {
 	return moved
 }
 
-// AllSparse lists the sparse features of a run that has so many.
+// AllSparse returns the indices of all of count sparse features.
 func AllSparse(count int) []uint32 {
 	features := make([]uint32, count)
 	for i := range features {
@@ -58,24 +56,22 @@ func AllSparse(count int) []uint32 {
 
 // UsedSparse lists the sparse features that any of some models has a weight for.
 func UsedSparse(models []*Model) []uint32 {
-	features := []uint32{}
+	features, trimmer := []uint32{}, new(Trimmer)
 	for _, m := range models {
-		features = append(features, m.Trimmed().Sparse...)
+		features = append(features, trimmer.Trim(m).Sparse...)
 	}
 	slices.Sort(features)
 	return slices.Clone(slices.Compact(features))
 }
 
-// Trimmed returns the model as a file holds it: without the sparse features that have no weight.
-func (m *Model) Trimmed() *Model { return new(Trimmer).Trim(m) }
-
-// Trimmer is the memory of one Trimmed model, for reuse.
+// Trimmer holds the buffers of Trim.
 type Trimmer struct {
 	indices, features   []uint32
 	weights, predicting []float64
 }
 
-// Trim is Trimmed. Its result lasts until the next call.
+// Trim returns the model as it is stored: without the sparse features of zero weight. The result is valid until the
+// next call.
 func (t *Trimmer) Trim(m *Model) *Model {
 	if m.Sparse == nil || m.Verdict == Failed {
 		return m
@@ -84,7 +80,7 @@ func (t *Trimmer) Trim(m *Model) *Model {
 	indices := slices.Grow(t.indices[:0], len(m.Sparse))[:len(m.Sparse)]
 	predicting := m.Predicting().W[dense:]
 	for i, weight := range m.W[dense:] {
-		// Zeros come at random, so this must compile without a branch.
+		// Zeros are unpredictable, so this must compile without a branch.
 		indices[count] = uint32(i)
 		if (math.Float64bits(weight)|math.Float64bits(predicting[i]))<<1 != 0 {
 			count++
@@ -104,8 +100,7 @@ func (t *Trimmer) Trim(m *Model) *Model {
 	return &trimmed
 }
 
-// pick returns the first few values, and then those at some places among the rest. It reuses buffer, and never
-// returns nil.
+// pick returns values[:first], then values[first+i] for each i of indices. It reuses buffer, and never returns nil.
 func pick[T uint32 | float64](buffer, values []T, first int, indices []uint32) []T {
 	if buffer == nil || cap(buffer) < first+len(indices) {
 		buffer = make([]T, len(values))

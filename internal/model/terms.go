@@ -8,14 +8,14 @@ import (
 	"plabatch/internal/feature"
 )
 
-// MaxTerms limits the dense terms of φ.
-const MaxTerms = 65_536
-
-// MaxNameBytes limits the names of φ's terms together, which every row repeats.
-const MaxNameBytes = 32 << 20
-
-// maxVocabularyBytes limits the names of the sparse features together, which one Parquet page has to hold.
-const maxVocabularyBytes = 1000 << 20
+const (
+	// MaxTerms limits the dense terms of φ.
+	MaxTerms = 65_536
+	// MaxNameBytes limits the total length of the dense terms' names, which every row of a models file repeats.
+	MaxNameBytes = 32 << 20
+	// maxVocabularyBytes limits the total length of the sparse features' names, which must fit in one Parquet page.
+	maxVocabularyBytes = 1000 << 20
+)
 
 // Width returns the number of dense features before φ.
 func (f *Footer) Width() int {
@@ -46,7 +46,7 @@ func (f *Footer) Terms() int {
 	return f.DenseWidth() + sparse
 }
 
-// Expansion returns the run's basis, laid out for its features.
+// Expansion returns the run's basis expansion.
 func (f *Footer) Expansion() feature.Expansion {
 	return feature.Expansion{Products: f.Settings.Basis.Products(f.Width()), Units: f.Units}
 }
@@ -59,7 +59,7 @@ func (f *Footer) TermName(dense []string, m *Model, weight int) string {
 	return f.Columns.FeatureName(len(dense) + int(m.Sparse[weight-len(dense)]))
 }
 
-// NameBytes bounds the length of all DenseTerms together, without making them.
+// NameBytes returns an upper bound on the total length of DenseTerms, without building them.
 func (f *Footer) NameBytes() int {
 	total := nameBytes(f.denseColumns().Features)
 	// Each feature is a factor equally often, and a term has at most three.
@@ -80,7 +80,7 @@ func nameBytes(columns []feature.Column) (total int) {
 	return total
 }
 
-// CheckSize refuses columns whose φ has no terms, more than MaxTerms, or names of absurd length.
+// CheckSize returns an error if φ has no terms, too many, or names that are too long.
 func (f *Footer) CheckSize() error {
 	width, sparse := f.Columns.Widths()
 	afterDense := f.Columns.Features[len(f.denseColumns().Features):]
@@ -98,11 +98,16 @@ func (f *Footer) CheckSize() error {
 	case f.Version > 2 && nameBytes(afterDense) > maxVocabularyBytes:
 		return fmt.Errorf("the names of the sparse features take more than the limit of %d MiB: shorten the values, "+
 			"or the names of their columns", maxVocabularyBytes>>20)
+	case f.Settings.Basis == feature.ReLU && width > feature.MaxUnitFeatures:
+		return fmt.Errorf("--basis relu makes every feature dense, and takes at most %d, but there are %d: "+
+			"use --exclude on the columns with many values, or --basis linear", feature.MaxUnitFeatures, width)
+	case f.Settings.Basis == feature.ReLU && width*f.Settings.Units > feature.MaxUnitWeights:
+		return fmt.Errorf("--basis relu takes at most %d units on %d features: use fewer --units or --features", feature.MaxUnitWeights/width, width)
 	}
-	return f.checkUnitsSize()
+	return nil
 }
 
-// DrawUnits gives a new run its units, if its basis has any.
+// DrawUnits draws the random ReLU units of a new run, if its basis has any.
 func (f *Footer) DrawUnits() error {
 	if f.Settings.Basis != feature.ReLU {
 		return nil
@@ -111,19 +116,5 @@ func (f *Footer) DrawUnits() error {
 		return err
 	}
 	f.Units = feature.DrawUnits(f.Columns.Features, f.Settings.Units)
-	return nil
-}
-
-// checkUnitsSize refuses input that is too wide for units.
-func (f *Footer) checkUnitsSize() error {
-	switch width := f.Width(); {
-	case f.Settings.Basis != feature.ReLU:
-		return nil
-	case width > feature.MaxUnitFeatures:
-		return fmt.Errorf("--basis relu makes every feature dense, and takes at most %d, but there are %d: "+
-			"use --exclude on the columns with many values, or --basis linear", feature.MaxUnitFeatures, width)
-	case width*f.Settings.Units > feature.MaxUnitWeights:
-		return fmt.Errorf("--basis relu takes at most %d units on %d features: use fewer --units or --features", feature.MaxUnitWeights/width, width)
-	}
 	return nil
 }

@@ -97,7 +97,7 @@ func weighing(columns []feature.Column, weights map[string]float64) *model.File 
 		}
 	}
 	c := f.NewClassifier(model.Group{File: dataset.Value{Null: true}}, 0)
-	c.Transform.Fill, c.Models = slices.Repeat([]float64{0.25}, f.Width()), []*model.Model{m.Trimmed()}
+	c.Transform.Fill, c.Models = slices.Repeat([]float64{0.25}, f.Width()), []*model.Model{new(model.Trimmer).Trim(m)}
 	f.Classifiers = append(f.Classifiers, &c)
 	return f
 }

@@ -162,7 +162,7 @@ func (r *run) completeSummary() error {
 	}
 	s.Rows, s.Filtered = r.res.Progress.InputRows.Load(), r.res.Progress.FilteredRows.Load()
 	s.Trained = s.Models - s.Reused - s.Planned.Count
-	s.Evaluation = metrics.MetricsOf(s.totals)
+	s.Evaluation = metrics.OfTotals(s.totals)
 	s.Accuracy, s.Baseline = metrics.Means(s.Evaluation)
 	s.attention.AddTo(&s.Suspicious, s.Evaluation)
 	if note := s.attention.Note(); note != "" {

@@ -1,5 +1,4 @@
-// Package calibrate turns scores into probabilities, by fitting them to the classes of rows that the
-// scoring models did not train on.
+// Package calibrate fits probabilities to out-of-fold scores.
 package calibrate
 
 import (
@@ -15,12 +14,12 @@ import (
 	"plabatch/internal/train/plan"
 )
 
-// A fit uses at most maxScores out-of-fold scores, and a sigmoid's at most maxSigmoidScores and no
-// more than give its rarer side enoughRows. So many settle their few numbers.
-const maxScores, maxSigmoidScores, enoughRows = 1 << 20, 1 << 17, 1 << 12
+// A fit has few parameters, so a sample will do. A softmax uses up to maxScores scores. A sigmoid uses up to
+// maxSigmoidScores, of which up to maxMinorityRows are of the minority class.
+const maxScores, maxSigmoidScores, maxMinorityRows = 1 << 20, 1 << 17, 1 << 12
 
-// A fit flatters the rows that it was made on: each number that it fits takes about 1/rows off their log loss.
-// With fewer rows than these for each number, a fold's own fit therefore leaves out the fold's rows.
+// In-sample calibration is optimistically biased, by about 1/rows of log loss for each parameter. With fewer rows for
+// each parameter than these, a fold's calibration is fitted without that fold's rows.
 const minSigmoidRows, minSoftmaxRows = 500, 25
 
 // Data is what a classifier was trained on.
@@ -30,11 +29,11 @@ type Data struct {
 	Scaler  *dataset.Scaler
 }
 
-// Fit returns the calibrations of a rule's stand-ins, one for each fold, which may be nil, and last those of the final
-// rule itself. Rows count by their weights, but never by their classes'.
+// Fit returns the calibrations of each fold's rule, which may be nil, and last those of the final rule. It uses the row
+// weights, but not the class weights.
 //
-// Models that were trained on different rows give scores of different sizes, so the fit is on each
-// score over the length of its model's weights, as they were trained.
+// Models that are trained on different rows differ in scale, so each score is divided by the norm of its model's
+// standardised weights.
 func Fit(ctx context.Context, pool *work.Pool, c Data, final *classify.Rule, folds []*classify.Rule) ([][]model.Calibration, error) {
 	s := scorer{c, final, folds, make([][]int32, len(final.Classes))}
 	for _, row := range c.Set.Training {
@@ -60,7 +59,7 @@ func Fit(ctx context.Context, pool *work.Pool, c Data, final *classify.Rule, fol
 	return calibrations, nil
 }
 
-// fits has calibrations for each fold and then for the final classifier, each by the final one's models.
+// fits is indexed by fold, with the final rule last, and then by the final rule's models.
 type fits [][]model.Calibration
 
 // scorer gives the out-of-fold scores of a classifier's rows.
@@ -71,7 +70,7 @@ type scorer struct {
 	sides [][]int32 // the training rows of each of final's Classes
 }
 
-// gain is one over the length of a model's weights, or 0 for a constant model, whose score says nothing.
+// gain returns the reciprocal of the norm of a model's weights, or 0 for a constant model.
 func (s *scorer) gain(m *model.Model) float64 {
 	if gain := 1 / exact.Norm(s.Scaler.Scale(m.Predicting()).W, 0); !dataset.NotFinite(gain) {
 		return gain
@@ -79,8 +78,7 @@ func (s *scorer) gain(m *model.Model) float64 {
 	return 0
 }
 
-// score writes the scores of a fold's rows by some of its models, each times its gain. A model's
-// first score goes to its place, and those of the later rows follow at a stride.
+// score writes the normalised scores of a fold's rows. That of row i and model k goes to into[i*stride+index(k)].
 func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64, stride int, index func(k int) int) error {
 	gains := make([]float64, len(models))
 	for k, m := range models {
@@ -94,7 +92,7 @@ func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []flo
 	})
 }
 
-// side returns the place of a row's class among those of the final classifier.
+// side returns the index of a row's class in the final rule's Classes.
 func (s *scorer) side(row int32) int {
 	if s.final.Decision != classify.BySign {
 		side, _ := slices.BinarySearch(s.final.Classes, int(s.Classes[row]))
@@ -106,7 +104,7 @@ func (s *scorer) side(row int32) int {
 	return 0
 }
 
-// sample returns about a share of each side's rows, evenly spaced, and sorted into their folds.
+// sample returns an evenly spaced sample of each class's rows, grouped by fold.
 func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
 	var rows []int32
 	for _, side := range sides {
@@ -139,7 +137,7 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 			pair = s.final.Pairs[k]
 		}
 		negatives, positives := s.sides[pair[0]], s.sides[pair[1]]
-		share := min(maxSigmoidScores/float64(len(negatives)+len(positives)), enoughRows/float64(min(len(negatives), len(positives))))
+		share := min(maxSigmoidScores/float64(len(negatives)+len(positives)), maxMinorityRows/float64(min(len(negatives), len(positives))))
 		byFold := s.sample(share, negatives, positives)
 		data := s.observe(byFold, 1, func(row int32) int {
 			if int(s.Classes[row]) == task.Positive {
@@ -149,19 +147,19 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 		})
 		scores := data.scores
 		for fold, rows := range byFold {
-			if unseen := s.folds[fold]; unseen != nil && unseen.ModelOf(task) >= 0 {
-				if err := s.score(fold, rows, unseen.Models[unseen.ModelOf(task):][:1], scores, 1, func(int) int { return 0 }); err != nil {
+			if foldRule := s.folds[fold]; foldRule != nil && foldRule.ModelOf(task) >= 0 {
+				if err := s.score(fold, rows, foldRule.Models[foldRule.ModelOf(task):][:1], scores, 1, func(int) int { return 0 }); err != nil {
 					return err
 				}
 			}
 			scores = scores[len(rows):]
 		}
-		rivals := len(s.final.Classes) - 1
-		whole := data.fitSigmoid(rivals, nil)
+		opponents := len(s.final.Classes) - 1
+		whole := data.fitSigmoid(opponents, nil)
 		for fold := range fitted {
 			fitted[fold][k] = whole
 			if fold < len(byFold) && len(data.classes) < 2*minSigmoidRows {
-				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(rivals, &whole)
+				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(opponents, &whole)
 			}
 		}
 		return nil
@@ -175,28 +173,28 @@ func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) 
 	byFold := s.sample(float64(max(maxScores/classes, minClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
 	data := s.observe(byFold, classes, s.side)
 	err := pool.Each(ctx, len(byFold), func(_ context.Context, fold int) error {
-		unseen, first := s.folds[fold], len(slices.Concat(byFold[:fold]...))
-		if unseen == nil {
+		foldRule, first := s.folds[fold], len(slices.Concat(byFold[:fold]...))
+		if foldRule == nil {
 			return nil
 		}
-		return s.score(fold, byFold[fold], unseen.Models, data.scores[first*classes:], classes, func(k int) int {
-			return s.final.ModelOf(unseen.Models[k].Task)
+		return s.score(fold, byFold[fold], foldRule.Models, data.scores[first*classes:], classes, func(k int) int {
+			return s.final.ModelOf(foldRule.Models[k].Task)
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	// The fit of the whole is the last, and stands for the folds' if it cannot flatter them.
+	// The fit to all the rows is last. With enough rows its bias is negligible, and the folds share it.
 	fitted, first := make(fits, len(byFold)+1), 0
 	if len(data.classes) >= 2*classes*minSoftmaxRows {
 		first = len(byFold)
 	}
 	err = pool.Each(ctx, len(fitted)-first, func(ctx context.Context, i int) (err error) {
-		fold, least := len(byFold)-i, minFoldSoftmaxGain
+		fold, tolerance := len(byFold)-i, minFoldSoftmaxGain
 		if i == 0 {
-			least = minSoftmaxGain
+			tolerance = minSoftmaxGain
 		}
-		fitted[fold], err = data.without(byFold, fold).fitSoftmax(ctx, classes, least)
+		fitted[fold], err = data.without(byFold, fold).fitSoftmax(ctx, classes, tolerance)
 		return err
 	})
 	for fold := range first {

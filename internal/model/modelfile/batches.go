@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -23,14 +23,12 @@ import (
 	"plabatch/internal/store"
 )
 
-// batches is a models file in one of its two formats. Its methods may panic on damage, but start no
-// goroutine that could.
-type batches interface {
+// batchReader reads a models file in either format. A damaged file may make it panic, but only in the caller's goroutine.
+type batchReader interface {
 	// footer returns the text under store.ModelsKey, or nil.
 	footer() *string
-	// each yields the rows in batches that have at least the named columns, and about the given
-	// number of rows where the format leaves a choice.
-	each(ctx context.Context, columns []string, rows int, yield func(arrow.RecordBatch) error) error
+	// each yields batches with at least the named columns. maxRows limits their size if the format allows it.
+	each(ctx context.Context, columns []string, maxRows int, yield func(arrow.RecordBatch) error) error
 }
 
 const (
@@ -40,11 +38,11 @@ const (
 
 var (
 	errNotModels = errors.New("it is not a models file: name the file that train wrote")
-	errCutShort  = errors.New("it was cut short, or is still being written")
+	errTruncated = errors.New("it was cut short, or is still being written")
 	errRowCount  = errors.New("it is damaged: its row counts disagree")
 )
 
-func openBatches(from columnar.Storage) (batches, error) {
+func openBatches(from columnar.Storage) (batchReader, error) {
 	var head [8]byte
 	if _, err := from.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -58,34 +56,34 @@ func openBatches(from columnar.Storage) (batches, error) {
 	return nil, errNotModels
 }
 
-// allowance is an allocator that refuses a buffer which a file of some size cannot honestly need.
-type allowance int
+// limitedAllocator panics on a buffer over its size, so that a damaged file cannot exhaust memory.
+type limitedAllocator int
 
-func allowanceFor(from columnar.Storage) allowance {
-	return allowance(min(4*model.MaxNameBytes+64*from.Size(), columnar.MaxPageBytes))
+func allocatorFor(from columnar.Storage) limitedAllocator {
+	return limitedAllocator(min(4*model.MaxNameBytes+64*from.Size(), columnar.MaxPageBytes))
 }
 
-func (a allowance) Allocate(size int) []byte { return a.Reallocate(size, nil) }
-func (allowance) Free([]byte)                {}
+func (a limitedAllocator) Allocate(size int) []byte { return a.Reallocate(size, nil) }
+func (limitedAllocator) Free([]byte)                {}
 
-func (a allowance) Reallocate(size int, old []byte) []byte {
+func (a limitedAllocator) Reallocate(size int, old []byte) []byte {
 	if size > int(a) {
 		panic(fmt.Sprintf("it asks for a buffer of %d bytes", size))
 	}
 	return memory.NewGoAllocator().Reallocate(size, old)
 }
 
-type streamBatches struct {
+type streamReader struct {
 	from   *io.SectionReader
 	reader *ipc.Reader
 }
 
-func openStream(from columnar.Storage, schemaSize int64) (batches, error) {
+func openStream(from columnar.Storage, schemaSize int64) (batchReader, error) {
 	if schemaSize > min(from.Size(), columnar.MaxFooterBytes) {
-		return nil, errCutShort
+		return nil, errTruncated
 	}
-	// Arrow trusts the sizes in a schema, so it is checked first, as a stream of its own. The whole
-	// stream is not, since the models before any damage are still of use.
+	// Arrow trusts the sizes in a schema, so validate that first. The batches are not validated in advance, since the
+	// models before any damage are still usable.
 	schema := make([]byte, schemaSize)
 	if _, err := from.ReadAt(schema, 0); err != nil {
 		return nil, err
@@ -93,22 +91,22 @@ func openStream(from columnar.Storage, schemaSize int64) (batches, error) {
 	if _, err := new(columnar.Catalogue).Layout(bytes.NewReader(append(schema, streamEnd...))); err != nil {
 		return nil, err
 	}
-	s := &streamBatches{from: io.NewSectionReader(from, 0, from.Size())}
+	s := &streamReader{from: io.NewSectionReader(from, 0, from.Size())}
 	return s, columnar.Guard(func() (err error) {
-		s.reader, err = ipc.NewReader(s.from, ipc.WithAllocator(allowanceFor(from)),
+		s.reader, err = ipc.NewReader(s.from, ipc.WithAllocator(allocatorFor(from)),
 			ipc.WithMetadataSizeLimit(from.Size()), ipc.WithBodySizeLimit(from.Size()))
 		return err
 	})
 }
 
-func (s *streamBatches) footer() *string {
+func (s *streamReader) footer() *string {
 	if text, ok := s.reader.Schema().Metadata().GetValue(store.ModelsKey); ok {
 		return &text
 	}
 	return nil
 }
 
-func (s *streamBatches) each(_ context.Context, _ []string, _ int, yield func(arrow.RecordBatch) error) error {
+func (s *streamReader) each(_ context.Context, _ []string, _ int, yield func(arrow.RecordBatch) error) error {
 	position := func() int64 {
 		at, _ := s.from.Seek(0, io.SeekCurrent)
 		return at
@@ -122,95 +120,86 @@ func (s *streamBatches) each(_ context.Context, _ []string, _ int, yield func(ar
 			return err
 		}
 	}
-	// Arrow also takes a stream that merely stops between two batches for a whole one.
+	// Arrow does not report a stream that is truncated between two batches.
 	switch {
 	case s.reader.Err() != nil:
 		return s.reader.Err()
 	case position()-end != int64(len(streamEnd)):
-		return errCutShort
+		return errTruncated
 	case position() != s.from.Size():
 		return errors.New("more bytes follow the end of its stream: join streams with merge --disjoint")
 	}
 	return nil
 }
 
-type parquetBatches struct {
+type parquetReader struct {
 	*file.Reader
-	allowance allowance
+	allocator limitedAllocator
 }
 
-func openParquet(from columnar.Storage) (batches, error) {
+func openParquet(from columnar.Storage) (batchReader, error) {
 	checked, err := columnar.CheckParquet(from)
 	if err != nil {
 		return nil, err
 	}
-	p := parquetBatches{allowance: allowanceFor(from)}
-	properties := parquet.NewReaderProperties(p.allowance)
+	p := parquetReader{allocator: allocatorFor(from)}
+	properties := parquet.NewReaderProperties(p.allocator)
 	properties.MaxCompressedPageSize = from.Size()
-	properties.MaxUncompressedPageSize = int64(p.allowance)
+	properties.MaxUncompressedPageSize = int64(p.allocator)
 	p.Reader, err = file.NewParquetReader(io.NewSectionReader(from, 0, from.Size()),
 		file.WithMetadata(checked), file.WithReadProps(properties))
 	return p, err
 }
 
-func (p parquetBatches) footer() *string {
+func (p parquetReader) footer() *string {
 	return p.MetaData().KeyValueMetadata().FindValue(store.ModelsKey)
 }
 
-// each drives a reader for each column. Arrow's record reader would open them in goroutines.
-func (p parquetBatches) each(ctx context.Context, columns []string, most int, yield func(arrow.RecordBatch) error) error {
+// each uses a reader for each column. Arrow's record reader starts goroutines, whose panics could not be recovered.
+func (p parquetReader) each(ctx context.Context, columns []string, maxRows int, yield func(arrow.RecordBatch) error) error {
 	readers, err := p.columnReaders(ctx, columns)
 	if err != nil {
 		return err
 	}
 	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
-	for rows := range p.batchSizes(most) {
+	read := func(rows int64) error {
 		for k, reader := range readers {
-			// After the last row it asks for one more, which must not be there.
 			var chunks *arrow.Chunked
-			err := columnar.Guard(func() (err error) { chunks, err = reader.NextBatch(int64(max(rows, 1))); return err })
-			if err != nil {
+			err := columnar.Guard(func() (err error) { chunks, err = reader.NextBatch(max(rows, 1)); return err })
+			switch {
+			case err != nil:
 				return fmt.Errorf("it is damaged: column %q: %w", columns[k], err)
-			}
-			if chunks.Len() != rows || len(chunks.Chunks()) > 1 {
+			case int64(chunks.Len()) != rows || len(chunks.Chunks()) > 1:
 				return errRowCount
-			}
-			if rows == 0 {
+			case rows == 0:
 				return nil
 			}
 			arrays[k] = chunks.Chunk(0)
 			fields[k] = arrow.Field{Name: columns[k], Type: arrays[k].DataType(), Nullable: true}
 		}
-		if err := yield(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))); err != nil {
-			return err
-		}
+		return yield(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows))
 	}
-	return errRowCount
-}
-
-// batchSizes yields the rows of each batch, and then 0 if they add up to the file's. No batch spans two row groups,
-// since the writer keeps those small however wide the models are.
-func (p parquetBatches) batchSizes(most int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		unread := p.NumRows()
-		for group := range p.NumRowGroups() {
-			for left := p.RowGroup(group).NumRows(); left > 0; left -= int64(most) {
-				rows := min(int64(most), left)
-				if unread -= rows; !yield(int(rows)) {
-					return
-				}
+	// No batch spans two row groups, whose size the writer bounds however wide the models are.
+	unread := p.NumRows()
+	for group := range p.NumRowGroups() {
+		for left := p.RowGroup(group).NumRows(); left > 0; left -= int64(maxRows) {
+			rows := min(int64(maxRows), left)
+			if err := read(rows); err != nil {
+				return err
 			}
-		}
-		if unread == 0 {
-			yield(0)
+			unread -= rows
 		}
 	}
+	if unread != 0 {
+		return errRowCount
+	}
+	return read(0) // checks that no row is left
 }
 
-func (p parquetBatches) columnReaders(ctx context.Context, columns []string) ([]*pqarrow.ColumnReader, error) {
-	// Without the footer's keys Arrow ignores any schema stored there, whose sizes it would trust.
+func (p parquetReader) columnReaders(ctx context.Context, columns []string) ([]*pqarrow.ColumnReader, error) {
+	// Dropping the metadata makes Arrow ignore any stored schema, whose sizes it would trust.
 	p.MetaData().FileMetaData.KeyValueMetadata = nil
-	source, err := pqarrow.NewFileReader(p.Reader, pqarrow.ArrowReadProperties{}, p.allowance)
+	source, err := pqarrow.NewFileReader(p.Reader, pqarrow.ArrowReadProperties{}, p.allocator)
 	if err != nil {
 		return nil, err
 	}
@@ -236,3 +225,55 @@ func (p parquetBatches) columnReaders(ctx context.Context, columns []string) ([]
 }
 
 func missingColumn(name string) error { return fmt.Errorf("it needs one column named %q", name) }
+
+// maxInlineFooter limits the JSON in a Parquet footer. Every reader must decode that footer, and most reject one over
+// 100 MB.
+const maxInlineFooter = 16 << 20
+
+// externalFooter points to a large footer, which is stored between the last row group and Parquet's own footer.
+type externalFooter struct {
+	Version int   `json:"version"`
+	Offset  int64 `json:"footer_offset"`
+	Length  int64 `json:"footer_length"`
+}
+
+func closeParquet(file *tablefile.ParquetWriter, footer *model.Footer) error {
+	encoded, err := json.Marshal(footer)
+	if err == nil && len(encoded) > maxInlineFooter {
+		external := externalFooter{Version: footer.Version, Length: int64(len(encoded))}
+		if external.Offset, err = file.WriteBytes(encoded); err == nil {
+			encoded, err = json.Marshal(external)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close(store.ModelsKey, string(encoded))
+}
+
+// streamSchema returns a schema that holds the footer.
+func streamSchema(columns *arrow.Schema, footer *model.Footer) (*arrow.Schema, error) {
+	const limit = columnar.MaxFooterBytes - 1<<20 // the columns need the rest of the message
+	encoded, err := json.Marshal(footer)
+	if len(encoded) > limit {
+		return nil, fmt.Errorf("the vocabularies take over %d MiB, which is too much for an Arrow stream: write to a file with --out", limit>>20)
+	}
+	return arrow.NewSchema(columns.Fields(), new(arrow.NewMetadata([]string{store.ModelsKey}, []string{string(encoded)}))), err
+}
+
+// readFooter decodes the text under store.ModelsKey, or the footer that it points to.
+func readFooter(from columnar.Storage, text string) (*model.Footer, error) {
+	const maxPointerBytes = 128
+	var external externalFooter
+	if len(text) > maxPointerBytes || json.Unmarshal([]byte(text), &external) != nil || external.Length <= 0 {
+		return model.ParseFooter([]byte(text))
+	}
+	encoded := make([]byte, min(external.Length, from.Size()))
+	if _, err := from.ReadAt(encoded, max(external.Offset, 0)); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if !bytes.HasPrefix(encoded, []byte(`{"version":`)) {
+		return nil, errors.New("its vocabularies are missing, as when another tool has rewritten it: use the file that train wrote")
+	}
+	return model.ParseFooter(encoded)
+}

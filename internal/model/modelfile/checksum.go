@@ -12,8 +12,8 @@ import (
 	"plabatch/internal/model/tablefile"
 )
 
-// checksumField must come last, since it is checked against the fields that have been read. A model
-// that was altered is written without one, so that copying it does not hide the fact.
+// checksumField must come last, since it verifies the fields before it. An altered model is written without a checksum,
+// so that its copy is marked as altered too.
 func checksumField(version int) tablefile.Field[Row] {
 	return tablefile.Field[Row]{Name: "checksum", Codec: tablefile.Codec[Row]{
 		Type: arrow.BinaryTypes.String,
@@ -32,10 +32,10 @@ func checksumField(version int) tablefile.Field[Row] {
 	}}
 }
 
-// checksum covers every column that the model's format version has, but for best in version 1.
+// checksum covers every column of the format version, except best in version 1.
 func checksum(m *Row, version int) uint64 {
 	var buffer [1024]byte
-	r := record(buffer[:0]).nullable(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).floats(m.W).floats(m.Fill).
+	r := checksumBuffer(buffer[:0]).nullable(m.Eta, m.Margin, m.Bias, m.Loss, m.MinMargin, m.MarginBound).hash(dataset.Bytes(m.W)).hash(dataset.Bytes(m.Fill)).
 		ints(m.Seed, m.Rows, m.Positives, m.Dropped, m.Epochs, m.Updates, m.Errors, m.HoldoutRows, m.HoldoutErrors).
 		ints(m.Mistakes...).ints(m.WitnessIndices...).
 		texts(m.Name, m.Label, m.Positive, m.Fingerprint, string(m.Stop), string(m.Source), string(m.Verdict), m.Message, m.SeparatingFeature).
@@ -45,12 +45,12 @@ func checksum(m *Row, version int) uint64 {
 	}
 	if version >= 2 {
 		r = r.texts(strconv.FormatBool(m.Best), strconv.FormatBool(m.Fallback))
-		r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(m.Sparse)))
+		r = r.hash(dataset.Bytes(m.Sparse))
 		if p := m.Predictor; p != nil {
-			r = r.texts("predictor").floats(p.W).nullable(p.Bias)
+			r = r.texts("predictor").hash(dataset.Bytes(p.W)).nullable(p.Bias)
 		}
 		if s := m.Standard; s != nil {
-			r = r.texts("standard").floats(s.Mean).floats(s.Scale).nullable(s.Limit)
+			r = r.texts("standard").hash(dataset.Bytes(s.Mean)).hash(dataset.Bytes(s.Scale)).nullable(s.Limit)
 		}
 		if c := m.Calibration; c != nil {
 			r = r.texts("calibration").nullable(c.Slope, c.Intercept)
@@ -67,7 +67,7 @@ func checksum(m *Row, version int) uint64 {
 				r = r.texts(missing.Column).ints(missing.Rows)
 			}
 			if version >= 3 {
-				r = binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(p.Sample)))
+				r = r.hash(dataset.Bytes(p.Sample))
 			}
 			for _, l := range p.Leaks {
 				r = r.texts(string(l.Kind), l.Column, l.Rule).ints(l.Class, l.Rows, l.Hits, l.OtherRows, l.OtherHits, l.Alike)
@@ -77,10 +77,10 @@ func checksum(m *Row, version int) uint64 {
 	return xxh3.Hash(r)
 }
 
-// record is the bytes that a checksum is of. Each method appends to it.
-type record []byte
+// checksumBuffer is the input of a checksum. Each method appends to it.
+type checksumBuffer []byte
 
-func (r record) ints(values ...int64) record {
+func (r checksumBuffer) ints(values ...int64) checksumBuffer {
 	r = binary.AppendUvarint(r, uint64(len(values)))
 	for _, value := range values {
 		r = binary.AppendVarint(r, value)
@@ -88,14 +88,14 @@ func (r record) ints(values ...int64) record {
 	return r
 }
 
-func (r record) texts(values ...string) record {
+func (r checksumBuffer) texts(values ...string) checksumBuffer {
 	for _, value := range values {
 		r = append(binary.AppendUvarint(r, uint64(len(value))), value...)
 	}
 	return r
 }
 
-func (r record) values(values ...dataset.Value) record {
+func (r checksumBuffer) values(values ...dataset.Value) checksumBuffer {
 	for _, value := range values {
 		r = r.texts(strconv.FormatBool(value.Null))
 		if !value.Null {
@@ -105,16 +105,16 @@ func (r record) values(values ...dataset.Value) record {
 	return r
 }
 
-func (r record) floats(values []float64) record {
-	return binary.LittleEndian.AppendUint64(r, xxh3.Hash(dataset.Bytes(values)))
+func (r checksumBuffer) hash(data []byte) checksumBuffer {
+	return binary.LittleEndian.AppendUint64(r, xxh3.Hash(data))
 }
 
-// nullable is floats for values that may be NaN, whose bits the file does not keep.
-func (r record) nullable(values ...float64) record {
+// nullable appends floats that may be NaN. NaN is stored as null, so its payload must not count.
+func (r checksumBuffer) nullable(values ...float64) checksumBuffer {
 	for i, x := range values {
 		if math.IsNaN(x) {
 			values[i] = math.NaN()
 		}
 	}
-	return r.floats(values)
+	return r.hash(dataset.Bytes(values))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -58,7 +57,7 @@ func MergeDisjoint(parts []Part) (*model.File, error) {
 			return nil, err
 		}
 		for _, input := range part.Inputs {
-			// Streams all have one name. Their rows add up, and no digest describes them together.
+			// All streams share a name. Add their rows, and drop the digest.
 			if at, known := indices[input.Name]; known {
 				inputs[at] = model.Input{Name: input.Name, Rows: inputs[at].Rows + input.Rows}
 			} else {
@@ -104,22 +103,19 @@ func sameRun(a, b Part) error {
 	if a.Version != b.Version {
 		return fmt.Errorf("%q and %q do not match: their format versions are %d and %d; train them with one release", a.Path, b.Path, a.Version, b.Version)
 	}
-	difference, err := differentSetting(a.Settings, b.Settings)
-	if err != nil {
-		return err
-	}
-	alone := func(column *feature.Column) []feature.Column {
+	asList := func(column *feature.Column) []feature.Column {
 		if column == nil {
 			return nil
 		}
 		return []feature.Column{*column}
 	}
-	difference = cmp.Or(difference,
+	difference := cmp.Or(
+		differentSetting(a.Settings, b.Settings),
 		differentColumn("features", a.Columns.Features, b.Columns.Features),
 		differentColumn("labels", a.Columns.Labels, b.Columns.Labels),
 		differentColumn("--by columns", a.Columns.By, b.Columns.By),
-		differentColumn("--id columns", alone(a.Columns.ID), alone(b.Columns.ID)),
-		differentColumn("--weight columns", alone(a.Columns.Weight), alone(b.Columns.Weight)),
+		differentColumn("--id columns", asList(a.Columns.ID), asList(b.Columns.ID)),
+		differentColumn("--weight columns", asList(a.Columns.Weight), asList(b.Columns.Weight)),
 		differentConditions("--where", a.Columns.Where, b.Columns.Where),
 		differentConditions("--holdout-where", a.Columns.HoldoutWhere, b.Columns.HoldoutWhere),
 	)
@@ -129,20 +125,18 @@ func sameRun(a, b Part) error {
 	return nil
 }
 
-func differentSetting(a, b model.Settings) (string, error) {
+func differentSetting(a, b model.Settings) string {
 	var fields [2]map[string]json.RawMessage
 	for i, settings := range [...]model.Settings{a, b} {
-		encoded, err := json.Marshal(settings)
-		if err := errors.Join(err, json.Unmarshal(encoded, &fields[i])); err != nil {
-			return "", err
-		}
+		encoded, _ := json.Marshal(settings) // they were read from JSON, so the round trip cannot fail
+		_ = json.Unmarshal(encoded, &fields[i])
 	}
 	for _, name := range append(slices.Sorted(maps.Keys(fields[0])), slices.Sorted(maps.Keys(fields[1]))...) {
 		if first, second := fields[0][name], fields[1][name]; !bytes.Equal(first, second) {
-			return fmt.Sprintf("their settings differ: %s is %s and %s", name, cmp.Or(string(first), "unset"), cmp.Or(string(second), "unset")), nil
+			return fmt.Sprintf("their settings differ: %s is %s and %s", name, cmp.Or(string(first), "unset"), cmp.Or(string(second), "unset"))
 		}
 	}
-	return "", nil
+	return ""
 }
 
 func differentConditions(flag string, a, b []feature.Condition) string {
@@ -169,7 +163,8 @@ func differentColumn(role string, a, b []feature.Column) string {
 	return ""
 }
 
-// mergeInputs adds what a shard knows of the files that it read to what the others know.
+// mergeInputs fills in the row counts and digests of the inputs that a shard read, and checks them against the other
+// shards'.
 func mergeInputs(inputs []model.Input, part Part) error {
 	if !slices.EqualFunc(inputs, part.Inputs, func(a, b model.Input) bool { return a.Name == b.Name }) {
 		return fmt.Errorf("%q does not match the other shards: it has other input files", part.Path)
@@ -184,9 +179,8 @@ func mergeInputs(inputs []model.Input, part Part) error {
 	return nil
 }
 
-// join returns the models of all parts in a single run's order. Models to which owner gives the same
-// name must come from one part.
-func join(parts []Part, inputs []model.Input, owner func(*model.Classifier, *model.Model) string) (*model.File, error) {
+// join concatenates the parts, in the order of a single run. Models with the same ownerName must come from one part.
+func join(parts []Part, inputs []model.Input, ownerName func(*model.Classifier, *model.Model) string) (*model.File, error) {
 	footer := *parts[0].Footer
 	footer.Inputs, footer.Shard, footer.InputDigest = inputs, model.Shard{}, ""
 	var classifiers []*model.Classifier
@@ -194,7 +188,7 @@ func join(parts []Part, inputs []model.Input, owner func(*model.Classifier, *mod
 	for at, part := range parts {
 		for _, c := range part.Classifiers {
 			for _, m := range c.Models {
-				name := owner(c, m)
+				name := ownerName(c, m)
 				if earlier, known := owners[name]; known && earlier != at {
 					return nil, fmt.Errorf("%q and %q both hold %s", parts[earlier].Path, part.Path, describeOwner(name))
 				}

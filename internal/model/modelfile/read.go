@@ -16,8 +16,8 @@ import (
 	"plabatch/internal/store"
 )
 
-// batchRows returns how many models to convert at once: those with about 1 MiB of features' names. A
-// group's model is taken to have a thousand sparse features at most.
+// batchRows returns how many models to convert at once, for about 1 MiB of feature names. It assumes at most 1,000
+// sparse features for a group's model.
 func batchRows(f *model.Footer) int {
 	const sparseNameBytes = 16
 	_, sparse := f.Columns.Widths()
@@ -68,8 +68,8 @@ func RefuseAltered(path string, f *model.File) error {
 	return nil
 }
 
-// ReadAltered is Read that only marks the models that fail their checksums. With an error it still
-// returns the models that came before the damage.
+// ReadAltered is Read, but marks a model that fails its checksum instead of rejecting it. On error it still returns the
+// models before the damage.
 func ReadAltered(ctx context.Context, source store.File) (*model.File, error) {
 	var parts []*model.Classifier
 	footer, err := Scan(ctx, source, func(_ *model.Footer, c *model.Classifier) { parts = append(parts, c) })
@@ -77,8 +77,8 @@ func ReadAltered(ctx context.Context, source store.File) (*model.File, error) {
 	return &model.File{Footer: footer, Classifiers: classifiers}, cmp.Or(err, mismatch)
 }
 
-// Scan is ReadAltered in bounded memory. A classifier whose rows are not neighbours comes in several parts.
-// The footer is nil if it cannot be read.
+// Scan is ReadAltered in bounded memory. A classifier whose rows are not adjacent is yielded in several parts. The
+// footer is nil if it cannot be read.
 func Scan(ctx context.Context, source store.File, yield func(*model.Footer, *model.Classifier)) (*model.Footer, error) {
 	reader, err := source.Open(ctx)
 	if err != nil {
@@ -105,10 +105,10 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	if err != nil {
 		return nil, err
 	}
-	t, reader := newTable(footer), newRowReader(footer)
-	columns := make([]string, len(t.fields))
-	for k, field := range t.fields {
-		columns[k] = field.Name
+	t, reader := newLayout(footer), newRowReader(footer)
+	var columns []string
+	for _, field := range t.fields {
+		columns = append(columns, field.Name)
 	}
 	var pending *model.Classifier
 	err = source.each(ctx, columns, batchRows(footer), func(batch arrow.RecordBatch) error {
@@ -120,7 +120,7 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 			case pending == nil:
 				pending = c
 			case pending.Name == c.Name:
-				err = absorb(pending, c)
+				err = appendPart(pending, c)
 			default:
 				yield(footer, pending)
 				pending = c
@@ -134,18 +134,20 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	return footer, err
 }
 
-func (t *table) decode(batch arrow.RecordBatch) ([]Row, error) {
+func (t *layout) decode(batch arrow.RecordBatch) ([]Row, error) {
 	if err := columnar.Guard(func() error { return array.ValidateRecordFull(batch) }); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	models := make([]Row, batch.NumRows())
-	for _, f := range t.readOrder() {
+	// The features are read last, since that checks them against the sparse indices.
+	at := slices.IndexFunc(t.fields, func(f tablefile.Field[Row]) bool { return f.Name == "features" })
+	for _, f := range slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1]) {
 		found := batch.Schema().FieldIndices(f.Name)
 		if len(found) != 1 {
 			return nil, missingColumn(f.Name)
 		}
 		column := batch.Column(found[0])
-		if !sameShape(column.DataType(), f.Type) {
+		if !compatibleTypes(column.DataType(), f.Type) {
 			return nil, fmt.Errorf("its column %q is %s, but must be %s", f.Name, column.DataType(), f.Type)
 		}
 		get := f.Open(column)
@@ -156,26 +158,20 @@ func (t *table) decode(batch arrow.RecordBatch) ([]Row, error) {
 	return models, nil
 }
 
-// sameShape reports whether a codec for the wanted type can read the found one. Other tools may
+// compatibleTypes reports whether a codec for the wanted type can read the found one. Other tools may
 // rewrite a models file with other kinds of string and list.
-func sameShape(found, wanted arrow.DataType) bool {
+func compatibleTypes(found, wanted arrow.DataType) bool {
 	switch wanted := wanted.(type) {
 	case *arrow.StringType:
 		return found.ID() == arrow.STRING || found.ID() == arrow.LARGE_STRING
 	case *arrow.ListType:
 		list, ok := found.(arrow.ListLikeType)
-		return ok && sameShape(list.Elem(), wanted.Elem())
+		return ok && compatibleTypes(list.Elem(), wanted.Elem())
 	case *arrow.StructType:
 		record, ok := found.(*arrow.StructType)
 		return ok && slices.EqualFunc(record.Fields(), wanted.Fields(), func(a, b arrow.Field) bool {
-			return a.Name == b.Name && sameShape(a.Type, b.Type)
+			return a.Name == b.Name && compatibleTypes(a.Type, b.Type)
 		})
 	}
 	return found.ID() == wanted.ID()
-}
-
-// readOrder puts the features last, since reading them checks the weights.
-func (t *table) readOrder() []tablefile.Field[Row] {
-	at := slices.IndexFunc(t.fields, func(f tablefile.Field[Row]) bool { return f.Name == "features" })
-	return slices.Concat(t.fields[:at], t.fields[at+1:], t.fields[at:at+1])
 }

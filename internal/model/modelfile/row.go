@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/model"
 )
 
-// Row is a row of a models file: a model, with what the file repeats of its classifier.
+// Row is a row of a models file: a model, with the denormalised fields of its classifier.
 type Row struct {
 	model.Model
 	model.Group
@@ -44,8 +44,8 @@ func AppendRows(rows []Row, f *model.Footer, c *model.Classifier, models []*mode
 	return rows
 }
 
-// rowReader checks rows, and turns each into a classifier of one model. It refuses a row that the other commands
-// could not use. Whether its claims are true is for the audit.
+// rowReader validates rows, and turns each into a classifier of one model. It checks that a row is usable, and leaves
+// its claims to the audit.
 type rowReader struct {
 	*model.Footer
 	expansion       feature.Expansion
@@ -128,9 +128,9 @@ func wellFormed(e *model.Evaluation, classes int) bool {
 	})
 }
 
-// absorb adds the models of another part of a classifier.
-func absorb(c, part *model.Classifier) error {
-	// A row that fails its checksum is reported for that.
+// appendPart adds the models of another part of a classifier.
+func appendPart(c, part *model.Classifier) error {
+	// Skip the comparison for an altered row, whose checksum gives the better error.
 	isAltered := func(m *model.Model) bool { return m.Altered }
 	switch {
 	case c.Transform.Equal(&part.Transform) || slices.ContainsFunc(part.Models, isAltered):
@@ -144,12 +144,12 @@ func absorb(c, part *model.Classifier) error {
 	return nil
 }
 
-// joinParts joins the parts that belong to one classifier, in the order of their first.
+// joinParts joins the parts of each classifier, in order of first appearance.
 func joinParts(parts []*model.Classifier) (joined []*model.Classifier, err error) {
 	byName := make(map[string]*model.Classifier, len(parts))
 	for _, part := range parts {
 		if c := byName[part.Name]; c != nil {
-			err = cmp.Or(err, absorb(c, part))
+			err = cmp.Or(err, appendPart(c, part))
 		} else {
 			byName[part.Name], joined = part, append(joined, part)
 		}

@@ -2,8 +2,11 @@ package modelfile
 
 import (
 	"slices"
+	"sort"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
@@ -74,14 +77,14 @@ func profileCodec(version int) tablefile.Codec[model.Profile] {
 	return tablefile.StructOf(fields)
 }
 
-// table is the layout of one run's models in Arrow.
-type table struct {
+// layout is the Arrow schema and the codecs of one run's models.
+type layout struct {
 	fields []tablefile.Field[Row]
 	schema *arrow.Schema
 	tablefile.Codec[Row]
 }
 
-func newTable(footer *model.Footer) *table {
+func newLayout(footer *model.Footer) *layout {
 	text := tablefile.Text[string]()
 	nullable := tablefile.NullableText[string]()
 	floats := tablefile.NumbersOf(tablefile.Float64)
@@ -138,5 +141,83 @@ func newTable(footer *model.Footer) *table {
 		fields = slices.Insert(fields, 2, tablefile.FieldOf("key", tablefile.Key(footer.Columns.By), func(m *Row) *[]dataset.Value { return &m.Key }))
 	}
 	row := tablefile.StructOf(fields)
-	return &table{fields, tablefile.Schema(row), row}
+	return &layout{fields, tablefile.Schema(row), row}
+}
+
+// featureNames maps a term's index to its name. The index is also its dictionary code.
+type featureNames struct {
+	dense []string
+	terms int
+	// sparse has the sparse columns, and starts the index of each one's first term.
+	sparse []*feature.Column
+	starts []uint32
+	last   int // the sparse column of the last lookup, which the next usually shares
+	buffer []byte
+}
+
+func newFeatureNames(footer *model.Footer) *featureNames {
+	n := &featureNames{dense: footer.DenseTerms(), terms: footer.DenseWidth()}
+	for i := range footer.Columns.Features {
+		if column := &footer.Columns.Features[i]; column.Sparse {
+			n.sparse, n.starts, n.terms = append(n.sparse, column), append(n.starts, uint32(n.terms)), n.terms+column.Width()
+		}
+	}
+	n.starts = append(n.starts, uint32(n.terms))
+	return n
+}
+
+// of returns a term's name, which is valid until the next call.
+func (n *featureNames) of(term uint32) string {
+	if int(term) < len(n.dense) {
+		return n.dense[term]
+	}
+	if term < n.starts[n.last] || term >= n.starts[n.last+1] {
+		n.last = sort.Search(len(n.starts), func(i int) bool { return n.starts[i] > term }) - 1
+	}
+	n.buffer = n.sparse[n.last].AppendFeatureName(n.buffer[:0], int(term-n.starts[n.last]))
+	return unsafe.String(unsafe.SliceData(n.buffer), len(n.buffer))
+}
+
+// featuresField names the features in each row, so that a row can be used on its own.
+func featuresField(footer *model.Footer) tablefile.Field[Row] {
+	names, dense := newFeatureNames(footer), footer.DenseWidth()
+	indexed := &tablefile.Names{Count: names.terms, At: names.of}
+	termOf := func(m *Row, k int) uint32 {
+		if k < dense {
+			return uint32(k)
+		}
+		return uint32(dense) + m.Sparse[k-dense]
+	}
+	return tablefile.Field[Row]{Name: "features", Codec: tablefile.Codec[Row]{
+		Type: arrow.ListOf(arrow.BinaryTypes.String),
+		Put: func(to *tablefile.Column, m *Row) {
+			added := to.AddNames(indexed, len(m.W))
+			for k := range added {
+				added[k] = termOf(m, k)
+			}
+		},
+		Open: func(from arrow.Array) tablefile.Getter[Row] {
+			list := from.(array.ListLike)
+			stored := list.ListValues().(tablefile.Strings)
+			return func(i int, m *Row) {
+				first, end := list.ValueOffsets(i)
+				same := int(end-first) == dense+len(m.Sparse) && ascendsBelow(m.Sparse, names.terms-dense)
+				for k := 0; k < int(end-first) && same; k++ {
+					same = stored.Value(int(first)+k) == names.of(termOf(m, k))
+				}
+				if !same {
+					m.W = nil // so that rowReader rejects the row
+				}
+			}
+		},
+	}}
+}
+
+func ascendsBelow(values []uint32, limit int) bool {
+	for i, value := range values {
+		if int(value) >= limit || i > 0 && value <= values[i-1] {
+			return false
+		}
+	}
+	return true
 }

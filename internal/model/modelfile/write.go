@@ -2,8 +2,11 @@ package modelfile
 
 import (
 	"bufio"
+	"encoding/json"
 	"io"
+	"iter"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
@@ -11,24 +14,24 @@ import (
 	"plabatch/internal/model/tablefile"
 )
 
-// A row group or record batch has about so many numbers. A row group has the more, the more names its
-// dictionary may have to hold.
+// The number of values in a row group or record batch. Row groups grow with the vocabulary, to amortise their
+// dictionaries.
 const minBatchCells, maxBatchCells, cellsPerTerm = 1 << 18, 1 << 21, 8
 
 // Writer writes models in the order given, in bounded memory.
 type Writer struct {
-	table  *table
+	layout *layout
 	buffer *bufio.Writer
-	// writeRows writes a batch, and finish what follows the last.
+	// writeRows writes a batch, and finish writes the trailer.
 	writeRows func(rows *tablefile.Column) error
 	finish    func() error
 
-	run               []Row // a buffer
+	rows              []Row // a buffer
 	footer            *model.Footer
 	trimmer           model.Trimmer
 	pending           *tablefile.Column
 	cells, batchCells int
-	// nameCells counts the features' names by their size, where each row spells them out.
+	// nameCells is the size of a row's feature names in cells, if they are not dictionary-encoded.
 	nameCells int
 }
 
@@ -36,7 +39,7 @@ type Writer struct {
 func NewWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	w := newWriter(to, footer)
 	w.batchCells = min(max(cellsPerTerm*footer.Terms(), minBatchCells), maxBatchCells)
-	file, err := tablefile.NewParquetWriter(w.buffer, w.table.schema, "weights.list.element", "predictor.weights.list.element")
+	file, err := tablefile.NewParquetWriter(w.buffer, w.layout.schema, "weights.list.element", "predictor.weights.list.element")
 	w.writeRows, w.finish = file.WriteRows, func() error { return closeParquet(file, footer) }
 	return w, err
 }
@@ -45,7 +48,7 @@ func NewWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 	w := newWriter(to, footer)
 	w.batchCells, w.nameCells = minBatchCells, footer.NameBytes()/8
-	schema, err := streamSchema(w.table.schema, footer)
+	schema, err := streamSchema(w.layout.schema, footer)
 	if err != nil {
 		return nil, err
 	}
@@ -55,30 +58,30 @@ func NewStreamWriter(to io.Writer, footer *model.Footer) (*Writer, error) {
 }
 
 func newWriter(to io.Writer, footer *model.Footer) *Writer {
-	t := newTable(footer)
-	return &Writer{table: t, footer: footer, pending: tablefile.NewColumn(t.Type), buffer: bufio.NewWriterSize(to, 1<<16)}
+	t := newLayout(footer)
+	return &Writer{layout: t, footer: footer, pending: tablefile.NewColumn(t.Type), buffer: bufio.NewWriterSize(to, 1<<16)}
 }
 
-// Write adds classifiers, the quicker for many at once. It keeps no reference to them.
+// Write adds classifiers, and keeps no reference to them. Large calls are faster.
 func (w *Writer) Write(classifiers ...*model.Classifier) error {
-	rows := w.run[:0]
+	rows := w.rows[:0]
 	for _, c := range classifiers {
 		if len(c.Models) > 0 {
 			rows = AppendRows(rows, w.footer, c, c.Models)
 		}
 	}
 	defer clear(rows)
-	w.run = rows
+	w.rows = rows
 	added := 0
 	for i := range rows {
 		m := &rows[i]
 		trimmed := w.trimmer.Trim(&m.Model)
 		isTrimmed := trimmed != &m.Model
 		m.Model = *trimmed
-		w.cells += len(w.table.fields) + 2*len(m.W) + len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
-		// The next trimmed model takes this one's memory.
+		w.cells += len(w.layout.fields) + 2*len(m.W) + len(m.Sparse) + w.nameCells + len(m.Fill) + len(m.Mistakes) + 3*len(m.Witness)
+		// The next Trim overwrites this model's buffers.
 		if isTrimmed || w.cells >= w.batchCells || i == len(rows)-1 {
-			tablefile.AddRecords(w.pending, w.table.fields, rows[added:i+1])
+			tablefile.AddRecords(w.pending, w.layout.fields, rows[added:i+1])
 			added = i + 1
 		}
 		if w.cells >= w.batchCells {
@@ -104,7 +107,7 @@ func WriteFile(to io.Writer, f *model.File) error {
 	return w.Close()
 }
 
-// Flush writes the models that are waiting.
+// Flush writes the buffered models.
 func (w *Writer) Flush() error {
 	if w.cells > 0 {
 		if err := w.writeRows(w.pending); err != nil {
@@ -126,4 +129,33 @@ func (w *Writer) Close() error {
 		return err
 	}
 	return w.buffer.Flush()
+}
+
+// JSON yields each row as an object with the columns of a models file, in their order. An
+// infinite number is the string "+Inf" or "-Inf", since JSON has no other way to hold it.
+func JSON(f *model.Footer, all []Row) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		t := newLayout(f)
+		for some := range slices.Chunk(all, batchRows(f)) {
+			rows := tablefile.NewColumn(t.Type)
+			tablefile.AddRecords(rows, t.fields, some)
+			batch := rows.Batch(t.schema)
+			for i := range some {
+				object := []byte{'{'}
+				for k, column := range batch.Columns() {
+					value, err := json.Marshal(column.GetOneForMarshal(i))
+					if err != nil {
+						yield(nil, err)
+						return
+					}
+					object = append(strconv.AppendQuote(object, t.fields[k].Name), ':')
+					object = append(append(object, value...), ',')
+				}
+				object[len(object)-1] = '}'
+				if !yield(object, nil) {
+					return
+				}
+			}
+		}
+	}
 }

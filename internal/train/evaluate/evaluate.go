@@ -1,4 +1,5 @@
-// Package evaluate turns fitted models into classifiers: it picks the best of a sweep, calibrates it and measures it.
+// Package evaluate turns fitted models into classifiers: it selects the best point of a sweep, calibrates it and
+// computes its metrics.
 package evaluate
 
 import (
@@ -11,10 +12,12 @@ import (
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/metrics"
+	"plabatch/internal/metrics/calibrate"
 	"plabatch/internal/model"
 	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/sched"
 	"plabatch/internal/sched/arena"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 )
@@ -23,8 +26,7 @@ import (
 type Evaluator struct {
 	sched.Resources
 	plan *plan.Plan
-	// pools has an entry for each label, in memory that lasts as long as the run. It is nil if the
-	// scores are not needed.
+	// pools holds each label's scores until the run ends, for the pooled AUC. It is nil if that is not needed.
 	pools  []metrics.ScorePool
 	memory dataset.Allocator
 }
@@ -48,20 +50,20 @@ type candidate struct {
 	sweep model.Sweep
 }
 
-// measurer measures candidates, in memory that lasts from one training set to the next.
-type measurer struct {
+// batch evaluates candidates, and reuses its buffers from one training set to the next.
+type batch struct {
 	*Evaluator
 	scratch *arena.Arena
-	// These are of the last candidates. An evaluation is nil where a model failed.
+	// These are indexed by the last candidates. An evaluation is nil if a model failed.
 	rules       []Rules
 	tallies     []metrics.Tally
 	evaluations []*model.Evaluation
 }
 
-// Evaluate returns the classifier of each fitted target. Those of one set must be neighbours.
+// Evaluate returns the classifier of each fitted target. The targets of one set must be adjacent.
 func (e *Evaluator) Evaluate(ctx context.Context, fitted []fit.Result) ([]*model.Classifier, error) {
 	defer e.Progress.Spent(sched.Evaluating, time.Now())
-	m := &measurer{Evaluator: e, scratch: e.Memory.NewArena()}
+	m := &batch{Evaluator: e, scratch: e.Memory.NewArena()}
 	defer m.scratch.Free()
 	classifiers := make([]*model.Classifier, len(fitted))
 	var candidates []candidate
@@ -79,7 +81,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, fitted []fit.Result) ([]*model
 		if len(candidates) == 0 || len(candidates) < maxCandidates && i+1 < len(fitted) && fitted[i+1].Set == f.Set {
 			continue
 		}
-		err := m.measure(ctx, candidates, f.Set.On, f.Set.Evaluated)
+		err := m.evaluate(ctx, candidates, f.Set.On, f.Set.Evaluated)
 		for k := 0; k < len(candidates) && err == nil; k++ {
 			err = m.record(classifiers[candidates[k].index], candidates[k].sweep, k)
 		}
@@ -96,7 +98,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, fitted []fit.Result) ([]*model
 	return classifiers, nil
 }
 
-// newClassifier returns a classifier with copies of the fitted models. It is complete if it cannot or need not be measured.
+// newClassifier returns a classifier with copies of the fitted models. It is complete unless it needs an evaluation.
 func (e *Evaluator) newClassifier(f *fit.Result) *model.Classifier {
 	c := f.Target.Classifier
 	c.Evaluation, c.Models = f.Evaluation, make([]*model.Model, len(f.Models))
@@ -110,9 +112,9 @@ func (e *Evaluator) newClassifier(f *fit.Result) *model.Classifier {
 	return &c
 }
 
-// bestSweep returns the first point of the sweep whose classifier is the most accurate. If the classes
-// were balanced for training, they are here too.
-func (m *measurer) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, error) {
+// bestSweep returns the first point of the sweep with the highest accuracy, or balanced accuracy under --class-weight
+// balanced.
+func (m *batch) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, error) {
 	best, top := m.plan.Sweeps[0], math.Inf(-1)
 	if len(m.plan.Sweeps) == 1 {
 		return best, nil
@@ -123,19 +125,19 @@ func (m *measurer) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, e
 		for _, sweep := range sweeps {
 			candidates = append(candidates, candidate{Result: f, sweep: sweep})
 		}
-		if err := m.measure(ctx, candidates, on, rows); err != nil {
+		if err := m.evaluate(ctx, candidates, on, rows); err != nil {
 			return best, err
 		}
 		for i, e := range m.evaluations {
 			if e == nil {
 				continue
 			}
-			quality := e.Accuracy()
+			accuracy := e.Accuracy()
 			if m.plan.Settings.ClassWeight == model.Balanced {
-				quality = e.BalancedAccuracy()
+				accuracy = e.BalancedAccuracy()
 			}
-			if quality > top {
-				best, top = sweeps[i], quality
+			if accuracy > top {
+				best, top = sweeps[i], accuracy
 			}
 		}
 		m.scratch.Free()
@@ -143,8 +145,8 @@ func (m *measurer) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, e
 	return best, nil
 }
 
-// measure evaluates candidates of one training set on some of its rows.
-func (m *measurer) measure(ctx context.Context, candidates []candidate, on model.On, rows []int32) (err error) {
+// evaluate computes the evaluations of candidates that share a training set, on some of its rows.
+func (m *batch) evaluate(ctx context.Context, candidates []candidate, on model.On, rows []int32) (err error) {
 	s, count := candidates[0].Set, len(candidates)
 	m.rules, m.tallies, m.evaluations = linalg.Resized(m.rules, count), linalg.Resized(m.tallies, count), linalg.Zeroed(m.evaluations, count)
 	for i, c := range candidates {
@@ -173,8 +175,8 @@ func (m *measurer) measure(ctx context.Context, candidates []candidate, on model
 	})
 }
 
-// record completes a classifier from candidate k of the last measurement.
-func (m *measurer) record(c *model.Classifier, sweep model.Sweep, k int) error {
+// record completes a classifier from candidate k of the last evaluation.
+func (m *batch) record(c *model.Classifier, sweep model.Sweep, k int) error {
 	rules := m.rules[k]
 	for _, each := range c.Models {
 		if each.Best = each.Sweep == sweep; each.Best && rules.Folds != nil {
@@ -195,7 +197,7 @@ func (m *measurer) record(c *model.Classifier, sweep model.Sweep, k int) error {
 	return m.pools[c.Label].Keep(m.memory, c.Name, &m.tallies[k], rules.Final)
 }
 
-// Complete gives the totals of a run with groups their AUCs, once every classifier is in them.
+// Complete sets the pooled AUCs of a run with groups. The totals must hold every classifier.
 func (e *Evaluator) Complete(totals []*metrics.Total) error {
 	defer e.Progress.Spent(sched.Evaluating, time.Now())
 	memory := e.Memory.NewArena()
@@ -209,10 +211,10 @@ func (e *Evaluator) Complete(totals []*metrics.Total) error {
 	return nil
 }
 
-// MarkFewestErrors marks the first model of each task's sweep with the least share of errors: on the
-// holdout if it has one. It is for models that are not evaluated together as a classifier.
+// MarkFewestErrors marks as best the first model of each task with the lowest error rate, on the holdout if there is
+// one. It is for models that are not evaluated together as a classifier.
 func MarkFewestErrors(models []*model.Model, sweeps int) {
-	wrong := func(m *model.Model) float64 {
+	errorRate := func(m *model.Model) float64 {
 		switch {
 		case m.Verdict == model.Failed:
 			return 2
@@ -222,9 +224,76 @@ func MarkFewestErrors(models []*model.Model, sweeps int) {
 		return float64(m.Errors) / float64(m.Rows)
 	}
 	for sweep := range slices.Chunk(models, sweeps) {
-		best := slices.MinFunc(sweep, func(a, b *model.Model) int { return cmp.Compare(wrong(a), wrong(b)) })
+		best := slices.MinFunc(sweep, func(a, b *model.Model) int { return cmp.Compare(errorRate(a), errorRate(b)) })
 		for _, m := range sweep {
 			m.Best = m == best
 		}
 	}
+}
+
+// Rules is a fitted target at one point of the sweep.
+type Rules struct {
+	// Final is the rule that predict applies, and Folds has the rule that is trained without each fold. A rule is nil
+	// if it has no training rows, or a failed model.
+	Final *classify.Rule
+	Folds []*classify.Rule
+}
+
+// Assemble returns the rules at one point of the sweep. If there are folds, it calibrates them all.
+func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, f *model.Footer, fitted *fit.Result, sweep model.Sweep) (rules Rules, err error) {
+	ruleOf := func(models []*model.Model) (*classify.Rule, error) {
+		if f.Settings.Swept() {
+			models = slices.DeleteFunc(slices.Clone(models), func(m *model.Model) bool { return m.Sweep != sweep })
+		}
+		if r, err := classify.OnTerms(from, f, &fitted.Target.Classifier, models); err != nil || r.Usable() {
+			return r, err
+		}
+		return nil, nil
+	}
+	if rules.Final, err = ruleOf(fitted.Models); rules.Final == nil || fitted.Folds == nil {
+		return rules, err
+	}
+	rules.Folds = make([]*classify.Rule, len(fitted.Folds))
+	for fold, models := range fitted.Folds {
+		if rules.Folds[fold], err = ruleOf(models); err != nil {
+			return rules, err
+		}
+	}
+	data := calibrate.Data{Set: fitted.Set, Classes: fitted.Target.Classes, Scaler: fitted.Scaler}
+	calibrations, err := calibrate.Fit(ctx, pool, data, rules.Final, rules.Folds)
+	for i, r := range append(slices.Clip(rules.Folds), rules.Final) {
+		if r != nil && err == nil {
+			r.Calibrations = calibrations[i]
+		}
+	}
+	return rules, err
+}
+
+// Predict calls take with each candidate's predictions for some rows, out of fold if on is OnFolds. Calls for different
+// candidates may be concurrent.
+func Predict(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, candidates []Rules, on model.On, rows []int32,
+	take func(candidate int, p *classify.Predictions),
+) error {
+	parts := [][]int32{rows}
+	if on == model.OnFolds {
+		parts = s.ByFold(rows)
+	}
+	rules := make([]*classify.Rule, len(candidates))
+	for fold, rows := range parts {
+		for i, c := range candidates {
+			if rules[i] = c.Final; c.Final != nil && on == model.OnFolds {
+				rules[i] = c.Folds[fold]
+			}
+		}
+		err := classify.Predict(ctx, pool, rules, classify.Want{Probabilities: true}, classify.Input{X: &s.X, Complete: true}, rows,
+			func(candidate int, p *classify.Predictions) {
+				if p.Rule != nil {
+					take(candidate, p)
+				}
+			})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

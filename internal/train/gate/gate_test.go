@@ -78,7 +78,7 @@ func (s *simulation) night(shops []shop) finding.List {
 		totals[0].Add(c)
 		today.Census.Add(c)
 	}
-	failures, _ := gates.Close(metrics.MetricsOf(totals), Consent{})
+	failures, _ := gates.Close(metrics.OfTotals(totals), Consent{})
 	if failures.Count == 0 {
 		s.previous = today
 	}

@@ -2,14 +2,50 @@ package model
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
 )
 
-// UnknownModelError reports a pattern that picks nothing.
+// File is a models file in memory.
+type File struct {
+	*Footer
+	Classifiers []*Classifier
+}
+
+// Models returns the models of all the classifiers.
+func (f *File) Models() (models []*Model) {
+	for _, c := range f.Classifiers {
+		models = append(models, c.Models...)
+	}
+	return models
+}
+
+// ByName indexes the classifiers.
+func (f *File) ByName() map[string]*Classifier {
+	named := make(map[string]*Classifier, len(f.Classifiers))
+	for _, c := range f.Classifiers {
+		named[c.Name] = c
+	}
+	return named
+}
+
+// Keys yields the key of each classifier that has a group.
+func (f *File) Keys() iter.Seq[[]dataset.Value] {
+	return func(yield func([]dataset.Value) bool) {
+		for _, c := range f.Classifiers {
+			if !c.Fallback && !yield(c.Key) {
+				return
+			}
+		}
+	}
+}
+
+// UnknownModelError reports a pattern that matches no model.
 type UnknownModelError struct {
 	Pattern string
 	Nearest []string
@@ -64,7 +100,7 @@ func Filter(selections []Selection, keep func(*Model) bool) (kept []Selection) {
 	return kept
 }
 
-// firstMatching returns the first reading of a pattern that matches one of the names, or nil.
+// firstMatching returns the strictest interpretation of a pattern that matches one of the names, or nil.
 func firstMatching(pattern string, names []string) *regexp.Regexp {
 	literal := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\uFFFD"))
 	wild := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(literal)
