@@ -14,12 +14,10 @@ import (
 
 func columnNames(columns []feature.Column) (names []string) {
 	for _, column := range columns {
-		switch {
-		case column.Categorical:
-			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "level")))
-		case column.Form == feature.Map:
-			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), "key")))
-		case column.Length > 0 && column.Form != feature.ListElement:
+		switch unit := column.Traits().Unit; {
+		case unit != "":
+			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), unit)))
+		case column.Length > 0 && !column.IsListElement():
 			names = append(names, fmt.Sprintf("%s[%d]", column.Name, column.Length))
 		case column.Values != nil:
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, listed(column.Values, 4)))

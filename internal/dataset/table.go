@@ -26,7 +26,7 @@ func (v Value) OrNil() *string {
 type Source struct {
 	Name  string // within its input, as the models file records it
 	Path  string // as the user would open it, for messages
-	First int64  // the position of its first row when the table's files are laid end to end
+	First int64  // the position of its first row when the table's files are concatenated
 }
 
 // Table is decoded input. Rows are sorted by group, and within a group keep the input's order.
@@ -45,7 +45,7 @@ type Table struct {
 	Positions []uint32
 }
 
-// Position returns where a row stands when the table's files are laid end to end.
+// Position returns the index of a row when the table's files are concatenated.
 func (t *Table) Position(row int) int64 {
 	if t.Positions == nil {
 		return int64(row)
@@ -60,7 +60,7 @@ func (t *Table) Origin(row int) (Source, int64) {
 	return t.Sources[after-1], position - t.Sources[after-1].First
 }
 
-// Texts is a column of values in canonical text, packed to spare the garbage collector.
+// Texts is a column of values in canonical text, packed so that the garbage collector has no pointers to scan.
 type Texts struct {
 	Bytes []byte
 	Ends  []int64 // value i is Bytes[Ends[i-1]:Ends[i]]; a null is empty

@@ -1,11 +1,11 @@
-// Package feature turns input columns into features, and features into the terms that a model has weights for.
 package feature
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -13,53 +13,6 @@ import (
 const (
 	MaxFeatures      = 1 << 24
 	MaxDenseFeatures = 1 << 16
-)
-
-// Column is an input column with a role.
-type Column struct {
-	Name string `json:"name"`
-	// Type is the column's logical type as Arrow spells it, such as int64 or utf8. For a list
-	// it is the type of the elements, and for a map that of the keys.
-	Type string `json:"type"`
-	// Length is the number of elements of a vector, and 0 for a scalar.
-	Length int `json:"length,omitempty"`
-	// Categorical marks a feature column that becomes a 0/1 feature for each of Values.
-	Categorical bool `json:"categorical,omitempty"`
-	// Values holds a label's classes, a categorical column's levels or a map's keys, sorted by value.
-	Values []string `json:"values,omitempty"`
-	Form   Form     `json:"form,omitempty"`
-	Nulls  NullRule `json:"nulls,omitempty"`
-	// Of names the input column that a MissingFlag or a ListElement comes from. Element is the latter's index.
-	Of      string `json:"of,omitempty"`
-	Element int    `json:"element,omitempty"`
-	// Sparse marks a feature column that is held in Matrix.Sparse. These follow all the others.
-	Sparse bool `json:"sparse,omitempty"`
-	// Automatic marks a feature column that the user did not name.
-	Automatic bool `json:"automatic,omitempty"`
-	// Partition marks a column whose values came from folder names, which each writer spells its own way.
-	Partition bool `json:"partition,omitempty"`
-}
-
-// Form tells apart the columns that are not a plain scalar, vector or category, whose Form is empty.
-type Form string
-
-// The forms.
-const (
-	Bag          Form = "bag"           // a categorical list: a feature is 1 if the list holds its value
-	Map          Form = "map"           // of keys to numbers: a feature is 0 if its key is absent
-	SparseVector Form = "sparse vector" // a vector that is mostly zeros
-	MissingFlag  Form = "missing flag"  // a feature that is 1 where another column has a gap
-	ListElement  Form = "list element"  // a label that is one element of a list of 0s and 1s
-)
-
-// NullRule says what a null is in a categorical column of single values.
-type NullRule string
-
-// The rules.
-const (
-	NullIsMissing NullRule = ""       // in models files of version 1
-	NullIsLevel   NullRule = "level"  // it has a feature, after those of Values
-	NullIsUnseen  NullRule = "unseen" // training met none
 )
 
 // Condition compares a column with a value. A null matches none.
@@ -79,6 +32,11 @@ type Ignored struct {
 	Remedy string `json:"remedy,omitempty"`
 	// Notable marks a column that a user may well take to be a feature, so a summary must always show it.
 	Notable bool `json:"notable,omitempty"`
+}
+
+// LeftOut returns a Notable column.
+func LeftOut(name, why, remedy string) *Ignored {
+	return &Ignored{Name: name, Why: why, Remedy: remedy, Notable: true}
 }
 
 // The reasons for ignoring a column that are the user's own choice.
@@ -127,49 +85,69 @@ func (c *CSV) Join(other *CSV) *CSV {
 	return joined
 }
 
-// InputName returns the name of the input column that c is read from.
-func (c Column) InputName() string {
-	if c.Of != "" {
-		return c.Of
+// Check returns an error unless the columns describe a matrix within the limits. They may be from a damaged file.
+func (c *Columns) Check() error {
+	_, valid := c.flagCells()
+	firstSparse := c.FirstSparse()
+	for i := range c.Features {
+		valid = valid && c.Features[i].Sparse == (i >= firstSparse) && c.Features[i].isValidFeature()
 	}
-	return c.Name
+	switch dense, sparse := c.Widths(); {
+	case !valid || slices.ContainsFunc(c.Labels, isInvalidLabel):
+		return errors.New("the models file is damaged: its columns contradict each other")
+	case dense+sparse == 0:
+		return c.NoFeaturesError()
+	default:
+		return cmp.Or(CheckWidth(dense, MaxDenseFeatures), CheckWidth(dense+sparse, MaxFeatures))
+	}
 }
 
-// HasLevels reports whether a feature column makes a feature for each of Values.
-func (c Column) HasLevels() bool { return c.Categorical || c.Form == Map }
-
-// KeepsZeros reports whether a feature column is of a kind that may be held as sparse. Scaling must keep
-// its zeros zero in either part of the matrix, so that the choice changes no weight.
-func (c Column) KeepsZeros() bool { return c.HasLevels() || c.Form == SparseVector }
-
-// Width returns how many features a feature column makes.
-func (c Column) Width() int {
-	switch {
-	case c.Nulls == NullIsLevel:
-		return len(c.Values) + 1
-	case c.HasLevels():
-		return len(c.Values)
+// CheckWidth returns an error if there are more features than one of the two limits.
+func CheckWidth(width, limit int) error {
+	if width <= limit {
+		return nil
 	}
-	return max(c.Length, 1)
+	return fmt.Errorf("there are %d features, which is more than %s", width, describeLimit(limit))
 }
 
-// FeatureName returns the name of the column's feature i: COL, COL[i], COL[key], COL=value or COL is null.
-func (c Column) FeatureName(i int) string { return string(c.AppendFeatureName(make([]byte, 0, 64), i)) }
-
-// AppendFeatureName appends FeatureName.
-func (c *Column) AppendFeatureName(name []byte, i int) []byte {
-	name = append(name, c.Name...)
-	switch {
-	case c.Categorical && i == len(c.Values):
-		return append(name, " is null"...)
-	case c.Categorical:
-		return append(append(name, '='), c.Values[i]...)
-	case c.Form == Map:
-		return append(append(append(name, '['), c.Values[i]...), ']')
-	case c.Length > 0:
-		return append(strconv.AppendInt(append(name, '['), int64(i), 10), ']')
+func describeLimit(limit int) string {
+	if limit == MaxDenseFeatures {
+		return fmt.Sprintf("the limit of %d dense features (vectors are dense, and with a --basis or --init random every column is)", limit)
 	}
-	return name
+	return fmt.Sprintf("the limit of %d features", limit)
+}
+
+// NoFeaturesError names the ignored columns that a user may have taken for features.
+func (c *Columns) NoFeaturesError() error {
+	const maxListed = 5
+	text := "there are no features: no other column holds numbers, booleans, vectors or categories"
+	notable := slices.DeleteFunc(slices.Clone(c.Ignored), func(column Ignored) bool { return column.Remedy == "" })
+	for _, column := range notable[:min(maxListed, len(notable))] {
+		text += fmt.Sprintf("; %q was left out (%s: %s)", column.Name, column.Why, column.Remedy)
+	}
+	return errors.New(text)
+}
+
+// LeaveOut moves to Ignored each feature column for which reason is not nil.
+func (c *Columns) LeaveOut(reason func(*Column) *Ignored) {
+	var kept []Column
+	for i, column := range c.Features {
+		if ignored := reason(&c.Features[i]); ignored != nil {
+			c.Ignored = append(c.Ignored, *ignored)
+		} else {
+			kept = append(kept, column)
+		}
+	}
+	c.Features = kept
+}
+
+// FirstSparse returns the index of the first sparse feature column, or the number of columns.
+func (c *Columns) FirstSparse() int {
+	first := len(c.Features)
+	for first > 0 && c.Features[first-1].Sparse {
+		first--
+	}
+	return first
 }
 
 // Widths returns how many features the dense and the sparse part of the matrix have.
@@ -185,7 +163,7 @@ func (c *Columns) Widths() (dense, sparse int) {
 	return dense, sparse
 }
 
-// Locate returns the column that a feature comes from, and its place among the column's features.
+// Locate returns the column that a feature comes from, and its index among the column's features.
 // Past the last feature, it returns nil.
 func (c *Columns) Locate(feature int) (column *Column, index int) {
 	for i := range c.Features {
@@ -218,16 +196,17 @@ func (c *Columns) LeftOutByFlags() map[string]bool {
 // WidestCategory returns the features from..to of the category with the most levels. There are none without one.
 func (c *Columns) WidestCategory() (from, to int) {
 	first := 0
-	for _, column := range c.Features {
-		if column.Categorical && column.Form != Bag && column.Width() > to-from {
-			from, to = first, first+column.Width()
+	for i := range c.Features {
+		width := c.Features[i].Width()
+		if c.Features[i].Traits().IsOneHot() && width > to-from {
+			from, to = first, first+width
 		}
-		first += column.Width()
+		first += width
 	}
 	return from, to
 }
 
-// FeatureName returns the name of one feature, in time that follows the count of columns.
+// FeatureName returns the name of one feature, in time linear in the number of columns.
 func (c *Columns) FeatureName(feature int) string {
 	column, index := c.Locate(feature)
 	return column.FeatureName(index)

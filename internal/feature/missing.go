@@ -11,11 +11,14 @@ func (c *Columns) CountMissing(counts []int64, x *dataset.Matrix, rows []int32) 
 	if len(rows) == 0 {
 		return
 	}
-	buffer := make([]float64, x.Width)
+	buffer, widths := make([]float64, x.Width), make([]int, len(c.Features))
+	for i := range widths {
+		widths[i] = c.Features[i].Width()
+	}
 	for _, row := range rows {
 		values := x.Row(int(row), buffer)
 		for i := 0; len(values) > 0; i++ {
-			width := c.Features[i].Width()
+			width := widths[i]
 			if slices.ContainsFunc(values[:width], dataset.NotFinite) {
 				counts[i]++
 			}
@@ -31,9 +34,9 @@ func (c *Columns) CountNulls(counts []int64, x *dataset.Matrix) {
 	for i := range c.Features {
 		column := &c.Features[i]
 		end := first + column.Width()
-		if column.Nulls == NullIsLevel {
+		if traits := column.Traits(); traits.NullLevel {
 			counts[i] += x.RowsWithAny(end-1, end)
-		} else if column.Form == Bag || column.Form == Map || column.Form == SparseVector {
+		} else if traits.Ragged {
 			counts[i] += int64(x.Rows) - x.RowsWithAny(first, end)
 		}
 		first = end

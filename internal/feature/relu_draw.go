@@ -19,7 +19,7 @@ func DrawUnits(columns []Column, count int) *Units {
 	variables := 0 // a category counts once
 	for _, column := range columns {
 		levels := 1
-		if column.KeepsZeros() {
+		if column.Traits().KeepsZeros {
 			levels = max(column.Width(), 1)
 		}
 		for i := range column.Width() {

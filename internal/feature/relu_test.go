@@ -11,7 +11,7 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-func vector(length int) []Column { return []Column{{Name: "v", Length: length}} }
+func vectorColumn(length int) []Column { return []Column{{Name: "v", Length: length}} }
 
 // reference computes a row's units in integers.
 func reference(u *Units, s *Standard, row []float64) (units []float64) {
@@ -48,7 +48,7 @@ func TestUnitsAreTheirDefinition(t *testing.T) {
 			}
 			x.F64 = append(x.F64, value)
 		}
-		u, s := DrawUnits(vector(x.Width), 1+random.IntN(200)), fit(t, &x)
+		u, s := DrawUnits(vectorColumn(x.Width), 1+random.IntN(200)), fit(t, &x)
 		phi, err := expand(t, Transform{Expansion: Expansion{Units: u}, Standard: s}, x)
 		if err != nil || phi.IsFloat32() != (trial%2 == 0) || u.Check(x.Width, len(u.Offsets)) != nil {
 			t.Fatalf("trial %d: float32 is %v: %v", trial, phi.IsFloat32(), err)
@@ -118,7 +118,7 @@ func BenchmarkExpand(b *testing.B) {
 			for range x.Rows * width {
 				x.F32 = append(x.F32, float32(random.NormFloat64()))
 			}
-			u, s := DrawUnits(vector(width), DefaultUnits), fit(b, &x)
+			u, s := DrawUnits(vectorColumn(width), DefaultUnits), fit(b, &x)
 			for b.Loop() {
 				if _, err := expand(b, Transform{Expansion: Expansion{Units: u}, Standard: s}, x); err != nil {
 					b.Fatal(err)

@@ -1,13 +1,12 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -27,25 +26,25 @@ const (
 
 // accepts reports whether a field can have the role.
 func (r role) accepts(field columnar.Field) bool {
-	numeric := field.Type.Numeric() || field.Type.Kind == scalar.Null
-	switch field.Shape {
-	case columnar.Scalar:
-		return numeric || r != asFeature && r != asWeight
-	case columnar.List:
-		return r == asCategory || numeric && (r == asFeature || r == asLabel)
-	case columnar.Spark, columnar.Map:
-		return r == asFeature
+	switch shape, numeric := shapes[field.Shape], feature.IsNumeric(field.Type); r {
+	case asFeature, asCategory:
+		return feature.Accepts(shape, field.Type, r == asCategory)
+	case asLabel:
+		return shape == feature.ScalarShape || shape == feature.ListShape && numeric
 	default:
-		return false
+		return shape == feature.ScalarShape && (numeric || r != asWeight)
 	}
+}
+
+var shapes = map[columnar.Shape]feature.Shape{
+	columnar.Scalar: feature.ScalarShape, columnar.List: feature.ListShape, columnar.Spark: feature.SparkShape, columnar.Map: feature.MapShape,
 }
 
 // use is a column with a role, and what the files hold in it.
 type use struct {
 	*feature.Column
 	role  role
-	typed bool           // some file has given it a shape
-	shape columnar.Shape // Spark vectors count as lists
+	shape feature.Shape // as shapeOf gives it, or OtherShape until some file has given it one
 	scalar.Type
 }
 
@@ -54,7 +53,7 @@ func usesOf(c *feature.Columns) (uses []use) {
 	for i := range c.Features {
 		if column := &c.Features[i]; column.Categorical {
 			uses = append(uses, use{Column: column, role: asCategory})
-		} else if column.Form != feature.MissingFlag {
+		} else if !column.Traits().Derived {
 			uses = append(uses, use{Column: column, role: asFeature})
 		}
 	}
@@ -75,7 +74,7 @@ func usesOf(c *feature.Columns) (uses []use) {
 	return uses
 }
 
-// bind checks that the file has a fit column for each use, and calls accept with each.
+// bind checks that the file has a suitable column for each use, and calls accept with each.
 func (s *source) bind(uses []use, accept func(u *use, field columnar.Field) error) error {
 	taken := make(map[int]string, len(uses))
 	for i := range uses {
@@ -89,7 +88,7 @@ func (s *source) bind(uses []use, accept func(u *use, field columnar.Field) erro
 		}
 		taken[column] = name
 		if field := s.field(column); !allNull(field) {
-			if u.typed && u.shape != shapeOf(field) {
+			if u.shape != feature.OtherShape && u.shape != shapeOf(field) {
 				err = errShapes(u.shape, shapeOf(field))
 			} else {
 				err = accept(u, field)
@@ -102,15 +101,16 @@ func (s *source) bind(uses []use, accept func(u *use, field columnar.Field) erro
 	return nil
 }
 
-func shapeOf(field columnar.Field) columnar.Shape {
+// shapeOf counts Spark vectors as lists, since files may mix the two.
+func shapeOf(field columnar.Field) feature.Shape {
 	if field.Shape == columnar.Spark {
-		return columnar.List
+		return feature.ListShape
 	}
-	return field.Shape
+	return shapes[field.Shape]
 }
 
-func errShapes(a, b columnar.Shape) error {
-	if a == columnar.Map || b == columnar.Map {
+func errShapes(a, b feature.Shape) error {
+	if a == feature.MapShape || b == feature.MapShape {
 		return errors.New("it holds maps in some data and not in other data")
 	}
 	return errors.New("it holds vectors in some data and single values in other data")
@@ -151,8 +151,8 @@ func allNull(field columnar.Field) bool {
 
 // widen makes a use's type hold a field's values too.
 func widen(u *use, field columnar.Field) error {
-	if !u.typed {
-		u.typed, u.shape, u.Type = true, shapeOf(field), valuesType(field)
+	if u.shape == feature.OtherShape {
+		u.shape, u.Type = shapeOf(field), valuesType(field)
 	}
 	wide, ok := scalar.Widen(u.Type, valuesType(field))
 	switch {
@@ -166,8 +166,8 @@ func widen(u *use, field columnar.Field) error {
 }
 
 // inferTypes widens each column's type to hold every file's, starting from the reference file.
-func (in *Input) inferTypes(ctx context.Context, reference *source) error {
-	// An automatic column that is not plain numbers is left out if the files disagree on it, and fails none.
+func (in *Input) inferTypes(ctx context.Context, reference *source, disjoint bool) error {
+	// An automatic column that is not plain numbers is left out if the files disagree on it, which is no error.
 	var required, optional []use
 	usable, err := in.usable()
 	if err != nil {
@@ -175,7 +175,7 @@ func (in *Input) inferTypes(ctx context.Context, reference *source) error {
 	}
 	for _, u := range usesOf(&in.Columns) {
 		u.Kind = scalar.Null
-		if field := reference.fieldAmong(usable, u.Name); u.Automatic && (u.Categorical || field.Member || field.Shape == columnar.Map) {
+		if field := reference.fieldAmong(usable, u.Name); u.Automatic && (u.role == asCategory || field.Member || field.Shape == columnar.Map) {
 			optional = append(optional, u)
 		} else {
 			required = append(required, u)
@@ -192,16 +192,16 @@ func (in *Input) inferTypes(ctx context.Context, reference *source) error {
 	if usable, err = in.usable(); err != nil {
 		return err
 	}
-	undecided := map[string]*feature.Ignored{}
+	var undecided []*feature.Ignored
 	for i, u := range optional {
 		if slices.ContainsFunc(usable, func(s *source) bool { return s.bind(optional[i:i+1], widen) != nil }) {
-			undecided[u.Name] = leftOut(u.Name, "not in every file, or not of one type", "name it in --features to see which file differs")
+			undecided = append(undecided, feature.LeftOut(u.Name, "not in every file, or not of one type", "name it in --features to see which file differs"))
 		} else {
 			required = append(required, optional[i])
 		}
 	}
 	for i := range required {
-		if err := in.describe(ctx, &required[i], usable); err != nil {
+		if err := in.describe(ctx, &required[i], usable, disjoint); err != nil {
 			return err
 		}
 	}
@@ -209,82 +209,24 @@ func (in *Input) inferTypes(ctx context.Context, reference *source) error {
 	return nil
 }
 
-// describe records in a use's column what the files hold.
-func (in *Input) describe(ctx context.Context, u *use, usable []*source) error {
-	var isSpark bool
+// describe records in a use's column what the files hold, and chooses the kind of a feature.
+func (in *Input) describe(ctx context.Context, u *use, usable []*source, disjoint bool) (err error) {
+	stored := feature.Stored{Shape: cmp.Or(u.shape, feature.ScalarShape), Type: u.Type, Disjoint: disjoint}
+	stored.Length = func() (int, error) { return in.vectorLength(ctx, u.Name) }
 	for _, s := range usable {
 		column := s.column(u.Name)
 		_, isPartition := s.partition(column)
 		u.Partition = u.Partition || isPartition
-		isSpark = isSpark || s.field(column).Shape == columnar.Spark
+		if s.field(column).Shape == columnar.Spark {
+			stored.Shape = feature.SparkShape
+		}
 	}
 	u.Column.Type = u.String()
-	switch {
-	case u.shape == columnar.Map:
-		u.Form = feature.Map
-	case u.shape == columnar.List && u.Categorical:
-		u.Form = feature.Bag
-	case u.Categorical:
-		u.Nulls = feature.NullIsUnseen
-	case u.shape == columnar.List:
-		err := in.measure(ctx, u.Column)
-		if isSpark && u.Length > minSparseWidth {
-			u.Form = feature.SparseVector // until its values show otherwise
-		}
-		return err
+	if u.role == asFeature || u.role == asCategory {
+		return u.ChooseKind(stored)
 	}
-	return nil
-}
-
-// bindColumns checks every file against columns that were settled earlier, on the given keys.
-func (in *Input) bindColumns(keys iter.Seq[[]dataset.Value]) (err error) {
-	uses := usesOf(&in.Columns)
-	for i := range uses {
-		u := &uses[i]
-		if u.Type, err = scalar.Parse(u.Column.Type); err != nil {
-			return inColumn(u.Name, err)
-		}
-		u.typed, u.shape = true, columnar.Scalar
-		switch {
-		case u.role == asKey || u.role == asID || u.role == asWeight:
-		case u.Form == feature.Map:
-			u.shape = columnar.Map
-		case u.Form == feature.Bag, u.Length > 0 && !u.Categorical && (u.role == asFeature || u.Form == feature.ListElement):
-			u.shape = columnar.List
-		}
+	if stored.Shape == feature.ListShape {
+		u.Length, err = stored.Length()
 	}
-	for _, s := range in.sources {
-		if !s.usable() {
-			continue
-		}
-		s.err = s.bind(uses, func(u *use, field columnar.Field) error {
-			if field.MeantNumeric && u.Kind != scalar.Text {
-				return fmt.Errorf("%s; mend the file", field.Doubt)
-			}
-			if !canMatch(u.Type, valuesType(field)) {
-				return fmt.Errorf("its type is %s, but the models were trained on %s", valuesType(field), u.Type)
-			}
-			return nil
-		})
-		if s.err != nil && !in.perFile {
-			return s.err
-		}
-	}
-	if err := in.prepare(); err != nil {
-		return err
-	}
-	for _, v := range slices.Concat(in.classes, in.levels) {
-		if v != nil {
-			v.matcher = in.newMatcher(*v.column, slices.Values(v.column.Values), v.column.Nulls == feature.NullIsLevel)
-		}
-	}
-	for i, column := range in.Columns.By {
-		hasNull := false
-		if keys != nil {
-			keys(func(key []dataset.Value) bool { hasNull = key[i].Null; return !hasNull })
-		}
-		m := in.newMatcher(column, KeyParts(keys, i), hasNull)
-		m.isKey, in.keyMatchers = true, append(in.keyMatchers, m)
-	}
-	return nil
+	return err
 }

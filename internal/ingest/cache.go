@@ -1,9 +1,9 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -13,117 +13,88 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-// cachedEntries spares a column from being decoded and looked up again. It leaves out the entries' values,
-// since a second copy of those would double the memory of the table, and the indices of vectors.
-type cachedEntries struct {
-	codes []uint32 // of a category, by position; the chunks are pieces of it
+// entryCache saves decoding a column and looking up its values twice. It omits the entries' values, since a
+// second copy of those would double the memory of the table, and the codes that replay would not use.
+type entryCache struct {
+	mem       dataset.Allocator
+	keepCodes bool
+	codes     []uint32 // by position, if each row has one entry; the runs are slices of it
 
-	mu     sync.Mutex
-	chunks []entries // in any order
+	mu   sync.Mutex
+	runs map[int]*feature.Entries // by the position of the first row
+}
+
+func newEntryCache(mem dataset.Allocator, column *feature.Column, positions int) (c *entryCache, err error) {
+	traits := column.Traits()
+	c = &entryCache{mem: mem, keepCodes: traits.Indicators || traits.Shape == feature.MapShape, runs: map[int]*feature.Entries{}}
+	if traits.IsOneHot() {
+		c.codes, err = dataset.Make[uint32](mem, positions)
+	}
+	return c, err
 }
 
 // add may be called concurrently.
-func (c *cachedEntries) add(mem dataset.Allocator, column *feature.Column, e *entries) (err error) {
-	chunk := entries{position: e.position, rows: e.rows}
-	if e.starts == nil {
-		chunk.codes = c.codes[e.position:][:e.rows]
-		copy(chunk.codes, e.codes)
-	} else if chunk.starts, err = cloneTo(mem, e.starts); err == nil && column.HasLevels() {
-		chunk.codes, err = cloneTo(mem, e.codes)
+func (c *entryCache) add(position int, e *feature.Entries) (err error) {
+	run := &feature.Entries{Rows: e.Rows}
+	if c.codes != nil {
+		run.Codes = c.codes[position:][:e.Rows]
+		copy(run.Codes, e.Codes)
+	} else if run.Starts, err = cloneTo(c.mem, e.Starts); err == nil && c.keepCodes {
+		run.Codes, err = cloneTo(c.mem, e.Codes)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.chunks = append(c.chunks, chunk)
+	c.runs[position] = run
 	return err
 }
 
-// freeCache lets training reuse the memory of the cached entries. A later Load would decode them again.
-func (in *Input) freeCache() {
-	if in.scratch != nil {
-		in.cachedEntries = nil
-		in.scratch.Free()
-	}
-}
-
-// cloneTo copies values while a file is being read.
 func cloneTo[T dataset.Plain](mem dataset.Allocator, values []T) ([]T, error) {
 	clone, err := dataset.Make[T](mem, len(values))
-	if err != nil {
-		return nil, allocationError{err}
-	}
 	copy(clone, values)
-	return clone, nil
+	return clone, err
 }
 
-// decodeEntries decodes a column, and calls visit with its entries, concurrently.
-func (l *loading) decodeEntries(ctx context.Context, pool *work.Pool, column *feature.Column, levels *vocabulary, visit func(*entries) error) error {
-	return eachColumn(ctx, pool, l.spans, 1, func(s span, file *opened, _ int) error {
-		return eachEntries(ctx, s, file, column, levels, l.selected, visit)
-	})
+// eachRun calls visit with the cached entries, concurrently.
+func (c *entryCache) eachRun(ctx context.Context, pool *work.Pool, visit func(position int, e *feature.Entries) error) error {
+	positions := slices.Sorted(maps.Keys(c.runs))
+	return pool.Each(ctx, len(positions), func(_ context.Context, i int) error { return visit(positions[i], c.runs[positions[i]]) })
 }
 
-var errChanged = errors.New("the file changed while it was being read")
-
-// replay calls visit with a column's entries, concurrently. It decodes only what is not in cached, which
-// may be nil for a category. A ragged column's rows are as long as they were when they were cached.
-func (l *loading) replay(ctx context.Context, pool *work.Pool, column *feature.Column, levels *vocabulary, cached *cachedEntries, visit func(*entries)) error {
-	if cached == nil {
-		return l.decodeEntries(ctx, pool, column, levels, func(e *entries) error { visit(e); return nil })
+// replay calls visit with the entries of a feature column, concurrently. It decodes only what is not cached.
+// The cache may be nil unless the column is ragged, and then rows are as long as they were when it was filled.
+func (l *loader) replay(ctx context.Context, pool *work.Pool, i int, cache *entryCache, visit func(int, *feature.Entries) error) error {
+	column := &l.Columns.Features[i]
+	switch traits := column.Traits(); {
+	case cache != nil && traits.Indicators:
+		return cache.eachRun(ctx, pool, visit)
+	case traits.Shape == feature.MapShape:
+		return runTasks(ctx, pool, l.spans, cache.mapValuesTask(column.Name, visit))
 	}
-	slices.SortFunc(cached.chunks, func(a, b entries) int { return cmp.Compare(a.position, b.position) })
-	switch column.Form {
-	case feature.Map:
-		return eachColumn(ctx, pool, l.spans, 1, func(s span, file *opened, _ int) error {
-			return inColumn(column.Name, cached.replayMap(ctx, s, file, s.column(column.Name), visit))
-		})
-	case feature.SparseVector:
-		return l.decodeEntries(ctx, pool, column, levels, func(e *entries) error {
-			if before := cached.within(e.position, e.position+e.rows); len(before) != 1 || !slices.Equal(before[0].starts, e.starts) {
-				return errChanged
-			}
-			visit(e)
-			return nil
-		})
-	default:
-		return pool.Each(ctx, len(cached.chunks), func(_ context.Context, i int) error { visit(&cached.chunks[i]); return nil })
-	}
-}
-
-// within returns the chunks that start at the positions from..to. The chunks must have been sorted.
-func (c *cachedEntries) within(from, to int) []entries {
-	compare := func(e entries, position int) int { return cmp.Compare(e.position, position) }
-	first, _ := slices.BinarySearchFunc(c.chunks, from, compare)
-	end, _ := slices.BinarySearchFunc(c.chunks, to, compare)
-	return c.chunks[first:end]
-}
-
-// replayMap decodes the values of a span's maps, and joins them to their cached keys.
-func (c *cachedEntries) replayMap(ctx context.Context, s span, file *opened, field int, visit func(*entries)) error {
-	if allNull(s.field(field)) {
-		return nil
-	}
-	reader := file.reader()
-	var values []float64
-	for part, positions := range s.parts() {
-		numbers, err := reader.MapValues(part, field)
-		if err != nil {
-			return err
+	return runTasks(ctx, pool, l.spans, l.reader.entries(i).task(l.selected, entryRows, func(position int, e *feature.Entries) error {
+		if cache != nil && (cache.runs[position] == nil || !slices.Equal(cache.runs[position].Starts, e.Starts)) {
+			return errors.New("the file changed while it was being read")
 		}
-		for _, e := range c.within(positions.from, positions.to) {
-			values = scalar.Resize(values, len(e.codes))
-			if _, err = numbers.Read(values); err == nil {
-				err = ctx.Err()
-			}
-			if err != nil {
-				break
-			}
-			e.values = values
-			visit(&e)
+		return visit(position, e)
+	}))
+}
+
+// mapValuesTask decodes the values of a map, and joins them to their cached keys.
+func (c *entryCache) mapValuesTask(name string, visit func(int, *feature.Entries) error) task {
+	return task{step: entryRows, open: func(p part) (decoder, error) {
+		chunk := p.chunk(name)
+		if allNull(chunk.stored) {
+			return decoder{func(int, int) error { return nil }, func() {}}, nil
 		}
-		numbers.Close()
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		numbers, err := p.reader.MapValues(p.index, chunk.column)
+		var values []float64
+		return decoder{func(position, _ int) error {
+			e := *c.runs[position]
+			values = scalar.Resize(values, len(e.Codes))
+			if _, err := numbers.Read(values); err != nil {
+				return inColumn(name, err)
+			}
+			e.Values = values
+			return visit(position, &e)
+		}, func() { numbers.Close() }}, inColumn(name, err)
+	}}
 }

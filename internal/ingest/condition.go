@@ -88,7 +88,7 @@ func checkSingle(text string, s *source) error {
 
 // predicate is a condition bound to a column of one file.
 type predicate struct {
-	column int
+	name   string  // of the column, as the file has it
 	holds  [3]bool // by the sign of a value's comparison, plus one
 	stored scalar.Type
 	typed  value
@@ -96,7 +96,7 @@ type predicate struct {
 	nearest float64
 	// number is the field's Number, if its text is compared by value.
 	number func(cell string) string
-	// partitionMatches is the answer for every row, if the column is a partition.
+	// partitionMatches is the result for every row, if the column is a partition.
 	partitionMatches bool
 }
 
@@ -107,11 +107,12 @@ func newPredicate(c feature.Condition, s *source, asText bool) (p predicate, err
 	if p.holds, known = operators[c.Op]; !known {
 		return p, fmt.Errorf("%q is not an operator", c.Op)
 	}
-	if p.column, err = s.find(c.Column); err != nil {
+	column, err := s.find(c.Column)
+	if err != nil {
 		return p, err
 	}
-	field := s.field(p.column)
-	p.stored, p.typed = field.Type, value{text: c.Value}
+	field := s.field(column)
+	p.name, p.stored, p.typed = field.Name, field.Type, value{text: c.Value}
 	switch partition, isPartition := s.partitionNamed(c.Column); {
 	case isPartition:
 		p.partitionMatches, err = p.matchPartition(partition, asText)

@@ -96,5 +96,5 @@ func TestChecksumsAreVerified(t *testing.T) {
 func TestOwnPanicIsNotCalledDamage(t *testing.T) {
 	defer func() { wantEqual(t, recover(), any("a bug")) }()
 	s := source{File: single(t, []byte("x"))[0]}
-	t.Error(each(t.Context(), nil, 1, func(int) error { return s.read(t.Context(), func(*opened) error { panic("a bug") }) }))
+	t.Error(each(t.Context(), nil, 1, func(int) error { return s.read(t.Context(), func(*openFile) error { panic("a bug") }) }))
 }

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"sync"
 
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -27,7 +28,7 @@ func (k entryKey) index() int   { return int(k % (1 << keyIndexBits)) }
 func (k entryKey) repeats(other entryKey) bool { return (k^other)>>keyIndexBits == 0 }
 
 // entrySorter puts the entries of many rows in order at once. A radix sort of them all has none of
-// the mispredicted branches of sorting row by row.
+// the mispredicted branches of sorting row by row, which would slow a job on bags of words by a quarter.
 type entrySorter struct {
 	keys, spare []entryKey
 	// For each digit of a key, the count of each of its values, and then where the next such key goes.
@@ -38,14 +39,14 @@ type entrySorter struct {
 var sorters = sync.Pool{New: func() any { return new(entrySorter) }}
 
 // sort takes the rows of e from first to some end. It returns their keys in order, without the entries
-// whose codes are not below width. The keys last until the next call.
-func (s *entrySorter) sort(e *entries, first, width int) (keys []entryKey, end int) {
-	starts := e.starts[first : min(e.rows, first+sortRows)+1]
+// whose codes are not below width. The keys are valid until the next call.
+func (s *entrySorter) sort(e *feature.Entries, first, width int) (keys []entryKey, end int) {
+	starts := e.Starts[first : min(e.Rows, first+sortRows)+1]
 	rows := 1
 	for rows+1 < len(starts) && starts[rows+1]-starts[0] <= sortEntries {
 		rows++
 	}
-	codes := e.codes[starts[0]:starts[rows]]
+	codes := e.Codes[starts[0]:starts[rows]]
 	digitBits := uint(bits.Len(uint(max(width, 1)-1))+1) / 2
 	low, high, mask := s.low[:1<<digitBits], s.high[:1<<digitBits], uint32(1)<<digitBits-1
 	clear(low)
@@ -79,7 +80,7 @@ func startsOf(counts []uint32) []uint32 {
 	return counts
 }
 
-// distribute is a pass of a radix sort. The digit is at shift, and has as many values as next has places.
+// distribute is a pass of a radix sort. The digit is at shift, and has as many values as next has elements.
 func distribute(to, from []entryKey, next []uint32, shift uint) {
 	mask := entryKey(len(next) - 1)
 	shift %= 64

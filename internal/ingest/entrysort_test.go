@@ -13,8 +13,8 @@ import (
 func TestSparseRowsHoldWhatMapsOfTheirEntriesWould(t *testing.T) {
 	random := rand.New(rand.NewPCG(8, 9))
 	for _, width := range []int{1, 2, 7, 4096, 4097, feature.MaxFeatures} {
-		e := &entries{rows: 2*sortRows + 5, starts: []int64{0}}
-		want := make([]map[uint32]float64, e.rows)
+		e := &feature.Entries{Rows: 2*sortRows + 5, Starts: []int64{0}}
+		want := make([]map[uint32]float64, e.Rows)
 		for row := range want {
 			length := random.IntN(5)
 			if want[row] = map[uint32]float64{}; row == sortRows+9 {
@@ -23,20 +23,19 @@ func TestSparseRowsHoldWhatMapsOfTheirEntriesWould(t *testing.T) {
 			for range length {
 				code, x := uint32(width-1-random.IntN(1+random.IntN(width))), float64(random.IntN(4))
 				if random.IntN(9) == 0 {
-					code = unseenCode
+					code = feature.UnseenCode
 				} else if want[row][code] = x; x == 0 {
 					delete(want[row], code)
 				}
-				e.codes, e.values = append(e.codes, code), append(e.values, x)
+				e.Codes, e.Values = append(e.Codes, code), append(e.Values, x)
 			}
-			e.starts = append(e.starts, int64(len(e.codes)))
+			e.Starts = append(e.Starts, int64(len(e.Codes)))
 		}
 
-		b := must(newSparseBuilder(dirty{}, e.rows, width, nil))
-		b.count(e)
-		must(0, b.allocate(dirty{}, []feature.Column{{Form: feature.Map}}))
-		b.add(e, 0, width)
-		got := b.finish()
+		b := must(newSparseBuilder(dirty{}, e.Rows, nil))
+		b.count(0, e)
+		got := must(b.build(dirty{}, []feature.Column{{Form: feature.SparseVector, Length: width}},
+			func(_ int, add func(int, *feature.Entries) error) error { return add(0, e) }))
 		for row := range want {
 			columns, values := got.Row(row)
 			if !slices.Equal(columns, slices.Sorted(maps.Keys(want[row]))) ||

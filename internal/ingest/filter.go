@@ -10,7 +10,6 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
-	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/sched/work"
 )
@@ -99,37 +98,11 @@ func (f *filter) errNoRows() error {
 	return fmt.Errorf("no rows match %s %s", f.flag, quoted(texts, " and "))
 }
 
-// rowMask marks rows by position. The nil mask marks all of them.
-type rowMask []bool
-
-func (m rowMask) has(position int) bool { return m == nil || m[position] }
-
-// from returns the mask of the rows that start at a position.
-func (m rowMask) from(position int) rowMask {
-	if m == nil {
-		return nil
-	}
-	return m[position:]
-}
-
-// count returns how many of the first n rows are marked.
-func (m rowMask) count(n int) (count int) {
-	if m == nil {
-		return n
-	}
-	for _, marked := range m[:n] {
-		if marked {
-			count++
-		}
-	}
-	return count
-}
-
-// extent is the rows of some files, laid end to end, and those of them that meet --where and are not empty rows of CSV.
+// extent is the rows of some files, concatenated, and those of them that meet --where and are not empty rows of CSV.
 type extent struct {
 	spans     []span
 	positions int
-	selected  rowMask
+	selected  dataset.Mask
 }
 
 func (in *Input) extentOf(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source) (e extent, err error) {
@@ -158,7 +131,7 @@ func (in *Input) extentOf(ctx context.Context, pool *work.Pool, mem dataset.Allo
 }
 
 // apply marks the rows that match. Without conditions it returns nil.
-func (f *filter) apply(ctx context.Context, pool *work.Pool, mem dataset.Allocator, e extent) (rowMask, error) {
+func (f *filter) apply(ctx context.Context, pool *work.Pool, mem dataset.Allocator, e extent) (dataset.Mask, error) {
 	if len(f.conditions) == 0 {
 		return nil, nil
 	}
@@ -166,43 +139,37 @@ func (f *filter) apply(ctx context.Context, pool *work.Pool, mem dataset.Allocat
 	if err != nil {
 		return nil, err
 	}
-	return mask, eachColumn(ctx, pool, e.spans, 1, func(s span, file *opened, _ int) error {
+	return mask, eachSpan(ctx, pool, e.spans, 1, func(s span, file *openFile, _ int) error {
 		predicates, possible, err := f.bind(s.source)
 		from, to := s.positions()
 		for i := from; i < to; i++ {
 			mask[i] = possible
 		}
-		reader := file.reader()
-		for part := s.from; part < s.to; part++ {
-			rows := mask[s.base+int(s.layout.Parts[part].First):][:s.layout.Parts[part].Rows]
-			for i := 0; i < len(predicates) && err == nil; i++ {
-				err = inColumn(s.field(predicates[i].column).Name, predicates[i].unmark(ctx, reader, part, rows))
-			}
+		for i := 0; i < len(predicates) && err == nil; i++ {
+			err = s.run(ctx, file, predicates[i].task(mask))
 		}
 		return err
 	})
 }
 
-// unmark clears the rows of a part that do not match.
-func (p *predicate) unmark(ctx context.Context, reader *columnar.Reader, part int, rows []bool) error {
-	cursor, err := reader.Cursor(part, p.column, 0)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
+// task deselects the rows that do not match. It is for one goroutine.
+func (p *predicate) task(mask dataset.Mask) task {
 	c := comparer{predicate: p}
 	var matches []bool
-	return columnar.Each(cursor, len(rows), func(v *scalar.Values, from, to int) error {
-		matches = scalar.Resize(matches, to-from)
-		c.match(v, from, matches)
-		for i, match := range matches {
-			rows[i] = rows[i] && match
-		}
-		rows = rows[len(matches):]
-		return ctx.Err()
-	}, func() error {
-		rows[0], rows = false, rows[1:]
-		return nil
+	return valuesTask(p.name, func(r feature.ValueReader, position, n int) error {
+		rows := mask[position:]
+		return r.Read(n, func(v *scalar.Values, from, to int) error {
+			matches = scalar.Resize(matches, to-from)
+			c.match(v, from, matches)
+			for i, match := range matches {
+				rows[i] = rows[i] && match
+			}
+			rows = rows[len(matches):]
+			return nil
+		}, func() error {
+			rows[0], rows = false, rows[1:]
+			return nil
+		})
 	})
 }
 

@@ -2,57 +2,59 @@ package ingest
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/sched/work"
 )
 
-// noRow is the place of a row that is not loaded.
-const noRow = math.MaxUint32
-
-// checkEvery is how many short steps a loop takes between looks at its context.
+// checkEvery is how many short steps a loop takes between checks of its context.
 const checkEvery = 1 << 14
 
 // groupIndex numbers the distinct combinations of the --by columns.
 type groupIndex struct {
-	columns []*vocabulary
+	columns []*feature.Vocabulary
 	// pairs[i] numbers the combinations of the columns up to i+1, by that of those before and its own code.
 	pairs []map[uint64]uint32
 	keys  dataset.Keys
 }
 
-func (in *Input) newGroupIndex() *groupIndex {
-	by := in.Columns.By
+func newGroupIndex(by []feature.Column) *groupIndex {
 	k := &groupIndex{keys: dataset.Keys{Columns: make([]dataset.KeyColumn, len(by))}}
 	for i := range by {
-		k.columns = append(k.columns, newVocabulary(&by[i], groupKeys, MaxRows))
+		k.columns = append(k.columns, feature.NewVocabulary(&by[i], feature.OfKeys, maxRows))
 		if i > 0 {
 			k.pairs = append(k.pairs, map[uint64]uint32{})
-		}
-		if in.keyMatchers != nil {
-			k.columns[i].matcher = in.keyMatchers[i]
 		}
 	}
 	return k
 }
 
-// combine takes each column's codes for some rows, and replaces the first's with indices into k.keys.
-func (k *groupIndex) combine(ctx context.Context, codes [][]uint32, selected rowMask) error {
+// tasks reads each column's codes, by position.
+func (k *groupIndex) tasks(selected dataset.Mask, codes [][]uint32) (tasks []task) {
+	for i, v := range k.columns {
+		tasks = append(tasks, codesTask(v, selected, codes[i]))
+	}
+	return tasks
+}
+
+// combine takes each column's codes for n rows, and replaces the first's with indices into k.keys.
+func (k *groupIndex) combine(ctx context.Context, codes [][]uint32, n int, selected dataset.Mask) error {
 	parts := k.keys.Columns
 	for i, column := range k.columns {
-		parts[i].Values, parts[i].Null = column.values.Texts, column.null
+		values := column.Values()
+		parts[i].Values, parts[i].Null = values.Values, values.Null
 	}
 	if len(k.columns) == 1 {
-		k.keys.Count = k.columns[0].values.len()
+		k.keys.Count = k.columns[0].Len()
 		return nil
 	}
-	for row, index := range codes[0] {
+	for row, index := range codes[0][:n] {
 		if row%checkEvery == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if !selected.has(row) {
+		if !selected.Has(row) {
 			continue
 		}
 		for i, pairs := range k.pairs {
@@ -87,7 +89,7 @@ func (k *groupIndex) sorted(ctx context.Context, keep func([]dataset.Value) bool
 	}
 	// The sort is stable, so the first column, which goes last, counts most.
 	for i, v := range slices.Backward(k.columns) {
-		byValue, err := v.order(ctx)
+		byValue, err := v.Order(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +98,7 @@ func (k *groupIndex) sorted(ctx context.Context, keep func([]dataset.Value) bool
 	return order, nil
 }
 
-// sortByCode is a counting sort of keys, by the place of each one's code in byValue. If codes is nil,
+// sortByCode is a counting sort of keys, by the index of each one's code in byValue. If codes is nil,
 // a key is its own code.
 func sortByCode(keys, codes, byValue []uint32) []uint32 {
 	codeOf := func(key uint32) uint32 {
@@ -109,9 +111,9 @@ func sortByCode(keys, codes, byValue []uint32) []uint32 {
 	for _, key := range keys {
 		next[codeOf(key)]++
 	}
-	placed := uint32(0)
+	start := uint32(0)
 	for _, code := range byValue {
-		next[code], placed = placed, placed+next[code]
+		next[code], start = start, start+next[code]
 	}
 	for _, key := range keys {
 		sorted[next[codeOf(key)]] = key
@@ -121,23 +123,24 @@ func sortByCode(keys, codes, byValue []uint32) []uint32 {
 }
 
 // readKeys returns each selected position's index among the keys. Without --by, that is 0.
-func (l *loading) readKeys(ctx context.Context, pool *work.Pool, index *groupIndex) ([]uint32, error) {
+func (l *loader) readKeys(ctx context.Context, pool *work.Pool, index *groupIndex) ([]uint32, error) {
 	if len(index.columns) == 0 {
-		codes, err := dataset.Make[uint32](l.mem, l.positions)
-		clear(codes)
-		return codes, err
+		return makeZeros[uint32](l.mem, l.positions)
 	}
-	codes, err := scanAll[uint32](ctx, pool, l.mem, l.extent, index.columns)
+	codes, err := makeColumns[uint32](l.mem, len(index.columns), l.positions)
+	if err == nil {
+		err = runTasks(ctx, pool, l.spans, index.tasks(l.selected, codes)...)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return codes[0], index.combine(ctx, codes, l.selected)
+	return codes[0], index.combine(ctx, codes, l.positions, l.selected)
 }
 
 // arrange sorts the selected rows into the groups that are kept. It sets the table's Groups, and its
-// Positions and l.places unless every row keeps its position.
-func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) error {
-	index := l.newGroupIndex()
+// Positions and l.rowOf unless every row keeps its position.
+func (l *loader) arrange(ctx context.Context, pool *work.Pool, keep func([]dataset.Value) bool) error {
+	index := newGroupIndex(l.Columns.By)
 	if len(index.columns) == 0 && l.selected == nil {
 		l.table.Groups = dataset.Groups{Order: []uint32{0}, Ends: []uint32{uint32(l.positions)}}
 		return nil
@@ -152,7 +155,7 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 	}
 	sizes := make([]uint32, max(1, index.keys.Count))
 	for position, key := range keys {
-		if l.selected.has(position) {
+		if l.selected.Has(position) {
 			sizes[key]++
 		}
 	}
@@ -168,11 +171,11 @@ func (l *loading) arrange(ctx context.Context, pool *work.Pool, keep func([]data
 }
 
 // assignRows gives each selected position the next row of its key, and overwrites its key with that.
-func (l *loading) assignRows(keys, nextRows []uint32, rows int) error {
+func (l *loader) assignRows(keys, nextRows []uint32, rows int) error {
 	rowOf, moved := keys, false
 	for position, key := range keys {
 		row := uint32(noRow)
-		if l.selected.has(position) {
+		if l.selected.Has(position) {
 			row = nextRows[key]
 		}
 		rowOf[position] = row

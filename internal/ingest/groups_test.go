@@ -35,25 +35,8 @@ func TestKeysSortByValueWithNullsLast(t *testing.T) {
 	}
 }
 
-func TestATextSetNumbersAsAMapWould(t *testing.T) {
-	random, set, want := rand.New(rand.NewPCG(4, 5)), newTextSet(0), map[string]uint32{}
-	blank := set.addBlank()
-	for range 20_000 {
-		text := strings.Repeat(fmt.Sprint(random.IntN(2000)), random.IntN(4))
-		number, found := set.find([]byte(text))
-		all := []uint32{0}
-		wantEqual(t, set.findAll([][]byte{[]byte(text)}, all), found)
-		wantEqual(t, all[0] == number, found)
-		if _, known := want[text]; !known && !found {
-			number, want[text] = set.add([]byte(text)), blank+1+uint32(len(want))
-		}
-		wantEqual(t, number, want[text])
-		wantEqual(t, string(set.At(int64(number))), text)
-	}
-}
-
 func TestManyKeysWithoutADictionary(t *testing.T) {
-	const keys = 2 * manyMisses
+	const keys = 2 * maxMisses
 	_, got := load(t, single(t, asStream()(numbered(col("k", i64, counting(2*keys, keys, ""))))), Request{By: names("k")})
 	wantEqual(t, got.Groups.Len(), keys)
 	for key := range keys {

@@ -1,12 +1,13 @@
 // Package ingest turns Parquet, Arrow and CSV files into matrices, labels and groups.
 //
-// Training takes two steps. InferSchema settles the columns' roles and types, and reads labels and
+// Training takes two steps. InferSchema infers the columns' roles and types, and reads labels and
 // categories to learn their values. Load or LoadFile then sorts the rows into groups, and decodes each
-// feature straight into its place in the matrix. Where a models file has settled the columns already,
-// Reopen stands in for InferSchema, or StreamBatches yields the rows a batch at a time.
+// feature straight into its cell of the matrix. With the columns of a models file, Reopen stands in for
+// InferSchema, or a Reader streams the rows in batches.
 //
-// A file's row groups or record batches are its parts, and a worker takes a span of them. A vocabulary
-// gives each distinct value of a column a number, its code, and an encoder turns stored values into codes.
+// A file's row groups or record batches are its parts, and a worker takes a span of them. A task decodes
+// some columns, and part.decode is the one loop that runs tasks. Package feature says how each kind of
+// column is encoded.
 package ingest
 
 import (
@@ -14,26 +15,16 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
-	"sync"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
-	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/sched/arena"
-	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 )
 
-// The limits.
-const (
-	MaxClasses   = 4096
-	MaxRows      = columnar.MaxRows // of one file, or of all when they are pooled
-	MaxPageBytes = columnar.MaxPageBytes
-)
+// maxRows is the limit on the rows of one file, or of all when they are pooled.
+const maxRows = columnar.MaxRows
 
 // Request gives columns their roles, in the user's words.
 type Request struct {
@@ -42,7 +33,7 @@ type Request struct {
 	// Where and HoldoutWhere are conditions of the form COL OP VALUE.
 	Where, HoldoutWhere []string
 	PerFile             bool
-	FlagMissing         bool // add a 0/1 feature for each column that has gaps
+	FlagMissing         bool // add a 0/1 feature for each column that has missing values
 	// Disjoint says that other runs have the other groups, and must get the same features.
 	Disjoint bool
 	// Sparse lets columns go to the sparse part of the matrix where that pays. Without it all are dense.
@@ -59,28 +50,25 @@ type Request struct {
 	skipEmptyRows bool                // of CSV files
 }
 
-// Input is a set of files whose columns have been settled.
+// Input is a set of files, and the roles of their columns.
 type Input struct {
 	Columns  feature.Columns
 	Files    []store.File      // the data files
 	Skipped  []feature.Ignored // the others
 	Warnings []string          // about columns that the user named
 
-	sources []*source // one for each of Files
-	perFile bool
-	keep    func(store.File, []dataset.Value) bool
-	// classes and levels have an entry for each label and feature column. It is nil if that has no Values to look up.
-	classes, levels     []*vocabulary
+	sources             []*source // one for each of Files
+	perFile             bool
+	keep                func(store.File, []dataset.Value) bool
 	plainText           map[string]bool // as in roles
-	flags               []missingFlag
-	trainedOnCSV        bool
-	keyMatchers         []*Matcher // for each --by column, if the columns were settled earlier
 	where, holdoutWhere filter
+	reader              *Reader
+
 	// What InferSchema read of pooled files.
 	pooled        *extent
-	cachedLabels  [][]uint16                // by position; nil for a label that it did not read
-	cachedEntries map[string]*cachedEntries // by the column's name
-	scratch       *arena.Arena              // holds cachedEntries, unless it is nil
+	cachedLabels  [][]uint16             // by position; nil for a label that it did not read
+	cachedEntries map[string]*entryCache // by the column's name
+	scratch       *arena.Arena           // holds cachedEntries, unless it is nil
 }
 
 // Rows returns the number of rows in all files, with those that fail --where.
@@ -97,11 +85,6 @@ func (in *Input) FileRows(i int) int64 {
 		return 0
 	}
 	return in.sources[i].layout.Rows
-}
-
-// fitFloat32 reports whether the features of some files load as float32.
-func fitFloat32(sources []*source) bool {
-	return !slices.ContainsFunc(sources, func(s *source) bool { return s.usable() && !s.isFloat32 })
 }
 
 // BadFile is an error in the content of a file, as opposed to a failure to read it.
@@ -128,6 +111,17 @@ type allocationError struct{ error }
 
 func (e allocationError) Unwrap() error { return e.error }
 
+// taggedAllocator makes its errors allocationErrors.
+type taggedAllocator struct{ dataset.Allocator }
+
+func (a taggedAllocator) Alloc(size int) ([]byte, error) {
+	memory, err := a.Allocator.Alloc(size)
+	if err != nil {
+		return nil, allocationError{err}
+	}
+	return memory, nil
+}
+
 // wrapFileError makes a BadFile of an error that is the fault of the file at path.
 func wrapFileError(ctx context.Context, path string, err error) error {
 	switch {
@@ -148,61 +142,13 @@ func inColumn(name string, err error) error {
 	return fmt.Errorf("column %q: %w", name, err)
 }
 
-// each is pool.Each, but its error is that of the lowest i, however the calls race.
-func each(ctx context.Context, pool *work.Pool, n int, do func(i int) error) error {
-	var (
-		mu     sync.Mutex
-		failed = n
-		first  error
-	)
-	err := pool.Each(ctx, n, func(_ context.Context, i int) error {
-		mu.Lock()
-		pointless := failed < i
-		mu.Unlock()
-		if pointless {
-			return nil
-		}
-		if err := do(i); err != nil {
-			mu.Lock()
-			defer mu.Unlock()
-			if i < failed {
-				failed, first = i, err
-			}
-		}
-		return nil
-	})
-	if err != nil {
+// inCell adds the row and column at which an error was met.
+func inCell(row int64, column string, err error) error {
+	if unseen, ok := errors.AsType[*UnseenClass](err); ok {
+		return &UnseenClass{unseen.Column, unseen.Value, row}
+	}
+	if err == nil || errors.As(err, new(feature.LimitError)) {
 		return err
 	}
-	return first
-}
-
-// FindClass returns the class of c that equals a value as the user typed it.
-func FindClass(c feature.Column, typed string) (int, bool) {
-	t, err := scalar.Parse(c.Type)
-	if err != nil {
-		return 0, false
-	}
-	text, ok := t.Canonical(typed)
-	for i, class := range c.Values {
-		if class == typed || ok && class == text {
-			return i, true
-		}
-	}
-	return 0, false
-}
-
-// Values returns c.Values in the column's own type.
-func Values(c feature.Column) (arrow.Array, error) {
-	t, err := scalar.Parse(c.Type)
-	if err != nil {
-		return nil, inColumn(c.Name, err)
-	}
-	builder := t.NewBuilder(len(c.Values))
-	for _, text := range c.Values {
-		if err := builder.AppendText(text); err != nil {
-			return nil, inColumn(c.Name, err)
-		}
-	}
-	return builder.Array()
+	return fmt.Errorf("row %d, column %q: %w", row, column, err)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -122,60 +121,36 @@ func alike(a, b arrow.DataType) bool {
 	return a.Fingerprint() == b.Fingerprint() && a.Fingerprint() != "" || arrow.TypeEqual(a, b)
 }
 
-// keptColumn reads a kept column of one part. With neither cursor nor arrays, it repeats constant.
-type keptColumn struct {
-	arrow.Field
-	constant dataset.Value
-	cursor   columnar.Cursor // for a scalar
-	stored   scalar.Type
-	arrays   *columnar.Arrays // for the rest
+// keptTask reads a column as Arrow arrays of the field's type, and passes each to store.
+func keptTask(field arrow.Field, store func(arrow.Array)) task {
+	return task{open: func(p part) (decoder, error) {
+		next, closer, err := p.chunk(field.Name).arrays(field.Type)
+		return decoder{func(_, n int) error {
+			values, err := next(n)
+			store(values)
+			return inColumn(field.Name, err)
+		}, closer}, err
+	}}
 }
 
-func openKept(s *source, reader *columnar.Reader, part int, field arrow.Field) (k *keptColumn, err error) {
-	column := s.column(field.Name)
-	value, isPartition := s.partition(column)
-	k = &keptColumn{Field: field, constant: value, stored: s.field(column).Type}
-	switch {
-	case isPartition:
-	case allNull(s.field(column)):
-		k.constant.Null = true
-	case s.field(column).Shape == columnar.Scalar:
-		k.cursor, err = reader.Cursor(part, column, 0)
-	default:
-		k.arrays, err = reader.Arrays(part, column)
+// arrays returns a function that reads the next n rows as an array of a type, and one that closes the chunk.
+func (c *chunk) arrays(t arrow.DataType) (next func(n int) (arrow.Array, error), closer func(), err error) {
+	if allNull(c.stored) {
+		return func(n int) (arrow.Array, error) { return array.MakeArrayOfNull(memory.DefaultAllocator, t, n), nil }, func() {}, nil
 	}
-	return k, inColumn(field.Name, err)
-}
-
-func (k *keptColumn) close() {
-	if k.cursor != nil {
-		k.cursor.Close()
+	if c.stored.Shape != columnar.Scalar {
+		arrays, err := c.reader.Arrays(c.index, c.column)
+		return func(n int) (arrow.Array, error) { return arrays.Next(n, t) }, func() { arrays.Close() }, inColumn(c.name, err)
 	}
-	if k.arrays != nil {
-		k.arrays.Close()
-	}
-}
-
-func (k *keptColumn) read(n int) (_ arrow.Array, err error) {
-	if k.constant.Null {
-		return array.MakeArrayOfNull(memory.DefaultAllocator, k.Type, n), nil
-	}
-	if k.arrays != nil {
-		return k.arrays.Next(n, k.Type)
-	}
-	builder := scalar.Of(k.Type).NewBuilder(n)
-	if k.cursor != nil {
-		err = columnar.Each(k.cursor, n,
-			func(v *scalar.Values, from, to int) error { return builder.AppendValues(k.stored, v, from, to) },
+	r, err := c.Values()
+	return func(n int) (arrow.Array, error) {
+		builder := scalar.Of(t).NewBuilder(n)
+		err := r.Read(n,
+			func(v *scalar.Values, from, to int) error { return builder.AppendValues(c.stored.Type, v, from, to) },
 			func() error { builder.AppendNull(); return nil })
-	} else {
-		text := &scalar.Values{Texts: [][]byte{[]byte(k.constant.Text)}}
-		for i := 0; i < n && err == nil; i++ {
-			err = builder.AppendValues(k.stored, text, 0, 1)
+		if err != nil {
+			return nil, err
 		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return builder.Array()
+		return builder.Array()
+	}, func() { r.Close() }, err
 }

@@ -1,196 +1,98 @@
 package ingest
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
-	"plabatch/internal/sched/work"
 )
 
-// fixClasses sets a label's classes to those that the user typed.
-func fixClasses(ctx context.Context, label *feature.Column, typed []string) error {
-	if label.Form == feature.ListElement {
-		return fmt.Errorf("--classes cannot apply to the label %q: it is a list, whose classes are 0 and 1", label.Of)
-	}
-	v := newVocabulary(label, labelClasses, MaxClasses)
-	for _, class := range typed {
-		text, ok := v.as.Canonical(class)
-		if !ok || v.as.Numeric() && text == "NaN" {
-			return fmt.Errorf("--classes: %q is not a value of the label %q, whose type is %s", class, label.Name, label.Type)
-		}
-		if _, err := v.code([]byte(text)); err != nil {
-			return err
+// labelTasks reads the class of each label into classes, by position. It skips the labels that skip has classes for.
+func (r *Reader) labelTasks(selected dataset.Mask, classes, skip [][]uint16) (tasks []task) {
+	labels := r.columns.Labels
+	for i, v := range r.classes {
+		if v != nil && (skip == nil || skip[i] == nil) {
+			tasks = append(tasks, codesTask(v, selected, classes[i]))
 		}
 	}
-	_, err := v.sortValues(ctx)
-	return err
-}
-
-const (
-	notClasses = "it looks like a measurement or an ID, and a perceptron needs classes; bin it, or name another column with --label"
-	// manyClasses is more than grades or ratings usually have.
-	manyClasses = 20
-)
-
-// checkClasses refuses labels that are probably not what the user meant.
-func checkClasses(v *vocabulary, rows int64) error {
-	name, found := v.column.Name, v.column.Values
-	if len(found) == 0 {
-		return fmt.Errorf("the label %q is null in every row, or marked as having no label", name)
-	}
-	if one, other, ok := lookalikes(found); ok && v.as.Kind == scalar.Text {
-		return fmt.Errorf("the label %q has the classes %q and %q, which differ only in case, spaces, a final full stop or Unicode form; "+
-			"spell them alike, or list every class with --classes if they are meant to differ", name, one, other)
-	}
-	fractions := v.as.Numeric() && slices.ContainsFunc(found, func(class string) bool { return strings.Contains(class, ".") })
-	many, thin := len(found) > manyClasses, len(found) > 2 && 2*int64(len(found)) > rows
-	if many && thin || fractions && (many || thin) {
-		return fmt.Errorf("the label %q has %d different values in %d rows: %s (if they are classes, list them with --classes)",
-			name, len(found), rows, notClasses)
-	}
-	return nil
-}
-
-// meansNoLabel reports whether a field's writer uses a text for rows without a label.
-func meansNoLabel(field *columnar.Field, text []byte) bool {
-	trimmed := strings.TrimSpace(string(text))
-	return trimmed == "" || field.ClassLabel && trimmed == "-1" || field.Inferred && slices.Contains(nullWords, trimmed)
-}
-
-// warnOfNA speaks of a label whose NA may be a class, since its others are codes in capitals too.
-func warnOfNA(v *vocabulary) []string {
-	isWord := func(class string) bool { return len(class) < 2 || len(class) > 5 || class != strings.ToUpper(class) }
-	if v == nil || !v.metNA.Load() || slices.ContainsFunc(v.column.Values, isWord) {
-		return nil
-	}
-	return []string{fmt.Sprintf("rows whose %q is NA are dropped as having no label; if NA is a class, list every class with --classes", v.column.Name)}
-}
-
-// splitLabelLists replaces each label that is a list with one for each of its elements.
-func splitLabelLists(labels []feature.Column) (split []feature.Column, err error) {
-	var names []string
-	for _, label := range labels {
-		if label.Length == 0 {
-			split, names = append(split, label), append(names, label.Name)
+	// The elements of one list are consecutive, and the list is decoded once for them all.
+	for from, to := 0, 0; from < len(labels); from = to {
+		for to < len(labels) && labels[to].Of == labels[from].Of && labels[to].Length == labels[from].Length {
+			to++
 		}
-		if label.Length > MaxClasses {
-			return nil, fmt.Errorf("the label %q is a list of %d, and the limit is %d", label.Name, label.Length, MaxClasses)
-		}
-		classes := []string{"0", "1"}
-		if t, _ := scalar.Parse(label.Type); t.Kind == scalar.Bool {
-			classes = []string{"false", "true"}
-		}
-		for i := range label.Length {
-			element := label
-			element.Name, element.Values = label.Name+"["+strconv.Itoa(i)+"]", classes
-			element.Form, element.Of, element.Element = feature.ListElement, label.Name, i
-			split, names = append(split, element), append(names, element.Name)
+		if labels[from].IsListElement() {
+			tasks = append(tasks, labelListTask(labels[from:to], selected, classes[from:to]))
 		}
 	}
-	if name, found := feature.Repeated(names); found {
-		return nil, fmt.Errorf("two labels have the name %q: rename a column", name)
-	}
-	return split, nil
+	return tasks
 }
 
-// labelList is the labels that are elements of one list, which is decoded once for them all.
-type labelList struct {
-	name   string
-	length int
-	// Label labels[i] of the run is element elements[i] of the list.
-	labels, elements []int
-}
-
-func labelLists(labels []feature.Column) (lists []labelList) {
-	for i, label := range labels {
-		if label.Form != feature.ListElement {
-			continue
+func labelListTask(labels []feature.Column, selected dataset.Mask, classes [][]uint16) task {
+	const advice = "a label that is a list must have one length, and hold a 0 or 1 for each tag"
+	length := labels[0].Length
+	return vectorsTask(labels[0].Of, length, func(position int, v *columnar.Vector[float64]) error {
+		skip := v.Null || !selected.Has(position)
+		if !skip && len(v.Values) != length {
+			return fmt.Errorf("the list has length %d, and the others %d: %s", len(v.Values), length, advice)
 		}
-		if last := len(lists) - 1; last < 0 || lists[last].name != label.Of || lists[last].length != label.Length {
-			lists = append(lists, labelList{name: label.Of, length: label.Length})
-		}
-		list := &lists[len(lists)-1]
-		list.labels, list.elements = append(list.labels, i), append(list.elements, label.Element)
-	}
-	return lists
-}
-
-// labelListReader reads a labelList from one part of a file.
-type labelListReader struct {
-	*labelList
-	vectorReader[float64]
-}
-
-func (l *labelList) open(s *source, reader *columnar.Reader, part int) (*labelListReader, error) {
-	vectors, err := openVectorReader[float64](s, reader, part, 0, l.name, l.length)
-	return &labelListReader{l, vectors}, err
-}
-
-const notLabelList = "a label that is a list must have one length, and hold a 0 or 1 for each tag"
-
-// read sets the labels' classes at the next n positions.
-func (r *labelListReader) read(classes [][]uint16, position, n int, selected rowMask) error {
-	return r.each(n, func(i int, v *columnar.Vector[float64]) error {
-		skip := v.Null || !selected.has(position+i)
-		if !skip && len(v.Values) != r.length {
-			return fmt.Errorf("the list has length %d, and the others %d: %s", len(v.Values), r.length, notLabelList)
-		}
-		for j, label := range r.labels {
-			class := uint16(dataset.NoClass)
-			if !skip && !math.IsNaN(v.Values[r.elements[j]]) {
-				x := v.Values[r.elements[j]]
-				class = uint16(x)
-				if x != 0 && x != 1 {
-					return fmt.Errorf("the list holds %v: %s", x, notLabelList)
-				}
+		for i := range labels {
+			classes[i][position] = dataset.NoClass
+			if skip {
+				continue
 			}
-			classes[label][position+i] = class
+			if x := v.Values[labels[i].Element]; x == 0 || x == 1 {
+				classes[i][position] = uint16(x)
+			} else if !math.IsNaN(x) {
+				return fmt.Errorf("the list holds %v: %s", x, advice)
+			}
 		}
 		return nil
 	})
 }
 
-// scanLabels returns each label's classes by position. It reads those that InferSchema did not keep.
-func (l *loading) scanLabels(ctx context.Context, pool *work.Pool) ([][]uint16, error) {
-	unread := slices.Clone(l.classes)
-	for i, cached := range l.cachedLabels {
-		if cached != nil {
-			unread[i] = nil
-		}
+// weightsTask reads a weight column into a matrix of its own.
+func weightsTask(column *feature.Column, to *denseBuilder) task {
+	return denseGroup{columns: []feature.Column{{Name: column.Name}}, width: 1}.task(to)
+}
+
+// checkWeights refuses the first weight that is negative or not finite. It is given the file and row of each.
+func checkWeights(column *feature.Column, weights []float64, origin func(i int) (path string, row int64)) error {
+	i := slices.IndexFunc(weights, func(weight float64) bool { return !(weight >= 0 && weight <= math.MaxFloat64) })
+	if i < 0 {
+		return nil
 	}
-	classes, err := scanAll[uint16](ctx, pool, l.mem, l.extent, unread)
-	for i := 0; i < len(classes) && err == nil; i++ {
-		if l.classes[i] == nil {
-			classes[i], err = dataset.Make[uint16](l.mem, l.positions)
-		} else if unread[i] == nil {
-			classes[i] = l.cachedLabels[i]
-		}
+	what := fmt.Sprint(weights[i])
+	if math.IsNaN(weights[i]) {
+		what = "null or NaN"
 	}
+	path, row := origin(i)
+	return &BadFile{path, inCell(row, column.Name, fmt.Errorf("the weight is %s, and must be finite and not negative", what))}
+}
+
+// FindClass returns the class of c that equals a value as the user typed it.
+func FindClass(c feature.Column, typed string) (int, bool) {
+	text, ok := c.ValueType().Canonical(typed)
+	i := slices.IndexFunc(c.Values, func(class string) bool { return class == typed || ok && class == text })
+	return max(i, 0), i >= 0
+}
+
+// Values returns c.Values in the column's own type.
+func Values(c feature.Column) (arrow.Array, error) {
+	t, err := scalar.Parse(c.Type)
 	if err != nil {
-		return nil, err
+		return nil, inColumn(c.Name, err)
 	}
-	lists := labelLists(l.Columns.Labels)
-	return classes, eachColumn(ctx, pool, l.spans, len(lists), func(s span, file *opened, i int) error {
-		reader := file.reader()
-		for part, positions := range s.parts() {
-			r, err := lists[i].open(s.source, reader, part)
-			if err != nil {
-				return err
-			}
-			err = positions.inSteps(ctx, entryRows, func(position, n int) error { return r.read(classes, position, n, l.selected) })
-			r.close()
-			if err != nil {
-				return err
-			}
+	builder := t.NewBuilder(len(c.Values))
+	for _, text := range c.Values {
+		if err := builder.AppendText(text); err != nil {
+			return nil, inColumn(c.Name, err)
 		}
-		return nil
-	})
+	}
+	return builder.Array()
 }

@@ -2,19 +2,19 @@ package ingest
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 )
 
 // Load reads all files into one table.
 func (in *Input) Load(ctx context.Context, pool *work.Pool, mem dataset.Allocator) (*dataset.Table, error) {
-	defer in.freeCache()
+	if in.scratch != nil {
+		// Training reuses the memory of the cached entries. A later Load would decode them again.
+		defer func() { in.cachedEntries = nil; in.scratch.Free() }()
+	}
 	return in.load(ctx, pool, mem, in.sources, store.File{})
 }
 
@@ -24,22 +24,22 @@ func (in *Input) LoadFile(ctx context.Context, pool *work.Pool, mem dataset.Allo
 	return in.load(ctx, pool, mem, in.sources[i:i+1], in.Files[i])
 }
 
-// loading is a table in the making.
-type loading struct {
+// loader builds one table.
+type loader struct {
 	*Input
 	mem   dataset.Allocator
 	table *dataset.Table
 	extent
 	isFloat32 bool
-	rows      int      // of the table
-	rowOf     []uint32 // the row for each position, or noRow; nil if every row keeps its position
+	rows      int // of the table
+	rowOf     rowMap
 }
 
 func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocator, sources []*source, file store.File) (*dataset.Table, error) {
 	keep := func(key []dataset.Value) bool { return in.keep == nil || in.keep(file, key) }
 	width, _ := in.Columns.Widths()
-	t := &dataset.Table{X: dataset.Matrix{Width: width}, Labels: make([][]uint16, len(in.classes))}
-	l := loading{Input: in, mem: mem, table: t}
+	t := &dataset.Table{X: dataset.Matrix{Width: width}, Labels: make([][]uint16, len(in.Columns.Labels))}
+	l := loader{Input: in, mem: taggedAllocator{mem}, table: t}
 	var first int64
 	for _, s := range sources {
 		if s.err != nil && (len(in.Columns.By) > 0 || keep(nil)) {
@@ -55,10 +55,13 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	if len(in.Columns.By) == 0 && !keep(nil) {
 		return t, nil
 	}
-	if err := l.selectRows(ctx, pool, sources); err != nil {
+	var err error
+	if in.pooled != nil {
+		l.extent = *in.pooled
+	} else if l.extent, err = in.extentOf(ctx, pool, mem, sources); err != nil {
 		return nil, err
 	}
-	selected := l.selected.count(l.positions)
+	selected := l.selected.Count(l.positions)
 	t.Filtered += int64(l.positions - selected)
 	if selected == 0 {
 		return t, nil
@@ -71,7 +74,7 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	}
 	_, l.rows = t.Groups.Rows(t.Groups.Len() - 1)
 	l.dropUnusedSpans()
-	l.isFloat32 = fitFloat32(sources)
+	l.isFloat32 = in.reader.fitsFloat32(sources)
 	for _, read := range []func(context.Context, *work.Pool) error{l.readLabels, l.readWeights, l.readHeldOut, l.readIDs, l.readDense, l.readSparse} {
 		if err := read(ctx, pool); err != nil {
 			return nil, err
@@ -80,8 +83,8 @@ func (in *Input) load(ctx context.Context, pool *work.Pool, mem dataset.Allocato
 	return t, nil
 }
 
-// dropUnusedSpans spares reading the spans that have no row in the table.
-func (l *loading) dropUnusedSpans() {
+// dropUnusedSpans avoids reading the spans that have no row in the table.
+func (l *loader) dropUnusedSpans() {
 	if l.rowOf == nil {
 		return
 	}
@@ -92,41 +95,47 @@ func (l *loading) dropUnusedSpans() {
 }
 
 // readDense sets the dense part of the matrix, and the list of rows that have a missing value.
-func (l *loading) readDense(ctx context.Context, pool *work.Pool) error {
+func (l *loader) readDense(ctx context.Context, pool *work.Pool) error {
 	t := l.table
-	features, err := newTarget(l.mem, l.rows, t.X.Width, l.isFloat32, l.rowOf)
+	b, err := newDenseBuilder(l.mem, l.rows, t.X.Width, l.isFloat32, l.rowOf)
+	if err == nil && l.rowOf != nil {
+		err = touchPages(ctx, pool, b.Bytes())
+	}
 	if err != nil {
 		return err
 	}
-	features.selected = l.selected
-	if l.rowOf != nil {
-		if err := touchPages(ctx, pool, features.Bytes()); err != nil {
-			return err
+	b.selected = l.selected
+	var tasks []task
+	for _, g := range l.reader.groups {
+		if cache := l.cachedEntries[g.columns[0].Name]; cache != nil {
+			g.cached = cache.codes
 		}
+		tasks = append(tasks, g.task(b))
 	}
-	if err := l.fill(ctx, pool, features, l.columnGroups()); err != nil {
+	if err := runTasks(ctx, pool, l.spans, tasks...); err != nil {
 		return err
 	}
-	t.X = features.Matrix
-	if t.Incomplete, err = dataset.Make[int32](l.mem, features.countIncomplete()); err != nil {
+	if t.Incomplete, err = dataset.Make[int32](l.mem, b.countIncomplete()); err != nil {
 		return err
 	}
-	t.Incomplete = features.appendIncomplete(t.Incomplete[:0])
-	l.setMissingFlags(&t.X, t.Incomplete)
+	t.X, t.Incomplete = b.Matrix, b.appendIncomplete(t.Incomplete[:0])
+	l.reader.derive(&t.X, t.Incomplete)
 	return nil
 }
 
-// selectRows applies --where, unless InferSchema already has.
-func (l *loading) selectRows(ctx context.Context, pool *work.Pool, sources []*source) (err error) {
-	if l.pooled != nil {
-		l.extent = *l.pooled
-	} else {
-		l.extent, err = l.extentOf(ctx, pool, l.mem, sources)
-	}
-	return err
+// touchPages has each worker fault in its own share of some memory, whose content is lost. Workers that
+// scatter rows over fresh memory would all fault on the same huge pages, and each clear a copy.
+func touchPages(ctx context.Context, pool *work.Pool, memory []byte) error {
+	const page, share = 4 << 10, 8 << 20
+	return pool.Spans(ctx, len(memory), share, func(_, from, to int) error {
+		for at := from; at < to; at += page {
+			memory[at] = 0
+		}
+		return nil
+	})
 }
 
-func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool) error {
+func (l *loader) readHeldOut(ctx context.Context, pool *work.Pool) error {
 	t := l.table
 	matches, err := l.holdoutWhere.apply(ctx, pool, l.mem, l.extent)
 	t.HeldOut = matches
@@ -142,92 +151,46 @@ func (l *loading) readHeldOut(ctx context.Context, pool *work.Pool) error {
 	return nil
 }
 
-func (l *loading) readLabels(ctx context.Context, pool *work.Pool) error {
+func (l *loader) readLabels(ctx context.Context, pool *work.Pool) (err error) {
 	t := l.table
-	labels, err := l.scanLabels(ctx, pool)
-	if err != nil {
+	copy(t.Labels, l.cachedLabels)
+	for i := range t.Labels {
+		if t.Labels[i] == nil && err == nil {
+			t.Labels[i], err = dataset.Make[uint16](l.mem, l.positions)
+		}
+	}
+	if err == nil {
+		err = runTasks(ctx, pool, l.spans, l.reader.labelTasks(l.selected, t.Labels, l.cachedLabels)...)
+	}
+	if err != nil || t.Positions == nil {
 		return err
 	}
-	if t.Positions == nil {
-		copy(t.Labels, labels)
-		return nil
-	}
-	return pool.Each(ctx, len(labels), func(_ context.Context, i int) error {
-		sorted, err := dataset.Make[uint16](l.mem, len(t.Positions))
-		if err != nil {
-			return err
-		}
-		for row, position := range t.Positions {
-			sorted[row] = labels[i][position]
+	return pool.Each(ctx, len(t.Labels), func(_ context.Context, i int) error {
+		sorted, err := dataset.Make[uint16](l.mem, l.rows)
+		byPosition := t.Labels[i]
+		for row := range sorted {
+			sorted[row] = byPosition[t.Positions[row]]
 		}
 		t.Labels[i] = sorted
-		return nil
+		return err
 	})
 }
 
-func (l *loading) readWeights(ctx context.Context, pool *work.Pool) error {
+func (l *loader) readWeights(ctx context.Context, pool *work.Pool) error {
 	column := l.Columns.Weight
 	if column == nil {
 		return nil
 	}
-	weights, err := newTarget(l.mem, l.rows, 1, false, l.rowOf)
+	b, err := newDenseBuilder(l.mem, l.rows, 1, false, l.rowOf)
+	if err == nil {
+		err = runTasks(ctx, pool, l.spans, weightsTask(column, b))
+	}
 	if err != nil {
 		return err
 	}
-	if err := l.fill(ctx, pool, weights, []columnGroup{*scalarGroup(column)}); err != nil {
-		return err
-	}
-	if row := slices.IndexFunc(weights.F64, isBadWeight); row >= 0 {
-		source, at := l.table.Origin(row)
-		return &BadFile{source.Path, errWeight(at, column.Name, weights.F64[row])}
-	}
-	l.table.Weights = weights.F64
-	return nil
-}
-
-func isBadWeight(weight float64) bool { return !(weight >= 0 && weight <= math.MaxFloat64) }
-
-func errWeight(row int64, column string, weight float64) error {
-	what := fmt.Sprint(weight)
-	if math.IsNaN(weight) {
-		what = "null or NaN"
-	}
-	return inCell(row, column, fmt.Errorf("the weight is %s, and must be finite and not negative", what))
-}
-
-// pieceCells is the least that is worth starting in the middle of a part for.
-const pieceCells = 1 << 19
-
-// fill decodes columnGroups of every span into their rows.
-func (l *loading) fill(ctx context.Context, pool *work.Pool, to *target, groups []columnGroup) error {
-	// Parts are cut into pieces only when whole ones would leave workers idle.
-	pieces := 1
-	if pool.Workers() > 1 && len(groups) > 0 {
-		pieces = work.SpanCount(2*pool.Workers(), len(l.spans)*len(groups))
-	}
-	return eachColumn(ctx, pool, l.spans, len(groups), func(s span, file *opened, i int) error {
-		group, reader := &groups[i], file.reader()
-		for part, positions := range s.parts() {
-			rows := positions.to - positions.from
-			fill := func(reader *columnar.Reader, from, end int) error {
-				f, err := group.open(to, s.source, reader, part, from)
-				if err != nil {
-					return err
-				}
-				defer f.close()
-				return interval{positions.from + from, positions.from + end}.inSteps(ctx, dataset.SpanRows(group.width), f.fill)
-			}
-			if n := min(pieces, rows*group.width/pieceCells); n > 1 && group.divisible(s.source, reader, part) {
-				err := each(ctx, pool, n, func(i int) error { return fill(file.reader(), i*rows/n, (i+1)*rows/n) })
-				if err == nil {
-					continue
-				}
-				// Pieces count on every vector having the same length. Only a whole pass can say which does not.
-			}
-			if err := fill(reader, 0, rows); err != nil {
-				return err
-			}
-		}
-		return nil
+	l.table.Weights = b.F64
+	return checkWeights(column, b.F64, func(i int) (string, int64) {
+		file, row := l.table.Origin(i)
+		return file.Path, row
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"plabatch/internal/ingest/scalar"
 )
 
-// Matcher finds values among those of a trained column when the column's type, or the spelling of its
+// Matcher finds values among those of a trained column when the column's type, or the format of its
 // partitions, has changed since. It may be used concurrently.
 type Matcher struct {
 	trained     scalar.Type
@@ -26,33 +26,31 @@ type Matcher struct {
 	// These are for text that has been through a CSV file, in training or today.
 	trainedOnCSV, exact bool
 	isKey, hasNull      bool
-	hasEmpty            func() bool
 }
 
 // NewMatcher returns a matcher of a trained column's known values: its classes, its levels, or its part
 // of the models' keys. They may repeat.
 func NewMatcher(trained feature.Column, known iter.Seq[string]) *Matcher {
-	t, _ := scalar.Parse(trained.Type)
-	return &Matcher{trained: t, isPartition: trained.Partition, variants: variantsOf(known)}
+	return &Matcher{trained: trained.ValueType(), isPartition: trained.Partition, variants: variantsOf(known)}
 }
 
-// newMatcher is NewMatcher for values that come from the input's files.
-func (in *Input) newMatcher(trained feature.Column, known iter.Seq[string], hasNull bool) *Matcher {
-	m := NewMatcher(trained, known)
-	m.trainedOnCSV, m.hasNull = in.trainedOnCSV, hasNull
-	m.hasEmpty = sync.OnceValue(func() bool { return slices.Contains(m.variants()[valueKey{}], "") })
+// withPartitions returns a matcher that also knows the column's partitions among some files.
+func (m Matcher) withPartitions(name string, sources []*source) *Matcher {
 	m.partitions = variantsOf(func(yield func(string) bool) {
-		for _, s := range in.sources {
+		for _, s := range sources {
 			if !s.usable() {
 				continue
 			}
-			if value, ok := s.partitionNamed(trained.Name); ok && !value.Null && !yield(value.Text) {
+			if value, ok := s.partitionNamed(name); ok && !value.Null && !yield(value.Text) {
 				return
 			}
 		}
 	})
-	return m
+	return &m
 }
+
+// hasEmpty reports whether the empty text is a known value.
+func (m *Matcher) hasEmpty() bool { return slices.Contains(m.variants()[valueKey{}], "") }
 
 func variantsOf(texts iter.Seq[string]) func() map[valueKey][]string {
 	return sync.OnceValue(func() map[valueKey][]string {
@@ -71,7 +69,7 @@ func trim(text string) string { return strings.ReplaceAll(strings.TrimSpace(text
 
 func trimmedKey(text string) valueKey { return valueOf(trim(text)).key() }
 
-// KeyParts lists part i of each key, but for nulls. Nil keys have none.
+// KeyParts lists part i of each key, except nulls. Nil keys have none.
 func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if keys != nil {
@@ -80,10 +78,10 @@ func KeyParts(keys iter.Seq[[]dataset.Value], i int) iter.Seq[string] {
 	}
 }
 
-// Match returns the trained column's spelling of a value of today's column. It is false if the value fits
+// Match returns the trained column's text for a value of today's column. It is false if the value fits
 // several known ones, or is not of the trained type.
 func (m *Matcher) Match(today feature.Column, text string) (string, bool) {
-	t, _ := scalar.Parse(today.Type)
+	t := today.ValueType()
 	if m.formatsAlike(t, today.Partition) {
 		return text, true
 	}
@@ -133,7 +131,7 @@ func (m *Matcher) match(t scalar.Type, text string) (string, error) {
 var nullWords = []string{"NA", "NULL", "NaN", "nan", "<NA>", "#N/A", `\N`}
 
 // restore undoes what a CSV file does to text, if training never saw the text as it is: the file drops outer
-// spaces, has no sure spelling of a null, and may hold 01234 as the number 1234.
+// spaces, has no standard text for a null, and may hold 01234 as the number 1234.
 func (m *Matcher) restore(text string, inCSV bool) dataset.Value {
 	trimmed := trim(text)
 	v := valueOf(trimmed)
@@ -156,9 +154,9 @@ func (m *Matcher) restore(text string, inCSV bool) dataset.Value {
 // reformat returns the trained type's text for a value that is not known to be among the column's.
 func (m *Matcher) reformat(t scalar.Type, text string) (string, error) {
 	v := valueOf(text)
-	for _, spelling := range []string{text, v.plain()} {
+	for _, candidate := range []string{text, v.plain()} {
 		// Canonical drops what a type lacks, such as the hours of a date. Only a float may be rounded.
-		canonical, ok := m.trained.Canonical(spelling)
+		canonical, ok := m.trained.Canonical(candidate)
 		if ok && (m.trained.Numeric() || valueOf(canonical).key() == v.key() || v.kind == textValue) {
 			return canonical, nil
 		}
@@ -170,54 +168,47 @@ func (m *Matcher) reformat(t scalar.Type, text string) (string, error) {
 	return text, fmt.Errorf("%q is not a value of the type that the models were trained on, %s", text, m.trained)
 }
 
-// canMatch reports whether values of one type can be matched with those of another.
-func canMatch(a, b scalar.Type) bool {
-	_, widens := scalar.Widen(a, b)
-	return widens || a.Kind == scalar.Text || b.Kind == scalar.Text
-}
-
-// MatchFeatures returns the place of each of an earlier run's features among today's, or -1.
-func MatchFeatures(earlier, today *feature.Columns) []int {
+// MatchFeatures returns the index of each of an earlier run's features among today's, or -1.
+func MatchFeatures(earlier, today *feature.Columns) (indices []int) {
 	columns, offsets, offset := map[string]*feature.Column{}, map[string]int{}, 0
 	for i := range today.Features {
 		column := &today.Features[i]
 		columns[column.Name], offsets[column.Name] = column, offset
 		offset += column.Width()
 	}
-	var rowOf []int
 	for _, column := range earlier.Features {
-		rowOf = append(rowOf, slices.Repeat([]int{-1}, column.Width())...)
+		first := len(indices)
+		indices = append(indices, slices.Repeat([]int{-1}, column.Width())...)
 		if match := columns[column.Name]; match != nil {
-			matchLevels(rowOf[len(rowOf)-column.Width():], column, *match, offsets[column.Name])
+			matchColumn(indices[first:], &column, match, offsets[column.Name])
 		}
 	}
-	return rowOf
+	return indices
 }
 
-// matchLevels sets the places of an earlier column's features, given the offset of today's.
-func matchLevels(rowOf []int, earlier, today feature.Column, offset int) {
-	if earlier.Categorical != today.Categorical || earlier.HasLevels() != today.HasLevels() || (earlier.Length > 0) != (today.Length > 0) {
+// matchColumn sets the indices of an earlier column's features, given the offset of today's.
+func matchColumn(indices []int, earlier, today *feature.Column, offset int) {
+	before, now := earlier.Traits(), today.Traits()
+	if before.Indicators != now.Indicators || before.Levels != now.Levels || (earlier.Length > 0) != (today.Length > 0) {
 		return
 	}
-	if !earlier.HasLevels() {
-		for i := range min(len(rowOf), today.Width()) {
-			rowOf[i] = offset + i
+	if !before.Levels {
+		for i := range min(len(indices), today.Width()) {
+			indices[i] = offset + i
 		}
 		return
 	}
-	levels := closedVocabulary(&earlier, featureLevels)
-	matcher := NewMatcher(earlier, slices.Values(earlier.Values))
-	levels.index()
-	if earlier.Nulls == feature.NullIsLevel && today.Nulls == feature.NullIsLevel {
-		rowOf[len(earlier.Values)] = offset + len(today.Values)
+	if before.NullLevel && now.NullLevel {
+		indices[len(earlier.Values)] = offset + len(today.Values)
 	}
-	t, _ := scalar.Parse(today.Type)
+	levels, matcher := feature.FixedVocabulary(earlier, feature.OfLevels), NewMatcher(*earlier, slices.Values(earlier.Values))
+	t, code := today.ValueType(), []uint32{0}
 	for i, text := range today.Values {
 		if !matcher.formatsAlike(t, today.Partition) {
 			text, _ = matcher.match(t, text)
 		}
-		if code, ok := levels.values.find([]byte(text)); ok && (rowOf[code] < 0 || text == today.Values[i]) {
-			rowOf[code] = offset + i
+		if levels.FindAll([][]byte{[]byte(text)}, code) && (indices[code[0]] < 0 || text == today.Values[i]) {
+			indices[code[0]] = offset + i
 		}
 	}
 }

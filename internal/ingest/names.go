@@ -8,12 +8,13 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
 
-// fold removes what a loose match ignores.
-func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+// fold removes what a loose match of names ignores.
+func fold(name string) string { return feature.Fold(name) }
 
 // nameIndex finds the fields of a schema.
 type nameIndex struct{ exact, folded map[string][]int }
@@ -159,13 +160,13 @@ func (s *source) glob(pattern string, wanted func(string) bool) (found []string)
 
 // quoted lists the first few names.
 func quoted(names []string, separator string) string {
-	const most = 12
+	const maxListed = 12
 	var texts []string
-	for _, name := range names[:min(most, len(names))] {
+	for _, name := range names[:min(maxListed, len(names))] {
 		texts = append(texts, strconv.Quote(name))
 	}
-	if len(names) > most {
-		texts = append(texts, fmt.Sprintf("and %d more", len(names)-most))
+	if len(names) > maxListed {
+		texts = append(texts, fmt.Sprintf("and %d more", len(names)-maxListed))
 	}
 	return strings.Join(texts, separator)
 }

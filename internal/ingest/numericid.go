@@ -35,8 +35,8 @@ var (
 // edgeColumns is how many columns at each end of a wide table are tested without an ID's name. Each costs a page.
 const edgeColumns = 16
 
-// dropNumericIDs leaves out the automatic columns of whole numbers that only name their rows. It judges by the first
-// rows of the largest file, or with byNameAlone by none.
+// dropNumericIDs leaves out the automatic columns of whole numbers that only identify rows. It samples the first
+// rows of the largest file, unless byNameAlone is set.
 func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlone bool) error {
 	usable, err := in.usable()
 	if err != nil {
@@ -51,40 +51,36 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 		total += float64(s.layout.Rows)
 	}
 	features := in.Columns.Features
-	isID := make([]bool, len(features))
-	err = largest.read(ctx, func(file *opened) error {
-		return each(ctx, pool, len(features), func(i int) error {
+	reasons := make([]*feature.Ignored, len(features))
+	err = largest.read(ctx, func(file *openFile) error {
+		return each(ctx, pool, len(features), func(i int) (err error) {
 			column := &features[i]
-			t, _ := scalar.Parse(column.Type)
-			if !column.Automatic || column.HasLevels() || column.Length > 0 || t.Kind == scalar.Bool {
+			t := column.ValueType()
+			if !column.Automatic || !column.Traits().IsNumber() || t.Kind == scalar.Bool {
 				return nil
 			}
 			words := " " + fold(wordBoundary.ReplaceAllString(column.Name, "$1$3 $2$4")) + " "
 			named, nearEdge := idName.MatchString(words), len(features) > 1 && min(i, len(features)-1-i) < edgeColumns
-			switch {
-			case byNameAlone:
-				isID[i] = named
-			case named, !measurementName.MatchString(words) && (serialName.MatchString(words) || weakName.MatchString(words) || nearEdge && t.Kind != scalar.Float):
-				sample, err := sampleWholeNumbers(file, column.Name, named)
-				isID[i] = looksLikeID(words, sample, before, total)
-				return inColumn(column.Name, err)
+			isID := byNameAlone && named
+			suspect := serialName.MatchString(words) || weakName.MatchString(words) || nearEdge && t.Kind != scalar.Float
+			if !byNameAlone && (named || suspect && !measurementName.MatchString(words)) {
+				var sample []float64
+				sample, err = sampleWholeNumbers(file, column.Name, named)
+				isID = looksLikeID(words, sample, before, total)
 			}
-			return nil
+			if isID {
+				reasons[i] = feature.LeftOut(column.Name, "whole numbers that look like an ID", "give it to --id, or name it in --features to use it anyway")
+			}
+			return inColumn(column.Name, err)
 		})
 	})
-	reasons := map[string]*feature.Ignored{}
-	for i, column := range features {
-		if isID[i] {
-			reasons[column.Name] = leftOut(column.Name, "whole numbers that look like an ID", "give it to --id, or name it in --features to use it anyway")
-		}
-	}
 	in.leaveOut(reasons)
 	return in.tolerate(largest, err)
 }
 
 // sampleWholeNumbers returns a column's first values, sorted and without nulls. It returns none if one has a fraction
 // or, unless repeats are allowed, if the first few often repeat.
-func sampleWholeNumbers(file *opened, name string, allowRepeats bool) (sample []float64, err error) {
+func sampleWholeNumbers(file *openFile, name string, allowRepeats bool) (sample []float64, err error) {
 	column, reader := file.column(name), file.reader()
 	// Chance repeats grow with the square of the sample, and the span of shuffled IDs with the rows.
 	size := max(4096, int(12*math.Sqrt(float64(file.layout.Rows))))
@@ -113,29 +109,29 @@ func sampleWholeNumbers(file *opened, name string, allowRepeats bool) (sample []
 	return sample, nil
 }
 
-// looksLikeID judges a column by the words of its name and a sorted sample. Of the input's total rows, some come
+// looksLikeID tests a column by the words of its name and a sorted sample. Of the input's total rows, some come
 // before the sample.
 func looksLikeID(words string, sample []float64, before, total float64) bool {
 	rows, distinct := len(sample), len(slices.Compact(slices.Clone(sample)))
 	if idName.MatchString(words) {
 		// Past 2⁵³, neighbours round to one value.
-		return !suitsCategory(int64(distinct), int64(rows)) || rows > 0 && sample[rows-1] > 1<<53
+		return !feature.SuitsCategory(int64(distinct), int64(rows)) || rows > 0 && sample[rows-1] > 1<<53
 	}
-	if rows <= fewLevels || 20*(rows-distinct) > rows || sample[0] < 0 {
+	if rows <= feature.FewLevels || 20*(rows-distinct) > rows || sample[0] < 0 {
 		return false
 	}
-	n, repeats, least, most := float64(rows), float64(rows-distinct), sample[0], sample[rows-1]
+	n, repeats, low, high := float64(rows), float64(rows-distinct), sample[0], sample[rows-1]
 	if weakName.MatchString(words) {
 		// Measurements this dense would repeat by chance, as birthdays do, unless they are swept in equal steps.
-		span, step := 2*(sample[3*rows/4]-sample[rows/4]), sample[1]-least
-		dense := span <= 8*total && n*n/(2*span) >= 10+10*repeats && (step == 1 || most-least != (n-1)*step)
+		span, step := 2*(sample[3*rows/4]-sample[rows/4]), sample[1]-low
+		dense := span <= 8*total && n*n/(2*span) >= 10+10*repeats && (step == 1 || high-low != (n-1)*step)
 		// Shorter numbers of one length are often counts.
-		oneLength := least >= 1e6 && len(strconv.FormatFloat(least, 'f', 0, 64)) == len(strconv.FormatFloat(most, 'f', 0, 64))
+		oneLength := low >= 1e6 && len(strconv.FormatFloat(low, 'f', 0, 64)) == len(strconv.FormatFloat(high, 'f', 0, 64))
 		if dense || oneLength {
 			return true
 		}
 	}
 	// Row numbers start at 0 or 1 and have few gaps. If they are shuffled, a sample of them nearly reaches the last row.
-	counts := (least <= 1 || least == before || least == before+1) && most-least < 1.25*n
-	return serialName.MatchString(words) || repeats == 0 && (counts || 0.99*total <= most && most <= total)
+	counts := (low <= 1 || low == before || low == before+1) && high-low < 1.25*n
+	return serialName.MatchString(words) || repeats == 0 && (counts || 0.99*total <= high && high <= total)
 }

@@ -98,7 +98,7 @@ func (r *roles) claim(flag string, patterns []string, shares ...string) (columns
 			continue
 		}
 		for _, member := range r.members(name) {
-			if r.free(member) && (flag == excludeFlag || r.unfit(member) == nil) {
+			if r.free(member) && (flag == excludeFlag || r.unsuitable(member) == nil) {
 				r.flags[member], columns = flag, append(columns, feature.Column{Name: member})
 			}
 		}
@@ -131,11 +131,11 @@ func (r *roles) claimOne(flag, name string, shares ...string) (*feature.Column, 
 }
 
 // named returns the columns that some patterns mean by name, and not as globs.
-func (r *roles) named(patterns []string) map[string]bool {
+func (s *source) named(patterns []string) map[string]bool {
 	names := map[string]bool{}
 	for _, pattern := range patterns {
-		if found := r.matches(pattern); len(found) == 1 {
-			names[r.field(found[0]).Name] = true
+		if found := s.matches(pattern); len(found) == 1 {
+			names[s.field(found[0]).Name] = true
 		}
 	}
 	return names
@@ -171,7 +171,7 @@ func (r *roles) assign(request Request) (err error) {
 		return err
 	}
 	if len(c.Features) == 0 {
-		return errNoFeatures(c.Ignored)
+		return c.NoFeaturesError()
 	}
 	r.ignoreExtras()
 	return nil
@@ -215,7 +215,7 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 		case flag == "" && len(request.Features) > 0:
 			ignored = &feature.Ignored{Name: name, Why: "not in --features"}
 		case flag == "":
-			if ignored = r.unfit(name); ignored == nil {
+			if ignored = r.unsuitable(name); ignored == nil {
 				field := r.typedField(name)
 				c.Features = append(c.Features, feature.Column{Name: name, Categorical: isText(field) && !field.MeantNumeric, Automatic: true})
 			}
@@ -248,8 +248,8 @@ func (s *source) fieldAmong(others []*source, name string) columnar.Field {
 	return field
 }
 
-// unfit says why a column's type keeps it from being an automatic feature, if it does.
-func (r *roles) unfit(name string) *feature.Ignored {
+// unsuitable says why a column's type keeps it from being an automatic feature, if it does.
+func (r *roles) unsuitable(name string) *feature.Ignored {
 	ignored := &feature.Ignored{Name: name}
 	_, isPartition := r.partitionNamed(name)
 	switch field := r.typedField(name); {
@@ -264,11 +264,11 @@ func (r *roles) unfit(name string) *feature.Ignored {
 	case field.MeantNumeric: // it is refused as a feature, with the reason
 		return nil
 	case field.Doubt != "":
-		return leftOut(name, field.Doubt, "mend the file, or name it in --categorical if its values are codes")
+		return feature.LeftOut(name, field.Doubt, "mend the file, or name it in --categorical if its values are codes")
 	case field.Type.Kind == scalar.Null:
 		ignored.Why = "all null"
 	case field.Shape == columnar.List && isText(field):
-		return leftOut(name, "lists of text", "name it in --categorical to make a bag of its values")
+		return feature.LeftOut(name, "lists of text", "name it in --categorical to make a bag of its values")
 	case field.Member && field.Shape != columnar.Scalar && asFeature.accepts(field):
 		ignored.Why, ignored.Remedy = typeName(field)+" in a struct", "name it in --features"
 	case isText(field), asFeature.accepts(field):

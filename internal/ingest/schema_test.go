@@ -119,7 +119,7 @@ func TestDoubtfulLabels(t *testing.T) {
 		{col("label", f64, counting(10, 10, ".5")), "measurement"},
 		{col("label", f64, counting(1000, 50, ".5")), "measurement"},
 		{col("label", i64, counting(100, 100, "")), "measurement"},
-		{col("label", i64, counting(20000, MaxClasses+1, "")), "limit of 4096 classes"},
+		{col("label", i64, counting(20000, feature.MaxClasses+1, "")), "limit of 4096 classes"},
 		{col("label", i64, `[null, null]`), "null in every row"},
 		{col("label", f64, counting(100, 10, ".5")), ""},
 		{col("label", i64, counting(1000, 100, "")), ""},
@@ -217,7 +217,7 @@ func TestPerFileSharesClassesAndLevels(t *testing.T) {
 	got := must(in.LoadFile(t.Context(), pool, dirty{}, 0))
 	wantCells(t, got.X, 1, 0, 1)
 	wantEqual(t, got.Labels[0], []uint16{1})
-	wantEqual(t, []bool{got.X.IsFloat32(), fitFloat32(in.sources)}, []bool{true, false})
+	wantEqual(t, []bool{got.X.IsFloat32(), in.reader.fitsFloat32(in.sources)}, []bool{true, false})
 }
 
 func TestNothingToTrainOn(t *testing.T) {

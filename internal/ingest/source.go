@@ -19,12 +19,14 @@ import (
 // source is a data file.
 type source struct {
 	store.File
-	layout    *columnar.File
-	csv       *csvfile.Table // nil for other formats
-	names     *nameIndex     // of the layout's fields
-	isFloat32 bool           // its features fit float32
-	pruned    bool           // its partitions fail --where
-	err       error          // a *BadFile, if it cannot be used
+	layout *columnar.File
+	csv    *csvfile.Table // nil for other formats
+	names  *nameIndex     // of the layout's fields
+	pruned bool           // its partitions fail --where
+	err    error          // a *BadFile, if it cannot be used
+
+	matchers    map[string]*Matcher // by column, if the columns were learnt from other files
+	allowUnseen bool                // a label outside the classes is no error
 }
 
 // usable is false for an empty file too, whose columns do not matter.
@@ -100,7 +102,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	if err != nil {
 		return nil, err
 	}
-	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch, trainedOnCSV: trained != nil && trained.CSV != nil}
+	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch}
 	for i, s := range sources {
 		if skips[i] != "" {
 			in.Skipped = append(in.Skipped, feature.Ignored{Name: files[i].Name, Why: skips[i]})
@@ -111,7 +113,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	if err := applyTableSchemas(in.sources, in.perFile); err != nil {
 		return nil, err
 	}
-	if err := in.parseText(ctx, pool, r, trained); err != nil {
+	if err := in.parseCSV(ctx, pool, r, trained); err != nil {
 		return nil, err
 	}
 	indices := map[*columnar.Schema]*nameIndex{}
@@ -154,22 +156,22 @@ func (in *Input) usable() ([]*source, error) {
 		return nil, fmt.Errorf("%q has no rows", in.sources[0].Path)
 	case len(usable) == 0:
 		return nil, errors.New("the input has no rows")
-	case !in.perFile && in.Rows() > MaxRows:
-		return nil, fmt.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), MaxRows)
+	case !in.perFile && in.Rows() > maxRows:
+		return nil, fmt.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), maxRows)
 	}
 	return usable, nil
 }
 
-// opened is a source that is being read. Its file opens at the first read: partitions need none.
-type opened struct {
+// openFile is a source that is being read. Its file opens at the first read: partitions need none.
+type openFile struct {
 	*source
-	open func() (store.Reader, error)
-	from store.Reader
+	connect func() (store.Reader, error)
+	from    store.Reader
 }
 
-func (s *source) opened(ctx context.Context) *opened {
-	o := &opened{source: s}
-	o.open = sync.OnceValues(func() (store.Reader, error) {
+func (s *source) open(ctx context.Context) *openFile {
+	o := &openFile{source: s}
+	o.connect = sync.OnceValues(func() (store.Reader, error) {
 		from, err := s.Open(ctx)
 		if err == nil {
 			o.from = from
@@ -179,28 +181,28 @@ func (s *source) opened(ctx context.Context) *opened {
 	return o
 }
 
-func (o *opened) Size() int64 { return o.File.Size }
+func (o *openFile) Size() int64 { return o.File.Size }
 
-func (o *opened) ReadAt(buffer []byte, offset int64) (int, error) {
-	from, err := o.open()
+func (o *openFile) ReadAt(buffer []byte, offset int64) (int, error) {
+	from, err := o.connect()
 	if err != nil {
 		return 0, err
 	}
 	return from.ReadAt(buffer, offset)
 }
 
-func (o *opened) close() {
+func (o *openFile) close() {
 	if o.from != nil {
 		_ = o.from.Close()
 	}
 }
 
 // reader returns a reader for one goroutine.
-func (o *opened) reader() *columnar.Reader { return o.layout.Reader(o, o.Remote()) }
+func (o *openFile) reader() *columnar.Reader { return o.layout.Reader(o, o.Remote()) }
 
-// read calls do, and blames the file for what goes wrong in it.
-func (s *source) read(ctx context.Context, do func(*opened) error) error {
-	file := s.opened(ctx)
+// read calls do, and wraps its error with wrapFileError.
+func (s *source) read(ctx context.Context, do func(*openFile) error) error {
+	file := s.open(ctx)
 	defer file.close()
 	return wrapFileError(ctx, s.Path, do(file))
 }

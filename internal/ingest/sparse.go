@@ -9,48 +9,59 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-// sparseBuilder lays the entries of some columns side by side in rows. It first counts every column's
-// entries, and then adds the columns in order. Workers may take different rows of one column at once.
+// sparseBuilder lays the entries of some columns side by side in rows. It first counts the entries of ragged
+// columns, and then adds all columns in order. Workers may take different rows of one column at once.
 type sparseBuilder struct {
 	dataset.Sparse
-	rowOf  []uint32 // the row for each position; nil if they are the same
+	rowOf  rowMap
 	filled []uint32 // how many entries each row has so far
 }
 
-func newSparseBuilder(mem dataset.Allocator, rows, width int, rowOf []uint32) (b *sparseBuilder, err error) {
-	b = &sparseBuilder{Sparse: dataset.Sparse{Width: width}, rowOf: rowOf}
-	if b.Starts, err = dataset.Make[int64](mem, rows+1); err != nil {
-		return nil, err
+func newSparseBuilder(mem dataset.Allocator, rows int, rowOf rowMap) (b *sparseBuilder, err error) {
+	b = &sparseBuilder{rowOf: rowOf}
+	if b.Starts, err = makeZeros[int64](mem, rows+1); err == nil {
+		b.filled, err = makeZeros[uint32](mem, rows)
 	}
-	if b.filled, err = dataset.Make[uint32](mem, rows); err != nil {
-		return nil, err
-	}
-	clear(b.Starts)
-	clear(b.filled)
-	return b, nil
+	return b, err
 }
 
-// count makes room for the entries of a ragged column.
-func (b *sparseBuilder) count(e *entries) {
-	for i := range e.rows {
-		if row := rowAt(b.rowOf, e.position+i); row != noRow {
-			b.Starts[row+1] += e.starts[i+1] - e.starts[i]
+// count reserves space for the entries of a column, if it is ragged.
+func (b *sparseBuilder) count(position int, e *feature.Entries) {
+	for i := 0; i+1 < len(e.Starts); i++ {
+		if row := b.rowOf.at(position + i); row != noRow {
+			b.Starts[row+1] += e.Starts[i+1] - e.Starts[i]
 		}
 	}
 }
 
-// allocate follows the counting.
+// build follows the counting. It calls entries for each column in turn, which must pass all its entries to add.
+func (b *sparseBuilder) build(mem dataset.Allocator, columns []feature.Column,
+	entries func(column int, add func(position int, e *feature.Entries) error) error) (*dataset.Sparse, error) {
+	if err := b.allocate(mem, columns); err != nil {
+		return nil, err
+	}
+	for i := range columns {
+		offset, width := b.Width, columns[i].Width()
+		if err := entries(i, func(position int, e *feature.Entries) error { b.add(position, e, offset, width); return nil }); err != nil {
+			return nil, err
+		}
+		b.Width += width
+	}
+	return b.finish(), nil
+}
+
 func (b *sparseBuilder) allocate(mem dataset.Allocator, columns []feature.Column) (err error) {
-	var categories int64
+	var perRow int64
 	withValues := false
 	for i := range columns {
-		withValues = withValues || hasValues(&columns[i])
-		if !isRagged(&columns[i]) {
-			categories++
+		traits := columns[i].Traits()
+		withValues = withValues || !traits.Indicators
+		if !traits.Ragged {
+			perRow++
 		}
 	}
 	for row := range b.filled {
-		b.Starts[row+1] += b.Starts[row] + categories
+		b.Starts[row+1] += b.Starts[row] + perRow
 	}
 	total := int(b.Starts[len(b.filled)])
 	if b.Columns, err = dataset.Make[uint32](mem, total); err == nil && withValues {
@@ -61,25 +72,25 @@ func (b *sparseBuilder) allocate(mem dataset.Allocator, columns []feature.Column
 
 // add appends the entries of a column whose features start at offset. It leaves out the codes that
 // stand for no feature.
-func (b *sparseBuilder) add(e *entries, offset, width int) {
-	if e.starts == nil {
-		b.addCategory(e, offset, width)
+func (b *sparseBuilder) add(position int, e *feature.Entries, offset, width int) {
+	if e.Starts == nil {
+		b.addCategory(position, e, offset, width)
 		return
 	}
 	sorter := sorters.Get().(*entrySorter)
 	defer sorters.Put(sorter)
-	for first := 0; first < e.rows; {
+	for first := 0; first < e.Rows; {
 		keys, end := sorter.sort(e, first, width)
 		var values []float64
-		if e.values != nil {
-			values = e.values[e.starts[first]:]
+		if e.Values != nil {
+			values = e.Values[e.Starts[first]:]
 		}
 		for len(keys) > 0 {
 			n := 1
 			for n < len(keys) && keys[n].row() == keys[0].row() {
 				n++
 			}
-			if row := rowAt(b.rowOf, e.position+first+keys[0].row()); row != noRow {
+			if row := b.rowOf.at(position + first + keys[0].row()); row != noRow {
 				b.addRow(row, keys[:n], values, uint32(offset))
 			}
 			keys = keys[n:]
@@ -88,7 +99,7 @@ func (b *sparseBuilder) add(e *entries, offset, width int) {
 	}
 }
 
-// addRow appends a row's sorted entries but for zeros. Of a repeated key the last counts, as Parquet says.
+// addRow appends a row's sorted entries, except zeros. Of a repeated key the last counts, as Parquet says.
 func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, offset uint32) {
 	at := b.Starts[row] + int64(b.filled[row])
 	columns, added := b.Columns[at:b.Starts[row+1]], 0
@@ -108,10 +119,10 @@ func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, of
 	b.filled[row] += uint32(added)
 }
 
-func (b *sparseBuilder) addCategory(e *entries, offset, width int) {
+func (b *sparseBuilder) addCategory(position int, e *feature.Entries, offset, width int) {
 	starts, filled, columns := b.Starts, b.filled, b.Columns
-	for i, code := range e.codes[:e.rows] {
-		row := rowAt(b.rowOf, e.position+i)
+	for i, code := range e.Codes[:e.Rows] {
+		row := b.rowOf.at(position + i)
 		if row == noRow || int(code) >= width {
 			continue
 		}
@@ -124,7 +135,7 @@ func (b *sparseBuilder) addCategory(e *entries, offset, width int) {
 	}
 }
 
-// finish closes the room that repeats, zeros and unseen values left unused.
+// finish removes the space that repeats, zeros and unseen values left unused.
 func (b *sparseBuilder) finish() *dataset.Sparse {
 	var end int64
 	for row, count := range b.filled {
@@ -145,55 +156,36 @@ func (b *sparseBuilder) finish() *dataset.Sparse {
 	return &sparse
 }
 
-// firstSparse returns the index of the first feature column of the sparse part, or the count of columns.
-func (in *Input) firstSparse() int {
-	first := len(in.Columns.Features)
-	for first > 0 && in.Columns.Features[first-1].Sparse {
-		first--
-	}
-	return first
-}
-
 // readSparse sets the sparse part of the matrix, if it has one.
-func (l *loading) readSparse(ctx context.Context, pool *work.Pool) error {
-	first := l.firstSparse()
-	columns, levels := l.Columns.Features[first:], l.levels[first:]
+func (l *loader) readSparse(ctx context.Context, pool *work.Pool) error {
+	first := l.Columns.FirstSparse()
+	columns := l.Columns.Features[first:]
 	if len(columns) == 0 {
 		return nil
 	}
-	_, width := l.Columns.Widths()
-	b, err := newSparseBuilder(l.mem, l.rows, width, l.rowOf)
+	b, err := newSparseBuilder(l.mem, l.rows, l.rowOf)
 	if err != nil {
 		return err
 	}
-	cached := make([]*cachedEntries, len(columns))
+	caches := make([]*entryCache, len(columns))
 	for i := range columns {
-		cached[i] = l.cachedEntries[columns[i].Name]
-		if !isRagged(&columns[i]) {
+		if caches[i] = l.cachedEntries[columns[i].Name]; !columns[i].Traits().Ragged {
 			continue
 		}
-		if cached[i] == nil {
-			cached[i] = new(cachedEntries)
-			cache := func(e *entries) error { return cached[i].add(l.mem, &columns[i], e) }
-			if err := l.decodeEntries(ctx, pool, &columns[i], levels[i], cache); err != nil {
+		if caches[i] == nil {
+			if caches[i], err = newEntryCache(l.mem, &columns[i], l.positions); err != nil {
+				return err
+			}
+			if err := runTasks(ctx, pool, l.spans, l.reader.entries(first+i).task(l.selected, entryRows, caches[i].add)); err != nil {
 				return err
 			}
 		}
-		for j := range cached[i].chunks {
-			b.count(&cached[i].chunks[j])
+		for position, e := range caches[i].runs {
+			b.count(position, e)
 		}
 	}
-	if err := b.allocate(l.mem, columns); err != nil {
-		return err
-	}
-	offset := 0
-	for i := range columns {
-		width := columns[i].Width()
-		if err := l.replay(ctx, pool, &columns[i], levels[i], cached[i], func(e *entries) { b.add(e, offset, width) }); err != nil {
-			return err
-		}
-		offset += width
-	}
-	l.table.X.Sparse = b.finish()
-	return nil
+	l.table.X.Sparse, err = b.build(l.mem, columns, func(i int, add func(int, *feature.Entries) error) error {
+		return l.replay(ctx, pool, first+i, caches[i], add)
+	})
+	return err
 }

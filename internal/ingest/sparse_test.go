@@ -171,7 +171,7 @@ func TestTheLimitsOnFeatures(t *testing.T) {
 func TestGapsInSparseColumns(t *testing.T) {
 	label, x := col("label", i8, `[0, 1]`), col("x", f32, `[1, 2]`)
 	in, got := load(t, single(t, table(spark(100, `"NaN"`), label)), Request{Sparse: true})
-	wantEqual(t, fmt.Sprint(in.Columns.Features[0].KeepsZeros(), got.X.Width, got.Incomplete), "false 100 [1]")
+	wantEqual(t, fmt.Sprint(in.Columns.Features[0].Traits().KeepsZeros, got.X.Width, got.Incomplete), "false 100 [1]")
 	_, _, err := tryLoad(t, single(t, table(spark(100_000, `"NaN"`), label)), Request{Sparse: true})
 	wantError(t, err, `row 1, column "v": a value is missing`)
 

@@ -9,7 +9,6 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
-	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
@@ -21,7 +20,7 @@ type StreamOptions struct {
 	Labels, Weights bool
 	// Start, if set, is given the fields of Batch.Kept before the first batch.
 	Start func(kept []arrow.Field) error
-	// Keys lists the keys of the models, so that a key whose type has changed is found by value.
+	// Keys is for StreamBatches to give to NewReader.
 	Keys iter.Seq[[]dataset.Value]
 }
 
@@ -51,288 +50,189 @@ const (
 	maxRaggedRows = 1 << 12 // with bags, maps or sparse vectors, whose rows may be of any length
 )
 
-// StreamBatches yields every row of files, in order and in bounded memory, whatever the conditions in
-// columns. Files without rows yield nothing. With labels, empty rows of CSV are skipped, as in training.
+// StreamBatches makes a Reader, and streams files with it once.
 func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, options StreamOptions, yield func(*Batch) error) error {
-	in, err := newInput(ctx, pool, files, Request{verbatim: options.Keep, skipEmptyRows: options.Labels}, &columns)
+	r, err := NewReader(columns, options.Keys)
 	if err != nil {
 		return err
 	}
-	s := streaming{Input: in, pool: pool, codes: make([][]uint32, len(columns.By))}
-	in.Columns = feature.Columns{Features: columns.Features, By: columns.By}
+	return r.Stream(ctx, pool, files, options, yield)
+}
+
+// Stream yields every row of files, in order and in bounded memory, whatever the columns' conditions.
+// Files without rows yield nothing. With labels, empty rows of CSV are skipped, as in training.
+func (r *Reader) Stream(ctx context.Context, pool *work.Pool, files []store.File, options StreamOptions, yield func(*Batch) error) error {
+	in, err := newInput(ctx, pool, files, Request{verbatim: options.Keep, skipEmptyRows: options.Labels}, r.columns)
+	if err != nil {
+		return err
+	}
+	skip := []role{asID, asWeight, asLabel}
 	if options.Labels {
-		in.Columns.Labels, s.batch.Labels = columns.Labels, make([][]uint16, len(columns.Labels))
+		skip = skip[:2]
 	}
-	if err := in.bindColumns(options.Keys); err != nil {
+	if err := r.bind(in, skip...); err != nil {
 		return err
 	}
-	for _, classes := range in.classes {
-		if classes != nil {
-			classes.allowUnseen = true
-		}
+	s := streamer{Reader: r, StreamOptions: options, rows: r.batchRows(in.sources), yield: yield}
+	if s.kept, err = in.keptFields(options.Keep); err == nil && options.Start != nil {
+		err = options.Start(s.kept)
 	}
-	if s.kept, err = in.keptFields(options.Keep); err != nil {
-		return err
+	if err == nil {
+		err = s.allocate(r.fitsFloat32(in.sources))
 	}
-	if options.Start != nil {
-		if err := options.Start(s.kept); err != nil {
-			return err
-		}
+	for i := 0; i < len(in.sources) && err == nil; i++ {
+		err = s.streamFile(ctx, pool, in.sources[i])
 	}
-	var longest int
-	for _, source := range in.sources {
-		for _, part := range source.layout.Parts {
+	return err
+}
+
+func (r *Reader) batchRows(sources []*source) int {
+	longest := 0
+	for _, s := range sources {
+		for _, part := range s.layout.Parts {
 			longest = max(longest, part.Rows)
 		}
 	}
-	width, _ := in.Columns.Widths()
-	rows := min(max(batchCells/(width+len(columns.Features)-in.firstSparse()), minBatchRows), maxBatchRows, longest)
-	if slices.ContainsFunc(columns.Features[in.firstSparse():], func(c feature.Column) bool { return isRagged(&c) }) {
-		rows = min(rows, maxRaggedRows)
+	width, _ := r.columns.Widths()
+	sparse := r.columns.Features[r.columns.FirstSparse():]
+	if slices.ContainsFunc(sparse, func(c feature.Column) bool { return c.Traits().Ragged }) {
+		longest = min(longest, maxRaggedRows)
 	}
-	if s.features, err = newTarget(dataset.Heap{}, rows, width, fitFloat32(in.sources), nil); err != nil {
-		return err
-	}
-	if options.Weights && columns.Weight != nil {
-		s.weight = columns.Weight
-		if s.weights, err = newTarget(dataset.Heap{}, rows, 1, false, nil); err != nil {
-			return err
-		}
-	}
-	s.batch.Unseen = make([]int64, len(columns.Features))
-	s.groups = in.columnGroups()
-	s.sparse = make([]*entries, len(columns.Features)-in.firstSparse())
-	for i := range s.groups {
-		s.groups[i].unseen = &s.batch.Unseen[s.groups[i].index]
-	}
-	for _, source := range in.sources {
-		if err := s.file(ctx, source, yield); err != nil {
-			return err
-		}
-	}
-	return nil
+	return min(max(batchCells/(width+len(sparse)), minBatchRows), maxBatchRows, longest)
 }
 
-type streaming struct {
-	*Input
-	pool              *work.Pool
-	groups            []columnGroup
-	sparse            []*entries // the batch's, for each sparse column
-	kept              []arrow.Field
-	weight            *feature.Column
-	features, weights *target
-	index             *groupIndex
-	codes             [][]uint32 // of the keys' columns
-	batch             Batch
+// streamer holds the buffers of one call of Stream.
+type streamer struct {
+	*Reader
+	StreamOptions
+	rows  int // the most in a batch
+	yield func(*Batch) error
+	kept  []arrow.Field
+
+	dense, weights *denseBuilder
+	sparse         []*feature.Entries // for each sparse column
+	keys           [][]uint32         // for each --by column
+	labels         [][]uint16
+	batch          Batch
 }
 
-func (s *streaming) file(ctx context.Context, source *source, yield func(*Batch) error) error {
-	file := source.opened(ctx)
+func (s *streamer) allocate(isFloat32 bool) (err error) {
+	c, heap := s.columns, dataset.Heap{}
+	width, _ := c.Widths()
+	s.sparse, s.batch.Unseen = make([]*feature.Entries, len(c.Features)-c.FirstSparse()), make([]int64, len(c.Features))
+	s.dense, err = newDenseBuilder(heap, s.rows, width, isFloat32, nil)
+	if err == nil {
+		s.keys, err = makeColumns[uint32](heap, len(c.By), s.rows)
+	}
+	if err == nil && s.Labels {
+		s.labels, err = makeColumns[uint16](heap, len(c.Labels), s.rows)
+	}
+	if err == nil && s.Weights && c.Weight != nil {
+		s.weights, err = newDenseBuilder(heap, s.rows, 1, false, nil)
+	}
+	return err
+}
+
+// tasks returns the tasks that fill a batch.
+func (s *streamer) tasks(index *groupIndex, weighted bool) (tasks []task) {
+	for _, g := range s.groups {
+		g.unseen = &s.batch.Unseen[g.index]
+		tasks = append(tasks, g.task(s.dense))
+	}
+	first := s.columns.FirstSparse()
+	for i := range s.sparse {
+		tasks = append(tasks, s.entries(first+i).task(nil, s.rows, func(_ int, e *feature.Entries) error {
+			s.sparse[i], s.batch.Unseen[first+i] = e, e.CountUnseen()
+			return nil
+		}))
+	}
+	tasks = append(tasks, index.tasks(nil, s.keys)...)
+	if s.Labels {
+		tasks = append(tasks, s.labelTasks(nil, s.labels, nil)...)
+	}
+	if weighted {
+		tasks = append(tasks, weightsTask(s.columns.Weight, s.weights))
+	}
+	for i, field := range s.kept {
+		tasks = append(tasks, keptTask(field, func(values arrow.Array) { s.batch.Kept[i] = values }))
+	}
+	return tasks
+}
+
+func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source) error {
+	if !from.usable() {
+		return nil
+	}
+	b, index, weight := &s.batch, newGroupIndex(s.columns.By), s.columns.Weight
+	weighted := s.weights != nil && from.matches(weight.Name) != nil
+	if weighted {
+		if _, err := from.findAs(weight.Name, asWeight); err != nil {
+			return &BadFile{from.Path, err}
+		}
+	}
+	*b = Batch{File: from.File, Unseen: b.Unseen, Kept: make([]arrow.Array, len(s.kept))}
+	if from.csv != nil {
+		b.EmptyRows = from.csv.EmptyRows()
+	}
+	from.allowUnseen = true
+	file, tasks := from.open(ctx), s.tasks(index, weighted)
 	defer file.close()
-	s.index, s.batch.File = s.newGroupIndex(), source.File
-	s.batch.EmptyRows = nil
-	if source.csv != nil {
-		s.batch.EmptyRows = source.csv.EmptyRows()
-	}
-	reader := file.reader()
-	for part := range source.layout.Parts {
-		if err := s.part(ctx, source, reader, part, yield); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// step reads the next n rows of some columns into the batch.
-type step struct {
-	read  func(n int) error
-	close func()
-}
-
-// partSteps is the steps of one part of a file. They must be closed even if open fails.
-type partSteps struct {
-	*streaming
-	source *source
-	reader *columnar.Reader
-	part   int
-	steps  []step
-}
-
-func (p *partSteps) add(closer func(), read func(n int) error) {
-	p.steps = append(p.steps, step{read, closer})
-}
-
-func (p *partSteps) open() error {
-	for _, open := range []func() error{p.openFeatures, p.openKeys, p.openLabels, p.openWeight} {
-		if err := open(); err != nil {
-			return err
-		}
-	}
-	for i, field := range p.kept {
-		k, err := openKept(p.source, p.reader, p.part, field)
-		if err != nil {
-			return err
-		}
-		p.add(k.close, func(n int) (err error) { p.batch.Kept[i], err = k.read(n); return inColumn(field.Name, err) })
-	}
-	return nil
-}
-
-func (p *partSteps) openFeatures() error {
-	for i := range p.groups {
-		f, err := p.groups[i].open(p.features, p.source, p.reader, p.part, 0)
-		if err != nil {
-			return err
-		}
-		p.add(f.close, func(n int) error { return f.fill(0, n) })
-	}
-	for i := range p.sparse {
-		column := p.firstSparse() + i
-		r, err := openEntries(&p.Columns.Features[column], p.levels[column], p.source, p.reader, p.part)
-		if err != nil {
-			return err
-		}
-		p.add(r.close, func(n int) (err error) {
-			if p.sparse[i], err = r.read(n, nil); err == nil {
-				p.batch.Unseen[column] = p.sparse[i].countUnseen()
+	for p := range from.whole().parts(file) {
+		err := p.decode(ctx, pool, tasks, s.rows, func(row int64, n int) error {
+			if b.FirstRow = row; weighted {
+				b.Weights = s.weights.F64[:n]
 			}
-			return err
+			if err := checkWeights(weight, b.Weights, func(i int) (string, int64) { return from.Path, row + int64(i) }); err != nil {
+				return err
+			}
+			return s.flush(ctx, index, n)
 		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (p *partSteps) openKeys() error {
-	for i, v := range p.index.columns {
-		e, err := v.encoder(p.source, p.reader, p.part)
-		if err != nil {
-			return err
-		}
-		p.add(e.close, func(n int) error { p.codes[i] = scalar.Resize(p.codes[i], n); return e.read(p.codes[i], nil) })
-	}
-	return nil
-}
-
-func (p *partSteps) openLabels() error {
-	for i, v := range p.classes {
-		if v == nil {
-			continue
-		}
-		e, err := v.encoder(p.source, p.reader, p.part)
-		if err != nil {
-			return err
-		}
-		var codes []uint32
-		p.add(e.close, func(n int) error {
-			codes = scalar.Resize(codes, n)
-			err := e.read(codes, nil)
-			storeCodes(p.batch.Labels[i], codes)
-			return err
-		})
-	}
-	for _, list := range labelLists(p.Columns.Labels) {
-		r, err := list.open(p.source, p.reader, p.part)
-		if err != nil {
-			return err
-		}
-		p.add(r.close, func(n int) error { return r.read(p.batch.Labels, 0, n, nil) })
-	}
-	return nil
-}
-
-func (p *partSteps) openWeight() error {
-	b := &p.batch
-	b.Weights = nil
-	if p.weight == nil || p.source.matches(p.weight.Name) == nil {
-		return nil
-	}
-	if _, err := p.source.findAs(p.weight.Name, asWeight); err != nil {
+// flush yields the n rows that the tasks have read, and clears the buffers.
+func (s *streamer) flush(ctx context.Context, index *groupIndex, n int) (err error) {
+	b := &s.batch
+	b.X, b.Incomplete = s.dense.Slice(0, n), s.dense.appendIncomplete(b.Incomplete[:0])
+	s.derive(&b.X, b.Incomplete)
+	if b.X.Sparse, err = s.joinSparse(n); err != nil {
 		return err
 	}
-	f, err := scalarGroup(p.weight).open(p.weights, p.source, p.reader, p.part, 0)
-	if err != nil {
-		return err
+	b.Labels = b.Labels[:0]
+	for _, classes := range s.labels {
+		b.Labels = append(b.Labels, classes[:n])
 	}
-	p.add(f.close, func(n int) error {
-		if err := f.fill(0, n); err != nil {
+	if len(s.keys) > 0 {
+		if err := index.combine(ctx, s.keys, n, nil); err != nil {
 			return err
 		}
-		b.Weights = p.weights.F64[:n]
-		if row := slices.IndexFunc(b.Weights, isBadWeight); row >= 0 {
-			return errWeight(b.FirstRow+int64(row), p.weight.Name, b.Weights[row])
-		}
-		return nil
-	})
-	return nil
+		b.Keys, b.Key = &index.keys, scalar.View[int32](dataset.Bytes(s.keys[0][:n]))
+	}
+	err = s.yield(b)
+	clear(s.dense.incomplete)
+	clear(s.dense.Residual)
+	clear(b.Unseen)
+	b.Kept = make([]arrow.Array, len(s.kept))
+	return err
 }
 
 // joinSparse returns the sparse part of a batch, or nil if there is none.
-func (s *streaming) joinSparse(rows int) (*dataset.Sparse, error) {
+func (s *streamer) joinSparse(rows int) (*dataset.Sparse, error) {
 	if len(s.sparse) == 0 {
 		return nil, nil
 	}
-	_, width := s.Columns.Widths()
-	b, err := newSparseBuilder(dataset.Heap{}, rows, width, nil)
+	b, err := newSparseBuilder(dataset.Heap{}, rows, nil)
 	if err != nil {
 		return nil, err
 	}
-	columns := s.Columns.Features[s.firstSparse():]
-	for i, e := range s.sparse {
-		if isRagged(&columns[i]) {
-			b.count(e)
-		}
+	for _, e := range s.sparse {
+		b.count(0, e)
 	}
-	if err := b.allocate(dataset.Heap{}, columns); err != nil {
-		return nil, err
-	}
-	offset := 0
-	for i, e := range s.sparse {
-		b.add(e, offset, columns[i].Width())
-		offset += columns[i].Width()
-	}
-	return b.finish(), nil
-}
-
-func (s *streaming) part(ctx context.Context, source *source, reader *columnar.Reader, part int, yield func(*Batch) error) error {
-	p := partSteps{streaming: s, source: source, reader: reader, part: part}
-	defer func() {
-		for _, step := range p.steps {
-			step.close()
-		}
-	}()
-	err := p.open()
-	if err != nil {
-		return wrapFileError(ctx, source.Path, err)
-	}
-
-	b, rows := &s.batch, source.layout.Parts[part].Rows
-	for at := 0; at < rows; at += s.features.Rows {
-		n := min(s.features.Rows, rows-at)
-		clear(s.features.incomplete)
-		clear(s.features.Residual)
-		clear(b.Unseen)
-		for i := range b.Labels {
-			b.Labels[i] = scalar.Resize(b.Labels[i], n)
-		}
-		b.FirstRow = source.layout.Parts[part].First + int64(at)
-		b.Kept = make([]arrow.Array, len(s.kept))
-		if err := each(ctx, s.pool, len(p.steps), func(i int) error { return p.steps[i].read(n) }); err != nil {
-			return wrapFileError(ctx, source.Path, err)
-		}
-		b.X, b.Incomplete = s.features.Slice(0, n), s.features.appendIncomplete(b.Incomplete[:0])
-		s.setMissingFlags(&b.X, b.Incomplete)
-		if b.X.Sparse, err = s.joinSparse(n); err != nil {
-			return err
-		}
-		if len(s.codes) > 0 {
-			if err := s.index.combine(ctx, s.codes, nil); err != nil {
-				return err
-			}
-			b.Keys, b.Key = &s.index.keys, scalar.View[int32](dataset.Bytes(s.codes[0]))
-		}
-		if err := yield(b); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.build(dataset.Heap{}, s.columns.Features[s.columns.FirstSparse():], func(i int, add func(int, *feature.Entries) error) error {
+		return add(0, s.sparse[i])
+	})
 }

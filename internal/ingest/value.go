@@ -17,14 +17,14 @@ const (
 	clockValue             // a time of day
 )
 
-// value is what a text means, however its writer spelt it: 1, 1.00 and True are one value.
+// value is what a text means, however its writer formatted it: 1, 1.00 and True are one value.
 type value struct {
 	kind   valueKind
 	text   string
 	number *big.Rat // of seconds, for an instant or a time of day
 }
 
-// maxNumberBytes is room for any float64 in full, and bounds the work of reading a number.
+// maxNumberBytes is enough for any float64 in full, and bounds the work of reading a number.
 const maxNumberBytes = 800
 
 var (
@@ -89,7 +89,7 @@ func (v value) key() valueKey {
 	return valueKey{v.kind, v.number.RatString()}
 }
 
-// plain spells the value in the way that most types can read.
+// plain formats the value in the way that most types can read.
 func (v value) plain() string {
 	switch v.kind {
 	case textValue:

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"plabatch/internal/classify"
-	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
 
@@ -39,11 +38,11 @@ func (g *graph) scoresOfColumns(footer *model.Footer, r *classify.Rule, sources 
 
 // denseFeatures returns a column's features. Those of a missing flag come from the flagged column's.
 func (g *graph) denseFeatures(s source, flagged string) string {
-	switch {
-	case s.Form == feature.MissingFlag:
+	switch traits := s.Traits(); {
+	case traits.Derived:
 		missing := g.op("ReduceSum", g.cast(g.op("Not", g.isFinite(flagged)), typeDouble), g.integers(1))
 		return g.op("Min", missing, g.scalar(1))
-	case !s.KeepsZeros():
+	case !traits.KeepsZeros:
 		return g.matrixOf(s.inputs[0])
 	}
 	known := make([]int, s.Width())
@@ -57,7 +56,7 @@ func (g *graph) denseFeatures(s source, flagged string) string {
 	// The two spare columns take what is unseen, and a null that has no feature.
 	all := g.opWith(alongRow, "ScatterElements", g.repeated(g.scalar(0), indices, len(known)+2), indices, values)
 	features := g.columns(all, 0, len(known))
-	if s.inputs[0].Holds == holdsCategory && s.Nulls == feature.NullIsMissing {
+	if s.nullIsMissing {
 		return g.op("Where", g.op("Equal", indices, g.integers(len(known)+1)), g.scalar(math.NaN()), features)
 	}
 	return features
@@ -89,8 +88,8 @@ func (g *graph) matrixOf(in input) string {
 	return g.op("Unsqueeze", in.Name, g.integers(1))
 }
 
-// entries returns the place of each of a column's entries among some of its features, and their values,
-// or "" if all are 1. An entry that sets none of those has the next place, or if it is null the one after.
+// entries returns the index of each of a column's entries among some of its features, and their values,
+// or "" if all are 1. An entry that sets none of those has the next index, or if it is null the one after.
 func (g *graph) entries(s source, known []int) (indices, values string) {
 	unseen, targets := len(known), make([]int64, len(known))
 	for i := range targets {

@@ -35,14 +35,16 @@ const (
 	holdsValues   holds = "values"
 )
 
-// source is a feature column, and how the raw graph gets it.
+// source is a feature column, and the inputs through which the raw graph gets it.
 type source struct {
 	*feature.Column
 	first int // its first feature, among the run's
 	// inputs is empty for a missing flag, and has keys and values for a map or a sparse vector.
 	inputs []input
-	// levels has the key of each feature of a column that KeepsZeros, and then that of null.
+	// levels has the key of each feature of a column that has entries, and then that of null.
 	levels levels
+	// nullIsMissing marks a category whose features are all NaN for a null.
+	nullIsMissing bool
 }
 
 // levels is a list of either texts or integers.
@@ -53,7 +55,7 @@ type levels struct {
 
 // sourcesOf returns nil if the columns are only numbers and vectors, which are already features.
 func sourcesOf(columns []feature.Column) (sources []source) {
-	if !slices.ContainsFunc(columns, func(c feature.Column) bool { return c.KeepsZeros() || c.Form == feature.MissingFlag }) {
+	if !slices.ContainsFunc(columns, func(c feature.Column) bool { return c.Traits().KeepsZeros || c.Traits().Derived }) {
 		return nil
 	}
 	taken := map[string]bool{"": true, labelPort: true, scorePort: true, probabilityPort: true, probabilitiesPort: true}
@@ -72,42 +74,40 @@ func sourcesOf(columns []feature.Column) (sources []source) {
 	return sources
 }
 
+// newSource chooses the inputs for each kind of column.
 func newSource(column *feature.Column, first int) source {
 	s := source{Column: column, first: first}
-	numbers := input{Name: column.Name, Column: column.Name, Holds: holdsNumber, Type: "double", kind: typeDouble}
+	numbers := func(name string, h holds, sizes ...int) input {
+		return input{Name: name, Column: column.Name, Holds: h, Type: "double", kind: typeDouble, sizes: sizes}
+	}
 	switch {
 	case column.Form == feature.MissingFlag:
-		return s
-	case !column.KeepsZeros():
-		if column.Length > 0 {
-			numbers.Holds, numbers.sizes = holdsVector, []int{column.Length}
-		}
-		s.inputs = []input{numbers}
-		return s
-	}
-	keys := input{Name: column.Name, Column: column.Name, sizes: []int{anySize}}
-	if s.levels = levelsOf(column); s.levels.texts == nil {
-		keys.Type = "int64"
-		keys.kind = typeInt64
-		keys.Null = strconv.AppendInt(nil, nullInteger, 10)
-	} else {
-		keys.Type = "string"
-		keys.kind = typeString
-		keys.Null = strconv.AppendQuote(nil, s.levels.texts[len(column.Values)])
-	}
-	switch column.Form {
-	case feature.Bag:
-		keys.Holds = holdsBag
-	case feature.Map, feature.SparseVector:
-		keys.Holds, numbers.Holds, numbers.sizes = holdsKeys, holdsValues, keys.sizes
-		numbers.Name += " values"
-		s.inputs = []input{keys, numbers}
-		return s
+	case column.Form == feature.Bag:
+		s.levels = levelsOf(column)
+		s.inputs = []input{s.keys(holdsBag, anySize)}
+	case column.Form == feature.Map, column.Form == feature.SparseVector:
+		s.levels = levelsOf(column)
+		s.inputs = []input{s.keys(holdsKeys, anySize), numbers(column.Name+" values", holdsValues, anySize)}
+	case column.Categorical:
+		s.levels, s.nullIsMissing = levelsOf(column), column.Nulls == feature.NullIsMissing
+		s.inputs = []input{s.keys(holdsCategory)}
+	case column.Length > 0:
+		s.inputs = []input{numbers(column.Name, holdsVector, column.Length)}
 	default:
-		keys.Holds, keys.sizes = holdsCategory, nil
+		s.inputs = []input{numbers(column.Name, holdsNumber)}
 	}
-	s.inputs = []input{keys}
 	return s
+}
+
+// keys returns the input that holds the column's levels.
+func (s *source) keys(h holds, sizes ...int) input {
+	in := input{Name: s.Name, Column: s.Name, Holds: h, sizes: sizes}
+	if s.levels.texts == nil {
+		in.Type, in.kind, in.Null = "int64", typeInt64, strconv.AppendInt(nil, nullInteger, 10)
+	} else {
+		in.Type, in.kind, in.Null = "string", typeString, strconv.AppendQuote(nil, s.levels.texts[s.levels.null()])
+	}
+	return in
 }
 
 // ONNX has no null, so these stand for it.
@@ -142,10 +142,10 @@ func levelsOf(column *feature.Column) (l levels) {
 	return levels{texts: append(slices.Clone(column.Values), null)}
 }
 
-// null returns the place of null.
+// null returns the index of null.
 func (l levels) null() int { return len(l.texts) + len(l.integers) - 1 }
 
-// keys returns the levels at some places, as an attribute of LabelEncoder.
+// keys returns the levels at some indices, as an attribute of LabelEncoder.
 func (l levels) keys(indices []int) message {
 	if l.texts != nil {
 		return texts("keys_strings", pick(l.texts, indices))

@@ -20,8 +20,7 @@ func (s *search) checkCounters() {
 	var found []candidate
 	for column := range s.columns {
 		c, feature := &s.columns[column], s.starts[column]
-		isNumber := c.Form == "" && !c.Categorical && c.Length == 0
-		if !isNumber || !s.hasIDName[column] && !s.isCounter(feature) {
+		if !c.Traits().IsNumber() || !s.hasIDName[column] && !s.isCounter(feature) {
 			continue
 		}
 		points := s.sortedPoints(feature)

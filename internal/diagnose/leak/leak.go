@@ -43,11 +43,14 @@ func NewFinder(footer *model.Footer) *Finder {
 	for i, column := range f.columns {
 		f.starts = append(f.starts, f.starts[i]+column.Width())
 		f.hasIDName = append(f.hasIDName, idName.MatchString(column.Name))
-		if column.Form != feature.MissingFlag {
+		if !column.Traits().Derived {
 			inputs++
 		}
 	}
-	f.singleInput = inputs == 1 && f.columns[0].Form == "" && f.columns[0].Length <= 1
+	if inputs == 1 {
+		traits := f.columns[0].Traits()
+		f.singleInput = traits.IsOneHot() || !traits.KeepsZeros && f.columns[0].Width() == 1
+	}
 	chance := alpha
 	if footer.Grouped() {
 		chance = alphaInGroup
@@ -172,5 +175,6 @@ func (s *search) features(column int) (from, to int) {
 // isNullFlag reports a feature that only says whether a column is null, which has its own check.
 func (s *search) isNullFlag(column, index int) bool {
 	c := &s.columns[column]
-	return c.Form == feature.MissingFlag || c.Categorical && index == len(c.Values)
+	traits := c.Traits()
+	return traits.Derived || traits.NullLevel && index == c.Width()-1
 }

@@ -115,7 +115,7 @@ func (d *data) find(t *testing.T) []model.Leak {
 	t.Helper()
 	finder, rows := d.input(false)
 	found := finder.Find(rows, d.label)
-	if d.columns[len(d.columns)-1].KeepsZeros() {
+	if d.columns[len(d.columns)-1].Traits().KeepsZeros {
 		finder, rows = d.input(true)
 		if sparse := finder.Find(rows, d.label); !reflect.DeepEqual(sparse, found) {
 			t.Errorf("dense rows give %+v, and sparse ones %+v", found, sparse)

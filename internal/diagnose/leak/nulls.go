@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
 
@@ -25,7 +24,7 @@ func (s *search) checkNulls() (oneSided []candidate) {
 			continue
 		}
 		state, counts := "null", s.countNulls(column)
-		if c.Form == feature.Bag || c.Form == feature.Map {
+		if traits := c.Traits(); traits.Levels && traits.Ragged {
 			state = "empty"
 		}
 		for _, verb := range [...]string{" is ", " is not "} {
@@ -59,12 +58,12 @@ func (s *sample) majorityOf(counts []int64) contingency {
 func (s *search) countNulls(column int) []int64 {
 	c, counts := &s.columns[column], make([]int64, len(s.counts))
 	from, to := s.features(column)
-	if c.HasLevels() {
-		if c.Nulls == feature.NullIsLevel {
+	if traits := c.Traits(); traits.Levels {
+		if traits.NullLevel {
 			from = to - 1
 		}
 		for row, id := range s.classOf {
-			if id != dataset.NoClass && (s.X.FirstNonZero(row, from, to) >= 0) == (c.Nulls == feature.NullIsLevel) {
+			if id != dataset.NoClass && (s.X.FirstNonZero(row, from, to) >= 0) == traits.NullLevel {
 				counts[id]++
 			}
 		}

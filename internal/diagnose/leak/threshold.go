@@ -188,7 +188,7 @@ func comparison(name string, cut float64, above bool) string {
 func (s *search) testCut(c *candidate, feature int, ranges []classRange) bool {
 	cut := ranges[1].from
 	c.contingency = s.count(feature, ranges[1].id, func(value float64) bool { return value > cut })
-	if !s.columns[c.column].Categorical {
+	if !s.columns[c.column].Traits().Indicators {
 		c.rule = comparison(c.rule, cut, true)
 	}
 	// Only about errors+1 cuts, in either direction, could have had so few errors.
@@ -232,7 +232,7 @@ func (s *search) testMapping(logTried float64, classOf func(row int) uint16) (al
 // column has depends on the other groups, so it counts those that these rows have.
 func (s *search) featuresTried(column int) float64 {
 	c := &s.columns[column]
-	if !c.HasLevels() {
+	if !c.Traits().Levels {
 		return float64(c.Width())
 	}
 	from, to := s.features(column)

@@ -83,7 +83,7 @@ func (s *search) oneSidedValues() (found []candidate) {
 func (s *search) isOrdinaryWord(column int, best contingency, oneSided int64) bool {
 	const few, trace, minority = 3, 0.005, 0.25
 	c, share := &s.columns[column], float64(best.hits)/float64(best.hits+best.otherHits)
-	return c.KeepsZeros() && c.Form != "" && (share < trace || oneSided > few && share < minority)
+	return c.Traits().Ragged && (share < trace || oneSided > few && share < minority)
 }
 
 // contingencyOfVote returns the table of a vote's class, with a lower bound on its hits.
@@ -99,9 +99,9 @@ func (s *search) describe(value side) string {
 	column, index := s.locate(value.feature)
 	c := &s.columns[column]
 	switch name := c.FeatureName(index); {
-	case c.Categorical:
+	case c.Traits().Indicators:
 		return name
-	case c.KeepsZeros():
+	case c.Traits().KeepsZeros:
 		return name + " != 0"
 	case c.Type == "bool":
 		return name + "=" + strconv.FormatBool(!value.zero)

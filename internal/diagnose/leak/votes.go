@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/feature"
 	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/sched/work"
 )
@@ -119,10 +118,10 @@ func (s *search) countDense() {
 	s.tracked = s.tracked[:0]
 	first := int(s.sampled[0])
 	for column := range s.columns {
-		c := &s.columns[column]
-		for j := s.starts[column]; j < min(s.starts[column+1], s.X.Width) && c.Form != feature.MissingFlag; j++ {
-			if value := s.X.At(first, j); c.KeepsZeros() || value == 0 || value == 1 || dataset.NotFinite(value) {
-				s.tracked = append(s.tracked, trackedFeature{feature: j, column: column, isNumber: !c.KeepsZeros()})
+		traits := s.columns[column].Traits()
+		for j := s.starts[column]; j < min(s.starts[column+1], s.X.Width) && !traits.Derived; j++ {
+			if value := s.X.At(first, j); traits.KeepsZeros || value == 0 || value == 1 || dataset.NotFinite(value) {
+				s.tracked = append(s.tracked, trackedFeature{feature: j, column: column, isNumber: !traits.KeepsZeros})
 			}
 		}
 	}
@@ -179,7 +178,7 @@ func (s *search) dropMixed() {
 
 // mayMap reports whether a column is a category whose levels have had few exceptions so far.
 func (s *search) mayMap(column int) bool {
-	if c := &s.columns[column]; !c.Categorical || c.Form != "" {
+	if !s.columns[column].Traits().IsOneHot() {
 		return false
 	}
 	from, to := s.features(column)

@@ -181,6 +181,11 @@ var (
 	zeroIndices = make([]uint32, BlockSlots)
 )
 
+// Constant returns a cursor over so many rows of one value, which is nil for null.
+func Constant(value *scalar.Values, rows int) Cursor {
+	return &constantCursor{value: value, left: rows}
+}
+
 func (c *constantCursor) Next(n int) (*Block, error) {
 	n = min(n, c.left, BlockSlots)
 	c.left, c.block = c.left-n, Block{Slots: n, States: nullStates[:n]}

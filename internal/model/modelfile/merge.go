@@ -154,7 +154,7 @@ func differentColumn(role string, a, b []feature.Column) string {
 		switch other := b[i]; {
 		case column.Type != other.Type:
 			return fmt.Sprintf("column %q is %s and %s", column.Name, column.Type, other.Type)
-		case !slices.Equal(column.Values, other.Values) && !column.HasLevels() && !other.HasLevels():
+		case !slices.Equal(column.Values, other.Values) && !column.Traits().Levels && !other.Traits().Levels:
 			return fmt.Sprintf("the classes of %q differ; give every run the same --classes", column.Name)
 		case !reflect.DeepEqual(column, other):
 			return fmt.Sprintf("column %q gives different features", column.Name)

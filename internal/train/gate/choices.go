@@ -17,7 +17,7 @@ func (g *Gates) checkFeatures(named bool) {
 	picked := func(columns []feature.Column, other *feature.Columns) []feature.Column {
 		leftOut := other.LeftOutByFlags()
 		return slices.DeleteFunc(slices.Clone(columns), func(c feature.Column) bool {
-			return c.Categorical && !c.Automatic || leftOut[c.Name]
+			return c.Traits().Indicators && !c.Automatic || leftOut[c.Name]
 		})
 	}
 	changes := ""
@@ -51,11 +51,11 @@ func (g *Gates) checkFeatures(named bool) {
 func absent(columns, others []feature.Column) (names []string) {
 	named := byName(others)
 	for _, column := range columns {
-		if column.Form == feature.MissingFlag {
+		if column.Traits().Derived {
 			continue
 		}
 		other, ok := named[column.Name]
-		if !ok || other.Length != column.Length || other.Categorical != column.Categorical {
+		if !ok || other.Length != column.Length || other.Traits().Indicators != column.Traits().Indicators {
 			names = append(names, column.Name)
 		}
 	}
@@ -84,9 +84,9 @@ func (g *Gates) checkKinds() {
 	previous := byName(g.previous.Columns.Features)
 	for _, now := range g.plan.Columns.Features {
 		before, ok := previous[now.Name]
-		if ok && !now.Automatic && now.Categorical != before.Categorical && now.Type != before.Type {
+		if ok && !now.Automatic && now.Traits().Indicators != before.Traits().Indicators && now.Type != before.Type {
 			g.failRun("", "the feature %q is %s and so %s, but in the models being replaced it is %s and so %s; accept that with --force",
-				now.Name, now.Type, kinds[now.Categorical], before.Type, kinds[before.Categorical])
+				now.Name, now.Type, kinds[now.Traits().Indicators], before.Type, kinds[before.Traits().Indicators])
 		}
 	}
 }

@@ -88,7 +88,7 @@ func scalingOf(footer *model.Footer) dataset.Scaling {
 	scaling := dataset.Scaling{KeepBinary: footer.Settings.Rule == perceptron.Averaged}
 	first := 0
 	for _, column := range footer.Columns.Features {
-		if column.KeepsZeros() && !column.Sparse {
+		if column.Traits().KeepsZeros && !column.Sparse {
 			for i := range column.Width() {
 				scaling.KeepZeros = append(scaling.KeepZeros, first+i)
 			}

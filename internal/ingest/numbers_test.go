@@ -10,7 +10,7 @@ import (
 func TestEveryColumnOfAWideTableReachesItsCell(t *testing.T) {
 	const rows, groups = tileRows + 3, 3
 	for _, stored := range []arrow.DataType{f32, f64} {
-		for _, width := range []int{7, 8, 2*scalarGroupWidth + 11} {
+		for _, width := range []int{7, 8, 2*tileColumns + 11} {
 			columns := []column{col("k", i8, counting(rows, groups, "")), col("label", i8, counting(rows, 2, ""))}
 			for j := range width {
 				columns = append(columns, col(fmt.Sprint("x", j), stored, counting(rows, 100+j, "")))

@@ -1,4 +1,4 @@
-package ingest
+package feature
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 )
 
 // textSet numbers texts in the order of adding. It is faster than a map and has no pointers to scan,
-// which tells with a million groups or words.
+// which matters with a million groups or words.
 type textSet struct {
 	dataset.Texts
 	slots []slot // by hash, with linear probing
@@ -56,7 +56,7 @@ func capacity(slots int) int {
 	return slots / 2
 }
 
-// newTextSet returns a set with room for n texts.
+// newTextSet returns a set with capacity for n texts.
 func newTextSet(n int) textSet {
 	s := textSet{shift: 60}
 	for capacity(1<<(64-s.shift)) < n {
@@ -65,9 +65,6 @@ func newTextSet(n int) textSet {
 	s.slots = arena.MakeLarge[slot](1 << (64 - s.shift))
 	return s
 }
-
-// dropIndex frees the memory that finds texts. They can still be had by number.
-func (s *textSet) dropIndex() { s.slots = nil }
 
 func (s *textSet) len() int { return len(s.Ends) }
 
@@ -91,58 +88,6 @@ func (s *textSet) slot(text []byte, tag uint64) *slot {
 func (s *textSet) find(text []byte) (number uint32, found bool) {
 	slot := s.slot(text, tagOf(text))
 	return slot.number, slot.tag != 0
-}
-
-// findAll sets the number of each text, or pendingCode if it may be absent, and reports whether none is.
-func (s *textSet) findAll(texts [][]byte, numbers []uint32) bool {
-	for from := 0; from < len(texts); from += findBatch {
-		s.findFew(texts[from:min(len(texts), from+findBatch)], numbers[from:])
-	}
-	return !slices.Contains(numbers[:len(texts)], pendingCode)
-}
-
-const findBatch = 64
-
-// findFew takes each step for all its texts before the next, so that their cache misses overlap.
-func (s *textSet) findFew(texts [][]byte, numbers []uint32) {
-	var tags [findBatch]uint64
-	var homes [findBatch]int
-	var first [findBatch]slot
-	for i, text := range texts {
-		tags[i] = tagOf(text)
-		homes[i] = s.home(tags[i])
-	}
-	for i := range texts {
-		first[i] = s.slots[homes[i]]
-	}
-	var long [findBatch]int // the texts whose tags do not prove them equal
-	count := 0
-	for i := range texts {
-		found := first[i]
-		for at := homes[i]; found.tag != tags[i] && found.tag != 0; {
-			at = (at + 1) & (len(s.slots) - 1)
-			found = s.slots[at]
-		}
-		numbers[i] = found.number
-		if found.tag == 0 {
-			numbers[i] = pendingCode
-		} else if found.tag >= longTag {
-			long[count], count = i, count+1
-		}
-	}
-	var stored [findBatch][]byte
-	var heads [findBatch]uint64
-	for j, i := range long[:count] {
-		stored[j] = s.At(int64(numbers[i]))
-	}
-	for j := range count {
-		heads[j] = binary.LittleEndian.Uint64(stored[j])
-	}
-	for j, i := range long[:count] {
-		if heads[j] != binary.LittleEndian.Uint64(texts[i]) || !bytes.Equal(stored[j][8:], texts[i][8:]) {
-			numbers[i] = pendingCode // two texts share a hash, which find sorts out
-		}
-	}
 }
 
 // add numbers a text that is not yet in the set.

@@ -30,7 +30,7 @@ func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options
 		}
 		for _, u := range usesOf(trained) {
 			name := u.InputName()
-			t, _ := scalar.Parse(u.Column.Type)
+			t := u.ValueType()
 			if u.role == asID && t.Kind != scalar.Text && r.verbatim != nil { // only --keep reads it
 				continue
 			}
@@ -91,8 +91,8 @@ func (in *Input) learnCSV() {
 	}
 }
 
-// parseText gives a layout to each source that is neither Parquet nor Arrow, by reading it as CSV.
-func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trained *feature.Columns) error {
+// parseCSV gives a layout to each source that is neither Parquet nor Arrow, by reading it as CSV.
+func (in *Input) parseCSV(ctx context.Context, pool *work.Pool, r Request, trained *feature.Columns) error {
 	texts := slices.DeleteFunc(slices.Clone(in.sources), func(s *source) bool { return s.layout != nil || s.err != nil })
 	if len(texts) == 0 {
 		return nil
@@ -100,12 +100,12 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trai
 	converter := csvfile.NewConverter(pool, in.csvOptions(r, trained))
 	tables := make([]*csvfile.Table, len(texts))
 	listed := slices.IndexFunc(in.sources, func(s *source) bool { return s.layout != nil && !s.Named })
-	eachText := func(do func(i int, file *opened) error) error {
+	eachText := func(do func(i int, file *openFile) error) error {
 		return each(ctx, ioPool(pool, in.Files), len(texts), func(i int) error {
 			s := texts[i]
 			err := s.err
 			if err == nil {
-				err = s.read(ctx, func(file *opened) error { return in.explain(file.File, do(i, file)) })
+				err = s.read(ctx, func(file *openFile) error { return in.explain(file.File, do(i, file)) })
 			}
 			if !in.perFile {
 				return err
@@ -113,7 +113,7 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trai
 			return s.fail(err)
 		})
 	}
-	err := eachText(func(i int, file *opened) (err error) {
+	err := eachText(func(i int, file *openFile) (err error) {
 		if listed >= 0 && !file.Named && !in.perFile { // it may well be the same rows again, or no data at all
 			return fmt.Errorf("it is not Parquet or Arrow, as %q is: move it, or name CSV files themselves to read them with those", in.sources[listed].Path)
 		}
@@ -124,7 +124,7 @@ func (in *Input) parseText(ctx context.Context, pool *work.Pool, r Request, trai
 		return err
 	}
 	csvfile.Reconcile(slices.DeleteFunc(slices.Clone(tables), func(t *csvfile.Table) bool { return t == nil }), in.perFile)
-	return eachText(func(i int, file *opened) (err error) {
+	return eachText(func(i int, file *openFile) (err error) {
 		file.csv = tables[i]
 		file.layout, err = tables[i].Layout(ctx, file)
 		return err

@@ -11,67 +11,61 @@ import (
 )
 
 const (
-	// scalarGroupWidth float32 cells fill the pair of cache lines that a CPU fetches together. A wider
+	// tileColumns float32 cells fill the pair of cache lines that a CPU fetches together. A wider
 	// group would hold too many pages at once.
-	scalarGroupWidth = 32
-	tileRows         = 1024
-	cacheLine        = 64
+	tileColumns = 32
+	tileRows    = 1024
+	cacheLine   = 64
 )
 
 // tile holds some rows of a group, column by column. The padding keeps columns in different cache sets.
-type tile[T exact.Float] [scalarGroupWidth][tileRows + 16]T
+type tile[T exact.Float] [tileColumns][tileRows + 16]T
 
 var tiles = sync.Pool{New: func() any { return new(tile[float64]) }}
 
-// scalarFiller decodes scalar columns a tile at a time, and turns each tile into rows while it is in the cache.
-type scalarFiller[T exact.Float] struct {
-	cells[T]
-	readers []columnar.Numbers[T]
-}
-
-func openScalars[T exact.Float](to cells[T], file *source, reader *columnar.Reader, part, row int) (filler, error) {
-	f := &scalarFiller[T]{to, make([]columnar.Numbers[T], 0, to.width)}
-	for i := range to.columns {
-		field := file.column(to.columns[i].Name)
-		cursor, err := reader.Cursor(part, field, row)
-		if err != nil {
-			f.close()
-			return nil, inColumn(to.columns[i].Name, err)
+// openNumbers decodes scalar columns a tile at a time, and transposes each tile while it is in the cache.
+func (c *cells[T]) openNumbers(p part) (decoder, error) {
+	readers := make([]columnar.Numbers[T], 0, c.width)
+	closeAll := func() {
+		for i := range readers {
+			readers[i].Close()
 		}
-		f.readers = append(f.readers, columnar.Numbers[T]{Cursor: cursor, Type: file.layout.Fields[field].Type})
 	}
-	return f, nil
+	for i := range c.columns {
+		chunk := p.chunk(c.columns[i].Name)
+		cursor, err := chunk.cursor()
+		if err != nil {
+			closeAll()
+			return decoder{}, err
+		}
+		readers = append(readers, columnar.Numbers[T]{Cursor: cursor, Type: chunk.stored.Type})
+	}
+	return decoder{func(position, n int) error { return c.readTiles(readers, position, n) }, closeAll}, nil
 }
 
-func (f *scalarFiller[T]) close() {
-	for i := range f.readers {
-		f.readers[i].Close()
-	}
-}
-
-func (f *scalarFiller[T]) fill(position, n int) error {
+func (c *cells[T]) readTiles(readers []columnar.Numbers[T], position, n int) error {
 	memory := tiles.Get().(*tile[float64])
 	defer tiles.Put(memory)
 	t := (*tile[T])(unsafe.Pointer(memory))
 	var buffer [tileRows]uint32
 	for end := position + n; position < end; position += tileRows {
-		rows := f.rows(position, buffer[:min(tileRows, end-position)])
-		for j := range f.readers {
-			if err := f.read(j, t[j][:len(rows)], rows); err != nil {
-				return inColumn(f.columns[j].Name, err)
+		rows := c.rowOf.slice(position, buffer[:min(tileRows, end-position)])
+		for j := range readers {
+			if err := c.readColumn(&readers[j], j, t[j][:len(rows)], rows); err != nil {
+				return inColumn(c.columns[j].Name, err)
 			}
 		}
-		if f.rowOf != nil {
-			f.prefetch(rows)
+		if c.rowOf != nil {
+			c.prefetch(rows)
 		}
-		t.transpose(f.first, f.Width, f.width, rows)
+		t.transpose(c.first, c.Width, c.width, rows)
 	}
 	return nil
 }
 
 // prefetch touches the cache lines of scattered rows in a tight loop, so that many misses overlap.
-func (f *scalarFiller[T]) prefetch(rows []uint32) {
-	cells, stride, last := f.first, f.Width, f.width-1
+func (c *cells[T]) prefetch(rows []uint32) {
+	cells, stride, last := c.first, c.Width, c.width-1
 	cellsPerLine := cacheLine / int(unsafe.Sizeof(T(0)))
 	for _, row := range rows {
 		if row != noRow {
@@ -84,11 +78,11 @@ func (f *scalarFiller[T]) prefetch(rows []uint32) {
 	}
 }
 
-// read decodes one column of a tile.
-func (f *scalarFiller[T]) read(column int, values []T, rows []uint32) error {
-	residuals, err := f.readers[column].Read(values)
+// readColumn decodes one column of a tile.
+func (c *cells[T]) readColumn(r *columnar.Numbers[T], column int, values []T, rows []uint32) error {
+	residuals, err := r.Read(values)
 	for i := 0; i < len(residuals) && err == nil; i++ {
-		err = f.setResiduals(rows[i], f.offset+column, residuals[i:i+1])
+		err = c.setResiduals(rows[i], c.offset+column, residuals[i:i+1])
 	}
 	if err != nil || columnar.Finite(values) {
 		return err
@@ -96,7 +90,7 @@ func (f *scalarFiller[T]) read(column int, values []T, rows []uint32) error {
 	for i, x := range values {
 		if missing(x) && rows[i] != noRow {
 			values[i] = T(math.NaN())
-			f.markIncomplete(rows[i])
+			c.markIncomplete(rows[i])
 		}
 	}
 	return nil

@@ -1,0 +1,234 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
+	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/scalar"
+)
+
+// raggedReader splits the blocks of a list, a map or a Spark vector into rows.
+type raggedReader struct {
+	name       string
+	length     int // of vectors, or 0
+	withValues bool
+	lookup     *lookup // nil for vectors
+	// more adds to pending, or sets ended.
+	more  func(selected dataset.Mask) error
+	close func()
+	ended bool
+
+	row     int64           // in the file, of the first of pending
+	pending feature.Entries // what has been decoded; its last row may continue, so Starts has no end
+	last    feature.Entries // what Read returned
+
+	slots   dataset.Mask
+	indices scalar.Values
+}
+
+// maxPending bounds the memory that the rows of one read may take.
+const maxPending = 1 << 27
+
+// Elements implements feature.Chunk.
+func (c *chunk) Elements(levels *feature.Vocabulary) (feature.EntryReader, error) {
+	return c.openRagged(&raggedReader{lookup: c.newLookup(levels), withValues: c.stored.Shape == columnar.Map})
+}
+
+// NonZeros implements feature.Chunk.
+func (c *chunk) NonZeros(length int) (feature.EntryReader, error) {
+	return c.openRagged(&raggedReader{length: length, withValues: true})
+}
+
+func (c *chunk) openRagged(r *raggedReader) (feature.EntryReader, error) {
+	r.name, r.row = c.name, c.First
+	if allNull(c.stored) {
+		r.more, r.close = r.addNullRow, func() {}
+		return r, nil
+	}
+	if r.length > 0 && c.stored.Shape == columnar.List {
+		vectors, err := columnar.OpenVectors[float64](c.reader, c.index, c.column, 0, r.length)
+		r.more, r.close = func(selected dataset.Mask) error { return r.addVector(vectors, selected) }, func() { vectors.Close() }
+		return r, inColumn(c.name, err)
+	}
+	blocks, err := c.reader.Entries(c.index, c.column)
+	r.more, r.close = func(selected dataset.Mask) error { return r.addBlock(blocks, selected) }, func() { blocks.Close() }
+	return r, inColumn(c.name, err)
+}
+
+func (r *raggedReader) Close() { r.close() }
+
+func (r *raggedReader) Read(n int, selected dataset.Mask) (*feature.Entries, error) {
+	r.dropLast()
+	p := &r.pending
+	for len(p.Starts) <= n && !r.ended {
+		if len(p.Codes) > maxPending {
+			return nil, r.inRow(0, fmt.Errorf("the next %d rows have more than the limit of %d entries", n, maxPending))
+		}
+		if err := r.more(selected); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.Starts) < n {
+		return nil, inColumn(r.name, columnar.ErrShort)
+	}
+	starts := append(p.Starts, int64(len(p.Codes)))[:n+1] //nolint:gocritic // the end is not one of pending's starts
+	r.last = feature.Entries{Rows: n, Starts: starts, Codes: p.Codes[:starts[n]]}
+	if r.withValues {
+		r.last.Values = p.Values[:starts[n]]
+	}
+	return &r.last, nil
+}
+
+// dropLast removes the rows that Read returned from pending.
+func (r *raggedReader) dropLast() {
+	p, last := &r.pending, &r.last
+	p.Starts = p.Starts[:copy(p.Starts, p.Starts[last.Rows:])]
+	for i := range p.Starts {
+		p.Starts[i] -= int64(len(last.Codes))
+	}
+	p.Codes, p.Values = p.Codes[:copy(p.Codes, p.Codes[len(last.Codes):])], p.Values[:copy(p.Values, p.Values[len(last.Values):])]
+	r.row += int64(last.Rows)
+}
+
+// inRow says that an error was met in a row of pending.
+func (r *raggedReader) inRow(row int, err error) error {
+	return inCell(r.row+int64(row), r.name, err)
+}
+
+// inEntry says that an error was met in an entry of pending.
+func (r *raggedReader) inEntry(entry int, err error) error {
+	after, _ := slices.BinarySearch(r.pending.Starts, int64(entry+1))
+	return r.inRow(after-1, err)
+}
+
+// isSelected reports whether a row of pending is selected. Decoding may run ahead of the last row.
+func isSelected(selected dataset.Mask, row int) bool {
+	return selected == nil || row >= 0 && row < len(selected) && selected[row]
+}
+
+// addNullRow stands for a row of a column that has no type, and so only nulls.
+func (r *raggedReader) addNullRow(selected dataset.Mask) error {
+	row := len(r.pending.Starts)
+	r.pending.Starts = append(r.pending.Starts, 0)
+	if r.length > 0 && isSelected(selected, row) {
+		return r.inRow(row, feature.ErrMissingEntry)
+	}
+	return nil
+}
+
+// addVector takes the non-zeros of a row that is stored as a plain list.
+func (r *raggedReader) addVector(vectors columnar.Vectors[float64], selected dataset.Mask) error {
+	p, row := &r.pending, len(r.pending.Starts)
+	v, err := vectors.Next()
+	if r.ended = v == nil; r.ended || err != nil {
+		return r.inRow(row, err)
+	}
+	p.Starts = append(p.Starts, int64(len(p.Codes)))
+	switch {
+	case !isSelected(selected, row):
+		return nil
+	case v.Null:
+		return r.inRow(row, feature.ErrMissingEntry)
+	case len(v.Values) != r.length:
+		return r.inRow(row, errLength(len(v.Values), r.length))
+	}
+	for i, x := range v.Values {
+		if err := checkEntry(x, v.Rests, i); err != nil {
+			return r.inRow(row, err)
+		}
+		if x != 0 {
+			p.Codes, p.Values = append(p.Codes, uint32(i)), append(p.Values, x)
+		}
+	}
+	return nil
+}
+
+// checkEntry refuses a number that the sparse part of a matrix cannot hold.
+func checkEntry(x float64, residuals []int16, i int) error {
+	switch {
+	case missing(x):
+		return feature.ErrMissingEntry
+	case len(residuals) > 0 && residuals[i] != 0:
+		return errors.New("an integer is beyond 2⁵³, which a map or a sparse vector cannot hold exactly: store it as a float")
+	}
+	return nil
+}
+
+func (r *raggedReader) addBlock(blocks columnar.Entries, selected dataset.Mask) error {
+	b, err := blocks.Next()
+	if err != nil {
+		return inColumn(r.name, err)
+	}
+	if r.ended = b.Slots == 0; r.ended {
+		return nil
+	}
+	p := &r.pending
+	first, firstRow := len(p.Codes), len(p.Starts)
+	for _, start := range b.Starts {
+		p.Starts = append(p.Starts, int64(first)+int64(start))
+	}
+	p.Codes = slices.Grow(p.Codes, b.Slots)[:first+b.Slots]
+	codes, slots := p.Codes[first:], r.selectSlots(b, selected, firstRow)
+	if r.lookup == nil {
+		err = r.readIndices(b, codes, slots, firstRow)
+	} else if slot, problem := r.lookup.encode(&b.Block, codes, slots); problem != nil {
+		err = r.inEntry(first+slot, problem)
+	}
+	if err != nil || !r.withValues {
+		return err
+	}
+	p.Values = append(p.Values, b.Numbers...)
+	for slot, x := range b.Numbers {
+		if err := checkEntry(x, b.Rests, slot); err != nil && codes[slot] < feature.PendingCode && slots.Has(slot) {
+			return r.inEntry(first+slot, err)
+		}
+	}
+	return nil
+}
+
+// selectSlots spreads the mask of rows over a block's slots. Its first start is that of the given row.
+func (r *raggedReader) selectSlots(b *columnar.EntryBlock, selected dataset.Mask, row int) dataset.Mask {
+	if selected == nil {
+		return nil
+	}
+	r.slots = scalar.Resize(r.slots, b.Slots)
+	starts := b.Starts
+	for slot := range r.slots {
+		if len(starts) > 0 && int(starts[0]) == slot {
+			starts, row = starts[1:], row+1
+		}
+		r.slots[slot] = isSelected(selected, row-1)
+	}
+	return r.slots
+}
+
+// readIndices takes a block of Spark vectors, whose first start is that of the given row.
+func (r *raggedReader) readIndices(b *columnar.EntryBlock, codes []uint32, slots dataset.Mask, row int) error {
+	for i, length := range b.Lengths {
+		switch {
+		case !slots.Has(int(b.Starts[i])):
+		case length < 0:
+			return r.inRow(row+i, feature.ErrMissingEntry)
+		case int(length) != r.length:
+			return r.inRow(row+i, errLength(int(length), r.length))
+		}
+	}
+	values := &b.Values
+	if b.Dictionary != nil {
+		if values = &r.indices; !b.Dictionary.Gather(b.Indices, values) {
+			return inColumn(r.name, columnar.ErrIndex)
+		}
+	}
+	indices := scalar.View[uint32](values.Data)
+	for slot := range codes {
+		codes[slot] = feature.NullCode
+		if b.States == nil || b.States[slot] == columnar.Present {
+			codes[slot], indices = indices[0], indices[1:]
+		}
+	}
+	return nil
+}
