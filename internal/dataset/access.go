@@ -125,3 +125,22 @@ func (m *Matrix) columnsWhere(columns []int, rows []int32, test func(column int,
 	}
 	return columns
 }
+
+// SparseBytes returns the sparse entries as bytes to hash, or nil if there are no sparse features. They depend only on
+// the values of m's own rows.
+func (m *Matrix) SparseBytes() [][]byte {
+	if m.Sparse == nil {
+		return nil
+	}
+	first, end := m.Sparse.Starts[0], m.Sparse.Starts[m.Rows]
+	lengths := make([]uint32, m.Rows)
+	for i := range lengths {
+		lengths[i] = uint32(m.Sparse.Starts[i+1] - m.Sparse.Starts[i])
+	}
+	parts := [][]byte{Bytes(lengths), Bytes(m.Sparse.Columns[first:end])}
+	// A slice of a larger matrix may store values that are all 1.
+	if values := span(m.Sparse.Values, int(first), int(end)); slices.ContainsFunc(values, func(value float64) bool { return value != 1 }) {
+		parts = append(parts, Bytes(values))
+	}
+	return parts
+}

@@ -3,6 +3,7 @@ package feature
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -19,7 +20,7 @@ type Expansion struct {
 // expands the basis and renumbers sparse features. The zero Transform changes nothing.
 type Transform struct {
 	Expansion
-	// Fill has what stands for each missing dense feature, or is nil if missing values stay.
+	// Fill has the value imputed for each dense feature, or is nil without imputation.
 	Fill []float64
 	// Standard scales the features that Units read.
 	Standard *Standard
@@ -31,7 +32,7 @@ type Transform struct {
 type Rows struct {
 	X          dataset.Matrix
 	Incomplete []int32 // the rows that have a missing value
-	// Writable lets missing values be imputed in place, which spares a copy.
+	// Writable allows imputing in place, which saves a copy.
 	Writable bool
 }
 
@@ -112,7 +113,7 @@ func (t *Transform) impute(ctx context.Context, pool *work.Pool, from dataset.Al
 // renumber returns the entries of the kept features, by their indices among those.
 func renumber(from dataset.Allocator, x *dataset.Sparse, kept []uint32) (*dataset.Sparse, error) {
 	indexOf := func(column uint32) (int, bool) { return slices.BinarySearch(kept, column) }
-	if repaysTable(x) {
+	if worthLookupTable(x) {
 		table := make([]int32, x.Width)
 		for i, column := range kept {
 			table[column] = int32(i + 1)
@@ -146,5 +147,90 @@ func renumber(from dataset.Allocator, x *dataset.Sparse, kept []uint32) (*datase
 	return out, nil
 }
 
-// repaysTable reports whether rows have enough entries to repay an array as long as the vocabulary.
-func repaysTable(x *dataset.Sparse) bool { return x.Entries() >= x.Width/8 }
+// worthLookupTable reports whether x has enough entries to justify an array as long as the vocabulary.
+func worthLookupTable(x *dataset.Sparse) bool { return x.Entries() >= x.Width/8 }
+
+// FitOptions says which Transform to fit.
+type FitOptions struct {
+	Expansion
+	Impute bool
+	// KeepZeros lists the dense features whose zeros must stay zero when they are scaled.
+	KeepZeros []int
+	// BeforeImputing, if set, is called with the rows before imputation, and the sparse features that they keep.
+	BeforeImputing func(rows Rows, sparse []uint32) error
+}
+
+// FitTransform learns a Transform from some training rows, of which there must be at least one. It returns that,
+// and the terms of all the rows.
+func FitTransform(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows Rows, training []int32, o FitOptions) (t Transform, x dataset.Matrix, err error) {
+	t = Transform{Expansion: o.Expansion, Sparse: presentFeatures(rows.X.Sparse)}
+	if t.renumbers(&rows.X) {
+		rows.X.Sparse, err = renumber(from, rows.X.Sparse, t.Sparse)
+	}
+	if err == nil && o.BeforeImputing != nil {
+		err = o.BeforeImputing(rows, t.Sparse)
+	}
+	if err != nil {
+		return t, x, err
+	}
+	if o.Impute {
+		t.Fill = means(&rows.X, training)
+	}
+	if o.Units != nil { // their scaling is measured on imputed values
+		if rows.X, err = t.impute(ctx, pool, from, rows); err == nil {
+			t.Standard, err = fitStandard(ctx, pool, &rows.X, training, o.KeepZeros)
+		}
+		rows.Incomplete = nil
+	}
+	if err == nil {
+		x, err = t.Apply(ctx, pool, from, rows)
+	}
+	return t, x, err
+}
+
+// presentFeatures lists the sparse features that occur in x, so that a group's weights grow with its own values and not
+// with the whole vocabulary. It is nil only if x is.
+func presentFeatures(x *dataset.Sparse) []uint32 {
+	if x == nil {
+		return nil
+	}
+	columns, present := x.Columns[x.Starts[0]:][:x.Entries()], []uint32{}
+	if !worthLookupTable(x) {
+		return slices.Clip(slices.Compact(append(present, slices.Sorted(slices.Values(columns))...)))
+	}
+	seen := make([]bool, x.Width)
+	for _, column := range columns {
+		seen[column] = true
+	}
+	for column, isSeen := range seen {
+		if isSeen {
+			present = append(present, uint32(column))
+		}
+	}
+	return present
+}
+
+// means returns each dense feature's mean over some rows, or 0 if it has no value there.
+func means(x *dataset.Matrix, rows []int32) []float64 {
+	sums, counts, buffer := make([]float64, x.Width), make([]float64, x.Width), make([]float64, x.Width)
+	// Sums of large values are kept apart, scaled down, so that they cannot overflow.
+	const shrink = 0x1p-32
+	large := make([]float64, x.Width)
+	for _, row := range rows {
+		for j, value := range x.Row(int(row), buffer) {
+			switch {
+			case math.Abs(value) < 0x1p990:
+				sums[j] += value
+			case dataset.NotFinite(value):
+				continue
+			default:
+				large[j] += float64(value * shrink)
+			}
+			counts[j]++
+		}
+	}
+	for j, count := range counts {
+		sums[j] = x.Round(sums[j]/max(count, 1) + float64(large[j]/max(count, 1)/shrink))
+	}
+	return sums
+}

@@ -20,7 +20,8 @@ import (
 
 // Entry describes an exported classifier, in the index and in the file's own metadata.
 type Entry struct {
-	// Path takes the features, and ColumnsPath the raw columns if those differ. Both are within the folder.
+	// Path is the graph that takes features, and ColumnsPath the one that takes raw columns, if those differ. Both are
+	// relative to the folder.
 	Path        string             `json:"path"`
 	ColumnsPath string             `json:"columns_path,omitempty"`
 	Classifier  string             `json:"classifier"`
@@ -68,8 +69,8 @@ func (e *encoder) describe(c *classify.Rule) Entry {
 	return entry
 }
 
-// predicted returns the classifier's Classes. The model of a label with one class has no rest to
-// predict, so its label keeps its type.
+// predicted returns the classes that a rule can predict. A label with one class has no rest, so its output keeps the
+// label's type.
 func predicted(footer *model.Footer, c *classify.Rule) []int {
 	if len(footer.Columns.Labels[c.Classifier.Label].Values) == 1 && c.Models[0].Verdict == model.SingleClass && c.Models[0].Bias > 0 {
 		return slices.Repeat([]int{0}, len(c.Classes))
@@ -77,8 +78,8 @@ func predicted(footer *model.Footer, c *classify.Rule) []int {
 	return c.Classes
 }
 
-// maxSharedSparse is how many sparse features the graphs of a run all take. With more, each graph takes
-// only those that it has weights for.
+// Up to maxSharedSparse sparse features, every graph of a run takes them all. With more, each takes only those that it
+// has weights for.
 const maxSharedSparse = 4096
 
 // encoder encodes the classifiers of one run.
@@ -108,18 +109,14 @@ func newEncoder(footer *model.Footer) (*encoder, error) {
 // sharesFeatures reports whether every graph takes all the run's features.
 func (e *encoder) sharesFeatures() bool { return len(e.features)-e.footer.Width() <= maxSharedSparse }
 
-// withGraphFeatures returns a rule whose models have weights for the sparse features that its graphs take.
-func (e *encoder) withGraphFeatures(c classify.Rule) *classify.Rule {
+// encode returns the content of each of an entry's paths.
+func (e *encoder) encode(rule *classify.Rule, entry Entry) (files [][]byte, err error) {
+	// Reindex a copy of the rule to the sparse features that its graphs take.
+	c, dense := new(*rule), e.footer.Width()
 	if c.Transform.Sparse = model.UsedSparse(c.Models); e.sharesFeatures() {
-		c.Transform.Sparse = model.AllSparse(len(e.features) - e.footer.Width())
+		c.Transform.Sparse = model.AllSparse(len(e.features) - dense)
 	}
 	c.Models = model.WithSparse(c.Models, c.Transform.Sparse)
-	return &c
-}
-
-// encode returns the content of each of an entry's paths.
-func (e *encoder) encode(c *classify.Rule, entry Entry) (files [][]byte, err error) {
-	c, dense := e.withGraphFeatures(*c), e.footer.Width()
 	names := append([]string{}, e.features[:dense]...)
 	for _, feature := range c.Transform.Sparse {
 		names = append(names, e.features[dense+int(feature)])

@@ -41,9 +41,9 @@ const (
 // Counts says how many ONNX files an export wrote and removed.
 type Counts struct{ Written, Removed int }
 
-// Export writes the files of each classifier, none of which may have failed, and an index of them. It
-// removes the files of an earlier export that are now outdated. It never replaces or removes a file that
-// it did not write. Wherever it stops, the index names only old files or only new ones.
+// Export writes the files of each classifier, none of which may have failed, and an index of them. It removes the
+// outdated files of an earlier export, and never touches a file that it did not write. If it is interrupted, the index
+// names only old files or only new ones.
 func Export(ctx context.Context, folder string, footer *model.Footer, classifiers []*classify.Rule) (counts Counts, err error) {
 	e, err := newEncoder(footer)
 	if err != nil {
@@ -135,17 +135,15 @@ func (e *encoder) stage(ctx context.Context, folder string, classifiers []*class
 		}
 		for k, name := range entries[i].paths() {
 			path := filepath.Join(folder, name)
-			if err := cmp.Or(os.WriteFile(path, files[k], 0o666), os.WriteFile(path+copySuffix, files[k], 0o666)); err != nil {
+			if err := cmp.Or(os.WriteFile(path, files[k], 0o666), os.WriteFile(path+copySuffix, files[k], 0o666), context.Cause(ctx)); err != nil {
 				return err
 			}
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
+// swap moves the staged copies into place, and removes the outdated files.
 func swap(folder, staging string, names []string, outdated map[string]bool) error {
 	for _, name := range names {
 		if err := os.Rename(filepath.Join(folder, staging, name+copySuffix), filepath.Join(folder, name)); err != nil {
@@ -160,8 +158,8 @@ func swap(folder, staging string, names []string, outdated map[string]bool) erro
 	return nil
 }
 
-// earlierFiles returns the files that an export wrote in the folder. It goes by their content, since
-// an index can be lost or edited.
+// earlierFiles returns the files that an earlier export wrote in the folder. It checks their content, since the index
+// may be lost or edited.
 func earlierFiles(folder string) (map[string]bool, error) {
 	listed, err := os.ReadDir(folder)
 	if err != nil {
@@ -195,8 +193,8 @@ var (
 	deviceName = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)$`)
 )
 
-// fileName returns a classifier's name if it is safe on any file system. Otherwise it returns the
-// safe parts, in lower case, with a hash of the whole. Only those have a hyphen.
+// fileName returns a classifier's name if it is safe on any file system. Otherwise it returns the safe parts in lower
+// case, a hyphen and a hash. Safe names have no hyphen, so the two kinds cannot collide.
 func fileName(classifier string) string {
 	stem := strings.Trim(unsafeRun.ReplaceAllString(strings.ToLower(classifier), "_"), "_")
 	stem = stem[:min(len(stem), maxStem)]

@@ -84,7 +84,7 @@ func (g *graph) join(parts ...string) string {
 	return g.opWith(alongRow, "Concat", parts...)
 }
 
-// columns returns a matrix's columns from..to. A negative place counts from the end.
+// columns returns a matrix's columns from..to. A negative index counts from the end.
 func (g *graph) columns(matrix string, from, to int) string {
 	return g.op("Slice", matrix, g.integers(from), g.integers(to), g.integers(1))
 }
@@ -104,15 +104,15 @@ func (g *graph) repeated(value, rowsOf string, columns int) string {
 	return g.op("Expand", value, g.opWith(integer("axis", 0), "Concat", g.size(rowsOf, 0), g.integers(columns)))
 }
 
-// top returns the place of each row's first greatest value, and that value.
+// top returns the argmax and the maximum of each row.
 func (g *graph) top(values string) (index, value string) {
 	index = g.opWith(alongRow, "ArgMax", values)
 	return index, g.opWith(alongRow, "GatherElements", values, index)
 }
 
-// sort returns each row in ascending order, and where its values were. Equal values keep their order.
+// sort sorts each row stably, and also returns the permutation.
 func (g *graph) sort(matrix string) (sorted, order string) {
-	// A spare row keeps TopK from an empty batch, on which ONNX Runtime divides by zero.
+	// Pad with one row, since ONNX Runtime's TopK divides by zero on an empty batch.
 	inputs := []string{g.op("Pad", matrix, g.integers(0, 0, 1, 0)), g.size(matrix, 1)}
 	sorted, order = g.fresh("TopK"), g.fresh("TopK")
 	g.encoded = g.encoded.bytes(graphNode, append(encodeNode("TopK", inputs, []string{sorted, order}), integer("largest", 0)...))

@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"encoding/binary"
-	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -53,10 +52,7 @@ type tensor struct {
 }
 
 func doubles(values []float64, shape ...int) tensor {
-	raw := make([]byte, 0, 8*len(values))
-	for _, value := range values {
-		raw = binary.LittleEndian.AppendUint64(raw, math.Float64bits(value))
-	}
+	raw, _ := binary.Append(nil, binary.LittleEndian, values) // it fails only for types without a fixed size
 	return tensor{kind: typeDouble, shape: shape, raw: raw}
 }
 
@@ -155,8 +151,8 @@ const (
 	mlDomain, mlOpsetVersion = "ai.onnx.ml", 2
 )
 
-// header returns the first fields of the ModelProto that is exported under a file name. They tell
-// our own files from all others, even from a renamed copy of one.
+// header returns the first fields of the ModelProto that is exported under a file name. They identify an exported file,
+// and do not match a renamed copy.
 func header(fileName string) message {
 	const irField, producerName, docString = 1, 2, 6
 	return message{}.int(irField, irVersion).text(producerName, "plabatch").text(docString, "exported as "+fileName)

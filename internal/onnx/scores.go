@@ -1,12 +1,14 @@
 package onnx
 
 import (
+	"math"
+
 	"plabatch/internal/classify"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
 
-// featuresPort is the input of the graph that takes features ready made.
+// featuresPort is the input of the graph that takes encoded features.
 const featuresPort = "features"
 
 // scoresOfFeatures returns a column of scores for each model, from one matrix of all their features.
@@ -45,7 +47,7 @@ func weightTable(models []*model.Model, from, to int) []float64 {
 	return table
 }
 
-// transform is Transform.Apply for so many dense features x.
+// transform is Transform.Apply for a matrix x of width dense features.
 func (g *graph) transform(t *feature.Transform, x string, width int) string {
 	if len(t.Fill) > 0 {
 		x = g.op("Where", g.isFinite(x), x, g.vector(t.Fill))
@@ -69,7 +71,7 @@ func (g *graph) withProducts(terms string, width int, products []feature.Product
 	return terms
 }
 
-// units returns the values of the units. Their sums are of whole numbers, so any runtime gives our bits.
+// units returns the ReLU units. Their sums are of integers, so every runtime gives the same bits.
 func (g *graph) units(u *feature.Units, s *feature.Standard, x string) string {
 	z := g.clip(g.op("Round", g.op("Mul", g.op("Sub", x, g.vector(s.Mean)), g.vector(s.Scale))), s.Limit)
 	weights := g.constant(tensor{kind: typeInt8, shape: []int{u.Features(), len(u.Offsets)}, raw: u.Weights})
@@ -79,4 +81,94 @@ func (g *graph) units(u *feature.Units, s *feature.Standard, x string) string {
 	}
 	sums := g.op("Add", g.op("MatMul", z, g.cast(weights, typeDouble)), g.vector(offsets))
 	return g.op("Mul", g.op("Max", sums, g.scalar(0)), g.scalar(feature.UnitStep))
+}
+
+// The names of a graph's outputs.
+const (
+	labelPort         = "label"
+	scorePort         = "score"
+	probabilityPort   = "probability"
+	probabilitiesPort = "probabilities"
+)
+
+// decide gives the graph its outputs, from a column of scores for each of the classifier's models.
+// classes has a value for each of its Classes.
+func (g *graph) decide(c *classify.Rule, classes tensor, scores string) {
+	// Each is a column, with a value for every row.
+	var winner, score string
+	switch c.Decision {
+	case classify.BySign:
+		winner, score = g.cast(g.notNegative(scores), typeInt64), scores
+	case classify.ByTopScore:
+		winner, score = g.top(scores)
+	case classify.ByVote:
+		winner, score = g.top(g.sumsOfMostVoted(scores, len(c.Classes)))
+	}
+	flat := func(column string) string { return g.op("Squeeze", column, g.integers(1)) }
+	g.output(labelPort, classes.kind, g.op("Gather", g.constant(classes), flat(winner)))
+	g.output(scorePort, typeDouble, flat(score))
+	if c.Calibrations == nil {
+		return
+	}
+	all, width := g.probabilities(c, scores), len(c.Classes)
+	var reported string
+	if c.Decision == classify.BySign {
+		reported = g.columns(all, 1, 2)
+	} else {
+		reported = g.opWith(alongRow, "GatherElements", all, winner)
+	}
+	if c.AgainstRest() { // the rest is not a class
+		all, width = reported, 1
+	}
+	g.output(probabilityPort, typeDouble, flat(reported))
+	g.output(probabilitiesPort, typeDouble, all, width)
+}
+
+// byClass gathers, for each class, the values of its one-vs-one pairs, signed so that positive favours it.
+func (g *graph) byClass(byPair string, classes int) string {
+	var pairs []int
+	var signs []float64
+	for class := range classes {
+		for other := range classes {
+			if other != class {
+				pair, sign := classify.Pair(class, other)
+				pairs, signs = append(pairs, pair), append(signs, sign)
+			}
+		}
+	}
+	gathered := g.opWith(alongRow, "Gather", byPair, g.constant(indices(pairs, classes, classes-1)))
+	return g.op("Mul", gathered, g.constant(doubles(signs, classes, classes-1)))
+}
+
+// sumsOfMostVoted returns each class's summed score if no class has more votes, and otherwise -Inf.
+func (g *graph) sumsOfMostVoted(scores string, classes int) string {
+	// A class starts with the votes of the pairs in which it is negative, and loses those that go positive.
+	asNegative := make([]float64, classes)
+	for class := range classes {
+		asNegative[class] = float64(classes - 1 - class)
+	}
+	votes := g.op("Add", g.sum(g.byClass(g.cast(g.notNegative(scores), typeDouble), classes), 2), g.vector(asNegative))
+	_, maxVotes := g.top(votes)
+	return g.op("Where", g.op("GreaterOrEqual", votes, maxVotes), g.sum(g.byClass(scores, classes), 2), g.scalar(math.Inf(-1)))
+}
+
+// probabilities returns a column for each of the classifier's Classes, as predict computes them.
+func (g *graph) probabilities(c *classify.Rule, scores string) string {
+	var slopes, intercepts []float64
+	for _, calibration := range c.Calibrations {
+		slopes = append(slopes, calibration.Slope)
+		intercepts = append(intercepts, calibration.Intercept)
+	}
+	logits := g.clip(g.op("Add", g.op("Mul", scores, g.vector(slopes)), g.vector(intercepts)), classify.MaxLogit)
+	var odds string
+	switch c.Decision {
+	case classify.BySign:
+		odds = g.op("Exp", g.op("Mul", logits, g.vector([]float64{0, 1})))
+	case classify.ByTopScore:
+		odds = g.op("Exp", logits)
+	case classify.ByVote:
+		against := g.sum(g.op("Exp", g.op("Neg", g.byClass(logits, len(c.Classes)))), 2)
+		odds = g.op("Div", g.scalar(1), g.op("Add", against, g.scalar(1)))
+	}
+	return g.op("Div", odds, g.op("ReduceSum", odds, g.integers(1)))
 }

@@ -27,7 +27,7 @@ type classifier struct {
 	Label    string    `json:"label"`
 	Fallback bool      `json:"fallback,omitempty"`
 	Concerns []concern `json:"concerns,omitempty"`
-	Verdicts []int     `json:"verdicts"` // the picked models, by model.Verdicts
+	Verdicts []int     `json:"verdicts"` // the selected models, counted by model.Verdicts
 	Training int64     `json:"training"` // rows
 	// These are of its evaluation.
 	Rows     int64  `json:"rows"`
@@ -43,9 +43,9 @@ type concern struct {
 	Reason string `json:"reason"`
 }
 
-// body is what opens from a classifier's row.
+// body is the expanded view of a classifier's row.
 type body struct {
-	Quality *quality `json:"quality,omitempty"`
+	Quality *metricsEntry `json:"quality,omitempty"`
 	// Tasks counts the models that predict uses, Conflicts those of them that are non-separable, and
 	// Predictors those that it uses with averaged weights.
 	Tasks       int           `json:"tasks"`
@@ -56,8 +56,8 @@ type body struct {
 
 	Curves   *curves   `json:"curves,omitempty"`
 	Suspects *suspects `json:"suspects,omitempty"`
-	Absent   bool      `json:"absent,omitempty"`  // its rows were sought in the data, and not found
-	Differs  bool      `json:"differs,omitempty"` // they are not those that it was trained on
+	Absent   bool      `json:"absent,omitempty"`  // the data lacks its rows
+	Differs  bool      `json:"differs,omitempty"` // its rows differ from those that it was trained on
 }
 
 func newClassifier(footer *model.Footer, s model.Selection, index int) *classifier {
@@ -92,7 +92,7 @@ func (r *Report) newBody(c *classifier) *body {
 	s, conflicts := c.source, r.footer.Conflicts(c.source.Classifier)
 	b := &body{Conflicts: len(conflicts)}
 	if s.Evaluation != nil {
-		b.Quality = newQuality(new(metrics.Of(r.footer, s.Classifier)))
+		b.Quality = newMetricsEntry(new(metrics.Of(r.footer, s.Classifier)))
 	}
 	for _, name := range conflicts[:min(len(conflicts), maxConflicts)] {
 		b.Conflicting = append(b.Conflicting, clip(name))
@@ -117,4 +117,89 @@ func (r *Report) newBody(c *classifier) *body {
 		b.Models = append(b.Models, newModelEntry(m, s.Name, r.footer.Classes(s.Classifier)))
 	}
 	return b
+}
+
+// kindNames identifies each kind of concern to the page's scripts.
+var kindNames = [...]string{metrics.Failed: "failed", metrics.Leak: "leak", metrics.AtBaseline: "baseline", metrics.LostClass: "lost-class"}
+
+// tally is the number of models with a verdict, or of classifiers with a kind of concern.
+type tally struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+}
+
+// count sets the page's totals, which cover the unlisted classifiers too.
+func (r *Report) count(all []*classifier) {
+	page := &r.content
+	page.Total = len(all)
+	for _, name := range kindNames {
+		page.Concerns = append(page.Concerns, tally{Name: name})
+	}
+	for _, verdict := range model.Verdicts {
+		page.Verdicts = append(page.Verdicts, tally{Name: string(verdict)})
+	}
+	for _, c := range all {
+		page.Attention += min(len(c.Concerns), 1)
+		for kind, name := range kindNames {
+			if slices.ContainsFunc(c.Concerns, func(each concern) bool { return each.Kind == name }) {
+				page.Concerns[kind].Count++
+			}
+		}
+		for i, count := range c.Verdicts {
+			page.Verdicts[i].Count += count
+		}
+	}
+}
+
+// byConcern sorts by descending severity, and then by descending error rate.
+func byConcern(a, b *classifier) int {
+	return cmp.Or(cmp.Compare(b.severity, a.severity), byErrors(a, b))
+}
+
+func byErrors(a, b *classifier) int {
+	return cmp.Or(cmp.Compare(b.errorShare, a.errorShare), a.index-b.index)
+}
+
+// byPriority returns up to limit classifiers, in the order in which they draw on the page's size budget. It takes them
+// round robin from a queue for each kind of concern, one of fallbacks and one by error rate, so that a common concern
+// cannot crowd out a rare one.
+func byPriority(all []*classifier, limit int) (order []*classifier) {
+	queues := make([][]*classifier, len(kindNames)+1)
+	for _, c := range slices.SortedFunc(slices.Values(all), byConcern) {
+		if c.Fallback {
+			queues[len(kindNames)] = append(queues[len(kindNames)], c)
+		} else if len(c.Concerns) > 0 {
+			kind := slices.Index(kindNames[:], c.Concerns[0].Kind)
+			queues[kind] = append(queues[kind], c)
+		}
+	}
+	taken := make([]bool, len(all))
+	for _, c := range interleave(append(queues, slices.SortedFunc(slices.Values(all), byErrors))) {
+		if !taken[c.index] && len(order) < limit {
+			order, taken[c.index] = append(order, c), true
+		}
+	}
+	return order
+}
+
+// roundRobinModels returns the listed models that have a boundary: each classifier's first, then each one's second.
+func roundRobinModels(classifiers []*classifier) []*modelEntry {
+	var queues [][]*modelEntry
+	for _, c := range classifiers {
+		if c.Body != nil {
+			queues = append(queues, slices.DeleteFunc(slices.Clone(c.Body.Models), func(m *modelEntry) bool { return !m.source.HasBoundary() }))
+		}
+	}
+	return interleave(queues)
+}
+
+// interleave returns the first of each queue, then the second of each, and so on. It modifies queues.
+func interleave[T any](queues [][]T) (order []T) {
+	for turn := 0; len(queues) > 0; turn++ {
+		queues = slices.DeleteFunc(queues, func(queue []T) bool { return turn >= len(queue) })
+		for _, queue := range queues {
+			order = append(order, queue[turn])
+		}
+	}
+	return order
 }

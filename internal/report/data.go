@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
 	"plabatch/internal/store"
@@ -13,7 +14,7 @@ import (
 
 // Limits on what the data adds to a page.
 const (
-	maxStudied    = 200     // classifiers with curves and suspect rows
+	maxAnalysed   = 200     // classifiers with curves and suspect rows
 	maxPlots      = 300     // models
 	maxPlotValues = 400_000 // coordinates and replayed weights, in all plots together
 )
@@ -24,22 +25,22 @@ type Mismatch struct {
 	Different int // their rows are not those that they were trained on
 }
 
-// AddData reads the inputs, and adds plots and suspect rows for as many classifiers as the page has
-// room for. The room is shared out first, so the page does not depend on the order of the work.
+// AddData reads the inputs, and adds plots and suspect rows for as many classifiers as the size budget allows. They are
+// chosen in advance, so the page does not depend on scheduling.
 func (r *Report) AddData(ctx context.Context, res sched.Resources, inputs []string) (mismatch Mismatch, err error) {
 	r.content.DataGiven = true
 	files, err := store.List(ctx, inputs) // once, since a pipe cannot be listed again
-	studied := r.chooseStudied()
-	if err != nil || len(studied) == 0 {
+	analysed := r.chooseAnalysed()
+	if err != nil || len(analysed) == 0 {
 		return mismatch, err
 	}
-	plotted := r.choosePlots(studied)
-	slices.SortFunc(studied, func(a, b *classifier) int { return a.index - b.index })
-	if err := r.addPlots(ctx, res, files, studied, plotted); err != nil {
+	plotted := r.choosePlots(analysed)
+	slices.SortFunc(analysed, func(a, b *classifier) int { return a.index - b.index })
+	if err := r.addPlots(ctx, res, files, analysed, plotted); err != nil {
 		return mismatch, err
 	}
 	found, bodies := &model.File{Footer: r.footer}, map[string]*body{}
-	for _, c := range studied {
+	for _, c := range analysed {
 		b := c.Body
 		b.Differs = slices.ContainsFunc(b.Models, func(m *modelEntry) bool { return m.Plot != nil && m.Plot.Differs != "" })
 		b.Absent = slices.ContainsFunc(b.Models, func(m *modelEntry) bool { return m.Absent }) &&
@@ -55,36 +56,33 @@ func (r *Report) AddData(ctx context.Context, res sched.Resources, inputs []stri
 			found.Classifiers, bodies[c.source.Name] = append(found.Classifiers, c.source.Classifier), b
 		}
 	}
-	if len(bodies) == 0 {
-		return mismatch, nil
-	}
 	return mismatch, addSuspects(ctx, res, found, files, bodies)
 }
 
-func (r *Report) chooseStudied() (studied []*classifier) {
+func (r *Report) chooseAnalysed() (analysed []*classifier) {
 	for _, c := range r.queue {
-		if c.Body != nil && len(studied) < maxStudied && slices.ContainsFunc(c.source.Selected, (*model.Model).HasBoundary) {
-			studied = append(studied, c)
+		if c.Body != nil && len(analysed) < maxAnalysed && slices.ContainsFunc(c.source.Selected, (*model.Model).HasBoundary) {
+			analysed = append(analysed, c)
 		}
 	}
-	return studied
+	return analysed
 }
 
-func (r *Report) choosePlots(studied []*classifier) map[*model.Model]*modelEntry {
-	chosen, capacity := map[*model.Model]*modelEntry{}, int64(maxPlotValues)
-	for _, m := range modelsInTurn(studied) {
-		if capacity > 0 && len(chosen) < maxPlots && m.Detail != nil {
+func (r *Report) choosePlots(analysed []*classifier) map[*model.Model]*modelEntry {
+	chosen, budget := map[*model.Model]*modelEntry{}, int64(maxPlotValues)
+	for _, m := range roundRobinModels(analysed) {
+		if budget > 0 && len(chosen) < maxPlots && m.Detail != nil {
 			chosen[m.source] = m
-			capacity -= r.plotValues(m.source)
+			budget -= r.plotValues(m.source)
 		}
 	}
 	return chosen
 }
 
 // addPlots adds the plots of some models and the curves of some classifiers, in one pass over the data.
-func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []store.File, studied []*classifier, plotted map[*model.Model]*modelEntry) error {
+func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []store.File, analysed []*classifier, plotted map[*model.Model]*modelEntry) error {
 	models, withCurves := &model.File{Footer: r.footer}, map[string]*classifier{}
-	for _, c := range studied {
+	for _, c := range analysed {
 		models.Classifiers = append(models.Classifiers, c.source.Classifier)
 		if r.footer.IsBinary(c.source.Label) && c.source.Failed() == nil {
 			withCurves[c.source.Name] = c
@@ -117,4 +115,41 @@ func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []stor
 		m.Absent = m.Plot == nil
 	}
 	return err
+}
+
+const maxSuspects = 10 // of one classifier
+
+// suspects are the rows of a classifier whose labels are most likely wrong. There may be none.
+type suspects struct {
+	Rows []suspectRow `json:"rows"`
+}
+
+type suspectRow struct {
+	origin
+	Given     string  `json:"given"`
+	Predicted *string `json:"predicted"` // nil for the rest that one class was trained against
+	Score     number  `json:"score"`
+}
+
+func addSuspects(ctx context.Context, res sched.Resources, models *model.File, files []store.File, bodies map[string]*body) error {
+	if len(bodies) == 0 {
+		return nil
+	}
+	ranking, err := suspect.Rank(ctx, res, models, files, suspect.Limits{PerClassifier: maxSuspects, Listed: true})
+	if err != nil {
+		return err
+	}
+	for _, b := range bodies {
+		b.Suspects = &suspects{Rows: []suspectRow{}}
+	}
+	for _, row := range ranking.Rows {
+		shown := suspectRow{origin: origin{clip(row.File), row.Row, clip(row.ID)}, Given: clip(row.Given), Score: share(row.Score)}
+		if row.Predicted != nil {
+			shown.Predicted = new(clip(*row.Predicted))
+		}
+		if b := bodies[row.Classifier]; b != nil {
+			b.Suspects.Rows = append(b.Suspects.Rows, shown)
+		}
+	}
+	return nil
 }

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"plabatch/internal/dataset"
@@ -21,10 +23,10 @@ type modelEntry struct {
 	Negative    *string       `json:"negative,omitempty"`
 	Verdict     model.Verdict `json:"verdict"`
 	Message     string        `json:"message,omitempty"`
-	Outdone     bool          `json:"outdone,omitempty"` // by another model of its sweep
+	NotBest     bool          `json:"outdone,omitempty"` // within its sweep
 	Predictor   bool          `json:"predictor,omitempty"`
 	FewRows     bool          `json:"fewRows,omitempty"`
-	Separating  string        `json:"separating,omitempty"` // a feature that does so alone
+	Separating  string        `json:"separating,omitempty"` // a feature that separates the classes alone
 	Rows        int64         `json:"rows"`
 	Positives   int64         `json:"positives"`
 	Dropped     int64         `json:"dropped,omitempty"`
@@ -33,7 +35,7 @@ type modelEntry struct {
 
 	Detail *detail `json:"detail,omitempty"`
 	Plot   *plot   `json:"plot,omitempty"`
-	Absent bool    `json:"absent,omitempty"` // its rows were sought in the data, and not found
+	Absent bool    `json:"absent,omitempty"` // the data lacks its rows
 }
 
 func newModelEntry(m *model.Model, classifierName string, classes []string) *modelEntry {
@@ -46,7 +48,7 @@ func newModelEntry(m *model.Model, classifierName string, classes []string) *mod
 		e.Negative = new(clip(classes[m.Negative]))
 	}
 	if m.Verdict != model.Failed {
-		e.Errors, e.Outdone = number(m.Errors), !m.Best
+		e.Errors, e.NotBest = number(m.Errors), !m.Best
 	}
 	if m.Verdict == model.LikelyNonSeparable && finite(m.MarginBound) {
 		e.MarginBound = new(number(m.MarginBound))
@@ -54,7 +56,7 @@ func newModelEntry(m *model.Model, classifierName string, classes []string) *mod
 	return e
 }
 
-// detail is how a model with a boundary was trained, and what came of it.
+// detail holds the training history, weights and witness of a model that has a boundary.
 type detail struct {
 	Epochs        int64           `json:"epochs"`
 	Updates       int64           `json:"updates"`
@@ -87,7 +89,7 @@ func (r *Report) newDetail(m *model.Model) *detail {
 
 // origin is where a row is in the input.
 type origin struct {
-	File string `json:"file,omitempty"` // unless it is that of the row before
+	File string `json:"file,omitempty"` // omitted if the previous row has the same
 	Row  int64  `json:"row"`
 	ID   string `json:"id,omitempty"`
 }
@@ -101,4 +103,74 @@ func originsOf(rows []model.WitnessRow) []origin {
 		}
 	}
 	return origins
+}
+
+const maxWeights = 10
+
+// weights holds a model's largest weights.
+type weights struct {
+	Names     []string `json:"names"`
+	Values    []number `json:"values"`
+	Predictor []number `json:"predictor,omitempty"`
+	Effects   []number `json:"effects,omitempty"` // each value times its term's standard deviation
+}
+
+// newWeights ranks a model's weights by their effects, or by magnitude if effects is nil.
+func (r *Report) newWeights(m *model.Model, effects []float64) *weights {
+	sizes := effects
+	if effects == nil {
+		sizes = m.W
+	}
+	top := &weights{Names: []string{}}
+	for _, term := range largest(sizes, maxWeights) {
+		top.Names = append(top.Names, clip(r.footer.TermName(r.terms, m, term)))
+		top.Values = append(top.Values, rounded(m.W[term], shownDigits))
+		if m.Predictor != nil {
+			top.Predictor = append(top.Predictor, rounded(m.Predictor.W[term], shownDigits))
+		}
+		if effects != nil {
+			top.Effects = append(top.Effects, rounded(effects[term], shownDigits))
+		}
+	}
+	return top
+}
+
+// largest returns the indices of the values of greatest magnitude. A tie goes to the earlier.
+func largest(values []float64, limit int) (indices []int) {
+	for index, value := range values {
+		at, _ := slices.BinarySearchFunc(indices, math.Abs(value), func(other int, size float64) int {
+			return cmp.Or(cmp.Compare(size, math.Abs(values[other])), -1)
+		})
+		if at < limit {
+			indices = slices.Insert(indices, at, index)[:min(len(indices)+1, limit)]
+		}
+	}
+	return indices
+}
+
+// effects returns each weight times its term's standard deviation.
+func effects(x *dataset.Matrix, rows []int32, scaler *dataset.Scaler, plane dataset.Plane) []float64 {
+	scaled := scaler.Scale(plane).W
+	// The scaler leaves a constant term unscaled, but its effect is zero.
+	var unscaled []int
+	for term, gain := range scaler.Gain[:x.Width] {
+		if gain == 1 && scaled[term] != 0 {
+			unscaled = append(unscaled, term)
+		}
+	}
+	for _, term := range x.ConstantAmong(unscaled, rows) {
+		scaled[term] = 0
+	}
+	// The scaler does not measure the deviations of sparse features.
+	sums, squares := make([]float64, x.Features()-x.Width), make([]float64, x.Features()-x.Width)
+	for _, row := range rows {
+		for j, value := range x.Sparse.All(int(row)) {
+			sums[j], squares[j] = sums[j]+value, squares[j]+value*value
+		}
+	}
+	n := float64(len(rows))
+	for j, sum := range sums {
+		scaled[x.Width+j] = plane.W[x.Width+j] * math.Sqrt(max(squares[j]-sum*sum/n, 0)/max(n-1, 1))
+	}
+	return scaled
 }

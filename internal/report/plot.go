@@ -3,6 +3,8 @@ package report
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -19,14 +21,14 @@ const (
 	maxUpdates = 500  // in its replay
 )
 
-// The spread of a large model's features is measured on a sample of about this size.
+// The standard deviations of a large model's features are estimated from a sample of about this size.
 const measuredCells, minMeasuredRows = 2 << 20, 2000
 
 // plot is what the data adds to a model.
 type plot struct {
 	Rows    int        `json:"rows"`
 	Errors  int        `json:"errors"`
-	Differs string     `json:"differs,omitempty"` // how the data is not what the model was trained on
+	Differs string     `json:"differs,omitempty"` // how the data differs from the training data
 	Margins *histogram `json:"margins,omitempty"`
 	Weights *weights   `json:"weights"`
 
@@ -58,7 +60,7 @@ type step struct {
 func (r *Report) plotValues(m *model.Model) int64 {
 	values := 2 * (min(m.Rows, maxPoints) + int64(len(m.Witness)))
 	if r.content.Axes != nil {
-		// A replayed weight keeps every digit, so it takes the room of three coordinates.
+		// A replayed weight is not rounded, so it is as long as three coordinates.
 		values += min(m.Updates, maxUpdates) * int64(3*len(m.W)+8)
 	}
 	return values
@@ -71,7 +73,7 @@ func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case) (
 	}
 	m := c.Model
 	p := &plot{Rows: len(c.Training)}
-	var rows []int32 // those that the features' spread is measured on
+	var rows []int32 // the sample for the standard deviations
 	measured := max(measuredCells/max(c.X.Width, 1), minMeasuredRows)
 	stride := p.Rows/measured + 1
 	scores := make([]float64, p.Rows)
@@ -107,7 +109,10 @@ func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case) (
 	shown := sample(c.Training, scores, witness, int(min(m.Rows, maxPoints)))
 	if r.content.Axes == nil {
 		p.draw(project(c.X, m.Plane, scaler, shown), shown, witness, nil)
-		p.keepBoundaryInView()
+		// Widen the first axis to show the boundary, at 0, even if every row is on one side.
+		axis := &p.Ranges[0]
+		padding := (axis[1] - axis[0]) / 20
+		axis[0], axis[1] = min(axis[0], -padding), max(axis[1], padding)
 		return p, nil
 	}
 	var steps []perceptron.Step
@@ -120,15 +125,62 @@ func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case) (
 	return p, context.Cause(ctx)
 }
 
-// keepBoundaryInView widens a projection's first axis to show the boundary, at 0, even if every row is on one side.
-func (p *plot) keepBoundaryInView() {
-	across := &p.Ranges[0]
-	spare := (across[1] - across[0]) / 20
-	across[0], across[1] = min(across[0], -spare), max(across[1], spare)
+// isError follows training and the audit: a score of zero or NaN is an error.
+func isError(example dataset.Example, score float64) bool {
+	correct := example.Y()*score > 0
+	return !correct
 }
 
-// isError applies the rule of training and of the audit: zero and NaN are mistakes.
-func isError(example dataset.Example, score float64) bool {
-	right := example.Y()*score > 0
-	return !right
+const (
+	marginBins = 32
+	// The extreme 1/outlierOdds of the rows at each end are clamped, so that outliers do not set the range.
+	outlierOdds = 200
+)
+
+// histogram counts rows of each class by margin. Bin i ends at (First+i+1)·Width and includes that
+// end, so the bins that end at or below zero hold exactly the errors.
+type histogram struct {
+	First    int    `json:"first"`
+	Width    number `json:"width"`
+	Positive []int  `json:"positive"`
+	Negative []int  `json:"negative"`
+	Beyond   int    `json:"beyond"` // rows past an end, which are counted in the bin at that end
+}
+
+// newHistogram takes each example's score and the norm of the weights. It returns nil if the
+// margins overflow, or are nearly all zero.
+func newHistogram(examples []dataset.Example, scores []float64, norm float64) *histogram {
+	var sampled []float64
+	for i := 0; i < len(examples); i += len(examples)/(20*outlierOdds) + 1 {
+		sampled = append(sampled, examples[i].Y()*scores[i])
+	}
+	slices.Sort(sampled)
+	outliers := len(sampled) / outlierOdds
+	lo, hi := min(sampled[outliers], 0), max(sampled[len(sampled)-1-outliers], 0)
+	step := hi/marginBins - lo/marginBins
+	width := step / norm
+	if !finite(width*marginBins) || width == 0 {
+		return nil
+	}
+
+	first, last := math.Ceil(lo/step)-1, max(math.Ceil(hi/step)-1, 0)
+	bins := int(last-first) + 1
+	h := &histogram{First: int(first), Width: number(width), Positive: make([]int, bins), Negative: make([]int, bins)}
+	for i, example := range examples {
+		bin := math.Ceil(example.Y()*scores[i]/step) - 1
+		if !isError(example, scores[i]) {
+			bin = max(bin, 0) // the quotient can underflow
+		}
+		if bin > last {
+			bin, h.Beyond = last, h.Beyond+1
+		} else if bin < first || math.IsNaN(bin) {
+			bin, h.Beyond = first, h.Beyond+1
+		}
+		if example.Y() > 0 {
+			h.Positive[int(bin-first)]++
+		} else {
+			h.Negative[int(bin-first)]++
+		}
+	}
+	return h
 }

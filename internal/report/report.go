@@ -1,6 +1,6 @@
-// Package report turns a models file, and perhaps its data, into one self-contained HTML page.
+// Package report turns a models file, and optionally its data, into one self-contained HTML page.
 //
-// The Go code chooses and bounds what the page holds, as JSON. The scripts in page/ word and draw it.
+// The Go code selects the page's content and bounds its size, as JSON. The scripts in page/ render it.
 package report
 
 import (
@@ -15,7 +15,7 @@ import (
 // Limits on the size of a page.
 const (
 	maxListed       = 20_000  // classifiers in the table
-	maxLabelBytes   = 1 << 20 // of the labels' overall figures
+	maxLabelBytes   = 1 << 20 // of the labels' overall metrics
 	maxMetricsBytes = 6 << 20 // of confusion matrices and lists of models
 	maxDetailBytes  = 3 << 20 // of weights, histories and witness rows
 )
@@ -24,7 +24,7 @@ const (
 type Report struct {
 	footer *model.Footer
 	terms  []string // the dense ones
-	// queue holds content.Classifiers in the order in which they are given room.
+	// queue holds content.Classifiers in priority order.
 	queue   []*classifier
 	content content
 }
@@ -35,7 +35,7 @@ type content struct {
 	Attention  int      `json:"attention"`
 	Concerns   []tally  `json:"concerns"` // of classifiers
 	Verdicts   []tally  `json:"verdicts"` // of models
-	On         string   `json:"on"`       // the rows that every figure of quality is on
+	On         string   `json:"on"`       // the rows that every metric is computed on
 	Shard      string   `json:"shard,omitempty"`
 	Where      []string `json:"where,omitempty"`
 	HeldOut    []string `json:"heldOut,omitempty"`
@@ -48,19 +48,19 @@ type content struct {
 	DataGiven bool     `json:"dataGiven"`
 
 	Labels      []overall     `json:"labels,omitempty"`      // of a run with groups
-	LostClasses []string      `json:"lostClasses,omitempty"` // for each label that no group finds a class of
+	LostClasses []string      `json:"lostClasses,omitempty"` // for each label with a class that no group recalls
 	LabelCount  int           `json:"labelCount"`
 	Classifiers []*classifier `json:"classifiers"` // those that most need attention first
 }
 
 // overall is a label over all its groups.
 type overall struct {
-	Name    string   `json:"name"`
-	Quality *quality `json:"quality"`
+	Name    string        `json:"name"`
+	Quality *metricsEntry `json:"quality"`
 }
 
-// New returns the report of the classifiers that have a picked model, without what the data adds. Their
-// figures are their own, but only the picked models are listed.
+// New returns the report of the classifiers that have a selected model. It lists only the selected models, but its
+// metrics are those of the whole classifiers.
 func New(footer *model.Footer, picked []model.Selection) *Report {
 	r := &Report{footer: footer, terms: footer.DenseTerms()}
 	r.describeRun()
@@ -76,25 +76,25 @@ func New(footer *model.Footer, picked []model.Selection) *Report {
 	r.content.Classifiers = append([]*classifier{}, r.queue...)
 	slices.SortFunc(r.content.Classifiers, byConcern)
 
-	capacity := maxMetricsBytes
+	budget := maxMetricsBytes
 	for _, c := range r.queue {
-		if capacity > 0 {
+		if budget > 0 {
 			c.Body = r.newBody(c)
-			capacity -= jsonSize(c.Body)
+			budget -= jsonSize(c.Body)
 		}
 	}
-	capacity = maxDetailBytes
-	for _, m := range modelsInTurn(r.queue) {
-		if capacity > 0 {
+	budget = maxDetailBytes
+	for _, m := range roundRobinModels(r.queue) {
+		if budget > 0 {
 			m.Detail = r.newDetail(m.source)
-			capacity -= jsonSize(m.Detail)
+			budget -= jsonSize(m.Detail)
 		}
 	}
 	return r
 }
 
-// Classifiers returns how many classifiers the report is of, and how many of them need attention.
-// A class that every group loses counts as one.
+// Classifiers returns how many classifiers the report covers, and how many of them need attention. If none does, a
+// class that no group recalls counts as one.
 func (r *Report) Classifiers() (all, flagged int) {
 	return r.content.Total, cmp.Or(r.content.Attention, len(r.content.LostClasses))
 }
@@ -127,21 +127,21 @@ func (r *Report) describeRun() {
 }
 
 func (r *Report) addLabels(classifiers []*model.Classifier) {
-	labels, capacity := metrics.Stored(r.footer, classifiers), maxLabelBytes
+	labels, budget := metrics.Stored(r.footer, classifiers), maxLabelBytes
 	r.content.LabelCount = len(labels)
 	for _, all := range labels {
 		for _, lost := range all.LostInAllGroups() {
 			r.content.LostClasses = append(r.content.LostClasses, clip(all.Label+": in every group, "+lost.Reason))
 		}
-		if q := newQuality(&all); q != nil && capacity > 0 {
+		if q := newMetricsEntry(&all); q != nil && budget > 0 {
 			r.content.Labels = append(r.content.Labels, overall{clipName(all.Label), q})
-			capacity -= jsonSize(q)
+			budget -= jsonSize(q)
 		}
 	}
 }
 
-// jsonSize returns the room that a part of the content takes.
-func jsonSize[T body | detail | quality](part *T) int {
-	encoded, _ := json.Marshal(part) // Write meets the same error
+// jsonSize returns the encoded size of a part of the content.
+func jsonSize[T body | detail | metricsEntry](part *T) int {
+	encoded, _ := json.Marshal(part) // Write reports any error
 	return len(encoded)
 }

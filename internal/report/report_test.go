@@ -101,7 +101,7 @@ func TestManyClassifiersLeaveRoomForTheWorst(t *testing.T) {
 	if r.content.Total != maxListed+103 || len(r.content.Classifiers) != maxListed || r.content.Classifiers[0].Body == nil {
 		t.Errorf("%d of %d classifiers are listed, and the first is %+v", len(r.content.Classifiers), r.content.Total, r.content.Classifiers[0])
 	}
-	if chosen := r.choosePlots(r.chooseStudied()); len(chosen) != maxStudied || chosen[&worst.Model] == nil || chosen[&models[0].Model] != nil {
+	if chosen := r.choosePlots(r.chooseAnalysed()); len(chosen) != maxAnalysed || chosen[&worst.Model] == nil || chosen[&models[0].Model] != nil {
 		t.Errorf("%d models are plotted, and the worst has %v", len(chosen), chosen[&worst.Model])
 	}
 	if size := len(written(t, r, "many")); size > 16<<20 {
@@ -153,7 +153,7 @@ func TestLargestWeights(t *testing.T) {
 }
 
 func TestQualityLeavesOutClassesThatPlayNoPart(t *testing.T) {
-	q := newQuality(&metrics.Metrics{
+	q := newMetricsEntry(&metrics.Metrics{
 		Accuracy: new(0.5), Baseline: new(0.5), BalancedAccuracy: new(0.5), Classes: []string{"a", "absent", "b", "answered"},
 		Precision: make([]float64, 4), Recall: []float64{0.8, 0, 0.2, 0},
 		Support: []float64{5, 0, 5, 0},

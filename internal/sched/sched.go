@@ -1,10 +1,11 @@
-// Package sched takes an input's groups or files through the workers in batches, and hands on their
-// results in the order of the models file.
+// Package sched runs an input's groups or files on the workers in batches, and writes their results in the order of the
+// models file.
 package sched
 
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -135,8 +136,8 @@ func (p *pipeline[R]) process(ctx context.Context, b *batch[R]) error {
 	}
 }
 
-// chunks cuts sets into runs of about a batch's size. The sets of one large group thus go one by
-// one, since each may need its own copy of the rows.
+// chunks splits sets into runs of about a batch's size. Each set of a large group is thus its own chunk, since it may
+// need a copy of the rows.
 func (p *pipeline[R]) chunks(sets []*plan.TrainingSet) (chunks [][]*plan.TrainingSet) {
 	var bytes int64
 	for _, s := range sets {
@@ -149,3 +150,38 @@ func (p *pipeline[R]) chunks(sets []*plan.TrainingSet) (chunks [][]*plan.Trainin
 	}
 	return chunks
 }
+
+// Stage is a kind of work whose time is counted.
+type Stage int
+
+// The stages.
+const (
+	Reading Stage = iota
+	Training
+	Auditing
+	Proving
+	Evaluating
+	Writing
+	stageCount
+)
+
+// StageNames names each Stage.
+var StageNames = [stageCount]string{"read", "train", "audit", "prove", "evaluate", "write"}
+
+// Progress is what a run has done so far. It may be read while the run goes on.
+type Progress struct {
+	TotalRows, DoneRows atomic.Int64
+	// InputRows meet --where, and FilteredRows do not.
+	InputRows, FilteredRows atomic.Int64
+	Visited                 atomic.Int64 // rows, once for each model and epoch
+	Models                  atomic.Int64 // finished
+	InSolver, Rounds        atomic.Int64
+
+	times [stageCount]atomic.Int64
+}
+
+// Time returns the time spent in a stage, summed over concurrent work.
+func (p *Progress) Time(stage Stage) time.Duration { return time.Duration(p.times[stage].Load()) }
+
+// Spent adds the time since a moment to a stage.
+func (p *Progress) Spent(stage Stage, since time.Time) { p.times[stage].Add(int64(time.Since(since))) }

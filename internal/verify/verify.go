@@ -1,17 +1,25 @@
-// Package verify finds the rows of stored models in their data again, and checks their claims.
+// Package verify matches stored models to their rows in the data, and checks their claims.
 package verify
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
+	"reflect"
 	"slices"
 
+	"gonum.org/v1/gonum/floats/scalar"
+
 	"plabatch/internal/audit"
+	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
+	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
 	"plabatch/internal/store"
+	"plabatch/internal/train/evaluate"
 	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 )
@@ -22,9 +30,6 @@ type Result struct {
 	False  finding.List `json:"false"` // a finding for each model with a false claim
 }
 
-// checkedModel is a model that the data calls for, and its first false claim or "".
-type checkedModel struct{ name, fault string }
-
 // faults maps the names of a set's models to their first false claims.
 type faults map[string]string
 
@@ -34,16 +39,16 @@ func Run(ctx context.Context, res sched.Resources, models *model.File, files []s
 	d, err := Open(ctx, res, models, files)
 	if err == nil {
 		defer d.Close()
-		err = Walk(ctx, d, sched.Stages[[]checkedModel]{Process: d.check, Write: func(targets [][]checkedModel) error {
+		err = Walk(ctx, d, sched.Stages[[]finding.Finding]{Process: d.check, Write: func(targets [][]finding.Finding) error {
 			for _, m := range slices.Concat(targets...) {
-				if seen[m.name] = true; m.fault != "" {
-					result.False.Addf(m.name, "%s", m.fault)
+				if seen[m.Model] = true; m.Reason != "" {
+					result.False.Addf(m.Model, "%s", m.Reason)
 				}
 			}
 			return nil
 		}})
 	}
-	// Data that no longer fits the models' columns has changed, which is a finding and no error.
+	// Data that no longer fits the models' columns is a finding, not an error.
 	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, plan.ErrMissing) {
 		result.False.Addf("", "the data has changed: %v", err)
 		return result, nil
@@ -56,8 +61,8 @@ func Run(ctx context.Context, res sched.Resources, models *model.File, files []s
 	return result, err
 }
 
-// check returns the models of each of a chunk's targets.
-func (d *Data) check(ctx context.Context, chunk sched.Chunk) (targets [][]checkedModel, err error) {
+// check returns, for each of a chunk's targets, a finding for each model. Its Reason is the first false claim, or "".
+func (d *Data) check(ctx context.Context, chunk sched.Chunk) (targets [][]finding.Finding, err error) {
 	for _, s := range chunk.Sets {
 		found := faults{}
 		for _, t := range s.Targets {
@@ -73,12 +78,12 @@ func (d *Data) check(ctx context.Context, chunk sched.Chunk) (targets [][]checke
 			return nil, err
 		}
 		for _, t := range s.Targets {
-			var models []checkedModel
+			var models []finding.Finding
 			for _, m := range t.Planned {
 				if found[m.Name] == "" && d.stored[m.Name].Altered {
 					found[m.Name] = "it fails its checksum, so it was damaged or edited"
 				}
-				models = append(models, checkedModel{m.Name, found[m.Name]})
+				models = append(models, finding.Finding{Model: m.Name, Reason: found[m.Name]})
 			}
 			targets = append(targets, models)
 		}
@@ -100,7 +105,7 @@ func (d *Data) checkFailures(ctx context.Context, chunk sched.Chunk, s *plan.Tra
 		case m.Verdict != model.Failed || planned.Verdict == model.Failed:
 		case planned.SingleClass():
 			found[m.Name] = usable
-		case !d.Plan.Settings.WarmStart: // a warm start cannot be repeated, so its overflow is taken on trust
+		case !d.Plan.Settings.WarmStart: // a warm start cannot be repeated, so its overflow is not checked
 			overflowed.Planned = append(overflowed.Planned, planned)
 		}
 	}
@@ -136,4 +141,150 @@ func (d *Data) checkModels(ctx context.Context, cases []*Case, found faults) err
 		found[c.Model.Name] = each[i]
 	}
 	return err
+}
+
+// checkClassifiers checks which point of each sweep is best, and each evaluation and profile. It skips a classifier
+// whose models already have a fault.
+func (d *Data) checkClassifiers(ctx context.Context, s *plan.TrainingSet, found faults) error {
+	var fitted []fit.Result
+	for _, t := range s.Targets {
+		if len(t.Planned) == 0 || slices.ContainsFunc(t.Planned, func(m *plan.Model) bool { return found[m.Name] != "" }) {
+			continue
+		}
+		f := fit.Result{Request: fit.Request{Set: s, Target: t}}
+		for _, m := range t.Planned {
+			f.Models = append(f.Models, new(*d.stored[m.Name].WithSparse(s.Transform.Sparse)))
+		}
+		fitted = append(fitted, f)
+	}
+	expected, err := d.expect(ctx, s, fitted)
+	for _, c := range expected {
+		lead := c.Lead()
+		switch stored := d.stored[lead.Name].classifier; {
+		case !sameEvaluation(stored.Evaluation, c.Evaluation):
+			found[lead.Name] = "its evaluation is not what the data gives"
+		case !reflect.DeepEqual(stored.Profile, c.Profile):
+			found[lead.Name] = "its profile is not what the data gives"
+		}
+		for _, m := range c.Models {
+			if stored := d.stored[m.Name]; stored.Best != m.Best {
+				found[m.Name] = fmt.Sprintf("best is %v, but the data gives %v", stored.Best, m.Best)
+			}
+		}
+	}
+	return err
+}
+
+// expect returns the classifiers that training would build from some stored models.
+func (d *Data) expect(ctx context.Context, s *plan.TrainingSet, fitted []fit.Result) (classifiers []*model.Classifier, err error) {
+	if on, _ := s.Choosing(); on != model.OnFolds && d.Plan.Version > 1 {
+		return evaluate.New(d.Resources, d.Plan, nil).Evaluate(ctx, fitted)
+	}
+	// Format 1 has no evaluation, and an out-of-fold one is not checked, since that would retrain the folds.
+	for _, f := range fitted {
+		c := &model.Classifier{Models: f.Models, Evaluation: d.stored[f.Models[0].Name].classifier.Evaluation}
+		if d.Plan.Version == 1 {
+			evaluate.MarkFewestErrors(c.Models, len(d.Plan.Sweeps))
+		} else if c.Failed() == nil {
+			c.Profile = f.Target.Profile
+		}
+		classifiers = append(classifiers, c)
+	}
+	return classifiers, nil
+}
+
+// sameEvaluation ignores the last digits of the log loss, in which CPUs differ.
+func sameEvaluation(a, b *model.Evaluation) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.On == b.On && a.Rows == b.Rows && a.SquaredWeights == b.SquaredWeights && a.Majority == b.Majority &&
+		slices.Equal(a.Confusion, b.Confusion) && scalar.Same(a.AUC, b.AUC) &&
+		(scalar.Same(a.LogLoss, b.LogLoss) || scalar.EqualWithinRel(a.LogLoss, b.LogLoss, 1e-6))
+}
+
+// verify returns the model's first false claim, or "". found is the audit of its training rows.
+func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
+	m, planned, p := c.Model, c.planned, c.data.Plan
+	classifier := c.data.stored[m.Name].classifier
+	held, err := fit.AuditOne(ctx, c.data.Pool, c.X, m.Predicting(), c.Holdout)
+	if err != nil {
+		return "", err
+	}
+	for _, claim := range []struct {
+		column       string
+		stated, true float64
+	}{
+		{"rows", float64(m.Rows), float64(planned.Rows)},
+		{"positives", float64(m.Positives), float64(planned.Positives)},
+		{"dropped", float64(m.Dropped), float64(planned.Dropped)},
+		{"errors", float64(m.Errors), float64(found.Errors)},
+		{"holdout_rows", float64(m.HoldoutRows), float64(len(c.Holdout))},
+		{"holdout_errors", float64(m.HoldoutErrors), float64(held.Mispredicted)},
+		{"loss", m.Loss, found.Loss},
+		{"min_margin", m.MinMargin, found.MinMargin},
+	} {
+		if claim.stated != claim.true && !(math.IsNaN(claim.stated) && math.IsNaN(claim.true)) {
+			return fmt.Sprintf("%s is %v, but the data gives %v", claim.column, claim.stated, claim.true), nil
+		}
+	}
+	separating := ""
+	if m.Verdict == model.Separable {
+		separating = p.SeparatingFeature(c.set, c.Training)
+	}
+	switch {
+	case !planned.SameRows(m):
+		return "its fingerprint differs, so the data or the settings have changed", nil
+	case p.ModelName(classifier, m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
+		return "its group, classes or sweep do not agree with its name", nil
+	case !slices.Equal(classifier.Transform.Fill, c.set.Transform.Fill):
+		return "its fill is not the mean of its rows", nil
+	case !classifier.Transform.Standard.Equal(c.set.Transform.Standard):
+		return "its standard is not that of its rows", nil
+	case m.SeparatingFeature != separating:
+		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
+	case !historyAgrees(m):
+		return "its mistakes do not agree with its epochs, updates or stop", nil
+	}
+	return c.verifyVerdict(ctx)
+}
+
+func historyAgrees(m *model.Model) bool {
+	var total int64
+	for _, mistakes := range m.Mistakes {
+		total += mistakes
+	}
+	recorded := len(m.Mistakes)
+	return recorded == len(perceptron.HistoryEpochs(m.Epochs)) &&
+		(total == m.Updates || int64(recorded) < m.Epochs && total < m.Updates) &&
+		(m.Stop != perceptron.Converged || recorded > 0 && m.Mistakes[recorded-1] == 0)
+}
+
+func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
+	m := c.Model
+	perfect := m.Verdict == model.Separable || m.Verdict == model.SingleClass
+	switch {
+	case (m.Verdict == model.SingleClass) != c.planned.SingleClass():
+		return fmt.Sprintf("it is %s, but %d of its %d rows are positive", m.Verdict, m.Positives, m.Rows), nil
+	case perfect != (m.Errors == 0):
+		return fmt.Sprintf("it is %s, but has %d errors", m.Verdict, m.Errors), nil
+	case (m.Verdict == model.NonSeparable) != (len(m.Witness) > 0) || len(m.Witness) > c.X.Features()+2:
+		return fmt.Sprintf("it is %s, but has a witness of %d rows", m.Verdict, len(m.Witness)), nil
+	case m.Verdict != model.NonSeparable:
+		return "", nil
+	}
+	witness, fault := c.Witness()
+	if fault != nil {
+		return fmt.Sprint("its witness is wrong: ", fault), nil
+	}
+	proved, minimal, err := audit.Witness(ctx, c.X, witness)
+	switch {
+	case !proved:
+		return "its witness rows are not in conflict", err
+	case !minimal:
+		return "its witness has a row to spare", err
+	case !slices.EqualFunc(witness, m.WitnessIndices, func(e dataset.Example, index int64) bool { return int64(e.Row()) == index }):
+		return "its witness_places are not those of its witness", err
+	}
+	return "", err
 }

@@ -74,7 +74,7 @@ func TestRevisitGivesEachModelItsRowsAndWitness(t *testing.T) {
 				t.Errorf("%s has %d and %d rows, and the witness %v: %v", c.Model.Name, len(c.Training), len(c.Holdout), witness, err)
 			}
 		}
-		return nil
+		return t.Context().Err()
 	}
 	plantest.Check(t, verify.Walk(t.Context(), d, sched.Stages[int]{Process: func(_ context.Context, chunk sched.Chunk) (_ []int, err error) {
 		for _, s := range chunk.Sets {

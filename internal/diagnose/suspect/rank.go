@@ -12,12 +12,14 @@ import (
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/train/evaluate"
 	"plabatch/internal/train/fit"
+	"plabatch/internal/train/plan"
 	"plabatch/internal/verify"
 )
 
-// ranker is a Ranking under way.
+// ranker builds a Ranking.
 type ranker struct {
 	*verify.Data
 	limits Limits
@@ -28,7 +30,7 @@ type ranker struct {
 	cutoff float64 // a row with a lower score is not among the top
 }
 
-// scored is a row of a training set, as the models that did not train on it see it.
+// scored is a row's out-of-fold result.
 type scored struct {
 	score        float64
 	row          int32
@@ -77,21 +79,21 @@ func score(p *classify.Predictions, i int, given uint16, trainingRows float64) s
 		predicted = p.Rule.IndexOf(given)
 	}
 	// Laplace smoothing keeps small groups from dominating the ranking.
-	doubt := 1 - (float64(trainingRows*likelihood)+1)/(trainingRows+2)
-	return scored{doubt, p.Rows[i], uint16(p.Rule.Classes[predicted]), !agrees}
+	suspicion := 1 - (float64(trainingRows*likelihood)+1)/(trainingRows+2)
+	return scored{suspicion, p.Rows[i], uint16(p.Rule.Classes[predicted]), !agrees}
 }
 
-func highest(rows []scored, most int) []scored {
+func highest(rows []scored, limit int) []scored {
 	slices.SortFunc(rows, func(a, b scored) int {
 		if a.score == b.score {
 			return cmp.Compare(a.row, b.row)
 		}
 		return cmp.Compare(b.score, a.score)
 	})
-	return rows[:min(len(rows), most)]
+	return rows[:min(len(rows), limit)]
 }
 
-// add takes in a classifier's rows, the highest score first.
+// add adds a classifier's rows, which must be in descending order of score.
 func (r *ranker) add(f *fit.Result, rows []scored, checked, contradicted int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -116,7 +118,7 @@ func (r *ranker) add(f *fit.Result, rows []scored, checked, contradicted int64) 
 	}
 }
 
-// trim puts the rows in an order that does not depend on when each came, and keeps the top.
+// trim sorts the rows in a total order, so that scheduling does not matter, and keeps the top.
 func (r *ranker) trim() {
 	slices.SortFunc(r.Rows, func(a, b Row) int {
 		if a.Score != b.Score {
@@ -127,4 +129,60 @@ func (r *ranker) trim() {
 	if top := r.limits.Top; top > 0 && len(r.Rows) > top {
 		r.Rows, r.cutoff = r.Rows[:top], r.Rows[top-1].Score
 	}
+}
+
+// A feature has a long tail if a value is over longTail standard deviations from its mean. It is then squashed,
+// smoothly and monotonically, to within tailLimit.
+const longTail, tailLimit = 5, 3
+
+// squashTails returns a copy of a set without long tails. A linear model is most confident about outliers, so an
+// odd value would otherwise outrank a wrong label.
+func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, s plan.TrainingSet) (*plan.TrainingSet, error) {
+	scaler, err := dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling())
+	if err != nil {
+		return nil, err
+	}
+	long, err := longTailed(ctx, pool, &s, scaler)
+	if err != nil || len(long) == 0 {
+		return &s, err
+	}
+	if s.X, err = s.X.Clone(ctx, pool, from); err != nil {
+		return nil, err
+	}
+	return &s, pool.Spans(ctx, s.X.Rows, dataset.SpanRows(s.X.Width), func(_, first, end int) error {
+		for row := first; row < end; row++ {
+			for _, j := range long {
+				z := (s.X.At(row, j) - scaler.Mean[j]) * scaler.Gain[j] / tailLimit
+				s.X.Set(row, j, z/math.Sqrt(1+float64(z*z)))
+			}
+		}
+		return nil
+	})
+}
+
+// longTailed lists the standardised features that have a long tail among the training rows.
+func longTailed(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, scaler *dataset.Scaler) (long []int, err error) {
+	width := s.X.Width
+	found := make([][]bool, work.SpanCount(len(s.Training), dataset.SpanRows(width)))
+	err = pool.Spans(ctx, len(s.Training), dataset.SpanRows(width), func(span, first, end int) error {
+		buffer := make([]float64, width)
+		found[span] = make([]bool, width)
+		for _, row := range s.Training[first:end] {
+			for j, x := range s.X.Row(int(row), buffer) {
+				if math.Abs(x-scaler.Mean[j])*scaler.Gain[j] > longTail {
+					found[span][j] = true
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for j := range width {
+		if scaler.Mean[j] != 0 && slices.ContainsFunc(found, func(span []bool) bool { return span[j] }) {
+			long = append(long, j)
+		}
+	}
+	return long, nil
 }

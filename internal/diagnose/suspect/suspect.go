@@ -1,14 +1,15 @@
-// Package suspect ranks rows by how likely their labels are to be wrong, going by models that did not
-// train on them.
+// Package suspect ranks rows by how likely they are to be mislabelled, using out-of-fold predictions.
 package suspect
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
+	"plabatch/internal/model/tablefile"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
 	"plabatch/internal/store"
@@ -26,7 +27,7 @@ type Row struct {
 	Given string `json:"given"`
 	// Predicted is nil for the rest that --positive was trained against.
 	Predicted *string `json:"predicted"`
-	// Score is the models' probability that a row like this has another class than Given.
+	// Score is the estimated probability that the true class is not Given.
 	Score      float64 `json:"score"`
 	Classifier string  `json:"classifier"`
 }
@@ -34,7 +35,7 @@ type Row struct {
 // Limits says which rows a Ranking keeps. A count of 0 is no limit.
 type Limits struct {
 	Top, PerClassifier int
-	// Agreed lets in rows whose given class is also the predicted one.
+	// Agreed includes the rows whose given class is also the predicted one.
 	Agreed bool
 	// Listed leaves out the groups and labels that the models file has no models for.
 	Listed bool
@@ -50,8 +51,8 @@ type Ranking struct {
 	Rows   []Row        `json:"suspects"` // the highest score first
 }
 
-// Rank cross-validates the classifiers that a models file describes, and returns the rows whose labels
-// they believe least. It does not use the file's weights, which have seen the rows.
+// Rank cross-validates the classifiers that a models file describes, and returns the rows with the least probable
+// labels. It does not use the file's weights, which were trained on those rows.
 func Rank(ctx context.Context, res sched.Resources, models *model.File, files []store.File, limits Limits) (*Ranking, error) {
 	d, err := verify.Open(ctx, res, &model.File{Footer: crossValidating(*models.Footer), Classifiers: models.Classifiers}, files)
 	if err != nil {
@@ -79,7 +80,7 @@ func Rank(ctx context.Context, res sched.Resources, models *model.File, files []
 func (r *ranker) process(ctx context.Context, chunk sched.Chunk) (failures []finding.Finding, err error) {
 	var requests []fit.Request
 	for _, s := range chunk.Sets {
-		var shortened *plan.TrainingSet
+		var squashed *plan.TrainingSet
 		for _, t := range s.Targets {
 			failures = append(failures, finding.Finding{Model: t.Name})
 			if len(t.Planned) == 0 || r.listed != nil && r.listed[t.Name] == nil {
@@ -88,12 +89,12 @@ func (r *ranker) process(ctx context.Context, chunk sched.Chunk) (failures []fin
 				failures[len(failures)-1].Reason = s.Failure
 				continue
 			}
-			if shortened == nil {
-				if shortened, err = shortenTails(ctx, r.Pool, chunk.Memory, r.Plan, *s); err != nil {
+			if squashed == nil {
+				if squashed, err = squashTails(ctx, r.Pool, chunk.Memory, r.Plan, *s); err != nil {
 					return nil, err
 				}
 			}
-			requests = append(requests, fit.FoldsOnly(shortened, t))
+			requests = append(requests, fit.FoldsOnly(squashed, t))
 		}
 	}
 	fitted, err := fit.Run(ctx, r.Resources, r.Plan, chunk, requests, nil)
@@ -130,4 +131,19 @@ func crossValidating(footer model.Footer) *model.Footer {
 		footer.Shard = model.Shard{}
 	}
 	return &footer
+}
+
+// WriteTable writes the rows as Parquet.
+func (r *Ranking) WriteTable(to io.Writer) error {
+	text := tablefile.Text[string]()
+	return tablefile.Write(to, store.SuspectsKey, []tablefile.Field[Row]{
+		tablefile.FieldOf("file", text, func(r *Row) *string { return &r.File }),
+		tablefile.FieldOf("row", tablefile.Int64, func(r *Row) *int64 { return &r.Row }),
+		tablefile.FieldOf("id", tablefile.NullableText[string](), func(r *Row) *string { return &r.ID }),
+		tablefile.FieldOf("label", text, func(r *Row) *string { return &r.Label }),
+		tablefile.FieldOf("given", text, func(r *Row) *string { return &r.Given }),
+		tablefile.FieldOf("predicted", tablefile.Optional(text), func(r *Row) **string { return &r.Predicted }),
+		tablefile.FieldOf("score", tablefile.Float64, func(r *Row) *float64 { return &r.Score }),
+		tablefile.FieldOf("classifier", text, func(r *Row) *string { return &r.Classifier }),
+	}, slices.Values(r.Rows))
 }

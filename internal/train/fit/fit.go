@@ -11,6 +11,7 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/arena"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/solver"
 	"plabatch/internal/train/plan"
@@ -20,8 +21,8 @@ import (
 type Request struct {
 	Set    *plan.TrainingSet
 	Target *plan.Target
-	// Known and Starts are nil, or have an entry for each planned model. That is nil unless the model needs no
-	// training, or has a warm start. The folds have no warm start, since earlier models may have seen their rows.
+	// Known and Starts are nil, or have an entry for each planned model: a reused model or a warm start, or else nil.
+	// Folds never have a warm start, since earlier models may have been trained on their rows.
 	Known  []*model.Model
 	Starts []*dataset.Plane
 	// Evaluation is that of the Known models, if they have one. The folds are not trained then.
@@ -39,7 +40,7 @@ func FoldsOnly(s *plan.TrainingSet, t *plan.Target) Request {
 	return r
 }
 
-// Result is what came of a Request.
+// Result holds the models of a Request.
 type Result struct {
 	Request
 	Models []*model.Model
@@ -48,8 +49,8 @@ type Result struct {
 	Scaler *dataset.Scaler // nil if nothing was scaled
 }
 
-// Run fits the models of some of a chunk's targets. The requests of one set must be neighbours. It calls finished, unless
-// that is nil, as each model that it trained gets its verdict, perhaps concurrently.
+// Run fits the models of some of a chunk's targets. The requests of one set must be adjacent. finished may be nil, and
+// is called, perhaps concurrently, as each trained model gets its verdict.
 func Run(ctx context.Context, res sched.Resources, p *plan.Plan, chunk sched.Chunk, requests []Request, finished func(*plan.Target, *model.Model)) ([]Result, error) {
 	started, results := time.Now(), make([]Result, len(requests))
 	var members []*member
@@ -117,13 +118,88 @@ func setProblems(ctx context.Context, pool *work.Pool, p *plan.Plan, from datase
 	if err != nil {
 		return nil, err
 	}
-	duplicates, weigher := solver.NewDuplicates(&s.X, from), &weigher{set: s}
+	duplicates, weights := solver.NewDuplicates(&s.X, from), &classWeights{set: s}
 	for _, m := range members {
 		if !m.planned.SingleClass() {
-			m.problem, m.duplicates = problemOf(p, m.planned, m.problem.Start, data, weigher), duplicates
+			m.problem, m.duplicates = problemOf(p, m.planned, m.problem.Start, data, weights), duplicates
 		}
 	}
-	// Models of one seed take the rows in one order, so they belong in the same team.
+	// Models with the same seed visit the rows in the same order, so they should share a team.
 	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })
 	return data.Scaler, nil
+}
+
+const (
+	// A team may use teamBytes, or 1/matrixShare of the matrix's size divided among the workers if that is more.
+	// Together the running teams use at most 1/limitShare of the memory limit.
+	teamBytes, matrixShare, limitShare = 64 << 20, 3, 4
+	// However low the limit is, a team may take minTeamBytes.
+	minTeamBytes = 8 << 20
+	// maxTeam limits a team on one set, so that its weights stay in cache.
+	maxTeam = 64
+	// minSparseTeam models fill a cache line with their weights for one sparse feature.
+	minSparseTeam = 16
+)
+
+// team is models that one worker trains together, so that they share each pass over their rows.
+type team struct {
+	sched.Resources
+	plan    *plan.Plan
+	members []*member
+	memory  *arena.Arena
+	results dataset.Allocator // for the published weights
+}
+
+// member is a model of a team, with its state between stages.
+type member struct {
+	*model.Model
+	planned *plan.Model
+	from    *Result
+	inFold  bool
+
+	problem    perceptron.Problem // without Data if the model has one class
+	examples   []dataset.Example  // its training rows
+	duplicates *solver.Duplicates // shared by the models of its set
+}
+
+func (t *team) run(ctx context.Context, finished func(*plan.Target, *model.Model)) error {
+	defer t.memory.Free()
+	if err := t.train(ctx); err != nil {
+		return err
+	}
+	if err := t.audit(ctx); err != nil {
+		return err
+	}
+	return t.prove(ctx, finished)
+}
+
+// divide splits members into teams with equal numbers of rows. Each team makes its own passes, so there are as few as
+// memory allows, rounded up to a multiple of the workers.
+func divide(members []*member, options perceptron.Options, workers int, limit int64) [][]*member {
+	if len(members) == 0 {
+		return nil
+	}
+	rows, bytes := 0, 0
+	for _, m := range members {
+		working, result := options.BytesPerModel(int(m.Rows), m.from.Set.X.Features())
+		rows, bytes = rows+int(m.Rows), bytes+int(working+result)
+	}
+	first := members[0].from.Set
+	count := work.SpanCount(bytes, max(teamBytes, len(first.X.Bytes())/matrixShare/workers))
+	if first == members[len(members)-1].from.Set {
+		count = max(count, work.SpanCount(len(members), maxTeam))
+	}
+	if first.X.Sparse != nil {
+		count = min(count, work.SpanCount(len(members), minSparseTeam))
+	}
+	count = max(count, work.SpanCount(bytes, max(int(limit)/limitShare/workers, minTeamBytes)))
+	count = work.SpanCount(min(count, len(members)), workers) * workers
+
+	teams, done := make([][]*member, count), 0
+	for _, m := range members {
+		team := done / work.SpanCount(rows, count)
+		teams[team] = append(teams[team], m)
+		done += int(m.Rows)
+	}
+	return slices.DeleteFunc(teams, func(team []*member) bool { return team == nil })
 }

@@ -25,7 +25,7 @@ func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Al
 	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
 }
 
-func problemOf(p *plan.Plan, m *plan.Model, start *dataset.Plane, data *perceptron.Data, weigher *weigher) perceptron.Problem {
+func problemOf(p *plan.Plan, m *plan.Model, start *dataset.Plane, data *perceptron.Data, weights *classWeights) perceptron.Problem {
 	problem := perceptron.Problem{
 		Data: data, Task: m.Selector, Seed: m.Seed, Eta: m.Eta, Margin: m.Margin, Start: start,
 		ClassWeights: [2]float64{1, 1}, RandomStart: p.Settings.Init == model.InitRandom,
@@ -37,8 +37,8 @@ func problemOf(p *plan.Plan, m *plan.Model, start *dataset.Plane, data *perceptr
 	if p.Settings.Rule != perceptron.Averaged {
 		return problem
 	}
-	// The margin grows with the steps, so that the unit of --weight does not matter.
-	positive, negative := weigher.sides(m)
+	// Scale the margin by the mean row weight, so that the unit of --weight does not matter.
+	positive, negative := weights.sides(m)
 	problem.Margin *= (positive + negative) / float64(m.Rows)
 	if p.Settings.ClassWeight != model.Balanced && p.Settings.Scale == model.ScaleStandard {
 		problem.StartBias = startBias(positive, negative)
@@ -46,9 +46,9 @@ func problemOf(p *plan.Plan, m *plan.Model, start *dataset.Plane, data *perceptr
 	return problem
 }
 
-// startBias is three quarters of the classes' log odds. On centred rows only the bias can favour the
-// larger class, and an update moves it ‖z‖² times less than it moves a score, so from zero a rare
-// class's weights fill with noise before it gets there. Rounding makes it the same on every CPU.
+// startBias is three quarters of the class log odds. On centred rows only the bias can favour the majority class, and
+// an update moves it ‖z‖² times less than it moves a score. From zero, a rare class's weights would fit noise before
+// the bias converged. Rounding makes it the same on every CPU.
 func startBias(positive, negative float64) float64 {
 	return math.Round(12*math.Log(positive/negative)) / 16
 }
@@ -67,10 +67,10 @@ func (t *team) train(ctx context.Context) error {
 			continue
 		}
 		problems = append(problems, &m.problem)
-		// Sparse models are wide and nearly always keep their average, so it is made where it will stay.
-		if m.from.Set.X.Sparse != nil && t.plan.Settings.Rule == perceptron.Averaged {
+		// A wide model nearly always keeps its average, so that is written straight into the results' memory.
+		if features := m.from.Set.X.Features(); t.plan.Settings.Rule == perceptron.Averaged && m.Rows < rowsPerTerm*int64(features) {
 			var err error
-			if m.problem.AverageBuffer, err = dataset.Make[float64](t.results, m.from.Set.X.Features()); err != nil {
+			if m.problem.AverageBuffer, err = dataset.Make[float64](t.results, features); err != nil {
 				return err
 			}
 		}
@@ -91,7 +91,7 @@ func (t *team) train(ctx context.Context) error {
 			}
 		}
 		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
-		if m.inFold { // it only has to predict as the published model does
+		if m.inFold { // a fold's model keeps only the plane that predicts
 			if average := t.predictor(m); average != nil {
 				m.Plane = *average
 			}
@@ -118,7 +118,7 @@ func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
 	}
 }
 
-// A separator memorises wrong labels when it has fewer than rowsPerTerm rows for each weight that is not zero.
+// A separator overfits label noise if it has fewer than rowsPerTerm rows for each nonzero weight.
 const rowsPerTerm = 100
 
 // predictor returns the averaged weights if they should predict in place of the model's own, or else nil.
@@ -149,5 +149,36 @@ func Replay(ctx context.Context, res sched.Resources, p *plan.Plan, s *plan.Trai
 	if err != nil {
 		return nil, err
 	}
-	return t.trainer().Replay(ctx, new(problemOf(p, m, nil, data, &weigher{set: s})), limit)
+	return t.trainer().Replay(ctx, new(problemOf(p, m, nil, data, &classWeights{set: s})), limit)
+}
+
+// classWeights sums --weight by class. It caches the last sums, since consecutive models often have the same labels.
+type classWeights struct {
+	set     *plan.TrainingSet
+	labels  *uint16
+	byClass []float64
+}
+
+// sides returns the weight of a model's positive and of its negative training rows.
+func (w *classWeights) sides(m *plan.Model) (positive, negative float64) {
+	if w.set.Weights == nil {
+		return float64(m.Positives), float64(m.Rows - m.Positives)
+	}
+	if labels := m.Selector.Labels; w.labels != &labels[0] {
+		w.labels, w.byClass = &labels[0], w.byClass[:0]
+		for _, row := range w.set.Training {
+			if class := int(labels[row]); class != dataset.NoClass {
+				w.byClass = append(w.byClass, make([]float64, max(0, class+1-len(w.byClass)))...)
+				w.byClass[class] += w.set.Weights[row]
+			}
+		}
+	}
+	for class, weight := range w.byClass {
+		if class == m.Selector.Positive {
+			positive = weight
+		} else if class == m.Selector.Negative || m.Selector.Negative == dataset.Rest {
+			negative += weight
+		}
+	}
+	return positive, negative
 }

@@ -25,7 +25,7 @@ import (
 // digest is a 128-bit hash.
 type digest [16]byte
 
-// digestOf hashes parts so that no byte can pass from one to the next unnoticed.
+// digestOf hashes each part separately, so that their boundaries count.
 func digestOf(parts ...[]byte) digest {
 	var buffer [8 * len(digest{})]byte
 	joined := buffer[:0]
@@ -38,23 +38,23 @@ func digestOf(parts ...[]byte) digest {
 
 func (d digest) String() string { return string(hex.AppendEncode(make([]byte, 0, 2*len(d)), d[:])) }
 
-// digestSettings hashes, for each label, the settings and names that shape its models.
+// digestSettings hashes, for each label, the settings and names that its models depend on.
 func (p *Plan) digestSettings() error {
-	shaping := p.Settings
-	shaping.WarmStart = false
-	if shaping.Folds == 0 { // with folds, a sweep is kept whole or not at all
-		shaping.Seeds, shaping.Etas, shaping.Margins = nil, nil, nil
+	settings := p.Settings
+	settings.WarmStart = false
+	if settings.Folds == 0 { // with folds, a sweep is reused whole or not at all
+		settings.Seeds, settings.Etas, settings.Margins = nil, nil, nil
 	}
 	shared, err := json.Marshal(struct {
 		Version  int
 		Settings model.Settings
 		Features []string
 		Sparse   []feature.Column `json:",omitempty"`
-	}{p.Version, shaping, p.features, slices.DeleteFunc(slices.Clone(p.Columns.Features), func(c feature.Column) bool { return !c.Sparse })})
+	}{p.Version, settings, p.features, slices.DeleteFunc(slices.Clone(p.Columns.Features), func(c feature.Column) bool { return !c.Sparse })})
 	if p.Units != nil {
 		shared = slices.Concat(shared, p.Units.Weights, dataset.Bytes(p.Units.Offsets))
 	}
-	// On wide rows what --prove auto settles depends on how many models share its allowance.
+	// On wide data, the verdicts of --prove auto depend on how many models share its budget.
 	const wideTerms = 128
 	if p.Version > 1 && p.Settings.Prove == model.ProveAuto && p.Terms() > wideTerms {
 		shared = append(shared, byte(min(p.MaxModels, solver.ManyModels)))
@@ -68,8 +68,8 @@ func (p *Plan) digestSettings() error {
 	return err
 }
 
-// DigestFile hashes all that a file gives to its models. Unless whole is set it reads only the end of a local file,
-// where Parquet keeps each column's size and range.
+// DigestFile hashes a file's content, name and partition values. Unless whole is set it reads only the end of a local
+// file, where Parquet keeps each column's size and range.
 func DigestFile(ctx context.Context, file store.File, whole bool) (digest string, err error) {
 	var content string
 	if whole || file.Remote() {
@@ -120,8 +120,8 @@ func (s *TrainingSet) digestRows(ctx context.Context, pool *work.Pool) error {
 	}
 	s.digest = digestOf(cells, dataset.Bytes(s.Stored.Residual), dataset.Bytes(s.Weights), dataset.Bytes(s.Training),
 		dataset.Bytes(s.Holdout), dataset.Bytes([]uint64{s.Seed}))
-	if s.Stored.Sparse != nil {
-		s.digest = digestOf(append(sparseBytes(&s.Stored), s.digest[:])...)
+	if parts := s.Stored.SparseBytes(); parts != nil {
+		s.digest = digestOf(append(parts, s.digest[:])...)
 	}
 	if s.fold != nil || s.fallback {
 		s.digest = digestOf(s.digest[:], s.fold, dataset.Bytes(s.Evaluated))
@@ -136,8 +136,8 @@ func fingerprint(labelled digest, t dataset.Task, sweep model.Sweep) string {
 	})).String()
 }
 
-// FingerprintFrom returns the model's fingerprint with a warm start, which may be nil. That is a part of its own,
-// which the audit can leave aside.
+// FingerprintFrom returns the model's fingerprint given a warm start, which may be nil. The start's hash is a suffix,
+// so that the audit can ignore it.
 func (m *Model) FingerprintFrom(start *dataset.Plane) string {
 	if start == nil {
 		return m.Fingerprint
@@ -149,19 +149,4 @@ func (m *Model) FingerprintFrom(start *dataset.Plane) string {
 func (m *Model) SameRows(stored *model.Model) bool {
 	rows, _, _ := strings.Cut(stored.Fingerprint, "-")
 	return rows == m.Fingerprint
-}
-
-// sparseBytes returns what a fingerprint covers of a matrix's sparse part.
-func sparseBytes(x *dataset.Matrix) [][]byte {
-	first, end := x.Sparse.Starts[0], x.Sparse.Starts[x.Rows]
-	lengths := make([]uint32, x.Rows)
-	for i := range lengths {
-		lengths[i] = uint32(x.Sparse.Starts[i+1] - x.Sparse.Starts[i])
-	}
-	parts := [][]byte{dataset.Bytes(lengths), dataset.Bytes(x.Sparse.Columns[first:end])}
-	// Another group's values give this one some too, all of them 1.
-	if values := x.Sparse.Values; values != nil && slices.ContainsFunc(values[first:end], func(value float64) bool { return value != 1 }) {
-		parts = append(parts, dataset.Bytes(values[first:end]))
-	}
-	return parts
 }

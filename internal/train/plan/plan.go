@@ -1,10 +1,13 @@
-// Package plan decides which models a run has, and which rows each is trained and judged on.
-// Training and the audit follow the same plan.
+// Package plan decides which models a run has, and which rows each is trained and evaluated on. Training and the audit
+// follow the same plan.
 package plan
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/zeebo/xxh3"
@@ -16,6 +19,7 @@ import (
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/store"
 )
 
 // maxGroupModels limits the models of one group, which are held together.
@@ -27,7 +31,7 @@ type Plan struct {
 	Sweeps []model.Sweep
 	// MaxModels is the number of models in all the run's shards, or MaxInt if it depends on the groups.
 	MaxModels int
-	// KeepMissing leaves the stored rows as they are, where filling them in place would spare a copy.
+	// KeepMissing forbids imputing the stored rows in place.
 	KeepMissing bool
 	// SkipLeaks leaves the leaks out of the profiles.
 	SkipLeaks bool
@@ -38,7 +42,7 @@ type Plan struct {
 	expansion   feature.Expansion
 	scaling     dataset.Scaling
 	tasks       [][]model.Task // by label, less those of other shards
-	digests     []digest       // by label, of the settings and names that shape its models
+	digests     []digest       // by label, of the settings and names that its models depend on
 }
 
 // New returns the plan of the run that a footer describes.
@@ -150,14 +154,103 @@ func (p *Plan) GroupModels() (models int) {
 	return models
 }
 
-// Admit applies the checks that come before any training.
+// Admit checks a table against the limit on models and against --missing error.
 func (p *Plan) Admit(table *dataset.Table) error {
 	if table.Groups.Len()*p.GroupModels() > model.MaxModels {
 		return fmt.Errorf("%d groups of %d models are past the limit of %d models: check --by, or use --multiclass ovr if they are pairs",
 			table.Groups.Len(), p.GroupModels(), model.MaxModels)
 	}
 	if p.Settings.Missing == model.MissingError {
-		return p.refuseMissing(table)
+		return p.rejectMissing(table)
 	}
 	return nil
+}
+
+// ErrMissing marks a missing feature under --missing error.
+var ErrMissing = errors.New("null, NaN or infinite")
+
+// rejectMissing returns an error for the first missing feature in a row that a model would use.
+func (p *Plan) rejectMissing(table *dataset.Table) error {
+	first, count := -1, 0
+	for _, row := range table.Incomplete {
+		labelled := slices.ContainsFunc(table.Labels, func(classes []uint16) bool { return classes[row] != dataset.NoClass })
+		if labelled && (table.Weights == nil || table.Weights[row] > 0) {
+			count++
+			if first < 0 || table.Position(int(row)) < table.Position(first) {
+				first = int(row)
+			}
+		}
+	}
+	if first < 0 {
+		return nil
+	}
+	source, number := table.Origin(first)
+	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
+		"use --missing drop, mean or flag, or --exclude the column", number, p.Columns.FirstMissing(&table.X, int32(first)), ErrMissing, count)}
+}
+
+// groupKey hashes a group, independently of its input's folder. It seeds the group's random choices and selects its
+// shard.
+func groupKey(file store.File, key []dataset.Value) uint64 {
+	var buffer [128]byte
+	text := append(binary.AppendUvarint(buffer[:0], uint64(len(file.Base))), file.Base...)
+	for _, value := range key {
+		length := int64(len(value.Text))
+		if value.Null {
+			length = -1
+		}
+		text = append(binary.AppendVarint(text, length), value.Text...)
+	}
+	return xxh3.Hash(text)
+}
+
+// GroupFilter returns the ingest.Request.Keep of a shard. With --per-file a file is never split, so
+// that the other shards need not read it.
+func GroupFilter(shard model.Shard, perFile, grouped bool) func(store.File, []dataset.Value) bool {
+	if shard.Count == 0 || !perFile && !grouped {
+		return nil
+	}
+	return func(file store.File, key []dataset.Value) bool {
+		if perFile {
+			file.Base, key = file.Name, nil
+		}
+		return groupKey(file, key)%uint64(shard.Count) == uint64(shard.Index)
+	}
+}
+
+// OwnsFile reports whether a file of a --per-file run belongs to this shard.
+func (p *Plan) OwnsFile(file store.File) bool {
+	keep := GroupFilter(p.Shard, true, false)
+	return keep == nil || keep(file, nil)
+}
+
+// IsWhole reports whether a label's classifiers are not split across shards, so that they can be evaluated. Shards
+// split a label with many classes, and in format 1 every label.
+func (p *Plan) IsWhole(label int) bool {
+	return p.Shard.Count <= 1 || p.Grouped() ||
+		p.Version > 1 && (len(p.Columns.Labels[label].Values) <= model.MaxPairClasses || p.Settings.Positive != nil)
+}
+
+// FirstLabel returns the first label that this shard has models for.
+func (p *Plan) FirstLabel() int {
+	return slices.IndexFunc(p.tasks, func(tasks []model.Task) bool { return len(tasks) > 0 })
+}
+
+// keepOwnTasks assigns the tasks of an ungrouped run to its shards round robin, and drops those of other shards.
+func (p *Plan) keepOwnTasks() {
+	if p.Shard.Count <= 1 || p.Grouped() {
+		return
+	}
+	unit := -1
+	for label, tasks := range p.tasks {
+		p.tasks[label] = nil
+		for i, t := range tasks {
+			if i == 0 || !p.IsWhole(label) {
+				unit++
+			}
+			if unit%p.Shard.Count == p.Shard.Index {
+				p.tasks[label] = append(p.tasks[label], t)
+			}
+		}
+	}
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
+
+	"github.com/viterin/vek"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
@@ -12,9 +15,8 @@ import (
 	"plabatch/internal/store"
 )
 
-// TrainingSet is a group's rows as some of its labels see them. Labels that are null in the same
-// rows share one, and with it their scaling and their order, so no model depends on which others
-// the run has. Rows count from the start of the group.
+// TrainingSet is a group's rows for the labels that are null in the same rows. Those labels share their scaling and row
+// order, so no model depends on the run's other labels. Row indices are relative to the group.
 type TrainingSet struct {
 	Targets []*Target
 	Stored  dataset.Matrix
@@ -29,7 +31,7 @@ type TrainingSet struct {
 	HoldoutIndex HoldoutIndex
 	Failure      string // why no model can be trained on it, if so
 
-	table    *dataset.Table // nil for a file that has no rows to give
+	table    *dataset.Table // nil for an empty or unreadable file
 	group    dataset.Group
 	fallback bool // it has the rows of all the groups
 	shared   bool // other sets read the same stored rows
@@ -105,7 +107,7 @@ func (p *Plan) Prepare(ctx context.Context, pool *work.Pool, from dataset.Alloca
 }
 
 func (p *Plan) prepareRows(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *TrainingSet) (trainable bool, err error) {
-	// Another group's large integers give this one a Residual too, all of zeros.
+	// Residual may be all zeros here, if it was allocated for another group's large integers.
 	if !slices.ContainsFunc(s.Stored.Residual, func(residual int16) bool { return residual != 0 }) {
 		s.Stored.Residual = nil
 	}
@@ -139,7 +141,7 @@ func (p *Plan) prepareRows(ctx context.Context, pool *work.Pool, from dataset.Al
 	return true, err
 }
 
-// AbsentTerms returns the dense terms that the set's matrix would lack if they were sparse, since they are 0 in every row.
+// AbsentTerms returns the dense terms that are 0 in every row, and so would be absent if they were stored as sparse.
 func (p *Plan) AbsentTerms(s *TrainingSet) []int {
 	absent := slices.Clone(p.scaling.KeepZeros)
 	for row := 0; row < s.X.Rows && len(absent) > 0; row++ {
@@ -167,4 +169,84 @@ func (s *TrainingSet) EvaluatedByGroup(t *Target) (parts []GroupRows) {
 		}
 	}
 	return parts
+}
+
+// Weight returns a row's weight.
+func (s *TrainingSet) Weight(row int32) float64 {
+	if s.Weights == nil {
+		return 1
+	}
+	return s.Weights[row]
+}
+
+// ID returns a row's --id, which is empty if it has none.
+func (s *TrainingSet) ID(row int) []byte {
+	if s.table.IDs == nil {
+		return nil
+	}
+	return s.table.IDs.At(s.table.Position(s.group.From + row))
+}
+
+// Origin says where a row is in the input.
+func (s *TrainingSet) Origin(row int) model.WitnessRow {
+	source, number := s.table.Origin(s.group.From + row)
+	return model.WitnessRow{File: source.Name, Row: number, ID: string(s.ID(row))}
+}
+
+// Origins is Origin for each of some rows.
+func (s *TrainingSet) Origins(rows []int64) (origins []model.WitnessRow) {
+	for _, row := range rows {
+		origins = append(origins, s.Origin(int(row)))
+	}
+	return origins
+}
+
+// Find is the inverse of Origin. It reports false if the set has no such row.
+func (p *Plan) Find(s *TrainingSet, origin model.WitnessRow) (row int, found bool) {
+	sources := s.table.Sources
+	// A single input matches under any name, since it may have been read from standard input in training.
+	if len(p.Inputs) == 1 && len(sources) == 1 && origin.File == p.Inputs[0].Name {
+		origin.File = sources[0].Name
+	}
+	file := slices.IndexFunc(sources, func(source dataset.Source) bool { return source.Name == origin.File })
+	if file < 0 {
+		return 0, false
+	}
+	position := sources[file].First + origin.Row
+	if s.fallback { // its rows are in the input's order only within each group
+		row = slices.Index(s.table.Positions, uint32(position))
+	}
+	if !s.fallback || s.table.Positions == nil {
+		row = sort.Search(s.Stored.Rows, func(row int) bool { return s.table.Position(s.group.From+row) >= position })
+	}
+	return row, row >= 0 && row < s.Stored.Rows && s.Origin(row) == origin
+}
+
+// incomplete returns the set's rows that have a missing feature.
+func (s *TrainingSet) incomplete() []int32 {
+	first, _ := slices.BinarySearch(s.table.Incomplete, int32(s.group.From))
+	end, _ := slices.BinarySearch(s.table.Incomplete, int32(s.group.To))
+	rows := slices.Clone(s.table.Incomplete[first:end])
+	for i := range rows {
+		rows[i] -= int32(s.group.From)
+	}
+	return rows
+}
+
+// findOverflow describes the first non-finite term of φ in a training or held-out row, or returns "".
+func (p *Plan) findOverflow(s *TrainingSet) string {
+	for _, rows := range [][]int32{s.Training, s.Holdout} {
+		for _, row := range rows {
+			terms := s.X.Row(int(row), nil)
+			if !dataset.NotFinite(vek.Sum(terms)) {
+				continue
+			}
+			if term := slices.IndexFunc(terms, dataset.NotFinite); term >= 0 {
+				origin := s.Origin(int(row))
+				return fmt.Sprintf("%q: row %d: the term %q overflows; rescale the column or use a smaller --basis",
+					origin.File, origin.Row, p.DenseTerms()[term])
+			}
+		}
+	}
+	return ""
 }

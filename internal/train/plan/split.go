@@ -13,7 +13,7 @@ import (
 // Training nor Holdout is dropped.
 type Split struct {
 	Training, Holdout []int32
-	// Evaluated are the rows that the set's figures of quality are on, and On says what kind they are.
+	// Evaluated are the rows that the metrics are computed on, and On says what kind they are.
 	Evaluated []int32
 	On        model.On
 	// fold gives the fold of each training row, by row. It is nil without --folds.
@@ -21,7 +21,7 @@ type Split struct {
 	folds int
 }
 
-// Choosing returns the rows by which a sweep's best point is chosen: unseen ones if there are any.
+// Choosing returns the rows for model selection within a sweep: held-out or out-of-fold ones if there are any.
 func (s *Split) Choosing() (model.On, []int32) {
 	switch {
 	case len(s.Holdout) > 0:
@@ -86,7 +86,7 @@ func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocato
 	return split, err
 }
 
-// usableRows leaves out the rows with a null label, a weight of zero or a gap that will not be filled.
+// usableRows omits the rows with a null label, a weight of zero, or a missing value that will not be imputed.
 func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, error) {
 	usable, err := dataset.Make[int32](from, s.Stored.Rows)
 	if err != nil {
@@ -108,8 +108,8 @@ func (p *Plan) usableRows(from dataset.Allocator, s *TrainingSet) ([]int32, erro
 	return usable[:count], nil
 }
 
-// inSmallGroups returns those of a table's rows that the fallback answers for, since their groups
-// have too few training rows for classifiers of their own.
+// inSmallGroups returns the rows that the fallback predicts: those of groups with too few training rows for their own
+// classifier.
 func (p *Plan) inSmallGroups(from dataset.Allocator, groups *dataset.Groups, training, rows []int32) ([]int32, error) {
 	small, err := dataset.Make[int32](from, len(rows))
 	if err != nil {

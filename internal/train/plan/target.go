@@ -14,9 +14,9 @@ type Target struct {
 	model.Classifier
 	RowCounts
 	Classes []uint16 // by row of its set
-	// Planned has each task's sweep in turn. It is empty if there are too few rows to train on.
+	// Planned is ordered by task, then by sweep. It is empty if there are too few rows to train on.
 	Planned []*Model
-	// Folds has, for each fold, the models that stand in for Planned and train on the other folds.
+	// Folds has, for each fold, the models that are trained on the other folds.
 	Folds [][]*Model
 }
 
@@ -46,7 +46,7 @@ type Model struct {
 	Selector dataset.Task
 }
 
-// SingleClass reports whether the model's training rows are all on one side.
+// SingleClass reports whether the model's training rows are all positive or all negative.
 func (m *Model) SingleClass() bool { return m.Positives == 0 || m.Positives == m.Rows }
 
 // Examples returns the model's examples among the given rows of its set.
@@ -61,8 +61,8 @@ func (m *Model) Examples(from dataset.Allocator, rows []int32) ([]dataset.Exampl
 	return m.Selector.Append(examples[:0], rows, rows), nil
 }
 
-// modelsOf returns a sweep of models for each task that has training rows with the given classes. In a file that
-// cannot be read, every task has.
+// modelsOf returns a sweep of models for each task that has training rows. For an unreadable file it does so for every
+// task.
 func (p *Plan) modelsOf(s *TrainingSet, t *Target, classes []uint16) (models []*Model) {
 	counts, all := make([]int64, len(p.Classes(&t.Classifier))), int64(0)
 	for _, row := range s.Training {

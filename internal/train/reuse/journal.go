@@ -18,8 +18,8 @@ const (
 	// journalInterval is the most work that a kill can lose. A shorter run writes no journal, unless it
 	// times out.
 	journalInterval = 500 * time.Millisecond
-	// minJournalledWork is the rows times epochs under which training again is as quick as saving.
-	// Each sparse feature adds workPerFeature to that.
+	// Below minJournalledWork rows times epochs, retraining is as fast as saving. Each sparse feature adds
+	// workPerFeature to that.
 	minJournalledWork, workPerFeature = 2000, 20
 )
 
@@ -30,14 +30,15 @@ type Journal struct {
 
 	mutex   sync.Mutex
 	waiting []*model.Classifier // each of one model
-	// fresh is set once a model has been trained. Until then the last run's journal holds more.
+	// fresh is set once a model has been trained. Until then the previous journal holds at least as much.
 	fresh bool
 
 	file   *os.File
 	writer *modelfile.Writer
+	broken error // of the first write that failed
 }
 
-// read returns what an earlier run left, up to where it was cut off.
+// read returns the models that an earlier run saved, up to any truncation.
 func (j *Journal) read(ctx context.Context) *model.File {
 	if _, err := os.Stat(j.Path); err != nil {
 		return nil
@@ -70,45 +71,38 @@ func (j *Journal) add(t *plan.Target, m *model.Model, fresh bool) {
 
 // Keep writes the journal at intervals, until the returned function is called with the run's error.
 func (j *Journal) Keep(footer *model.Footer) (stop func(error)) {
-	stopped, done := make(chan error), make(chan struct{})
+	stopped, long := make(chan struct{}), false // long is set once the run has lasted an interval
 	go func() {
-		defer close(done)
-		ticker := time.NewTicker(journalInterval)
-		defer ticker.Stop()
-		var broken error
-		long := false // the run has lasted an interval
-		for {
+		for ticks := time.Tick(journalInterval); ; long = true {
 			select {
-			case <-ticker.C:
-				long = true
-				broken = j.flush(footer, broken)
-			case err := <-stopped:
-				if err != nil && long || errors.Is(err, context.DeadlineExceeded) {
-					_ = j.flush(footer, broken)
-				}
-				if j.file != nil {
-					j.file.Close()
-				}
+			case <-ticks:
+				j.broken = j.flush(footer)
+			case <-stopped:
 				return
 			}
 		}
 	}()
 	return func(err error) {
-		stopped <- err
-		<-done
+		stopped <- struct{}{} // waits for any flush in progress
+		if err != nil && long || errors.Is(err, context.DeadlineExceeded) {
+			j.broken = j.flush(footer)
+		}
+		if j.file != nil {
+			j.file.Close()
+		}
 	}
 }
 
-// flush writes the waiting models, or discards them if an earlier write has broken the stream.
-func (j *Journal) flush(footer *model.Footer, broken error) (err error) {
+// flush writes the waiting models, or discards them if an earlier write failed.
+func (j *Journal) flush(footer *model.Footer) (err error) {
 	var models []*model.Classifier
 	j.mutex.Lock()
 	if j.fresh {
 		models, j.waiting = j.waiting, nil
 	}
 	j.mutex.Unlock()
-	if broken != nil || len(models) == 0 {
-		return broken
+	if j.broken != nil || len(models) == 0 {
+		return j.broken
 	}
 	if j.file == nil {
 		j.Remove()

@@ -1,4 +1,4 @@
-// Package reuse spares a run the work of earlier ones: it keeps their models, or starts from them.
+// Package reuse keeps the models of earlier runs, or warm-starts from them.
 package reuse
 
 import (
@@ -82,8 +82,8 @@ func sameRun(a, b *model.Footer) bool {
 	return describe(*a) == describe(*b)
 }
 
-// Lookup returns the request with the earlier models that have its fingerprints. If there are all of them, and its folds
-// were trained then, they need not be again.
+// Lookup fills in the request's Known models by fingerprint. If it finds them all, it also reuses their evaluation, so
+// that the folds need no training.
 func (c *Cache) Lookup(r fit.Request) (_ fit.Request, reused int) {
 	if len(c.published)+len(c.journalled) == 0 {
 		return r, 0
@@ -137,7 +137,8 @@ func (c *Cache) UnchangedFile(input int) []*model.Classifier {
 			unaccounted -= earlier.Profile.Rows
 		}
 	}
-	// The summary accounts for every row, but no model tells of those that --where left out or of a group without models.
+	// The summary counts every row, but the models do not record those that --where dropped, or those of a group
+	// without models.
 	if unaccounted != 0 {
 		return nil
 	}

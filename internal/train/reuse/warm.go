@@ -1,15 +1,20 @@
 package reuse
 
 import (
+	"errors"
+	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/train/plan"
 )
 
-// WarmStart returns the start of each of a target's models, or nil. That is the earlier model with the same task: of a
-// sweep the one with the same seed, eta and margin if there is one, and otherwise the best.
+// WarmStart returns the starting plane of each of a target's models, or nil. It comes from the earlier model with the
+// same task and sweep point, or else from the best one with that task.
 func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plane {
 	if m == nil {
 		return nil
@@ -24,13 +29,13 @@ func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plan
 		return nil
 	}
 	m.countSeen(s, earlier)
-	starts, absent := make([]*dataset.Plane, len(t.Planned)), m.today.AbsentTerms(s)
-	for i, today := range t.Planned {
-		sweep, sign := m.find(sweeps, t.Label, today.Selector)
+	starts, absent := make([]*dataset.Plane, len(t.Planned)), m.current.AbsentTerms(s)
+	for i, current := range t.Planned {
+		sweep, sign := m.find(sweeps, t.Label, current.Selector)
 		if sweep == nil {
 			continue
 		}
-		at := slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Sweep == today.Sweep })
+		at := slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Sweep == current.Sweep })
 		if at < 0 {
 			at = max(0, slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Best }))
 		}
@@ -44,18 +49,18 @@ func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plan
 
 // find returns the earlier sweep of a task, if any. The sign is -1 if that has the classes the
 // other way round, and otherwise 1.
-func (m *Matcher) find(sweeps map[model.Task][]*model.Model, label int, today dataset.Task) (sweep []*model.Model, sign float64) {
+func (m *Matcher) find(sweeps map[model.Task][]*model.Model, label int, current dataset.Task) (sweep []*model.Model, sign float64) {
 	index, classes := m.Label(label)
-	positive, negative := int(classes[today.Positive]), dataset.UnseenClass
+	positive, negative := int(classes[current.Positive]), dataset.UnseenClass
 	switch againstRest := sweeps[model.Task{Positive: positive, Negative: dataset.Rest}]; {
-	case today.Negative != dataset.Rest:
-		negative = int(classes[today.Negative])
+	case current.Negative != dataset.Rest:
+		negative = int(classes[current.Negative])
 	case againstRest != nil:
 		return againstRest, 1
 	case len(m.earlier.Columns.Labels[index].Values) == 2: // the rest was the other class
 		negative = 1 - positive
 	case len(classes) == 2:
-		negative = int(classes[1-today.Positive])
+		negative = int(classes[1-current.Positive])
 	}
 	if sweep = sweeps[model.Task{Positive: positive, Negative: negative}]; sweep != nil {
 		return sweep, 1
@@ -79,4 +84,70 @@ func (m *Matcher) plane(s *plan.TrainingSet, earlier *model.Model, sign float64)
 		}
 	}
 	return plane
+}
+
+// countSeen estimates how many of a set's held-out rows its warm start was trained on.
+func (m *Matcher) countSeen(s *plan.TrainingSet, earlier *model.Classifier) {
+	heldOut, profile := int64(len(s.Holdout)), earlier.Profile
+	if heldOut == 0 {
+		return
+	}
+	m.heldOut.Add(heldOut)
+	sampled := profile != nil && len(profile.Sample) > 0 && m.sameFeatures
+	// The sample does not cover the training rows of the earlier run's own warm start.
+	if (!sampled || m.earlier.Settings.WarmStart) && !m.sameHoldout() {
+		m.seen.Add(heldOut)
+		return
+	} else if !sampled {
+		return
+	}
+	byChance := s.HoldoutIndex.Chance * float64(len(profile.Sample))
+	found := -byChance - 3*math.Sqrt(byChance)
+	for _, hash := range profile.Sample {
+		if s.HoldoutIndex.Hashes[hash] {
+			found++
+		}
+	}
+	trained := float64(m.earlier.TrainingRows(earlier))
+	m.seen.Add(min(int64(max(found, 0)*trained/float64(len(profile.Sample))), heldOut))
+}
+
+// sameHoldout reports whether both runs select their holdouts in the same way. The bound of an inequality may differ,
+// as with a moving date.
+func (m *Matcher) sameHoldout() bool {
+	previous, now := &m.earlier.Columns, &m.current.Columns
+	switch {
+	case len(now.HoldoutWhere) > 0:
+		return slices.EqualFunc(previous.HoldoutWhere, now.HoldoutWhere, func(a, b feature.Condition) bool {
+			return a == b || a.Column == b.Column && a.Op == b.Op && strings.ContainsAny(a.Op, "<>")
+		})
+	case m.earlier.Settings.Holdout < m.current.Settings.Holdout:
+		return false
+	case previous.ID != nil || now.ID != nil:
+		return previous.ID != nil && now.ID != nil && previous.ID.Name == now.ID.Name
+	}
+	return m.sameFeatures
+}
+
+// sameNames reports whether two runs hash a row's features alike. Missing indicators are ignored, since they are 0 in a
+// complete row.
+func sameNames(a, b []feature.Column) bool {
+	names := func(columns []feature.Column) map[string]bool {
+		set := map[string]bool{}
+		for _, column := range columns {
+			set[column.InputName()] = true
+		}
+		return set
+	}
+	return maps.Equal(names(a), names(b))
+}
+
+// CheckHoldout returns an error if the warm start was trained on more of the held-out rows than chance explains.
+func (m *Matcher) CheckHoldout() error {
+	const tolerated = 0.05
+	if m == nil || float64(m.seen.Load()) <= tolerated*float64(m.heldOut.Load()) {
+		return nil
+	}
+	return errors.New("the models of --warm-start have seen, or may have seen, rows that this run holds out, so its metrics would be too high: " +
+		"leave out --warm-start once, and then keep the same holdout, --id and features")
 }

@@ -57,7 +57,7 @@ func Open(ctx context.Context, res sched.Resources, models *model.File, files []
 // Close frees the data's memory.
 func (d *Data) Close() { d.memory.Free() }
 
-// Walk takes the data through some stages, as training did.
+// Walk runs the data through some stages, in the same batches as training.
 func Walk[R any](ctx context.Context, d *Data, stages sched.Stages[R]) error {
 	return sched.Run(ctx, d.Resources, d.Plan, d.input, stages)
 }
@@ -74,11 +74,11 @@ type Case struct {
 	planned *plan.Model
 }
 
-// The cases of one visit share a pass over their rows. They are at most maxCases, whose lists of
-// examples take at most about maxCaseBytes.
+// The cases of one visit share a pass over their rows. There are at most maxCases, with about maxCaseBytes of examples.
 const maxCases, maxCaseBytes = 64, 32 << 20
 
-// Cases visits the stored models of a set that pass a test and have not failed. The cases last only for the call.
+// Cases visits the stored models of a set that keep accepts and that have not failed. The cases are valid only during
+// the visit.
 func (d *Data) Cases(s *plan.TrainingSet, keep func(*model.Model) bool, visit func([]*Case) error) (err error) {
 	var all []*Case
 	for _, t := range s.Targets {
@@ -109,8 +109,8 @@ func (d *Data) Cases(s *plan.TrainingSet, keep func(*model.Model) bool, visit fu
 	return nil
 }
 
-// Predict passes take a stored classifier's predictions for the rows that it is evaluated on. For out-of-fold
-// predictions it trains the folds again.
+// Predict calls take with a stored classifier's predictions for its evaluation rows. For out-of-fold predictions it
+// retrains the folds.
 func (d *Data) Predict(ctx context.Context, chunk sched.Chunk, s *plan.TrainingSet, t *plan.Target, c *model.Classifier, take func(*classify.Predictions)) (err error) {
 	best := c.Best()
 	if len(best) == 0 || len(t.Planned) == 0 || s.Failure != "" {

@@ -2,15 +2,72 @@ package fit
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"plabatch/internal/audit"
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/solver"
 	"plabatch/internal/train/plan"
 )
 
-// prove decides what the audit left open, and gives each model its verdict.
+// The audit copies weights into the team's memory, which can spill, once a model has this many.
+const minArenaWeights = 1 << 12
+
+// audit checks the trained weights on every training row. The models of one set share a pass over its rows.
+func (t *team) audit(ctx context.Context) (err error) {
+	defer t.Progress.Spent(sched.Auditing, time.Now())
+	var claims []audit.Claim
+	for rest := slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool { return m.Verdict == model.Failed }); len(rest) > 0; {
+		s := rest[0].from.Set
+		for claims = claims[:0]; len(claims) < len(rest) && rest[len(claims)].from.Set == s; {
+			m := rest[len(claims)]
+			if m.examples, err = m.planned.Examples(t.memory, s.Training); err != nil {
+				return err
+			}
+			claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
+		}
+		var memory dataset.Allocator
+		if s.X.Features() >= minArenaWeights {
+			memory = t.memory
+		}
+		results, err := audit.CheckIn(ctx, t.Pool, memory, &s.X, claims)
+		if err != nil {
+			return err
+		}
+		for i, result := range results {
+			rest[i].record(result)
+		}
+		rest = rest[len(results):]
+	}
+	return nil
+}
+
+func (m *member) record(found audit.Result) {
+	m.Errors, m.Loss, m.MinMargin = found.Errors, found.Loss, found.MinMargin
+}
+
+// adopt audits other weights, and publishes them in place of the model's.
+func (t *team) adopt(ctx context.Context, m *member, plane dataset.Plane, source model.Source) error {
+	found, err := AuditOne(ctx, t.Pool, &m.from.Set.X, plane, m.examples)
+	m.Plane, m.Source = plane, source
+	m.record(found)
+	return err
+}
+
+// AuditOne checks one plane on some examples.
+func AuditOne(ctx context.Context, pool *work.Pool, x *dataset.Matrix, plane dataset.Plane, examples []dataset.Example) (audit.Result, error) {
+	results, err := audit.Check(ctx, pool, x, []audit.Claim{{Plane: plane, Examples: examples}})
+	if err != nil {
+		return audit.Result{}, err
+	}
+	return results[0], nil
+}
+
+// prove runs the solver where the audit is inconclusive, and gives each model its verdict.
 func (t *team) prove(ctx context.Context, finished func(*plan.Target, *model.Model)) error {
 	return t.Pool.Each(ctx, len(t.members), func(ctx context.Context, i int) error {
 		m := t.members[i]

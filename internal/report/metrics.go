@@ -8,29 +8,110 @@ import (
 	"slices"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
 	"plabatch/internal/train/plan"
 	"plabatch/internal/verify"
 )
 
+// maxErrorCells limits the off-diagonal cells of a confusion matrix. The heaviest are kept, and 100 classes always fit.
+const maxErrorCells = 10_000
+
+// metricsEntry is metrics.Metrics without empty cells, or classes that neither occur nor are predicted.
+type metricsEntry struct {
+	Rows     int64    `json:"rows"`
+	Accuracy number   `json:"accuracy"`
+	Baseline number   `json:"baseline"`
+	Balanced number   `json:"balanced"`
+	AUC      *float64 `json:"auc,omitempty"`
+	GroupAUC *float64 `json:"groupAuc,omitempty"`
+	LogLoss  *float64 `json:"logLoss,omitempty"`
+
+	Classes []string `json:"classes"`
+	// Positive and BarelyRecalled are indices into Classes.
+	Positive       *int     `json:"positive,omitempty"`
+	BarelyRecalled *int     `json:"barelyRecalled,omitempty"`
+	Weights        []number `json:"weights"` // of each class's rows
+	Precision      []number `json:"precision"`
+	Recall         []number `json:"recall"`
+	Cells          []cell   `json:"cells"` // the diagonal, then the others by descending weight
+}
+
+// cell is a true class, a predicted class and their weight.
+type cell [3]number
+
+// newMetricsEntry returns nil if the metrics are of no rows.
+func newMetricsEntry(f *metrics.Metrics) *metricsEntry {
+	if f.Accuracy == nil {
+		return nil
+	}
+	q := &metricsEntry{
+		Rows: f.Rows, Accuracy: share(*f.Accuracy), Baseline: share(*f.Baseline), Balanced: share(*f.BalancedAccuracy),
+		AUC: optional(f.AUC), GroupAUC: optional(f.GroupAUC), LogLoss: optional(f.LogLoss),
+	}
+	predicted := make([]bool, len(f.Classes))
+	for _, each := range f.Confusion.Cells {
+		predicted[each.Predicted] = true
+	}
+	barely, isBarely := f.BarelyRecalled()
+	indexOf := make([]number, len(f.Classes)) // the index of each among q.Classes
+	for class, name := range f.Classes {
+		weight := f.Support[class]
+		if weight == 0 && !predicted[class] && f.Positive == nil {
+			continue
+		}
+		if f.Positive != nil && name == *f.Positive {
+			q.Positive = new(len(q.Classes))
+		}
+		if isBarely && class == barely {
+			q.BarelyRecalled = new(len(q.Classes))
+		}
+		indexOf[class] = number(len(q.Classes))
+		q.Classes = append(q.Classes, clip(name))
+		q.Weights = append(q.Weights, number(weight))
+		q.Precision = append(q.Precision, share(f.Precision[class]))
+		q.Recall = append(q.Recall, share(f.Recall[class]))
+	}
+	diagonal := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(each model.Cell) bool { return each.True != each.Predicted })
+	for _, each := range append(diagonal, f.MostConfused(maxErrorCells)...) {
+		q.Cells = append(q.Cells, cell{indexOf[each.True], indexOf[each.Predicted], number(each.Weight)})
+	}
+	return q
+}
+
+// share rounds a fraction, but never up to 1.
+func share(x float64) number {
+	if x < 1 {
+		x = min(x, 0.999999)
+	}
+	return rounded(x, 6)
+}
+
+func optional(x *float64) *float64 {
+	if x == nil {
+		return nil
+	}
+	return new(float64(share(*x)))
+}
+
 const (
-	// curveStep is how far precision and recall together move between two points that are kept.
+	// curveStep is the minimum L1 distance between two points of a precision-recall curve.
 	curveStep = 0.015
-	// A calibration plot has up to maxBins of about equal weight, and fewer if they would be under leastBinRows.
+	// A calibration plot has up to maxBins of about equal weight, and fewer if they would have under minBinRows.
 	maxBins, minBinRows = 10, 20
 )
 
-// curves show what other thresholds would give a classifier of two classes.
+// curves holds the precision-recall and calibration curves of a binary classifier.
 type curves struct {
 	Rows int `json:"rows"`
-	// PrecisionRecall has recall, precision and the least probability that counts as positive.
+	// PrecisionRecall has the recall, precision and probability threshold of each point.
 	PrecisionRecall [][3]number `json:"precisionRecall"`
 	// Calibration has each bin's mean probability, its share of positives and its rows.
 	Calibration [][3]number `json:"calibration,omitempty"`
 }
 
-// prediction is what a classifier of two classes makes of a row.
+// prediction is a binary classifier's output for a row.
 type prediction struct {
 	Positive bool // the row's true class
 	// Score is a logit for an out-of-fold row, since each fold's scores have their own scale.
@@ -53,9 +134,10 @@ func curvesOf(ctx context.Context, d *verify.Data, chunk sched.Chunk, s *plan.Tr
 	return newCurves(predictions), err
 }
 
-// newCurves reorders the answers. It returns nil unless they are of both classes.
+// newCurves sorts the predictions in place. It returns nil unless both classes occur.
 func newCurves(predictions []prediction) *curves {
-	all := sumOf(predictions)
+	var all predictionSum
+	all.add(predictions)
 	if all.positive == 0 || all.negative == 0 {
 		return nil
 	}
@@ -67,7 +149,7 @@ func newCurves(predictions []prediction) *curves {
 	return c
 }
 
-// predictionSum adds up some answers by their weights.
+// predictionSum holds the weighted sums of some predictions.
 type predictionSum struct {
 	rows                            int
 	positive, negative, probability float64
@@ -87,12 +169,7 @@ func (s *predictionSum) add(predictions []prediction) {
 
 func (s *predictionSum) weight() float64 { return s.positive + s.negative }
 
-func sumOf(predictions []prediction) (s predictionSum) {
-	s.add(predictions)
-	return s
-}
-
-// ties yields the runs of equal scores, which no threshold can part.
+// ties yields the runs of equal scores, which no threshold can split.
 func ties(sorted []prediction) iter.Seq[[]prediction] {
 	return func(yield func([]prediction) bool) {
 		for from, to := 0, 1; from < len(sorted); to++ {
