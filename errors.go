@@ -2,7 +2,7 @@ package plabatch
 
 import "plabatch/internal/diagnose/finding"
 
-// Error is an error that has a [Code]. Errors of the context, of readers and of writers are returned as they are.
+// Error is an error that has a [Code]; errors.As finds it. Errors of the context, of readers and of writers are returned as they are.
 type Error = finding.Error
 
 // Code is a kind of [Error]. Test for one with errors.Is, since messages may be reworded.

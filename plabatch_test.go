@@ -2,9 +2,11 @@ package plabatch_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -113,5 +115,31 @@ func BenchmarkPredict(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestErrorsHaveCodes(t *testing.T) {
+	train := func(rows string, o plabatch.Options) error {
+		_, _, err := plabatch.Train(t.Context(), readerOf(records(rows)), o)
+		return err
+	}
+	const two = `[{"store": "a", "days_away": -1, "churned": true}, {"store": "a", "days_away": 2, "churned": false}]`
+	models, _, err := plabatch.Train(t.Context(), readerOf(history), byStore)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, absent := models.Predict(t.Context(), shops(1, 1), plabatch.PredictOptions{})
+	_, missing := models.Predict(t.Context(), records(`[{"store": "north"}]`), plabatch.PredictOptions{})
+	_, unknown := models.Select("store=west")
+	_, damaged := plabatch.Load(strings.NewReader("PAR1 and no more"), 16)
+	for code, err := range map[plabatch.Code]error{
+		plabatch.ErrBadColumn: absent, plabatch.ErrMissingValue: missing, plabatch.ErrInvalidOptions: unknown, plabatch.ErrBadModels: damaged,
+		plabatch.ErrNoRows:   train("[]", byStore),
+		plabatch.ErrBadLabel: train(two, plabatch.Options{Labels: byStore.Labels, Classes: []string{"true"}}),
+		plabatch.ErrBadValue: train(two, plabatch.Options{Labels: byStore.Labels, Weight: "days_away", Features: []string{"store"}}),
+	} {
+		if typed, ok := errors.AsType[*plabatch.Error](err); !ok || typed.Code != code || !errors.Is(err, code) {
+			t.Errorf("got %v, want the code %s", err, code)
+		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 
 func auditCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("audit MODELS INPUT... [flags]",
-		"Checks a models file again from the data: counts, errors, verdicts, witnesses and figures of\n"+
-			"quality. The account of training, and what came of --folds, are taken on trust. Exits 3 if a\n"+
+		"Checks a models file again from the data: counts, errors, verdicts, witnesses and metrics.\n"+
+			"The history of training and the results of --folds are not checked. Exits 3 if a\n"+
 			"claim is false or the data has changed.",
 		"  plabatch audit models.parquet sales/")
 	resources := resourceFlags(flags)

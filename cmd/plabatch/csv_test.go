@@ -92,6 +92,6 @@ func TestValueSpeltInTwoWaysIsNamed(t *testing.T) {
 		rows := points(1, 40, 1, 2)
 		writeFile(t, "in.csv", csvOf(rows, func(p point) string { return []string{"São Paulo", "Leeds", other}[int(p.x*100)%3] }))
 		says(t, 0, "train in.csv --force", `"town"`, "count as two")
-		says(t, 1, "train in.csv --force --label town", "spell them alike")
+		says(t, 1, "train in.csv --force --label town", "write them identically")
 	}
 }

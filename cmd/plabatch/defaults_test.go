@@ -149,7 +149,7 @@ func TestTheFallbackServesSmallAndUnseenGroups(t *testing.T) {
 			t.Errorf("a row of shop %d is not scored by %s", later[i].shop, m.Name)
 		}
 	}
-	says(t, 0, "evaluate models.parquet later", "the fallback answered 30 rows")
+	says(t, 0, "evaluate models.parquet later", "the fallback predicted 30 rows")
 	everyCommand(t, "models.parquet", "data")
 
 	says(t, exitUsage, train+"--shard 0/2", "--fallback", "--shard")

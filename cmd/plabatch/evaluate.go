@@ -13,6 +13,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/classify/predict"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/store"
@@ -20,13 +21,13 @@ import (
 
 func evaluateCommand(ctx context.Context, c console, args []string) (err error) {
 	flags := newFlags("evaluate MODELS INPUT... [flags]",
-		"Scores the models on labelled rows, by the answers that predict would give: for each label over\n"+
+		"Scores the models on labelled rows, from predict's predictions: for each label over\n"+
 			"all its groups, and with --out for each group.",
 		"  plabatch evaluate models.parquet november/\n"+
 			"  plabatch evaluate models.parquet november/ --json --out by-group.parquet")
 	out := flags.String("out", "", "write a Parquet row for each classifier to `FILE`; it can replace only an earlier evaluation")
 	workers := workersFlag(flags)
-	asJSON := flags.Bool("json", false, "print the figures as JSON")
+	asJSON := flags.Bool("json", false, "print the metrics as JSON")
 	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
 	if args, err = flags.parse(c, args, 2, many); err != nil {
 		return err
@@ -48,7 +49,7 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	}
 	result, err := metrics.Input(ctx, pool, predictor, files)
 	if errors.Is(err, predict.ErrChoice) {
-		return errors.New("these are models of single files, and no input has the name of one")
+		return finding.Mismatch.Errorf("these are models of single files, and no input has the name of one")
 	} else if err != nil {
 		return err
 	}

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/onnx"
 	"plabatch/internal/store"
@@ -46,7 +46,7 @@ func exportCommand(ctx context.Context, c console, args []string) error {
 		}
 	}
 	if len(usable) == 0 {
-		return errors.New("there is nothing to export: every classifier has a model that failed")
+		return finding.FailedModel.Errorf("there is nothing to export: every classifier has a model that failed")
 	}
 	files, err := onnx.Export(ctx, *out, models.Footer, usable)
 	if err != nil || *quiet {

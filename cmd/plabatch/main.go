@@ -75,8 +75,10 @@ type codedError struct {
 	error
 }
 
+func (e codedError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error {
-	return codedError{exitUsage, fmt.Errorf(format, args...)}
+	return codedError{exitUsage, finding.InvalidOptions.Errorf(format, args...)}
 }
 
 func main() {

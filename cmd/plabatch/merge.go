@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
@@ -43,7 +44,7 @@ func mergeCommand(ctx context.Context, c console, args []string) (err error) {
 		return err
 	}
 	if len(merged.Classifiers) == 0 {
-		return errors.New("none of the files holds a model")
+		return finding.BadModels.Errorf("none of the files holds a model")
 	}
 	draft, err := output.Create()
 	if err != nil {
@@ -56,7 +57,7 @@ func mergeCommand(ctx context.Context, c console, args []string) (err error) {
 		if err := draft.Reject(ctx); err != nil {
 			return err
 		}
-		return codedError{exitSomeFailed, fmt.Errorf("%s failed, so %q is as it was and the results are in %q",
+		return codedError{exitSomeFailed, finding.FailedModel.Errorf("%s failed, so %q is as it was and the results are in %q",
 			count(len(failed), "model"), *out, *out+".rejected")}
 	}
 	if err := draft.Publish(ctx); err != nil {

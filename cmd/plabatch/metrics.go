@@ -145,9 +145,9 @@ var qualityGauges = []struct {
 	name, help string
 	metric     func(metrics.Metrics) *float64
 }{
-	{"plabatch_accuracy", "The share of right answers.", func(f metrics.Metrics) *float64 { return f.Accuracy }},
+	{"plabatch_accuracy", "The share of correct predictions.", func(f metrics.Metrics) *float64 { return f.Accuracy }},
 	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f metrics.Metrics) *float64 { return f.BalancedAccuracy }},
-	{"plabatch_baseline", "The accuracy of the commonest training class.", func(f metrics.Metrics) *float64 { return f.Baseline }},
+	{"plabatch_baseline", "The accuracy of always predicting the majority training class.", func(f metrics.Metrics) *float64 { return f.Baseline }},
 	{"plabatch_auc", "The area under the ROC curve.", func(f metrics.Metrics) *float64 { return f.AUC }},
 	{"plabatch_log_loss", "The log loss of the probabilities.", func(f metrics.Metrics) *float64 { return f.LogLoss }},
 }

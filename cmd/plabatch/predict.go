@@ -16,6 +16,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/classify/predict"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
 )
@@ -69,7 +70,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		} else if summary.Rows > 0 && !slices.ContainsFunc(summary.Labels, func(t predict.Counts) bool { return t.Predicted+t.Rest > 0 }) {
 			var causes strings.Builder
 			describeCounts(&causes, predictor, summary, "null for")
-			return errors.New("no row can be predicted\n" + strings.TrimSpace(causes.String()))
+			return finding.NoRows.Errorf("no row can be predicted\n%s", strings.TrimSpace(causes.String()))
 		}
 		return err
 	}
@@ -127,10 +128,10 @@ func describeCounts(to io.Writer, predictor *predict.Predictor, summary *predict
 		say(fate, counts.Failed, "whose model failed")
 		say(fate, counts.Missing, "with a missing feature")
 		say(fate, counts.Overflow, "whose basis or score overflows")
-		say("the fallback answered", counts.ByFallback, "of small or unseen groups")
+		say("the fallback predicted", counts.ByFallback, "of small or unseen groups")
 	}
 	printByColumn(to, "values that training never saw", summary.Unseen)
-	printByColumn(to, "gaps filled with training's means", summary.Filled)
+	printByColumn(to, "missing values imputed with training means", summary.Filled)
 }
 
 // printByColumn lists the columns with the highest counts, if there are any.
@@ -157,5 +158,5 @@ func whyNoModel(predictor *predict.Predictor) string {
 	case footer.Settings.PerFile:
 		return "of an unseen group or file (--model applies one file's models to every input)"
 	}
-	return "of an unseen group (train --fallback answers for those)"
+	return "of an unseen group (train --fallback covers those)"
 }

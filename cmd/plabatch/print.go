@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -39,7 +38,8 @@ func printFindings(to io.Writer, findings finding.List, most int) {
 func findingsError(code int, cause string, findings finding.List) error {
 	var text strings.Builder
 	printFindings(&text, findings, 20)
-	return codedError{code, errors.New(cause + "\n" + strings.TrimSuffix(text.String(), "\n"))}
+	kind := map[int]finding.Code{exitRejected: finding.Rejected, exitSomeFailed: finding.FailedModel}[code]
+	return codedError{code, kind.Errorf("%s\n%s", cause, strings.TrimSuffix(text.String(), "\n"))}
 }
 
 // printColumns prints rows of cells in aligned columns. The caller's buffer keeps any error.

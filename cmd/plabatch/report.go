@@ -17,7 +17,7 @@ import (
 func reportCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("report MODELS [INPUT...] --out FILE",
 		"Writes one HTML page, which needs no network: what needs attention, a table of the classifiers, and\n"+
-			"each one's figures, confusion matrix and models. Given the data that they were trained on, it adds\n"+
+			"each one's metrics, confusion matrix and models. Given the data that they were trained on, it adds\n"+
 			"curves, suspect rows and plots of the rows, and then the page holds some of their values.",
 		"  plabatch report models.parquet --out report.html\n"+
 			"  plabatch report models.parquet sales/ --out report.html")

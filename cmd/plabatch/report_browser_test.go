@@ -220,7 +220,7 @@ func browseOddFiles(tab reportTab) {
 	tab.expectText("#run", "held out where X")
 	tab.expectText("#table caption", "All figures are on held-out rows")
 	tab.choose("xor")
-	tab.expectText("#detail", "It has no held-out rows to be judged on")
+	tab.expectText("#detail", "It has no held-out rows to be evaluated on")
 	tab.expectText("#model", "neither answer was proved")
 
 	writePoints(tab.t, input, points(1, 400, 1, 40))

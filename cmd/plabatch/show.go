@@ -17,7 +17,7 @@ import (
 
 func showCommand(ctx context.Context, c console, args []string) error {
 	flags := newFlags("show MODELS [MODEL]",
-		"Prints the table of classifiers, one classifier with its figures and conflicts, or one model with\n"+
+		"Prints the table of classifiers, one classifier with its metrics and conflicts, or one model with\n"+
 			"its weights and witness rows. MODEL is a name from the table, a part of one such as store=7, or a\n"+
 			"pattern with * and ?.",
 		"  plabatch show models.parquet --verdict non-separable\n"+

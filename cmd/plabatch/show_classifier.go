@@ -33,7 +33,7 @@ func showClassifier(out io.Writer, footer *model.Footer, c *model.Classifier) {
 	}
 	averaged := slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })
 	if len(averaged) > 0 {
-		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows memorises wrong labels",
+		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows overfits",
 			count(len(averaged), "model"))
 	}
 	showQuality(out, footer, c)

@@ -23,8 +23,8 @@ func showModel(out io.Writer, footer *model.Footer, c *model.Classifier, m *mode
 		showQuality(out, footer, c)
 	}
 	if len(m.Witness) > 0 {
-		fmt.Fprintf(out, "\nWitness\n\nNo plane separates these %s, even with all other rows left out, and none of them can be\n"+
-			"spared. They are a proof, and other rows may conflict too: to find wrong labels, run plabatch\n"+
+		fmt.Fprintf(out, "\nWitness\n\nNo plane separates these %s, even with all other rows left out, and the set is\n"+
+			"minimal. They are a proof, and other rows may conflict too: to find wrong labels, run plabatch\n"+
 			"suspects. Rows count from 0 in their file.\n\n", count(len(m.Witness), "row"))
 		rows := [][]string{{"FILE", "ROW"}}
 		for _, w := range m.Witness {
@@ -60,16 +60,16 @@ func verdictMeaning(m *model.Model) string {
 			meaning += fmt.Sprintf("\nThe feature %q separates its rows alone.", m.SeparatingFeature)
 		}
 		if m.Predictor != nil {
-			meaning += "\npredict uses the averaged weights, since a separator of so few rows memorises wrong labels."
+			meaning += "\npredict uses the averaged weights, since a separator of so few rows overfits."
 		}
 		return meaning
 	case model.NonSeparable:
 		return "No plane puts every training row on its own side, so more epochs cannot remove every error.\nThe witness rows prove it."
 	case model.LikelyNonSeparable:
 		return "These weights leave errors, but neither a separating plane nor a proof that there is none was\n" +
-			"found. No plane has a wider margin than the margin bound. Train with --prove full to settle it."
+			"found. No plane has a wider margin than the margin bound. Train with --prove full to decide it."
 	case model.SingleClass:
-		return "The training rows hold one class, so this model gives the same answer for every row."
+		return "The training rows hold one class, so this model predicts the same class for every row."
 	}
 	return "This model has no weights: " + printable(m.Message)
 }
@@ -105,7 +105,7 @@ func modelFacts(footer *model.Footer, c *model.Classifier, m *model.Model) [][]s
 	add(true, "settings", "seed %d, eta %v, margin %v", m.Seed, m.Eta, m.Margin)
 	add(m.Best && footer.Settings.Swept(), "sweep", "the best, which predict uses")
 	add(!math.IsNaN(m.Loss), "loss", "%.6g", m.Loss)
-	add(!math.IsNaN(m.MinMargin), "least margin", "%.6g", m.MinMargin)
+	add(!math.IsNaN(m.MinMargin), "min margin", "%.6g", m.MinMargin)
 	add(!math.IsNaN(m.MarginBound), "margin bound", "%v", m.MarginBound) // fewer digits could round it inward
 	add(m.Message != "", "note", "%s", m.Message)
 	return facts

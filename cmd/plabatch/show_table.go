@@ -79,7 +79,7 @@ func concernsOf(footer *model.Footer, classifiers []*model.Classifier, totals []
 	var attention metrics.Attention
 	for _, c := range classifiers {
 		if failed := c.Failed(); failed != nil {
-			concerns.AddGradedf(math.Inf(1), c.Name, "%s", failed.Message)
+			concerns.AddGradedf(math.Inf(1), finding.FailedModel, c.Name, "%s", failed.Message)
 		}
 		attention.Add(footer, c)
 	}

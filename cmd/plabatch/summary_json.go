@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/sched"
 	"plabatch/internal/train"
 )
@@ -46,13 +47,14 @@ func (j *jsonSummary) finish(o *outcome) error {
 		}
 	}
 	ending := struct {
-		ExitCode int                `json:"exit_code"`
-		Error    string             `json:"error,omitempty"`
-		Out      string             `json:"out"`
-		Kernel   string             `json:"kernel"`
-		Seconds  map[string]float64 `json:"seconds"`
-		Spilled  int64              `json:"spilled_bytes"`
-	}{o.exitCode, "", o.job.Out, o.kernel, map[string]float64{"total": o.elapsed.Seconds()}, o.spilled}
+		ExitCode  int                `json:"exit_code"`
+		Error     string             `json:"error,omitempty"`
+		ErrorCode finding.Code       `json:"error_code,omitempty"`
+		Out       string             `json:"out"`
+		Kernel    string             `json:"kernel"`
+		Seconds   map[string]float64 `json:"seconds"`
+		Spilled   int64              `json:"spilled_bytes"`
+	}{o.exitCode, "", finding.CodeOf(o.err), o.job.Out, o.kernel, map[string]float64{"total": o.elapsed.Seconds()}, o.spilled}
 	if o.err != nil {
 		ending.Error = o.err.Error()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
@@ -72,7 +73,7 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 	case ranking.Failed.Count > 0:
 		return findingsError(exitSomeFailed, "cannot check the rows of "+count(ranking.Failed.Count, "classifier"), ranking.Failed)
 	case ranking.Checked == 0:
-		return errors.New("there is nothing to check: no labelled row has others in its group to train on")
+		return finding.NoRows.Errorf("there is nothing to check: no labelled row has others in its group to train on")
 	}
 	return publishAfter(ctx, output, ranking.WriteTable, func() error {
 		if *asJSON {

@@ -26,10 +26,10 @@ Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 
   # A model for each store, with order numbers beside the rows in conflict
   plabatch train sales/ --label churned --by store --id order_id --out models.parquet
 
-  # Cross-validated figures, and probabilities for predict
+  # Cross-validated metrics, and probabilities for predict
   plabatch train examples/churn.csv --label Churn --missing mean --folds 5
 
-  # Linear probes of one embedding for many labels, judged on a fifth of the rows
+  # Linear probes of one embedding for many labels, evaluated on a fifth of the rows
   plabatch train embeddings.parquet --features embedding --label 'is_*' --holdout 0.2
 
   # scikit-learn's Perceptron(shuffle=False, tol=None, max_iter=100), bit for bit
@@ -95,7 +95,7 @@ func (t *trainFlags) defineDataFlags(flags flagSet) {
 // defineLearningFlags defines the flags that say how models are trained, evaluated and proved.
 func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	job, request, s := &t.job, &t.job.Request, &t.job.Settings
-	flags.choice((*string)(&s.Rule), "rule", "what a capped run publishes: `averaged|pocket|classic`")
+	flags.choice((*string)(&s.Rule), "rule", "which weights to keep if training does not converge: `averaged|pocket|classic`")
 	flags.IntVar(&s.Epochs, "epochs", s.Epochs, "the most passes over the rows; unless it is given, --rule averaged stops once they no longer help")
 	flags.IntVar(&s.Patience, "patience", 0, "stop after `N` epochs with no new low in mistakes")
 	flags.choice((*string)(&s.Order), "order", "the order of the rows: `shuffle|cyclic|random`")
@@ -113,7 +113,7 @@ func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
 	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
 	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
-	flags.choice((*string)(&s.Prove), "prove", "settle capped runs within a budget, without one, or not at all: `auto|full|off`")
+	flags.choice((*string)(&s.Prove), "prove", "decide separability within a budget, without one, or not at all: `auto|full|off`")
 	flags.BoolVar(&s.MaxMargin, "max-margin", false, "move each separable model to the widest-margin plane")
 
 }

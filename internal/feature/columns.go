@@ -2,11 +2,12 @@ package feature
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 // The limits on the number of features.
@@ -94,7 +95,7 @@ func (c *Columns) Check() error {
 	}
 	switch dense, sparse := c.Widths(); {
 	case !valid || slices.ContainsFunc(c.Labels, isInvalidLabel):
-		return errors.New("the models file is damaged: its columns contradict each other")
+		return finding.BadModels.Errorf("the models file is damaged: its columns contradict each other")
 	case dense+sparse == 0:
 		return c.NoFeaturesError()
 	default:
@@ -107,7 +108,7 @@ func CheckWidth(width, limit int) error {
 	if width <= limit {
 		return nil
 	}
-	return fmt.Errorf("there are %d features, which is more than %s", width, describeLimit(limit))
+	return finding.PastLimit.Errorf("there are %d features, which is more than %s", width, describeLimit(limit))
 }
 
 func describeLimit(limit int) string {
@@ -125,7 +126,7 @@ func (c *Columns) NoFeaturesError() error {
 	for _, column := range notable[:min(maxListed, len(notable))] {
 		text += fmt.Sprintf("; %q was left out (%s: %s)", column.Name, column.Why, column.Remedy)
 	}
-	return errors.New(text)
+	return finding.BadColumn.Errorf("%s", text)
 }
 
 // LeaveOut moves to Ignored each feature column for which reason is not nil.

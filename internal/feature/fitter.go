@@ -2,12 +2,12 @@ package feature
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 )
 
 // Limits bound what fitting may learn.
@@ -57,7 +57,7 @@ func countEntries(e *Entries, _ *Vocabulary, selected dataset.Mask) (count int64
 
 var (
 	// ErrMissingEntry is a missing number in a column whose absent entries are zeros.
-	ErrMissingEntry = errors.New("a value is missing, which --missing cannot mend in a map or a sparse vector: fill it in, or leave the column out with --exclude")
+	ErrMissingEntry = finding.MissingValue.Errorf("a value is missing, which --missing cannot impute in a map or a sparse vector: fill it in, or leave the column out with --exclude")
 	errAbandoned    = errors.New("the column need not be read further")
 )
 
@@ -89,7 +89,7 @@ func requireLevels(c *Column) (*Ignored, error) {
 	case c.Automatic:
 		return &Ignored{Name: c.Name, Why: "all null or empty"}, nil
 	}
-	return nil, fmt.Errorf("the column %q is null in every row, or empty, so it has no values to make features of", c.Name)
+	return nil, finding.BadColumn.Errorf("the column %q is null in every row, or empty, so it has no values to make features of", c.Name)
 }
 
 const (

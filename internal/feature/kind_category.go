@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -122,7 +123,7 @@ func (c *category) check(f *Fitter, t Training) (*Ignored, error) {
 	case f.Abandoned():
 		return c.tooManyLevels(), nil
 	case !c.Automatic && t.PlainText && len(c.Values) > FewLevels && mostlyMatch(c.Values, amountPattern):
-		return nil, fmt.Errorf("the column %q holds numbers stored as text: store them as numbers, or name it in --categorical if they are codes", c.Name)
+		return nil, finding.BadColumn.Errorf("the column %q holds numbers stored as text: store them as numbers, or name it in --categorical if they are codes", c.Name)
 	case !c.Automatic:
 		return requireLevels((*Column)(c))
 	}
@@ -198,7 +199,7 @@ func (c *category) checkText(filled int64) *Ignored {
 	case spaces >= 3*len(values):
 		return LeftOut(name, "free text", "split it into a list of words, and name that in --categorical")
 	case filled < 2*levels:
-		return LeftOut(name, "nearly a value a row, like an ID", "give it to --id, or "+useCategorical)
+		return LeftOut(name, "almost every value is unique, as in an ID", "give it to --id, or "+useCategorical)
 	case levels > maxAutomaticLevels:
 		return c.tooManyLevels()
 	}
@@ -215,7 +216,7 @@ func (c *category) warnings(filled int64) (warnings []string) {
 	if levels <= maxAutomaticLevels {
 		if one, other, ok := lookalikes(c.Values); ok {
 			warnings = append(warnings, fmt.Sprintf("the category %q has the values %+q and %+q, which differ only in case, spaces, "+
-				"a final full stop or Unicode form, and count as two: spell them alike if they are one", c.Name, one, other))
+				"a final full stop or Unicode form, and count as two: write them identically if they are one", c.Name, one, other))
 		}
 	}
 	if !c.Automatic && levels > FewLevels && filled < 2*levels {
@@ -223,7 +224,7 @@ func (c *category) warnings(filled int64) (warnings []string) {
 		if mostlyMatch(c.Values, amountPattern) {
 			remedy = "if it is a measurement, store it as numbers and leave it out of --categorical"
 		}
-		warnings = append(warnings, fmt.Sprintf("the category %q has nearly a value a row (%s in %s), so the models can only memorise it: %s",
+		warnings = append(warnings, fmt.Sprintf("the category %q is unique in almost every row (%s values in %s rows), so the models can only overfit it: %s",
 			c.Name, humanize.Comma(levels), humanize.Comma(filled), remedy))
 	}
 	return warnings

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -27,13 +28,13 @@ func isInvalidLabel(c Column) bool {
 // SetClasses sets a label's classes to those that the user typed.
 func (c *Column) SetClasses(ctx context.Context, typed []string) error {
 	if c.IsListElement() {
-		return fmt.Errorf("--classes cannot apply to the label %q: it is a list, whose classes are 0 and 1", c.Of)
+		return finding.InvalidOptions.Errorf("--classes cannot apply to the label %q: it is a list, whose classes are 0 and 1", c.Of)
 	}
 	v := NewVocabulary(c, OfClasses, MaxClasses)
 	for _, class := range typed {
 		text, ok := v.Type.Canonical(class)
 		if !ok || v.Type.Numeric() && text == "NaN" {
-			return fmt.Errorf("--classes: %q is not a value of the label %q, whose type is %s", class, c.Name, c.Type)
+			return finding.InvalidOptions.Errorf("--classes: %q is not a value of the label %q, whose type is %s", class, c.Name, c.Type)
 		}
 		if _, err := v.Code([]byte(text)); err != nil {
 			return err
@@ -53,16 +54,16 @@ const (
 func (v *Vocabulary) CheckClasses(rows int64) error {
 	name, found := v.Column.Name, v.Column.Values
 	if len(found) == 0 {
-		return fmt.Errorf("the label %q is null in every row, or marked as having no label", name)
+		return finding.BadLabel.Errorf("the label %q is null in every row, or marked as having no label", name)
 	}
 	if one, other, ok := lookalikes(found); ok && v.Type.Kind == scalar.Text {
-		return fmt.Errorf("the label %q has the classes %q and %q, which differ only in case, spaces, a final full stop or Unicode form; "+
-			"spell them alike, or list every class with --classes if they are meant to differ", name, one, other)
+		return finding.BadLabel.Errorf("the label %q has the classes %q and %q, which differ only in case, spaces, a final full stop or Unicode form; "+
+			"write them identically, or list every class with --classes if they are meant to differ", name, one, other)
 	}
 	fractions := v.Type.Numeric() && slices.ContainsFunc(found, func(class string) bool { return strings.Contains(class, ".") })
 	many, rare := len(found) > manyClasses, len(found) > 2 && 2*int64(len(found)) > rows
 	if many && rare || fractions && (many || rare) {
-		return fmt.Errorf("the label %q has %d different values in %d rows: %s (if they are classes, list them with --classes)",
+		return finding.BadLabel.Errorf("the label %q has %d different values in %d rows: %s (if they are classes, list them with --classes)",
 			name, len(found), rows, notClasses)
 	}
 	return nil
@@ -97,7 +98,7 @@ func SplitLabelLists(labels []Column) (split []Column, err error) {
 			split, names = append(split, label), append(names, label.Name)
 		}
 		if label.Length > MaxClasses {
-			return nil, fmt.Errorf("the label %q is a list of %d, and the limit is %d", label.Name, label.Length, MaxClasses)
+			return nil, finding.PastLimit.Errorf("the label %q is a list of %d, and the limit is %d", label.Name, label.Length, MaxClasses)
 		}
 		classes := []string{"0", "1"}
 		if label.ValueType().Kind == scalar.Bool {
@@ -111,7 +112,7 @@ func SplitLabelLists(labels []Column) (split []Column, err error) {
 		}
 	}
 	if name, found := Repeated(names); found {
-		return nil, fmt.Errorf("two labels have the name %q: rename a column", name)
+		return nil, finding.BadColumn.Errorf("two labels have the name %q: rename a column", name)
 	}
 	return split, nil
 }

@@ -3,13 +3,13 @@ package feature
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -133,6 +133,8 @@ func (v *Vocabulary) NullCode() uint32 {
 // LimitError says that a column has too many values, which is the fault of no one row.
 type LimitError struct{ error }
 
+func (e LimitError) Unwrap() error { return e.error }
+
 // Code returns the code of a canonical text. It adds a new one, or if the vocabulary is fixed returns UnseenCode.
 func (v *Vocabulary) Code(text []byte) (uint32, error) {
 	if code, ok := v.values.find(text); ok {
@@ -147,9 +149,9 @@ func (v *Vocabulary) Code(text []byte) (uint32, error) {
 	case !v.allowInvalid && !utf8.Valid(text):
 		return 0, errors.New("the text is not valid UTF-8")
 	case full && v.Purpose == OfClasses:
-		return 0, LimitError{fmt.Errorf("the label %q has more than the limit of %d classes: %s", name, v.limit, notClasses)}
+		return 0, LimitError{finding.PastLimit.Errorf("the label %q has more than the limit of %d classes: %s", name, v.limit, notClasses)}
 	case full:
-		return 0, LimitError{fmt.Errorf("the column %q has more values than %s", name, describeLimit(v.limit))}
+		return 0, LimitError{finding.PastLimit.Errorf("the column %q has more values than %s", name, describeLimit(v.limit))}
 	}
 	return v.values.add(text), nil
 }

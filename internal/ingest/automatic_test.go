@@ -110,7 +110,7 @@ func TestWhatANullCategoryIs(t *testing.T) {
 	} {
 		columns := feature.Columns{Features: []feature.Column{{Name: "c", Type: "float64", Categorical: true, Values: names("1"), Nulls: rule}}}
 		var got string
-		check(StreamBatches(t.Context(), pool, files, columns, StreamOptions{}, func(b *Batch) error { got = fmt.Sprint(cellsOf(b.X), b.Incomplete, b.Unseen); return nil }))
+		check(streamBatches(t.Context(), pool, files, columns, StreamOptions{}, func(b *Batch) error { got = fmt.Sprint(cellsOf(b.X), b.Incomplete, b.Unseen); return nil }))
 		wantEqual(t, got, want)
 	}
 }
@@ -142,7 +142,7 @@ func TestMissingFlags(t *testing.T) {
 			wantCells(t, must(in.Load(t.Context(), pool, dirty{})).X, want...)
 		}
 		later := single(t, table(col("a", f32, `[null]`), col("whole", f32, `[null]`), col("c", text, `["u"]`), col("v", arrow.ListOf(f32), `[[1, 2]]`)))
-		check(StreamBatches(t.Context(), pool, later, in.Columns, StreamOptions{}, func(b *Batch) error { wantCells(t, b.X, nan, nan, 1, 0, 1, 2, 1, 0); return nil }))
+		check(streamBatches(t.Context(), pool, later, in.Columns, StreamOptions{}, func(b *Batch) error { wantCells(t, b.X, nan, nan, 1, 0, 1, 2, 1, 0); return nil }))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -84,7 +85,7 @@ func (s *source) bind(uses []use, accept func(u *use, field columnar.Field) erro
 			return &BadFile{s.Path, err}
 		}
 		if other, ok := taken[column]; ok && other != name {
-			return &BadFile{s.Path, fmt.Errorf("there is only one column for both %q and %q", other, name)}
+			return &BadFile{s.Path, finding.BadColumn.Errorf("there is only one column for both %q and %q", other, name)}
 		}
 		taken[column] = name
 		if field := s.field(column); !allNull(field) {
@@ -135,7 +136,7 @@ func (s *source) findAs(name string, r role) (int, error) {
 	case field.Unreadable != "":
 		err = fmt.Errorf("it cannot be read: %s", field.Unreadable)
 	case field.Doubt != "":
-		err = fmt.Errorf("it cannot be %s: %s; mend the file, or see --categorical and --exclude", r, field.Doubt)
+		err = fmt.Errorf("it cannot be %s: %s; fix the file, or see --categorical and --exclude", r, field.Doubt)
 	case r == asFeature && asCategory.accepts(field):
 		err = fmt.Errorf("its type, %s, cannot be %s; see --categorical and --exclude", typeName(field), r)
 	default:

@@ -35,7 +35,7 @@ func survive(t *testing.T, path string, content []byte) {
 	if err == nil {
 		_, err = in.Load(t.Context(), pool, dirty{})
 		if err == nil {
-			err = StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: names("*")}, func(*Batch) error { return nil })
+			err = streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: names("*")}, func(*Batch) error { return nil })
 		}
 		if err != nil {
 			wantError(t, err, path)

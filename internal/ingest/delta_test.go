@@ -41,7 +41,7 @@ func commit(schema string, k ...string) []byte {
 
 // keptOf returns the kept columns of each batch.
 func keptOf(t *testing.T, files []store.File, in *Input, keep ...string) (kept []string) {
-	check(StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: keep}, func(b *Batch) error {
+	check(streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: keep}, func(b *Batch) error {
 		kept = append(kept, fmt.Sprint(b.Kept, b.Incomplete))
 		return nil
 	}))

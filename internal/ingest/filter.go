@@ -3,12 +3,11 @@ package ingest
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"unsafe"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/sched/work"
@@ -27,7 +26,7 @@ func parseConditions(flag string, texts []string, sources []*source) (conditions
 	for _, text := range texts {
 		c, err := parseCondition(text, sources)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", flag, err)
+			return nil, finding.InvalidOptions.Errorf("%s: %w", flag, err)
 		}
 		conditions = append(conditions, c)
 	}
@@ -52,7 +51,7 @@ func (f *filter) bind(s *source) (predicates []predicate, possible bool, err err
 		p, problem := newPredicate(c, s, f.asText[i])
 		switch _, isPartition := s.partitionNamed(c.Column); {
 		case problem != nil:
-			err = cmp.Or[error](err, &BadFile{s.Path, fmt.Errorf("%s: %w", f.flag, problem)})
+			err = cmp.Or[error](err, &BadFile{s.Path, finding.InvalidOptions.Errorf("%s: %w", f.flag, problem)})
 		case !isPartition:
 			predicates = append(predicates, p)
 		case !p.partitionMatches:
@@ -89,13 +88,13 @@ func (in *Input) bindFilters(where, holdoutWhere []feature.Condition) error {
 
 func (f *filter) errNoRows() error {
 	if len(f.conditions) == 0 {
-		return errors.New("the input has no rows but empty ones")
+		return finding.NoRows.Errorf("the input has no rows but empty ones")
 	}
 	texts := make([]string, len(f.conditions))
 	for i, c := range f.conditions {
 		texts[i] = c.String()
 	}
-	return fmt.Errorf("no rows match %s %s", f.flag, quoted(texts, " and "))
+	return finding.NoRows.Errorf("no rows match %s %s", f.flag, quoted(texts, " and "))
 }
 
 // extent is the rows of some files, concatenated, and those of them that meet --where and are not empty rows of CSV.

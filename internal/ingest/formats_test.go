@@ -114,7 +114,7 @@ func TestEveryTypeInEveryFormat(t *testing.T) {
 				wantEqual(t, got.Incomplete, incomplete)
 
 				var streamed int
-				check(StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: []string{"*"}}, func(b *Batch) error {
+				check(streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: []string{"*"}}, func(b *Batch) error {
 					wantCells(t, b.X, cells[streamed*b.X.Width:][:b.X.Rows*b.X.Width]...)
 					for i, kept := range b.Kept {
 						if want := batch.NewSlice(b.FirstRow, b.FirstRow+int64(b.X.Rows)).Column(i); kept.String() != want.String() {

@@ -17,6 +17,7 @@ import (
 	"iter"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/sched/arena"
@@ -94,7 +95,7 @@ type BadFile struct {
 }
 
 func (e *BadFile) Error() string { return fmt.Sprintf("%q: %v", e.Path, e.Err) }
-func (e *BadFile) Unwrap() error { return e.Err }
+func (e *BadFile) Unwrap() error { return finding.BadFile.Errorf("%w", e.Err) }
 
 // UnseenClass is a label that is none of the classes. It comes inside a BadFile.
 type UnseenClass struct {
@@ -105,6 +106,8 @@ type UnseenClass struct {
 func (e *UnseenClass) Error() string {
 	return fmt.Sprintf("row %d, column %q: the label %q is not one of the classes", e.Row, e.Column, e.Value)
 }
+
+func (*UnseenClass) Unwrap() error { return finding.BadLabel }
 
 // allocationError marks a lack of memory or disk that was met while reading a file.
 type allocationError struct{ error }
@@ -139,7 +142,7 @@ func inColumn(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("column %q: %w", name, err)
+	return finding.BadColumn.Errorf("column %q: %w", name, err)
 }
 
 // inCell adds the row and column at which an error was met.
@@ -150,5 +153,5 @@ func inCell(row int64, column string, err error) error {
 	if err == nil || errors.As(err, new(feature.LimitError)) {
 		return err
 	}
-	return fmt.Errorf("row %d, column %q: %w", row, column, err)
+	return finding.BadValue.Errorf("row %d, column %q: %w", row, column, err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )
@@ -27,7 +28,7 @@ func (in *Input) keptFields(keep []string) ([]arrow.Field, error) {
 	}
 	names, err := sources[0].keptNames(keep)
 	if err != nil {
-		return nil, &BadFile{sources[0].Path, fmt.Errorf("--keep: %w", err)}
+		return nil, &BadFile{sources[0].Path, finding.BadColumn.Errorf("--keep: %w", err)}
 	}
 	fields := make([]arrow.Field, len(names))
 	for i, name := range names {

@@ -47,7 +47,7 @@ func TestAListOfZerosAndOnesIsThatManyLabels(t *testing.T) {
 	wantEqual(t, must(must(Reopen(t.Context(), pool, dirty{}, files, in.Columns, Request{})).Load(t.Context(), pool, dirty{})).Labels, got.Labels)
 
 	in.Columns.Labels = in.Columns.Labels[1:]
-	check(StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Labels: true}, func(b *Batch) error {
+	check(streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Labels: true}, func(b *Batch) error {
 		wantEqual(t, b.Labels, [][]uint16{{1, none, none}, {1, 0, 1}})
 		return nil
 	}))

@@ -45,7 +45,7 @@ func TestValuesMatchWhateverTheirTypes(t *testing.T) {
 			for _, after := range alike {
 				today, loaded := load(t, after, Request{By: names("k"), Categorical: names("c")})
 				var got []string
-				check(StreamBatches(t.Context(), pool, after, in.Columns, StreamOptions{Labels: true, Keys: keys}, func(b *Batch) error {
+				check(must(NewReader(in.Columns, keys)).Stream(t.Context(), pool, after, StreamOptions{Labels: true}, func(b *Batch) error {
 					for row, key := range b.Key {
 						got = append(got, fmt.Sprintln(keyText(b.Keys.Append(nil, int(key))), b.Labels[0][row], cellsOf(b.X.Slice(row, row+1)), b.Unseen))
 					}
@@ -66,7 +66,7 @@ func TestValuesMatchWhateverTheirTypes(t *testing.T) {
 func TestValuesThatDoNotMatch(t *testing.T) {
 	stream := func(before, after []store.File) (unseen int64, err error) {
 		in, _ := load(t, before, Request{Categorical: names("c"), Exclude: names("k")})
-		err = StreamBatches(t.Context(), pool, after, in.Columns, StreamOptions{}, func(b *Batch) error { unseen += b.Unseen[0]; return nil })
+		err = streamBatches(t.Context(), pool, after, in.Columns, StreamOptions{}, func(b *Batch) error { unseen += b.Unseen[0]; return nil })
 		return unseen, err
 	}
 	codes := formatted(t, nil, "007", "7")

@@ -100,13 +100,13 @@ func (s *source) find(name string) (int, error) {
 	case 0:
 		names := s.columnNames()
 		if near := finding.Nearest(name, names); len(near) > 0 {
-			return 0, fmt.Errorf("there is no column %q; did you mean %s?", name, quoted(near, " or "))
+			return 0, finding.BadColumn.Errorf("there is no column %q; did you mean %s?", name, quoted(near, " or "))
 		}
-		return 0, fmt.Errorf("there is no column %q; the columns are %s", name, quoted(names, ", "))
+		return 0, finding.BadColumn.Errorf("there is no column %q; the columns are %s", name, quoted(names, ", "))
 	case 1:
 		return found[0], nil
 	default:
-		return 0, fmt.Errorf("the name %q fits more than one column: %q and %q", name, s.field(found[0]).Name, s.field(found[1]).Name)
+		return 0, finding.BadColumn.Errorf("the name %q fits more than one column: %q and %q", name, s.field(found[0]).Name, s.field(found[1]).Name)
 	}
 }
 
@@ -119,7 +119,7 @@ func (s *source) expand(patterns []string, wanted func(name string) bool) (names
 		if strings.ContainsAny(pattern, "*?[") && s.matches(pattern) == nil {
 			found = s.glob(pattern, wanted)
 			if len(found) == 0 && s.glob(pattern, func(string) bool { return true }) != nil {
-				return nil, fmt.Errorf("%q fits only columns that have another role, or that a glob does not take for this one: name them one by one", pattern)
+				return nil, finding.BadColumn.Errorf("%q fits only columns that have another role, or that a glob does not take for this one: name them one by one", pattern)
 			}
 		}
 		if len(found) == 0 {

@@ -2,10 +2,10 @@ package ingest
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -66,7 +66,7 @@ func (r *raggedReader) Read(n int, selected dataset.Mask) (*feature.Entries, err
 	p := &r.pending
 	for len(p.Starts) <= n && !r.ended {
 		if len(p.Codes) > maxPending {
-			return nil, r.inRow(0, fmt.Errorf("the next %d rows have more than the limit of %d entries", n, maxPending))
+			return nil, r.inRow(0, finding.PastLimit.Errorf("the next %d rows have more than the limit of %d entries", n, maxPending))
 		}
 		if err := r.more(selected); err != nil {
 			return nil, err

@@ -113,7 +113,7 @@ func (r *Reader) bind(in *Input, skip ...role) error {
 // checkTrained refuses a field whose values cannot be those of a trained column.
 func checkTrained(u *use, field columnar.Field) error {
 	if field.MeantNumeric && u.Kind != scalar.Text {
-		return fmt.Errorf("%s; mend the file", field.Doubt)
+		return fmt.Errorf("%s; fix the file", field.Doubt)
 	}
 	t := valuesType(field)
 	if _, widens := scalar.Widen(u.Type, t); !widens && u.Kind != scalar.Text && t.Kind != scalar.Text {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -87,7 +88,7 @@ func (r *roles) claim(flag string, patterns []string, shares ...string) (columns
 	}
 	for _, name := range names {
 		if !available(name) {
-			return nil, fmt.Errorf("the column %q is given to both %s and %s", name, r.flags[name], flag)
+			return nil, finding.BadColumn.Errorf("the column %q is given to both %s and %s", name, r.flags[name], flag)
 		}
 		if r.flags[name] == flag { // as a member of a struct
 			continue
@@ -125,7 +126,7 @@ func (r *roles) claimOne(flag, name string, shares ...string) (*feature.Column, 
 		return nil, err
 	}
 	if len(columns) > 1 {
-		return nil, fmt.Errorf("%s takes one column, and %q fits %d", flag, name, len(columns))
+		return nil, finding.BadColumn.Errorf("%s takes one column, and %q fits %d", flag, name, len(columns))
 	}
 	return &columns[0], nil
 }
@@ -264,7 +265,7 @@ func (r *roles) unsuitable(name string) *feature.Ignored {
 	case field.MeantNumeric: // it is refused as a feature, with the reason
 		return nil
 	case field.Doubt != "":
-		return feature.LeftOut(name, field.Doubt, "mend the file, or name it in --categorical if its values are codes")
+		return feature.LeftOut(name, field.Doubt, "fix the file, or name it in --categorical if its values are codes")
 	case field.Type.Kind == scalar.Null:
 		ignored.Why = "all null"
 	case field.Shape == columnar.List && isText(field):

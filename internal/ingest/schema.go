@@ -2,10 +2,10 @@ package ingest
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
@@ -34,7 +34,7 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 		return nil, in.Columns.NoFeaturesError()
 	}
 	if name, found := in.Columns.RepeatedFeature(); found {
-		return nil, fmt.Errorf("two features would have the name %q: rename one of the columns, or leave it out with --exclude", name)
+		return nil, finding.BadColumn.Errorf("two features would have the name %q: rename one of the columns, or leave it out with --exclude", name)
 	}
 	in.learnCSV()
 	in.reader, err = newReader(&in.Columns)

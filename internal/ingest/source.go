@@ -3,12 +3,12 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/csvfile"
@@ -75,7 +75,7 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (
 		skip = "a file of results"
 	}
 	if skip != "" && f.Named {
-		return nil, "", fmt.Errorf("%q is %s, not data", f.Path, skip)
+		return nil, "", finding.BadFile.Errorf("%q is %s, not data", f.Path, skip)
 	}
 	return s, skip, s.fail(wrapFileError(ctx, f.Path, err))
 }
@@ -151,13 +151,13 @@ func (in *Input) usable() ([]*source, error) {
 	case failure != nil && (!in.perFile || len(usable) == 0):
 		return nil, failure
 	case len(in.sources) == 0:
-		return nil, errors.New("the input has no rows: it holds no Parquet, Arrow or CSV data files")
+		return nil, finding.NoRows.Errorf("the input has no rows: it holds no Parquet, Arrow or CSV data files")
 	case len(usable) == 0 && len(in.sources) == 1:
-		return nil, fmt.Errorf("%q has no rows", in.sources[0].Path)
+		return nil, finding.NoRows.Errorf("%q has no rows", in.sources[0].Path)
 	case len(usable) == 0:
-		return nil, errors.New("the input has no rows")
+		return nil, finding.NoRows.Errorf("the input has no rows")
 	case !in.perFile && in.Rows() > maxRows:
-		return nil, fmt.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), maxRows)
+		return nil, finding.PastLimit.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), maxRows)
 	}
 	return usable, nil
 }

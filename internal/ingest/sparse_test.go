@@ -129,7 +129,7 @@ func TestSparseAndDenseRowsHoldTheSameValues(t *testing.T) {
 			}
 		}
 		if streamed := 0; r.Where == nil && !r.PerFile {
-			must(0, StreamBatches(t.Context(), pool, files, *columns, StreamOptions{}, func(b *Batch) error {
+			must(0, streamBatches(t.Context(), pool, files, *columns, StreamOptions{}, func(b *Batch) error {
 				streamed += check(columns, &b.X, func(row int) int64 { return int64(streamed + row) })
 				return nil
 			}))
@@ -194,7 +194,7 @@ func TestNewRowsOfSparseColumns(t *testing.T) {
 	}}
 	stream := func(vectors string) (got string, err error) {
 		files := single(t, table(col("words", arrow.ListOf(text), `[["z", "b", "y"], ["a"]]`), col("none", arrow.Null, `[null, null]`), col("v", arrow.ListOf(i8), vectors)))
-		err = StreamBatches(t.Context(), pool, files, columns, StreamOptions{}, func(b *Batch) error { got = fmt.Sprint(*b.X.Sparse, b.Unseen); return nil })
+		err = streamBatches(t.Context(), pool, files, columns, StreamOptions{}, func(b *Batch) error { got = fmt.Sprint(*b.X.Sparse, b.Unseen); return nil })
 		return got, err
 	}
 	wantEqual(t, must(stream(`[[0, 5, 0], [0, 0, 0]]`)), "{6 [0 2 3] [1 4 0] [1 5 1]} [2 0 0]")
@@ -219,7 +219,7 @@ func TestDamageToSparseColumnsNeverPanics(t *testing.T) {
 			content[random.IntN(len(content))] ^= 1 << random.IntN(8)
 			files := single(t, content)
 			_, _, loadErr := tryLoad(t, files, r)
-			streamErr := StreamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Labels: true}, func(b *Batch) error {
+			streamErr := streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Labels: true}, func(b *Batch) error {
 				for row := range b.X.Rows {
 					nonZeros(t, &in.Columns, &b.X, row)
 				}

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,8 +19,6 @@ type StreamOptions struct {
 	Labels, Weights bool
 	// Start, if set, is given the fields of Batch.Kept before the first batch.
 	Start func(kept []arrow.Field) error
-	// Keys is for StreamBatches to give to NewReader.
-	Keys iter.Seq[[]dataset.Value]
 }
 
 // Batch is some consecutive rows of a file. All but Kept is reused once yield returns.
@@ -49,15 +46,6 @@ const (
 	maxBatchRows  = 1 << 16
 	maxRaggedRows = 1 << 12 // with bags, maps or sparse vectors, whose rows may be of any length
 )
-
-// StreamBatches makes a Reader, and streams files with it once.
-func StreamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, options StreamOptions, yield func(*Batch) error) error {
-	r, err := NewReader(columns, options.Keys)
-	if err != nil {
-		return err
-	}
-	return r.Stream(ctx, pool, files, options, yield)
-}
 
 // Stream yields every row of files, in order and in bounded memory, whatever the columns' conditions.
 // Files without rows yield nothing. With labels, empty rows of CSV are skipped, as in training.

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -9,6 +10,8 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
+	"plabatch/internal/sched/work"
+	"plabatch/internal/store"
 )
 
 var trained = feature.Columns{
@@ -50,7 +53,7 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 		}
 		return nil
 	}
-	check(StreamBatches(t.Context(), pool, files, trained, StreamOptions{Keep: keep, Start: start}, func(b *Batch) error {
+	check(streamBatches(t.Context(), pool, files, trained, StreamOptions{Keep: keep, Start: start}, func(b *Batch) error {
 		wantEqual(t, types, names("site int64", "x float64", "c utf8", "p utf8", "n struct"))
 		var keys []string
 		for _, key := range b.Key {
@@ -64,7 +67,7 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 		`1 [2 NaN NaN 3 0 0] [0] [∅ 5] 2 [[(null) 5] [2 3] [(null) "z"] ["1" "1"] {[(null) (null)]}]`,
 		`0 [4 0 1] [] [300] 1 [[300] [4] ["b"] [(null)] {[[]]}]`))
 
-	if err := StreamBatches(t.Context(), pool, files, trained, StreamOptions{}, func(*Batch) error { return errFull }); !errors.Is(err, errFull) || errors.As(err, new(*BadFile)) {
+	if err := streamBatches(t.Context(), pool, files, trained, StreamOptions{}, func(*Batch) error { return errFull }); !errors.Is(err, errFull) || errors.As(err, new(*BadFile)) {
 		t.Errorf("got %v, want the error of yield", err)
 	}
 }
@@ -77,7 +80,7 @@ func TestStreamRefusesUnfitColumns(t *testing.T) {
 		`row 0, column "site": "leeds" is not`: table(x, c, col("site", text, `["leeds"]`)),
 		"and single values":                    table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
 	} {
-		wantError(t, StreamBatches(t.Context(), pool, single(t, content), trained, StreamOptions{}, func(*Batch) error { return nil }), "data.parquet", words)
+		wantError(t, streamBatches(t.Context(), pool, single(t, content), trained, StreamOptions{}, func(*Batch) error { return nil }), "data.parquet", words)
 	}
 }
 
@@ -85,7 +88,7 @@ func TestStreamCutsLongPartsIntoBatches(t *testing.T) {
 	batch, cells := longVectors(300, func(int) int { return 5000 })
 	columns := feature.Columns{Features: []feature.Column{{Name: "v", Type: "float32", Length: 5000}}}
 	var firsts []int64
-	check(StreamBatches(t.Context(), pool, single(t, asStream()(batch)), columns, StreamOptions{}, func(b *Batch) error {
+	check(streamBatches(t.Context(), pool, single(t, asStream()(batch)), columns, StreamOptions{}, func(b *Batch) error {
 		wantCells(t, b.X, cells[b.FirstRow*5000:][:b.X.Rows*5000]...)
 		firsts = append(firsts, b.FirstRow, b.FirstRow+int64(b.X.Rows))
 		return nil
@@ -99,7 +102,7 @@ func TestStreamLabelsWeightsAndUnseenValues(t *testing.T) {
 	x, c, label := col("x", f64, `[1, 2, 3]`), col("c", text, `["A", "b", "B"]`), col("label", f32, `[2, null, 7]`)
 	var got []string
 	stream := func(contents map[string][]byte) error {
-		return StreamBatches(t.Context(), pool, folder(t, contents), columns, StreamOptions{Labels: true, Weights: true}, func(b *Batch) error {
+		return streamBatches(t.Context(), pool, folder(t, contents), columns, StreamOptions{Labels: true, Weights: true}, func(b *Batch) error {
 			got = append(got, fmt.Sprint(b.Labels, b.Weights, b.Unseen))
 			return nil
 		})
@@ -109,4 +112,12 @@ func TestStreamLabelsWeightsAndUnseenValues(t *testing.T) {
 	wantEqual(t, got, names(labels+" [1 0 3] [0 2]", labels+" [] [0 2]"))
 	wantError(t, stream(map[string][]byte{"a": table(x, c, label, col("w", i8, `[1, -1, 3]`))}), `row 1, column "w"`)
 	wantError(t, stream(map[string][]byte{"a": table(x, c)}), `no column "label"`)
+}
+
+func streamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, options StreamOptions, yield func(*Batch) error) error {
+	r, err := NewReader(columns, nil)
+	if err != nil {
+		return err
+	}
+	return r.Stream(ctx, pool, files, options, yield)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/numeric/exact"
 )
@@ -32,7 +33,7 @@ func (in *Input) vectorLength(ctx context.Context, name string) (int, error) {
 		return 0, fmt.Errorf("%w and have a vector in the column %q", in.where.errNoRows(), name)
 	}
 	if len(lengths) == 0 {
-		return 0, fmt.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", name)
+		return 0, finding.BadColumn.Errorf("every vector in the column %q is null or empty; leave it out with --exclude", name)
 	}
 	if len(lengths) == 3 && lengths[1] == lengths[2] {
 		return lengths[1], nil

@@ -23,6 +23,11 @@ const (
 	LostClass
 )
 
+// Code returns the code of a finding of this kind.
+func (k Kind) Code() finding.Code {
+	return [...]finding.Code{finding.FailedModel, finding.Leak, finding.AtBaseline, finding.LostClass}[k]
+}
+
 // Concern is a problem with a classifier that the user should act on.
 type Concern struct {
 	Kind   Kind
@@ -305,17 +310,17 @@ func (a *Attention) AddTo(list *finding.List, labels []Metrics) {
 	for _, label := range labels {
 		for _, concern := range label.LostInAllGroups() {
 			if !a.lostClass[label.Label] {
-				list.AddGradedf(concern.Severity(), label.Label, "in every group, %s", concern.Reason)
+				list.AddGradedf(concern.Severity(), concern.Kind.Code(), label.Label, "in every group, %s", concern.Reason)
 			}
 		}
 	}
 	for _, c := range a.causes {
 		if c.count > maxRepeats {
-			list.AddGradedf(c.severest.Severity(), c.severest.classifier, "%s; likewise for %s other classifiers", c.severest.Reason, humanize.Comma(c.count-1))
+			list.AddGradedf(c.severest.Severity(), c.severest.Kind.Code(), c.severest.classifier, "%s; likewise for %s other classifiers", c.severest.Reason, humanize.Comma(c.count-1))
 			continue
 		}
 		for _, each := range c.first {
-			list.AddGradedf(each.Severity(), each.classifier, "%s", each.Reason)
+			list.AddGradedf(each.Severity(), each.Kind.Code(), each.classifier, "%s", each.Reason)
 		}
 	}
 }

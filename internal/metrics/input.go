@@ -2,8 +2,6 @@ package metrics
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -68,7 +66,7 @@ func Input(ctx context.Context, pool *work.Pool, p *predict.Predictor, files []s
 	}
 	for i := range labels {
 		if column := p.Columns.Labels[p.Labels[i]]; labels[i].unseen > 0 && labels[i].unseen == labels[i].labelled {
-			return nil, fmt.Errorf("no row's %q is one of the classes that the models know, %s: spell the labels as in training",
+			return nil, finding.BadLabel.Errorf("no row's %q is one of the classes that the models know, %s: write the labels as in training",
 				column.Name, finding.Quoted(column.Values))
 		} else if labels[i].unseen > 0 {
 			summary.Unseen[summary.Labels[i].Label] = labels[i].unseen
@@ -174,7 +172,7 @@ func resultOf(p *predict.Predictor, summary *predict.Summary, tallies map[*class
 		}
 	}
 	if len(result.Classifiers) == 0 {
-		return nil, errors.New("no row has both a label and a prediction, so there is nothing to evaluate")
+		return nil, finding.NoRows.Errorf("no row has both a label and a prediction, so there is nothing to evaluate")
 	}
 	result.Evaluation = OfTotals(totals)
 	result.Accuracy, result.Baseline = Means(result.Evaluation)

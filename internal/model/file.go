@@ -53,6 +53,8 @@ type UnknownModelError struct {
 
 func (e *UnknownModelError) Error() string { return fmt.Sprintf("no model is named %q", e.Pattern) }
 
+func (e *UnknownModelError) Unwrap() error { return finding.InvalidOptions.Errorf("%s", e.Error()) }
+
 // Selection is some of a classifier's models.
 type Selection struct {
 	*Classifier

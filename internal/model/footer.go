@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 )
 
@@ -87,16 +88,13 @@ func (f *Footer) Multiclass(label int) Multiclass {
 	return OneVsRest
 }
 
-// ErrNewer marks a models file from a later release.
-var ErrNewer = errors.New("it was written by a newer plabatch")
-
 // ParseFooter decodes and validates a footer.
 func ParseFooter(encoded []byte) (*Footer, error) {
 	f := new(Footer)
 	err := json.Unmarshal(encoded, f)
 	switch {
 	case f.Version > FormatVersion:
-		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, f.Version, FormatVersion)
+		return nil, finding.NewerFormat.Errorf("it was written by a newer plabatch (format %d; this one reads up to %d)", f.Version, FormatVersion)
 	case err != nil:
 		return nil, fmt.Errorf("its footer is damaged: %w", err)
 	case f.Version < 1 || len(f.Columns.Labels) == 0:

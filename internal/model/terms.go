@@ -2,9 +2,9 @@ package model
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 )
 
@@ -91,18 +91,18 @@ func (f *Footer) CheckSize() error {
 	case sparse > feature.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != feature.Linear:
 		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
 	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
-		return fmt.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
+		return finding.PastLimit.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
 			f.Settings.Basis, width, MaxTerms)
 	case f.NameBytes() > MaxNameBytes:
-		return fmt.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
+		return finding.PastLimit.Errorf("the names of the features take more than the limit of %d MiB: shorten them", MaxNameBytes>>20)
 	case f.Version > 2 && nameBytes(afterDense) > maxVocabularyBytes:
-		return fmt.Errorf("the names of the sparse features take more than the limit of %d MiB: shorten the values, "+
+		return finding.PastLimit.Errorf("the names of the sparse features take more than the limit of %d MiB: shorten the values, "+
 			"or the names of their columns", maxVocabularyBytes>>20)
 	case f.Settings.Basis == feature.ReLU && width > feature.MaxUnitFeatures:
-		return fmt.Errorf("--basis relu makes every feature dense, and takes at most %d, but there are %d: "+
+		return finding.PastLimit.Errorf("--basis relu makes every feature dense, and takes at most %d, but there are %d: "+
 			"use --exclude on the columns with many values, or --basis linear", feature.MaxUnitFeatures, width)
 	case f.Settings.Basis == feature.ReLU && width*f.Settings.Units > feature.MaxUnitWeights:
-		return fmt.Errorf("--basis relu takes at most %d units on %d features: use fewer --units or --features", feature.MaxUnitWeights/width, width)
+		return finding.PastLimit.Errorf("--basis relu takes at most %d units on %d features: use fewer --units or --features", feature.MaxUnitWeights/width, width)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package onnx
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
@@ -144,7 +144,7 @@ func (e *encoder) encode(rule *classify.Rule, entry Entry) (files [][]byte, err 
 		}
 		encoded := encodeModel(path, g, [][2]string{{key, string(listed)}, {"classifier", string(described)}})
 		if len(encoded) > math.MaxInt32 {
-			return nil, fmt.Errorf("%q is past ONNX's limit of 2 GiB: pick others with --model", c.Classifier.Name)
+			return nil, finding.PastLimit.Errorf("%q is past ONNX's limit of 2 GiB: pick others with --model", c.Classifier.Name)
 		}
 		files = append(files, encoded)
 	}

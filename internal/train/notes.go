@@ -40,7 +40,7 @@ func (s *Summary) noteHoldout(p *plan.Plan) {
 	case len(p.Columns.HoldoutWhere) > 0 && s.HeldOut == 0:
 		s.notef("no row meets --holdout-where, so there is no accuracy; change it")
 	case s.HeldOut > 0 && s.Classifiers > 0 && s.Accuracy == nil && s.skipped.Count > 0:
-		s.notef("every held-out row is of a group without models, so there is no accuracy; --fallback answers for those")
+		s.notef("every held-out row is of a group without models, so there is no accuracy; --fallback covers those")
 	case asked == 0 || s.Classifiers == 0 || p.Shard.Count > 1:
 	case math.Abs(share-asked) > tolerated:
 		s.notef("--holdout %v took %s of the rows; %s", asked, metrics.Percent(share), holdoutRemedy(p))
@@ -91,10 +91,10 @@ func (s *Summary) noteModels(p *plan.Plan) {
 		s.notef("separable means little for %s with no more rows than weights", english.Plural(int(s.underdetermined), "model", ""))
 	}
 	if s.Verdicts[model.LikelyNonSeparable] > 0 && settings.Prove != model.ProveFull {
-		s.notef("--prove full may settle the likely-non-separable models")
+		s.notef("--prove full may decide the likely-non-separable models")
 	}
 	if settings.WarmStart && s.warmed == 0 && s.boundaries > 0 {
-		s.notef("--warm-start has no model for these labels, classes and groups, so all started afresh")
+		s.notef("--warm-start has no model for these labels, classes and groups, so all started from scratch")
 	}
 	var evaluated int64
 	for _, f := range s.Evaluation {

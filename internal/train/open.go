@@ -94,7 +94,7 @@ func (r *run) checkPlan() error {
 	needsWhole := p.Settings.Folds > 0 || gates.MinAccuracy != nil || gates.MaxRegression != nil
 	for label, column := range p.Columns.Labels {
 		if needsWhole && !p.IsWhole(label) {
-			return fmt.Errorf("--shard splits the %d classes of %q, so no shard can judge the classifier: leave out --folds, "+
+			return finding.InvalidOptions.Errorf("--shard splits the %d classes of %q, so no shard can evaluate the classifier: leave out --folds, "+
 				"--min-accuracy and --max-regression, and run evaluate on the merged models", len(column.Values), column.Name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"path"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/store"
@@ -35,7 +36,7 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 	}
 	previous, kept, err := scanPrevious(ctx, file, max(r.res.Memory.Limit()/reuseShare, minReuseBytes))
 	switch {
-	case errors.Is(err, model.ErrNewer):
+	case errors.Is(err, finding.NewerFormat):
 		return nil, fmt.Errorf("%w; use --force to replace it", err)
 	case err != nil && (errors.As(err, new(*store.ReadError)) || ctx.Err() != nil):
 		return nil, err

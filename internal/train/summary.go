@@ -98,9 +98,9 @@ func (s *Summary) countRows(p *plan.Plan, c *model.Classifier, counts plan.RowCo
 func (s *Summary) addPlanned(p *plan.Plan, t *plan.Target) {
 	s.countRows(p, &t.Classifier, t.RowCounts, len(t.Planned))
 	for _, m := range t.Planned {
-		s.Planned.Addf(m.Name, "%d rows", m.Rows)
+		s.Planned.Addf("", m.Name, "%d rows", m.Rows)
 		if m.Verdict == model.Failed {
-			s.Failed.Addf(m.Name, "%s", m.Message)
+			s.Failed.Addf(finding.FailedModel, m.Name, "%s", m.Message)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 		trainedClasses[m.Negative] = true
 	}
 	if m.Verdict == model.Failed {
-		s.Failed.Addf(m.Name, "%s", m.Message)
+		s.Failed.Addf(finding.FailedModel, m.Name, "%s", m.Message)
 	}
 	if !m.Best || !m.HasBoundary() {
 		return
@@ -144,11 +144,11 @@ func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 	s.boundaries++
 	switch {
 	case m.Verdict != model.Separable:
-		s.Unsolved.AddGradedf(float64(m.Errors)/float64(m.Rows), m.Name, "%s, with %d of %d training rows wrong", m.Verdict, m.Errors, m.Rows)
+		s.Unsolved.AddGradedf(float64(m.Errors)/float64(m.Rows), finding.NotSeparable, m.Name, "%s, with %d of %d training rows wrong", m.Verdict, m.Errors, m.Rows)
 	case m.Underdetermined():
 		s.underdetermined++
 	case m.Message != "":
-		s.Suspicious.Addf(m.Name, "%s", m.Message)
+		s.Suspicious.Addf(finding.ThinMargin, m.Name, "%s", m.Message)
 	}
 }
 

@@ -42,20 +42,20 @@ func Run(ctx context.Context, res sched.Resources, models *model.File, files []s
 		err = Walk(ctx, d, sched.Stages[[]finding.Finding]{Process: d.check, Write: func(targets [][]finding.Finding) error {
 			for _, m := range slices.Concat(targets...) {
 				if seen[m.Model] = true; m.Reason != "" {
-					result.False.Addf(m.Model, "%s", m.Reason)
+					result.False.Addf(finding.FalseClaim, m.Model, "%s", m.Reason)
 				}
 			}
 			return nil
 		}})
 	}
 	// Data that no longer fits the models' columns is a finding, not an error.
-	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, plan.ErrMissing) {
-		result.False.Addf("", "the data has changed: %v", err)
+	if errors.As(err, new(*ingest.UnseenClass)) || errors.Is(err, finding.MissingValue) {
+		result.False.Addf(finding.DataChanged, "", "the data has changed: %v", err)
 		return result, nil
 	}
 	for _, m := range models.Models() {
 		if !seen[m.Name] && m.Verdict != model.Failed {
-			result.False.Addf(m.Name, "the data has no rows for it")
+			result.False.Addf(finding.DataChanged, m.Name, "the data has no rows for it")
 		}
 	}
 	return result, err
@@ -238,9 +238,9 @@ func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
 	case p.ModelName(classifier, m) != m.Name || m.Sweep != planned.Sweep || m.Negative != planned.Negative:
 		return "its group, classes or sweep do not agree with its name", nil
 	case !slices.Equal(classifier.Transform.Fill, c.set.Transform.Fill):
-		return "its fill is not the mean of its rows", nil
+		return "the stored imputed values are not the means of the training rows", nil
 	case !classifier.Transform.Standard.Equal(c.set.Transform.Standard):
-		return "its standard is not that of its rows", nil
+		return "the stored ReLU input scaling does not match the training data", nil
 	case m.SeparatingFeature != separating:
 		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
 	case !historyAgrees(m):
@@ -282,7 +282,7 @@ func (c *Case) verifyVerdict(ctx context.Context) (string, error) {
 	case !proved:
 		return "its witness rows are not in conflict", err
 	case !minimal:
-		return "its witness has a row to spare", err
+		return "the witness is not minimal", err
 	case !slices.EqualFunc(witness, m.WitnessIndices, func(e dataset.Example, index int64) bool { return int64(e.Row()) == index }):
 		return "its witness_places are not those of its witness", err
 	}

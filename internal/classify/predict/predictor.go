@@ -9,6 +9,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 )
 
@@ -33,6 +34,7 @@ type Predictor struct {
 	// Labels are the indices of the footer's labels that it predicts.
 	Labels []int
 
+	reader *ingest.Reader
 	groups map[string]*classify.Panel // by GroupName, with a rule for each of Labels
 	// fallback serves the groups that have no classifier. Its rules may be nil.
 	fallback *classify.Panel
@@ -47,6 +49,13 @@ func New(file *model.File, o Options) (*Predictor, error) {
 	p := &Predictor{File: file, Options: o, Rules: rules, groups: map[string]*classify.Panel{}}
 	if o.IgnoreKey && slices.ContainsFunc(rules, func(r *classify.Rule) bool { return !slices.Equal(r.Classifier.Key, rules[0].Classifier.Key) }) {
 		return nil, fmt.Errorf("--ignore-key needs the models of one group: %w", ErrChoice)
+	}
+	columns := file.Columns
+	if o.IgnoreKey {
+		columns.By = nil
+	}
+	if p.reader, err = ingest.NewReader(columns, file.Keys()); err != nil {
+		return nil, err
 	}
 	for label := range file.Columns.Labels {
 		if len(o.Patterns) == 0 || slices.ContainsFunc(rules, func(r *classify.Rule) bool { return r.Classifier.Label == label }) {

@@ -46,12 +46,7 @@ func (p *Predictor) Stream(ctx context.Context, pool *work.Pool, files []store.F
 			return nil, err
 		}
 	}
-	columns := p.Columns
-	options.Keys = p.Keys()
-	if p.IgnoreKey {
-		columns.By = nil
-	}
-	return &s.summary, ingest.StreamBatches(ctx, pool, files, columns, options, func(rows *ingest.Batch) error {
+	return &s.summary, p.reader.Stream(ctx, pool, files, options, func(rows *ingest.Batch) error {
 		b := Batch{rows, s}
 		b.route()
 		if err := b.checkComplete(); err != nil {

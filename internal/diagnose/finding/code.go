@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -28,21 +29,40 @@ const (
 	Rejected       Code = "rejected"        // a gate or an audit failed
 )
 
+// The codes of findings.
+const (
+	Leak       Code = "leak"
+	AtBaseline Code = "baseline"
+	LostClass  Code = "lost-class"
+	ThinMargin Code = "thin-margin"
+
+	NotSeparable    Code = "not-separable"
+	MinAccuracy     Code = "min-accuracy"
+	MaxRegression   Code = "max-regression"
+	FeaturesChanged Code = "features-changed"
+	LabelChanged    Code = "label-changed"
+	DataChanged     Code = "data-changed"
+	FalseClaim      Code = "false-claim"
+)
+
 // Error is an error with a code.
 type Error struct {
 	Code Code
 	Err  error
 }
 
-// Errorf is fmt.Errorf with a code.
-func (c Code) Errorf(format string, args ...any) error { return &Error{c, fmt.Errorf(format, args...)} }
+// Errorf is fmt.Errorf with a code. A wrapped error that has a code keeps it, since that is the more specific.
+func (c Code) Errorf(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	return &Error{cmp.Or(CodeOf(err), c), err}
+}
 
 func (e *Error) Error() string { return e.Err.Error() }
 
 // Unwrap returns the code and the cause.
 func (e *Error) Unwrap() []error { return []error{e.Code, e.Err} }
 
-// CodeOf returns the outermost code of an error, or "" if it has none, as one from the operating system does not.
+// CodeOf returns the code of an error, or "" if it has none, as one from the operating system does not.
 func CodeOf(err error) Code {
 	code, _ := errors.AsType[Code](err)
 	return code

@@ -20,6 +20,7 @@ const (
 type Finding struct {
 	Model  string `json:"model,omitempty"`
 	Reason string `json:"reason"`
+	Code   Code   `json:"code,omitempty"`
 
 	severity float64
 }
@@ -31,13 +32,15 @@ type List struct {
 }
 
 // Addf adds a finding of severity 0.
-func (l *List) Addf(name, format string, args ...any) { l.AddGradedf(0, name, format, args...) }
+func (l *List) Addf(code Code, name, format string, args ...any) {
+	l.AddGradedf(0, code, name, format, args...)
+}
 
 // AddGradedf adds a finding that goes before those of less severity.
-func (l *List) AddGradedf(severity float64, name, format string, args ...any) {
+func (l *List) AddGradedf(severity float64, code Code, name, format string, args ...any) {
 	l.Count++
 	if at := sort.Search(len(l.First), func(i int) bool { return l.First[i].severity < severity }); at < maxKept {
-		l.First = slices.Insert(l.First, at, Finding{name, fmt.Sprintf(format, args...), severity})[:min(l.Count, maxKept)]
+		l.First = slices.Insert(l.First, at, Finding{name, fmt.Sprintf(format, args...), code, severity})[:min(l.Count, maxKept)]
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 func TestAListKeepsTheGravestAndThenTheEarliest(t *testing.T) {
 	var list List
 	for i := range 1000 {
-		list.AddGradedf(float64(i%20), fmt.Sprint(i), "is number %d", i)
+		list.AddGradedf(float64(i%20), Leak, fmt.Sprint(i), "is number %d", i)
 	}
 	if list.Count != 1000 || len(list.First) != maxKept {
 		t.Fatalf("counted %d and kept %d", list.Count, len(list.First))

@@ -67,7 +67,7 @@ func Rank(ctx context.Context, res sched.Resources, models *model.File, files []
 	err = verify.Walk(ctx, d, sched.Stages[finding.Finding]{Process: r.process, Write: func(failures []finding.Finding) error {
 		for _, f := range failures {
 			if f.Reason != "" {
-				r.Failed.Addf(f.Model, "%s", f.Reason)
+				r.Failed.Addf(finding.FailedModel, f.Model, "%s", f.Reason)
 			}
 		}
 		return nil

@@ -169,7 +169,7 @@ func Reconcile(tables []*Table, perFile bool) {
 		best := c.fits.best()
 		c.asText = all.rewritten || all.collide || c.Type.Kind == scalar.Text
 		if all.collide {
-			c.doubt = doubt{why: "it spells one number in two ways, as 1.1 and 1.10 do"}
+			c.doubt = doubt{why: "it writes one number in two ways, as 1.1 and 1.10 do"}
 		}
 		switch {
 		case c.blank:

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/model"
 	"plabatch/internal/model/tablefile"
@@ -256,7 +257,7 @@ func streamSchema(columns *arrow.Schema, footer *model.Footer) (*arrow.Schema, e
 	const limit = columnar.MaxFooterBytes - 1<<20 // the columns need the rest of the message
 	encoded, err := json.Marshal(footer)
 	if len(encoded) > limit {
-		return nil, fmt.Errorf("the vocabularies take over %d MiB, which is too much for an Arrow stream: write to a file with --out", limit>>20)
+		return nil, finding.PastLimit.Errorf("the vocabularies take over %d MiB, which is too much for an Arrow stream: write to a file with --out", limit>>20)
 	}
 	return arrow.NewSchema(columns.Fields(), new(arrow.NewMetadata([]string{store.ModelsKey}, []string{string(encoded)}))), err
 }

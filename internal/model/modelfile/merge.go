@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
@@ -34,7 +35,7 @@ func MergeShards(parts []Part) (*model.File, error) {
 		}
 	}
 	if at := slices.IndexFunc(parts, func(part Part) bool { return part.InputDigest != parts[0].InputDigest }); at >= 0 {
-		return nil, fmt.Errorf("%q and %q were trained on different data: train the outdated shard again", parts[0].Path, parts[at].Path)
+		return nil, finding.Mismatch.Errorf("%q and %q were trained on different data: train the outdated shard again", parts[0].Path, parts[at].Path)
 	}
 	return join(parts, inputs, func(_ *model.Classifier, m *model.Model) string { return m.Name })
 }
@@ -45,10 +46,10 @@ func MergeDisjoint(parts []Part) (*model.File, error) {
 	indices := map[string]int{}
 	for _, part := range parts {
 		if part.Shard.Count > 1 {
-			return nil, fmt.Errorf("%q is shard %s of a run: merge its shards without --disjoint", part.Path, part.Shard)
+			return nil, finding.Mismatch.Errorf("%q is shard %s of a run: merge its shards without --disjoint", part.Path, part.Shard)
 		}
 		if part.Settings.Fallback > 0 {
-			return nil, fmt.Errorf("%q was trained with --fallback, whose pooled classifier needs every group in one run", part.Path)
+			return nil, finding.Mismatch.Errorf("%q was trained with --fallback, whose pooled classifier needs every group in one run", part.Path)
 		}
 		if err := sameRun(parts[0], part); err != nil {
 			if differentColumn("features", parts[0].Columns.Features, part.Columns.Features) != "" {
@@ -74,11 +75,11 @@ func checkShards(parts []Part) error {
 		earlier, repeated := paths[part.Shard.Index]
 		switch {
 		case part.Shard.Count == 0 && len(parts) > 1:
-			return fmt.Errorf("%q is a whole run, not a shard: --disjoint joins whole runs over different groups", part.Path)
+			return finding.Mismatch.Errorf("%q is a whole run, not a shard: --disjoint joins whole runs over different groups", part.Path)
 		case part.Shard.Count != first.Shard.Count:
-			return fmt.Errorf("%q is shard %s, but %q is shard %s: they are not of one run", first.Path, first.Shard, part.Path, part.Shard)
+			return finding.Mismatch.Errorf("%q is shard %s, but %q is shard %s: they are not of one run", first.Path, first.Shard, part.Path, part.Shard)
 		case repeated:
-			return fmt.Errorf("shard %s is repeated, in %q and %q", part.Shard, earlier, part.Path)
+			return finding.Mismatch.Errorf("shard %s is repeated, in %q and %q", part.Shard, earlier, part.Path)
 		}
 		paths[part.Shard.Index] = part.Path
 	}
@@ -93,7 +94,7 @@ func checkShards(parts []Part) error {
 		missing = append(missing, fmt.Sprintf("and %d more", more))
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("shards are missing: %s", strings.Join(missing, ", "))
+		return finding.Mismatch.Errorf("shards are missing: %s", strings.Join(missing, ", "))
 	}
 	return nil
 }
@@ -101,7 +102,7 @@ func checkShards(parts []Part) error {
 // sameRun returns an error that names the first setting or column in which two parts differ.
 func sameRun(a, b Part) error {
 	if a.Version != b.Version {
-		return fmt.Errorf("%q and %q do not match: their format versions are %d and %d; train them with one release", a.Path, b.Path, a.Version, b.Version)
+		return finding.Mismatch.Errorf("%q and %q do not match: their format versions are %d and %d; train them with one release", a.Path, b.Path, a.Version, b.Version)
 	}
 	asList := func(column *feature.Column) []feature.Column {
 		if column == nil {
@@ -120,7 +121,7 @@ func sameRun(a, b Part) error {
 		differentConditions("--holdout-where", a.Columns.HoldoutWhere, b.Columns.HoldoutWhere),
 	)
 	if difference != "" {
-		return fmt.Errorf("%q and %q do not match: %s", a.Path, b.Path, difference)
+		return finding.Mismatch.Errorf("%q and %q do not match: %s", a.Path, b.Path, difference)
 	}
 	return nil
 }
@@ -167,13 +168,13 @@ func differentColumn(role string, a, b []feature.Column) string {
 // shards'.
 func mergeInputs(inputs []model.Input, part Part) error {
 	if !slices.EqualFunc(inputs, part.Inputs, func(a, b model.Input) bool { return a.Name == b.Name }) {
-		return fmt.Errorf("%q does not match the other shards: it has other input files", part.Path)
+		return finding.Mismatch.Errorf("%q does not match the other shards: it has other input files", part.Path)
 	}
 	for i, input := range part.Inputs {
 		known := &inputs[i]
 		known.Rows, known.Digest = cmp.Or(known.Rows, input.Rows), cmp.Or(known.Digest, input.Digest)
 		if known.Rows != cmp.Or(input.Rows, known.Rows) || known.Digest != cmp.Or(input.Digest, known.Digest) {
-			return fmt.Errorf("%q does not match the other shards: the input %q changed between them", part.Path, input.Name)
+			return finding.Mismatch.Errorf("%q does not match the other shards: the input %q changed between them", part.Path, input.Name)
 		}
 	}
 	return nil
@@ -190,7 +191,7 @@ func join(parts []Part, inputs []model.Input, ownerName func(*model.Classifier, 
 			for _, m := range c.Models {
 				name := ownerName(c, m)
 				if earlier, known := owners[name]; known && earlier != at {
-					return nil, fmt.Errorf("%q and %q both hold %s", parts[earlier].Path, part.Path, describeOwner(name))
+					return nil, finding.Mismatch.Errorf("%q and %q both hold %s", parts[earlier].Path, part.Path, describeOwner(name))
 				}
 				owners[name] = at
 			}
@@ -200,7 +201,7 @@ func join(parts []Part, inputs []model.Input, ownerName func(*model.Classifier, 
 		}
 	}
 	if count > model.MaxModels {
-		return nil, fmt.Errorf("together they are past the limit of %d models", model.MaxModels)
+		return nil, finding.PastLimit.Errorf("together they are past the limit of %d models", model.MaxModels)
 	}
 	classifiers, err := joinParts(classifiers)
 	sortClassifiers(&footer, classifiers)

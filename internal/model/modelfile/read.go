@@ -4,12 +4,14 @@ package modelfile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/model"
 	"plabatch/internal/model/tablefile"
@@ -43,7 +45,7 @@ func Find(ctx context.Context, path string) (store.File, error) {
 		return store.File{}, err
 	}
 	if len(files) != 1 || !files[0].Named {
-		return store.File{}, fmt.Errorf("%q is not a models file: name one file that train wrote", path)
+		return store.File{}, finding.BadModels.Errorf("%q is not a models file: name one file that train wrote", path)
 	}
 	return files[0], nil
 }
@@ -61,7 +63,7 @@ func Read(ctx context.Context, source store.File) (*model.File, error) {
 func RefuseAltered(path string, f *model.File) error {
 	for _, m := range f.Models() {
 		if m.Altered {
-			return fmt.Errorf("cannot read models from %q: model %q fails its checksum, so it was damaged or edited; "+
+			return finding.BadModels.Errorf("cannot read models from %q: model %q fails its checksum, so it was damaged or edited; "+
 				"restore the file, or train it again", path, m.Name)
 		}
 	}
@@ -86,8 +88,8 @@ func Scan(ctx context.Context, source store.File, yield func(*model.Footer, *mod
 	}
 	defer reader.Close()
 	footer, err := scan(ctx, reader, yield)
-	if err != nil {
-		err = fmt.Errorf("cannot read models from %q: %w", source.Path, err)
+	if err != nil && ctx.Err() == nil && !errors.As(err, new(*store.ReadError)) {
+		err = finding.BadModels.Errorf("cannot read models from %q: %w", source.Path, err)
 	}
 	return footer, err
 }

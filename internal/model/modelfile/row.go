@@ -108,11 +108,11 @@ func (r *rowReader) check(m *Row) error {
 	case m.W == nil || len(m.W) != r.terms+len(m.Sparse) || len(m.Predicting().W) != len(m.W) || (m.Sparse != nil) != r.hasSparse:
 		return errors.New("it needs a weight for each of its features, and those must be the footer's")
 	case r.Settings.Missing.Fills() && len(m.Fill) != r.features:
-		return fmt.Errorf("it needs a fill for each of %d features", r.features)
+		return fmt.Errorf("it needs an imputed value for each of %d features", r.features)
 	case !r.Settings.Missing.Fills() && len(m.Fill) > 0:
-		return errors.New("it has a fill, but was not trained with --missing mean")
+		return errors.New("it has imputed values, but was not trained with --missing mean")
 	case r.Units != nil && !m.Standard.Fits(r.features):
-		return errors.New("its standard does not fit the units")
+		return errors.New("its ReLU input scaling does not fit the units")
 	case !m.Finite() || !m.Predicting().Finite() || slices.ContainsFunc(m.Fill, dataset.NotFinite):
 		return errors.New("a weight is not finite")
 	case m.Calibration != nil && dataset.NotFinite(m.Calibration.Logit(1)):

@@ -31,14 +31,14 @@ function bodyView(classifier, chosenModel) {
   const share =
     tasks > 1 ? ` for ${predictors === tasks ? "all" : whole(predictors)} of its ${count(tasks, "model")}` : "";
   return [
-    quality ? figuresSection(quality) : judged && trainable && aside(`It has no ${report.on} to be judged on.`),
+    quality ? figuresSection(quality) : judged && trainable && aside(`It has no ${report.on} to be evaluated on.`),
     classifier.gain < 0 &&
       !classifier.concerns &&
       aside("It is under its baseline, but these rows are not evidence enough that it has learnt nothing."),
     predictors &&
       aside(
         code("predict"),
-        ` uses averaged weights${share}, since a separator of so few rows memorises wrong labels.`,
+        ` uses averaged weights${share}, since a separator of so few rows overfits.`,
       ),
     absent && notice("", "There are no plots or suspect rows, because its rows are not in the data given."),
     differs &&

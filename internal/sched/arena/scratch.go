@@ -25,5 +25,5 @@ func ScratchError(err error) error {
 	if inPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inPath.Err
 	}
-	return fmt.Errorf("cannot write a temporary file in %q: %w; set TMPDIR to a folder with room", os.TempDir(), err)
+	return fmt.Errorf("cannot write a temporary file in %q: %w; set TMPDIR to a folder with free space", os.TempDir(), err)
 }

@@ -91,7 +91,7 @@ type StatusError struct {
 }
 
 func (r *StatusError) Error() string {
-	text := fmt.Sprintf("the S3 server answered %d %.40q", r.Status, r.Code)
+	text := fmt.Sprintf("the S3 server returned %d %.40q", r.Status, r.Code)
 	switch {
 	case r.Code == "InvalidObjectState":
 		text += "; the object is archived, as in Glacier, so restore it first"
@@ -131,5 +131,5 @@ func (b *bucket) userError(err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return fmt.Errorf("no proper answer from S3 at %s: %w", cmp.Or(b.endpoint, "AWS"), err)
+	return fmt.Errorf("no valid response from S3 at %s: %w", cmp.Or(b.endpoint, "AWS"), err)
 }

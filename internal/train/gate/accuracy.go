@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
@@ -9,7 +10,7 @@ const inaccurate = "--min-accuracy %v: its accuracy is %.4f on %d %s"
 
 func (g *Gates) checkGroupAccuracy(name string, e *model.Evaluation) {
 	if accuracy, rows := e.Accuracy(), e.EffectiveRows(); accuracy < *g.MinAccuracy-rounding {
-		g.addShortfall(name, atMost(accuracy*rows, rows, *g.MinAccuracy), inaccurate, *g.MinAccuracy, accuracy, e.Rows, e.On.Rows())
+		g.addShortfall(finding.MinAccuracy, name, atMost(accuracy*rows, rows, *g.MinAccuracy), inaccurate, *g.MinAccuracy, accuracy, e.Rows, e.On.Rows())
 	}
 }
 
@@ -21,9 +22,9 @@ func (g *Gates) checkAccuracy(labels []metrics.Metrics) {
 	for _, f := range labels {
 		switch {
 		case f.Accuracy == nil && g.plan.Shard.Count <= 1:
-			g.failRun(f.Label, "--min-accuracy %v: it has no %s to be judged on", *g.MinAccuracy, f.On.Rows())
+			g.failRun(finding.MinAccuracy, f.Label, "--min-accuracy %v: it has no %s to be evaluated on", *g.MinAccuracy, f.On.Rows())
 		case f.Accuracy != nil && *f.Accuracy < *g.MinAccuracy-rounding:
-			g.failRun(f.Label, inaccurate, *g.MinAccuracy, *f.Accuracy, f.Rows, f.On.Rows())
+			g.failRun(finding.MinAccuracy, f.Label, inaccurate, *g.MinAccuracy, *f.Accuracy, f.Rows, f.On.Rows())
 		}
 	}
 }

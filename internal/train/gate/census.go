@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -89,7 +90,7 @@ func (g *Gates) checkCensus() {
 			had, has := before.rows-before.missing[feature.Name], now.rows-now.missing[feature.Name]
 			if !nulled[feature.Name] && collapsed(had, before.rows, has, now.rows, len(g.previous.Columns.Features)) {
 				nulled[feature.Name] = true
-				g.failRun("", "the feature %q has gone null: it has a value in %d of %d rows, and had one in %d of %d; accept that with --force",
+				g.failRun(finding.DataChanged, "", "the feature %q is now mostly missing: it has a value in %d of %d rows, and had one in %d of %d; accept that with --force",
 					feature.Name, has, now.rows, had, before.rows)
 			}
 		}
@@ -113,10 +114,10 @@ func (g *Gates) checkClasses(label string, classes []string, before, now *labelC
 	const vanished = "%s has all but vanished: it has %d of %d training rows, and had %d of %d; accept that with --force"
 	for class, rows := range before.classRows {
 		if collapsed(rows, beforeRows, today[class], nowRows, len(classes)) {
-			g.failRun(label, vanished, "the class "+strconv.Quote(classes[class]), today[class], nowRows, rows, beforeRows)
+			g.failRun(finding.DataChanged, label, vanished, "the class "+strconv.Quote(classes[class]), today[class], nowRows, rows, beforeRows)
 		}
 	}
 	if rest := nowRows - slices.Max(now.classRows); collapsed(before.rest, beforeRows, rest, nowRows, len(classes)) {
-		g.failRun(label, vanished, "every class but one", rest, nowRows, before.rest, beforeRows)
+		g.failRun(finding.DataChanged, label, vanished, "every class but one", rest, nowRows, before.rest, beforeRows)
 	}
 }

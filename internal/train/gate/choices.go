@@ -35,13 +35,13 @@ func (g *Gates) checkFeatures(named bool) {
 	sameLabel := slices.ContainsFunc(g.plan.Columns.Labels, func(c feature.Column) bool { return g.previous.LabelIndex(c.Name) >= 0 })
 	switch {
 	case changes != "" && !named && (!sameLabel || len(absent(before, now)) == len(before) && len(absent(now, before)) == len(now)):
-		g.failRun("", "the models being replaced are of a different job, which learnt %s from %s; "+
+		g.failRun(finding.FeaturesChanged, "", "the models being replaced are of a different job, which learnt %s from %s; "+
 			"give this one an --out of its own, or replace them with --force", quotedNames(g.previous.Columns.Labels), quotedNames(before))
 	case changes != "" && !named:
-		g.failRun("", "the features that were picked automatically differ from those of the models being replaced%s; "+
+		g.failRun(finding.FeaturesChanged, "", "the features that were picked automatically differ from those of the models being replaced%s; "+
 			"name them with --features, or accept the change with --force", changes)
 	case g.MaxRegression != nil && !g.canScorePrevious():
-		g.failRun("", "--max-regression: the previous models use features that this run lacks, so they cannot be scored; "+
+		g.failRun(finding.FeaturesChanged, "", "--max-regression: the previous models use features that this run lacks, so they cannot be scored; "+
 			"accept the change with --force")
 	}
 }
@@ -85,7 +85,7 @@ func (g *Gates) checkKinds() {
 	for _, now := range g.plan.Columns.Features {
 		before, ok := previous[now.Name]
 		if ok && !now.Automatic && now.Traits().Indicators != before.Traits().Indicators && now.Type != before.Type {
-			g.failRun("", "the feature %q is %s and so %s, but in the models being replaced it is %s and so %s; accept that with --force",
+			g.failRun(finding.FeaturesChanged, "", "the feature %q is %s and so %s, but in the models being replaced it is %s and so %s; accept that with --force",
 				now.Name, now.Type, kinds[now.Traits().Indicators], before.Type, kinds[before.Traits().Indicators])
 		}
 	}
@@ -105,13 +105,13 @@ func (g *Gates) checkChoices(namedClasses bool) {
 		fewer, more := min(len(classes), len(indices)), max(len(classes), len(indices))
 		switch now, before := g.plan.Multiclass(label), g.previous.Multiclass(earlier); {
 		case fewer > 2 && g.plan.Settings.Multiclass == model.AutoMulticlass && now != before:
-			g.failRun(column.Name, "--multiclass auto gives %s, but the models being replaced are %s; "+
+			g.failRun(finding.LabelChanged, column.Name, "--multiclass auto gives %s, but the models being replaced are %s; "+
 				"keep them so with --multiclass %[2]s, or accept the change with --force", now, before)
 		case fewer == 2 && more > 2 && !namedClasses:
-			g.failRun(column.Name, "its classes are %s, but in the models being replaced they are %s, and with two classes "+
+			g.failRun(finding.LabelChanged, column.Name, "its classes are %s, but in the models being replaced they are %s, and with two classes "+
 				"a score means something else than with more; accept the change with --force", finding.Quoted(column.Values), finding.Quoted(classes))
 		case fewer == 2 && more == 2 && indices[1] != 1:
-			g.failRun(column.Name, "the positive class would be %q, but in the models being replaced it is %q; "+
+			g.failRun(finding.LabelChanged, column.Name, "the positive class would be %q, but in the models being replaced it is %q; "+
 				"name it with --positive, or accept the change with --force", column.Values[1], classes[1])
 		}
 	}

@@ -69,7 +69,7 @@ func (g *Gates) Add(c *model.Classifier, pooled bool, comparison Comparison) {
 	g.classifiers++
 	for _, m := range c.Models {
 		if g.RequireSeparable && m.Best && m.Verdict != model.Separable && m.Verdict != model.Failed {
-			g.failures.Addf(m.Name, "--require separable: it is %s", m.Verdict)
+			g.failures.Addf(finding.NotSeparable, m.Name, "--require separable: it is %s", m.Verdict)
 		}
 	}
 	if c.Evaluation != nil && g.MinAccuracy != nil {
@@ -105,6 +105,6 @@ func (g *Gates) Close(labels []metrics.Metrics, consent Consent) (failures findi
 }
 
 // failRun adds a failure of a label or of the whole run, which goes before those of single groups.
-func (g *Gates) failRun(name, format string, args ...any) {
-	g.failures.AddGradedf(1, name, format, args...)
+func (g *Gates) failRun(code finding.Code, name, format string, args ...any) {
+	g.failures.AddGradedf(1, code, name, format, args...)
 }

@@ -7,6 +7,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
 	"plabatch/internal/sched/work"
@@ -104,7 +105,7 @@ func (g *Gates) comparedRows() string {
 func (g *Gates) checkGroupRegression(name string, c Comparison) {
 	now, before := c.Accuracies()
 	chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, *g.MaxRegression)
-	g.addShortfall(name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
+	g.addShortfall(finding.MaxRegression, name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
 }
 
 // checkRegression holds each label to --max-regression strictly.
@@ -116,11 +117,11 @@ func (g *Gates) checkRegression() (notes []string) {
 	for label, c := range g.comparisons {
 		compared = compared || c.Weight > 0
 		if now, before := c.Accuracies(); before-now > *g.MaxRegression+rounding {
-			g.failRun(g.plan.Columns.Labels[label].Name, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
+			g.failRun(finding.MaxRegression, g.plan.Columns.Labels[label].Name, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
 		}
 	}
 	if !compared && g.classifiers > 0 {
-		return []string{"--max-regression has no previous models for these labels and groups, or no rows to judge on, so it compared nothing"}
+		return []string{"--max-regression has no previous models for these labels and groups, or no rows to evaluate on, so it compared nothing"}
 	}
 	return nil
 }

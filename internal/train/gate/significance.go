@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"plabatch/internal/diagnose/finding"
+
 	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat"
 )
@@ -16,13 +18,14 @@ const rounding = 1e-12
 
 // shortfall is a group that misses a limit by more than chance explains, if it were the only group.
 type shortfall struct {
+	code         finding.Code
 	name, reason string
 	chance       float64 // that a group which just meets the limit does as badly
 }
 
-func (g *Gates) addShortfall(name string, chance float64, format string, args ...any) {
+func (g *Gates) addShortfall(code finding.Code, name string, chance float64, format string, args ...any) {
 	if g.plan.Grouped() && chance < falseAlarms {
-		g.shortfalls = append(g.shortfalls, shortfall{name, fmt.Sprintf(format, args...), chance})
+		g.shortfalls = append(g.shortfalls, shortfall{code, name, fmt.Sprintf(format, args...), chance})
 	}
 }
 
@@ -30,7 +33,7 @@ func (g *Gates) addShortfall(name string, chance float64, format string, args ..
 func (g *Gates) failShortfalls() {
 	for _, d := range g.shortfalls {
 		if d.chance*float64(g.classifiers*max(g.plan.Shard.Count, 1)) < falseAlarms {
-			g.failures.AddGradedf(-d.chance, d.name, "%s", d.reason)
+			g.failures.AddGradedf(-d.chance, d.code, d.name, "%s", d.reason)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (g *Gates) checkVanished(force bool) (notes []string) {
 		share := float64(l.rows) / float64(max(l.all, 1))
 		text := fmt.Sprintf("the groups that held %s of the previous training rows have vanished: %s", metrics.Percent(share), l.groups)
 		if g.MaxRegression != nil && !force && share > *g.MaxRegression+rounding {
-			g.failRun(name, "--max-regression %v: %s; accept that with --force", *g.MaxRegression, text)
+			g.failRun(finding.MaxRegression, name, "--max-regression %v: %s; accept that with --force", *g.MaxRegression, text)
 		} else {
 			notes = append(notes, name+": "+text)
 		}

@@ -4,8 +4,6 @@ package plan
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -68,7 +66,7 @@ func New(footer *model.Footer) (*Plan, error) {
 		p.tasks = append(p.tasks, tasks)
 		planned += len(tasks)
 		if planned*len(p.Sweeps)*(1+p.Settings.Folds) > maxGroupModels {
-			return nil, fmt.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
+			return nil, finding.PastLimit.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
 		}
 	}
 	p.MaxModels = planned * len(p.Sweeps)
@@ -106,13 +104,13 @@ func (p *Plan) tasksOf(index int) ([]model.Task, error) {
 	label := p.Columns.Labels[index]
 	classes := len(label.Values)
 	if classes == 0 {
-		return nil, fmt.Errorf("no rows have a label in column %q", label.Name)
+		return nil, finding.BadLabel.Errorf("no rows have a label in column %q", label.Name)
 	}
 	positive := classes - 1
 	if typed := p.Settings.Positive; typed != nil {
 		var found bool
 		if positive, found = ingest.FindClass(label, *typed); !found {
-			return nil, fmt.Errorf("--positive %q is not a class of %q, which has %s", *typed, label.Name, finding.Quoted(label.Values))
+			return nil, finding.BadLabel.Errorf("--positive %q is not a class of %q, which has %s", *typed, label.Name, finding.Quoted(label.Values))
 		}
 	}
 	var tasks []model.Task
@@ -157,7 +155,7 @@ func (p *Plan) GroupModels() (models int) {
 // Admit checks a table against the limit on models and against --missing error.
 func (p *Plan) Admit(table *dataset.Table) error {
 	if table.Groups.Len()*p.GroupModels() > model.MaxModels {
-		return fmt.Errorf("%d groups of %d models are past the limit of %d models: check --by, or use --multiclass ovr if they are pairs",
+		return finding.PastLimit.Errorf("%d groups of %d models are past the limit of %d models: check --by, or use --multiclass ovr if they are pairs",
 			table.Groups.Len(), p.GroupModels(), model.MaxModels)
 	}
 	if p.Settings.Missing == model.MissingError {
@@ -165,9 +163,6 @@ func (p *Plan) Admit(table *dataset.Table) error {
 	}
 	return nil
 }
-
-// ErrMissing marks a missing feature under --missing error.
-var ErrMissing = errors.New("null, NaN or infinite")
 
 // rejectMissing returns an error for the first missing feature in a row that a model would use.
 func (p *Plan) rejectMissing(table *dataset.Table) error {
@@ -185,8 +180,8 @@ func (p *Plan) rejectMissing(table *dataset.Table) error {
 		return nil
 	}
 	source, number := table.Origin(first)
-	return &ingest.BadFile{Path: source.Path, Err: fmt.Errorf("row %d: column %q is %w (rows with a missing feature: %d); "+
-		"use --missing drop, mean or flag, or --exclude the column", number, p.Columns.FirstMissing(&table.X, int32(first)), ErrMissing, count)}
+	return &ingest.BadFile{Path: source.Path, Err: finding.MissingValue.Errorf("row %d: column %q is null, NaN or infinite (rows with a missing feature: %d); "+
+		"use --missing drop, mean or flag, or --exclude the column", number, p.Columns.FirstMissing(&table.X, int32(first)), count)}
 }
 
 // groupKey hashes a group, independently of its input's folder. It seeds the group's random choices and selects its

@@ -1,13 +1,13 @@
 package reuse
 
 import (
-	"errors"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/train/plan"
@@ -148,6 +148,6 @@ func (m *Matcher) CheckHoldout() error {
 	if m == nil || float64(m.seen.Load()) <= tolerated*float64(m.heldOut.Load()) {
 		return nil
 	}
-	return errors.New("the models of --warm-start have seen, or may have seen, rows that this run holds out, so its metrics would be too high: " +
+	return finding.Mismatch.Errorf("the models of --warm-start have seen, or may have seen, rows that this run holds out, so its metrics would be too high: " +
 		"leave out --warm-start once, and then keep the same holdout, --id and features")
 }
