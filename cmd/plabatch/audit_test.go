@@ -54,7 +54,7 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 		says(t, exitRejected, "audit altered data", "1 false claim", c.phrase)
 	}
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Classifiers[0].Transform.Fill[0]++ })
-	says(t, exitRejected, "audit altered data", "its fill")
+	says(t, exitRejected, "audit altered data", "imputed values")
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Classifiers[0].Models = f.Classifiers[0].Models[1:] })
 	stdout, _ := runLine(t, exitRejected, "audit altered data --json")
 	var result verify.Result
@@ -63,14 +63,14 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 	}
 }
 
-func TestAuditCatchesARowToSpare(t *testing.T) {
+func TestAuditCatchesAWitnessThatIsNotMinimal(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeTable(t, "data", values("x", 1.0, 1, 5), values("label", true, false, true))
 	runLine(t, 0, "train data")
 	alterModels(t, "models.parquet", "altered", func(f *model.File) {
 		f.Models()[0].Witness = append(f.Models()[0].Witness, model.WitnessRow{File: "data", Row: 2})
 	})
-	says(t, exitRejected, "audit altered data", "a row to spare")
+	says(t, exitRejected, "audit altered data", "not minimal")
 }
 
 func TestAuditCatchesChangedData(t *testing.T) {

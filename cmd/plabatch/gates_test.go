@@ -142,8 +142,8 @@ func TestTheAlwaysOnGatesNeedForceOnce(t *testing.T) {
 	for phrase, change := range map[string]func(*columns){
 		`the class "1" has all but vanished: it has 0 of`: func(c *columns) { c.label = label(func(point) int64 { return 0 }) },
 		`the class "0" has all but vanished`:              func(c *columns) { c.label = label(func(p point) int64 { return int64(min(p.x*50, 1)) }) },
-		`the feature "y" has gone null`:                   func(c *columns) { c.y = mostly("y", arrow.PrimitiveTypes.Float64, 1) },
-		`the feature "colour" has gone null`:              func(c *columns) { c.colour = mostly("colour", arrow.BinaryTypes.String, "red") },
+		`the feature "y" is now mostly missing`:           func(c *columns) { c.y = mostly("y", arrow.PrimitiveTypes.Float64, 1) },
+		`the feature "colour" is now mostly missing`:      func(c *columns) { c.colour = mostly("colour", arrow.BinaryTypes.String, "red") },
 		`the feature "y" is utf8 and so a category`:       func(c *columns) { c.y = columnOf("y", rows, func(p point) string { return fmt.Sprint(p.y > 0.5) }) },
 		`the positive class would be "2"`:                 func(c *columns) { c.label = label(func(p point) int64 { return 2 * p.label }) },
 		`its classes are "0", "1", "2"`:                   func(c *columns) { c.label = label(func(p point) int64 { return p.label + int64(p.x+0.01) }) },

@@ -85,9 +85,9 @@ func TestDamagedUnitsAreFound(t *testing.T) {
 	writeRings(t, "d.arrows", 1, 200)
 	runLine(t, 0, "train d.arrows --missing mean"+withUnits)
 	for phrase, change := range map[string]func(*model.File){
-		"units do not fit":      func(f *model.File) { f.Units.Weights = f.Units.Weights[1:] },
-		"too large":             func(f *model.File) { f.Units.Weights[0] = 100 },
-		"standard does not fit": func(f *model.File) { f.Classifiers[0].Transform.Standard = nil },
+		"units do not fit":     func(f *model.File) { f.Units.Weights = f.Units.Weights[1:] },
+		"too large":            func(f *model.File) { f.Units.Weights[0] = 100 },
+		"scaling does not fit": func(f *model.File) { f.Classifiers[0].Transform.Standard = nil },
 		"different rows": func(f *model.File) {
 			first, rest := f.Classifiers[0], *f.Classifiers[0]
 			first.Models, rest.Models, f.Classifiers = first.Models[:1], rest.Models[1:], append(f.Classifiers, &rest)

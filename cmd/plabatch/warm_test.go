@@ -24,7 +24,7 @@ func TestWarmStartGoesOnWhereItLeftOff(t *testing.T) {
 	rows := points(1, 100, 1, 2)
 	writePoints(t, "data", rows)
 	const train = "train data --features x,y --epochs 9" + textbook + "--warm-start models.parquet"
-	says(t, 0, train, "all started afresh")
+	says(t, 0, train, "all started from scratch")
 	first := readModels(t, "models.parquet").Models[0]
 	runLine(t, 0, train)
 	l := newLesson(rows, xy, against(1, 0))

@@ -41,8 +41,8 @@ func TestTextBecomesACategoryIfItsValuesSuitOne(t *testing.T) {
 		{"", numbering("town %d", 299)},
 		{"", cycling("a", "b", "c", "d")}, // finer than the label
 		{"too many values: 301 in 3,000 rows", numbering("town %d", 301)},
-		{"like an ID", numbering("A%05d", rows)},
-		{"like an ID", func(row int) string { return cycling(fmt.Sprint("A", row), "", "null", "", "", "null", "")(row) }},
+		{"as in an ID", numbering("A%05d", rows)},
+		{"as in an ID", func(row int) string { return cycling(fmt.Sprint("A", row), "", "null", "", "", "null", "")(row) }},
 		{"over 1,000 values", func(row int) string { return fmt.Sprint("A", row*2/5) }},
 		{"free text", numbering("it broke on day %d", rows)},
 		{"numbers stored as text", numbering("%d.25", rows)},
@@ -79,7 +79,7 @@ func TestTextBecomesACategoryIfItsValuesSuitOne(t *testing.T) {
 
 	in := must(InferSchema(t.Context(), pool, dirty{}, files, Request{Features: names("13", "6"), Sparse: true}))
 	wantEqual(t, []int{in.Columns.Features[0].Width(), in.Columns.Features[1].Width(), len(in.Warnings)}, []int{2, rows, 1})
-	wantEqual(t, strings.Contains(in.Warnings[0], `"6" has nearly a value a row`), true)
+	wantEqual(t, strings.Contains(in.Warnings[0], `"6" has almost every`), true)
 	_, _, err := tryLoad(t, files, Request{Features: names("[6]")})
 	wantError(t, err, "no features", `"6" was left out`, "--categorical")
 }
