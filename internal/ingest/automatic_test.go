@@ -79,7 +79,7 @@ func TestTextBecomesACategoryIfItsValuesSuitOne(t *testing.T) {
 
 	in := must(InferSchema(t.Context(), pool, dirty{}, files, Request{Features: names("13", "6"), Sparse: true}))
 	wantEqual(t, []int{in.Columns.Features[0].Width(), in.Columns.Features[1].Width(), len(in.Warnings)}, []int{2, rows, 1})
-	wantEqual(t, strings.Contains(in.Warnings[0], `"6" has almost every`), true)
+	wantEqual(t, strings.Contains(in.Warnings[0], `"6" is unique`), true)
 	_, _, err := tryLoad(t, files, Request{Features: names("[6]")})
 	wantError(t, err, "no features", `"6" was left out`, "--categorical")
 }
