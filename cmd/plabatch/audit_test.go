@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/verify"
 )
@@ -34,8 +35,8 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 		{mixed, "loss is", func(m *model.Model) { m.Loss = math.NaN() }},
 		{mixed, "holdout_rows is", func(m *model.Model) { m.HoldoutRows++ }},
 		{mixed, "holdout_errors is", func(m *model.Model) { m.HoldoutErrors++ }},
-		{mixed, "its mistakes", func(m *model.Model) { m.Updates++ }},
-		{mixed, "its mistakes", func(m *model.Model) { m.Stop = "converged" }},
+		{mixed, "mistakes", func(m *model.Model) { m.Updates++ }},
+		{mixed, "mistakes", func(m *model.Model) { m.Stop = "converged" }},
 		{mixed, "its name", func(m *model.Model) { m.Seed = 9 }},
 		{mixed, "best is", func(m *model.Model) { m.Best = !m.Best }},
 		{apart, "separating_feature", func(m *model.Model) { m.SeparatingFeature = "z" }},
@@ -44,17 +45,17 @@ func TestAuditCatchesEveryAlteredClaim(t *testing.T) {
 		{mixed, "it is single-class, but", func(m *model.Model) { m.Verdict = model.SingleClass }},
 		{mixed, "it is failed, but", func(m *model.Model) { m.Fail("no reason") }},
 		{mixed, "a witness of 0 rows", func(m *model.Model) { m.Witness = nil }},
-		{mixed, "not in conflict", func(m *model.Model) { m.Witness = m.Witness[1:] }},
-		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].Row = 999 }},
-		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].ID = "other" }},
-		{mixed, "its witness is wrong", func(m *model.Model) { m.Witness[0].File = "other" }},
+		{mixed, "conflict", func(m *model.Model) { m.Witness = m.Witness[1:] }},
+		{mixed, "witness is wrong", func(m *model.Model) { m.Witness[0].Row = 999 }},
+		{mixed, "witness is wrong", func(m *model.Model) { m.Witness[0].ID = "other" }},
+		{mixed, "witness is wrong", func(m *model.Model) { m.Witness[0].File = "other" }},
 		{mixed, "witness_places", func(m *model.Model) { m.WitnessIndices[0]++ }},
 	} {
 		alterModels(t, "models.parquet", "altered", func(f *model.File) { c.change(f.Models()[c.model]) })
-		says(t, exitRejected, "audit altered data", "1 false claim", c.phrase)
+		fails(t, exitRejected, finding.FalseClaim, "audit altered data", "1 false", c.phrase)
 	}
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Classifiers[0].Transform.Fill[0]++ })
-	says(t, exitRejected, "audit altered data", "imputed values")
+	fails(t, exitRejected, finding.FalseClaim, "audit altered data", "imputed")
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Classifiers[0].Models = f.Classifiers[0].Models[1:] })
 	stdout, _ := runLine(t, exitRejected, "audit altered data --json")
 	var result verify.Result
@@ -70,7 +71,7 @@ func TestAuditCatchesAWitnessThatIsNotMinimal(t *testing.T) {
 	alterModels(t, "models.parquet", "altered", func(f *model.File) {
 		f.Models()[0].Witness = append(f.Models()[0].Witness, model.WitnessRow{File: "data", Row: 2})
 	})
-	says(t, exitRejected, "audit altered data", "not minimal")
+	fails(t, exitRejected, finding.FalseClaim, "audit altered data", "minimal")
 }
 
 func TestAuditCatchesChangedData(t *testing.T) {
@@ -79,18 +80,22 @@ func TestAuditCatchesChangedData(t *testing.T) {
 	for _, flags := range []string{"", "--per-file"} {
 		writePoints(t, "data", rows)
 		runLine(t, 0, "train data --features x,y --by shop "+flags)
-		for phrase, change := range map[string]func(rows []point) []point{
-			"shop=1/label=1: its fingerprint": func(r []point) []point { r[1], r[4] = r[4], r[1]; return r },
-			"shop=2/label=1: ":                func(r []point) []point { r[8].x = math.Nextafter(r[8].x, 9); return r },
-			"positives is 10":                 func(r []point) []point { r[0].label = 1; return r },
-			"rows is 20":                      func(r []point) []point { return r[1:] },
-			"the file lacks it":               func(r []point) []point { return append(r, point{shop: 8}) },
-			"the data has no rows for it":     func(r []point) []point { return slices.DeleteFunc(r, func(p point) bool { return p.shop == 0 }) },
-			"is not one of the classes":       func(r []point) []point { r[0].label = 5; return r },
-			"null, NaN or infinite":           func(r []point) []point { r[0].x = math.NaN(); return r },
+		for _, c := range []struct {
+			code   finding.Code
+			fact   string
+			change func(rows []point) []point
+		}{
+			{finding.FalseClaim, "shop=1/label=1: its fingerprint", func(r []point) []point { r[1], r[4] = r[4], r[1]; return r }},
+			{finding.FalseClaim, "shop=2/label=1: ", func(r []point) []point { r[8].x = math.Nextafter(r[8].x, 9); return r }},
+			{finding.FalseClaim, "positives is 10", func(r []point) []point { r[0].label = 1; return r }},
+			{finding.FalseClaim, "rows is 20", func(r []point) []point { return r[1:] }},
+			{finding.FalseClaim, "lacks", func(r []point) []point { return append(r, point{shop: 8}) }},
+			{finding.DataChanged, "no rows", func(r []point) []point { return slices.DeleteFunc(r, func(p point) bool { return p.shop == 0 }) }},
+			{finding.DataChanged, "classes", func(r []point) []point { r[0].label = 5; return r }},
+			{finding.DataChanged, "NaN", func(r []point) []point { r[0].x = math.NaN(); return r }},
 		} {
-			writePoints(t, "data", change(slices.Clone(rows)))
-			says(t, exitRejected, "audit models.parquet data", phrase)
+			writePoints(t, "data", c.change(slices.Clone(rows)))
+			fails(t, exitRejected, c.code, "audit models.parquet data", c.fact)
 		}
 	}
 }

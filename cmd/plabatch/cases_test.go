@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -33,6 +34,7 @@ func TestDataAsUsersHaveIt(t *testing.T) {
 	var cases []struct {
 		Why, Args string
 		Exit      int
+		Code      finding.Code
 		Says      []string
 		Models    []any
 	}
@@ -40,7 +42,7 @@ func TestDataAsUsersHaveIt(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.Why, func(t *testing.T) {
 			out := filepath.Join(t.TempDir(), "models.parquet")
-			says(t, c.Exit, "train "+c.Args+" --out "+out, c.Says...)
+			fails(t, c.Exit, c.Code, "train "+c.Args+" --out "+out, c.Says...)
 			if exists(out) != (c.Exit == 0) {
 				t.Fatal("--out must exist after exit 0, and only then")
 			}
@@ -73,7 +75,7 @@ func TestFailedModelsHoldNoPath(t *testing.T) {
 		rows[3].y = 1e200
 		writePoints(t, folder+"/vast", rows)
 
-		says(t, exitSomeFailed, "train "+folder+" --per-file --basis poly2", "5 models failed", `"gap": row 3: column "y"`, "duckdb")
+		fails(t, exitSomeFailed, finding.FailedModel, "train "+folder+" --per-file --basis poly2", "5 models", `"gap": row 3: column "y"`, "duckdb")
 		for _, m := range readModels(t, "models.parquet.rejected").Models {
 			failed := m.Verdict == model.Failed && strings.HasPrefix(m.Message, `"`+m.File.Text+`": `)
 			if failed == (m.File.Text == "good") || strings.Contains(m.Message, folder+"/") {
@@ -87,9 +89,9 @@ func TestLimitsAreRefusedBeforeTraining(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(1, 6000, 6000, 2)
 	writePoints(t, "data", rows, columnOf("many", rows, func(p point) int64 { return p.shop % 1500 }))
-	says(t, exitError, "train data --label many --multiclass ovo", "limit of 1000000 models")
-	says(t, exitError, "train data --label many --by shop --seed 1,2,3", "limit of 20000000 models: check --by")
-	says(t, exitError, "train data --categorical many --basis poly2", "limit of 65536 terms")
+	fails(t, exitError, finding.PastLimit, "train data --label many --multiclass ovo", "1000000 models")
+	fails(t, exitError, finding.PastLimit, "train data --label many --by shop --seed 1,2,3", "20000000 models", "--by")
+	fails(t, exitError, finding.PastLimit, "train data --categorical many --basis poly2", "65536 terms")
 	if got := filesHere(t); got != "data" {
 		t.Errorf("left %s", got)
 	}

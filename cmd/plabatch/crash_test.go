@@ -133,13 +133,13 @@ func TestAKilledRunHoldsNoLockAndResumes(t *testing.T) {
 	writeEndless(t)
 	cmd := start(t, endless)
 	await(func() bool { return journalled(t) == 6 })
-	says(t, exitBusy, endless, "another run")
+	fails(t, exitBusy, noCode, endless, "another run")
 	check(t, cmd.Process.Kill())
 	finish(cmd)
 
 	// A run that finishes nothing new must not lose what the last one saved.
 	check(t, os.Rename("data/5", "aside"))
-	says(t, exitError, endless+" --timeout 50ms", "timed out", "resume")
+	fails(t, exitError, noCode, endless+" --timeout 50ms", "timed out", "resume")
 	check(t, os.Rename("aside", "data/5"))
 	resumes(t, 6)
 }
@@ -147,7 +147,7 @@ func TestAKilledRunHoldsNoLockAndResumes(t *testing.T) {
 func TestATimedOutRunResumes(t *testing.T) {
 	writeEndless(t)
 	for timeout := 20 * time.Millisecond; journalled(t) < 6; timeout *= 2 {
-		says(t, exitError, fmt.Sprint(endless, " --timeout ", timeout), "timed out")
+		fails(t, exitError, noCode, fmt.Sprint(endless, " --timeout ", timeout), "timed out")
 	}
 	resumes(t, 6)
 }

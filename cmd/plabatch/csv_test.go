@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 // csvOf spells the columns that writePoints writes, and town.
@@ -63,7 +65,7 @@ func TestFolderOfColumnarFilesGainsNoRowsFromText(t *testing.T) {
 	writeFile(t, "in/notes.txt", csvOf(rows, town))
 	says(t, 0, "train in", "40 rows", "notes.txt")
 	writeFile(t, "in/a.csv", csvOf(rows, town))
-	says(t, 1, "train in", "a.csv", "name CSV files themselves")
+	fails(t, exitError, finding.BadFile, "train in", "a.csv", "CSV")
 	says(t, 0, "train in/a.arrows in/a.csv --force", "80 rows")
 }
 
@@ -72,13 +74,13 @@ func TestSlipAmongNumbersIsRefused(t *testing.T) {
 	const good = "x,y,label\n1.5,1,0\n2.5,2,1\n3.5,3,1\n"
 	writeFile(t, "in/a.csv", good)
 	writeFile(t, "in/b.csv", good+"about 4,4,NA\n")
-	says(t, 1, "train in/b.csv", `"x"`, `line 5 has "about 4" among numbers`, "--exclude")
-	says(t, 1, "train in", `"x"`, `b.csv", line 5`)
-	says(t, exitSomeFailed, "train in --per-file", "1 model failed", "line 5")
+	fails(t, exitError, finding.BadColumn, "train in/b.csv", `"x"`, "line 5", `"about 4"`, "--exclude")
+	fails(t, exitError, finding.BadColumn, "train in", `"x"`, `b.csv", line 5`)
+	fails(t, exitSomeFailed, finding.FailedModel, "train in --per-file", "1 model", "line 5")
 	says(t, 0, "train in --exclude x", "7 rows")
 
 	writeFile(t, "rows.json", `{"x": 1}`)
-	says(t, 1, "train rows.json", "read_json('rows.json')) TO 'rows.parquet'")
+	fails(t, exitError, finding.BadFile, "train rows.json", "read_json('rows.json')) TO 'rows.parquet'")
 }
 
 func TestChurnExample(t *testing.T) {
@@ -92,6 +94,6 @@ func TestValueSpeltInTwoWaysIsNamed(t *testing.T) {
 		rows := points(1, 40, 1, 2)
 		writeFile(t, "in.csv", csvOf(rows, func(p point) string { return []string{"São Paulo", "Leeds", other}[int(p.x*100)%3] }))
 		says(t, 0, "train in.csv --force", `"town"`, "count as two")
-		says(t, 1, "train in.csv --force --label town", "write them identically")
+		fails(t, exitError, finding.BadLabel, "train in.csv --force --label town", "identically")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 )
@@ -57,7 +58,7 @@ func TestAProofDoesNotReplaceTheAveragedWeights(t *testing.T) {
 		t.Errorf("want an accuracy of %v in\n%s", want, shown)
 	}
 	alterModels(t, "models.parquet", "altered", func(f *model.File) { f.Models()[0].Predictor.Bias += 100 })
-	says(t, exitRejected, "audit altered data", "its evaluation is not what the data gives")
+	fails(t, exitRejected, finding.FalseClaim, "audit altered data", "evaluation")
 
 	for _, single := range []string{"--require separable", "--max-margin", "--rule classic", "--rule pocket"} {
 		if m := trained(t, flags+single)[0]; m.Predictor != nil || m.Verdict != model.Separable {
@@ -152,10 +153,10 @@ func TestTheFallbackServesSmallAndUnseenGroups(t *testing.T) {
 	says(t, 0, "evaluate models.parquet later", "the fallback predicted 30 rows")
 	everyCommand(t, "models.parquet", "data")
 
-	says(t, exitUsage, train+"--shard 0/2", "--fallback", "--shard")
-	says(t, exitUsage, "train data --fallback 50", "--by")
-	says(t, exitError, "merge --disjoint models.parquet --out merged", "--fallback")
-	refused(t, exitRejected, train+"--scale none --margin 1e9 --max-regression 0.1", "label: --max-regression 0.1", "on 220 training rows")
+	fails(t, exitUsage, finding.InvalidOptions, train+"--shard 0/2", "--fallback", "--shard")
+	fails(t, exitUsage, finding.InvalidOptions, "train data --fallback 50", "--by")
+	fails(t, exitError, finding.Mismatch, "merge --disjoint models.parquet --out merged", "--fallback")
+	refused(t, exitRejected, finding.MaxRegression, train+"--scale none --margin 1e9 --max-regression 0.1", "label: --max-regression 0.1", "220 training")
 }
 
 func TestRerunsFollowGroupsInAndOutOfTheFallback(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 func TestDisjointRunsAgreeOnTheirFeatures(t *testing.T) {
@@ -26,9 +28,9 @@ func TestDisjointRunsAgreeOnTheirFeatures(t *testing.T) {
 	}
 	const merge = "merge --disjoint 0.parquet 1.parquet --out models.parquet"
 	trainBoth("")
-	says(t, 1, merge, "train --disjoint")
+	fails(t, exitError, finding.Mismatch, merge, "train --disjoint")
 	trainBoth("--disjoint", "town", "may differ")
 	runLine(t, 0, merge)
 	runLine(t, 0, "audit models.parquet 0.arrows 1.arrows")
-	says(t, 2, "train 0.arrows --by shop --disjoint --fallback 9", "--fallback")
+	fails(t, exitUsage, finding.InvalidOptions, "train 0.arrows --by shop --disjoint --fallback 9", "--fallback")
 }

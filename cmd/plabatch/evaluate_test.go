@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
@@ -254,9 +255,9 @@ func TestPredictStreamsWhatItWrites(t *testing.T) {
 	if check(t, batches.Err()); got.String() != want.String() || strings.Count(got.String(), "label_probabilities") != 12 {
 		t.Errorf("streamed %s, but wrote %s", &got, &want)
 	}
-	says(t, exitUsage, predict+"- --json", "standard output")
+	fails(t, exitUsage, finding.InvalidOptions, predict+"- --json", "standard output")
 	runLine(t, 0, "train shops.arrows --features x,y --by shop")
-	says(t, exitUsage, predict+"file", "--folds")
+	fails(t, exitUsage, finding.InvalidOptions, predict+"file", "--folds")
 }
 
 func TestPredictCountsDriftByColumn(t *testing.T) {
@@ -288,5 +289,5 @@ func TestTheSummarySaysWhatIsAmissAndTheRemedy(t *testing.T) {
 	} {
 		says(t, 0, "train data --force "+flags, phrases...)
 	}
-	says(t, exitRejected, "train data --features x,y --force --holdout-where x>1 --min-accuracy 0.1", "no held-out rows")
+	fails(t, exitRejected, finding.MinAccuracy, "train data --features x,y --force --holdout-where x>1 --min-accuracy 0.1", "no held-out")
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"path/filepath"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 func TestExportLeavesOnlyCurrentClassifiers(t *testing.T) {
@@ -18,7 +20,7 @@ func TestExportLeavesOnlyCurrentClassifiers(t *testing.T) {
 	failFirstModel(t)
 	exports("", "left out 1 classifier with a failed model, such as shop=1/label=1-vs-0", 5)
 	exports("--model xor", "removed 2 outdated files", 3)
-	says(t, 1, "export models.parquet --out onnx --model shop=1/label", "nothing to export")
-	says(t, 1, "export models.parquet --out shops.arrows", "not a directory")
-	says(t, 2, "export models.parquet --out s3://bucket/onnx", "local folder")
+	fails(t, exitError, finding.FailedModel, "export models.parquet --out onnx --model shop=1/label")
+	fails(t, exitError, noCode, "export models.parquet --out shops.arrows", "not a directory")
+	fails(t, exitUsage, finding.InvalidOptions, "export models.parquet --out s3://bucket/onnx", "local")
 }

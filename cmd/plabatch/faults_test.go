@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -28,12 +29,12 @@ func TestNoCommandUsesAModelThatFailsItsChecksum(t *testing.T) {
 			"predict edited data --out out", "evaluate edited data", "show edited", "show edited --json", "report edited --out out",
 			"export edited --out out", "merge edited --out out", "suspects edited data", "train data --warm-start edited --out out",
 		} {
-			says(t, exitError, line, `model "label=1" fails its checksum`)
+			fails(t, exitError, finding.BadModels, line, `"label=1"`, "checksum")
 		}
-		says(t, exitRejected, "audit edited data", "1 false claim")
+		fails(t, exitRejected, finding.FalseClaim, "audit edited data", "1 false")
 	}
 	alterModels(t, "edited", "models.parquet", func(*model.File) {})
-	refused(t, exitError, "train data --max-regression 0.1", "fails its checksum")
+	refused(t, exitError, finding.BadModels, "train data --max-regression 0.1", "checksum")
 	if exists("out") {
 		t.Error("a command wrote its output")
 	}
@@ -136,7 +137,7 @@ func TestNoTwoTermsShareAName(t *testing.T) {
 		"x*y": "--basis poly2", "x*x*y": "--basis poly3", "shop=1": "--categorical shop", "z is missing": "--missing flag",
 	} {
 		writePoints(t, "data", rows, columnOf(name, rows, func(p point) float64 { return p.x - p.y }))
-		says(t, exitError, "train data --missing mean "+flags, fmt.Sprintf("%q", name), "--exclude")
+		fails(t, exitError, finding.BadColumn, "train data --missing mean "+flags, fmt.Sprintf("%q", name), "--exclude")
 	}
 }
 
@@ -169,7 +170,7 @@ func TestKeysAndClassesThatChangeTypeAreMatchedByValue(t *testing.T) {
 			}
 			runLine(t, 0, "audit before "+now)
 			writeFile(t, "models.parquet", readFile(t, "before"))
-			refused(t, exitRejected, "train "+now+flags+"--scale none --margin 1e9 --max-regression 0",
+			refused(t, exitRejected, finding.MaxRegression, "train "+now+flags+"--scale none --margin 1e9 --max-regression 0",
 				fmt.Sprintf("300 training rows, and the previous models' is %.4f", *want.Accuracy))
 			if s := summaryOf(t, 0, "train "+now+flags+"--warm-start before --max-regression 0.1"); len(s.Notes) > 0 {
 				t.Errorf("%s, then %s: %v", before, now, s.Notes)

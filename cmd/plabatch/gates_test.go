@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model/modelfile"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,14 +14,14 @@ import (
 
 // refused runs a command that must leave models.parquet alone, with its results beside it if the
 // exit code promises them.
-func refused(t *testing.T, code int, line string, phrases ...string) {
+func refused(t *testing.T, exit int, code finding.Code, line string, facts ...string) {
 	t.Helper()
 	before := readFile(t, "models.parquet")
-	says(t, code, line, phrases...)
+	fails(t, exit, code, line, facts...)
 	if readFile(t, "models.parquet") != before {
 		t.Errorf("%s replaced the models", line)
 	}
-	if (code == exitRejected || code == exitSomeFailed) && len(readModels(t, "models.parquet.rejected").Models) == 0 {
+	if (exit == exitRejected || exit == exitSomeFailed) && len(readModels(t, "models.parquet.rejected").Models) == 0 {
 		t.Errorf("%s left no results", line)
 	}
 }
@@ -30,7 +31,7 @@ func TestVerdictAndAccuracyGates(t *testing.T) {
 	writePoints(t, "clear", clearPoints(1, 200, 2, 2))
 	writePoints(t, "noisy", points(1, 200, 2, 2))
 	runLine(t, 0, "train clear --by shop --require separable --min-accuracy 1")
-	refused(t, exitRejected, "train noisy --by shop --require separable --quiet", "shop=0/label=1: --require", "shop=1/label=1: --require", "models.parquet.rejected")
+	refused(t, exitRejected, finding.NotSeparable, "train noisy --by shop --require separable --quiet", "shop=0/label=1: --require", "shop=1/label=1: --require", "models.parquet.rejected")
 
 	for flags, rows := range map[string]string{"": "training", "--holdout 0.3": "held-out", "--seed 1,2,3 --rule classic": "training"} {
 		flags = "noisy --features x,y " + flags
@@ -40,7 +41,7 @@ func TestVerdictAndAccuracyGates(t *testing.T) {
 		if rows == "held-out" {
 			accuracy = 1 - float64(m.HoldoutErrors)/float64(m.HoldoutRows)
 		}
-		refused(t, exitRejected, fmt.Sprint("train ", flags, " --min-accuracy ", accuracy+1e-6), "label: --min-accuracy", fmt.Sprintf("its accuracy is %.4f", accuracy), rows+" rows")
+		refused(t, exitRejected, finding.MinAccuracy, fmt.Sprint("train ", flags, " --min-accuracy ", accuracy+1e-6), "label: --min-accuracy", fmt.Sprintf("%.4f", accuracy), rows)
 		if runLine(t, 0, fmt.Sprint("train ", flags, " --min-accuracy ", accuracy)); exists("models.parquet.rejected") {
 			t.Error("an outdated rejection is still there")
 		}
@@ -64,11 +65,11 @@ func TestRegressionGateScoresYesterdayOnToday(t *testing.T) {
 	// A huge margin makes every row update, which learns little.
 	const poor = "tuesday --features y,x --basis poly2 --positive 0 --scale none --margin 1e9 --max-regression "
 	loss := right/400 - trained(t, poor+"0")[0].Evaluation.Accuracy()
-	refused(t, exitRejected, fmt.Sprint("train ", poor, loss-1e-6), fmt.Sprintf("400 training rows, and the previous models' is %.4f", right/400))
-	refused(t, exitRejected, "train "+poor+"0 --holdout 0.3", "held-out rows")
-	refused(t, exitRejected, "train "+poor+"0 --force", "--max-regression 0")
-	refused(t, exitRejected, "train tuesday --features x --basis poly2 --max-regression 1", "cannot be scored")
-	refused(t, exitRejected, "train tuesday --features x,y --scale none --margin 1e9 --max-regression 0", fmt.Sprintf("models' is %.4f", right/400))
+	refused(t, exitRejected, finding.MaxRegression, fmt.Sprint("train ", poor, loss-1e-6), "400 training", fmt.Sprintf("%.4f", right/400))
+	refused(t, exitRejected, finding.MaxRegression, "train "+poor+"0 --holdout 0.3", "held-out")
+	refused(t, exitRejected, finding.MaxRegression, "train "+poor+"0 --force", "--max-regression 0")
+	refused(t, exitRejected, finding.FeaturesChanged, "train tuesday --features x --basis poly2 --max-regression 1", "scored")
+	refused(t, exitRejected, finding.MaxRegression, "train tuesday --features x,y --scale none --margin 1e9 --max-regression 0", fmt.Sprintf("%.4f", right/400))
 	runLine(t, 0, fmt.Sprint("train ", poor, loss))
 }
 
@@ -78,10 +79,10 @@ func TestChangedAutomaticFeaturesNeedConsent(t *testing.T) {
 	writePoints(t, "before", rows)
 	writePoints(t, "after", rows, columnOf("leak", rows, func(p point) int64 { return p.label }))
 	runLine(t, 0, "train before")
-	refused(t, exitRejected, "train after", `new: "leak"`, "--features", "--force")
+	refused(t, exitRejected, finding.FeaturesChanged, "train after", `new: "leak"`, "--features", "--force")
 	runLine(t, 0, "train after --features shop,x,y,z")
 	runLine(t, 0, "train after --force")
-	refused(t, exitRejected, "train before", `gone: "leak"`)
+	refused(t, exitRejected, finding.FeaturesChanged, "train before", `gone: "leak"`)
 }
 
 func TestErrorsLeaveTheModelsAlone(t *testing.T) {
@@ -92,20 +93,20 @@ func TestErrorsLeaveTheModelsAlone(t *testing.T) {
 	writeTable(t, "vast", values("x", 1e300, 1e300), values("label", true, false))
 	runLine(t, 0, "train data")
 	writeFile(t, "data/bad", "PAR1")
-	refused(t, exitError, "train empty", "no rows")
-	refused(t, exitError, "train gaps --missing drop", "no rows are left")
-	refused(t, exitError, "train gaps --missing drop --dry-run", "no rows are left")
-	refused(t, exitError, "train absent", "absent")
-	refused(t, exitError, "train data", "data/bad")
-	refused(t, exitError, "train data/good --timeout 1ns", "timed out")
-	refused(t, exitSomeFailed, "train data --per-file", "bad/label=1")
-	refused(t, exitRejected, "train data --per-file --require separable", "good/label=1")
-	refused(t, exitSomeFailed, "train vast --features x --eta 1e20"+textbook, "overflowed")
+	refused(t, exitError, finding.NoRows, "train empty", `"empty"`)
+	refused(t, exitError, finding.NoRows, "train gaps --missing drop", "dropped")
+	refused(t, exitError, finding.NoRows, "train gaps --missing drop --dry-run", "dropped")
+	refused(t, exitError, noCode, "train absent", "absent")
+	refused(t, exitError, finding.BadFile, "train data", "data/bad")
+	refused(t, exitError, noCode, "train data/good --timeout 1ns", "timed out")
+	refused(t, exitSomeFailed, finding.FailedModel, "train data --per-file", "bad/label=1")
+	refused(t, exitRejected, finding.NotSeparable, "train data --per-file --require separable", "good/label=1")
+	refused(t, exitSomeFailed, finding.FailedModel, "train vast --features x --eta 1e20"+textbook, "overflowed")
 	runLine(t, 0, "audit models.parquet.rejected vast")
 
 	// The output is tried before the input.
-	says(t, exitError, "train absent --out nowhere/models.parquet", "folder does not exist")
-	says(t, exitError, "train absent --out gaps", "not an earlier output")
+	fails(t, exitError, noCode, "train absent --out nowhere/models.parquet", "not exist")
+	fails(t, exitError, noCode, "train absent --out gaps", "earlier output")
 	if s := summaryOf(t, exitError, "train empty"); s.ExitCode != exitError || s.Error == "" {
 		t.Errorf("got %+v", s)
 	}
@@ -139,22 +140,26 @@ func TestTheAlwaysOnGatesNeedForceOnce(t *testing.T) {
 		label(func(p point) int64 { return p.label }),
 	}
 	write("healthy", healthy)
-	for phrase, change := range map[string]func(*columns){
-		`the class "1" has all but vanished: it has 0 of`: func(c *columns) { c.label = label(func(point) int64 { return 0 }) },
-		`the class "0" has all but vanished`:              func(c *columns) { c.label = label(func(p point) int64 { return int64(min(p.x*50, 1)) }) },
-		`the feature "y" is now mostly missing`:           func(c *columns) { c.y = mostly("y", arrow.PrimitiveTypes.Float64, 1) },
-		`the feature "colour" is now mostly missing`:      func(c *columns) { c.colour = mostly("colour", arrow.BinaryTypes.String, "red") },
-		`the feature "y" is utf8 and so a category`:       func(c *columns) { c.y = columnOf("y", rows, func(p point) string { return fmt.Sprint(p.y > 0.5) }) },
-		`the positive class would be "2"`:                 func(c *columns) { c.label = label(func(p point) int64 { return 2 * p.label }) },
-		`its classes are "0", "1", "2"`:                   func(c *columns) { c.label = label(func(p point) int64 { return p.label + int64(p.x+0.01) }) },
+	for _, c := range []struct {
+		code   finding.Code
+		facts  []string
+		change func(*columns)
+	}{
+		{finding.DataChanged, []string{`class "1"`, " 0 of"}, func(c *columns) { c.label = label(func(point) int64 { return 0 }) }},
+		{finding.DataChanged, []string{`class "0"`}, func(c *columns) { c.label = label(func(p point) int64 { return int64(min(p.x*50, 1)) }) }},
+		{finding.DataChanged, []string{`"y"`, "missing"}, func(c *columns) { c.y = mostly("y", arrow.PrimitiveTypes.Float64, 1) }},
+		{finding.DataChanged, []string{`"colour"`, "missing"}, func(c *columns) { c.colour = mostly("colour", arrow.BinaryTypes.String, "red") }},
+		{finding.FeaturesChanged, []string{`"y"`, "utf8"}, func(c *columns) { c.y = columnOf("y", rows, func(p point) string { return fmt.Sprint(p.y > 0.5) }) }},
+		{finding.LabelChanged, []string{"positive", `"2"`}, func(c *columns) { c.label = label(func(p point) int64 { return 2 * p.label }) }},
+		{finding.LabelChanged, []string{`"0", "1", "2"`}, func(c *columns) { c.label = label(func(p point) int64 { return p.label + int64(p.x+0.01) }) }},
 	} {
 		broken := healthy
-		change(&broken)
+		c.change(&broken)
 		write("broken", broken)
 		for _, flags := range []string{"", "--by shop --missing drop", "--by shop --fallback 999 --holdout 0.2"} {
 			flags = " --features x,y,colour --missing mean --epochs 2 --prove off " + flags
 			runLine(t, 0, "train healthy --force"+flags)
-			refused(t, exitRejected, "train broken"+flags, phrase, "--force")
+			refused(t, exitRejected, c.code, "train broken"+flags, append(c.facts, "--force")...)
 			runLine(t, 0, "train broken --force"+flags)
 			runLine(t, 0, "train broken"+flags)
 		}
@@ -165,7 +170,7 @@ func TestNumbersStoredAsTextAreNoCategoryUnlessNamedAsOne(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(1, 100, 1, 2)
 	writePoints(t, "data", rows, columnOf("price", rows, func(p point) string { return fmt.Sprintf("%.2f", p.x) }))
-	says(t, exitError, "train data --features y,price", `"price" holds numbers stored as text`, "--categorical")
+	fails(t, exitError, finding.BadColumn, "train data --features y,price", `"price"`, "text", "--categorical")
 	runLine(t, 0, "train data --features y,price --categorical price")
 }
 
@@ -177,7 +182,7 @@ func TestVanishedGroupsAreNamedAndWeighed(t *testing.T) {
 	const flags = " --features x,y --by shop "
 	for accepting, code := range map[string]int{"": 0, "--max-regression 0.1": 0, "--max-regression 0.09": exitRejected, "--max-regression 0.09 --force": 0} {
 		runLine(t, 0, "train all"+flags)
-		says(t, code, "train fewer"+flags+accepting, `10.0% of the previous training rows have vanished: "shop=4"`)
+		says(t, code, "train fewer"+flags+accepting, "10.0%", `"shop=4"`)
 	}
 }
 
@@ -185,7 +190,7 @@ func TestNewGroupsAreComparedWithTheOneClassifierThatTheyReplace(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writePoints(t, "data", points(1, 600, 3, 2))
 	runLine(t, 0, "train data --features x,y")
-	refused(t, exitRejected, "train data --features x,y --by shop --scale none --margin 1e9 --max-regression 0.1", "on 600 training rows")
+	refused(t, exitRejected, finding.MaxRegression, "train data --features x,y --by shop --scale none --margin 1e9 --max-regression 0.1", "600 training")
 }
 
 // internal/train/gate counts false alarms over many more nights, without training.

@@ -23,6 +23,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/train"
@@ -85,6 +86,52 @@ func says(t testing.TB, code int, line string, phrases ...string) {
 	for _, phrase := range phrases {
 		if !strings.Contains(stderr, phrase) {
 			t.Errorf("%s: said %q, want %q", line, stderr, phrase)
+		}
+	}
+}
+
+// noCode is the code of success, and of errors of the system, of locks and of foreign output files.
+const noCode finding.Code = ""
+
+// rejections are the codes of the findings that fail a gate or an audit.
+var rejections = []finding.Code{
+	finding.NotSeparable, finding.MinAccuracy, finding.MaxRegression,
+	finding.FeaturesChanged, finding.LabelChanged, finding.DataChanged, finding.FalseClaim,
+}
+
+// fails runs a command that must give the exit code and an error with the code, and name some facts on
+// standard error. For one of rejections, the error must be finding.Rejected and --json must list the finding.
+func fails(t testing.TB, exit int, code finding.Code, line string, facts ...string) {
+	t.Helper()
+	args, want := strings.Fields(line), code
+	if slices.Contains(rejections, code) {
+		args, want = append(args, "--json"), finding.Rejected
+	}
+	var out, messages bytes.Buffer
+	err := dispatch(t.Context(), console{&out, &messages}, args)
+	if err != nil {
+		messages.WriteString(printableLines(err.Error()))
+	}
+	if got := exitCode(t.Context(), err); got != exit {
+		t.Fatalf("%s: exit code %d, want %d: %s", line, got, exit, &messages)
+	}
+	if got := finding.CodeOf(err); got != want {
+		t.Errorf("%s: the code is %q, want %q: %v", line, got, want, err)
+	}
+	if code != want {
+		var listed struct {
+			Gates finding.List `json:"failed_gates"`
+			False finding.List `json:"false"`
+		}
+		check(t, json.Unmarshal(out.Bytes(), &listed))
+		found := append(listed.Gates.First, listed.False.First...)
+		if !slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Code == code }) {
+			t.Errorf("%s: no finding has the code %q: %v", line, code, found)
+		}
+	}
+	for _, fact := range facts {
+		if !strings.Contains(messages.String(), fact) {
+			t.Errorf("%s: said %q, want %q", line, &messages, fact)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
+
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
@@ -92,8 +94,8 @@ func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 	writeNoise(t, noiseRows(1, 200))
 	for _, earlier := range []string{"", "--holdout 0.1", "--holdout 0.3 --id town", "--holdout 0.3 --categorical town"} {
 		runLine(t, 0, train+"--force "+earlier)
-		refused(t, exitError, train+warm+"--holdout 0.3", "--warm-start")
-		refused(t, exitError, train+warm+"--holdout-where town>town5 --force", "--warm-start")
+		refused(t, exitError, finding.Mismatch, train+warm+"--holdout 0.3", "--warm-start")
+		refused(t, exitError, finding.Mismatch, train+warm+"--holdout-where town>town5 --force", "--warm-start")
 	}
 	for _, nights := range [][]string{{"--holdout 0.3", "--holdout 0.3", "--holdout 0.2"}, {"--holdout-where town>town3", "--holdout-where town>town6"}} {
 		runLine(t, 0, train+"--force "+nights[0])
@@ -107,7 +109,7 @@ func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 	runLine(t, 0, train+"--force")
 	writeNoise(t, noiseRows(2, 200))
 	runLine(t, 0, train+warm+"--holdout 0.3")
-	refused(t, exitError, train+warm+"--holdout 0.5", "--warm-start")
+	refused(t, exitError, finding.Mismatch, train+warm+"--holdout 0.5", "--warm-start")
 
 	narrowed := noiseRows(3, 200)
 	writeNoise(t, narrowed)
@@ -118,7 +120,7 @@ func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 		}
 	}
 	writeNoise(t, narrowed)
-	refused(t, exitError, train+warm+"--holdout 0.3", "--warm-start")
+	refused(t, exitError, finding.Mismatch, train+warm+"--holdout 0.3", "--warm-start")
 
 	for seed, flags := range []string{"--force", warm + "--holdout 0.2"} { // these rows match only by chance
 		rows := points(uint64(seed), 3000, 20, 2)
@@ -131,7 +133,7 @@ func TestAWarmStartThatHasSeenTheHoldoutIsRefused(t *testing.T) {
 
 	inSamples(t) // older files hold no sample of their rows
 	runLine(t, 0, "train input.parquet --features x,y --warm-start 2/sweep.parquet --out new "+samples[2]["sweep"])
-	says(t, exitError, "train input.parquet --features x,y --warm-start 2/sweep.parquet --label sold --missing drop --holdout 0.5", "--warm-start")
+	fails(t, exitError, finding.Mismatch, "train input.parquet --features x,y --warm-start 2/sweep.parquet --label sold --missing drop --holdout 0.5", "--warm-start")
 }
 
 func TestTheColumnThatPicksTheHoldoutIsNoFeature(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
@@ -189,7 +190,7 @@ func TestClassesBecomeModels(t *testing.T) {
 	if got := trained(t, "data --classes 7,2,1,0 --multiclass ovr"); len(got) != 4 || got[3].Verdict != model.SingleClass || got[3].Bias >= 0 {
 		t.Errorf("a class with no rows gave %+v", got[len(got)-1])
 	}
-	says(t, exitError, "train data --classes 0,1", `the label "2" is not one of the classes`)
+	fails(t, exitError, finding.BadLabel, "train data --classes 0,1", `"2"`)
 }
 
 func TestScalingIsInternal(t *testing.T) {
@@ -251,7 +252,7 @@ func TestMissingPoliciesHoldInEveryCommand(t *testing.T) {
 			if got := readColumns(t, "predictions")["label_prediction"]; !strings.Contains(got, predictions) {
 				t.Errorf("%s: predicted %s", policy, got)
 			}
-			says(t, exitError, "train gaps", `"gaps": row 1: column "x"`, "missing feature: 2")
+			fails(t, exitError, finding.MissingValue, "train gaps", `"gaps": row 1: column "x"`, ": 2)")
 		}
 	}
 }

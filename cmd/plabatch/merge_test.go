@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -24,12 +25,12 @@ func TestMergeGivesASingleRunsFile(t *testing.T) {
 	}
 
 	merged := readFile(t, "merged")
-	says(t, 1, "merge shard0 shard2 --out merged", "missing: 1/3")
-	says(t, 1, "merge shard? shard1 --out merged", "1/3 is repeated")
-	says(t, 1, "merge shard? --out a", "not an earlier output")
-	says(t, 2, "merge shard?", "--out")
+	fails(t, exitError, finding.Mismatch, "merge shard0 shard2 --out merged", "missing: 1/3")
+	fails(t, exitError, finding.Mismatch, "merge shard? shard1 --out merged", "1/3", "repeated")
+	fails(t, exitError, noCode, "merge shard? --out a", "earlier output")
+	fails(t, exitUsage, finding.InvalidOptions, "merge shard?", "--out")
 	runLine(t, 0, "train b a --features x,y --epochs 7 --shard 1/3 --force --out shard1")
-	says(t, 1, "merge shard? --out merged", "epochs is 50 and 7")
+	fails(t, exitError, finding.Mismatch, "merge shard? --out merged", "epochs is 50 and 7")
 	if readFile(t, "merged") != merged {
 		t.Error("a refusal changed the output")
 	}
@@ -42,8 +43,8 @@ func TestMergeDisjointStreams(t *testing.T) {
 		stream, _ := runLine(t, 0, "train part --features x,y --id id --by shop --classes 0,1,2 --out -")
 		writeFile(t, name, stream)
 	}
-	says(t, 1, "merge first second --out merged", "--disjoint")
-	says(t, 1, "merge --disjoint first models.parquet --out merged", `both hold "shop=1"`)
+	fails(t, exitError, finding.Mismatch, "merge first second --out merged", "--disjoint")
+	fails(t, exitError, finding.Mismatch, "merge --disjoint first models.parquet --out merged", `"shop=1"`)
 	runLine(t, 0, "merge --disjoint first second --out merged")
 	got, want := readColumns(t, "merged"), readColumns(t, "models.parquet")
 	for _, column := range []string{"model", "weights", "bias", "verdict"} {
@@ -62,7 +63,7 @@ func failFirstModel(t *testing.T) {
 func TestMergeRejectsFailedModels(t *testing.T) {
 	trainCorners(t, "")
 	failFirstModel(t)
-	says(t, exitSomeFailed, "merge models.parquet --out merged", "1 model failed")
+	fails(t, exitSomeFailed, finding.FailedModel, "merge models.parquet --out merged", "1 model")
 	if exists("merged") || readFile(t, "merged.rejected") != readFile(t, "models.parquet") {
 		t.Error("the results are not in merged.rejected alone")
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
+
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
@@ -12,7 +14,7 @@ func TestNoCommandWritesParquetUnderTheNameOfText(t *testing.T) {
 	before := filesHere(t)
 	for _, command := range []string{"train", "predict models.parquet", "evaluate models.parquet", "suspects models.parquet", "merge"} {
 		for _, name := range []string{"out.csv", "out.TSV", "out.csv.gz", "out.json"} {
-			says(t, 2, command+" shops.arrows --out "+name, "writes Parquet")
+			fails(t, exitUsage, finding.InvalidOptions, command+" shops.arrows --out "+name, "--out", "Parquet")
 		}
 	}
 	if after := filesHere(t); after != before {
@@ -45,7 +47,7 @@ func TestTheGateOnFeaturesSaysWhyOneHasGone(t *testing.T) {
 	writeFile(t, "data.csv", "x,y,label\n1,5,a\n2,7,b\n")
 	runLine(t, 0, "train data.csv")
 	writeFile(t, "data.csv", "x,y,label\n1,,a\n2,,b\n")
-	says(t, exitRejected, "train data.csv", `"y" is left out: all null`)
+	fails(t, exitRejected, finding.FeaturesChanged, "train data.csv", `"y"`, "all null")
 }
 
 func TestNAAmongCodesIsNotDroppedInSilence(t *testing.T) {

@@ -66,8 +66,8 @@ func TestMetricsKeepTheLastSuccess(t *testing.T) {
 func TestMetricsThatCannotBeWritten(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writePoints(t, "data", points(1, 20, 1, 2))
-	says(t, exitError, "train data --metrics nowhere/run.prom", "--metrics", "folder does not exist")
-	says(t, exitError, "train data --metrics data", "--metrics", "not an earlier output")
+	fails(t, exitError, noCode, "train data --metrics nowhere/run.prom", "--metrics", "not exist")
+	fails(t, exitError, noCode, "train data --metrics data", "--metrics", "earlier output")
 	if filesHere(t) != "data" {
 		t.Errorf("left %s", filesHere(t))
 	}
@@ -81,7 +81,7 @@ func TestMetricsThatCannotBeWritten(t *testing.T) {
 	says(t, 0, "train data --metrics run.prom", "--metrics", "another run")
 	check(t, held.Close())
 	defer hold("models.parquet").Close()
-	if says(t, exitBusy, "train data --metrics run.prom", "models.parquet"); exists("run.prom") {
+	if fails(t, exitBusy, noCode, "train data --metrics run.prom", "models.parquet"); exists("run.prom") {
 		t.Error("a run that never started wrote metrics")
 	}
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 func TestPredictGivesBackWhatWasLearnt(t *testing.T) {
@@ -40,16 +42,16 @@ func TestPredictRefusals(t *testing.T) {
 	}
 	writeFile(t, "cut", before["models.parquet"][:2000])
 	const usual = "predict models.parquet shops.arrows "
-	says(t, 2, usual, "--out")
-	says(t, 2, usual+"--out out --workers 0", "--workers")
-	says(t, 2, usual+"--out out --model shop=1/lable=0", "did you mean shop=1/label=0")
-	says(t, 2, usual+"--out out --model label=0 --model label=1", "pick one, or all")
-	says(t, 2, usual+"--out out --ignore-key", "one group")
-	says(t, 1, usual+"--out out --keep nothing", `"nothing"`)
-	says(t, 1, usual+"--out models.parquet", "not an earlier output")
-	says(t, 1, usual+"--out shops.arrows", "not an earlier output")
-	says(t, 1, "predict shops.arrows models.parquet --out out", "not a models file")
-	says(t, 1, "predict cut shops.arrows --out out", `"cut"`)
+	fails(t, exitUsage, finding.InvalidOptions, usual, "--out")
+	fails(t, exitUsage, finding.InvalidOptions, usual+"--out out --workers 0", "--workers")
+	fails(t, exitUsage, finding.InvalidOptions, usual+"--out out --model shop=1/lable=0", "shop=1/label=0")
+	fails(t, exitUsage, finding.InvalidOptions, usual+"--out out --model label=0 --model label=1", "--model", `"shop=1/label"`)
+	fails(t, exitUsage, finding.InvalidOptions, usual+"--out out --ignore-key", "--ignore-key")
+	fails(t, exitError, finding.BadColumn, usual+"--out out --keep nothing", `"nothing"`)
+	fails(t, exitError, noCode, usual+"--out models.parquet", "earlier output")
+	fails(t, exitError, noCode, usual+"--out shops.arrows", "earlier output")
+	fails(t, exitError, finding.BadModels, "predict shops.arrows models.parquet --out out", `"shops.arrows"`, "not a models")
+	fails(t, exitError, finding.BadModels, "predict cut shops.arrows --out out", `"cut"`)
 	for path, content := range before {
 		if readFile(t, path) != content {
 			t.Errorf("%s changed", path)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -62,7 +63,7 @@ func TestUnitsLearnCurves(t *testing.T) {
 	if stdout, _ := runLine(t, 0, "show models.parquet shop=1/label=1-vs-0"); !strings.Contains(stdout, "relu#95") {
 		t.Errorf("show printed %s", stdout)
 	}
-	says(t, 3, "train old.arrows --by shop --missing mean --id id --holdout 0.3 --basis relu --units 1 --max-regression 0.1", "--max-regression")
+	fails(t, exitRejected, finding.MaxRegression, "train old.arrows --by shop --missing mean --id id --holdout 0.3 --basis relu --units 1 --max-regression 0.1", "--max-regression")
 }
 
 func TestUnitsAreTheSameInEveryRun(t *testing.T) {
@@ -85,9 +86,9 @@ func TestDamagedUnitsAreFound(t *testing.T) {
 	writeRings(t, "d.arrows", 1, 200)
 	runLine(t, 0, "train d.arrows --missing mean"+withUnits)
 	for phrase, change := range map[string]func(*model.File){
-		"units do not fit":     func(f *model.File) { f.Units.Weights = f.Units.Weights[1:] },
-		"too large":            func(f *model.File) { f.Units.Weights[0] = 100 },
-		"scaling does not fit": func(f *model.File) { f.Classifiers[0].Transform.Standard = nil },
+		"units do not": func(f *model.File) { f.Units.Weights = f.Units.Weights[1:] },
+		"too large":    func(f *model.File) { f.Units.Weights[0] = 100 },
+		"scaling":      func(f *model.File) { f.Classifiers[0].Transform.Standard = nil },
 		"different rows": func(f *model.File) {
 			first, rest := f.Classifiers[0], *f.Classifiers[0]
 			first.Models, rest.Models, f.Classifiers = first.Models[:1], rest.Models[1:], append(f.Classifiers, &rest)
@@ -96,7 +97,7 @@ func TestDamagedUnitsAreFound(t *testing.T) {
 		},
 	} {
 		alterModels(t, "models.parquet", "bad.parquet", change)
-		says(t, 1, "predict bad.parquet d.arrows --out p.parquet", phrase)
+		fails(t, exitError, finding.BadModels, "predict bad.parquet d.arrows --out p.parquet", phrase)
 	}
 	alterModels(t, "models.parquet", "bad.parquet", func(f *model.File) { f.Classifiers[0].Transform.Standard.Mean[0]++ })
 	runLine(t, 3, "audit bad.parquet d.arrows")
@@ -106,8 +107,8 @@ func TestUnitsAreRefusedWhereTheyCannotWork(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(1, 5000, 1, 2)
 	writePoints(t, "d.arrows", rows, columnOf("town", rows, func(p point) string { return "t" + strconv.Itoa(int(p.x*400)) }))
-	says(t, 2, "train d.arrows --units 1024", "--units needs --basis relu")
-	says(t, 2, "train d.arrows --basis relu --units 0", "--units must be from 1")
-	says(t, 1, "train d.arrows --basis relu --categorical id", "makes every feature dense")
-	says(t, 1, "train d.arrows --basis relu --units 30000", "fewer --units")
+	fails(t, exitUsage, finding.InvalidOptions, "train d.arrows --units 1024", "--units", "--basis relu")
+	fails(t, exitUsage, finding.InvalidOptions, "train d.arrows --basis relu --units 0", "--units", "32768")
+	fails(t, exitError, finding.PastLimit, "train d.arrows --basis relu --categorical id", "--basis relu", "4096")
+	fails(t, exitError, finding.PastLimit, "train d.arrows --basis relu --units 30000", "--units")
 }

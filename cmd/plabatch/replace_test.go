@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
+
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"gonum.org/v1/gonum/floats"
 )
@@ -18,7 +20,7 @@ func TestPredictKeepsItsOutputIfNoRowCanBePredicted(t *testing.T) {
 	writeCorners(t, "unseen", 7, 8)
 	writeTable(t, "missing", values("shop", int64(1)), values("x", math.NaN()), values("y", 1.0))
 	for input, cause := range map[string]string{"unseen": "unseen group", "missing": "missing feature"} {
-		if says(t, exitError, "predict models.parquet "+input+" --out predictions", cause); readFile(t, "predictions") != before {
+		if fails(t, exitError, finding.NoRows, "predict models.parquet "+input+" --out predictions", cause); readFile(t, "predictions") != before {
 			t.Errorf("%s replaced the predictions", input)
 		}
 	}
@@ -35,7 +37,7 @@ func TestMergeRefusesAShardOfOtherData(t *testing.T) {
 			writeFile(t, "shard1", stream)
 			writePoints(t, changed, points(3, 100, 4, 2))
 			runLine(t, 0, train+" --shard 0/2 --out shard0")
-			says(t, exitError, "merge shard0 shard1 --out merged", "different data")
+			fails(t, exitError, finding.Mismatch, "merge shard0 shard1 --out merged", "different data")
 		}
 	}
 }
@@ -46,8 +48,8 @@ func TestTheGateOnFeaturesPassesTheUsersOwnChoices(t *testing.T) {
 	for _, flags := range []string{"", "--exclude z", "--exclude y", "--holdout-where shop=3", "", "--weight x", "--id x", ""} {
 		runLine(t, 0, "train data "+flags)
 	}
-	refused(t, exitRejected, "train data --label shop", "different job", `"label"`)
-	refused(t, exitRejected, "train "+realSet("iris"), "different job")
+	refused(t, exitRejected, finding.FeaturesChanged, "train data --label shop", "job", `"label"`)
+	refused(t, exitRejected, finding.FeaturesChanged, "train "+realSet("iris"), "job")
 }
 
 func TestAVocabularyTooLargeForTheFooterIsStoredBeforeIt(t *testing.T) {

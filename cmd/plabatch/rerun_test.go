@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -126,14 +127,14 @@ func TestUnusablePreviousModels(t *testing.T) {
 	writePoints(t, "data", points(1, 50, 1, 2))
 	runLine(t, 0, "train data")
 	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Models()[0].W[0] = math.Inf(1) })
-	refused(t, exitError, "train data --max-regression 0.1", "not finite")
+	refused(t, exitError, finding.BadModels, "train data --max-regression 0.1", "finite")
 	writeCorners(t, "corners", 1)
-	refused(t, exitRejected, "train corners --exclude xor --positive 1", `gone: "z"`)
+	refused(t, exitRejected, finding.FeaturesChanged, "train corners --exclude xor --positive 1", `gone: "z"`)
 	if s := rerun(t, "train data"); s.Trained != 1 || !strings.Contains(s.Notes[0], "training everything again") {
 		t.Errorf("got %+v", s)
 	}
 	alterModels(t, "models.parquet", "models.parquet", func(f *model.File) { f.Version++ })
-	refused(t, exitError, "train data", "newer", "--force")
+	refused(t, exitError, finding.NewerFormat, "train data", "--force")
 	runLine(t, 0, "train data --force")
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 // textTable returns a header and n lines.
@@ -65,7 +67,7 @@ func TestRowOfNullsGetsAPrediction(t *testing.T) {
 	if got := predictedScores(t, "in.csv"); len(got) != 51 || slices.Index(got, "(null)") != 50 {
 		t.Errorf("under --missing error the scores are %v", got)
 	}
-	says(t, 1, "predict models.parquet three.csv --out p.parquet", "is null")
+	fails(t, exitError, finding.MissingValue, "predict models.parquet three.csv --out p.parquet", `"x"`)
 }
 
 func TestOneRowIsReadAsInTraining(t *testing.T) {
@@ -164,13 +166,13 @@ func TestAnotherNumberFormatIsReadOrRefused(t *testing.T) {
 	runLine(t, 0, "train in")
 	scores := predictedScores(t, "in")
 	wantScores(t, "pay,rate\n1500.0,0.5\n1500,5\n", scores[0], scores[60])
-	for content, want := range map[string]string{
-		"pay\trate\n1.500\t1\n2.5\t1\n": `line 3 has "2.5", but in training the column had the decimal comma format`,
-		"pay,rate\n1.500,1\n":           `line 2 has "1.500", and nothing shows`,
-		"pay,rate\nnone,1\n":            `line 2 has "none", which is not a number`,
+	for content, want := range map[string][]string{
+		"pay\trate\n1.500\t1\n2.5\t1\n": {"line 3", `"2.5"`, "decimal comma"},
+		"pay,rate\n1.500,1\n":           {"line 2", `"1.500"`, "thousands"},
+		"pay,rate\nnone,1\n":            {"line 2", `"none"`, "not a number"},
 	} {
 		writeFile(t, "new.csv", content)
-		says(t, 1, "predict models.parquet new.csv --out p.parquet", `"pay"`, want)
+		fails(t, exitError, finding.BadColumn, "predict models.parquet new.csv --out p.parquet", append(want, `"pay"`)...)
 	}
 }
 
@@ -216,7 +218,7 @@ func TestKeysAndIDsStayAsWritten(t *testing.T) {
 			t.Errorf("%s is kept as %.60s, want %s", column, got, want)
 		}
 	}
-	says(t, 1, "train in.csv --by version --where version>1", "ordered only as text")
+	fails(t, exitError, finding.BadColumn, "train in.csv --by version --where version>1", `"version"`, "ordered")
 }
 
 func TestQuotesOfOtherWritersAreRefusedWithTheCause(t *testing.T) {
@@ -228,7 +230,7 @@ func TestQuotesOfOtherWritersAreRefusedWithTheCause(t *testing.T) {
 		"x,note,label\n" + `1,"5\", wide",0` + "\n":                          "backslash",
 	} {
 		writeFile(t, "in.csv", content)
-		says(t, 1, "train in.csv", "line 2", want)
+		fails(t, exitError, finding.BadFile, "train in.csv", "line 2", want)
 	}
 }
 
@@ -239,11 +241,11 @@ func TestLabelsThatAreNoClasses(t *testing.T) {
 	}
 	writeFile(t, "a.csv", labelled("low", "high", "NULL"))
 	writeFile(t, "b.csv", labelled("low.", "high."))
-	says(t, 1, "train a.csv b.csv", `"high."`, "full stop")
+	fails(t, exitError, finding.BadLabel, "train a.csv b.csv", `"high."`, `"high"`)
 	if s := summaryOf(t, 0, "train a.csv"); s.Dropped != 20 || len(s.Columns.Labels[0].Values) != 2 {
 		t.Errorf("dropped %d rows, and the classes are %q", s.Dropped, s.Columns.Labels[0].Values)
 	}
-	says(t, 1, "evaluate models.parquet b.csv", `no row's "label"`, `"low"`)
+	fails(t, exitError, finding.BadLabel, "evaluate models.parquet b.csv", `"label"`, `"low"`)
 	runLine(t, 0, "evaluate models.parquet a.csv b.csv")
 }
 
@@ -311,7 +313,7 @@ func TestNumericIDsAreNoFeatures(t *testing.T) {
 
 	// Models that used an ID are replaced only with consent.
 	runLine(t, 0, "train in.arrows --features price,pay,seen,paid,store_id,x,lfd"+quick)
-	refused(t, exitRejected, "train in.arrows"+quick, `"lfd" is left out`, "look like an ID", "--force")
+	refused(t, exitRejected, finding.FeaturesChanged, "train in.arrows"+quick, `"lfd"`, "an ID", "--force")
 	says(t, 0, "train in.arrows --force"+quick, "lfd", "--id")
 	runLine(t, 0, "train in.arrows"+quick)
 }

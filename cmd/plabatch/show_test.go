@@ -35,8 +35,8 @@ func TestShowTableAndModel(t *testing.T) {
 			}
 		}
 	}
-	says(t, 2, "show models.parquet shop=2/xor=ture", "did you mean shop=2/xor=true")
-	says(t, 2, "show models.parquet --verdict good", "likely-non-separable")
+	fails(t, exitUsage, finding.InvalidOptions, "show models.parquet shop=2/xor=ture", "shop=2/xor=true")
+	fails(t, exitUsage, finding.InvalidOptions, "show models.parquet --verdict good", "likely-non-separable")
 }
 
 func TestShowJSON(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
+
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
@@ -30,7 +32,7 @@ func TestAColumnOfEntriesThatGoesEmptyFailsAGate(t *testing.T) {
 		writePoints(t, "full", rows, typedColumn(t, "v", form.kind, rows, func(p point) any { return form.cell(1, p.shop) }))
 		writePoints(t, "empty", rows, typedColumn(t, "v", form.kind, rows, func(p point) any { return form.cell(map[bool]int{true: 1}[p == rows[0]], p.shop) }))
 		runLine(t, 0, "train full --force --features x,v "+form.flags)
-		refused(t, exitRejected, "train empty --features x,v "+form.flags, `the feature "v" is now mostly missing`)
+		refused(t, exitRejected, finding.DataChanged, "train empty --features x,v "+form.flags, `"v"`, "missing")
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 )
@@ -150,7 +151,7 @@ func TestEveryCommandWorksOnSparseModels(t *testing.T) {
 		writeDocuments(t, "data", append(rows[30:], documents(2, 30, 3, 3, 1500)...))
 		if !strings.Contains(flags, "--holdout") {
 			before := metricsOf(t, "models.parquet data")
-			refused(t, exitRejected, train+" --scale none --margin 1e9 --max-regression 0", fmt.Sprintf("600 training rows, and the previous models' is %.4f", *before.Accuracy))
+			refused(t, exitRejected, finding.MaxRegression, train+" --scale none --margin 1e9 --max-regression 0", "600 training", fmt.Sprintf("%.4f", *before.Accuracy))
 		}
 		cold, warm := summaryOf(t, 0, train+" --out cold"), summaryOf(t, 0, train+" --warm-start models.parquet")
 		if warm.Updates > cold.Updates*2/3 {
@@ -186,6 +187,6 @@ func TestWhatNeedsDenseRowsIsRefusedWithTheReason(t *testing.T) {
 		rows[i] = int64(i)
 	}
 	writeTable(t, "data", values("word", rows...), columnOf("label", rows, func(i int64) bool { return i%2 == 0 }))
-	says(t, exitError, "train data --categorical word --basis poly2", `"word"`, "limit of 65536", "--basis")
-	says(t, exitError, "train data --categorical word --init random", `"word"`, "limit of 65536", "--init random")
+	fails(t, exitError, finding.PastLimit, "train data --categorical word --basis poly2", `"word"`, "65536", "--basis")
+	fails(t, exitError, finding.PastLimit, "train data --categorical word --init random", `"word"`, "65536", "--init random")
 }

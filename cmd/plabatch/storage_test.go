@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"plabatch/internal/diagnose/finding"
+
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
@@ -28,7 +30,7 @@ func TestOnlyLiveFilesOfADeltaTableAreTrainedOn(t *testing.T) {
 			t.Errorf("%s: got %+v", input, models[0])
 		}
 	}
-	says(t, 1, "train t/new.parquet t/old.parquet", "old.parquet", "Delta table")
+	fails(t, exitError, finding.InvalidOptions, "train t/new.parquet t/old.parquet", "old.parquet", "Delta")
 	runLine(t, 0, "train t --out t/models.parquet")
 	runLine(t, 0, "audit t/models.parquet t")
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
@@ -123,13 +124,13 @@ func TestSuspectsOutput(t *testing.T) {
 		}
 	}
 
-	says(t, exitUsage, line+"--top 0", "--top must be from 1")
+	fails(t, exitUsage, finding.InvalidOptions, line+"--top 0", "--top")
 	before := readFile(t, "models.parquet")
 	if runLine(t, exitError, line+"--out models.parquet"); readFile(t, "models.parquet") != before {
 		t.Error("--out replaced the models")
 	}
 	writePoints(t, "lone", rows[:1])
-	says(t, exitError, "suspects models.parquet lone", "nothing to check")
+	fails(t, exitError, finding.NoRows, "suspects models.parquet lone", "others")
 }
 
 func TestSuspectsUseTheModelsBasis(t *testing.T) {
@@ -180,7 +181,7 @@ func TestLeaksAreNamedKeptAndAudited(t *testing.T) {
 	for _, mode := range []string{"drop", "mean", "flag"} {
 		train := "train data --features x,y,refund --out " + mode + " --missing " + mode
 		for range 2 { // the second run reuses the models
-			if found := summaryOf(t, 0, train).Suspicious.First; len(found) == 0 || !strings.Contains(found[0].Reason, counts) {
+			if found := summaryOf(t, 0, train).Suspicious.First; len(found) == 0 || found[0].Code != finding.Leak || !strings.Contains(found[0].Reason, counts) {
 				t.Errorf("--missing %s: got %v, want %s", mode, found, counts)
 			}
 		}
@@ -188,7 +189,7 @@ func TestLeaksAreNamedKeptAndAudited(t *testing.T) {
 		runLine(t, 0, "audit "+mode+" data")
 	}
 	alterModels(t, "mean", "hidden", func(f *model.File) { f.Classifiers[0].Profile.Leaks = nil })
-	says(t, exitRejected, "audit hidden data", "its profile is not what the data gives")
+	fails(t, exitRejected, finding.FalseClaim, "audit hidden data", "profile")
 }
 
 func TestPredictionsGiveTheStoredLogLoss(t *testing.T) {

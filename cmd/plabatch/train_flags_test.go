@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 func TestUsageErrors(t *testing.T) {
@@ -18,11 +20,11 @@ func TestUsageErrors(t *testing.T) {
 		"--positive a --multiclass ovo", "--out - --json", "--max-regression 0 --out -",
 	} {
 		name, _, _ := strings.Cut(strings.Fields(flags)[0], "=")
-		says(t, exitUsage, "train data "+flags, name)
+		fails(t, exitUsage, finding.InvalidOptions, "train data "+flags, name)
 	}
-	says(t, exitUsage, "train", "INPUT")
-	says(t, exitUsage, "trian data", "did you mean train")
-	says(t, exitUsage, "", "name a command")
+	fails(t, exitUsage, finding.InvalidOptions, "train", "INPUT")
+	fails(t, exitUsage, finding.InvalidOptions, "trian data", "train?")
+	fails(t, exitUsage, finding.InvalidOptions, "", "a command")
 	if filesHere(t) != "" {
 		t.Errorf("left %s", filesHere(t))
 	}

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"plabatch/internal/diagnose/finding"
 )
 
 func unusualFile(name string) string {
@@ -20,7 +22,7 @@ func TestUnusualColumnsAreIgnoredAndListed(t *testing.T) {
 			t.Errorf("%s gives the features %v", name, features)
 		}
 	}
-	says(t, 1, "predict models.parquet --out kept.parquet --keep odd "+unusualFile("int128.arrow"), `"odd"`, "128 bits")
+	fails(t, exitError, finding.BadColumn, "predict models.parquet --out kept.parquet --keep odd "+unusualFile("int128.arrow"), `"odd"`, "128 bits")
 }
 
 func TestKeepUnusualColumns(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 )
 
@@ -84,7 +85,7 @@ func TestEveryVersionPredictsAuditsAndMergesAsItDid(t *testing.T) {
 func TestShardsOfTwoVersionsAreNotMerged(t *testing.T) {
 	inSamples(t)
 	runLine(t, 0, "train input.parquet --features x,y --shard 1/2 --out new "+samples[1]["sweep"])
-	says(t, exitError, "merge 1/shard-0.parquet new --out merged", "format versions are 1 and 3")
+	fails(t, exitError, finding.Mismatch, "merge 1/shard-0.parquet new --out merged", "versions", "1 and 3")
 }
 
 func TestAnUpgradeThatWouldSwitchToPairsIsStoppedOnce(t *testing.T) {
@@ -92,12 +93,12 @@ func TestAnUpgradeThatWouldSwitchToPairsIsStoppedOnce(t *testing.T) {
 	train := "train input.parquet --features x,y " + samples[1]["sweep"]
 	old := readFile(t, "1/sweep.parquet")
 	writeFile(t, "models.parquet", old)
-	refused(t, exitRejected, train, "size: --multiclass auto gives ovo", "--multiclass ovr", "--force")
+	refused(t, exitRejected, finding.LabelChanged, train, "size: --multiclass auto", "ovo", "--multiclass ovr", "--force")
 	runLine(t, 0, train+" --force")
 	runLine(t, 0, train)
 
 	writeFile(t, "models.parquet", old)
-	refused(t, exitRejected, train+" --multiclass ovr --margin 1e9 --scale none --max-regression 0", "the previous models' is")
+	refused(t, exitRejected, finding.MaxRegression, train+" --multiclass ovr --margin 1e9 --scale none --max-regression 0", "accuracy")
 	s := summaryOf(t, 0, train+" --multiclass ovr --margin 0 --max-regression 0.1 --warm-start models.parquet")
 	if s.Reused != 0 || readModels(t, "models.parquet").Version != model.FormatVersion {
 		t.Errorf("reused %d models of an older format", s.Reused)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -31,8 +32,8 @@ func TestWarmStartGoesOnWhereItLeftOff(t *testing.T) {
 	l.start = append(slices.Clone(first.W), first.Bias)
 	l.check(t, readModels(t, "models.parquet").Models[0], perceptron.Classic, "the second run")
 	runLine(t, 0, "audit models.parquet data")
-	says(t, exitError, "train data --warm-start nowhere", "--warm-start", "nowhere")
-	says(t, exitError, "train data --warm-start data", "not a models file")
+	fails(t, exitError, noCode, "train data --warm-start nowhere", "--warm-start", "nowhere")
+	fails(t, exitError, finding.BadModels, "train data --warm-start data", "--warm-start", "not a models")
 }
 
 // A start that separates the rows needs no update, if it is matched and converted rightly.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -81,7 +82,7 @@ func TestTextBecomesACategoryIfItsValuesSuitOne(t *testing.T) {
 	wantEqual(t, []int{in.Columns.Features[0].Width(), in.Columns.Features[1].Width(), len(in.Warnings)}, []int{2, rows, 1})
 	wantEqual(t, strings.Contains(in.Warnings[0], `"6" is unique`), true)
 	_, _, err := tryLoad(t, files, Request{Features: names("[6]")})
-	wantError(t, err, "no features", `"6" was left out`, "--categorical")
+	wantError(t, err, finding.BadColumn, "no features", `"6"`, "--categorical")
 }
 
 func TestAutomaticTextFailsNoFile(t *testing.T) {
@@ -100,7 +101,7 @@ func TestCategoricalGlobsTakeOnlyText(t *testing.T) {
 	in, _ := load(t, files, Request{Categorical: names("c*")})
 	wantEqual(t, in.Columns.FeatureNames(), names("c0=a", "c0=b", "c1", "c2=u"))
 	_, _, err := tryLoad(t, files, Request{Categorical: names("*1")})
-	wantError(t, err, "name them one by one")
+	wantError(t, err, finding.BadColumn, "--categorical", `"*1"`, "glob")
 }
 
 func TestWhatANullCategoryIs(t *testing.T) {
@@ -122,7 +123,7 @@ func TestTwoFeaturesOfOneNameAreRefused(t *testing.T) {
 	} {
 		r := Request{Features: names("x", other.name, name), FlagMissing: true}
 		_, _, err := tryLoad(t, single(t, asParquet()(numbered(other, col(name, f32, `[1, 2]`)))), r)
-		wantError(t, err, fmt.Sprintf("two features would have the name %q", name))
+		wantError(t, err, finding.BadColumn, "two", fmt.Sprintf("%q", name))
 		r.Features[2] += "2"
 		load(t, single(t, asParquet()(numbered(other, col(name+"2", f32, `[1, 2]`)))), r)
 	}

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/short"
 	"plabatch/internal/store"
@@ -38,7 +40,8 @@ func survive(t *testing.T, path string, content []byte) {
 			err = streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Keep: names("*")}, func(*Batch) error { return nil })
 		}
 		if err != nil {
-			wantError(t, err, path)
+			// Damage can pass for a wrong value or column, so any code will do.
+			wantError(t, err, cmp.Or(finding.CodeOf(err), finding.BadFile), path)
 		}
 	}
 	if used := allocated() - before; used > 192<<20 {
@@ -85,12 +88,12 @@ func TestChecksumsAreVerified(t *testing.T) {
 	content[bytes.Index(content, []byte("row number 0077"))] = 'R'
 	files := single(t, content)
 	_, _, err := tryLoad(t, files, Request{ID: "id"})
-	wantError(t, err, "data.parquet", `"id"`, "checksum")
+	wantError(t, err, finding.BadFile, "data.parquet", `"id"`, "checksum")
 
 	reader := must(files[0].Open(t.Context()))
 	defer reader.Close()
 	_, err = columnar.CheckParquet(reader)
-	wantError(t, err, "checksum")
+	wantError(t, err, finding.BadFile, "checksum")
 }
 
 func TestOwnPanicIsNotCalledDamage(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/store"
 )
 
@@ -114,7 +115,7 @@ func TestDeltaPartitionHasTheLogsValueAndTheSchemasType(t *testing.T) {
 	wantCells(t, got.X, 3, 3, 4, 4, nan, nan)
 	wantEqual(t, keptOf(t, files, in, "k"), names("[[3 3]] []", "[[4 4]] []", "[[(null) (null)]] [0 1]"))
 	_, _, err := tryLoad(t, partitioned("long", "3", "four", ""), Request{})
-	wantError(t, err, `"four" is not a value of type int64`)
+	wantError(t, err, finding.BadColumn, `"four"`, "int64")
 }
 
 func TestWidenedColumnsOfADeltaTable(t *testing.T) {

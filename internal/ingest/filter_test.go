@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 )
 
 var (
@@ -64,21 +65,21 @@ func TestConditionsAreReadInTheColumnsType(t *testing.T) {
 
 func TestWrongConditions(t *testing.T) {
 	files := folder(t, map[string][]byte{"day=20131101/a.parquet": asParquet()(numbered(col("v", arrow.ListOf(f32), `[[1], [2]]`), col("town", text, `["a", "b"]`)))})
-	for condition, words := range map[string]string{
-		"x":                  "not of the form",
-		"x >":                "not of the form",
-		"x => 1":             "no column",
-		"twon = a":           `did you mean "town"`,
-		"x < soon":           `"soon" is not a value of its type, float64`,
-		"label = 2013-11-01": "not a value of its type, int8",
-		"v = 1":              "cannot be compared",
-		"x > 5":              `no rows match --where "x > 5"`,
-		"day = 1":            "no rows match",
-		"day >= 2013-11-01":  "have no order",
-		"town != a and x<1":  "joins two conditions",
+	for condition, want := range map[string]failure{
+		"x":                  {finding.InvalidOptions, "COL OP VALUE"},
+		"x >":                {finding.InvalidOptions, "COL OP VALUE"},
+		"x => 1":             {finding.BadColumn, `"x ="`},
+		"twon = a":           {finding.BadColumn, `"town"?`},
+		"x < soon":           {finding.BadColumn, `"soon"`},
+		"label = 2013-11-01": {finding.BadColumn, "int8"},
+		"v = 1":              {finding.BadColumn, "compared"},
+		"x > 5":              {finding.NoRows, `--where "x > 5"`},
+		"day = 1":            {finding.NoRows, `--where "day = 1"`},
+		"day >= 2013-11-01":  {finding.BadColumn, "order"},
+		"town != a and x<1":  {finding.InvalidOptions, "joins"},
 	} {
 		_, _, err := tryLoad(t, files, Request{Where: names(condition)})
-		wantError(t, err, words)
+		wantError(t, err, want.code, want.fact)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 )
@@ -175,11 +176,18 @@ func wantEqual[T any](t *testing.T, got, want T) {
 	}
 }
 
-func wantError(t *testing.T, err error, words ...string) {
+// wantError checks the code of an error, and the facts that it must name.
+func wantError(t *testing.T, err error, code finding.Code, facts ...string) {
 	t.Helper()
-	if err == nil || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
-		t.Errorf("got the error %v, want one with %q", err, words)
+	if err == nil || finding.CodeOf(err) != code || slices.ContainsFunc(facts, func(fact string) bool { return !strings.Contains(err.Error(), fact) }) {
+		t.Errorf("got the error %v with the code %q, want %q with %q", err, finding.CodeOf(err), code, facts)
 	}
+}
+
+// failure is the code of an expected error, and a fact that it must name.
+type failure struct {
+	code finding.Code
+	fact string
 }
 
 func keysOf(groups dataset.Groups) (keys []string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/short"
 	"plabatch/internal/store"
 )
@@ -200,7 +201,7 @@ func TestLargeChunksAreSharedAndLargePagesStreamed(t *testing.T) {
 func TestRaggedRowIsNamedThoughTheTotalFits(t *testing.T) {
 	batch, _ := longVectors(2200, func(row int) int { return 501 + map[int]int{3: -501, 2000: 500}[row] })
 	_, _, err := tryLoad(t, single(t, asParquet(parquet.WithDataPageSize(1<<16))(batch)), Request{})
-	wantError(t, err, "data.parquet", "row 2000", `"v"`, "length 1001")
+	wantError(t, err, finding.BadValue, "data.parquet", "row 2000", `"v"`, "length 1001")
 }
 
 func TestVectors(t *testing.T) {
@@ -215,14 +216,14 @@ func TestVectors(t *testing.T) {
 				`[null, {"type": 0, "size": 3, "indices": [2], "values": [5]}, {"type": 1, "values": [1, 2, 3]}]`)))), Request{})
 			wantCells(t, got.X, nan, nan, nan, 0, 0, 5, 1, 2, 3)
 
-			for words, bad := range map[string]column{
-				"row 1, column \"v\": the vector has length 0": col("v", arrow.ListOf(f64), `[[1], [], [2]]`),
-				"null or empty": col("v", arrow.ListOf(f64), `[null, [], null]`),
-				"malformed":     col("v", spark, `[null, null, {"type": 0, "size": 3, "indices": [3], "values": [5]}]`),
-				"2000000000":    col("v", spark, `[null, null, {"type": 0, "size": 2000000000, "indices": [], "values": []}]`),
+			for want, bad := range map[failure]column{
+				{finding.BadValue, `row 1, column "v"`}: col("v", arrow.ListOf(f64), `[[1], [], [2]]`),
+				{finding.BadColumn, "empty"}:            col("v", arrow.ListOf(f64), `[null, [], null]`),
+				{finding.BadValue, "Spark"}:             col("v", spark, `[null, null, {"type": 0, "size": 3, "indices": [3], "values": [5]}]`),
+				{finding.PastLimit, "2000000000"}:       col("v", spark, `[null, null, {"type": 0, "size": 2000000000, "indices": [], "values": []}]`),
 			} {
 				_, _, err := tryLoad(t, single(t, write(record(label, bad))), Request{})
-				wantError(t, err, words)
+				wantError(t, err, want.code, want.fact)
 			}
 		})
 	}

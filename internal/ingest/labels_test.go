@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 )
 
 func TestMarksOfNoLabel(t *testing.T) {
@@ -54,8 +55,8 @@ func TestAListOfZerosAndOnesIsThatManyLabels(t *testing.T) {
 
 	for lists, words := range map[string]string{`[[0, 1], [1, 7], [0, 0]]`: "holds 7", `[[0, 1], [1], [0, 0]]`: "length 1"} {
 		_, _, err := tryLoad(t, single(t, table(x, col("label", arrow.ListOf(i64), lists))), Request{})
-		wantError(t, err, `row 1, column "label"`, words, "0 or 1 for each tag")
+		wantError(t, err, finding.BadValue, `row 1, column "label"`, words, "tag")
 	}
 	_, _, err := tryLoad(t, files, Request{Labels: names("y"), Classes: names("0", "1")})
-	wantError(t, err, "--classes")
+	wantError(t, err, finding.InvalidOptions, "--classes")
 }

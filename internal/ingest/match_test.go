@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/store"
 )
 
@@ -71,7 +72,7 @@ func TestValuesThatDoNotMatch(t *testing.T) {
 	}
 	codes := formatted(t, nil, "007", "7")
 	_, err := stream(codes, formatted(t, i64, "7", "7"))
-	wantError(t, err, `row 0, column "c"`, `"007", "7"`)
+	wantError(t, err, finding.BadValue, `row 0, column "c"`, `"007", "7"`)
 	wantEqual(t, must(stream(codes, formatted(t, nil, "7", "07"))), 1)
 	wantEqual(t, must(stream(formatted(t, nil, "1.1", "1.2"), formatted(t, nil, "1.1", "1.10"))), 1)
 	wantEqual(t, must(stream(formatted(t, nil, "7", "8"), formatted(t, text, `"7"`, `"007"`))), 1)

@@ -60,25 +60,25 @@ func TestRoles(t *testing.T) {
 
 func TestWrongRoles(t *testing.T) {
 	files, y := people(t), names("y0")
-	for words, r := range map[string]Request{
-		`no column "label"; the columns are "Age "`: {},
-		`no column "twon"; did you mean "town"?`:    {Labels: y, By: names("twon")},
-		`--exclude: there is no column "z*"`:        {Labels: y, Exclude: names("z*")},
-		`both --label and --features`:               {Labels: y, Features: y},
-		`date32, cannot be a feature; see`:          {Labels: y, Features: names("day")},
-		`utf8, cannot be a weight`:                  {Labels: y, Weight: "town"},
-		`takes one column`:                          {Labels: y, ID: "*"},
-		`no features`:                               {Labels: y, Exclude: names("*")},
-		`row 2, column "y1": the weight is null`:    {Labels: y, Weight: "y1"},
+	for want, r := range map[failure]Request{
+		{finding.BadColumn, `"label"; the columns are "Age "`}: {},
+		{finding.BadColumn, `"twon"; did you mean "town"`}:     {Labels: y, By: names("twon")},
+		{finding.BadColumn, `"z*"`}:                            {Labels: y, Exclude: names("z*")},
+		{finding.BadColumn, "--label and --features"}:          {Labels: y, Features: y},
+		{finding.BadColumn, "date32"}:                          {Labels: y, Features: names("day")},
+		{finding.BadColumn, "utf8"}:                            {Labels: y, Weight: "town"},
+		{finding.BadColumn, "--id"}:                            {Labels: y, ID: "*"},
+		{finding.BadColumn, "no features"}:                     {Labels: y, Exclude: names("*")},
+		{finding.BadValue, `row 2, column "y1"`}:               {Labels: y, Weight: "y1"},
 	} {
 		_, _, err := tryLoad(t, files, r)
-		wantError(t, err, words, "a.parquet")
+		wantError(t, err, want.code, want.fact, "a.parquet")
 	}
 	twins := single(t, table(col("x", f64, `[-1]`), col("Label", i8, `[1]`), col("LABEL", i8, `[1]`)))
 	_, _, err := tryLoad(t, twins, Request{})
-	wantError(t, err, "more than one column")
+	wantError(t, err, finding.BadColumn, `"Label"`, `"LABEL"`)
 	_, _, err = tryLoad(t, twins, Request{Labels: names("Label"), Weight: "x"})
-	wantError(t, err, "the weight is -1")
+	wantError(t, err, finding.BadValue, "weight", "-1")
 }
 
 func TestClassesSortByValueAndMatchByValue(t *testing.T) {
@@ -113,22 +113,23 @@ func TestClassesSortByValueAndMatchByValue(t *testing.T) {
 func TestDoubtfulLabels(t *testing.T) {
 	for _, c := range []struct {
 		label column
+		code  finding.Code
 		words string // empty if the label is fine
 	}{
-		{col("label", text, `["yes", "Yes ", "no"]`), `"Yes " and "yes"`},
-		{col("label", f64, counting(10, 10, ".5")), "measurement"},
-		{col("label", f64, counting(1000, 50, ".5")), "measurement"},
-		{col("label", i64, counting(100, 100, "")), "measurement"},
-		{col("label", i64, counting(20000, feature.MaxClasses+1, "")), "limit of 4096 classes"},
-		{col("label", i64, `[null, null]`), "null in every row"},
-		{col("label", f64, counting(100, 10, ".5")), ""},
-		{col("label", i64, counting(1000, 100, "")), ""},
-		{col("label", i64, counting(4, 4, "")), ""},
+		{col("label", text, `["yes", "Yes ", "no"]`), finding.BadLabel, `"Yes " and "yes"`},
+		{col("label", f64, counting(10, 10, ".5")), finding.BadLabel, "measurement"},
+		{col("label", f64, counting(1000, 50, ".5")), finding.BadLabel, "measurement"},
+		{col("label", i64, counting(100, 100, "")), finding.BadLabel, "measurement"},
+		{col("label", i64, counting(20000, feature.MaxClasses+1, "")), finding.PastLimit, "4096"},
+		{col("label", i64, `[null, null]`), finding.BadLabel, "null"},
+		{col("label", f64, counting(100, 10, ".5")), "", ""},
+		{col("label", i64, counting(1000, 100, "")), "", ""},
+		{col("label", i64, counting(4, 4, "")), "", ""},
 	} {
 		for _, perFile := range []bool{false, true} {
 			files := single(t, table(col("x", f64, counting(c.label.values.Len(), 2, "")), c.label))
 			if _, err := InferSchema(t.Context(), pool, dirty{}, files, Request{PerFile: perFile}); c.words != "" || err != nil {
-				wantError(t, err, c.words, "label")
+				wantError(t, err, c.code, c.words, "label")
 				wantEqual(t, c.words != "", true)
 			}
 		}
@@ -142,9 +143,9 @@ func TestFixedClasses(t *testing.T) {
 	wantEqual(t, got.Labels[0], []uint16{1, dataset.NoClass, 0})
 
 	_, _, err := tryLoad(t, files, Request{Classes: names("2", "3")})
-	wantError(t, err, "data.parquet", "row 2", `"1"`)
+	wantError(t, err, finding.BadLabel, "data.parquet", "row 2", `"1"`)
 	_, _, err = tryLoad(t, files, Request{Classes: names("2", "yes")})
-	wantError(t, err, `"yes" is not a value`)
+	wantError(t, err, finding.InvalidOptions, "--classes", `"yes"`)
 }
 
 func TestManyFilesPooled(t *testing.T) {
@@ -172,7 +173,7 @@ func TestManyFilesPooled(t *testing.T) {
 
 	files[4].Named = true
 	_, _, err := tryLoad(t, files, Request{})
-	wantError(t, err, "models.parquet", "not data")
+	wantError(t, err, finding.BadFile, "models.parquet", "models file")
 }
 
 func TestOneBadFile(t *testing.T) {
@@ -181,27 +182,28 @@ func TestOneBadFile(t *testing.T) {
 	stream := asStream()(record(a, b, label))
 	for name, c := range map[string]struct {
 		content []byte
+		code    finding.Code
 		words   string
 	}{
-		"cut.parquet":     {good[:len(good)-9], "cut short"},
-		"cut.arrows":      {stream[:len(stream)-8], "cut short"},
-		"twice.arrows":    {append(stream[:len(stream):len(stream)], stream...), "more bytes follow"},
-		"empty.parquet":   {nil, "empty"},
-		"table.bin":       {[]byte{1, 2, 3}, "not Parquet"},
-		"lacks.parquet":   {table(a, label), `no column "b"`},
-		"nolabel.parquet": {table(a, b), `no column "label"`},
-		"text.parquet":    {table(a, col("b", text, `["3", "4"]`), label), "utf8"},
-		"vector.parquet":  {table(a, col("b", arrow.ListOf(f32), `[[3], [4]]`), label), "vectors"},
+		"cut.parquet":     {good[:len(good)-9], finding.BadFile, "cut short"},
+		"cut.arrows":      {stream[:len(stream)-8], finding.BadFile, "cut short"},
+		"twice.arrows":    {append(stream[:len(stream):len(stream)], stream...), finding.BadFile, "follow"},
+		"empty.parquet":   {nil, finding.BadFile, "empty"},
+		"table.bin":       {[]byte{1, 2, 3}, finding.BadFile, "Parquet"},
+		"lacks.parquet":   {table(a, label), finding.BadColumn, `no column "b"`},
+		"nolabel.parquet": {table(a, b), finding.BadColumn, `no column "label"`},
+		"text.parquet":    {table(a, col("b", text, `["3", "4"]`), label), finding.BadColumn, "utf8"},
+		"vector.parquet":  {table(a, col("b", arrow.ListOf(f32), `[[3], [4]]`), label), finding.BadColumn, "vectors"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, _, err := tryLoad(t, folder(t, map[string][]byte{"a.parquet": good, name: c.content}), Request{})
-			wantError(t, err, name, c.words)
+			wantError(t, err, c.code, name, c.words)
 
 			files := folder(t, map[string][]byte{name: c.content, "x.parquet": good, "y.parquet": good, "z.parquet": table(col("a", f32, `[]`))})
 			in := must(InferSchema(t.Context(), pool, dirty{}, files, Request{PerFile: true}))
 			wantEqual(t, len(in.Files), 4)
 			_, err = in.LoadFile(t.Context(), pool, dirty{}, 0)
-			wantError(t, err, name, c.words)
+			wantError(t, err, c.code, name, c.words)
 			wantEqual(t, errors.As(err, new(*BadFile)), true)
 			wantCells(t, must(in.LoadFile(t.Context(), pool, dirty{}, 1)).X, 1, 3, 2, 4)
 			wantEqual(t, must(in.LoadFile(t.Context(), pool, dirty{}, 3)).Groups.Len(), 0)
@@ -223,14 +225,14 @@ func TestPerFileSharesClassesAndLevels(t *testing.T) {
 func TestNothingToTrainOn(t *testing.T) {
 	for _, contents := range []map[string][]byte{{"a.parquet": table(col("label", i8, `[]`))}, {"notes.txt": []byte("hello")}} {
 		_, _, err := tryLoad(t, folder(t, contents), Request{})
-		wantError(t, err, "no rows")
+		wantError(t, err, finding.NoRows)
 	}
 }
 
 func TestTooManyFeatures(t *testing.T) {
 	half := "[" + counting(feature.MaxDenseFeatures/2+1, 2, "") + "]"
 	_, _, err := tryLoad(t, single(t, table(col("a", arrow.ListOf(i8), half), col("b", arrow.ListOf(i8), half), col("label", i8, `[0]`))), Request{})
-	wantError(t, err, "65538 features")
+	wantError(t, err, finding.PastLimit, "65538")
 }
 
 func TestNearest(t *testing.T) {

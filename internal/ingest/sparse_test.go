@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 )
 
@@ -163,9 +164,9 @@ func TestTheLimitsOnFeatures(t *testing.T) {
 	in, got := load(t, widest, Request{Sparse: true})
 	wantEqual(t, nonZeros(t, &in.Columns, &got.X, 1), map[string]float64{"v[16777215]": 3})
 	_, _, err := tryLoad(t, widest, Request{})
-	wantError(t, err, "limit of 65536 dense features", "--basis")
+	wantError(t, err, finding.PastLimit, "65536 dense", "--basis")
 	_, _, err = tryLoad(t, single(t, table(spark(feature.MaxFeatures+1, "3"), label)), Request{Sparse: true})
-	wantError(t, err, "limit of 16777216 features")
+	wantError(t, err, finding.PastLimit, "16777216")
 }
 
 func TestGapsInSparseColumns(t *testing.T) {
@@ -173,7 +174,7 @@ func TestGapsInSparseColumns(t *testing.T) {
 	in, got := load(t, single(t, table(spark(100, `"NaN"`), label)), Request{Sparse: true})
 	wantEqual(t, fmt.Sprint(in.Columns.Features[0].Traits().KeepsZeros, got.X.Width, got.Incomplete), "false 100 [1]")
 	_, _, err := tryLoad(t, single(t, table(spark(100_000, `"NaN"`), label)), Request{Sparse: true})
-	wantError(t, err, `row 1, column "v": a value is missing`)
+	wantError(t, err, finding.MissingValue, `row 1, column "v"`)
 
 	pairs := func(value string) []byte {
 		return table(col("m", arrow.MapOf(text, i64), `[[{"key": "a", "value": 1}], [{"key": "a", "value": `+value+`}]]`), x, label)
@@ -181,9 +182,9 @@ func TestGapsInSparseColumns(t *testing.T) {
 	in, _ = load(t, single(t, pairs("null")), Request{})
 	wantEqual(t, in.Columns.Ignored[0].Notable, true)
 	_, _, err = tryLoad(t, single(t, pairs("null")), Request{Features: names("m")})
-	wantError(t, err, `row 1, column "m": a value is missing`)
+	wantError(t, err, finding.MissingValue, `row 1, column "m"`)
 	_, _, err = tryLoad(t, single(t, pairs("9007199254740993")), Request{})
-	wantError(t, err, `row 1, column "m"`, "exactly")
+	wantError(t, err, finding.BadValue, `row 1, column "m"`, "exactly")
 }
 
 func TestNewRowsOfSparseColumns(t *testing.T) {
@@ -199,11 +200,11 @@ func TestNewRowsOfSparseColumns(t *testing.T) {
 	}
 	wantEqual(t, must(stream(`[[0, 5, 0], [0, 0, 0]]`)), "{6 [0 2 3] [1 4 0] [1 5 1]} [2 0 0]")
 	_, err := stream(`[[0, 5, 0], [0]]`)
-	wantError(t, err, "row 1", "length 1")
+	wantError(t, err, finding.BadValue, "row 1", "length 1")
 
 	columns.Features[2].Sparse = false
 	_, err = stream(`[null, null]`)
-	wantError(t, err, "damaged")
+	wantError(t, err, finding.BadModels)
 }
 
 func TestDamageToSparseColumnsNeverPanics(t *testing.T) {

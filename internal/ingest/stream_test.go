@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
@@ -74,13 +75,13 @@ func TestStreamKeysAndKeptColumns(t *testing.T) {
 
 func TestStreamRefusesUnfitColumns(t *testing.T) {
 	x, c, site := col("x", f64, `[1]`), col("c", text, `["a"]`), col("site", i64, `[1]`)
-	for words, content := range map[string][]byte{
-		`no column "x"`:                        table(c, site),
-		"trained on int64":                     table(x, c, col("site", arrow.FixedWidthTypes.Date32, `[1]`)),
-		`row 0, column "site": "leeds" is not`: table(x, c, col("site", text, `["leeds"]`)),
-		"and single values":                    table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
+	for want, content := range map[failure][]byte{
+		{finding.BadColumn, `no column "x"`}:                table(c, site),
+		{finding.BadColumn, "int64"}:                        table(x, c, col("site", arrow.FixedWidthTypes.Date32, `[1]`)),
+		{finding.BadValue, `row 0, column "site": "leeds"`}: table(x, c, col("site", text, `["leeds"]`)),
+		{finding.BadColumn, "vectors"}:                      table(col("x", arrow.ListOf(f64), `[[1]]`), c, site),
 	} {
-		wantError(t, streamBatches(t.Context(), pool, single(t, content), trained, StreamOptions{}, func(*Batch) error { return nil }), "data.parquet", words)
+		wantError(t, streamBatches(t.Context(), pool, single(t, content), trained, StreamOptions{}, func(*Batch) error { return nil }), want.code, "data.parquet", want.fact)
 	}
 }
 
@@ -110,8 +111,8 @@ func TestStreamLabelsWeightsAndUnseenValues(t *testing.T) {
 	check(stream(map[string][]byte{"a": table(x, c, label, col("w", i8, `[1, 0, 3]`)), "b": table(x, c, label)}))
 	labels := fmt.Sprint([][]uint16{{2, dataset.NoClass, dataset.UnseenClass}})
 	wantEqual(t, got, names(labels+" [1 0 3] [0 2]", labels+" [] [0 2]"))
-	wantError(t, stream(map[string][]byte{"a": table(x, c, label, col("w", i8, `[1, -1, 3]`))}), `row 1, column "w"`)
-	wantError(t, stream(map[string][]byte{"a": table(x, c)}), `no column "label"`)
+	wantError(t, stream(map[string][]byte{"a": table(x, c, label, col("w", i8, `[1, -1, 3]`))}), finding.BadValue, `row 1, column "w"`)
+	wantError(t, stream(map[string][]byte{"a": table(x, c)}), finding.BadColumn, `"label"`)
 }
 
 func streamBatches(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, options StreamOptions, yield func(*Batch) error) error {

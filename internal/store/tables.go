@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/store/delta"
 )
 
@@ -152,7 +153,7 @@ func (t *table) admit(e *entry, relative string) (bool, error) {
 	case t.refusal != nil:
 		return false, t.refusal
 	case !live && e.Named:
-		return false, fmt.Errorf("%q is not a live file of the %s at %q; name that folder, or copy the file out of it", e.Path, t.format, t.root)
+		return false, finding.InvalidOptions.Errorf("%q is not a live file of the %s at %q; name that folder, or copy the file out of it", e.Path, t.format, t.root)
 	case !live:
 		return false, nil
 	}

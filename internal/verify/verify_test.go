@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
@@ -38,14 +39,14 @@ func TestEachFalseClaimOfAClassifierIsFound(t *testing.T) {
 		change func(*model.Classifier)
 	}{
 		{"", func(*model.Classifier) {}},
-		{"its evaluation", func(c *model.Classifier) { c.Evaluation.Confusion[0].Weight++ }},
-		{"its evaluation", func(c *model.Classifier) { c.Evaluation.AUC += 1e-9 }},
-		{"its evaluation", func(c *model.Classifier) { c.Evaluation.Majority ^= 1 }},
-		{"its evaluation", func(c *model.Classifier) { c.Evaluation.On = model.OnTraining }},
-		{"its evaluation", func(c *model.Classifier) { c.Evaluation = nil }},
-		{"its evaluation", func(c *model.Classifier) { c.Lead().Calibration.Slope *= 1.01 }},
-		{"its profile", func(c *model.Classifier) { c.Profile.Rows++ }},
-		{"its checksum", func(c *model.Classifier) { c.Lead().Altered = true }},
+		{"evaluation", func(c *model.Classifier) { c.Evaluation.Confusion[0].Weight++ }},
+		{"evaluation", func(c *model.Classifier) { c.Evaluation.AUC += 1e-9 }},
+		{"evaluation", func(c *model.Classifier) { c.Evaluation.Majority ^= 1 }},
+		{"evaluation", func(c *model.Classifier) { c.Evaluation.On = model.OnTraining }},
+		{"evaluation", func(c *model.Classifier) { c.Evaluation = nil }},
+		{"evaluation", func(c *model.Classifier) { c.Lead().Calibration.Slope *= 1.01 }},
+		{"profile", func(c *model.Classifier) { c.Profile.Rows++ }},
+		{"checksum", func(c *model.Classifier) { c.Lead().Altered = true }},
 	} {
 		file, err := modelfile.Open(t.Context(), job.Out)
 		plantest.Check(t, err)
@@ -53,7 +54,7 @@ func TestEachFalseClaimOfAClassifierIsFound(t *testing.T) {
 		result, err := verify.Run(t.Context(), plantest.Resources(t, 2), file, listed(t, job))
 		plantest.Check(t, err)
 		found := result.False.First
-		if len(found) != min(len(c.phrase), 1) || len(found) > 0 && (found[0].Model != "shop=1/label=1" || !strings.Contains(found[0].Reason, c.phrase)) {
+		if len(found) != min(len(c.phrase), 1) || len(found) > 0 && (found[0].Code != finding.FalseClaim || found[0].Model != "shop=1/label=1" || !strings.Contains(found[0].Reason, c.phrase)) {
 			t.Errorf("found %v, want %q", found, c.phrase)
 		}
 	}

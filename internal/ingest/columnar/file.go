@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -31,7 +32,7 @@ var tooDeep = fmt.Sprintf("it is nested deeper than the limit of %d levels", max
 // ErrFormat is the error for a file that is neither Parquet nor Arrow IPC.
 var ErrFormat = errors.New("not a Parquet or Arrow file")
 
-func damaged(what string) error { return errors.New("the file is damaged: " + what) }
+func damaged(what string) error { return finding.BadFile.Errorf("the file is damaged: %s", what) }
 
 // Guard calls into Arrow, whose readers panic on some damaged files, and turns a panic into an error. Our own
 // code must stay outside the call, so that its bugs are not hidden.

@@ -1,17 +1,17 @@
 package columnar
 
 import (
-	"errors"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/numeric/exact"
 )
 
-var errSparkVector = errors.New("a Spark vector is malformed")
+var errSparkVector = finding.BadValue.Errorf("a Spark vector is malformed")
 
 // sparkRow is a Spark ML vector as it is stored.
 type sparkRow[T exact.Float] struct {

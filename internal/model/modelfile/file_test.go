@@ -6,12 +6,15 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modeltest"
@@ -44,30 +47,53 @@ func TestFilesRoundTrip(t *testing.T) {
 	}
 }
 
+// readError returns the error from opening a file with the given content.
+func readError(t *testing.T, content []byte) error {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "m")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Open(t.Context(), path)
+	return err
+}
+
+func TestDamagedPagesMakeBadModels(t *testing.T) {
+	content := encoded(t, fullFile(), false)
+	copy(content[4:], bytes.Repeat([]byte{0xff}, 16))
+	if err := readError(t, content); finding.CodeOf(err) != finding.BadModels {
+		t.Errorf("got %v with the code %q", err, finding.CodeOf(err))
+	}
+}
+
 func TestUnusableFilesAreRefused(t *testing.T) {
 	for says, spoil := range map[string]func(*model.File){
-		"used twice":           func(f *model.File) { f.Models()[3].Name = f.Models()[2].Name },
-		"not a verdict":        func(f *model.File) { f.Models()[0].Verdict = "fine" },
-		"classes are the same": func(f *model.File) { f.Models()[0].Negative = 0 },
-		"does not agree":       func(f *model.File) { f.Classifiers[0].File = modeltest.Text("data") },
-		"a weight for each":    func(f *model.File) { f.Models()[0].W = []float64{1} },
-		"an imputed value":     func(f *model.File) { f.Settings.Missing = model.MissingMean },
-		"has imputed values":   func(f *model.File) { f.Classifiers[0].Transform.Fill = []float64{1, 2, 3} },
-		"not finite":           func(f *model.File) { f.Models()[0].W[1] = math.NaN() },
-		"newer plabatch":       func(f *model.File) { f.Version++ },
-		"the shard 3/3":        func(f *model.File) { f.Shard = model.Shard{Index: 3, Count: 3} },
-		"has a value twice":    func(f *model.File) { f.Columns.Labels[0].Values[2] = "0" },
-		"names a column twice": func(f *model.File) { f.Columns.Features[1].Name = "x0" },
-		"--epochs must be":     func(f *model.File) { f.Settings.Epochs = 0 },
-		"10000 combinations":   func(f *model.File) { f.Settings.Seeds = make([]int64, 1<<18) },
+		"used twice":         func(f *model.File) { f.Models()[3].Name = f.Models()[2].Name },
+		"verdict":            func(f *model.File) { f.Models()[0].Verdict = "fine" },
+		"same":               func(f *model.File) { f.Models()[0].Negative = 0 },
+		"agree":              func(f *model.File) { f.Classifiers[0].File = modeltest.Text("data") },
+		"a weight for each":  func(f *model.File) { f.Models()[0].W = []float64{1} },
+		"an imputed value":   func(f *model.File) { f.Settings.Missing = model.MissingMean },
+		"has imputed values": func(f *model.File) { f.Classifiers[0].Transform.Fill = []float64{1, 2, 3} },
+		"finite":             func(f *model.File) { f.Models()[0].W[1] = math.NaN() },
+		"format":             func(f *model.File) { f.Version++ },
+		"3/3":                func(f *model.File) { f.Shard = model.Shard{Index: 3, Count: 3} },
+		"value twice":        func(f *model.File) { f.Columns.Labels[0].Values[2] = "0" },
+		"column twice":       func(f *model.File) { f.Columns.Features[1].Name = "x0" },
+		"--epochs":           func(f *model.File) { f.Settings.Epochs = 0 },
+		"10000":              func(f *model.File) { f.Settings.Seeds = make([]int64, 1<<18) },
 	} {
 		f := fullFile()
 		spoil(f)
-		if _, err := decoded(t, encoded(t, f, false)); err == nil || !strings.Contains(err.Error(), says) {
-			t.Errorf("got %v, want %q", err, says)
+		code := finding.BadModels
+		if f.Version > model.FormatVersion {
+			code = finding.NewerFormat
+		}
+		if err := readError(t, encoded(t, f, false)); finding.CodeOf(err) != code || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v with the code %q, want %q with %q", err, finding.CodeOf(err), code, says)
 		}
 	}
-	if _, err := newRowReader(fullFile().Footer).read(&Row{Label: "y", Positive: "7"}); err == nil || !strings.Contains(err.Error(), "not in the footer") {
+	if _, err := newRowReader(fullFile().Footer).read(&Row{Label: "y", Positive: "7"}); err == nil || !strings.Contains(err.Error(), "footer") {
 		t.Errorf("an unknown class gave %v", err)
 	}
 	for _, content := range []string{"", "a,b\n1,2\n"} {
@@ -85,7 +111,7 @@ func TestFootersPastTheLimitsAreRefused(t *testing.T) {
 		f := modeltest.NewFooter(1, 2)
 		f.Columns.Features[0] = column
 		text, _ := json.Marshal(f)
-		if _, err := model.ParseFooter(text); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := model.ParseFooter(text); finding.CodeOf(err) != finding.PastLimit || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modeltest"
@@ -63,7 +64,7 @@ func TestShardsMergeToASingleRun(t *testing.T) {
 func TestWrongShardsAreRefused(t *testing.T) {
 	refuses := func(says string, parts []Part) {
 		t.Helper()
-		if _, err := MergeShards(parts); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := MergeShards(parts); finding.CodeOf(err) != finding.Mismatch || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
@@ -73,8 +74,8 @@ func TestWrongShardsAreRefused(t *testing.T) {
 	huge[0].Shard.Count = 1 << 60
 	refuses("more", huge)
 	for says, spoil := range map[string]func(*model.File){
-		"not of one run":           func(f *model.File) { f.Shard.Count = 4 },
-		"is a whole run":           func(f *model.File) { f.Shard = model.Shard{} },
+		"one run":                  func(f *model.File) { f.Shard.Count = 4 },
+		"whole run":                func(f *model.File) { f.Shard = model.Shard{} },
 		"epochs is 50 and 9":       func(f *model.File) { f.Settings.Epochs = 9 },
 		"holdout is unset and 0.5": func(f *model.File) { f.Settings.Holdout = 0.5 },
 		"features differ":          func(f *model.File) { f.Columns.Features = f.Columns.Features[1:] },
@@ -82,7 +83,7 @@ func TestWrongShardsAreRefused(t *testing.T) {
 		"different features":       func(f *model.File) { f.Columns.Features[0].Length = 1 },
 		"--classes":                func(f *model.File) { f.Columns.Labels[0].Values = []string{"0"} },
 		"--id columns":             func(f *model.File) { f.Columns.ID = &feature.Column{Name: "id"} },
-		"other input files":        func(f *model.File) { f.Inputs = f.Inputs[:1] },
+		"input files":              func(f *model.File) { f.Inputs = f.Inputs[:1] },
 		`"a" changed`:              func(f *model.File) { f.Inputs[1].Rows++ },
 		`"b" changed`:              func(f *model.File) { f.Inputs[0].Digest = "other" },
 		"both hold":                func(f *model.File) { f.Classifiers = perFileRun().Classifiers },
@@ -105,7 +106,7 @@ func TestDisjointRunsMerge(t *testing.T) {
 	// No model is in both, but a group is.
 	second.Classifiers = want.Classifiers[:2]
 	first.Classifiers[0].Models, second.Classifiers[1].Models = first.Classifiers[0].Models[2:], second.Classifiers[1].Models[:2]
-	if _, err := MergeDisjoint(parts); err == nil || !strings.Contains(err.Error(), `both hold "store=10"`) {
+	if _, err := MergeDisjoint(parts); finding.CodeOf(err) != finding.Mismatch || !strings.Contains(err.Error(), `"store=10"`) {
 		t.Errorf("a shared group gave %v", err)
 	}
 	if _, err := MergeDisjoint(split()); err == nil {

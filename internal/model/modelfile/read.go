@@ -88,6 +88,9 @@ func Scan(ctx context.Context, source store.File, yield func(*model.Footer, *mod
 	}
 	defer reader.Close()
 	footer, err := scan(ctx, reader, yield)
+	if finding.CodeOf(err) == finding.BadFile { // the Parquet reader does not know that the file holds models
+		err = &finding.Error{Code: finding.BadModels, Err: err}
+	}
 	if err != nil && ctx.Err() == nil && !errors.As(err, new(*store.ReadError)) {
 		err = finding.BadModels.Errorf("cannot read models from %q: %w", source.Path, err)
 	}
