@@ -132,6 +132,14 @@ func TestErrorsHaveCodes(t *testing.T) {
 	_, missing := models.Predict(t.Context(), records(`[{"store": "north"}]`), plabatch.PredictOptions{})
 	_, unknown := models.Select("store=west")
 	_, damaged := plabatch.Load(strings.NewReader("PAR1 and no more"), 16)
+	var file bytes.Buffer
+	if _, err := models.WriteTo(&file); err != nil {
+		t.Fatal(err)
+	}
+	mistyped := bytes.ReplaceAll(file.Bytes(), []byte(`"utf8"`), []byte(`"xtf8"`))
+	if _, err := plabatch.Load(bytes.NewReader(mistyped), int64(len(mistyped))); !errors.Is(err, plabatch.ErrBadModels) {
+		t.Errorf("an unknown column type gives %v", err)
+	}
 	for code, err := range map[plabatch.Code]error{
 		plabatch.ErrBadColumn: absent, plabatch.ErrMissingValue: missing, plabatch.ErrInvalidOptions: unknown, plabatch.ErrBadModels: damaged,
 		plabatch.ErrNoRows:   train("[]", byStore),

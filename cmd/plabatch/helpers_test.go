@@ -124,7 +124,7 @@ func fails(t testing.TB, exit int, code finding.Code, line string, facts ...stri
 			False finding.List `json:"false"`
 		}
 		check(t, json.Unmarshal(out.Bytes(), &listed))
-		found := append(listed.Gates.First, listed.False.First...)
+		found := slices.Concat(listed.Gates.First, listed.False.First)
 		if !slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Code == code }) {
 			t.Errorf("%s: no finding has the code %q: %v", line, code, found)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -86,7 +87,7 @@ func FindClass(c feature.Column, typed string) (int, bool) {
 func Values(c feature.Column) (arrow.Array, error) {
 	t, err := scalar.Parse(c.Type)
 	if err != nil {
-		return nil, inColumn(c.Name, err)
+		return nil, finding.BadModels.Errorf("the models file is damaged: column %q: %w", c.Name, err)
 	}
 	builder := t.NewBuilder(len(c.Values))
 	for _, text := range c.Values {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -63,7 +64,7 @@ func NewReader(columns feature.Columns, keys iter.Seq[[]dataset.Value]) (*Reader
 	for i := range r.uses {
 		u := &r.uses[i]
 		if u.Type, err = scalar.Parse(u.Column.Type); err != nil {
-			return nil, inColumn(u.Name, err)
+			return nil, finding.BadModels.Errorf("the models file is damaged: column %q: %w", u.Name, err)
 		}
 		if u.shape = feature.ScalarShape; u.role == asFeature || u.role == asCategory {
 			u.shape = u.Traits().Shape

@@ -88,13 +88,15 @@ func Scan(ctx context.Context, source store.File, yield func(*model.Footer, *mod
 	}
 	defer reader.Close()
 	footer, err := scan(ctx, reader, yield)
-	if finding.CodeOf(err) == finding.BadFile { // the Parquet reader does not know that the file holds models
-		err = &finding.Error{Code: finding.BadModels, Err: err}
+	if err == nil || ctx.Err() != nil || errors.As(err, new(*store.ReadError)) {
+		return footer, err
 	}
-	if err != nil && ctx.Err() == nil && !errors.As(err, new(*store.ReadError)) {
-		err = finding.BadModels.Errorf("cannot read models from %q: %w", source.Path, err)
+	// The readers of Parquet and of column types do not know that the file holds models, so their codes are replaced.
+	code := finding.BadModels
+	if errors.Is(err, finding.NewerFormat) {
+		code = finding.NewerFormat
 	}
-	return footer, err
+	return footer, &finding.Error{Code: code, Err: fmt.Errorf("cannot read models from %q: %w", source.Path, err)}
 }
 
 func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, *model.Classifier)) (*model.Footer, error) {
