@@ -74,6 +74,8 @@ type PredictOptions struct {
 	Keep []string
 	// AllClasses adds <label>_probabilities, a map from each class to its probability. It needs Options.Folds.
 	AllClasses bool
+	// Explain adds <label>_reasons, with so many of the columns that move the score the most.
+	Explain int
 }
 
 // Predict returns a row for each of rows, with <label>_prediction and <label>_score for each label, and
@@ -81,7 +83,7 @@ type PredictOptions struct {
 // Columns are found by name. The result is in Go memory, and does not refer to rows.
 func (m *Models) Predict(ctx context.Context, rows arrow.RecordBatch, o PredictOptions) (arrow.RecordBatch, error) {
 	var out collector
-	to := predict.Output{Keep: o.Keep, AllClasses: o.AllClasses, Open: func(schema *arrow.Schema) predict.Sink {
+	to := predict.Output{Keep: o.Keep, AllClasses: o.AllClasses, Explain: o.Explain, Open: func(schema *arrow.Schema) predict.Sink {
 		out.schema = schema
 		return &out
 	}}

@@ -34,10 +34,11 @@ type Options struct {
 	Missing     string // error, drop, mean or flag
 	Multiclass  string // auto, ovr or ovo
 	ClassWeight string // none or balanced
+	Threshold   string // accuracy, balanced, f1, precision=P or recall=R
 	Rule        string // averaged, pocket or classic
 	Order       string // shuffle, cyclic or random
 	Scale       string // standard or none
-	Basis       string // linear, poly2, poly3 or relu
+	Basis       string // linear, spline, poly2, poly3 or relu
 	Prove       string // auto, full or off
 
 	Epochs, Units, Folds, Fallback int
@@ -91,6 +92,7 @@ func (o *Options) job(to io.Writer) train.Job {
 	override(&s.Missing, o.Missing)
 	override(&s.Multiclass, o.Multiclass)
 	override(&s.ClassWeight, o.ClassWeight)
+	override(&s.Threshold, o.Threshold)
 	override(&s.Rule, o.Rule)
 	override(&s.Order, o.Order)
 	override(&s.Scale, o.Scale)

@@ -149,6 +149,7 @@ var qualityGauges = []struct {
 	{"plabatch_balanced_accuracy", "The mean of the classes' recalls.", func(f metrics.Metrics) *float64 { return f.BalancedAccuracy }},
 	{"plabatch_baseline", "The accuracy of always predicting the majority training class.", func(f metrics.Metrics) *float64 { return f.Baseline }},
 	{"plabatch_auc", "The area under the ROC curve.", func(f metrics.Metrics) *float64 { return f.AUC }},
+	{"plabatch_average_precision", "The area under the precision-recall curve.", func(f metrics.Metrics) *float64 { return f.AveragePrecision }},
 	{"plabatch_log_loss", "The log loss of the probabilities.", func(f metrics.Metrics) *float64 { return f.LogLoss }},
 }
 

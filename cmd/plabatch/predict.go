@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -32,6 +33,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	out := flags.String("out", "", "the Parquet `FILE` to write, which can replace only earlier predictions; - writes an Arrow stream")
 	flags.StringSliceVar(&to.Keep, "keep", nil, "copy the input's columns `COL,...` to the output; globs allowed")
 	flags.BoolVar(&to.AllClasses, "all-classes", false, "add <label>_probabilities, a map from each class to its probability")
+	flags.IntVar(&to.Explain, "explain", 0, "add <label>_reasons: the `N` columns that move the score furthest from the mean training row's")
 	patterns := modelFlag(flags)
 	ignoreKey := flags.Bool("ignore-key", false, "apply the one group that --model picks to every row, and read no --by column")
 	workers := workersFlag(flags)
@@ -39,6 +41,9 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
 	if args, err = flags.parse(c, args, 2, many); err != nil {
 		return err
+	}
+	if flags.Changed("explain") && to.Explain < 1 {
+		return usagef("--explain must be at least 1")
 	}
 	pool, err := newPool(*workers)
 	if err != nil {
@@ -95,7 +100,16 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 func describePredictions(to io.Writer, predictor *predict.Predictor, summary *predict.Summary, destination string) {
 	fmt.Fprintf(to, "wrote %s to %s\n", count(summary.Rows, "row"), printable(destination))
 	describeCounts(to, predictor, summary, "null for")
-	for _, counts := range summary.Labels {
+	for i, counts := range summary.Labels {
+		class := "the predicted class"
+		if counts.Positive != nil {
+			class = "the class " + strconv.Quote(shortened(*counts.Positive))
+		}
+		if i < shownFindings && predictor.Settings.Folds > 0 {
+			fmt.Fprintf(to, "%s: scores and probabilities are for %s\n", printable(counts.Label), class)
+		} else if i < shownFindings {
+			fmt.Fprintf(to, "%s: scores are for %s\n", printable(counts.Label), class)
+		}
 		if counts.Rest > 0 {
 			fmt.Fprintf(to, "%s: null for %s outside the one class that the model knows\n", printable(counts.Label), count(counts.Rest, "row"))
 		}

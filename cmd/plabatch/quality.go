@@ -41,6 +41,9 @@ func qualityDetails(f *metrics.Metrics) (details []string) {
 	if f.AUC != nil {
 		details = append(details, fmt.Sprintf("AUC %.3f", *f.AUC))
 	}
+	if f.AveragePrecision != nil {
+		details = append(details, fmt.Sprintf("average precision %.3f", *f.AveragePrecision))
+	}
 	if f.GroupAUC != nil {
 		details = append(details, fmt.Sprintf("mean AUC within groups %.3f", *f.GroupAUC))
 	}

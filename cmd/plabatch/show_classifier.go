@@ -27,14 +27,15 @@ func showClassifier(out io.Writer, footer *model.Footer, c *model.Classifier) {
 		made = "a model for each pair of classes"
 	}
 	fmt.Fprintf(out, "%s: one classifier, with %s\n\n", shortened(printable(c.Name)), made)
+	showImportances(out, footer, c, best)
 	printRow(out, "models", "%s: %s", humanize.Comma(int64(len(best))), verdictCounts(best))
 	if conflicts := footer.Conflicts(c); conflicts != nil {
 		printRow(out, "conflicts", "%s", listed(conflicts, shownFindings))
 	}
-	averaged := slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })
-	if len(averaged) > 0 {
-		printRow(out, "predictor", "predict uses averaged weights for %s, since a separator of so few rows overfits",
-			count(len(averaged), "model"))
+	replaced := slices.DeleteFunc(slices.Clone(best), func(m *model.Model) bool { return m.Predictor == nil })
+	if len(replaced) > 0 {
+		printRow(out, "predictor", "predict uses other weights than the audited ones for %s, since they do better on new rows",
+			count(len(replaced), "model"))
 	}
 	showQuality(out, footer, c)
 

@@ -6,21 +6,32 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 )
 
 // showModel prints the page of one model of a classifier.
 func showModel(out io.Writer, footer *model.Footer, c *model.Classifier, m *model.Model) {
 	fmt.Fprintf(out, "%s: %s\n\n%s\n\n", shortened(printable(m.Name)), m.Verdict, verdictMeaning(m))
+	showImportances(out, footer, c, []*model.Model{m})
 	printColumns(out, "  ", modelFacts(footer, c, m))
 	if m.Best && m.Verdict != model.Failed && len(c.Best()) == 1 {
 		fmt.Fprintln(out)
 		showQuality(out, footer, c)
+	}
+	if m.Verdict != model.Failed {
+		fmt.Fprint(out, "\nWeights, in the input's units; --json has every digit\n\n")
+		shown := shownTerms(footer, m)
+		printColumns(out, "  ", weightRows(footer, &c.Transform, m, shown))
+		if more := len(m.W) - len(shown); more > 0 {
+			fmt.Fprintf(out, "\nand %s; --json has them all\n", count(more, "smaller weight"))
+		}
 	}
 	if len(m.Witness) > 0 {
 		fmt.Fprintf(out, "\nWitness\n\nNo plane separates these %s, even with all other rows left out, and the set is\n"+
@@ -38,14 +49,6 @@ func showModel(out io.Writer, footer *model.Footer, c *model.Classifier, m *mode
 		}
 		printColumns(out, "  ", rows)
 	}
-	if m.Verdict != model.Failed {
-		fmt.Fprint(out, "\nWeights, in the input's units\n\n")
-		shown := shownTerms(footer, m)
-		printColumns(out, "  ", weightRows(footer, c.Transform.Fill, m, shown))
-		if more := len(m.W) - len(shown); more > 0 {
-			fmt.Fprintf(out, "\nand %s; --json has them all\n", count(more, "smaller weight"))
-		}
-	}
 }
 
 func verdictMeaning(m *model.Model) string {
@@ -58,9 +61,6 @@ func verdictMeaning(m *model.Model) string {
 		}
 		if m.SeparatingFeature != "" {
 			meaning += fmt.Sprintf("\nThe feature %q separates its rows alone.", m.SeparatingFeature)
-		}
-		if m.Predictor != nil {
-			meaning += "\npredict uses the averaged weights, since a separator of so few rows overfits."
 		}
 		return meaning
 	case model.NonSeparable:
@@ -101,6 +101,8 @@ func modelFacts(footer *model.Footer, c *model.Classifier, m *model.Model) [][]s
 	if last := len(m.Mistakes) - 1; last >= 0 {
 		add(true, "mistakes", "%s in the first epoch, %s in the last", humanize.Comma(m.Mistakes[0]), humanize.Comma(m.Mistakes[last]))
 	}
+	add(m.Predictor != nil, "predictor", "predict uses these weights, and not the audited ones")
+	add(footer.Settings.Threshold != "", "threshold", "%s", footer.Settings.Threshold)
 	add(m.Source != "", "source", "%s", m.Source)
 	add(true, "settings", "seed %d, eta %v, margin %v", m.Seed, m.Eta, m.Margin)
 	add(m.Best && footer.Settings.Swept(), "sweep", "the best, which predict uses")
@@ -128,14 +130,16 @@ func shownTerms(footer *model.Footer, m *model.Model) []int {
 	return indices[:len(indices)-len(made)+largest]
 }
 
-func weightRows(footer *model.Footer, fill []float64, m *model.Model, indices []int) [][]string {
+func weightRows(footer *model.Footer, t *feature.Transform, m *model.Model, indices []int) [][]string {
 	// A space in place of a plus keeps the digits in line.
-	number := func(x float64) string { return fmt.Sprintf("% v", x) }
+	number := func(x float64) string { return fmt.Sprintf("% .5g", x) }
 	rows := [][]string{{"FEATURE", " WEIGHT"}}
 	if m.Predictor != nil {
 		rows[0] = append(rows[0], " PREDICTOR")
 	}
-	if len(fill) > 0 {
+	if t.Starts != nil {
+		rows[0] = append(rows[0], "RAMP")
+	} else if len(t.Fill) > 0 {
 		rows[0] = append(rows[0], " IF MISSING")
 	}
 	dense := footer.DenseTerms()
@@ -144,8 +148,11 @@ func weightRows(footer *model.Footer, fill []float64, m *model.Model, indices []
 		if m.Predictor != nil {
 			cells = append(cells, number(m.Predictor.W[j]))
 		}
-		if j < len(fill) {
-			cells = append(cells, number(fill[j]))
+		if feature := sort.SearchInts(t.Starts, j+1) - 1; t.Starts != nil && t.KnotsOf(feature) != nil {
+			knots := t.KnotsOf(feature)[j-t.Starts[feature]:]
+			cells = append(cells, fmt.Sprintf("%.5g to %.5g", knots[0], knots[1]))
+		} else if t.Starts == nil && j < len(t.Fill) {
+			cells = append(cells, number(t.Fill[j]))
 		}
 		rows = append(rows, cells)
 	}

@@ -45,6 +45,7 @@ func showTable(out io.Writer, file *model.File, picked []model.Selection) {
 	}
 	if len(whole) == 1 && len(picked) == 1 {
 		fmt.Fprintln(out)
+		showImportances(out, file.Footer, whole[0], whole[0].Best())
 		showQuality(out, file.Footer, whole[0])
 		return
 	}

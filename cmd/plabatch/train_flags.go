@@ -108,11 +108,12 @@ func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	flags.Lookup("eta").DefValue = "[1]"
 	flags.Lookup("margin").DefValue = "[1] with --rule averaged, or else [0]"
 	flags.choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
-	flags.choice((*string)(&s.Basis), "basis", "add the features' products, or random threshold units: `linear|poly2|poly3|relu`")
+	flags.choice((*string)(&s.Basis), "basis", "fit a curve to each number, or add products or random units: `linear|spline|poly2|poly3|relu`")
 	flags.IntVar(&s.Units, "units", feature.DefaultUnits, "--basis relu adds `N` units")
 	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
 	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
 	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
+	flags.choice((*string)(&s.Threshold), "threshold", "with two classes, place the decision for `accuracy|balanced|f1|precision=P|recall=R`; best with --folds")
 	flags.choice((*string)(&s.Prove), "prove", "decide separability within a budget, without one, or not at all: `auto|full|off`")
 	flags.BoolVar(&s.MaxMargin, "max-margin", false, "move each separable model to the widest-margin plane")
 
@@ -142,7 +143,7 @@ func (t *trainFlags) defineRunFlags(flags flagSet) {
 func (t *trainFlags) applyGiven(flags flagSet) (err error) {
 	job := &t.job
 	// An empty value is usually a shell variable that was never set.
-	for _, name := range []string{"label", "features", "by", "id", "weight", "classes", "warm-start", "out", "metrics"} {
+	for _, name := range []string{"label", "features", "by", "id", "weight", "classes", "threshold", "warm-start", "out", "metrics"} {
 		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || value == "[]") {
 			return usagef("--%s cannot be empty", name)
 		}

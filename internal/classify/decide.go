@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"iter"
 	"math"
 
 	"plabatch/internal/numeric/exact"
@@ -133,13 +134,26 @@ func (s *scorer) beats(r *Rule, class, other int) bool {
 
 // summedScore adds up the scores of a class's pairs, each signed in its favour.
 func (s *scorer) summedScore(r *Rule, class int) (sum float64) {
-	for other := range r.Classes {
-		if other != class {
-			k, sign := Pair(class, other)
-			sum += float64(sign * s.score(r, k))
-		}
+	for k, sign := range r.Scoring(class) {
+		sum += float64(sign * s.score(r, k))
 	}
 	return sum
+}
+
+// Scoring yields the models whose scores, with their signs, add up to that of a prediction. Its class is an index into
+// Classes.
+func (r *Rule) Scoring(class int) iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		if r.Decision != ByVote {
+			yield(min(class, len(r.Models)-1), 1)
+			return
+		}
+		for other := range r.Classes {
+			if other != class && !yield(Pair(class, other)) {
+				return
+			}
+		}
+	}
 }
 
 // Pair returns the index of the model that tells two of a vote's classes apart, and the sign of

@@ -92,7 +92,8 @@ func newRule(from dataset.Allocator, f *model.Footer, s model.Selection, picked,
 	binary, classes, needed := f.IsBinary(s.Label), len(f.Classes(s.Classifier)), 1
 	switch {
 	case len(tasks) == 1 && (binary || picked):
-		r.Decision, r.Models, r.Classes = BySign, tasks, []int{int(uint16(tasks[0].Negative)), tasks[0].Positive}
+		r.Decision, r.Models = BySign, []*model.Model{f.Alone(s.Label, tasks[0])}
+		r.Classes = []int{int(uint16(tasks[0].Negative)), tasks[0].Positive}
 	case binary:
 	case f.Multiclass(s.Label) == model.OneVsOne:
 		r.takePairs(tasks, f.Settings.Folds > 0)
@@ -115,7 +116,7 @@ func newRule(from dataset.Allocator, f *model.Footer, s model.Selection, picked,
 		r.Models = model.WithSparse(r.Models, r.Transform.Sparse)
 	}
 	// One class of a softmax has no probability of its own.
-	if r.Decision != BySign || binary || f.Multiclass(s.Label) != model.OneVsRest {
+	if r.Decision != BySign || !f.ByTopScore(s.Label) {
 		r.Calibrations = calibrationsOf(r.Models)
 	}
 	if r.Decision == BySign {
@@ -211,6 +212,16 @@ func calibrationsOf(models []*model.Model) (calibrations []model.Calibration) {
 
 // Usable reports whether a rule, which may be nil, gives predictions.
 func (r *Rule) Usable() bool { return r != nil && r.Failed == nil }
+
+// MoveBoundary gives a calibrated BySign rule a copy of its model that scores 0 at the given logit. It leaves a rule whose
+// probabilities are all the same.
+func (r *Rule) MoveBoundary(logit float64) {
+	if c := &r.Calibrations[0]; c.Slope > 0 {
+		m := new(*r.Models[0])
+		m.ShiftBias((c.Intercept - logit) / c.Slope)
+		r.Models, r.lone.Plane, c.Intercept = []*model.Model{m}, m.Predicting(), logit
+	}
+}
 
 // AgainstRest reports whether the rule only tells one class from all the others.
 func (r *Rule) AgainstRest() bool { return r.Decision == BySign && r.Classes[0] == dataset.NoClass }

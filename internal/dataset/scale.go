@@ -18,6 +18,7 @@ type Scaler struct {
 	Gain []float64 // one over the sample standard deviation, or 1 for a constant column
 	// Constant lists the columns that vary only by rounding. They scale to almost zero.
 	Constant []int
+	Statistics
 }
 
 // Scaling says which columns a Scaler does not standardise.
@@ -26,6 +27,15 @@ type Scaling struct {
 	KeepBinary bool
 	// KeepZeros lists the dense columns that are scaled as sparse ones are.
 	KeepZeros []int
+	// Robust leaves outliers out of the statistics, and scales sparse columns by their mean size in place of their largest.
+	Robust bool
+}
+
+// Statistics describes the columns, missing values aside, however they are scaled.
+type Statistics struct {
+	Centre, Deviation []float64
+	// Outlying lists the dense columns whose outliers were left out.
+	Outlying []int
 }
 
 const (
@@ -46,16 +56,21 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, sc
 	if err := s.standardise(ctx, pool, x, rows); err != nil {
 		return nil, err
 	}
+	if scaling.Robust {
+		s.trimOutliers(x, rows, scaling.KeepZeros)
+	}
+	s.Centre = slices.Clone(s.Mean)
 	if scaling.KeepBinary {
 		columns := make([]int, 0, 64) // on the stack, if that is enough
 		for j := range x.Width {
 			columns = append(columns, j)
 		}
-		for _, j := range x.columnsWhere(columns, rows, func(_ int, value float64) bool { return value == 0 || value == 1 }) {
+		for _, j := range x.columnsWhere(columns, rows, func(_ int, value float64) bool { return value == 0 || value == 1 || NotFinite(value) }) {
 			s.Mean[j], s.Gain[j] = 0, 1
 		}
 	}
-	s.keepZeros(x, rows, scaling.KeepZeros)
+	s.addSparse(x, rows)
+	s.keepZeros(x, rows, scaling)
 	s.ignoreRoundingNoise(x, rows)
 	return s, nil
 }
@@ -87,23 +102,81 @@ func (s *Scaler) standardise(ctx context.Context, pool *work.Pool, x *Matrix, ro
 		vek.Add_Inplace(total, part)
 	}
 
-	s.Mean, s.Gain = total[:width:width], total[padded:][:width:width]
+	s.Mean, s.Gain, s.Deviation = total[:width:width], total[padded:][:width:width], make([]float64, width)
+	var unsafe []int
 	for j := range width {
-		sum, squares, shrink := total[j], total[padded+j], 1.0
-		if safe := squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()); !safe {
-			sum, squares, shrink = shrunkenMoments(x, rows, j)
+		if squares := total[padded+j]; squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()) {
+			s.set(j, columnMoments{origin[j], total[j], squares, float64(len(rows)), 1})
+		} else {
+			unsafe = append(unsafe, j)
 		}
-		n := float64(len(rows))
-		deviation := math.Sqrt((squares - float64(sum*(sum/n))) / (n - 1))
-		s.Mean[j], s.Gain[j] = (float64(origin[j]*shrink)+sum/n)/shrink, 1
-		if deviation > 0 {
-			s.Gain[j] = min(shrink/deviation, maxGain)
-			if shrink < 0x1p-1022 {
-				s.Mean[j] = 0 // x - mean could overflow
+	}
+	for i, m := range carefulMoments(x, rows, unsafe) {
+		s.set(unsafe[i], m)
+	}
+	return nil
+}
+
+// columnMoments sums a column's differences from an origin, and their squares, after multiplying it by shrink.
+type columnMoments struct{ origin, sum, squares, count, shrink float64 }
+
+func (m *columnMoments) add(value float64) {
+	if value = float64(value * m.shrink); m.count == 0 {
+		m.origin = value
+	}
+	difference := value - m.origin
+	m.sum, m.squares, m.count = m.sum+difference, m.squares+float64(difference*difference), m.count+1
+}
+
+func (m *columnMoments) deviation() float64 {
+	if variance := (m.squares - float64(m.sum*(m.sum/m.count))) / (m.count - 1); variance > 0 {
+		return math.Sqrt(variance)
+	}
+	return 0
+}
+
+func (s *Scaler) set(j int, m columnMoments) {
+	deviation := m.deviation()
+	s.Mean[j], s.Gain[j], s.Deviation[j] = (m.origin+m.sum/max(m.count, 1))/m.shrink, 1, min(deviation/m.shrink, math.MaxFloat64)
+	if deviation > 0 {
+		if s.Gain[j] = min(m.shrink/deviation, maxGain); m.shrink < 0x1p-1022 {
+			s.Mean[j] = 0 // x - mean could overflow
+		}
+	}
+}
+
+// carefulMoments measures columns that have missing values, or whose squares overflow or underflow.
+func carefulMoments(x *Matrix, rows []int32, columns []int) []columnMoments {
+	if len(columns) == 0 {
+		return nil
+	}
+	moments, buffer := make([]columnMoments, len(columns)), make([]float64, x.Width)
+	for _, row := range rows {
+		values := x.Row(int(row), buffer)
+		for i, j := range columns {
+			if size := math.Abs(values[j]); size > moments[i].shrink && size <= math.MaxFloat64 {
+				moments[i].shrink = size
 			}
 		}
 	}
-	return nil
+	for i := range moments {
+		moments[i].shrink = shrinkFor(moments[i].shrink)
+	}
+	for _, row := range rows {
+		values := x.Row(int(row), buffer)
+		for i, j := range columns {
+			if !NotFinite(values[j]) {
+				moments[i].add(values[j])
+			}
+		}
+	}
+	return moments
+}
+
+// shrinkFor returns the power of two that takes a size to about 1.
+func shrinkFor(size float64) float64 {
+	_, exponent := math.Frexp(size)
+	return math.Ldexp(1, -max(exponent, -1000))
 }
 
 // A column varies only by rounding if its deviation is under this share of its mean: a few hundred
@@ -132,24 +205,6 @@ func (s *Scaler) ignoreRoundingNoise(x *Matrix, rows []int32) {
 	}
 }
 
-// shrunkenMoments sums the differences from the first row, and their squares, for one float64 column
-// whose squares overflow or underflow. It first multiplies the column by shrink, a power of two.
-func shrunkenMoments(x *Matrix, rows []int32, column int) (sum, squares, shrink float64) {
-	largest := 0.0
-	for _, row := range rows {
-		largest = max(largest, math.Abs(x.At(int(row), column)))
-	}
-	_, exponent := math.Frexp(largest)
-	shrink = math.Ldexp(1, -max(exponent, -1000))
-	origin := float64(x.At(int(rows[0]), column) * shrink)
-	for _, row := range rows {
-		difference := float64(x.At(int(row), column)*shrink) - origin
-		sum += difference
-		squares += float64(difference * difference)
-	}
-	return sum, squares, shrink
-}
-
 // Apply returns the given rows of x, in that order, standardised and rounded to float32.
 func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
 	scaled, err := NewMatrix(from, len(rows), x.Width, true)
@@ -165,6 +220,7 @@ func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *
 		} else {
 			scaleRows(into, mean, s.Gain, x.F64, rows[from:to])
 		}
+		s.clip(scaled.Slice(from, to))
 		return nil
 	})
 }
@@ -204,42 +260,66 @@ func (s *Scaler) Scale(p Plane) Plane {
 	return out
 }
 
-// keepZeros scales some dense columns, and all the sparse ones, to at most 1 in size. That keeps their
-// zeros zero, and leaves 0/1 columns as they are.
-func (s *Scaler) keepZeros(x *Matrix, rows []int32, dense []int) {
-	gainOf := func(largest float64) float64 {
-		if largest == 0 {
-			return 1
-		}
-		return min(1/largest, maxGain)
-	}
-	if len(dense) > 0 {
-		largest, buffer := make([]float64, len(dense)), make([]float64, x.Width)
-		for _, row := range rows {
-			values := x.Row(int(row), buffer)
-			for i, j := range dense {
-				largest[i] = max(largest[i], math.Abs(values[j]))
-			}
-		}
-		for i, j := range dense {
-			s.Mean[j], s.Gain[j] = 0, gainOf(largest[i])
-		}
-	}
+// addSparse adds the sparse columns, unscaled, with their statistics.
+func (s *Scaler) addSparse(x *Matrix, rows []int32) {
 	if x.Sparse == nil {
 		return
 	}
-	s.Mean = append(slices.Clip(s.Mean), make([]float64, x.Sparse.Width)...)
-	s.Gain = append(slices.Clip(s.Gain), make([]float64, x.Sparse.Width)...)
-	largest := s.Gain[x.Width:]
-	if x.Sparse.Values != nil {
-		for _, row := range rows {
-			columns, values := x.Sparse.Row(int(row))
-			for k, column := range columns {
-				largest[column] = max(largest[column], math.Abs(values[k]))
-			}
+	extended := func(values []float64) []float64 { return slices.Concat(values, make([]float64, x.Sparse.Width)) }
+	s.Mean, s.Gain, s.Centre, s.Deviation = extended(s.Mean), extended(s.Gain), extended(s.Centre), extended(s.Deviation)
+	sums, squares := s.Centre[x.Width:], s.Deviation[x.Width:]
+	for _, row := range rows {
+		columns, values := x.Sparse.Row(int(row))
+		for k, value := range values {
+			sums[columns[k]] += value
+			squares[columns[k]] += float64(value * value)
+		}
+		for _, column := range columns[len(values):] {
+			sums[column]++
 		}
 	}
-	for j := range largest {
-		largest[j] = gainOf(largest[j])
+	if x.Sparse.Values == nil {
+		copy(squares, sums)
+	}
+	for j, sum := range sums {
+		m := columnMoments{sum: sum, squares: squares[j], count: float64(len(rows))}
+		s.Gain[x.Width+j], sums[j], squares[j] = 1, sum/m.count, m.deviation()
+	}
+}
+
+// keepZeros divides some dense columns, and all the sparse ones, by a size of their values. That keeps their
+// zeros zero, and leaves 0/1 columns as they are.
+func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
+	width := x.Width
+	if x.Sparse != nil && x.Sparse.Values != nil {
+		width = x.Features()
+	} else if len(scaling.KeepZeros) == 0 {
+		return
+	}
+	sizes, counts, buffer := make([]float64, width), make([]float64, width), make([]float64, x.Width)
+	add := func(j int, value float64) {
+		if size := math.Abs(value); size > 0 && scaling.Robust {
+			sizes[j], counts[j] = sizes[j]+size, counts[j]+1
+		} else if size > sizes[j] {
+			sizes[j], counts[j] = size, 1
+		}
+	}
+	for _, row := range rows {
+		values := x.Row(int(row), buffer)
+		for _, j := range scaling.KeepZeros {
+			add(j, values[j])
+		}
+		columns, values := x.Sparse.Row(int(row))
+		for k, value := range values {
+			add(x.Width+int(columns[k]), value)
+		}
+	}
+	for _, j := range scaling.KeepZeros {
+		s.Mean[j], s.Gain[j] = 0, 1
+	}
+	for j, size := range sizes {
+		if size > 0 {
+			s.Gain[j] = min(counts[j]/min(size, math.MaxFloat64), maxGain)
+		}
 	}
 }

@@ -50,3 +50,16 @@ func RowsOf(examples []Example) []int32 {
 	}
 	return rows
 }
+
+// ClassWeights returns the weight of each class among some rows. If weights is nil, each row weighs 1.
+func ClassWeights(labels []uint16, classes int, rows []int32, weights []float64) []float64 {
+	byClass := make([]float64, classes)
+	for _, row := range rows {
+		if class := labels[row]; class != NoClass && weights == nil {
+			byClass[class]++
+		} else if class != NoClass {
+			byClass[class] += weights[row]
+		}
+	}
+	return byClass
+}

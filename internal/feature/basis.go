@@ -8,11 +8,15 @@ const (
 	Linear Basis = "linear"
 	Poly2  Basis = "poly2"
 	Poly3  Basis = "poly3"
-	ReLU   Basis = "relu" // has units in place of products
+	Spline Basis = "spline" // has ramps in place of numeric features
+	ReLU   Basis = "relu"   // has units in place of products
 )
 
 // HasProducts reports whether the basis is a polynomial.
 func (b Basis) HasProducts() bool { return b == Poly2 || b == Poly3 }
+
+// IsAdditive reports whether each term depends on one feature. Sparse features can then stay sparse.
+func (b Basis) IsAdditive() bool { return b == Linear || b == Spline }
 
 // Product is a term of φ: an earlier term times a feature.
 type Product struct{ Term, Feature int }

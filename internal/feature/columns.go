@@ -113,7 +113,7 @@ func CheckWidth(width, limit int) error {
 
 func describeLimit(limit int) string {
 	if limit == MaxDenseFeatures {
-		return fmt.Sprintf("the limit of %d dense features (vectors are dense, and with a --basis or --init random every column is)", limit)
+		return fmt.Sprintf("the limit of %d dense features (vectors are dense, and with --basis poly2, poly3 or relu or --init random every column is)", limit)
 	}
 	return fmt.Sprintf("the limit of %d features", limit)
 }

@@ -167,12 +167,12 @@ const (
 )
 
 // fitStandard fits a Standard to some rows of x. There must be at least one, and no missing values.
-func fitStandard(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, keepZeros []int) (*Standard, error) {
-	full, err := dataset.FitScaler(ctx, pool, x, rows, dataset.Scaling{})
+func fitStandard(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows []int32, scaling dataset.Scaling) (*Standard, error) {
+	full, err := dataset.FitScaler(ctx, pool, x, rows, dataset.Scaling{Robust: scaling.Robust})
 	if err != nil {
 		return nil, err
 	}
-	kept, err := dataset.FitScaler(ctx, pool, x, rows, dataset.Scaling{KeepBinary: true, KeepZeros: keepZeros})
+	kept, err := dataset.FitScaler(ctx, pool, x, rows, scaling)
 	if err != nil {
 		return nil, err
 	}

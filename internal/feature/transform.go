@@ -14,6 +14,8 @@ import (
 type Expansion struct {
 	Products []Product
 	Units    *Units
+	// Starts has, under --basis spline, the first term of each dense feature and then the number of dense terms.
+	Starts []int
 }
 
 // Transform takes a classifier's features to the terms that its models have weights for. It imputes missing values,
@@ -22,6 +24,8 @@ type Transform struct {
 	Expansion
 	// Fill has the value imputed for each dense feature, or is nil without imputation.
 	Fill []float64
+	// Knots has Ramps+1 ascending values for each feature that has ramps.
+	Knots []float64
 	// Standard scales the features that Units read.
 	Standard *Standard
 	// Sparse lists, ascending, the sparse features that are kept. If it is nil they all are.
@@ -47,6 +51,9 @@ func (t *Transform) Apply(ctx context.Context, pool *work.Pool, from dataset.All
 	if err != nil || !t.expands() {
 		return x, err
 	}
+	if t.Starts != nil {
+		return t.applyRamps(ctx, pool, from, &x)
+	}
 	width := x.Width + len(t.Products)
 	if t.Units != nil {
 		width += len(t.Units.Offsets)
@@ -69,7 +76,7 @@ func (t *Transform) Apply(ctx context.Context, pool *work.Pool, from dataset.All
 // Changes reports whether Apply changes rows of x that have no missing value.
 func (t *Transform) Changes(x *dataset.Matrix) bool { return t.expands() || t.renumbers(x) }
 
-func (t *Transform) expands() bool { return len(t.Products) > 0 || t.Units != nil }
+func (t *Transform) expands() bool { return len(t.Products) > 0 || t.Units != nil || len(t.Knots) > 0 }
 
 func (t *Transform) renumbers(x *dataset.Matrix) bool {
 	return t.Sparse != nil && x.Width+len(t.Sparse) != x.Features()
@@ -77,7 +84,7 @@ func (t *Transform) renumbers(x *dataset.Matrix) bool {
 
 // Equal reports whether two transforms of one run give the same terms.
 func (t *Transform) Equal(other *Transform) bool {
-	return slices.Equal(t.Fill, other.Fill) && t.Standard.Equal(other.Standard) && slices.Equal(t.Sparse, other.Sparse)
+	return slices.Equal(t.Fill, other.Fill) && slices.Equal(t.Knots, other.Knots) && t.Standard.Equal(other.Standard) && slices.Equal(t.Sparse, other.Sparse)
 }
 
 // Term returns the index among the transform's terms of one of the run's, or -1 for a sparse feature that it drops.
@@ -154,38 +161,56 @@ func worthLookupTable(x *dataset.Sparse) bool { return x.Entries() >= x.Width/8 
 type FitOptions struct {
 	Expansion
 	Impute bool
-	// KeepZeros lists the dense features whose zeros must stay zero when they are scaled.
-	KeepZeros []int
+	// Scaling says how the features are measured. Unless it is Robust, the result is that of format version 2.
+	Scaling dataset.Scaling
 	// BeforeImputing, if set, is called with the rows before imputation, and the sparse features that they keep.
 	BeforeImputing func(rows Rows, sparse []uint32) error
 }
 
-// FitTransform learns a Transform from some training rows, of which there must be at least one. It returns that,
-// and the terms of all the rows.
-func FitTransform(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows Rows, training []int32, o FitOptions) (t Transform, x dataset.Matrix, err error) {
-	t = Transform{Expansion: o.Expansion, Sparse: presentFeatures(rows.X.Sparse)}
+// Fitted is a Transform with the rows that it was fitted to.
+type Fitted struct {
+	Transform Transform
+	X         dataset.Matrix // the terms of all the rows
+	// FeatureScaler measures the training rows before imputation and the basis.
+	FeatureScaler *dataset.Scaler
+}
+
+// FitTransform learns a Transform from some training rows, of which there must be at least one.
+func FitTransform(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows Rows, training []int32, o FitOptions) (f Fitted, err error) {
+	t := &f.Transform
+	*t = Transform{Expansion: o.Expansion, Sparse: presentFeatures(rows.X.Sparse)}
 	if t.renumbers(&rows.X) {
 		rows.X.Sparse, err = renumber(from, rows.X.Sparse, t.Sparse)
 	}
 	if err == nil && o.BeforeImputing != nil {
 		err = o.BeforeImputing(rows, t.Sparse)
 	}
-	if err != nil {
-		return t, x, err
+	if err == nil {
+		f.FeatureScaler, err = dataset.FitScaler(ctx, pool, &rows.X, training, o.Scaling)
 	}
-	if o.Impute {
+	if err != nil {
+		return f, err
+	}
+	if o.Impute && o.Scaling.Robust {
+		t.Fill = make([]float64, rows.X.Width)
+		for j := range t.Fill {
+			t.Fill[j] = rows.X.Round(f.FeatureScaler.Centre[j])
+		}
+	} else if o.Impute {
 		t.Fill = means(&rows.X, training)
 	}
-	if o.Units != nil { // their scaling is measured on imputed values
+	if o.Starts != nil {
+		err = t.fitKnots(ctx, pool, &rows.X, training)
+	} else if o.Units != nil { // their scaling is measured on imputed values
 		if rows.X, err = t.impute(ctx, pool, from, rows); err == nil {
-			t.Standard, err = fitStandard(ctx, pool, &rows.X, training, o.KeepZeros)
+			t.Standard, err = fitStandard(ctx, pool, &rows.X, training, o.Scaling)
 		}
 		rows.Incomplete = nil
 	}
 	if err == nil {
-		x, err = t.Apply(ctx, pool, from, rows)
+		f.X, err = t.Apply(ctx, pool, from, rows)
 	}
-	return t, x, err
+	return f, err
 }
 
 // presentFeatures lists the sparse features that occur in x, so that a group's weights grow with its own values and not
@@ -210,7 +235,8 @@ func presentFeatures(x *dataset.Sparse) []uint32 {
 	return present
 }
 
-// means returns each dense feature's mean over some rows, or 0 if it has no value there.
+// means returns each dense feature's mean over some rows, or 0 if it has no value there. The audit needs these bits
+// for files of format versions 1 and 2.
 func means(x *dataset.Matrix, rows []int32) []float64 {
 	sums, counts, buffer := make([]float64, x.Width), make([]float64, x.Width), make([]float64, x.Width)
 	// Sums of large values are kept apart, scaled down, so that they cannot overflow.

@@ -169,7 +169,7 @@ func testBaseline(footer *model.Footer, e *model.Evaluation) (s baselineTest, en
 	}
 	recalls, rows := e.Recalls(), e.EffectiveRows()
 	all, correct, baseline := e.Weights()
-	s = baselineTest{Evaluation: e, balanced: footer.Settings.ClassWeight == model.Balanced, accuracy: correct / all, baseline: baseline / all}
+	s = baselineTest{Evaluation: e, balanced: footer.Settings.FavoursRareClasses(), accuracy: correct / all, baseline: baseline / all}
 	// As in McNemar's test, only the rows on which the two disagree count.
 	var discordant, inverses float64
 	for _, class := range recalls {
@@ -330,7 +330,7 @@ func (a *Attention) Note() string {
 	if a.unflagged == 0 || a.unflagged < a.evaluated/10 {
 		return ""
 	}
-	remedy := "use their scores, or --class-weight balanced"
+	remedy := "use their scores, --threshold or --class-weight balanced"
 	if a.small > 0 {
 		remedy = fmt.Sprintf("%s of them have under %d training rows, and --fallback can pool those", humanize.Comma(a.small), smallGroupRows)
 	}

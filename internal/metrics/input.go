@@ -197,6 +197,7 @@ func tableFields(by []feature.Column) []tablefile.Field[tableRow] {
 		tablefile.FieldOf("balanced_accuracy", number, func(r *tableRow) **float64 { return &r.metrics.BalancedAccuracy }),
 		tablefile.FieldOf("baseline", number, func(r *tableRow) **float64 { return &r.metrics.Baseline }),
 		tablefile.FieldOf("auc", number, func(r *tableRow) **float64 { return &r.metrics.AUC }),
+		tablefile.FieldOf("average_precision", number, func(r *tableRow) **float64 { return &r.metrics.AveragePrecision }),
 		tablefile.FieldOf("log_loss", number, func(r *tableRow) **float64 { return &r.metrics.LogLoss }),
 		tablefile.FieldOf("classes", tablefile.ListOf(text), func(r *tableRow) *[]string { return &r.metrics.Classes }),
 		tablefile.FieldOf("positive", tablefile.Optional(text), func(r *tableRow) **string { return &r.metrics.Positive }),

@@ -19,6 +19,7 @@ type Metrics struct {
 	BalancedAccuracy *float64 `json:"balanced_accuracy"`
 	Baseline         *float64 `json:"baseline"`
 	AUC              *float64 `json:"auc,omitempty"`
+	AveragePrecision *float64 `json:"average_precision,omitempty"`
 	// GroupAUC is the mean of the groups' AUCs, weighted by their rows.
 	GroupAUC  *float64  `json:"group_auc,omitempty"`
 	LogLoss   *float64  `json:"log_loss,omitempty"`
@@ -47,11 +48,11 @@ type Total struct {
 	positive    *string
 	againstRest bool
 
-	classifiers               int
-	baseline, logLoss         float64 // summed by weight
-	aucSum, aucWeight, ownAUC float64
-	// pooledAUC is over the rows of all the classifiers. It needs their scores, so a ScorePool sets it.
-	pooledAUC float64
+	classifiers       int
+	baseline, logLoss float64 // summed by weight
+	aucSum, aucWeight float64
+	// These are over the rows of all the classifiers. With several that needs their scores, so a ScorePool sets them.
+	auc, averagePrecision float64
 }
 
 // NewTotals returns an empty total for each of a run's labels.
@@ -64,7 +65,7 @@ func NewTotals(footer *model.Footer, on model.On) []*Total {
 }
 
 func newTotal(label feature.Column, on model.On) *Total {
-	t := &Total{label: label, sum: model.Evaluation{On: on}, pooledAUC: math.NaN()}
+	t := &Total{label: label, sum: model.Evaluation{On: on}}
 	t.cells.reset(len(label.Values))
 	return t
 }
@@ -75,7 +76,11 @@ func (t *Total) Add(c *model.Classifier) {
 	if e == nil {
 		return
 	}
-	t.classifiers++
+	if t.classifiers++; t.classifiers == 1 {
+		t.auc, t.averagePrecision = e.AUC, e.AveragePrecision
+	} else {
+		t.auc, t.averagePrecision = math.NaN(), math.NaN()
+	}
 	first := models[0].Task
 	severalTasks := slices.ContainsFunc(models, func(m *model.Model) bool { return m.Task != first })
 	if !severalTasks && (len(t.label.Values) == 2 || first.Negative == dataset.Rest) {
@@ -92,7 +97,7 @@ func (t *Total) Add(c *model.Classifier) {
 	t.sum.SquaredWeights += e.SquaredWeights
 	t.baseline, t.logLoss = t.baseline+baseline, t.logLoss+all*e.LogLoss
 	if !math.IsNaN(e.AUC) {
-		t.aucSum, t.aucWeight, t.ownAUC = t.aucSum+all*e.AUC, t.aucWeight+all, e.AUC
+		t.aucSum, t.aucWeight = t.aucSum+all*e.AUC, t.aucWeight+all
 	}
 }
 
@@ -132,12 +137,11 @@ func (t *Total) Metrics() Metrics {
 		Label: t.label.Name, On: sum.On, Rows: sum.Rows, Positive: t.positive,
 		Accuracy: orNil(sum.Accuracy()), BalancedAccuracy: orNil(sum.BalancedAccuracy()),
 		Baseline: orNil(t.baseline / all), LogLoss: orNil(t.logLoss / all),
+		AUC: orNil(t.auc), AveragePrecision: orNil(t.averagePrecision),
 		groups: t.classifiers, sum: sum, labelClasses: t.label.Values,
 	}
 	if t.classifiers > 1 {
-		m.AUC, m.GroupAUC = orNil(t.pooledAUC), orNil(t.aucSum/t.aucWeight)
-	} else if t.aucWeight > 0 {
-		m.AUC = new(t.ownAUC)
+		m.GroupAUC = orNil(t.aucSum / t.aucWeight)
 	}
 	m.setClasses(t, sum.Confusion)
 	return m

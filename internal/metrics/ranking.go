@@ -131,14 +131,14 @@ func (p *ScorePool) ordered() []ranking {
 	return rankings
 }
 
-// Complete sets a total's pooled AUC. It does not if the pool lacks rows, as when an evaluation was reused.
+// Complete sets a total's pooled AUC and average precision. It does not if the pool lacks rows, as when an evaluation was reused.
 func (p *ScorePool) Complete(from dataset.Allocator, t *Total) (err error) {
 	rows := 0
 	for _, r := range p.rankings {
 		rows += len(r.scores)
 	}
 	if t.classifiers > 1 && int64(rows) == t.sum.Rows {
-		t.pooledAUC, err = auc(from, p.ordered()...)
+		t.auc, t.averagePrecision, err = areas(from, p.ordered()...)
 	}
 	return err
 }

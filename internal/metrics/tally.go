@@ -128,6 +128,6 @@ func (t *Tally) Evaluation(from dataset.Allocator, on model.On, majority int64) 
 	all, _, _ := e.Weights()
 	// Round off the last digits, in which exp differs between CPUs.
 	e.LogLoss = math.Round(t.logLoss/all*0x1p36) / 0x1p36
-	e.AUC, err = auc(from, t.ranking)
+	e.AUC, e.AveragePrecision, err = areas(from, t.ranking)
 	return e, err
 }

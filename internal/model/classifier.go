@@ -57,7 +57,10 @@ func (c *Classifier) Failed() *Model {
 
 // Bytes returns about how much memory the classifier takes.
 func (c *Classifier) Bytes() int64 {
-	words := len(c.Transform.Fill)
+	words := len(c.Transform.Fill) + len(c.Transform.Knots)
+	if c.Profile != nil {
+		words += len(c.Profile.Sample) + 2*len(c.Profile.Centre)
+	}
 	if s := c.Transform.Standard; s != nil {
 		words += 2 * len(s.Mean)
 	}

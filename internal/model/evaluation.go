@@ -34,8 +34,8 @@ type Evaluation struct {
 	Confusion      []Cell // nonzero cells, sorted by true and then by predicted class
 	// Majority is the most frequent training class, which the baseline always predicts.
 	Majority int64
-	// AUC needs rows of two classes, and LogLoss probabilities. Otherwise each is NaN.
-	AUC, LogLoss float64
+	// AUC and AveragePrecision need rows of two classes, and LogLoss probabilities. Otherwise each is NaN.
+	AUC, AveragePrecision, LogLoss float64
 }
 
 // Weights returns the total weight, and the weight that the classifier and the baseline predict correctly.
@@ -92,6 +92,21 @@ func (e *Evaluation) BalancedAccuracy() float64 {
 		sum += class.Correct / class.Weight
 	}
 	return sum / float64(len(recalls))
+}
+
+// Merit returns how well the predictions meet a threshold's goal, given the positive class.
+func (e *Evaluation) Merit(goal Threshold, positive int) float64 {
+	var flagged, all [2]float64 // of the positive rows, and of the others
+	for _, cell := range e.Confusion {
+		side := 1
+		if cell.True == int64(positive) {
+			side = 0
+		}
+		if all[side] += cell.Weight; cell.Predicted == int64(positive) {
+			flagged[side] += cell.Weight
+		}
+	}
+	return goal.Merit()(flagged[0], flagged[1], all[0], all[1])
 }
 
 // EffectiveRows returns Kish's effective sample size.

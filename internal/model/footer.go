@@ -88,6 +88,21 @@ func (f *Footer) Multiclass(label int) Multiclass {
 	return OneVsRest
 }
 
+// ByTopScore reports whether a label's classifiers predict the class whose model scores highest.
+func (f *Footer) ByTopScore(label int) bool {
+	return !f.IsBinary(label) && f.Multiclass(label) == OneVsRest
+}
+
+// Alone returns a model as it decides its own task. A predictor for the top score only ranks the classes, and its sign
+// means nothing.
+func (f *Footer) Alone(label int, m *Model) *Model {
+	if m.Predictor != nil && f.Version > 2 && f.ByTopScore(label) {
+		m = new(*m)
+		m.Predictor = nil
+	}
+	return m
+}
+
 // ParseFooter decodes and validates a footer.
 func ParseFooter(encoded []byte) (*Footer, error) {
 	f := new(Footer)

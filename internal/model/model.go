@@ -74,9 +74,13 @@ type Model struct {
 	// feature. It is nil if the run has none.
 	Sparse []uint32
 	// Predictor, if set, is what predict uses in place of Plane.
-	Predictor   *dataset.Plane
-	Calibration *Calibration // nil without --folds
-	Fingerprint string
+	Predictor *dataset.Plane
+	// BiasShift is what was added to the bias that predict uses after training, for a rare class or for --threshold.
+	BiasShift float64
+	// SparseEffects has the effect of each sparse column on the scores that predict uses. It is nil before format 3.
+	SparseEffects []Effect
+	Calibration   *Calibration // nil without --folds
+	Fingerprint   string
 
 	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs
 	Rows, Positives, Dropped int64
@@ -113,6 +117,14 @@ func (m *Model) Predicting() dataset.Plane {
 		return *m.Predictor
 	}
 	return m.Plane
+}
+
+// ShiftBias moves the boundary that predict uses, and leaves the audited one.
+func (m *Model) ShiftBias(by float64) {
+	plane := m.Predicting()
+	if plane.Bias += by; !dataset.NotFinite(plane.Bias) {
+		m.Predictor, m.BiasShift = &plane, m.BiasShift+by
+	}
 }
 
 // Reusable reports whether a later run may keep the model if its fingerprint matches.

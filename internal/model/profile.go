@@ -33,6 +33,9 @@ type Leak struct {
 type Profile struct {
 	Rows    int64 // training, held-out and dropped
 	Missing []MissingCount
+	// Centre and Deviation are the mean and the standard deviation of each dense feature in the training rows, without
+	// missing values and outliers. They are empty before format version 3.
+	Centre, Deviation []float64
 	// Leaks are those of the classifier's label, the most severe first.
 	Leaks []Leak
 	// Sample holds feature hashes of some training rows, to detect a warm start that was trained on the holdout.

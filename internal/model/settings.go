@@ -75,6 +75,7 @@ type Settings struct {
 	Prove       Prove         `json:"prove"`
 	MaxMargin   bool          `json:"max_margin,omitempty"`
 	Folds       int           `json:"folds,omitempty"`
+	Threshold   Threshold     `json:"threshold,omitempty"`
 	Fallback    int           `json:"fallback,omitempty"`
 	// Predictor lets predict use averaged weights where a separator would overfit.
 	Predictor bool `json:"predictor,omitempty"`
@@ -95,6 +96,11 @@ func DefaultSettings(rule perceptron.Rule) Settings {
 		s.Multiclass, s.EarlyStop, s.Predictor = AutoMulticlass, true, true
 	}
 	return s
+}
+
+// FavoursRareClasses reports whether the flags give up accuracy for a rare class's sake.
+func (s *Settings) FavoursRareClasses() bool {
+	return s.ClassWeight == Balanced && s.Threshold == "" || s.Threshold != "" && s.Threshold != ForAccuracy
 }
 
 // Swept reports whether each task has several models.
@@ -135,10 +141,11 @@ func (s *Settings) Validate() error {
 		oneOf("class-weight", s.ClassWeight, Balanced, Unweighted),
 		oneOf("init", s.Init, InitZero, InitRandom),
 		oneOf("scale", s.Scale, ScaleStandard, ScaleNone),
-		oneOf("basis", s.Basis, feature.Linear, feature.Poly2, feature.Poly3, feature.ReLU),
+		oneOf("basis", s.Basis, feature.Linear, feature.Spline, feature.Poly2, feature.Poly3, feature.ReLU),
 		require(s.Basis == feature.ReLU || s.Units == 0, "--units needs --basis relu"),
 		require(s.Basis != feature.ReLU || s.Units >= 1 && s.Units <= maxUnits, fmt.Sprintf("--units must be from 1 to %d", maxUnits)),
 		oneOf("prove", s.Prove, ProveAuto, ProveFull, ProveOff),
+		require(s.Threshold.isValid(), "--threshold must be accuracy, balanced, f1, precision=P or recall=R, with P or R above 0 and at most 1"),
 		require(s.Epochs >= 1, "--epochs must be at least 1"),
 		require(s.Patience >= 0, "--patience cannot be negative"),
 		require(s.Holdout >= 0 && s.Holdout < 1, "--holdout must be at least 0 and less than 1"),

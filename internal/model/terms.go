@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"slices"
+	"strconv"
 
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
@@ -23,14 +24,33 @@ func (f *Footer) Width() int {
 	return dense
 }
 
+// DenseFeatures returns the name of each dense feature.
+func (f *Footer) DenseFeatures() []string { return new(f.denseColumns()).FeatureNames() }
+
 // DenseTerms returns the name of each term of φ that every model has a weight for.
-func (f *Footer) DenseTerms() []string {
-	dense := f.denseColumns()
-	return append(f.Settings.Basis.Names(dense.FeatureNames()), feature.UnitNames(f.Settings.Units)...)
+func (f *Footer) DenseTerms() (names []string) {
+	if f.Settings.Basis != feature.Spline {
+		return append(f.Settings.Basis.Names(f.DenseFeatures()), feature.UnitNames(f.Settings.Units)...)
+	}
+	starts := f.Columns.SplineStarts()
+	for j, name := range f.DenseFeatures() {
+		if starts[j+1]-starts[j] == 1 {
+			names = append(names, name)
+		}
+		for k := 0; len(names) < starts[j+1]; k++ {
+			names = append(names, name+"#"+strconv.Itoa(k))
+		}
+	}
+	return names
 }
 
 // DenseWidth returns the number of DenseTerms.
-func (f *Footer) DenseWidth() int { return f.Settings.Basis.Size(f.Width()) + f.Settings.Units }
+func (f *Footer) DenseWidth() int {
+	if f.Settings.Basis == feature.Spline {
+		return f.Width() + (feature.Ramps-1)*f.Columns.RampedWidth()
+	}
+	return f.Settings.Basis.Size(f.Width()) + f.Settings.Units
+}
 
 func (f *Footer) denseColumns() feature.Columns {
 	columns := f.Columns.Features
@@ -48,6 +68,9 @@ func (f *Footer) Terms() int {
 
 // Expansion returns the run's basis expansion.
 func (f *Footer) Expansion() feature.Expansion {
+	if f.Settings.Basis == feature.Spline {
+		return feature.Expansion{Starts: f.Columns.SplineStarts()}
+	}
 	return feature.Expansion{Products: f.Settings.Basis.Products(f.Width()), Units: f.Units}
 }
 
@@ -56,7 +79,7 @@ func (f *Footer) TermName(dense []string, m *Model, weight int) string {
 	if weight < len(dense) {
 		return dense[weight]
 	}
-	return f.Columns.FeatureName(len(dense) + int(m.Sparse[weight-len(dense)]))
+	return f.Columns.FeatureName(f.Width() + int(m.Sparse[weight-len(dense)]))
 }
 
 // NameBytes returns an upper bound on the total length of DenseTerms, without building them.
@@ -65,6 +88,8 @@ func (f *Footer) NameBytes() int {
 	// Each feature is a factor equally often, and a term has at most three.
 	if width := f.Width(); f.Settings.Basis.HasProducts() {
 		total *= 3 * f.Settings.Basis.Size(width) / width
+	} else if f.Settings.Basis == feature.Spline {
+		total *= feature.Ramps
 	}
 	return total + f.Settings.Units*len("relu#1000")
 }
@@ -88,9 +113,9 @@ func (f *Footer) CheckSize() error {
 	switch {
 	case width+sparse == 0:
 		return errors.New("there are no features")
-	case sparse > feature.MaxFeatures || misplaced || sparse > 0 && f.Settings.Basis != feature.Linear:
+	case sparse > feature.MaxFeatures || misplaced || sparse > 0 && !f.Settings.Basis.IsAdditive():
 		return errors.New("its sparse features are too many, come before dense ones, or have a basis")
-	case width > MaxTerms || f.Settings.Basis.Size(width) > MaxTerms:
+	case width > MaxTerms || f.DenseWidth()-f.Settings.Units > MaxTerms:
 		return finding.PastLimit.Errorf("--basis %s on %d features has more than the limit of %d terms: use --features or a smaller basis",
 			f.Settings.Basis, width, MaxTerms)
 	case f.NameBytes() > MaxNameBytes:

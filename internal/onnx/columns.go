@@ -72,12 +72,13 @@ func (g *graph) sparseScores(s source, models []*model.Model, dense int) string 
 		known[i] = dense + int(feature) - s.first
 	}
 	indices, values := g.entries(s, known)
-	table := append(weightTable(models, dense+from, dense+to), make([]float64, 2*len(models))...)
-	terms := g.op("Gather", g.constant(doubles(table, len(known)+2, len(models))), indices)
+	terms := len(models[0].W) - len(sparse)
+	table := append(weightTable(models, terms+from, terms+to), make([]float64, 2*len(models))...)
+	products := g.op("Gather", g.constant(doubles(table, len(known)+2, len(models))), indices)
 	if values != "" {
-		terms = g.op("Mul", terms, g.op("Unsqueeze", values, g.integers(2)))
+		products = g.op("Mul", products, g.op("Unsqueeze", values, g.integers(2)))
 	}
-	return g.sum(terms, 1)
+	return g.sum(products, 1)
 }
 
 // matrixOf returns an input with a second axis, if it lacks one.

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 
 	"plabatch/internal/classify"
@@ -18,7 +19,7 @@ func (g *graph) scoresOfFeatures(footer *model.Footer, r *classify.Rule) string 
 	if sparse == 0 {
 		return g.denseScores(footer, r, featuresPort)
 	}
-	table := weightTable(r.Models, dense, dense+sparse)
+	table := weightTable(r.Models, footer.DenseWidth(), footer.DenseWidth()+sparse)
 	products := g.op("MatMul", g.columns(featuresPort, dense, dense+sparse), g.constant(doubles(table, sparse, len(r.Models))))
 	return g.op("Add", g.denseScores(footer, r, g.columns(featuresPort, 0, dense)), products)
 }
@@ -52,10 +53,33 @@ func (g *graph) transform(t *feature.Transform, x string, width int) string {
 	if len(t.Fill) > 0 {
 		x = g.op("Where", g.isFinite(x), x, g.vector(t.Fill))
 	}
-	if t.Units != nil {
+	if len(t.Knots) > 0 {
+		return g.ramps(t, x, width)
+	} else if t.Units != nil {
 		return g.join(x, g.units(t.Units, t.Standard, x))
 	}
 	return g.withProducts(x, width, t.Products)
+}
+
+// ramps returns the terms of --basis spline.
+func (g *graph) ramps(t *feature.Transform, x string, width int) string {
+	var sources []int
+	var lows, highs, spans []float64
+	var isRamp []byte
+	for j := range width {
+		knots, flag := t.KnotsOf(j), byte(1)
+		if knots == nil {
+			knots, flag = []float64{0, 1}, 0
+		}
+		for k, high := range knots[1:] {
+			sources, lows, highs, isRamp = append(sources, j), append(lows, knots[k]), append(highs, high), append(isRamp, flag)
+			spans = append(spans, cmp.Or(high-knots[k], 1))
+		}
+	}
+	x, low := g.opWith(alongRow, "Gather", x, g.integers(sources...)), g.vector(lows)
+	ramps := g.op("Div", g.op("Sub", g.op("Min", g.op("Max", x, low), g.vector(highs)), low), g.vector(spans))
+	ramps = g.op("Add", g.cast(g.cast(ramps, typeFloat), typeDouble), g.op("Sub", x, x)) // NaN for a missing value
+	return g.op("Where", g.constant(tensor{kind: typeBool, shape: []int{len(isRamp)}, raw: isRamp}), ramps, x)
 }
 
 // withProducts adds the products a degree at a time, since each degree needs the one before.

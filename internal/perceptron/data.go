@@ -22,6 +22,8 @@ type Rows struct {
 	Scaler   *dataset.Scaler
 	// Key seeds the random choices, together with each model's seed.
 	Key uint64
+	// BoundInfluence shortens the steps of rows that are far longer than most, so that no outlier can swamp a model.
+	BoundInfluence bool
 }
 
 // Data is rows made ready for training. Any number of models may share it.
@@ -36,13 +38,14 @@ type Data struct {
 	sources, indices []int32
 	rowWeights       dataset.Matrix // one column, by row of trained and in its type
 	maxRowWeight     float64
+	normLimit        float64   // a row whose ‖z‖² is greater has its weight reduced in proportion
 	squaredNorms     []float64 // ‖z‖², by row of trained
 	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
 	blockRows, segmentBlocks int
 	blockRadius              []float64 // in any segment, the maximum over its blocks bounds ‖z‖
 	radius                   float64   // bounds ‖z‖ in all
 
-	checkIntegral sync.Once
+	checkIntegral *sync.Once
 	integral      bool
 }
 
@@ -58,7 +61,7 @@ const (
 
 // Prepare scales and orders the rows.
 func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows Rows, order Order) (*Data, error) {
-	d := &Data{Rows: rows, trained: *rows.X, sources: rows.Training}
+	d := &Data{Rows: rows, trained: *rows.X, sources: rows.Training, checkIntegral: new(sync.Once)}
 	n := len(rows.Training)
 	var err error
 	if order == Shuffle {
@@ -88,12 +91,67 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 	d.bytes = len(d.trained.Bytes())
 	d.rowBytes = d.bytes / d.trained.Rows
 	if d.trained.IsFloat32() {
-		return d, measure[float32](ctx, pool, from, d, order)
+		err = measure[float32](ctx, pool, from, d, order)
+	} else {
+		err = measure[float64](ctx, pool, from, d, order)
 	}
-	return d, measure[float64](ctx, pool, from, d, order)
+	if d.normLimit = math.Inf(1); err == nil && rows.BoundInfluence {
+		d.normLimit = longRow * d.medianNorm()
+	}
+	if err == nil && (d.Weights != nil || d.radius*d.radius > d.normLimit) {
+		err = d.setRowWeights(from, func(int32) float64 { return 1 })
+	}
+	return d, err
 }
 
-// measure cuts the rows into blocks, finds what the error bounds need to know, and converts the row weights.
+// longRow is the multiple of the median ‖z‖² from which a row's influence is bounded.
+const longRow = 8
+
+func (d *Data) medianNorm() float64 {
+	norms := make([]float64, 0, sampledRows)
+	for i := range dataset.Sample(len(d.indices), sampledRows) {
+		norms = append(norms, d.squaredNorms[d.indices[i]])
+	}
+	slices.Sort(norms)
+	return norms[len(norms)/2]
+}
+
+// Reweighted returns data on the same rows, in which each row's weight is multiplied by a factor of its row of X.
+func (d *Data) Reweighted(from dataset.Allocator, factor func(row int32) float64) (*Data, error) {
+	other := *d
+	other.checkIntegral = new(sync.Once)
+	return &other, other.setRowWeights(from, factor)
+}
+
+func (d *Data) setRowWeights(from dataset.Allocator, factor func(row int32) float64) (err error) {
+	if d.rowWeights, err = dataset.NewMatrix(from, d.trained.Rows, 1, d.trained.IsFloat32()); err != nil {
+		return err
+	}
+	huge := exact.LimitsOf[float64]().Huge
+	if d.maxRowWeight = 0; d.trained.IsFloat32() {
+		huge = exact.LimitsOf[float32]().Huge
+	}
+	for i, row := range d.sources {
+		weight := d.rowWeights.Round(min(d.weight(i)*factor(row), huge))
+		d.rowWeights.Set(int(d.indices[i]), 0, weight)
+		d.maxRowWeight = max(d.maxRowWeight, weight)
+	}
+	return nil
+}
+
+// weight returns that of the base order's row i.
+func (d *Data) weight(i int) float64 {
+	weight := 1.0
+	if d.Weights != nil {
+		weight = d.Weights[d.sources[i]]
+	}
+	if norm := d.squaredNorms[d.indices[i]]; norm > d.normLimit {
+		weight *= d.normLimit / norm
+	}
+	return weight
+}
+
+// measure cuts the rows into blocks, and finds what the error bounds need to know.
 func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.Allocator, d *Data, order Order) (err error) {
 	d.values = d.trained.Features()
 	if short := d.values <= segmentValues/maxSegmentRows; order == Shuffle && !short || d.trained.Sparse != nil {
@@ -122,20 +180,7 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 		})
 	}
 	d.radius = slices.Max(d.blockRadius)
-	if err != nil || d.Weights == nil {
-		return err
-	}
-
-	if d.rowWeights, err = dataset.NewMatrix(from, d.trained.Rows, 1, d.trained.IsFloat32()); err != nil {
-		return err
-	}
-	weights := dataset.Cells[T](&d.rowWeights)
-	for i, row := range d.sources {
-		weight := T(min(d.Weights[row], exact.LimitsOf[T]().Huge))
-		weights[d.indices[i]] = weight
-		d.maxRowWeight = max(d.maxRowWeight, float64(weight))
-	}
-	return nil
+	return err
 }
 
 // meanNonZeros returns the mean number of values that are not zero as a T in the given rows, and at least 1.
@@ -159,7 +204,7 @@ func (d *Data) block(order []int32, block int) []int32 {
 func isIntegral[T exact.Float](d *Data) bool {
 	d.checkIntegral.Do(func() {
 		cells, width := dataset.Cells[T](&d.trained), d.trained.Width
-		d.integral = d.Weights == nil && !slices.ContainsFunc(d.indices, func(row int32) bool {
+		d.integral = d.rowWeights.Rows == 0 && !slices.ContainsFunc(d.indices, func(row int32) bool {
 			_, values := d.trained.Sparse.Row(int(row))
 			return !allIntegers(cells[int(row)*width:][:width]) || !allIntegers(values)
 		})

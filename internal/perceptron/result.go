@@ -24,6 +24,8 @@ type Result struct {
 	Overflowed bool // the weights are not finite, and the other fields are invalid
 	// MarginBound is at least the margin of any hyperplane, in the space that was trained in.
 	MarginBound float64
+	// UnitMargin is the threshold of a margin of 1: η times the mean ‖z‖².
+	UnitMargin float64
 }
 
 func (l *learner[T]) finish() {
@@ -79,7 +81,8 @@ func (l *learner[T]) marginBound(last dataset.Plane) float64 {
 	fraction, exponent := math.Frexp(rounding)
 	rounding = math.Ldexp(math.Floor(fraction*64+1)/64, exponent)
 	bound := exact.Above(distance/l.stepTotal+rounding, len(moved)+8+int(l.result.Updates))
-	if math.IsNaN(bound) {
+	// The bound does not hold for rows that were clipped.
+	if math.IsNaN(bound) || l.data.Scaler != nil && l.data.Scaler.Outlying != nil && l.data.radius >= dataset.MaxScaled {
 		return math.Inf(1)
 	}
 	return bound

@@ -164,12 +164,19 @@ func (l *learner[T]) setRule() {
 		ClassSteps: [2]T{T(p.Eta * p.ClassWeights[0]), T(p.Eta * p.ClassWeights[1])},
 		RowWeights: dataset.Cells[T](&d.rowWeights), MaxRowWeight: d.maxRowWeight,
 	}
-	if p.Margin > 0 {
+	if p.Margin > 0 || l.options.Rule == Averaged {
 		total := 0.0
 		for _, e := range l.base.examples {
-			total += d.squaredNorms[e.Row()]
+			if norm := d.squaredNorms[e.Row()]; norm < d.normLimit {
+				total += norm
+			} else {
+				total += d.normLimit
+			}
 		}
-		l.rule.Threshold = p.Margin * p.Eta * (total / float64(l.rows()))
+		l.result.UnitMargin = p.Eta * (total / float64(l.rows()))
+	}
+	if p.Margin > 0 {
+		l.rule.Threshold = p.Margin * l.result.UnitMargin
 		if p.StartBias != 0 && p.Start == nil && !p.RandomStart {
 			l.SetWeights(dataset.Plane{Bias: p.StartBias * l.rule.Threshold})
 			l.start.Bias = float64(*l.Bias())

@@ -47,7 +47,7 @@ type concern struct {
 type body struct {
 	Quality *metricsEntry `json:"quality,omitempty"`
 	// Tasks counts the models that predict uses, Conflicts those of them that are non-separable, and
-	// Predictors those that it uses with averaged weights.
+	// Predictors those that it uses with a predictor.
 	Tasks       int           `json:"tasks"`
 	Conflicts   int           `json:"conflicts,omitempty"`
 	Conflicting []string      `json:"conflicting,omitempty"` // the first few
@@ -114,7 +114,7 @@ func (r *Report) newBody(c *classifier) *body {
 	}
 	listed := slices.SortedStableFunc(slices.Values(s.Selected), func(a, b *model.Model) int { return cmp.Compare(rank(b), rank(a)) })
 	for _, m := range listed[:min(len(listed), maxModels)] {
-		b.Models = append(b.Models, newModelEntry(m, s.Name, r.footer.Classes(s.Classifier)))
+		b.Models = append(b.Models, newModelEntry(m, s.Classifier, r.footer.Classes(s.Classifier)))
 	}
 	return b
 }

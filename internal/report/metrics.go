@@ -20,13 +20,14 @@ const maxErrorCells = 10_000
 
 // metricsEntry is metrics.Metrics without empty cells, or classes that neither occur nor are predicted.
 type metricsEntry struct {
-	Rows     int64    `json:"rows"`
-	Accuracy number   `json:"accuracy"`
-	Baseline number   `json:"baseline"`
-	Balanced number   `json:"balanced"`
-	AUC      *float64 `json:"auc,omitempty"`
-	GroupAUC *float64 `json:"groupAuc,omitempty"`
-	LogLoss  *float64 `json:"logLoss,omitempty"`
+	Rows             int64    `json:"rows"`
+	Accuracy         number   `json:"accuracy"`
+	Baseline         number   `json:"baseline"`
+	Balanced         number   `json:"balanced"`
+	AUC              *float64 `json:"auc,omitempty"`
+	AveragePrecision *float64 `json:"averagePrecision,omitempty"`
+	GroupAUC         *float64 `json:"groupAuc,omitempty"`
+	LogLoss          *float64 `json:"logLoss,omitempty"`
 
 	Classes []string `json:"classes"`
 	// Positive and BarelyRecalled are indices into Classes.
@@ -48,7 +49,7 @@ func newMetricsEntry(f *metrics.Metrics) *metricsEntry {
 	}
 	q := &metricsEntry{
 		Rows: f.Rows, Accuracy: share(*f.Accuracy), Baseline: share(*f.Baseline), Balanced: share(*f.BalancedAccuracy),
-		AUC: optional(f.AUC), GroupAUC: optional(f.GroupAUC), LogLoss: optional(f.LogLoss),
+		AUC: optional(f.AUC), AveragePrecision: optional(f.AveragePrecision), GroupAUC: optional(f.GroupAUC), LogLoss: optional(f.LogLoss),
 	}
 	predicted := make([]bool, len(f.Classes))
 	for _, each := range f.Confusion.Cells {

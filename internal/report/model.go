@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 )
@@ -16,7 +19,8 @@ const maxWitnessRows = 1000
 
 // modelEntry is one of a classifier's models. Its counts are of training rows.
 type modelEntry struct {
-	source *model.Model
+	source    *model.Model
+	transform *feature.Transform
 
 	Suffix      string        `json:"suffix"` // what its name adds to the classifier's
 	Positive    string        `json:"positive"`
@@ -38,9 +42,9 @@ type modelEntry struct {
 	Absent bool    `json:"absent,omitempty"` // the data lacks its rows
 }
 
-func newModelEntry(m *model.Model, classifierName string, classes []string) *modelEntry {
+func newModelEntry(m *model.Model, c *model.Classifier, classes []string) *modelEntry {
 	e := &modelEntry{
-		source: m, Suffix: clipName(strings.TrimPrefix(m.Name, classifierName)), Positive: clip(classes[m.Positive]),
+		source: m, transform: &c.Transform, Suffix: clipName(strings.TrimPrefix(m.Name, c.Name)), Positive: clip(classes[m.Positive]),
 		Verdict: m.Verdict, Message: clip(m.Message), Predictor: m.Predictor != nil, FewRows: m.Underdetermined(),
 		Rows: m.Rows, Positives: m.Positives, Dropped: m.Dropped, Errors: number(math.NaN()), Separating: clip(m.SeparatingFeature),
 	}
@@ -67,17 +71,18 @@ type detail struct {
 	MistakeEpochs []int64         `json:"mistakeEpochs,omitempty"` // unless they are 1, 2, 3...
 	Terms         int             `json:"terms"`                   // that it has weights for
 	Weights       *weights        `json:"weights"`
+	Splines       []spline        `json:"splines,omitempty"`
 	Bias          number          `json:"bias"`
 	MinMargin     number          `json:"minMargin"`
 	Witness       []origin        `json:"witness,omitempty"`
 	WitnessRows   int             `json:"witnessRows,omitempty"`
 }
 
-func (r *Report) newDetail(m *model.Model) *detail {
+func (r *Report) newDetail(m *model.Model, t *feature.Transform) *detail {
 	d := &detail{
 		Epochs: m.Epochs, Updates: m.Updates, Stop: m.Stop, Margin: m.Margin > 0, Source: m.Source,
 		Terms: len(m.W), Weights: r.newWeights(m, nil), Bias: rounded(m.Bias, shownDigits), MinMargin: rounded(m.MinMargin, shownDigits),
-		Witness: originsOf(m.Witness[:min(len(m.Witness), maxWitnessRows)]), WitnessRows: len(m.Witness),
+		Splines: r.splines(m, t), Witness: originsOf(m.Witness[:min(len(m.Witness), maxWitnessRows)]), WitnessRows: len(m.Witness),
 	}
 	epochs := perceptron.HistoryEpochs(m.Epochs)
 	d.Mistakes = m.Mistakes[:min(len(m.Mistakes), len(epochs))]
@@ -85,6 +90,35 @@ func (r *Report) newDetail(m *model.Model) *detail {
 		d.MistakeEpochs = epochs
 	}
 	return d
+}
+
+// spline is what a feature adds to the score that predict uses, at each of its knots.
+type spline struct {
+	Name   string  `json:"name"`
+	Points []point `json:"points"`
+	rise   float64
+}
+
+// splines returns the curves that span the most, each about its mean.
+func (r *Report) splines(m *model.Model, t *feature.Transform) (curves []spline) {
+	const maxSplines = 12
+	for j := range t.Starts {
+		knots := slices.Compact(slices.Clone(t.KnotsOf(j)))
+		if len(knots) < 2 {
+			continue
+		}
+		heights := make([]float64, len(knots))
+		for k, knot := range knots {
+			heights[k] = t.Curve(m.Predicting().W, j, knot)
+		}
+		curve := spline{Name: clip(strings.TrimSuffix(r.terms[t.Starts[j]], "#0")), rise: slices.Max(heights) - slices.Min(heights)}
+		for k, knot := range knots {
+			curve.Points = append(curve.Points, point{number(knot), rounded(heights[k]-floats.Sum(heights)/float64(len(knots)), shownDigits)})
+		}
+		curves = append(curves, curve)
+	}
+	slices.SortStableFunc(curves, func(a, b spline) int { return cmp.Compare(b.rise, a.rise) })
+	return slices.Clone(curves[:min(len(curves), maxSplines)])
 }
 
 // origin is where a row is in the input.

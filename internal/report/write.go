@@ -101,6 +101,7 @@ func trainingFlags(f *model.Footer) string {
 		{s.Folds > 0, fmt.Sprint("--folds ", s.Folds)},
 		{s.Fallback > 0, fmt.Sprint("--fallback ", s.Fallback)},
 		{s.ClassWeight == model.Balanced, "--class-weight balanced"},
+		{s.Threshold != "", "--threshold " + string(s.Threshold)},
 		{f.Columns.Weight != nil, "--weight …"},
 		{s.WarmStart, "--warm-start …"},
 		{s.MaxMargin, "--max-margin"},

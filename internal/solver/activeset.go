@@ -79,7 +79,7 @@ func (a *activeSet) remove(j int) (rotations []rotation, lost float64) {
 // which, or -1 if none does.
 func (a *activeSet) advance() (blocking int) {
 	a.unconstrained = append(a.unconstrained[:0], a.target...)
-	a.factors.solve(a.unconstrained)
+	a.factors.Solve(a.unconstrained)
 	a.factors.work += solveWork(len(a.target))
 	blocking, step := -1, 1.0
 	for i, free := range a.unconstrained {

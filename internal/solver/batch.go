@@ -107,10 +107,10 @@ func (b *batch) measure(ctx context.Context, a *activeSet, coordinates []float64
 	for first := 0; first < n && ctx.Err() == nil; first += linalg.TileRows {
 		rows, to := min(linalg.TileRows, n-first), coordinates[first*b.width:]
 		b.mulAdd(to, b.gather(a, first, rows), b.negated)
-		b.mulAdd(to, linalg.RowMajor(f.cells[first:], first, rows, f.stride).Transposed(), coordinates)
+		b.mulAdd(to, linalg.RowMajor(f.Cells[first:], first, rows, f.Stride).Transposed(), coordinates)
 		for i := first; i < first+rows; i++ {
-			linalg.AddCombination(b.row(coordinates, i), f.cells[first*f.stride+i:], f.stride, to, i-first)
-			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.row(i)[i])
+			linalg.AddCombination(b.row(coordinates, i), f.Cells[first*f.Stride+i:], f.Stride, to, i-first)
+			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.Row(i)[i])
 		}
 	}
 	b.outside, b.buffer = linalg.Zeroed(b.outside, count*b.width), linalg.Zeroed(b.buffer, count*b.width)
@@ -131,13 +131,13 @@ func (b *batch) subtractSpan(ctx context.Context, a *activeSet, coordinates []fl
 	f, n := &a.factors, len(a.members)
 	// Back substitution turns the coordinates into coefficients of the members.
 	vek.Neg_Inplace(coordinates)
-	for end := n; end > 0 && ctx.Err() == nil; end -= panelRows {
-		first := max(0, end-panelRows)
+	for end := n; end > 0 && ctx.Err() == nil; end -= linalg.PanelRows {
+		first := max(0, end-linalg.PanelRows)
 		panel := coordinates[first*b.width:]
-		b.mulAdd(panel, linalg.RowMajor(f.cells[first*f.stride+end:], end-first, n-end, f.stride), coordinates[end*b.width:])
+		b.mulAdd(panel, linalg.RowMajor(f.Cells[first*f.Stride+end:], end-first, n-end, f.Stride), coordinates[end*b.width:])
 		for i := end - 1; i >= first; i-- {
-			linalg.AddCombination(b.row(coordinates, i), f.row(i)[i+1:], 1, coordinates[(i+1)*b.width:], end-i-1)
-			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.row(i)[i])
+			linalg.AddCombination(b.row(coordinates, i), f.Row(i)[i+1:], 1, coordinates[(i+1)*b.width:], end-i-1)
+			vek.MulNumber_Inplace(b.row(coordinates, i), -1/f.Row(i)[i])
 		}
 		b.mulAdd(b.negated, b.gather(a, first, end-first).Transposed(), panel)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/numeric/linalg"
 )
 
 // Work is counted in multiply-adds of a matrix and a vector, so that it does not depend on the clock.
@@ -50,3 +51,8 @@ func (p *Problem) unaffordable(size int) bool {
 	usual := float64(factor*support*support*float64(size)) + float64(passes*rows*float64(rowWork(p.X)))
 	return p.Budget > 0 && usual > float64(p.Budget)
 }
+
+// solveWork returns the work of a triangular solve for n unknowns.
+func solveWork(n int) int64 { return int64(n * (n/2 + callWork)) }
+
+func padded(n int) int { return linalg.Padded[float64](n) }

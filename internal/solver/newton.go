@@ -34,10 +34,10 @@ type newton struct {
 	w, step []float64 // padded like points
 	penalty float64
 
-	margins, slopes []float64 // z·w and z·step, for each point of the working set
-	inside          []bool    // whether the point is counted in gram
-	gram            triangle  // the upper part of -Σ zzᵀ over those points
-	factor          triangle
+	margins, slopes []float64       // z·w and z·step, for each point of the working set
+	inside          []bool          // whether the point is counted in gram
+	gram            linalg.Triangle // the upper part of -Σ zzᵀ over those points
+	factor          linalg.Triangle
 	changed, signed []float64 // points that gram has yet to gain or lose, and those times -1 or 1
 }
 
@@ -102,9 +102,9 @@ func (s *search) startNewton() bool {
 // resetGram empties the Hessian, and scores the working set.
 func (s *search) resetGram() {
 	n, count := &s.newton, len(s.working.examples)
-	n.gram.stride = 0
-	n.gram.grow(s.active.size)
-	clear(n.gram.cells)
+	n.gram.Stride = 0
+	n.gram.Grow(s.active.size)
+	clear(n.gram.Cells)
 	n.inside = linalg.Zeroed(n.inside, count)
 	n.margins, n.slopes = linalg.Resized(n.margins, count), linalg.Resized(n.slopes, count)
 	s.scoreWorkingSet(n.margins, n.w)
@@ -158,19 +158,19 @@ func (s *search) newtonStep(ctx context.Context) (decrement float64) {
 			s.updateGram(ctx)
 		}
 	}
-	n.factor.cells = append(n.factor.cells[:0], n.gram.cells...)
-	n.factor.stride = n.gram.stride
+	n.factor.Cells = append(n.factor.Cells[:0], n.gram.Cells...)
+	n.factor.Stride = n.gram.Stride
 	for i := range unknowns {
-		n.factor.row(i)[i] -= n.penalty
+		n.factor.Row(i)[i] -= n.penalty
 	}
-	s.work += int64(length*length*(length/6/tileSpeedup+panelRows/4)) + 2*solveWork(length)
-	if !n.factor.cholesky(ctx, unknowns) {
+	s.work += int64(length*length*(length/6/tileSpeedup+linalg.PanelRows/4)) + 2*solveWork(length)
+	if !n.factor.Cholesky(ctx, unknowns) {
 		return math.NaN()
 	}
 	step := n.step[:unknowns]
-	n.factor.solveTransposed(step)
+	n.factor.SolveTransposed(step)
 	decrement = linalg.Dot(step, step)
-	n.factor.solve(step)
+	n.factor.Solve(step)
 	clear(n.step[unknowns:])
 
 	s.scoreWorkingSet(n.slopes, n.step)
@@ -186,12 +186,12 @@ func (s *search) newtonStep(ctx context.Context) (decrement float64) {
 func (s *search) updateGram(ctx context.Context) {
 	n, length := &s.newton, len(s.direction)
 	count := len(n.changed) / length
-	for first := 0; first < length && count > 0 && ctx.Err() == nil; first += panelRows {
-		left := linalg.RowMajor(n.signed[first:], count, min(panelRows, length-first), length).Transposed()
-		linalg.MulAdd(n.gram.cells[first*n.gram.stride+first:], n.gram.stride, left, n.changed[first:], length, length-first)
+	for first := 0; first < length && count > 0 && ctx.Err() == nil; first += linalg.PanelRows {
+		left := linalg.RowMajor(n.signed[first:], count, min(linalg.PanelRows, length-first), length).Transposed()
+		linalg.MulAdd(n.gram.Cells[first*n.gram.Stride+first:], n.gram.Stride, left, n.changed[first:], length, length-first)
 	}
 	n.changed, n.signed = n.changed[:0], n.signed[:0]
-	s.work += int64(count * length * (length + panelRows) / 2 / tileSpeedup)
+	s.work += int64(count * length * (length + linalg.PanelRows) / 2 / tileSpeedup)
 }
 
 // lineSearch returns how far along the step the objective is minimal. Its derivative is piecewise

@@ -15,9 +15,9 @@ const maxProjections = 6
 // qr is a QR factorisation of some vectors, updated as they come and go. It keeps only R: the
 // orthonormal vectors of Q are R⁻ᵀ times the vectors, and would cost more to update than to apply.
 type qr struct {
-	length   int         // of a vector, padded with zeros to whole tiles
-	vectors  [][]float64 // those beyond its length are kept for reuse
-	triangle             // vector j is Σ R[i][j]·q[i] over i ≤ j
+	length          int         // of a vector, padded with zeros to whole tiles
+	vectors         [][]float64 // those beyond its length are kept for reuse
+	linalg.Triangle             // vector j is Σ R[i][j]·q[i] over i ≤ j
 
 	coordinates  []float64 // along Q, of the last projection
 	coefficients []float64 // of the vectors, in the same
@@ -32,7 +32,7 @@ type rotation struct{ cos, sin float64 }
 func norm(v []float64) float64 { return math.Sqrt(linalg.Dot(v, v)) }
 
 func (f *qr) reset(length int) {
-	f.length, f.vectors, f.stride = padded(length), f.vectors[:0], 0
+	f.length, f.vectors, f.Stride = padded(length), f.vectors[:0], 0
 }
 
 func (f *qr) count() int { return len(f.vectors) }
@@ -41,16 +41,16 @@ func (f *qr) count() int { return len(f.vectors) }
 // part outside the span.
 func (f *qr) append(v, coordinates []float64, stride int, outside float64) {
 	n := f.count()
-	if n == f.stride {
-		f.grow(max(min(2*n+32, f.length), n+1))
+	if n == f.Stride {
+		f.Grow(max(min(2*n+32, f.length), n+1))
 	}
 	f.vectors = slices.Grow(f.vectors, 1)[:n+1]
 	f.vectors[n] = append(f.vectors[n][:0], v...)
 	for i := range n {
-		f.cells[i*f.stride+n] = coordinates[i*stride]
+		f.Cells[i*f.Stride+n] = coordinates[i*stride]
 	}
-	clear(f.row(n)[tileStart(n):padded(n+1)])
-	f.row(n)[n] = outside
+	clear(f.Row(n)[linalg.TileStart(n):padded(n+1)])
+	f.Row(n)[n] = outside
 }
 
 // remove drops vector j. It returns the rotations that it applied to R's rows j and j+1, then j+1
@@ -59,11 +59,11 @@ func (f *qr) append(v, coordinates []float64, stride int, outside float64) {
 func (f *qr) remove(j int) []rotation {
 	last := f.count() - 1
 	for i := 0; i <= j; i++ {
-		copy(f.row(i)[j:last], f.row(i)[j+1:])
+		copy(f.Row(i)[j:last], f.Row(i)[j+1:])
 	}
 	f.rotations = f.rotations[:0]
 	for i := j; i < last; i++ {
-		upper, lower := f.row(i)[i:last], f.row(i + 1)[i:]
+		upper, lower := f.Row(i)[i:last], f.Row(i + 1)[i:]
 		copy(lower[:len(upper)], lower[1:])
 		length := math.Sqrt(float64(upper[0]*upper[0]) + float64(lower[0]*lower[0]))
 		turn := rotation{upper[0] / length, lower[0] / length}
@@ -88,9 +88,9 @@ func (f *qr) project(v []float64) (outside float64) {
 		for i, vector := range f.vectors {
 			f.scratch[i] = linalg.Dot(vector, v)
 		}
-		f.solveTransposed(f.scratch)
+		f.SolveTransposed(f.scratch)
 		vek.Add_Inplace(f.coordinates, f.scratch)
-		f.solve(f.scratch)
+		f.Solve(f.scratch)
 		vek.Add_Inplace(f.coefficients, f.scratch)
 		f.subtract(v, f.scratch)
 		f.work += int64(n*(f.length+callWork)) + 2*solveWork(n)

@@ -23,9 +23,19 @@ func (s *Summary) noteRows(p *plan.Plan) {
 	for _, f := range s.Evaluation {
 		if untrained := s.untrainedClasses(p, &f); untrained.Count > 0 {
 			s.notef("the holdout took every row of %s in %q, which no model can then predict; %s", untrained, f.Label, holdoutRemedy(p))
-		} else if class, found := f.BarelyRecalled(); found && p.Settings.ClassWeight != model.Balanced {
-			s.notef("the rare class %q of %q has a recall of %s on %s; --class-weight balanced trades accuracy for recall",
-				f.Classes[class], f.Label, metrics.Percent(f.Recall[class]), f.On.Rows())
+		} else if class, found := f.BarelyRecalled(); found && p.Settings.ClassWeight != model.Balanced && p.Settings.Threshold == "" {
+			remedy := "--class-weight balanced"
+			if f.Positive != nil {
+				remedy = "--threshold"
+			}
+			s.notef("the rare class %q of %q has a recall of %s on %s; %s trades accuracy for recall",
+				f.Classes[class], f.Label, metrics.Percent(f.Recall[class]), f.On.Rows(), remedy)
+		}
+		// Chance moves a precision on unseen rows by a few points.
+		if metric, target := p.Settings.Threshold.Parse(); metric == "precision" && f.Positive != nil && f.Rows > 0 {
+			if got := f.Precision[slices.Index(f.Classes, *f.Positive)]; got < target-0.05 {
+				s.notef("%q misses --threshold %s: its precision on %s is %s", f.Label, p.Settings.Threshold, f.On.Rows(), metrics.Percent(got))
+			}
 		}
 	}
 }
@@ -80,12 +90,11 @@ const minChoosingRows = 200
 func (s *Summary) noteModels(p *plan.Plan) {
 	settings := &p.Settings
 	if len(s.constant) > 0 {
-		var constant finding.Names
-		names := p.DenseTerms()
-		for _, term := range slices.Sorted(maps.Keys(s.constant)) {
-			constant.Add(names[term])
-		}
-		s.notef("scaled as constant, since they vary only by rounding: %s", constant)
+		terms := p.DenseTerms()
+		s.notef("scaled as constant, since they vary only by rounding: %s", namesOf(s.constant, func(term int) string { return terms[term] }))
+	}
+	if len(s.outlying) > 0 {
+		s.notef("extreme values, perhaps sentinels or typos, were left out of the means and scales of %s", namesOf(s.outlying, p.Columns.FeatureName))
 	}
 	if s.underdetermined > 0 {
 		s.notef("separable means little for %s with no more rows than weights", english.Plural(int(s.underdetermined), "model", ""))
@@ -109,4 +118,11 @@ func (s *Summary) noteModels(p *plan.Plan) {
 	if len(settings.Seeds) > 1 && settings.Init == model.InitZero && settings.Order == perceptron.Cyclic {
 		s.notef("the --seed sweep cannot matter: --order cyclic with --init zero makes no random choice")
 	}
+}
+
+func namesOf(indices map[int]bool, name func(int) string) (names finding.Names) {
+	for _, index := range slices.Sorted(maps.Keys(indices)) {
+		names.Add(name(index))
+	}
+	return names
 }

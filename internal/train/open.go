@@ -78,8 +78,8 @@ func (r *run) openInput(ctx context.Context, from dataset.Allocator) (_ *ingest.
 	request, settings := r.job.Request, &r.job.Settings
 	request.PerFile = settings.PerFile
 	request.FlagMissing = settings.Missing == model.MissingFlag
-	// A basis and a random start give a value to every term, so nothing would stay sparse.
-	request.Sparse = !r.job.Dense && settings.Basis == feature.Linear && settings.Init == model.InitZero
+	// Products, units and a random start give a value to every term, so nothing would stay sparse.
+	request.Sparse = !r.job.Dense && settings.Basis.IsAdditive() && settings.Init == model.InitZero
 	request.Scratch = r.res.Memory.NewArena()
 	request.Keep = plan.GroupFilter(r.job.Shard, request.PerFile, len(request.By) > 0)
 	return ingest.InferSchema(ctx, r.res.Pool, from, files, request)
@@ -93,6 +93,10 @@ func (r *run) checkPlan() error {
 	}
 	needsWhole := p.Settings.Folds > 0 || gates.MinAccuracy != nil || gates.MaxRegression != nil
 	for label, column := range p.Columns.Labels {
+		if p.Settings.Threshold != "" && !p.IsBinary(label) {
+			return finding.InvalidOptions.Errorf("--threshold needs two classes, but %q has %d: name one with --positive, "+
+				"or use --class-weight balanced", column.Name, len(column.Values))
+		}
 		if needsWhole && !p.IsWhole(label) {
 			return finding.InvalidOptions.Errorf("--shard splits the %d classes of %q, so no shard can evaluate the classifier: leave out --folds, "+
 				"--min-accuracy and --max-regression, and run evaluate on the merged models", len(column.Values), column.Name)

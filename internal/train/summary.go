@@ -50,6 +50,7 @@ type Summary struct {
 	attention       metrics.Attention
 	skipped         finding.Names // what has no rows to train on
 	constant        map[int]bool  // the terms that vary only by rounding, in any group
+	outlying        map[int]bool  // the features that have outliers, in any group
 	trainedClasses  [][]bool      // by label
 	boundaries      int64         // the best models that tell two classes apart
 	underdetermined int64         // those of them that are separable for want of rows
@@ -69,7 +70,7 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	s.Columns = p.Columns
 	s.Terms = p.Terms()
 	s.Notes = append(s.Notes, input.Warnings...)
-	s.totals, s.constant = metrics.NewTotals(p.Footer, p.On()), map[int]bool{}
+	s.totals, s.constant, s.outlying = metrics.NewTotals(p.Footer, p.On()), map[int]bool{}, map[int]bool{}
 	for _, label := range p.Columns.Labels {
 		s.trainedClasses = append(s.trainedClasses, make([]bool, len(label.Values)))
 	}
@@ -118,6 +119,9 @@ func (s *Summary) add(p *plan.Plan, o outcome) {
 	}
 	for _, term := range o.constant {
 		s.constant[term] = true
+	}
+	for _, feature := range o.outlying {
+		s.outlying[feature] = true
 	}
 	s.totals[c.Label].Add(c)
 	s.attention.Add(p.Footer, c)

@@ -42,6 +42,7 @@ type outcome struct {
 	plan.RowCounts
 	reused, warmed int   // models
 	constant       []int // the terms that vary only by rounding
+	outlying       []int // the features that have outliers
 	comparison     gate.Comparison
 }
 
@@ -66,6 +67,9 @@ func (r *run) process(ctx context.Context, chunk sched.Chunk) ([]outcome, error)
 	for i, c := range classifiers {
 		if outcomes[i].Classifier = c; fitted[i].Scaler != nil {
 			outcomes[i].constant = fitted[i].Scaler.Constant
+		}
+		if scaler := fitted[i].Set.FeatureScaler; scaler != nil {
+			outcomes[i].outlying = scaler.Outlying
 		}
 	}
 	first := 0

@@ -152,8 +152,10 @@ func (c *Case) Replay(ctx context.Context, limit int) ([]perceptron.Step, error)
 		return nil, errors.New("it was trained on other rows")
 	case c.Model.Fingerprint != c.planned.Fingerprint:
 		return nil, errors.New("it had a warm start")
+	case c.data.Plan.Version < model.FormatVersion && c.data.Plan.Settings.Rule == perceptron.Averaged:
+		return nil, errors.New("it was trained by an earlier release")
 	case c.planned.SingleClass():
 		return nil, errors.New("its rows hold one class, so it was not trained")
 	}
-	return fit.Replay(ctx, c.data.Resources, c.data.Plan, c.set, c.planned, limit)
+	return fit.Replay(ctx, c.data.Resources, c.data.Plan, c.set, c.data.stored[c.Model.Name].classifier.Label, c.planned, limit)
 }

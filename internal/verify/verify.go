@@ -161,7 +161,7 @@ func (d *Data) checkClassifiers(ctx context.Context, s *plan.TrainingSet, found 
 	for _, c := range expected {
 		lead := c.Lead()
 		switch stored := d.stored[lead.Name].classifier; {
-		case !sameEvaluation(stored.Evaluation, c.Evaluation):
+		case !sameEvaluation(stored.Evaluation, c.Evaluation, d.Plan.Version):
 			found[lead.Name] = "its evaluation is not what the data gives"
 		case !reflect.DeepEqual(stored.Profile, c.Profile):
 			found[lead.Name] = "its profile is not what the data gives"
@@ -193,21 +193,24 @@ func (d *Data) expect(ctx context.Context, s *plan.TrainingSet, fitted []fit.Res
 	return classifiers, nil
 }
 
-// sameEvaluation ignores the last digits of the log loss, in which CPUs differ.
-func sameEvaluation(a, b *model.Evaluation) bool {
+// sameEvaluation ignores the last digits of sums, in which CPUs and releases differ.
+func sameEvaluation(a, b *model.Evaluation, version int) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
+	near := func(x, y, tolerance float64) bool {
+		return scalar.Same(x, y) || scalar.EqualWithinAbsOrRel(x, y, 1e-12, tolerance)
+	}
 	return a.On == b.On && a.Rows == b.Rows && a.SquaredWeights == b.SquaredWeights && a.Majority == b.Majority &&
-		slices.Equal(a.Confusion, b.Confusion) && scalar.Same(a.AUC, b.AUC) &&
-		(scalar.Same(a.LogLoss, b.LogLoss) || scalar.EqualWithinRel(a.LogLoss, b.LogLoss, 1e-6))
+		slices.Equal(a.Confusion, b.Confusion) && near(a.AUC, b.AUC, 0) && near(a.LogLoss, b.LogLoss, 1e-6) &&
+		(near(a.AveragePrecision, b.AveragePrecision, 0) || version < 3)
 }
 
 // verify returns the model's first false claim, or "". found is the audit of its training rows.
 func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
 	m, planned, p := c.Model, c.planned, c.data.Plan
 	classifier := c.data.stored[m.Name].classifier
-	held, err := fit.AuditOne(ctx, c.data.Pool, c.X, m.Predicting(), c.Holdout)
+	held, err := fit.AuditOne(ctx, c.data.Pool, c.X, p.Alone(classifier.Label, m).Predicting(), c.Holdout)
 	if err != nil {
 		return "", err
 	}
@@ -241,6 +244,10 @@ func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
 		return "the stored imputed values are not the means of the training rows", nil
 	case !classifier.Transform.Standard.Equal(c.set.Transform.Standard):
 		return "the stored ReLU input scaling does not match the training data", nil
+	case !slices.Equal(classifier.Transform.Knots, c.set.Transform.Knots):
+		return "the stored knots are not the quantiles of the training rows", nil
+	case !slices.Equal(m.SparseEffects, p.SparseEffects(c.set, m.Predicting())):
+		return "its sparse_effects are not what the data gives", nil
 	case m.SeparatingFeature != separating:
 		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
 	case !historyAgrees(m):

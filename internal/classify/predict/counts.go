@@ -7,9 +7,11 @@ import (
 
 // Counts counts the rows by what became of them, for one label. But for ByFallback, the counts add up to all rows.
 type Counts struct {
-	Label     string `json:"label"`
-	Predicted int64  `json:"predicted"`
-	Rest      int64  `json:"rest"` // scored, but not of the one class that the model knows
+	Label string `json:"label"`
+	// Positive is the class that scores and probabilities are for. It is nil if they are for each predicted class.
+	Positive  *string `json:"positive,omitempty"`
+	Predicted int64   `json:"predicted"`
+	Rest      int64   `json:"rest"` // scored, but not of the one class that the model knows
 	// These have neither a class nor a score.
 	NoModel  int64 `json:"no_model"`
 	Failed   int64 `json:"failed_model"`

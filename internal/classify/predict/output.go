@@ -15,7 +15,6 @@ import (
 
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest"
-	"plabatch/internal/model"
 	"plabatch/internal/store"
 )
 
@@ -34,16 +33,20 @@ type writer struct {
 	kept                      int
 	classes                   []arrow.Array // of each label, in its own type
 	probabilities, allClasses bool
+	reasons                   reasons // empty, for row groups to copy
 }
 
-func newWriter(to Output, kept []arrow.Field, footer *model.Footer, labels []int) (w *writer, err error) {
-	w = &writer{kept: len(kept), probabilities: footer.Settings.Folds > 0, allClasses: to.AllClasses}
+func newWriter(to Output, kept []arrow.Field, p *Predictor) (w *writer, err error) {
+	w = &writer{kept: len(kept), probabilities: p.Settings.Folds > 0, allClasses: to.AllClasses}
+	if w.reasons, err = p.newReasons(to.Explain); err != nil {
+		return nil, err
+	}
 	fields := slices.Clone(kept)
 	for i := range fields {
 		fields[i].Type = storedType(fields[i].Type)
 	}
-	for _, at := range labels {
-		label := footer.Columns.Labels[at]
+	for _, at := range p.Labels {
+		label := p.Columns.Labels[at]
 		classes, err := ingest.Values(label)
 		if err != nil {
 			return nil, err
@@ -94,6 +97,9 @@ func (w *writer) fieldsOf(label string, class arrow.DataType) []arrow.Field {
 	if w.allClasses {
 		fields = append(fields, arrow.Field{Name: label + "_probabilities", Type: arrow.MapOf(class, arrow.PrimitiveTypes.Float64), Nullable: true})
 	}
+	if w.reasons.count > 0 {
+		fields = append(fields, arrow.Field{Name: label + "_reasons", Type: arrow.ListOf(reasonType), Nullable: true})
+	}
 	return fields
 }
 
@@ -113,7 +119,7 @@ func asStored(values arrow.Array) arrow.Array {
 }
 
 func (w *writer) newRowGroup() *rowGroup {
-	cells := len(w.classes)
+	cells := len(w.classes) * (1 + w.reasons.count)
 	if w.allClasses {
 		for _, classes := range w.classes {
 			cells += classes.Len()
@@ -121,7 +127,7 @@ func (w *writer) newRowGroup() *rowGroup {
 	}
 	g := &rowGroup{maxRows: max(1, min(groupRows, groupCells/cells)), kept: make([][]arrow.Array, w.kept)}
 	for _, classes := range w.classes {
-		columns := predictionColumns{calibrated: w.probabilities}
+		columns := predictionColumns{calibrated: w.probabilities, reasons: w.reasons}
 		if w.allClasses {
 			columns.width = classes.Len()
 		}
@@ -145,6 +151,9 @@ func (w *writer) write(ctx context.Context, g *rowGroup) error {
 		predictions, err := g.labels[i].arrays(ctx, g.rows, classes, w.file != nil)
 		if err != nil {
 			return err
+		}
+		if a := &g.labels[i]; a.reasons.count > 0 {
+			predictions = append(predictions, a.reasons.array(a.scores[:g.rows]))
 		}
 		columns = slices.AppendSeq(columns, slices.Chunk(predictions, 1))
 	}

@@ -34,8 +34,9 @@ type Predictor struct {
 	// Labels are the indices of the footer's labels that it predicts.
 	Labels []int
 
-	reader *ingest.Reader
-	groups map[string]*classify.Panel // by GroupName, with a rule for each of Labels
+	positives []*string // by label, for Counts
+	reader    *ingest.Reader
+	groups    map[string]*classify.Panel // by GroupName, with a rule for each of Labels
 	// fallback serves the groups that have no classifier. Its rules may be nil.
 	fallback *classify.Panel
 }
@@ -65,9 +66,12 @@ func New(file *model.File, o Options) (*Predictor, error) {
 	newPanel := func() *classify.Panel {
 		return &classify.Panel{Rules: make([]*classify.Rule, len(p.Labels)), Want: o.Want, Rows: math.MaxInt32}
 	}
-	p.fallback = newPanel()
+	p.fallback, p.positives = newPanel(), make([]*string, len(file.Columns.Labels))
 	for _, r := range rules {
 		c, panel := r.Classifier, p.fallback
+		if r.Decision == classify.BySign {
+			p.positives[c.Label] = &file.Classes(c)[r.Classes[1]]
+		}
 		if !c.Fallback {
 			name := file.GroupName(c.File, c.Key)
 			if panel = p.groups[name]; panel == nil {

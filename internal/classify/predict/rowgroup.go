@@ -38,6 +38,7 @@ type predictionColumns struct {
 	allClasses []float64
 	width      int
 	calibrated bool
+	reasons    reasons
 }
 
 // capacity returns how many more rows fit.
@@ -57,6 +58,9 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 	for i := range g.labels {
 		a := &g.labels[i]
 		a.classes, a.scores = grown(a.classes, g.rows, to-from), grown(a.scores, g.rows, to-from)
+		if r := &a.reasons; r.count > 0 {
+			r.columns, r.contributions = grown(r.columns, g.rows*r.count, (to-from)*r.count), grown(r.contributions, g.rows*r.count, (to-from)*r.count)
+		}
 		if a.calibrated {
 			a.probabilities, a.allClasses = grown(a.probabilities, g.rows, to-from), grown(a.allClasses, g.rows*a.width, (to-from)*a.width)
 		}
@@ -64,12 +68,15 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 	g.rows += to - from
 }
 
-func grown[T uint16 | float64](values []T, used, more int) []T {
+func grown[T dataset.Plain](values []T, used, more int) []T {
 	return slices.Grow(values[:used], more)[:used+more]
 }
 
-// set stores predictions at their rows plus shift.
-func (a *predictionColumns) set(shift int, p *classify.Predictions) {
+// set stores predictions for the rows of x, at their rows plus shift.
+func (a *predictionColumns) set(shift int, x *dataset.Matrix, p *classify.Predictions) {
+	if a.reasons.count > 0 {
+		a.reasons.set(shift, x, p)
+	}
 	for i, row := range p.Rows {
 		row := int(row) + shift
 		a.classes[row], a.scores[row] = p.Classes[i], p.Scores[i]

@@ -20,6 +20,7 @@ type Output struct {
 	Open       func(*arrow.Schema) Sink
 	Keep       []string
 	AllClasses bool // adds every class's probability
+	Explain    int  // adds so many reasons
 }
 
 // Sink takes record batches, which it may keep.
@@ -37,7 +38,7 @@ func (p *Predictor) Run(ctx context.Context, pool *work.Pool, files []store.File
 	// One worker writes the full row group while the others start to fill the next.
 	var filling, full *rowGroup
 	start := func(kept []arrow.Field) (err error) {
-		if out, err = newWriter(to, kept, p.Footer, p.Labels); err == nil {
+		if out, err = newWriter(to, kept, p); err == nil {
 			filling, full = out.newRowGroup(), out.newRowGroup()
 		}
 		return err
@@ -52,7 +53,7 @@ func (p *Predictor) Run(ctx context.Context, pool *work.Pool, files []store.File
 					return out.write(ctx, full)
 				}
 				return b.Predict(first+(task-1)*span, first+min(rows, task*span), func(label int, p *classify.Predictions) {
-					filling.labels[label].set(shift, p)
+					filling.labels[label].set(shift, &b.X, p)
 				})
 			})
 			if err != nil {

@@ -39,7 +39,7 @@ type stream struct {
 func (p *Predictor) Stream(ctx context.Context, pool *work.Pool, files []store.File, options ingest.StreamOptions, yield func(Batch) error) (_ *Summary, err error) {
 	s := &stream{Footer: p.Footer, predictor: p, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}}}
 	for _, label := range p.Labels {
-		s.summary.Labels = append(s.summary.Labels, Counts{Label: p.Columns.Labels[label].Name})
+		s.summary.Labels = append(s.summary.Labels, Counts{Label: p.Columns.Labels[label].Name, Positive: p.positives[label]})
 	}
 	if p.Settings.PerFile {
 		if s.files, err = p.matchFiles(files); err != nil {

@@ -47,6 +47,7 @@ func (r *ranker) check(ctx context.Context, f *fit.Result) error {
 		return err
 	}
 	var kept []scored
+	priors := priorsOf(r.Plan, f, rules.Final)
 	var checked, contradicted int64
 	limit := min(cmp.Or(r.limits.Top, math.MaxInt32), cmp.Or(r.limits.PerClassifier, math.MaxInt32))
 	err = evaluate.Predict(ctx, r.Pool, f.Set, []evaluate.Rules{rules}, model.OnFolds, f.Set.Evaluated, func(_ int, p *classify.Predictions) {
@@ -54,7 +55,7 @@ func (r *ranker) check(ctx context.Context, f *fit.Result) error {
 			if !p.Has(i) {
 				continue
 			}
-			s := score(p, i, f.Target.Classes[row], float64(len(f.Set.Training)))
+			s := score(p, i, f.Target.Classes[row], priors, float64(len(f.Set.Training)))
 			if checked++; s.contradicted {
 				contradicted++
 			}
@@ -70,16 +71,33 @@ func (r *ranker) check(ctx context.Context, f *fit.Result) error {
 	return err
 }
 
-// score compares prediction i with the row's given class. A tie goes to that class.
-func score(p *classify.Predictions, i int, given uint16, trainingRows float64) scored {
-	probabilities, likelihood := p.Probabilities(i), p.Probability(i, given)
+// priorsOf returns the weight of each class, and last that of the rest if a rule has one.
+func priorsOf(p *plan.Plan, f *fit.Result, r *classify.Rule) []float64 {
+	priors := dataset.ClassWeights(f.Target.Classes, len(p.Classes(&f.Target.Classifier))+1, f.Set.Training, f.Set.Weights)
+	if r != nil && r.AgainstRest() {
+		priors[len(priors)-1] = floats.Sum(priors) - priors[r.Classes[1]]
+	}
+	return priors
+}
+
+// score compares prediction i with the row's given class. A tie goes to that class. Every row of a rare class is
+// improbable, so a label must also be unlikely if the classes were equally frequent.
+func score(p *classify.Predictions, i int, given uint16, priors []float64, trainingRows float64) scored {
+	probabilities, likelihood, own := p.Probabilities(i), p.Probability(i, given), p.Rule.IndexOf(given)
+	var balanced, top, total float64
+	for k, probability := range probabilities {
+		ratio := probability / max(priors[min(p.Rule.Classes[k], len(priors)-1)], 0x1p-900)
+		if top, total = max(top, ratio), total+ratio; k == own {
+			balanced = ratio
+		}
+	}
 	predicted := floats.MaxIdx(probabilities)
-	agrees := likelihood == probabilities[predicted]
+	agrees := likelihood == probabilities[predicted] || balanced == top
 	if agrees {
-		predicted = p.Rule.IndexOf(given)
+		predicted = own
 	}
 	// Laplace smoothing keeps small groups from dominating the ranking.
-	suspicion := 1 - (float64(trainingRows*likelihood)+1)/(trainingRows+2)
+	suspicion := 1 - (float64(trainingRows*max(likelihood, balanced/total))+1)/(trainingRows+2)
 	return scored{suspicion, p.Rows[i], uint16(p.Rule.Classes[predicted]), !agrees}
 }
 
@@ -149,6 +167,7 @@ func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p
 	if s.X, err = s.X.Clone(ctx, pool, from); err != nil {
 		return nil, err
 	}
+	s.FeatureScaler = nil
 	return &s, pool.Spans(ctx, s.X.Rows, dataset.SpanRows(s.X.Width), func(_, first, end int) error {
 		for row := first; row < end; row++ {
 			for _, j := range long {

@@ -27,7 +27,7 @@ type Row struct {
 	Given string `json:"given"`
 	// Predicted is nil for the rest that --positive was trained against.
 	Predicted *string `json:"predicted"`
-	// Score is the estimated probability that the true class is not Given.
+	// Score is the estimated probability that the true class is not Given, or that under equal priors if it is less.
 	Score      float64 `json:"score"`
 	Classifier string  `json:"classifier"`
 }

@@ -14,26 +14,26 @@ import (
 	"plabatch/internal/train/plan"
 )
 
-// A fit has few parameters, so a sample will do. A softmax uses up to maxScores scores. A sigmoid uses up to
-// maxSigmoidScores, of which up to maxMinorityRows are of the minority class.
-const maxScores, maxSigmoidScores, maxMinorityRows = 1 << 20, 1 << 17, 1 << 12
+// A fit has two parameters, so a sample will do. A sigmoid uses up to maxSigmoidScores, of which up to maxMinorityRows
+// are of the minority class. A softmax uses about maxScores scores, and at least minSoftmaxRows rows.
+const maxSigmoidScores, maxMinorityRows, maxScores, minSoftmaxRows = 1 << 17, 1 << 12, 1 << 18, 1 << 10
 
-// In-sample calibration is optimistically biased, by about 1/rows of log loss for each parameter. With fewer rows for
-// each parameter than these, a fold's calibration is fitted without that fold's rows.
-const minSigmoidRows, minSoftmaxRows = 500, 25
+// In-sample calibration is optimistically biased, by about 1/rows of log loss for each parameter. With fewer than
+// minRows, a fold's calibration is fitted without that fold's rows.
+const minRows = 1000
 
 // Data is what a classifier was trained on.
 type Data struct {
-	Set     *plan.TrainingSet
-	Classes []uint16 // by row
-	Scaler  *dataset.Scaler
+	Set    *plan.TrainingSet
+	Target *plan.Target
+	Scaler *dataset.Scaler
 }
 
 // Fit returns the calibrations of each fold's rule, which may be nil, and last those of the final rule. It uses the row
 // weights, but not the class weights.
 //
 // Models that are trained on different rows differ in scale, so each score is divided by the norm of its model's
-// standardised weights.
+// standardised weights. Their biases are taken as trained, since a shift is far noisier.
 func Fit(ctx context.Context, pool *work.Pool, c Data, final *classify.Rule, folds []*classify.Rule) ([][]model.Calibration, error) {
 	s := scorer{c, final, folds, make([][]int32, len(final.Classes))}
 	for _, row := range c.Set.Training {
@@ -50,9 +50,13 @@ func Fit(ctx context.Context, pool *work.Pool, c Data, final *classify.Rule, fol
 	}
 	calibrations := make([][]model.Calibration, len(folds)+1)
 	for i, r := range append(slices.Clip(folds), final) {
-		for k := 0; r != nil && k < len(r.Models); k++ {
+		if r == nil {
+			continue
+		}
+		for k, gain := range s.gains(r.Models) {
 			calibration := fitted[i][max(0, final.ModelOf(r.Models[k].Task))]
-			calibration.Slope *= s.gain(r.Models[k])
+			calibration.Slope *= gain
+			calibration.Intercept -= float64(calibration.Slope * r.Models[k].BiasShift)
 			calibrations[i] = append(calibrations[i], calibration)
 		}
 	}
@@ -70,24 +74,31 @@ type scorer struct {
 	sides [][]int32 // the training rows of each of final's Classes
 }
 
-// gain returns the reciprocal of the norm of a model's weights, or 0 for a constant model.
-func (s *scorer) gain(m *model.Model) float64 {
-	if gain := 1 / exact.Norm(s.Scaler.Scale(m.Predicting()).W, 0); !dataset.NotFinite(gain) {
-		return gain
+// gains returns the reciprocal of the norm of each model's weights, or 0 for a constant model. Models that compete for
+// the top score share the mean norm.
+func (s *scorer) gains(models []*model.Model) []float64 {
+	gains, mean := make([]float64, len(models)), 0.0
+	for k, m := range models {
+		gains[k] = exact.Norm(s.Scaler.Scale(m.Predicting()).W, 0)
+		mean += gains[k] / float64(len(models))
 	}
-	return 0
+	for k, norm := range gains {
+		if s.final.Decision == classify.ByTopScore {
+			norm = mean
+		}
+		if gains[k] = 1 / norm; dataset.NotFinite(gains[k]) {
+			gains[k] = 0
+		}
+	}
+	return gains
 }
 
-// score writes the normalised scores of a fold's rows. That of row i and model k goes to into[i*stride+index(k)].
-func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64, stride int, index func(k int) int) error {
-	gains := make([]float64, len(models))
-	for k, m := range models {
-		gains[k] = s.gain(m)
-	}
+// score writes the normalised scores of a fold's rows, row by row and then model by model.
+func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []float64) error {
+	gains := s.gains(models)
 	return s.folds[fold].Scores(models, classify.Input{X: &s.Set.X, Complete: true}, rows, func(k, at int, scores []float64) {
-		column := into[at*stride+index(k):]
 		for i, score := range scores {
-			column[i*stride] = gains[k] * score
+			into[(at+i)*len(models)+k] = gains[k] * (score - models[k].BiasShift)
 		}
 	})
 }
@@ -95,10 +106,10 @@ func (s *scorer) score(fold int, rows []int32, models []*model.Model, into []flo
 // side returns the index of a row's class in the final rule's Classes.
 func (s *scorer) side(row int32) int {
 	if s.final.Decision != classify.BySign {
-		side, _ := slices.BinarySearch(s.final.Classes, int(s.Classes[row]))
+		side, _ := slices.BinarySearch(s.final.Classes, int(s.Target.Classes[row]))
 		return side
 	}
-	if int(s.Classes[row]) == s.final.Classes[1] {
+	if int(s.Target.Classes[row]) == s.final.Classes[1] {
 		return 1
 	}
 	return 0
@@ -114,16 +125,19 @@ func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
 		}
 	}
 	slices.Sort(rows)
-	return s.Set.ByFold(rows)
+	return s.Target.Partition.Divide(rows)
 }
 
 // observe returns the observations of some rows. Their scores are 0, which is right where a fold lacks a model.
-func (s *scorer) observe(byFold [][]int32, models int, class func(row int32) int) (data observations) {
+func (s *scorer) observe(byFold [][]int32, positive int) (data observations) {
 	for _, row := range slices.Concat(byFold...) {
-		data.classes = append(data.classes, class(row))
+		data.classes = append(data.classes, 0)
+		if int(s.Target.Classes[row]) == positive {
+			data.classes[len(data.classes)-1] = 1
+		}
 		data.weights = append(data.weights, s.Set.Weight(row))
 	}
-	data.scores = make([]float64, models*len(data.classes))
+	data.scores = make([]float64, len(data.classes))
 	return data
 }
 
@@ -139,16 +153,11 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 		negatives, positives := s.sides[pair[0]], s.sides[pair[1]]
 		share := min(maxSigmoidScores/float64(len(negatives)+len(positives)), maxMinorityRows/float64(min(len(negatives), len(positives))))
 		byFold := s.sample(share, negatives, positives)
-		data := s.observe(byFold, 1, func(row int32) int {
-			if int(s.Classes[row]) == task.Positive {
-				return 1
-			}
-			return 0
-		})
+		data := s.observe(byFold, task.Positive)
 		scores := data.scores
 		for fold, rows := range byFold {
 			if foldRule := s.folds[fold]; foldRule != nil && foldRule.ModelOf(task) >= 0 {
-				if err := s.score(fold, rows, foldRule.Models[foldRule.ModelOf(task):][:1], scores, 1, func(int) int { return 0 }); err != nil {
+				if err := s.score(fold, rows, foldRule.Models[foldRule.ModelOf(task):][:1], scores); err != nil {
 					return err
 				}
 			}
@@ -158,47 +167,10 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 		whole := data.fitSigmoid(opponents, nil)
 		for fold := range fitted {
 			fitted[fold][k] = whole
-			if fold < len(byFold) && len(data.classes) < 2*minSigmoidRows {
+			if fold < len(byFold) && len(data.classes) < minRows {
 				fitted[fold][k] = data.without(byFold, fold).fitSigmoid(opponents, &whole)
 			}
 		}
 		return nil
 	})
-}
-
-// fitClasses fits a softmax to the scores of a model for each class.
-func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) {
-	const minClassRows = 20
-	classes := len(s.final.Classes)
-	byFold := s.sample(float64(max(maxScores/classes, minClassRows*min(classes, 256)))/float64(len(s.Set.Training)), s.sides...)
-	data := s.observe(byFold, classes, s.side)
-	err := pool.Each(ctx, len(byFold), func(_ context.Context, fold int) error {
-		foldRule, first := s.folds[fold], len(slices.Concat(byFold[:fold]...))
-		if foldRule == nil {
-			return nil
-		}
-		return s.score(fold, byFold[fold], foldRule.Models, data.scores[first*classes:], classes, func(k int) int {
-			return s.final.ModelOf(foldRule.Models[k].Task)
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	// The fit to all the rows is last. With enough rows its bias is negligible, and the folds share it.
-	fitted, first := make(fits, len(byFold)+1), 0
-	if len(data.classes) >= 2*classes*minSoftmaxRows {
-		first = len(byFold)
-	}
-	err = pool.Each(ctx, len(fitted)-first, func(ctx context.Context, i int) (err error) {
-		fold, tolerance := len(byFold)-i, minFoldSoftmaxGain
-		if i == 0 {
-			tolerance = minSoftmaxGain
-		}
-		fitted[fold], err = data.without(byFold, fold).fitSoftmax(ctx, classes, tolerance)
-		return err
-	})
-	for fold := range first {
-		fitted[fold] = fitted[len(byFold)]
-	}
-	return fitted, err
 }

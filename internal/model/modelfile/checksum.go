@@ -66,12 +66,21 @@ func checksum(m *Row, version int) uint64 {
 			for _, missing := range p.Missing {
 				r = r.texts(missing.Column).ints(missing.Rows)
 			}
-			if version >= 3 {
-				r = r.hash(dataset.Bytes(p.Sample))
-			}
 			for _, l := range p.Leaks {
 				r = r.texts(string(l.Kind), l.Column, l.Rule).ints(l.Class, l.Rows, l.Hits, l.OtherRows, l.OtherHits, l.Alike)
 			}
+		}
+	}
+	if version >= 3 {
+		r = r.nullable(m.BiasShift).hash(dataset.Bytes(m.Knots))
+		for _, effect := range m.SparseEffects {
+			r = r.nullable(effect.Mean, effect.Deviation)
+		}
+		if e := m.Evaluation; e != nil {
+			r = r.nullable(e.AveragePrecision)
+		}
+		if p := m.Profile; p != nil {
+			r = r.hash(dataset.Bytes(p.Sample)).hash(dataset.Bytes(p.Centre)).hash(dataset.Bytes(p.Deviation))
 		}
 	}
 	return xxh3.Hash(r)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -17,7 +18,7 @@ type Row struct {
 	model.Group
 	Label, Positive string
 	Negative        dataset.Value // null for one-vs-rest
-	Fill            []float64
+	Fill, Knots     []float64
 	Standard        *feature.Standard
 	// Only the lead row of a classifier has these. That is the first of its best models.
 	Evaluation *model.Evaluation
@@ -31,7 +32,7 @@ func AppendRows(rows []Row, f *model.Footer, c *model.Classifier, models []*mode
 	for _, m := range models {
 		rows = append(rows, Row{
 			Model: *m, Group: c.Group, Label: label.Name, Positive: label.Values[m.Positive], Negative: dataset.Value{Null: true},
-			Fill: c.Transform.Fill, Standard: c.Transform.Standard,
+			Fill: c.Transform.Fill, Knots: c.Transform.Knots, Standard: c.Transform.Standard,
 		})
 		row := &rows[len(rows)-1]
 		if m.Negative != dataset.Rest {
@@ -50,6 +51,7 @@ type rowReader struct {
 	*model.Footer
 	expansion       feature.Expansion
 	features, terms int // dense
+	sparseColumns   int
 	hasSparse       bool
 	classes         map[[2]string]int // by label and class
 	names           map[string]bool
@@ -58,7 +60,7 @@ type rowReader struct {
 func newRowReader(f *model.Footer) *rowReader {
 	r := &rowReader{
 		Footer: f, expansion: f.Expansion(), features: f.Width(), terms: f.DenseWidth(), hasSparse: f.Terms() > f.DenseWidth(),
-		classes: map[[2]string]int{}, names: map[string]bool{},
+		sparseColumns: len(f.Columns.Features) - f.Columns.FirstSparse(), classes: map[[2]string]int{}, names: map[string]bool{},
 	}
 	for _, label := range f.Columns.Labels {
 		for index, class := range label.Values {
@@ -81,8 +83,11 @@ func (r *rowReader) read(row *Row) (*model.Classifier, error) {
 	if err := r.check(row); err != nil {
 		return nil, err
 	}
+	if r.Version < 3 && row.Evaluation != nil {
+		row.Evaluation.AveragePrecision = math.NaN()
+	}
 	c := r.NewClassifier(row.Group, r.LabelIndex(row.Label))
-	c.Transform = feature.Transform{Expansion: r.expansion, Fill: row.Fill, Standard: row.Standard}
+	c.Transform = feature.Transform{Expansion: r.expansion, Fill: row.Fill, Knots: row.Knots, Standard: row.Standard}
 	c.Models, c.Evaluation, c.Profile = []*model.Model{new(row.Model)}, row.Evaluation, row.Profile
 	return &c, nil
 }
@@ -103,6 +108,8 @@ func (r *rowReader) check(m *Row) error {
 		return errors.New("its file does not agree with the footer")
 	case m.Evaluation != nil && !wellFormed(m.Evaluation, len(r.Columns.Labels[r.LabelIndex(m.Label)].Values)):
 		return errors.New("its evaluation does not fit its label")
+	case m.Profile != nil && r.Version > 2 && (len(m.Profile.Centre) != r.features || len(m.Profile.Deviation) != r.features):
+		return errors.New("its profile does not fit its features")
 	case m.Verdict == model.Failed:
 		m.Fail(m.Message)
 	case m.W == nil || len(m.W) != r.terms+len(m.Sparse) || len(m.Predicting().W) != len(m.W) || (m.Sparse != nil) != r.hasSparse:
@@ -111,6 +118,10 @@ func (r *rowReader) check(m *Row) error {
 		return fmt.Errorf("it needs an imputed value for each of %d features", r.features)
 	case !r.Settings.Missing.Fills() && len(m.Fill) > 0:
 		return errors.New("it has imputed values, but was not trained with --missing mean")
+	case !(&feature.Transform{Expansion: r.expansion, Knots: m.Knots}).KnotsFit():
+		return errors.New("its knots do not fit its features")
+	case r.Version > 2 && len(m.SparseEffects) != r.sparseColumns:
+		return errors.New("it needs an effect for each sparse column")
 	case r.Units != nil && !m.Standard.Fits(r.features):
 		return errors.New("its ReLU input scaling does not fit the units")
 	case !m.Finite() || !m.Predicting().Finite() || slices.ContainsFunc(m.Fill, dataset.NotFinite):

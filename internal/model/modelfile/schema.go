@@ -34,19 +34,14 @@ var (
 		tablefile.FieldOf("scale", tablefile.NumbersOf(tablefile.Float64), func(s *feature.Standard) *[]float64 { return &s.Scale }),
 		tablefile.FieldOf("limit", tablefile.Float64, func(s *feature.Standard) *float64 { return &s.Limit }),
 	})
+	effectCodec = tablefile.StructOf([]tablefile.Field[model.Effect]{
+		tablefile.FieldOf("mean", tablefile.Float64, func(e *model.Effect) *float64 { return &e.Mean }),
+		tablefile.FieldOf("deviation", tablefile.Float64, func(e *model.Effect) *float64 { return &e.Deviation }),
+	})
 	cellCodec = tablefile.StructOf([]tablefile.Field[model.Cell]{
 		tablefile.FieldOf("true", tablefile.Int64, func(c *model.Cell) *int64 { return &c.True }),
 		tablefile.FieldOf("predicted", tablefile.Int64, func(c *model.Cell) *int64 { return &c.Predicted }),
 		tablefile.FieldOf("weight", tablefile.Float64, func(c *model.Cell) *float64 { return &c.Weight }),
-	})
-	evaluationCodec = tablefile.StructOf([]tablefile.Field[model.Evaluation]{
-		tablefile.FieldOf("on", tablefile.Text[model.On](), func(e *model.Evaluation) *model.On { return &e.On }),
-		tablefile.FieldOf("rows", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Rows }),
-		tablefile.FieldOf("squared_weights", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.SquaredWeights }),
-		tablefile.FieldOf("confusion", tablefile.ListOf(cellCodec), func(e *model.Evaluation) *[]model.Cell { return &e.Confusion }),
-		tablefile.FieldOf("commonest", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Majority }),
-		tablefile.FieldOf("auc", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.AUC }),
-		tablefile.FieldOf("log_loss", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.LogLoss }),
 	})
 	missingCodec = tablefile.StructOf([]tablefile.Field[model.MissingCount]{
 		tablefile.FieldOf("column", tablefile.Text[string](), func(g *model.MissingCount) *string { return &g.Column }),
@@ -65,6 +60,22 @@ var (
 	})
 )
 
+func evaluationCodec(version int) tablefile.Codec[model.Evaluation] {
+	fields := []tablefile.Field[model.Evaluation]{
+		tablefile.FieldOf("on", tablefile.Text[model.On](), func(e *model.Evaluation) *model.On { return &e.On }),
+		tablefile.FieldOf("rows", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Rows }),
+		tablefile.FieldOf("squared_weights", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.SquaredWeights }),
+		tablefile.FieldOf("confusion", tablefile.ListOf(cellCodec), func(e *model.Evaluation) *[]model.Cell { return &e.Confusion }),
+		tablefile.FieldOf("commonest", tablefile.Int64, func(e *model.Evaluation) *int64 { return &e.Majority }),
+		tablefile.FieldOf("auc", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.AUC }),
+		tablefile.FieldOf("log_loss", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.LogLoss }),
+	}
+	if version >= 3 {
+		fields = append(fields, tablefile.FieldOf("average_precision", tablefile.Float64, func(e *model.Evaluation) *float64 { return &e.AveragePrecision }))
+	}
+	return tablefile.StructOf(fields)
+}
+
 func profileCodec(version int) tablefile.Codec[model.Profile] {
 	fields := []tablefile.Field[model.Profile]{
 		tablefile.FieldOf("rows", tablefile.Int64, func(p *model.Profile) *int64 { return &p.Rows }),
@@ -72,7 +83,11 @@ func profileCodec(version int) tablefile.Codec[model.Profile] {
 		tablefile.FieldOf("leaks", tablefile.ListOf(leakCodec), func(p *model.Profile) *[]model.Leak { return &p.Leaks }),
 	}
 	if version >= 3 {
-		fields = append(fields, tablefile.FieldOf("sample", tablefile.NumbersOf(tablefile.Int64), func(p *model.Profile) *[]int64 { return &p.Sample }))
+		fields = append(fields,
+			tablefile.FieldOf("sample", tablefile.NumbersOf(tablefile.Int64), func(p *model.Profile) *[]int64 { return &p.Sample }),
+			tablefile.FieldOf("mean", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Centre }),
+			tablefile.FieldOf("deviation", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Deviation }),
+		)
 	}
 	return tablefile.StructOf(fields)
 }
@@ -129,9 +144,18 @@ func newLayout(footer *model.Footer) *layout {
 			tablefile.FieldOf("sparse_indices", tablefile.NumbersOf(tablefile.Index), func(m *Row) *[]uint32 { return &m.Sparse }),
 			tablefile.FieldOf("calibration", tablefile.Optional(calibrationCodec), func(m *Row) **model.Calibration { return &m.Calibration }),
 			tablefile.FieldOf("fallback", tablefile.Bool, func(m *Row) *bool { return &m.Fallback }),
-			tablefile.FieldOf("evaluation", tablefile.Optional(evaluationCodec), func(m *Row) **model.Evaluation { return &m.Evaluation }),
+			tablefile.FieldOf("evaluation", tablefile.Optional(evaluationCodec(footer.Version)), func(m *Row) **model.Evaluation { return &m.Evaluation }),
 			tablefile.FieldOf("profile", tablefile.Optional(profileCodec(footer.Version)), func(m *Row) **model.Profile { return &m.Profile }),
 		)
+	}
+	if footer.Version >= 3 {
+		fields = append(fields,
+			tablefile.FieldOf("bias_shift", tablefile.Float64, func(m *Row) *float64 { return &m.BiasShift }),
+			tablefile.FieldOf("sparse_effects", tablefile.ListOf(effectCodec), func(m *Row) *[]model.Effect { return &m.SparseEffects }),
+		)
+	}
+	if footer.Settings.Basis == feature.Spline {
+		fields = append(fields, tablefile.FieldOf("knots", floats, func(m *Row) *[]float64 { return &m.Knots }))
 	}
 	if footer.Units != nil {
 		fields = append(fields, tablefile.FieldOf("standard", tablefile.Optional(standardCodec), func(m *Row) **feature.Standard { return &m.Standard }))

@@ -38,7 +38,7 @@ function bodyView(classifier, chosenModel) {
     predictors &&
       aside(
         code("predict"),
-        ` uses averaged weights${share}, since a separator of so few rows overfits.`,
+        ` uses other weights than the audited ones${share}, since they do better on new rows.`,
       ),
     absent && notice("", "There are no plots or suspect rows, because its rows are not in the data given."),
     differs &&
@@ -92,7 +92,8 @@ function figuresSection(quality) {
   );
 }
 
-function keyFigures({ accuracy, baseline, balanced, precision, recall, positive, auc, groupAuc, logLoss }) {
+function keyFigures(quality) {
+  const { accuracy, baseline, balanced, precision, recall, positive, auc, averagePrecision, groupAuc, logLoss } = quality;
   const list = facts(
     ["Accuracy", percent(accuracy)],
     ["Baseline", percent(baseline)],
@@ -100,6 +101,7 @@ function keyFigures({ accuracy, baseline, balanced, precision, recall, positive,
     positive !== undefined && ["Precision", percent(precision[positive])],
     positive !== undefined && ["Recall", percent(recall[positive])],
     Number.isFinite(auc) && ["AUC", decimal(auc)],
+    Number.isFinite(averagePrecision) && ["Average precision", decimal(averagePrecision)],
     groupAuc !== undefined && ["Mean AUC", decimal(groupAuc)],
     logLoss !== undefined && ["Log loss", decimal(logLoss)],
   );

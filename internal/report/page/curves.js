@@ -59,3 +59,27 @@ function calibrationSection({ calibration, rows }) {
     aside(`${judgedRows(rows)}, in ${count(calibration.length, "bin")} by probability.`),
   );
 }
+
+function splinesSection(model) {
+  const { splines } = model.detail;
+  const reach = 1.1 * Math.max(...splines.flatMap(({ points }) => points.map(([, y]) => Math.abs(y))));
+  const chart = ({ name, points }) =>
+    newChart(`The score by ${name}`, "small", {
+      type: "scatter",
+      data: { datasets: [curve(shortened(name), points, 2.5)] },
+      options: {
+        scales: { x: axis(shortened(name)), y: axis("score", { min: -reach, max: reach }) },
+        plugins: { legend: { display: false } },
+      },
+    }).frame;
+  return section(
+    "splines",
+    "Curves",
+    element("div", { className: "multiples" }, splines.map(chart)),
+    aside(
+      "What each feature adds to the score, those that matter most first. Higher favours ",
+      quoted(className(model, true)),
+      ". A curve is flat beyond its ends.",
+    ),
+  );
+}

@@ -14,10 +14,11 @@ function modelView(model) {
     model.message && notice(model.verdict, named(model.message)),
     model.outdone && aside("Another model of this sweep is the one that predict uses."),
     model.predictor &&
-      aside("The verdict, errors and plots are of the separator, and not of the averaged weights that predict uses."),
+      aside("The verdict, errors and plots are of the audited weights, and not of the predictor that predict uses."),
     model.verdict !== "failed" && modelFacts(model),
     plot?.differs && notice("failed", `The plots show other data than this model was trained on: ${plot.differs}.`),
     omissions(model),
+    detail?.splines && splinesSection(model),
     plot && scatterSection(model),
     sideBySide(detail?.mistakes && mistakesSection(model), plot?.margins && marginsSection(model)),
     detail && weightsSection(model),

@@ -12,12 +12,10 @@ import (
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/metrics"
-	"plabatch/internal/metrics/calibrate"
 	"plabatch/internal/model"
 	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/sched"
 	"plabatch/internal/sched/arena"
-	"plabatch/internal/sched/work"
 	"plabatch/internal/train/fit"
 	"plabatch/internal/train/plan"
 )
@@ -113,7 +111,7 @@ func (e *Evaluator) newClassifier(f *fit.Result) *model.Classifier {
 }
 
 // bestSweep returns the first point of the sweep with the highest accuracy, or balanced accuracy under --class-weight
-// balanced.
+// balanced, or that best meets --threshold.
 func (m *batch) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, error) {
 	best, top := m.plan.Sweeps[0], math.Inf(-1)
 	if len(m.plan.Sweeps) == 1 {
@@ -133,7 +131,9 @@ func (m *batch) bestSweep(ctx context.Context, f *fit.Result) (model.Sweep, erro
 				continue
 			}
 			accuracy := e.Accuracy()
-			if m.plan.Settings.ClassWeight == model.Balanced {
+			if goal := m.plan.Settings.Threshold; goal != "" {
+				accuracy = e.Merit(goal, f.Models[0].Positive)
+			} else if m.plan.Settings.ClassWeight == model.Balanced {
 				accuracy = e.BalancedAccuracy()
 			}
 			if accuracy > top {
@@ -181,7 +181,8 @@ func (m *batch) record(c *model.Classifier, sweep model.Sweep, k int) error {
 	for _, each := range c.Models {
 		if each.Best = each.Sweep == sweep; each.Best && rules.Folds != nil {
 			if at := rules.Final.ModelOf(each.Task); at >= 0 {
-				each.Calibration = new(rules.Final.Calibrations[at])
+				*each = *rules.Final.Models[at]
+				each.Best, each.Calibration = true, new(rules.Final.Calibrations[at])
 			}
 		}
 	}
@@ -229,71 +230,4 @@ func MarkFewestErrors(models []*model.Model, sweeps int) {
 			m.Best = m == best
 		}
 	}
-}
-
-// Rules is a fitted target at one point of the sweep.
-type Rules struct {
-	// Final is the rule that predict applies, and Folds has the rule that is trained without each fold. A rule is nil
-	// if it has no training rows, or a failed model.
-	Final *classify.Rule
-	Folds []*classify.Rule
-}
-
-// Assemble returns the rules at one point of the sweep. If there are folds, it calibrates them all.
-func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, f *model.Footer, fitted *fit.Result, sweep model.Sweep) (rules Rules, err error) {
-	ruleOf := func(models []*model.Model) (*classify.Rule, error) {
-		if f.Settings.Swept() {
-			models = slices.DeleteFunc(slices.Clone(models), func(m *model.Model) bool { return m.Sweep != sweep })
-		}
-		if r, err := classify.OnTerms(from, f, &fitted.Target.Classifier, models); err != nil || r.Usable() {
-			return r, err
-		}
-		return nil, nil
-	}
-	if rules.Final, err = ruleOf(fitted.Models); rules.Final == nil || fitted.Folds == nil {
-		return rules, err
-	}
-	rules.Folds = make([]*classify.Rule, len(fitted.Folds))
-	for fold, models := range fitted.Folds {
-		if rules.Folds[fold], err = ruleOf(models); err != nil {
-			return rules, err
-		}
-	}
-	data := calibrate.Data{Set: fitted.Set, Classes: fitted.Target.Classes, Scaler: fitted.Scaler}
-	calibrations, err := calibrate.Fit(ctx, pool, data, rules.Final, rules.Folds)
-	for i, r := range append(slices.Clip(rules.Folds), rules.Final) {
-		if r != nil && err == nil {
-			r.Calibrations = calibrations[i]
-		}
-	}
-	return rules, err
-}
-
-// Predict calls take with each candidate's predictions for some rows, out of fold if on is OnFolds. Calls for different
-// candidates may be concurrent.
-func Predict(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, candidates []Rules, on model.On, rows []int32,
-	take func(candidate int, p *classify.Predictions),
-) error {
-	parts := [][]int32{rows}
-	if on == model.OnFolds {
-		parts = s.ByFold(rows)
-	}
-	rules := make([]*classify.Rule, len(candidates))
-	for fold, rows := range parts {
-		for i, c := range candidates {
-			if rules[i] = c.Final; c.Final != nil && on == model.OnFolds {
-				rules[i] = c.Folds[fold]
-			}
-		}
-		err := classify.Predict(ctx, pool, rules, classify.Want{Probabilities: true}, classify.Input{X: &s.X, Complete: true}, rows,
-			func(candidate int, p *classify.Predictions) {
-				if p.Rule != nil {
-					take(candidate, p)
-				}
-			})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -118,11 +118,19 @@ func setProblems(ctx context.Context, pool *work.Pool, p *plan.Plan, from datase
 	if err != nil {
 		return nil, err
 	}
-	duplicates, weights := solver.NewDuplicates(&s.X, from), &classWeights{set: s}
+	duplicates := solver.NewDuplicates(&s.X, from)
+	var current labelling
 	for _, m := range members {
-		if !m.planned.SingleClass() {
-			m.problem, m.duplicates = problemOf(p, m.planned, m.problem.Start, data, weights), duplicates
+		if m.planned.SingleClass() {
+			continue
 		}
+		if labels := m.planned.Selector.Labels; current.data == nil || &current.labels[0] != &labels[0] {
+			if current, err = newLabelling(ctx, pool, p, from, data, m.from.Target.Label, labels); err != nil {
+				return nil, err
+			}
+		}
+		current.setProblem(m)
+		m.duplicates = duplicates
 	}
 	// Models with the same seed visit the rows in the same order, so they should share a team.
 	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Compare(a.Seed, b.Seed) })
@@ -160,6 +168,14 @@ type member struct {
 	problem    perceptron.Problem // without Data if the model has one class
 	examples   []dataset.Example  // its training rows
 	duplicates *solver.Duplicates // shared by the models of its set
+
+	meanWeight float64 // of its rows
+	// upweighted says that training favoured its rare side. averageShift is what then restored the average's bias.
+	upweighted   bool
+	averageShift float64
+	// discriminant is its class's plane on so many terms, or has no weights.
+	discriminant      dataset.Plane
+	discriminantTerms int
 }
 
 func (t *team) run(ctx context.Context, finished func(*plan.Target, *model.Model)) error {

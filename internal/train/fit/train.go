@@ -2,7 +2,6 @@ package fit
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -10,48 +9,8 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
-	"plabatch/internal/sched/work"
 	"plabatch/internal/train/plan"
 )
-
-// prepare scales and orders a set's rows for training.
-func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, s *plan.TrainingSet) (_ *perceptron.Data, err error) {
-	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
-	if p.Settings.Scale == model.ScaleStandard {
-		if rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling()); err != nil {
-			return nil, err
-		}
-	}
-	return perceptron.Prepare(ctx, pool, from, rows, p.Settings.Order)
-}
-
-func problemOf(p *plan.Plan, m *plan.Model, start *dataset.Plane, data *perceptron.Data, weights *classWeights) perceptron.Problem {
-	problem := perceptron.Problem{
-		Data: data, Task: m.Selector, Seed: m.Seed, Eta: m.Eta, Margin: m.Margin, Start: start,
-		ClassWeights: [2]float64{1, 1}, RandomStart: p.Settings.Init == model.InitRandom,
-	}
-	if p.Settings.ClassWeight == model.Balanced {
-		half := float64(m.Rows) / 2
-		problem.ClassWeights = [2]float64{half / float64(m.Positives), half / float64(m.Rows-m.Positives)}
-	}
-	if p.Settings.Rule != perceptron.Averaged {
-		return problem
-	}
-	// Scale the margin by the mean row weight, so that the unit of --weight does not matter.
-	positive, negative := weights.sides(m)
-	problem.Margin *= (positive + negative) / float64(m.Rows)
-	if p.Settings.ClassWeight != model.Balanced && p.Settings.Scale == model.ScaleStandard {
-		problem.StartBias = startBias(positive, negative)
-	}
-	return problem
-}
-
-// startBias is three quarters of the class log odds. On centred rows only the bias can favour the majority class, and
-// an update moves it ‖z‖² times less than it moves a score. From zero, a rare class's weights would fit noise before
-// the bias converged. Rounding makes it the same on every CPU.
-func startBias(positive, negative float64) float64 {
-	return math.Round(12*math.Log(positive/negative)) / 16
-}
 
 func (t *team) trainer() perceptron.Trainer {
 	return perceptron.Trainer{Options: t.plan.Settings.Options, Kernel: t.Kernel, Memory: t.memory, Visited: &t.Progress.Visited, DropLast: true}
@@ -90,11 +49,13 @@ func (t *team) train(ctx context.Context) error {
 				continue
 			}
 		}
+		if err := t.restoreBias(m); err != nil {
+			return err
+		}
 		m.Plane, m.Source = m.preferred(t.plan.Settings.Rule)
 		if m.inFold { // a fold's model keeps only the plane that predicts
-			if average := t.predictor(m); average != nil {
-				m.Plane = *average
-			}
+			t.setPredictor(m)
+			m.Plane, m.Predictor = m.Predicting(), nil
 			if err := t.keep(m, &m.Plane); err != nil {
 				return err
 			}
@@ -118,18 +79,6 @@ func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
 	}
 }
 
-// A separator overfits label noise if it has fewer than rowsPerTerm rows for each nonzero weight.
-const rowsPerTerm = 100
-
-// predictor returns the averaged weights if they should predict in place of the model's own, or else nil.
-func (t *team) predictor(m *member) *dataset.Plane {
-	average := m.problem.Average
-	if !t.plan.Settings.Predictor || average.W == nil || m.Source == model.FromAverage || m.Rows >= rowsPerTerm*int64(average.Nonzero()) {
-		return nil
-	}
-	return &average
-}
-
 // keep moves a plane's weights off the heap, to memory that can spill.
 func (t *team) keep(m *member, plane *dataset.Plane) error {
 	if buffer := m.problem.AverageBuffer; len(buffer) > 0 && &buffer[0] == &plane.W[0] {
@@ -142,43 +91,18 @@ func (t *team) keep(m *member, plane *dataset.Plane) error {
 }
 
 // Replay trains a model again without a warm start, and returns its start and its first updates, up to limit.
-func Replay(ctx context.Context, res sched.Resources, p *plan.Plan, s *plan.TrainingSet, m *plan.Model, limit int) ([]perceptron.Step, error) {
+func Replay(ctx context.Context, res sched.Resources, p *plan.Plan, s *plan.TrainingSet, label int, m *plan.Model, limit int) ([]perceptron.Step, error) {
 	t := &team{Resources: res, plan: p, memory: res.Memory.NewArena()}
 	defer t.memory.Free()
 	data, err := prepare(ctx, res.Pool, p, t.memory, s)
 	if err != nil {
 		return nil, err
 	}
-	return t.trainer().Replay(ctx, new(problemOf(p, m, nil, data, &classWeights{set: s})), limit)
-}
-
-// classWeights sums --weight by class. It caches the last sums, since consecutive models often have the same labels.
-type classWeights struct {
-	set     *plan.TrainingSet
-	labels  *uint16
-	byClass []float64
-}
-
-// sides returns the weight of a model's positive and of its negative training rows.
-func (w *classWeights) sides(m *plan.Model) (positive, negative float64) {
-	if w.set.Weights == nil {
-		return float64(m.Positives), float64(m.Rows - m.Positives)
+	l, err := newLabelling(ctx, res.Pool, p, t.memory, data, label, m.Selector.Labels)
+	if err != nil {
+		return nil, err
 	}
-	if labels := m.Selector.Labels; w.labels != &labels[0] {
-		w.labels, w.byClass = &labels[0], w.byClass[:0]
-		for _, row := range w.set.Training {
-			if class := int(labels[row]); class != dataset.NoClass {
-				w.byClass = append(w.byClass, make([]float64, max(0, class+1-len(w.byClass)))...)
-				w.byClass[class] += w.set.Weights[row]
-			}
-		}
-	}
-	for class, weight := range w.byClass {
-		if class == m.Selector.Positive {
-			positive = weight
-		} else if class == m.Selector.Negative || m.Selector.Negative == dataset.Rest {
-			negative += weight
-		}
-	}
-	return positive, negative
+	replayed := &member{Model: &m.Model, planned: m}
+	l.setProblem(replayed)
+	return t.trainer().Replay(ctx, &replayed.problem, limit)
 }

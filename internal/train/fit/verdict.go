@@ -101,16 +101,25 @@ func (t *team) assignVerdict(ctx context.Context, m *member) error {
 	if err := t.keep(m, &m.Plane); err != nil {
 		return err
 	}
-	if m.Predictor = t.predictor(m); m.Predictor != nil {
+	if t.setPredictor(m); m.Predictor != nil {
 		if err := t.keep(m, m.Predictor); err != nil {
 			return err
 		}
 	}
-	holdout, err := m.planned.Examples(t.memory, m.from.Set.Holdout)
+	m.SparseEffects = t.plan.SparseEffects(m.from.Set, m.Predicting())
+	if goal := t.plan.Settings.Threshold; goal != "" && m.HasBoundary() {
+		m.ShiftBias(-m.threshold(m.Predicting(), m.examples, goal, [2]int64{1, 1}))
+	}
+	return m.from.CountHoldout(ctx, t.Pool, t.memory, t.plan.Footer, m.Model, m.planned)
+}
+
+// CountHoldout sets a model's held-out rows and errors.
+func (r *Request) CountHoldout(ctx context.Context, pool *work.Pool, from dataset.Allocator, f *model.Footer, m *model.Model, planned *plan.Model) error {
+	holdout, err := planned.Examples(from, r.Set.Holdout)
 	if err != nil || len(holdout) == 0 {
 		return err
 	}
-	found, err := AuditOne(ctx, t.Pool, &m.from.Set.X, m.Predicting(), holdout)
+	found, err := AuditOne(ctx, pool, &r.Set.X, f.Alone(r.Target.Label, m).Predicting(), holdout)
 	m.HoldoutRows, m.HoldoutErrors = int64(len(holdout)), found.Mispredicted
 	return err
 }

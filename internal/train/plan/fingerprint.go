@@ -123,8 +123,8 @@ func (s *TrainingSet) digestRows(ctx context.Context, pool *work.Pool) error {
 	if parts := s.Stored.SparseBytes(); parts != nil {
 		s.digest = digestOf(append(parts, s.digest[:])...)
 	}
-	if s.fold != nil || s.fallback {
-		s.digest = digestOf(s.digest[:], s.fold, dataset.Bytes(s.Evaluated))
+	if s.folds.count > 0 || s.fallback {
+		s.digest = digestOf(s.digest[:], s.folds.fold, dataset.Bytes(s.Evaluated))
 	}
 	return nil
 }

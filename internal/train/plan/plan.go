@@ -38,9 +38,10 @@ type Plan struct {
 	featureKeys func() []uint64 // a hash of each feature's name
 	leaks       *leak.Finder
 	expansion   feature.Expansion
-	scaling     dataset.Scaling
-	tasks       [][]model.Task // by label, less those of other shards
-	digests     []digest       // by label, of the settings and names that its models depend on
+	scaling     dataset.Scaling // of the features, for the profile and the transform
+	zeroTerms   []int           // the terms of scaling.KeepZeros
+	tasks       [][]model.Task  // by label, less those of other shards
+	digests     []digest        // by label, of the settings and names that its models depend on
 }
 
 // New returns the plan of the run that a footer describes.
@@ -51,11 +52,14 @@ func New(footer *model.Footer) (*Plan, error) {
 	p := &Plan{
 		Footer:      footer,
 		Sweeps:      footer.Settings.Sweeps(),
-		features:    footer.DenseTerms()[:footer.Width()],
+		features:    footer.DenseFeatures(),
 		featureKeys: sync.OnceValue(func() []uint64 { return hashNames(footer.Columns.Features) }),
 		leaks:       leak.NewFinder(footer),
 		expansion:   footer.Expansion(),
 		scaling:     scalingOf(footer),
+	}
+	for _, feature := range p.scaling.KeepZeros {
+		p.zeroTerms = append(p.zeroTerms, p.expansion.FirstTerm(feature))
 	}
 	planned := 0
 	for label := range footer.Columns.Labels {
@@ -87,7 +91,7 @@ func hashNames(features []feature.Column) (keys []uint64) {
 }
 
 func scalingOf(footer *model.Footer) dataset.Scaling {
-	scaling := dataset.Scaling{KeepBinary: footer.Settings.Rule == perceptron.Averaged}
+	scaling := dataset.Scaling{KeepBinary: true, Robust: footer.Version > 2}
 	first := 0
 	for _, column := range footer.Columns.Features {
 		if column.Traits().KeepsZeros && !column.Sparse {
@@ -141,8 +145,24 @@ func (p *Plan) Positive(label int) int {
 	return p.tasks[label][0].Positive
 }
 
-// Scaling says which terms of φ are not standardised.
-func (p *Plan) Scaling() dataset.Scaling { return p.scaling }
+// Scaling says how the terms of φ are scaled for training. Only the rule averaged departs from the textbook.
+func (p *Plan) Scaling() dataset.Scaling {
+	averaged := p.Settings.Rule == perceptron.Averaged
+	return dataset.Scaling{KeepBinary: averaged, Robust: averaged, KeepZeros: p.zeroTerms}
+}
+
+// StandardisedTerms returns the dense terms that could not be held as sparse.
+func (p *Plan) StandardisedTerms() (terms []int) {
+	kept := p.zeroTerms
+	for term := range p.DenseWidth() {
+		if len(kept) > 0 && kept[0] == term {
+			kept = kept[1:]
+		} else {
+			terms = append(terms, term)
+		}
+	}
+	return terms
+}
 
 // GroupModels returns how many models a group gets, if it has rows for them all.
 func (p *Plan) GroupModels() (models int) {

@@ -53,6 +53,21 @@ func (p *Plan) profile(s *TrainingSet) model.Profile {
 	return profile
 }
 
+// SparseEffects returns the effect of each sparse column on the scores of a plane on a set's terms.
+func (p *Plan) SparseEffects(s *TrainingSet, plane dataset.Plane) (effects []model.Effect) {
+	if p.Version < 3 || s.Transform.Sparse == nil {
+		return nil
+	}
+	weights, scaler, from, end := plane.W[s.X.Width:], s.FeatureScaler, 0, 0
+	means, deviations := scaler.Centre[s.Stored.Width:], scaler.Deviation[s.Stored.Width:]
+	for _, column := range p.Columns.Features[p.Columns.FirstSparse():] {
+		end += column.Width()
+		to, _ := slices.BinarySearch(s.Transform.Sparse, uint32(end))
+		effects, from = append(effects, model.EffectOf(&column, weights[from:to], means[from:to], deviations[from:to])), to
+	}
+	return effects
+}
+
 // SeparatingFeature returns the first feature that separates the examples' classes alone, or "". It is also "" if the
 // run has only one feature.
 func (p *Plan) SeparatingFeature(s *TrainingSet, examples []dataset.Example) string {
@@ -63,8 +78,10 @@ func (p *Plan) SeparatingFeature(s *TrainingSet, examples []dataset.Example) str
 	// Starting with a row of each class finds most overlaps early.
 	other := examples[max(0, slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Y() != examples[0].Y() }))]
 	for j := range dense {
-		if separates(&s.X, j, other, examples) {
-			return p.features[j]
+		for term := p.expansion.FirstTerm(j); term < p.expansion.FirstTerm(j+1); term++ {
+			if separates(&s.X, term, other, examples) {
+				return p.features[j]
+			}
 		}
 	}
 	if p.Version < 3 {
@@ -74,7 +91,7 @@ func (p *Plan) SeparatingFeature(s *TrainingSet, examples []dataset.Example) str
 	first, _ := s.X.Sparse.Row(examples[0].Row())
 	second, _ := s.X.Sparse.Row(other.Row())
 	for _, k := range slices.Sorted(slices.Values(slices.Concat(first, second))) {
-		if separates(&s.X, dense+int(k), other, examples) {
+		if separates(&s.X, s.X.Width+int(k), other, examples) {
 			return p.Columns.FeatureName(dense + int(s.Transform.Sparse[k]))
 		}
 	}

@@ -24,9 +24,8 @@ type TrainingSet struct {
 
 	// Prepare sets the rest.
 	Split
-	Transform feature.Transform
-	X         dataset.Matrix // the Transform's terms
-	Weights   []float64      // by row, or nil
+	feature.Fitted
+	Weights []float64 // by row, or nil
 	// HoldoutIndex is for a warm start to look up a model.Profile's Sample in.
 	HoldoutIndex HoldoutIndex
 	Failure      string // why no model can be trained on it, if so
@@ -132,18 +131,24 @@ func (p *Plan) prepareRows(ctx context.Context, pool *work.Pool, from dataset.Al
 		return false, err
 	}
 	rows := feature.Rows{X: s.Stored, Incomplete: s.incomplete(), Writable: !s.shared}
-	options := feature.FitOptions{Expansion: p.expansion, Impute: p.Settings.Missing.Fills(), KeepZeros: p.scaling.KeepZeros}
+	options := feature.FitOptions{Expansion: p.expansion, Impute: p.Settings.Missing.Fills(), Scaling: p.scaling}
 	options.BeforeImputing = func(rows feature.Rows, sparse []uint32) error { return p.findLeaks(ctx, pool, s, rows, sparse) }
-	s.Transform, s.X, err = feature.FitTransform(ctx, pool, from, rows, s.Training, options)
-	if err == nil && len(p.expansion.Products) > 0 {
+	if s.Fitted, err = feature.FitTransform(ctx, pool, from, rows, s.Training, options); err != nil {
+		return false, err
+	}
+	for i := 0; i < len(s.Targets) && p.Version > 2; i++ {
+		profile, width := s.Targets[i].Profile, s.Stored.Width
+		profile.Centre, profile.Deviation = s.FeatureScaler.Centre[:width], s.FeatureScaler.Deviation[:width]
+	}
+	if len(p.expansion.Products) > 0 {
 		s.Failure = p.findOverflow(s)
 	}
-	return true, err
+	return true, nil
 }
 
 // AbsentTerms returns the dense terms that are 0 in every row, and so would be absent if they were stored as sparse.
 func (p *Plan) AbsentTerms(s *TrainingSet) []int {
-	absent := slices.Clone(p.scaling.KeepZeros)
+	absent := slices.Clone(p.zeroTerms)
 	for row := 0; row < s.X.Rows && len(absent) > 0; row++ {
 		absent = slices.DeleteFunc(absent, func(term int) bool { return s.X.At(row, term) != 0 })
 	}

@@ -16,9 +16,9 @@ type Split struct {
 	// Evaluated are the rows that the metrics are computed on, and On says what kind they are.
 	Evaluated []int32
 	On        model.On
-	// fold gives the fold of each training row, by row. It is nil without --folds.
-	fold  []uint8
-	folds int
+	// folds divides the rows by hashes, which has one for each row. They are empty without --folds.
+	folds  Partition
+	hashes []uint32
 }
 
 // Choosing returns the rows for model selection within a sweep: held-out or out-of-fold ones if there are any.
@@ -26,40 +26,27 @@ func (s *Split) Choosing() (model.On, []int32) {
 	switch {
 	case len(s.Holdout) > 0:
 		return model.OnHoldout, s.Holdout
-	case s.fold != nil:
+	case s.folds.count > 0:
 		return model.OnFolds, s.Training
 	}
 	return model.OnTraining, s.Training
 }
 
-// ByFold sorts some training rows into their folds.
-func (s *Split) ByFold(rows []int32) [][]int32 {
-	byFold := make([][]int32, s.folds)
-	for _, row := range rows {
-		byFold[s.fold[row]] = append(byFold[s.fold[row]], row)
-	}
-	return byFold
-}
-
 // split is the one place that decides what each row is for.
 func (p *Plan) split(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *TrainingSet) (split Split, err error) {
-	split = Split{On: p.On(), folds: p.Settings.Folds}
+	split = Split{On: p.On()}
 	if split.Training, err = p.usableRows(from, s); err != nil {
 		return split, err
 	}
 	var hashes []uint64
-	if p.Settings.Holdout > 0 || split.folds > 0 {
+	if p.Settings.Holdout > 0 || p.Settings.Folds > 0 {
 		if hashes, err = p.hashRows(ctx, pool, from, s, split.Training); err != nil {
 			return split, err
 		}
 	}
-	if split.folds > 0 {
-		if split.fold, err = dataset.Make[uint8](from, s.Stored.Rows); err != nil {
+	if p.Settings.Folds > 0 {
+		if err := split.hashFolds(from, s.Stored.Rows, p.Settings.Folds, hashes); err != nil {
 			return split, err
-		}
-		clear(split.fold)
-		for i, row := range split.Training {
-			split.fold[row] = uint8(hashes[i] % uint64(split.folds))
 		}
 	}
 	split.Evaluated = split.Training

@@ -17,7 +17,8 @@ type Target struct {
 	// Planned is ordered by task, then by sweep. It is empty if there are too few rows to train on.
 	Planned []*Model
 	// Folds has, for each fold, the models that are trained on the other folds.
-	Folds [][]*Model
+	Folds     [][]*Model
+	Partition Partition
 }
 
 // Only returns a copy of the target with the models that pass a test, in its folds too.
@@ -86,8 +87,14 @@ func (p *Plan) modelsOf(s *TrainingSet, t *Target, classes []uint16) (models []*
 }
 
 // planModels gives a target its models, and those of its folds.
-func (p *Plan) planModels(from dataset.Allocator, s *TrainingSet, t *Target) error {
+func (p *Plan) planModels(from dataset.Allocator, s *TrainingSet, t *Target) (err error) {
 	labelled := digestOf(s.digest[:], p.digests[t.Label][:], dataset.Bytes(t.Classes))
+	if t.Partition = s.folds; s.folds.count > 0 && p.Version > 2 {
+		if t.Partition, err = s.stratified(from, t.Classes, len(p.Classes(&t.Classifier))); err != nil {
+			return err
+		}
+		labelled = digestOf(labelled[:], t.Partition.fold)
+	}
 	t.Transform, t.Planned = s.Transform, p.modelsOf(s, t, t.Classes)
 	for _, m := range t.Planned {
 		m.Name, m.Dropped = p.ModelName(&t.Classifier, &m.Model), t.Dropped
@@ -98,13 +105,13 @@ func (p *Plan) planModels(from dataset.Allocator, s *TrainingSet, t *Target) err
 			m.Fail(s.Failure)
 		}
 	}
-	for fold := 0; fold < s.folds && s.Failure == ""; fold++ {
+	for fold := 0; fold < t.Partition.count && s.Failure == ""; fold++ {
 		classes, err := dataset.Make[uint16](from, len(t.Classes))
 		if err != nil {
 			return err
 		}
 		for row, class := range t.Classes {
-			if int(s.fold[row]) == fold {
+			if int(t.Partition.fold[row]) == fold {
 				class = dataset.NoClass
 			}
 			classes[row] = class

@@ -39,7 +39,7 @@ func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plan
 		if at < 0 {
 			at = max(0, slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Best }))
 		}
-		starts[i] = m.plane(s, sweep[at], sign)
+		starts[i] = m.plane(s, &earlier.Transform, sweep[at], sign)
 		for _, term := range absent {
 			starts[i].W[term] = 0
 		}
@@ -68,19 +68,31 @@ func (m *Matcher) find(sweeps map[model.Task][]*model.Model, label int, current 
 	return sweeps[model.Task{Positive: negative, Negative: positive}], -1
 }
 
-// plane returns an earlier model's plane on a set's terms. A term that is new has weight 0.
-func (m *Matcher) plane(s *plan.TrainingSet, earlier *model.Model, sign float64) *dataset.Plane {
-	plane := &dataset.Plane{W: make([]float64, s.X.Features()), Bias: sign * earlier.Bias}
-	dense := len(earlier.W) - len(earlier.Sparse)
-	for j, weight := range earlier.W {
+// plane returns an earlier model's plane on a set's terms. A term that is new has weight 0, and ramps follow the earlier
+// curve between today's knots.
+func (m *Matcher) plane(s *plan.TrainingSet, before *feature.Transform, earlier *model.Model, sign float64) *dataset.Plane {
+	plane, now := &dataset.Plane{W: make([]float64, s.X.Features()), Bias: sign * earlier.Bias}, &s.Transform
+	dense := len(earlier.W) - len(earlier.Sparse) // counting a feature's ramps as one
+	if before.Starts != nil {
+		dense = len(before.Starts) - 1
+	}
+	for j := range dense + len(earlier.Sparse) {
+		term := j
 		if j >= dense {
-			j = dense + int(earlier.Sparse[j-dense])
+			term = dense + int(earlier.Sparse[j-dense])
 		}
-		if m.terms[j] < 0 {
+		if term = m.terms[term]; term < 0 {
 			continue
 		}
-		if index := s.Transform.Term(m.terms[j], s.X.Width); index >= 0 {
-			plane.W[index] = sign * weight
+		first := now.Term(now.FirstTerm(term), s.X.Width)
+		if knots := now.KnotsOf(term); knots != nil {
+			curve := func(k int) float64 { return sign * before.Curve(earlier.W, j, knots[k]) }
+			plane.Bias += curve(0)
+			for k := range feature.Ramps {
+				plane.W[first+k] = curve(k+1) - curve(k)
+			}
+		} else if first >= 0 && before.KnotsOf(j) == nil {
+			plane.W[first] = sign * earlier.W[before.FirstTerm(j)]
 		}
 	}
 	return plane
