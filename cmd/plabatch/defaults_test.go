@@ -17,8 +17,9 @@ import (
 
 // scoredPoint is predict's answer for a point.
 type scoredPoint struct {
-	Prediction *int64   `json:"label_prediction"`
-	Score      *float64 `json:"label_score"`
+	Prediction  *int64   `json:"label_prediction"`
+	Score       *float64 `json:"label_score"`
+	Probability *float64 `json:"label_probability"`
 }
 
 func predictPoints(t *testing.T, models, input string) []scoredPoint {
@@ -53,7 +54,7 @@ func TestAProofDoesNotReplaceTheAveragedWeights(t *testing.T) {
 		}
 	}
 	shown, _ := runLine(t, 0, "show models.parquet label=1")
-	if want := 1 - float64(averaged.Errors)/120; !strings.Contains(shown, "predict uses the averaged weights") ||
+	if want := 1 - float64(averaged.Errors)/120; !strings.Contains(shown, "not the audited ones") ||
 		math.Abs(*metricsOf(t, "models.parquet data").Accuracy-want) > 1e-12 || math.Abs(m.Evaluation.Accuracy()-want) > 1e-12 {
 		t.Errorf("want an accuracy of %v in\n%s", want, shown)
 	}

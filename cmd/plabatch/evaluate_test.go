@@ -279,7 +279,7 @@ func TestTheSummarySaysWhatIsAmissAndTheRemedy(t *testing.T) {
 	rows := points(1, 2000, 4, 3)
 	writePoints(t, "data", rows, columnOf("rare", rows, func(p point) bool { return p.z+p.x > 2.3 }), columnOf("late", rows, func(p point) bool { return p.label == 2 }))
 	for flags, phrases := range map[string][]string{
-		"--features x,y --label rare":                       {"AUC 0.", "and recall ", "--class-weight balanced"},
+		"--features x,y --label rare":                       {"AUC 0.", "average precision 0.", "and recall ", "--threshold"},
 		"--features x,y":                                    {"most confused: ", "3 in 1 classifier", "conflicts "},
 		"--features x --id shop --holdout 0.1":              {"--holdout 0.1 took", "--id"},
 		"--features x,y --holdout-where late=true":          {`took every row of "2"`, "change --holdout-where"},

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -52,7 +53,7 @@ func everyCommand(t *testing.T, models, input string) map[string]string {
 	check(t, json.Unmarshal([]byte(outputs["predict --json --out predictions"]), &predicted))
 	check(t, json.Unmarshal([]byte(outputs["evaluate --json --out evaluation"]), &evaluated))
 	check(t, json.Unmarshal([]byte(outputs["show --json"]), &shown))
-	if rows := readTable(t, out+".predictions").NumRows(); rows != predicted.Rows || !slices.Equal(evaluated.Labels, predicted.Labels) {
+	if rows := readTable(t, out+".predictions").NumRows(); rows != predicted.Rows || !reflect.DeepEqual(evaluated.Labels, predicted.Labels) {
 		t.Errorf("%s: predict wrote %d rows and counted %+v, and evaluate counted %+v", models, rows, predicted, evaluated.Summary)
 	}
 	if !slices.EqualFunc(shown, file.Models, func(s struct{ Model string }, m *modelfile.Row) bool { return s.Model == m.Name }) {
@@ -77,9 +78,8 @@ type loan struct {
 	town           int
 }
 
-func writeLoans(t *testing.T, path string, seed uint64, classes int) {
+func writeLoans(t *testing.T, path string, seed uint64, classes int) (loans []loan) {
 	random := rand.New(rand.NewPCG(seed, 3))
-	var loans []loan
 	var points []point
 	for i, d := range documents(seed, 900, 3, classes, 60) {
 		l := loan{d, math.Exp(2 * random.NormFloat64()), float64(random.IntN(4)), 15*int(d.shop) + random.IntN(20)}
@@ -96,6 +96,7 @@ func writeLoans(t *testing.T, path string, seed uint64, classes int) {
 		columnOf("leak", loans, func(l loan) bool { return l.town%7 == 0 }),
 		typedColumn(t, "bag", arrow.ListOf(whole), loans, func(l loan) any { return l.words() }),
 		typedColumn(t, "v", arrow.MapOf(whole, arrow.PrimitiveTypes.Float64), loans, func(l loan) any { return l.entries() }))
+	return loans
 }
 
 // trainAs trains with the features held as dense or not, and returns the summary.
@@ -121,7 +122,12 @@ func formOutputs(t *testing.T, dense bool, flags string) map[string]string {
 		t.Fatalf("%s: dense is %v", flags, isDense)
 	}
 	outputs["train"], outputs["show --json"] = summary, ""
+	runLine(t, 0, "predict models.parquet tuesday --explain 3 --out explained")
+	outputs["reasons"] = fmt.Sprint(readColumns(t, "explained"))
 	for _, m := range file.Models {
+		if p := m.Profile; p != nil { // only dense features have these, and x, y, z and amount always are
+			p.Centre, p.Deviation = p.Centre[:4], p.Deviation[:4]
+		}
 		outputs["show --json"] += fmt.Sprintln(learnt(file.Footer, m), m.Verdict, m.SeparatingFeature, m.Profile, m.Witness)
 	}
 	for name, text := range outputs {
@@ -139,7 +145,7 @@ func formOutputs(t *testing.T, dense bool, flags string) map[string]string {
 
 // firstDifference returns about where in want two texts differ, or -1. It forgives the last digits of a number, which
 // depend on the order of a sum.
-func firstDifference(got, want string) int {
+func firstDifference(got, want string, tolerance float64) int {
 	token := regexp.MustCompile(`\d+\.\d+(e-?\d+)?|[^\d]+|\d+`)
 	gotTokens, at := token.FindAllString(got, -1), 0
 	for i, wanted := range token.FindAllString(want, -1) {
@@ -148,7 +154,7 @@ func firstDifference(got, want string) int {
 		}
 		a, badA := strconv.ParseFloat(gotTokens[i], 64)
 		b, badB := strconv.ParseFloat(wanted, 64)
-		if gotTokens[i] != wanted && (badA != nil || badB != nil || !scalar.EqualWithinAbsOrRel(a, b, 1e-9, 1e-9)) {
+		if gotTokens[i] != wanted && (badA != nil || badB != nil || !scalar.EqualWithinAbsOrRel(a, b, tolerance, tolerance)) {
 			return at
 		}
 		at += len(wanted)
@@ -166,14 +172,19 @@ func TestEveryCommandGivesTheSameOutputOnDenseAndSparseForms(t *testing.T) {
 		"--by shop --fallback 400 --class-weight balanced --seed 1,2",
 		// Where a group lacks some levels, the solver may take another path to another separator.
 		"--by shop --weight weight --folds 3 --multiclass ovr --prove off",
+		"--basis spline --threshold f1 --folds 3 --prove off", "--basis spline --by shop --multiclass ovr --prove off",
 	} {
 		writeLoans(t, "monday", uint64(seed), 2+seed%2)
 		writeLoans(t, "tuesday", uint64(seed+10), 2+seed%2)
 		flags = "--features x,y,z,amount,town,v --categorical bag --missing mean --prove full " + flags
 		dense, sparse := formOutputs(t, true, flags), formOutputs(t, false, flags)
 		for name, want := range dense {
-			got := sparse[name]
-			if at := firstDifference(got, want); at >= 0 {
+			got, tolerance := sparse[name], 1e-9
+			// suspects squashes the ramps' tails in place, and only beside sparse values are ramps held as float32.
+			if strings.Contains(flags, "spline") && (name == "page" || strings.HasPrefix(name, "suspects")) {
+				tolerance = 1e-5
+			}
+			if at := firstDifference(got, want, tolerance); at >= 0 {
 				from := min(max(at-150, 0), len(got))
 				t.Errorf("%s: %s is\n…%.300s\nwhen sparse, and\n…%.300s\nwhen dense", flags, name, got[from:], want[from:])
 			}

@@ -154,7 +154,8 @@ func TestAClassThatNoGroupFindsNeedsAttention(t *testing.T) {
 	for _, groups := range []int{2, 40} {
 		random, rows := rand.New(rand.NewPCG(5, 5)), points(1, 20_000, groups, 2)
 		for i := range rows {
-			rows[i].label = coin(random, 0.6*rows[i].z-4.5)
+			rows[i].z = float64(i / groups % 3) // no boundary can then single out a row of the class
+			rows[i].label = coin(random, 0.6*rows[i].z-5)
 		}
 		writePoints(t, "data", rows)
 		s := summaryOf(t, 0, "train data --by shop --features z --force")

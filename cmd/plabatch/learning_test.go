@@ -240,7 +240,8 @@ func TestMissingPoliciesHoldInEveryCommand(t *testing.T) {
 	writeTable(t, "mean", values("x", -4.0, 2, 2, 6, 2, 4), values("y", 0.0, -9, 1, 0, -9, 2), labels)
 	writeTable(t, "drop", values("x", -4.0, 2, 6, 4), values("y", 0.0, 1, 0, 2), values("label", false, true, true, true))
 	for policy, predictions := range map[string]string{"mean": "false false true true false true", "drop": "false (null) true true (null) true"} {
-		for _, basis := range []string{" --basis linear", " --basis poly2"} {
+		// The rule averaged measures a plain feature's deviation without its imputed values, so its steps would differ.
+		for _, basis := range []string{" --scale none", " --rule classic", " --basis poly2"} {
 			s := summaryOf(t, 0, "train gaps --missing "+policy+basis)
 			got, want := readModels(t, "models.parquet").Models[0], trained(t, policy+basis)[0]
 			if !samePlane(got.Plane, want.Plane, 0) || got.Rows != want.Rows || got.Dropped != 6-got.Rows || s.Dropped != got.Dropped {

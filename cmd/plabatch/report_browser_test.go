@@ -28,6 +28,7 @@ func TestReportInBrowser(t *testing.T) {
 		{"history on a phone", 360, browseHistory},
 		{"links on a phone", 360, browseLinks},
 		{"plots", 1400, browsePlots},
+		{"curves on a phone", 360, browseSplines},
 		{"classes on a phone", 360, browseClasses},
 		{"long names and print", 360, browseLongNames},
 		{"every verdict and version", 1400, browseOddFiles},
@@ -153,6 +154,15 @@ func browsePlots(tab reportTab) {
 	tab.expect(shadeAt(16.3, 3.3), "negative")
 }
 
+func browseSplines(tab reportTab) {
+	input, models := filepath.Join(tab.t.TempDir(), "rings.arrows"), filepath.Join(tab.t.TempDir(), "models.parquet")
+	writeRings(tab.t, input, 1, 400)
+	runArgs(tab.t, 0, "train", input, "--features", "x,y", "--positive", "0", "--basis", "spline", "--out", models)
+	tab.open(models, input)
+	tab.expectText("#figures", "Average precision")
+	tab.expect("document.querySelectorAll('#splines canvas').length", "2")
+}
+
 func browseClasses(tab reportTab) {
 	input, models := filepath.Join(tab.t.TempDir(), "points.arrows"), filepath.Join(tab.t.TempDir(), "models.parquet")
 	writePoints(tab.t, input, points(1, 400, 1, 4))
@@ -213,7 +223,7 @@ func browseOddFiles(tab reportTab) {
 	tab.choose("constant")
 	tab.expectText("#model", "single-class. Every training row has “Label = false”")
 	tab.choose("xor")
-	tab.expectText("#detail", "predict uses averaged weights")
+	tab.expectText("#detail", "predict uses other weights")
 	tab.expect("["+shadeAt(0.07, 0.07)+","+shadeAt(0.93, 0.07)+","+shadeAt(0.93, 0.93)+"]", "negative,positive,negative")
 
 	tab.open(reportModels(tab.t, reportInput(tab.t, reportRows()), "--exclude", "Z", "--prove", "off", "--holdout-where", "X>=15"))

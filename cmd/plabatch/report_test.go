@@ -86,8 +86,14 @@ type reportClassifier struct {
 		Suspects struct{ Rows []struct{ Row int } }
 		Differs  bool
 		Models   []struct {
-			Detail struct{ Updates int }
-			Plot   *struct {
+			Detail struct {
+				Updates int
+				Splines []struct {
+					Name   string
+					Points [][2]float64
+				}
+			}
+			Plot *struct {
 				Rows    int
 				Plane   []float64
 				Replay  []struct{ Plane []float64 }

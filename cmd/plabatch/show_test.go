@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ func TestShowTableAndModel(t *testing.T) {
 		"shop=10 --verdict single-class": {`^0 of 12 models\n$`},
 		"shop=2/xor=true": {
 			`^shop=2/xor=true: non-separable\n`, `No plane separates these 4 rows`, `FILE +ROW +ID \(id\)\n`,
-			`shops.arrows +1 +row\\x1b1\n`, `shops.arrows +10 +row\\x1b10\n`, `FEATURE +WEIGHT\n  x +\S+\n  y +\S+\n  \(bias\) +\S+\n$`,
+			`shops.arrows +1 +row\\x1b1\n`, `shops.arrows +10 +row\\x1b10\n`, `FEATURE +WEIGHT\n  x +\S+\n  y +\S+\n  \(bias\) +\S+\n\nWitness\n`,
 		},
 	} {
 		stdout, _ := runLine(t, 0, "show models.parquet "+line)
@@ -37,6 +38,26 @@ func TestShowTableAndModel(t *testing.T) {
 	}
 	fails(t, exitUsage, finding.InvalidOptions, "show models.parquet shop=2/xor=ture", "shop=2/xor=true")
 	fails(t, exitUsage, finding.InvalidOptions, "show models.parquet --verdict good", "likely-non-separable")
+}
+
+func TestShowLeadsWithColumnsByEffectWhateverTheirUnits(t *testing.T) {
+	t.Chdir(t.TempDir())
+	random, rows := rand.New(rand.NewPCG(1, 1)), points(1, 3000, 3, 2)
+	for i, p := range rows {
+		rows[i].y *= 1e6
+		rows[i].label = coin(random, -14*(p.y-0.5)+4*float64(p.shop%2)+p.z)
+	}
+	writePoints(t, "data", rows, columnOf("size", rows, func(p point) int64 { return int64(p.y * 3e-6) }))
+	const binary = `Columns by effect.*\n\n +COLUMN +EFFECT +FOR 1\n  y +0\.[89]\d +low values\n  shop +0\.[34]\d +shop=1\n  z +0\.[12]\d +high values\n  x +0\.[01]`
+	for _, c := range [][3]string{
+		{"", "", binary}, {"", "label=1", binary + `(?s).*Weights.*Witness`}, {"--basis spline", "label=1", binary},
+		{"--label size", "size", `^size: .*\n\nColumns by effect.*\n\n +COLUMN +EFFECT\n  y +(0\.9|1\.0)`},
+	} {
+		runLine(t, 0, "train data --features x,y,z --categorical shop --force "+c[0])
+		if stdout, _ := runLine(t, 0, "show models.parquet "+c[1]); !regexp.MustCompile(c[2]).MatchString(stdout) {
+			t.Errorf("train %s, show %s: want %s in\n%s", c[0], c[1], c[2], stdout)
+		}
+	}
 }
 
 func TestShowJSON(t *testing.T) {

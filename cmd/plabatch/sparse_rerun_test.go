@@ -49,7 +49,7 @@ func TestASummaryIsTheSameOnARerunAndOnAnyWorkers(t *testing.T) {
 		for _, again := range []string{"", " --force --workers 4"} {
 			got := summaryOf(t, 0, line+again)
 			if got.Evaluation[0].AUC == nil { // a rerun has no scores of the files that it skips
-				got.Evaluation[0].AUC = fresh.Evaluation[0].AUC
+				got.Evaluation[0].AUC, got.Evaluation[0].AveragePrecision = fresh.Evaluation[0].AUC, fresh.Evaluation[0].AveragePrecision
 			}
 			if !reflect.DeepEqual(got.Notes, fresh.Notes) || !reflect.DeepEqual(got.Evaluation, fresh.Evaluation) {
 				t.Errorf("%s%s: got %q and %+v, want %q and %+v", flags, again, got.Notes, got.Evaluation, fresh.Notes, fresh.Evaluation)

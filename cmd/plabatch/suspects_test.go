@@ -85,10 +85,11 @@ func TestSuspectsFollowTheModelsRowsAndLabels(t *testing.T) {
 
 	runLine(t, 0, "train data --features x,y --label label,right --where shop=2")
 	ranking := suspectsOf(t, "suspects models.parquet data")
-	if ranking.Checked != 2*430 || ranking.Contradicted != 14 || len(ranking.Rows) != 14 {
-		t.Errorf("got %+v", ranking)
+	// Shop 2 has 14 wrong labels. A fold may also be in two minds about a right one.
+	if n := len(ranking.Rows); ranking.Checked != 2*430 || ranking.Contradicted != int64(n) || n != 14 && (n != 15 || ranking.Rows[14].Score > 0.6) {
+		t.Fatalf("got %+v", ranking)
 	}
-	for _, r := range ranking.Rows {
+	for _, r := range ranking.Rows[:14] {
 		if _, planted := wrong[r.Row]; !planted || r.Label != "label" || rows[r.Row].shop != 2 {
 			t.Errorf("%+v is not a wrong label of shop 2", r)
 		}
@@ -100,6 +101,23 @@ func TestSuspectsFollowTheModelsRowsAndLabels(t *testing.T) {
 		if truth, planted := wrong[r.Row]; !planted || (r.Predicted == nil) != (r.Given == "1") || (r.Predicted != nil) != (truth == 1) {
 			t.Errorf("%+v is not a wrong label of class 1", r)
 		}
+	}
+}
+
+// No row is more likely to be of the rare class than not, and every label is as it was drawn.
+func TestSuspectsDoNotListAWholeRareClass(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := writeFrauds(t, "data", 1, 10_000, -5.5)
+	runLine(t, 0, "train data --prove off")
+	frauds, listed := 0, 0
+	for _, r := range rows {
+		frauds += int(r.label)
+	}
+	for _, r := range suspectsOf(t, "suspects models.parquet data").Rows {
+		listed += int(rows[r.Row].label)
+	}
+	if listed > frauds/3 {
+		t.Errorf("%d of the %d rows of the rare class are suspect", listed, frauds)
 	}
 }
 

@@ -31,6 +31,8 @@ var samples = map[int]map[string]string{
 		"pairs": "--label size --by shop --fallback 90 --categorical colour --missing flag --holdout 0.2 --id id --folds 3",
 		"sweep": "--label size,sold --seed 1,2 --categorical tags --missing drop --where id>=10 --holdout-where id>=200",
 		"units": "--label sold --per-file --basis relu --units 8 --weight w --class-weight balanced --missing mean",
+		"ramps": "--label sold --basis spline --categorical colour --missing mean --folds 3 --threshold f1",
+		"blend": "--label size --multiclass ovr --missing mean --folds 3",
 	},
 }
 

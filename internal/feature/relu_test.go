@@ -29,7 +29,7 @@ func reference(u *Units, s *Standard, row []float64) (units []float64) {
 func fit(t testing.TB, x *dataset.Matrix, keepZeros ...int) *Standard {
 	t.Helper()
 	rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
-	s, err := fitStandard(t.Context(), work.NewPool(2), x, rows, keepZeros)
+	s, err := fitStandard(t.Context(), work.NewPool(2), x, rows, dataset.Scaling{KeepBinary: true, KeepZeros: keepZeros, Robust: true})
 	if err != nil || !s.Fits(x.Width) {
 		t.Fatalf("got %+v: %v", s, err)
 	}

@@ -42,16 +42,16 @@ func row(cells ...float64) value { return value{shape: []int{1, len(cells)}, cel
 func TestGraphsAgreeWithTheScorer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	draw := func() float64 { return float64(random.IntN(5) - 2) }
-	for trial := range 160 {
+	for trial := range 200 {
 		settings := model.DefaultSettings(perceptron.Classic)
 		settings.Multiclass = []model.Multiclass{model.OneVsRest, model.OneVsOne}[trial%2]
 		settings.Missing = []model.Missing{model.MissingError, model.MissingMean}[trial/2%2]
-		if settings.Basis = []feature.Basis{feature.Linear, feature.Poly2, feature.Poly3, feature.ReLU}[trial/4%4]; settings.Basis == feature.ReLU {
+		if settings.Basis = []feature.Basis{feature.Linear, feature.Poly2, feature.Poly3, feature.ReLU, feature.Spline}[trial/4%5]; settings.Basis == feature.ReLU {
 			settings.Units = 9
 		}
-		settings.Folds = 2 * (trial / 16 % 2)
-		f, picked := run(settings, 2+trial/32%4, []string{"a"}, draw), []string(nil)
-		if trial >= 128 {
+		settings.Folds = 2 * (trial / 20 % 2)
+		f, picked := run(settings, 2+trial/40%4, []string{"a"}, draw), []string(nil)
+		if trial >= 160 {
 			f = run(settings, 3, []string{"a"}, draw)
 			picked = []string{f.Models()[1].Name}
 		}
@@ -155,6 +155,25 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 	} {
 		if got := evaluate(t, files[1], inputs)[1]; got != want {
 			t.Errorf("%v: got %v, want %v", inputs, got, want)
+		}
+	}
+}
+
+func TestRampsGoBesideFeaturesThatHaveNone(t *testing.T) {
+	f := weighing([]feature.Column{
+		{Name: "on", Type: "bool"}, {Name: "x"}, {Name: "w", Type: "int32", Categorical: true, Form: feature.Bag, Sparse: true, Values: []string{"7", "8"}},
+	}, map[string]float64{"w=8": 1000})
+	f.Settings.Basis = feature.Spline
+	c, m := f.Classifiers[0], f.Models()[0]
+	c.Transform.Expansion, c.Transform.Knots = f.Expansion(), []float64{0, 2, 4, 8, 8, 8, 8}
+	m.W = []float64{100, 1, 2, 4, 50, 50, 50, 1000}
+	_, _, files := graphsOf(t, f)
+	for x, curve := range map[float64]float64{-9: 0, 1: 0.5, 4: 3, 5: 4, 1e300: 7, math.Inf(1): 0.125} {
+		raw := map[string]value{"on": {shape: []int{1}, cells: []float64{3}}, "x": {shape: []int{1}, cells: []float64{x}}, "w": row(7, 8)}
+		for i, inputs := range []map[string]value{{featuresPort: row(3, x, 1, 1)}, raw} {
+			if got := evaluate(t, files[i], inputs)[1]; got != 1300.5+curve {
+				t.Errorf("graph %d at %v: got %v, want %v", i, x, got, 1300.5+curve)
+			}
 		}
 	}
 }

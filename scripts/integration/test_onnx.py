@@ -140,6 +140,7 @@ class Agreement(Case):
         if folder := os.environ.get("PLABATCH_DATA"):
             paths += sorted(Path(folder).glob("*.parquet"))
         variants = [[], ["--multiclass=ovr", "--prove=off"], ["--basis=poly2", "--prove=off", "--epochs=3"], ["--basis=relu", "--units=200"]]
+        variants.append(["--basis=spline", "--prove=off"])
         rows = 0
         for path, flags in itertools.product(paths, variants):
             with self.subTest(path.name, flags=flags):
@@ -173,6 +174,7 @@ class Agreement(Case):
             with self.subTest(flags):
                 self.compare(pa.concat_tables([table, lone]), "--by=store", "--id=id", "--folds=3", *flags)
         self.compare(stores(300, 1), "--exclude=store,id", "--folds=3")
+        self.compare(stores(300, 1), "--exclude=store,id", "--folds=3", "--threshold=recall=0.9")
 
     def test_fallback(self) -> None:
         table = pa.concat_tables([stores(900, 3), stores(60, 6, 1)])
@@ -181,7 +183,7 @@ class Agreement(Case):
     def test_raw_columns(self) -> None:
         # With few levels the columns are dense, and with more they are sparse. The new rows have unseen values.
         flags = ["--id=id", "--categorical=town,code,paid,words", "--prove=off"]
-        for levels, more in itertools.product((6, 90), ("--missing=flag", "--basis=relu", "--by=store", "--folds=3")):
+        for levels, more in itertools.product((6, 90), ("--missing=flag", "--basis=relu", "--basis=spline", "--by=store", "--folds=3")):
             with self.subTest(more, levels=levels):
                 self.compare(assorted(900, levels, 0), *flags, "--missing=mean", more, new=assorted(150, levels + 3, 1))
         self.compare(assorted(900, 90, 0), "--features=words", "--categorical=words")

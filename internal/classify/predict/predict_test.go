@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,8 +115,8 @@ func predicted(t *testing.T, pool *work.Pool, j *testJob, keep ...string) (colum
 func expect(t *testing.T, j *testJob, want string, tally Counts) {
 	t.Helper()
 	columns, summary := predicted(t, nil, j)
-	tally.Label = "y"
-	if got := fmt.Sprint(columns); got != want || summary.Labels[0] != tally {
+	tally.Label, tally.Positive = "y", &j.models.Columns.Labels[0].Values[1]
+	if got := fmt.Sprint(columns); got != want || !reflect.DeepEqual(summary.Labels[0], tally) {
 		t.Errorf("got %s, %+v; want %s, %+v", got, summary.Labels[0], want, tally)
 	}
 }

@@ -11,21 +11,13 @@ import (
 	"plabatch/internal/model"
 )
 
-// drawn returns rows whose classes follow a softmax of the calibrated scores. With one calibration the
-// other class has a logit of 0, and comes first.
-func drawn(rows int, truth ...model.Calibration) *observations {
-	random := rand.New(rand.NewPCG(1, 1))
-	o := &observations{scores: make([]float64, rows*len(truth))}
-	for row := range rows {
-		var odds []float64
-		if len(truth) == 1 {
-			odds = append(odds, 1)
-		}
-		for k, c := range truth {
-			o.scores[row*len(truth)+k] = random.NormFloat64()
-			odds = append(odds, math.Exp(c.Logit(o.scores[row*len(truth)+k])))
-		}
-		o.classes, o.weights = append(o.classes, int(distuv.NewCategorical(odds, random).Rand())), append(o.weights, 1)
+// drawn returns rows whose classes follow a sigmoid of the calibrated scores.
+func drawn(rows int, truth model.Calibration) *observations {
+	random, o := rand.New(rand.NewPCG(1, 1)), new(observations)
+	for range rows {
+		score := random.NormFloat64()
+		class := distuv.NewCategorical([]float64{1, math.Exp(truth.Logit(score))}, random).Rand()
+		o.scores, o.classes, o.weights = append(o.scores, score), append(o.classes, int(class)), append(o.weights, 1)
 	}
 	return o
 }
@@ -64,34 +56,37 @@ func TestFewRowsNeverMakeACertainty(t *testing.T) {
 	}
 }
 
-func TestASoftmaxIsRecovered(t *testing.T) {
-	truth := []model.Calibration{{Slope: 1}, {Slope: 2, Intercept: 1}, {Slope: 1.5, Intercept: -1}}
-	fitted, err := drawn(20_000, truth...).fitSoftmax(t.Context(), 3, minSoftmaxGain)
-	for k, got := range fitted {
-		if got.Intercept -= fitted[0].Intercept; err != nil || !near(got, truth[k]) {
-			t.Errorf("class %d has %v, want %v: %v", k, got, truth[k], err)
+// contests returns rows whose classes follow a softmax of the scores and the log priors.
+func contests(rows int, truth model.Calibration, weight float64) (made []contest) {
+	random, priors := rand.New(rand.NewPCG(1, 1)), []float64{0, -1, -2}
+	for range rows {
+		var scores, odds []float64
+		for k, prior := range priors {
+			scores = append(scores, random.NormFloat64())
+			odds = append(odds, math.Exp(truth.Slope*scores[k]+truth.Intercept*prior))
+		}
+		made = append(made, contest{scores, priors, int(distuv.NewCategorical(odds, random).Rand()), weight})
+	}
+	return made
+}
+
+func TestASoftmaxIsRecoveredAndHeedsWeights(t *testing.T) {
+	truth, backwards := model.Calibration{Slope: 2, Intercept: 0.5}, model.Calibration{Slope: -1}
+	if got := fitSoftmax(append(contests(10_000, truth, 1), contests(10_000, backwards, 1e-4)...), byPriors, minGain); !near(got, truth) {
+		t.Errorf("got %v, want %v", got, truth)
+	}
+	for _, rows := range []int{0, 1000} {
+		if got := fitSoftmax(contests(rows, backwards, 1), byPriors, minGain); got != byPriors {
+			t.Errorf("%d rows whose scores point the wrong way gave %v", rows, got)
 		}
 	}
 }
 
 func TestAFoldsRowsHaveNoPartInItsOwnFit(t *testing.T) {
 	const rows, left = 300, 100
-	byFold := [][]int32{make([]int32, left), make([]int32, rows-left)}
-	for _, classes := range []int{1, 11} {
-		all := drawn(rows, slices.Repeat([]model.Calibration{{Slope: 2}}, classes)...)
-		rest := &observations{all.scores[left*classes:], all.classes[left:], slices.Clone(all.weights[left:])}
-		fit := func(o *observations) []model.Calibration {
-			if classes == 1 {
-				return []model.Calibration{o.fitSigmoid(1, nil)}
-			}
-			fitted, err := o.fitSoftmax(t.Context(), classes, minSoftmaxGain)
-			if err != nil {
-				t.Fatal(err)
-			}
-			return fitted
-		}
-		if got, want := fit(all.without(byFold, 0)), fit(rest); !slices.Equal(got, want) {
-			t.Errorf("%d scores a row: got %v, want %v", classes, got, want)
-		}
+	all, byFold := drawn(rows, model.Calibration{Slope: 2}), [][]int32{make([]int32, left), make([]int32, rows-left)}
+	rest := &observations{all.scores[left:], all.classes[left:], slices.Clone(all.weights[left:])}
+	if got, want := all.without(byFold, 0).fitSigmoid(1, nil), rest.fitSigmoid(1, nil); got != want {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

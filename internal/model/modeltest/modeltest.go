@@ -37,6 +37,12 @@ func Classifier(f *model.Footer, key []dataset.Value, present func(class int) bo
 	if c.Transform.Expansion = f.Expansion(); f.Settings.Missing == model.MissingMean {
 		c.Transform.Fill = Draws(f.Width(), draw)
 	}
+	for j := 0; j < f.Columns.RampedWidth() && f.Settings.Basis == feature.Spline; j++ {
+		first := draw() - 1.5
+		for k := range feature.Ramps + 1 { // these gaps keep ramps exact, and the last knots tie
+			c.Transform.Knots = append(c.Transform.Knots, first+[]float64{0, 1, 2, 4}[min(k, 3)])
+		}
+	}
 	rows, total := make([]int64, len(f.Classes(&c))), int64(0)
 	for class := range rows {
 		if present(class) {

@@ -23,7 +23,7 @@ func TestEachFoldIsPredictedByModelsThatLackItsRows(t *testing.T) {
 		plantest.Check(t, err)
 		rules, err := Assemble(ctx, run.Pool, chunk.Memory, run.Footer, &fitted[0], run.Sweeps[0])
 		plantest.Check(t, err)
-		for fold, rows := range s.ByFold(s.Training) {
+		for fold, rows := range target.Partition.Divide(s.Training) {
 			if trained := rules.Folds[fold].Models[0].Rows; trained != int64(800-len(rows)) {
 				t.Errorf("fold %d has %d rows, and its model trained on %d", fold, len(rows), trained)
 			}

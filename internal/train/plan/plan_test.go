@@ -55,7 +55,7 @@ func TestEachRowIsTrainedOnHeldOutOrDropped(t *testing.T) {
 func TestAFoldsModelsTrainOnAllTheOtherFolds(t *testing.T) {
 	r := plantest.New(t, ingest.Request{}, func(f *model.Footer) { f.Settings.Folds, f.Settings.Holdout = 4, 0.2 }, plantest.Points(1, 1000, 1, 2))
 	r.EachSet(t, func(s *plan.TrainingSet) {
-		for fold, own := range s.ByFold(s.Training) {
+		for fold, own := range s.Targets[0].Partition.Divide(s.Training) {
 			examples, _ := s.Targets[0].Folds[fold][0].Examples(dataset.Heap{}, s.Training)
 			rows := slices.Clone(own)
 			for _, e := range examples {
@@ -64,6 +64,37 @@ func TestAFoldsModelsTrainOnAllTheOtherFolds(t *testing.T) {
 			if slices.Sort(rows); !slices.Equal(rows, s.Training) || len(own) < 160 || len(own) > 240 {
 				t.Errorf("fold %d has %d rows, and trains on %d of %d", fold, len(own), len(examples), len(s.Training))
 			}
+		}
+	})
+}
+
+// Each id has two rows, and class c has 3+c ids.
+func TestFoldsShareOutEachSmallClassEvenlyAndKeepIDsTogether(t *testing.T) {
+	const classes, folds = 20, 5
+	table := "id,x,label\n"
+	for class := range classes {
+		for row := range 2 * (3 + class) {
+			table += fmt.Sprintf("%d-%d,%d,%d\n", class, row/2, len(table), class)
+		}
+	}
+	plantest.New(t, ingest.Request{ID: "id"}, func(f *model.Footer) { f.Settings.Folds = folds }, table).EachSet(t, func(s *plan.TrainingSet) {
+		var counts [classes][folds]int
+		var sizes []int
+		for fold, rows := range s.Targets[0].Partition.Divide(s.Training) {
+			sizes = append(sizes, len(rows))
+			for _, row := range rows {
+				if counts[s.Targets[0].Classes[row]][fold]++; !slices.Contains(rows, row^1) {
+					t.Errorf("fold %d has row %d without its twin", fold, row)
+				}
+			}
+		}
+		for class, byFold := range counts {
+			if slices.Max(byFold[:])-slices.Min(byFold[:]) > 2 {
+				t.Errorf("class %d has %v rows in the folds", class, byFold)
+			}
+		}
+		if len(sizes) != folds || slices.Max(sizes)-slices.Min(sizes) > 2 {
+			t.Errorf("the folds have %v rows", sizes)
 		}
 	})
 }
