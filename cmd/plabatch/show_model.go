@@ -101,7 +101,7 @@ func modelFacts(footer *model.Footer, c *model.Classifier, m *model.Model) [][]s
 	if last := len(m.Mistakes) - 1; last >= 0 {
 		add(true, "mistakes", "%s in the first epoch, %s in the last", humanize.Comma(m.Mistakes[0]), humanize.Comma(m.Mistakes[last]))
 	}
-	add(m.Predictor != nil, "predictor", "predict uses these weights, and not the audited ones")
+	add(m.Predictor != nil, "predictor", "predict uses the PREDICTOR weights below, and not the audited ones")
 	add(footer.Settings.Threshold != "", "threshold", "%s", footer.Settings.Threshold)
 	add(m.Source != "", "source", "%s", m.Source)
 	add(true, "settings", "seed %d, eta %v, margin %v", m.Seed, m.Eta, m.Margin)

@@ -77,7 +77,7 @@ func gatherSparse(ctx context.Context, pool *work.Pool, from Allocator, x *Spars
 				copy(out.Values[starts[i]:starts[i+1]], x.Values[sources[i]:])
 			}
 			for k := starts[0]; k < starts[len(some)] && gains != nil; k++ {
-				out.Values[k] = float64(float32(out.Values[k] * gains[out.Columns[k]]))
+				out.Values[k] = float64(float32(min(max(out.Values[k]*gains[out.Columns[k]], -MaxScaled), MaxScaled)))
 			}
 		}
 		return nil

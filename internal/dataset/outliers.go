@@ -20,7 +20,10 @@ const (
 // Sample yields the indices of up to limit of n rows, evenly spaced.
 func Sample(n, limit int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i, count := 0, min(n, limit); i < count && yield(i*n/count); i++ {
+		for i, count := 0, min(n, limit); i < count; i++ {
+			if !yield(i * n / count) {
+				return
+			}
 		}
 	}
 }
@@ -40,7 +43,7 @@ func (m *Matrix) SortedSample(feature int, rows []int32, limit int, buffer []flo
 // trimOutliers measures again each column whose deviation comes from a few extreme values, such as a sentinel of -9999.
 // Scaled by that deviation, its other values would be too close together to learn from.
 func (s *Scaler) trimOutliers(x *Matrix, rows []int32, except []int) {
-	const sampleRows, minDistinctShare = 512, 8
+	const sampleRows, minDistances = 512, 4
 	var values, distances []float64
 	for j, deviation := range s.Deviation {
 		if _, excepted := slices.BinarySearch(except, j); excepted || deviation == 0 || variesOnScale(x, rows, j, deviation) {
@@ -53,7 +56,7 @@ func (s *Scaler) trimOutliers(x *Matrix, rows []int32, except []int) {
 			}
 		}
 		// A column that seldom leaves its median has too few other values to measure.
-		if len(distances) == 0 || len(distances)*minDistinctShare < len(values) {
+		if len(distances) < minDistances {
 			continue
 		}
 		slices.Sort(distances)
@@ -64,10 +67,14 @@ func (s *Scaler) trimOutliers(x *Matrix, rows []int32, except []int) {
 				bulk.add(value)
 			}
 		}
-		trimmed, few := bulk.deviation()/bulk.shrink, (len(values)-int(bulk.count))*outlierOdds < len(values)
-		if few && int(bulk.count) < len(rows) && trimmed > 0 && trimmed*minInflation < deviation {
+		trimmed, outliers := bulk.deviation()/bulk.shrink, len(values)-int(bulk.count)
+		switch last := len(values) - 1; {
+		case int(bulk.count) == len(rows) || trimmed == 0 || trimmed*minInflation >= deviation:
+		case outliers*outlierOdds < len(values):
 			s.set(j, bulk)
 			s.Outlying = append(s.Outlying, j)
+		case values[0] == values[outliers-1] && values[outliers] > values[0] || values[last] == values[last+1-outliers] && values[last-outliers] < values[last]:
+			s.Outlying = append(s.Outlying, j) // a common sentinel is only reported
 		}
 	}
 }
@@ -88,7 +95,7 @@ func variesOnScale(x *Matrix, rows []int32, j int, deviation float64) bool {
 
 func (s *Scaler) clip(scaled Matrix) {
 	for _, j := range s.Outlying {
-		for i := range scaled.Rows {
+		for i := 0; i < scaled.Rows && j < scaled.Width; i++ {
 			scaled.Set(i, j, min(max(scaled.At(i, j), -MaxScaled), MaxScaled))
 		}
 	}

@@ -29,12 +29,14 @@ type Scaling struct {
 	KeepZeros []int
 	// Robust leaves outliers out of the statistics, and scales sparse columns by their mean size in place of their largest.
 	Robust bool
+	// Bounded says that the dense columns can have no outliers.
+	Bounded bool
 }
 
 // Statistics describes the columns, missing values aside, however they are scaled.
 type Statistics struct {
 	Centre, Deviation []float64
-	// Outlying lists the dense columns whose outliers were left out.
+	// Outlying lists the columns that have outliers.
 	Outlying []int
 }
 
@@ -56,7 +58,7 @@ func FitScaler(ctx context.Context, pool *work.Pool, x *Matrix, rows []int32, sc
 	if err := s.standardise(ctx, pool, x, rows); err != nil {
 		return nil, err
 	}
-	if scaling.Robust {
+	if scaling.Robust && !scaling.Bounded {
 		s.trimOutliers(x, rows, scaling.KeepZeros)
 	}
 	s.Centre = slices.Clone(s.Mean)
@@ -296,12 +298,12 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 	} else if len(scaling.KeepZeros) == 0 {
 		return
 	}
-	sizes, counts, buffer := make([]float64, width), make([]float64, width), make([]float64, x.Width)
+	sizes, buffer := make([]struct{ largest, others, count float64 }, width), make([]float64, x.Width)
 	add := func(j int, value float64) {
-		if size := math.Abs(value); size > 0 && scaling.Robust {
-			sizes[j], counts[j] = sizes[j]+size, counts[j]+1
-		} else if size > sizes[j] {
-			sizes[j], counts[j] = size, 1
+		if size, to := math.Abs(value), &sizes[j]; size > to.largest {
+			to.largest, to.others, to.count = size, to.others+to.largest, to.count+1
+		} else if size > 0 {
+			to.others, to.count = to.others+size, to.count+1
 		}
 	}
 	for _, row := range rows {
@@ -318,8 +320,16 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 		s.Mean[j], s.Gain[j] = 0, 1
 	}
 	for j, size := range sizes {
-		if size > 0 {
-			s.Gain[j] = min(counts[j]/min(size, math.MaxFloat64), maxGain)
+		const minValues, wildRatio = 8, 1000
+		typical := size.largest
+		if others := size.others / (size.count - 1); scaling.Robust && size.count >= minValues && size.largest > wildRatio*others {
+			share := size.count / float64(len(rows))
+			typical, s.Centre[j], s.Deviation[j], s.Outlying = others, share*others, math.Sqrt(share)*others, append(s.Outlying, j)
+		} else if scaling.Robust {
+			typical = min(size.others+size.largest, math.MaxFloat64) / size.count
+		}
+		if typical > 0 {
+			s.Gain[j] = min(1/typical, maxGain)
 		}
 	}
 }

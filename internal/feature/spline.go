@@ -54,6 +54,17 @@ func (e *Expansion) FirstTerm(feature int) int {
 	return e.Starts[dense] + feature - dense
 }
 
+// TermScaling returns a scaling of the features as one of their terms.
+func (e *Expansion) TermScaling(scaling dataset.Scaling) dataset.Scaling {
+	if e.Starts != nil {
+		scaling.Bounded, scaling.KeepZeros = true, slices.Clone(scaling.KeepZeros)
+		for i, feature := range scaling.KeepZeros {
+			scaling.KeepZeros[i] = e.Starts[feature]
+		}
+	}
+	return scaling
+}
+
 // KnotsOf returns the knots of a feature, or nil if it has no ramps.
 func (t *Transform) KnotsOf(feature int) []float64 {
 	if feature+1 >= len(t.Starts) || t.Starts[feature+1]-t.Starts[feature] == 1 {

@@ -173,6 +173,8 @@ type Fitted struct {
 	X         dataset.Matrix // the terms of all the rows
 	// FeatureScaler measures the training rows before imputation and the basis.
 	FeatureScaler *dataset.Scaler
+	// TermScaler measures their terms, if the basis is additive.
+	TermScaler *dataset.Scaler
 }
 
 // FitTransform learns a Transform from some training rows, of which there must be at least one.
@@ -209,6 +211,11 @@ func FitTransform(ctx context.Context, pool *work.Pool, from dataset.Allocator, 
 	}
 	if err == nil {
 		f.X, err = t.Apply(ctx, pool, from, rows)
+	}
+	if err == nil && o.Starts != nil {
+		f.TermScaler, err = dataset.FitScaler(ctx, pool, &f.X, training, o.TermScaling(o.Scaling))
+	} else if !t.expands() {
+		f.TermScaler = f.FeatureScaler
 	}
 	return f, err
 }

@@ -145,9 +145,13 @@ func (s *Scored) Add(score float64, positive bool, weight float64) {
 
 // Threshold returns the least score to count as positive that best meets a goal: halfway between two of the rows' scores.
 // It is 0 without rows of both classes.
-func (s *Scored) Threshold(goal model.Threshold) float64 {
+func Threshold(goal model.Threshold, parts ...Scored) float64 {
+	var rankings []ranking
+	for _, part := range parts {
+		rankings = append(rankings, part.ranking)
+	}
 	points := []point{{}} // the first predicts no row to be positive
-	_ = eachPoint(dataset.Heap{}, []ranking{s.ranking}, func(p point) { points = append(points, p) })
+	_ = eachPoint(dataset.Heap{}, rankings, func(p point) { points = append(points, p) })
 	all := points[len(points)-1]
 	beyond := max(points[min(1, len(points)-1)].score-all.score, math.Abs(all.score), 0x1p-500) / 512
 	if all.positives == 0 || all.negatives == 0 || dataset.NotFinite(beyond) {

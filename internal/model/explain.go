@@ -13,8 +13,8 @@ import (
 // Effect is the mean and the standard deviation, over the training rows, of what a column adds to a score.
 type Effect struct{ Mean, Deviation float64 }
 
-// EffectOf returns a column's effect, given the weights and statistics of its features. It takes those to be independent,
-// unless they are one-hot.
+// EffectOf returns a column's effect, given the weights and statistics of its terms. It takes its features to be
+// independent, unless they are one-hot.
 func EffectOf(column *feature.Column, weights, means, deviations []float64) (e Effect) {
 	var squares float64
 	oneHot := column.Traits().IsOneHot()
@@ -24,6 +24,10 @@ func EffectOf(column *feature.Column, weights, means, deviations []float64) (e E
 			squares += float64(weight * weight * means[j])
 		} else {
 			squares += float64(weight * deviations[j] * (weight * deviations[j]))
+		}
+		// Wherever a ramp is above 0, the feature's earlier ones are 1. That gives their covariance.
+		for k := j - j%feature.Ramps; k < j && len(weights) > column.Width(); k++ {
+			squares += float64(2 * weight * weights[k] * means[j] * (1 - means[k]))
 		}
 	}
 	if oneHot {
@@ -35,19 +39,29 @@ func EffectOf(column *feature.Column, weights, means, deviations []float64) (e E
 	return e
 }
 
+// FirstEffect returns the first feature column whose effect a model stores. The profile gives those of the others.
+func (f *Footer) FirstEffect() int {
+	if f.Version < 3 {
+		return len(f.Columns.Features)
+	} else if f.Settings.Basis == feature.Spline {
+		return 0
+	}
+	return f.Columns.FirstSparse()
+}
+
 // Explainer attributes scores to the input's columns, relative to the mean training row.
 type Explainer struct {
 	footer *Footer
 	// Columns names the input columns that give features.
 	Columns []string
 	// By feature column, inputs has its index in Columns, and starts its first feature. starts ends with their number.
-	inputs, starts []int
-	firstSparse    int
+	inputs, starts           []int
+	firstSparse, firstEffect int
 }
 
 // NewExplainer returns the explainer of a run.
 func NewExplainer(f *Footer) *Explainer {
-	e, indices := &Explainer{footer: f, starts: []int{0}, firstSparse: f.Columns.FirstSparse()}, map[string]int{}
+	e, indices := &Explainer{footer: f, starts: []int{0}, firstSparse: f.Columns.FirstSparse(), firstEffect: f.FirstEffect()}, map[string]int{}
 	for i, column := range f.Columns.Features {
 		name := column.InputName()
 		if _, known := indices[name]; !known {
@@ -65,10 +79,14 @@ func (f *Footer) Explainable(c *Classifier) bool { return f.Version > 2 && c.Pro
 func (e *Explainer) Add(byColumn []float64, c *Classifier, m *Model, sign float64, x *dataset.Matrix, row int) {
 	values, plane := x.Row(row, make([]float64, x.Width)), m.Predicting()
 	for i, move := range e.moves(c, plane, values, e.starts[:e.firstSparse+1]) {
+		// A curve's mean is not its value at the feature's mean.
+		for j := e.starts[i]; j < e.starts[i+1] && i >= e.firstEffect; j++ {
+			move += c.Transform.Curve(plane.W, j, c.Profile.Centre[j])
+		}
 		byColumn[e.inputs[i]] += float64(sign * move)
 	}
-	for i, effect := range m.SparseEffects {
-		byColumn[e.inputs[e.firstSparse+i]] -= float64(sign * effect.Mean)
+	for i, effect := range m.Effects {
+		byColumn[e.inputs[e.firstEffect+i]] -= float64(sign * effect.Mean)
 	}
 	weights, i := plane.W[len(plane.W)-len(m.Sparse):], e.firstSparse
 	for feature, value := range x.Sparse.All(row) {
@@ -136,8 +154,8 @@ func (e *Explainer) Importances(c *Classifier, models []*Model) []Importance {
 		for i := range e.footer.Columns.Features {
 			column, from, to := &e.footer.Columns.Features[i], e.starts[i], e.starts[i+1]
 			var effect Effect
-			if column.Sparse {
-				effect = m.SparseEffects[i-e.firstSparse]
+			if i >= e.firstEffect {
+				effect = m.Effects[i-e.firstEffect]
 			} else {
 				effect = EffectOf(column, slopes[from:to], means[from:to], deviations[from:to])
 			}
@@ -146,6 +164,10 @@ func (e *Explainer) Importances(c *Classifier, models []*Model) []Importance {
 			switch {
 			case len(models) > 1 || effect.Deviation == 0:
 			case column.Traits().IsNumber():
+				if knots := c.Transform.KnotsOf(from); knots != nil {
+					w := m.Predicting().W
+					falls[from], rises[from] = c.Transform.Curve(w, from, knots[0])-effect.Mean, c.Transform.Curve(w, from, knots[feature.Ramps])-effect.Mean
+				}
 				sum.Favoured = [2][2]string{{"middling values", "low values"}, {"high values", "extreme values"}}[isPositive(rises[from])][isPositive(falls[from])]
 			case column.Traits().Levels:
 				sum.Favoured = e.topLevel(i, m, slopes)

@@ -77,10 +77,10 @@ type Model struct {
 	Predictor *dataset.Plane
 	// BiasShift is what was added to the bias that predict uses after training, for a rare class or for --threshold.
 	BiasShift float64
-	// SparseEffects has the effect of each sparse column on the scores that predict uses. It is nil before format 3.
-	SparseEffects []Effect
-	Calibration   *Calibration // nil without --folds
-	Fingerprint   string
+	// Effects has, for each feature column from Footer.FirstEffect on, its effect on the scores that predict uses.
+	Effects     []Effect
+	Calibration *Calibration // nil without --folds
+	Fingerprint string
 
 	Mistakes                 []int64 // for the epochs of perceptron.HistoryEpochs
 	Rows, Positives, Dropped int64

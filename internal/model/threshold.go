@@ -43,7 +43,7 @@ func (t Threshold) Merit() func(tp, fp, positives, negatives float64) float64 {
 		case metric == "precision":
 			return precision
 		case metric == "recall" && recall >= target:
-			return precision
+			return precision + float64(recall*1e-9)
 		case metric == "recall":
 			return -1
 		}

@@ -31,12 +31,15 @@ func (s *Summary) noteRows(p *plan.Plan) {
 			s.notef("the rare class %q of %q has a recall of %s on %s; %s trades accuracy for recall",
 				f.Classes[class], f.Label, metrics.Percent(f.Recall[class]), f.On.Rows(), remedy)
 		}
-		// Chance moves a precision on unseen rows by a few points.
-		if metric, target := p.Settings.Threshold.Parse(); metric == "precision" && f.Positive != nil && f.Rows > 0 {
-			if got := f.Precision[slices.Index(f.Classes, *f.Positive)]; got < target-0.05 {
-				s.notef("%q misses --threshold %s: its precision on %s is %s", f.Label, p.Settings.Threshold, f.On.Rows(), metrics.Percent(got))
+		// Chance moves a metric on unseen rows by a few points.
+		if metric, target := p.Settings.Threshold.Parse(); !math.IsNaN(target) && f.Positive != nil && f.Rows > 0 {
+			if got := map[string][]float64{"precision": f.Precision, "recall": f.Recall}[metric][slices.Index(f.Classes, *f.Positive)]; got < target-0.05 {
+				s.notef("%q misses --threshold %s: its %s on %s is %s", f.Label, p.Settings.Threshold, metric, f.On.Rows(), metrics.Percent(got))
 			}
 		}
+	}
+	if p.Settings.Threshold != "" && p.Settings.Folds == 0 {
+		s.notef("--threshold was placed on the training rows; add --folds 5 to place it for new ones")
 	}
 }
 
@@ -94,7 +97,7 @@ func (s *Summary) noteModels(p *plan.Plan) {
 		s.notef("scaled as constant, since they vary only by rounding: %s", namesOf(s.constant, func(term int) string { return terms[term] }))
 	}
 	if len(s.outlying) > 0 {
-		s.notef("extreme values, perhaps sentinels or typos, were left out of the means and scales of %s", namesOf(s.outlying, p.Columns.FeatureName))
+		s.notef("there are extreme values, perhaps sentinels or typos, in %s", namesOf(s.outlying, p.Columns.FeatureName))
 	}
 	if s.underdetermined > 0 {
 		s.notef("separable means little for %s with no more rows than weights", english.Plural(int(s.underdetermined), "model", ""))

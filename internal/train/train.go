@@ -68,9 +68,7 @@ func (r *run) process(ctx context.Context, chunk sched.Chunk) ([]outcome, error)
 		if outcomes[i].Classifier = c; fitted[i].Scaler != nil {
 			outcomes[i].constant = fitted[i].Scaler.Constant
 		}
-		if scaler := fitted[i].Set.FeatureScaler; scaler != nil {
-			outcomes[i].outlying = scaler.Outlying
-		}
+		outcomes[i].outlying = fitted[i].Set.Outlying()
 	}
 	first := 0
 	for _, s := range chunk.Sets {

@@ -71,6 +71,7 @@ type Case struct {
 
 	data    *Data
 	set     *plan.TrainingSet
+	target  *plan.Target
 	planned *plan.Model
 }
 
@@ -84,7 +85,7 @@ func (d *Data) Cases(s *plan.TrainingSet, keep func(*model.Model) bool, visit fu
 	for _, t := range s.Targets {
 		for _, planned := range t.Planned {
 			if m := d.stored[planned.Name].Model; m != nil && m.Verdict != model.Failed && planned.Verdict != model.Failed && keep(m) {
-				all = append(all, &Case{Stored: m, X: &s.X, data: d, set: s, planned: planned})
+				all = append(all, &Case{Stored: m, X: &s.X, data: d, set: s, target: t, planned: planned})
 			}
 		}
 	}
@@ -157,5 +158,5 @@ func (c *Case) Replay(ctx context.Context, limit int) ([]perceptron.Step, error)
 	case c.planned.SingleClass():
 		return nil, errors.New("its rows hold one class, so it was not trained")
 	}
-	return fit.Replay(ctx, c.data.Resources, c.data.Plan, c.set, c.data.stored[c.Model.Name].classifier.Label, c.planned, limit)
+	return fit.Replay(ctx, c.data.Resources, c.data.Plan, c.set, c.target, c.planned, limit)
 }

@@ -147,6 +147,7 @@ func (d *Data) checkModels(ctx context.Context, cases []*Case, found faults) err
 // whose models already have a fault.
 func (d *Data) checkClassifiers(ctx context.Context, s *plan.TrainingSet, found faults) error {
 	var fitted []fit.Result
+	var unevaluated []*model.Classifier
 	for _, t := range s.Targets {
 		if len(t.Planned) == 0 || slices.ContainsFunc(t.Planned, func(m *plan.Model) bool { return found[m.Name] != "" }) {
 			continue
@@ -155,10 +156,17 @@ func (d *Data) checkClassifiers(ctx context.Context, s *plan.TrainingSet, found 
 		for _, m := range t.Planned {
 			f.Models = append(f.Models, new(*d.stored[m.Name].WithSparse(s.Transform.Sparse)))
 		}
-		fitted = append(fitted, f)
+		// Format 1 has no evaluation, and nor has a classifier that was merged from shards.
+		stored := d.stored[f.Models[0].Name].classifier
+		if d.Plan.Version == 1 || d.Plan.ShardsSplit(t.Label) && stored.Evaluation == nil && stored.Profile == nil && stored.Failed() == nil {
+			evaluate.MarkFewestErrors(f.Models, len(d.Plan.Sweeps))
+			unevaluated = append(unevaluated, &model.Classifier{Models: f.Models})
+		} else {
+			fitted = append(fitted, f)
+		}
 	}
 	expected, err := d.expect(ctx, s, fitted)
-	for _, c := range expected {
+	for _, c := range append(expected, unevaluated...) {
 		lead := c.Lead()
 		switch stored := d.stored[lead.Name].classifier; {
 		case !sameEvaluation(stored.Evaluation, c.Evaluation, d.Plan.Version):
@@ -177,15 +185,13 @@ func (d *Data) checkClassifiers(ctx context.Context, s *plan.TrainingSet, found 
 
 // expect returns the classifiers that training would build from some stored models.
 func (d *Data) expect(ctx context.Context, s *plan.TrainingSet, fitted []fit.Result) (classifiers []*model.Classifier, err error) {
-	if on, _ := s.Choosing(); on != model.OnFolds && d.Plan.Version > 1 {
+	if on, _ := s.Choosing(); on != model.OnFolds {
 		return evaluate.New(d.Resources, d.Plan, nil).Evaluate(ctx, fitted)
 	}
-	// Format 1 has no evaluation, and an out-of-fold one is not checked, since that would retrain the folds.
+	// An out-of-fold evaluation is not checked, since that would retrain the folds.
 	for _, f := range fitted {
 		c := &model.Classifier{Models: f.Models, Evaluation: d.stored[f.Models[0].Name].classifier.Evaluation}
-		if d.Plan.Version == 1 {
-			evaluate.MarkFewestErrors(c.Models, len(d.Plan.Sweeps))
-		} else if c.Failed() == nil {
+		if c.Failed() == nil {
 			c.Profile = f.Target.Profile
 		}
 		classifiers = append(classifiers, c)
@@ -246,8 +252,8 @@ func (c *Case) verify(ctx context.Context, found audit.Result) (string, error) {
 		return "the stored ReLU input scaling does not match the training data", nil
 	case !slices.Equal(classifier.Transform.Knots, c.set.Transform.Knots):
 		return "the stored knots are not the quantiles of the training rows", nil
-	case !slices.Equal(m.SparseEffects, p.SparseEffects(c.set, m.Predicting())):
-		return "its sparse_effects are not what the data gives", nil
+	case !slices.Equal(m.Effects, p.Effects(c.set, m.Predicting())):
+		return "its effects are not what the data gives", nil
 	case m.SeparatingFeature != separating:
 		return fmt.Sprintf("separating_feature is %q, but the data gives %q", m.SeparatingFeature, separating), nil
 	case !historyAgrees(m):

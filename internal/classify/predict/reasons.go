@@ -34,8 +34,8 @@ func (p *Predictor) newReasons(count int) (reasons, error) {
 		switch c := r.Classifier; {
 		case !r.Usable():
 		case !p.Explainable(c):
-			return reasons{}, finding.InvalidOptions.Errorf("--explain needs the mean training row, which %q lacks: train it again, "+
-				"without splitting its classes among shards", c.Name)
+			return reasons{}, finding.InvalidOptions.Errorf("--explain needs the mean training row, which %q lacks, as it is from an earlier "+
+				"release or from shards that split its classes: train it again", c.Name)
 		case r.Decision == classify.BySign && p.ByTopScore(c.Label):
 			return reasons{}, finding.InvalidOptions.Errorf("--explain needs all the models of %q, but --model picks one", c.Name)
 		}

@@ -167,7 +167,7 @@ func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p
 	if s.X, err = s.X.Clone(ctx, pool, from); err != nil {
 		return nil, err
 	}
-	s.FeatureScaler = nil
+	s.TermScaler = nil
 	return &s, pool.Spans(ctx, s.X.Rows, dataset.SpanRows(s.X.Width), func(_, first, end int) error {
 		for row := first; row < end; row++ {
 			for _, j := range long {

@@ -163,6 +163,7 @@ func (s *scorer) fitPairs(ctx context.Context, pool *work.Pool) (fits, error) {
 			}
 			scores = scores[len(rows):]
 		}
+		clipOutliers(data.scores)
 		opponents := len(s.final.Classes) - 1
 		whole := data.fitSigmoid(opponents, nil)
 		for fold := range fitted {

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
 
@@ -27,6 +28,28 @@ func (o *observations) without(byFold [][]int32, fold int) *observations {
 		from += len(rows)
 	}
 	return rest
+}
+
+// fences returns the range beyond which values are outliers. One wild score would otherwise flatten every probability.
+func fences(values []float64) (low, high float64) {
+	const sampleSize, tail, reach = 256, 8, 2
+	sample := make([]float64, 0, sampleSize)
+	for i := range dataset.Sample(len(values), sampleSize) {
+		sample = append(sample, values[i])
+	}
+	slices.Sort(sample)
+	if n := len(sample); n >= tail && sample[n/tail] < sample[n-1-n/tail] {
+		low, high = sample[n/tail], sample[n-1-n/tail]
+		return low - reach*(high-low), high + reach*(high-low)
+	}
+	return math.Inf(-1), math.Inf(1)
+}
+
+func clipOutliers(values []float64) {
+	low, high := fences(values)
+	for i, value := range values {
+		values[i] = min(max(value, low), high)
+	}
 }
 
 // counted returns the number of rows with positive weight.

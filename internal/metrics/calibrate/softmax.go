@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/viterin/vek"
+
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/sched/work"
@@ -48,6 +50,16 @@ func (s *scorer) fitClasses(ctx context.Context, pool *work.Pool) (fits, error) 
 		return nil, err
 	}
 	all := slices.Concat(contests...)
+	spreads := make([]float64, len(all))
+	for i, row := range all {
+		spreads[i] = vek.Max(row.scores) - vek.Min(row.scores)
+	}
+	_, limit := fences(spreads)
+	for i, row := range all {
+		if spreads[i] > limit {
+			vek.MulNumber_Inplace(row.scores, limit/spreads[i])
+		}
+	}
 	whole, fitted := fitSoftmax(all, byPriors, minGain), make(fits, len(byFold)+1)
 	for fold := range fitted {
 		c := whole

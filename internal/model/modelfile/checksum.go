@@ -73,7 +73,7 @@ func checksum(m *Row, version int) uint64 {
 	}
 	if version >= 3 {
 		r = r.nullable(m.BiasShift).hash(dataset.Bytes(m.Knots))
-		for _, effect := range m.SparseEffects {
+		for _, effect := range m.Effects {
 			r = r.nullable(effect.Mean, effect.Deviation)
 		}
 		if e := m.Evaluation; e != nil {

@@ -51,7 +51,7 @@ type rowReader struct {
 	*model.Footer
 	expansion       feature.Expansion
 	features, terms int // dense
-	sparseColumns   int
+	effects         int
 	hasSparse       bool
 	classes         map[[2]string]int // by label and class
 	names           map[string]bool
@@ -60,7 +60,7 @@ type rowReader struct {
 func newRowReader(f *model.Footer) *rowReader {
 	r := &rowReader{
 		Footer: f, expansion: f.Expansion(), features: f.Width(), terms: f.DenseWidth(), hasSparse: f.Terms() > f.DenseWidth(),
-		sparseColumns: len(f.Columns.Features) - f.Columns.FirstSparse(), classes: map[[2]string]int{}, names: map[string]bool{},
+		effects: len(f.Columns.Features) - f.FirstEffect(), classes: map[[2]string]int{}, names: map[string]bool{},
 	}
 	for _, label := range f.Columns.Labels {
 		for index, class := range label.Values {
@@ -120,8 +120,8 @@ func (r *rowReader) check(m *Row) error {
 		return errors.New("it has imputed values, but was not trained with --missing mean")
 	case !(&feature.Transform{Expansion: r.expansion, Knots: m.Knots}).KnotsFit():
 		return errors.New("its knots do not fit its features")
-	case r.Version > 2 && len(m.SparseEffects) != r.sparseColumns:
-		return errors.New("it needs an effect for each sparse column")
+	case len(m.Effects) != r.effects:
+		return errors.New("its effects do not fit its columns")
 	case r.Units != nil && !m.Standard.Fits(r.features):
 		return errors.New("its ReLU input scaling does not fit the units")
 	case !m.Finite() || !m.Predicting().Finite() || slices.ContainsFunc(m.Fill, dataset.NotFinite):

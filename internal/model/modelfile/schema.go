@@ -151,7 +151,7 @@ func newLayout(footer *model.Footer) *layout {
 	if footer.Version >= 3 {
 		fields = append(fields,
 			tablefile.FieldOf("bias_shift", tablefile.Float64, func(m *Row) *float64 { return &m.BiasShift }),
-			tablefile.FieldOf("sparse_effects", tablefile.ListOf(effectCodec), func(m *Row) *[]model.Effect { return &m.SparseEffects }),
+			tablefile.FieldOf("effects", tablefile.ListOf(effectCodec), func(m *Row) *[]model.Effect { return &m.Effects }),
 		)
 	}
 	if footer.Settings.Basis == feature.Spline {

@@ -77,7 +77,7 @@ function splinesSection(model) {
     "Curves",
     element("div", { className: "multiples" }, splines.map(chart)),
     aside(
-      "What each feature adds to the score, those that matter most first. Higher favours ",
+      "What each feature adds to the score, those that span the most first. Higher favours ",
       quoted(className(model, true)),
       ". A curve is flat beyond its ends.",
     ),

@@ -64,10 +64,11 @@ func Assemble(ctx context.Context, pool *work.Pool, from dataset.Allocator, f *m
 func (r *Rules) all() []*classify.Rule { return append(slices.Clip(r.Folds), r.Final) }
 
 // placeThreshold moves the boundary of each rule, which has one model, to the logit that does best out of fold.
+// A fold leaves its own rows out of that choice, or its metrics would be too high.
 func (r *Rules) placeThreshold(ctx context.Context, pool *work.Pool, from dataset.Allocator, f *model.Footer, fitted *fit.Result) error {
-	var scored metrics.Scored
-	s, t := fitted.Set, fitted.Target
+	s, t, byFold := fitted.Set, fitted.Target, make([]metrics.Scored, len(r.Folds)+1)
 	err := Predict(ctx, pool, s, []Rules{*r}, model.OnFolds, s.Training, func(_ int, p *classify.Predictions) {
+		scored := &byFold[slices.Index(r.Folds, p.Rule)]
 		for i, row := range p.Rows {
 			scored.Add(p.Rule.Calibrations[0].Logit(p.Scores[i]), int(t.Classes[row]) == p.Rule.Classes[1], s.Weight(row))
 		}
@@ -75,10 +76,9 @@ func (r *Rules) placeThreshold(ctx context.Context, pool *work.Pool, from datase
 	if err != nil {
 		return err
 	}
-	logit := scored.Threshold(f.Settings.Threshold)
-	for _, rule := range r.all() {
+	for fold, rule := range r.all() {
 		if rule != nil {
-			rule.MoveBoundary(logit)
+			rule.MoveBoundary(metrics.Threshold(f.Settings.Threshold, slices.Concat(byFold[:fold], byFold[fold+1:])...))
 		}
 	}
 	return fitted.CountHoldout(ctx, pool, from, f, r.Final.Models[0], t.Planned[0])

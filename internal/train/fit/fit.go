@@ -125,7 +125,7 @@ func setProblems(ctx context.Context, pool *work.Pool, p *plan.Plan, from datase
 			continue
 		}
 		if labels := m.planned.Selector.Labels; current.data == nil || &current.labels[0] != &labels[0] {
-			if current, err = newLabelling(ctx, pool, p, from, data, m.from.Target.Label, labels); err != nil {
+			if current, err = newLabelling(ctx, pool, p, from, data, m.from.Target, labels); err != nil {
 				return nil, err
 			}
 		}

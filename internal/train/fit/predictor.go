@@ -76,5 +76,5 @@ func (m *member) threshold(plane dataset.Plane, examples []dataset.Example, goal
 			scored.Add(s.X.Score(plane, e.Row()), side == 0, s.Weight(int32(e.Row()))*float64(strides[side]))
 		}
 	}
-	return scored.Threshold(goal)
+	return metrics.Threshold(goal, scored)
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"plabatch/internal/dataset"
-	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched/work"
@@ -19,8 +18,8 @@ func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Al
 	averaged := p.Settings.Rule == perceptron.Averaged
 	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
 	if p.Settings.Scale == model.ScaleStandard {
-		rows.Scaler, rows.BoundInfluence = s.FeatureScaler, averaged
-		if rows.Scaler == nil || !averaged || p.Settings.Basis != feature.Linear {
+		rows.Scaler, rows.BoundInfluence = s.TermScaler, averaged
+		if rows.Scaler == nil || !averaged {
 			if rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling()); err != nil {
 				return nil, err
 			}
@@ -35,16 +34,21 @@ type labelling struct {
 	data   *perceptron.Data
 	labels []uint16
 	// byClass has the weight of each class's rows in data. It is nil if every row weighs 1.
-	byClass    []float64
+	byClass []float64
+	// whole has them for all the folds together, if this is one.
+	whole      []float64
 	byTopScore bool
 	// discriminant has a plane for each class, on so many terms, if it joins the predictors.
 	discriminant []dataset.Plane
 	terms        int
 }
 
-func newLabelling(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, data *perceptron.Data, label int, labels []uint16) (_ labelling, err error) {
-	l := labelling{Settings: &p.Settings, data: data, labels: labels, byTopScore: p.ByTopScore(label)}
-	classes, balanced := len(p.Columns.Labels[label].Values), l.ClassWeight == model.Balanced
+func newLabelling(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, data *perceptron.Data, t *plan.Target, labels []uint16) (_ labelling, err error) {
+	l := labelling{Settings: &p.Settings, data: data, labels: labels, byTopScore: p.ByTopScore(t.Label)}
+	classes, balanced := len(p.Columns.Labels[t.Label].Values), l.ClassWeight == model.Balanced
+	if &labels[0] != &t.Classes[0] && p.Stratifies() && !l.byTopScore && l.Rule == perceptron.Averaged {
+		l.whole = dataset.ClassWeights(t.Classes, classes, data.Training, data.Weights)
+	}
 	if data.Weights != nil || balanced && l.byTopScore {
 		l.byClass = dataset.ClassWeights(labels, classes, data.Training, data.Weights)
 	}
@@ -85,10 +89,14 @@ func (l *labelling) sides(m *plan.Model) (positive, negative float64) {
 	if l.byClass == nil {
 		return float64(m.Positives), float64(m.Rows - m.Positives)
 	}
-	for class, weight := range l.byClass {
-		if class == m.Selector.Positive {
+	return sidesOf(l.byClass, m.Selector)
+}
+
+func sidesOf(byClass []float64, task dataset.Task) (positive, negative float64) {
+	for class, weight := range byClass {
+		if class == task.Positive {
 			positive = weight
-		} else if class == m.Selector.Negative || m.Selector.Negative == dataset.Rest {
+		} else if class == task.Negative || task.Negative == dataset.Rest {
 			negative += weight
 		}
 	}
@@ -112,13 +120,18 @@ func (l *labelling) setProblem(m *member) {
 	positive, negative := l.sides(m.planned)
 	odds, total := positive/negative, positive+negative
 	trainedOdds := odds
+	// A fold keeps the whole set's odds. Otherwise small classes would tilt it against the rows that it leaves out.
+	if l.whole != nil {
+		positive, negative := sidesOf(l.whole, m.planned.Selector)
+		trainedOdds = positive / negative
+	}
 	switch {
 	case l.byTopScore:
 	case l.ClassWeight == model.Balanced:
 		trainedOdds = 1
 	case l.Rule == perceptron.Averaged:
-		trainedOdds = min(max(odds, 1/l.maxOdds()), l.maxOdds())
-		m.upweighted = trainedOdds != odds
+		m.upweighted = trainedOdds > l.maxOdds() || trainedOdds < 1/l.maxOdds()
+		trainedOdds = min(max(trainedOdds, 1/l.maxOdds()), l.maxOdds())
 	}
 	if problem.ClassWeights = [2]float64{1, 1}; trainedOdds != odds {
 		perSide := total / (1 + trainedOdds)

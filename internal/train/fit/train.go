@@ -91,14 +91,14 @@ func (t *team) keep(m *member, plane *dataset.Plane) error {
 }
 
 // Replay trains a model again without a warm start, and returns its start and its first updates, up to limit.
-func Replay(ctx context.Context, res sched.Resources, p *plan.Plan, s *plan.TrainingSet, label int, m *plan.Model, limit int) ([]perceptron.Step, error) {
+func Replay(ctx context.Context, res sched.Resources, p *plan.Plan, s *plan.TrainingSet, target *plan.Target, m *plan.Model, limit int) ([]perceptron.Step, error) {
 	t := &team{Resources: res, plan: p, memory: res.Memory.NewArena()}
 	defer t.memory.Free()
 	data, err := prepare(ctx, res.Pool, p, t.memory, s)
 	if err != nil {
 		return nil, err
 	}
-	l, err := newLabelling(ctx, res.Pool, p, t.memory, data, label, m.Selector.Labels)
+	l, err := newLabelling(ctx, res.Pool, p, t.memory, data, target, m.Selector.Labels)
 	if err != nil {
 		return nil, err
 	}

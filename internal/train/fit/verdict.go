@@ -106,7 +106,7 @@ func (t *team) assignVerdict(ctx context.Context, m *member) error {
 			return err
 		}
 	}
-	m.SparseEffects = t.plan.SparseEffects(m.from.Set, m.Predicting())
+	m.Effects = t.plan.Effects(m.from.Set, m.Predicting())
 	if goal := t.plan.Settings.Threshold; goal != "" && m.HasBoundary() {
 		m.ShiftBias(-m.threshold(m.Predicting(), m.examples, goal, [2]int64{1, 1}))
 	}

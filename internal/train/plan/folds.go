@@ -43,6 +43,10 @@ func (s *Split) hashFolds(from dataset.Allocator, rows, folds int, hashes []uint
 	return nil
 }
 
+// Stratifies reports whether each fold keeps the classes' shares. Within groups that would tell a fold's models its own
+// rows' share, and metrics over all the groups would show skill where there is none.
+func (p *Plan) Stratifies() bool { return p.Version > 2 && !p.Grouped() }
+
 // Hashes spread a class evenly enough if it has this many rows for each fold.
 const evenClassRows = 100
 

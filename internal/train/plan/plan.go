@@ -39,9 +39,9 @@ type Plan struct {
 	leaks       *leak.Finder
 	expansion   feature.Expansion
 	scaling     dataset.Scaling // of the features, for the profile and the transform
-	zeroTerms   []int           // the terms of scaling.KeepZeros
-	tasks       [][]model.Task  // by label, less those of other shards
-	digests     []digest        // by label, of the settings and names that its models depend on
+	termScaling dataset.Scaling
+	tasks       [][]model.Task // by label, less those of other shards
+	digests     []digest       // by label, of the settings and names that its models depend on
 }
 
 // New returns the plan of the run that a footer describes.
@@ -58,9 +58,9 @@ func New(footer *model.Footer) (*Plan, error) {
 		expansion:   footer.Expansion(),
 		scaling:     scalingOf(footer),
 	}
-	for _, feature := range p.scaling.KeepZeros {
-		p.zeroTerms = append(p.zeroTerms, p.expansion.FirstTerm(feature))
-	}
+	p.termScaling = p.expansion.TermScaling(p.scaling)
+	p.termScaling.KeepBinary = p.Settings.Rule == perceptron.Averaged
+	p.termScaling.Robust = p.termScaling.KeepBinary
 	planned := 0
 	for label := range footer.Columns.Labels {
 		tasks, err := p.tasksOf(label)
@@ -146,14 +146,11 @@ func (p *Plan) Positive(label int) int {
 }
 
 // Scaling says how the terms of φ are scaled for training. Only the rule averaged departs from the textbook.
-func (p *Plan) Scaling() dataset.Scaling {
-	averaged := p.Settings.Rule == perceptron.Averaged
-	return dataset.Scaling{KeepBinary: averaged, Robust: averaged, KeepZeros: p.zeroTerms}
-}
+func (p *Plan) Scaling() dataset.Scaling { return p.termScaling }
 
 // StandardisedTerms returns the dense terms that could not be held as sparse.
 func (p *Plan) StandardisedTerms() (terms []int) {
-	kept := p.zeroTerms
+	kept := p.termScaling.KeepZeros
 	for term := range p.DenseWidth() {
 		if len(kept) > 0 && kept[0] == term {
 			kept = kept[1:]
@@ -239,11 +236,14 @@ func (p *Plan) OwnsFile(file store.File) bool {
 	return keep == nil || keep(file, nil)
 }
 
-// IsWhole reports whether a label's classifiers are not split across shards, so that they can be evaluated. Shards
-// split a label with many classes, and in format 1 every label.
+// IsWhole reports whether a label's classifiers are not split across shards, so that they can be evaluated.
 func (p *Plan) IsWhole(label int) bool {
-	return p.Shard.Count <= 1 || p.Grouped() ||
-		p.Version > 1 && (len(p.Columns.Labels[label].Values) <= model.MaxPairClasses || p.Settings.Positive != nil)
+	return p.Shard.Count <= 1 || !p.ShardsSplit(label)
+}
+
+// ShardsSplit reports whether shards would divide a label's models among them: if it has many classes, and always in format 1.
+func (p *Plan) ShardsSplit(label int) bool {
+	return !p.Grouped() && (p.Version == 1 || len(p.Columns.Labels[label].Values) > model.MaxPairClasses && p.Settings.Positive == nil)
 }
 
 // FirstLabel returns the first label that this shard has models for.

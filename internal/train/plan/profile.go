@@ -53,17 +53,20 @@ func (p *Plan) profile(s *TrainingSet) model.Profile {
 	return profile
 }
 
-// SparseEffects returns the effect of each sparse column on the scores of a plane on a set's terms.
-func (p *Plan) SparseEffects(s *TrainingSet, plane dataset.Plane) (effects []model.Effect) {
-	if p.Version < 3 || s.Transform.Sparse == nil {
-		return nil
-	}
-	weights, scaler, from, end := plane.W[s.X.Width:], s.FeatureScaler, 0, 0
-	means, deviations := scaler.Centre[s.Stored.Width:], scaler.Deviation[s.Stored.Width:]
-	for _, column := range p.Columns.Features[p.Columns.FirstSparse():] {
-		end += column.Width()
-		to, _ := slices.BinarySearch(s.Transform.Sparse, uint32(end))
-		effects, from = append(effects, model.EffectOf(&column, weights[from:to], means[from:to], deviations[from:to])), to
+// Effects returns Model.Effects for a plane on a set's terms.
+func (p *Plan) Effects(s *TrainingSet, plane dataset.Plane) (effects []model.Effect) {
+	first, columns := p.FirstEffect(), p.Columns.Features
+	for i, from, end := 0, 0, 0; i < len(columns) && first < len(columns); i++ {
+		end += columns[i].Width()
+		to := s.Transform.FirstTerm(min(end, s.Stored.Width))
+		if columns[i].Sparse {
+			kept, _ := slices.BinarySearch(s.Transform.Sparse, uint32(end-s.Stored.Width))
+			to += kept
+		}
+		if i >= first {
+			effects = append(effects, model.EffectOf(&columns[i], plane.W[from:to], s.TermScaler.Centre[from:to], s.TermScaler.Deviation[from:to]))
+		}
+		from = to
 	}
 	return effects
 }

@@ -148,7 +148,7 @@ func (p *Plan) prepareRows(ctx context.Context, pool *work.Pool, from dataset.Al
 
 // AbsentTerms returns the dense terms that are 0 in every row, and so would be absent if they were stored as sparse.
 func (p *Plan) AbsentTerms(s *TrainingSet) []int {
-	absent := slices.Clone(p.zeroTerms)
+	absent := slices.Clone(p.termScaling.KeepZeros)
 	for row := 0; row < s.X.Rows && len(absent) > 0; row++ {
 		absent = slices.DeleteFunc(absent, func(term int) bool { return s.X.At(row, term) != 0 })
 	}
@@ -174,6 +174,18 @@ func (s *TrainingSet) EvaluatedByGroup(t *Target) (parts []GroupRows) {
 		}
 	}
 	return parts
+}
+
+// Outlying returns the run's features that have outliers in the set.
+func (s *TrainingSet) Outlying() (features []int) {
+	for i := 0; s.FeatureScaler != nil && i < len(s.FeatureScaler.Outlying); i++ {
+		j, dense := s.FeatureScaler.Outlying[i], s.Stored.Width
+		if j >= dense {
+			j = dense + int(s.Transform.Sparse[j-dense])
+		}
+		features = append(features, j)
+	}
+	return features
 }
 
 // Weight returns a row's weight.

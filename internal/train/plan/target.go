@@ -89,7 +89,7 @@ func (p *Plan) modelsOf(s *TrainingSet, t *Target, classes []uint16) (models []*
 // planModels gives a target its models, and those of its folds.
 func (p *Plan) planModels(from dataset.Allocator, s *TrainingSet, t *Target) (err error) {
 	labelled := digestOf(s.digest[:], p.digests[t.Label][:], dataset.Bytes(t.Classes))
-	if t.Partition = s.folds; s.folds.count > 0 && p.Version > 2 {
+	if t.Partition = s.folds; s.folds.count > 0 && p.Stratifies() {
 		if t.Partition, err = s.stratified(from, t.Classes, len(p.Classes(&t.Classifier))); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plan
 			sweeps[each.Task] = append(sweeps[each.Task], each)
 		}
 	}
-	if len(sweeps) == 0 {
+	if len(sweeps) == 0 || len(earlier.Transform.Knots) > 0 && s.Transform.Starts == nil { // no line stands for a curve
 		return nil
 	}
 	m.countSeen(s, earlier)
