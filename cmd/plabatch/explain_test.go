@@ -54,14 +54,7 @@ func TestScoresAndReasonsAreThoseOfTheWeightsAndKnots(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for trial := range 12 {
 		dense, basis, kind := trial%2 == 0, []string{"linear", "spline"}[trial/2%2], trial/4
-		loans, mean := writeLoans(t, "data", 1, min(2+kind, 3)), map[string]float64{}
-		for _, l := range loans {
-			for name, value := range l.features() {
-				if !math.IsNaN(value) {
-					mean[name] += value / (900 - map[string]float64{"z": 18}[name])
-				}
-			}
-		}
+		loans := writeLoans(t, "data", 1, min(2+kind, 3))
 		flags := "--basis " + basis + []string{" --threshold f1", " --multiclass ovo", " --multiclass ovr"}[kind]
 		trainAs(t, dense, "data --features x,y,z,town,v --missing mean --prove off --force "+flags)
 		runLine(t, 0, "predict models.parquet data --explain 99 --out all")
@@ -70,6 +63,7 @@ func TestScoresAndReasonsAreThoseOfTheWeightsAndKnots(t *testing.T) {
 		if isDense := file.Models[0].Sparse == nil; isDense != dense {
 			t.Fatalf("%s: dense is %v", flags, isDense)
 		}
+		means := map[string]map[string]float64{} // by model and column
 		for i := 0; i < len(loans); i += 25 {
 			got, class, score, want := all[i], fmt.Sprint(*all[i].Prediction), 0.0, map[string]float64{}
 			for _, m := range file.Models {
@@ -82,7 +76,15 @@ func TestScoresAndReasonsAreThoseOfTheWeightsAndKnots(t *testing.T) {
 				for j := len(names); j < len(m.W); j++ {
 					names = append(names, file.TermName(names[:file.DenseWidth()], &m.Model, j))
 				}
-				atMean := scoresByColumn(m, names, mean)
+				if means[m.Name] == nil {
+					means[m.Name] = map[string]float64{}
+					for _, loan := range loans {
+						for column, added := range scoresByColumn(m, names, loan.features()) {
+							means[m.Name][column] += added / float64(len(loans))
+						}
+					}
+				}
+				atMean := means[m.Name]
 				score += sign * m.Predicting().Bias
 				for column, added := range scoresByColumn(m, names, loans[i].features()) {
 					score, want[column] = score+sign*added, want[column]+sign*(added-atMean[column])

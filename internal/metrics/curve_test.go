@@ -104,7 +104,7 @@ func TestNoOtherThresholdMeetsAGoalBetter(t *testing.T) {
 			others = append(others, aims(score))
 		}
 		for goal := range others[0] {
-			got := aims(s.Threshold(goal))[goal]
+			got := aims(Threshold(goal, s))[goal]
 			for _, other := range others {
 				if slices.Compare(other[goal], got) > 0 {
 					t.Fatalf("trial %d, %s: got %v, but %v is possible", trial, goal, got, other[goal])
@@ -120,8 +120,8 @@ func TestAThresholdLiesMidwayOrStaysAtZero(t *testing.T) {
 		score, want float64
 		positive    bool
 	}{{5, 0, true}, {9, 0, true}, {1, 3, false}} {
-		if s.Add(step.score, step.positive, 1); s.Threshold("f1") != step.want {
-			t.Errorf("%v: got %v, want %v", s.scores, s.Threshold("f1"), step.want)
+		if s.Add(step.score, step.positive, 1); Threshold("f1", s) != step.want {
+			t.Errorf("%v: got %v, want %v", s.scores, Threshold("f1", s), step.want)
 		}
 	}
 }

@@ -38,7 +38,7 @@ type Data struct {
 	sources, indices []int32
 	rowWeights       dataset.Matrix // one column, by row of trained and in its type
 	maxRowWeight     float64
-	normLimit        float64   // a row whose ‖z‖² is greater steps only as far as if it were this
+	normLimit        float64   // a row whose ‖z‖² is greater has its weight reduced
 	squaredNorms     []float64 // ‖z‖², by row of trained
 	// An epoch takes the base order in blocks, and a kernel takes a segment of blocks at a time.
 	blockRows, segmentBlocks int
@@ -146,7 +146,8 @@ func (d *Data) weight(i int) float64 {
 		weight = d.Weights[d.sources[i]]
 	}
 	if norm := d.squaredNorms[d.indices[i]]; norm > d.normLimit {
-		weight *= math.Sqrt(d.normLimit / norm)
+		// The farthest rows still pull as hard as a median one, so that a far cluster can decide a weight's sign.
+		weight *= max(d.normLimit/norm, math.Sqrt(d.normLimit/longRow/norm))
 	}
 	return weight
 }

@@ -63,9 +63,9 @@ func (d *Data) Discriminant(ctx context.Context, pool *work.Pool, from dataset.A
 	return planes, nil
 }
 
-// weight discounts a long row more than a step does, since a residual counts by its square.
+// weight discounts a far row more than a step does, since a residual counts by its square.
 func (f *discriminant) weight(i int) float64 {
-	return f.Data.weight(i) * math.Sqrt(min(f.normLimit/f.squaredNorms[f.indices[i]], 1))
+	return f.Data.weight(i) * min(math.Sqrt(longRow*f.normLimit/f.squaredNorms[f.indices[i]]), 1)
 }
 
 func (f *discriminant) mean(class int) []float64 {
