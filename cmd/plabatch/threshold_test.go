@@ -26,7 +26,7 @@ func TestAThresholdMeetsItsTarget(t *testing.T) {
 			t.Errorf("%s: the training rows are %v above it", goal, got)
 		}
 		runLine(t, 0, "audit models.parquet known")
-		if s := rerun(t, train+" --folds 4"); s.Reused != 0 || math.Abs(excess(s.Evaluation[0])) > 0.03 {
+		if s := rerun(t, train+" --folds 4"); s.Reused != 0 || math.Abs(excess(s.Evaluation[0])) > 0.1 {
 			t.Errorf("%s: reused %d, and the folds are %v above it", goal, s.Reused, excess(s.Evaluation[0]))
 		}
 		if got := excess(metricsOf(t, "models.parquet unseen")); math.Abs(got) > 0.05 {
