@@ -56,7 +56,7 @@ const BlockRows = 8 * linalg.TileRows
 func blockRows(width, planes int) int {
 	const cells, most = 1 << 15, 8 * BlockRows
 	if rows := min(cells/planes, 32*cells/max(width, 1)); rows < BlockRows {
-		return max(2, rows/linalg.TileRows) * linalg.TileRows
+		return max(1, rows/(2*linalg.TileRows)) * 2 * linalg.TileRows
 	}
 	return max(1, min(most, cells/max(width, planes))/BlockRows) * BlockRows
 }

@@ -77,9 +77,15 @@ func MulAdd[T exact.Float](c []T, cStride int, a Left[T], b []T, bStride, column
 	whole := a.Rows - a.Rows%TileRows
 	for k := 0; k < depth; k += tileDepth {
 		for j := 0; j < columns; j += TileColumns[T]() {
-			for i := 0; i < whole; i += TileRows {
-				tile(c[i*cStride+j:], a.Data[i*a.RowStride+k*a.ColumnStride:], b[k*bStride+j:],
-					cStride, a.RowStride, a.ColumnStride, bStride, min(tileDepth, depth-k))
+			for i := 0; i < whole; {
+				to, left, right, terms := c[i*cStride+j:], a.Data[i*a.RowStride+k*a.ColumnStride:], b[k*bStride+j:], min(tileDepth, depth-k)
+				if HasTallTiles && i+2*TileRows <= whole {
+					tallTile(to, left, right, cStride, a.RowStride, a.ColumnStride, bStride, terms)
+					i += 2 * TileRows
+				} else {
+					tile(to, left, right, cStride, a.RowStride, a.ColumnStride, bStride, terms)
+					i += TileRows
+				}
 			}
 		}
 	}

@@ -11,6 +11,23 @@ import (
 
 var useAssembly = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 
+// HasTallTiles says that MulAdd takes two tiles at once, in about the time of one.
+var HasTallTiles = useAssembly && cpu.X86.HasAVX512F
+
+func tallTile[T exact.Float](c, a, b []T, cStride, aRowStride, aColumnStride, bStride, depth int) {
+	if sizeOf[T]() == 4 {
+		tallTileF32(address(c), address(a), address(b), 4*cStride, 4*aRowStride, 4*aColumnStride, 4*bStride, depth)
+	} else {
+		tallTileF64(address(c), address(a), address(b), 8*cStride, 8*aRowStride, 8*aColumnStride, 8*bStride, depth)
+	}
+}
+
+//go:noescape
+func tallTileF32(c, a, b unsafe.Pointer, cStride, aRowStride, aColumnStride, bStride, depth int)
+
+//go:noescape
+func tallTileF64(c, a, b unsafe.Pointer, cStride, aRowStride, aColumnStride, bStride, depth int)
+
 func dots[T exact.Float](products []float64, cells, w []T, rows []dataset.Example) {
 	switch {
 	case !useAssembly:

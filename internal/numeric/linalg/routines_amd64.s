@@ -84,6 +84,98 @@ term:
 	VZEROUPPER
 	RET
 
+// func tallTileF32(c *byte, a *byte, b *byte, cStride int, aRowStride int, aColumnStride int, bStride int, depth int)
+// Requires: AVX, AVX512F
+TEXT ·tallTileF32(SB), NOSPLIT, $0-64
+	MOVQ    c+0(FP), DI
+	MOVQ    a+8(FP), SI
+	MOVQ    b+16(FP), BX
+	MOVQ    cStride+24(FP), R8
+	MOVQ    aRowStride+32(FP), R9
+	MOVQ    aColumnStride+40(FP), R10
+	MOVQ    bStride+48(FP), R11
+	MOVQ    depth+56(FP), CX
+	MOVQ    DI, AX
+	VMOVUPS (AX), Z0
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z1
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z2
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z3
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z4
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z5
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z6
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z7
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z8
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z9
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z10
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z11
+	ADDQ    R8, AX
+	LEAQ    (SI)(R9*2), DX
+	ADDQ    R9, DX
+	LEAQ    (DX)(R9*2), R12
+	ADDQ    R9, R12
+	LEAQ    (R12)(R9*2), R13
+	ADDQ    R9, R13
+	PCALIGN $0x40
+
+term:
+	VMOVUPS          (BX), Z12
+	VFMADD231PS.BCST (SI), Z12, Z0
+	VFMADD231PS.BCST (SI)(R9*1), Z12, Z1
+	VFMADD231PS.BCST (SI)(R9*2), Z12, Z2
+	VFMADD231PS.BCST (DX), Z12, Z3
+	VFMADD231PS.BCST (DX)(R9*1), Z12, Z4
+	VFMADD231PS.BCST (DX)(R9*2), Z12, Z5
+	VFMADD231PS.BCST (R12), Z12, Z6
+	VFMADD231PS.BCST (R12)(R9*1), Z12, Z7
+	VFMADD231PS.BCST (R12)(R9*2), Z12, Z8
+	VFMADD231PS.BCST (R13), Z12, Z9
+	VFMADD231PS.BCST (R13)(R9*1), Z12, Z10
+	VFMADD231PS.BCST (R13)(R9*2), Z12, Z11
+	ADDQ             R10, SI
+	ADDQ             R10, DX
+	ADDQ             R10, R12
+	ADDQ             R10, R13
+	ADDQ             R11, BX
+	DECQ             CX
+	JNZ              term
+	VMOVUPS          Z0, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z1, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z2, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z3, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z4, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z5, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z6, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z7, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z8, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z9, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z10, (DI)
+	ADDQ             R8, DI
+	VMOVUPS          Z11, (DI)
+	ADDQ             R8, DI
+	VZEROUPPER
+	RET
+
 // func combineF32(c *byte, a *byte, b *byte, width int, aStride int, bStride int, depth int)
 // Requires: AVX, FMA3
 TEXT ·combineF32(SB), NOSPLIT, $0-56
@@ -381,6 +473,110 @@ term:
 	VMOVUPS      Y10, (AX)
 	VMOVUPS      Y11, 32(AX)
 	ADDQ         R8, AX
+	VZEROUPPER
+	RET
+
+// func tallTileF64(c *byte, a *byte, b *byte, cStride int, aRowStride int, aColumnStride int, bStride int, depth int)
+// Requires: AVX, AVX512F
+TEXT ·tallTileF64(SB), NOSPLIT, $0-64
+	MOVQ    c+0(FP), DI
+	MOVQ    a+8(FP), SI
+	MOVQ    b+16(FP), BX
+	MOVQ    cStride+24(FP), R8
+	MOVQ    aRowStride+32(FP), R9
+	MOVQ    aColumnStride+40(FP), R10
+	MOVQ    bStride+48(FP), R11
+	MOVQ    depth+56(FP), CX
+	MOVQ    DI, AX
+	VMOVUPS (AX), Z0
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z1
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z2
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z3
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z4
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z5
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z6
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z7
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z8
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z9
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z10
+	ADDQ    R8, AX
+	VMOVUPS (AX), Z11
+	ADDQ    R8, AX
+	LEAQ    (SI)(R9*2), DX
+	ADDQ    R9, DX
+	LEAQ    (DX)(R9*2), R12
+	ADDQ    R9, R12
+	LEAQ    (R12)(R9*2), R13
+	ADDQ    R9, R13
+	PCALIGN $0x40
+
+term:
+	VMOVUPS     (BX), Z12
+	VMULPD.BCST (SI), Z12, Z13
+	VADDPD      Z13, Z0, Z0
+	VMULPD.BCST (SI)(R9*1), Z12, Z13
+	VADDPD      Z13, Z1, Z1
+	VMULPD.BCST (SI)(R9*2), Z12, Z13
+	VADDPD      Z13, Z2, Z2
+	VMULPD.BCST (DX), Z12, Z13
+	VADDPD      Z13, Z3, Z3
+	VMULPD.BCST (DX)(R9*1), Z12, Z13
+	VADDPD      Z13, Z4, Z4
+	VMULPD.BCST (DX)(R9*2), Z12, Z13
+	VADDPD      Z13, Z5, Z5
+	VMULPD.BCST (R12), Z12, Z13
+	VADDPD      Z13, Z6, Z6
+	VMULPD.BCST (R12)(R9*1), Z12, Z13
+	VADDPD      Z13, Z7, Z7
+	VMULPD.BCST (R12)(R9*2), Z12, Z13
+	VADDPD      Z13, Z8, Z8
+	VMULPD.BCST (R13), Z12, Z13
+	VADDPD      Z13, Z9, Z9
+	VMULPD.BCST (R13)(R9*1), Z12, Z13
+	VADDPD      Z13, Z10, Z10
+	VMULPD.BCST (R13)(R9*2), Z12, Z13
+	VADDPD      Z13, Z11, Z11
+	ADDQ        R10, SI
+	ADDQ        R10, DX
+	ADDQ        R10, R12
+	ADDQ        R10, R13
+	ADDQ        R11, BX
+	DECQ        CX
+	JNZ         term
+	VMOVUPS     Z0, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z1, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z2, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z3, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z4, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z5, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z6, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z7, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z8, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z9, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z10, (DI)
+	ADDQ        R8, DI
+	VMOVUPS     Z11, (DI)
+	ADDQ        R8, DI
 	VZEROUPPER
 	RET
 

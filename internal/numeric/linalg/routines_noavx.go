@@ -19,3 +19,8 @@ func alternateLeading[T exact.Float]([][2]float64, []T, []float64) (rows, column
 
 // Prefetch does nothing on this architecture.
 func Prefetch([]float64, []uint32) {}
+
+// HasTallTiles says that MulAdd takes two tiles at once, in about the time of one.
+const HasTallTiles = false
+
+func tallTile[T exact.Float](_, _, _ []T, _, _, _, _, _ int) {}

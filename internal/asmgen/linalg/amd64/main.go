@@ -1,4 +1,4 @@
-// Command amd64 writes the AVX2 forms of linalg's routines, whose plain Go forms define their rounding.
+// Command amd64 writes the AVX2 and AVX-512 forms of linalg's routines, whose plain Go forms define their rounding.
 package main
 
 import (
@@ -20,6 +20,7 @@ var single, double = target{avx.Float{Element: 4}}, target{avx.Float{Element: 8}
 func main() {
 	for _, t := range []target{single, double} {
 		t.tile()
+		t.tallTile()
 		t.combine()
 		t.dots()
 		t.centredDot()

@@ -59,6 +59,50 @@ func (t target) tile() {
 	avx.Finish()
 }
 
+// tallTile is two tiles, one above the other, in AVX-512. It keeps its rows of c in Z0 to Z11, and a row of b in Z12.
+func (t target) tallTile() {
+	c, b, depth := reg.RDI, reg.RBX, reg.RCX
+	cStride, aRowStride, aColumnStride, bStride := reg.R8, reg.R9, reg.R10, reg.R11
+	everyThirdRow := []reg.Register{reg.RSI, reg.RDX, reg.R12, reg.R13}
+	avx.Begin(t.Name("tallTile"), "func(c, a, b *byte, cStride, aRowStride, aColumnStride, bStride, depth int)",
+		c, everyThirdRow[0], b, cStride, aRowStride, aColumnStride, bStride, depth)
+	zmm := func(n int) reg.Register { return avx.Vector(n, 2*vectorBytes) }
+	build.MOVQ(c, reg.RAX)
+	for row := range 2 * tileRows {
+		build.VMOVUPS(avx.At(reg.RAX), zmm(row))
+		build.ADDQ(cStride, reg.RAX)
+	}
+	for i, pointer := range everyThirdRow[1:] {
+		build.LEAQ(avx.Indexed(everyThirdRow[i], aRowStride, 2), pointer)
+		build.ADDQ(aRowStride, pointer)
+	}
+	avx.Align(64)
+	repeat("term", depth, func() {
+		build.VMOVUPS(avx.At(b), zmm(12))
+		for row := range 2 * tileRows {
+			factor := avx.At(everyThirdRow[row/3])
+			if row%3 > 0 {
+				factor = factor.Idx(aRowStride, uint8(row%3))
+			}
+			if t == single {
+				build.VFMADD231PS_BCST(factor, zmm(12), zmm(row))
+			} else {
+				build.VMULPD_BCST(factor, zmm(12), zmm(13))
+				build.VADDPD(zmm(13), zmm(row), zmm(row))
+			}
+		}
+		for _, pointer := range everyThirdRow {
+			build.ADDQ(aColumnStride, pointer)
+		}
+		build.ADDQ(bStride, b)
+	})
+	for row := range 2 * tileRows {
+		build.VMOVUPS(zmm(row), avx.At(c))
+		build.ADDQ(cStride, c)
+	}
+	avx.Finish()
+}
+
 // combine takes two vectors of c at a time through all the terms.
 func (t target) combine() {
 	c, a, b, bRow, end, depth := reg.RAX, reg.RSI, reg.RDI, reg.RBX, reg.RDX, reg.RCX
