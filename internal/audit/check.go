@@ -13,6 +13,8 @@ import (
 type Claim struct {
 	Plane    dataset.Plane
 	Examples []dataset.Example
+	// Scores, unless nil, takes the score of each example. Every score is then computed, and none only estimated.
+	Scores []float64
 }
 
 // Result holds the audit's metrics for a claim. It is the same on every CPU, and depends neither on
@@ -62,12 +64,12 @@ func Separates(ctx context.Context, pool *work.Pool, x *dataset.Matrix, plane da
 	return true, nil
 }
 
-// overlapping counts the leading claims whose range of rows meets that of the first.
+// overlapping counts the leading claims whose range of rows meets that of the first, and that are as it is about scores.
 func overlapping(claims []Claim) int {
 	first := claims[0].Examples
 	for i := 1; i < len(claims); i++ {
 		other := claims[i].Examples
-		if len(first) == 0 || len(other) == 0 ||
+		if len(first) == 0 || len(other) == 0 || (claims[i].Scores == nil) != (claims[0].Scores == nil) ||
 			other[0].Row() > first[len(first)-1].Row() || first[0].Row() > other[len(other)-1].Row() {
 			return i
 		}

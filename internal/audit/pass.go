@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -29,14 +30,16 @@ type pass struct {
 
 	planes  []dataset.Plane
 	packed  score.Planes
-	totals  []total // by claim
-	tallies []tally // by task of the wave, then by claim
+	exact   *score.ExactPlanes // in place of packed, if the claims take scores
+	totals  []total            // by claim
+	tallies []tally            // by task of the wave, then by claim
 }
 
 // These keep memory from one small check for the next.
 var (
-	passes = sync.Pool{New: func() any { return new(pass) }}
-	blocks = sync.Pool{New: func() any { return new(score.Block) }}
+	passes      = sync.Pool{New: func() any { return new(pass) }}
+	exactBlocks = sync.Pool{New: func() any { return new(score.ExactBlock) }}
+	blocks      = sync.Pool{New: func() any { return new(score.Block) }}
 )
 
 // runPass sets the result of each claim.
@@ -47,7 +50,7 @@ func runPass(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *
 			p.packed = score.Planes{} // the caller may free it
 		}
 		clear(p.planes)
-		p.x, p.claims = nil, nil
+		p.x, p.claims, p.exact = nil, nil, nil
 		passes.Put(p)
 	}()
 	p.x, p.claims = x, claims
@@ -56,7 +59,7 @@ func runPass(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *
 		return err
 	}
 
-	taskRows := taskBlocks * p.packed.BlockRows()
+	taskRows := taskBlocks * p.blockRows()
 	lossRows := max(1, lossCells/max(1, x.Features()))
 	for waveRows := taskRows * waveTasks * pool.Workers(); from < to; from += waveRows {
 		if err := p.runWave(ctx, pool, from, min(to, from+waveRows), taskRows); err != nil {
@@ -68,7 +71,7 @@ func runPass(ctx context.Context, pool *work.Pool, memory dataset.Allocator, x *
 	}
 	for c, t := range p.totals {
 		results[c] = Result{Errors: t.errors, Mispredicted: t.mispredicted, Loss: t.loss + t.spanLoss, MinMargin: math.NaN()}
-		if norm := p.packed.Norm(c); norm > 0 && len(claims[c].Examples) > 0 {
+		if norm := p.norm(c); norm > 0 && len(claims[c].Examples) > 0 {
 			results[c].MinMargin = t.minMargin/norm + 0 // the sum turns -0 into 0
 		}
 	}
@@ -88,8 +91,26 @@ func (p *pass) prepare(memory dataset.Allocator) (from, to int, err error) {
 			examples += count
 		}
 	}
+	if p.claims[0].Scores != nil {
+		p.exact = new(score.ExactPlanes)
+		return from, to, p.exact.Prepare(cmp.Or[dataset.Allocator](memory, dataset.Heap{}), p.x, p.planes)
+	}
 	rows := max(1, to-from)
 	return from, to, p.packed.Prepare(memory, p.x, p.planes, rows, float64(examples)/float64(rows))
+}
+
+func (p *pass) blockRows() int {
+	if p.exact != nil {
+		return score.BlockRows(p.x.Width, len(p.planes))
+	}
+	return p.packed.BlockRows()
+}
+
+func (p *pass) norm(claim int) float64 {
+	if p.exact != nil {
+		return p.exact.Norm(claim)
+	}
+	return p.packed.Norm(claim)
 }
 
 func (p *pass) runWave(ctx context.Context, pool *work.Pool, from, to, taskRows int) error {
@@ -108,6 +129,9 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 		next, _ := slices.BinarySearchFunc(claim.Examples, from, func(e dataset.Example, row int) int { return e.Row() - row })
 		tallies[c] = tally{next: next, minMargin: p.totals[c].minMargin, losses: tallies[c].losses[:0]}
 	}
+	if p.exact != nil {
+		return p.scoreAll(ctx, tallies, from, to)
+	}
 	block := blocks.Get().(*score.Block)
 	defer blocks.Put(block)
 	for size := p.packed.BlockRows(); from < to; from += size {
@@ -116,17 +140,39 @@ func (p *pass) runTask(ctx context.Context, tallies []tally, from, to int) error
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			tallies[c].count(block, c, inBlock(p.claims[c].Examples[tallies[c].next:], block))
+			tallies[c].count(block, c, within(p.claims[c].Examples[tallies[c].next:], block.From, block.To))
 		}
 	}
 	return nil
 }
 
-// inBlock returns the leading examples that lie in the block, given that none precedes it.
-func inBlock(examples []dataset.Example, block *score.Block) []dataset.Example {
-	examples = examples[:min(len(examples), block.To-block.From)]
-	if len(examples) == 0 || examples[len(examples)-1].Row() < block.To {
+// scoreAll is runTask for claims that take scores.
+func (p *pass) scoreAll(ctx context.Context, tallies []tally, from, to int) error {
+	block := exactBlocks.Get().(*score.ExactBlock)
+	defer exactBlocks.Put(block)
+	for size := p.blockRows(); from < to && ctx.Err() == nil; from += size {
+		end := min(to, from+size)
+		block.Load(p.exact, new(p.x.Slice(from, end)))
+		for c, claim := range p.claims {
+			t, scores := &tallies[c], block.Scores(c)
+			examples, into := within(claim.Examples[t.next:], from, end), claim.Scores[t.next:]
+			for i, e := range examples {
+				value := scores[e.Row()-from]
+				if into[i] = value; !(e.Y()*value > 0 && e.Y()*value > t.minMargin) {
+					t.record(i, e, value)
+				}
+			}
+			t.next += len(examples)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// within returns the leading examples that lie in the rows from..to, given that none precedes those.
+func within(examples []dataset.Example, from, to int) []dataset.Example {
+	examples = examples[:min(len(examples), to-from)]
+	if len(examples) == 0 || examples[len(examples)-1].Row() < to {
 		return examples
 	}
-	return examples[:slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Row() >= block.To })]
+	return examples[:slices.IndexFunc(examples, func(e dataset.Example) bool { return e.Row() >= to })]
 }

@@ -12,7 +12,8 @@ import (
 type contest struct {
 	leaders         []int
 	scores          []float64
-	losses, played  []int // by class
+	losses, played  []int     // by class
+	known, slacks   []float64 // as Block.Known gives them
 	weights, values []float64
 	residual        []int16
 }
@@ -24,6 +25,17 @@ func (s *scorer) set(i int, r *Rule, score float64) {
 		side = 1
 	}
 	s.finish(i, r, r.lone.classes[side], score)
+}
+
+// setAll is set for each of some scores.
+func (s *scorer) setAll(r *Rule, scores []float64) {
+	p, sides := &s.predictions, r.lone.classes
+	classes, plain := p.Classes[:copy(p.Scores, scores)], len(p.probabilities) == 0
+	for i, score := range scores[:len(classes)] {
+		if classes[i] = sides[1-math.Float64bits(score+0)>>63]; !plain || math.IsNaN(score) {
+			s.set(i, r, score)
+		}
+	}
 }
 
 // decide sets prediction i from the row at hand, for a rule that is not BySign.
@@ -78,6 +90,9 @@ func (s *scorer) difference(r *Rule, a, b int) float64 {
 }
 
 func (s *scorer) vote(r *Rule) (winner int, score float64) {
+	if s.known = nil; s.source == fromEstimates {
+		s.known, s.slacks = s.estimates.Known(s.row)
+	}
 	if first := s.sign(r, 0); math.IsNaN(first) {
 		return 0, first
 	}
@@ -129,6 +144,9 @@ func (s *scorer) mostVoted(r *Rule) []int {
 
 func (s *scorer) beats(r *Rule, class, other int) bool {
 	k, sign := Pair(class, other)
+	if at := s.firstPlane + k; uint(at) < uint(len(s.known)) && math.Abs(s.known[at]) > s.slacks[at] {
+		return s.known[at]*sign > 0
+	}
 	return (s.sign(r, k) >= 0) == (sign > 0)
 }
 

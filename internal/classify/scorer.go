@@ -99,15 +99,25 @@ func (s *scorer) predictOneByOne(r *Rule, in Input, rows []int32) *Predictions {
 func (s *scorer) predictBlock(r *Rule, rows []int32) *Predictions {
 	s.predictions.reset(r, rows, s.want)
 	if r.Decision == BySign {
-		for i, score := range s.exact.Scores(s.firstPlane) {
-			s.set(i, r, score)
-		}
+		s.setAll(r, s.exact.Scores(s.firstPlane))
 		return &s.predictions
 	}
 	for s.row = range rows {
 		s.decide(s.row, r)
 	}
 	return &s.predictions
+}
+
+// PredictScores passes take the predictions of a BySign rule whose scores for some rows are known.
+func (r *Rule) PredictScores(rows []int32, scores []float64, take func(*Predictions)) {
+	s := scorers.Get().(*scorer)
+	defer scorers.Put(s)
+	for rows := range slices.Chunk(rows, 32*BlockRows) {
+		s.predictions.reset(r, rows, Want{Probabilities: true})
+		s.setAll(r, scores[:len(rows)])
+		take(&s.predictions)
+		scores = scores[len(rows):]
+	}
 }
 
 // PredictRowByRow predicts each of some rows by a rule of its own, which may be nil. It suits rows of mixed groups that

@@ -81,8 +81,8 @@ func (s *Scaler) trimOutliers(x *Matrix, rows []int32, except []int) {
 
 // variesOnScale is a quick test that most columns pass: several pairs of rows differ by about the deviation.
 func variesOnScale(x *Matrix, rows []int32, j int, deviation float64) bool {
-	const pairs, needed = 12, 3
-	found := 0
+	const pairs = 12
+	found, needed := 0, min(3, 1+len(rows)/(2*outlierOdds))
 	for i := range Sample(len(rows)/2, pairs) {
 		if gap := math.Abs(x.At(int(rows[i]), j)-x.At(int(rows[len(rows)/2+i]), j)) / deviation; gap > 0.3 && gap < 1.9 {
 			if found++; found == needed {

@@ -207,22 +207,28 @@ func (s *Scaler) ignoreRoundingNoise(x *Matrix, rows []int32) {
 	}
 }
 
-// Apply returns the given rows of x, in that order, standardised and rounded to float32.
-func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32) (Matrix, error) {
+// Apply returns the given rows of x, in that order, standardised and rounded to float32. It calls visit, perhaps
+// concurrently, with each span of the result while that is in the cache.
+func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *Matrix, rows []int32, visit func(scaled *Matrix, from, to int)) (Matrix, error) {
+	const cachedCells = 1 << 16
 	scaled, err := NewMatrix(from, len(rows), x.Width, true)
 	if err == nil {
 		scaled.Sparse, err = gatherSparse(ctx, pool, from, x.Sparse, rows, s.Gain[x.Width:])
 	}
-	if err != nil || x.Width == 0 {
+	if err != nil {
 		return scaled, err
 	}
-	return scaled, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, from, to int) error {
-		if into, mean := scaled.F32[from*x.Width:to*x.Width], s.Mean[:x.Width]; x.IsFloat32() {
-			scaleRows(into, mean, s.Gain, x.F32, rows[from:to])
-		} else {
-			scaleRows(into, mean, s.Gain, x.F64, rows[from:to])
+	return scaled, pool.Spans(ctx, len(rows), SpanRows(x.Width), func(_, first, end int) error {
+		for from, step := first, max(cachedCells/max(x.Width, 16), 16); from < end; from += step {
+			to := min(from+step, end)
+			if into, mean := scaled.F32[from*x.Width:to*x.Width], s.Mean[:x.Width]; x.IsFloat32() {
+				scaleRows(into, mean, s.Gain, x.F32, rows[from:to])
+			} else {
+				scaleRows(into, mean, s.Gain, x.F64, rows[from:to])
+			}
+			s.clip(scaled.Slice(from, to))
+			visit(&scaled, from, to)
 		}
-		s.clip(scaled.Slice(from, to))
 		return nil
 	})
 }

@@ -1,16 +1,21 @@
 package kernel
 
 import (
-	"math"
-
 	"plabatch/internal/dataset"
 	"plabatch/internal/numeric/exact"
 )
 
-// RowNorms sets squaredNorms[row] to ‖z‖² for each of the given rows, which must be finite, and returns a
-// little more than the largest ‖z‖. It adds the squares in the order of the columns, so the bits are the
-// same on every CPU, and whether or not zeros are stored.
-func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []float64) (radius float64) {
+// RowNorms sets squaredNorms[row] to ‖z‖² for each of the given rows, which must be finite. It adds the squares in the
+// order of the columns, so the bits are the same on every CPU, and whether or not zeros are stored.
+func RowNorms(x *dataset.Matrix, rows []int32, squaredNorms []float64) {
+	if x.IsFloat32() {
+		rowNorms[float32](x, rows, squaredNorms)
+	} else {
+		rowNorms[float64](x, rows, squaredNorms)
+	}
+}
+
+func rowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []float64) {
 	cells, width, last := dataset.Cells[T](x), x.Width, len(rows)-1
 	// Four rows at a time hide the latency of the additions, and four streams come quicker from memory than one.
 	quarter := (len(rows) + 3) / 4
@@ -19,17 +24,16 @@ func RowNorms[T exact.Float](x *dataset.Matrix, rows []int32, squaredNorms []flo
 		squaredNorms[a], squaredNorms[b], squaredNorms[c], squaredNorms[d] = dataset.SumSquares(
 			cells[a*width:][:width], cells[b*width:], cells[c*width:], cells[d*width:])
 	}
-	largest := 0.0
 	for _, row := range rows {
 		sum := squaredNorms[row]
-		for _, value := range x.Sparse.All(int(row)) {
+		columns, values := x.Sparse.Row(int(row))
+		for _, value := range values {
 			rounded := float64(T(value))
 			sum += float64(rounded * rounded)
 		}
-		squaredNorms[row] = sum + 1
-		if sum > largest {
-			largest = sum
+		for range len(columns) - len(values) {
+			sum++
 		}
+		squaredNorms[row] = sum + 1
 	}
-	return exact.Above(math.Sqrt(largest+1), x.Features()+2)
 }

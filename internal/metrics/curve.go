@@ -1,9 +1,9 @@
 package metrics
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"plabatch/internal/dataset"
@@ -13,124 +13,88 @@ import (
 // point is a threshold on a curve, with the weight of the positive and of the negative rows that score at least that.
 type point struct{ score, positives, negatives float64 }
 
-// entry is a score, and its weight unless that is 1.
-type entry interface{ [1]float64 | [2]float64 }
+// entry is a key, and the bits of a weight unless that is 1. A key has a score's magnitude, and in its last bit the class.
+type entry interface{ [1]uint64 | [2]uint64 }
 
-// eachPoint visits each distinct score of some rankings, from the highest.
-func eachPoint(from dataset.Allocator, rankings []ranking, visit func(point)) error {
+// eachPoint visits each distinct score of some rankings, from the highest and a few at a time.
+func eachPoint(from dataset.Allocator, rankings []ranking, visit func([]point)) error {
 	if slices.ContainsFunc(rankings, func(r ranking) bool { return r.weights != nil }) {
-		return sweep[[2]float64](from, rankings, visit)
+		return sweep[[2]uint64](from, rankings, visit)
 	}
-	return sweep[[1]float64](from, rankings, visit)
+	return sweep[[1]uint64](from, rankings, visit)
 }
 
-func sweep[E entry](from dataset.Allocator, rankings []ranking, visit func(point)) error {
+func magnitude(key uint64) float64 { return math.Float64frombits(key >> 1) }
+
+var pointBuffers = sync.Pool{New: func() any { return new([256]point) }}
+
+func sweep[E entry](from dataset.Allocator, rankings []ranking, visit func([]point)) error {
 	size, rows := len(*new(E)), 0
 	for _, r := range rankings {
 		rows += len(r.scores)
 	}
-	cells, err := dataset.Make[float64](from, 2*size*(rows+1))
+	cells, err := dataset.Make[uint64](from, 2*size*(rows+1))
 	if err != nil {
 		return err
 	}
 	entries := unsafe.Slice((*E)(unsafe.Pointer(&cells[0])), 2*(rows+1))
-	// Negatives fill the list from its start and positives from its end, without a branch on the class.
-	next := [2]int{0, rows - 1}
+	// Scores of 0 or more fill the list from its start and the others from its end, without a branch.
+	above, below := 0, rows-1
 	for _, r := range rankings {
 		for i, score := range r.scores {
-			class := r.positive[i] & 1
-			cells[next[class]*size+size-1] = r.weight(i)
-			cells[next[class]*size], next[class] = score, next[class]+1-2*int(class)
+			bits := math.Float64bits(score + 0) // adding zero turns -0 into 0
+			negative := int(bits >> 63)
+			at := above + negative*(below-above)
+			if size > 1 {
+				cells[at*size+1] = math.Float64bits(r.weight(i))
+			}
+			cells[at*size], above, below = bits<<1|uint64(r.positive[i]), above+1-negative, below-negative
 		}
 	}
-	negatives, positives := entries[:next[0]], entries[next[0]:rows]
-	sortDescending(negatives, entries[rows:], 0)
-	sortDescending(positives, entries[rows:], 0)
-	weight := func(e *E) float64 {
-		if size == 1 {
-			return 1
-		}
-		return (*[2]float64)(unsafe.Pointer(e))[1]
-	}
-	for p := (point{}); len(negatives)+len(positives) > 0; visit(p) {
-		if len(negatives) == 0 || len(positives) > 0 && positives[0][0] > negatives[0][0] {
-			p.score = positives[0][0]
-		} else {
-			p.score = negatives[0][0]
-		}
-		for ; len(positives) > 0 && !(positives[0][0] < p.score); positives = positives[1:] {
-			p.positives += weight(&positives[0])
-		}
-		for ; len(negatives) > 0 && !(negatives[0][0] < p.score); negatives = negatives[1:] {
-			p.negatives += weight(&negatives[0])
+	sortByMagnitude(entries[:above], entries[rows:], 0)
+	slices.Reverse(entries[:above])
+	sortByMagnitude(entries[above:rows], entries[rows:], 0)
+	points := pointBuffers.Get().(*[256]point)
+	defer pointBuffers.Put(points)
+	var positives, negatives float64
+	for sign, part := range [2][]E{entries[:above], entries[above:rows]} {
+		count := 0
+		for i := range part {
+			key, weight := part[i][0], 1.0
+			if size > 1 {
+				weight = math.Float64frombits((*[2]uint64)(unsafe.Pointer(&part[i]))[1])
+			}
+			share := math.Float64frombits(math.Float64bits(weight) * (key & 1))
+			if positives, negatives = positives+share, negatives+(weight-share); i+1 < len(part) && part[i+1][0]>>1 == key>>1 {
+				continue
+			}
+			points[uint8(count)] = point{math.Float64frombits(key>>1 | uint64(sign)<<63), positives, negatives}
+			if count++; count == len(points) || i+1 == len(part) {
+				visit(points[:count])
+				count = 0
+			}
 		}
 	}
 	return nil
 }
 
-// sortDescending is a bucket sort by score, several times as fast as a comparison sort. scratch is as long as entries.
-func sortDescending[E entry](entries, scratch []E, depth int) {
-	const maxInsertion, maxBuckets, maxDepth = 16, 2048, 6
-	if len(entries) > maxInsertion {
-		low, high := entries[0][0], entries[0][0]
-		for _, e := range entries {
-			if e[0] < low {
-				low = e[0]
-			} else if e[0] > high {
-				high = e[0]
-			}
-		}
-		buckets := min(2*len(entries), maxBuckets)
-		perUnit := (float64(buckets) - 0.5) / (high - low)
-		if low == high {
-			return
-		} else if depth == maxDepth || perUnit == 0 || dataset.NotFinite(perUnit) {
-			slices.SortStableFunc(entries, func(a, b E) int { return cmp.Compare(b[0], a[0]) })
-			return
-		}
-		var counts [maxBuckets]int32
-		for _, e := range entries {
-			counts[int((high-e[0])*perUnit)&(maxBuckets-1)]++
-		}
-		var start, largest int32
-		for b, count := range counts[:buckets] {
-			counts[b], start, largest = start, start+count, max(largest, count)
-		}
-		for _, e := range scratch[:copy(scratch, entries)] {
-			at := &counts[int((high-e[0])*perUnit)&(maxBuckets-1)]
-			entries[*at] = e
-			*at++
-		}
-		for b, first := 0, int32(0); b < buckets && largest > maxInsertion; b, first = b+1, counts[b] {
-			if counts[b]-first > maxInsertion {
-				sortDescending(entries[first:counts[b]], scratch, depth+1)
-			}
-		}
-	}
-	for i := 1; i < len(entries); i++ {
-		e, j := entries[i], i
-		for ; j > 0 && entries[j-1][0] < e[0]; j-- {
-			entries[j] = entries[j-1]
-		}
-		entries[j] = e
-	}
-}
-
 // areas returns the AUC, in which a tie counts a half, and the average precision, both as in scikit-learn. They are NaN
 // without rows of both classes.
 func areas(from dataset.Allocator, rankings ...ranking) (auc, averagePrecision float64, err error) {
-	var last point
-	err = eachPoint(from, rankings, func(p point) {
-		auc += float64((p.negatives - last.negatives) * (p.positives + last.positives))
-		if p.positives > last.positives {
-			averagePrecision += (p.positives - last.positives) * p.positives / (p.positives + p.negatives)
+	var end point
+	err = eachPoint(from, rankings, func(points []point) {
+		last, area, precision := end, auc, averagePrecision
+		for _, p := range points {
+			area += float64((p.negatives - last.negatives) * (p.positives + last.positives))
+			precision += (p.positives - last.positives) * p.positives / (p.positives + p.negatives)
+			last = p
 		}
-		last = p
+		end, auc, averagePrecision = last, area, precision
 	})
-	if last.positives == 0 || last.negatives == 0 {
+	if end.positives == 0 || end.negatives == 0 {
 		return math.NaN(), math.NaN(), err
 	}
-	return min(auc/2/last.positives/last.negatives, 1), min(averagePrecision/last.positives, 1), err
+	return min(auc/2/end.positives/end.negatives, 1), min(averagePrecision/end.positives, 1), err
 }
 
 // Scored is rows of two classes, for which a threshold is to be chosen.
@@ -151,7 +115,7 @@ func Threshold(goal model.Threshold, parts ...Scored) float64 {
 		rankings = append(rankings, part.ranking)
 	}
 	points := []point{{}} // the first predicts no row to be positive
-	_ = eachPoint(dataset.Heap{}, rankings, func(p point) { points = append(points, p) })
+	_ = eachPoint(dataset.Heap{}, rankings, func(some []point) { points = append(points, some...) })
 	all := points[len(points)-1]
 	beyond := max(points[min(1, len(points)-1)].score-all.score, math.Abs(all.score), 0x1p-500) / 512
 	if all.positives == 0 || all.negatives == 0 || dataset.NotFinite(beyond) {

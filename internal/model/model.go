@@ -24,6 +24,9 @@ const (
 // Verdicts lists every verdict.
 var Verdicts = []Verdict{Separable, NonSeparable, LikelyNonSeparable, SingleClass, Failed}
 
+// SolverSkipped is the message of a model that is likely non-separable only by its training.
+const SolverSkipped = "the solver was not run, since the model is too large for it or for its budget"
+
 // Source says where the published weights came from.
 type Source string
 

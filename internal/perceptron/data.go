@@ -5,6 +5,9 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"unsafe"
+
+	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/kernel"
@@ -24,6 +27,8 @@ type Rows struct {
 	Key uint64
 	// BoundInfluence shortens the steps of rows that are far longer than most, so that no outlier can swamp a model.
 	BoundInfluence bool
+	// InRuns lets Shuffle keep a few neighbouring rows of a large matrix together, which reads memory much faster.
+	InRuns bool
 }
 
 // Data is rows made ready for training. Any number of models may share it.
@@ -33,6 +38,8 @@ type Data struct {
 	trained         dataset.Matrix
 	copied          bool
 	bytes, rowBytes int // of the dense part of trained
+	terms           int // those that vary, or 0 without a Scaler
+	meanNorm        float64
 	values          int // about how many a row has
 	// The base order, as rows of X and as rows of trained. Under Shuffle it is shuffled once.
 	sources, indices []int32
@@ -55,6 +62,8 @@ const (
 	minBlockRows, maxSegmentRows = 16, 1024
 	// minBlocks is how many blocks Shuffle has to permute, given that many rows.
 	minBlocks = 8
+	// InRuns applies from minRunRows, to runs of runRows.
+	minRunRows, runRows = 1 << 18, 8
 	// sampledRows is how many rows decide the size of the blocks.
 	sampledRows = 16
 )
@@ -68,41 +77,72 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		if d.sources, err = dataset.Make[int32](from, n); err != nil {
 			return nil, err
 		}
-		copy(d.sources, rows.Training)
 		source := newRandom(rows.Key, 0, forBaseOrder)
-		source.shuffle(d.sources)
+		if copy(d.sources, rows.Training); rows.InRuns && n >= minRunRows {
+			shuffle(&source, unsafe.Slice((*[runRows]int32)(d.sources), n/runRows))
+		} else {
+			shuffle(&source, d.sources)
+		}
 	}
-	switch {
-	case rows.Scaler != nil:
-		d.copied = true
-		d.trained, err = rows.Scaler.Apply(ctx, pool, from, rows.X, d.sources)
-	case rows.X.Sparse != nil && order == Shuffle:
-		d.copied = true // the loops for sparse rows do not prefetch
+	d.copied = rows.Scaler != nil || rows.X.Sparse != nil && order == Shuffle // the loops for sparse rows do not prefetch
+	d.indices = d.sources
+	if d.copied {
+		if d.indices, err = dataset.Sequence(from, n); err != nil {
+			return nil, err
+		}
+		d.trained.Rows = n
+	}
+	if d.squaredNorms, err = dataset.Make[float64](from, d.trained.Rows); err != nil {
+		return nil, err
+	}
+	setNorms := func(x *dataset.Matrix, from, to int) { kernel.RowNorms(x, d.indices[from:to], d.squaredNorms) }
+	if rows.Scaler != nil {
+		d.terms = floats.Count(func(deviation float64) bool { return deviation > 0 }, rows.Scaler.Deviation)
+		d.trained, err = rows.Scaler.Apply(ctx, pool, from, rows.X, d.sources, setNorms)
+	} else if d.copied {
 		d.trained, err = dataset.Gather(ctx, pool, from, rows.X, d.sources)
 	}
-	d.indices = d.sources
-	if d.copied && err == nil {
-		d.indices, err = dataset.Sequence(from, n)
+	if err == nil && rows.Scaler == nil {
+		err = pool.Spans(ctx, n, dataset.SpanRows(rows.X.Width), func(_, from, to int) error { setNorms(&d.trained, from, to); return nil })
 	}
 	if err != nil {
 		return nil, err
 	}
-
 	d.bytes = len(d.trained.Bytes())
 	d.rowBytes = d.bytes / d.trained.Rows
 	if d.trained.IsFloat32() {
-		err = measure[float32](ctx, pool, from, d, order)
+		err = measure[float32](from, d, order)
 	} else {
-		err = measure[float64](ctx, pool, from, d, order)
+		err = measure[float64](from, d, order)
 	}
 	if d.normLimit = math.Inf(1); err == nil && rows.BoundInfluence {
 		d.normLimit = longRow * d.medianNorm()
 	}
-	if err == nil && (d.Weights != nil || d.radius*d.radius > d.normLimit) {
+	if d.meanNorm = meanNorm(d, d.indices); err == nil && (d.Weights != nil || d.radius*d.radius > d.normLimit) {
 		err = d.setRowWeights(from, func(int32) float64 { return 1 })
 	}
 	return d, err
 }
+
+// meanNorm returns the mean ‖z‖² of some rows or examples, with each held to the limit.
+func meanNorm[T int32 | dataset.Example](d *Data, rows []T) (total float64) {
+	for _, row := range rows {
+		if norm := d.squaredNorms[dataset.Example(row).Row()]; norm < d.normLimit {
+			total += norm
+		} else {
+			total += d.normLimit
+		}
+	}
+	return total / float64(len(rows))
+}
+
+// IndexClasses returns the index of the rows, in the base order, under a label.
+func (d *Data) IndexClasses(from dataset.Allocator, labels []uint16, classes int) (*dataset.ClassIndex, error) {
+	return dataset.IndexClasses(from, labels, classes, d.sources)
+}
+
+// Terms returns how many terms vary, or 0 without a Scaler.
+func (d *Data) Terms() int { return d.terms }
 
 // longRow is the multiple of the median ‖z‖² from which a row's influence is bounded.
 const longRow = 8
@@ -153,7 +193,7 @@ func (d *Data) weight(i int) float64 {
 }
 
 // measure cuts the rows into blocks, and finds what the error bounds need to know.
-func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.Allocator, d *Data, order Order) (err error) {
+func measure[T exact.Float](from dataset.Allocator, d *Data, order Order) (err error) {
 	d.values = d.trained.Features()
 	if short := d.values <= segmentValues/maxSegmentRows; order == Shuffle && !short || d.trained.Sparse != nil {
 		// The blocks decide the shuffled order, so their size must not depend on which zeros are stored.
@@ -163,25 +203,20 @@ func measure[T exact.Float](ctx context.Context, pool *work.Pool, from dataset.A
 	d.blockRows = min(max(len(d.indices)/minBlocks, 1), segmentRows)
 	d.segmentBlocks = segmentRows / d.blockRows
 
-	if d.squaredNorms, err = dataset.Make[float64](from, d.trained.Rows); err != nil {
-		return err
-	}
 	if d.blockRadius, err = dataset.Make[float64](from, work.SpanCount(len(d.indices), d.blockRows)); err != nil {
 		return err
 	}
-	if len(d.blockRadius) <= d.segmentBlocks { // one segment, which needs only one radius
-		clear(d.blockRadius)
-		d.blockRadius[0] = kernel.RowNorms[T](&d.trained, d.indices, d.squaredNorms)
-	} else {
-		err = pool.Spans(ctx, len(d.blockRadius), dataset.SpanRows(d.values*d.blockRows), func(_, first, end int) error {
-			for block := first; block < end; block++ {
-				d.blockRadius[block] = kernel.RowNorms[T](&d.trained, d.block(d.indices, block), d.squaredNorms)
+	for block := range d.blockRadius {
+		largest := 0.0
+		for _, row := range d.block(d.indices, block) {
+			if d.squaredNorms[row] > largest {
+				largest = d.squaredNorms[row]
 			}
-			return nil
-		})
+		}
+		d.blockRadius[block] = exact.Above(math.Sqrt(largest), d.trained.Features()+2)
 	}
 	d.radius = slices.Max(d.blockRadius)
-	return err
+	return nil
 }
 
 // meanNonZeros returns the mean number of values that are not zero as a T in the given rows, and at least 1.

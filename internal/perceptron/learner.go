@@ -36,6 +36,7 @@ type learner[T exact.Float] struct {
 	mistakes              int64
 	oneAtATime            bool // a segment stops at each update, for Replay
 
+	epochs                     int64 // the most that it makes
 	history                    history
 	minMistakes, minMistakesAt int64
 	pocket                     pocket
@@ -76,7 +77,7 @@ func (l *learner[T]) nextPass() bool {
 	}
 
 	if l.options.Order == Shuffle {
-		l.random.shuffle(l.blocks)
+		shuffle(&l.random, l.blocks)
 	}
 	l.considerScreen()
 	if l.screen.active {

@@ -6,7 +6,7 @@ type Rule string
 
 // The rules.
 const (
-	Averaged Rule = "averaged" // the mean of the weights after every row
+	Averaged Rule = "averaged" // the mean of the weights after every row but the first few
 	Pocket   Rule = "pocket"   // the weights at the end of an epoch with the minimum weighted error
 	Classic  Rule = "classic"  // the last weights
 )
@@ -38,6 +38,6 @@ type Options struct {
 	Order    Order `json:"order"`
 	Epochs   int   `json:"epochs"`
 	Patience int   `json:"patience,omitempty"` // 0 is off
-	// EarlyStop ends training on large data once epochs no longer help. Epochs is still the limit.
+	// EarlyStop gives large data only the epochs that help. Epochs is still the limit.
 	EarlyStop bool `json:"early_stop,omitempty"`
 }

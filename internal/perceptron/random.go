@@ -36,7 +36,7 @@ func (r *random) signed() float64 {
 	return float64(int64(r.Uint64())>>40) * 0x1p-23
 }
 
-func (r *random) shuffle(values []int32) {
+func shuffle[T any](r *random, values []T) {
 	// One draw serves several small choices: what is left of it after each is still uniform.
 	var draw, spent uint64 = 0, 1 << 32
 	for i := len(values) - 1; i > 0; i-- {

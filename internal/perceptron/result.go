@@ -14,7 +14,7 @@ type Result struct {
 	// Kept is what the rule publishes instead of Last, and otherwise has no weights. That is the pocket of a
 	// run that did not converge, or Average if Last makes an error.
 	Kept dataset.Plane
-	// Average is the mean of the weights after every row, however the run ended. It has weights only under the
+	// Average is the mean of the weights after each row that follows the burn-in, however the run ended. It has weights only under the
 	// rule Averaged, and if they are finite.
 	Average    dataset.Plane
 	Updates    int64
@@ -24,8 +24,8 @@ type Result struct {
 	Overflowed bool // the weights are not finite, and the other fields are invalid
 	// MarginBound is at least the margin of any hyperplane, in the space that was trained in.
 	MarginBound float64
-	// UnitMargin is the threshold of a margin of 1: η times the mean ‖z‖².
-	UnitMargin float64
+	// MeanNorm is the mean ‖z‖², and UnitMargin the threshold of a margin of 1.
+	MeanNorm, UnitMargin float64
 }
 
 func (l *learner[T]) finish() {

@@ -49,7 +49,7 @@ func (l *learner[T]) considerScreen() {
 	// the extra rows of the old one have cost as much.
 	stale := float64(epoch-s.madeAt)*float64(len(s.indices))*(s.growth-1) > float64(rows)
 	wanted := (!s.active || stale) && epoch >= s.retryAt && len(s.previous.W) > 0 &&
-		l.history.last*screenRowsPerMistake <= rows && int64(l.options.Epochs)-epoch >= screenMinEpochs
+		l.history.last*screenRowsPerMistake <= rows && l.epochs-epoch >= screenMinEpochs
 	if wanted {
 		_, drift, _ := l.offsetFrom(s.previous)
 		// The allowance covers most of the last epoch's drift, and a step or two of noise.

@@ -55,6 +55,7 @@ func (d *driver[T]) begin(team []*Problem) ([]*learner[T], error) {
 		return nil, err
 	}
 	for _, l := range d.team {
+		l.epochs = l.planEpochs()
 		l.setStart()
 		l.setRule()
 		l.startAverage()
@@ -105,8 +106,9 @@ func (d *driver[T]) listExamples(l *learner[T]) (err error) {
 		return err
 	}
 	l.blocks, l.base.starts = l.blocks[:0], append(l.base.starts[:0], 0)
+	lister := l.problem.Task.Lister(data.sources, data.indices, l.problem.Index)
 	for block := range data.blockRadius {
-		d.listed = l.problem.Task.Append(d.listed, data.block(data.sources, block), data.block(data.indices, block))
+		d.listed = lister.Append(d.listed, min((block+1)*data.blockRows, len(data.indices)))
 		l.blocks = append(l.blocks, int32(block))
 		l.base.starts = append(l.base.starts, int32(len(d.listed)))
 	}
@@ -165,15 +167,14 @@ func (l *learner[T]) setRule() {
 		RowWeights: dataset.Cells[T](&d.rowWeights), MaxRowWeight: d.maxRowWeight,
 	}
 	if p.Margin > 0 || l.options.Rule == Averaged {
-		total := 0.0
-		for _, e := range l.base.examples {
-			if norm := d.squaredNorms[e.Row()]; norm < d.normLimit {
-				total += norm
-			} else {
-				total += d.normLimit
-			}
+		if l.result.MeanNorm = d.meanNorm; !l.takesEveryRow() {
+			l.result.MeanNorm = meanNorm(d, l.base.examples)
 		}
-		l.result.UnitMargin = p.Eta * (total / float64(l.rows()))
+		l.result.UnitMargin = p.Eta * l.result.MeanNorm
+		if l.options.Rule == Averaged && d.terms > 0 {
+			// A term that few rows have gets few updates, so it needs longer steps against the margin.
+			l.result.UnitMargin *= min(max(math.Sqrt(8*l.result.MeanNorm/float64(d.terms)), 0.25), 1)
+		}
 	}
 	if p.Margin > 0 {
 		l.rule.Threshold = p.Margin * l.result.UnitMargin

@@ -1,26 +1,36 @@
 package perceptron
 
 import (
+	"cmp"
 	"math"
 
 	"plabatch/internal/kernel"
 	"plabatch/internal/numeric/exact"
+	"plabatch/internal/sched/work"
 )
 
-// EarlyStop ends training after an epoch that cuts the mistakes by under 1/plateauShare, once there have been
-// plateauEpochs epochs and plateauVisits visits to rows. Small data never has that many, and still gains.
-const plateauShare, plateauEpochs, plateauVisits = 10, 3, 10_000
-
-// It also ends after ampleEpochs epochs and ampleVisits visits. After that, fewer mistakes only mean
-// overfitting to rare features, as with a large vocabulary.
-const ampleEpochs, ampleVisits = 8, 1_000_000
+// planEpochs returns the epochs that a learner gets at most. Under EarlyStop they are enough for minVisits visits to
+// rows, and more where each term has few rows to learn from. Further ones gain little, and fit noise.
+func (l *learner[T]) planEpochs() int64 {
+	const minVisits = 20_000
+	if !l.options.EarlyStop {
+		return int64(l.options.Epochs)
+	}
+	epochs := 8
+	for _, rowsPerTerm := range [...]float64{0.5, 8, 2000} {
+		if l.data.terms > 0 && float64(l.rows()) >= rowsPerTerm*float64(l.data.terms) {
+			epochs /= 2
+		}
+	}
+	epochs = int(math.Ceil(float64(epochs) * cmp.Or(l.problem.Effort, 1)))
+	return int64(min(max(epochs, work.SpanCount(minVisits, l.rows())), l.options.Epochs))
+}
 
 // endEpoch counts the epoch, and sets Stop if it was the last.
 func (l *learner[T]) endEpoch() {
-	before := l.history.last
 	l.history.add(l.mistakes)
 	l.result.Updates += l.mistakes
-	epoch, rows, o := l.history.epochs, int64(l.rows()), &l.options
+	epoch, o := l.history.epochs, &l.options
 	if l.mistakes < l.minMistakes {
 		l.minMistakes, l.minMistakesAt = l.mistakes, epoch
 	}
@@ -38,8 +48,7 @@ func (l *learner[T]) endEpoch() {
 		l.result.Stop = Capped
 	case o.Patience > 0 && epoch-l.minMistakesAt >= int64(o.Patience):
 		l.result.Stop = Stalled
-	case o.EarlyStop && epoch >= plateauEpochs && epoch*rows >= plateauVisits && (before-l.mistakes)*plateauShare < before,
-		o.EarlyStop && epoch >= ampleEpochs && epoch*rows >= ampleVisits:
+	case epoch >= l.epochs:
 		l.result.Stop = Plateaued
 	}
 }

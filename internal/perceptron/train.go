@@ -15,11 +15,13 @@ import (
 type Problem struct {
 	Data         *Data
 	Task         dataset.Task
+	Index        *dataset.ClassIndex // from Data.IndexClasses, or nil
 	Seed         int64
 	Eta, Margin  float64
 	ClassWeights [2]float64     // for y = +1 and y = -1
 	Start        *dataset.Plane // in the input's units; nil starts from zero, or at random
 	RandomStart  bool
+	Effort       float64 // multiplies the epochs of EarlyStop on large data; 0 is 1
 	StartBias    float64 // beside zero weights, in units of the margin's threshold
 	// AverageBuffer, if it is long enough, takes the weights of the Result's Average.
 	AverageBuffer []float64

@@ -4,9 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"plabatch/internal/audit"
 	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
+	"plabatch/internal/numeric/linalg"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/work"
 	"plabatch/internal/store"
 	"plabatch/internal/train/plan"
 	"plabatch/internal/verify"
@@ -96,10 +99,7 @@ func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []stor
 	d.Plan.SkipLeaks = true
 	addToSet := func(ctx context.Context, chunk sched.Chunk, s *plan.TrainingSet) error {
 		err := d.Cases(s, func(m *model.Model) bool { return plotted[m] != nil }, func(cases []*verify.Case) error {
-			return res.Pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
-				plotted[cases[i].Stored].Plot, err = r.newPlot(ctx, res.Pool, cases[i])
-				return err
-			})
+			return r.plotCases(ctx, res.Pool, cases, plotted)
 		})
 		for _, t := range s.Targets {
 			if c := withCurves[t.Name]; c != nil && err == nil {
@@ -115,6 +115,27 @@ func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []stor
 		m.Absent = m.Plot == nil
 	}
 	return err
+}
+
+// plotCases plots some models of one set. A few at a time share a pass over its rows.
+func (r *Report) plotCases(ctx context.Context, pool *work.Pool, all []*verify.Case, plotted map[*model.Model]*modelEntry) error {
+	claims := make([]audit.Claim, 8)
+	for cases := range slices.Chunk(slices.DeleteFunc(all, func(c *verify.Case) bool { return len(c.Training) == 0 }), len(claims)) {
+		for i, c := range cases {
+			claims[i] = audit.Claim{Plane: c.Model.Plane, Examples: c.Training, Scores: linalg.Resized(claims[i].Scores, len(c.Training))}
+		}
+		found, err := audit.Check(ctx, pool, cases[0].X, claims[:len(cases)])
+		if err == nil {
+			err = pool.Each(ctx, len(cases), func(ctx context.Context, i int) (err error) {
+				plotted[cases[i].Stored].Plot, err = r.newPlot(ctx, pool, cases[i], claims[i].Scores, int(found[i].Errors))
+				return err
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 const maxSuspects = 10 // of one classifier

@@ -66,24 +66,12 @@ func (r *Report) plotValues(m *model.Model) int64 {
 	return values
 }
 
-// newPlot returns nil if the case has no training rows.
-func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case) (*plot, error) {
-	if len(c.Training) == 0 {
-		return nil, nil
-	}
-	m := c.Model
-	p := &plot{Rows: len(c.Training)}
+// newPlot takes the scores of the case's training rows, and how many are errors.
+func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case, scores []float64, errors int) (*plot, error) {
+	m, p := c.Model, &plot{Rows: len(c.Training), Errors: errors}
 	var rows []int32 // the sample for the standard deviations
-	measured := max(measuredCells/max(c.X.Width, 1), minMeasuredRows)
-	stride := p.Rows/measured + 1
-	scores := make([]float64, p.Rows)
-	for i, example := range c.Training {
-		if scores[i] = c.X.Score(m.Plane, example.Row()); isError(example, scores[i]) {
-			p.Errors++
-		}
-		if i%stride == 0 {
-			rows = append(rows, int32(example.Row()))
-		}
+	for i, stride := 0, p.Rows/max(measuredCells/max(c.X.Width, 1), minMeasuredRows)+1; i < p.Rows; i += stride {
+		rows = append(rows, int32(c.Training[i].Row()))
 	}
 	witness, err := c.Witness()
 	switch {

@@ -18,38 +18,48 @@ const (
 // narrowWidth is the maximum number of features for which a pass over the rows costs more than the search itself.
 const narrowWidth = 64
 
-const minAllowance, sharedAllowance = 250_000_000, 1_200_000_000
+// WorkPerSecond is about what one core does.
+const WorkPerSecond = 8e9
 
-// ManyModels is the number of models from which AutoBudget no longer depends on their number.
-const ManyModels = (sharedAllowance + minAllowance - 1) / minAllowance
+// Share says what a model shares its budget with.
+type Share struct {
+	Labels, Models int // of its group, and of its classifier
+	Grouped        bool
+}
 
-// AutoBudget returns the work that a model on that many rows of x gets by default: the sum of an
-// allowance, some passes over narrow rows, and about the time that training took. The models of the
-// run, which may be overstated, share a larger allowance if they are few.
-func AutoBudget(x *dataset.Matrix, rows, epochs, models int) int64 {
+// AutoBudget returns the work that a model on some rows of x gets by default. That is about a quarter of the time to
+// read, train and evaluate it, and its share of a small allowance.
+func AutoBudget(x *dataset.Matrix, rows, epochs int, share Share) int64 {
 	const (
-		passes   = 48
-		slowness = 8 // of the solver's multiply-adds, against those of training
+		readingPasses, trainingSpeedup = 8, 16
+		runAllowance, minAllowance     = 300e6, 16e6
 	)
-	fade := min(1, narrowWidth/float64(x.Features()))
-	perCell := float64(passes*fade*fade) + float64(float64(epochs)/slowness)
-	allowance := max(minAllowance, sharedAllowance/float64(models))
-	return int64(min(allowance+float64(float64(rows)*float64(rowWork(x))*perCell), math.MaxInt64/2))
+	allowance := max(runAllowance/float64(share.Labels), minAllowance)
+	if share.Grouped {
+		allowance = minAllowance
+	}
+	reading := readingPasses * float64(x.Rows) * float64(rowWork(x)) / float64(share.Labels)
+	training := float64(rows) * float64(rowWork(x)) * float64(epochs+2) / trainingSpeedup
+	return int64(min((allowance+reading)/float64(share.Models)+training, math.MaxInt64/2))
 }
 
 // rowWork returns the work of scoring an average row.
 func rowWork(x *dataset.Matrix) int { return x.Width + 4*x.Sparse.Entries()/max(x.Rows, 1) }
 
-// unaffordable reports whether the budget is short of what the problem usually takes, with points
-// of the given size. Since the perceptron did not converge, it will have about as many support vectors as
-// dimensions, and spend most of its time exchanging them if there are rows enough.
-func (p *Problem) unaffordable(size int) bool {
+// UsualWork returns what a model usually takes, given its rows, their mean number of values and its terms. Since the
+// perceptron did not converge, it will have about as many support vectors as dimensions, and spend most of its time
+// exchanging them if there are rows enough.
+func UsualWork(rows, values, terms int) float64 {
 	const exchanging, growing, passes = 8, 2, 3
-	rows := float64(len(p.Examples))
-	support := min(float64(size), rows)
-	factor := max(growing, exchanging*support/float64(size))
-	usual := float64(factor*support*support*float64(size)) + float64(passes*rows*float64(rowWork(p.X)))
-	return p.Budget > 0 && usual > float64(p.Budget)
+	size := float64(terms)
+	support := min(size, float64(rows))
+	factor := max(growing, exchanging*support/size)
+	return float64(factor*support*support*size) + float64(passes*min(float64(rows), sampleFactor*6*size)*float64(values))
+}
+
+// unaffordable reports whether the budget is short of what the problem usually takes, with points of the given size.
+func (p *Problem) unaffordable(size int) bool {
+	return p.Budget > 0 && UsualWork(len(p.Examples), rowWork(p.X), size) > float64(p.Budget)
 }
 
 // solveWork returns the work of a triangular solve for n unknowns.

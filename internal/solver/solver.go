@@ -34,6 +34,8 @@ type Outcome struct {
 	// MarginBound, if there is neither, is at least ‖Σαz‖/Σα for some α ≥ 0, where
 	// z = y·(scaled x, 1). It is +Inf if the solver knows no such α.
 	MarginBound float64
+	// Skipped says that there was no search, since it would not have ended within the budget.
+	Skipped bool
 }
 
 func (o Outcome) decided() bool { return o.Separator != nil || o.Witness != nil }
@@ -55,6 +57,7 @@ func Decide(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, e
 	lookFirst := !feasible || projected.X.Features() > narrowWidth
 	if lookFirst {
 		if outcome.Witness, err = equalRows(ctx, &p); outcome.decided() || err != nil || !feasible {
+			outcome.Skipped = !feasible
 			return outcome, err
 		}
 	}

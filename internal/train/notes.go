@@ -1,9 +1,12 @@
 package train
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -11,6 +14,7 @@ import (
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/solver"
 	"plabatch/internal/train/plan"
 )
 
@@ -103,7 +107,7 @@ func (s *Summary) noteModels(p *plan.Plan) {
 		s.notef("separable means little for %s with no more rows than weights", english.Plural(int(s.underdetermined), "model", ""))
 	}
 	if s.Verdicts[model.LikelyNonSeparable] > 0 && settings.Prove != model.ProveFull {
-		s.notef("--prove full may decide the likely-non-separable models")
+		s.noteUndecided(settings.Prove)
 	}
 	if settings.WarmStart && s.warmed == 0 && s.boundaries > 0 {
 		s.notef("--warm-start has no model for these labels, classes and groups, so all started from scratch")
@@ -121,6 +125,22 @@ func (s *Summary) noteModels(p *plan.Plan) {
 	if len(settings.Seeds) > 1 && settings.Init == model.InitZero && settings.Order == perceptron.Cyclic {
 		s.notef("the --seed sweep cannot matter: --order cyclic with --init zero makes no random choice")
 	}
+}
+
+// noteUndecided says why models are likely non-separable, and what it would take to decide them.
+func (s *Summary) noteUndecided(prove model.Prove) {
+	why, cost := "the solver ran out of budget", "under a second"
+	if s.unsearched > 0 || prove == model.ProveOff {
+		why = fmt.Sprintf("the solver was not run on %s, which may well be separable",
+			english.Plural(int(cmp.Or(s.unsearched, s.Verdicts[model.LikelyNonSeparable])), "likely-non-separable model", ""))
+	}
+	if seconds := s.solverWork / solver.WorkPerSecond; seconds > 24*60*60 {
+		s.notef("%s; there are too many features for --prove full", why)
+		return
+	} else if seconds >= 1 {
+		cost = "about " + (time.Duration(math.Round(seconds)) * time.Second).String()
+	}
+	s.notef("%s; --prove full would take %s of one core", why, cost)
 }
 
 func namesOf(indices map[int]bool, name func(int) string) (names finding.Names) {

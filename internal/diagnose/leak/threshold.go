@@ -9,6 +9,7 @@ import (
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/model"
+	"plabatch/internal/numeric/linalg"
 )
 
 const (
@@ -93,9 +94,19 @@ func (s *search) bestOrdered() []ordering {
 
 // compare counts one pair of rows. A missing value counts neither way.
 func (s *search) compare(active []ordering, first, second int) {
+	var one, other []float64
+	if width := s.X.Width; 8*len(active) > width { // whole rows are then quicker to read
+		s.values = linalg.Resized(s.values, 2*width)
+		one, other = s.X.Row(first, s.values), s.X.Row(second, s.values[width:])
+	}
 	for i := range active {
+		var a, b float64
 		o := &active[i]
-		a, b := s.X.At(first, o.feature), s.X.At(second, o.feature)
+		if o.feature < len(one) {
+			a, b = one[o.feature], other[o.feature]
+		} else {
+			a, b = s.X.At(first, o.feature), s.X.At(second, o.feature)
+		}
 		o.notLower += int32(oneIf(a >= b))
 		o.notHigher += int32(oneIf(a <= b))
 	}

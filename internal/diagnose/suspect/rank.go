@@ -169,9 +169,11 @@ func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p
 	}
 	s.TermScaler = nil
 	return &s, pool.Spans(ctx, s.X.Rows, dataset.SpanRows(s.X.Width), func(_, first, end int) error {
+		buffer := make([]float64, s.X.Width)
 		for row := first; row < end; row++ {
+			values := s.X.Row(row, buffer)
 			for _, j := range long {
-				z := (s.X.At(row, j) - scaler.Mean[j]) * scaler.Gain[j] / tailLimit
+				z := (values[j] - scaler.Mean[j]) * scaler.Gain[j] / tailLimit
 				s.X.Set(row, j, z/math.Sqrt(1+float64(z*z)))
 			}
 		}

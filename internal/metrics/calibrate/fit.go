@@ -99,6 +99,8 @@ func (o *observations) fitSigmoid(opponents int, whole *model.Calibration) model
 		start, tolerance = *whole, minFoldGain
 	}
 	fitted := minimise(start, tolerance, func(c model.Calibration) (q quadratic) {
+		// Neighbours of equal weight share a logarithm, which is the slowest step.
+		product, sharedWeight := 1.0, 0.0
 		for i, score := range o.scores {
 			if o.weights[i] == 0 {
 				continue
@@ -110,11 +112,15 @@ func (o *observations) fitSigmoid(opponents int, whole *model.Calibration) model
 			if logit < 0 {
 				p *= small
 			}
-			q.loss += weight * (max(logit, 0) + math.Log(1+small) - target*logit)
+			if weight != sharedWeight || product > 0x1p512 {
+				q.loss, product, sharedWeight = q.loss+sharedWeight*math.Log(product), 1, weight
+			}
+			q.loss, product = q.loss+weight*(max(logit, 0)-target*logit), product*(1+small)
 			q.gradient.Slope += weight * (p - target) * score
 			q.gradient.Intercept += weight * (p - target)
 			q.ss, q.si, q.ii = q.ss+curvature*score*score, q.si+curvature*score, q.ii+curvature
 		}
+		q.loss += sharedWeight * math.Log(product)
 		return q
 	})
 	if fitted.Slope <= 0 {

@@ -100,6 +100,15 @@ func (b *Block) estimate(row, k int) float64 {
 	return *known
 }
 
+// Known returns each plane's estimate at a row, which is NaN until it has been computed, and its slack. Both are empty if
+// there are no estimates.
+func (b *Block) Known(row int) (estimates, slacks []float64) {
+	if b.planes.method == exactly {
+		return nil, nil
+	}
+	return b.row(row), b.slacks
+}
+
 // Interval returns bounds on plane k's score at a row: on both the true value and Matrix.Score. A
 // bound may be NaN, so compare them in a way that NaN fails.
 func (b *Block) Interval(row, k int) (low, high float64) {

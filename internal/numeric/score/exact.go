@@ -49,6 +49,9 @@ func (p *ExactPlanes) Prepare(from dataset.Allocator, x *dataset.Matrix, planes 
 	return nil
 }
 
+// Norm returns the norm of plane k's weights.
+func (p *ExactPlanes) Norm(k int) float64 { return p.norms[k] }
+
 // ExactBlock holds Matrix.Score, bit for bit, for every plane at every row of a small matrix. It
 // vectorises across planes or rows, which leaves each sum its own order. It is for one goroutine at a time.
 type ExactBlock struct {

@@ -94,9 +94,13 @@ func cheapest(x *dataset.Matrix, planes int, rows, perRow float64) method {
 		return exactly
 	}
 	groups := math.Ceil(float64(planes) / columns)
+	perTileCell := 1.0
+	if linalg.HasTallTiles {
+		perTileCell = 0.5
+	}
 	exactCost := rows * perRow * (perExact + perExactCell*width)
 	dotCost := perBlock + float64(planes)*width + rows*perRow*(perDot+2*width/columns)
-	tileCost := perBlock + groups*columns*width + rows*groups*(perTileRow+width)
+	tileCost := perBlock + groups*columns*width + rows*groups*(perTileRow+perTileCell*width)
 	switch min(exactCost, dotCost, tileCost) {
 	case exactCost:
 		return exactly
@@ -107,7 +111,7 @@ func cheapest(x *dataset.Matrix, planes int, rows, perRow float64) method {
 }
 
 func (p *Planes) pack(memory dataset.Allocator, x *dataset.Matrix, how method) (err error) {
-	p.method, p.stride = how, len(p.planes)
+	p.method, p.stride, p.blockRows = how, len(p.planes), BlockRows(x.Width, len(p.planes))
 	switch {
 	case how == exactly:
 	case x.IsFloat32():
@@ -118,9 +122,12 @@ func (p *Planes) pack(memory dataset.Allocator, x *dataset.Matrix, how method) (
 	if err == nil && how == byTiles {
 		p.sparse, err = interleave(memory, p.sparse, p.planes, len(linalg.Lanes{}), x.Width, x.Features())
 	}
-	rows := min(maxRows, blockCells/max(1, x.Width), blockScores/max(1, p.stride))
-	p.blockRows = max(minRows, rows-rows%linalg.TileRows)
 	return err
+}
+
+// BlockRows returns the best number of rows for a block of scores by so many planes.
+func BlockRows(width, planes int) int {
+	return max(minRows, min(maxRows, blockCells/max(1, width), blockScores/max(1, planes))/minRows*minRows)
 }
 
 func (to *packed[T]) pack(memory dataset.Allocator, p *Planes, width int) (err error) {

@@ -161,14 +161,28 @@ func (m *batch) evaluate(ctx context.Context, candidates []candidate, on model.O
 	truth := func(i int) metrics.Truth {
 		return metrics.Truth{Classes: candidates[i].Target.Classes, Weights: s.Weights}
 	}
-	err = Predict(ctx, m.Pool, s, m.rules, on, rows, func(i int, p *classify.Predictions) {
-		m.tallies[i].Add(p, truth(i), on == model.OnFolds) // each fold's scores have their own scale
-	})
+	unscored := m.rules
+	if slices.ContainsFunc(candidates, func(c candidate) bool { return c.Scores != nil }) {
+		unscored = slices.Clone(m.rules)
+	}
+	for i, c := range candidates {
+		if c.Scores != nil {
+			unscored[i].Final = nil
+		}
+	}
+	if slices.ContainsFunc(unscored, func(r Rules) bool { return r.Final != nil }) {
+		err = Predict(ctx, m.Pool, s, unscored, on, rows, func(i int, p *classify.Predictions) {
+			m.tallies[i].Add(p, truth(i), on == model.OnFolds) // each fold's scores have their own scale
+		})
+	}
 	if err != nil {
 		return err
 	}
 	return m.Pool.Each(ctx, count, func(_ context.Context, i int) (err error) {
 		if t := &m.tallies[i]; m.rules[i].Final != nil {
+			if scores := candidates[i].Scores; scores != nil {
+				m.rules[i].Final.PredictScores(rows, scores, func(p *classify.Predictions) { t.Add(p, truth(i), false) })
+			}
 			m.evaluations[i], err = t.Evaluation(m.scratch, on, t.Majority(s.Training, truth(i), len(s.Holdout) == 0))
 		}
 		return err

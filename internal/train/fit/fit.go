@@ -47,6 +47,8 @@ type Result struct {
 	// Folds has each fold's models, which have only their planes.
 	Folds  [][]*model.Model
 	Scaler *dataset.Scaler // nil if nothing was scaled
+	// Scores has those of a lone model's predictor on the training rows, if the audit computed them.
+	Scores []float64
 }
 
 // Run fits the models of some of a chunk's targets. The requests of one set must be adjacent. finished may be nil, and
@@ -76,7 +78,7 @@ func Run(ctx context.Context, res sched.Resources, p *plan.Plan, chunk sched.Chu
 				*m = member{}
 			}
 		}()
-		t := team{Resources: res, plan: p, members: slices.Clone(teams[i]), memory: res.Memory.NewArena(), results: chunk.Results}
+		t := team{Resources: res, plan: p, members: slices.Clone(teams[i]), memory: res.Memory.NewArena(), results: chunk.Results, chunk: chunk.Memory}
 		return t.run(ctx, finished)
 	})
 }
@@ -156,6 +158,7 @@ type team struct {
 	members []*member
 	memory  *arena.Arena
 	results dataset.Allocator // for the published weights
+	chunk   dataset.Allocator // for what the evaluation needs
 }
 
 // member is a model of a team, with its state between stages.
@@ -165,9 +168,11 @@ type member struct {
 	from    *Result
 	inFold  bool
 
-	problem    perceptron.Problem // without Data if the model has one class
-	examples   []dataset.Example  // its training rows
-	duplicates *solver.Duplicates // shared by the models of its set
+	problem    perceptron.Problem  // without Data if the model has one class
+	examples   []dataset.Example   // its training rows
+	index      *dataset.ClassIndex // of its set's training rows, or nil
+	scored     dataset.Plane       // the plane that from.Scores are of
+	duplicates *solver.Duplicates  // shared by the models of its set
 
 	meanWeight float64 // of its rows
 	// upweighted says that training favoured its rare side. averageShift is what then restored the average's bias.
@@ -176,6 +181,19 @@ type member struct {
 	// discriminant is its class's plane on so many terms, or has no weights.
 	discriminant      dataset.Plane
 	discriminantTerms int
+}
+
+// listExamples lists a member's training rows in the team's memory.
+func (t *team) listExamples(m *member) ([]dataset.Example, error) {
+	rows := m.from.Set.Training
+	if m.index == nil {
+		return m.planned.Examples(t.memory, rows)
+	}
+	examples, err := dataset.Make[dataset.Example](t.memory, int(m.Rows))
+	if err != nil {
+		return nil, err
+	}
+	return new(m.planned.Selector.Lister(rows, rows, m.index)).Append(examples[:0], len(rows)), nil
 }
 
 func (t *team) run(ctx context.Context, finished func(*plan.Target, *model.Model)) error {

@@ -30,10 +30,10 @@ func (t *team) setPredictor(m *member) {
 // of the noise, which a class of few rows cannot learn alone. The perceptron corrects it where classes are not Gaussian.
 func (m *member) blend() dataset.Plane {
 	const logitsPerMargin, minMargin = 3, 0.25
-	average, unit := m.problem.Average, m.problem.UnitMargin
-	gain := logitsPerMargin / (max(m.Margin, minMargin) * m.meanWeight * unit)
+	average := m.problem.Average
+	gain := logitsPerMargin / (max(m.Margin, minMargin) * m.meanWeight * m.problem.UnitMargin)
 	// The discriminant counts for the share of a row's squared length that it sees.
-	share := min(float64(m.discriminantTerms+1)*m.Eta/unit, 1)
+	share := min(float64(m.discriminantTerms+1)/m.problem.MeanNorm, 1)
 	blend := dataset.Plane{W: vek.MulNumber(average.W, gain), Bias: float64(gain*average.Bias) + float64(share*m.discriminant.Bias)}
 	for j, weight := range m.discriminant.W {
 		blend.W[j] += float64(share * weight)
@@ -47,7 +47,7 @@ func (t *team) restoreBias(m *member) error {
 	if !m.upweighted || result.Average.W == nil {
 		return nil
 	}
-	examples, err := m.planned.Examples(t.memory, m.from.Set.Training)
+	examples, err := t.listExamples(m)
 	if err != nil {
 		return err
 	}

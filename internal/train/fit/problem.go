@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched/work"
@@ -16,7 +17,7 @@ import (
 // prepare scales and orders a set's rows for training.
 func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, s *plan.TrainingSet) (_ *perceptron.Data, err error) {
 	averaged := p.Settings.Rule == perceptron.Averaged
-	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed}
+	rows := perceptron.Rows{X: &s.X, Training: s.Training, Weights: s.Weights, Key: s.Seed, InRuns: averaged}
 	if p.Settings.Scale == model.ScaleStandard {
 		rows.Scaler, rows.BoundInfluence = s.TermScaler, averaged
 		if rows.Scaler == nil || !averaged {
@@ -41,13 +42,26 @@ type labelling struct {
 	// discriminant has a plane for each class, on so many terms, if it joins the predictors.
 	discriminant []dataset.Plane
 	terms        int
+	// These index the rows in the base order and in the input's, if the label has many classes.
+	index, trainingIndex *dataset.ClassIndex
 }
+
+// From minIndexedClasses, an index of the classes saves more than it costs.
+const minIndexedClasses = 6
 
 func newLabelling(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Allocator, data *perceptron.Data, t *plan.Target, labels []uint16) (_ labelling, err error) {
 	l := labelling{Settings: &p.Settings, data: data, labels: labels, byTopScore: p.ByTopScore(t.Label)}
 	classes, balanced := len(p.Columns.Labels[t.Label].Values), l.ClassWeight == model.Balanced
 	if &labels[0] != &t.Classes[0] && p.Stratifies() && !l.byTopScore && l.Rule == perceptron.Averaged {
 		l.whole = dataset.ClassWeights(t.Classes, classes, data.Training, data.Weights)
+	}
+	if classes >= minIndexedClasses && !p.IsBinary(t.Label) {
+		if l.index, err = data.IndexClasses(from, labels, classes); err == nil && &labels[0] == &t.Classes[0] {
+			l.trainingIndex, err = dataset.IndexClasses(from, labels, classes, data.Training)
+		}
+		if err != nil {
+			return l, err
+		}
 	}
 	if data.Weights != nil || balanced && l.byTopScore {
 		l.byClass = dataset.ClassWeights(labels, classes, data.Training, data.Weights)
@@ -116,6 +130,7 @@ func (l *labelling) maxOdds() float64 {
 func (l *labelling) setProblem(m *member) {
 	problem := &m.problem
 	problem.Data, problem.Task, problem.RandomStart = l.data, m.planned.Selector, l.Init == model.InitRandom
+	problem.Index, m.index = l.index, l.trainingIndex
 	problem.Seed, problem.Eta, problem.Margin = m.Seed, m.Eta, m.Margin
 	positive, negative := l.sides(m.planned)
 	odds, total := positive/negative, positive+negative
@@ -145,6 +160,11 @@ func (l *labelling) setProblem(m *member) {
 	problem.Margin *= m.meanWeight
 	if l.Scale == model.ScaleStandard {
 		problem.StartBias = startBias(trainedOdds)
+	}
+	if l.Basis != feature.Linear { // their terms are correlated, which slows learning
+		problem.Effort = 2
+	} else if 2*l.terms > l.data.Terms() {
+		problem.Effort = 0.5 // the discriminant does most of the work
 	}
 	if l.discriminant != nil {
 		m.discriminant, m.discriminantTerms = l.discriminant[m.Positive], l.terms

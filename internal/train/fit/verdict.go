@@ -25,10 +25,17 @@ func (t *team) audit(ctx context.Context) (err error) {
 		s := rest[0].from.Set
 		for claims = claims[:0]; len(claims) < len(rest) && rest[len(claims)].from.Set == s; {
 			m := rest[len(claims)]
-			if m.examples, err = m.planned.Examples(t.memory, s.Training); err != nil {
+			if m.examples, err = t.listExamples(m); err != nil {
 				return err
 			}
-			claims = append(claims, audit.Claim{Plane: m.Plane, Examples: m.examples})
+			claim := audit.Claim{Plane: m.Plane, Examples: m.examples}
+			if m.sharesScores(t.plan.IsBinary(m.from.Target.Label)) {
+				if claim.Scores, err = dataset.Make[float64](t.chunk, len(m.examples)); err != nil {
+					return err
+				}
+				m.from.Scores, m.scored = claim.Scores, m.Plane
+			}
+			claims = append(claims, claim)
 		}
 		var memory dataset.Allocator
 		if s.X.Features() >= minArenaWeights {
@@ -44,6 +51,15 @@ func (t *team) audit(ctx context.Context) (err error) {
 		rest = rest[len(results):]
 	}
 	return nil
+}
+
+// sharesScores reports whether the evaluation will probably need the very scores that the audit checks. They may take as
+// much memory as the rows, or a few values for each.
+func (m *member) sharesScores(binary bool) bool {
+	const minRows = 2048
+	s := m.from.Set
+	return s.On == model.OnTraining && len(m.from.Models) == 1 && binary && m.Source == model.FromAverage && len(m.examples) >= minRows &&
+		len(s.Targets) <= max(s.X.Width/2, 32)
 }
 
 func (m *member) record(found audit.Result) {
@@ -110,6 +126,9 @@ func (t *team) assignVerdict(ctx context.Context, m *member) error {
 	if goal := t.plan.Settings.Threshold; goal != "" && m.HasBoundary() {
 		m.ShiftBias(-m.threshold(m.Predicting(), m.examples, goal, [2]int64{1, 1}))
 	}
+	if final := m.Predicting(); m.scored.W != nil && (final.Bias != m.scored.Bias || !slices.Equal(final.W, m.scored.W)) {
+		m.from.Scores = nil
+	}
 	return m.from.CountHoldout(ctx, t.Pool, t.memory, t.plan.Footer, m.Model, m.planned)
 }
 
@@ -139,7 +158,7 @@ func (t *team) solve(ctx context.Context, m *member) error {
 		Progress: func(_, _ int) { t.Progress.Rounds.Add(1) },
 	}
 	if settings.Prove == model.ProveAuto && undecided {
-		problem.Budget = solver.AutoBudget(&m.from.Set.X, len(m.examples), int(m.Epochs), t.plan.MaxModels)
+		problem.Budget = solver.AutoBudget(&m.from.Set.X, len(m.examples), int(m.Epochs), t.plan.BudgetShare(m.from.Target))
 	}
 	if undecided {
 		if err := t.decide(ctx, m, problem); err != nil {
@@ -172,7 +191,9 @@ func (t *team) decide(ctx context.Context, m *member, problem solver.Problem) er
 		}
 		m.Witness = m.from.Set.Origins(m.WitnessIndices)
 	default:
-		m.MarginBound = min(m.MarginBound, outcome.MarginBound)
+		if m.MarginBound = min(m.MarginBound, outcome.MarginBound); outcome.Skipped {
+			m.Message = model.SolverSkipped
+		}
 	}
 	return nil
 }

@@ -18,7 +18,6 @@ import (
 	"plabatch/internal/feature"
 	"plabatch/internal/model"
 	"plabatch/internal/sched/work"
-	"plabatch/internal/solver"
 	"plabatch/internal/store"
 )
 
@@ -39,7 +38,7 @@ func digestOf(parts ...[]byte) digest {
 func (d digest) String() string { return string(hex.AppendEncode(make([]byte, 0, 2*len(d)), d[:])) }
 
 // digestSettings hashes, for each label, the settings and names that its models depend on.
-func (p *Plan) digestSettings() error {
+func (p *Plan) digestSettings(models int) error {
 	settings := p.Settings
 	settings.WarmStart = false
 	if settings.Folds == 0 { // with folds, a sweep is reused whole or not at all
@@ -55,9 +54,14 @@ func (p *Plan) digestSettings() error {
 		shared = slices.Concat(shared, p.Units.Weights, dataset.Bytes(p.Units.Offsets))
 	}
 	// On wide data, the verdicts of --prove auto depend on how many models share its budget.
-	const wideTerms = 128
-	if p.Version > 1 && p.Settings.Prove == model.ProveAuto && p.Terms() > wideTerms {
-		shared = append(shared, byte(min(p.MaxModels, solver.ManyModels)))
+	const wideTerms, manyModels = 128, 5
+	if p.Grouped() {
+		models = manyModels
+	}
+	if p.Version > 2 {
+		shared = strconv.AppendInt(shared, int64(p.labelsSharing()), 10)
+	} else if p.Version == 2 && p.Settings.Prove == model.ProveAuto && p.Terms() > wideTerms {
+		shared = append(shared, byte(min(models, manyModels)))
 	}
 	if p.Version > 1 { // once, since a vocabulary makes it long
 		shared = new(digestOf(shared))[:]

@@ -4,7 +4,7 @@ package plan
 
 import (
 	"encoding/binary"
-	"math"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -17,6 +17,7 @@ import (
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/solver"
 	"plabatch/internal/store"
 )
 
@@ -27,8 +28,6 @@ const maxGroupModels = 1_000_000
 type Plan struct {
 	*model.Footer
 	Sweeps []model.Sweep
-	// MaxModels is the number of models in all the run's shards, or MaxInt if it depends on the groups.
-	MaxModels int
 	// KeepMissing forbids imputing the stored rows in place.
 	KeepMissing bool
 	// SkipLeaks leaves the leaks out of the profiles.
@@ -73,12 +72,8 @@ func New(footer *model.Footer) (*Plan, error) {
 			return nil, finding.PastLimit.Errorf("the labels, classes, sweeps and folds make more than the limit of %d models for a group", maxGroupModels)
 		}
 	}
-	p.MaxModels = planned * len(p.Sweeps)
-	if p.Grouped() {
-		p.MaxModels = math.MaxInt
-	}
 	p.keepOwnTasks()
-	return p, p.digestSettings()
+	return p, p.digestSettings(planned * len(p.Sweeps))
 }
 
 func hashNames(features []feature.Column) (keys []uint64) {
@@ -159,6 +154,27 @@ func (p *Plan) StandardisedTerms() (terms []int) {
 		}
 	}
 	return terms
+}
+
+// BudgetShare returns what each model of a target shares the solver's budget with, in any shard.
+func (p *Plan) BudgetShare(t *Target) solver.Share {
+	share := solver.Share{Labels: p.labelsSharing(), Models: 1, Grouped: p.Grouped()}
+	if classes := len(p.Classes(&t.Classifier)); p.ByTopScore(t.Label) {
+		share.Models = classes
+	} else if !p.IsBinary(t.Label) {
+		share.Models = classes * (classes - 1) / 2
+	}
+	return share
+}
+
+// labelsSharing returns the number of labels that the solver's budget is divided by. It changes seldom, so that a
+// rerun with one more label can reuse the others' models.
+func (p *Plan) labelsSharing() int {
+	const narrowTerms = 32 // these seldom need their budget
+	if p.Terms() <= narrowTerms || p.Settings.Prove != model.ProveAuto {
+		return 1
+	}
+	return 1 << ((bits.Len(uint(len(p.Columns.Labels))) - 1) &^ 1)
 }
 
 // GroupModels returns how many models a group gets, if it has rows for them all.
