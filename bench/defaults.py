@@ -1,14 +1,16 @@
-"""Races plabatch's default flags against logistic regression on one core, and prints Markdown tables.
+"""Races plabatch's default flags against a tuned script and logistic regression on one core, and prints Markdown tables.
 
-A job is files in and models out, without Python's start-up, and its time is the best of several. Both
-sides are then scored on the same unseen rows. The second table gives accuracy on ten small public sets.
+A job is files in and models out, without Python's start-up, and its time is the best of several. All
+three are then scored on the same unseen rows. The second table gives accuracy on ten small public sets.
 """
 
 import argparse
 import json
+import multiprocessing
 import subprocess
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +25,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import peers
-from compare import fastest, print_row, print_versions, use_one_core
-from workloads import DEFAULTS, Workload
+import tuned
+from compare import ENOUGH_SECONDS, MOST_RUNS, fastest, print_row, print_versions, ratio, use_one_core
+from workloads import DEFAULTS
 
 PUBLIC_SETS = Path(__file__).parents[1] / "cmd/plabatch/testdata/data"
 Matrix = np.ndarray | sparse.csr_matrix
@@ -97,14 +100,25 @@ def accuracy_of(binary: Path, models: Path, test: Path) -> float:
     return json.loads(subprocess.check_output([binary, "evaluate", models, test, "--json", "--quiet"]))["accuracy"]
 
 
-def race(binary: Path, folder: Path, workload: Workload) -> list[str]:
+def fastest_script(name: str, train: Path, test: Path) -> tuple[float, float]:
+    """Returns the least time and the accuracy. Each run is forked from an idle server, so it pays for fresh memory."""
+    runs: list[tuple[float, float]] = []
+    while len(runs) < MOST_RUNS and sum(seconds for seconds, _ in runs) <= ENOUGH_SECONDS:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), use_one_core) as process:
+            runs.append(process.submit(tuned.run, name, train, test).result())
+    return min(runs)
+
+
+def race(binary: Path, folder: Path, name: str) -> list[str]:
     train, test = sorted(folder.iterdir())
-    theirs, logistic = fastest(lambda: Logistic(pq.read_table(train)))
+    script, script_accuracy = fastest_script(name, train, test)
+    regression, logistic = fastest(lambda: Logistic(pq.read_table(train)))
     with tempfile.TemporaryDirectory() as scratch:
         models = Path(scratch, "models.parquet")
-        ours, _ = fastest(lambda: train_plabatch(binary, train, models, *workload.flags))
-        accuracies = accuracy_of(binary, models, test), logistic.accuracy(pq.read_table(test))
-    return [f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}×", *(f"{accuracy:.1%}" for accuracy in accuracies)]
+        ours, _ = fastest(lambda: train_plabatch(binary, train, models, *DEFAULTS[name].flags))
+        accuracies = accuracy_of(binary, models, test), script_accuracy, logistic.accuracy(pq.read_table(test))
+    rivals = [cell for theirs in (script, regression) for cell in (f"{theirs:.2f} s", ratio(theirs, ours))]
+    return [f"{ours:.2f} s", *rivals, *(f"{accuracy:.1%}" for accuracy in accuracies)]
 
 
 def public_accuracies(binary: Path, path: Path) -> np.ndarray:
@@ -120,10 +134,10 @@ def public_accuracies(binary: Path, path: Path) -> np.ndarray:
             rivals = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)), HistGradientBoostingClassifier(random_state=0)
             logistic, trees = (rival.fit(x[~unseen], y[~unseen]).score(x[unseen], y[unseen]) for rival in rivals)
             ours = []
-            for basis in ("linear", "relu"):
+            for basis in ("linear", "spline", "relu"):
                 train_plabatch(binary, train, models, "--basis", basis)
                 ours.append(accuracy_of(binary, models, test))
-            accuracies.append([ours[0], logistic, ours[1], trees])
+            accuracies.append([ours[0], logistic, *ours[1:], trees])
     return np.mean(accuracies, axis=0)
 
 
@@ -131,7 +145,7 @@ def main() -> None:
     known = [*DEFAULTS, "public"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("plabatch", type=Path, help="the binary")
-    parser.add_argument("data", type=Path, help="a folder in which to keep the workloads, which take 1.5 GB")
+    parser.add_argument("data", type=Path, help="a folder in which to keep the workloads, which take 1.6 GB")
     parser.add_argument("--only", nargs="+", choices=known, default=known, metavar="NAME", help=", ".join(known))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows or groups")
     args = parser.parse_args()
@@ -140,17 +154,18 @@ def main() -> None:
     print_versions(binary)
 
     print()
-    print_row("workload", "plabatch", "logistic regression", "ratio", "our accuracy", "its accuracy")
-    print_row(*["---"] * 6)
+    times = "plabatch", "tuned script", "ratio", "logistic regression", "ratio"
+    print_row("workload", *times, "our accuracy", "the script's", "logistic regression's")
+    print_row(*["---"] * 9)
     for name in (name for name in DEFAULTS if name in args.only):
         folder = args.data / f"defaults-{name}-{args.scale:g}"
         DEFAULTS[name].write(folder, args.scale)
-        print_row(name, *race(binary, folder, DEFAULTS[name]))
+        print_row(name, *race(binary, folder, name))
 
     if "public" in args.only:
         print()
-        print_row("set", "plabatch", "logistic regression", "with `--basis relu`", "boosted trees")
-        print_row(*["---"] * 5)
+        print_row("set", "plabatch", "logistic regression", "with `--basis spline`", "with `--basis relu`", "boosted trees")
+        print_row(*["---"] * 6)
         rows = {path.stem: public_accuracies(binary, path) for path in sorted(PUBLIC_SETS.glob("*.parquet"))}
         for name, accuracies in (rows | {"mean": np.mean(list(rows.values()), axis=0)}).items():
             print_row(name, *(f"{accuracy:.1%}" for accuracy in accuracies))

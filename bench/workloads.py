@@ -93,11 +93,11 @@ def tall(random: np.random.Generator, rows: int, width: int, gap: float, noise: 
     yield pa.table(as_columns(x) | {"label": y})
 
 
-def embeddings(random: np.random.Generator, rows: int) -> Iterator[pa.Table]:
-    """100 classes overlap in 64 directions, which are spread over 768 features with a little more noise."""
-    classes = random.integers(100, size=rows)
-    centres = 0.45 * random.standard_normal((100, 64), np.float32)
-    spread = random.standard_normal((64, 768), np.float32) / 8
+def embeddings(random: np.random.Generator, rows: int, width: int, count: int) -> Iterator[pa.Table]:
+    """The count classes overlap in 64 directions, which are spread over width features with a little more noise."""
+    classes = random.integers(count, size=rows)
+    centres = 0.45 * random.standard_normal((count, 64), np.float32)
+    spread = random.standard_normal((64, width), np.float32) / 8
     x = (centres[classes] + random.standard_normal((rows, 64), np.float32)) @ spread
     yield pa.table(as_vectors(x + 0.3 * random.standard_normal(x.shape, np.float32)) | {"label": classes})
 
@@ -165,7 +165,8 @@ PROVING = {
 }
 DEFAULTS = {
     "fashion": Workload(fashion_and_test, 60_000, seed=0),
-    "classes": Workload(with_test(embeddings), 62_500, seed=11),
+    "classes": Workload(with_test(partial(embeddings, width=768, count=100)), 62_500, seed=11),
+    "pairs": Workload(with_test(partial(embeddings, width=256, count=20)), 125_000, seed=17),
     "probes": Workload(with_test(partial(probes, width=384)), 125_000, seed=12),
     "groups": Workload(with_test(partial(groups, mean_rows=250)), 10_000, seed=13, flags=("--by", "store")),
     "tall": Workload(with_test(noisy), 2_500_000, seed=14),
