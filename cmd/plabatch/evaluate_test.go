@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/dataset"
@@ -36,6 +37,33 @@ func flattened(f metrics.Metrics) []float64 {
 		}
 	}
 	return slices.Concat(all, f.Precision, f.Recall, slices.Concat(f.Confusion.Dense()...))
+}
+
+// From 2,048 rows, train takes the scores of a binary label from its audit.
+func TestTrainingMetricsOnManyRowsAreThoseOfEvaluate(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 7000, 2, 3)
+	patchy := array.NewInt64Builder(memory.DefaultAllocator)
+	for i, p := range rows {
+		patchy.AppendValues([]int64{p.label / 2}, []bool{i%9 > 0})
+	}
+	writePoints(t, "data", rows, column{"patchy", patchy.NewArray()},
+		columnOf("low", rows, func(p point) bool { return p.label == 0 }),
+		columnOf("rare", rows, func(p point) bool { return p.label == 2 && p.z > 1.5 }),
+		columnOf("clean", rows, func(p point) bool { return p.x > p.y }),
+		columnOf("w", rows, func(p point) float64 { return math.Floor(p.y*8) / 2 }))
+	for _, flags := range []string{
+		"--label low", "--label low,label,rare,clean", "--label low,rare --weight w", "--label low,patchy", "--label patchy --weight w",
+		"--label low,rare --by shop", "--label low --threshold f1", "--label label --positive 1", "--label low --seed 1,2", "--label low --prove off",
+	} {
+		got := summaryOf(t, 0, "train data --features x,y,z --force "+flags).Evaluation
+		stdout, _ := runLine(t, 0, "evaluate --json models.parquet data")
+		var want struct{ Evaluation []metrics.Metrics }
+		check(t, json.Unmarshal([]byte(stdout), &want))
+		if len(got) == 0 || !slices.EqualFunc(got, want.Evaluation, func(a, b metrics.Metrics) bool { return floats.EqualApprox(flattened(a), flattened(b), 1e-12) }) {
+			t.Errorf("%s: got %+v, want %s", flags, got, stdout)
+		}
+	}
 }
 
 // The planes are set by hand, so that training may change. The metrics are those of scikit-learn's metrics on

@@ -55,12 +55,16 @@ func (l *lesson) learn() (byRule map[perceptron.Rule][]float64, mistakes []int64
 		y, _ := l.errors(b)
 		return x < y
 	}
+	visits, burnIn := 0, min(l.epochs, 6)*len(l.z)/3
 	for epoch := range l.epochs {
 		mistakes = append(mistakes, 0)
 		for i, z := range l.z {
 			if floats.Dot(w, z) <= l.threshold {
 				floats.AddScaled(w, l.steps[i], z)
 				mistakes[epoch]++
+			}
+			if visits++; visits <= burnIn+1 {
+				clear(mean)
 			}
 			floats.Add(mean, w)
 		}
@@ -71,7 +75,7 @@ func (l *lesson) learn() (byRule map[perceptron.Rule][]float64, mistakes []int64
 			break
 		}
 	}
-	floats.Scale(1/float64(len(mistakes)*len(l.z)), mean)
+	floats.Scale(1/float64(max(visits-burnIn, 1)), mean)
 	if errors, _ := l.errors(w); errors == 0 {
 		mean = w
 	}

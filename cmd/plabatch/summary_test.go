@@ -3,12 +3,15 @@ package main
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
 
+	"plabatch/internal/model"
+	"plabatch/internal/model/modeltest"
 	"plabatch/internal/sched"
 )
 
@@ -119,5 +122,29 @@ func TestProgressLine(t *testing.T) {
 	p.Rounds.Store(9)
 	if got := fmt.Sprint(before, "|", progressLine(&p, 2*time.Second)); got != "1.0s  reading|2.0s  1,200 models done (25%)  3 M rows/s  proving 2, round 9" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestASkippedSolverIsReported(t *testing.T) {
+	t.Chdir(t.TempDir())
+	random, rows := rand.New(rand.NewPCG(1, 5)), make([]sample, 1500)
+	for i := range rows {
+		rows[i] = sample{modeltest.Draws(400, random.NormFloat64), random.Int64N(2)}
+	}
+	writeNumbers(t, "wide", rows)
+	writePoints(t, "narrow", points(1, 200, 1, 2))
+	const note = "the solver was not run on 1 likely-non-separable model, which may well be separable; --prove full would take under a second"
+	for _, c := range []struct {
+		line, message string
+		noted, reused bool
+	}{
+		{"wide", model.SolverSkipped, true, false}, {"wide", model.SolverSkipped, true, true},
+		{"narrow --features x,y --force", "", false, false}, {"narrow --features x,y --force --prove off", "", true, false},
+	} {
+		s := summaryOf(t, 0, "train "+c.line)
+		m := readModels(t, "models.parquet").Models[0]
+		if strings.Contains(fmt.Sprint(s.Notes), note) != c.noted || (s.Reused > 0) != c.reused || m.Message != c.message || (m.Verdict == model.LikelyNonSeparable) != c.noted {
+			t.Errorf("%+v: %s with the message %q; reused %d, and noted %q", c, m.Verdict, m.Message, s.Reused, s.Notes)
+		}
 	}
 }

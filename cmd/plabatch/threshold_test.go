@@ -18,15 +18,16 @@ var thresholdGoals = map[string]func(metrics.Metrics) float64{
 
 func TestAThresholdMeetsItsTarget(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeFrauds(t, "known", 1, 8000, -3)
-	writeFrauds(t, "unseen", 2, 8000, -3)
+	// With rarer frauds, few rows reach a precision of 0.5, and it is mostly noise.
+	writeFrauds(t, "known", 1, 8000, -2)
+	writeFrauds(t, "unseen", 2, 8000, -2)
 	for goal, excess := range thresholdGoals {
 		train := "train known --prove off --threshold " + goal
 		if got := excess(summaryOf(t, 0, train).Evaluation[0]); got < 0 || got > 0.01 {
 			t.Errorf("%s: the training rows are %v above it", goal, got)
 		}
 		runLine(t, 0, "audit models.parquet known")
-		if s := rerun(t, train+" --folds 4"); s.Reused != 0 || math.Abs(excess(s.Evaluation[0])) > 0.1 {
+		if s := rerun(t, train+" --folds 4"); s.Reused != 0 || math.Abs(excess(s.Evaluation[0])) > 0.03 {
 			t.Errorf("%s: reused %d, and the folds are %v above it", goal, s.Reused, excess(s.Evaluation[0]))
 		}
 		if got := excess(metricsOf(t, "models.parquet unseen")); math.Abs(got) > 0.05 {

@@ -47,6 +47,27 @@ func mustCheck(t testing.TB, pool *work.Pool, x *dataset.Matrix, claims ...Claim
 
 func same(a, b Result) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
+// checkScores has most of the claims take scores, which must be Matrix.Score bit for bit and change no result.
+func checkScores(t *testing.T, x *dataset.Matrix, claims []Claim) {
+	t.Helper()
+	want, claims := mustCheck(t, nil, x, claims...), slices.Clone(claims)
+	for c := range claims {
+		if c%8 != 3 {
+			claims[c].Scores = slices.Repeat([]float64{-7}, len(claims[c].Examples))
+		}
+	}
+	for c, got := range mustCheck(t, work.NewPool(3), x, claims...) {
+		if !same(got, want[c]) {
+			t.Fatalf("claim %d: got %v with scores, and %v without", c, got, want[c])
+		}
+		for i, score := range claims[c].Scores {
+			if want := x.Score(claims[c].Plane, claims[c].Examples[i].Row()); math.Float64bits(score) != math.Float64bits(want) {
+				t.Fatalf("claim %d, example %d: the score is %v, want %v", c, i, score, want)
+			}
+		}
+	}
+}
+
 func TestCheckByHand(t *testing.T) {
 	x := audittest.Literal(2, 0, 0, 0, 0, 1, 1, -1, 0)
 	got := mustCheck(t, nil, x,
@@ -103,6 +124,7 @@ func TestFilterHidesNothing(t *testing.T) {
 		for _, examples := range [][]dataset.Example{mixed, right, mixed[:5], right[20:], {right[1], mixed[9], right[23]}} {
 			claims = append(claims, Claim{Plane: plane, Examples: examples})
 		}
+		checkScores(t, x, claims)
 		for c, got := range mustCheck(t, nil, x, claims...) {
 			if want := unfiltered(x, claims[c]); !same(got, want) {
 				t.Fatalf("seed %d, claim %d: got %v, want %v", seed, c, got, want)
@@ -167,6 +189,7 @@ func TestClaimsOfOnePass(t *testing.T) {
 				claims = append(claims, Claim{Plane: plane, Examples: all})
 			}
 		}
+		checkScores(t, x, claims)
 		shared := mustCheck(t, work.NewPool(3), x, claims...)
 		for c, got := range mustCheck(t, nil, x, claims...) {
 			if want := spanBySpan(full, claims[c]); got != want || shared[c] != want || mustCheck(t, nil, x, claims[c])[0] != want {

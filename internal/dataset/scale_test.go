@@ -75,7 +75,7 @@ func TestScalerAgainstBigFloats(t *testing.T) {
 			scattered := must(Sequence(dirty{}, x.Rows))
 			random.Shuffle(x.Rows, func(i, j int) { scattered[i], scattered[j] = scattered[j], scattered[i] })
 			for _, rows := range [][]int32{must(Sequence(dirty{}, count)), scattered[:count]} {
-				got := must(must(FitScaler(t.Context(), nil, &x, rows, Scaling{})).Apply(t.Context(), nil, dirty{}, &x, rows))
+				got := must(must(FitScaler(t.Context(), nil, &x, rows, Scaling{})).Apply(t.Context(), nil, dirty{}, &x, rows, ignoreSpan))
 				for j, column := range columns {
 					for i, want := range standardised(&x, rows, j) {
 						if cell := float64(got.F32[i*x.Width+j]); !(math.Abs(cell-want) < 1e-6) {
@@ -88,11 +88,13 @@ func TestScalerAgainstBigFloats(t *testing.T) {
 	}
 }
 
+func ignoreSpan(*Matrix, int, int) {}
+
 func TestScalerStaysFiniteAtTheEndsOfTheRange(t *testing.T) {
 	for _, cells := range [][]float64{{-math.MaxFloat64, math.MaxFloat64, math.MaxFloat64}, {0, 5e-324, 0}, {1e-300, 1e300, 0}} {
 		x, rows := Matrix{Rows: 3, Width: 1, F64: cells}, []int32{0, 1, 2}
 		scaler := must(FitScaler(t.Context(), nil, &x, rows, Scaling{}))
-		got := must(scaler.Apply(t.Context(), nil, dirty{}, &x, rows)).F32
+		got := must(scaler.Apply(t.Context(), nil, dirty{}, &x, rows, ignoreSpan)).F32
 		if plane := scaler.Unscale(Plane{W: []float64{100}}); !(got[0] < got[1] && got[0] > -9 && got[1] < 9 && plane.Finite()) {
 			t.Errorf("%v: got %v and %v", cells, got, plane)
 		}
@@ -107,7 +109,7 @@ func TestScalerRepeatsOnAnyWorkersAndKeepsScores(t *testing.T) {
 	if !reflect.DeepEqual(scaler, must(FitScaler(t.Context(), work.NewPool(3), &x, rows, Scaling{}))) {
 		t.Error("the scaler depends on the workers")
 	}
-	scaled, plane := must(scaler.Apply(t.Context(), work.NewPool(3), dirty{}, &x, rows)), Plane{Bias: 3}
+	scaled, plane := must(scaler.Apply(t.Context(), work.NewPool(3), dirty{}, &x, rows, ignoreSpan)), Plane{Bias: 3}
 	for range x.Width {
 		plane.W = append(plane.W, random.NormFloat64())
 	}

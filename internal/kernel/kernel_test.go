@@ -68,13 +68,19 @@ func everyKernel[T exact.Float]() []*Kernel[T] {
 	return kernels
 }
 
+// radiusOf sets each row's ‖z‖², and returns a little more than the largest ‖z‖.
+func radiusOf(x *dataset.Matrix, squaredNorms []float64) float64 {
+	rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
+	RowNorms(x, rows, squaredNorms)
+	return exact.Above(math.Sqrt(slices.Max(squaredNorms)), x.Features()+2)
+}
+
 func staysInBounds[T exact.Float](t *testing.T) {
 	for width := 1; width <= 140; width++ {
 		r := rand.New(rand.NewPCG(uint64(width), 0))
 		x, examples := fencedProblem[T](t, r, 5+r.IntN(12)+width%2*64, width)
 		before := slices.Clone(x.Bytes())
-		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
-		radius, longest := RowNorms[T](x, rows, make([]float64, x.Rows)), 0.0
+		radius, longest := radiusOf(x, make([]float64, x.Rows)), 0.0
 		for i := range x.Rows {
 			longest = max(longest, exact.Norm(x.Row(i, make([]float64, width)), 1))
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/numeric/exact"
 )
 
@@ -28,9 +27,8 @@ func listsTheNearRows[T exact.Float](t *testing.T) {
 		edge := slices.IndexFunc(margins, func(margin float64) bool { return margin > 2*threshold })
 		allowance := (margins[edge] - threshold) / norms[edge] * (1 + 1e-14)
 
-		rows, _ := dataset.Sequence(dataset.Heap{}, x.Rows)
 		squaredNorms := make([]float64, x.Rows)
-		radius := RowNorms[T](x, rows, squaredNorms)
+		radius := radiusOf(x, squaredNorms)
 		for _, k := range everyKernel[T]() {
 			var near []int32
 			for _, indices := range l.near(k, examples, squaredNorms, radius, threshold, allowance) {

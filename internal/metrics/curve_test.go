@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -61,6 +62,46 @@ func TestAreasMatchCountsOfPairs(t *testing.T) {
 		near := func(a, b float64) bool { return scalar.Same(a, b) || math.Abs(a-b) < 1e-12 }
 		if got := []float64{auc, averagePrecision}; err != nil || !slices.EqualFunc(got, want, near) {
 			t.Fatalf("trial %d: got %v, %v, want %v", trial, got, err, want)
+		}
+	}
+}
+
+// The longest list outgrows the cache on both sides of zero.
+func TestLongCurvesMatchAComparisonSort(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	for kind, draw := range []func() float64{
+		random.NormFloat64,
+		func() float64 { return math.Round(20 * random.NormFloat64()) },
+		func() float64 { return 1 + float64(random.IntN(500))*0x1p-52 },
+		func() float64 { return math.Ldexp(random.NormFloat64(), random.IntN(200)-100) },
+		func() float64 { return random.NormFloat64() / float64(random.IntN(50)) },
+	} {
+		for _, rows := range []int{60, 700, 20_000, 270_000} {
+			r, byScore := ranking{}.grown(rows, kind%2 == 1), map[float64][2]float64{}
+			for i := range rows {
+				r.scores[i] = draw()
+				if r.positive[i] = oneIf(r.scores[i] > 0 != (random.IntN(4) == 0)); r.weights != nil {
+					r.weights[i] = float64(1 + random.IntN(3))
+				}
+				tied := byScore[r.scores[i]]
+				tied[r.positive[i]] += r.weight(i)
+				byScore[r.scores[i]] = tied
+			}
+			var got, want []point
+			var tp, fp, ordered, precisions float64
+			for _, score := range slices.Backward(slices.Sorted(maps.Keys(byScore))) {
+				tied := byScore[score]
+				ordered += tied[0] * (tp + tied[1]/2)
+				tp, fp = tp+tied[1], fp+tied[0]
+				want, precisions = append(want, point{score, tp, fp}), precisions+tied[1]*tp/(tp+fp)
+			}
+			if err := eachPoint(dataset.Heap{}, []ranking{r}, func(some []point) { got = append(got, some...) }); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("kind %d, %d rows: the points differ: %v", kind, rows, err)
+			}
+			auc, averagePrecision, _ := areas(dataset.Heap{}, r)
+			if !(math.Abs(auc-ordered/tp/fp) < 1e-12 && math.Abs(averagePrecision-precisions/tp) < 1e-12) {
+				t.Errorf("kind %d, %d rows: got %v and %v, want %v and %v", kind, rows, auc, averagePrecision, ordered/tp/fp, precisions/tp)
+			}
 		}
 	}
 }

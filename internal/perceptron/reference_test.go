@@ -82,9 +82,11 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 	rowWeights := dataset.Cells[T](&p.Data.rowWeights)
 	b.sum = make([]float64, width+1)
 	result, fewestErrors := Result{Stop: Capped}, math.Inf(1)
+	// The mean leaves out the first third of the visits, or two epochs if that is less.
+	visits, burnIn := 0, min(o.Epochs, 6)*len(orders.base.examples)/3
 	for epoch := 1; epoch <= o.Epochs; epoch++ {
 		if epoch > 1 && o.Order == Shuffle {
-			orders.random.shuffle(orders.blocks)
+			shuffle(&orders.random, orders.blocks)
 		}
 		if epoch > 1 {
 			orders.planEpoch()
@@ -101,6 +103,9 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 				}
 				b.w[width] += step
 				b.updates++
+			}
+			if visits++; visits <= burnIn+1 {
+				clear(b.sum) // a run that ends sooner has its last weights as its mean
 			}
 			for j, w := range b.w {
 				b.sum[j] += float64(w)
@@ -136,7 +141,7 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 	}
 	if o.Rule == Averaged {
 		for j := range b.sum {
-			b.sum[j] /= float64(result.EpochsRun) * float64(len(orders.base.examples))
+			b.sum[j] /= float64(max(visits-burnIn, 1))
 		}
 		if result.Average = (dataset.Plane{W: b.sum[:width], Bias: b.sum[width]}); b.count(orders.base.examples, 0) > 0 {
 			result.Kept = result.Average

@@ -27,53 +27,80 @@ func noisy(t *testing.T, rows, width int, order Order) Problem {
 	return p
 }
 
-func TestOnlyLargeDataStopsEarly(t *testing.T) {
-	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 50, EarlyStop: true}
+// standardised returns a problem on scaled rows, which have ones in a few of many sparse columns.
+func standardised(t *testing.T, rows, dense, sparse int) Problem {
+	r := rand.New(rand.NewPCG(1, 12))
+	x, labels := newMatrix(rows, dense, true, r.NormFloat64), make([]uint16, rows)
+	if sparse > 0 {
+		x.Sparse = &dataset.Sparse{Width: sparse, Starts: make([]int64, rows+1), Columns: make([]uint32, rows+dataset.Overread)[:rows]}
+	}
+	for i := range labels {
+		if labels[i] = uint16(r.IntN(2)); sparse > 0 {
+			x.Sparse.Starts[i+1], x.Sparse.Columns[i] = int64(i+1), uint32(i%sparse)
+		}
+	}
+	all, _ := dataset.Sequence(dataset.Heap{}, rows)
+	scaler, err := dataset.FitScaler(t.Context(), nil, x, all, dataset.Scaling{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := plain(prepare(t, Rows{X: x, Scaler: scaler}, Shuffle), labels)
+	p.Margin = 1
+	return p
+}
+
+func TestEpochsArePlannedFromRowsAndTerms(t *testing.T) {
 	for _, c := range []struct {
-		rows   int
-		epochs int64
-		stop   Stop
-	}{{150, 50, Capped}, {1000, 10, Plateaued}, {40_000, 3, Plateaued}} {
-		p := noisy(t, c.rows, 4, o.Order)
+		rows, dense, sparse, limit int
+		effort                     float64
+		epochs                     int64
+	}{
+		{150, 4, 0, 50, 0, 50}, {1000, 4, 0, 50, 0, 20}, {1000, 4, 0, 50, 2, 20}, {19_999, 4, 0, 50, 0, 2},
+		{20_000, 10, 0, 50, 0, 1}, {20_000, 11, 0, 50, 0, 2}, {20_000, 4, 2496, 50, 0, 2}, {20_000, 4, 2497, 50, 0, 4},
+		{20_000, 11, 0, 50, 2, 4}, {20_000, 11, 0, 3, 2, 3}, {20_000, 11, 0, 50, 0.5, 1}, {20_000, 4, 0, 50, 0.5, 1},
+	} {
+		o, p, stop := Options{Rule: Averaged, Order: Shuffle, Epochs: c.limit, EarlyStop: true}, standardised(t, c.rows, c.dense, c.sparse), Plateaued
+		if p.Effort = c.effort; c.epochs == int64(c.limit) {
+			stop = Capped
+		}
 		want := train(t, kernel.Reference, Options{Rule: o.Rule, Order: o.Order, Epochs: int(c.epochs)}, []Problem{p})[0]
 		for _, name := range kernel.Available() {
-			if got := train(t, name, o, []Problem{p})[0]; got.Stop != c.stop || got.EpochsRun != c.epochs || !sameWeights(got, want) {
-				t.Errorf("%s, %d rows: %s after %d epochs", name, c.rows, got.Stop, got.EpochsRun)
+			if got := train(t, name, o, []Problem{p})[0]; got.Stop != stop || got.EpochsRun != c.epochs || !sameWeights(got, want) {
+				t.Errorf("%s, %+v: %s after %d epochs", name, c, got.Stop, got.EpochsRun)
 			}
 		}
 	}
+	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 50, EarlyStop: true}
+	if got := train(t, kernel.Available()[0], o, []Problem{noisy(t, 20_000, 4, o.Order)})[0]; got.Stop != Plateaued || got.EpochsRun != 8 {
+		t.Errorf("unscaled rows: %s after %d epochs", got.Stop, got.EpochsRun)
+	}
 }
 
-func TestTrainingGoesOnWhileMistakesFall(t *testing.T) {
-	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 50, EarlyStop: true}
-	r := rand.New(rand.NewPCG(1, 12))
-	x := newMatrix(20_000, 40, true, r.NormFloat64)
-	p := plain(prepare(t, Rows{X: x}, o.Order), planted(r, x, 0.1))
-	p.Margin = 1
-	got := train(t, kernel.Available()[0], o, []Problem{p})[0]
-	for epoch := plateauEpochs; epoch <= len(got.Mistakes); epoch++ {
-		falling := float64(got.Mistakes[epoch-1]) <= 0.9*float64(got.Mistakes[epoch-2])
-		if stopped := epoch == len(got.Mistakes) && got.Stop == Plateaued; falling == stopped || got.EpochsRun <= plateauEpochs {
-			t.Fatalf("%s after the mistakes %v", got.Stop, got.Mistakes)
+func TestTheUnitMarginShrinksOnlyForAveragesOfSparseRows(t *testing.T) {
+	for _, c := range []struct {
+		rule      Rule
+		sparse    int
+		low, high float64
+	}{{Averaged, 0, 1, 1}, {Averaged, 200, 0.3, 0.9}, {Averaged, 4000, 0.25, 0.25}, {Pocket, 4000, 1, 1}} {
+		got := train(t, kernel.Available()[0], Options{Rule: c.rule, Order: Shuffle, Epochs: 1}, []Problem{standardised(t, 4000, 4, c.sparse)})[0]
+		if share := got.UnitMargin / got.MeanNorm; !(share >= c.low && share <= c.high) {
+			t.Errorf("%+v: the margin is %v of the mean norm, %v", c, share, got.MeanNorm)
 		}
 	}
 }
 
-// Each row has a feature of its own, so mistakes keep falling as random labels are learnt by heart.
-func TestTrainingStopsMemorisingLargeData(t *testing.T) {
-	const rows, shared = ampleVisits / ampleEpochs, 4
-	r := rand.New(rand.NewPCG(1, 14))
-	x := newMatrix(rows, shared, true, r.NormFloat64)
-	x.Sparse = &dataset.Sparse{Width: rows, Starts: make([]int64, rows+1), Columns: make([]uint32, rows+dataset.Overread)[:rows]}
-	labels := make([]uint16, rows)
-	for i := range rows {
-		x.Sparse.Starts[i+1], x.Sparse.Columns[i], labels[i] = int64(i+1), uint32(i), uint16(r.IntN(2))
-	}
-	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 50, EarlyStop: true}
-	got := train(t, kernel.Available()[0], o, []Problem{plain(prepare(t, Rows{X: x}, o.Order), labels)})[0]
-	last := len(got.Mistakes) - 1
-	if got.Stop != Plateaued || got.EpochsRun != ampleEpochs || got.Mistakes[last]*10 > got.Mistakes[last-1]*9 {
-		t.Errorf("%s after the mistakes %v", got.Stop, got.Mistakes)
+func TestShufflingInRunsVisitsEachRowOnce(t *testing.T) {
+	for rows, wantRuns := range map[int]bool{minRunRows - 1: false, minRunRows: true, minRunRows + runRows - 1: true} {
+		x, o := newMatrix(rows, 1, true, func() float64 { return 1 }), Options{Rule: Averaged, Order: Shuffle, Epochs: 1}
+		p := plain(prepare(t, Rows{X: x, InRuns: true}, o.Order), make([]uint16, rows))
+		visited := dataset.RowsOf(begun[float32](t, kernel.Reference, o, &p).base.examples)
+		inRuns, shuffled := true, !slices.IsSorted(visited)
+		for i, row := range visited {
+			inRuns = inRuns && row == visited[i-i%runRows]+int32(i%runRows)
+		}
+		if slices.Sort(visited); !shuffled || inRuns != wantRuns || !slices.Equal(visited, p.Data.Training) {
+			t.Errorf("%d rows: visited %d; shuffled is %v, and in runs %v", rows, len(visited), shuffled, inRuns)
+		}
 	}
 }
 

@@ -101,7 +101,7 @@ func TestEveryKernelFollowsTheBook(t *testing.T) {
 
 // The digest is the reference kernel's on amd64. It changes only with the rule, the order or the sums.
 func TestWeightsAreTheSameBitsOnEveryCPU(t *testing.T) {
-	const want = 0xccc83163540929a7
+	const want = 0xd99a2f3a5c470b7f
 	o := Options{Rule: Averaged, Order: Shuffle, Epochs: 4}
 	for _, name := range kernel.Available() {
 		r, digest := rand.New(rand.NewPCG(3, 3)), xxh3.New()

@@ -19,7 +19,7 @@ import (
 
 // problemOf returns a problem with the default budget and a zero start.
 func problemOf(t testing.TB, x *dataset.Matrix, examples []dataset.Example, scaled bool) Problem {
-	p := Problem{X: x, Examples: examples, Budget: AutoBudget(x, len(examples), 50, 1000)}
+	p := Problem{X: x, Examples: examples, Budget: AutoBudget(x, len(examples), 50, Share{Labels: 1, Models: 1})}
 	p.Start.W = make([]float64, x.Features())
 	if scaled {
 		var err error
@@ -238,15 +238,18 @@ func TestMarginBound(t *testing.T) {
 
 func TestAutoBudgetLeavesWideDataAlone(t *testing.T) {
 	for _, c := range []struct {
-		rows, width, models int
-		want                bool
+		rows, width int
+		share       Share
+		want        bool
 	}{
-		{60_000, 784, 1, true}, {100_000, 384, 32, true}, {2_000_000, 384, 32, true}, {100_000, 384, 2, false}, {20_000, 512, 1, false},
-		{100_000, 290, 100, false}, {100, 5000, 100, false}, {2_000_000, 32, 100, false},
+		{60_000, 784, Share{1, 1, false}, true}, {100_000, 384, Share{16, 1, false}, true}, {100_000, 384, Share{1, 1, false}, false},
+		{2_000_000, 384, Share{16, 1, false}, false}, {20_000, 512, Share{1, 1, false}, true}, {2_000_000, 32, Share{64, 1, false}, false},
+		{2000, 200, Share{1, 1, false}, false}, {2000, 200, Share{1, 1, true}, true}, {2000, 200, Share{1, 10, false}, true},
+		{100, 5000, Share{1, 1, false}, false}, {200, 16, Share{1, 45, true}, false},
 	} {
-		p := Problem{X: &dataset.Matrix{Width: c.width}, Examples: make([]dataset.Example, c.rows)}
-		if p.Budget = AutoBudget(p.X, c.rows, 5, c.models); p.unaffordable(c.width+2) != c.want {
-			t.Errorf("%d × %d, %d models: unaffordable is not %v", c.rows, c.width, c.models, c.want)
+		p := Problem{X: &dataset.Matrix{Rows: c.rows, Width: c.width}, Examples: make([]dataset.Example, c.rows)}
+		if p.Budget = AutoBudget(p.X, c.rows, 2, c.share); p.unaffordable(c.width+2) != c.want {
+			t.Errorf("%d × %d, %+v: unaffordable is not %v", c.rows, c.width, c.share, c.want)
 		}
 	}
 }
