@@ -173,6 +173,9 @@ func (t *trainFlags) applyGiven(flags flagSet) (err error) {
 			return usagef("--require is %q, but can only be separable", t.require)
 		}
 		job.Gates.RequireSeparable = true
+		if !flags.Changed("prove") { // the gate must not fail for want of a search
+			job.Settings.Prove = model.ProveFull
+		}
 	}
 	return nil
 }

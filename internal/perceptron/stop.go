@@ -17,7 +17,7 @@ func (l *learner[T]) planEpochs() int64 {
 		return int64(l.options.Epochs)
 	}
 	epochs := 8
-	for _, rowsPerTerm := range [...]float64{0.5, 8, 2000} {
+	for _, rowsPerTerm := range [...]float64{0.5, 8, 20_000} {
 		if l.data.terms > 0 && float64(l.rows()) >= rowsPerTerm*float64(l.data.terms) {
 			epochs /= 2
 		}

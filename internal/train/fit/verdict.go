@@ -58,7 +58,7 @@ func (t *team) audit(ctx context.Context) (err error) {
 func (m *member) sharesScores(binary bool) bool {
 	const minRows = 2048
 	s := m.from.Set
-	return s.On == model.OnTraining && len(m.from.Models) == 1 && binary && m.Source == model.FromAverage && len(m.examples) >= minRows &&
+	return s.On == model.OnTraining && len(s.Evaluated) == len(s.Training) && len(m.from.Models) == 1 && binary && m.Source == model.FromAverage && len(m.examples) >= minRows &&
 		len(s.Targets) <= max(s.X.Width/2, 32)
 }
 
