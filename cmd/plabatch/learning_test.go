@@ -19,6 +19,7 @@ import (
 
 // lesson is the perceptron in its plainest form, to check the flags against.
 type lesson struct {
+	unevenness       float64     // of the class weights
 	z                [][]float64 // y·(φ(x), 1)
 	steps            []float64   // by row
 	start            []float64
@@ -55,7 +56,7 @@ func (l *lesson) learn() (byRule map[perceptron.Rule][]float64, mistakes []int64
 		y, _ := l.errors(b)
 		return x < y
 	}
-	visits, burnIn := 0, min(l.epochs, 6)*len(l.z)/3
+	visits, burnIn := 0, int(float64(min(l.epochs, 6)*len(l.z)/3)*(1-l.unevenness))
 	for epoch := range l.epochs {
 		mistakes = append(mistakes, 0)
 		for i, z := range l.z {
@@ -149,6 +150,7 @@ func TestFlagsAgainstThePlainLoop(t *testing.T) {
 	for i, p := range rows {
 		balanced.steps[i] = float64(len(rows)) / 2 / sizes[p.label]
 	}
+	balanced.unevenness = 1 - min(sizes[0], sizes[1])/max(sizes[0], sizes[1])
 	weighty := slices.DeleteFunc(slices.Clone(rows), func(p point) bool { return weight(p) == 0 })
 	lessons["--weight w"] = newLesson(weighty, xy, against(1, 0))
 	for i, p := range weighty {

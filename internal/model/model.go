@@ -24,8 +24,11 @@ const (
 // Verdicts lists every verdict.
 var Verdicts = []Verdict{Separable, NonSeparable, LikelyNonSeparable, SingleClass, Failed}
 
-// SolverSkipped is the message of a model that is likely non-separable only by its training.
-const SolverSkipped = "the solver was not run, since the model is too large for it or for its budget"
+// These are the messages of a model that is likely non-separable only by its training.
+const (
+	SolverSkipped = "the solver was not run, since it would exceed its budget"
+	SolverTooWide = "the solver was not run, since there are too many features for it"
+)
 
 // Source says where the published weights came from.
 type Source string

@@ -22,7 +22,7 @@ type average struct {
 
 func (l *learner[T]) startAverage() {
 	const maxBurnInEpochs = 2
-	l.average.burnIn = min(l.epochs*int64(l.rows())/3, maxBurnInEpochs*int64(l.rows()))
+	l.average.burnIn = int64(float64(min(l.epochs*int64(l.rows())/3, maxBurnInEpochs*int64(l.rows()))) * l.problem.Evenness())
 	// The two ways round differently, so the choice must not depend on whether trained is a copy.
 	if rows := l.data.X.Rows; l.options.Rule == Averaged && rows <= maxRowsByRow {
 		l.average.byRow = slices.Grow(l.average.byRow, rows)[:rows]

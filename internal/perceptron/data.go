@@ -27,7 +27,7 @@ type Rows struct {
 	Key uint64
 	// BoundInfluence shortens the steps of rows that are far longer than most, so that no outlier can swamp a model.
 	BoundInfluence bool
-	// InRuns lets Shuffle keep a few neighbouring rows of a large matrix together, which reads memory much faster.
+	// InRuns lets Shuffle keep a few neighbouring rows of a large matrix close, which reads memory much faster.
 	InRuns bool
 }
 
@@ -80,6 +80,7 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		source := newRandom(rows.Key, 0, forBaseOrder)
 		if copy(d.sources, rows.Training); rows.InRuns && n >= minRunRows {
 			shuffle(&source, unsafe.Slice((*[runRows]int32)(d.sources), n/runRows))
+			spreadRuns(d.sources)
 		} else {
 			shuffle(&source, d.sources)
 		}
@@ -122,6 +123,16 @@ func Prepare(ctx context.Context, pool *work.Pool, from dataset.Allocator, rows 
 		err = d.setRowWeights(from, func(int32) float64 { return 1 })
 	}
 	return d, err
+}
+
+// spreadRuns takes a row from each of several runs in turn, since the neighbours in a sorted file share a class.
+func spreadRuns(rows []int32) {
+	const runs = 32
+	for ; len(rows) >= runs*runRows; rows = rows[runs*runRows:] {
+		for i, row := range [runs * runRows]int32(rows) {
+			rows[i%runRows*runs+i/runRows] = row
+		}
+	}
 }
 
 // meanNorm returns the mean ‖z‖² of some rows or examples, with each held to the limit.

@@ -83,7 +83,7 @@ func trainByTheBook[T exact.Float](t *testing.T, o Options, p Problem) Result {
 	b.sum = make([]float64, width+1)
 	result, fewestErrors := Result{Stop: Capped}, math.Inf(1)
 	// The mean leaves out the first third of the visits, or two epochs if that is less.
-	visits, burnIn := 0, min(o.Epochs, 6)*len(orders.base.examples)/3
+	visits, burnIn := 0, int(float64(min(o.Epochs, 6)*len(orders.base.examples)/3)*(slices.Min(p.ClassWeights[:])/slices.Max(p.ClassWeights[:])))
 	for epoch := 1; epoch <= o.Epochs; epoch++ {
 		if epoch > 1 && o.Order == Shuffle {
 			shuffle(&orders.random, orders.blocks)

@@ -29,6 +29,12 @@ type Problem struct {
 	Result
 }
 
+// Evenness is the ratio of the lesser class weight to the greater. The few rows of an upweighted class are soon
+// overfitted, so the early weights are then worth more.
+func (p *Problem) Evenness() float64 {
+	return min(p.ClassWeights[0], p.ClassWeights[1]) / max(p.ClassWeights[0], p.ClassWeights[1])
+}
+
 // Trainer trains problems on one goroutine. How it arranges them never changes a result.
 type Trainer struct {
 	Options

@@ -34,8 +34,9 @@ type Outcome struct {
 	// MarginBound, if there is neither, is at least ‖Σαz‖/Σα for some α ≥ 0, where
 	// z = y·(scaled x, 1). It is +Inf if the solver knows no such α.
 	MarginBound float64
-	// Skipped says that there was no search, since it would not have ended within the budget.
-	Skipped bool
+	// Skipped says that there was no search, since it would not have ended within the budget. TooWide says that it
+	// would not have fitted in memory either.
+	Skipped, TooWide bool
 }
 
 func (o Outcome) decided() bool { return o.Separator != nil || o.Witness != nil }
@@ -57,7 +58,11 @@ func Decide(ctx context.Context, pool *work.Pool, p Problem) (outcome Outcome, e
 	lookFirst := !feasible || projected.X.Features() > narrowWidth
 	if lookFirst {
 		if outcome.Witness, err = equalRows(ctx, &p); outcome.decided() || err != nil || !feasible {
-			outcome.Skipped = !feasible
+			if outcome.Skipped = !feasible; outcome.Skipped {
+				p.Budget = 0
+				_, _, fits := usedColumns(&p)
+				outcome.TooWide = !fits
+			}
 			return outcome, err
 		}
 	}

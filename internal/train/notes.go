@@ -106,7 +106,10 @@ func (s *Summary) noteModels(p *plan.Plan) {
 	if s.underdetermined > 0 {
 		s.notef("separable means little for %s with no more rows than weights", english.Plural(int(s.underdetermined), "model", ""))
 	}
-	if s.Verdicts[model.LikelyNonSeparable] > 0 && settings.Prove != model.ProveFull {
+	if s.tooWide > 0 {
+		s.notef("the solver was not run on %s, which may well be separable; there are too many features for it", english.Plural(int(s.tooWide), "likely-non-separable model", ""))
+	}
+	if s.Verdicts[model.LikelyNonSeparable] > s.tooWide && settings.Prove != model.ProveFull {
 		s.noteUndecided(settings.Prove)
 	}
 	if settings.WarmStart && s.warmed == 0 && s.boundaries > 0 {
@@ -134,11 +137,8 @@ func (s *Summary) noteUndecided(prove model.Prove) {
 		why = fmt.Sprintf("the solver was not run on %s, which may well be separable",
 			english.Plural(int(cmp.Or(s.unsearched, s.Verdicts[model.LikelyNonSeparable])), "likely-non-separable model", ""))
 	}
-	if seconds := s.solverWork / solver.WorkPerSecond; seconds > 24*60*60 {
-		s.notef("%s; there are too many features for --prove full", why)
-		return
-	} else if seconds >= 1 {
-		cost = "about " + (time.Duration(math.Round(seconds)) * time.Second).String()
+	if seconds := s.solverWork / solver.WorkPerSecond; seconds >= 1 {
+		cost = "up to about " + (time.Duration(min(math.Round(seconds), 1e9)) * time.Second).String()
 	}
 	s.notef("%s; --prove full would take %s of one core", why, cost)
 }

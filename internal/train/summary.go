@@ -55,7 +55,8 @@ type Summary struct {
 	trainedClasses  [][]bool      // by label
 	boundaries      int64         // the best models that tell two classes apart
 	underdetermined int64         // those of them that are separable for want of rows
-	unsearched      int64         // the models that the solver was not run on
+	unsearched      int64         // the models that the solver had no budget for
+	tooWide         int64         // and those that it has no memory for
 	solverWork      float64       // what the undecided models would take
 	warmed          int64         // the models that had a warm start
 }
@@ -145,7 +146,9 @@ func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 	if m.Verdict == model.Failed {
 		s.Failed.Addf(finding.FailedModel, m.Name, "%s", m.Message)
 	}
-	if m.Verdict == model.LikelyNonSeparable {
+	if m.Message == model.SolverTooWide {
+		s.tooWide++
+	} else if m.Verdict == model.LikelyNonSeparable {
 		s.solverWork += solver.UsualWork(int(m.Rows), len(m.W)-len(m.Sparse), len(m.W))
 		if m.Message == model.SolverSkipped {
 			s.unsearched++

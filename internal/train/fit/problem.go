@@ -162,7 +162,7 @@ func (l *labelling) setProblem(m *member) {
 		problem.StartBias = startBias(trainedOdds)
 	}
 	if l.Basis != feature.Linear { // their terms are correlated, which slows learning
-		problem.Effort = 2
+		problem.Effort = 1 + problem.Evenness()
 	} else if 2*l.terms > l.data.Terms() {
 		problem.Effort = 0.5 // the discriminant does most of the work
 	}

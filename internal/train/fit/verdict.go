@@ -191,7 +191,9 @@ func (t *team) decide(ctx context.Context, m *member, problem solver.Problem) er
 		}
 		m.Witness = m.from.Set.Origins(m.WitnessIndices)
 	default:
-		if m.MarginBound = min(m.MarginBound, outcome.MarginBound); outcome.Skipped {
+		if m.MarginBound = min(m.MarginBound, outcome.MarginBound); outcome.TooWide {
+			m.Message = model.SolverTooWide
+		} else if outcome.Skipped {
 			m.Message = model.SolverSkipped
 		}
 	}
