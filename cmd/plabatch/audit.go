@@ -54,6 +54,10 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 	}
 	if !*quiet && !*asJSON {
 		fmt.Fprintf(c.out, "every claim holds for %s\n", count(result.Models, "model"))
+		if result.Skipped.Count > 0 {
+			fmt.Fprintf(c.out, "skipped %s, trained on earlier data\n", count(result.Skipped.Count, "stale classifier"))
+			printFindings(c.out, result.Skipped, shownFindings)
+		}
 	}
 	return nil
 }

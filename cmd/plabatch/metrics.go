@@ -131,6 +131,12 @@ func (g *gauges) addOutcome(o *outcome) {
 	g.single("plabatch_models_reused", "Models that the last run did not have to train.", float64(o.Reused))
 	g.single("plabatch_rows", "Rows that the last run read.", float64(o.Rows))
 	g.single("plabatch_rows_dropped", "Rows that the last run left out.", float64(o.Dropped))
+	g.single("plabatch_stale_runs", "The most runs in a row that --partial has kept a classifier for.", float64(o.StaleRuns))
+	g.single("plabatch_stale_classifiers", "Classifiers that failed a gate, which --partial kept or withheld.", float64(o.Stale.Count+o.Withheld.Count))
+	g.start("plabatch_stale", "1 for each of the first 100 classifiers that --partial kept.")
+	for _, f := range o.Stale.First {
+		g.value(`,classifier="`+labelValue(f.Model)+`"`, 1)
+	}
 	for _, gauge := range qualityGauges {
 		g.start(gauge.name, gauge.help)
 		for _, f := range o.Evaluation {

@@ -146,6 +146,7 @@ func describeCounts(to io.Writer, predictor *predict.Predictor, summary *predict
 	}
 	printByColumn(to, "values that training never saw", summary.Unseen)
 	printByColumn(to, "missing values imputed with training means", summary.Filled)
+	printByColumn(to, "numbers far outside training's range, as after a change of units", summary.OutOfRange)
 }
 
 // printByColumn lists the columns with the highest counts, if there are any.

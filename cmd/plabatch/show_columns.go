@@ -22,7 +22,7 @@ func showImportances(out io.Writer, footer *model.Footer, c *model.Classifier, m
 	for i := range dataset.Sample(len(models), maxModels) {
 		sample = append(sample, models[i])
 	}
-	all, rows := model.NewExplainer(footer).Importances(c, sample), [][]string{{"COLUMN", "EFFECT"}}
+	all, rows := model.NewExplainer(footer.Of(c)).Importances(c, sample), [][]string{{"COLUMN", "EFFECT"}}
 	if len(models) == 1 {
 		rows[0] = append(rows[0], "FOR "+footer.Classes(c)[models[0].Positive])
 	}

@@ -18,6 +18,7 @@ import (
 
 // showModel prints the page of one model of a classifier.
 func showModel(out io.Writer, footer *model.Footer, c *model.Classifier, m *model.Model) {
+	footer = footer.Of(c)
 	fmt.Fprintf(out, "%s: %s\n\n%s\n\n", shortened(printable(m.Name)), m.Verdict, verdictMeaning(m))
 	showImportances(out, footer, c, []*model.Model{m})
 	printColumns(out, "  ", modelFacts(footer, c, m))

@@ -93,6 +93,9 @@ func classifierCells(footer *model.Footer, c *model.Classifier) []string {
 	if best := c.Best(); len(best) > 1 {
 		cells = []string{c.Name, verdictCounts(best), humanize.Comma(footer.TrainingRows(c)), "-", "-"}
 	}
+	if c.Stale != nil {
+		cells[1] += " (stale)"
+	}
 	if !isEvaluated(c) {
 		return append(cells, "-", "-")
 	}

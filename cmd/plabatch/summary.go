@@ -111,6 +111,14 @@ func (o *outcome) printSummary(to io.Writer) {
 	}
 	printQuality(to, o.Evaluation, shownFindings)
 	printAttention(to, o.Suspicious, shownFindings)
+	if o.Stale.Count > 0 {
+		printRow(to, "stale", "%s kept from earlier runs, and left out of the metrics", count(o.Stale.Count, "classifier"))
+		printFindings(to, o.Stale, shownFindings)
+	}
+	if o.Withheld.Count > 0 {
+		printRow(to, "withheld", "%s with no earlier one to keep", count(o.Withheld.Count, "classifier"))
+		printFindings(to, o.Withheld, shownFindings)
+	}
 	o.printNotes(to)
 	if o.spilled > 0 {
 		printRow(to, "note", "%s did not fit in memory and was spilled to disk", humanize.IBytes(uint64(o.spilled)))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"plabatch/internal/diagnose/finding"
@@ -108,6 +109,9 @@ func (t *trainFlags) run(ctx context.Context, c console, res sched.Resources) *o
 	case t.dryRun:
 	case o.Rejections.Count > 0:
 		o.err = o.refusal(exitRejected, "a gate failed", o.Rejections)
+		if slices.ContainsFunc(o.Rejections.First, func(f finding.Finding) bool { return f.Code == finding.DataChanged }) {
+			o.err = fmt.Errorf("%w\nif the data has really changed, accept that once with --force", o.err)
+		}
 	case o.Failed.Count > 0:
 		o.err = o.refusal(exitSomeFailed, count(o.Failed.Count, "model")+" failed", o.Failed)
 	}

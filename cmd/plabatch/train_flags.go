@@ -48,8 +48,8 @@ type trainFlags struct {
 	dryRun, json, quiet bool
 
 	// These reach the job only if they are given.
-	positive, require, shard   string
-	minAccuracy, maxRegression float64
+	positive, require, shard            string
+	minAccuracy, maxRegression, partial float64
 }
 
 func parseTrain(c console, args []string) (*trainFlags, error) {
@@ -125,7 +125,8 @@ func (t *trainFlags) defineRunFlags(flags flagSet) {
 	flags.StringVar(&job.Out, "out", "models.parquet", "the models `FILE`; - writes an Arrow stream")
 	flags.StringVar(&t.require, "require", "", "gate: every model must be `separable`")
 	flags.Float64Var(&t.minAccuracy, "min-accuracy", 0, "gate: each label's accuracy must be at least `X`, from 0 to 1")
-	flags.Float64Var(&t.maxRegression, "max-regression", 0, "gate: no label's accuracy may be over `X` below that of the models being replaced")
+	flags.Float64Var(&t.maxRegression, "max-regression", 0, "gate: no accuracy, balanced accuracy or AUC may be over `X` below that of the models being replaced")
+	flags.Float64Var(&t.partial, "partial", 0, "up to this `SHARE` of the groups may fail a gate, and keep their earlier classifiers")
 	flags.BoolVar(&job.Force, "force", false, "train everything again, and accept changes in the data and in automatic choices")
 	flags.StringVar(&t.shard, "shard", "", "train share `I/N` of the models; I counts from 0")
 	flags.BoolVar(&request.Disjoint, "disjoint", false, "other runs train the other groups, for merge --disjoint, so choose no feature by the rows")
@@ -162,6 +163,9 @@ func (t *trainFlags) applyGiven(flags flagSet) (err error) {
 	}
 	if flags.Changed("max-regression") {
 		job.Gates.MaxRegression = &t.maxRegression
+	}
+	if flags.Changed("partial") {
+		job.Gates.Partial = &t.partial
 	}
 	if flags.Changed("shard") {
 		if job.Shard, err = parseShard(t.shard); err != nil {

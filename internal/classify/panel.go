@@ -83,7 +83,9 @@ func (p *Panel) divide() {
 		}
 		estimates, exact := r.needs(p.Want)
 		exactly := exact*linalg.TileColumns[float64]() >= len(r.Models)
-		at := slices.IndexFunc(p.passes, func(other *pass) bool { return other.exactly == exactly && r.Transform.Equal(&other.first.Transform) })
+		at := slices.IndexFunc(p.passes, func(other *pass) bool {
+			return other.exactly == exactly && other.first.Generation == r.Generation && r.Transform.Equal(&other.first.Transform)
+		})
 		if at < 0 {
 			at, p.passes = len(p.passes), append(p.passes, &pass{first: r, exactly: exactly})
 		}
@@ -143,7 +145,7 @@ func (p *Panel) Predict(in Input, rows []int32, take func(rule int, p *Predictio
 // eachBlock scores some rows a block at a time.
 func (s *scorer) eachBlock(p *pass, in Input, rows []int32, allRows int, do func(rows []int32)) error {
 	for rows := range slices.Chunk(rows, blockRows(p.first.denseTerms(), len(p.planes))) {
-		s.transform(&p.first.Transform, in, rows)
+		s.transform(&p.first.Transform, in.For(p.first), rows)
 		if err := s.scoreBlock(p, allRows); err != nil {
 			return err
 		}

@@ -42,6 +42,7 @@ type Rule struct {
 	// Calibrations has an entry for each model, or is nil without probabilities.
 	Calibrations []model.Calibration
 	Classifier   *model.Classifier
+	Generation   int // of its features, among the footer's
 
 	memory dataset.Allocator // for its weights as blocks need them
 }
@@ -80,7 +81,8 @@ func OnTerms(from dataset.Allocator, f *model.Footer, c *model.Classifier, model
 }
 
 func newRule(from dataset.Allocator, f *model.Footer, s model.Selection, picked, transforms bool) (*Rule, error) {
-	r := &Rule{Classifier: s.Classifier, memory: from}
+	r := &Rule{Classifier: s.Classifier, memory: from, Generation: f.Generation(s.Classifier)}
+	f = f.Of(s.Classifier)
 	tasks, err := oneOfEachSweep(f, s)
 	if err != nil {
 		return nil, err

@@ -46,6 +46,16 @@ type Input struct {
 	X *dataset.Matrix
 	// Complete says that no row has a missing value.
 	Complete bool
+	// Earlier, if set, has the same rows as the features of each earlier generation.
+	Earlier []*dataset.Matrix
+}
+
+// For returns the rows as a rule, which may be nil, reads them.
+func (in Input) For(r *Rule) Input {
+	if len(in.Earlier) > 0 && r != nil && r.Generation > 0 {
+		return Input{X: in.Earlier[r.Generation-1]}
+	}
+	return in
 }
 
 // transform makes the terms of some ascending rows the block at hand.
@@ -74,6 +84,7 @@ func (s *scorer) transform(t *feature.Transform, in Input, rows []int32) {
 func (s *scorer) predictOneByOne(r *Rule, in Input, rows []int32) *Predictions {
 	p := &s.predictions
 	p.reset(r, rows, s.want)
+	in = in.For(r)
 	s.source, s.terms = oneByOne, in.X
 	transformed := r.Usable() && (!in.Complete || r.Transform.Changes(in.X))
 	if transformed {

@@ -2,21 +2,45 @@ package dataset
 
 //go:generate go run -C ../asmgen ./dataset/amd64 -out ../dataset/loops_amd64.s
 
-import "plabatch/internal/numeric/exact"
+import (
+	"math"
+
+	"plabatch/internal/numeric/exact"
+)
 
 // These loops define the rounding that their assembly follows. Conversions forbid fused multiply-adds.
 
 // momentsPadding is the multiple to which the assembly rounds a row's width up, when it adds moments.
 const momentsPadding = 8
 
-// addMomentsGo adds each row's differences from origin to sums, and their squares to squares.
-func addMomentsGo[T exact.Float](sums, squares, origin []float64, cells []T, rows []int32) {
-	sums, squares = sums[:len(origin)], squares[:len(origin)]
+// moments has a value for each column, and capacity up to a multiple of momentsPadding.
+type moments struct{ sums, squares, lows, highs []float64 }
+
+// newMoments returns the moments of no rows, in zeros that has room for four vectors.
+func newMoments(zeros []float64, width int) moments {
+	padded := len(zeros) / 4
+	m := moments{zeros[:width], zeros[padded:][:width], zeros[2*padded:][:width], zeros[3*padded:][:width]}
+	for j := range width {
+		m.lows[j], m.highs[j] = math.Inf(1), math.Inf(-1)
+	}
+	return m
+}
+
+// addMomentsGo adds each row's differences from origin to the sums, and their squares to the squares. It also widens the
+// ranges, which NaN leaves as they are.
+func addMomentsGo[T exact.Float](m moments, origin []float64, cells []T, rows []int32) {
+	sums, squares, lows, highs := m.sums[:len(origin)], m.squares[:len(origin)], m.lows[:len(origin)], m.highs[:len(origin)]
 	for _, row := range rows {
 		for j, x := range cells[int(row)*len(origin):][:len(origin)] {
 			difference := float64(x) - origin[j]
 			sums[j] += difference
 			squares[j] += float64(difference * difference)
+			if float64(x) < lows[j] {
+				lows[j] = float64(x)
+			}
+			if float64(x) > highs[j] {
+				highs[j] = float64(x)
+			}
 		}
 	}
 }

@@ -10,16 +10,16 @@ import (
 	"plabatch/internal/numeric/exact"
 )
 
-// addMoments is addMomentsGo. Its first three arguments need capacity up to a multiple of momentsPadding.
-func addMoments[T exact.Float](sums, squares, origin []float64, cells []T, rows []int32) {
+// addMoments is addMomentsGo. origin too needs capacity up to a multiple of momentsPadding.
+func addMoments[T exact.Float](m moments, origin []float64, cells []T, rows []int32) {
 	size := int(unsafe.Sizeof(cells[0]))
 	switch {
 	case !cpu.X86.HasAVX2 || (cap(cells)-len(cells))*size < Overread:
-		addMomentsGo(sums, squares, origin, cells, rows)
+		addMomentsGo(m, origin, cells, rows)
 	case size == 4:
-		addMomentsF32(&sums[0], &squares[0], &origin[0], unsafe.Pointer(&cells[0]), &rows[0], len(rows), len(origin))
+		addMomentsF32(&m.sums[0], &m.squares[0], &m.lows[0], &m.highs[0], &origin[0], unsafe.Pointer(&cells[0]), &rows[0], len(rows), len(origin))
 	default:
-		addMomentsF64(&sums[0], &squares[0], &origin[0], unsafe.Pointer(&cells[0]), &rows[0], len(rows), len(origin))
+		addMomentsF64(&m.sums[0], &m.squares[0], &m.lows[0], &m.highs[0], &origin[0], unsafe.Pointer(&cells[0]), &rows[0], len(rows), len(origin))
 	}
 }
 
@@ -47,10 +47,10 @@ func scaleRows[T exact.Float](into []float32, mean, gain []float64, cells []T, r
 }
 
 //go:noescape
-func addMomentsF32(sums, squares, origin *float64, cells unsafe.Pointer, rows *int32, count, width int)
+func addMomentsF32(sums, squares, lows, highs, origin *float64, cells unsafe.Pointer, rows *int32, count, width int)
 
 //go:noescape
-func addMomentsF64(sums, squares, origin *float64, cells unsafe.Pointer, rows *int32, count, width int)
+func addMomentsF64(sums, squares, lows, highs, origin *float64, cells unsafe.Pointer, rows *int32, count, width int)
 
 //go:noescape
 func scaleRowsF32(into *float32, mean, gain *float64, cells unsafe.Pointer, rows *int32, count, width, ahead int)

@@ -2,16 +2,18 @@
 
 #include "textflag.h"
 
-// func addMomentsF32(sums *float64, squares *float64, origin *float64, cells *byte, rows *int32, count int, width int)
+// func addMomentsF32(sums *float64, squares *float64, lows *float64, highs *float64, origin *float64, cells *byte, rows *int32, count int, width int)
 // Requires: AVX, MMX+
-TEXT ·addMomentsF32(SB), NOSPLIT, $0-56
+TEXT ·addMomentsF32(SB), NOSPLIT, $0-72
 	MOVQ sums+0(FP), DI
 	MOVQ squares+8(FP), R8
-	MOVQ origin+16(FP), R9
-	MOVQ cells+24(FP), BX
-	MOVQ rows+32(FP), SI
-	MOVQ count+40(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ lows+16(FP), R10
+	MOVQ highs+24(FP), R12
+	MOVQ origin+32(FP), R9
+	MOVQ cells+40(FP), BX
+	MOVQ rows+48(FP), SI
+	MOVQ count+56(FP), CX
+	MOVQ width+64(FP), DX
 
 row:
 	MOVLQSX (SI), R11
@@ -22,6 +24,10 @@ row:
 columns:
 	PREFETCHT0 2048(R11)(AX*4)
 	VCVTPS2PD  (R11)(AX*4), Y0
+	VMINPD     (R10)(AX*8), Y0, Y2
+	VMAXPD     (R12)(AX*8), Y0, Y3
+	VMOVUPD    Y2, (R10)(AX*8)
+	VMOVUPD    Y3, (R12)(AX*8)
 	VSUBPD     (R9)(AX*8), Y0, Y0
 	VMULPD     Y0, Y0, Y1
 	VADDPD     (DI)(AX*8), Y0, Y0
@@ -29,6 +35,10 @@ columns:
 	VMOVUPD    Y0, (DI)(AX*8)
 	VMOVUPD    Y1, (R8)(AX*8)
 	VCVTPS2PD  16(R11)(AX*4), Y0
+	VMINPD     32(R10)(AX*8), Y0, Y2
+	VMAXPD     32(R12)(AX*8), Y0, Y3
+	VMOVUPD    Y2, 32(R10)(AX*8)
+	VMOVUPD    Y3, 32(R12)(AX*8)
 	VSUBPD     32(R9)(AX*8), Y0, Y0
 	VMULPD     Y0, Y0, Y1
 	VADDPD     32(DI)(AX*8), Y0, Y0
@@ -134,16 +144,18 @@ columns:
 	VZEROUPPER
 	RET
 
-// func addMomentsF64(sums *float64, squares *float64, origin *float64, cells *byte, rows *int32, count int, width int)
+// func addMomentsF64(sums *float64, squares *float64, lows *float64, highs *float64, origin *float64, cells *byte, rows *int32, count int, width int)
 // Requires: AVX, MMX+
-TEXT ·addMomentsF64(SB), NOSPLIT, $0-56
+TEXT ·addMomentsF64(SB), NOSPLIT, $0-72
 	MOVQ sums+0(FP), DI
 	MOVQ squares+8(FP), R8
-	MOVQ origin+16(FP), R9
-	MOVQ cells+24(FP), BX
-	MOVQ rows+32(FP), SI
-	MOVQ count+40(FP), CX
-	MOVQ width+48(FP), DX
+	MOVQ lows+16(FP), R10
+	MOVQ highs+24(FP), R12
+	MOVQ origin+32(FP), R9
+	MOVQ cells+40(FP), BX
+	MOVQ rows+48(FP), SI
+	MOVQ count+56(FP), CX
+	MOVQ width+64(FP), DX
 
 row:
 	MOVLQSX (SI), R11
@@ -154,6 +166,10 @@ row:
 columns:
 	PREFETCHT0 2048(R11)(AX*8)
 	VMOVUPD    (R11)(AX*8), Y0
+	VMINPD     (R10)(AX*8), Y0, Y2
+	VMAXPD     (R12)(AX*8), Y0, Y3
+	VMOVUPD    Y2, (R10)(AX*8)
+	VMOVUPD    Y3, (R12)(AX*8)
 	VSUBPD     (R9)(AX*8), Y0, Y0
 	VMULPD     Y0, Y0, Y1
 	VADDPD     (DI)(AX*8), Y0, Y0
@@ -161,6 +177,10 @@ columns:
 	VMOVUPD    Y0, (DI)(AX*8)
 	VMOVUPD    Y1, (R8)(AX*8)
 	VMOVUPD    32(R11)(AX*8), Y0
+	VMINPD     32(R10)(AX*8), Y0, Y2
+	VMAXPD     32(R12)(AX*8), Y0, Y3
+	VMOVUPD    Y2, 32(R10)(AX*8)
+	VMOVUPD    Y3, 32(R12)(AX*8)
 	VSUBPD     32(R9)(AX*8), Y0, Y0
 	VMULPD     Y0, Y0, Y1
 	VADDPD     32(DI)(AX*8), Y0, Y0

@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/viterin/vek"
-
 	"plabatch/internal/sched/work"
 )
 
@@ -36,6 +34,8 @@ type Scaling struct {
 // Statistics describes the columns, missing values aside, however they are scaled.
 type Statistics struct {
 	Centre, Deviation []float64
+	// Low and High are the extremes of the dense columns, or 0 for one without values.
+	Low, High []float64
 	// Outlying lists the columns that have outliers.
 	Outlying []int
 }
@@ -81,40 +81,31 @@ func (s *Scaler) standardise(ctx context.Context, pool *work.Pool, x *Matrix, ro
 	if x.Width == 0 {
 		return nil
 	}
-	// Moments about a row of the data lose few digits, however far that is from the origin.
-	width := x.Width
-	padded := work.SpanCount(width, momentsPadding) * momentsPadding
-	// The origin comes first, and then each span's sums and its squares.
-	vectors := make([]float64, padded*(1+2*work.SpanCount(len(rows), momentRows)))
-	origin, moments := vectors[:width], vectors[padded:]
-	copy(origin, x.Row(int(rows[0]), origin))
-	err := pool.Spans(ctx, len(rows), momentRows, func(span, from, to int) error {
-		if sums := moments[2*span*padded:]; x.IsFloat32() {
-			addMoments(sums, sums[padded:], origin, x.F32, rows[from:to])
-		} else {
-			addMoments(sums, sums[padded:], origin, x.F64, rows[from:to])
-		}
-		return nil
-	})
+	origin, total, err := x.measure(ctx, pool, rows)
 	if err != nil {
 		return err
 	}
-	total := moments[:2*padded]
-	for part := range slices.Chunk(moments[2*padded:], 2*padded) {
-		vek.Add_Inplace(total, part)
-	}
-
-	s.Mean, s.Gain, s.Deviation = total[:width:width], total[padded:][:width:width], make([]float64, width)
+	width := x.Width
+	s.Mean, s.Gain, s.Deviation, s.Low, s.High = total.sums[:width:width], total.squares[:width:width], make([]float64, width), total.lows, total.highs
 	var unsafe []int
 	for j := range width {
-		if squares := total[padded+j]; squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()) {
-			s.set(j, columnMoments{origin[j], total[j], squares, float64(len(rows)), 1})
+		if squares := total.squares[j]; squares < 0x1p900 && (squares > 0x1p-900 || x.IsFloat32()) {
+			s.set(j, columnMoments{origin[j], total.sums[j], squares, float64(len(rows)), 1})
 		} else {
 			unsafe = append(unsafe, j)
 		}
 	}
 	for i, m := range carefulMoments(x, rows, unsafe) {
 		s.set(unsafe[i], m)
+	}
+	for j := range width {
+		if NotFinite(s.Low[j]) || NotFinite(s.High[j]) { // an infinity is a missing value
+			values := slices.Collect(x.Column(j, rows))
+			if s.Low[j], s.High[j] = 0, 0; len(values) > 0 {
+				s.Low[j], s.High[j] = slices.Min(values), slices.Max(values)
+			}
+		}
+		s.Low[j], s.High[j] = s.Low[j]+0, s.High[j]+0 // -0 becomes 0
 	}
 	return nil
 }

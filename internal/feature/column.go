@@ -85,6 +85,12 @@ func (c *Column) ChooseKind(in Stored) error {
 // Traits returns the properties of a feature column's kind.
 func (c *Column) Traits() Traits { return c.Encoder().Traits() }
 
+// IsMeasurement reports a number or a vector, which is always dense and can have missing values.
+func (c *Column) IsMeasurement() bool {
+	traits := c.Traits()
+	return !traits.KeepsZeros && !traits.Derived
+}
+
 // Width returns how many features a feature column makes.
 func (c *Column) Width() int { return c.Encoder().Width() }
 

@@ -15,10 +15,7 @@ import (
 const Ramps = 6
 
 // hasRamps reports whether --basis spline replaces the column's features.
-func (c *Column) hasRamps() bool {
-	traits := c.Traits()
-	return !traits.KeepsZeros && !traits.Derived && c.Type != "bool"
-}
+func (c *Column) hasRamps() bool { return c.IsMeasurement() && c.Type != "bool" }
 
 // RampedWidth returns how many features --basis spline replaces.
 func (c *Columns) RampedWidth() (width int) {

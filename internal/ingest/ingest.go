@@ -64,6 +64,7 @@ type Input struct {
 	plainText           map[string]bool // as in roles
 	where, holdoutWhere filter
 	reader              *Reader
+	matchers            map[*feature.Column]*Matcher // which its sources share
 
 	// What InferSchema read of pooled files.
 	pooled        *extent

@@ -48,7 +48,7 @@ type recentValues [256]struct {
 }
 
 func (c *chunk) newLookup(v *feature.Vocabulary) *lookup {
-	l := &lookup{Vocabulary: v, chunk: c, valueType: valuesType(c.stored), matcher: c.matchers[c.name]}
+	l := &lookup{Vocabulary: v, chunk: c, valueType: valuesType(c.stored), matcher: c.matchers[v.Column]}
 	_, l.isPartition = c.partition(c.column)
 	switch m := l.matcher; {
 	case m == nil:

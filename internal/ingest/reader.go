@@ -26,7 +26,7 @@ type Reader struct {
 
 	// These are set only for columns that were learnt from other files.
 	uses     []use
-	matchers map[string]*Matcher // by the column's name
+	matchers map[*feature.Column]*Matcher
 }
 
 func newReader(c *feature.Columns) (*Reader, error) {
@@ -60,7 +60,7 @@ func NewReader(columns feature.Columns, keys iter.Seq[[]dataset.Value]) (*Reader
 	if err != nil {
 		return nil, err
 	}
-	r.uses, r.matchers = usesOf(&columns), map[string]*Matcher{}
+	r.uses, r.matchers = usesOf(&columns), map[*feature.Column]*Matcher{}
 	for i := range r.uses {
 		u := &r.uses[i]
 		if u.Type, err = scalar.Parse(u.Column.Type); err != nil {
@@ -76,7 +76,7 @@ func NewReader(columns feature.Columns, keys iter.Seq[[]dataset.Value]) (*Reader
 		if v != nil {
 			m := NewMatcher(*v.Column, slices.Values(v.Column.Values))
 			m.trainedOnCSV, m.hasNull = columns.CSV != nil, v.Column.Traits().NullLevel
-			r.matchers[v.Column.Name] = m
+			r.matchers[v.Column] = m
 		}
 	}
 	for i, column := range columns.By {
@@ -85,7 +85,7 @@ func NewReader(columns feature.Columns, keys iter.Seq[[]dataset.Value]) (*Reader
 		if keys != nil {
 			keys(func(key []dataset.Value) bool { m.hasNull = key[i].Null; return !m.hasNull })
 		}
-		r.matchers[column.Name] = m
+		r.matchers[&columns.By[i]] = m
 	}
 	return r, nil
 }
@@ -96,9 +96,9 @@ func (r *Reader) entries(i int) entrySource { return entriesOf(&r.columns.Featur
 // bind checks each file against the columns whose roles are not skipped, and gives it their matchers.
 func (r *Reader) bind(in *Input, skip ...role) error {
 	uses := slices.DeleteFunc(slices.Clone(r.uses), func(u use) bool { return slices.Contains(skip, u.role) })
-	matchers := make(map[string]*Matcher, len(r.matchers))
-	for name, m := range r.matchers {
-		matchers[name] = m.withPartitions(name, in.sources)
+	matchers := in.matchers
+	for column, m := range r.matchers {
+		matchers[column] = m.withPartitions(column.Name, in.sources)
 	}
 	for _, s := range in.sources {
 		if !s.usable() {
@@ -153,8 +153,8 @@ func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []s
 		return nil, err
 	}
 	// These are training's own rows, so a key without a model is a small group's or another shard's, and not a variant.
-	for _, column := range columns.By {
-		in.reader.matchers[column.Name].exact = columns.CSV != nil
+	for i := range columns.By {
+		in.reader.matchers[&columns.By[i]].exact = columns.CSV != nil
 	}
 	if err := in.reader.bind(in); err != nil {
 		return nil, err

@@ -25,8 +25,8 @@ type source struct {
 	pruned bool           // its partitions fail --where
 	err    error          // a *BadFile, if it cannot be used
 
-	matchers    map[string]*Matcher // by column, if the columns were learnt from other files
-	allowUnseen bool                // a label outside the classes is no error
+	matchers    map[*feature.Column]*Matcher // if the columns were learnt from other files
+	allowUnseen bool                         // a label outside the classes is no error
 }
 
 // usable is false for an empty file too, whose columns do not matter.
@@ -102,7 +102,7 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 	if err != nil {
 		return nil, err
 	}
-	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch}
+	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch, matchers: map[*feature.Column]*Matcher{}}
 	for i, s := range sources {
 		if skips[i] != "" {
 			in.Skipped = append(in.Skipped, feature.Ignored{Name: files[i].Name, Why: skips[i]})

@@ -17,6 +17,8 @@ import (
 type StreamOptions struct {
 	Keep            []string // names and globs of the columns for Batch.Kept
 	Labels, Weights bool
+	// Also are readers of other features, for Batch.Also.
+	Also []*Reader
 	// Start, if set, is given the fields of Batch.Kept before the first batch.
 	Start func(kept []arrow.Field) error
 }
@@ -25,9 +27,10 @@ type StreamOptions struct {
 type Batch struct {
 	File       store.File
 	FirstRow   int64
-	X          dataset.Matrix // a missing value is NaN
-	Incomplete []int32        // the rows of X that have one
-	EmptyRows  []int          // of the whole file, if it is CSV: those in which every cell is empty
+	X          dataset.Matrix    // a missing value is NaN
+	Incomplete []int32           // the rows of X that have one
+	Also       []*dataset.Matrix // the same rows, by each of the other readers
+	EmptyRows  []int             // of the whole file, if it is CSV: those in which every cell is empty
 	// Keys holds the file's distinct keys so far, and Key each row's index into it. Both are nil without By.
 	Keys *dataset.Keys
 	Key  []int32
@@ -68,6 +71,12 @@ func (r *Reader) Stream(ctx context.Context, pool *work.Pool, files []store.File
 	if err == nil {
 		err = s.allocate(r.fitsFloat32(in.sources))
 	}
+	for i := 0; i < len(options.Also) && err == nil; i++ {
+		other := &streamer{Reader: options.Also[i], rows: s.rows, yield: func(b *Batch) error { s.batch.Also[i] = new(b.X); return nil }}
+		if s.others, err = append(s.others, other), other.bind(in); err == nil {
+			err = other.allocate(other.fitsFloat32(in.sources))
+		}
+	}
 	for i := 0; i < len(in.sources) && err == nil; i++ {
 		err = s.streamFile(ctx, pool, in.sources[i])
 	}
@@ -102,6 +111,7 @@ type streamer struct {
 	keys           [][]uint32         // for each --by column
 	labels         [][]uint16
 	batch          Batch
+	others         []*streamer // for Also
 }
 
 func (s *streamer) allocate(isFloat32 bool) (err error) {
@@ -134,6 +144,9 @@ func (s *streamer) tasks(index *groupIndex, weighted bool) (tasks []task) {
 			return nil
 		}))
 	}
+	for _, other := range s.others {
+		tasks = append(tasks, other.tasks(new(groupIndex), false)...)
+	}
 	tasks = append(tasks, index.tasks(nil, s.keys)...)
 	if s.Labels {
 		tasks = append(tasks, s.labelTasks(nil, s.labels, nil)...)
@@ -158,7 +171,7 @@ func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source
 			return &BadFile{from.Path, err}
 		}
 	}
-	*b = Batch{File: from.File, Unseen: b.Unseen, Kept: make([]arrow.Array, len(s.kept))}
+	*b = Batch{File: from.File, Unseen: b.Unseen, Also: make([]*dataset.Matrix, len(s.others)), Kept: make([]arrow.Array, len(s.kept))}
 	if from.csv != nil {
 		b.EmptyRows = from.csv.EmptyRows()
 	}
@@ -173,6 +186,7 @@ func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source
 			if err := checkWeights(weight, b.Weights, func(i int) (string, int64) { return from.Path, row + int64(i) }); err != nil {
 				return err
 			}
+			defer s.reset()
 			return s.flush(ctx, index, n)
 		})
 		if err != nil {
@@ -182,7 +196,7 @@ func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source
 	return nil
 }
 
-// flush yields the n rows that the tasks have read, and clears the buffers.
+// flush yields the n rows that the tasks have read.
 func (s *streamer) flush(ctx context.Context, index *groupIndex, n int) (err error) {
 	b := &s.batch
 	b.X, b.Incomplete = s.dense.Slice(0, n), s.dense.appendIncomplete(b.Incomplete[:0])
@@ -200,12 +214,24 @@ func (s *streamer) flush(ctx context.Context, index *groupIndex, n int) (err err
 		}
 		b.Keys, b.Key = &index.keys, scalar.View[int32](dataset.Bytes(s.keys[0][:n]))
 	}
-	err = s.yield(b)
+	for _, other := range s.others {
+		if err := other.flush(ctx, nil, n); err != nil {
+			return err
+		}
+	}
+	return s.yield(b)
+}
+
+// reset clears what the tasks only add to.
+func (s *streamer) reset() {
+	b := &s.batch
+	for _, other := range s.others {
+		other.reset()
+	}
 	clear(s.dense.incomplete)
 	clear(s.dense.Residual)
 	clear(b.Unseen)
 	b.Kept = make([]arrow.Array, len(s.kept))
-	return err
 }
 
 // joinSparse returns the sparse part of a batch, or nil if there is none.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"gonum.org/v1/gonum/floats"
 
 	"plabatch/internal/diagnose/finding"
@@ -18,6 +19,7 @@ type Kind int
 // The kinds of concern.
 const (
 	Failed Kind = iota
+	Stale
 	Leak
 	AtBaseline
 	LostClass
@@ -25,7 +27,7 @@ const (
 
 // Code returns the code of a finding of this kind.
 func (k Kind) Code() finding.Code {
-	return [...]finding.Code{finding.FailedModel, finding.Leak, finding.AtBaseline, finding.LostClass}[k]
+	return [...]finding.Code{finding.FailedModel, finding.Stale, finding.Leak, finding.AtBaseline, finding.LostClass}[k]
 }
 
 // Concern is a problem with a classifier that the user should act on.
@@ -45,6 +47,10 @@ const minBaselineRows, minLostRows, minLostInGroup = 30, 10, 30
 func Concerns(footer *model.Footer, c *model.Classifier) (concerns []Concern) {
 	if failed := c.Failed(); failed != nil {
 		return []Concern{{Kind: Failed, Reason: failed.Message, Weight: float64(failed.Rows)}}
+	}
+	if s := c.Stale; s != nil {
+		reason := fmt.Sprintf("stale for %s: %s", english.Plural(int(s.Runs), "run", ""), s.Reason)
+		concerns = append(concerns, Concern{Kind: Stale, Reason: reason, Weight: float64(s.Runs)})
 	}
 	classes := footer.Classes(c)
 	if c.Profile != nil {
@@ -291,7 +297,7 @@ func (a *Attention) Add(footer *model.Footer, c *model.Classifier) {
 		if same.count == 1 || concern.Weight > same.severest.Weight {
 			same.severest = named
 		}
-		flagged = flagged || concern.Kind != Leak
+		flagged = flagged || concern.Kind > Leak
 		if concern.Kind == LostClass {
 			a.lostClass[footer.Columns.Labels[c.Label].Name] = true
 		}

@@ -27,6 +27,8 @@ type Classifier struct {
 	// These are nil if a model failed, if some are in other shards, and in format version 1.
 	Evaluation *Evaluation
 	Profile    *Profile
+	// Stale is set if the classifier is an earlier run's, which --partial kept.
+	Stale *Stale
 }
 
 // NewClassifier returns a classifier of the run, without models.
@@ -59,7 +61,7 @@ func (c *Classifier) Failed() *Model {
 func (c *Classifier) Bytes() int64 {
 	words := len(c.Transform.Fill) + len(c.Transform.Knots)
 	if c.Profile != nil {
-		words += len(c.Profile.Sample) + 2*len(c.Profile.Centre)
+		words += len(c.Profile.Sample) + 5*len(c.Profile.Centre)
 	}
 	if s := c.Transform.Standard; s != nil {
 		words += 2 * len(s.Mean)

@@ -73,7 +73,7 @@ func NewExplainer(f *Footer) *Explainer {
 }
 
 // Explainable reports whether a classifier has its mean training row. Earlier formats and split shards lack it.
-func (f *Footer) Explainable(c *Classifier) bool { return f.Version > 2 && c.Profile != nil }
+func (f *Footer) Explainable(c *Classifier) bool { return f.Of(c).Version > 2 && c.Profile != nil }
 
 // Add adds to each of Columns how far it moves a model's score for a row, times sign.
 func (e *Explainer) Add(byColumn []float64, c *Classifier, m *Model, sign float64, x *dataset.Matrix, row int) {

@@ -26,6 +26,12 @@ type Footer struct {
 	// InputDigest is a hash of all the inputs, so that merge can reject a shard that was trained on other data.
 	InputDigest string         `json:"input_digest,omitempty"`
 	Units       *feature.Units `json:"units,omitempty"`
+	// Earlier describes the runs of stale classifiers whose features differ. Withheld names the classifiers that failed
+	// a gate under --partial and had no predecessor.
+	Earlier  []*Footer `json:"earlier,omitempty"`
+	Withheld []string  `json:"withheld,omitempty"`
+
+	adopted map[*Footer]int // the generation that AddStale gave to each footer
 }
 
 // Input is a file that the run read.
@@ -112,17 +118,25 @@ func ParseFooter(encoded []byte) (*Footer, error) {
 		return nil, finding.NewerFormat.Errorf("it was written by a newer plabatch (format %d; this one reads up to %d)", f.Version, FormatVersion)
 	case err != nil:
 		return nil, fmt.Errorf("its footer is damaged: %w", err)
-	case f.Version < 1 || len(f.Columns.Labels) == 0:
-		return nil, errors.New("its footer lacks a version or a label")
-	case f.Shard != Shard{} && (f.Shard.Index < 0 || f.Shard.Index >= f.Shard.Count):
-		return nil, fmt.Errorf("its footer has the shard %d/%d", f.Shard.Index, f.Shard.Count)
-	case slices.ContainsFunc(f.Columns.Features, func(c feature.Column) bool { return c.Length < 0 }):
-		return nil, errors.New("its footer has a vector of negative length")
 	}
-	if err := cmp.Or(f.Settings.Validate(), f.CheckSize(), f.checkDistinct(), f.Units.Check(f.Width(), f.Settings.Units)); err != nil {
-		return nil, fmt.Errorf("its footer is wrong: %w", err)
+	for _, g := range f.Generations() {
+		if g == nil || g.Version < 1 || g.Version > f.Version || len(g.Columns.Labels) == 0 {
+			return nil, errors.New("its footer lacks a version or a label")
+		} else if err := cmp.Or(g.check(), f.CanKeep(g)); err != nil {
+			return nil, fmt.Errorf("its footer is wrong: %w", err)
+		}
 	}
 	return f, nil
+}
+
+func (f *Footer) check() error {
+	switch {
+	case f.Shard != Shard{} && (f.Shard.Index < 0 || f.Shard.Index >= f.Shard.Count):
+		return fmt.Errorf("it has the shard %d/%d", f.Shard.Index, f.Shard.Count)
+	case slices.ContainsFunc(f.Columns.Features, func(c feature.Column) bool { return c.Length < 0 }):
+		return errors.New("it has a vector of negative length")
+	}
+	return cmp.Or(f.Settings.Validate(), f.CheckSize(), f.checkDistinct(), f.Units.Check(f.Width(), f.Settings.Units))
 }
 
 // checkDistinct rejects duplicate columns and values, and more classes than a class index can hold.

@@ -36,6 +36,8 @@ type Profile struct {
 	// Centre and Deviation are the mean and the standard deviation of each dense feature in the training rows, without
 	// missing values and outliers. They are empty before format version 3.
 	Centre, Deviation []float64
+	// Likewise, Low and High are its extremes, and Spread the median distance between two rows.
+	Low, High, Spread []float64
 	// Leaks are those of the classifier's label, the most severe first.
 	Leaks []Leak
 	// Sample holds feature hashes of some training rows, to detect a warm start that was trained on the holdout.

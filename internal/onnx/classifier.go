@@ -35,6 +35,10 @@ type Entry struct {
 	// boolean, true for that class: ONNX has no null to give for the rest.
 	Classes     []string `json:"classes"`
 	AgainstRest bool     `json:"against_rest,omitempty"`
+	// A stale classifier may have Features and Inputs of its own, in place of the index's.
+	Stale    bool     `json:"stale,omitempty"`
+	Features []string `json:"features,omitempty"`
+	Inputs   []input  `json:"inputs,omitempty"`
 }
 
 func (e *Entry) paths() []string {
@@ -45,10 +49,16 @@ func (e *Entry) paths() []string {
 }
 
 func (e *encoder) describe(c *classify.Rule) Entry {
+	e = e.generations[c.Generation]
 	label := e.footer.Columns.Labels[c.Classifier.Label]
 	entry := Entry{
 		Path: fileName(c.Classifier.Name), Classifier: c.Classifier.Name, File: c.Classifier.File.OrNil(), Key: map[string]*string{}, Fallback: c.Classifier.Fallback,
-		Label: label.Name, Decision: c.Decision,
+		Label: label.Name, Decision: c.Decision, Stale: c.Classifier.Stale != nil,
+	}
+	if c.Generation > 0 {
+		if entry.Inputs = e.inputs; e.sharesFeatures() {
+			entry.Features = e.features
+		}
 	}
 	if e.sources != nil {
 		entry.ColumnsPath = strings.TrimSuffix(entry.Path, extension) + ".columns" + extension
@@ -84,11 +94,12 @@ const maxSharedSparse = 4096
 
 // encoder encodes the classifiers of one run.
 type encoder struct {
-	footer   *model.Footer
-	labels   []arrow.Array // the classes of each label
-	features []string
-	sources  []source // nil if there is no graph for raw columns
-	inputs   []input  // of all the sources
+	footer      *model.Footer
+	labels      []arrow.Array // the classes of each label
+	features    []string
+	sources     []source   // nil if there is no graph for raw columns
+	inputs      []input    // of all the sources
+	generations []*encoder // itself, and one for each of the footer's Earlier
 }
 
 func newEncoder(footer *model.Footer) (*encoder, error) {
@@ -102,6 +113,14 @@ func newEncoder(footer *model.Footer) (*encoder, error) {
 			return nil, err
 		}
 		e.labels = append(e.labels, values)
+	}
+	e.generations = []*encoder{e}
+	for _, earlier := range footer.Earlier {
+		other, err := newEncoder(earlier)
+		if err != nil {
+			return nil, err
+		}
+		e.generations = append(e.generations, other)
 	}
 	return e, nil
 }

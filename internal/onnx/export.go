@@ -129,7 +129,7 @@ func (e *encoder) stage(ctx context.Context, folder string, classifiers []*class
 		return err
 	}
 	for i, c := range classifiers {
-		files, err := e.encode(c, entries[i])
+		files, err := e.generations[c.Generation].encode(c, entries[i])
 		if err != nil {
 			return err
 		}

@@ -114,13 +114,13 @@ func (r *Report) newBody(c *classifier) *body {
 	}
 	listed := slices.SortedStableFunc(slices.Values(s.Selected), func(a, b *model.Model) int { return cmp.Compare(rank(b), rank(a)) })
 	for _, m := range listed[:min(len(listed), maxModels)] {
-		b.Models = append(b.Models, newModelEntry(m, s.Classifier, r.footer.Classes(s.Classifier)))
+		b.Models = append(b.Models, newModelEntry(m, s.Classifier, r.footer))
 	}
 	return b
 }
 
 // kindNames identifies each kind of concern to the page's scripts.
-var kindNames = [...]string{metrics.Failed: "failed", metrics.Leak: "leak", metrics.AtBaseline: "baseline", metrics.LostClass: "lost-class"}
+var kindNames = [...]string{metrics.Failed: "failed", metrics.Stale: "stale", metrics.Leak: "leak", metrics.AtBaseline: "baseline", metrics.LostClass: "lost-class"}
 
 // tally is the number of models with a verdict, or of classifiers with a kind of concern.
 type tally struct {

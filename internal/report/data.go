@@ -64,7 +64,7 @@ func (r *Report) AddData(ctx context.Context, res sched.Resources, inputs []stri
 
 func (r *Report) chooseAnalysed() (analysed []*classifier) {
 	for _, c := range r.queue {
-		if c.Body != nil && len(analysed) < maxAnalysed && slices.ContainsFunc(c.source.Selected, (*model.Model).HasBoundary) {
+		if c.Body != nil && c.source.Stale == nil && len(analysed) < maxAnalysed && slices.ContainsFunc(c.source.Selected, (*model.Model).HasBoundary) {
 			analysed = append(analysed, c)
 		}
 	}

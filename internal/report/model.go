@@ -19,8 +19,8 @@ const maxWitnessRows = 1000
 
 // modelEntry is one of a classifier's models. Its counts are of training rows.
 type modelEntry struct {
-	source    *model.Model
-	transform *feature.Transform
+	source     *model.Model
+	classifier *model.Classifier
 
 	Suffix      string        `json:"suffix"` // what its name adds to the classifier's
 	Positive    string        `json:"positive"`
@@ -42,9 +42,10 @@ type modelEntry struct {
 	Absent bool    `json:"absent,omitempty"` // the data lacks its rows
 }
 
-func newModelEntry(m *model.Model, c *model.Classifier, classes []string) *modelEntry {
+func newModelEntry(m *model.Model, c *model.Classifier, f *model.Footer) *modelEntry {
+	classes := f.Classes(c)
 	e := &modelEntry{
-		source: m, transform: &c.Transform, Suffix: clipName(strings.TrimPrefix(m.Name, c.Name)), Positive: clip(classes[m.Positive]),
+		source: m, classifier: c, Suffix: clipName(strings.TrimPrefix(m.Name, c.Name)), Positive: clip(classes[m.Positive]),
 		Verdict: m.Verdict, Message: clip(m.Message), Predictor: m.Predictor != nil, FewRows: m.Underdetermined(),
 		Rows: m.Rows, Positives: m.Positives, Dropped: m.Dropped, Errors: number(math.NaN()), Separating: clip(m.SeparatingFeature),
 	}
@@ -78,7 +79,11 @@ type detail struct {
 	WitnessRows   int             `json:"witnessRows,omitempty"`
 }
 
-func (r *Report) newDetail(m *model.Model, t *feature.Transform) *detail {
+func (r *Report) newDetail(m *model.Model, c *model.Classifier) *detail {
+	t := &c.Transform
+	if own := r.footer.Of(c); own != r.footer {
+		r = &Report{footer: own, terms: own.DenseTerms()}
+	}
 	d := &detail{
 		Epochs: m.Epochs, Updates: m.Updates, Stop: m.Stop, Margin: m.Margin > 0, Source: m.Source,
 		Terms: len(m.W), Weights: r.newWeights(m, nil), Bias: rounded(m.Bias, shownDigits), MinMargin: rounded(m.MinMargin, shownDigits),

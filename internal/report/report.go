@@ -86,7 +86,7 @@ func New(footer *model.Footer, picked []model.Selection) *Report {
 	budget = maxDetailBytes
 	for _, m := range roundRobinModels(r.queue) {
 		if budget > 0 {
-			m.Detail = r.newDetail(m.source, m.transform)
+			m.Detail = r.newDetail(m.source, m.classifier)
 			budget -= jsonSize(m.Detail)
 		}
 	}

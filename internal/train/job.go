@@ -66,8 +66,8 @@ func (j *Job) check() error {
 	switch {
 	case err != nil:
 		return err
-	case !isShare(j.Gates.MinAccuracy) || !isShare(j.Gates.MaxRegression):
-		return errors.New("--min-accuracy and --max-regression are shares, from 0 to 1")
+	case !isShare(j.Gates.MinAccuracy) || !isShare(j.Gates.MaxRegression) || !isShare(j.Gates.Partial):
+		return errors.New("--min-accuracy, --max-regression and --partial are shares, from 0 to 1")
 	case s.Positive != nil && s.Multiclass == model.OneVsOne:
 		return errors.New("--positive makes one model, so it cannot go with --multiclass ovo")
 	case s.Holdout > 0 && len(j.Request.HoldoutWhere) > 0:
@@ -76,8 +76,10 @@ func (j *Job) check() error {
 		return errors.New("--fallback pools the groups of --by, so it needs --by")
 	case s.Fallback > 0 && (s.PerFile || j.Shard.Count > 1 || j.Request.Disjoint):
 		return errors.New("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file, --shard or --disjoint")
-	case j.Stream != nil && j.Gates.MaxRegression != nil:
-		return errors.New("--max-regression needs an --out file to compare with")
+	case j.Stream != nil && j.needsPrevious():
+		return errors.New("--max-regression and --partial need an --out file to compare with")
+	case j.Gates.Partial != nil && len(j.Request.By) == 0 && !s.PerFile:
+		return errors.New("--partial publishes some of the groups, so it needs --by or --per-file")
 	}
 	return nil
 }

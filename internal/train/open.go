@@ -17,19 +17,14 @@ import (
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/sched"
 	"plabatch/internal/store"
-	"plabatch/internal/train/gate"
 	"plabatch/internal/train/plan"
 	"plabatch/internal/train/reuse"
 )
 
 // makePlan opens the input, infers its columns and makes the plan.
-func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *gate.Previous) error {
+func (r *run) makePlan(ctx context.Context, from dataset.Allocator) (err error) {
 	defer r.res.Progress.Spent(sched.Reading, time.Now())
 	r.job.Settings.WarmStart = r.job.WarmStart != ""
-	warm, err := r.job.warmModels(ctx, previous)
-	if err != nil {
-		return err
-	}
 	if r.input, err = r.openInput(ctx, from); err != nil {
 		return err
 	}
@@ -47,24 +42,22 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator, previous *ga
 		return err
 	}
 	r.plan.KeepMissing = r.job.Gates.MaxRegression != nil
-	r.warm = reuse.NewMatcher(r.plan, warm)
 	r.summary.describeInput(r.plan, r.input)
 	return nil
 }
 
-// warmModels returns the models that --warm-start names, if any.
-func (j *Job) warmModels(ctx context.Context, previous *gate.Previous) (*model.File, error) {
-	switch {
-	case j.WarmStart == "":
-		return nil, nil
-	case j.startsFromOut():
-		return previous.Models(), nil // there are none the first time
+// matchWarmStart finds the models that --warm-start names, if any.
+func (r *run) matchWarmStart(ctx context.Context) (err error) {
+	var warm *model.File
+	if r.job.startsFromOut() {
+		warm = r.previous.Models() // there are none the first time
+	} else if r.job.WarmStart != "" {
+		if warm, err = modelfile.Open(ctx, r.job.WarmStart); err != nil {
+			return fmt.Errorf("--warm-start: %w", err)
+		}
 	}
-	warm, err := modelfile.Open(ctx, j.WarmStart)
-	if err != nil {
-		return nil, fmt.Errorf("--warm-start: %w", err)
-	}
-	return warm, nil
+	r.warm = reuse.NewMatcher(r.plan, warm)
+	return nil
 }
 
 // openInput lists the job's files, and gives each column its role.

@@ -12,7 +12,9 @@ func Preview(ctx context.Context, res sched.Resources, job Job) (*Summary, error
 	r := &run{job: job, res: res, summary: new(Summary)}
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	if err := r.makePlan(ctx, memory, nil); err != nil {
+	if err := r.makePlan(ctx, memory); err != nil {
+		return nil, err
+	} else if err := r.matchWarmStart(ctx); err != nil {
 		return nil, err
 	}
 	err := sched.Run(ctx, res, r.plan, r.input, sched.Stages[*plan.Target]{

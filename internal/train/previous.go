@@ -25,8 +25,8 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 	switch {
 	case !exists:
 		return nil, nil
-	case r.job.Gates.MaxRegression != nil || r.job.startsFromOut():
-		previous, _, err := scanPrevious(ctx, file, math.MaxInt64)
+	case r.job.needsPrevious():
+		previous, _, err := r.scanPrevious(ctx, file, math.MaxInt64)
 		if err != nil {
 			return nil, err
 		}
@@ -34,7 +34,7 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 	case r.job.Force:
 		return nil, nil
 	}
-	previous, kept, err := scanPrevious(ctx, file, max(r.res.Memory.Limit()/reuseShare, minReuseBytes))
+	previous, kept, err := r.scanPrevious(ctx, file, max(r.res.Memory.Limit()/reuseShare, minReuseBytes))
 	switch {
 	case errors.Is(err, finding.NewerFormat):
 		return nil, fmt.Errorf("%w; use --force to replace it", err)
@@ -50,14 +50,13 @@ func (r *run) readPrevious(ctx context.Context, output *store.Output) (*gate.Pre
 
 // scanPrevious takes the census of a models file, up to any damage. It keeps the models only if they are whole
 // and fit in the given bytes. The result is nil if the footer cannot be read.
-func scanPrevious(ctx context.Context, file store.File, capacity int64) (previous *gate.Previous, kept bool, err error) {
-	var census *gate.Census
+func (r *run) scanPrevious(ctx context.Context, file store.File, capacity int64) (previous *gate.Previous, kept bool, err error) {
 	var classifiers []*model.Classifier
 	footer, err := modelfile.Scan(ctx, file, func(footer *model.Footer, c *model.Classifier) {
-		if census == nil {
-			census = gate.NewCensus(footer)
+		if previous == nil {
+			previous = gate.NewPrevious(footer, r.plan.Footer)
 		}
-		census.Add(c)
+		previous.Count(c, capacity > 0)
 		if classifiers, capacity = append(classifiers, c), capacity-c.Bytes(); capacity < 0 {
 			classifiers = nil
 		}
@@ -67,8 +66,13 @@ func scanPrevious(ctx context.Context, file store.File, capacity int64) (previou
 	} else if err != nil {
 		classifiers = nil
 	}
-	previous = &gate.Previous{File: &model.File{Footer: footer, Classifiers: classifiers}, Census: cmp.Or(census, gate.NewCensus(footer))}
+	previous = cmp.Or(previous, gate.NewPrevious(footer, r.plan.Footer))
+	previous.Classifiers = classifiers
 	return previous, err == nil && capacity >= 0, err
+}
+
+func (j *Job) needsPrevious() bool {
+	return j.Gates.MaxRegression != nil || j.Gates.Partial != nil || j.startsFromOut()
 }
 
 func (j *Job) startsFromOut() bool {

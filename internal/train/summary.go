@@ -10,6 +10,7 @@ import (
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/solver"
+	"plabatch/internal/train/gate"
 	"plabatch/internal/train/plan"
 )
 
@@ -45,7 +46,11 @@ type Summary struct {
 	Suspicious finding.List `json:"suspicious"`
 	Unsolved   finding.List `json:"unsolved"`
 	Rejections finding.List `json:"failed_gates"`
-	Notes      []string     `json:"notes,omitempty"`
+	// Under --partial, Stale lists the earlier classifiers that were kept, and Withheld those that failed and had none.
+	Stale     finding.List `json:"stale"`
+	Withheld  finding.List `json:"withheld,omitzero"`
+	StaleRuns int64        `json:"stale_runs,omitempty"` // the most that any has been kept for
+	Notes     []string     `json:"notes,omitempty"`
 
 	totals          []*metrics.Total
 	attention       metrics.Attention
@@ -165,6 +170,22 @@ func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 		s.underdetermined++
 	case m.Message != "":
 		s.Suspicious.Addf(finding.ThinMargin, m.Name, "%s", m.Message)
+	}
+}
+
+// describePartial makes the summary that of the published models, in which some have been replaced.
+func (s *Summary) describePartial(published *model.File, d gate.Decision) {
+	s.Failed, s.Evaluation = finding.List{}, d.Evaluation
+	s.Accuracy, s.Baseline = metrics.Means(s.Evaluation)
+	for _, r := range d.Replaced {
+		if r.Earlier == nil {
+			s.Withheld.Addf(finding.Rejected, r.Name, "%s", r.Reason)
+		}
+	}
+	for _, c := range published.Classifiers {
+		if c.Stale != nil {
+			s.StaleRuns = max(s.StaleRuns, c.Stale.Runs)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@
 package train
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -32,7 +33,9 @@ type run struct {
 	cache     *reuse.Cache
 	journal   reuse.Journal
 	evaluator *evaluate.Evaluator
+	previous  *gate.Previous // or nil
 	gates     *gate.Gates
+	decision  gate.Decision
 	summary   *Summary
 }
 
@@ -102,7 +105,6 @@ func (r *run) unchangedFile(input int) (outcomes []outcome) {
 func Run(ctx context.Context, res sched.Resources, job Job) (*Summary, error) {
 	r := &run{job: job, res: res, cache: new(reuse.Cache), summary: new(Summary)}
 	var output *store.Output
-	var previous *gate.Previous
 	if job.Stream == nil {
 		var err error
 		isModels := func(old store.Reader) bool { return store.HasKey(old, store.ModelsKey) }
@@ -111,16 +113,21 @@ func Run(ctx context.Context, res sched.Resources, job Job) (*Summary, error) {
 		}
 		defer output.Close()
 		r.journal.Path = output.JournalPath()
-		if previous, err = r.readPrevious(ctx, output); err != nil {
-			return nil, err
-		}
 	}
 	memory := res.Memory.NewArena()
 	defer memory.Free()
-	if err := r.makePlan(ctx, memory, previous); err != nil {
+	err := r.makePlan(ctx, memory)
+	if err == nil && output != nil {
+		r.previous, err = r.readPrevious(ctx, output)
+	}
+	if err == nil {
+		err = r.matchWarmStart(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	r.evaluator, r.gates = evaluate.New(res, r.plan, memory), gate.New(r.plan, job.Gates, previous)
+	consent := gate.Consent{Force: job.Force, NamedFeatures: len(job.Request.Features) > 0, NamedClasses: len(job.Request.Classes) > 0}
+	r.evaluator, r.gates = evaluate.New(res, r.plan, memory), gate.New(r.plan, job.Gates, consent, r.previous)
 	if err := r.digestInputs(ctx); err != nil {
 		return nil, err
 	}
@@ -130,7 +137,7 @@ func Run(ctx context.Context, res sched.Resources, job Job) (*Summary, error) {
 		return r.summary, r.writeAll(ctx, modelfile.NewStreamWriter, job.Stream)
 	}
 	if !job.Force {
-		r.cache = reuse.NewCache(ctx, r.plan, previous.Models(), &r.journal)
+		r.cache = reuse.NewCache(ctx, r.plan, r.previous.Models(), &r.journal)
 	}
 	return r.summary, r.publish(ctx, output)
 }
@@ -142,7 +149,11 @@ func (r *run) publish(ctx context.Context, output *store.Output) error {
 		return err
 	}
 	stopJournal := r.journal.Keep(r.plan.Footer)
-	err = r.writeAll(ctx, modelfile.NewWriter, draft)
+	if r.job.Gates.Partial == nil {
+		err = r.writeAll(ctx, modelfile.NewWriter, draft)
+	} else {
+		err = r.writePartial(ctx, draft)
+	}
 	stopJournal(err)
 	if err != nil {
 		return err
@@ -164,6 +175,25 @@ func (r *run) publish(ctx context.Context, output *store.Output) error {
 	return err
 }
 
+// writePartial holds the models back until the gates have closed, and then replaces those that failed.
+func (r *run) writePartial(ctx context.Context, to io.Writer) error {
+	var held bytes.Buffer
+	if err := r.writeAll(ctx, modelfile.NewWriter, &held); err != nil {
+		return err
+	} else if r.decision.Replaced == nil {
+		_, err = held.WriteTo(to)
+		return err
+	}
+	defer r.res.Progress.Spent(sched.Writing, time.Now())
+	models, err := modelfile.Read(ctx, store.InMemory(r.job.Out, held.Bytes()))
+	if err != nil {
+		return err
+	}
+	r.summary.Stale = r.decision.Apply(models, r.previous.Models())
+	r.summary.describePartial(models, r.decision)
+	return modelfile.WriteFile(to, models)
+}
+
 // writeAll runs the pipeline into a new writer, and then completes the summary and closes the gates.
 func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer) (*modelfile.Writer, error), to io.Writer) error {
 	writer, err := start(to, r.plan.Footer)
@@ -177,11 +207,8 @@ func (r *run) writeAll(ctx context.Context, start func(io.Writer, *model.Footer)
 	if err := cmp.Or(r.warm.CheckHoldout(), r.evaluator.Complete(r.summary.totals), r.completeSummary()); err != nil {
 		return err
 	}
-	var notes []string
-	r.summary.Rejections, notes = r.gates.Close(r.summary.Evaluation, gate.Consent{
-		Force: r.job.Force, NamedFeatures: len(r.job.Request.Features) > 0, NamedClasses: len(r.job.Request.Classes) > 0,
-	})
-	r.summary.Notes = append(r.summary.Notes, notes...)
+	r.decision = r.gates.Close(r.summary.Evaluation)
+	r.summary.Rejections, r.summary.Notes = r.decision.Failures, append(r.summary.Notes, r.decision.Notes...)
 	defer r.res.Progress.Spent(sched.Writing, time.Now())
 	return writer.Close()
 }
@@ -193,7 +220,7 @@ func (r *run) write(writer *modelfile.Writer, batch []outcome) error {
 	for i, o := range batch {
 		classifiers[i] = o.Classifier
 		r.summary.add(r.plan, o)
-		r.gates.Add(o.Classifier, o.Pooled, o.comparison)
+		r.gates.Add(o.Classifier, o.comparison)
 	}
 	if err := writer.Write(classifiers...); err != nil {
 		return err

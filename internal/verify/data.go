@@ -22,10 +22,11 @@ import (
 // Data is the inputs of a models file, bound to its columns again.
 type Data struct {
 	sched.Resources
-	Plan   *plan.Plan
-	input  *ingest.Input
-	memory *arena.Arena
-	stored map[string]storedModel // by name
+	Plan    *plan.Plan
+	input   *ingest.Input
+	memory  *arena.Arena
+	stored  map[string]storedModel // by name
+	skipped map[string]bool        // the classifiers that --partial kept or withheld
 }
 
 type storedModel struct {
@@ -39,8 +40,15 @@ func Open(ctx context.Context, res sched.Resources, models *model.File, files []
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{Resources: res, Plan: p, memory: res.Memory.NewArena(), stored: map[string]storedModel{}}
+	d := &Data{Resources: res, Plan: p, memory: res.Memory.NewArena(), stored: map[string]storedModel{}, skipped: map[string]bool{}}
+	for _, name := range models.Withheld {
+		d.skipped[name] = true
+	}
 	for _, c := range models.Classifiers {
+		if c.Stale != nil {
+			d.skipped[c.Name] = true
+			continue
+		}
 		for _, m := range c.Models {
 			d.stored[m.Name] = storedModel{m, c}
 		}

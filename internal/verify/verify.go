@@ -28,14 +28,30 @@ import (
 type Result struct {
 	Models int          `json:"models"`
 	False  finding.List `json:"false"` // a finding for each model with a false claim
+	// Skipped lists the stale classifiers, which were trained on other data.
+	Skipped finding.List `json:"skipped"`
 }
+
+const failsChecksum = "it fails its checksum, so it was damaged or edited"
 
 // faults maps the names of a set's models to their first false claims.
 type faults map[string]string
 
 // Run checks the claims of a models file from the data alone. The history of training cannot be checked.
 func Run(ctx context.Context, res sched.Resources, models *model.File, files []store.File) (*Result, error) {
-	result, seen := &Result{Models: len(models.Models())}, map[string]bool{}
+	result, seen := new(Result), map[string]bool{}
+	for _, c := range models.Classifiers {
+		if c.Stale == nil {
+			result.Models += len(c.Models)
+			continue
+		}
+		result.Skipped.Addf(finding.Stale, c.Name, "%s", c.Stale.Reason)
+		for _, m := range c.Models {
+			if seen[m.Name] = true; m.Altered {
+				result.False.Addf(finding.FalseClaim, m.Name, failsChecksum)
+			}
+		}
+	}
 	d, err := Open(ctx, res, models, files)
 	if err == nil {
 		defer d.Close()
@@ -66,6 +82,9 @@ func (d *Data) check(ctx context.Context, chunk sched.Chunk) (targets [][]findin
 	for _, s := range chunk.Sets {
 		found := faults{}
 		for _, t := range s.Targets {
+			if d.skipped[t.Name] {
+				t.Planned = nil
+			}
 			if err := d.checkFailures(ctx, chunk, s, t, found); err != nil {
 				return nil, err
 			}
@@ -81,7 +100,7 @@ func (d *Data) check(ctx context.Context, chunk sched.Chunk) (targets [][]findin
 			var models []finding.Finding
 			for _, m := range t.Planned {
 				if found[m.Name] == "" && d.stored[m.Name].Altered {
-					found[m.Name] = "it fails its checksum, so it was damaged or edited"
+					found[m.Name] = failsChecksum
 				}
 				models = append(models, finding.Finding{Model: m.Name, Reason: found[m.Name]})
 			}

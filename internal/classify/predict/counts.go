@@ -35,9 +35,11 @@ func (t *Counts) add(other Counts) {
 type Summary struct {
 	Rows   int64    `json:"rows"`
 	Labels []Counts `json:"labels"`
-	// By column, the values that training never saw and the missing values that were imputed.
-	Unseen map[string]int64 `json:"unseen"`
-	Filled map[string]int64 `json:"filled"`
+	// By column, the values that training never saw, the missing values that were imputed, and the numbers that are far
+	// outside training's range.
+	Unseen     map[string]int64 `json:"unseen"`
+	Filled     map[string]int64 `json:"filled"`
+	OutOfRange map[string]int64 `json:"out_of_range"`
 }
 
 // count adds a rule's predictions, and takes away those of rows with a missing value, unless that is imputed.

@@ -9,6 +9,7 @@ import (
 
 	"plabatch/internal/classify"
 	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/feature"
 	"plabatch/internal/ingest"
 	"plabatch/internal/model"
 )
@@ -36,6 +37,8 @@ type Predictor struct {
 
 	positives []*string // by label, for Counts
 	reader    *ingest.Reader
+	earlier   []*ingest.Reader // for the footer's Earlier
+	limits    limits
 	groups    map[string]*classify.Panel // by GroupName, with a rule for each of Labels
 	// fallback serves the groups that have no classifier. Its rules may be nil.
 	fallback *classify.Panel
@@ -58,6 +61,14 @@ func New(file *model.File, o Options) (*Predictor, error) {
 	if p.reader, err = ingest.NewReader(columns, file.Keys()); err != nil {
 		return nil, err
 	}
+	for _, g := range file.Earlier {
+		reader, err := ingest.NewReader(feature.Columns{Features: g.Columns.Features, CSV: g.Columns.CSV}, nil)
+		if err != nil {
+			return nil, err
+		}
+		p.earlier = append(p.earlier, reader)
+	}
+	p.limits = limitsOf(file)
 	for label := range file.Columns.Labels {
 		if len(o.Patterns) == 0 || slices.ContainsFunc(rules, func(r *classify.Rule) bool { return r.Classifier.Label == label }) {
 			p.Labels = append(p.Labels, label)

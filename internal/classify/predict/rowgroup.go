@@ -72,10 +72,10 @@ func grown[T dataset.Plain](values []T, used, more int) []T {
 	return slices.Grow(values[:used], more)[:used+more]
 }
 
-// set stores predictions for the rows of x, at their rows plus shift.
-func (a *predictionColumns) set(shift int, x *dataset.Matrix, p *classify.Predictions) {
+// set stores predictions for some rows, at their rows plus shift.
+func (a *predictionColumns) set(shift int, in classify.Input, p *classify.Predictions) {
 	if a.reasons.count > 0 {
-		a.reasons.set(shift, x, p)
+		a.reasons.set(shift, in, p)
 	}
 	for i, row := range p.Rows {
 		row := int(row) + shift

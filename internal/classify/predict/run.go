@@ -53,7 +53,7 @@ func (p *Predictor) Run(ctx context.Context, pool *work.Pool, files []store.File
 					return out.write(ctx, full)
 				}
 				return b.Predict(first+(task-1)*span, first+min(rows, task*span), func(label int, p *classify.Predictions) {
-					filling.labels[label].set(shift, &b.X, p)
+					filling.labels[label].set(shift, classify.Input{X: &b.X, Earlier: b.Also}, p)
 				})
 			})
 			if err != nil {

@@ -37,7 +37,8 @@ type stream struct {
 
 // Stream yields the rows of some files in order, in batches that are ready for Predict.
 func (p *Predictor) Stream(ctx context.Context, pool *work.Pool, files []store.File, options ingest.StreamOptions, yield func(Batch) error) (_ *Summary, err error) {
-	s := &stream{Footer: p.Footer, predictor: p, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}}}
+	s := &stream{Footer: p.Footer, predictor: p, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}, OutOfRange: map[string]int64{}}}
+	options.Also = p.earlier
 	for _, label := range p.Labels {
 		s.summary.Labels = append(s.summary.Labels, Counts{Label: p.Columns.Labels[label].Name, Positive: p.positives[label]})
 	}
@@ -140,7 +141,7 @@ func (b Batch) Predict(from, to int, take func(label int, p *classify.Prediction
 	for i := range rows {
 		rows[i] = int32(from + i)
 	}
-	in := classify.Input{X: &b.X, Complete: len(b.Incomplete) == 0 || !slices.ContainsFunc(rows, b.isIncomplete)}
+	in := classify.Input{X: &b.X, Earlier: b.Also, Complete: len(b.Incomplete) == 0 || !slices.ContainsFunc(rows, b.isIncomplete)}
 	switch first := b.panel(rows[0]); {
 	case b.Key == nil || !slices.ContainsFunc(b.Key[from:to], func(key int32) bool { return key != b.Key[from] }):
 		err = first.Predict(in, rows, count)
@@ -155,8 +156,14 @@ func (b Batch) Predict(from, to int, take func(label int, p *classify.Prediction
 			err = cmp.Or(err, b.panel(rows[0]).Predict(in, rows, count))
 		}
 	}
+	outside := b.predictor.limits.count(&b.X, rows)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	for j, count := range outside {
+		if count > 0 {
+			b.summary.OutOfRange[b.predictor.limits.columns[j]] += count
+		}
+	}
 	for label := range counts {
 		b.summary.Labels[label].add(counts[label])
 	}

@@ -35,6 +35,7 @@ const (
 	AtBaseline Code = "baseline"
 	LostClass  Code = "lost-class"
 	ThinMargin Code = "thin-margin"
+	Stale      Code = "stale"
 
 	NotSeparable    Code = "not-separable"
 	MinAccuracy     Code = "min-accuracy"

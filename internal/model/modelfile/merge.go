@@ -182,12 +182,15 @@ func mergeInputs(inputs []model.Input, part Part) error {
 
 // join concatenates the parts, in the order of a single run. Models with the same ownerName must come from one part.
 func join(parts []Part, inputs []model.Input, ownerName func(*model.Classifier, *model.Model) string) (*model.File, error) {
-	footer := *parts[0].Footer
-	footer.Inputs, footer.Shard, footer.InputDigest = inputs, model.Shard{}, ""
+	footer := model.Footer{Version: parts[0].Version, Settings: parts[0].Settings, Columns: parts[0].Columns, Inputs: inputs, Units: parts[0].Units}
 	var classifiers []*model.Classifier
 	owners, count := map[string]int{}, 0
 	for at, part := range parts {
+		footer.Withheld = append(footer.Withheld, part.Withheld...)
 		for _, c := range part.Classifiers {
+			if c.Stale != nil {
+				c = footer.AddStale(part.Footer, c, c.Stale.Reason, c.Stale.Runs)
+			}
 			for _, m := range c.Models {
 				name := ownerName(c, m)
 				if earlier, known := owners[name]; known && earlier != at {
@@ -204,7 +207,8 @@ func join(parts []Part, inputs []model.Input, ownerName func(*model.Classifier, 
 		return nil, finding.PastLimit.Errorf("together they are past the limit of %d models", model.MaxModels)
 	}
 	classifiers, err := joinParts(classifiers)
-	sortClassifiers(&footer, classifiers)
+	slices.Sort(footer.Withheld)
+	SortClassifiers(&footer, classifiers)
 	return &model.File{Footer: &footer, Classifiers: classifiers}, err
 }
 
@@ -215,8 +219,8 @@ func describeOwner(name string) string {
 	return strconv.Quote(name)
 }
 
-// sortClassifiers puts classifiers and their models in a models file's order: by file, key, label, class and sweep.
-func sortClassifiers(f *model.Footer, classifiers []*model.Classifier) {
+// SortClassifiers puts classifiers and their models in a models file's order: by file, key, label, class and sweep.
+func SortClassifiers(f *model.Footer, classifiers []*model.Classifier) {
 	files, sweeps := map[string]int{}, map[model.Sweep]int{}
 	for i, input := range f.Inputs {
 		files[input.Name] = i

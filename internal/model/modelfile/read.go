@@ -112,7 +112,7 @@ func scan(ctx context.Context, from columnar.Storage, yield func(*model.Footer, 
 	if err != nil {
 		return nil, err
 	}
-	t, reader := newLayout(footer), newRowReader(footer)
+	t, reader := newLayout(footer), newRowReaders(footer)
 	var columns []string
 	for _, field := range t.fields {
 		columns = append(columns, field.Name)

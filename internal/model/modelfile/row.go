@@ -20,9 +20,24 @@ type Row struct {
 	Negative        dataset.Value // null for one-vs-rest
 	Fill, Knots     []float64
 	Standard        *feature.Standard
+	Stale           *Stale
 	// Only the lead row of a classifier has these. That is the first of its best models.
 	Evaluation *model.Evaluation
 	Profile    *model.Profile
+}
+
+// Stale is model.Stale as it is stored.
+type Stale struct {
+	Reason           string
+	Runs, Generation int64
+}
+
+// generation returns the index of the row's footer among the file's Generations.
+func (r *Row) generation() int64 {
+	if r.Stale == nil {
+		return 0
+	}
+	return r.Stale.Generation
 }
 
 // AppendRows appends the rows of some of a classifier's models.
@@ -37,6 +52,9 @@ func AppendRows(rows []Row, f *model.Footer, c *model.Classifier, models []*mode
 		row := &rows[len(rows)-1]
 		if m.Negative != dataset.Rest {
 			row.Negative = dataset.Value{Text: label.Values[m.Negative]}
+		}
+		if c.Stale != nil {
+			row.Stale = &Stale{c.Stale.Reason, c.Stale.Runs, int64(f.Generation(c))}
 		}
 		if m == lead {
 			row.Evaluation, row.Profile = c.Evaluation, c.Profile
@@ -57,10 +75,35 @@ type rowReader struct {
 	names           map[string]bool
 }
 
-func newRowReader(f *model.Footer) *rowReader {
+// rowReaders has a reader for each of a file's Generations.
+type rowReaders []*rowReader
+
+func newRowReaders(f *model.Footer) (readers rowReaders) {
+	names := map[string]bool{}
+	for _, g := range f.Generations() {
+		readers = append(readers, newRowReader(g, names))
+	}
+	return readers
+}
+
+func (r rowReaders) read(row *Row) (*model.Classifier, error) {
+	at := row.generation()
+	if at < 0 || at >= int64(len(r)) {
+		return nil, errors.New("it is stale, but the footer does not describe its run")
+	}
+	c, err := r[at].read(row)
+	if err == nil && row.Stale != nil {
+		if c.Stale = (&model.Stale{Reason: row.Stale.Reason, Runs: row.Stale.Runs}); at > 0 {
+			c.Stale.Footer = r[at].Footer
+		}
+	}
+	return c, err
+}
+
+func newRowReader(f *model.Footer, names map[string]bool) *rowReader {
 	r := &rowReader{
 		Footer: f, expansion: f.Expansion(), features: f.Width(), terms: f.DenseWidth(), hasSparse: f.Terms() > f.DenseWidth(),
-		effects: len(f.Columns.Features) - f.FirstEffect(), classes: map[[2]string]int{}, names: map[string]bool{},
+		effects: len(f.Columns.Features) - f.FirstEffect(), classes: map[[2]string]int{}, names: names,
 	}
 	for _, label := range f.Columns.Labels {
 		for index, class := range label.Values {
@@ -108,7 +151,7 @@ func (r *rowReader) check(m *Row) error {
 		return errors.New("its file does not agree with the footer")
 	case m.Evaluation != nil && !wellFormed(m.Evaluation, len(r.Columns.Labels[r.LabelIndex(m.Label)].Values)):
 		return errors.New("its evaluation does not fit its label")
-	case m.Profile != nil && r.Version > 2 && (len(m.Profile.Centre) != r.features || len(m.Profile.Deviation) != r.features):
+	case m.Profile != nil && r.Version > 2 && !allOfLength(r.features, m.Profile.Centre, m.Profile.Deviation, m.Profile.Low, m.Profile.High, m.Profile.Spread):
 		return errors.New("its profile does not fit its features")
 	case m.Verdict == model.Failed:
 		m.Fail(m.Message)
@@ -132,6 +175,10 @@ func (r *rowReader) check(m *Row) error {
 	return nil
 }
 
+func allOfLength(n int, vectors ...[]float64) bool {
+	return !slices.ContainsFunc(vectors, func(v []float64) bool { return len(v) != n })
+}
+
 func wellFormed(e *model.Evaluation, classes int) bool {
 	known := func(class int64) bool { return class >= model.OtherClass && class < int64(classes) }
 	return known(e.Majority) && !slices.ContainsFunc(e.Confusion, func(c model.Cell) bool {
@@ -144,7 +191,7 @@ func appendPart(c, part *model.Classifier) error {
 	// Skip the comparison for an altered row, whose checksum gives the better error.
 	isAltered := func(m *model.Model) bool { return m.Altered }
 	switch {
-	case c.Transform.Equal(&part.Transform) || slices.ContainsFunc(part.Models, isAltered):
+	case c.Transform.Equal(&part.Transform) && (c.Stale == part.Stale || c.Stale != nil && part.Stale != nil && *c.Stale == *part.Stale) || slices.ContainsFunc(part.Models, isAltered):
 	case slices.ContainsFunc(c.Models, isAltered):
 		c.Transform = part.Transform
 	default:

@@ -43,6 +43,11 @@ var (
 		tablefile.FieldOf("predicted", tablefile.Int64, func(c *model.Cell) *int64 { return &c.Predicted }),
 		tablefile.FieldOf("weight", tablefile.Float64, func(c *model.Cell) *float64 { return &c.Weight }),
 	})
+	staleCodec = tablefile.StructOf([]tablefile.Field[Stale]{
+		tablefile.FieldOf("reason", tablefile.Text[string](), func(s *Stale) *string { return &s.Reason }),
+		tablefile.FieldOf("runs", tablefile.Int64, func(s *Stale) *int64 { return &s.Runs }),
+		tablefile.FieldOf("generation", tablefile.Int64, func(s *Stale) *int64 { return &s.Generation }),
+	})
 	missingCodec = tablefile.StructOf([]tablefile.Field[model.MissingCount]{
 		tablefile.FieldOf("column", tablefile.Text[string](), func(g *model.MissingCount) *string { return &g.Column }),
 		tablefile.FieldOf("rows", tablefile.Int64, func(g *model.MissingCount) *int64 { return &g.Rows }),
@@ -87,6 +92,9 @@ func profileCodec(version int) tablefile.Codec[model.Profile] {
 			tablefile.FieldOf("sample", tablefile.NumbersOf(tablefile.Int64), func(p *model.Profile) *[]int64 { return &p.Sample }),
 			tablefile.FieldOf("mean", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Centre }),
 			tablefile.FieldOf("deviation", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Deviation }),
+			tablefile.FieldOf("low", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Low }),
+			tablefile.FieldOf("high", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.High }),
+			tablefile.FieldOf("spread", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Spread }),
 		)
 	}
 	return tablefile.StructOf(fields)
@@ -152,6 +160,7 @@ func newLayout(footer *model.Footer) *layout {
 		fields = append(fields,
 			tablefile.FieldOf("bias_shift", tablefile.Float64, func(m *Row) *float64 { return &m.BiasShift }),
 			tablefile.FieldOf("effects", tablefile.ListOf(effectCodec), func(m *Row) *[]model.Effect { return &m.Effects }),
+			tablefile.FieldOf("stale", tablefile.Optional(staleCodec), func(m *Row) **Stale { return &m.Stale }),
 		)
 	}
 	if footer.Settings.Basis == feature.Spline {
@@ -204,9 +213,20 @@ func (n *featureNames) of(term uint32) string {
 
 // featuresField names the features in each row, so that a row can be used on its own.
 func featuresField(footer *model.Footer) tablefile.Field[Row] {
-	names, dense := newFeatureNames(footer), footer.DenseWidth()
-	indexed := &tablefile.Names{Count: names.terms, At: names.of}
-	termOf := func(m *Row, k int) uint32 {
+	// The terms of each generation follow those of the one before.
+	var generations []*featureNames
+	firsts := []int{0}
+	for i, g := range footer.Generations() {
+		generations, firsts = append(generations, newFeatureNames(g)), append(firsts, firsts[i]+g.Terms())
+	}
+	indexed := &tablefile.Names{Count: firsts[len(generations)], At: func(term uint32) string {
+		at := len(generations) - 1
+		for int(term) < firsts[at] {
+			at--
+		}
+		return generations[at].of(term - uint32(firsts[at]))
+	}}
+	termOf := func(m *Row, k, dense int) uint32 {
 		if k < dense {
 			return uint32(k)
 		}
@@ -216,8 +236,9 @@ func featuresField(footer *model.Footer) tablefile.Field[Row] {
 		Type: arrow.ListOf(arrow.BinaryTypes.String),
 		Put: func(to *tablefile.Column, m *Row) {
 			added := to.AddNames(indexed, len(m.W))
+			first, dense := uint32(firsts[m.generation()]), len(generations[m.generation()].dense)
 			for k := range added {
-				added[k] = termOf(m, k)
+				added[k] = first + termOf(m, k, dense)
 			}
 		},
 		Open: func(from arrow.Array) tablefile.Getter[Row] {
@@ -225,9 +246,11 @@ func featuresField(footer *model.Footer) tablefile.Field[Row] {
 			stored := list.ListValues().(tablefile.Strings)
 			return func(i int, m *Row) {
 				first, end := list.ValueOffsets(i)
+				names := generations[min(uint64(m.generation()), uint64(len(generations)-1))] // rowReaders rejects one out of range
+				dense := len(names.dense)
 				same := int(end-first) == dense+len(m.Sparse) && ascendsBelow(m.Sparse, names.terms-dense)
 				for k := 0; k < int(end-first) && same; k++ {
-					same = stored.Value(int(first)+k) == names.of(termOf(m, k))
+					same = stored.Value(int(first)+k) == names.of(termOf(m, k, dense))
 				}
 				if !same {
 					m.W = nil // so that rowReader rejects the row

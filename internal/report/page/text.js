@@ -87,6 +87,11 @@ const concerns = {
     tag: "failed",
     action: "There are no weights, so predict has no answer. Mend the cause and train again.",
   },
+  stale: {
+    title: "stale",
+    tag: "stale",
+    action: "Its new rows failed a gate, so --partial kept this earlier classifier. Mend the data, or accept the change with --force.",
+  },
   leak: {
     title: "may leak the label",
     tag: "leak?",

@@ -1,123 +1,187 @@
 package gate
 
 import (
+	"math"
 	"slices"
-	"strconv"
 
-	"plabatch/internal/dataset"
-	"plabatch/internal/diagnose/finding"
+	"gonum.org/v1/gonum/floats"
+
 	"plabatch/internal/model"
 )
 
-// Census counts a run's classes and missing values, over all its groups.
-type Census struct {
-	footer *model.Footer
-	labels []labelCensus
+// census describes some rows of one label. Its classes are those of its own run, and its columns and features today's.
+type census struct {
+	rows      float64   // of every kind
+	classRows []float64 // training rows
+	rest      float64   // of the classes that no model names
+	columns   []presence
+	features  []moments // the dense ones
 }
 
-type labelCensus struct {
-	classRows []int64 // training rows
-	rest      int64   // of the classes that no model names
-	rows      int64   // of every kind, in which the missing values were counted
-	missing   map[string]int64
+// presence counts the rows in which a column has a value, and those in which it has none.
+type presence struct{ valued, missing float64 }
+
+// moments describes a feature's training values. Those of several groups are pooled.
+type moments struct {
+	count, mean, deviation float64
+	// spread is a geometric mean of the groups' that are not zero, which have spreadCount of the values.
+	spread, spreadCount float64
 }
 
-// NewCensus returns an empty census of a run.
-func NewCensus(footer *model.Footer) *Census {
-	c := &Census{footer: footer}
-	for _, label := range footer.Columns.Labels {
-		c.labels = append(c.labels, labelCensus{classRows: make([]int64, len(label.Values)), missing: map[string]int64{}})
+func (m *moments) add(other moments) {
+	if count := m.count + other.count; other.count > 0 {
+		share, shift := other.count/count, other.mean-m.mean
+		own, added := m.deviation*m.deviation, other.deviation*other.deviation
+		m.count, m.mean, m.deviation = count, m.mean+share*shift, math.Sqrt((1-share)*(own+share*shift*shift)+share*added)
+	}
+	if m.spreadCount += other.spreadCount; m.spread == 0 {
+		m.spread = other.spread
+	} else if other.spreadCount > 0 {
+		m.spread *= math.Exp(math.Log(other.spread/m.spread) * other.spreadCount / m.spreadCount)
+	}
+}
+
+// plus adds another census to c. Either may be nil.
+func (c *census) plus(other *census) *census {
+	switch {
+	case other == nil:
+		return c
+	case c == nil:
+		return &census{other.rows, slices.Clone(other.classRows), other.rest, slices.Clone(other.columns), slices.Clone(other.features)}
+	}
+	c.rows, c.rest = c.rows+other.rows, c.rest+other.rest
+	floats.Add(c.classRows, other.classRows)
+	for i, column := range other.columns {
+		c.columns[i] = presence{c.columns[i].valued + column.valued, c.columns[i].missing + column.missing}
+	}
+	for j := range other.features {
+		c.features[j].add(other.features[j])
 	}
 	return c
 }
 
-// Add counts a classifier. A fallback, which comes last, has counted the rows of all the others.
-func (c *Census) Add(classifier *model.Classifier) {
-	l, profile := &c.labels[classifier.Label], classifier.Profile
-	if classifier.Fallback && len(classifier.Models) > 0 {
-		clear(l.classRows)
-		l.rest = 0
-	}
-	rows, rest := c.footer.ClassRows(classifier)
-	for class, count := range rows {
-		l.classRows[class] += count
-	}
-	if l.rest += rest; profile == nil {
-		return
-	}
-	if classifier.Fallback {
-		clear(l.missing)
-		l.rows = 0
-	}
-	l.rows += profile.Rows
-	for _, missing := range profile.Missing {
-		l.missing[missing.Column] += missing.Rows
-	}
+// counter takes the census of classifiers of any run.
+type counter struct {
+	today   *model.Footer
+	layouts map[*model.Footer]*layout
 }
 
-func (l *labelCensus) trainingRows() int64 {
-	rows := l.rest
-	for _, count := range l.classRows {
-		rows += count
-	}
-	return rows
+// layout locates a run's feature columns among today's.
+type layout struct {
+	columns map[string]int
+	// features has, for each dense feature that is a measurement in both runs, today's index and column, or else -1.
+	features [][2]int
+	width    int // today's
 }
 
-// collapsed reports whether now/nowRows is under a tenth of before/beforeRows, by more than chance explains
-// when so many shares are tested.
-func collapsed(before, beforeRows, now, nowRows int64, shares int) bool {
-	if beforeRows == 0 || nowRows == 0 || 10*float64(now)/float64(nowRows) >= float64(before)/float64(beforeRows) {
-		return false
+func (c *counter) layoutOf(f *model.Footer) *layout {
+	if l := c.layouts[f]; l != nil {
+		return l
 	}
-	// If the share is as it was, each of its rows is one of today's with this chance.
-	chance := atMost(float64(now), float64(now+before), float64(nowRows)/float64(nowRows+beforeRows))
-	return chance*float64(shares) < falseAlarms
-}
-
-// checkCensus fails a run in which a class has all but vanished, or a feature has gone null.
-func (g *Gates) checkCensus() {
-	nulled := map[string]bool{}
-	for label, column := range g.plan.Columns.Labels {
-		earlier, indices := g.matcher.Label(label)
-		if earlier < 0 {
-			continue
+	today, l := map[string][2]int{}, &layout{columns: map[string]int{}, width: c.today.Width()}
+	first := 0
+	for i, column := range c.today.Columns.Features {
+		today[column.Name], first = [2]int{first, i}, first+column.Width()
+	}
+	for _, column := range f.Columns.Features {
+		at, found := today[column.Name]
+		if found {
+			l.columns[column.Name] = at[1]
 		}
-		before, now := &g.previous.Census.labels[earlier], &g.census.labels[label]
-		if g.previous.Shard == g.plan.Shard && g.plan.IsWhole(label) {
-			g.checkClasses(column.Name, g.previous.Columns.Labels[earlier].Values, before, now, indices)
-		}
-		for _, feature := range g.previous.Columns.Features {
-			had, has := before.rows-before.missing[feature.Name], now.rows-now.missing[feature.Name]
-			if !nulled[feature.Name] && collapsed(had, before.rows, has, now.rows, len(g.previous.Columns.Features)) {
-				nulled[feature.Name] = true
-				g.failRun(finding.DataChanged, "", "the feature %q is now mostly missing: it has a value in %d of %d rows, and had one in %d of %d; accept that with --force",
-					feature.Name, has, now.rows, had, before.rows)
+		other := &c.today.Columns.Features[at[1]]
+		for j := 0; j < column.Width() && !column.Sparse; j++ {
+			if l.features = append(l.features, [2]int{at[0] + j, at[1]}); !found || !column.IsMeasurement() || !other.IsMeasurement() || column.Length != other.Length {
+				l.features[len(l.features)-1][0] = -1
 			}
 		}
 	}
+	if c.layouts == nil {
+		c.layouts = map[*model.Footer]*layout{}
+	}
+	c.layouts[f] = l
+	return l
 }
 
-// checkClasses compares a label's classes. indices gives the earlier index of each of today's.
-func (g *Gates) checkClasses(label string, classes []string, before, now *labelCensus, indices []uint16) {
-	// A class that today's models do not name may be any part of their rest.
-	today := slices.Repeat([]int64{now.rest}, len(classes))
-	for class, index := range indices {
-		switch {
-		case index == dataset.UnseenClass:
-		case now.classRows[class] > 0:
-			today[index] = now.classRows[class]
-		case class == g.plan.Positive(g.plan.LabelIndex(label)):
-			today[index] = 0
+// count returns what a classifier says of its rows. Earlier formats and split shards say less.
+func (c *counter) count(f *model.Footer, classifier *model.Classifier) *census {
+	l, profile := c.layoutOf(f.Of(classifier)), classifier.Profile
+	counts, rest := f.ClassRows(classifier)
+	all := &census{classRows: make([]float64, len(counts)), rest: float64(rest), columns: make([]presence, len(c.today.Columns.Features))}
+	for class, count := range counts {
+		all.classRows[class] = float64(count)
+	}
+	training := floats.Sum(all.classRows) + all.rest
+	if all.features = make([]moments, l.width); profile == nil {
+		all.rows = training
+		return all
+	}
+	all.rows = float64(profile.Rows)
+	for _, column := range l.columns {
+		all.columns[column].valued = all.rows
+	}
+	for _, missing := range profile.Missing {
+		if column, found := l.columns[missing.Column]; found {
+			all.columns[column] = presence{all.rows - float64(missing.Rows), float64(missing.Rows)}
 		}
 	}
-	beforeRows, nowRows := before.trainingRows(), now.trainingRows()
-	const vanished = "%s has all but vanished: it has %d of %d training rows, and had %d of %d; accept that with --force"
-	for class, rows := range before.classRows {
-		if collapsed(rows, beforeRows, today[class], nowRows, len(classes)) {
-			g.failRun(finding.DataChanged, label, vanished, "the class "+strconv.Quote(classes[class]), today[class], nowRows, rows, beforeRows)
+	for j, mean := range profile.Centre {
+		if at := l.features[j]; at[0] >= 0 {
+			m := moments{count: training * all.columns[at[1]].valued / all.rows, mean: mean, deviation: profile.Deviation[j], spread: profile.Spread[j]}
+			if m.spread > 0 {
+				m.spreadCount = m.count
+			}
+			all.features[at[0]] = m
 		}
 	}
-	if rest := nowRows - slices.Max(now.classRows); collapsed(before.rest, beforeRows, rest, nowRows, len(classes)) {
-		g.failRun(finding.DataChanged, label, vanished, "every class but one", rest, nowRows, before.rest, beforeRows)
+	return all
+}
+
+// Previous is what is known of the models being replaced.
+type Previous struct {
+	// File has no classifiers if they were too many to keep and no gate needs them.
+	*model.File
+	counter counter
+	// groups has the classifiers by name. Those with too few rows to fail a gate are summed by label in others.
+	groups map[string]previousGroup
+	others []*census
+}
+
+type previousGroup struct {
+	census *census // nil for a small one
+	model.Group
+	label int
+	rows  float64
+}
+
+// minGroupRows is fewer rows than any standing gate can tell from chance.
+const minGroupRows = 16
+
+// NewPrevious returns an empty account of an earlier run, for today's.
+func NewPrevious(earlier, today *model.Footer) *Previous {
+	return &Previous{
+		File: &model.File{Footer: earlier}, counter: counter{today: today},
+		groups: map[string]previousGroup{}, others: make([]*census, len(earlier.Columns.Labels)),
 	}
+}
+
+// Count takes the census of one of its classifiers. If the classifier is kept in memory, even a small one is named.
+func (p *Previous) Count(c *model.Classifier, kept bool) {
+	counted := p.counter.count(p.Footer, c)
+	group := previousGroup{counted, c.Group, c.Label, counted.rows}
+	if !p.Grouped() || counted.rows < minGroupRows {
+		if group.census = nil; !c.Fallback {
+			p.others[c.Label] = p.others[c.Label].plus(counted)
+		}
+	}
+	if p.Grouped() && (kept || group.census != nil) {
+		p.groups[c.Name] = group
+	}
+}
+
+// Models returns the previous file, which is nil if p is.
+func (p *Previous) Models() *model.File {
+	if p == nil {
+		return nil
+	}
+	return p.File
 }

@@ -11,7 +11,8 @@ import (
 
 // checkFeatures fails a run whose automatic features differ from those of the models that it would
 // replace, or that lacks a column which --max-regression needs.
-func (g *Gates) checkFeatures(named bool) {
+func (g *Gates) checkFeatures() {
+	named := g.consent.NamedFeatures
 	now, before := g.plan.Columns.Features, g.previous.Columns.Features
 	// A category that the user named is no automatic choice, nor is a column that the other run's flags left out.
 	picked := func(columns []feature.Column, other *feature.Columns) []feature.Column {
@@ -92,7 +93,7 @@ func (g *Gates) checkKinds() {
 }
 
 // checkChoices fails a run that would by itself change how a label is learnt, or what its scores mean.
-func (g *Gates) checkChoices(namedClasses bool) {
+func (g *Gates) checkChoices() {
 	if g.plan.Settings.Positive != nil || g.previous.Settings.Positive != nil {
 		return
 	}
@@ -107,7 +108,7 @@ func (g *Gates) checkChoices(namedClasses bool) {
 		case fewer > 2 && g.plan.Settings.Multiclass == model.AutoMulticlass && now != before:
 			g.failRun(finding.LabelChanged, column.Name, "--multiclass auto gives %s, but the models being replaced are %s; "+
 				"keep them so with --multiclass %[2]s, or accept the change with --force", now, before)
-		case fewer == 2 && more > 2 && !namedClasses:
+		case fewer == 2 && more > 2 && !g.consent.NamedClasses:
 			g.failRun(finding.LabelChanged, column.Name, "its classes are %s, but in the models being replaced they are %s, and with two classes "+
 				"a score means something else than with more; accept the change with --force", finding.Quoted(column.Values), finding.Quoted(classes))
 		case fewer == 2 && more == 2 && indices[1] != 1:

@@ -1,32 +1,37 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 	"plabatch/internal/sched"
+	"plabatch/internal/sched/arena"
 	"plabatch/internal/sched/work"
 	"plabatch/internal/train/plan"
+	"plabatch/internal/train/reuse"
 )
 
 // Compare predicts the rows of a set's classifiers with the previous models too, for --max-regression. It returns nil
 // if there is nothing to compare, and may be called concurrently.
-func (g *Gates) Compare(ctx context.Context, res sched.Resources, s *plan.TrainingSet, classifiers []*model.Classifier) ([]Comparison, error) {
+func (g *Gates) Compare(ctx context.Context, res sched.Resources, s *plan.TrainingSet, classifiers []*model.Classifier) (_ []Comparison, err error) {
 	if g.MaxRegression == nil || g.previous == nil || len(classifiers[0].Models) == 0 || s.Failure != "" || !g.canScorePrevious() {
 		return nil, nil
 	}
 	defer res.Progress.Spent(sched.Evaluating, time.Now())
-	memory := res.Memory.NewArena()
-	defer memory.Free()
-	x, err := g.matcher.Rows(memory, s, s.Evaluated)
+	c := comparer{Gates: g, pool: res.Pool, memory: res.Memory.NewArena(), set: s, rows: map[*reuse.Generation]*dataset.Matrix{}}
+	defer c.memory.Free()
 	comparisons := make([]Comparison, len(classifiers))
 	for i := 0; i < len(classifiers) && err == nil; i++ {
-		comparisons[i], err = g.compare(ctx, res.Pool, memory, s, s.Targets[i], classifiers[i], x)
+		err = c.compare(ctx, &comparisons[i], s.Targets[i], classifiers[i])
 	}
 	return comparisons, err
 }
@@ -36,52 +41,100 @@ func (g *Gates) canScorePrevious() bool {
 	return absent(g.previous.Columns.Features, g.plan.Columns.Features) == nil
 }
 
-// compare takes the set's rows as the previous features in x. Under --folds both sides predict the training rows,
-// since the previous models have seen most of them too.
-func (g *Gates) compare(ctx context.Context, pool *work.Pool, from dataset.Allocator, s *plan.TrainingSet, t *plan.Target, c *model.Classifier,
-	x *dataset.Matrix,
-) (comparison Comparison, err error) {
+// comparer compares the classifiers of one set.
+type comparer struct {
+	*Gates
+	pool   *work.Pool
+	memory *arena.Arena
+	set    *plan.TrainingSet
+	rows   map[*reuse.Generation]*dataset.Matrix // the set's, as earlier features
+	tally  metrics.Tally
+}
+
+// compare has both sides predict the training rows under --folds, since the previous models have seen most of them too.
+func (g *comparer) compare(ctx context.Context, to *Comparison, t *plan.Target, c *model.Classifier) error {
 	label, indices := g.matcher.Label(c.Label)
-	now, err := classify.OnTerms(from, g.plan.Footer, c, c.Models)
+	now, err := classify.OnTerms(g.memory, g.plan.Footer, c, c.Models)
 	if err != nil || label < 0 || !now.Usable() {
-		return comparison, err
+		return err
+	}
+	own, today := g.matcher.Earlier(c.Group, c.Label), c.Evaluation
+	if own != nil && own.Evaluation != nil {
+		to.storedRows = float64(own.Evaluation.Rows)
+	}
+	to.expected = g.matcher.Serving(c.Group, c.Label) != nil
+	truth := metrics.Truth{Classes: make([]uint16, len(t.Classes)), Weights: g.set.Weights}
+	for _, row := range g.set.Evaluated {
+		truth.Classes[row] = indices[t.Classes[row]]
 	}
 	// The rows of a fallback were predicted by their own groups' classifiers, where there were any.
-	for _, part := range s.EvaluatedByGroup(t) {
+	parts := g.set.EvaluatedByGroup(t)
+	for _, part := range parts {
 		earlier := g.matcher.Serving(part.Group, c.Label)
 		if earlier == nil {
 			continue
 		}
-		before, err := classify.OnFeatures(from, g.previous.Footer, earlier)
+		before, err := classify.OnFeatures(g.memory, g.previous.Footer, earlier)
 		if err != nil {
-			return comparison, fmt.Errorf("--max-regression: the previous models: %w", err)
+			return fmt.Errorf("--max-regression: the previous models: %w", err)
 		} else if !before.Usable() || !sameQuestion(now, before, indices) {
+			own = nil
 			continue
 		}
-		rightNow := make([]bool, 0, len(part.Rows))
-		err = classify.Predict(ctx, pool, []*classify.Rule{now}, classify.Want{}, classify.Input{X: &s.X, Complete: true}, part.Rows,
-			func(_ int, p *classify.Predictions) {
-				for i, row := range p.Rows {
-					rightNow = append(rightNow, p.IsRight(i, t.Classes[row]))
-				}
-			})
+		scored, err := g.predict(ctx, to, now, before, t.Classes, truth, part.Rows)
 		if err != nil {
-			return comparison, err
+			return err
 		}
-		err = classify.Predict(ctx, pool, []*classify.Rule{before}, classify.Want{}, classify.Input{X: x}, part.Rows,
-			func(_ int, p *classify.Predictions) {
-				for i, row := range p.Rows {
-					if p.Has(i) {
-						comparison.Count(s.Weight(row), p.IsRight(i, indices[t.Classes[row]]), rightNow[i])
-					}
-				}
-				rightNow = rightNow[len(p.Rows):]
-			})
-		if err != nil {
-			return comparison, err
+		previous, blind := estimatesOf(scored)
+		addFalls(&to.belowChance, float64(scored.Rows), blind, previous)
+		to.redrawn = to.redrawn || today.On == model.OnHoldout && !g.matcher.Generation(earlier).SameHoldout()
+		if len(parts) == 1 && today.On != model.OnFolds && scored.Rows == today.Rows {
+			current, _ := estimatesOf(today)
+			previous[0].value = math.NaN() // the test of accuracy pairs the rows, which is stronger
+			addFalls(&to.sincePrevious, float64(today.Rows), previous, current)
 		}
 	}
-	return comparison, nil
+	// Training rows flatter a classifier less as they grow.
+	if stored := cmp.Or(own, new(model.Classifier)).Evaluation; stored != nil && stored.On == today.On && (today.On != model.OnTraining || 4*today.Rows <= 5*stored.Rows) {
+		before, _ := estimatesOf(stored)
+		current, _ := estimatesOf(today)
+		addFalls(&to.sinceStored, float64(min(today.Rows, stored.Rows)), before, current)
+	}
+	return nil
+}
+
+// predict counts some rows' predictions by both rules, and returns the earlier one's evaluation. truth has its classes.
+func (g *comparer) predict(ctx context.Context, to *Comparison, now, before *classify.Rule, classes []uint16, truth metrics.Truth, rows []int32) (_ *model.Evaluation, err error) {
+	generation := g.matcher.Generation(before.Classifier)
+	if g.rows[generation] == nil {
+		if g.rows[generation], err = generation.Rows(g.memory, g.set, g.set.Evaluated); err != nil {
+			return nil, err
+		}
+	}
+	rightNow := make([]bool, 0, len(rows))
+	err = classify.Predict(ctx, g.pool, []*classify.Rule{now}, classify.Want{}, classify.Input{X: &g.set.X, Complete: true}, rows,
+		func(_ int, p *classify.Predictions) {
+			for i, row := range p.Rows {
+				rightNow = append(rightNow, p.IsRight(i, classes[row]))
+			}
+		})
+	if err = cmp.Or(err, g.tally.Reset(g.memory, before, len(g.previous.Classes(before.Classifier)), len(rows), truth.Weights != nil)); err != nil {
+		return nil, err
+	}
+	err = classify.Predict(ctx, g.pool, []*classify.Rule{before}, classify.Want{}, classify.Input{X: g.rows[generation]}, rows,
+		func(_ int, p *classify.Predictions) {
+			g.tally.Add(p, truth, false)
+			for i, row := range p.Rows {
+				if p.Has(i) {
+					to.Count(truth.Weight(row), p.IsRight(i, truth.Classes[row]), rightNow[i])
+				}
+			}
+			rightNow = rightNow[len(p.Rows):]
+		})
+	if err != nil {
+		return nil, err
+	}
+	return g.tally.Evaluation(g.memory, model.OnInput, model.OtherClass)
 }
 
 // sameQuestion is false where either classifier only finds one class among several, and the other does not
@@ -93,35 +146,54 @@ func sameQuestion(now, before *classify.Rule, indices []uint16) bool {
 	return true
 }
 
-const regressed = "--max-regression %v: its accuracy is %.4f on %d %s, and the previous models' is %.4f"
-
-func (g *Gates) comparedRows() string {
-	if g.plan.On() == model.OnHoldout {
-		return model.OnHoldout.Rows()
-	}
-	return model.OnTraining.Rows()
-}
-
-func (g *Gates) checkGroupRegression(name string, c Comparison) {
-	now, before := c.Accuracies()
-	chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, *g.MaxRegression)
-	g.addShortfall(finding.MaxRegression, name, chance, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
-}
-
-// checkRegression holds each label to --max-regression strictly.
-func (g *Gates) checkRegression() (notes []string) {
+// checkRegression applies --max-regression. A whole label's accuracy is held to it strictly, and all else only on evidence.
+func (g *Gates) checkRegression(found *faults, c Comparison, wholeLabel bool) {
 	if g.MaxRegression == nil {
-		return nil
+		return
 	}
-	compared := false
-	for label, c := range g.comparisons {
-		compared = compared || c.Weight > 0
-		if now, before := c.Accuracies(); before-now > *g.MaxRegression+rounding {
-			g.failRun(finding.MaxRegression, g.plan.Columns.Labels[label].Name, regressed, *g.MaxRegression, now, c.Rows, g.comparedRows(), before)
+	limit, rows := *g.MaxRegression, model.OnTraining.Rows()
+	if g.plan.On() == model.OnHoldout {
+		rows = model.OnHoldout.Rows()
+	}
+	fail := func(chance float64, format string, args ...any) {
+		if chance < falseAlarms {
+			found.add(finding.MaxRegression, chance, "--max-regression %v: %s", limit, fmt.Sprintf(format, args...))
 		}
 	}
-	if !compared && g.classifiers > 0 {
-		return []string{"--max-regression has no previous models for these labels and groups, or no rows to evaluate on, so it compared nothing"}
+	const worse = "its %s is %.4f on %d %s, and the previous models' is %.4f"
+	if now, before := c.Accuracies(); before-now > limit+rounding && !c.redrawn {
+		chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, limit)
+		if wholeLabel {
+			chance = 0
+		}
+		fail(chance, worse, metricNames[0], now, c.Rows, rows, before)
 	}
-	return nil
+	for i, name := range metricNames {
+		if f := c.sincePrevious[i]; !c.redrawn {
+			fail(f.chance(limit), worse, name, f.now/f.weight, c.Rows, rows, f.before/f.weight)
+		}
+		if stored, blind := c.sinceStored[i], c.belowChance[i]; !g.consent.Force {
+			fail(stored.chance(limit), "its %s on %s is %.4f, and was %.4f", name, g.plan.On().Rows(), stored.now/stored.weight, stored.before/stored.weight)
+			fail(blind.chance(0), "the previous models' %s on today's %s is %.4f, where chance gives %.4f, so the labels may be mixed up",
+				name, rows, blind.now/blind.weight, blind.before/blind.weight)
+		}
+	}
+	if c.Rows == 0 && c.expected && !g.consent.Force {
+		chance := chanceOfLoss(c.storedRows, 0)
+		if wholeLabel {
+			chance = 0
+		}
+		fail(chance, "it has no %s that the previous models can be compared on", rows)
+	}
+}
+
+// noteComparisons says where --max-regression could do less than usual.
+func (g *Gates) noteComparisons() {
+	switch {
+	case g.MaxRegression == nil || g.classifiers == 0:
+	case !slices.ContainsFunc(g.labels, func(s subject) bool { return s.Rows > 0 }):
+		g.Notes = append(g.Notes, "--max-regression has no previous models for these labels and groups, or no rows to evaluate on, so it compared nothing")
+	case slices.ContainsFunc(g.labels, func(s subject) bool { return s.redrawn }):
+		g.Notes = append(g.Notes, "the holdout is drawn differently from the previous models', so --max-regression compared with their stored metrics")
+	}
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"plabatch/internal/diagnose/finding"
 
@@ -16,26 +17,25 @@ const falseAlarms = 0.002
 // rounding forgives the last bit of a share that equals a gate's limit.
 const rounding = 1e-12
 
-// shortfall is a group that misses a limit by more than chance explains, if it were the only group.
-type shortfall struct {
-	code         finding.Code
-	name, reason string
-	chance       float64 // that a group which just meets the limit does as badly
+// fault is a reason to fail a subject.
+type fault struct {
+	code          finding.Code
+	model, reason string  // model is set if the fault is of only one
+	chance        float64 // that a subject which just meets the limit does as badly
 }
 
-func (g *Gates) addShortfall(code finding.Code, name string, chance float64, format string, args ...any) {
-	if g.plan.Grouped() && chance < falseAlarms {
-		g.shortfalls = append(g.shortfalls, shortfall{code, name, fmt.Sprintf(format, args...), chance})
+type faults []fault
+
+// add adds a fault, unless chance explains it even in a run of one group.
+func (f *faults) add(code finding.Code, chance float64, format string, args ...any) {
+	if chance < falseAlarms {
+		*f = append(*f, fault{code: code, reason: fmt.Sprintf(format, args...), chance: chance})
 	}
 }
 
-// failShortfalls fails the groups that chance cannot explain, given how many there are in all shards.
-func (g *Gates) failShortfalls() {
-	for _, d := range g.shortfalls {
-		if d.chance*float64(g.classifiers*max(g.plan.Shard.Count, 1)) < falseAlarms {
-			g.failures.AddGradedf(-d.chance, d.code, d.name, "%s", d.reason)
-		}
-	}
+// confirmed returns the faults that chance cannot explain among so many subjects.
+func (f faults) confirmed(subjects int) faults {
+	return slices.DeleteFunc(f, func(each fault) bool { return each.chance*float64(subjects) >= falseAlarms })
 }
 
 // atMost returns the chance of at most k successes in n trials that each succeed with chance p. The

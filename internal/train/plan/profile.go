@@ -48,7 +48,7 @@ func (p *Plan) profile(s *TrainingSet) model.Profile {
 		}
 	}
 	if p.Version > 2 {
-		profile.Sample = p.sampleTraining(s)
+		profile.Sample, profile.Spread = p.sampleTraining(s), s.Stored.Spreads(s.Training)
 	}
 	return profile
 }

@@ -139,6 +139,7 @@ func (p *Plan) prepareRows(ctx context.Context, pool *work.Pool, from dataset.Al
 	for i := 0; i < len(s.Targets) && p.Version > 2; i++ {
 		profile, width := s.Targets[i].Profile, s.Stored.Width
 		profile.Centre, profile.Deviation = s.FeatureScaler.Centre[:width], s.FeatureScaler.Deviation[:width]
+		profile.Low, profile.High = s.FeatureScaler.Low, s.FeatureScaler.High
 	}
 	if len(p.expansion.Products) > 0 {
 		s.Failure = p.findOverflow(s)

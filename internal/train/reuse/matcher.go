@@ -16,16 +16,24 @@ import (
 // Matcher maps the classifiers and models of an earlier run to the current run's. Keys, classes and categories are
 // matched by value, across types.
 type Matcher struct {
+	current     *plan.Plan
+	earlier     *model.Footer
+	classifiers map[string]*model.Classifier // the earlier ones, by name
+	keys        []*ingest.Matcher            // for each --by column; nil if those have changed
+	labels      []earlierLabel               // by current label
+	generations []*Generation
+
+	// heldOut counts the held-out rows of the classifiers that had a warm start, and seen estimates how many it trained on.
+	heldOut, seen atomic.Int64
+}
+
+// Generation maps the features of one of the earlier footer's generations to the current run's.
+type Generation struct {
 	current      *plan.Plan
 	earlier      *model.Footer
-	classifiers  map[string]*model.Classifier // the earlier ones, by name
-	keys         []*ingest.Matcher            // for each --by column; nil if those have changed
 	sameFeatures bool
-	labels       []earlierLabel // by current label
 	// features and terms map the earlier run's indices to the current ones, or to -1.
 	features, terms []int
-	// heldOut counts the held-out rows of the classifiers that had a warm start, and seen estimates how many it trained on.
-	heldOut, seen   atomic.Int64
 	earlierFeatures func() []int // the inverse of features, or nil if the two runs have the same ones
 }
 
@@ -46,10 +54,27 @@ func NewMatcher(current *plan.Plan, earlier *model.File) *Matcher {
 			m.keys = append(m.keys, ingest.NewMatcher(column, ingest.KeyParts(earlier.Keys(), i)))
 		}
 	}
-	m.sameFeatures = sameNames(earlier.Columns.Features, current.Columns.Features)
 	for _, column := range current.Columns.Labels {
 		m.labels = append(m.labels, matchLabel(column, earlier.Footer))
 	}
+	for _, footer := range earlier.Generations() {
+		m.generations = append(m.generations, newGeneration(current, footer))
+	}
+	return m
+}
+
+// Generation returns that of an earlier classifier.
+func (m *Matcher) Generation(c *model.Classifier) *Generation {
+	return m.generations[m.earlier.Generation(c)]
+}
+
+// Earlier returns the earlier classifier of a current group and label, if any.
+func (m *Matcher) Earlier(group model.Group, label int) *model.Classifier {
+	return m.classifiers[m.EarlierName(group, label)]
+}
+
+func newGeneration(current *plan.Plan, earlier *model.Footer) *Generation {
+	m := &Generation{current: current, earlier: earlier, sameFeatures: sameNames(earlier.Columns.Features, current.Columns.Features)}
 	m.features = ingest.MatchFeatures(&earlier.Columns, &current.Columns)
 	m.earlierFeatures = sync.OnceValue(m.invertFeatures)
 	m.terms = matchTerms(m.features, earlier.Settings.Basis, current.Footer)
@@ -144,10 +169,10 @@ func (m *Matcher) EarlierName(group model.Group, label int) string {
 func (m *Matcher) Serving(group model.Group, label int) *model.Classifier {
 	// A run without groups serves every row, as a fallback does.
 	pooled := model.Group{File: dataset.Value{Null: true}, Fallback: m.earlier.Grouped()}
-	return cmp.Or(m.classifiers[m.EarlierName(group, label)], m.classifiers[m.earlier.ClassifierName(pooled, m.current.Columns.Labels[label].Name)])
+	return cmp.Or(m.Earlier(group, label), m.classifiers[m.earlier.ClassifierName(pooled, m.current.Columns.Labels[label].Name)])
 }
 
-func (m *Matcher) invertFeatures() []int {
+func (m *Generation) invertFeatures() []int {
 	dense, sparse := m.current.Columns.Widths()
 	inverse := slices.Repeat([]int{-1}, dense+sparse)
 	same := len(m.features) == dense+sparse && m.earlier.Width() == dense
@@ -171,7 +196,7 @@ type entry struct {
 
 // Rows returns a set's matrix, before imputation, in the earlier run's feature order. Only the given rows, which must
 // ascend, are set.
-func (m *Matcher) Rows(from dataset.Allocator, s *plan.TrainingSet, rows []int32) (*dataset.Matrix, error) {
+func (m *Generation) Rows(from dataset.Allocator, s *plan.TrainingSet, rows []int32) (*dataset.Matrix, error) {
 	indices := m.earlierFeatures()
 	if indices == nil {
 		return &s.Stored, nil

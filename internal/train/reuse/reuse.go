@@ -33,7 +33,7 @@ func NewCache(ctx context.Context, p *plan.Plan, previous *model.File, journal *
 		journalled: byFingerprint(journal.read(ctx)),
 		unchanged:  map[string][]*model.Classifier{},
 	}
-	if previous == nil || !p.Settings.PerFile || p.Settings.WarmStart || !sameRun(p.Footer, previous.Footer) {
+	if previous == nil || !p.Settings.PerFile || p.Settings.WarmStart || len(previous.Withheld) > 0 || !sameRun(p.Footer, previous.Footer) {
 		return c
 	}
 	before, same := map[model.Input]bool{}, map[string]bool{}
@@ -75,7 +75,7 @@ func byFingerprint(file *model.File) map[string]cached {
 // sameRun reports whether two footers would make the same models of the same file.
 func sameRun(a, b *model.Footer) bool {
 	describe := func(f model.Footer) string {
-		f.Inputs, f.InputDigest, f.Columns.Ignored = nil, "", nil
+		f.Inputs, f.InputDigest, f.Columns.Ignored, f.Earlier = nil, "", nil, nil
 		text, _ := json.Marshal(f) // plain data, with finite numbers
 		return string(text)
 	}
@@ -130,7 +130,7 @@ func (c *Cache) UnchangedFile(input int) []*model.Classifier {
 	}
 	classifiers, unaccounted := c.unchanged[c.plan.Inputs[input].Name], c.plan.Inputs[input].Rows
 	for _, earlier := range classifiers {
-		if earlier.Evaluation == nil || earlier.Profile == nil || slices.ContainsFunc(earlier.Models, func(m *model.Model) bool { return !m.Reusable() }) {
+		if earlier.Stale != nil || earlier.Evaluation == nil || earlier.Profile == nil || slices.ContainsFunc(earlier.Models, func(m *model.Model) bool { return !m.Reusable() }) {
 			return nil
 		}
 		if earlier.Label == 0 {

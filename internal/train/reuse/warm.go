@@ -19,7 +19,7 @@ func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plan
 	if m == nil {
 		return nil
 	}
-	earlier, sweeps := m.classifiers[m.EarlierName(t.Group, t.Label)], map[model.Task][]*model.Model{}
+	earlier, sweeps := m.Earlier(t.Group, t.Label), map[model.Task][]*model.Model{}
 	for i := 0; earlier != nil && i < len(earlier.Models); i++ {
 		if each := earlier.Models[i]; each.HasBoundary() {
 			sweeps[each.Task] = append(sweeps[each.Task], each)
@@ -39,7 +39,7 @@ func (m *Matcher) WarmStart(s *plan.TrainingSet, t *plan.Target) []*dataset.Plan
 		if at < 0 {
 			at = max(0, slices.IndexFunc(sweep, func(each *model.Model) bool { return each.Best }))
 		}
-		starts[i] = m.plane(s, &earlier.Transform, sweep[at], sign)
+		starts[i] = m.Generation(earlier).plane(s, &earlier.Transform, sweep[at], sign)
 		for _, term := range absent {
 			starts[i].W[term] = 0
 		}
@@ -70,7 +70,7 @@ func (m *Matcher) find(sweeps map[model.Task][]*model.Model, label int, current 
 
 // plane returns an earlier model's plane on a set's terms. A term that is new has weight 0, and ramps follow the earlier
 // curve between today's knots.
-func (m *Matcher) plane(s *plan.TrainingSet, before *feature.Transform, earlier *model.Model, sign float64) *dataset.Plane {
+func (m *Generation) plane(s *plan.TrainingSet, before *feature.Transform, earlier *model.Model, sign float64) *dataset.Plane {
 	plane, now := &dataset.Plane{W: make([]float64, s.X.Features()), Bias: sign * earlier.Bias}, &s.Transform
 	dense := len(earlier.W) - len(earlier.Sparse) // counting a feature's ramps as one
 	if before.Starts != nil {
@@ -105,9 +105,10 @@ func (m *Matcher) countSeen(s *plan.TrainingSet, earlier *model.Classifier) {
 		return
 	}
 	m.heldOut.Add(heldOut)
-	sampled := profile != nil && len(profile.Sample) > 0 && m.sameFeatures
+	g := m.Generation(earlier)
+	sampled := profile != nil && len(profile.Sample) > 0 && g.sameFeatures
 	// The sample does not cover the training rows of the earlier run's own warm start.
-	if (!sampled || m.earlier.Settings.WarmStart) && !m.sameHoldout() {
+	if (!sampled || g.earlier.Settings.WarmStart) && !g.SameHoldout() {
 		m.seen.Add(heldOut)
 		return
 	} else if !sampled {
@@ -124,9 +125,9 @@ func (m *Matcher) countSeen(s *plan.TrainingSet, earlier *model.Classifier) {
 	m.seen.Add(min(int64(max(found, 0)*trained/float64(len(profile.Sample))), heldOut))
 }
 
-// sameHoldout reports whether both runs select their holdouts in the same way. The bound of an inequality may differ,
+// SameHoldout reports whether both runs select their holdouts in the same way. The bound of an inequality may differ,
 // as with a moving date.
-func (m *Matcher) sameHoldout() bool {
+func (m *Generation) SameHoldout() bool {
 	previous, now := &m.earlier.Columns, &m.current.Columns
 	switch {
 	case len(now.HoldoutWhere) > 0:
@@ -138,7 +139,7 @@ func (m *Matcher) sameHoldout() bool {
 	case previous.ID != nil || now.ID != nil:
 		return previous.ID != nil && now.ID != nil && previous.ID.Name == now.ID.Name
 	}
-	return m.sameFeatures
+	return m.sameFeatures && m.earlier.Version > 2 // earlier formats hashed the values in full
 }
 
 // sameNames reports whether two runs hash a row's features alike. Missing indicators are ignored, since they are 0 in a

@@ -57,9 +57,9 @@ func eachColumn(step uint64, end reg.Register, body func()) {
 
 // What addMoments reads past the end of a row lands in the padding of the sums.
 func addMoments(f avx.Float) {
-	sums, squares, origin := reg.RDI, reg.R8, reg.R9
-	avx.Begin(f.Name("addMoments"), "func(sums, squares, origin *float64, cells *byte, rows *int32, count, width int)",
-		sums, squares, origin, cells, rows, count, width)
+	sums, squares, lows, highs, origin := reg.RDI, reg.R8, reg.R10, reg.R12, reg.R9
+	avx.Begin(f.Name("addMoments"), "func(sums, squares, lows, highs, origin *float64, cells *byte, rows *int32, count, width int)",
+		sums, squares, lows, highs, origin, cells, rows, count, width)
 	eachRow(f, func() {
 		eachColumn(8, width, func() {
 			x, difference, square := avx.Indexed(row, column, f.Element), reg.Y0, reg.Y1
@@ -67,6 +67,10 @@ func addMoments(f avx.Float) {
 			for _, first := range []int{0, 4} {
 				four := func(array reg.Register) operand.Mem { return avx.Indexed(array, column, 8).Offset(8 * first) }
 				f.Widen(x.Offset(first*f.Element), difference)
+				build.VMINPD(four(lows), difference, reg.Y2) // for a NaN these give the operand in memory
+				build.VMAXPD(four(highs), difference, reg.Y3)
+				build.VMOVUPD(reg.Y2, four(lows))
+				build.VMOVUPD(reg.Y3, four(highs))
 				build.VSUBPD(four(origin), difference, difference)
 				build.VMULPD(difference, difference, square)
 				build.VADDPD(four(sums), difference, difference)
