@@ -11,3 +11,7 @@ groups:
         for: 36h
         annotations:
           summary: No run of plabatch has written metrics.
+      - alert: PlabatchGroupsStale
+        expr: plabatch_stale_runs >= 3
+        annotations:
+          summary: Some groups of {{ $labels.out }} have failed a gate for three runs. plabatch show lists them.
