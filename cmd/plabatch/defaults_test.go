@@ -176,7 +176,7 @@ func TestRerunsFollowGroupsInAndOutOfTheFallback(t *testing.T) {
 		trains(0)
 		rows[219].x += 0.01
 		trains(1)
-		for i := range rows[:160] { // shop 0 becomes small, and shop 2 large
+		for i := range rows[:140] { // shop 0 becomes small, and shop 2 large
 			rows[i].shop = []int64{2, 1}[rows[i].shop]
 		}
 		trains(2)

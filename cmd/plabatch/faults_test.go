@@ -90,14 +90,18 @@ func TestALongKeyIsShortenedWhereverItIsPrinted(t *testing.T) {
 	writePoints(t, "long", rows, columnOf("key", rows, func(p point) string { return []string{long, "b", "c", "d"}[p.shop] }))
 	writePoints(t, "short", rows, columnOf("key", rows, func(p point) string { return fmt.Sprint(p.shop) }))
 	const flags = " --features x,y --by key"
-	for _, line := range []string{
-		"train long --dry-run" + flags, "train long" + flags, "show models.parquet", "show models.parquet key=k*",
-		"evaluate models.parquet long", "suspects models.parquet long", "train short" + flags,
-	} {
-		if stdout, stderr := runLine(t, 0, line); len(stdout+stderr) > 10_000 {
+	isBrief := func(code int, line string) {
+		if stdout, stderr := runLine(t, code, line); len(stdout+stderr) > 10_000 {
 			t.Errorf("%s printed %d bytes", line, len(stdout+stderr))
 		}
 	}
+	for _, line := range []string{
+		"train long --dry-run" + flags, "train long" + flags, "show models.parquet", "show models.parquet key=k*",
+		"evaluate models.parquet long", "suspects models.parquet long",
+	} {
+		isBrief(0, line)
+	}
+	isBrief(exitRejected, "train short"+flags)
 }
 
 func TestManyLabelsEachKeepTheirOwnNulls(t *testing.T) {

@@ -126,7 +126,7 @@ func formOutputs(t *testing.T, dense bool, flags string) map[string]string {
 	outputs["reasons"] = fmt.Sprint(readColumns(t, "explained"))
 	for _, m := range file.Models {
 		if p := m.Profile; p != nil { // only dense features have these, and x, y, z and amount always are
-			p.Centre, p.Deviation = p.Centre[:4], p.Deviation[:4]
+			p.Centre, p.Deviation, p.Low, p.High, p.Spread = p.Centre[:4], p.Deviation[:4], p.Low[:4], p.High[:4], p.Spread[:4]
 		}
 		outputs["show --json"] += fmt.Sprintln(learnt(file.Footer, m), m.Verdict, m.SeparatingFeature, m.Profile, m.Witness)
 	}

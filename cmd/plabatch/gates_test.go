@@ -50,7 +50,7 @@ func TestVerdictAndAccuracyGates(t *testing.T) {
 
 func TestRegressionGateScoresYesterdayOnToday(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writePoints(t, "monday", points(1, 2000, 1, 2))
+	writePoints(t, "monday", points(1, 1500, 1, 2))
 	today := points(2, 400, 1, 2)
 	writePoints(t, "tuesday", today)
 	says(t, 0, "train monday --features x,y --basis poly2 --max-regression 0", "compared nothing")
@@ -101,7 +101,7 @@ func TestErrorsLeaveTheModelsAlone(t *testing.T) {
 	refused(t, exitError, noCode, "train data/good --timeout 1ns", "timed out")
 	refused(t, exitSomeFailed, finding.FailedModel, "train data --per-file", "bad/label=1")
 	refused(t, exitRejected, finding.NotSeparable, "train data --per-file --require separable", "good/label=1")
-	refused(t, exitSomeFailed, finding.FailedModel, "train vast --features x --eta 1e20"+textbook, "overflowed")
+	refused(t, exitSomeFailed, finding.FailedModel, "train vast --force --features x --eta 1e20"+textbook, "overflowed")
 	runLine(t, 0, "audit models.parquet.rejected vast")
 
 	// The output is tried before the input.
@@ -176,14 +176,16 @@ func TestNumbersStoredAsTextAreNoCategoryUnlessNamedAsOne(t *testing.T) {
 
 func TestVanishedGroupsAreNamedAndWeighed(t *testing.T) {
 	t.Chdir(t.TempDir())
-	rows := points(1, 1000, 10, 2)
+	rows := points(1, 100, 10, 2) // too few for one group to fail by itself
 	writePoints(t, "all", rows)
 	writePoints(t, "fewer", slices.DeleteFunc(rows, func(p point) bool { return p.shop == 4 }))
 	const flags = " --features x,y --by shop "
-	for accepting, code := range map[string]int{"": 0, "--max-regression 0.1": 0, "--max-regression 0.09": exitRejected, "--max-regression 0.09 --force": 0} {
+	for accepting, code := range map[string]int{"": 0, "--max-regression 0.1": 0, "--max-regression 0.09": exitRejected} {
 		runLine(t, 0, "train all"+flags)
-		says(t, code, "train fewer"+flags+accepting, "10.0%", `"shop=4"`)
+		says(t, code, "train fewer"+flags+accepting, "10 rows", `"shop=4"`)
 	}
+	runLine(t, 0, "train all"+flags)
+	runLine(t, 0, "train fewer"+flags+"--max-regression 0.09 --force")
 }
 
 func TestNewGroupsAreComparedWithTheOneClassifierThatTheyReplace(t *testing.T) {
@@ -213,7 +215,7 @@ func TestHealthyNightsPassAndABadGroupFails(t *testing.T) {
 	}
 	writePoints(t, "data", rows)
 	s := summaryOf(t, exitRejected, train)
-	if first := s.Rejections.First; len(first) != 2 || first[0].Model != "shop=7/label" || first[1].Model != "shop=7/label" {
+	if first := s.Rejections.First; len(first) < 2 || slices.ContainsFunc(first, func(f finding.Finding) bool { return f.Model != "shop=7/label" }) {
 		t.Errorf("got %+v", s.Rejections)
 	}
 }

@@ -124,7 +124,7 @@ func TestAShardMayHaveNoModels(t *testing.T) {
 		train := "train " + input + " --by g --missing drop"
 		runLine(t, code, train+" --out single")
 		for shard := range 3 {
-			runLine(t, 0, fmt.Sprintf("%s --shard %d/3 --out shard%[2]d", train, shard))
+			runLine(t, 0, fmt.Sprintf("%s --force --shard %d/3 --out shard%[2]d", train, shard))
 		}
 		runLine(t, code, "merge shard0 shard1 shard2 --out merged")
 	}

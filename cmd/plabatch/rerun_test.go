@@ -48,7 +48,8 @@ func TestRerunTrainsOnlyWhatChanged(t *testing.T) {
 	trains(1, "")
 	rows = rows[1:] // moves every witness row
 	trains(1, "")
-	rows = slices.DeleteFunc(rows, func(p point) bool { return p.shop == 1 })
+	rows = spoilt(rows, 1, vanish)
+	trains(3, "--force")
 	trains(0, "")
 	trains(6, "--seed 1,0,2") // may move best
 	trains(0, "--seed 2,1")

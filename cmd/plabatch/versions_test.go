@@ -99,9 +99,11 @@ func TestAnUpgradeThatWouldSwitchToPairsIsStoppedOnce(t *testing.T) {
 	runLine(t, 0, train+" --force")
 	runLine(t, 0, train)
 
+	// Only with --id does an older format hold out the same rows.
+	writeFile(t, "models.parquet", readFile(t, "1/pairs.parquet"))
+	refused(t, exitRejected, finding.MaxRegression, "train input.parquet --features x,y --margin 1e9 --scale none --max-regression 0 "+samples[1]["pairs"], "accuracy")
 	writeFile(t, "models.parquet", old)
-	refused(t, exitRejected, finding.MaxRegression, train+" --multiclass ovr --margin 1e9 --scale none --max-regression 0", "accuracy")
-	s := summaryOf(t, 0, train+" --multiclass ovr --margin 0 --max-regression 0.1 --warm-start models.parquet")
+	s := summaryOf(t, 0, train+" --multiclass ovr --margin 0 --max-regression 0.1")
 	if s.Reused != 0 || readModels(t, "models.parquet").Version != model.FormatVersion {
 		t.Errorf("reused %d models of an older format", s.Reused)
 	}

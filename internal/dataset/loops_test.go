@@ -3,6 +3,7 @@ package dataset
 import (
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -27,15 +28,15 @@ func loopsRoundAsGoDoes[T exact.Float](t *testing.T) {
 			}
 			return v
 		}
-		mean, gain, zero := vector(r.NormFloat64), vector(r.Float64), func() float64 { return 0 }
+		mean, gain := vector(r.NormFloat64), vector(r.Float64)
 
-		sums, squares, wantSums, wantSquares := vector(zero), vector(zero), vector(zero), vector(zero)
-		addMoments(sums, squares, mean, cells, rows)
-		addMomentsGo(wantSums, wantSquares, mean, cells, rows)
+		got, wanted := newMoments(make([]float64, 4*cap(mean)), width), newMoments(make([]float64, 4*cap(mean)), width)
+		addMoments(got, mean, cells, rows)
+		addMomentsGo(wanted, mean, cells, rows)
 		scaled, want := make([]float32, len(rows)*width+4), make([]float32, len(rows)*width+4)
 		scaleRows(scaled, mean, gain, cells, rows)
 		scaleRowsGo(want, mean, gain, cells, rows)
-		if !slices.Equal(sums, wantSums) || !slices.Equal(squares, wantSquares) || !slices.Equal(scaled, want) {
+		if !reflect.DeepEqual(got, wanted) || !slices.Equal(scaled, want) {
 			t.Fatalf("width %d: the assembly differs", width)
 		}
 	}

@@ -56,7 +56,7 @@ func (m *Matrix) CountOutside(counts []int64, low, high []float64, rows []int32)
 func (m *Matrix) Spreads(rows []int32) []float64 {
 	const maxDepth = 5
 	depth, pairs := 0, 1
-	for depth < maxDepth && len(rows) >= 6*pairs<<(2*max(depth-1, 0)) {
+	for depth < maxDepth && len(rows) >= 6*pairs<<(3*max(depth-2, 0)) {
 		depth, pairs = depth+1, 3*pairs
 	}
 	// This takes medians of three, then medians of those, and so on. A stack holds the unfinished ones.

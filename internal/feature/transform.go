@@ -87,6 +87,15 @@ func (t *Transform) Equal(other *Transform) bool {
 	return slices.Equal(t.Fill, other.Fill) && slices.Equal(t.Knots, other.Knots) && t.Standard.Equal(other.Standard) && slices.Equal(t.Sparse, other.Sparse)
 }
 
+// Kept counts the run's features before a given one that the transform keeps. So many of the run's are dense.
+func (t *Transform) Kept(feature, dense int) int {
+	if feature <= dense {
+		return feature
+	}
+	kept, _ := slices.BinarySearch(t.Sparse, uint32(feature-dense))
+	return dense + kept
+}
+
 // Term returns the index among the transform's terms of one of the run's, or -1 for a sparse feature that it drops.
 func (t *Transform) Term(term, denseTerms int) int {
 	if term < denseTerms {

@@ -38,6 +38,8 @@ type Profile struct {
 	Centre, Deviation []float64
 	// Likewise, Low and High are its extremes, and Spread the median distance between two rows.
 	Low, High, Spread []float64
+	// Dispersion has, for each feature column that keeps its zeros, the root of its features' summed variances.
+	Dispersion []float64
 	// Leaks are those of the classifier's label, the most severe first.
 	Leaks []Leak
 	// Sample holds feature hashes of some training rows, to detect a warm start that was trained on the holdout.

@@ -139,7 +139,7 @@ func TestLongNamesStayDifferent(t *testing.T) {
 
 func TestLongHistoryKeepsItsEpochs(t *testing.T) {
 	epochs := perceptron.HistoryEpochs(5000)
-	d := reportOf().newDetail(&sound("long", func(m *modelfile.Row) { m.Epochs, m.Mistakes = 5000, epochs }).Model, new(feature.Transform))
+	d := reportOf().newDetail(&sound("long", func(m *modelfile.Row) { m.Epochs, m.Mistakes = 5000, epochs }).Model, new(model.Classifier))
 	if !slices.Equal(d.MistakeEpochs, epochs) || !slices.Equal(d.Mistakes, epochs) {
 		t.Errorf("got epochs %v and mistakes %v", d.MistakeEpochs, d.Mistakes)
 	}

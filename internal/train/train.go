@@ -220,7 +220,7 @@ func (r *run) write(writer *modelfile.Writer, batch []outcome) error {
 	for i, o := range batch {
 		classifiers[i] = o.Classifier
 		r.summary.add(r.plan, o)
-		r.gates.Add(o.Classifier, o.comparison)
+		r.gates.Add(o.Classifier, o.Dropped, o.comparison)
 	}
 	if err := writer.Write(classifiers...); err != nil {
 		return err

@@ -81,7 +81,7 @@ func checksum(m *Row, version int) uint64 {
 		}
 		if p := m.Profile; p != nil {
 			r = r.hash(dataset.Bytes(p.Sample)).hash(dataset.Bytes(p.Centre)).hash(dataset.Bytes(p.Deviation))
-			r = r.hash(dataset.Bytes(p.Low)).hash(dataset.Bytes(p.High)).hash(dataset.Bytes(p.Spread))
+			r = r.hash(dataset.Bytes(p.Low)).hash(dataset.Bytes(p.High)).hash(dataset.Bytes(p.Spread)).hash(dataset.Bytes(p.Dispersion))
 		}
 		if s := m.Stale; s != nil {
 			r = r.texts(s.Reason).ints(s.Runs, s.Generation)

@@ -93,7 +93,7 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 			t.Errorf("got %v with the code %q, want %q with %q", err, finding.CodeOf(err), code, says)
 		}
 	}
-	if _, err := newRowReader(fullFile().Footer).read(&Row{Label: "y", Positive: "7"}); err == nil || !strings.Contains(err.Error(), "footer") {
+	if _, err := newRowReader(fullFile().Footer, map[string]bool{}).read(&Row{Label: "y", Positive: "7"}); err == nil || !strings.Contains(err.Error(), "footer") {
 		t.Errorf("an unknown class gave %v", err)
 	}
 	for _, content := range []string{"", "a,b\n1,2\n"} {

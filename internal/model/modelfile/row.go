@@ -67,12 +67,12 @@ func AppendRows(rows []Row, f *model.Footer, c *model.Classifier, models []*mode
 // its claims to the audit.
 type rowReader struct {
 	*model.Footer
-	expansion       feature.Expansion
-	features, terms int // dense
-	effects         int
-	hasSparse       bool
-	classes         map[[2]string]int // by label and class
-	names           map[string]bool
+	expansion            feature.Expansion
+	features, terms      int // dense
+	effects, dispersions int
+	hasSparse            bool
+	classes              map[[2]string]int // by label and class
+	names                map[string]bool
 }
 
 // rowReaders has a reader for each of a file's Generations.
@@ -104,6 +104,11 @@ func newRowReader(f *model.Footer, names map[string]bool) *rowReader {
 	r := &rowReader{
 		Footer: f, expansion: f.Expansion(), features: f.Width(), terms: f.DenseWidth(), hasSparse: f.Terms() > f.DenseWidth(),
 		effects: len(f.Columns.Features) - f.FirstEffect(), classes: map[[2]string]int{}, names: names,
+	}
+	for i := range f.Columns.Features {
+		if f.Columns.Features[i].Traits().KeepsZeros {
+			r.dispersions++
+		}
 	}
 	for _, label := range f.Columns.Labels {
 		for index, class := range label.Values {
@@ -151,7 +156,8 @@ func (r *rowReader) check(m *Row) error {
 		return errors.New("its file does not agree with the footer")
 	case m.Evaluation != nil && !wellFormed(m.Evaluation, len(r.Columns.Labels[r.LabelIndex(m.Label)].Values)):
 		return errors.New("its evaluation does not fit its label")
-	case m.Profile != nil && r.Version > 2 && !allOfLength(r.features, m.Profile.Centre, m.Profile.Deviation, m.Profile.Low, m.Profile.High, m.Profile.Spread):
+	case m.Profile != nil && r.Version > 2 && (len(m.Profile.Dispersion) != r.dispersions ||
+		!allOfLength(r.features, m.Profile.Centre, m.Profile.Deviation, m.Profile.Low, m.Profile.High, m.Profile.Spread)):
 		return errors.New("its profile does not fit its features")
 	case m.Verdict == model.Failed:
 		m.Fail(m.Message)

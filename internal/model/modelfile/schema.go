@@ -95,6 +95,7 @@ func profileCodec(version int) tablefile.Codec[model.Profile] {
 			tablefile.FieldOf("low", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Low }),
 			tablefile.FieldOf("high", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.High }),
 			tablefile.FieldOf("spread", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Spread }),
+			tablefile.FieldOf("dispersion", tablefile.NumbersOf(tablefile.Float64), func(p *model.Profile) *[]float64 { return &p.Dispersion }),
 		)
 	}
 	return tablefile.StructOf(fields)

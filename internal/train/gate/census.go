@@ -11,11 +11,12 @@ import (
 
 // census describes some rows of one label. Its classes are those of its own run, and its columns and features today's.
 type census struct {
-	rows      float64   // of every kind
+	rows      float64   // that are trained on or held out
 	classRows []float64 // training rows
 	rest      float64   // of the classes that no model names
 	columns   []presence
 	features  []moments // the dense ones
+	levels    []moments // by column, with only the Dispersion of one that is no measurement
 }
 
 // presence counts the rows in which a column has a value, and those in which it has none.
@@ -47,12 +48,13 @@ func (c *census) plus(other *census) *census {
 	case other == nil:
 		return c
 	case c == nil:
-		return &census{other.rows, slices.Clone(other.classRows), other.rest, slices.Clone(other.columns), slices.Clone(other.features)}
+		return &census{other.rows, slices.Clone(other.classRows), other.rest, slices.Clone(other.columns), slices.Clone(other.features), slices.Clone(other.levels)}
 	}
 	c.rows, c.rest = c.rows+other.rows, c.rest+other.rest
 	floats.Add(c.classRows, other.classRows)
 	for i, column := range other.columns {
 		c.columns[i] = presence{c.columns[i].valued + column.valued, c.columns[i].missing + column.missing}
+		c.levels[i].add(other.levels[i])
 	}
 	for j := range other.features {
 		c.features[j].add(other.features[j])
@@ -71,7 +73,8 @@ type layout struct {
 	columns map[string]int
 	// features has, for each dense feature that is a measurement in both runs, today's index and column, or else -1.
 	features [][2]int
-	width    int // today's
+	levels   []int // today's index of each column that has a Dispersion, or -1
+	width    int   // today's
 }
 
 func (c *counter) layoutOf(f *model.Footer) *layout {
@@ -89,6 +92,11 @@ func (c *counter) layoutOf(f *model.Footer) *layout {
 			l.columns[column.Name] = at[1]
 		}
 		other := &c.today.Columns.Features[at[1]]
+		if column.Traits().KeepsZeros {
+			if l.levels = append(l.levels, -1); found && other.Traits().KeepsZeros {
+				l.levels[len(l.levels)-1] = at[1]
+			}
+		}
 		for j := 0; j < column.Width() && !column.Sparse; j++ {
 			if l.features = append(l.features, [2]int{at[0] + j, at[1]}); !found || !column.IsMeasurement() || !other.IsMeasurement() || column.Length != other.Length {
 				l.features[len(l.features)-1][0] = -1
@@ -103,7 +111,7 @@ func (c *counter) layoutOf(f *model.Footer) *layout {
 }
 
 // count returns what a classifier says of its rows. Earlier formats and split shards say less.
-func (c *counter) count(f *model.Footer, classifier *model.Classifier) *census {
+func (c *counter) count(f *model.Footer, classifier *model.Classifier, dropped int64) *census {
 	l, profile := c.layoutOf(f.Of(classifier)), classifier.Profile
 	counts, rest := f.ClassRows(classifier)
 	all := &census{classRows: make([]float64, len(counts)), rest: float64(rest), columns: make([]presence, len(c.today.Columns.Features))}
@@ -111,22 +119,28 @@ func (c *counter) count(f *model.Footer, classifier *model.Classifier) *census {
 		all.classRows[class] = float64(count)
 	}
 	training := floats.Sum(all.classRows) + all.rest
-	if all.features = make([]moments, l.width); profile == nil {
+	if all.features, all.levels = make([]moments, l.width), make([]moments, len(all.columns)); profile == nil {
 		all.rows = training
 		return all
 	}
-	all.rows = float64(profile.Rows)
+	rows := float64(profile.Rows)
+	all.rows = rows - float64(dropped)
+	for i, dispersion := range profile.Dispersion {
+		if column := l.levels[i]; column >= 0 {
+			all.levels[column] = moments{count: training, deviation: dispersion}
+		}
+	}
 	for _, column := range l.columns {
-		all.columns[column].valued = all.rows
+		all.columns[column].valued = rows
 	}
 	for _, missing := range profile.Missing {
 		if column, found := l.columns[missing.Column]; found {
-			all.columns[column] = presence{all.rows - float64(missing.Rows), float64(missing.Rows)}
+			all.columns[column] = presence{rows - float64(missing.Rows), float64(missing.Rows)}
 		}
 	}
 	for j, mean := range profile.Centre {
 		if at := l.features[j]; at[0] >= 0 {
-			m := moments{count: training * all.columns[at[1]].valued / all.rows, mean: mean, deviation: profile.Deviation[j], spread: profile.Spread[j]}
+			m := moments{count: training * all.columns[at[1]].valued / rows, mean: mean, deviation: profile.Deviation[j], spread: profile.Spread[j]}
 			if m.spread > 0 {
 				m.spreadCount = m.count
 			}
@@ -166,7 +180,7 @@ func NewPrevious(earlier, today *model.Footer) *Previous {
 
 // Count takes the census of one of its classifiers. If the classifier is kept in memory, even a small one is named.
 func (p *Previous) Count(c *model.Classifier, kept bool) {
-	counted := p.counter.count(p.Footer, c)
+	counted := p.counter.count(p.Footer, c, c.Models[0].Dropped)
 	group := previousGroup{counted, c.Group, c.Label, counted.rows}
 	if !p.Grouped() || counted.rows < minGroupRows {
 		if group.census = nil; !c.Fallback {

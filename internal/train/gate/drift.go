@@ -24,7 +24,7 @@ func (g *Gates) checkDrift(found *faults, label int, s subject) {
 		return
 	}
 	if chance := chanceOfLoss(before.rows, now.rows); chance < falseAlarms {
-		found.add(finding.DataChanged, chance, "it has %.0f rows, and had %.0f", now.rows, before.rows)
+		found.add(finding.DataChanged, chance, "it has %.0f usable rows, and had %.0f", now.rows, before.rows)
 	}
 	if g.plan.IsWhole(label) {
 		g.checkClasses(found, label, now, before)
@@ -35,6 +35,9 @@ func (g *Gates) checkDrift(found *faults, label int, s subject) {
 		if chance := chanceOfShare(had, has) * tests; chance < falseAlarms {
 			found.add(finding.DataChanged, chance, "the feature %q is missing in %.0f of %.0f rows, and was in %.0f of %.0f",
 				column.Name, has.missing, has.missing+has.valued, had.missing, had.missing+had.valued)
+		}
+		if chance := chanceOfCollapse(before.levels[i], now.levels[i], column.Traits().Indicators) * tests; chance < falseAlarms {
+			found.add(finding.DataChanged, chance, "the values of %q vary by %.3g, and varied by %.3g", column.Name, now.levels[i].deviation, before.levels[i].deviation)
 		}
 		end := first + column.Width()
 		for j := first; j < min(end, len(now.features)); j++ {
@@ -115,6 +118,17 @@ func chanceOfMove(before, now moments) float64 {
 	return math.Pow(0.8, min(before.count, now.count))
 }
 
+// chanceOfCollapse is for a column's Dispersion. Indicators have one of minIndicators once a fifth of the rows differ.
+// Other values may have long tails, so theirs must change by far more.
+func chanceOfCollapse(before, now moments, indicators bool) float64 {
+	const minIndicators = 0.55
+	had, has := before.deviation, now.deviation
+	if indicators && had > max(minIndicators, gross*has) || !indicators && had > 0 && max(had, has) > 8*gross*min(had, has) {
+		return math.Pow(0.8, min(before.count, now.count))
+	}
+	return 1
+}
+
 // checkLabels fails a run whose input has lost a label.
 func (g *Gates) checkLabels() {
 	today := g.plan.Columns.LeftOutByFlags()
@@ -155,6 +169,8 @@ func (g *Gates) findVanished() {
 			s := &suspect{Classifier: &model.Classifier{Name: name, Group: before.Group, Label: label}, subject: subject{before: before.census, vanished: before.rows}}
 			if 2*g.newRows[label] < lost {
 				s.faults.add(finding.DataChanged, chanceOfLoss(before.rows, 0), "it has vanished, and had %.0f rows", before.rows)
+			} else if g.plan.Settings.PerFile { // every file may have a new name, but not every key
+				s.vanished = 0
 			}
 			g.suspects, g.groups[g.plan.ClassifierName(s.Group, "")] = append(g.suspects, s), true
 		}

@@ -59,7 +59,8 @@ type subject struct {
 type suspect struct {
 	*model.Classifier
 	subject
-	faults faults
+	faults  faults
+	tainted bool // its only fault is that of other groups
 }
 
 // Decision is what the gates conclude.
@@ -104,14 +105,14 @@ func (g *Gates) earlierLabel(label int) (index int) {
 }
 
 // Add takes each finished classifier, one at a time.
-func (g *Gates) Add(c *model.Classifier, comparison Comparison) {
+func (g *Gates) Add(c *model.Classifier, dropped int64, comparison Comparison) {
 	s := suspect{Classifier: c, subject: subject{Comparison: comparison}}
 	if g.previous != nil && (len(c.Models) > 0 || c.Profile != nil) {
 		name := g.matcher.EarlierName(c.Group, c.Label)
 		// A group that has no rows to train on and no fallback has vanished.
 		if g.served[name] = len(c.Models) > 0 || g.plan.Settings.Fallback > 0; g.served[name] && g.comparesData() {
 			before, known := g.previous.groups[name]
-			s.now, s.before = g.counter.count(g.plan.Footer, c), before.census
+			s.now, s.before = g.counter.count(g.plan.Footer, c, dropped), before.census
 			if !known && !c.Fallback {
 				g.newRows[c.Label] += s.now.rows
 			}
@@ -136,7 +137,7 @@ func (g *Gates) Add(c *model.Classifier, comparison Comparison) {
 		g.checkDrift(&s.faults, c.Label, s.subject)
 		g.checkRegression(&s.faults, s.Comparison, false)
 	}
-	if len(s.faults) == 0 {
+	if len(s.faults) == 0 && !c.Fallback {
 		g.accept(&s)
 	} else {
 		g.suspects = append(g.suspects, new(s))
@@ -202,7 +203,13 @@ func (g *Gates) Close(evaluation []metrics.Metrics) Decision {
 func (g *Gates) confirmSuspects() (failed []*suspect) {
 	tests := max(g.classifiers, len(g.suspects)) * max(g.plan.Shard.Count, 1)
 	for _, s := range g.suspects {
-		if s.faults = s.faults.confirmed(tests); len(s.faults) > 0 {
+		s.faults = s.faults.confirmed(tests)
+		// A fallback comes after the groups whose rows it shares.
+		if s.Fallback && len(s.faults) == 0 && g.Partial != nil && g.previous != nil && g.matcher.Earlier(s.Group, s.Label) != nil &&
+			slices.ContainsFunc(failed, func(other *suspect) bool { return other.Label == s.Label }) {
+			s.faults, s.tainted = faults{{code: finding.DataChanged, reason: "it was trained on the rows of groups that fail"}}, true
+		}
+		if len(s.faults) > 0 {
 			failed = append(failed, s)
 		} else {
 			g.accept(s)

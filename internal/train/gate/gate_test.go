@@ -70,15 +70,15 @@ func (s *simulation) classifier(number int, truth shop) (*model.Classifier, Comp
 
 // night returns the failures of one run, which becomes the previous one if it has none.
 func (s *simulation) night(shops []shop) finding.List {
-	gates, totals := New(s.plan, s.limits, s.previous), metrics.NewTotals(s.plan.Footer, model.OnHoldout)
-	today := &Previous{File: &model.File{Footer: s.plan.Footer}, Census: NewCensus(s.plan.Footer)}
+	gates, totals := New(s.plan, s.limits, Consent{}, s.previous), metrics.NewTotals(s.plan.Footer, model.OnHoldout)
+	today := NewPrevious(s.plan.Footer, s.plan.Footer)
 	for number, truth := range shops {
 		c, comparison := s.classifier(number, truth)
-		gates.Add(c, false, comparison)
+		gates.Add(c, 0, comparison)
 		totals[0].Add(c)
-		today.Census.Add(c)
+		today.Count(c, false)
 	}
-	failures, _ := gates.Close(metrics.OfTotals(totals), Consent{})
+	failures := gates.Close(metrics.OfTotals(totals)).Failures
 	if failures.Count == 0 {
 		s.previous = today
 	}
@@ -145,12 +145,12 @@ func TestALabelIsHeldToItsLimitsThoughNoGroupIsToBlame(t *testing.T) {
 }
 
 func TestAShareCollapsesOnlyBeyondChance(t *testing.T) {
-	for counts, want := range map[[4]int64]bool{
-		{500, 1000, 0, 1000}: true, {500, 1000, 49, 1000}: true, {500, 1000, 50, 1000}: false, {12, 1000, 0, 1000}: true,
-		{5, 1000, 0, 1000}: false, {500, 1000, 0, 5}: false, {500, 1000, 0, 0}: false, {0, 0, 0, 1000}: false,
+	for counts, want := range map[[4]float64]bool{
+		{500, 1000, 0, 1000}: true, {500, 1000, 190, 1000}: true, {500, 1000, 210, 1000}: false, {30, 1000, 0, 1000}: true,
+		{5, 1000, 0, 1000}: false, {500, 1000, 0, 5}: false, {500, 1000, 0, 0}: false, {0, 0, 0, 1000}: false, {1000, 1000, 800, 1000}: false,
 	} {
-		if collapsed(counts[0], counts[1], counts[2], counts[3], 2) != want {
-			t.Errorf("%d of %d, and then %d of %d: want %v", counts[0], counts[1], counts[2], counts[3], want)
+		if chance := chanceOfShare(presence{counts[0], counts[1] - counts[0]}, presence{counts[2], counts[3] - counts[2]}); chance < falseAlarms != want {
+			t.Errorf("%v of %v, and then %v of %v: want %v", counts[0], counts[1], counts[2], counts[3], want)
 		}
 	}
 }

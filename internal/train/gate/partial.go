@@ -13,7 +13,7 @@ import (
 func (g *Gates) replace(failed []*suspect) bool {
 	groups, failing := map[string]bool{}, 0
 	for _, s := range failed {
-		if name := g.plan.ClassifierName(s.Group, ""); !groups[name] {
+		if name := g.plan.ClassifierName(s.Group, ""); !groups[name] && !s.tainted {
 			groups[name], failing = true, failing+1
 		}
 	}

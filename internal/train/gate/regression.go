@@ -161,7 +161,9 @@ func (g *Gates) checkRegression(found *faults, c Comparison, wholeLabel bool) {
 		}
 	}
 	const worse = "its %s is %.4f on %d %s, and the previous models' is %.4f"
-	if now, before := c.Accuracies(); before-now > limit+rounding && !c.redrawn {
+	// Rows that the previous models may have seen flatter them, so they serve only for want of stored metrics.
+	paired := !c.redrawn || c.sinceStored[0].weight == 0 && !g.consent.Force
+	if now, before := c.Accuracies(); before-now > limit+rounding && paired {
 		chance := chanceOfFall(c.Worse/c.Weight, c.Better/c.Weight, c.Weight*c.Weight/c.SquaredWeights, limit)
 		if wholeLabel {
 			chance = 0
@@ -169,7 +171,7 @@ func (g *Gates) checkRegression(found *faults, c Comparison, wholeLabel bool) {
 		fail(chance, worse, metricNames[0], now, c.Rows, rows, before)
 	}
 	for i, name := range metricNames {
-		if f := c.sincePrevious[i]; !c.redrawn {
+		if f := c.sincePrevious[i]; paired {
 			fail(f.chance(limit), worse, name, f.now/f.weight, c.Rows, rows, f.before/f.weight)
 		}
 		if stored, blind := c.sinceStored[i], c.belowChance[i]; !g.consent.Force {
@@ -193,7 +195,7 @@ func (g *Gates) noteComparisons() {
 	case g.MaxRegression == nil || g.classifiers == 0:
 	case !slices.ContainsFunc(g.labels, func(s subject) bool { return s.Rows > 0 }):
 		g.Notes = append(g.Notes, "--max-regression has no previous models for these labels and groups, or no rows to evaluate on, so it compared nothing")
-	case slices.ContainsFunc(g.labels, func(s subject) bool { return s.redrawn }):
+	case slices.ContainsFunc(g.labels, func(s subject) bool { return s.redrawn && s.sinceStored[0].weight > 0 }):
 		g.Notes = append(g.Notes, "the holdout is drawn differently from the previous models', so --max-regression compared with their stored metrics")
 	}
 }

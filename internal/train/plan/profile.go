@@ -53,16 +53,33 @@ func (p *Plan) profile(s *TrainingSet) model.Profile {
 	return profile
 }
 
+// dispersion returns Profile.Dispersion.
+func (p *Plan) dispersion(s *TrainingSet) []float64 {
+	all, columns := []float64{}, p.Columns.Features
+	if len(p.scaling.KeepZeros) == 0 && !columns[len(columns)-1].Sparse {
+		return all
+	}
+	for i, from, end := 0, 0, 0; i < len(columns); i++ {
+		end += columns[i].Width()
+		to := s.Transform.Kept(end, s.Stored.Width)
+		if columns[i].Traits().KeepsZeros {
+			var squares float64
+			for _, deviation := range s.FeatureScaler.Deviation[from:to] {
+				squares += float64(deviation * deviation)
+			}
+			all = append(all, min(math.Sqrt(squares), math.MaxFloat64))
+		}
+		from = to
+	}
+	return all
+}
+
 // Effects returns Model.Effects for a plane on a set's terms.
 func (p *Plan) Effects(s *TrainingSet, plane dataset.Plane) (effects []model.Effect) {
 	first, columns := p.FirstEffect(), p.Columns.Features
 	for i, from, end := 0, 0, 0; i < len(columns) && first < len(columns); i++ {
 		end += columns[i].Width()
-		to := s.Transform.FirstTerm(min(end, s.Stored.Width))
-		if columns[i].Sparse {
-			kept, _ := slices.BinarySearch(s.Transform.Sparse, uint32(end-s.Stored.Width))
-			to += kept
-		}
+		to := s.Transform.FirstTerm(s.Transform.Kept(end, s.Stored.Width))
 		if i >= first {
 			effects = append(effects, model.EffectOf(&columns[i], plane.W[from:to], s.TermScaler.Centre[from:to], s.TermScaler.Deviation[from:to]))
 		}

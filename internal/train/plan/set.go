@@ -136,10 +136,11 @@ func (p *Plan) prepareRows(ctx context.Context, pool *work.Pool, from dataset.Al
 	if s.Fitted, err = feature.FitTransform(ctx, pool, from, rows, s.Training, options); err != nil {
 		return false, err
 	}
+	dispersion := p.dispersion(s)
 	for i := 0; i < len(s.Targets) && p.Version > 2; i++ {
 		profile, width := s.Targets[i].Profile, s.Stored.Width
 		profile.Centre, profile.Deviation = s.FeatureScaler.Centre[:width], s.FeatureScaler.Deviation[:width]
-		profile.Low, profile.High = s.FeatureScaler.Low, s.FeatureScaler.High
+		profile.Low, profile.High, profile.Dispersion = s.FeatureScaler.Low, s.FeatureScaler.High, dispersion
 	}
 	if len(p.expansion.Products) > 0 {
 		s.Failure = p.findOverflow(s)

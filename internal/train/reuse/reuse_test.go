@@ -102,7 +102,7 @@ func TestTodaysRowsAreLaidOutAsTheEarlierFeatures(t *testing.T) {
 	earlier := madeUp(t, plantest.New(t, request, nil, "x,colour,label\n1,green,0\n2,red,1\n"))
 	r := plantest.New(t, request, nil, "colour,y,x,label\nred,9,3,0\nblue,9,4,1\n")
 	r.EachSet(t, func(s *plan.TrainingSet) {
-		if x, err := NewMatcher(r.Plan, earlier).Rows(dataset.Heap{}, s, s.Training); err != nil || !slices.Equal(x.F64, []float64{3, 0, 1, 4, 0, 0}) {
+		if x, err := NewMatcher(r.Plan, earlier).Generation(earlier.Classifiers[0]).Rows(dataset.Heap{}, s, s.Training); err != nil || !slices.Equal(x.F64, []float64{3, 0, 1, 4, 0, 0}) {
 			t.Errorf("got %v: %v", x, err)
 		}
 	})
