@@ -24,14 +24,14 @@ import (
 // Options are the flags of the train command, under the same names. A zero field takes the flag's default.
 type Options struct {
 	// The columns' roles. Labels defaults to the column "label", and Features to every column that suits.
-	Labels, Features, Exclude, Categorical, By []string
-	ID, Weight                                 string
+	Labels, Features, Exclude, Categorical, Text, By []string
+	ID, Weight                                       string
 	// Where keeps the rows that meet every condition, such as "age >= 18". HoldoutWhere holds them out.
 	Where, HoldoutWhere []string
-	Classes             []string
+	Classes, Null       []string
 	Positive            *string
 
-	Missing     string // error, drop, mean or flag
+	Missing     string // mean, flag, drop or error
 	Multiclass  string // auto, ovr or ovo
 	ClassWeight string // none or balanced
 	Threshold   string // accuracy, balanced, f1, precision=P or recall=R
@@ -108,7 +108,7 @@ func (o *Options) job(to io.Writer) train.Job {
 	}
 	return train.Job{Settings: s, Stream: to, AsParquet: true, Request: ingest.Request{
 		Labels: o.Labels, Features: o.Features, Exclude: o.Exclude, Categorical: o.Categorical, By: o.By, ID: o.ID, Weight: o.Weight,
-		Where: o.Where, HoldoutWhere: o.HoldoutWhere, Classes: o.Classes,
+		Where: o.Where, HoldoutWhere: o.HoldoutWhere, Classes: o.Classes, Text: o.Text, Null: o.Null,
 	}}
 }
 

@@ -15,6 +15,8 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 			"The history of training and the results of --folds are not checked. Exits 3 if a\n"+
 			"claim is false or the data has changed.",
 		"  plabatch audit models.parquet sales/")
+	var inputs store.Inputs
+	flags.encodingFlag(&inputs)
 	resources := resourceFlags(flags)
 	asJSON := flags.Bool("json", false, "print the result as JSON on standard output")
 	quiet := flags.Bool("quiet", false, "print nothing but errors")
@@ -35,7 +37,8 @@ func auditCommand(ctx context.Context, c console, args []string) error {
 	if err != nil {
 		return err
 	}
-	files, err := store.List(ctx, args[1:])
+	inputs.Paths = args[1:]
+	files, err := inputs.List(ctx)
 	if err != nil {
 		return err
 	}

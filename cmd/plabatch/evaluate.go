@@ -16,6 +16,7 @@ import (
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
+	"plabatch/internal/model/tablefile"
 	"plabatch/internal/store"
 )
 
@@ -25,7 +26,9 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 			"all its groups, and with --out for each group.",
 		"  plabatch evaluate models.parquet november/\n"+
 			"  plabatch evaluate models.parquet november/ --json --out by-group.parquet")
-	out := flags.String("out", "", "write a Parquet row for each classifier to `FILE`; it can replace only an earlier evaluation")
+	out := flags.String("out", "", "write a row for each classifier to a Parquet or .csv `FILE`; it can replace only an earlier evaluation")
+	var inputs store.Inputs
+	flags.encodingFlag(&inputs)
 	workers := workersFlag(flags)
 	asJSON := flags.Bool("json", false, "print the metrics as JSON")
 	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
@@ -43,7 +46,7 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 		}
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
-	predictor, files, err := openPredictor(ctx, args, predict.Options{Want: classify.Want{Probabilities: true}})
+	predictor, files, err := openPredictor(ctx, args, inputs, predict.Options{Want: classify.Want{Probabilities: true}})
 	if err != nil {
 		return err
 	}
@@ -56,7 +59,9 @@ func evaluateCommand(ctx context.Context, c console, args []string) (err error) 
 	if !*quiet {
 		describeCounts(c.err, predictor, result.Summary, "left out")
 	}
-	writeTable := func(to io.Writer) error { return result.WriteTable(to, predictor.Footer) }
+	writeTable := func(to io.Writer) error {
+		return result.WriteTable(tablefile.Destination{Writer: to, AsCSV: isCSVName(*out)}, predictor.Footer)
+	}
 	return publishAfter(ctx, output, writeTable, func() error {
 		if *asJSON {
 			return printJSON(c.out, result)

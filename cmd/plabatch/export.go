@@ -53,6 +53,10 @@ func exportCommand(ctx context.Context, c console, args []string) error {
 		return err
 	}
 	fmt.Fprintf(c.err, "wrote %s, listed in %s\n", count(files.Written, "ONNX file"), printable(filepath.Join(*out, onnx.IndexName)))
+	if names := onnx.Unencodable(models.Columns.Features); names != nil {
+		fmt.Fprintf(c.err, "ONNX cannot tokenise text or read a calendar as plabatch does, so no file takes the raw column %s: "+
+			"the files take features, which your own code must compute\n", printable(finding.Quoted(names)))
+	}
 	if files.Removed > 0 {
 		fmt.Fprintf(c.err, "removed %s of an earlier export\n", count(files.Removed, "outdated file"))
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"plabatch/internal/ingest/csvfile"
+	"plabatch/internal/store"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -45,3 +47,20 @@ func (f flagSet) parse(c console, args []string, least, most int) ([]string, err
 
 // choice defines a flag that takes one of a few names. Its default is the present value.
 func (f flagSet) choice(value *string, name, usage string) { f.StringVar(value, name, *value, usage) }
+
+// encodingValue is the name that --encoding gives.
+type encodingValue string
+
+func (e *encodingValue) String() string { return string(*e) }
+func (*encodingValue) Type() string     { return "string" }
+
+func (e *encodingValue) Set(name string) error {
+	*e = encodingValue(name)
+	_, err := csvfile.Decoder(name)
+	return err
+}
+
+// encodingFlag defines the flag of a command that reads rows. The caller sets the inputs' paths.
+func (f flagSet) encodingFlag(inputs *store.Inputs) {
+	f.Var((*encodingValue)(&inputs.Encoding), "encoding", "the IANA `NAME` of CSV input's encoding, such as windows-1252 (default UTF-8)")
+}

@@ -12,24 +12,25 @@ import (
 	"plabatch/internal/store"
 )
 
-// claimOutFile claims the Parquet file that --out names. It may replace only one with the given key
-// in its footer.
+// claimOutFile claims the file that --out names. It may replace only an earlier one of the kind that the key marks.
 func claimOutFile(ctx context.Context, path, key string) (*store.Output, error) {
 	if path == "" || path == "-" {
 		return nil, usagef("name the file to write with --out FILE")
-	}
-	if err := checkParquetName(path); err != nil {
+	} else if isCSVName(path) && key != store.ModelsKey {
+		return store.Claim(ctx, path, func(r store.Reader) bool { return store.HasHeader(r, key) })
+	} else if err := checkParquetName(path); err != nil {
 		return nil, err
 	}
 	return store.Claim(ctx, path, func(r store.Reader) bool { return store.HasKey(r, key) })
 }
 
+func isCSVName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".csv") }
+
 // checkParquetName refuses an --out whose name asks for text, since whatever opens it would find Parquet.
 func checkParquetName(path string) error {
 	name := strings.TrimSuffix(strings.ToLower(path), ".gz")
 	if slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl", ".xlsx"}, filepath.Ext(name)) {
-		return usagef("--out writes Parquet, but %q is named as another format; end the name in .parquet, "+
-			"and convert the file with DuckDB or pandas", path)
+		return usagef("--out cannot write the format that %q is named for; end the name in .parquet, or for predict, evaluate and suspects in .csv", path)
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"plabatch/internal/classify/predict"
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/model/modelfile"
+	"plabatch/internal/model/tablefile"
 	"plabatch/internal/store"
 )
 
@@ -30,12 +31,14 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		"  plabatch predict models.parquet new/ --keep customer --out predictions.parquet\n"+
 			"  plabatch predict models.parquet new/ --model store=7 --ignore-key --out predictions.parquet")
 	var to predict.Output
-	out := flags.String("out", "", "the Parquet `FILE` to write, which can replace only earlier predictions; - writes an Arrow stream")
-	flags.StringSliceVar(&to.Keep, "keep", nil, "copy the input's columns `COL,...` to the output; globs allowed")
+	out := flags.String("out", "", "the Parquet or .csv `FILE` to write, which can replace only earlier predictions; - writes an Arrow stream")
+	flags.StringSliceVar(&to.Keep, "keep", nil, "copy the input's columns `COL,...` to the output, beside that of train --id; globs allowed")
 	flags.BoolVar(&to.AllClasses, "all-classes", false, "add <label>_probabilities, a map from each class to its probability")
 	flags.IntVar(&to.Explain, "explain", 0, "add <label>_reasons: the `N` columns that move the score furthest from the mean training row's")
 	patterns := modelFlag(flags)
 	ignoreKey := flags.Bool("ignore-key", false, "apply the one group that --model picks to every row, and read no --by column")
+	var inputs store.Inputs
+	flags.encodingFlag(&inputs)
 	workers := workersFlag(flags)
 	asJSON := flags.Bool("json", false, "print the counts of rows as JSON on standard output")
 	quiet := flags.Bool("quiet", false, "print nothing but errors on standard error")
@@ -61,7 +64,7 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 		defer func() { err = errors.Join(err, output.Close()) }()
 	}
 	options := predict.Options{Patterns: *patterns, IgnoreKey: *ignoreKey, Want: classify.Want{Scores: true, Probabilities: true}}
-	predictor, files, err := openPredictor(ctx, args, options)
+	predictor, files, err := openPredictor(ctx, args, inputs, options)
 	if err != nil {
 		return err
 	}
@@ -69,6 +72,8 @@ func predictCommand(ctx context.Context, c console, args []string) (err error) {
 	write := func(w io.Writer) (err error) {
 		if to.Parquet = w; asStream {
 			to.Parquet, to.Open = nil, func(schema *arrow.Schema) predict.Sink { return ipc.NewWriter(w, ipc.WithSchema(schema)) }
+		} else if isCSVName(*out) {
+			to.Parquet, to.Open = nil, func(schema *arrow.Schema) predict.Sink { return tablefile.NewCSVWriter(w, schema) }
 		}
 		if summary, err = predictor.Run(ctx, pool, files, to); err != nil {
 			return badPick(err)
@@ -117,7 +122,7 @@ func describePredictions(to io.Writer, predictor *predict.Predictor, summary *pr
 }
 
 // openPredictor opens the MODELS and lists the INPUTs of a command line.
-func openPredictor(ctx context.Context, args []string, options predict.Options) (*predict.Predictor, []store.File, error) {
+func openPredictor(ctx context.Context, args []string, inputs store.Inputs, options predict.Options) (*predict.Predictor, []store.File, error) {
 	models, err := modelfile.Open(ctx, args[0])
 	if err != nil {
 		return nil, nil, err
@@ -126,7 +131,8 @@ func openPredictor(ctx context.Context, args []string, options predict.Options) 
 	if err != nil {
 		return nil, nil, badPick(err)
 	}
-	files, err := store.List(ctx, args[1:])
+	inputs.Paths = args[1:]
+	files, err := inputs.List(ctx)
 	return predictor, files, err
 }
 
@@ -145,15 +151,18 @@ func describeCounts(to io.Writer, predictor *predict.Predictor, summary *predict
 		say("the fallback predicted", counts.ByFallback, "of small or unseen groups")
 	}
 	printByColumn(to, "values that training never saw", summary.Unseen)
-	printByColumn(to, "missing values imputed with training means", summary.Filled)
+	printByColumn(to, "missing values that were filled", summary.Filled)
 	printByColumn(to, "numbers far outside training's range, as after a change of units", summary.OutOfRange)
 }
 
-// printByColumn lists the columns with the highest counts, if there are any.
 func printByColumn(to io.Writer, heading string, counts map[string]int64) {
-	if len(counts) == 0 {
-		return
+	if len(counts) > 0 {
+		fmt.Fprintf(to, "%s: %s\n", heading, printable(byColumn(counts)))
 	}
+}
+
+// byColumn lists the columns with the highest counts.
+func byColumn(counts map[string]int64) string {
 	columns := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
@@ -161,7 +170,7 @@ func printByColumn(to io.Writer, heading string, counts map[string]int64) {
 	for _, column := range columns {
 		parts = append(parts, fmt.Sprintf("%s (%s)", column, humanize.Comma(counts[column])))
 	}
-	fmt.Fprintf(to, "%s: %s\n", heading, printable(listed(parts, 10)))
+	return listed(parts, 10)
 }
 
 func whyNoModel(predictor *predict.Predictor) string {

@@ -24,6 +24,8 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 	out := flags.String("out", "", "write the page to `FILE`; only an earlier report is replaced")
 	patterns := modelFlag(flags)
 	quiet := flags.Bool("quiet", false, "print nothing but errors")
+	var inputs store.Inputs
+	flags.encodingFlag(&inputs)
 	resources := resourceFlags(flags)
 	args, err := flags.parse(c, args, 1, many)
 	if err != nil {
@@ -58,7 +60,7 @@ func reportCommand(ctx context.Context, c console, args []string) error {
 	}
 	page := report.New(models.Footer, picked)
 	var mismatch report.Mismatch
-	if inputs := args[1:]; len(inputs) > 0 {
+	if inputs.Paths = args[1:]; len(inputs.Paths) > 0 {
 		if mismatch, err = page.AddData(ctx, res, inputs); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ func columnNames(columns []feature.Column) (names []string) {
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, count(column.Width(), unit)))
 		case column.Length > 0 && !column.IsListElement():
 			names = append(names, fmt.Sprintf("%s[%d]", column.Name, column.Length))
-		case column.Values != nil:
+		case column.Values != nil && !column.IsListElement():
 			names = append(names, fmt.Sprintf("%s (%s)", column.Name, listed(column.Values, 4)))
 		default:
 			names = append(names, column.Name)
@@ -59,6 +59,9 @@ func (o *outcome) printInput(to io.Writer, most int) {
 	}
 	role("skipped", ignoredNames(o.SkippedFiles))
 	printRow(to, "features", "%s: %s", humanize.Comma(int64(o.Terms)), listed(columnNames(o.Columns.Features), most))
+	if len(o.Filled) > 0 {
+		printRow(to, "filled", "missing values, with the mean, in %s", byColumn(o.Filled))
+	}
 	role("label", columnNames(o.Columns.Labels))
 	role("by", columnNames(o.Columns.By))
 	if o.PooledGroups > 0 {

@@ -15,6 +15,7 @@ import (
 	"plabatch/internal/diagnose/suspect"
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
+	"plabatch/internal/model/tablefile"
 	"plabatch/internal/store"
 )
 
@@ -29,7 +30,9 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 			"  plabatch suspects models.parquet sales/ --top 500 --out suspects.parquet")
 	top := flags.Int("top", 0, "keep the `N` rows with the highest scores (default: those predicted to be of another class, up to "+
 		humanize.Comma(defaultSuspects)+")")
-	out := flags.String("out", "", "write the rows to a Parquet `FILE`; it can replace only earlier suspects")
+	out := flags.String("out", "", "write the rows to a Parquet or .csv `FILE`; it can replace only earlier suspects")
+	var inputs store.Inputs
+	flags.encodingFlag(&inputs)
 	resources := resourceFlags(flags)
 	asJSON := flags.Bool("json", false, "print the rows as JSON")
 	quiet := flags.Bool("quiet", false, "print nothing but errors, and what --json asks for")
@@ -62,7 +65,8 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 	if err != nil {
 		return err
 	}
-	files, err := store.List(ctx, args[1:])
+	inputs.Paths = args[1:]
+	files, err := inputs.List(ctx)
 	if err != nil {
 		return err
 	}
@@ -75,7 +79,10 @@ func suspectsCommand(ctx context.Context, c console, args []string) (err error) 
 	case ranking.Checked == 0:
 		return finding.NoRows.Errorf("there is nothing to check: no labelled row has others in its group to train on")
 	}
-	return publishAfter(ctx, output, ranking.WriteTable, func() error {
+	write := func(to io.Writer) error {
+		return ranking.WriteTable(tablefile.Destination{Writer: to, AsCSV: isCSVName(*out)})
+	}
+	return publishAfter(ctx, output, write, func() error {
 		if *asJSON {
 			return printJSON(c.out, ranking)
 		}

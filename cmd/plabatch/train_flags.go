@@ -27,7 +27,7 @@ Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 
   plabatch train sales/ --label churned --by store --id order_id --out models.parquet
 
   # Cross-validated metrics, and probabilities for predict
-  plabatch train examples/churn.csv --label Churn --missing mean --folds 5
+  plabatch train examples/churn.csv --label Churn --folds 5
 
   # Linear probes of one embedding for many labels, evaluated on a fifth of the rows
   plabatch train embeddings.parquet --features embedding --label 'is_*' --holdout 0.2
@@ -78,6 +78,9 @@ func (t *trainFlags) defineDataFlags(flags flagSet) {
 	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numbers, booleans, vectors, maps and text with few values)")
 	flags.StringSliceVar(&request.Exclude, "exclude", nil, "the columns `COL,...` are not features")
 	flags.StringSliceVar(&request.Categorical, "categorical", nil, "make one-hot features of `COL,...`; a list becomes a bag of values")
+	flags.StringSliceVar(&request.Text, "text", nil, "use the words of the free text in `COL,...`, as TF-IDF")
+	flags.StringSliceVar(&request.Null, "null", nil, "more spellings `TEXT,...` of a missing value, or sentinels as in --null=-999")
+	flags.encodingFlag(&t.job.Inputs)
 	flags.StringVar(&request.ID, "id", "", "show `COL` beside rows, and choose the holdout and the folds by it")
 	flags.StringArrayVar(&request.Where, "where", nil, "keep the rows that meet `'COL OP VALUE'`, where OP is = != < <= > or >=; repeats must all hold")
 	flags.StringSliceVar(&request.By, "by", nil, "train a model set for each group of `COL,...`")
@@ -86,7 +89,7 @@ func (t *trainFlags) defineDataFlags(flags flagSet) {
 	flags.StringVar(&t.positive, "positive", "", "the positive class `VALUE` (default: the greater of two)")
 	flags.StringSliceVar(&request.Classes, "classes", nil, "fix the classes `V,...` (default: those in the input)")
 	flags.choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `auto|ovr|ovo`; auto is pairs for up to 30 classes with --rule averaged")
-	flags.choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `error|drop|mean|flag`")
+	flags.choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `mean|flag|drop|error`")
 	flags.StringVar(&request.Weight, "weight", "", "scale each row's updates by `COL`")
 	flags.choice((*string)(&s.ClassWeight), "class-weight", "scale updates by the rarity of the class: `balanced|none`")
 

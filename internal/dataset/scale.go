@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/viterin/vek"
+
 	"plabatch/internal/sched/work"
 )
 
@@ -25,6 +27,8 @@ type Scaling struct {
 	KeepBinary bool
 	// KeepZeros lists the dense columns that are scaled as sparse ones are.
 	KeepZeros []int
+	// Texts has the range of each text's features. They are scaled by their inverse document frequencies.
+	Texts [][2]int
 	// Robust leaves outliers out of the statistics, and scales sparse columns by their mean size in place of their largest.
 	Robust bool
 	// Bounded says that the dense columns can have no outliers.
@@ -290,14 +294,15 @@ func (s *Scaler) addSparse(x *Matrix, rows []int32) {
 // zeros zero, and leaves 0/1 columns as they are.
 func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 	width := x.Width
-	if x.Sparse != nil && x.Sparse.Values != nil {
+	if x.Sparse != nil && (x.Sparse.Values != nil || scaling.Texts != nil) {
 		width = x.Features()
 	} else if len(scaling.KeepZeros) == 0 {
 		return
 	}
-	sizes, buffer := make([]struct{ largest, others, count float64 }, width), make([]float64, x.Width)
+	sizes, buffer := make([]nonZeros, width), make([]float64, x.Width)
 	add := func(j int, value float64) {
-		if size, to := math.Abs(value), &sizes[j]; size > to.largest {
+		size, to := math.Abs(value), &sizes[j]
+		if to.squares += float64(size * size); size > to.largest {
 			to.largest, to.others, to.count = size, to.others+to.largest, to.count+1
 		} else if size > 0 {
 			to.others, to.count = to.others+size, to.count+1
@@ -308,13 +313,18 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 		for _, j := range scaling.KeepZeros {
 			add(j, values[j])
 		}
-		columns, values := x.Sparse.Row(int(row))
-		for k, value := range values {
-			add(x.Width+int(columns[k]), value)
+		for column, value := range x.Sparse.All(int(row)) {
+			if x.Width < width {
+				add(x.Width+column, value)
+			}
 		}
 	}
 	for _, j := range scaling.KeepZeros {
 		s.Mean[j], s.Gain[j] = 0, 1
+	}
+	for _, text := range scaling.Texts {
+		setIDF(s.Gain[text[0]:text[1]], sizes[text[0]:text[1]], float64(len(rows)))
+		clear(sizes[text[0]:text[1]])
 	}
 	for j, size := range sizes {
 		const minValues, wildRatio = 8, 1000
@@ -328,5 +338,22 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 		if typical > 0 {
 			s.Gain[j] = min(1/typical, maxGain)
 		}
+	}
+}
+
+// nonZeros describes the sizes of a column's values that are not zero. others sums all but the largest.
+type nonZeros struct{ largest, others, count, squares float64 }
+
+// setIDF sets the gains of a text's tokens to scikit-learn's smoothed idf, times a constant that gives the rows a root mean
+// square length of 4. That weighs a text as much as 16 standardised numbers.
+func setIDF(gains []float64, tokens []nonZeros, rows float64) {
+	const length, steps = 4, 256
+	var squares float64
+	for j, token := range tokens {
+		gains[j] = 1 + math.Round(steps*math.Log((1+rows)/(1+token.count)))/steps // rounded, since CPUs differ in the last digit
+		squares += float64(gains[j] * gains[j] * token.squares)
+	}
+	if squares > 0 {
+		vek.MulNumber_Inplace(gains, length/math.Sqrt(squares/rows))
 	}
 }

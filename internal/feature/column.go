@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"slices"
 
+	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -19,19 +20,27 @@ type Column struct {
 	Type string `json:"type"`
 	// Length is the number of elements of a vector, and 0 for a scalar.
 	Length int `json:"length,omitempty"`
-	// Categorical marks a feature column that becomes a 0/1 feature for each of Values.
+	// Categorical marks a feature column whose values are not read as numbers.
 	Categorical bool `json:"categorical,omitempty"`
-	// Values holds a label's classes, a categorical column's levels or a map's keys, sorted by value.
+	// Values holds a label's classes, a categorical column's levels, a text's tokens or a map's keys, sorted by value.
 	Values []string `json:"values,omitempty"`
 	Form   Form     `json:"form,omitempty"`
 	Nulls  NullRule `json:"nulls,omitempty"`
 	// Of names the input column that a MissingFlag or a ListElement comes from. Element is the latter's index.
 	Of      string `json:"of,omitempty"`
 	Element int    `json:"element,omitempty"`
+	// Tag is what a ListElement of a list of texts looks for.
+	Tag string `json:"tag,omitempty"`
+	// Ngrams gives Text word pairs and trigrams. OneIn says that its Values are from a sample of one row in so many.
+	Ngrams bool   `json:"ngrams,omitempty"`
+	OneIn  uint64 `json:"one_in,omitempty"`
 	// Sparse marks a feature column that is held in Matrix.Sparse. These follow all the others.
 	Sparse bool `json:"sparse,omitempty"`
 	// Automatic marks a feature column that the user did not name.
 	Automatic bool `json:"automatic,omitempty"`
+	// Undecided marks, until it is fitted, text that is in --features but not in --categorical. It is a category unless
+	// it holds prose or dates.
+	Undecided bool `json:"-"`
 	// Partition marks a column whose values came from folder names, which each writer formats differently.
 	Partition bool `json:"partition,omitempty"`
 }
@@ -46,6 +55,10 @@ func (c *Column) Encoder() Encoder {
 		return (*bag)(c)
 	case c.Form == Map:
 		return (*numberMap)(c)
+	case c.Form == Text:
+		return (*text)(c)
+	case c.Form == Calendar:
+		return (*calendar)(c)
 	case c.Form == SparseVector:
 		return (*sparseVector)(c)
 	case c.Form == MissingFlag:
@@ -60,10 +73,12 @@ func (c *Column) Encoder() Encoder {
 
 // candidates lists the kinds that an input column can be, in order of preference.
 func (c *Column) candidates() []candidate {
-	if c.Categorical {
+	if c.Form == Text {
+		return []candidate{(*text)(c)}
+	} else if c.Categorical {
 		return []candidate{(*category)(c), (*bag)(c)}
 	}
-	return []candidate{(*number)(c), (*sparseVector)(c), (*vector)(c), (*numberMap)(c)}
+	return []candidate{(*number)(c), (*sparseVector)(c), (*vector)(c), (*numberMap)(c), (*calendar)(c)}
 }
 
 // Accepts reports whether some kind takes values of a shape and type, as categories or else as numbers.
@@ -79,7 +94,7 @@ func (c *Column) ChooseKind(in Stored) error {
 			return kind.init(in)
 		}
 	}
-	return nil
+	return finding.BadColumn.Errorf("the column %q holds lists, so it cannot be text: name it in --categorical to make a bag of its values", c.Name)
 }
 
 // Traits returns the properties of a feature column's kind.
@@ -116,5 +131,5 @@ func (c *Column) ValueType() scalar.Type {
 // isValidFeature reports whether training could have made the column.
 func (c *Column) isValidFeature() bool {
 	traits := c.Traits()
-	return c.Encoder().isValid() && c.Categorical == traits.Indicators && (!c.Sparse || traits.KeepsZeros) && (c.Nulls == "" || traits.IsOneHot())
+	return c.Encoder().isValid() && c.Categorical == (traits.Indicators || traits.Tokens) && (!c.Sparse || traits.KeepsZeros) && (c.Nulls == "" || traits.IsOneHot())
 }

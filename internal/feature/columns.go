@@ -33,11 +33,19 @@ type Ignored struct {
 	Remedy string `json:"remedy,omitempty"`
 	// Notable marks a column that a user may well take to be a feature, so a summary must always show it.
 	Notable bool `json:"notable,omitempty"`
+	// Suits is the kind that text could be in place of a category, and Subject marks values that may name a row's subject.
+	Suits   Form `json:"-"`
+	Subject bool `json:"-"`
 }
 
 // LeftOut returns a Notable column.
 func LeftOut(name, why, remedy string) *Ignored {
 	return &Ignored{Name: name, Why: why, Remedy: remedy, Notable: true}
+}
+
+// LikeID is LeftOut for a column with so many values that they may name subjects.
+func LikeID(name, why, remedy string) *Ignored {
+	return &Ignored{Name: name, Why: why, Remedy: remedy, Notable: true, Subject: true}
 }
 
 // The reasons for ignoring a column that are the user's own choice.
@@ -57,7 +65,8 @@ type Columns struct {
 	// A row is loaded if it meets all of Where, and held out if it meets all of HoldoutWhere.
 	Where        []Condition `json:"where,omitempty"`
 	HoldoutWhere []Condition `json:"holdout_where,omitempty"`
-	CSV          *CSV        `json:"csv,omitempty"` // nil unless training read a CSV file
+	Null         []string    `json:"null,omitempty"` // more spellings of a missing value
+	CSV          *CSV        `json:"csv,omitempty"`  // nil unless training read a CSV file
 }
 
 // CSV is how training read its CSV files, as far as they agreed. Later commands read theirs in the same way.
@@ -121,7 +130,7 @@ func describeLimit(limit int) string {
 // NoFeaturesError names the ignored columns that a user may have taken for features.
 func (c *Columns) NoFeaturesError() error {
 	const maxListed = 5
-	text := "there are no features: no other column holds numbers, booleans, vectors or categories"
+	text := "there are no features: no other column holds numbers, booleans, vectors, categories or free text"
 	notable := slices.DeleteFunc(slices.Clone(c.Ignored), func(column Ignored) bool { return column.Remedy == "" })
 	for _, column := range notable[:min(maxListed, len(notable))] {
 		text += fmt.Sprintf("; %q was left out (%s: %s)", column.Name, column.Why, column.Remedy)

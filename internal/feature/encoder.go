@@ -2,6 +2,8 @@ package feature
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
@@ -36,10 +38,10 @@ type EntryEncoder interface {
 	Encode(chunk Chunk, levels *Vocabulary) (EntryReader, error)
 }
 
-// Screener is a kind that can rule out an automatic column from its first rows, which saves a full scan.
+// Screener is a kind that decides something from a column's first rows. Ruling it out there saves a full scan.
 type Screener interface {
-	// Screen reads the given number of rows, and returns why to leave the column out, or nil.
-	Screen(ctx context.Context, chunk Chunk, rows int, selected dataset.Mask) (*Ignored, error)
+	// Screen reads so many of all the rows, and returns why to leave the column out, or nil.
+	Screen(ctx context.Context, chunk Chunk, rows int, selected dataset.Mask, allRows int64) (*Ignored, error)
 }
 
 // Traits are the properties of a kind of column that other code depends on.
@@ -48,6 +50,7 @@ type Traits struct {
 	Unit       string // what a summary calls each feature, if they are Levels
 	Levels     bool   // there is a feature for each of Column.Values
 	Indicators bool   // every feature is 0 or 1, and its name is the condition for 1
+	Tokens     bool   // the features are the frequencies of a text's tokens
 	NullLevel  bool   // the last feature indicates null
 	// KeepsZeros marks a column that may be held as sparse. Scaling must keep its zeros zero even if it is
 	// dense, so that the choice changes no weight.
@@ -94,6 +97,17 @@ type Chunk interface {
 	Elements(levels *Vocabulary) (EntryReader, error)
 	// NonZeros reads vectors, which must have the given length, as their indices and values.
 	NonZeros(length int) (EntryReader, error)
+	// Times reads dates and times. Instants are given in an Arrow time zone, or if that is empty in their own.
+	Times(zone string) (TimeReader, error)
+	// IsNull reports whether --null has a text.
+	IsNull(text []byte) bool
+}
+
+// TimeReader reads the dates and times of a Chunk.
+type TimeReader interface {
+	// Read visits the next n rows. One that is null or not selected is not present.
+	Read(n int, selected dataset.Mask, visit func(at time.Time, present bool)) error
+	Close()
 }
 
 // ValueReader reads the stored values of a Chunk.
@@ -118,7 +132,7 @@ type Entries struct {
 	// Row i has the entries Starts[i] to Starts[i+1], in any order. If Starts is nil, each row has one.
 	Starts []int64
 	Codes  []uint32  // indices among the column's features, or else NullCode or UnseenCode
-	Values []float64 // nil if all are 1
+	Values []float64 // nil if all are 1; one that is missing stands for 0
 }
 
 // Bounds returns the entries of a row.
@@ -133,6 +147,16 @@ func (e *Entries) Bounds(row int) (from, to int) {
 func (e *Entries) CountUnseen() (count int64) {
 	for _, code := range e.Codes {
 		if code == UnseenCode {
+			count++
+		}
+	}
+	return count
+}
+
+// CountIncomplete returns how many rows have an entry whose value is missing.
+func (e *Entries) CountIncomplete() (count int64) {
+	for row := 0; row < e.Rows && e.Values != nil; row++ {
+		if from, to := e.Bounds(row); slices.ContainsFunc(e.Values[from:to], dataset.NotFinite) {
 			count++
 		}
 	}

@@ -20,8 +20,6 @@ type Limits struct {
 type Training struct {
 	Rows     int64 // that were selected
 	Disjoint bool  // as in Stored
-	// PlainText marks a column of text that is in --features, but not in --categorical.
-	PlainText bool
 	// CopiedLabel returns the label whose classes match the column's levels one to one, or nil.
 	CopiedLabel func() (*Column, error)
 }
@@ -30,6 +28,7 @@ type Training struct {
 type Fitter struct {
 	Levels   *Vocabulary // nil for a kind without any
 	Warnings []string    // set by Finish
+	Sampled  bool        // only some rows are encoded while it learns
 	// Finish follows the sorting of Levels. It stores what was learnt, or returns why to leave the column out.
 	Finish func(Training) (*Ignored, error)
 
@@ -57,7 +56,7 @@ func countEntries(e *Entries, _ *Vocabulary, selected dataset.Mask) (count int64
 
 var (
 	// ErrMissingEntry is a missing number in a column whose absent entries are zeros.
-	ErrMissingEntry = finding.MissingValue.Errorf("a value is missing, which --missing cannot impute in a map or a sparse vector: fill it in, or leave the column out with --exclude")
+	ErrMissingEntry = finding.MissingValue.Errorf("a value of a map or a sparse vector is missing: train with --missing mean, which takes it as 0, or --exclude the column")
 	errAbandoned    = errors.New("the column need not be read further")
 )
 
@@ -108,6 +107,9 @@ func (c *Columns) Arrange(fitters map[string]*Fitter, rows int64, allowSparse bo
 		traits, width, entries := column.Traits(), column.Width(), rows
 		if traits.Ragged {
 			entries = fitters[column.Name].count.Load()
+		}
+		if traits.Tokens { // only sparse features are explained one by one
+			width = MaxDenseFeatures + 1
 		}
 		if traits.KeepsZeros && (width > MaxDenseFeatures || rows*int64(width) >= cellsPerEntry*entries) {
 			column.Sparse = allowSparse

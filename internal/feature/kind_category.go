@@ -69,7 +69,7 @@ func (c *category) Fit(limits Limits) *Fitter {
 		if ignored, err = c.check(f, t); ignored == nil && err == nil {
 			f.Warnings = c.warnings(f.count.Load())
 		}
-		if t.Disjoint { // another run may meet a null
+		if c.Undecided = false; t.Disjoint { // another run may meet a null
 			c.Nulls = NullIsLevel
 		}
 		return ignored, err
@@ -98,7 +98,11 @@ func countFilled(e *Entries, levels *Vocabulary, selected dataset.Mask) (count i
 }
 
 // Screen rules out IDs and free text, with a reason that comes from the same rows on every run.
-func (c *category) Screen(ctx context.Context, chunk Chunk, rows int, selected dataset.Mask) (*Ignored, error) {
+func (c *category) Screen(ctx context.Context, chunk Chunk, rows int, selected dataset.Mask, _ int64) (*Ignored, error) {
+	const minDocuments = 50
+	if !c.Automatic && !c.Undecided {
+		return nil, nil
+	}
 	sample := *c
 	levels := sample.newLevels(rows)
 	r, err := chunk.Codes(levels)
@@ -107,14 +111,20 @@ func (c *category) Screen(ctx context.Context, chunk Chunk, rows int, selected d
 	}
 	defer r.Close()
 	e, err := r.Read(rows, selected)
-	if err != nil || levels.count() <= maxAutomaticLevels+1 {
+	if err != nil {
 		return nil, err
 	}
-	filled := countFilled(e, levels, selected)
+	filled, tooMany := countFilled(e, levels, selected), levels.count() > maxAutomaticLevels+1
+	if !tooMany && (filled < minDocuments || 10*int64(levels.count()) < 9*filled) {
+		return nil, nil
+	}
 	if _, err = levels.Sort(ctx); err != nil {
 		return nil, err
 	}
-	return sample.checkText(filled), nil
+	if ignored := sample.checkText(filled); ignored != nil && (ignored.Suits != "" || tooMany && c.Automatic) {
+		return ignored, nil
+	}
+	return nil, nil
 }
 
 // check leaves out an automatic column that does not suit a category, and refuses a named one that is a mistake.
@@ -122,8 +132,13 @@ func (c *category) check(f *Fitter, t Training) (*Ignored, error) {
 	switch {
 	case f.Abandoned():
 		return c.tooManyLevels(), nil
-	case !c.Automatic && t.PlainText && len(c.Values) > FewLevels && mostlyMatch(c.Values, amountPattern):
+	case c.Undecided && len(c.Values) > FewLevels && mostlyMatch(c.Values, amountPattern) && !mostlyMatch(c.Values, datePattern):
 		return nil, finding.BadColumn.Errorf("the column %q holds numbers stored as text: store them as numbers, or name it in --categorical if they are codes", c.Name)
+	case c.Undecided:
+		if ignored := c.checkText(f.count.Load()); ignored != nil && ignored.Suits != "" {
+			return ignored, nil
+		}
+		fallthrough
 	case !c.Automatic:
 		return requireLevels((*Column)(c))
 	}
@@ -152,9 +167,13 @@ func SuitsCategory(levels, rows int64) bool {
 
 const useCategorical = "name it in --categorical to use it anyway"
 
+// UseCalendar is the remedy for a column of dates.
+const UseCalendar = "name it in --features for its month, weekday and hour"
+
 var (
 	// amountPattern is a number as people write it, with a currency, separators or a per cent sign.
 	amountPattern = regexp.MustCompile(`^[-+(]?\p{Sc}?\s?[-+]?(\d[\d,.'\x{a0}\x{202f} ]*|[.,]\d+)([eE][-+]?\d+)?\s?[%\p{Sc}]?\)?$`)
+	isoPattern    = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:|$)`)
 	datePattern   = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|\pL{3})[-/.]\d\d(\d\d)?)([ T].*)?$|^\d\d?:\d\d:\d\d`)
 	// placeholders are common texts for a missing number.
 	placeholders = []string{"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "missing", "unknown", "?", "-", "--", "."}
@@ -179,10 +198,7 @@ func mostlyMatch(values []string, pattern *regexp.Regexp) bool {
 func (c *category) checkText(filled int64) *Ignored {
 	name := c.Name
 	values := slices.DeleteFunc(slices.Clone(c.Values), func(text string) bool { return text == "" })
-	levels, spaces := int64(len(values)), 0
-	for _, text := range values {
-		spaces += strings.Count(strings.TrimSpace(text), " ")
-	}
+	levels := int64(len(values))
 	switch {
 	case levels == 0:
 		return &Ignored{Name: name, Why: "all null or empty"}
@@ -190,24 +206,26 @@ func (c *category) checkText(filled int64) *Ignored {
 		return LeftOut(name, "text that is not valid UTF-8", "save it as UTF-8")
 	case c.Width() == 1:
 		return &Ignored{Name: name, Why: "the same text in every row"}
+	case mostlyMatch(values, isoPattern):
+		return &Ignored{Name: name, Why: "dates stored as text", Remedy: UseCalendar, Notable: true, Suits: Calendar}
 	case mostlyMatch(values, datePattern):
-		return LeftOut(name, "dates or times stored as text", "make features of their parts, such as the month")
+		return LeftOut(name, "dates or times stored as text", "store them as dates, or write them as 2024-12-31")
 	case mostlyMatch(values, amountPattern):
 		return LeftOut(name, "numbers stored as text", "store them as numbers, or name it in --categorical if they are codes")
 	case SuitsCategory(levels, filled):
 		return nil
-	case spaces >= 3*len(values):
-		return LeftOut(name, "free text", "split it into a list of words, and name that in --categorical")
+	case isProse(values) && filled < rowsPerLevel*levels:
+		return &Ignored{Name: name, Why: "free text", Remedy: "name it in --text to use its words", Notable: true, Suits: Text}
 	case filled < 2*levels:
-		return LeftOut(name, "almost every value is unique, as in an ID", "give it to --id, or "+useCategorical)
+		return LikeID(name, "almost every value is unique, as in an ID", "give it to --id, or "+useCategorical)
 	case levels > maxAutomaticLevels:
 		return c.tooManyLevels()
 	}
-	return LeftOut(name, fmt.Sprintf("too many values: %s in %s rows", humanize.Comma(levels), humanize.Comma(filled)), useCategorical)
+	return LikeID(name, fmt.Sprintf("too many values: %s in %s rows", humanize.Comma(levels), humanize.Comma(filled)), useCategorical)
 }
 
 func (c *category) tooManyLevels() *Ignored {
-	return LeftOut(c.Name, "over "+humanize.Comma(maxAutomaticLevels)+" values", useCategorical)
+	return LikeID(c.Name, "over "+humanize.Comma(maxAutomaticLevels)+" values", "name it in --categorical or --text to use it anyway")
 }
 
 // warnings describes levels that are probably misspelt, or too many to help.

@@ -1,6 +1,7 @@
 package feature
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // MaxClasses is the limit on the classes of a label, and on the length of a label that is a list.
 const MaxClasses = 4096
 
-// ListElement is the Form of a label that is one element of a list of 0s and 1s.
+// ListElement is the Form of a label that is one element of a list of 0s and 1s, or one tag of a list of texts.
 const ListElement Form = "list element"
 
 // IsListElement reports whether a label is one element of a list.
@@ -25,10 +26,10 @@ func isInvalidLabel(c Column) bool {
 	return c.Nulls != "" || c.Form != "" && !isElement
 }
 
-// SetClasses sets a label's classes to those that the user typed.
+// SetClasses sets a label's classes, or its tags, to those that the user typed.
 func (c *Column) SetClasses(ctx context.Context, typed []string) error {
-	if c.IsListElement() {
-		return finding.InvalidOptions.Errorf("--classes cannot apply to the label %q: it is a list, whose classes are 0 and 1", c.Of)
+	if c.Length > 0 {
+		return finding.InvalidOptions.Errorf("--classes cannot apply to the label %q: it is a list, whose classes are 0 and 1", c.Name)
 	}
 	v := NewVocabulary(c, OfClasses, MaxClasses)
 	for _, class := range typed {
@@ -90,23 +91,31 @@ func (v *Vocabulary) ClassWarnings() []string {
 	return []string{fmt.Sprintf("rows whose %q is NA are dropped as having no label; if NA is a class, list every class with --classes", v.Column.Name)}
 }
 
-// SplitLabelLists replaces each label that is a list with one for each of its elements.
+// SplitLabelLists replaces each label that is a list with one for each of its elements. A list of texts has its tags as Values.
 func SplitLabelLists(labels []Column) (split []Column, err error) {
 	var names []string
 	for _, label := range labels {
-		if label.Length == 0 {
+		if label.IsListElement() {
+			label.Values = slices.DeleteFunc(label.Values, func(tag string) bool { return tag == "" })
+			if label.Length, label.Type = len(label.Values), "bool"; label.Length == 0 {
+				return nil, finding.BadLabel.Errorf("the label %q has no tag in any row", label.Name)
+			}
+		} else if label.Length == 0 {
 			split, names = append(split, label), append(names, label.Name)
 		}
 		if label.Length > MaxClasses {
 			return nil, finding.PastLimit.Errorf("the label %q is a list of %d, and the limit is %d", label.Name, label.Length, MaxClasses)
 		}
 		classes := []string{"0", "1"}
-		if label.ValueType().Kind == scalar.Bool {
+		if label.Type == "bool" {
 			classes = []string{"false", "true"}
 		}
 		for i := range label.Length {
 			element := label
-			element.Name, element.Values = label.Name+"["+strconv.Itoa(i)+"]", classes
+			if label.Values != nil {
+				element.Tag = label.Values[i]
+			}
+			element.Name, element.Values = label.Name+"["+cmp.Or(element.Tag, strconv.Itoa(i))+"]", classes
 			element.Form, element.Of, element.Element = ListElement, label.Name, i
 			split, names = append(split, element), append(names, element.Name)
 		}

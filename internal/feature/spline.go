@@ -58,6 +58,7 @@ func (e *Expansion) TermScaling(scaling dataset.Scaling) dataset.Scaling {
 		for i, feature := range scaling.KeepZeros {
 			scaling.KeepZeros[i] = e.Starts[feature]
 		}
+		scaling.Texts = moved(scaling.Texts, e.FirstTerm)
 	}
 	return scaling
 }

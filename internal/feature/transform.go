@@ -96,6 +96,19 @@ func (t *Transform) Kept(feature, dense int) int {
 	return dense + kept
 }
 
+// Scaling returns a scaling of the run's features or terms as one of those that the transform keeps, of which so many are dense.
+func (t *Transform) Scaling(scaling dataset.Scaling, dense int) dataset.Scaling {
+	scaling.Texts = moved(scaling.Texts, func(feature int) int { return t.Kept(feature, dense) })
+	return scaling
+}
+
+func moved(ranges [][2]int, move func(int) int) (to [][2]int) {
+	for _, r := range ranges {
+		to = append(to, [2]int{move(r[0]), move(r[1])})
+	}
+	return to
+}
+
 // Term returns the index among the transform's terms of one of the run's, or -1 for a sparse feature that it drops.
 func (t *Transform) Term(term, denseTerms int) int {
 	if term < denseTerms {
@@ -197,7 +210,7 @@ func FitTransform(ctx context.Context, pool *work.Pool, from dataset.Allocator, 
 		err = o.BeforeImputing(rows, t.Sparse)
 	}
 	if err == nil {
-		f.FeatureScaler, err = dataset.FitScaler(ctx, pool, &rows.X, training, o.Scaling)
+		f.FeatureScaler, err = dataset.FitScaler(ctx, pool, &rows.X, training, t.Scaling(o.Scaling, rows.X.Width))
 	}
 	if err != nil {
 		return f, err
@@ -222,7 +235,7 @@ func FitTransform(ctx context.Context, pool *work.Pool, from dataset.Allocator, 
 		f.X, err = t.Apply(ctx, pool, from, rows)
 	}
 	if err == nil && o.Starts != nil {
-		f.TermScaler, err = dataset.FitScaler(ctx, pool, &f.X, training, o.TermScaling(o.Scaling))
+		f.TermScaler, err = dataset.FitScaler(ctx, pool, &f.X, training, t.Scaling(o.TermScaling(o.Scaling), f.X.Width))
 	} else if !t.expands() {
 		f.TermScaler = f.FeatureScaler
 	}

@@ -15,9 +15,10 @@ import (
 
 // Codes that stand for no value of a vocabulary.
 const (
-	NullCode    = math.MaxUint32 - iota // as a uint16, dataset.NoClass
-	UnseenCode                          // a value outside a fixed vocabulary; as a uint16, dataset.UnseenClass
-	PendingCode                         // not yet looked up
+	NullCode     = math.MaxUint32 - iota // as a uint16, dataset.NoClass
+	UnseenCode                           // a value outside a fixed vocabulary; as a uint16, dataset.UnseenClass
+	NullListCode                         // in place of the elements of a null list
+	PendingCode                          // not yet looked up
 )
 
 // Purpose is what a vocabulary holds.
@@ -68,7 +69,7 @@ func FixedVocabulary(column *Column, p Purpose) *Vocabulary {
 // Fork returns an empty vocabulary with the same settings, for Merge.
 func (v *Vocabulary) Fork() *Vocabulary {
 	fork := NewVocabulary(v.Column, v.Purpose, v.limit)
-	fork.allowInvalid = v.allowInvalid
+	fork.Type, fork.allowInvalid = v.Type, v.allowInvalid
 	return fork
 }
 
@@ -110,6 +111,17 @@ func (v *Vocabulary) FindAll(texts [][]byte, codes []uint32) bool {
 		codes[i] = code
 	}
 	return all
+}
+
+// addPending gives a code to each text that FindAll left pending.
+func (v *Vocabulary) addPending(texts [][]byte, codes []uint32) (err error) {
+	defer v.Lock()()
+	for i := 0; i < len(codes) && err == nil; i++ {
+		if codes[i] == PendingCode {
+			codes[i], err = v.Code(texts[i])
+		}
+	}
+	return err
 }
 
 // blankCodes returns the codes of null and of the empty text, or NullCode for one that has not been met.

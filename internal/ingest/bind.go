@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -31,7 +30,7 @@ func (r role) accepts(field columnar.Field) bool {
 	case asFeature, asCategory:
 		return feature.Accepts(shape, field.Type, r == asCategory)
 	case asLabel:
-		return shape == feature.ScalarShape || shape == feature.ListShape && numeric
+		return shape == feature.ScalarShape || shape == feature.ListShape && (numeric || field.Type.Kind == scalar.Text)
 	default:
 		return shape == feature.ScalarShape && (numeric || r != asWeight)
 	}
@@ -78,26 +77,28 @@ func usesOf(c *feature.Columns) (uses []use) {
 // bind checks that the file has a suitable column for each use, and calls accept with each.
 func (s *source) bind(uses []use, accept func(u *use, field columnar.Field) error) error {
 	taken := make(map[int]string, len(uses))
+	var problems []error
 	for i := range uses {
 		u, name := &uses[i], uses[i].InputName()
 		column, err := s.findAs(name, u.role)
-		if err != nil {
-			return &BadFile{s.Path, err}
+		switch other, isTaken := taken[column]; {
+		case err != nil:
+			problems = append(problems, err)
+			continue
+		case isTaken && other != name:
+			err = fmt.Errorf("there is only one column for both %q and %q", other, name)
+		case allNull(s.field(column)):
+		case u.shape != feature.OtherShape && u.shape != shapeOf(s.field(column)):
+			err = errShapes(u.shape, shapeOf(s.field(column)))
+		default:
+			err = accept(u, s.field(column))
 		}
-		if other, ok := taken[column]; ok && other != name {
-			return &BadFile{s.Path, finding.BadColumn.Errorf("there is only one column for both %q and %q", other, name)}
+		if taken[column] = name; err != nil {
+			problems = append(problems, inColumn(name, err))
 		}
-		taken[column] = name
-		if field := s.field(column); !allNull(field) {
-			if u.shape != feature.OtherShape && u.shape != shapeOf(field) {
-				err = errShapes(u.shape, shapeOf(field))
-			} else {
-				err = accept(u, field)
-			}
-		}
-		if err != nil {
-			return &BadFile{s.Path, inColumn(name, err)}
-		}
+	}
+	if problems != nil {
+		return &BadFile{s.Path, together(problems)}
 	}
 	return nil
 }
@@ -136,11 +137,11 @@ func (s *source) findAs(name string, r role) (int, error) {
 	case field.Unreadable != "":
 		err = fmt.Errorf("it cannot be read: %s", field.Unreadable)
 	case field.Doubt != "":
-		err = fmt.Errorf("it cannot be %s: %s; fix the file, or see --categorical and --exclude", r, field.Doubt)
+		err = fmt.Errorf("it cannot be %s: %s; fix the file, give a text that means none to --null, or use --categorical or --exclude", r, field.Doubt)
 	case r == asFeature && asCategory.accepts(field):
 		err = fmt.Errorf("its type, %s, cannot be %s; see --categorical and --exclude", typeName(field), r)
 	default:
-		err = fmt.Errorf("its type, %s, cannot be %s", typeName(field), r)
+		err = fmt.Errorf("its type, %s, cannot be %s; name another column in its place", typeName(field), r)
 	}
 	return column, inColumn(name, err)
 }
@@ -201,13 +202,12 @@ func (in *Input) inferTypes(ctx context.Context, reference *source, disjoint boo
 			required = append(required, optional[i])
 		}
 	}
+	problems := make([]error, len(required))
 	for i := range required {
-		if err := in.describe(ctx, &required[i], usable, disjoint); err != nil {
-			return err
-		}
+		problems[i] = in.describe(ctx, &required[i], usable, disjoint)
 	}
 	in.leaveOut(undecided)
-	return nil
+	return together(problems)
 }
 
 // describe records in a use's column what the files hold, and chooses the kind of a feature.
@@ -226,7 +226,9 @@ func (in *Input) describe(ctx context.Context, u *use, usable []*source, disjoin
 	if u.role == asFeature || u.role == asCategory {
 		return u.ChooseKind(stored)
 	}
-	if stored.Shape == feature.ListShape {
+	if stored.Shape == feature.ListShape && u.Kind == scalar.Text {
+		u.Form = feature.ListElement // learnTags gives it a length
+	} else if stored.Shape == feature.ListShape {
 		u.Length, err = stored.Length()
 	}
 	return err

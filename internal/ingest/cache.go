@@ -13,11 +13,12 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-// entryCache saves decoding a column and looking up its values twice. It omits the entries' values, since a
-// second copy of those would double the memory of the table, and the codes that replay would not use.
+// entryCache saves decoding a column and looking up its values twice. It omits the entries' stored values,
+// since a second copy of those would double the memory of the table, and the codes that replay would not use.
 type entryCache struct {
 	mem       dataset.Allocator
 	keepCodes bool
+	whole     bool     // replay needs nothing else
 	codes     []uint32 // by position, if each row has one entry; the runs are slices of it
 
 	mu   sync.Mutex
@@ -26,7 +27,7 @@ type entryCache struct {
 
 func newEntryCache(mem dataset.Allocator, column *feature.Column, positions int) (c *entryCache, err error) {
 	traits := column.Traits()
-	c = &entryCache{mem: mem, keepCodes: traits.Indicators || traits.Shape == feature.MapShape, runs: map[int]*feature.Entries{}}
+	c = &entryCache{mem: mem, whole: column.Categorical, keepCodes: column.Categorical || traits.Shape == feature.MapShape, runs: map[int]*feature.Entries{}}
 	if traits.IsOneHot() {
 		c.codes, err = dataset.Make[uint32](mem, positions)
 	}
@@ -41,6 +42,9 @@ func (c *entryCache) add(position int, e *feature.Entries) (err error) {
 		copy(run.Codes, e.Codes)
 	} else if run.Starts, err = cloneTo(c.mem, e.Starts); err == nil && c.keepCodes {
 		run.Codes, err = cloneTo(c.mem, e.Codes)
+	}
+	if err == nil && c.whole && e.Values != nil {
+		run.Values, err = cloneTo(c.mem, e.Values)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,10 +68,10 @@ func (c *entryCache) eachRun(ctx context.Context, pool *work.Pool, visit func(po
 // The cache may be nil unless the column is ragged, and then rows are as long as they were when it was filled.
 func (l *loader) replay(ctx context.Context, pool *work.Pool, i int, cache *entryCache, visit func(int, *feature.Entries) error) error {
 	column := &l.Columns.Features[i]
-	switch traits := column.Traits(); {
-	case cache != nil && traits.Indicators:
+	switch {
+	case cache != nil && cache.whole:
 		return cache.eachRun(ctx, pool, visit)
-	case traits.Shape == feature.MapShape:
+	case column.Traits().Shape == feature.MapShape:
 		return runTasks(ctx, pool, l.spans, cache.mapValuesTask(column.Name, visit))
 	}
 	return runTasks(ctx, pool, l.spans, l.reader.entries(i).task(l.selected, entryRows, func(position int, e *feature.Entries) error {

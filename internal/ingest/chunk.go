@@ -42,7 +42,7 @@ type valueReader struct {
 // Values implements feature.Chunk.
 func (c *chunk) Values() (feature.ValueReader, error) {
 	cursor, err := c.cursor()
-	return valueReader{cursor, c.stored.Type}, err
+	return valueReader{cursor, c.stored.ScalarType()}, err
 }
 
 func (r valueReader) Type() scalar.Type { return r.stored }
@@ -93,13 +93,16 @@ func (s entrySource) task(selected dataset.Mask, step int, visit func(position i
 	}}
 }
 
+func codesOf(v *feature.Vocabulary) entrySource {
+	return entrySource{v.Column.Name, func(c feature.Chunk) (feature.EntryReader, error) { return c.Codes(v) }}
+}
+
 // code is an index into a vocabulary.
 type code interface{ uint16 | uint32 }
 
 // codesTask looks up the values of a scalar column, and stores their codes by position unless to is nil.
 func codesTask[T code](v *feature.Vocabulary, selected dataset.Mask, to []T) task {
-	s := entrySource{v.Column.Name, func(c feature.Chunk) (feature.EntryReader, error) { return c.Codes(v) }}
-	return s.task(selected, entryRows, func(position int, e *feature.Entries) error {
+	return codesOf(v).task(selected, entryRows, func(position int, e *feature.Entries) error {
 		if to != nil {
 			to := to[position:][:len(e.Codes)]
 			for i, code := range e.Codes {

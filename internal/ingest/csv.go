@@ -20,7 +20,7 @@ import (
 
 // csvOptions gathers what the models, the request and the files that state their types say of each column.
 func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options {
-	options := csvfile.Options{Trained: trained != nil, SkipEmptyRows: r.skipEmptyRows}
+	options := csvfile.Options{Trained: trained != nil, SkipEmptyRows: r.skipEmptyRows, Null: r.Null}
 	exact, folded := map[string]csvfile.Hint{}, map[string]csvfile.Hint{}
 	if trained != nil {
 		learnt := cmp.Or(trained.CSV, new(feature.CSV))
@@ -39,6 +39,12 @@ func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options
 				slices.ContainsFunc(r.conditions, func(c feature.Condition) bool { return fold(c.Column) == fold(name) })
 			kept := t.Numeric() && (u.role == asKey || u.role == asCategory) && anyFits(r.verbatim, name)
 			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format, Verbatim: compared || kept}
+			if u.Length > 0 || u.Traits().Shape == feature.ListShape {
+				if u.Tag != "" {
+					t = scalar.String
+				}
+				exact[name] = csvfile.Hint{Type: t, List: true}
+			}
 			folded[fold(name)] = exact[name]
 		}
 	}
@@ -47,7 +53,7 @@ func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options
 		if s.layout != nil && !seen[s.layout.Schema] {
 			seen[s.layout.Schema] = true
 			for _, field := range s.layout.Fields {
-				texts[fold(field.Name)] = texts[fold(field.Name)] || field.Type.Kind == scalar.Text
+				texts[fold(field.Name)] = texts[fold(field.Name)] || field.Type.Kind == scalar.Text && field.Shape == columnar.Scalar
 			}
 		}
 	}
@@ -58,12 +64,12 @@ func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options
 			hint, known = folded[fold(name)]
 		}
 		isName := func(pattern string) bool { return fold(pattern) == fold(name) }
-		if texts[fold(name)] {
+		if slices.ContainsFunc(r.Text, isName) || texts[fold(name)] && !hint.List {
 			hint.Type, hint.Verbatim = scalar.String, false
 		} else if !known {
 			// A glob in --categorical takes only what is text already.
 			hint.Verbatim = !isName(r.Weight) && (anyFits(patterns, name) || slices.ContainsFunc(r.Categorical, isName))
-			hint.Label = anyFits(r.Labels, name)
+			hint.Label = anyFits(r.Labels, name) || len(r.Labels) == 0 && isName("label")
 		}
 		return hint
 	}
@@ -117,7 +123,7 @@ func (in *Input) parseCSV(ctx context.Context, pool *work.Pool, r Request, train
 		if listed >= 0 && !file.Named && !in.perFile { // it may well be the same rows again, or no data at all
 			return fmt.Errorf("it is not Parquet or Arrow, as %q is: move it, or name CSV files themselves to read them with those", in.sources[listed].Path)
 		}
-		tables[i], err = converter.Parse(ctx, file.Name, file)
+		tables[i], err = converter.Parse(ctx, file.Name, file.Encoding, file)
 		return err
 	})
 	if err != nil {

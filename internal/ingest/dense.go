@@ -106,14 +106,15 @@ type denseGroup struct {
 	index         int // of the first among the feature columns
 	offset, width int // within a row
 
+	null *nullValues
 	// These are for a feature.EntryEncoder.
 	levels *feature.Vocabulary
-	cached []uint32 // each position's code, if InferSchema cached those
-	unseen *int64   // counts the values outside levels, unless it is nil
+	cached []uint32               // each position's code, if InferSchema cached those
+	count  func(*feature.Entries) // may be nil
 }
 
 // groupColumns splits dense feature columns. Derived ones are in no group, since they are not read.
-func groupColumns(features []feature.Column) (groups []denseGroup) {
+func groupColumns(features []feature.Column, null *nullValues) (groups []denseGroup) {
 	offset, afterNumber := 0, false
 	for i := range features {
 		width, traits := features[i].Width(), features[i].Traits()
@@ -123,7 +124,7 @@ func groupColumns(features []feature.Column) (groups []denseGroup) {
 			groups[last].width++
 			groups[last].columns = features[groups[last].index : i+1]
 		} else if !traits.Derived {
-			groups = append(groups, denseGroup{columns: features[i : i+1], index: i, offset: offset, width: width})
+			groups = append(groups, denseGroup{columns: features[i : i+1], index: i, offset: offset, width: width, null: null})
 		}
 		offset, afterNumber = offset+width, isNumber
 	}
@@ -198,13 +199,15 @@ func (c *cells[T]) putEntries(position int, e *feature.Entries) error {
 			case int(code) >= len(cells):
 			case e.Values == nil:
 				cells[code] = 1
+			case missing(e.Values[j]):
+				cells[code] = 0
 			default:
 				cells[code] = T(e.Values[j]) + 0 // a sparse row has no negative zero either
 			}
 		}
 	}
-	if c.unseen != nil {
-		*c.unseen += e.CountUnseen()
+	if c.count != nil {
+		c.count(e)
 	}
 	return nil
 }
@@ -222,7 +225,7 @@ func (c *cells[T]) putVector(position int, v *columnar.Vector[T]) error {
 	}
 	cells := c.of(row)
 	copy(cells, v.Values)
-	if !v.Finite && !columnar.Finite(cells) {
+	if maskSentinels(c.null, cells) || !v.Finite && !columnar.Finite(cells) {
 		for i, x := range cells {
 			if missing(x) {
 				cells[i] = T(math.NaN())

@@ -48,7 +48,9 @@ func (f *fitting) makeCaches(mem dataset.Allocator) (err error) {
 	}
 	f.cachedEntries = map[string]*entryCache{}
 	for i := 0; i < len(f.columns) && err == nil; i++ {
-		f.cachedEntries[f.columns[i].Name], err = newEntryCache(taggedAllocator{mem}, f.columns[i], f.pooled.positions)
+		if !f.fitters[i].Sampled {
+			f.cachedEntries[f.columns[i].Name], err = newEntryCache(taggedAllocator{mem}, f.columns[i], f.pooled.positions)
+		}
 	}
 	return err
 }
@@ -167,19 +169,18 @@ func (f *fitting) finish(ctx context.Context, pool *work.Pool, disjoint bool) (m
 		}
 	}
 	reasons, fitters := make([]*feature.Ignored, len(f.columns)), map[string]*feature.Fitter{}
+	var problems []error
 	for i, column := range f.columns {
 		reason, err := f.fitters[i].Finish(feature.Training{
-			Rows: f.rows.Load(), Disjoint: disjoint, PlainText: f.plainText[column.Name],
+			Rows: f.rows.Load(), Disjoint: disjoint,
 			CopiedLabel: func() (*feature.Column, error) { return f.copiedLabel(ctx, pool, column) },
 		})
-		if err != nil {
-			return nil, err
-		}
+		problems = append(problems, err)
 		reasons[i], fitters[column.Name] = reason, f.fitters[i]
 		f.Warnings = append(f.Warnings, f.fitters[i].Warnings...)
 	}
 	f.leaveOut(reasons)
-	return fitters, nil
+	return fitters, together(problems)
 }
 
 // addMissingFlags adds a 0/1 feature for each numeric column that has a missing value in a selected row, or for all.
@@ -187,7 +188,7 @@ func (in *Input) addMissingFlags(ctx context.Context, pool *work.Pool, all bool)
 	features := slices.DeleteFunc(slices.Clone(in.Columns.Features), func(c feature.Column) bool { return c.Traits().KeepsZeros })
 	hasMissing := make([]atomic.Bool, len(features))
 	err := in.eachExtent(ctx, pool, func(ctx context.Context, pool *work.Pool, e extent) error {
-		groups := groupColumns(features)
+		groups := groupColumns(features, in.sources[0].null)
 		return eachSpan(ctx, pool, e.spans, len(groups), func(s span, file *openFile, i int) error {
 			return findMissing(ctx, s, file, groups[i], e.selected, hasMissing[groups[i].index:][:len(groups[i].columns)])
 		})

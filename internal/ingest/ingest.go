@@ -11,10 +11,12 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
@@ -29,12 +31,15 @@ const maxRows = columnar.MaxRows
 
 // Request gives columns their roles, in the user's words.
 type Request struct {
-	Labels, Features, Exclude, Categorical, By, Classes []string
-	ID, Weight                                          string
+	Labels, Features, Exclude, Categorical, Text, By, Classes, Null []string
+	ID, Weight                                                      string
 	// Where and HoldoutWhere are conditions of the form COL OP VALUE.
 	Where, HoldoutWhere []string
 	PerFile             bool
-	FlagMissing         bool // add a 0/1 feature for each column that has missing values
+	Fills               bool // missing values will be imputed
+	// Splits says that rows will be held out or put in folds at random.
+	Splits      bool
+	FlagMissing bool // add a 0/1 feature for each column that has missing values
 	// Disjoint says that other runs have the other groups, and must get the same features.
 	Disjoint bool
 	// Sparse lets columns go to the sparse part of the matrix where that pays. Without it all are dense.
@@ -61,7 +66,7 @@ type Input struct {
 	sources             []*source // one for each of Files
 	perFile             bool
 	keep                func(store.File, []dataset.Value) bool
-	plainText           map[string]bool // as in roles
+	setAside            []feature.Column // categories that were left out, and suit another kind
 	where, holdoutWhere filter
 	reader              *Reader
 	matchers            map[*feature.Column]*Matcher // which its sources share
@@ -137,6 +142,19 @@ func wrapFileError(ctx context.Context, path string, err error) error {
 		return err
 	}
 	return &BadFile{path, err}
+}
+
+// together lists the errors of several columns as one. Any may be nil.
+func together(problems []error) error {
+	const maxListed = 50
+	if problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil }); len(problems) <= 1 {
+		return cmp.Or(problems...)
+	}
+	all := fmt.Errorf("%d columns cannot be used:", len(problems)) //nolint:staticcheck,revive // the list follows
+	for _, problem := range problems[:min(len(problems), maxListed)] {
+		all = fmt.Errorf("%w\n  %w", all, problem)
+	}
+	return all
 }
 
 func inColumn(name string, err error) error {

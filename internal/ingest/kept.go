@@ -139,7 +139,7 @@ func (c *chunk) arrays(t arrow.DataType) (next func(n int) (arrow.Array, error),
 	if allNull(c.stored) {
 		return func(n int) (arrow.Array, error) { return array.MakeArrayOfNull(memory.DefaultAllocator, t, n), nil }, func() {}, nil
 	}
-	if c.stored.Shape != columnar.Scalar {
+	if c.stored.Shape != columnar.Scalar && !c.stored.Inferred {
 		arrays, err := c.reader.Arrays(c.index, c.column)
 		return func(n int) (arrow.Array, error) { return arrays.Next(n, t) }, func() { arrays.Close() }, inColumn(c.name, err)
 	}
@@ -147,7 +147,7 @@ func (c *chunk) arrays(t arrow.DataType) (next func(n int) (arrow.Array, error),
 	return func(n int) (arrow.Array, error) {
 		builder := scalar.Of(t).NewBuilder(n)
 		err := r.Read(n,
-			func(v *scalar.Values, from, to int) error { return builder.AppendValues(c.stored.Type, v, from, to) },
+			func(v *scalar.Values, from, to int) error { return builder.AppendValues(r.Type(), v, from, to) },
 			func() error { builder.AppendNull(); return nil })
 		if err != nil {
 			return nil, err

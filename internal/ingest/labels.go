@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
+	"plabatch/internal/sched/work"
 )
 
 // labelTasks reads the class of each label into classes, by position. It skips the labels that skip has classes for.
@@ -27,11 +29,69 @@ func (r *Reader) labelTasks(selected dataset.Mask, classes, skip [][]uint16) (ta
 		for to < len(labels) && labels[to].Of == labels[from].Of && labels[to].Length == labels[from].Length {
 			to++
 		}
-		if labels[from].IsListElement() {
+		if labels[from].Tag != "" {
+			tasks = append(tasks, tagsTask(labels[from:to], classes[from:to]))
+		} else if labels[from].IsListElement() {
 			tasks = append(tasks, labelListTask(labels[from:to], selected, classes[from:to]))
 		}
 	}
 	return tasks
+}
+
+// splitLabels learns the tags of each label that is a list of texts, splits the lists, and applies --classes.
+func (in *Input) splitLabels(ctx context.Context, pool *work.Pool, typed []string) (err error) {
+	labels := in.Columns.Labels
+	for i := 0; i < len(labels) && err == nil; i++ {
+		if len(typed) > 0 {
+			err = labels[i].SetClasses(ctx, typed)
+		} else if labels[i].IsListElement() {
+			err = in.learnTags(ctx, pool, &labels[i])
+		}
+	}
+	if err == nil {
+		in.Columns.Labels, err = feature.SplitLabelLists(labels)
+	}
+	return err
+}
+
+func (in *Input) learnTags(ctx context.Context, pool *work.Pool, label *feature.Column) error {
+	tags := feature.NewVocabulary(label, feature.OfClasses, feature.MaxClasses)
+	err := in.eachExtent(ctx, pool, func(ctx context.Context, pool *work.Pool, e extent) error {
+		return runTasks(ctx, pool, e.spans, elementsOf(tags).task(e.selected, entryRows, func(int, *feature.Entries) error { return nil }))
+	})
+	if err == nil {
+		_, err = tags.Sort(ctx)
+	}
+	return err
+}
+
+func elementsOf(v *feature.Vocabulary) entrySource {
+	return entrySource{v.Column.Name, func(c feature.Chunk) (feature.EntryReader, error) { return c.Elements(v) }}
+}
+
+// tagsTask sets each tag's class to whether a row's list has it. A null list has no label.
+func tagsTask(labels []feature.Column, classes [][]uint16) task {
+	list := &feature.Column{Name: labels[0].Of, Type: scalar.String.String()}
+	for _, label := range labels {
+		list.Values = append(list.Values, label.Tag)
+	}
+	return elementsOf(feature.FixedVocabulary(list, feature.OfLevels)).task(nil, entryRows, func(position int, e *feature.Entries) error {
+		for row := range e.Rows {
+			codes, absent := e.Codes[e.Starts[row]:e.Starts[row+1]], uint16(0)
+			if len(codes) == 0 || codes[0] == feature.NullListCode { // a column without a type has no entries
+				absent = dataset.NoClass
+			}
+			for tag := range classes {
+				classes[tag][position+row] = absent
+			}
+			for _, tag := range codes {
+				if int(tag) < len(classes) {
+					classes[tag][position+row] = 1
+				}
+			}
+		}
+		return nil
+	})
 }
 
 func labelListTask(labels []feature.Column, selected dataset.Mask, classes [][]uint16) task {

@@ -217,19 +217,20 @@ func (l *lookup) plain(values *scalar.Values, i int) (_ uint32, err error) {
 
 // format returns the code of a value by way of its text.
 func (l *lookup) format(values *scalar.Values, i int) (uint32, error) {
+	as := l.valueType
 	if l.matched == nil {
-		l.text = l.valueType.AppendText(l.text[:0], values, i, l.Type)
-		if l.isUnlabelled() {
-			return feature.NullCode, nil
-		}
-		return l.code(l.text)
+		as = l.Type
 	}
-	l.text = l.valueType.AppendText(l.text[:0], values, i, l.valueType)
-	if code, ok := l.matched[string(l.text)]; ok {
+	l.text = l.valueType.AppendText(l.text[:0], values, i, as)
+	switch code, ok := l.matched[string(l.text)]; {
+	case ok:
 		return code, nil
-	}
-	if l.isUnlabelled() {
+	case l.isUnlabelled():
 		return feature.NullCode, nil
+	case l.Purpose != feature.OfKeys && l.IsNull(l.text):
+		return l.NullCode(), nil
+	case l.matched == nil:
+		return l.code(l.text)
 	}
 	code, err := l.match(string(l.text))
 	if len(l.matched) == maxMatched {

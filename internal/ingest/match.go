@@ -189,7 +189,7 @@ func MatchFeatures(earlier, today *feature.Columns) (indices []int) {
 // matchColumn sets the indices of an earlier column's features, given the offset of today's.
 func matchColumn(indices []int, earlier, today *feature.Column, offset int) {
 	before, now := earlier.Traits(), today.Traits()
-	if before.Indicators != now.Indicators || before.Levels != now.Levels || (earlier.Length > 0) != (today.Length > 0) {
+	if before.Indicators != now.Indicators || before.Levels != now.Levels || before.Tokens != now.Tokens || (earlier.Length > 0) != (today.Length > 0) {
 		return
 	}
 	if !before.Levels {

@@ -84,7 +84,7 @@ func (c *cells[T]) readColumn(r *columnar.Numbers[T], column int, values []T, ro
 	for i := 0; i < len(residuals) && err == nil; i++ {
 		err = c.setResiduals(rows[i], c.offset+column, residuals[i:i+1])
 	}
-	if err != nil || columnar.Finite(values) {
+	if err != nil || !maskSentinels(c.null, values) && columnar.Finite(values) {
 		return err
 	}
 	for i, x := range values {

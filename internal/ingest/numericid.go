@@ -32,6 +32,10 @@ var (
 	wordBoundary = regexp.MustCompile(`(\p{Ll})(\p{Lu})|(\pL)(\d)|[^\pL\d]+`)
 )
 
+func wordsOf(name string) string {
+	return " " + fold(wordBoundary.ReplaceAllString(name, "$1$3 $2$4")) + " "
+}
+
 // edgeColumns is how many columns at each end of a wide table are tested without an ID's name. Each costs a page.
 const edgeColumns = 16
 
@@ -59,7 +63,7 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 			if !column.Automatic || !column.Traits().IsNumber() || t.Kind == scalar.Bool {
 				return nil
 			}
-			words := " " + fold(wordBoundary.ReplaceAllString(column.Name, "$1$3 $2$4")) + " "
+			words := wordsOf(column.Name)
 			named, nearEdge := idName.MatchString(words), len(features) > 1 && min(i, len(features)-1-i) < edgeColumns
 			isID := byNameAlone && named
 			suspect := serialName.MatchString(words) || weakName.MatchString(words) || nearEdge && t.Kind != scalar.Float
@@ -69,7 +73,7 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 				isID = looksLikeID(words, sample, before, total)
 			}
 			if isID {
-				reasons[i] = feature.LeftOut(column.Name, "whole numbers that look like an ID", "give it to --id, or name it in --features to use it anyway")
+				reasons[i] = feature.LikeID(column.Name, "whole numbers that look like an ID", "give it to --id, or name it in --features to use it anyway")
 			}
 			return inColumn(column.Name, err)
 		})

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"plabatch/internal/dataset"
@@ -16,6 +17,7 @@ type raggedReader struct {
 	name       string
 	length     int // of vectors, or 0
 	withValues bool
+	fills      bool    // as in source
 	lookup     *lookup // nil for vectors
 	// more adds to pending, or sets ended.
 	more  func(selected dataset.Mask) error
@@ -44,7 +46,7 @@ func (c *chunk) NonZeros(length int) (feature.EntryReader, error) {
 }
 
 func (c *chunk) openRagged(r *raggedReader) (feature.EntryReader, error) {
-	r.name, r.row = c.name, c.First
+	r.name, r.row, r.fills = c.name, c.First, c.fills
 	if allNull(c.stored) {
 		r.more, r.close = r.addNullRow, func() {}
 		return r, nil
@@ -113,10 +115,19 @@ func isSelected(selected dataset.Mask, row int) bool {
 // addNullRow stands for a row of a column that has no type, and so only nulls.
 func (r *raggedReader) addNullRow(selected dataset.Mask) error {
 	row := len(r.pending.Starts)
-	r.pending.Starts = append(r.pending.Starts, 0)
+	r.pending.Starts = append(r.pending.Starts, int64(len(r.pending.Codes)))
 	if r.length > 0 && isSelected(selected, row) {
+		return r.nullVector(row)
+	}
+	return nil
+}
+
+// nullVector refuses a null in the last row of pending, or gives that row an entry with a missing value.
+func (r *raggedReader) nullVector(row int) error {
+	if !r.fills {
 		return r.inRow(row, feature.ErrMissingEntry)
 	}
+	r.pending.Codes, r.pending.Values = append(r.pending.Codes, feature.NullCode), append(r.pending.Values, math.NaN())
 	return nil
 }
 
@@ -132,12 +143,12 @@ func (r *raggedReader) addVector(vectors columnar.Vectors[float64], selected dat
 	case !isSelected(selected, row):
 		return nil
 	case v.Null:
-		return r.inRow(row, feature.ErrMissingEntry)
+		return r.nullVector(row)
 	case len(v.Values) != r.length:
 		return r.inRow(row, errLength(len(v.Values), r.length))
 	}
 	for i, x := range v.Values {
-		if err := checkEntry(x, v.Rests, i); err != nil {
+		if err := r.checkEntry(x, v.Rests, i); err != nil {
 			return r.inRow(row, err)
 		}
 		if x != 0 {
@@ -148,9 +159,9 @@ func (r *raggedReader) addVector(vectors columnar.Vectors[float64], selected dat
 }
 
 // checkEntry refuses a number that the sparse part of a matrix cannot hold.
-func checkEntry(x float64, residuals []int16, i int) error {
+func (r *raggedReader) checkEntry(x float64, residuals []int16, i int) error {
 	switch {
-	case missing(x):
+	case missing(x) && !r.fills:
 		return feature.ErrMissingEntry
 	case len(residuals) > 0 && residuals[i] != 0:
 		return errors.New("an integer is beyond 2⁵³, which a map or a sparse vector cannot hold exactly: store it as a float")
@@ -178,12 +189,19 @@ func (r *raggedReader) addBlock(blocks columnar.Entries, selected dataset.Mask) 
 	} else if slot, problem := r.lookup.encode(&b.Block, codes, slots); problem != nil {
 		err = r.inEntry(first+slot, problem)
 	}
+	for slot, state := range b.States {
+		if state == columnar.NullList {
+			codes[slot] = feature.NullListCode
+		}
+	}
 	if err != nil || !r.withValues {
 		return err
 	}
 	p.Values = append(p.Values, b.Numbers...)
 	for slot, x := range b.Numbers {
-		if err := checkEntry(x, b.Rests, slot); err != nil && codes[slot] < feature.PendingCode && slots.Has(slot) {
+		if codes[slot] >= feature.PendingCode && (r.lookup != nil || codes[slot] != feature.NullListCode) {
+			p.Values[first+slot] = 0 // it is no entry, so it is not missing either
+		} else if err := r.checkEntry(x, b.Rests, slot); err != nil && slots.Has(slot) {
 			return r.inEntry(first+slot, err)
 		}
 	}
@@ -211,8 +229,7 @@ func (r *raggedReader) readIndices(b *columnar.EntryBlock, codes []uint32, slots
 	for i, length := range b.Lengths {
 		switch {
 		case !slots.Has(int(b.Starts[i])):
-		case length < 0:
-			return r.inRow(row+i, feature.ErrMissingEntry)
+		case length < 0: // it has one slot, whose value is missing
 		case int(length) != r.length:
 			return r.inRow(row+i, errLength(int(length), r.length))
 		}

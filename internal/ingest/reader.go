@@ -34,7 +34,7 @@ func newReader(c *feature.Columns) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{
-		columns: c, groups: groupColumns(c.Features[:c.FirstSparse()]), derive: c.Deriver(),
+		columns: c, groups: groupColumns(c.Features[:c.FirstSparse()], newNullValues(c.Null)), derive: c.Deriver(),
 		classes: make([]*feature.Vocabulary, len(c.Labels)), levels: make([]*feature.Vocabulary, len(c.Features)),
 	}
 	for i := range c.Labels {
@@ -127,7 +127,7 @@ func checkTrained(u *use, field columnar.Field) error {
 func (r *Reader) fitsFloat32(sources []*source) bool {
 	for i := range r.columns.Features {
 		column := &r.columns.Features[i]
-		if traits := column.Traits(); traits.Indicators || traits.Derived {
+		if traits := column.Traits(); column.Categorical || traits.Derived {
 			continue
 		}
 		if slices.ContainsFunc(sources, func(s *source) bool { return s.usable() && !s.field(s.column(column.Name)).Type.IsFloat32() }) {
@@ -137,7 +137,7 @@ func (r *Reader) fitsFloat32(sources []*source) bool {
 	return true
 }
 
-// Reopen binds files by name to the columns of a models file, for Load. Of r, only PerFile, Keep and Keys count.
+// Reopen binds files by name to the columns of a models file, for Load. Of r, only PerFile, Fills, Keep and Keys count.
 func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns feature.Columns, r Request) (*Input, error) {
 	r.skipEmptyRows = columns.CSV == nil // models files before version 3 number the rows without them
 	r.conditions = slices.Concat(columns.Where, columns.HoldoutWhere)

@@ -21,10 +21,10 @@ func (in *Input) chooseRoles(usable []*source, r Request) (*source, error) {
 	}
 	var first error
 	for _, s := range candidates {
-		roles := roles{source: s, all: usable, flags: map[string]string{}, plainText: map[string]bool{}}
+		roles := roles{source: s, all: usable, flags: map[string]string{}}
 		err := roles.assign(r)
 		if err == nil {
-			in.Columns, in.plainText = roles.columns, roles.plainText
+			in.Columns = roles.columns
 			return s, nil
 		}
 		if first == nil {
@@ -62,6 +62,7 @@ const (
 	excludeFlag     = "--exclude"
 	featuresFlag    = "--features"
 	categoricalFlag = "--categorical"
+	textFlag        = "--text"
 )
 
 // roles applies a request to the columns of a file.
@@ -70,8 +71,6 @@ type roles struct {
 	all     []*source
 	flags   map[string]string // the flag that has claimed each column
 	columns feature.Columns
-	// plainText holds the columns of text that are in --features, but not in --categorical.
-	plainText map[string]bool
 }
 
 func (r *roles) free(name string) bool { return r.flags[name] == "" }
@@ -81,7 +80,7 @@ func (r *roles) claim(flag string, patterns []string, shares ...string) (columns
 	available := func(name string) bool { return r.free(name) || slices.Contains(shares, r.flags[name]) }
 	names, err := r.expand(patterns, func(name string) bool {
 		field := r.typedField(name)
-		return available(name) && (field.Shape != columnar.Struct || flag == excludeFlag) && (flag != categoricalFlag || isText(field))
+		return available(name) && (field.Shape != columnar.Struct || flag == excludeFlag) && (flag != categoricalFlag && flag != textFlag || isText(field))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
@@ -184,8 +183,12 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 	if _, err := r.claim(categoricalFlag, request.Categorical); err != nil {
 		return err
 	}
+	if _, err := r.claim(textFlag, request.Text); err != nil {
+		return err
+	}
+	forms := map[string]feature.Form{textFlag: feature.Text}
 	before, named := maps.Clone(r.flags), r.named(request.Features)
-	listed, err := r.claim(featuresFlag, request.Features, categoricalFlag)
+	listed, err := r.claim(featuresFlag, request.Features, categoricalFlag, textFlag)
 	if err != nil {
 		return err
 	}
@@ -195,21 +198,21 @@ func (r *roles) assignFeatures(request Request, excluded map[string]string) erro
 		case excluded[column.Name] != "":
 			r.flags[column.Name] = excludeFlag
 			continue
-		case before[column.Name] == categoricalFlag:
-			column.Categorical = true
+		case before[column.Name] == categoricalFlag, before[column.Name] == textFlag:
+			column.Categorical, column.Form = true, forms[before[column.Name]]
 		case field.Doubt != "": // it is refused as a feature, with the reason
 		case isText(field):
 			column.Categorical = true
 			column.Automatic = !named[column.Name] && field.Shape == columnar.Scalar
-			r.plainText[column.Name] = field.Shape == columnar.Scalar
+			column.Undecided = named[column.Name] && field.Shape == columnar.Scalar
 		}
 		c.Features = append(c.Features, column)
 	}
 	for _, name := range r.columnNames() {
 		var ignored *feature.Ignored
 		switch flag := r.flags[name]; {
-		case flag == categoricalFlag:
-			c.Features = append(c.Features, feature.Column{Name: name, Categorical: true})
+		case flag == categoricalFlag, flag == textFlag:
+			c.Features = append(c.Features, feature.Column{Name: name, Categorical: true, Form: forms[flag]})
 		case r.typedField(name).Shape == columnar.Struct: // its members stand for it
 		case flag == excludeFlag:
 			ignored = &feature.Ignored{Name: name, Why: feature.Excluded}
@@ -266,6 +269,8 @@ func (r *roles) unsuitable(name string) *feature.Ignored {
 		return nil
 	case field.Doubt != "":
 		return feature.LeftOut(name, field.Doubt, "fix the file, or name it in --categorical if its values are codes")
+	case field.Shape == columnar.Scalar && feature.IsTemporal(field.Type):
+		ignored.Why, ignored.Remedy = "dates or times", feature.UseCalendar
 	case field.Type.Kind == scalar.Null:
 		ignored.Why = "all null"
 	case field.Shape == columnar.List && isText(field):

@@ -36,6 +36,11 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 	if name, found := in.Columns.RepeatedFeature(); found {
 		return nil, finding.BadColumn.Errorf("two features would have the name %q: rename one of the columns, or leave it out with --exclude", name)
 	}
+	if r.Splits {
+		if err := in.noteFlattery(ctx); err != nil {
+			return nil, err
+		}
+	}
 	in.learnCSV()
 	in.reader, err = newReader(&in.Columns)
 	return in, err
@@ -69,7 +74,7 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 		return err
 	}
 	c := &in.Columns
-	c.Where, c.HoldoutWhere = in.where.conditions, in.holdoutWhere.conditions
+	c.Where, c.HoldoutWhere, c.Null = in.where.conditions, in.holdoutWhere.conditions, r.Null
 	in.leaveOutHoldoutColumns(reference, r)
 	if err := in.inferTypes(ctx, reference, r.Disjoint); err != nil {
 		return err
@@ -81,17 +86,13 @@ func (in *Input) chooseColumns(ctx context.Context, r Request) error {
 		}
 		return nil
 	})
-	c.Labels, err = feature.SplitLabelLists(c.Labels)
-	for i := 0; i < len(c.Labels) && len(r.Classes) > 0 && err == nil; i++ {
-		err = c.Labels[i].SetClasses(ctx, r.Classes)
-	}
-	return err
+	return nil
 }
 
 // leaveOutHoldoutColumns keeps a column of --holdout-where from being a feature, unless it is named as one. Training sees
 // none of the values that it has in the holdout.
 func (in *Input) leaveOutHoldoutColumns(reference *source, r Request) {
-	named := reference.named(slices.Concat(r.Features, r.Categorical))
+	named := reference.named(slices.Concat(r.Features, r.Categorical, r.Text))
 	var reasons []*feature.Ignored
 	for _, condition := range in.Columns.HoldoutWhere {
 		for name := range reference.named([]string{condition.Column}) {
@@ -116,16 +117,23 @@ func (in *Input) fitColumns(ctx context.Context, pool *work.Pool, mem dataset.Al
 		*in.pooled, err = in.extentOf(ctx, pool, mem, in.sources)
 	}
 	if err == nil {
-		err = in.screenFirstRows(ctx, pool)
+		err = in.splitLabels(ctx, pool, r.Classes)
 	}
-	if err != nil {
-		return err
+	var f *fitting
+	var fitters map[string]*feature.Fitter
+	// A column may turn out to suit another kind in its first rows, or only in all of them.
+	for again := true; again && err == nil; again = in.restoreSetAside() {
+		if err = in.screenFirstRows(ctx, pool); err == nil && in.restoreSetAside() {
+			err = in.screenFirstRows(ctx, pool)
+		}
+		if f = in.newFitting(limit); err == nil {
+			err = f.learnValues(ctx, pool, mem)
+		}
+		if err == nil {
+			fitters, err = f.finish(ctx, pool, r.Disjoint)
+		}
 	}
-	f := in.newFitting(limit)
-	if err := f.learnValues(ctx, pool, mem); err != nil {
-		return err
-	}
-	fitters, err := f.finish(ctx, pool, r.Disjoint)
+	in.Warnings = slices.Compact(slices.Sorted(slices.Values(in.Warnings)))
 	if err == nil && r.FlagMissing {
 		err = in.addMissingFlags(ctx, pool, r.Disjoint)
 	}

@@ -10,12 +10,14 @@ import (
 	"plabatch/internal/sched/work"
 )
 
-// screenFirstRows leaves out the automatic columns that their kinds rule out from the first rows of the first file.
+// screenFirstRows shows the first rows of the first file to the kinds that want them, and leaves out what they rule out.
 func (in *Input) screenFirstRows(ctx context.Context, pool *work.Pool) error {
-	columns := slices.DeleteFunc(slices.Clone(in.Columns.Features), func(c feature.Column) bool {
-		_, ok := c.Encoder().(feature.Screener)
-		return !ok || !c.Automatic
-	})
+	var columns []*feature.Column
+	for i := range in.Columns.Features {
+		if _, ok := in.Columns.Features[i].Encoder().(feature.Screener); ok {
+			columns = append(columns, &in.Columns.Features[i])
+		}
+	}
 	usable, err := in.usable()
 	if err != nil || len(columns) == 0 {
 		return err
@@ -25,7 +27,7 @@ func (in *Input) screenFirstRows(ctx context.Context, pool *work.Pool) error {
 	if err == nil {
 		err = eachSpan(ctx, pool, e.spans[:1], len(columns), func(s span, file *openFile, i int) (err error) {
 			p := s.part(file.reader(), 0)
-			reasons[i], err = columns[i].Encoder().(feature.Screener).Screen(ctx, p.chunk(columns[i].Name), min(entryRows, p.Rows), e.selected)
+			reasons[i], err = columns[i].Encoder().(feature.Screener).Screen(ctx, p.chunk(columns[i].Name), min(entryRows, p.Rows), e.selected, in.Rows())
 			return err
 		})
 	}
@@ -43,7 +45,30 @@ func (in *Input) leaveOut(reasons []*feature.Ignored) {
 			byName[reason.Name] = reason
 		}
 	}
-	in.Columns.LeaveOut(func(c *feature.Column) *feature.Ignored { return byName[c.Name] })
+	in.Columns.LeaveOut(func(c *feature.Column) *feature.Ignored {
+		reason := byName[c.Name]
+		if reason != nil && reason.Suits != "" {
+			in.setAside = append(in.setAside, feature.Column{Name: c.Name, Type: c.Type, Categorical: true, Form: reason.Suits, Automatic: c.Automatic})
+		}
+		return reason
+	})
+}
+
+// restoreSetAside makes features again of the columns that were set aside and that the user named, and of free text if
+// there is no other feature. It reports whether there were any.
+func (in *Input) restoreSetAside() bool {
+	c := &in.Columns
+	before := len(c.Features)
+	alone := before == 0 && !slices.ContainsFunc(in.setAside, func(column feature.Column) bool { return !column.Automatic })
+	in.setAside = slices.DeleteFunc(in.setAside, func(column feature.Column) bool {
+		wanted := !column.Automatic || alone && column.Traits().Tokens
+		if wanted {
+			c.Features = append(c.Features, column)
+			c.Ignored = slices.DeleteFunc(c.Ignored, func(ignored feature.Ignored) bool { return ignored.Name == column.Name })
+		}
+		return wanted
+	})
+	return len(c.Features) > before
 }
 
 // pairing tests whether a category's values and a label's classes partition the rows in the same way.

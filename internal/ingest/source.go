@@ -26,7 +26,9 @@ type source struct {
 	err    error          // a *BadFile, if it cannot be used
 
 	matchers    map[*feature.Column]*Matcher // if the columns were learnt from other files
-	allowUnseen bool                         // a label outside the classes is no error
+	null        *nullValues
+	fills       bool // a missing value in a map or a sparse vector is no error
+	allowUnseen bool // a label outside the classes is no error
 }
 
 // usable is false for an empty file too, whose columns do not matter.
@@ -64,6 +66,8 @@ func inspect(ctx context.Context, catalogue *columnar.Catalogue, f store.File) (
 		return nil, "not a data file", nil
 	case f.Size == 0 && f.Records == nil:
 		err = errors.New("the file is empty")
+	case errors.Is(err, columnar.ErrFormat) && !f.Named && store.IsResultCSV(from):
+		return nil, "a file of results", nil
 	case errors.Is(err, columnar.ErrFormat):
 		return s, "", nil
 	case err != nil:
@@ -103,11 +107,16 @@ func newInput(ctx context.Context, pool *work.Pool, files []store.File, r Reques
 		return nil, err
 	}
 	in := &Input{perFile: r.PerFile, keep: r.Keep, scratch: r.Scratch, matchers: map[*feature.Column]*Matcher{}}
+	if trained != nil {
+		r.Null = trained.Null
+	}
+	null := newNullValues(r.Null)
 	for i, s := range sources {
 		if skips[i] != "" {
 			in.Skipped = append(in.Skipped, feature.Ignored{Name: files[i].Name, Why: skips[i]})
 			continue
 		}
+		s.null, s.fills = null, r.Fills
 		in.Files, in.sources = append(in.Files, s.File), append(in.sources, s)
 	}
 	if err := applyTableSchemas(in.sources, in.perFile); err != nil {

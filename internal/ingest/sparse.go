@@ -112,7 +112,7 @@ func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, of
 		if b.Values != nil {
 			b.Values[int(at)+added] = x
 		}
-		if x != 0 && (i+1 == len(keys) || !key.repeats(keys[i+1])) {
+		if x != 0 && !missing(x) && (i+1 == len(keys) || !key.repeats(keys[i+1])) {
 			added++
 		}
 	}

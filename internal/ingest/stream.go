@@ -16,7 +16,9 @@ import (
 // StreamOptions says what a stream yields besides features and keys.
 type StreamOptions struct {
 	Keep            []string // names and globs of the columns for Batch.Kept
+	KeepID          bool     // the --id column comes first among those, if the files have it
 	Labels, Weights bool
+	Fills           bool // as in Request
 	// Also are readers of other features, for Batch.Also.
 	Also []*Reader
 	// Start, if set, is given the fields of Batch.Kept before the first batch.
@@ -38,8 +40,9 @@ type Batch struct {
 	// Labels has, for each label column, each row's class, dataset.NoClass or dataset.UnseenClass.
 	Labels  [][]uint16
 	Weights []float64 // nil if the file has no weight column
-	// Unseen counts, for each of Columns.Features, the values in the batch that training never saw.
-	Unseen []int64
+	// For each of Columns.Features, Unseen counts the values that training never saw, and Zeroed the rows of a map or
+	// a sparse vector in which a missing value became 0.
+	Unseen, Zeroed []int64
 }
 
 // A batch has about batchCells cells, within these bounds on its rows.
@@ -53,7 +56,11 @@ const (
 // Stream yields every row of files, in order and in bounded memory, whatever the columns' conditions.
 // Files without rows yield nothing. With labels, empty rows of CSV are skipped, as in training.
 func (r *Reader) Stream(ctx context.Context, pool *work.Pool, files []store.File, options StreamOptions, yield func(*Batch) error) error {
-	in, err := newInput(ctx, pool, files, Request{verbatim: options.Keep, skipEmptyRows: options.Labels}, r.columns)
+	withID := options.Keep
+	if id := r.columns.ID; id != nil && options.KeepID && !anyFits(withID, id.Name) {
+		withID = append([]string{id.Name}, withID...)
+	}
+	in, err := newInput(ctx, pool, files, Request{verbatim: withID, skipEmptyRows: options.Labels, Fills: options.Fills}, r.columns)
 	if err != nil {
 		return err
 	}
@@ -65,7 +72,10 @@ func (r *Reader) Stream(ctx context.Context, pool *work.Pool, files []store.File
 		return err
 	}
 	s := streamer{Reader: r, StreamOptions: options, rows: r.batchRows(in.sources), yield: yield}
-	if s.kept, err = in.keptFields(options.Keep); err == nil && options.Start != nil {
+	if s.kept, err = in.keptFields(withID); err != nil {
+		s.kept, err = in.keptFields(options.Keep)
+	}
+	if err == nil && options.Start != nil {
 		err = options.Start(s.kept)
 	}
 	if err == nil {
@@ -118,6 +128,7 @@ func (s *streamer) allocate(isFloat32 bool) (err error) {
 	c, heap := s.columns, dataset.Heap{}
 	width, _ := c.Widths()
 	s.sparse, s.batch.Unseen = make([]*feature.Entries, len(c.Features)-c.FirstSparse()), make([]int64, len(c.Features))
+	s.batch.Zeroed = make([]int64, len(c.Features))
 	s.dense, err = newDenseBuilder(heap, s.rows, width, isFloat32, nil)
 	if err == nil {
 		s.keys, err = makeColumns[uint32](heap, len(c.By), s.rows)
@@ -134,13 +145,14 @@ func (s *streamer) allocate(isFloat32 bool) (err error) {
 // tasks returns the tasks that fill a batch.
 func (s *streamer) tasks(index *groupIndex, weighted bool) (tasks []task) {
 	for _, g := range s.groups {
-		g.unseen = &s.batch.Unseen[g.index]
+		g.count = func(e *feature.Entries) { s.count(g.index, e) }
 		tasks = append(tasks, g.task(s.dense))
 	}
 	first := s.columns.FirstSparse()
 	for i := range s.sparse {
 		tasks = append(tasks, s.entries(first+i).task(nil, s.rows, func(_ int, e *feature.Entries) error {
-			s.sparse[i], s.batch.Unseen[first+i] = e, e.CountUnseen()
+			s.sparse[i] = e
+			s.count(first+i, e)
 			return nil
 		}))
 	}
@@ -160,6 +172,11 @@ func (s *streamer) tasks(index *groupIndex, weighted bool) (tasks []task) {
 	return tasks
 }
 
+func (s *streamer) count(column int, e *feature.Entries) {
+	s.batch.Unseen[column] += e.CountUnseen()
+	s.batch.Zeroed[column] += e.CountIncomplete()
+}
+
 func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source) error {
 	if !from.usable() {
 		return nil
@@ -171,7 +188,7 @@ func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source
 			return &BadFile{from.Path, err}
 		}
 	}
-	*b = Batch{File: from.File, Unseen: b.Unseen, Also: make([]*dataset.Matrix, len(s.others)), Kept: make([]arrow.Array, len(s.kept))}
+	*b = Batch{File: from.File, Unseen: b.Unseen, Zeroed: b.Zeroed, Also: make([]*dataset.Matrix, len(s.others)), Kept: make([]arrow.Array, len(s.kept))}
 	if from.csv != nil {
 		b.EmptyRows = from.csv.EmptyRows()
 	}
@@ -231,6 +248,7 @@ func (s *streamer) reset() {
 	clear(s.dense.incomplete)
 	clear(s.dense.Residual)
 	clear(b.Unseen)
+	clear(b.Zeroed)
 	b.Kept = make([]arrow.Array, len(s.kept))
 }
 

@@ -56,10 +56,8 @@ func parseValue(text string, zone *time.Location) value {
 	case trimmed == "" || trimmed[0] < '0' || trimmed[0] > '9':
 		return value{text: text}
 	}
-	for _, layout := range instantLayouts {
-		if at, err := time.ParseInLocation(layout, strings.Replace(trimmed, " ", "T", 1), zone); err == nil {
-			return value{instantValue, text, secondsOf(at)}
-		}
+	if at, ok := parseInstant(trimmed, zone); ok {
+		return value{instantValue, text, secondsOf(at)}
 	}
 	for _, layout := range clockLayouts {
 		if at, err := time.Parse(layout, trimmed); err == nil {
@@ -67,6 +65,16 @@ func parseValue(text string, zone *time.Location) value {
 		}
 	}
 	return value{text: text}
+}
+
+func parseInstant(text string, zone *time.Location) (time.Time, bool) {
+	text = strings.Replace(text, " ", "T", 1)
+	for _, layout := range instantLayouts {
+		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func valueOf(text string) value { return parseValue(text, time.UTC) }

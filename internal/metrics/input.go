@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -213,8 +212,8 @@ func tableFields(by []feature.Column) []tablefile.Field[tableRow] {
 	return fields
 }
 
-// WriteTable writes a Parquet row for each classifier.
-func (r *Result) WriteTable(to io.Writer, footer *model.Footer) error {
+// WriteTable writes a row for each classifier.
+func (r *Result) WriteTable(to tablefile.Destination, footer *model.Footer) error {
 	return tablefile.Write(to, store.EvaluationKey, tableFields(footer.Columns.By), func(yield func(tableRow) bool) {
 		for _, c := range r.Classifiers {
 			if !yield(tableRow{c, Of(footer, c)}) {

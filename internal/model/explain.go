@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -75,28 +76,76 @@ func NewExplainer(f *Footer) *Explainer {
 // Explainable reports whether a classifier has its mean training row. Earlier formats and split shards lack it.
 func (f *Footer) Explainable(c *Classifier) bool { return f.Of(c).Version > 2 && c.Profile != nil }
 
-// Add adds to each of Columns how far it moves a model's score for a row, times sign.
-func (e *Explainer) Add(byColumn []float64, c *Classifier, m *Model, sign float64, x *dataset.Matrix, row int) {
+// Reasons says how far each part of a row moves a score.
+type Reasons struct {
+	ByColumn []float64 // for each of Explainer.Columns
+	// tokens has what each token of a text adds, by its feature. ByColumn includes that.
+	tokens map[int]float64
+}
+
+// Reason is a column, or a word as COL=word.
+type Reason struct {
+	Name         string
+	Contribution float64
+}
+
+// Add adds to r how far each column moves a model's score for a row, times sign.
+func (e *Explainer) Add(r *Reasons, c *Classifier, m *Model, sign float64, x *dataset.Matrix, row int) {
 	values, plane := x.Row(row, make([]float64, x.Width)), m.Predicting()
 	for i, move := range e.moves(c, plane, values, e.starts[:e.firstSparse+1]) {
 		// A curve's mean is not its value at the feature's mean.
 		for j := e.starts[i]; j < e.starts[i+1] && i >= e.firstEffect; j++ {
 			move += c.Transform.Curve(plane.W, j, c.Profile.Centre[j])
 		}
-		byColumn[e.inputs[i]] += float64(sign * move)
+		r.ByColumn[e.inputs[i]] += float64(sign * move)
 	}
 	for i, effect := range m.Effects {
-		byColumn[e.inputs[e.firstEffect+i]] -= float64(sign * effect.Mean)
+		r.ByColumn[e.inputs[e.firstEffect+i]] -= float64(sign * effect.Mean)
 	}
 	weights, i := plane.W[len(plane.W)-len(m.Sparse):], e.firstSparse
 	for feature, value := range x.Sparse.All(row) {
 		for e.starts[i+1] <= x.Width+feature {
 			i++
 		}
+		move := 0.0
 		if at, found := slices.BinarySearch(m.Sparse, uint32(feature)); found {
-			byColumn[e.inputs[i]] += float64(sign * weights[at] * value)
+			move = float64(sign * weights[at] * value)
+		}
+		if r.ByColumn[e.inputs[i]] += move; e.footer.Columns.Features[i].Traits().Tokens {
+			r.tokens[x.Width+feature] += move
 		}
 	}
+}
+
+// NewReasons returns empty reasons.
+func (e *Explainer) NewReasons() *Reasons {
+	return &Reasons{make([]float64, len(e.Columns)), map[int]float64{}}
+}
+
+// Take returns all the reasons, the largest first, and empties r. A text's own name stands for what its known words leave,
+// which is mostly the lack of the mean row's words.
+func (e *Explainer) Take(all []Reason, r *Reasons) []Reason {
+	for i, name := range e.Columns {
+		all = append(all, Reason{name, r.ByColumn[i]})
+	}
+	features := slices.Sorted(maps.Keys(r.tokens))
+	for i := e.firstSparse; len(features) > 0; i++ {
+		column := &e.footer.Columns.Features[i]
+		var tokens []string
+		var moves []float64
+		for ; len(features) > 0 && features[0] < e.starts[i+1]; features = features[1:] {
+			tokens, moves = append(tokens, column.Values[features[0]-e.starts[i]]), append(moves, r.tokens[features[0]])
+		}
+		byWord := feature.ByWord(tokens, moves)
+		for _, word := range slices.Sorted(maps.Keys(byWord)) {
+			all = append(all, Reason{column.Name + "=" + word, byWord[word]})
+			all[e.inputs[i]].Contribution -= byWord[word]
+		}
+	}
+	clear(r.ByColumn)
+	clear(r.tokens)
+	slices.SortStableFunc(all, func(a, b Reason) int { return cmp.Compare(math.Abs(b.Contribution), math.Abs(a.Contribution)) })
+	return all
 }
 
 // moves returns, for each span of dense features, a row's score less its score with that span at the training means.

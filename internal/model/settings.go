@@ -86,7 +86,7 @@ type Settings struct {
 func DefaultSettings(rule perceptron.Rule) Settings {
 	s := Settings{
 		Options:    perceptron.Options{Rule: rule, Order: perceptron.Shuffle, Epochs: 50},
-		Multiclass: OneVsRest, Missing: MissingError, ClassWeight: Unweighted, Init: InitZero,
+		Multiclass: OneVsRest, Missing: MissingMean, ClassWeight: Unweighted, Init: InitZero,
 		Seeds: []int64{0}, Etas: []float64{1}, Margins: []float64{0},
 		Scale: ScaleStandard, Basis: feature.Linear, Prove: ProveAuto,
 	}

@@ -43,6 +43,8 @@ func (f *Footer) CanKeep(earlier *Footer) error {
 		return errors.New("the labels or their classes have changed")
 	case !same(f.Columns.By, earlier.Columns.By) || now.PerFile != before.PerFile:
 		return errors.New("the --by columns or their types have changed")
+	case !slices.Equal(f.Columns.Null, earlier.Columns.Null):
+		return errors.New("--null has changed")
 	case now.Basis != before.Basis || (now.Folds > 0) != (before.Folds > 0) || f.On() != earlier.On() || !reflect.DeepEqual(now.Positive, before.Positive):
 		return errors.New("--basis, --folds, --holdout or --positive has changed")
 	}

@@ -53,9 +53,9 @@ type levels struct {
 	integers []int64
 }
 
-// sourcesOf returns nil if the columns are only numbers and vectors, which are already features.
+// sourcesOf returns nil if the columns are only numbers and vectors, which are already features, or if ONNX cannot encode one.
 func sourcesOf(columns []feature.Column) (sources []source) {
-	if !slices.ContainsFunc(columns, func(c feature.Column) bool { return c.Traits().KeepsZeros || c.Traits().Derived }) {
+	if !slices.ContainsFunc(columns, func(c feature.Column) bool { return c.Traits().KeepsZeros || c.Traits().Derived }) || Unencodable(columns) != nil {
 		return nil
 	}
 	taken := map[string]bool{"": true, labelPort: true, scorePort: true, probabilityPort: true, probabilitiesPort: true}
@@ -72,6 +72,16 @@ func sourcesOf(columns []feature.Column) (sources []source) {
 		sources, first = append(sources, s), first+s.Width()
 	}
 	return sources
+}
+
+// Unencodable names the columns of free text and of times. ONNX has no Unicode word boundaries and no calendar.
+func Unencodable(columns []feature.Column) (names []string) {
+	for _, column := range columns {
+		if column.Form == feature.Text || column.Form == feature.Calendar {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }
 
 // newSource chooses the inputs for each kind of column.

@@ -30,9 +30,9 @@ type Mismatch struct {
 
 // AddData reads the inputs, and adds plots and suspect rows for as many classifiers as the size budget allows. They are
 // chosen in advance, so the page does not depend on scheduling.
-func (r *Report) AddData(ctx context.Context, res sched.Resources, inputs []string) (mismatch Mismatch, err error) {
+func (r *Report) AddData(ctx context.Context, res sched.Resources, inputs store.Inputs) (mismatch Mismatch, err error) {
 	r.content.DataGiven = true
-	files, err := store.List(ctx, inputs) // once, since a pipe cannot be listed again
+	files, err := inputs.List(ctx) // once, since a pipe cannot be listed again
 	analysed := r.chooseAnalysed()
 	if err != nil || len(analysed) == 0 {
 		return mismatch, err

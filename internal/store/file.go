@@ -29,7 +29,8 @@ type File struct {
 	Base       string
 	Name       string // Base, with enough parent folders to make it unique; both are UTF-8
 	Size       int64
-	Named      bool // given by name, not found in a folder or by a glob
+	Named      bool   // given by name, not found in a folder or by a glob
+	Encoding   string // of CSV, by its IANA name; empty for UTF-8
 	Partitions []Partition
 	Schema     *delta.Schema // of the Delta table that it is in, if any
 	Records    *Records      // set in place of any bytes, if its rows are in memory
@@ -207,4 +208,19 @@ func (r *Records) writeTo(w io.Writer) error {
 		}
 	}
 	return stream.Close()
+}
+
+// Inputs is the paths of some data, and the Encoding of those files that are CSV.
+type Inputs struct {
+	Paths    []string
+	Encoding string
+}
+
+// List returns the files.
+func (in Inputs) List(ctx context.Context) ([]File, error) {
+	files, err := List(ctx, in.Paths)
+	for i := range files {
+		files[i].Encoding = in.Encoding
+	}
+	return files, err
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
@@ -182,6 +183,30 @@ const (
 	SuspectsKey    = "plabatch.suspects"
 	PredictionsKey = "plabatch.predictions"
 )
+
+// ByteOrderMark begins our CSV files, since Excel would otherwise not read them as UTF-8.
+const ByteOrderMark = "\ufeff"
+
+// csvHeaders match the first lines of our CSV files, which have no place for a key.
+var csvHeaders = map[string]*regexp.Regexp{
+	PredictionsKey: regexp.MustCompile(`_prediction"?,[^\n]*_score"?[,\n]`),
+	EvaluationKey:  regexp.MustCompile(`^classifier,file,(key,)?label,on,rows,accuracy,`),
+	SuspectsKey:    regexp.MustCompile(`^file,row,id,label,given,predicted,score,`),
+}
+
+// HasHeader reports whether r is a CSV file of ours, of the kind that a key marks in Parquet.
+func HasHeader(r Reader, key string) bool {
+	if !StartsWith(r, ByteOrderMark) {
+		return false
+	}
+	line, _ := bufio.NewReader(io.NewSectionReader(r, int64(len(ByteOrderMark)), 16<<20)).ReadString('\n') // an unreadable file has none
+	return csvHeaders[key].MatchString(line)
+}
+
+// IsResultCSV reports whether r is a CSV file of ours.
+func IsResultCSV(r Reader) bool {
+	return HasHeader(r, PredictionsKey) || HasHeader(r, EvaluationKey) || HasHeader(r, SuspectsKey)
+}
 
 // maxFooter bounds what a damaged length can make HasKey allocate.
 const maxFooter = 256 << 20

@@ -15,8 +15,8 @@ import (
 
 // Job is a request to train.
 type Job struct {
-	// The input is Files, or if that is nil what Paths name.
-	Paths     []string
+	// The input is Files, or if that is nil what Inputs name.
+	store.Inputs
 	Files     []store.File
 	Request   ingest.Request // as the flags give it; openInput adds what follows from Settings and Shard
 	Settings  model.Settings

@@ -16,7 +16,6 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/sched"
-	"plabatch/internal/store"
 	"plabatch/internal/train/plan"
 	"plabatch/internal/train/reuse"
 )
@@ -64,12 +63,13 @@ func (r *run) matchWarmStart(ctx context.Context) (err error) {
 func (r *run) openInput(ctx context.Context, from dataset.Allocator) (_ *ingest.Input, err error) {
 	files := r.job.Files
 	if files == nil {
-		if files, err = store.List(ctx, r.job.Paths); err != nil {
+		if files, err = r.job.List(ctx); err != nil {
 			return nil, err
 		}
 	}
 	request, settings := r.job.Request, &r.job.Settings
 	request.PerFile = settings.PerFile
+	request.Fills, request.Splits = settings.Missing.Fills(), settings.Folds > 0 || settings.Holdout > 0
 	request.FlagMissing = settings.Missing == model.MissingFlag
 	// Products, units and a random start give a value to every term, so nothing would stay sparse.
 	request.Sparse = !r.job.Dense && settings.Basis.IsAdditive() && settings.Init == model.InitZero

@@ -26,6 +26,9 @@ type Summary struct {
 	Dropped  int64 `json:"dropped"`
 	HeldOut  int64 `json:"held_out"`
 
+	// Filled counts, by column, the rows in which a missing number was imputed.
+	Filled map[string]int64 `json:"filled"`
+
 	Models      int64 `json:"models"`
 	Classifiers int64 `json:"classifiers"`
 	// PooledGroups have no classifier of their own for the first label, and use the fallback.
@@ -52,6 +55,7 @@ type Summary struct {
 	StaleRuns int64        `json:"stale_runs,omitempty"` // the most that any has been kept for
 	Notes     []string     `json:"notes,omitempty"`
 
+	imputed         map[string]bool // the columns whose missing values are
 	totals          []*metrics.Total
 	attention       metrics.Attention
 	skipped         finding.Names // what has no rows to train on
@@ -83,6 +87,10 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	for _, label := range p.Columns.Labels {
 		s.trainedClasses = append(s.trainedClasses, make([]bool, len(label.Values)))
 	}
+	s.Filled, s.imputed = map[string]int64{}, map[string]bool{}
+	for _, column := range p.Columns.Features {
+		s.imputed[column.Name] = p.Settings.Missing.Fills() && column.IsMeasurement()
+	}
 	s.Verdicts = map[model.Verdict]int64{}
 	for _, verdict := range model.Verdicts {
 		s.Verdicts[verdict] = 0
@@ -93,6 +101,11 @@ func (s *Summary) countRows(p *plan.Plan, c *model.Classifier, counts plan.RowCo
 	if c.Label == p.FirstLabel() && !c.Fallback {
 		s.Dropped += counts.Dropped
 		s.HeldOut += counts.HeldOut
+		for i := 0; c.Profile != nil && i < len(c.Profile.Missing); i++ {
+			if missing := c.Profile.Missing[i]; s.imputed[missing.Column] {
+				s.Filled[missing.Column] += missing.Rows
+			}
+		}
 		if counts.Pooled {
 			s.PooledGroups++
 		}

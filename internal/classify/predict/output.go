@@ -119,7 +119,7 @@ func asStored(values arrow.Array) arrow.Array {
 }
 
 func (w *writer) newRowGroup() *rowGroup {
-	cells := len(w.classes) * (1 + w.reasons.count)
+	cells := len(w.classes) * (1 + min(w.reasons.count, 1024))
 	if w.allClasses {
 		for _, classes := range w.classes {
 			cells += classes.Len()

@@ -62,7 +62,7 @@ func New(file *model.File, o Options) (*Predictor, error) {
 		return nil, err
 	}
 	for _, g := range file.Earlier {
-		reader, err := ingest.NewReader(feature.Columns{Features: g.Columns.Features, CSV: g.Columns.CSV}, nil)
+		reader, err := ingest.NewReader(feature.Columns{Features: g.Columns.Features, CSV: g.Columns.CSV, Null: g.Columns.Null}, nil)
 		if err != nil {
 			return nil, err
 		}

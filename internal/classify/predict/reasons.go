@@ -1,9 +1,7 @@
 package predict
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -16,14 +14,11 @@ import (
 
 var reasonType = arrow.StructOf(arrow.Field{Name: "column", Type: arrow.BinaryTypes.String}, arrow.Field{Name: "contribution", Type: arrow.PrimitiveTypes.Float64})
 
-// reasons holds, for each row, the count columns that move its score the most.
+// reasons holds, for each row, the count columns or words that move its score the most.
 type reasons struct {
-	explainers    []*model.Explainer // by generation; nil unless they are wanted
-	names         []string           // the columns of each in turn
-	firsts        []int32
-	count         int
-	columns       []int32
-	contributions []float64
+	explainers []*model.Explainer // by generation; nil unless they are wanted
+	count      int
+	byRow      [][]model.Reason
 }
 
 // newReasons returns empty reasons, or an error if a rule cannot give them.
@@ -43,9 +38,7 @@ func (p *Predictor) newReasons(count int) (reasons, error) {
 	}
 	r := reasons{count: count}
 	for _, g := range p.Generations() {
-		e := model.NewExplainer(g)
-		r.explainers, r.firsts = append(r.explainers, e), append(r.firsts, int32(len(r.names)))
-		r.names, r.count = append(r.names, e.Columns...), min(r.count, len(e.Columns))
+		r.explainers = append(r.explainers, model.NewExplainer(g))
 	}
 	return r, nil
 }
@@ -56,24 +49,18 @@ func (r *reasons) set(shift int, in classify.Input, p *classify.Predictions) {
 		return
 	}
 	e, x := r.explainers[p.Rule.Generation], in.For(p.Rule).X
-	byColumn, order := make([]float64, len(e.Columns)), make([]int32, len(e.Columns))
+	sums := e.NewReasons()
+	var all []model.Reason
 	for i, row := range p.Rows {
 		if !p.Has(i) {
 			continue
 		}
-		for column := range order {
-			byColumn[column], order[column] = 0, int32(column)
-		}
 		for k, sign := range p.Rule.Scoring(p.Rule.IndexOf(p.Classes[i])) {
-			e.Add(byColumn, p.Rule.Classifier, p.Rule.Models[k], sign, x, int(row))
+			e.Add(sums, p.Rule.Classifier, p.Rule.Models[k], sign, x, int(row))
 		}
-		slices.SortFunc(order, func(a, b int32) int {
-			return cmp.Or(cmp.Compare(math.Abs(byColumn[b]), math.Abs(byColumn[a])), int(a-b))
-		})
-		for rank, column := range order[:r.count] {
-			at := (int(row)+shift)*r.count + rank
-			r.columns[at], r.contributions[at] = r.firsts[p.Rule.Generation]+column, byColumn[column]
-		}
+		all = e.Take(all[:0], sums)
+		kept := &r.byRow[int(row)+shift]
+		*kept = append((*kept)[:0], all[:min(r.count, len(all))]...)
 	}
 }
 
@@ -83,10 +70,10 @@ func (r *reasons) array(scores []float64) arrow.Array {
 	items := lists.ValueBuilder().(*array.StructBuilder)
 	for row, score := range scores {
 		lists.Append(!math.IsNaN(score))
-		for at := row * r.count; at < (row+1)*r.count && !math.IsNaN(score); at++ {
+		for i := 0; !math.IsNaN(score) && i < len(r.byRow[row]); i++ {
 			items.Append(true)
-			items.FieldBuilder(0).(*array.StringBuilder).Append(r.names[r.columns[at]])
-			items.FieldBuilder(1).(*array.Float64Builder).Append(r.contributions[at])
+			items.FieldBuilder(0).(*array.StringBuilder).Append(r.byRow[row][i].Name)
+			items.FieldBuilder(1).(*array.Float64Builder).Append(r.byRow[row][i].Contribution)
 		}
 	}
 	return lists.NewArray()

@@ -59,7 +59,7 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 		a := &g.labels[i]
 		a.classes, a.scores = grown(a.classes, g.rows, to-from), grown(a.scores, g.rows, to-from)
 		if r := &a.reasons; r.count > 0 {
-			r.columns, r.contributions = grown(r.columns, g.rows*r.count, (to-from)*r.count), grown(r.contributions, g.rows*r.count, (to-from)*r.count)
+			r.byRow = grown(r.byRow, g.rows, to-from)
 		}
 		if a.calibrated {
 			a.probabilities, a.allClasses = grown(a.probabilities, g.rows, to-from), grown(a.allClasses, g.rows*a.width, (to-from)*a.width)
@@ -68,7 +68,7 @@ func (g *rowGroup) extend(kept []arrow.Array, from, to int) {
 	g.rows += to - from
 }
 
-func grown[T dataset.Plain](values []T, used, more int) []T {
+func grown[T any](values []T, used, more int) []T {
 	return slices.Grow(values[:used], more)[:used+more]
 }
 

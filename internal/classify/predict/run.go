@@ -43,7 +43,7 @@ func (p *Predictor) Run(ctx context.Context, pool *work.Pool, files []store.File
 		}
 		return err
 	}
-	summary, err := p.Stream(ctx, pool, files, ingest.StreamOptions{Keep: to.Keep, Start: start}, func(b Batch) error {
+	summary, err := p.Stream(ctx, pool, files, ingest.StreamOptions{Keep: to.Keep, KeepID: true, Start: start}, func(b Batch) error {
 		for first, span := 0, b.SpanRows(); first < b.X.Rows; {
 			rows := min(filling.capacity(), b.X.Rows-first)
 			shift := filling.rows - first

@@ -38,7 +38,7 @@ type stream struct {
 // Stream yields the rows of some files in order, in batches that are ready for Predict.
 func (p *Predictor) Stream(ctx context.Context, pool *work.Pool, files []store.File, options ingest.StreamOptions, yield func(Batch) error) (_ *Summary, err error) {
 	s := &stream{Footer: p.Footer, predictor: p, summary: Summary{Unseen: map[string]int64{}, Filled: map[string]int64{}, OutOfRange: map[string]int64{}}}
-	options.Also = p.earlier
+	options.Also, options.Fills = p.earlier, p.Settings.Missing.Fills()
 	for _, label := range p.Labels {
 		s.summary.Labels = append(s.summary.Labels, Counts{Label: p.Columns.Labels[label].Name, Positive: p.positives[label]})
 	}
@@ -113,7 +113,7 @@ func (b Batch) checkComplete() error {
 
 func (b Batch) countDrift() {
 	b.summary.Rows += int64(b.X.Rows)
-	missing := make([]int64, len(b.Columns.Features))
+	missing := slices.Clone(b.Zeroed)
 	if b.Settings.Missing.Fills() {
 		b.Columns.CountMissing(missing, &b.X, b.Incomplete)
 	}

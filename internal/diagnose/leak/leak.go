@@ -172,9 +172,9 @@ func (s *search) features(column int) (from, to int) {
 	return from, to
 }
 
-// isNullFlag reports a feature that only says whether a column is null, which has its own check.
-func (s *search) isNullFlag(column, index int) bool {
+// isExempt reports a word, which is meant to predict its topic, and a flag for null, which has its own check.
+func (s *search) isExempt(column, index int) bool {
 	c := &s.columns[column]
 	traits := c.Traits()
-	return traits.Derived || traits.NullLevel && index == c.Width()-1
+	return traits.Tokens || traits.Derived || traits.NullLevel && index == c.Width()-1
 }

@@ -42,7 +42,7 @@ func (s *search) checkThresholds() {
 	for _, o := range s.bestOrdered() {
 		column, index := s.locate(o.feature)
 		passed := slices.ContainsFunc(found, func(c candidate) bool { return c.column == column })
-		if passed || s.listed(s.columns[column].Name) || s.isNullFlag(column, index) {
+		if passed || s.listed(s.columns[column].Name) || s.isExempt(column, index) {
 			continue
 		}
 		searched++

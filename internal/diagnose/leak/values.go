@@ -59,7 +59,7 @@ func (s *search) oneSidedValues() (found []candidate) {
 			column, alike, tried = at, 0, math.Log(2*s.featuresTried(at)*float64(len(s.classes)))
 		}
 		t := s.contingencyOfVote(v)
-		if s.isNullFlag(at, index) || !t.oneSided() || !s.significant(t, tried) {
+		if s.isExempt(at, index) || !t.oneSided() || !s.significant(t, tried) {
 			return
 		}
 		alike++

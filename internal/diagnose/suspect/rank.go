@@ -156,7 +156,7 @@ const longTail, tailLimit = 5, 3
 // squashTails returns a copy of a set without long tails. A linear model is most confident about outliers, so an
 // odd value would otherwise outrank a wrong label.
 func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p *plan.Plan, s plan.TrainingSet) (*plan.TrainingSet, error) {
-	scaler, err := dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling())
+	scaler, err := dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling(&s))
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package suspect
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"plabatch/internal/diagnose/finding"
@@ -133,8 +132,8 @@ func crossValidating(footer model.Footer) *model.Footer {
 	return &footer
 }
 
-// WriteTable writes the rows as Parquet.
-func (r *Ranking) WriteTable(to io.Writer) error {
+// WriteTable writes the rows.
+func (r *Ranking) WriteTable(to tablefile.Destination) error {
 	text := tablefile.Text[string]()
 	return tablefile.Write(to, store.SuspectsKey, []tablefile.Field[Row]{
 		tablefile.FieldOf("file", text, func(r *Row) *string { return &r.File }),

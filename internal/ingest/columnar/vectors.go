@@ -37,7 +37,7 @@ func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vector
 		}
 		return &denseSpark[T]{sparkRows: rows}, nil
 	}
-	cursor, err := r.cursor(part, f.leaves[0], row, length)
+	cursor, err := r.listCursor(part, field, row, length)
 	if err != nil {
 		return nil, err
 	}
@@ -47,9 +47,9 @@ func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vector
 // Length returns the length of a field's first vector that has elements, or 0 if there is none.
 func (r *Reader) Length(field int) (int, error) {
 	f := &r.file.Fields[field]
-	if fixed := f.node.length; fixed > 0 && r.file.arrow == nil {
-		if first := r.file.Parts[0]; first.chunks[f.node.column].numValues == int64(first.Rows)*int64(fixed) {
-			return fixed, nil
+	if f.node != nil && f.node.length > 0 && r.file.arrow == nil {
+		if first := r.file.Parts[0]; first.chunks[f.node.column].numValues == int64(first.Rows)*int64(f.node.length) {
+			return f.node.length, nil
 		}
 	}
 	for part := range r.file.Parts {
@@ -207,15 +207,15 @@ func (r *Reader) Entries(part, field int) (Entries, error) {
 		}
 		return &sparkEntries{sparkRows: vectors, left: rows}, nil
 	}
+	if f.Shape == List {
+		elements, err := r.listCursor(part, field, 0, 0)
+		return &listEntries{keys: elements, left: rows}, err
+	}
 	cursors, err := r.cursors(part, field)
 	if err != nil {
 		return nil, err
 	}
-	e := &listEntries{keys: cursors[0], left: rows}
-	if f.Shape == Map {
-		e.values = &Numbers[float64]{Cursor: cursors[1], Type: f.Type}
-	}
-	return e, nil
+	return &listEntries{keys: cursors[0], values: &Numbers[float64]{Cursor: cursors[1], Type: f.Type}, left: rows}, nil
 }
 
 // MapValues opens the values of a Map field alone. They have the slots that Entries gives.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/ianaindex"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -38,10 +39,15 @@ type chunk struct {
 
 func (c chunk) lineAt(offset int) int { return c.line + bytes.Count(c.text[:offset], []byte("\n")) }
 
-// checkEncoding finds the first byte that is not UTF-8 text.
-func (c chunk) checkEncoding() error {
+// checkEncoding finds the first byte that is not UTF-8 text, or that was not text in the named encoding.
+func (c chunk) checkEncoding(encoding string) error {
+	if encoding != "" { // a decoder replaces what it cannot read
+		if at := bytes.IndexRune(c.text, utf8.RuneError); at >= 0 {
+			return fmt.Errorf("line %d has a byte that is not %s: check --encoding", c.lineAt(at), encoding)
+		}
+	}
 	if at := bytes.IndexByte(c.text, 0); at >= 0 {
-		return fmt.Errorf("line %d has a NUL byte, so it is not text, or is UTF-16 without a byte-order mark: save it as UTF-8", c.lineAt(at))
+		return fmt.Errorf("line %d has a NUL byte, so it is not text, or is UTF-16 without a byte-order mark: save it as UTF-8, or give --encoding UTF-16LE", c.lineAt(at))
 	}
 	if utf8.Valid(c.text) {
 		return nil
@@ -49,7 +55,7 @@ func (c chunk) checkEncoding() error {
 	for at := 0; ; {
 		r, size := utf8.DecodeRune(c.text[at:])
 		if r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("line %d has the byte %#x, which is not UTF-8: save the file as CSV in UTF-8", c.lineAt(at), c.text[at])
+			return fmt.Errorf("line %d has the byte %#x, which is not UTF-8: save the file as CSV in UTF-8, or name its encoding, as in --encoding windows-1252", c.lineAt(at), c.text[at])
 		}
 		at += size
 	}
@@ -138,7 +144,11 @@ type splitter struct {
 }
 
 // openText returns the bytes of a file as UTF-8.
-func openText(from columnar.Storage) (text io.Reader, closeText func(), err error) {
+func openText(from columnar.Storage, encoding string) (text io.Reader, closeText func(), err error) {
+	decode, err := Decoder(encoding)
+	if err != nil {
+		return nil, nil, err
+	}
 	buffered := bufio.NewReaderSize(io.NewSectionReader(from, 0, from.Size()), int(min(from.Size(), 256<<10)))
 	magic, err := buffered.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -158,25 +168,37 @@ func openText(from columnar.Storage) (text io.Reader, closeText func(), err erro
 	if err != nil {
 		return nil, nil, errUnpacking(err)
 	}
-	return transform.NewReader(text, textunicode.BOMOverride(transform.Nop)), closeText, nil
+	return transform.NewReader(text, textunicode.BOMOverride(decode)), closeText, nil
+}
+
+// Decoder returns the decoder of an encoding, given its IANA name. Without a name it changes nothing.
+func Decoder(name string) (transform.Transformer, error) {
+	if name == "" {
+		return transform.Nop, nil
+	}
+	encoding, err := ianaindex.IANA.Encoding(name)
+	if err != nil || encoding == nil {
+		return nil, fmt.Errorf("%q is not the IANA name of a known encoding, such as windows-1252, ISO-8859-1, Shift_JIS or GBK", name)
+	}
+	return encoding.NewDecoder(), nil
 }
 
 func errUnpacking(err error) error { return fmt.Errorf("it is damaged or cut short: %w", err) }
 
 // newSplitter reads a file's header. The splitter must be closed unless there is an error.
-func newSplitter(from columnar.Storage, o Options) (s *splitter, err error) {
+func newSplitter(from columnar.Storage, encoding string, o Options) (s *splitter, err error) {
 	s = &splitter{ahead: chunk{line: 1}}
-	if s.from, s.close, err = openText(from); err != nil {
+	if s.from, s.close, err = openText(from, encoding); err != nil {
 		return nil, err
 	}
-	if err := s.start(o); err != nil {
+	if err := s.start(encoding, o); err != nil {
 		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *splitter) start(o Options) (err error) {
+func (s *splitter) start(encoding string, o Options) (err error) {
 	sample := &s.ahead
 	for size := sampleBytes; ; size *= 4 {
 		if err := s.fill(sample, size); err != nil {
@@ -193,7 +215,7 @@ func (s *splitter) start(o Options) (err error) {
 	}
 	whole := *sample
 	if first := whole.text[:min(len(whole.text), 64)]; isBinary(first) {
-		return errors.New("it is not Parquet, Arrow or CSV: if it is text in UTF-16, save it with a byte-order mark, or as UTF-8")
+		return errors.New("it is not Parquet, Arrow or CSV: if it is text in UTF-16, save it as UTF-8, or give --encoding UTF-16LE")
 	} else if isJSON(first) {
 		return ErrJSON
 	}
@@ -202,12 +224,13 @@ func (s *splitter) start(o Options) (err error) {
 			return errLongRecord(1)
 		}
 	}
-	if err := whole.checkEncoding(); err != nil {
+	if err := whole.checkEncoding(encoding); err != nil {
 		return err
 	}
 	if s.header, err = readHeader(whole.text, o); err != nil {
 		return err
 	}
+	s.encoding = encoding
 	sample.text, sample.line = sample.text[s.size:], sample.lineAt(s.size)
 	return nil
 }

@@ -94,7 +94,8 @@ func detect(text []byte, candidates string, hint func(name string) Hint) (best d
 // header is the start of a file.
 type header struct {
 	dialect
-	names []string // empty for a column that has none
+	encoding string   // that the text was decoded from, if any
+	names    []string // empty for a column that has none
 	// repeated is what a line holds if it repeats the header, as when files are joined with cat.
 	repeated []string
 	size     int // in bytes, with any lines above it

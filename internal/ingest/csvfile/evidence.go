@@ -25,6 +25,8 @@ type evidence struct {
 	mismatches [text]example
 	long       bool // some number is too long for a grade or a small count
 	fractions  bool // some number has a point or a comma
+	units      units
+	lists      lists
 	notation
 }
 
@@ -46,6 +48,11 @@ func (e *evidence) add(more *evidence) {
 	e.commas = e.commas || more.commas
 	e.rewritten = e.rewritten || more.rewritten
 	e.long = e.long || more.long
+	e.lists.add(more.lists)
+	e.units.percents += more.units.percents
+	for unit, first := range more.units.first {
+		e.units.add(unit, first)
+	}
 	for f, mismatch := range more.mismatches {
 		e.counts[f] += more.counts[f]
 		if mismatch.line > 0 && (e.mismatches[f].line == 0 || mismatch.line < e.mismatches[f].line) {
@@ -95,7 +102,7 @@ func (c *cells) roundTrip() bool {
 	var buffer [32]byte
 	return !slices.ContainsFunc(c.spans, func(at span) bool {
 		cell := at.in(c.text)
-		if cell == "" || countDigits(cell) == len(cell) || missingWords[cell] {
+		if cell == "" || countDigits(cell) == len(cell) || c.isMissing(cell) {
 			return false
 		}
 		if n, whole := parseInteger(cell); whole {
@@ -140,7 +147,7 @@ func (e *evidence) countFits(c *cells) {
 		if candidates != 0 {
 			cell = strings.TrimSpace(cell)
 		}
-		if cell == "" || candidates != 0 && missingWords[cell] {
+		if cell == "" || candidates != 0 && c.isMissing(cell) {
 			continue
 		}
 		e.values++
@@ -222,11 +229,12 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 		found.fits |= 1<<f | formats[f].implies
 		if s.format == text {
 			s, found.values, found.long = e.writeValues(f), len(e.values), f != null
-			found.fractions = f == decimalPoint || f == decimalComma
+			found.fractions, found.units = f == decimalPoint || f == decimalComma, e.units
 		}
 	}
 	if s.format == text {
 		found.countFits(c)
+		found.lists = findLists(c)
 		return e.writeText(c), found
 	}
 	for f := range text {

@@ -91,8 +91,8 @@ var formats = [...]struct {
 	null:                {scalar.Type{Kind: scalar.Null}, func(string) (uint64, bool) { return 0, false }, allFormats},
 	boolean:             {scalar.Type{Kind: scalar.Bool, Bits: 1}, parseBoolean, 0},
 	integer:             {scalar.Type{Kind: scalar.Int, Bits: 64}, parseInteger, 1<<decimalPoint | 1<<decimalComma},
-	decimalPoint:        {floatType, func(cell string) (uint64, bool) { return parseDecimal(cell, '.', ',') }, 0},
-	decimalComma:        {floatType, func(cell string) (uint64, bool) { return parseDecimal(cell, ',', '.') }, 0},
+	decimalPoint:        {floatType, amountParser('.', ','), 0},
+	decimalComma:        {floatType, amountParser(',', '.'), 0},
 	isoDate:             {dateType, dateParser(yearFirst), 1 << isoTimestamp},
 	isoTimestamp:        {timestampType, timestampParser(yearFirst, false), 0},
 	dayFirstDate:        {dateType, dateParser(dayFirst), 1 << dayFirstTimestamp},
@@ -108,6 +108,7 @@ func (e *encoder) parse(c *cells, f format) (mismatch example) {
 	states := scalar.Resize(e.states, len(c.spans))
 	values := scalar.Resize(e.values, len(c.spans))
 	text, parse, present := c.text, formats[f].parse, 0
+	e.units = units{}
 	for row, at := range c.spans {
 		states[row] = columnar.Null
 		if at.isEmpty() {
@@ -118,22 +119,26 @@ func (e *encoder) parse(c *cells, f format) (mismatch example) {
 			value, ok = shortNumber(text[at.from:], len(cell), f)
 		}
 		if !ok {
-			value, ok = parse(cell)
-		}
-		if !ok && at.isQuoted(text) { // quotes may hold spaces
-			if cell = strings.TrimSpace(cell); cell == "" {
+			if cell = strings.TrimSpace(cell); cell == "" { // quotes may hold spaces
 				continue
 			}
 			value, ok = parse(cell)
+			if unit := unitOf(cell); ok && unit != 0 {
+				e.units.add(unit, example{e.lines[row], cell})
+				e.units.percents += strings.Count(cell, "%") * int(min(value<<1, 1))
+			}
 		}
 		if ok {
 			states[row], values[present] = columnar.Present, value
 			present++
-		} else if !missingWords[cell] {
+		} else if !c.isMissing(cell) {
 			mismatch = example{e.lines[row], cell}
 			break
 		}
 	}
 	e.states, e.values = states, values[:present]
+	for i := 0; i < present && e.units.percents > 0; i++ {
+		e.units.percents += 1 - int(min(values[i]<<1, 1))
+	}
 	return mismatch
 }

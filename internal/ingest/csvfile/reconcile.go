@@ -21,6 +21,8 @@ type column struct {
 	codes     bool    // it is text because of keys such as 007
 	asText    bool    // its numbers are kept as they are written
 	doubt     doubt
+	element   scalar.Type // if isList
+	isList    bool
 }
 
 // newColumn restricts the column to the format learnt in training, if the file has training's separator.
@@ -45,7 +47,15 @@ func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
 			c.doubt = doubt{fmt.Sprintf("%s, but in training the column had the %s format", e.mismatches[f], hint.Format), true}
 		}
 	}
-	if hint.Type == float32Type {
+	if hint.Label && e.units.first != nil { // such as $5 and $10, which are names of classes
+		c.fits = 1 << text
+	} else if why := e.units.doubt(e.values); why != "" && c.fits.best() != text {
+		c.fits, c.doubt = 1<<text, doubt{why, true}
+	}
+	if c.element, c.isList = e.lists.elementType(e.values, hint); c.isList {
+		c.Type, c.doubt = scalar.String, doubt{}
+	}
+	if c.Type == float32Type {
 		c.fits &^= 1 << integer
 	}
 	return c

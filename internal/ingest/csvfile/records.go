@@ -128,6 +128,12 @@ func (h header) isRepeat(text []byte, record []span) bool {
 type cells struct {
 	text  []byte // the chunk's, with padding
 	spans []span
+	null  []string // as in Options
+}
+
+// isMissing reports whether a cell that is no number, date or boolean stands for a missing one.
+func (c *cells) isMissing(cell string) bool {
+	return missingWords[cell] || slices.Contains(c.null, cell)
 }
 
 func (c *cells) isBlank() bool {
@@ -158,8 +164,8 @@ func (h header) errWidth(s *scanner, line int, remedy string) error {
 }
 
 // split reads a chunk's records into columns. It overwrites the chunk's text.
-func (e *encoder) split(h header, c chunk, skipEmptyRows bool) error {
-	if err := c.checkEncoding(); err != nil {
+func (e *encoder) split(h header, c chunk, o *Options) error {
+	if err := c.checkEncoding(h.encoding); err != nil {
 		return err
 	}
 	s := scanner{dialect: h.dialect, text: append(c.text, padding...), line: c.line}
@@ -167,12 +173,12 @@ func (e *encoder) split(h header, c chunk, skipEmptyRows bool) error {
 	e.emptyRows = nil
 	columns := e.columns
 	for i := range columns {
-		columns[i] = cells{s.text, columns[i].spans[:0]}
+		columns[i] = cells{s.text, columns[i].spans[:0], o.Null}
 	}
 	for line := s.line; s.scan(); line = s.line {
 		record, empty := s.record, allEmpty(s.record)
 		switch {
-		case empty && (skipEmptyRows || len(record) == 1 && len(columns) > 1), h.isRepeat(s.text, record):
+		case empty && (o.SkipEmptyRows || len(record) == 1 && len(columns) > 1), h.isRepeat(s.text, record):
 			continue
 		case s.line > line+1 && h.mayBeUnquoted() && h.holdsRows(s.text, record):
 			return fmt.Errorf("line %d opens a quote that takes in the rows up to line %d%s", line, s.line-1, unquotedAdvice)

@@ -45,6 +45,8 @@ type Hint struct {
 	Verbatim bool
 	// Label makes it text if two fractions, such as 1.1 and 1.10, would become one number.
 	Label bool
+	// List says that the cells are lists of Type.
+	List bool
 }
 
 // Options holds what is known of some files before they are read.
@@ -54,6 +56,7 @@ type Options struct {
 	Trained       bool
 	Separator     string
 	SkipEmptyRows bool
+	Null          []string // more words for a missing number, date or boolean
 }
 
 // Converter parses files into one temporary file, which the garbage collector closes with the last of
@@ -75,6 +78,7 @@ type Table struct {
 	converter *Converter
 	scratch   *os.File
 	name      string // for messages about other files
+	encoding  string
 	separator byte
 	columns   []column
 	locale    []formatSet // of this file, and of all that have its separator
@@ -124,7 +128,7 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 		for more && ctx.Err() == nil {
 			var err error
 			if wanted(c.ordinal) {
-				if err = e.split(s.header, c, t.converter.options.SkipEmptyRows); err == nil {
+				if err = e.split(s.header, c, &t.converter.options); err == nil {
 					err = do(e, c)
 				}
 			}
@@ -145,14 +149,14 @@ func (t *Table) write(e *encoder) (int64, error) {
 	return offset, nil
 }
 
-// Parse reads a whole file.
-func (c *Converter) Parse(ctx context.Context, name string, from columnar.Storage) (*Table, error) {
-	s, err := newSplitter(from, c.options)
+// Parse reads a whole file. Its encoding is an IANA name, or empty for UTF-8.
+func (c *Converter) Parse(ctx context.Context, name, encoding string, from columnar.Storage) (*Table, error) {
+	s, err := newSplitter(from, encoding, c.options)
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
-	t := &Table{converter: c, name: name, separator: s.separator}
+	t := &Table{converter: c, name: name, encoding: encoding, separator: s.separator}
 	if t.scratch, err = c.scratch(); err != nil {
 		return nil, ScratchError{err}
 	}
@@ -236,6 +240,9 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 			Name: c.name, Arrow: formats[f].Arrow(), Shape: columnar.Scalar, Type: formats[f].Type,
 			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers, Number: number,
 		}
+		if c.isList && f == text {
+			field.Shape, field.Type = columnar.List, c.element
+		}
 		// A float32 is written with the fewest digits that round-trip as a float32.
 		isFloat32 := c.Type == float32Type && field.Type == floatType
 		if isFloat32 {
@@ -297,7 +304,7 @@ func (t *Table) reparse(ctx context.Context, from columnar.Storage) error {
 	if len(stale) == 0 {
 		return nil
 	}
-	s, err := newSplitter(from, t.converter.options)
+	s, err := newSplitter(from, t.encoding, t.converter.options)
 	if err != nil {
 		return err
 	}

@@ -46,9 +46,9 @@ func (t Type) AppendText(to []byte, v *Values, i int, as Type) []byte {
 		}
 	case Date, Time, Timestamp:
 		if t.Kind == Date && as.Kind == Timestamp {
-			return as.appendTime(to, t.timeOf(raw))
+			return as.appendTime(to, t.TimeOf(raw))
 		}
-		return t.appendTime(to, t.timeOf(raw))
+		return t.appendTime(to, t.TimeOf(raw))
 	}
 	if as.Kind == Binary {
 		quoted := strconv.Quote(string(raw))
@@ -98,7 +98,8 @@ func splitInt96(raw []byte) (day, nanoseconds int64) {
 	return int64(int32(binary.LittleEndian.Uint32(raw[8:]))) - julianEpoch, int64(binary.LittleEndian.Uint64(raw))
 }
 
-func (t Type) timeOf(raw []byte) time.Time {
+// TimeOf returns a stored date, time or timestamp.
+func (t Type) TimeOf(raw []byte) time.Time {
 	if len(raw) == int96Bytes {
 		day, nanoseconds := splitInt96(raw)
 		return time.Unix(day*daySeconds, nanoseconds)

@@ -120,6 +120,9 @@ func sameRun(a, b Part) error {
 		differentConditions("--where", a.Columns.Where, b.Columns.Where),
 		differentConditions("--holdout-where", a.Columns.HoldoutWhere, b.Columns.HoldoutWhere),
 	)
+	if difference == "" && !slices.Equal(a.Columns.Null, b.Columns.Null) {
+		difference = "their --null texts differ"
+	}
 	if difference != "" {
 		return finding.Mismatch.Errorf("%q and %q do not match: %s", a.Path, b.Path, difference)
 	}

@@ -21,7 +21,7 @@ func prepare(ctx context.Context, pool *work.Pool, p *plan.Plan, from dataset.Al
 	if p.Settings.Scale == model.ScaleStandard {
 		rows.Scaler, rows.BoundInfluence = s.TermScaler, averaged
 		if rows.Scaler == nil || !averaged {
-			if rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling()); err != nil {
+			if rows.Scaler, err = dataset.FitScaler(ctx, pool, &s.X, s.Training, p.Scaling(s)); err != nil {
 				return nil, err
 			}
 		}

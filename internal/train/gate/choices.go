@@ -18,7 +18,7 @@ func (g *Gates) checkFeatures() {
 	picked := func(columns []feature.Column, other *feature.Columns) []feature.Column {
 		leftOut := other.LeftOutByFlags()
 		return slices.DeleteFunc(slices.Clone(columns), func(c feature.Column) bool {
-			return c.Traits().Indicators && !c.Automatic || leftOut[c.Name]
+			return c.Categorical && !c.Automatic || leftOut[c.Name]
 		})
 	}
 	changes := ""
@@ -56,7 +56,7 @@ func absent(columns, others []feature.Column) (names []string) {
 			continue
 		}
 		other, ok := named[column.Name]
-		if !ok || other.Length != column.Length || other.Traits().Indicators != column.Traits().Indicators {
+		if !ok || other.Length != column.Length || other.Traits().Indicators != column.Traits().Indicators || other.Categorical != column.Categorical || other.Ngrams != column.Ngrams {
 			names = append(names, column.Name)
 		}
 	}

@@ -133,11 +133,11 @@ func chanceOfCollapse(before, now moments, indicators bool) float64 {
 func (g *Gates) checkLabels() {
 	today := g.plan.Columns.LeftOutByFlags()
 	for _, column := range slices.Concat(g.plan.Columns.Features, g.plan.Columns.Labels) {
-		today[column.Name] = true
+		today[column.Name], today[column.InputName()] = true, true
 	}
 	shared := slices.ContainsFunc(g.previous.Columns.Labels, func(c feature.Column) bool { return g.plan.LabelIndex(c.Name) >= 0 })
 	for _, label := range g.previous.Columns.Labels {
-		if _, present := today[label.Name]; shared && !present {
+		if _, present := today[label.Name]; shared && !present && (label.Tag == "" || !today[label.Of]) { // a rare tag comes and goes
 			g.failRun(finding.DataChanged, label.Name, "the label has vanished from the input")
 		}
 	}

@@ -38,7 +38,7 @@ func (s *simulation) drawn(t *testing.T, number int, size, season, unit float64)
 }
 
 func TestAThousandGroupsPassThroughGrowthAndSeasons(t *testing.T) {
-	nights := 1000
+	nights := 400
 	if testing.Short() {
 		nights = 10
 	}

@@ -81,7 +81,7 @@ func DigestFile(ctx context.Context, file store.File, whole bool) (digest string
 	} else {
 		content, err = readTail(ctx, file)
 	}
-	return digestOf([]byte(content), fmt.Appendf(nil, "%q %#v", file.Base, file.Partitions)).String(), err
+	return digestOf([]byte(content), fmt.Appendf(nil, "%q %#v%s", file.Base, file.Partitions, file.Encoding)).String(), err
 }
 
 func readTail(ctx context.Context, file store.File) (string, error) {

@@ -94,6 +94,9 @@ func scalingOf(footer *model.Footer) dataset.Scaling {
 				scaling.KeepZeros = append(scaling.KeepZeros, first+i)
 			}
 		}
+		if column.Traits().Tokens {
+			scaling.Texts = append(scaling.Texts, [2]int{first, first + column.Width()})
+		}
 		first += column.Width()
 	}
 	return scaling
@@ -140,8 +143,10 @@ func (p *Plan) Positive(label int) int {
 	return p.tasks[label][0].Positive
 }
 
-// Scaling says how the terms of φ are scaled for training. Only the rule averaged departs from the textbook.
-func (p *Plan) Scaling() dataset.Scaling { return p.termScaling }
+// Scaling says how a set's terms are scaled for training. Only the rule averaged departs from the textbook.
+func (p *Plan) Scaling(s *TrainingSet) dataset.Scaling {
+	return s.Transform.Scaling(p.termScaling, s.X.Width)
+}
 
 // StandardisedTerms returns the dense terms that could not be held as sparse.
 func (p *Plan) StandardisedTerms() (terms []int) {

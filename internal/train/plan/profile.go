@@ -111,8 +111,9 @@ func (p *Plan) SeparatingFeature(s *TrainingSet, examples []dataset.Example) str
 	first, _ := s.X.Sparse.Row(examples[0].Row())
 	second, _ := s.X.Sparse.Row(other.Row())
 	for _, k := range slices.Sorted(slices.Values(slices.Concat(first, second))) {
-		if separates(&s.X, s.X.Width+int(k), other, examples) {
-			return p.Columns.FeatureName(dense + int(s.Transform.Sparse[k]))
+		column, index := p.Columns.Locate(dense + int(s.Transform.Sparse[k]))
+		if !column.Traits().Tokens && separates(&s.X, s.X.Width+int(k), other, examples) {
+			return column.FeatureName(index)
 		}
 	}
 	return ""

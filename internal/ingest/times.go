@@ -1,0 +1,59 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"plabatch/internal/dataset"
+	"plabatch/internal/diagnose/finding"
+	"plabatch/internal/feature"
+	"plabatch/internal/ingest/scalar"
+)
+
+// timeReader reads a column of dates, times or ISO 8601 text.
+type timeReader struct {
+	feature.ValueReader
+	chunk *chunk
+	zone  *time.Location
+	row   int64 // the next, in the file
+}
+
+// Times implements feature.Chunk.
+func (c *chunk) Times(zone string) (feature.TimeReader, error) {
+	if t := c.stored.Type; t.Kind == scalar.Text {
+		zone = cmp.Or(zone, "UTC")
+	} else if t.Zone == "" || zone == "" { // a time without a zone is a clock's reading already
+		zone = t.Zone
+	}
+	location, err := loadZone(zone)
+	if err != nil {
+		return nil, inColumn(c.name, err)
+	}
+	values, err := c.Values()
+	return &timeReader{values, c, location, c.First}, err
+}
+
+func (r *timeReader) Read(n int, selected dataset.Mask, visit func(at time.Time, present bool)) error {
+	first, stored := r.row, r.Type()
+	absent := func() error { r.row++; visit(time.Time{}, false); return nil }
+	return r.ValueReader.Read(n, func(v *scalar.Values, from, to int) error {
+		for i := from; i < to; i++ {
+			var at time.Time
+			present := selected.Has(int(r.row-first)) && stored.Kind != scalar.Null
+			if present && feature.IsTemporal(stored) {
+				at = stored.TimeOf(v.At(i))
+				present = r.chunk.null == nil || !r.chunk.null.instants[at.Unix()]
+			} else if present {
+				text := strings.TrimSpace(string(stored.AppendText(nil, v, i, stored)))
+				if at, present = parseInstant(text, r.zone); !present && text != "" && !r.chunk.IsNull([]byte(text)) {
+					return inCell(r.row, r.chunk.name, fmt.Errorf("%q is not a date such as 2024-12-31; if it means none, give it to --null", finding.Shortened(text)))
+				}
+			}
+			r.row++
+			visit(at.In(r.zone), present)
+		}
+		return nil
+	}, absent)
+}

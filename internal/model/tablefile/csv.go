@@ -1,0 +1,117 @@
+package tablefile
+
+import (
+	"encoding/csv"
+	"io"
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"plabatch/internal/store"
+)
+
+// CSVWriter writes record batches for a spreadsheet. A null is empty, and a list, a map or a struct is JSON.
+type CSVWriter struct {
+	to     io.Writer
+	csv    *csv.Writer
+	schema *arrow.Schema // until the header is written
+}
+
+// NewCSVWriter returns a writer of batches with a schema.
+func NewCSVWriter(to io.Writer, schema *arrow.Schema) *CSVWriter {
+	return &CSVWriter{to, csv.NewWriter(to), schema}
+}
+
+var plainNumber = regexp.MustCompile(`^[-+]?\d*\.?\d+([eE][-+]?\d+)?$`)
+
+// asText puts an apostrophe before a cell that a spreadsheet would run as a formula.
+func asText(cell string) string {
+	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 && !plainNumber.MatchString(cell) {
+		return "'" + cell
+	}
+	return cell
+}
+
+func (w *CSVWriter) writeHeader() error {
+	if w.schema == nil {
+		return nil
+	}
+	var names []string
+	for _, field := range w.schema.Fields() {
+		names = append(names, asText(field.Name))
+	}
+	w.schema = nil
+	if _, err := io.WriteString(w.to, store.ByteOrderMark); err != nil {
+		return err
+	}
+	return w.csv.Write(names)
+}
+
+// Write writes a batch.
+func (w *CSVWriter) Write(batch arrow.RecordBatch) error {
+	err, cells := w.writeHeader(), make([]string, batch.NumCols())
+	for row := 0; row < int(batch.NumRows()) && err == nil; row++ {
+		for i, column := range batch.Columns() {
+			switch t, isTimestamp := column.DataType().(*arrow.TimestampType); {
+			case column.IsNull(row):
+				cells[i] = ""
+			case arrow.IsFloating(column.DataType().ID()):
+				cells[i] = strings.TrimPrefix(column.ValueStr(row), "+")
+			case isTimestamp && t.TimeZone == "": // Arrow takes it for UTC
+				cells[i] = strings.TrimSuffix(column.ValueStr(row), "Z")
+			default:
+				cells[i] = asText(column.ValueStr(row))
+			}
+		}
+		err = w.csv.Write(cells)
+	}
+	return err
+}
+
+// Close flushes the rows, and leaves the io.Writer open.
+func (w *CSVWriter) Close() error {
+	if err := w.writeHeader(); err != nil {
+		return err
+	}
+	w.csv.Flush()
+	return w.csv.Error()
+}
+
+// Destination is where a table is written, and as what.
+type Destination struct {
+	io.Writer
+	AsCSV bool // or else Parquet
+}
+
+// Write writes records as a file, which has the given key in its footer if it is Parquet. It does not close to.
+func Write[R any](to Destination, key string, fields []Field[R], records iter.Seq[R]) error {
+	const batchValues, version = 1 << 22, "1"
+	codec := StructOf(fields)
+	schema, rows := Schema(codec), NewColumn(codec.Type)
+	text := NewCSVWriter(to, schema)
+	writeRows, finish := func(rows *Column) error { return text.Write(rows.Batch(schema)) }, text.Close
+	if !to.AsCSV {
+		w, err := NewParquetWriter(to, schema)
+		if err != nil {
+			return err
+		}
+		writeRows, finish = w.WriteRows, func() error { return w.Close(key, version) }
+	}
+	for record := range records {
+		if rows.values() >= batchValues {
+			if err := writeRows(rows); err != nil {
+				return err
+			}
+			rows.Reset()
+		}
+		codec.Put(rows, &record)
+	}
+	if rows.length > 0 {
+		if err := writeRows(rows); err != nil {
+			return err
+		}
+	}
+	return finish()
+}
