@@ -18,6 +18,8 @@ type Scaler struct {
 	Gain []float64 // one over the sample standard deviation, or 1 for a constant column
 	// Constant lists the columns that vary only by rounding. They scale to almost zero.
 	Constant []int
+	// Tokens counts the columns that occur and are scaled by their inverse document frequencies.
+	Tokens int
 	Statistics
 }
 
@@ -323,7 +325,7 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 		s.Mean[j], s.Gain[j] = 0, 1
 	}
 	for _, text := range scaling.Texts {
-		setIDF(s.Gain[text[0]:text[1]], sizes[text[0]:text[1]], float64(len(rows)))
+		s.setIDF(s.Gain[text[0]:text[1]], sizes[text[0]:text[1]], float64(len(rows)))
 		clear(sizes[text[0]:text[1]])
 	}
 	for j, size := range sizes {
@@ -346,11 +348,12 @@ type nonZeros struct{ largest, others, count, squares float64 }
 
 // setIDF sets the gains of a text's tokens to scikit-learn's smoothed idf, times a constant that gives the rows a root mean
 // square length of 4. That weighs a text as much as 16 standardised numbers.
-func setIDF(gains []float64, tokens []nonZeros, rows float64) {
+func (s *Scaler) setIDF(gains []float64, tokens []nonZeros, rows float64) {
 	const length, steps = 4, 256
 	var squares float64
 	for j, token := range tokens {
 		gains[j] = 1 + math.Round(steps*math.Log((1+rows)/(1+token.count)))/steps // rounded, since CPUs differ in the last digit
+		s.Tokens += int(min(token.count, 1))
 		squares += float64(gains[j] * gains[j] * token.squares)
 	}
 	if squares > 0 {

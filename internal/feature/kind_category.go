@@ -181,9 +181,12 @@ var (
 
 // mostlyMatch reports whether four in five of the values, ignoring placeholders, fit a pattern.
 func mostlyMatch(values []string, pattern *regexp.Regexp) bool {
+	const maxMatchedBytes = 64 // more than any date or amount
 	var matching, counted int
 	for _, text := range values[:min(len(values), maxAutomaticLevels)] {
-		if text = Fold(text); !slices.Contains(placeholders, text) {
+		if len(text) > maxMatchedBytes {
+			counted++
+		} else if text = Fold(text); !slices.Contains(placeholders, text) {
 			counted++
 			if pattern.MatchString(strings.ToUpper(text)) {
 				matching++

@@ -19,33 +19,31 @@ const maxWordBytes = 48
 // with a space between them. A trigram is three characters of a word, in which an end of the word counts as one. It is
 // written as a glob: ca*, *car*, *ard* and *rd are those of card.
 type tokenizer struct {
+	segments       *words.Iterator[[]byte]
 	folded, ngrams []byte
 	tokens         [][]byte
 }
 
 // split returns a document's words, and then its pairs and trigrams. Without ngrams it pairs only the characters of scripts
-// that have no spaces. The result is valid until the next call.
+// that have no spaces, and blanks amounts. The result is valid until the next call.
 func (t *tokenizer) split(document []byte, ngrams bool) [][]byte {
 	isASCII := t.fold(document)
 	t.tokens, t.ngrams = t.tokens[:0], t.ngrams[:0]
-	var segments *words.Iterator[[]byte]
+	if t.segments == nil {
+		t.segments = words.FromBytes(nil)
+	}
 	for rest := t.folded; len(rest) > 0; {
-		// Finding the plain words here makes a job on English twice as fast.
-		n := 0
-		for n < len(rest) && isAlphanumeric[rest[n]] {
-			n++
-		}
-		switch {
-		case rest[0] <= ' ':
+		if rest[0] <= ' ' {
 			rest = rest[1:]
 			continue
-		case n == 0 || n < len(rest) && rest[n] > ' ':
-			if segments == nil {
-				segments = words.FromBytes(nil)
+		}
+		n := plainWord(rest)
+		if n == 0 {
+			t.segments.SetText(rest)
+			t.segments.Next()
+			if n = t.segments.End(); !ngrams {
+				blankAmount(rest[:n])
 			}
-			segments.SetText(rest)
-			segments.Next()
-			n = segments.End()
 		}
 		word := rest[:n]
 		if rest = rest[n:]; n > maxWordBytes {
@@ -65,6 +63,32 @@ func (t *tokenizer) split(document []byte, ngrams bool) [][]byte {
 		}
 	}
 	return t.tokens
+}
+
+// plainWord returns the length of a text's first word if ASCII alone decides that, or else 0. That saves most calls
+// of the library.
+func plainWord(text []byte) (n int) {
+	for n < len(text) && isAlphanumeric[text[n]] {
+		n++
+	}
+	if n == 0 && text[0] < utf8.RuneSelf && text[0] != '_' {
+		n++
+	} else if n+1 < len(text) && joinsWords[text[n]] && (isAlphanumeric[text[n+1]] || text[n+1] >= utf8.RuneSelf) || n < len(text) && text[n] == '_' {
+		return 0
+	}
+	if n < len(text) && text[n] >= utf8.RuneSelf {
+		return 0
+	}
+	return n
+}
+
+// blankAmount turns a word such as 1,234.5 into 0,000.0. Amounts seldom repeat, but their forms do.
+func blankAmount(word []byte) {
+	if len(bytes.TrimLeft(word, "0123456789.,")) == 0 && bytes.ContainsAny(word, ".,") {
+		for i, b := range word {
+			word[i] = min(b, '0')
+		}
+	}
 }
 
 // fold sets t.folded to a document without case or compatibility forms.
@@ -103,6 +127,8 @@ func (t *tokenizer) addTrigrams(word []byte) {
 	t.add(append(append(t.ngrams, '*'), word[first:]...))
 }
 
+var joinsWords = [256]bool{'.': true, ',': true, ':': true, ';': true, '\'': true}
+
 var lowerCase, isAlphanumeric = func() (lower [256]byte, alphanumeric [256]bool) {
 	for b := range rune(utf8.RuneSelf) {
 		lower[b], alphanumeric[b] = byte(unicode.ToLower(b)), unicode.IsLetter(b) || unicode.IsDigit(b)
@@ -127,7 +153,7 @@ func firstRune(text []byte) rune {
 func isProse(texts []string) bool {
 	breaks := 0
 	for _, text := range texts {
-		for _, r := range text {
+		for _, r := range text[:min(len(text), 256)] {
 			if r == ' ' {
 				breaks += 2
 			} else if isUnspaced(r) {

@@ -18,7 +18,7 @@ type Effect struct{ Mean, Deviation float64 }
 // independent, unless they are one-hot.
 func EffectOf(column *feature.Column, weights, means, deviations []float64) (e Effect) {
 	var squares float64
-	oneHot := column.Traits().IsOneHot()
+	oneHot, ramped := column.Traits().IsOneHot(), len(weights) > column.Width()
 	for j, weight := range weights {
 		e.Mean += float64(weight * means[j])
 		if oneHot {
@@ -27,7 +27,7 @@ func EffectOf(column *feature.Column, weights, means, deviations []float64) (e E
 			squares += float64(weight * deviations[j] * (weight * deviations[j]))
 		}
 		// Wherever a ramp is above 0, the feature's earlier ones are 1. That gives their covariance.
-		for k := j - j%feature.Ramps; k < j && len(weights) > column.Width(); k++ {
+		for k := j - j%feature.Ramps; ramped && k < j; k++ {
 			squares += float64(2 * weight * weights[k] * means[j] * (1 - means[k]))
 		}
 	}

@@ -155,6 +155,9 @@ func (d *Data) IndexClasses(from dataset.Allocator, labels []uint16, classes int
 // Terms returns how many terms vary, or 0 without a Scaler.
 func (d *Data) Terms() int { return d.terms }
 
+// IsMostlyText reports whether most terms are tokens that are scaled by their idf.
+func (d *Data) IsMostlyText() bool { return d.terms > 0 && 2*d.Scaler.Tokens > d.terms }
+
 // longRow is the multiple of the median ‖z‖² from which a row's influence is bounded.
 const longRow = 8
 

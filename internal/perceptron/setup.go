@@ -172,8 +172,8 @@ func (l *learner[T]) setRule() {
 		}
 		l.result.UnitMargin = p.Eta * l.result.MeanNorm
 		if l.options.Rule == Averaged && d.terms > 0 {
-			// A term that few rows have gets few updates, so it needs longer steps against the margin.
-			l.result.UnitMargin *= min(max(math.Sqrt(8*l.result.MeanNorm/float64(d.terms)), 0.25), 1)
+			// A term that few rows have gets few updates, so it needs longer steps against the margin. A token has its idf.
+			l.result.UnitMargin *= min(max(math.Sqrt(8*l.result.MeanNorm/float64(max(d.terms-d.Scaler.Tokens, 1))), 0.25), 1)
 		}
 	}
 	if p.Margin > 0 {

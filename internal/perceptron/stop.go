@@ -22,6 +22,9 @@ func (l *learner[T]) planEpochs() int64 {
 			epochs /= 2
 		}
 	}
+	if l.data.IsMostlyText() { // its rare terms take long steps
+		epochs = min(epochs, 4)
+	}
 	epochs = int(math.Ceil(float64(epochs) * cmp.Or(l.problem.Effort, 1)))
 	return int64(min(max(epochs, work.SpanCount(minVisits, l.rows())), l.options.Epochs))
 }

@@ -158,7 +158,7 @@ func (l *labelling) setProblem(m *member) {
 	// Scale the margin by the mean row weight, so that the unit of --weight does not matter.
 	m.meanWeight = total / float64(m.Rows)
 	problem.Margin *= m.meanWeight
-	if l.Scale == model.ScaleStandard {
+	if l.Scale == model.ScaleStandard && !l.data.IsMostlyText() {
 		problem.StartBias = startBias(trainedOdds)
 	}
 	if l.Basis != feature.Linear { // their terms are correlated, which slows learning

@@ -77,9 +77,11 @@ func New(footer *model.Footer) (*Plan, error) {
 }
 
 func hashNames(features []feature.Column) (keys []uint64) {
+	var name []byte
 	for _, column := range features {
 		for i := range column.Width() {
-			keys = append(keys, xxh3.HashString(column.FeatureName(i)))
+			name = column.AppendFeatureName(name[:0], i)
+			keys = append(keys, xxh3.Hash(name))
 		}
 	}
 	return keys

@@ -139,7 +139,9 @@ func (m *Generation) SameHoldout() bool {
 	case previous.ID != nil || now.ID != nil:
 		return previous.ID != nil && now.ID != nil && previous.ID.Name == now.ID.Name
 	}
-	return m.sameFeatures && m.earlier.Version > 2 // earlier formats hashed the values in full
+	// Earlier formats hashed the values in full, and a sampled vocabulary gives a row other features as it grows.
+	sampled := slices.ContainsFunc(slices.Concat(previous.Features, now.Features), func(c feature.Column) bool { return c.OneIn > 1 })
+	return m.sameFeatures && m.earlier.Version > 2 && !sampled
 }
 
 // sameNames reports whether two runs hash a row's features alike. Missing indicators are ignored, since they are 0 in a
