@@ -124,7 +124,9 @@ func TestErrorsHaveCodes(t *testing.T) {
 		return err
 	}
 	const two = `[{"store": "a", "days_away": -1, "churned": true}, {"store": "a", "days_away": 2, "churned": false}]`
-	models, _, err := plabatch.Train(t.Context(), readerOf(history), byStore)
+	strict := byStore
+	strict.Missing = "error"
+	models, _, err := plabatch.Train(t.Context(), readerOf(history), strict)
 	if err != nil {
 		t.Fatal(err)
 	}

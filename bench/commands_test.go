@@ -48,7 +48,7 @@ func (w workload) with(name string, flags func(*model.Settings)) workload {
 }
 
 func (w workload) job(b *testing.B, out string) train.Job {
-	job := train.Job{Paths: []string{w.write(b, w.draw(b, 0))}, Request: w.request, Settings: model.DefaultSettings(perceptron.Averaged), Out: out}
+	job := train.Job{Inputs: store.Inputs{Paths: []string{w.write(b, w.draw(b, 0))}}, Request: w.request, Settings: model.DefaultSettings(perceptron.Averaged), Out: out}
 	if w.flags != nil {
 		w.flags(&job.Settings)
 	}

@@ -79,7 +79,7 @@ func TestAuditCatchesChangedData(t *testing.T) {
 	rows := clearPoints(1, 60, 3, 2)
 	for _, flags := range []string{"", "--per-file"} {
 		writePoints(t, "data", rows)
-		runLine(t, 0, "train data --features x,y --by shop "+flags)
+		runLine(t, 0, "train data --features x,y --by shop --missing error "+flags)
 		for _, c := range []struct {
 			code   finding.Code
 			fact   string

@@ -75,7 +75,7 @@ func TestFailedModelsHoldNoPath(t *testing.T) {
 		rows[3].y = 1e200
 		writePoints(t, folder+"/vast", rows)
 
-		fails(t, exitSomeFailed, finding.FailedModel, "train "+folder+" --per-file --basis poly2", "5 models", `"gap": row 3: column "y"`, "duckdb")
+		fails(t, exitSomeFailed, finding.FailedModel, "train "+folder+" --per-file --basis poly2 --missing error", "5 models", `"gap": row 3: column "y"`, "duckdb")
 		for _, m := range readModels(t, "models.parquet.rejected").Models {
 			failed := m.Verdict == model.Failed && strings.HasPrefix(m.Message, `"`+m.File.Text+`": `)
 			if failed == (m.File.Text == "good") || strings.Contains(m.Message, folder+"/") {

@@ -246,14 +246,28 @@ func values[T float64 | float32 | int64 | int8 | string | bool](name string, row
 	return columnOf(name, rows, func(value T) T { return value })
 }
 
-// writeTable writes columns as an Arrow stream.
-func writeTable(t testing.TB, path string, columns ...column) {
-	t.Helper()
+func batchOf(columns []column) arrow.RecordBatch {
 	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
 	for i, c := range columns {
 		fields[i], arrays[i] = arrow.Field{Name: c.name, Type: c.values.DataType(), Nullable: true}, c.values
 	}
-	writeBatch(t, path, array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(arrays[0].Len())))
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(arrays[0].Len()))
+}
+
+// writeTable writes columns as an Arrow stream.
+func writeTable(t testing.TB, path string, columns ...column) {
+	t.Helper()
+	writeBatch(t, path, batchOf(columns))
+}
+
+// writeParquet writes columns as Parquet, in row groups of 64 rows.
+func writeParquet(t testing.TB, path string, columns ...column) {
+	t.Helper()
+	var content bytes.Buffer
+	batch := batchOf(columns)
+	table := array.NewTableFromRecords(batch.Schema(), []arrow.RecordBatch{batch})
+	check(t, pqarrow.WriteTable(table, &content, 64, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
+	writeFile(t, path, content.String())
 }
 
 func writeBatch(t testing.TB, path string, batch arrow.RecordBatch) {

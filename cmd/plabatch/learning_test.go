@@ -259,7 +259,7 @@ func TestMissingPoliciesHoldInEveryCommand(t *testing.T) {
 			if got := readColumns(t, "predictions")["label_prediction"]; !strings.Contains(got, predictions) {
 				t.Errorf("%s: predicted %s", policy, got)
 			}
-			fails(t, exitError, finding.MissingValue, "train gaps", `"gaps": row 1: column "x"`, ": 2)")
+			fails(t, exitError, finding.MissingValue, "train gaps --missing error", `"gaps": row 1: column "x"`, ": 2)")
 		}
 	}
 }

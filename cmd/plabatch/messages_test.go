@@ -14,7 +14,9 @@ func TestNoCommandWritesParquetUnderTheNameOfText(t *testing.T) {
 	before := filesHere(t)
 	for _, command := range []string{"train", "predict models.parquet", "evaluate models.parquet", "suspects models.parquet", "merge"} {
 		for _, name := range []string{"out.csv", "out.TSV", "out.csv.gz", "out.json"} {
-			fails(t, exitUsage, finding.InvalidOptions, command+" shops.arrows --out "+name, "--out", "Parquet")
+			if writesCSV := strings.HasSuffix(command, ".parquet"); name != "out.csv" || !writesCSV {
+				fails(t, exitUsage, finding.InvalidOptions, command+" shops.arrows --out "+name, "--out", name, ".parquet")
+			}
 		}
 	}
 	if after := filesHere(t); after != before {
@@ -68,5 +70,5 @@ func TestTheSummaryNamesTheLabelsOfAList(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(1, 20, 2, 2)
 	writePoints(t, "data", rows, typedColumn(t, "tags", arrow.ListOf(arrow.PrimitiveTypes.Int8), rows, func(p point) any { return []int64{p.label, p.shop % 2} }))
-	says(t, 0, "train data --features x,y --label tags", "tags[0] (0, 1), tags[1] (0, 1)\n")
+	says(t, 0, "train data --features x,y --label tags", "tags[0], tags[1]\n")
 }

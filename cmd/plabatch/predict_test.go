@@ -12,7 +12,7 @@ func TestPredictGivesBackWhatWasLearnt(t *testing.T) {
 		trainCorners(t, "--label label,xor --basis poly2 "+flags)
 		runLine(t, 0, "predict models.parquet shops.arrows --keep label,xor --workers 3 --out out")
 		got := readColumns(t, "out")
-		if len(got) != 6 || got["label_prediction"] != got["label"] || got["xor_prediction"] != got["xor"] {
+		if len(got) != 7 || got["id"] == "" || got["label_prediction"] != got["label"] || got["xor_prediction"] != got["xor"] {
 			t.Errorf("%s: got %v", flags, got)
 		}
 	}
@@ -28,7 +28,7 @@ func TestPredictCountsItsNulls(t *testing.T) {
 	if stdout, stderr = runLine(t, 0, "predict models.parquet new --out out --quiet --model shop=2/label=0 --ignore-key"); stdout+stderr != "" {
 		t.Errorf("--quiet printed %s%s", stdout, stderr)
 	}
-	if got := readColumns(t, "out"); len(got) != 2 || got["label_prediction"] != "int8 [[(null) (null) (null) (null) 0 0 (null) (null)]]" {
+	if got := readColumns(t, "out"); len(got) != 3 || got["id"] == "" || got["label_prediction"] != "int8 [[(null) (null) (null) (null) 0 0 (null) (null)]]" {
 		t.Errorf("got %v", got)
 	}
 }

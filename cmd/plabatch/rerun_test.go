@@ -56,7 +56,7 @@ func TestRerunTrainsOnlyWhatChanged(t *testing.T) {
 	trains(3, "--force")
 	for _, flags := range []string{
 		"--epochs 9", "--patience 2", "--rule pocket", "--order cyclic", "--init random", "--eta 2", "--margin 2", "--scale none",
-		"--basis poly2", "--holdout 0.2", "--prove off", "--max-margin", "--class-weight balanced", "--missing mean", "--positive 0",
+		"--basis poly2", "--holdout 0.2", "--prove off", "--max-margin", "--class-weight balanced", "--missing error", "--positive 0",
 		"--features z", "--warm-start start",
 	} {
 		runLine(t, 0, "train data --features x,y --by shop --id id")

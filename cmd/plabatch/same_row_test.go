@@ -63,7 +63,7 @@ func TestRowOfNullsGetsAPrediction(t *testing.T) {
 	wantScores(t, "x\n1\n\n6\n", want...)
 	wantScores(t, "x\n1\n\"\"\n6\n", want...)
 
-	runLine(t, 0, "train in.csv --exclude w --force")
+	runLine(t, 0, "train in.csv --exclude w --missing error --force")
 	if got := predictedScores(t, "in.csv"); len(got) != 51 || slices.Index(got, "(null)") != 50 {
 		t.Errorf("under --missing error the scores are %v", got)
 	}

@@ -26,7 +26,7 @@ func TestShowTableAndModel(t *testing.T) {
 		"shop=10 --verdict single-class": {`^0 of 12 models\n$`},
 		"shop=2/xor=true": {
 			`^shop=2/xor=true: non-separable\n`, `No plane separates these 4 rows`, `FILE +ROW +ID \(id\)\n`,
-			`shops.arrows +1 +row\\x1b1\n`, `shops.arrows +10 +row\\x1b10\n`, `FEATURE +WEIGHT\n  x +\S+\n  y +\S+\n  \(bias\) +\S+\n\nWitness\n`,
+			`shops.arrows +1 +row\\x1b1\n`, `shops.arrows +10 +row\\x1b10\n`, `FEATURE +WEIGHT +IF MISSING\n  x +\S+ +0\.5\n  y +\S+ +0\.5\n  \(bias\) +\S+\n\nWitness\n`,
 		},
 	} {
 		stdout, _ := runLine(t, 0, "show models.parquet "+line)

@@ -65,7 +65,7 @@ func TestWrongRoles(t *testing.T) {
 		{finding.BadColumn, `"twon"; did you mean "town"`}:     {Labels: y, By: names("twon")},
 		{finding.BadColumn, `"z*"`}:                            {Labels: y, Exclude: names("z*")},
 		{finding.BadColumn, "--label and --features"}:          {Labels: y, Features: y},
-		{finding.BadColumn, "date32"}:                          {Labels: y, Features: names("day")},
+		{finding.BadColumn, "date32"}:                          {Labels: y, Weight: "day"},
 		{finding.BadColumn, "utf8"}:                            {Labels: y, Weight: "town"},
 		{finding.BadColumn, "--id"}:                            {Labels: y, ID: "*"},
 		{finding.BadColumn, "no features"}:                     {Labels: y, Exclude: names("*")},

@@ -56,7 +56,7 @@ func TestAnErrorInEitherStageEndsTheRun(t *testing.T) {
 
 func TestAKnownFileIsNotProcessedAndABadOneFailsAlone(t *testing.T) {
 	good := plantest.Points(1, 20, 1, 2)
-	r := plantest.New(t, ingest.Request{}, func(f *model.Footer) { f.Settings.PerFile = true }, good, good, good+"0,,1,1\n")
+	r := plantest.New(t, ingest.Request{}, func(f *model.Footer) { f.Settings.PerFile, f.Settings.Missing = true, model.MissingError }, good, good, good+"0,,1,1\n")
 	var written []string
 	var processed atomic.Int64
 	plantest.Check(t, sched.Run(t.Context(), r.Resources, r.Plan, r.Input, sched.Stages[string]{

@@ -11,13 +11,14 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/model/modelfile"
 	"plabatch/internal/perceptron"
+	"plabatch/internal/store"
 	"plabatch/internal/train/plan/plantest"
 )
 
 // newJob returns a job with a classifier for each shop of a table.
 func newJob(t *testing.T, table string) Job {
 	return Job{
-		Paths: []string{plantest.Save(t, table)}, Request: ingest.Request{By: []string{"shop"}},
+		Inputs: store.Inputs{Paths: []string{plantest.Save(t, table)}}, Request: ingest.Request{By: []string{"shop"}},
 		Settings: model.DefaultSettings(perceptron.Averaged), Out: filepath.Join(t.TempDir(), "models.parquet"),
 	}
 }

@@ -23,7 +23,7 @@ import (
 // trained returns a job that has run: on two shops, with a fallback, a holdout and probabilities.
 func trained(t *testing.T) train.Job {
 	job := train.Job{
-		Paths: []string{plantest.Save(t, plantest.Points(1, 400, 2, 2))}, Request: ingest.Request{By: []string{"shop"}},
+		Inputs: store.Inputs{Paths: []string{plantest.Save(t, plantest.Points(1, 400, 2, 2))}}, Request: ingest.Request{By: []string{"shop"}},
 		Settings: model.DefaultSettings(perceptron.Averaged), Out: filepath.Join(t.TempDir(), "models.parquet"),
 	}
 	job.Settings.Fallback, job.Settings.Holdout, job.Settings.Folds = 10, 0.3, 3

@@ -155,6 +155,7 @@ func TestMissingValuesAndNulls(t *testing.T) {
 		`{"k":7}`, `{"k":0,"x":0}`, `{"k":1}`, `{"k":0,"x":"-Inf"}`, `{"x":1}`, `{"k":2,"x":1}`, `{"k":1,"x":1e200}`)
 	f := thresholds(yesNo, 3)
 	f.Models()[2].Fail("it overflowed")
+	f.Settings.Missing = model.MissingError
 	if _, err := run(t.Context(), nil, job(t, f, nil, data), Output{Parquet: io.Discard}); err == nil || !strings.Contains(err.Error(), `row 2: column "x"`) {
 		t.Errorf("--missing error gave %v", err)
 	}

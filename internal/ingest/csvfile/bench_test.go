@@ -37,7 +37,7 @@ func BenchmarkParse(b *testing.B) {
 			}
 			b.SetBytes(int64(len(content)))
 			for b.Loop() {
-				if _, err := NewConverter(nil, Options{Hint: func(string) Hint { return Hint{} }}).Parse(b.Context(), "", bytes.NewReader(content)); err != nil {
+				if _, err := NewConverter(nil, Options{Hint: func(string) Hint { return Hint{} }}).Parse(b.Context(), "", "", bytes.NewReader(content)); err != nil {
 					b.Fatal(err)
 				}
 			}

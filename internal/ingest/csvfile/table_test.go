@@ -23,7 +23,7 @@ func layouts(t *testing.T, perFile bool, contents ...string) (files []*columnar.
 	hint := func(name string) Hint { return map[string]Hint{"code": {Type: scalar.String}}[name] }
 	converter, tables := NewConverter(work.NewPool(3), Options{Hint: hint}), make([]*Table, len(contents))
 	for i, content := range contents {
-		if tables[i], err = converter.Parse(t.Context(), fmt.Sprint(i), strings.NewReader(content)); err != nil {
+		if tables[i], err = converter.Parse(t.Context(), fmt.Sprint(i), "", strings.NewReader(content)); err != nil {
 			return nil, err
 		}
 	}

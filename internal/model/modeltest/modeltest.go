@@ -18,9 +18,10 @@ var Null = dataset.Value{Null: true}
 // Text returns a value that is not null.
 func Text(s string) dataset.Value { return dataset.Value{Text: s} }
 
-// NewFooter describes a run on features x0, x1, ... and a label y with the classes 0, 1, ...
+// NewFooter describes a run on features x0, x1, ... and a label y with the classes 0, 1, ... It fills no values.
 func NewFooter(width, classes int) *model.Footer {
 	f := &model.Footer{Version: model.FormatVersion, Settings: model.DefaultSettings(perceptron.Classic), Inputs: []model.Input{{Name: "data", Rows: 100}}}
+	f.Settings.Missing = model.MissingError
 	for j := range width {
 		f.Columns.Features = append(f.Columns.Features, feature.Column{Name: "x" + strconv.Itoa(j), Type: "float64"})
 	}

@@ -96,7 +96,7 @@ func TestASparseMatrixIsReadAsADenseOne(t *testing.T) {
 		})
 	}}
 	var file bytes.Buffer
-	if err := Write(&file, "key", []Field[[]float64]{{"matrix", matrix}}, slices.Values(matrices)); err != nil {
+	if err := Write(Destination{Writer: &file}, "key", []Field[[]float64]{{"matrix", matrix}}, slices.Values(matrices)); err != nil {
 		t.Fatal(err)
 	}
 	got, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(file.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
