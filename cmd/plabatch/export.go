@@ -57,6 +57,9 @@ func exportCommand(ctx context.Context, c console, args []string) error {
 		fmt.Fprintf(c.err, "ONNX cannot tokenise text or read a calendar as plabatch does, so no file takes the raw column %s: "+
 			"the files take features, which your own code must compute\n", printable(finding.Quoted(names)))
 	}
+	if null := models.Columns.Null; null != nil {
+		fmt.Fprintf(c.err, "the files do not apply --null: give them NaN, or an input's null, in place of %s\n", printable(finding.Quoted(null)))
+	}
 	if files.Removed > 0 {
 		fmt.Fprintf(c.err, "removed %s of an earlier export\n", count(files.Removed, "outdated file"))
 	}

@@ -60,7 +60,7 @@ func (o *outcome) printInput(to io.Writer, most int) {
 	role("skipped", ignoredNames(o.SkippedFiles))
 	printRow(to, "features", "%s: %s", humanize.Comma(int64(o.Terms)), listed(columnNames(o.Columns.Features), most))
 	if len(o.Filled) > 0 {
-		printRow(to, "filled", "missing values, with the mean, in %s", byColumn(o.Filled))
+		printRow(to, "filled", "missing values in %s", byColumn(o.Filled))
 	}
 	role("label", columnNames(o.Columns.Labels))
 	role("by", columnNames(o.Columns.By))

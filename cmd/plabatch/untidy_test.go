@@ -177,9 +177,10 @@ func TestASpreadsheetTrainsAsItsTidyTwin(t *testing.T) {
 	runLine(t, 0, "train tidy.csv")
 	want := predictedScores(t, "tidy.csv")
 	says(t, 0, "train sheet.csv --null=-999,unknown --force", "features  5", "age (6)")
-	if !slices.Equal(predictedScores(t, "sheet.csv"), want) || !slices.Equal(predictedScores(t, "tidy.csv"), want) {
+	if !slices.Equal(predictedScores(t, "sheet.csv"), want) {
 		t.Error("the scores differ")
 	}
+	fails(t, exitError, finding.BadColumn, "predict models.parquet tidy.csv --out p", `training had "%"`, "line 2")
 	everyCommand(t, "models.parquet", "sheet.csv") // they take --null from the models
 	if s := summaryOf(t, 0, "train sheet.csv --null unknown --force"); s.Filled["age"] != 4 || s.Reused != 0 {
 		t.Errorf("with -999 as an age, it filled %v and reused %d models", s.Filled, s.Reused)
@@ -189,7 +190,7 @@ func TestASpreadsheetTrainsAsItsTidyTwin(t *testing.T) {
 	if got := readCSV(t, "kept.csv")[2][0]; got != "[1, 0.5]" {
 		t.Errorf("--keep gives %s", got)
 	}
-	writeFile(t, "bad.csv", header+"\n1,1,1,[1 2],0\n1,1,1,[1 x],0\n")
+	writeFile(t, "bad.csv", header+"\n1,1%,1,[1 2],0\n1,1%,1,[1 x],0\n")
 	fails(t, exitError, finding.BadValue, "predict models.parquet bad.csv --out p.parquet", "bad.csv", `row 1, column "emb"`, `"x"`)
 }
 
@@ -249,6 +250,7 @@ func TestCSVOutHoldsWhatParquetDoes(t *testing.T) {
 		runLine(t, 0, fmt.Sprint(command, " data --out out", i, ".CSV"))
 		runLine(t, 0, fmt.Sprint(command, " data --out out", i))
 		got, want := readCSV(t, fmt.Sprint("out", i, ".CSV")), decodeRows[map[string]any](t, fmt.Sprint("out", i))
+		delete(want[0], "confusion")
 		if len(got) != 1+len(want) || len(got[0]) != len(want[0]) {
 			t.Fatalf("%s: got %v, want %v", command, got, want)
 		}
@@ -361,4 +363,35 @@ func TestFoldsThatFlatterGetANote(t *testing.T) {
 			t.Errorf("%s: said %s", line, stderr)
 		}
 	}
+}
+
+func TestAColumnKeepsItsUnitAcrossFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, format := range map[string]string{"plain": "%d", "percent": "%d%%", "dollars": "$%d", "euros": "%d €"} {
+		writeFile(t, name, textTable("x,label", 40, func(i int) string { return fmt.Sprintf(format+",%d", i, i/20) }))
+	}
+	for pair, agree := range map[[2]string]bool{
+		{"plain", "dollars"}: true, {"euros", "plain"}: true, {"plain", "percent"}: false, {"percent", "plain"}: false, {"dollars", "euros"}: false,
+	} {
+		runLine(t, 0, "train --force "+pair[0])
+		for _, line := range []string{"evaluate models.parquet " + pair[1], "train --force " + pair[0] + " " + pair[1]} {
+			if agree {
+				runLine(t, 0, line)
+			} else {
+				fails(t, exitError, finding.BadColumn, line, `"x"`, "line")
+			}
+		}
+	}
+	if s := summaryOf(t, 0, "train percent --force --where x>29%"); s.Rows != 10 {
+		t.Errorf("got %d rows", s.Rows)
+	}
+}
+
+func TestDashesAndIntervalsStayNames(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "data", textTable("x,key,dash,bin", 40, func(i int) string {
+		return fmt.Sprintf(`%d,%s,%s,"[%d, 20]"`, i, []string{"1", "-"}[i%2], []string{"1", "-"}[i/20], i/20*10)
+	}))
+	says(t, 0, "train data --features x --label dash,bin --by key", "dash (-, 1)", "bin ([0, 20], [10, 20])")
+	printsAll(t, "show models.parquet", "key=-/dash")
 }

@@ -74,6 +74,8 @@ type CSV struct {
 	Separator string `json:"separator,omitempty"`
 	// Formats has the decimal mark or the order of the dates, by column. It is empty where the files differed.
 	Formats map[string]string `json:"formats,omitempty"`
+	// Units has the currency or percent sign of each column that had one.
+	Units map[string]string `json:"units,omitempty"`
 }
 
 // Join returns what two runs' files do not disagree on. Either may be nil.
@@ -81,10 +83,12 @@ func (c *CSV) Join(other *CSV) *CSV {
 	if c == nil || other == nil {
 		return cmp.Or(c, other)
 	}
-	joined := &CSV{Formats: map[string]string{}}
+	joined := &CSV{Formats: map[string]string{}, Units: map[string]string{}}
 	if c.Separator == other.Separator {
 		joined.Separator = c.Separator
 	}
+	maps.Copy(joined.Units, c.Units)
+	maps.Copy(joined.Units, other.Units)
 	maps.Copy(joined.Formats, c.Formats)
 	for name, format := range other.Formats {
 		if known, seen := c.Formats[name]; seen && known != format {

@@ -97,8 +97,8 @@ type Chunk interface {
 	Elements(levels *Vocabulary) (EntryReader, error)
 	// NonZeros reads vectors, which must have the given length, as their indices and values.
 	NonZeros(length int) (EntryReader, error)
-	// Times reads dates and times. Instants are given in an Arrow time zone, or if that is empty in their own.
-	Times(zone string) (TimeReader, error)
+	// Times reads dates and times. Instants are given in the zone of the type that was trained on, or else in UTC.
+	Times(trained scalar.Type) (TimeReader, error)
 	// IsNull reports whether --null has a text.
 	IsNull(text []byte) bool
 }
@@ -153,10 +153,10 @@ func (e *Entries) CountUnseen() (count int64) {
 	return count
 }
 
-// CountIncomplete returns how many rows have an entry whose value is missing.
-func (e *Entries) CountIncomplete() (count int64) {
+// CountIncomplete returns how many selected rows have an entry whose value is missing.
+func (e *Entries) CountIncomplete(selected dataset.Mask) (count int64) {
 	for row := 0; row < e.Rows && e.Values != nil; row++ {
-		if from, to := e.Bounds(row); slices.ContainsFunc(e.Values[from:to], dataset.NotFinite) {
+		if from, to := e.Bounds(row); selected.Has(row) && slices.ContainsFunc(e.Values[from:to], dataset.NotFinite) {
 			count++
 		}
 	}

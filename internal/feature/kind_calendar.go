@@ -68,7 +68,7 @@ func (*calendar) Fit(Limits) *Fitter {
 }
 
 func (c *calendar) Encode(chunk Chunk, _ *Vocabulary) (EntryReader, error) {
-	times, err := chunk.Times((*Column)(c).ValueType().Zone)
+	times, err := chunk.Times((*Column)(c).ValueType())
 	return &calendarReader{TimeReader: times, column: c}, err
 }
 

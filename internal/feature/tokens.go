@@ -33,7 +33,7 @@ func (t *tokenizer) split(document []byte, ngrams bool) [][]byte {
 		t.segments = words.FromBytes(nil)
 	}
 	for rest := t.folded; len(rest) > 0; {
-		if rest[0] <= ' ' {
+		if rest[0] <= ' ' || rest[0] == unicode.MaxASCII {
 			rest = rest[1:]
 			continue
 		}

@@ -97,6 +97,7 @@ func (c *entryCache) mapValuesTask(name string, visit func(int, *feature.Entries
 			if _, err := numbers.Read(values); err != nil {
 				return inColumn(name, err)
 			}
+			maskSentinels(p.null, values)
 			e.Values = values
 			return visit(position, &e)
 		}, func() { numbers.Close() }}, inColumn(name, err)

@@ -16,6 +16,7 @@ import (
 	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
+	"plabatch/internal/ingest/csvfile"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -113,6 +114,9 @@ func newPredicate(c feature.Condition, s *source, asText bool) (p predicate, err
 	}
 	field := s.field(column)
 	p.name, p.stored, p.typed = field.Name, field.Type, value{text: c.Value}
+	if x, ok := csvfile.ParseAmount(c.Value); ok && field.Inferred && field.Type.Kind == scalar.Float && strings.ContainsAny(c.Value, "%$€£¥") {
+		p.typed.text = strconv.FormatFloat(x, 'g', -1, 64)
+	}
 	switch partition, isPartition := s.partitionNamed(c.Column); {
 	case isPartition:
 		p.partitionMatches, err = p.matchPartition(partition, asText)

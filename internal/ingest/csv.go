@@ -28,6 +28,9 @@ func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options
 		for name, format := range learnt.Formats { // a column of a condition may have no role
 			folded[fold(name)] = csvfile.Hint{Format: format}
 		}
+		for name, unit := range learnt.Units {
+			folded[fold(name)] = csvfile.Hint{Format: folded[fold(name)].Format, Unit: unit}
+		}
 		for _, u := range usesOf(trained) {
 			name := u.InputName()
 			t := u.ValueType()
@@ -38,7 +41,7 @@ func (in *Input) csvOptions(r Request, trained *feature.Columns) csvfile.Options
 			compared := t.Kind == scalar.Text && trained.CSV != nil &&
 				slices.ContainsFunc(r.conditions, func(c feature.Condition) bool { return fold(c.Column) == fold(name) })
 			kept := t.Numeric() && (u.role == asKey || u.role == asCategory) && anyFits(r.verbatim, name)
-			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format, Verbatim: compared || kept}
+			exact[name] = csvfile.Hint{Type: t, Values: u.Values, Format: folded[fold(name)].Format, Unit: folded[fold(name)].Unit, Verbatim: compared || kept}
 			if u.Length > 0 || u.Traits().Shape == feature.ListShape {
 				if u.Tag != "" {
 					t = scalar.String

@@ -16,6 +16,7 @@ type fitting struct {
 	classes []*feature.Vocabulary // for each label; nil if its classes are known
 	columns []*feature.Column     // the features that are fitted
 	fitters []*feature.Fitter     // for each of those
+	zeroed  []atomic.Int64        // likewise, for Zeroed
 	rows    atomic.Int64          // that --where selects
 }
 
@@ -33,6 +34,7 @@ func (in *Input) newFitting(maxLevels int) *fitting {
 			f.columns, f.fitters = append(f.columns, &c.Features[i]), append(f.fitters, kind.Fit(limits))
 		}
 	}
+	f.zeroed, in.Zeroed = make([]atomic.Int64, len(f.columns)), map[string]int64{}
 	return f
 }
 
@@ -98,6 +100,9 @@ func (f *fitting) scan(ctx context.Context, pool *work.Pool, e extent) error {
 func (f *fitting) fitTask(i int, levels *feature.Vocabulary, selected dataset.Mask) task {
 	cache := f.cachedEntries[f.columns[i].Name]
 	return entriesOf(f.columns[i], levels).task(selected, entryRows, func(position int, e *feature.Entries) error {
+		if !f.columns[i].Categorical {
+			f.zeroed[i].Add(e.CountIncomplete(selected.From(position)))
+		}
 		if err := f.fitters[i].Add(e, levels, selected.From(position)); err != nil || cache == nil {
 			return err
 		}
@@ -175,6 +180,9 @@ func (f *fitting) finish(ctx context.Context, pool *work.Pool, disjoint bool) (m
 			Rows: f.rows.Load(), Disjoint: disjoint,
 			CopiedLabel: func() (*feature.Column, error) { return f.copiedLabel(ctx, pool, column) },
 		})
+		if rows := f.zeroed[i].Load(); rows > 0 && !column.IsMeasurement() {
+			f.Zeroed[column.Name] = rows
+		}
 		problems = append(problems, err)
 		reasons[i], fitters[column.Name] = reason, f.fitters[i]
 		f.Warnings = append(f.Warnings, f.fitters[i].Warnings...)

@@ -60,7 +60,7 @@ func isInOrder(name string, run func(task)) bool {
 	var last time.Time
 	var steps [3]int // back, none and forward
 	run(task{step: entryRows, open: func(p part) (decoder, error) {
-		r, err := p.chunk(name).Times("")
+		r, err := p.chunk(name).Times(scalar.String)
 		return decoder{func(_, n int) error {
 			return r.Read(n, nil, func(at time.Time, present bool) {
 				if present {

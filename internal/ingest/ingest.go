@@ -61,6 +61,7 @@ type Input struct {
 	Columns  feature.Columns
 	Files    []store.File      // the data files
 	Skipped  []feature.Ignored // the others
+	Zeroed   map[string]int64  // as in Batch, by column
 	Warnings []string          // about columns that the user named
 
 	sources             []*source // one for each of Files

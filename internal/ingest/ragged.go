@@ -17,6 +17,8 @@ type raggedReader struct {
 	name       string
 	length     int // of vectors, or 0
 	withValues bool
+	inferred   bool // from text, so an error is that of the last row
+	null       *nullValues
 	fills      bool    // as in source
 	lookup     *lookup // nil for vectors
 	// more adds to pending, or sets ended.
@@ -46,8 +48,8 @@ func (c *chunk) NonZeros(length int) (feature.EntryReader, error) {
 }
 
 func (c *chunk) openRagged(r *raggedReader) (feature.EntryReader, error) {
-	r.name, r.row, r.fills = c.name, c.First, c.fills
-	if allNull(c.stored) {
+	r.name, r.row, r.null, r.fills = c.name, c.First, c.null, c.fills
+	if r.inferred = c.stored.Inferred; allNull(c.stored) {
 		r.more, r.close = r.addNullRow, func() {}
 		return r, nil
 	}
@@ -147,6 +149,7 @@ func (r *raggedReader) addVector(vectors columnar.Vectors[float64], selected dat
 	case len(v.Values) != r.length:
 		return r.inRow(row, errLength(len(v.Values), r.length))
 	}
+	maskSentinels(r.null, v.Values)
 	for i, x := range v.Values {
 		if err := r.checkEntry(x, v.Rests, i); err != nil {
 			return r.inRow(row, err)
@@ -171,7 +174,9 @@ func (r *raggedReader) checkEntry(x float64, residuals []int16, i int) error {
 
 func (r *raggedReader) addBlock(blocks columnar.Entries, selected dataset.Mask) error {
 	b, err := blocks.Next()
-	if err != nil {
+	if err != nil && r.inferred {
+		return r.inRow(len(r.pending.Starts)-1, err)
+	} else if err != nil {
 		return inColumn(r.name, err)
 	}
 	if r.ended = b.Slots == 0; r.ended {
@@ -197,6 +202,7 @@ func (r *raggedReader) addBlock(blocks columnar.Entries, selected dataset.Mask) 
 	if err != nil || !r.withValues {
 		return err
 	}
+	maskSentinels(r.null, b.Numbers)
 	p.Values = append(p.Values, b.Numbers...)
 	for slot, x := range b.Numbers {
 		if codes[slot] >= feature.PendingCode && (r.lookup != nil || codes[slot] != feature.NullListCode) {

@@ -174,7 +174,7 @@ func (s *streamer) tasks(index *groupIndex, weighted bool) (tasks []task) {
 
 func (s *streamer) count(column int, e *feature.Entries) {
 	s.batch.Unseen[column] += e.CountUnseen()
-	s.batch.Zeroed[column] += e.CountIncomplete()
+	s.batch.Zeroed[column] += e.CountIncomplete(nil)
 }
 
 func (s *streamer) streamFile(ctx context.Context, pool *work.Pool, from *source) error {

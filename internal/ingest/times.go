@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -17,22 +16,22 @@ type timeReader struct {
 	feature.ValueReader
 	chunk *chunk
 	zone  *time.Location
+	naive bool  // training had no zone, so an offset cannot be compared
 	row   int64 // the next, in the file
 }
 
 // Times implements feature.Chunk.
-func (c *chunk) Times(zone string) (feature.TimeReader, error) {
-	if t := c.stored.Type; t.Kind == scalar.Text {
-		zone = cmp.Or(zone, "UTC")
-	} else if t.Zone == "" || zone == "" { // a time without a zone is a clock's reading already
-		zone = t.Zone
+func (c *chunk) Times(trained scalar.Type) (feature.TimeReader, error) {
+	zone := trained.Zone
+	if t := c.stored.Type; t.Kind != scalar.Text && t.Zone == "" { // it is a clock's reading already
+		zone = ""
 	}
 	location, err := loadZone(zone)
 	if err != nil {
 		return nil, inColumn(c.name, err)
 	}
 	values, err := c.Values()
-	return &timeReader{values, c, location, c.First}, err
+	return &timeReader{values, c, location, feature.IsTemporal(trained) && trained.Zone == "", c.First}, err
 }
 
 func (r *timeReader) Read(n int, selected dataset.Mask, visit func(at time.Time, present bool)) error {
@@ -49,6 +48,8 @@ func (r *timeReader) Read(n int, selected dataset.Mask, visit func(at time.Time,
 				text := strings.TrimSpace(string(stored.AppendText(nil, v, i, stored)))
 				if at, present = parseInstant(text, r.zone); !present && text != "" && !r.chunk.IsNull([]byte(text)) {
 					return inCell(r.row, r.chunk.name, fmt.Errorf("%q is not a date such as 2024-12-31; if it means none, give it to --null", finding.Shortened(text)))
+				} else if present && r.naive && strings.ContainsAny(text[len(time.DateOnly):], "Z+-") {
+					return inCell(r.row, r.chunk.name, fmt.Errorf("%q has a time zone, but the models were trained on times without one", text))
 				}
 			}
 			r.row++

@@ -214,7 +214,11 @@ func tableFields(by []feature.Column) []tablefile.Field[tableRow] {
 
 // WriteTable writes a row for each classifier.
 func (r *Result) WriteTable(to tablefile.Destination, footer *model.Footer) error {
-	return tablefile.Write(to, store.EvaluationKey, tableFields(footer.Columns.By), func(yield func(tableRow) bool) {
+	fields := tableFields(footer.Columns.By)
+	if to.AsCSV { // a confusion matrix does not suit a cell
+		fields = fields[:len(fields)-1]
+	}
+	return tablefile.Write(to, store.EvaluationKey, fields, func(yield func(tableRow) bool) {
 		for _, c := range r.Classifiers {
 			if !yield(tableRow{c, Of(footer, c)}) {
 				return

@@ -27,6 +27,7 @@ type index struct {
 	Version     int      `json:"plabatch_export"`
 	Features    []string `json:"features,omitempty"` // if all the graphs take the same
 	Inputs      []input  `json:"inputs,omitempty"`
+	Null        []string `json:"null,omitempty"` // what the caller must give as missing
 	Classifiers []Entry  `json:"classifiers"`
 }
 
@@ -100,7 +101,7 @@ func Export(ctx context.Context, folder string, footer *model.Footer, classifier
 
 // publishIndex lists the entries, with their files in a subfolder if one is given.
 func (e *encoder) publishIndex(ctx context.Context, output *store.Output, subfolder string, entries []Entry) error {
-	listed := index{Version: 1, Inputs: e.inputs}
+	listed := index{Version: 1, Inputs: e.inputs, Null: e.footer.Columns.Null}
 	for _, entry := range entries {
 		if entry.Path = filepath.Join(subfolder, entry.Path); entry.ColumnsPath != "" {
 			entry.ColumnsPath = filepath.Join(subfolder, entry.ColumnsPath)

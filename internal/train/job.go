@@ -76,6 +76,8 @@ func (j *Job) check() error {
 		return errors.New("--fallback pools the groups of --by, so it needs --by")
 	case s.Fallback > 0 && (s.PerFile || j.Shard.Count > 1 || j.Request.Disjoint):
 		return errors.New("--fallback pools the groups of --by, so it needs them all in one run: not with --per-file, --shard or --disjoint")
+	case len(j.Request.Text) > 0 && j.Request.Disjoint:
+		return errors.New("--text learns its tokens from the rows, so --disjoint runs could not be merged: use --shard")
 	case j.Stream != nil && j.needsPrevious():
 		return errors.New("--max-regression and --partial need an --out file to compare with")
 	case j.Gates.Partial != nil && len(j.Request.By) == 0 && !s.PerFile:

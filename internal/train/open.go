@@ -27,6 +27,9 @@ func (r *run) makePlan(ctx context.Context, from dataset.Allocator) (err error) 
 	if r.input, err = r.openInput(ctx, from); err != nil {
 		return err
 	}
+	const heapPerFeature = 128 // for its name, its hash and its statistics
+	_, sparse := r.input.Columns.Widths()
+	r.res.Memory.LeaveToHeap(heapPerFeature * sparse)
 	footer := &model.Footer{Version: model.FormatVersion, Settings: r.job.Settings, Columns: r.input.Columns, Shard: r.job.Shard}
 	for i, file := range r.input.Files {
 		footer.Inputs = append(footer.Inputs, model.Input{Name: file.Name, Rows: r.input.FileRows(i)})

@@ -87,7 +87,7 @@ func (s *Summary) describeInput(p *plan.Plan, input *ingest.Input) {
 	for _, label := range p.Columns.Labels {
 		s.trainedClasses = append(s.trainedClasses, make([]bool, len(label.Values)))
 	}
-	s.Filled, s.imputed = map[string]int64{}, map[string]bool{}
+	s.Filled, s.imputed = input.Zeroed, map[string]bool{}
 	for _, column := range p.Columns.Features {
 		s.imputed[column.Name] = p.Settings.Missing.Fills() && column.IsMeasurement()
 	}

@@ -55,6 +55,8 @@ type Field struct {
 	// Number is set for numbers that are kept as text. It returns a cell's value in Go's format, or "" for a
 	// null.
 	Number func(cell string) string
+	// IsMissing is set for lists that are written as text. It reports whether a cell stands for a null.
+	IsMissing func(cell string) bool
 
 	node   *node
 	leaves []*node // the scalars that a cursor can read

@@ -68,13 +68,18 @@ var elementWords = map[string]float64{"none": math.NaN(), "null": math.NaN(), "n
 // textLists reads a column of text as lists of text or of floats.
 type textLists struct {
 	Cursor
-	element  scalar.Type
-	block    Block
-	elements [][]byte
+	element   scalar.Type
+	isMissing func(cell string) bool
+	block     Block
+	elements  [][]byte
+	err       error // of the last row, which waits for the next call since readers look one row ahead
 }
 
 // Next returns one row, however many slots it has.
 func (l *textLists) Next(int) (*Block, error) {
+	if l.err != nil {
+		return nil, l.err
+	}
 	cells, err := l.Cursor.Next(1)
 	if err != nil || cells.Slots == 0 {
 		return cells, err
@@ -86,7 +91,10 @@ func (l *textLists) Next(int) (*Block, error) {
 	}
 	cell, isList := cells.Values.Texts[0], false
 	if l.elements, isList = SplitList(l.elements[:0], cell); !isList {
-		return nil, fmt.Errorf("%q is not a list in square brackets", finding.Shortened(string(cell)))
+		if text := string(bytes.TrimSpace(cell)); text != "" && !l.isMissing(text) {
+			l.err = fmt.Errorf("%q is not a list in square brackets", finding.Shortened(text))
+		}
+		return b, nil
 	} else if len(l.elements) == 0 {
 		b.States[0] = EmptyList
 		return b, nil
@@ -98,8 +106,9 @@ func (l *textLists) Next(int) (*Block, error) {
 	for _, element := range l.elements {
 		x, ok := ParseElement(element, l.element.Bits)
 		if !ok {
-			return nil, fmt.Errorf("the list %q holds %q, which is not a number", finding.Shortened(string(cell)), finding.Shortened(string(element)))
-		} else if l.element.Bits == 32 {
+			l.err = fmt.Errorf("the list %q holds %q, which is not a number", finding.Shortened(string(cell)), finding.Shortened(string(element)))
+		}
+		if l.element.Bits == 32 {
 			b.Values.Data = binary.LittleEndian.AppendUint32(b.Values.Data, math.Float32bits(float32(x)))
 		} else {
 			b.Values.Data = binary.LittleEndian.AppendUint64(b.Values.Data, math.Float64bits(x))
@@ -115,7 +124,7 @@ func (r *Reader) listCursor(part, field, row, length int) (Cursor, error) {
 		return r.cursor(part, f.leaves[0], row, length)
 	}
 	cells, err := r.file.open(part, field, row)
-	return &textLists{Cursor: cells, element: f.Type}, err
+	return &textLists{Cursor: cells, element: f.Type, isMissing: f.IsMissing}, err
 }
 
 // ScalarType returns the type of the values of Reader.Cursor, which gives a list that was inferred as its text.

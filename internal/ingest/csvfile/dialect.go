@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -188,7 +189,7 @@ func cellCount(n int) string { return fmt.Sprint(n, " ", english.PluralWord(n, "
 // quote formats a cell for a message.
 func quote(cell string) string {
 	const maxRunes = 40
-	if len([]rune(cell)) > maxRunes {
+	if utf8.RuneCountInString(cell) > maxRunes {
 		return fmt.Sprintf("%.*q…", maxRunes, cell)
 	}
 	return fmt.Sprintf("%q", cell)

@@ -25,7 +25,7 @@ type evidence struct {
 	mismatches [text]example
 	long       bool // some number is too long for a grade or a small count
 	fractions  bool // some number has a point or a comma
-	units      units
+	unit       unit
 	lists      lists
 	notation
 }
@@ -49,10 +49,7 @@ func (e *evidence) add(more *evidence) {
 	e.rewritten = e.rewritten || more.rewritten
 	e.long = e.long || more.long
 	e.lists.add(more.lists)
-	e.units.percents += more.units.percents
-	for unit, first := range more.units.first {
-		e.units.add(unit, first)
-	}
+	e.unit.add(more.unit)
 	for f, mismatch := range more.mismatches {
 		e.counts[f] += more.counts[f]
 		if mismatch.line > 0 && (e.mismatches[f].line == 0 || mismatch.line < e.mismatches[f].line) {
@@ -229,12 +226,12 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 		found.fits |= 1<<f | formats[f].implies
 		if s.format == text {
 			s, found.values, found.long = e.writeValues(f), len(e.values), f != null
-			found.fractions, found.units = f == decimalPoint || f == decimalComma, e.units
+			found.fractions, found.unit = f == decimalPoint || f == decimalComma, e.unit
 		}
 	}
 	if s.format == text {
 		found.countFits(c)
-		found.lists = findLists(c)
+		found.lists = findLists(c, e.lines)
 		return e.writeText(c), found
 	}
 	for f := range text {
@@ -246,5 +243,8 @@ func (e *encoder) infer(c *cells) (s segment, found evidence) {
 		found.points, found.commas = c.contains('.'), c.contains(',')
 	}
 	s.blank = found.blank
+	if found.values > 0 {
+		found.lists = lists{strays: found.values, stray: place{e.lines[0], fmt.Sprint("the lines from ", e.lines[0], " have single values")}}
+	}
 	return s, found
 }

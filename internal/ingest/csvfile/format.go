@@ -108,13 +108,13 @@ func (e *encoder) parse(c *cells, f format) (mismatch example) {
 	states := scalar.Resize(e.states, len(c.spans))
 	values := scalar.Resize(e.values, len(c.spans))
 	text, parse, present := c.text, formats[f].parse, 0
-	e.units = units{}
+	e.unit = unit{}
 	for row, at := range c.spans {
 		states[row] = columnar.Null
 		if at.isEmpty() {
 			continue
 		}
-		cell, value, ok := at.in(text), uint64(0), false
+		cell, value, ok, sign := at.in(text), uint64(0), false, rune(0)
 		if f == integer || f == decimalPoint {
 			value, ok = shortNumber(text[at.from:], len(cell), f)
 		}
@@ -123,12 +123,12 @@ func (e *encoder) parse(c *cells, f format) (mismatch example) {
 				continue
 			}
 			value, ok = parse(cell)
-			if unit := unitOf(cell); ok && unit != 0 {
-				e.units.add(unit, example{e.lines[row], cell})
-				e.units.percents += strings.Count(cell, "%") * int(min(value<<1, 1))
-			}
+			sign = unitOf(cell)
 		}
 		if ok {
+			if sign != 0 || e.unit.plain.line == 0 && value<<1 != 0 {
+				e.unit.see(sign, example{e.lines[row], cell})
+			}
 			states[row], values[present] = columnar.Present, value
 			present++
 		} else if !c.isMissing(cell) {
@@ -137,8 +137,5 @@ func (e *encoder) parse(c *cells, f format) (mismatch example) {
 		}
 	}
 	e.states, e.values = states, values[:present]
-	for i := 0; i < present && e.units.percents > 0; i++ {
-		e.units.percents += 1 - int(min(values[i]<<1, 1))
-	}
 	return mismatch
 }

@@ -14,7 +14,7 @@ var missingWords = map[string]bool{
 	"NA": true, "N/A": true, "n/a": true, "na": true, "<NA>": true, "NaT": true, "?": true, ".": true, `\N`: true,
 	"NaN": true, "nan": true, "NAN": true, "-nan": true, "-NaN": true, "NULL": true, "null": true, "Null": true, "None": true,
 	"#N/A": true, "#NA": true, "#DIV/0!": true, "#VALUE!": true, "#NUM!": true, "#REF!": true, "#NULL!": true, "#NAME?": true,
-	"#NV": true, "#WERT!": true, "#ZAHL!": true, "#BEZUG!": true, "#N/D": true, "#N/B": true, "-": true, "--": true, "–": true, "—": true,
+	"#NV": true, "#WERT!": true, "#ZAHL!": true, "#BEZUG!": true, "#N/D": true, "#N/B": true,
 }
 
 // booleanWords has false and true, also as Excel writes them in German, French, Spanish and Italian.

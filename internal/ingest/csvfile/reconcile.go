@@ -21,6 +21,7 @@ type column struct {
 	codes     bool    // it is text because of keys such as 007
 	asText    bool    // its numbers are kept as they are written
 	doubt     doubt
+	unit      unit
 	element   scalar.Type // if isList
 	isList    bool
 }
@@ -28,7 +29,7 @@ type column struct {
 // newColumn restricts the column to the format learnt in training, if the file has training's separator.
 func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
 	c := column{
-		name: name, Hint: hint, fits: e.fits, elsewhere: allFormats, notation: e.notation,
+		name: name, Hint: hint, fits: e.fits, elsewhere: allFormats, notation: e.notation, unit: e.unit,
 		ambiguous: e.mismatches[integer], codes: isCode(e.mismatches[decimalPoint].cell),
 	}
 	c.doubt, _, _ = e.stray()
@@ -47,13 +48,16 @@ func newColumn(name string, e *evidence, hint Hint, sameSeparator bool) column {
 			c.doubt = doubt{fmt.Sprintf("%s, but in training the column had the %s format", e.mismatches[f], hint.Format), true}
 		}
 	}
-	if hint.Label && e.units.first != nil { // such as $5 and $10, which are names of classes
+	c.unit.add(trainedUnit(hint))
+	if hint.Label && c.unit.sign != 0 { // such as $5 and $10, which are names of classes
 		c.fits = 1 << text
-	} else if why := e.units.doubt(e.values); why != "" && c.fits.best() != text {
+	} else if why := c.unit.doubt(); why != "" && c.fits.best().isNumber() {
 		c.fits, c.doubt = 1<<text, doubt{why, true}
 	}
-	if c.element, c.isList = e.lists.elementType(e.values, hint); c.isList {
+	if c.element, c.isList = e.lists.elementType(hint); c.isList {
 		c.Type, c.doubt = scalar.String, doubt{}
+	} else if !hint.Verbatim && !hint.Label {
+		c.doubt = cmp.Or(e.lists.doubt(), c.doubt)
 	}
 	if c.Type == float32Type {
 		c.fits &^= 1 << integer
@@ -105,7 +109,7 @@ func (c *column) inferFormat(locale []formatSet, separator byte) (format, doubt)
 		usual, whole := null, c.Type.Kind == scalar.Int || c.Type.Kind == scalar.Uint
 		if c.commas && separator == ';' {
 			usual = decimalComma
-		} else if c.points && separator != ';' && (separator == ',' || !whole) {
+		} else if c.points && separator != ';' && (separator == ',' || !whole) && c.unit.sign != '€' { // 1.234 € is often over a thousand
 			usual = decimalPoint
 		}
 		if f := c.choose(locale, decimalPoint, decimalComma, usual); f != null && c.points != c.commas {
@@ -137,6 +141,7 @@ func Reconcile(tables []*Table, perFile bool) {
 		collide          bool
 		doubt            doubt
 	}
+	reconcileUnits(tables)
 	tallies, locale := map[string]*tally{}, map[byte]formatSet{}
 	for _, t := range tables {
 		t.locale = []formatSet{localeOf(t.columns)}

@@ -129,12 +129,17 @@ type cells struct {
 	text  []byte // the chunk's, with padding
 	spans []span
 	null  []string // as in Options
+	named bool     // it holds classes, keys or IDs, among which a dash is a name
 }
 
 // isMissing reports whether a cell that is no number, date or boolean stands for a missing one.
 func (c *cells) isMissing(cell string) bool {
-	return missingWords[cell] || slices.Contains(c.null, cell)
+
+	return missingWords[cell] || !c.named && isDash(cell) || slices.Contains(c.null, cell)
+
 }
+
+func isDash(cell string) bool { return cell == "-" || cell == "--" || cell == "–" || cell == "—" }
 
 func (c *cells) isBlank() bool {
 	return !slices.ContainsFunc(c.spans, func(cell span) bool { return !cell.isNull(c.text) })
@@ -164,7 +169,7 @@ func (h header) errWidth(s *scanner, line int, remedy string) error {
 }
 
 // split reads a chunk's records into columns. It overwrites the chunk's text.
-func (e *encoder) split(h header, c chunk, o *Options) error {
+func (e *encoder) split(h header, c chunk, o *Options, hints []Hint) error {
 	if err := c.checkEncoding(h.encoding); err != nil {
 		return err
 	}
@@ -173,7 +178,7 @@ func (e *encoder) split(h header, c chunk, o *Options) error {
 	e.emptyRows = nil
 	columns := e.columns
 	for i := range columns {
-		columns[i] = cells{s.text, columns[i].spans[:0], o.Null}
+		columns[i] = cells{s.text, columns[i].spans[:0], o.Null, i < len(hints) && (hints[i].Label || hints[i].Verbatim)}
 	}
 	for line := s.line; s.scan(); line = s.line {
 		record, empty := s.record, allEmpty(s.record)

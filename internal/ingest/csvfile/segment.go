@@ -189,7 +189,7 @@ type encoder struct {
 	lines     []int // of each row
 	emptyRows []int
 
-	units  units // of the last parse
+	unit   unit // of the last parse
 	states []columnar.State
 	values []uint64
 	ends   []uint32

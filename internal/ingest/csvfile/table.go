@@ -38,9 +38,9 @@ func (e ScratchError) Unwrap() error { return e.error }
 
 // Hint is what is known of a column before its cells are read.
 type Hint struct {
-	Type   scalar.Type // in the models, or in files that state their types; of kind Other if there is none
-	Values []string    // in the models
-	Format string      // as Learnt returned it in training
+	Type         scalar.Type // in the models, or in files that state their types; of kind Other if there is none
+	Values       []string    // in the models
+	Format, Unit string      // as Learnt returned them in training
 	// Verbatim makes the column text if some cell would not round-trip as a number.
 	Verbatim bool
 	// Label makes it text if two fractions, such as 1.1 and 1.10, would become one number.
@@ -80,6 +80,7 @@ type Table struct {
 	name      string // for messages about other files
 	encoding  string
 	separator byte
+	hints     []Hint // of each column
 	columns   []column
 	locale    []formatSet // of this file, and of all that have its separator
 	parts     []part      // one for each chunk, until Layout drops those without rows
@@ -87,6 +88,7 @@ type Table struct {
 	formats []format          // of each column, set by Layout
 	sources []fieldSource     // for each field
 	learnt  map[string]string // the name of each column's convention
+	units   map[string]string // the currency or percent sign of each that has one
 }
 
 type fieldSource struct {
@@ -128,7 +130,7 @@ func (t *Table) eachChunk(ctx context.Context, s *splitter, wanted func(ordinal 
 		for more && ctx.Err() == nil {
 			var err error
 			if wanted(c.ordinal) {
-				if err = e.split(s.header, c, &t.converter.options); err == nil {
+				if err = e.split(s.header, c, &t.converter.options, t.hints); err == nil {
 					err = do(e, c)
 				}
 			}
@@ -172,6 +174,7 @@ func (c *Converter) Parse(ctx context.Context, name, encoding string, from colum
 			found[i].variants = variants{}
 		}
 	}
+	t.hints = hints
 	err = t.eachChunk(ctx, s, func(int) bool { return true }, func(e *encoder, at chunk) error {
 		p := part{len(e.lines), make([]segment, len(e.columns)), e.emptyRows}
 		for i := range e.columns {
@@ -227,7 +230,7 @@ var indexName = regexp.MustCompile(`^(Unnamed: 0(\.\d+)*|\.\.\.1)$`)
 func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.File, error) {
 	var fields []columnar.Field
 	leading := true
-	t.learnt = map[string]string{}
+	t.learnt, t.units = map[string]string{}, map[string]string{}
 	for i := range t.columns {
 		c := &t.columns[i]
 		f, doubt := c.inferFormat(t.locale, t.separator)
@@ -241,7 +244,10 @@ func (t *Table) Layout(ctx context.Context, from columnar.Storage) (*columnar.Fi
 			Index: leading || indexName.MatchString(c.name), Inferred: true, Doubt: doubt.why, MeantNumeric: doubt.numbers, Number: number,
 		}
 		if c.isList && f == text {
-			field.Shape, field.Type = columnar.List, c.element
+			field.Shape, field.Type, field.IsMissing = columnar.List, c.element, (&cells{null: t.converter.options.Null}).isMissing
+		}
+		if c.unit.sign != 0 && f.isNumber() {
+			t.units[c.name] = string(c.unit.sign)
 		}
 		// A float32 is written with the fewest digits that round-trip as a float32.
 		isFloat32 := c.Type == float32Type && field.Type == floatType
@@ -286,9 +292,12 @@ func (t *Table) EmptyRows() (rows []int) {
 
 // Learnt returns how Layout read the file, for the wanted columns.
 func (t *Table) Learnt(wanted func(name string) bool) *feature.CSV {
-	formats := maps.Clone(t.learnt)
-	maps.DeleteFunc(formats, func(name, _ string) bool { return !wanted(name) })
-	return &feature.CSV{Separator: string(t.separator), Formats: formats}
+	only := func(byName map[string]string) map[string]string {
+		byName = maps.Clone(byName)
+		maps.DeleteFunc(byName, func(name, _ string) bool { return !wanted(name) })
+		return byName
+	}
+	return &feature.CSV{Separator: string(t.separator), Formats: only(t.learnt), Units: only(t.units)}
 }
 
 // reparse replaces the segments that cannot be converted to their column's final format.

@@ -1,10 +1,9 @@
 package csvfile
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -35,7 +34,7 @@ func amountParser(point, thousands byte) parser {
 		before, after, _ := strings.Cut(cell, unit)
 		before, after = strings.TrimSpace(before), strings.TrimSpace(after)
 		leads := strings.Trim(before, "+-−(") == ""
-		if leads && (unit == "%" && after == "" || point == ',' && strings.Contains("$£¥", unit)) || !leads && strings.Trim(after, ")") != "" {
+		if leads && (unit == "%" && after == "" || point == ',' && strings.ContainsAny(unit, "$£¥")) || !leads && strings.Trim(after, ")") != "" {
 			return 0, false
 		}
 		number := before + after
@@ -53,29 +52,90 @@ func amountParser(point, thousands byte) parser {
 	}
 }
 
-// units is the currency and percent signs of some numbers.
-type units struct {
-	first    map[rune]example
-	percents int // the cells that have a percent sign, and the zeros beside them
+// ParseAmount reads a number with a decimal point and perhaps a currency or percent sign.
+func ParseAmount(text string) (float64, bool) {
+	bits, ok := formats[decimalPoint].parse(cmp.Or(text, "NA"))
+	return math.Float64frombits(bits), ok
 }
 
-func (u *units) add(unit rune, cell example) {
-	if known, ok := u.first[unit]; !ok || cell.line < known.line {
-		if u.first == nil {
-			u.first = map[rune]example{}
-		}
-		u.first[unit] = example{cell.line, strings.Clone(cell.cell)}
+// unit is the evidence of the unit that some numbers are in.
+type unit struct {
+	sign rune // of currency or percent, or 0
+	// These say where a number has that sign, where one has another, and where one that is not zero has none.
+	signed, other, plain place
+}
+
+// place is a cell, or a text that stands for training or another file.
+type place struct {
+	line int
+	text string
+}
+
+func (e example) place() place { return place{e.line, e.String()} }
+
+func earlier(a, b place) place {
+	if a.text == "" || b.text != "" && b.line < a.line {
+		return b
+	}
+	return a
+}
+
+// see adds a number, which is not zero unless it has a sign.
+func (u *unit) see(sign rune, cell example) {
+	if sign == 0 && u.plain.text == "" {
+		u.plain = cell.place()
+	} else if sign != 0 && sign != u.sign && u.other.text == "" {
+		u.add(unit{sign: sign, signed: cell.place()})
 	}
 }
 
-// doubt says why so many numbers are not in one unit, if they are not.
-func (u *units) doubt(values int) string {
-	signs := slices.SortedFunc(maps.Keys(u.first), func(a, b rune) int { return u.first[a].line - u.first[b].line })
+func (u *unit) add(more unit) {
+	if u.sign == 0 || more.sign != 0 && more.signed.line < u.signed.line {
+		*u, more = more, *u
+	}
+	if u.plain, u.other = earlier(u.plain, more.plain), earlier(u.other, more.other); more.sign != u.sign {
+		u.other = earlier(u.other, more.signed)
+	}
+}
+
+// doubt says why the numbers are not in one unit, if they are not. An amount may go without its currency.
+func (u *unit) doubt() string {
 	switch {
-	case len(signs) > 1:
-		return fmt.Sprintf("%s, but %s, in another unit", u.first[signs[0]], u.first[signs[1]])
-	case u.percents > 0 && u.percents < values:
-		return fmt.Sprintf("%s, but other numbers have no percent sign", u.first['%'])
+	case u.other.text != "":
+		return fmt.Sprintf("%s, but %s, in another unit", u.signed.text, u.other.text)
+	case u.sign == '%' && u.plain.text != "":
+		return fmt.Sprintf("%s, but %s, with no percent sign", u.signed.text, u.plain.text)
 	}
 	return ""
+}
+
+// trainedUnit returns the unit of a column in the models.
+func trainedUnit(hint Hint) unit {
+	if hint.Unit != "" {
+		return unit{sign: []rune(hint.Unit)[0], signed: place{text: fmt.Sprintf("training had %q", hint.Unit)}}
+	} else if hint.Type.Numeric() {
+		return unit{plain: place{text: "training had plain numbers"}}
+	}
+	return unit{}
+}
+
+// reconcileUnits makes text of each column whose unit differs from that of an earlier file.
+func reconcileUnits(tables []*Table) {
+	known := map[string]unit{}
+	for _, t := range tables {
+		for i := range t.columns {
+			c := &t.columns[i]
+			all, own := known[strings.ToLower(c.name)], c.unit
+			if all.add(own); all.doubt() != "" && c.fits.best().isNumber() {
+				c.fits, c.doubt = 1<<text, doubt{all.doubt(), true}
+			} else if all.doubt() == "" && c.fits.best().isNumber() {
+				for _, at := range []*place{&all.signed, &all.plain} {
+					if at.line > 0 {
+						*at = place{text: fmt.Sprintf("in %q %s", t.name, at.text)}
+					}
+				}
+				known[strings.ToLower(c.name)] = all
+			}
+		}
+	}
 }

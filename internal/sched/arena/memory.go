@@ -43,6 +43,13 @@ func AllowedMemory() int64 {
 	return int64(allowed)
 }
 
+// LeaveToHeap lowers the limit, by up to a half, to make room for so many bytes on the Go heap.
+func (m *Memory) LeaveToHeap(bytes int) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.limit -= min(bytes, m.limit/2)
+}
+
 // Spilled returns the peak number of bytes in temporary files.
 func (m *Memory) Spilled() int64 {
 	m.mutex.Lock()
