@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// TestImportRules holds the layers of docs/architecture.md.
+// TestImportRules holds the layers of docs/contributing/architecture.md.
 func TestImportRules(t *testing.T) {
 	const aws, in = "github.com/aws/", "plabatch/internal/"
 	for from, banned := range map[string][]string{

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Tests the built command against real ONNX Runtime, Spark executors, an S3 server and delta-rs, all on this machine.
+# Tests the built command against real ONNX Runtime, Spark executors, an S3 server, delta-rs and DuckDB, all on this machine.
 #
-#   scripts/integration.sh [onnx] [spark] [s3] [delta]     all four by default
+#   scripts/integration.sh [onnx] [spark] [s3] [delta] [guide]     all five by default
 #
 # It needs Go and micromamba, and installs the rest from conda-forge.
 #   PLABATCH_TOOLS  the folder to install in, which later runs reuse
@@ -10,11 +10,11 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 tools=${PLABATCH_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/plabatch-integration}
-[ $# -gt 0 ] || set -- onnx spark s3 delta
+[ $# -gt 0 ] || set -- onnx spark s3 delta guide
 for suite; do
   case $suite in
-    onnx | spark | s3 | delta) ;;
-    *) echo "usage: $0 [onnx] [spark] [s3] [delta]" >&2 && exit 2 ;;
+    onnx | spark | s3 | delta | guide) ;;
+    *) echo "usage: $0 [onnx] [spark] [s3] [delta] [guide]" >&2 && exit 2 ;;
   esac
 done
 
@@ -45,6 +45,11 @@ for suite; do
   if [ "$suite" = delta ]; then
     provide delta python python pyarrow numpy deltalake
     check delta delta
+    continue
+  fi
+  if [ "$suite" = guide ]; then
+    provide guide python python pyarrow pandas python-duckdb
+    check guide guide
     continue
   fi
   provide onnx check-model python pyarrow numpy onnx onnxruntime

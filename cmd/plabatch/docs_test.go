@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 )
 
 const docsRoot = "../.."
@@ -122,7 +124,7 @@ func TestDocsShellBlocksParse(t *testing.T) {
 
 // A block whose fence names a file is an extract from it.
 func TestDocsExtractsAreCurrent(t *testing.T) {
-	for path, page := range docsPages(t) {
+	for path, page := range docsPages(t, "docs/*/*.md") {
 		for _, fence := range docsFence.FindAllStringSubmatch(page, -1) {
 			if fence[2] == "" {
 				continue
@@ -150,7 +152,7 @@ func TestDocsNameEveryFlag(t *testing.T) {
 
 func TestDocsLinksResolve(t *testing.T) {
 	relative := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	for path, page := range docsPages(t, "*.md", "bench/*.md", "examples/*.md", "examples/*/*.md") {
+	for path, page := range docsPages(t, "*.md", "bench/*.md", "docs/*/*.md", "examples/*.md", "examples/*/*.md") {
 		for _, link := range relative.FindAllStringSubmatch(docsFence.ReplaceAllString(page, ""), -1) {
 			target := path
 			if link[1] != "" {
@@ -172,4 +174,27 @@ func docsAnchors(page string) (anchors []string) {
 		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
 	}
 	return anchors
+}
+
+func TestTrainHelpListsEachFlagOnceAndLeadsWithTen(t *testing.T) {
+	flags, defined := newFlags("", "", ""), new(trainFlags)
+	defined.defineDataFlags(flags)
+	defined.defineLearningFlags(flags)
+	defined.defineRunFlags(flags)
+	_, usage := docsRun(t, "train --help")
+	flags.VisitAll(func(f *pflag.Flag) {
+		if listed := regexp.MustCompile(`(?m)^ {6}--`+f.Name+` `).FindAllString(usage, -1); len(listed) != 1 {
+			t.Errorf("--%s is listed %d times", f.Name, len(listed))
+		}
+	})
+	if first := strings.Split(usage, "\n\n")[2]; strings.Count(first, "\n      --") != 10 {
+		t.Errorf("it leads with %s", first)
+	}
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	const maxWords = 15_000
+	if words := len(strings.Fields(strings.Join(slices.Collect(maps.Values(docsPages(t, "CHANGELOG.md"))), "\n"))); words > maxWords {
+		t.Errorf("the README, the changelog and the users' pages have %d words", words)
+	}
 }

@@ -19,13 +19,18 @@ const many = math.MaxInt
 type flagSet struct {
 	*pflag.FlagSet
 	synopsis, about, examples string
+	// sections groups the flags for --help. Without any they are in one list.
+	sections []section
 }
+
+// section is a heading of --help, and the names of the flags under it.
+type section struct{ heading, names string }
 
 func newFlags(synopsis, about, examples string) flagSet {
 	set := pflag.NewFlagSet(synopsis, pflag.ContinueOnError)
 	set.SortFlags = false
 	set.SetOutput(io.Discard)
-	return flagSet{set, synopsis, about, examples}
+	return flagSet{FlagSet: set, synopsis: synopsis, about: about, examples: examples}
 }
 
 // parse returns the arguments that are not flags, of which there must be least to most.
@@ -33,9 +38,7 @@ func (f flagSet) parse(c console, args []string, least, most int) ([]string, err
 	err := f.Parse(args)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
-		const optional = "[=true|false]" // which pflag puts after every switch
-		usages := strings.ReplaceAll(f.FlagUsagesWrapped(100), optional, strings.Repeat(" ", len(optional)))
-		fmt.Fprintf(c.out, "Usage: plabatch %s\n\n%s\n\nFlags:\n%s\nExamples:\n%s\n", f.synopsis, f.about, usages, f.examples)
+		fmt.Fprintf(c.out, "Usage: plabatch %s\n\n%s\n\n%sExamples:\n%s\n", f.synopsis, f.about, f.usages(), f.examples)
 		return nil, err
 	case err != nil:
 		return nil, usagef("%w; see --help", err)
@@ -43,6 +46,24 @@ func (f flagSet) parse(c console, args []string, least, most int) ([]string, err
 		return nil, usagef("usage: plabatch %s; see --help", f.synopsis)
 	}
 	return f.Args(), nil
+}
+
+func (f flagSet) usages() (text string) {
+	list := func(heading string, set *pflag.FlagSet) {
+		const optional = "[=true|false]" // which pflag puts after every switch
+		text += heading + ":\n" + strings.ReplaceAll(set.FlagUsagesWrapped(100), optional, strings.Repeat(" ", len(optional))) + "\n"
+	}
+	if f.sections == nil {
+		list("Flags", f.FlagSet)
+	}
+	for _, s := range f.sections {
+		some := newFlags("", "", "")
+		for name := range strings.FieldsSeq(s.names) {
+			some.AddFlag(f.Lookup(name))
+		}
+		list(s.heading, some.FlagSet)
+	}
+	return text
 }
 
 // choice defines a flag that takes one of a few names. Its default is the present value.

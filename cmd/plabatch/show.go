@@ -23,6 +23,7 @@ func showCommand(ctx context.Context, c console, args []string) error {
 		"  plabatch show models.parquet --verdict non-separable\n"+
 			"  plabatch show models.parquet store=7/churned=true")
 	names := flags.StringSlice("verdict", nil, "only the models with one of these `VERDICTS`: "+verdictChoices())
+	all := flags.Bool("all", false, "print the whole table, and not only its 20 worst rows")
 	asJSON := flags.Bool("json", false, "print every column as JSON: an object for a MODEL's whole name, and otherwise an array")
 	args, err := flags.parse(c, args, 1, 2)
 	if err != nil {
@@ -56,7 +57,7 @@ func showCommand(ctx context.Context, c console, args []string) error {
 	case len(picked) == 1 && picked[0].Whole() && len(picked[0].Models) > 1 && len(verdicts) == 0:
 		showClassifier(out, file.Footer, picked[0].Classifier)
 	default:
-		showTable(out, file, picked)
+		showTable(out, file, picked, *all)
 	}
 	if err = cmp.Or(err, out.Flush()); errors.Is(err, syscall.EPIPE) && !*asJSON {
 		return nil // the reader has seen enough, as head does

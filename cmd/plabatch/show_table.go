@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -14,20 +15,36 @@ import (
 	"plabatch/internal/model"
 )
 
-// showTable prints a row for each classifier that is picked whole, and for each other model picked.
-// Their metrics and concerns follow.
-func showTable(out io.Writer, file *model.File, picked []model.Selection) {
+// tableRow is a row of show's table. The lower its quality, the sooner it is shown.
+type tableRow struct {
+	cells   []string
+	quality float64
+}
+
+// showTable prints a row for each classifier that is picked whole, and for each other model picked. Past a screenful the worst
+// come first, and the rest only with all. Their metrics and concerns follow.
+func showTable(out io.Writer, file *model.File, picked []model.Selection, all bool) {
 	var models []*model.Model
 	var whole []*model.Classifier
-	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
+	var table []tableRow
 	for _, s := range picked {
 		if models = append(models, s.Selected...); s.Whole() {
-			whole, rows = append(whole, s.Classifier), append(rows, classifierCells(file.Footer, s.Classifier))
+			whole, table = append(whole, s.Classifier), append(table, tableRow{classifierCells(file.Footer, s.Classifier), qualityOf(s.Classifier)})
 			continue
 		}
 		for _, m := range s.Selected {
-			rows = append(rows, append(modelCells(file.Footer, m), "-", "-"))
+			table = append(table, tableRow{append(modelCells(file.Footer, m), "-", "-"), trainingAccuracy(m)})
 		}
+	}
+	hidden := 0
+	if len(table) > shownModels {
+		if slices.SortStableFunc(table, func(a, b tableRow) int { return cmp.Compare(a.quality, b.quality) }); !all {
+			table, hidden = table[:shownModels], len(table)-shownModels
+		}
+	}
+	rows := [][]string{{"MODEL", "VERDICT", "ROWS", "ERRORS", "EPOCHS", "ACCURACY", "BASELINE"}}
+	for _, row := range table {
+		rows = append(rows, row.cells)
 	}
 	evaluated := slices.ContainsFunc(whole, isEvaluated)
 	if !evaluated {
@@ -36,7 +53,9 @@ func showTable(out io.Writer, file *model.File, picked []model.Selection) {
 		}
 	}
 	if len(models) > 0 {
-		printColumns(out, "", rows)
+		if printColumns(out, "", rows); hidden > 0 {
+			fmt.Fprintf(out, "and %s more that do better; --all prints them\n", humanize.Comma(int64(hidden)))
+		}
 		fmt.Fprintln(out)
 	}
 	showCounts(out, file, models)
@@ -58,7 +77,35 @@ func showTable(out io.Writer, file *model.File, picked []model.Selection) {
 		fmt.Fprintln(out)
 	}
 	printQuality(out, totals, shownFindings)
-	printAttention(out, concerns, shownModels)
+	if all {
+		printAttention(out, concerns, many)
+	} else {
+		printAttention(out, concerns, shownFindings)
+	}
+}
+
+// qualityOf is a classifier's accuracy, less 1 if it is stale. One that failed has the least.
+func qualityOf(c *model.Classifier) float64 {
+	quality := trainingAccuracy(c.Lead())
+	if c.Failed() != nil {
+		return math.Inf(-1)
+	} else if isEvaluated(c) {
+		quality = c.Evaluation.Accuracy()
+	} else if c.Evaluation != nil { // it has no held-out rows
+		quality = 1
+	}
+	if c.Stale != nil {
+		quality--
+	}
+	return quality
+}
+
+// trainingAccuracy is NaN, which sorts first, for a model that failed.
+func trainingAccuracy(m *model.Model) float64 {
+	if m.Verdict == model.Failed {
+		return math.NaN()
+	}
+	return 1 - float64(m.Errors)/float64(m.Rows)
 }
 
 func isEvaluated(c *model.Classifier) bool { return c.Evaluation != nil && c.Evaluation.Rows > 0 }

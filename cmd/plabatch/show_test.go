@@ -119,3 +119,28 @@ func TestShowListsOnlyTheLargestOfVeryManyWeights(t *testing.T) {
 		}
 	}
 }
+
+func TestShowStartsWithTheWorstAndStopsAtAScreenful(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writePoints(t, "data", spoilt(points(1, 12000, 60, 2), 41, func(p *point) { p.label ^= int64(p.x*1e6) % 4 / 3 }))
+	runLine(t, 0, "train data --features x,y --by shop")
+	short, _ := runLine(t, 0, "show models.parquet")
+	long, _ := runLine(t, 0, "show models.parquet --all")
+	if lines := strings.Split(short, "\n"); !strings.HasPrefix(lines[1], "shop=41/") || !strings.HasPrefix(lines[21], "and 40 more") || len(lines) > 36 {
+		t.Errorf("got %s", short)
+	}
+	if strings.Count(long, "\nshop=") != 60 {
+		t.Errorf("with --all, got %s", long)
+	}
+}
+
+func TestTheSummarySaysWhenTrainingRowsFlatter(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 600, 1, 2)
+	writePoints(t, "data", rows, columnOf("noise", rows, func(p point) int64 { return int64(p.z*1e6) % 200 }))
+	for flags, warns := range map[string]bool{"--features x,y": false, "--features z --categorical noise": true, "--features z --categorical noise --folds 3": false} {
+		if _, said := runLine(t, 0, "train data --force "+flags); strings.Contains(said, "caution   training rows flatter") != warns {
+			t.Errorf("%s: said %s", flags, said)
+		}
+	}
+}

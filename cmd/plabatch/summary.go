@@ -84,7 +84,9 @@ func (o *outcome) printInput(to io.Writer, most int) {
 
 func (o *outcome) printNotes(to io.Writer) {
 	for _, note := range o.Notes {
-		printRow(to, "note", "%s", note)
+		if note != o.Overfit {
+			printRow(to, "note", "%s", note)
+		}
 	}
 }
 
@@ -113,6 +115,9 @@ func (o *outcome) printSummary(to io.Writer) {
 		printRow(to, "conflicts", "%s", listed(o.Conflicts, shownFindings))
 	}
 	printQuality(to, o.Evaluation, shownFindings)
+	if o.Overfit != "" {
+		printRow(to, "caution", "%s", o.Overfit)
+	}
 	printAttention(to, o.Suspicious, shownFindings)
 	if o.Stale.Count > 0 {
 		printRow(to, "stale", "%s kept from earlier runs, and left out of the metrics", count(o.Stale.Count, "classifier"))

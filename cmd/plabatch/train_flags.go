@@ -13,31 +13,35 @@ import (
 )
 
 const (
-	trainAbout = `Reads Parquet, Arrow or CSV data, trains every perceptron that the flags ask for, audits each against
-the stored values, and publishes one Parquet file with a row for each model. An INPUT is a file, a
-folder, a glob, an s3:// URL, or - for standard input.
+	trainAbout = `Trains classifiers on Parquet, Arrow or CSV data, audits each, and writes them to one Parquet file.
+An INPUT is a file, a folder, a glob, an s3:// URL, or - for standard input.`
 
-Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 another run holds
---out, 130 interrupted. --out is replaced only on 0. On 3 and 4 the results go to <out>.rejected.`
+	trainExamples = `  # Metrics on unseen rows, and probabilities for predict
+  plabatch train examples/churn.csv --label Churn --id CustomerID --folds 5
 
-	trainExamples = `  # A model for each class of the column "label"
-  plabatch train examples/iris.parquet
-
-  # A model for each store, with order numbers beside the rows in conflict
-  plabatch train sales/ --label churned --by store --id order_id --out models.parquet
-
-  # Cross-validated metrics, and probabilities for predict
-  plabatch train examples/churn.csv --label Churn --folds 5
+  # A classifier for each store
+  plabatch train sales/ --label churned --by store --id customer --out models.parquet
 
   # Linear probes of one embedding for many labels, evaluated on a fifth of the rows
   plabatch train embeddings.parquet --features embedding --label 'is_*' --holdout 0.2
 
-  # scikit-learn's Perceptron(shuffle=False, tol=None, max_iter=100), bit for bit
-  plabatch train data.parquet --rule classic --scale none --order cyclic --prove off --epochs 100
-
   # Every night: keep yesterday's models unless today's are as good
-  plabatch train sales/ --label churned --holdout 0.2 --max-regression 0.02 --timeout 1h --quiet`
+  plabatch train sales/ --label churned --id customer --holdout 0.2 --max-regression 0.05 --quiet
+
+Exit codes: 0 done, 1 error, 2 usage, 3 a gate failed, 4 some models failed, 75 another run holds
+--out, 130 interrupted. --out is replaced only on 0. On 3 and 4 the results go to <out>.rejected.`
 )
+
+var trainSections = []section{
+	{"Most jobs need only these", "label features exclude text id by folds holdout threshold out"},
+	{"Reading rows", "categorical where holdout-where missing null encoding per-file"},
+	{"Classes, weights and groups", "positive classes multiclass class-weight weight fallback"},
+	{"Learning", "basis units rule epochs patience order init warm-start seed eta margin scale"},
+	{"Proofs", "prove max-margin"},
+	{"Unattended runs", "max-regression min-accuracy require partial force timeout metrics"},
+	{"Resources", "workers memory kernel shard disjoint"},
+	{"Printing", "dry-run json quiet"},
+}
 
 // trainFlags is train's command line.
 type trainFlags struct {
@@ -55,6 +59,7 @@ type trainFlags struct {
 func parseTrain(c console, args []string) (*trainFlags, error) {
 	t := &trainFlags{job: train.Job{Settings: model.DefaultSettings(perceptron.Averaged)}}
 	flags := newFlags("train INPUT... [flags]", trainAbout, trainExamples)
+	flags.sections = trainSections
 	t.defineDataFlags(flags)
 	t.defineLearningFlags(flags)
 	t.defineRunFlags(flags)
@@ -74,22 +79,22 @@ func parseTrain(c console, args []string) (*trainFlags, error) {
 // defineDataFlags defines the flags that say which columns and rows are used, and as what.
 func (t *trainFlags) defineDataFlags(flags flagSet) {
 	request, s := &t.job.Request, &t.job.Settings
-	flags.StringSliceVar(&request.Labels, "label", []string{"label"}, "the label columns `COL,...`; globs are allowed")
-	flags.StringSliceVar(&request.Features, "features", nil, "the feature columns `COL,...` (default: all numbers, booleans, vectors, maps and text with few values)")
-	flags.StringSliceVar(&request.Exclude, "exclude", nil, "the columns `COL,...` are not features")
+	flags.StringSliceVar(&request.Labels, "label", []string{"label"}, "predict `COL,...`; globs are allowed")
+	flags.StringSliceVar(&request.Features, "features", nil, "learn from `COL,...` (default: all numbers, vectors, maps and categories)")
+	flags.StringSliceVar(&request.Exclude, "exclude", nil, "do not learn from `COL,...`")
 	flags.StringSliceVar(&request.Categorical, "categorical", nil, "make one-hot features of `COL,...`; a list becomes a bag of values")
 	flags.StringSliceVar(&request.Text, "text", nil, "use the words of the free text in `COL,...`, as TF-IDF")
 	flags.StringSliceVar(&request.Null, "null", nil, "more spellings `TEXT,...` of a missing value, or sentinels as in --null=-999")
 	flags.encodingFlag(&t.job.Inputs)
-	flags.StringVar(&request.ID, "id", "", "show `COL` beside rows, and choose the holdout and the folds by it")
+	flags.StringVar(&request.ID, "id", "", "`COL` names each row or subject; its rows share a fold, and predict copies it")
 	flags.StringArrayVar(&request.Where, "where", nil, "keep the rows that meet `'COL OP VALUE'`, where OP is = != < <= > or >=; repeats must all hold")
-	flags.StringSliceVar(&request.By, "by", nil, "train a model set for each group of `COL,...`")
+	flags.StringSliceVar(&request.By, "by", nil, "train a classifier for each group of `COL,...`")
 	flags.IntVar(&s.Fallback, "fallback", 0, "one pooled classifier serves unseen groups, and those with under `N` training rows")
-	flags.BoolVar(&s.PerFile, "per-file", false, "train a model set for each file")
+	flags.BoolVar(&s.PerFile, "per-file", false, "train a classifier for each file")
 	flags.StringVar(&t.positive, "positive", "", "the positive class `VALUE` (default: the greater of two)")
 	flags.StringSliceVar(&request.Classes, "classes", nil, "fix the classes `V,...` (default: those in the input)")
 	flags.choice((*string)(&s.Multiclass), "multiclass", "a model for each class, or for each pair: `auto|ovr|ovo`; auto is pairs for up to 30 classes with --rule averaged")
-	flags.choice((*string)(&s.Missing), "missing", "null, NaN and infinite features: `mean|flag|drop|error`")
+	flags.choice((*string)(&s.Missing), "missing", "the `POLICY` for null, NaN and infinite features: mean, flag (mean, with a 0/1 feature), drop or error")
 	flags.StringVar(&request.Weight, "weight", "", "scale each row's updates by `COL`")
 	flags.choice((*string)(&s.ClassWeight), "class-weight", "scale updates by the rarity of the class: `balanced|none`")
 
@@ -98,10 +103,10 @@ func (t *trainFlags) defineDataFlags(flags flagSet) {
 // defineLearningFlags defines the flags that say how models are trained, evaluated and proved.
 func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	job, request, s := &t.job, &t.job.Request, &t.job.Settings
-	flags.choice((*string)(&s.Rule), "rule", "which weights to keep if training does not converge: `averaged|pocket|classic`")
+	flags.choice((*string)(&s.Rule), "rule", "which `WEIGHTS` to keep if training does not converge: averaged, pocket or classic")
 	flags.IntVar(&s.Epochs, "epochs", s.Epochs, "the most passes over the rows; unless it is given, --rule averaged stops once they no longer help")
 	flags.IntVar(&s.Patience, "patience", 0, "stop after `N` epochs with no new low in mistakes")
-	flags.choice((*string)(&s.Order), "order", "the order of the rows: `shuffle|cyclic|random`")
+	flags.choice((*string)(&s.Order), "order", "the `ORDER` of the rows: shuffle, cyclic or random")
 	flags.choice((*string)(&s.Init), "init", "the first weights: `zero|random`")
 	flags.StringVar(&job.WarmStart, "warm-start", "", "start from the weights in `MODELS`")
 	flags.Int64SliceVar(&s.Seeds, "seed", s.Seeds, "seeds `N,...`; a list sweeps")
@@ -111,12 +116,12 @@ func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	flags.Lookup("eta").DefValue = "[1]"
 	flags.Lookup("margin").DefValue = "[1] with --rule averaged, or else [0]"
 	flags.choice((*string)(&s.Scale), "scale", "scale the features for training: `standard|none`")
-	flags.choice((*string)(&s.Basis), "basis", "fit a curve to each number, or add products or random units: `linear|spline|poly2|poly3|relu`")
+	flags.choice((*string)(&s.Basis), "basis", "`NAME`: linear, spline (a curve for each number), poly2 or poly3 (products), or relu (random units)")
 	flags.IntVar(&s.Units, "units", feature.DefaultUnits, "--basis relu adds `N` units")
-	flags.Float64Var(&s.Holdout, "holdout", 0, "keep this `FRACTION` of the rows out of training")
+	flags.Float64Var(&s.Holdout, "holdout", 0, "evaluate on this `FRACTION` of the rows, and do not train on them")
 	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
-	flags.IntVar(&s.Folds, "folds", 0, "cross-validate on `K` folds, and calibrate probabilities")
-	flags.choice((*string)(&s.Threshold), "threshold", "with two classes, place the decision for `accuracy|balanced|f1|precision=P|recall=R`; best with --folds")
+	flags.IntVar(&s.Folds, "folds", 0, "evaluate by cross-validation on `K` folds, and give predict probabilities")
+	flags.choice((*string)(&s.Threshold), "threshold", "with two classes, set the decision threshold for a `GOAL`: accuracy, balanced, f1, precision=P or recall=R; best with --folds")
 	flags.choice((*string)(&s.Prove), "prove", "decide separability within a budget, without one, or not at all: `auto|full|off`")
 	flags.BoolVar(&s.MaxMargin, "max-margin", false, "move each separable model to the widest-margin plane")
 
@@ -134,7 +139,7 @@ func (t *trainFlags) defineRunFlags(flags flagSet) {
 	flags.StringVar(&t.shard, "shard", "", "train share `I/N` of the models; I counts from 0")
 	flags.BoolVar(&request.Disjoint, "disjoint", false, "other runs train the other groups, for merge --disjoint, so choose no feature by the rows")
 	t.resources = resourceFlags(flags)
-	flags.choice(&t.resources.kernel, "kernel", "the vector code: `auto|avx512|avx2|neon|vek|go`")
+	flags.choice(&t.resources.kernel, "kernel", "the vector code's `NAME`: auto, avx512, avx2, neon, vek or go")
 	flags.DurationVar(&t.timeout, "timeout", 0, "give up after `D`, such as 90m; the next run resumes")
 	flags.StringVar(&t.metrics, "metrics", "", "write Prometheus metrics to `FILE`")
 	flags.BoolVar(&t.dryRun, "dry-run", false, "print the columns' roles and the models planned, and write nothing")

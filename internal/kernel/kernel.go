@@ -2,7 +2,7 @@
 //
 // Every kernel makes the same updates as the reference loop, Learner.step. It may compute a score in
 // any order. It trusts the score only outside the error bound of bound.go, and leaves the other rows
-// to the reference. docs/kernels.md describes the loops.
+// to the reference. docs/contributing/kernels.md describes the loops.
 package kernel
 
 //go:generate go run -C ../asmgen ./kernel/amd64 -out ../kernel/backend_amd64.s

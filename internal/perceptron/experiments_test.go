@@ -47,7 +47,7 @@ func errorsOf(p Problem, plane dataset.Plane) (errors int) {
 	return errors
 }
 
-// With -v this prints the figures of docs/algorithms.md.
+// With -v this prints the figures of docs/contributing/methods.md.
 func TestALineIsLearntWithinNovikoffsBound(t *testing.T) {
 	sets := int64(short.Rounds(200))
 	for _, order := range []Order{Cyclic, Shuffle, Random} {

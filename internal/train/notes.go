@@ -18,6 +18,17 @@ import (
 	"plabatch/internal/train/plan"
 )
 
+// minEventsPerWeight is the usual rule for how many rows of its rarer class a linear model needs so as not to overfit.
+const minEventsPerWeight = 10
+
+// noteOverfit warns of metrics on training rows that the models could largely memorise.
+func (s *Summary) noteOverfit(p *plan.Plan) {
+	if p.On() == model.OnTraining && s.Accuracy != nil && *s.Accuracy > *s.Baseline && 4*s.fewRows > s.rows {
+		s.Overfit = "training rows flatter these metrics, as the rows are few for so many features; add --folds 5 or --holdout 0.2 to see those on new rows"
+		s.notef("%s", s.Overfit)
+	}
+}
+
 // noteRows says what is amiss with the rows, the holdout and the classes.
 func (s *Summary) noteRows(p *plan.Plan) {
 	if s.skipped.Count > 0 {
@@ -101,7 +112,7 @@ func (s *Summary) noteModels(p *plan.Plan) {
 		s.notef("scaled as constant, since they vary only by rounding: %s", namesOf(s.constant, func(term int) string { return terms[term] }))
 	}
 	if len(s.outlying) > 0 {
-		s.notef("there are extreme values, perhaps sentinels or typos, in %s", namesOf(s.outlying, p.Columns.FeatureName))
+		s.notef("there are extreme values, perhaps sentinels or typos, in %s; give a sentinel to --null", namesOf(s.outlying, p.Columns.FeatureName))
 	}
 	if s.underdetermined > 0 {
 		s.notef("separable means little for %s with no more rows than weights", english.Plural(int(s.underdetermined), "model", ""))

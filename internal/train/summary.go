@@ -54,20 +54,24 @@ type Summary struct {
 	Withheld  finding.List `json:"withheld,omitzero"`
 	StaleRuns int64        `json:"stale_runs,omitempty"` // the most that any has been kept for
 	Notes     []string     `json:"notes,omitempty"`
+	// Overfit is the one of Notes that qualifies the metrics, if any.
+	Overfit string `json:"-"`
 
-	imputed         map[string]bool // the columns whose missing values are
-	totals          []*metrics.Total
-	attention       metrics.Attention
-	skipped         finding.Names // what has no rows to train on
-	constant        map[int]bool  // the terms that vary only by rounding, in any group
-	outlying        map[int]bool  // the features that have outliers, in any group
-	trainedClasses  [][]bool      // by label
-	boundaries      int64         // the best models that tell two classes apart
-	underdetermined int64         // those of them that are separable for want of rows
-	unsearched      int64         // the models that the solver had no budget for
-	tooWide         int64         // and those that it has no memory for
-	solverWork      float64       // what the undecided models would take
-	warmed          int64         // the models that had a warm start
+	imputed        map[string]bool // the columns whose missing values are
+	totals         []*metrics.Total
+	attention      metrics.Attention
+	skipped        finding.Names // what has no rows to train on
+	constant       map[int]bool  // the terms that vary only by rounding, in any group
+	outlying       map[int]bool  // the features that have outliers, in any group
+	trainedClasses [][]bool      // by label
+	boundaries     int64         // the best models that tell two classes apart
+	// Over those, rows sums the rows, and fewRows those of the models that have too few of a class for their weights.
+	rows, fewRows   int64
+	underdetermined int64   // those of them that are separable for want of rows
+	unsearched      int64   // the models that the solver had no budget for
+	tooWide         int64   // and those that it has no memory for
+	solverWork      float64 // what the undecided models would take
+	warmed          int64   // the models that had a warm start
 }
 
 func (s *Summary) notef(format string, args ...any) {
@@ -176,6 +180,9 @@ func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 		return
 	}
 	s.boundaries++
+	if s.rows += m.Rows; min(m.Positives, m.Rows-m.Positives) < minEventsPerWeight*int64(m.Nonzero()) {
+		s.fewRows += m.Rows
+	}
 	switch {
 	case m.Verdict != model.Separable:
 		s.Unsolved.AddGradedf(float64(m.Errors)/float64(m.Rows), finding.NotSeparable, m.Name, "%s, with %d of %d training rows wrong", m.Verdict, m.Errors, m.Rows)
@@ -218,6 +225,7 @@ func (r *run) completeSummary() error {
 	if note := s.attention.Note(); note != "" {
 		s.notef("%s", note)
 	}
+	s.noteOverfit(r.plan)
 	s.noteRows(r.plan)
 	s.noteModels(r.plan)
 	return nil
