@@ -6,9 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 )
 
 const firstRow = "#table tbody tr"
@@ -17,10 +14,14 @@ func TestReportInBrowser(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it drives a browser")
 	}
-	browser := newReportTab(t)
+	t.Run("Chromium", func(t *testing.T) { browseReports(t, startChromium(t)) })
+	t.Run("Firefox", func(t *testing.T) { browseReports(t, startFirefox(t)) })
+}
+
+func browseReports(t *testing.T, b *browser) {
 	for _, part := range []struct {
 		name  string
-		width int64
+		width int
 		run   func(reportTab)
 	}{
 		{"table", 1400, browseTable},
@@ -34,8 +35,8 @@ func TestReportInBrowser(t *testing.T) {
 		{"every verdict and version", 1400, browseOddFiles},
 	} {
 		t.Run(part.name, func(t *testing.T) {
-			tab := reportTab{t, browser.ctx}
-			tab.do(chromedp.EmulateViewport(part.width, 740))
+			tab := reportTab{t, b}
+			tab.resize(part.width, 740)
 			part.run(tab)
 			tab.expect("document.documentElement.scrollWidth <= innerWidth", "true")
 		})
@@ -56,17 +57,17 @@ func browseTable(tab reportTab) {
 
 	tab.click("#verdicts .non-separable")
 	tab.expectText("#range", "1–2 of 2 classifiers")
-	tab.do(chromedp.SendKeys(chromedp.CSS("#search"), "SHOP1"))
+	tab.press("#search", "SHOP1")
 	tab.expectText("#range", "The filter hides 11 classifiers that the search found")
 	tab.click("#range a")
 	tab.expectText("#range", "1–11 of 11 classifiers")
-	tab.do(chromedp.SendKeys(chromedp.CSS("#search"), "x"))
+	tab.press("#search", "x")
 	tab.expectText("#range", "No classifier in the table has “SHOP1x”")
 
 	tab.choose("onerror")
 	tab.expectText("#weights", markupName)
 	tab.expectText("#witness", "at least one of these 4 rows")
-	tab.do(chromedp.Reload())
+	tab.reload()
 	tab.expectText("#detail h2", "%zz+&")
 	tab.expect("[document.images.length, document.title]", "0,models.parquet · plabatch report")
 	tab.expect("document.querySelector('meta[http-equiv]').content", "default-src 'none'")
@@ -79,7 +80,7 @@ func browseTable(tab reportTab) {
 func browseHistory(tab reportTab) {
 	tab.open(reportModels(tab.t, reportInput(tab.t, reportRows())))
 	tab.click("#verdicts .separable")
-	tab.do(chromedp.SendKeys(chromedp.CSS("#search"), "=shop"))
+	tab.press("#search", "=shop")
 	tab.click("th button[value=name]")
 	tab.click("th button[value=name]")
 	tab.click("#next")
@@ -96,7 +97,7 @@ func browseHistory(tab reportTab) {
 		tab.expect("[document.activeElement.tagName, document.activeElement.textContent]", "H2,Shop=shop5/Label")
 		tab.expectInView("#detail h2")
 	}
-	tab.do(chromedp.Reload())
+	tab.reload()
 	tableIsKept()
 	tab.expectText("#detail h2", "Shop=shop5/")
 	tab.expectInView("#detail h2")
@@ -143,7 +144,7 @@ func browsePlots(tab reportTab) {
 
 	tab.expect(shadeAt(3.3, 16.3), "positive")
 	tab.expect(shadeAt(16.3, 3.3), "negative")
-	tab.do(chromedp.SetValue(chromedp.CSS("#step"), "0"))
+	tab.press("#step", homeKey)
 	tab.expectText("#moment", "The start. Every weight is zero")
 	tab.expect(shadeAt(16.3, 3.3), "positive")
 	tab.click("#forward")
@@ -206,11 +207,9 @@ func browseLongNames(tab reportTab) {
 
 	const cutShort = "(box => box.scrollHeight > box.clientHeight + 1)(document.querySelector('#witness .scrolls'))"
 	tab.expect(cutShort, "true")
-	for _, medium := range []string{"print", "screen"} {
-		_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: medium})
-		check(tab.t, err)
-		tab.expect(cutShort, fmt.Sprint(medium == "screen"))
-	}
+	// WebDriver cannot emulate a printer, so its rules are applied to the screen.
+	tab.run("[...document.styleSheets[0].cssRules].find(rule => rule.conditionText === 'print').media.mediaText = 'all'")
+	tab.expect(cutShort, "false")
 }
 
 func browseOddFiles(tab reportTab) {
