@@ -15,8 +15,9 @@ func TestPrecisionAndRecallAreScikitLearns(t *testing.T) {
 	}
 	// From precision_recall_curve with sample_weight, reversed and without its last point.
 	const want = "[[0.2 1 NaN] [0.8 0.6667 NaN] [1 0.7143 NaN] [1 0.625 NaN] [1 0.5556 NaN]]"
-	if c := newCurves(predictions); fmt.Sprint(c.PrecisionRecall) != want || c.Calibration != nil {
-		t.Errorf("got %+v, want %s", c, want)
+	const negative = "[[0.25 1 NaN] [0.5 1 NaN] [0.5 0.6667 NaN] [1 0.5 NaN] [1 0.4444 NaN]]"
+	if c := newCurves(predictions); fmt.Sprint(c.PrecisionRecall) != want || fmt.Sprint(c.Negative) != negative || c.Calibration != nil {
+		t.Errorf("got %+v, want %s and %s", c, want, negative)
 	}
 	if c := newCurves(predictions[:1]); c != nil {
 		t.Errorf("one class has the curves %+v", c)

@@ -73,7 +73,9 @@ func (r *Report) chooseAnalysed() (analysed []*classifier) {
 
 func (r *Report) choosePlots(analysed []*classifier) map[*model.Model]*modelEntry {
 	chosen, budget := map[*model.Model]*modelEntry{}, int64(maxPlotValues)
-	for _, m := range roundRobinModels(analysed) {
+	models := roundRobinModels(analysed)
+	r.updates = min(max(maxPlotValues/2/max(len(models), 1)/r.stepValues(), minUpdates), maxUpdates)
+	for _, m := range models {
 		if budget > 0 && len(chosen) < maxPlots && m.Detail != nil {
 			chosen[m.source] = m
 			budget -= r.plotValues(m.source)

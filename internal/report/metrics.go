@@ -51,15 +51,17 @@ func newMetricsEntry(f *metrics.Metrics) *metricsEntry {
 		Rows: f.Rows, Accuracy: share(*f.Accuracy), Baseline: share(*f.Baseline), Balanced: share(*f.BalancedAccuracy),
 		AUC: optional(f.AUC), AveragePrecision: optional(f.AveragePrecision), GroupAUC: optional(f.GroupAUC), LogLoss: optional(f.LogLoss),
 	}
-	predicted := make([]bool, len(f.Classes))
+	predicted, correct := make([]float64, len(f.Classes)), make([]float64, len(f.Classes))
 	for _, each := range f.Confusion.Cells {
-		predicted[each.Predicted] = true
+		if predicted[each.Predicted] += each.Weight; each.True == each.Predicted {
+			correct[each.True] = each.Weight
+		}
 	}
 	barely, isBarely := f.BarelyRecalled()
 	indexOf := make([]number, len(f.Classes)) // the index of each among q.Classes
 	for class, name := range f.Classes {
 		weight := f.Support[class]
-		if weight == 0 && !predicted[class] && f.Positive == nil {
+		if weight == 0 && predicted[class] == 0 && f.Positive == nil {
 			continue
 		}
 		if f.Positive != nil && name == *f.Positive {
@@ -71,8 +73,8 @@ func newMetricsEntry(f *metrics.Metrics) *metricsEntry {
 		indexOf[class] = number(len(q.Classes))
 		q.Classes = append(q.Classes, clip(name))
 		q.Weights = append(q.Weights, number(weight))
-		q.Precision = append(q.Precision, share(f.Precision[class]))
-		q.Recall = append(q.Recall, share(f.Recall[class]))
+		q.Precision = append(q.Precision, share(correct[class]/predicted[class])) // 0/0 is shown as a dash
+		q.Recall = append(q.Recall, share(correct[class]/weight))
 	}
 	diagonal := slices.DeleteFunc(slices.Clone(f.Confusion.Cells), func(each model.Cell) bool { return each.True != each.Predicted })
 	for _, each := range append(diagonal, f.MostConfused(maxErrorCells)...) {
@@ -106,8 +108,9 @@ const (
 // curves holds the precision-recall and calibration curves of a binary classifier.
 type curves struct {
 	Rows int `json:"rows"`
-	// PrecisionRecall has the recall, precision and probability threshold of each point.
+	// PrecisionRecall has the recall, precision and probability threshold of each point. Negative has the other class's.
 	PrecisionRecall [][3]number `json:"precisionRecall"`
+	Negative        [][3]number `json:"negative"`
 	// Calibration has each bin's mean probability, its share of positives and its rows.
 	Calibration [][3]number `json:"calibration,omitempty"`
 }
@@ -135,7 +138,7 @@ func curvesOf(ctx context.Context, d *verify.Data, chunk sched.Chunk, s *plan.Tr
 	return newCurves(predictions), err
 }
 
-// newCurves sorts the predictions in place. It returns nil unless both classes occur.
+// newCurves overwrites the predictions. It returns nil unless both classes occur.
 func newCurves(predictions []prediction) *curves {
 	var all predictionSum
 	all.add(predictions)
@@ -147,6 +150,11 @@ func newCurves(predictions []prediction) *curves {
 	if !math.IsNaN(all.probability) {
 		c.Calibration = calibration(predictions, all)
 	}
+	slices.Reverse(predictions)
+	for i, p := range predictions {
+		predictions[i].Positive, predictions[i].Probability = !p.Positive, 1-p.Probability
+	}
+	c.Negative = precisionRecall(predictions, predictionSum{rows: all.rows, positive: all.negative})
 	return c
 }
 

@@ -17,8 +17,8 @@ import (
 
 // Limits on one plot.
 const (
-	maxPoints  = 1000 // besides the witness
-	maxUpdates = 500  // in its replay
+	maxPoints              = 1000      // besides the witness
+	minUpdates, maxUpdates = 500, 5000 // at which its replay is cut, by the room on the page
 )
 
 // The standard deviations of a large model's features are estimated from a sample of about this size.
@@ -60,11 +60,13 @@ type step struct {
 func (r *Report) plotValues(m *model.Model) int64 {
 	values := 2 * (min(m.Rows, maxPoints) + int64(len(m.Witness)))
 	if r.content.Axes != nil {
-		// A replayed weight is not rounded, so it is as long as three coordinates.
-		values += min(m.Updates, maxUpdates) * int64(3*len(m.W)+8)
+		values += min(m.Updates, int64(r.updates)) * int64(r.stepValues())
 	}
 	return values
 }
+
+// stepValues is the size of a replay's step. A weight is not rounded, so it is as long as three coordinates.
+func (r *Report) stepValues() int { return 3*r.content.Terms + 8 }
 
 // newPlot takes the scores of the case's training rows, and how many are errors.
 func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case, scores []float64, errors int) (*plot, error) {
@@ -105,7 +107,7 @@ func (r *Report) newPlot(ctx context.Context, pool *work.Pool, c *verify.Case, s
 	}
 	var steps []perceptron.Step
 	if p.Differs == "" {
-		if steps, err = c.Replay(ctx, maxUpdates); err != nil {
+		if steps, err = c.Replay(ctx, r.updates); err != nil {
 			p.NoReplay = clip(err.Error())
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"plabatch/internal/feature"
 	"plabatch/internal/metrics"
 	"plabatch/internal/model"
 )
@@ -27,6 +28,7 @@ type Report struct {
 	// queue holds content.Classifiers in priority order.
 	queue   []*classifier
 	content content
+	updates int // the most in a replay
 }
 
 // content is the data of the page. Its counts are of every classifier, listed or not.
@@ -46,6 +48,10 @@ type content struct {
 	// Axes names the features if plots show them as they are, and not projected.
 	Axes      []string `json:"axes,omitempty"`
 	DataGiven bool     `json:"dataGiven"`
+	Weighted  bool     `json:"weighted,omitempty"`
+	Tokens    bool     `json:"tokens,omitempty"` // some features come from free text
+	// Tradeoff is the flag, if any, that gives up accuracy for a class's sake.
+	Tradeoff string `json:"tradeoff,omitempty"`
 
 	Labels      []overall     `json:"labels,omitempty"`      // of a run with groups
 	LostClasses []string      `json:"lostClasses,omitempty"` // for each label with a class that no group recalls
@@ -106,6 +112,13 @@ func (r *Report) describeRun() {
 	c.InputFiles = len(f.Inputs)
 	c.Features = dense + sparse
 	c.Terms = f.Terms()
+	c.Weighted = f.Columns.Weight != nil
+	c.Tokens = slices.ContainsFunc(f.Columns.Features, func(column feature.Column) bool { return column.Traits().Tokens })
+	if s := &f.Settings; s.FavoursRareClasses() {
+		if c.Tradeoff = "--class-weight balanced"; s.Threshold != "" {
+			c.Tradeoff = "--threshold " + string(s.Threshold)
+		}
+	}
 	if f.Shard.Count > 1 {
 		c.Shard = f.Shard.String()
 	}

@@ -161,7 +161,7 @@ func TestQualityLeavesOutClassesThatPlayNoPart(t *testing.T) {
 			{Weight: 4}, {Predicted: 2, Weight: 1}, {True: 2, Predicted: 2, Weight: 1}, {True: 2, Predicted: 3, Weight: 4},
 		}},
 	})
-	if got, want := fmt.Sprint(q.Classes, q.Weights, q.Recall, q.Cells), "[a b answered] [5 5 0] [0.8 0.2 0] [[0 0 4] [1 1 1] [1 2 4] [0 1 1]]"; got != want {
+	if got, want := fmt.Sprint(q.Classes, q.Weights, q.Recall, q.Cells), "[a b answered] [5 5 0] [0.8 0.2 NaN] [[0 0 4] [1 1 1] [1 2 4] [0 1 1]]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

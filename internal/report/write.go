@@ -90,6 +90,9 @@ func trainingFlags(f *model.Footer) string {
 		"--scale %s --basis %s --multiclass %s --missing %s --prove %s",
 		s.Rule, s.Order, s.Init, commaList(s.Seeds), commaList(s.Etas), commaList(s.Margins),
 		s.Scale, s.Basis, s.Multiclass, s.Missing, s.Prove)
+	if s.Positive != nil {
+		flags += fmt.Sprintf(" --positive %q", clip(*s.Positive))
+	}
 	for _, optional := range []struct {
 		given bool
 		flag  string
@@ -103,6 +106,7 @@ func trainingFlags(f *model.Footer) string {
 		{s.ClassWeight == model.Balanced, "--class-weight balanced"},
 		{s.Threshold != "", "--threshold " + string(s.Threshold)},
 		{f.Columns.Weight != nil, "--weight …"},
+		{f.Columns.Null != nil, fmt.Sprintf("--null=%q", clip(strings.Join(f.Columns.Null, ",")))},
 		{s.WarmStart, "--warm-start …"},
 		{s.MaxMargin, "--max-margin"},
 		{s.PerFile, "--per-file"},

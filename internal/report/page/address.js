@@ -24,6 +24,8 @@ function addressWith(changes) {
 function go(changes, { replace = false } = {}) {
   const address = new URL(addressWith(changes), location.href);
   const method = replace || address.href === location.href ? "replaceState" : "pushState";
+  // The browser restores the page's scroll position on Back, but not that of a list drawn afresh.
+  if (method === "pushState") history.replaceState({ visited: true, listTop: byID("model-list")?.scrollTop }, "");
   history[method]({ visited: true }, "", address);
   draw();
 }

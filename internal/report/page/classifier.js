@@ -28,18 +28,14 @@ const briefFigures = (classifier) => classifier.accuracy !== null && figuresSect
 function bodyView(classifier, chosenModel) {
   const { quality, curves, suspects, absent, differs, predictors, tasks, models } = classifier.body;
   const trainable = models.some(({ verdict }) => verdict !== "failed" && verdict !== "single-class");
+  const kinds = kindsOf(classifier);
   const share =
     tasks > 1 ? ` for ${predictors === tasks ? "all" : whole(predictors)} of its ${count(tasks, "model")}` : "";
   return [
     quality ? figuresSection(quality) : judged && trainable && aside(`It has no ${report.on} to be evaluated on.`),
-    classifier.gain < 0 &&
-      !classifier.concerns &&
-      aside("It is under its baseline, but these rows are not evidence enough that it has learnt nothing."),
+    classifier.gain < 0 && !kinds.includes("baseline") && underBaseline(quality),
     predictors &&
-      aside(
-        code("predict"),
-        ` uses other weights than the audited ones${share}, since they do better on new rows.`,
-      ),
+      aside(code("predict"), ` uses other weights than the audited ones${share}, since they do better on new rows.`),
     absent && notice("", "There are no plots or suspect rows, because its rows are not in the data given."),
     differs &&
       notice(
@@ -50,21 +46,33 @@ function bodyView(classifier, chosenModel) {
       trainable &&
       !suspects &&
       !absent &&
-      !kindsOf(classifier).includes("failed") &&
+      !kinds.includes("failed") &&
+      !kinds.includes("stale") &&
       leftOut("curves, suspect rows and plots are"),
-    quality && answersView(quality, curves),
-    suspects && suspectsSection(suspects, classifier.gain < 0 || kindsOf(classifier).includes("baseline")),
+    kinds.includes("stale") &&
+      notice(
+        "",
+        "Its figures and witness rows are of the earlier run’s data, so it has no curves, suspect rows or plots.",
+      ),
+    quality && confusionView(quality),
+    quality &&
+      curves && [precisionRecallSection(curves, quality), curves.calibration && calibrationSection(curves, quality)],
+    suspects && suspectsSection(suspects, (classifier.gain < 0 && !report.tradeoff) || kinds.includes("baseline")),
     models.length === 1 && tasks === 1
       ? loneModel(models[0])
       : modelsView(classifier, chosenModel ?? ((tasks === 1 || models.length === 1) && models[0]), chosenModel),
   ];
 }
 
-function answersView(quality, curves) {
-  if (!curves) return confusionView(quality);
-  const precisionRecall = precisionRecallSection(curves, quality);
-  if (!curves.calibration) return sideBySide(confusionSection(quality), precisionRecall);
-  return [confusionSection(quality), sideBySide(precisionRecall, calibrationSection(curves))];
+function underBaseline({ balanced, weights }) {
+  if (!report.tradeoff) return aside("It is under its baseline, though on these rows that may be chance.");
+  const chance = 1 / weights.filter((weight) => weight > 0).length;
+  return aside(
+    "It is under its baseline, since ",
+    code(report.tradeoff),
+    ` trades accuracy for ${report.tradeoff.includes("precision") ? "precision" : "recall"}. `,
+    `Its balanced accuracy is ${percent(balanced)}, against ${percent(chance)} for always giving one class.`,
+  );
 }
 
 // figuresSection takes the quality of a classifier or of a label, or a row of the table.
@@ -77,15 +85,20 @@ function figuresSection(quality) {
     aside(
       "On ",
       element("b", {}, judgedRows(rows)),
-      ". ",
-      positive !== undefined && ["Precision and recall are for ", quoted(quality.classes[positive]), ". "],
+      report.weighted ? ", each counted by its weight. " : ". ",
+      positive !== undefined &&
+        quality.averagePrecision !== undefined && [
+          "Average precision is for ",
+          quoted(quality.classes[positive]),
+          ". ",
+        ],
       quality.groupAuc !== undefined && "The mean AUC is within groups. ",
       report.on === "training rows" && ["New rows may do worse: to find out, train with ", code("--folds 5"), ". "],
       barely !== undefined && [
         "The rare class ",
         quoted(quality.classes[barely]),
-        " is barely recalled: try ",
-        code("--class-weight balanced"),
+        " is barely recalled",
+        !report.tradeoff && [": try ", code("--class-weight balanced")],
         ".",
       ],
     ),
@@ -93,13 +106,11 @@ function figuresSection(quality) {
 }
 
 function keyFigures(quality) {
-  const { accuracy, baseline, balanced, precision, recall, positive, auc, averagePrecision, groupAuc, logLoss } = quality;
+  const { accuracy, baseline, balanced, auc, averagePrecision, groupAuc, logLoss } = quality;
   const list = facts(
     ["Accuracy", percent(accuracy)],
     ["Baseline", percent(baseline)],
     balanced !== undefined && ["Balanced", percent(balanced)],
-    positive !== undefined && ["Precision", percent(precision[positive])],
-    positive !== undefined && ["Recall", percent(recall[positive])],
     Number.isFinite(auc) && ["AUC", decimal(auc)],
     Number.isFinite(averagePrecision) && ["Average precision", decimal(averagePrecision)],
     groupAuc !== undefined && ["Mean AUC", decimal(groupAuc)],
@@ -155,12 +166,11 @@ function modelsView(classifier, shown, chosen) {
       "figure",
     ],
   );
-  const box = scrolling(table);
+  const box = Object.assign(scrolling(table), { id: "model-list" });
   const row = table.tBodies[0].rows[models.indexOf(shown)];
-  if (row) {
-    row.className = "shown";
-    queueMicrotask(() => (box.scrollTop = row.offsetTop - box.clientHeight / 2)); // once it is in the page
-  }
+  row?.classList.add("shown");
+  // The box can scroll only once it is in the page.
+  queueMicrotask(() => (box.scrollTop = history.state?.listTop ?? (row ? row.offsetTop - box.clientHeight / 2 : 0)));
   const title = shown && heading("h3", "Model ", named(shown.name));
   if (chosen) title.classList.add("opened");
   const all = sum(classifier.verdicts);

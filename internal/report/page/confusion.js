@@ -26,11 +26,17 @@ function confusionSection(quality) {
     "Confusion matrix",
     classes.length > 2 &&
       mistakes.length > 0 &&
-      element("p", {}, "Most confused: ", joined(mistakes.slice(0, mistakesNamed).map(mistakeText)), "."),
+      element(
+        "p",
+        {},
+        report.weighted ? "Most confused, by weight: " : "Most confused: ",
+        joined(mistakes.slice(0, mistakesNamed).map(mistakeText)),
+        ".",
+      ),
     frame,
     aside(
-      `Each line is a true class’s ${report.on}, by the class predicted. `,
-      partial && `Counts are given for the ${mostCounted} most confused of ${whole(classes.length)} classes. `,
+      `Each line is ${report.weighted ? "the weight of " : ""}a true class’s ${report.on}, by the class predicted. `,
+      partial && `Figures are given for the ${mostCounted} most confused of ${whole(classes.length)} classes. `,
       partial && classes.length <= mostMapped && element("label", {}, box, ` Show all ${classes.length} as a map`),
     ),
   );
@@ -99,23 +105,27 @@ function matrix({ classes, cells, weights }, shown) {
   );
 }
 
-// confusionView adds a table of the classes, unless there are two and the figures say it all.
-const confusionView = (quality) =>
-  element(
-    "div",
-    { className: "beside" },
-    confusionSection(quality),
-    quality.positive === undefined && classesSection(quality),
-  );
+const confusionView = (quality) => beside(confusionSection(quality), classesSection(quality));
 
-function classesSection({ classes, weights, precision, recall }) {
-  const order = [...classes.keys()].filter((i) => weights[i] > 0).sort((a, b) => recall[a] - recall[b]);
-  const table = dataTable(
-    order,
-    ["Class", (i) => named(classes[i])],
-    ["Recall", (i) => percent(recall[i]), "figure"],
-    ["Precision", (i) => percent(precision[i]), "figure"],
-    ["Rows", (i) => weighed(weights[i]), "figure"],
-  );
-  return section("classes", `${count(order.length, "class", "classes")}, the least recalled first`, scrolling(table));
+// rareFirst orders two classes. Of equals, the positive one is first.
+const rareFirst = ({ weights, positive }) => [positive, 1 - positive].sort((a, b) => weights[a] - weights[b]);
+
+function classesSection(quality) {
+  const { weights, recall, positive } = quality;
+  if (positive !== undefined)
+    return section("classes", "Both classes, the rarer first", classesTable(quality, rareFirst(quality)));
+  const order = [...weights.keys()].filter((i) => weights[i] > 0).sort((a, b) => recall[a] - recall[b]);
+  const title = `${count(order.length, "class", "classes")}, the least recalled first`;
+  return section("classes", title, classesTable(quality, order));
 }
+
+const classesTable = ({ classes, weights, precision, recall }, order) =>
+  scrolling(
+    dataTable(
+      order,
+      ["Class", (i) => named(classes[i])],
+      ["Recall", (i) => percent(recall[i]), "figure"],
+      ["Precision", (i) => percent(precision[i]), "figure"],
+      [report.weighted ? "Weight" : "Rows", (i) => weighed(weights[i]), "figure"],
+    ),
+  );

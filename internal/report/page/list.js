@@ -42,7 +42,7 @@ const columns = [
   judged && numeric("Baseline", "baseline", percent),
   judged && numeric("Gain", "gain", points, "optional"),
   report.classifiers.some((classifier) => classifier.auc !== null) && numeric("AUC", "auc", decimal, "optional"),
-  judged ? numeric("Rows", "rows", whole, "optional") : numeric("Training rows", "training", whole),
+  judged ? numeric("Rows", "rows", whole) : numeric("Training rows", "training", whole),
   !judged && {
     title: "Verdict",
     key: "verdicts",
@@ -98,13 +98,23 @@ function sorted(classifiers, sort) {
   return classifiers.toSorted((a, b) => (a[key] === null) - (b[key] === null) || direction * compare(a, b));
 }
 
+// matcher finds a classifier by words of its name, or by the name of one of its models.
+function matcher(search) {
+  const text = search.trim().toLowerCase();
+  const words = text.split(/\s+/);
+  const hasWords = ({ name }) => words.every((word) => name.toLowerCase().includes(word));
+  return (classifier) =>
+    hasWords(classifier) ||
+    text.startsWith(`${classifier.name.toLowerCase()}=`) ||
+    (/.=./.test(text) && classifier.body?.models.some(hasWords));
+}
+
 // showList draws the table as the address has it, and returns the first classifier that matches.
 function showList(view, chosen) {
   const filter = filters.has(view.filter) ? view.filter : "";
   byID("filter").value = filter;
   if (byID("search").value !== view.search) byID("search").value = view.search;
-  const words = view.search.toLowerCase().split(/\s+/);
-  const found = report.classifiers.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
+  const found = report.classifiers.filter(matcher(view.search));
   const matching = sorted(found.filter(filters.get(filter).keeps), view.sort);
 
   const pages = Math.ceil(matching.length / pageLength);

@@ -70,11 +70,13 @@ function backToList(event) {
 // arrive follows any change of address that the page did not make. The browser puts back the scroll
 // position of a step that was visited before, and a new address scrolls to what it names.
 function arrive() {
-  const left = shownPlace?.classifier?.name;
+  const left = [shownPlace?.model?.name, shownPlace?.classifier?.name];
   draw();
   const { name } = readAddress();
   if (history.state?.visited) {
-    const row = [...byID("table").querySelectorAll("a")].find((anchor) => anchor.changes.name === left);
+    const row = [...document.querySelectorAll("#table a, #model-list a")].findLast(({ changes }) =>
+      left.includes(changes.name),
+    );
     if (document.activeElement === document.body) row?.focus({ preventScroll: true });
     return;
   }

@@ -42,9 +42,8 @@ function verdictMeaning(model) {
           ? ""
           : ` No boundary has a margin above about ${figure(model.marginBound)}, in the units of training.`;
       return [
-        `Training left mistakes, and neither answer was proved.${bound} To look harder, use `,
-        code("--prove full"),
-        ".",
+        `Training left mistakes, and neither answer was proved.${bound}`,
+        !model.message?.includes("too many features") && [" To look harder, use ", code("--prove full"), "."],
       ];
     }
     case "single-class":
@@ -89,7 +88,9 @@ function witnessSection(model) {
       "p",
       {},
       meaning,
-      " They prove the verdict, but are a poor guide to wrong labels: for those, see the suspect rows.",
+      " They prove the verdict, but are a poor guide to wrong labels",
+      model.classifier.body.suspects?.rows.length > 0 && ": for those, see the suspect rows",
+      ".",
     ),
     rowsTable(witness, located && ["Class", (_, i) => classOf(located[i])], ...(report.axes ?? []).map(feature)),
     witness.length < witnessRows &&
@@ -117,7 +118,7 @@ function weightsSection(model) {
   return section(
     "weights",
     names.length < terms ? `Largest ${names.length} of ${whole(terms)} weights` : "Weights",
-    table,
+    element("div", { className: "frame", tabIndex: 0 }, table),
     aside(
       "A positive weight pulls towards ",
       quoted(className(model, true)),
@@ -125,6 +126,9 @@ function weightsSection(model) {
       effects
         ? "A weight’s effect is the weight times its feature’s standard deviation, which makes features in different units comparable."
         : "Weights are in the input’s units, so a feature with small values can have a large weight and little effect.",
+      report.tokens &&
+        names.some((name) => name.includes("*")) &&
+        " In a feature of free text, * stands for the rest of a word.",
     ),
   );
 }

@@ -57,8 +57,15 @@ function labelCard({ name, quality }) {
     "div",
     { id: "labels", className: "card lone" },
     element("h3", {}, named(name), ", over all groups"),
-    keyFigures(quality),
-    aside(`On ${judgedRows(quality.rows)}. `, linkTo(name, "Compare the groups")),
+    beside(
+      element(
+        "div",
+        {},
+        keyFigures(quality),
+        aside(`On ${judgedRows(quality.rows)}. `, linkTo(name, "Compare the groups")),
+      ),
+      quality.positive !== undefined && classesTable(quality, rareFirst(quality)),
+    ),
   );
 }
 
@@ -78,7 +85,7 @@ function labelsCard() {
     column("Balanced", "balanced", percent),
     column("Mean AUC", "groupAuc", decimal),
     column("Log loss", "logLoss", decimal),
-    column("Rows", "rows", whole),
+    column("Rows", "rows", whole, ""),
   );
   const some =
     report.labels.length < report.labelCount &&

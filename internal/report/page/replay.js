@@ -17,11 +17,12 @@ function replayControls(model, draw) {
     stopReplay();
     play.textContent = "Replay training";
   };
-  // The first updates move the line most, so they are shown longest.
+  // The first updates move the line most, so they are shown longest. A long replay then skips some.
+  const next = (place) => Math.min(place + (place < 50 ? 1 : Math.ceil(end / 500)), end);
   const playFrom = (place) => {
     moveTo(place);
     if (place === end) pause();
-    else replayTimer = setTimeout(() => playFrom(place + 1), Math.max(50, 700 * 0.93 ** place));
+    else replayTimer = setTimeout(() => playFrom(next(place)), Math.max(50, 700 * 0.93 ** place));
   };
   const stepTo = (place) => {
     pause();
@@ -54,7 +55,7 @@ function stopReplay() {
 }
 
 function momentText(model, place) {
-  const { replay } = model.plot;
+  const { replay, errors, rows, positive, negative, powers } = model.plot;
   const { updates, source } = model.detail;
   if (place === replay.length) {
     const partial =
@@ -62,7 +63,7 @@ function momentText(model, place) {
         ? ` The replay covers the first ${whole(replay.length - 1)} of ${count(updates, "update")}.`
         : "";
     const differs = source === "last" ? "" : ", so the replay need not end on it";
-    return `This is the final boundary. Training published ${sources[source]}${differs}.${partial}`;
+    return `This is the final boundary, which gets ${whole(errors)} of ${count(rows, "training row")} wrong. Training published ${sources[source]}${differs}.${partial}`;
   }
   const { epoch, plane } = replay[place];
   const flat = plane.slice(0, -1).every((weight) => weight === 0)
@@ -72,5 +73,8 @@ function momentText(model, place) {
     place === 0
       ? "The start."
       : `Update ${whole(place)} of ${whole(updates)}, in epoch ${whole(epoch)}, made for the row in the red ring.`;
-  return `${now}${flat} The thin line is the final boundary.`;
+  const score = planeScore(plane, powers);
+  const right = positive.filter((row) => score(...row) > 0).length + negative.filter((row) => score(...row) < 0).length;
+  const drawn = positive.length + negative.length;
+  return `${now}${flat} Now ${whole(drawn - right)} of the ${count(drawn, "row")} drawn ${drawn - right === 1 ? "is" : "are"} wrong. The thin line is the final boundary.`;
 }

@@ -116,7 +116,7 @@ function scatterCaption({ plot }) {
   return [
     !report.axes &&
       `${count(report.terms, "dimension")} are projected onto two, looking along the boundary, so a row’s side here is the side that the model gives it. `,
-    plot.errors > 0 && `The boundary gets ${count(plot.errors, "training row")} wrong. `,
+    plot.errors > 0 && !plot.replay && `The boundary gets ${count(plot.errors, "training row")} wrong. `,
     shown < plot.rows
       ? `A sample of ${whole(shown)} of the ${count(plot.rows, "training row")} is drawn, which keeps any witness and favours errors and a rare class. `
       : `All ${count(plot.rows, "training row")} are drawn. `,

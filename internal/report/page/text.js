@@ -10,20 +10,24 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-// named keeps a name's writing direction from disturbing the sentence around it, and lets a long
-// name wrap after a slash.
-const named = (name) =>
-  element(
+// named keeps a name's writing direction from disturbing the sentence around it, and lets it wrap
+// after a slash or an equals sign. In a table, only a very long word may break.
+function named(name) {
+  const parts = (name ?? "").split(/(?<=[/=])/);
+  const className = parts.some((part) => part.length > 48) ? "long" : "";
+  return element(
     "bdi",
-    {},
-    (name ?? "").split(/(?<=\/)/).flatMap((part) => [part, element("wbr")]),
+    { className },
+    parts.map((part, i) => [i > 0 && element("wbr"), part]),
   );
+}
 const quoted = (name) => element("span", {}, "“", named(name), "”");
 const code = (text) => element("code", {}, text);
 const aside = (...text) => element("p", { className: "aside" }, ...text);
 const notice = (tone, ...text) => element("p", { className: `notice ${tone}` }, ...text);
 const section = (id, title, ...children) => element("section", { id }, element("h3", {}, title), ...children);
 const sideBySide = (...sections) => sections.some(Boolean) && element("div", { className: "pair" }, sections);
+const beside = (...parts) => element("div", { className: "beside" }, parts);
 const sentence = (text) => `${text.replace(/^[a-z]/, (letter) => letter.toUpperCase())}.`;
 const joined = (parts, separator = ", ") => parts.map((part, i) => [i > 0 && separator, part]);
 
@@ -75,10 +79,12 @@ function figure(x, digits = 4) {
 const className = (model, positive) =>
   `${model.classifier.label} = ${positive ? model.positive : (model.negative ?? "any other")}`;
 const shortened = (name, most = 32) => (name.length > most ? `${name.slice(0, most - 1).toWellFormed()}…` : name);
-// advice sets the flags in what to do about a concern as code.
-const advice = (kind) =>
-  aside(concerns[kind].action.split(/(--exclude|--[\w-]+ \w+)/).map((text, i) => (i % 2 ? code(text) : text)));
+
+// advice sets the flags, which are in backquotes, as code.
+const advice = (kind) => aside(concerns[kind].action.split("`").map((text, i) => (i % 2 ? code(text) : text)));
 const verdictLabel = (verdict) => element("span", { className: `dot ${verdict}` }, verdict);
+
+const balancing = report.tradeoff ? "" : " If a rare class matters, try `--class-weight balanced`.";
 
 // The kinds of concern. Each classifier's own reasons come worded in the data.
 const concerns = {
@@ -90,22 +96,22 @@ const concerns = {
   stale: {
     title: "stale",
     tag: "stale",
-    action: "Its new rows failed a gate, so --partial kept this earlier classifier. Mend the data, or accept the change with --force.",
+    action:
+      "Its new rows failed a gate, so `--partial` kept this earlier classifier. Mend the data, or accept the change with `--force`.",
   },
   leak: {
     title: "may leak the label",
     tag: "leak?",
-    action: "Check that the column is known before the label is. If it is not, leave it out with --exclude.",
+    action: "Check that the column is known before the label is. If it is not, leave it out with `--exclude`.",
   },
   baseline: {
     title: "no better than the baseline",
     tag: "weak",
-    action:
-      "Always giving the commonest class does about as well. Add features or try --basis relu; if a rare class matters, try --class-weight balanced.",
+    action: "Always giving the commonest class does about as well. Add features or try `--basis relu`." + balancing,
   },
   "lost-class": {
     title: "lost a class",
     tag: "lost class",
-    action: "No row of some class is answered rightly. Try --class-weight balanced, or add rows of it.",
+    action: "No row of some class is answered rightly. Add rows of it." + balancing,
   },
 };
