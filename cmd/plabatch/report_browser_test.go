@@ -6,9 +6,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"plabatch/internal/model"
 )
 
-const firstRow = "#table tbody tr"
+const (
+	firstRow     = "#table tbody tr"
+	shownColumns = "[...table.tHead.rows[0].cells].filter(th => th.offsetWidth > 0).map(th => th.textContent)"
+)
 
 func TestReportInBrowser(t *testing.T) {
 	if testing.Short() {
@@ -33,6 +39,12 @@ func browseReports(t *testing.T, b *browser) {
 		{"classes on a phone", 360, browseClasses},
 		{"long names and print", 360, browseLongNames},
 		{"every verdict and version", 1400, browseOddFiles},
+		{"a rare class", 1280, browseRareClass},
+		{"weights on a phone", 360, browseWeights},
+		{"back to a list of models", 1280, browseBackToModels},
+		{"a long replay", 1280, browseLongReplay},
+		{"text, dates and tags", 1280, browseTextDatesAndTags},
+		{"stale", 1280, browseStale},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			tab := reportTab{t, b}
@@ -64,9 +76,15 @@ func browseTable(tab reportTab) {
 	tab.press("#search", "x")
 	tab.expectText("#range", "No classifier in the table has “SHOP1x”")
 
+	tab.choose("Shop=shop3/")
+	tab.run("search.value = 'Shop=xor/Label=true'; search.oninput()")
+	tab.expectText("#range", "1–1 of 1 classifier")
+	tab.expectText(firstRow, "Shop=xor/Label")
+
 	tab.choose("onerror")
 	tab.expectText("#weights", markupName)
 	tab.expectText("#witness", "at least one of these 4 rows")
+	tab.expectNoText("#witness", "suspect rows")
 	tab.reload()
 	tab.expectText("#detail h2", "%zz+&")
 	tab.expect("[document.images.length, document.title]", "0,models.parquet · plabatch report")
@@ -90,6 +108,7 @@ func browseHistory(tab reportTab) {
 		tab.expectText(firstRow, "Shop=shop9/")
 	}
 	tableIsKept()
+	tab.expect(shownColumns, "Rows")
 
 	const fifthRow = firstRow + ":nth-child(5)"
 	for range 2 { // the second tap is on the row that is already chosen
@@ -146,9 +165,12 @@ func browsePlots(tab reportTab) {
 	tab.expect(shadeAt(16.3, 3.3), "negative")
 	tab.press("#step", homeKey)
 	tab.expectText("#moment", "The start. Every weight is zero")
+	tab.expectText("#moment", "Now 69 of the 69 rows drawn are wrong")
 	tab.expect(shadeAt(16.3, 3.3), "positive")
 	tab.click("#forward")
 	tab.expectText("#moment", "Update 1 of")
+	tab.run("step.value = step.max - 1; step.oninput()")
+	tab.expectText("#moment", "Now 0 of the 69 rows")
 	tab.run("step.value = step.max - 2")
 	tab.click("#play")
 	tab.expectText("#moment", "This is the final boundary")
@@ -177,6 +199,7 @@ func browseClasses(tab reportTab) {
 	tab.expectInView("#model h3")
 	tab.expectText("#scatter", "3 dimensions are projected")
 	tab.expectText("#scatter", "training rows wrong")
+	tab.expectText("#witness", "see the suspect rows")
 	tab.follow(page + "#label=3-vs-0")
 	tab.expectText("#model h3", "label=3-vs-0")
 	tab.expectInView("#model h3")
@@ -208,8 +231,11 @@ func browseLongNames(tab reportTab) {
 	const cutShort = "(box => box.scrollHeight > box.clientHeight + 1)(document.querySelector('#witness .scrolls'))"
 	tab.expect(cutShort, "true")
 	// WebDriver cannot emulate a printer, so its rules are applied to the screen.
-	tab.run("[...document.styleSheets[0].cssRules].find(rule => rule.conditionText === 'print').media.mediaText = 'all'")
-	tab.expect(cutShort, "false")
+	tab.run("var printing = [...document.styleSheets[0].cssRules].find(rule => rule.conditionText === 'print').media")
+	for _, medium := range []string{"all", "print"} {
+		tab.run(fmt.Sprintf("printing.mediaText = %q", medium))
+		tab.expect(cutShort, fmt.Sprint(medium == "print"))
+	}
 }
 
 func browseOddFiles(tab reportTab) {
@@ -221,6 +247,7 @@ func browseOddFiles(tab reportTab) {
 	tab.expectText("#detail", "overflows")
 	tab.choose("constant")
 	tab.expectText("#model", "single-class. Every training row has “Label = false”")
+	tab.expect(cellsOf("#classes"), "true,–,–,0,false,100%,100%,1")
 	tab.choose("xor")
 	tab.expectText("#detail", "predict uses other weights")
 	tab.expect("["+shadeAt(0.07, 0.07)+","+shadeAt(0.93, 0.07)+","+shadeAt(0.93, 0.93)+"]", "negative,positive,negative")
@@ -245,4 +272,135 @@ func browseOddFiles(tab reportTab) {
 	tab.expectText("#table thead", "Training rows")
 	tab.expectText("#model", "Training errors")
 	tab.expectText("#suspects", "Suspect rows")
+}
+
+// openTrained trains on an input in the current folder, and shows the report with its data.
+func (tab reportTab) openTrained(input, flags string) {
+	tab.t.Helper()
+	runLine(tab.t, 0, "train "+input+" --force "+flags)
+	tab.open("models.parquet", input)
+}
+
+// writeRareClass moves to a new folder and writes in.csv, in which the class that sorts first has a tenth of the rows.
+func writeRareClass(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := points(1, 1000, 1, 2)
+	writeFile(t, "in.csv", textTable("shop,total_il_high_credit_limit,y,amount,label", len(rows), func(i int) string {
+		class, shift := "good", 0.0
+		if i%10 == 0 {
+			class, shift = "bad", 1
+		}
+		return fmt.Sprint(i%3, ",", rows[i].z+shift, ",", rows[i].y, ",3,", class)
+	}))
+}
+
+func browseRareClass(tab reportTab) {
+	writeRareClass(tab.t)
+	tab.openTrained("in.csv", "--exclude shop,amount --folds 3")
+	tab.expect("/^bad,.*,100,good,.*,900$/.test("+cellsOf("#classes")+")", "true")
+	tab.expectText("#figures", "Average precision is for “good”")
+	tab.expect("Chart.getChart(document.querySelector('#precision-recall canvas')).data.datasets.map(set => [set.label, set.data.at(-1).y])", "bad,0.1,good,0.9")
+	tab.expect("/^bad,.*,bad,100%,1.*,good,100%,9/.test("+cellsOf("#precision-recall")+")", "true")
+	tab.expectText("#calibration", "For “bad”")
+	tab.expect("document.querySelectorAll('#calibration tbody tr').length", "10")
+	tab.expect("Math.round(["+cellsOf("#calibration")+"].flat().filter((_, i) => i % 3 === 1).reduce((sum, found) => sum + parseFloat(found), 0))", "100")
+	tab.press("#precision-recall .scrolls", tabKey)
+	tab.expect("document.activeElement.matches('#calibration .scrolls')", "true")
+
+	tab.openTrained("in.csv", "--by shop --exclude amount --class-weight balanced --positive bad --null=-999")
+	tab.expect(shownColumns, "Classifier,Accuracy,Baseline,Gain,AUC,Rows")
+	tab.expect(cellsOf("#labels"), "100,good")
+	tab.expectText("#detail", "--class-weight balanced trades accuracy for recall. Its balanced accuracy is")
+	tab.expectNoText("#detail", "They are weak")
+	tab.expectText("footer", `--positive "bad"`)
+	tab.expectText("footer", `--null="-999"`)
+}
+
+func browseWeights(tab reportTab) {
+	writeRareClass(tab.t)
+	tab.openTrained("in.csv", "--exclude shop --weight amount --folds 3 --threshold balanced")
+	tab.expectText("#figures", "On 1,000 out-of-fold rows, each counted by its weight")
+	tab.expectText("#confusion", "the weight of a true class’s")
+	tab.expectText("#classes thead", "Weight")
+	tab.expect(cellsOf("#classes"), "300,good")
+	tab.expectText("#detail", "--threshold balanced trades accuracy for recall")
+	tab.expect("(name => [name.textContent, name.getClientRects().length])(document.querySelector('#weights td bdi'))", "total_il_high_credit_limit,1")
+}
+
+func browseBackToModels(tab reportTab) {
+	tab.t.Chdir(tab.t.TempDir())
+	writePoints(tab.t, "in.arrows", points(1, 400, 1, 8))
+	tab.openTrained("in.arrows", "--features x,y,z --prove off")
+	const place = "[document.activeElement.textContent, document.querySelector('#models .scrolls').scrollTop, scrollY].map(x => x.toFixed?.() ?? x)"
+	for _, row := range []int{20, 10} { // the second is opened from the first
+		link := fmt.Sprintf("#models .scrolls tr:nth-child(%d) a", row)
+		tab.run(fmt.Sprintf("document.querySelector(%q).focus()", link))
+		before := tab.text(place)
+		tab.press(link, enterKey)
+		tab.expect("document.activeElement.textContent", "Model label=")
+		tab.run("history.back()")
+		tab.expect(place, before)
+		tab.expectInView(link)
+		tab.run("history.forward()")
+		tab.expectText("#models .scrolls .shown", strings.Split(before, ",")[0])
+	}
+}
+
+func browseLongReplay(tab reportTab) {
+	tab.t.Chdir(tab.t.TempDir())
+	tab.openTrained(filepath.Join(packageDir, "../../examples/shops.parquet"), "--label churned --by store --features visits,spend")
+	tab.expect("step.max > 1000", "true")
+	tab.expectNoText("#moment", "covers the first")
+	tab.run("step.value = step.max - 7")
+	tab.click("#play")
+	tab.expectText("#play", "Replay training")
+	tab.expectText("#moment", "This is the final boundary, which gets")
+	tab.click("#back")
+	tab.expect(`/^Update ([\d,]+) of \1,/.test(moment.textContent)`, "true")
+	tab.expectNoText("#scatter", "training rows wrong")
+}
+
+func browseTextDatesAndTags(tab reportTab) {
+	trainMessages(tab.t, "--text body")
+	tab.open("models.parquet", "in.csv")
+	tab.expectText("#weights", "body=pin")
+	tab.expectText("#weights", "* stands for the rest of a word")
+	tab.expectText("#scatter", "dimensions are projected")
+	alterModels(tab.t, "models.parquet", "wide.parquet", func(f *model.File) {
+		m := f.Classifiers[0].Models[0]
+		m.Verdict, m.Errors, m.Message = model.LikelyNonSeparable, 1, model.SolverTooWide
+	})
+	tab.open("wide.parquet")
+	tab.expectText("#model", model.SolverTooWide)
+	tab.expectNoText("#model", "--prove full")
+
+	writeFile(tab.t, "days.csv", textTable("day,label", 200, func(i int) string {
+		day := time.Date(2024, 1, 1+i, 0, 0, 0, 0, time.UTC)
+		return fmt.Sprint(day.Format(time.DateOnly), ",", day.Weekday() == time.Sunday)
+	}))
+	tab.openTrained("days.csv", "--features day")
+	tab.expectText("#weights td", "day weekday=Sunday")
+
+	writeTagged(tab.t, points(1, 150, 1, 2), "rare")
+	tab.openTrained("in.parquet", "--label tags")
+	tab.expectText("#range", "1–3 of 3 classifiers")
+	tab.choose("tags[très, haut]")
+	tab.reload()
+	tab.expectText("#weights", "pulls towards “tags[très, haut] = true”")
+	tab.expectText("#precision-recall", "on 149 training rows")
+}
+
+func browseStale(tab reportTab) {
+	tab.t.Chdir(tab.t.TempDir())
+	rows := points(1, 800, 4, 2)
+	writePoints(tab.t, "data", rows)
+	runLine(tab.t, 0, partialRun)
+	writePoints(tab.t, "data", spoilt(rows, 1, inCents))
+	runLine(tab.t, 0, partialRun)
+	tab.open("models.parquet", "data")
+	tab.expectText(".concern.stale", "shop=1/label")
+	tab.expectText("#detail .notice.stale", "Stale for 1 run")
+	tab.expect("[...document.querySelectorAll('#detail .stale code')].map(code => code.textContent)", "--partial,--force")
+	tab.expectText("#detail", "are of the earlier run’s data")
+	tab.expectNoText("#detail", "To keep the page small")
 }

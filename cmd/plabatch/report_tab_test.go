@@ -51,7 +51,8 @@ func startChromium(t *testing.T) *browser {
 	chromium, driver := findProgram(t, "chromium"), findProgram(t, "chromedriver")
 	flags := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe",
+		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ^NOTFOUND", "--remote-debugging-pipe",
+		"--user-data-dir=" + t.TempDir(),
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
@@ -204,7 +205,7 @@ func (tab reportTab) click(selector string) {
 }
 
 // WebDriver's codes for keys that have no character.
-const enterKey, homeKey = "\uE007", "\uE011"
+const tabKey, enterKey, homeKey = "\uE004", "\uE007", "\uE011"
 
 // press moves the focus to an element, and types there.
 func (tab reportTab) press(selector, keys string) {
@@ -261,6 +262,11 @@ func (tab reportTab) choose(name string) {
 	tab.run(fmt.Sprintf("search.value = %q; search.oninput()", name))
 	tab.click("#table tbody td.figure")
 	tab.expectText("#detail h2", name)
+}
+
+// cellsOf is JavaScript for the texts of a table's cells.
+func cellsOf(selector string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].map(td => td.textContent)", selector+" td")
 }
 
 // shadeAt is JavaScript for the class whose colour shades a point of the scatter plot.
