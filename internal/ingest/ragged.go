@@ -12,7 +12,7 @@ import (
 	"plabatch/internal/ingest/scalar"
 )
 
-// raggedReader splits the blocks of a list, a map or a Spark vector into rows.
+// raggedReader reads a list, a map or a vector as rows of entries.
 type raggedReader struct {
 	name       string
 	length     int // of vectors, or 0
@@ -30,8 +30,7 @@ type raggedReader struct {
 	pending feature.Entries // what has been decoded; its last row may continue, so Starts has no end
 	last    feature.Entries // what Read returned
 
-	slots   dataset.Mask
-	indices scalar.Values
+	slots dataset.Mask
 }
 
 // maxPending bounds the memory that the rows of one read may take.
@@ -53,8 +52,8 @@ func (c *chunk) openRagged(r *raggedReader) (feature.EntryReader, error) {
 		r.more, r.close = r.addNullRow, func() {}
 		return r, nil
 	}
-	if r.length > 0 && c.stored.Shape == columnar.List {
-		vectors, err := columnar.OpenVectors[float64](c.reader, c.index, c.column, 0, r.length)
+	if r.length > 0 {
+		vectors, err := columnar.OpenStoredVectors[float64](c.reader, c.index, c.column)
 		r.more, r.close = func(selected dataset.Mask) error { return r.addVector(vectors, selected) }, func() { vectors.Close() }
 		return r, inColumn(c.name, err)
 	}
@@ -133,8 +132,8 @@ func (r *raggedReader) nullVector(row int) error {
 	return nil
 }
 
-// addVector takes the non-zeros of a row that is stored as a plain list.
-func (r *raggedReader) addVector(vectors columnar.Vectors[float64], selected dataset.Mask) error {
+// addVector takes the non-zeros of a vector.
+func (r *raggedReader) addVector(vectors *columnar.StoredVectors[float64], selected dataset.Mask) error {
 	p, row := &r.pending, len(r.pending.Starts)
 	v, err := vectors.Next()
 	if r.ended = v == nil; r.ended || err != nil {
@@ -146,17 +145,23 @@ func (r *raggedReader) addVector(vectors columnar.Vectors[float64], selected dat
 		return nil
 	case v.Null:
 		return r.nullVector(row)
-	case len(v.Values) != r.length:
-		return r.inRow(row, errLength(len(v.Values), r.length))
+	case v.Length != r.length:
+		return r.inRow(row, errLength(v.Length, r.length))
 	}
-	maskSentinels(r.null, v.Values)
 	for i, x := range v.Values {
+		if x == 0 {
+			continue
+		}
+		if r.null != nil && slices.Contains(r.null.numbers, x) {
+			x = math.NaN()
+		}
 		if err := r.checkEntry(x, v.Rests, i); err != nil {
 			return r.inRow(row, err)
 		}
-		if x != 0 {
-			p.Codes, p.Values = append(p.Codes, uint32(i)), append(p.Values, x)
-		}
+		p.Codes, p.Values = append(p.Codes, uint32(v.Index(i))), append(p.Values, x)
+	}
+	if p.Starts[row] == int64(len(p.Codes)) { // it counts as one entry, as an empty list or map does
+		p.Codes, p.Values = append(p.Codes, feature.NullCode), append(p.Values, 0)
 	}
 	return nil
 }
@@ -172,7 +177,7 @@ func (r *raggedReader) checkEntry(x float64, residuals []int16, i int) error {
 	return nil
 }
 
-func (r *raggedReader) addBlock(blocks columnar.Entries, selected dataset.Mask) error {
+func (r *raggedReader) addBlock(blocks *columnar.Entries, selected dataset.Mask) error {
 	b, err := blocks.Next()
 	if err != nil && r.inferred {
 		return r.inRow(len(r.pending.Starts)-1, err)
@@ -189,23 +194,21 @@ func (r *raggedReader) addBlock(blocks columnar.Entries, selected dataset.Mask) 
 	}
 	p.Codes = slices.Grow(p.Codes, b.Slots)[:first+b.Slots]
 	codes, slots := p.Codes[first:], r.selectSlots(b, selected, firstRow)
-	if r.lookup == nil {
-		err = r.readIndices(b, codes, slots, firstRow)
-	} else if slot, problem := r.lookup.encode(&b.Block, codes, slots); problem != nil {
-		err = r.inEntry(first+slot, problem)
+	if slot, err := r.lookup.encode(&b.Block, codes, slots); err != nil {
+		return r.inEntry(first+slot, err)
 	}
 	for slot, state := range b.States {
 		if state == columnar.NullList {
 			codes[slot] = feature.NullListCode
 		}
 	}
-	if err != nil || !r.withValues {
-		return err
+	if !r.withValues {
+		return nil
 	}
 	maskSentinels(r.null, b.Numbers)
 	p.Values = append(p.Values, b.Numbers...)
 	for slot, x := range b.Numbers {
-		if codes[slot] >= feature.PendingCode && (r.lookup != nil || codes[slot] != feature.NullListCode) {
+		if codes[slot] >= feature.PendingCode {
 			p.Values[first+slot] = 0 // it is no entry, so it is not missing either
 		} else if err := r.checkEntry(x, b.Rests, slot); err != nil && slots.Has(slot) {
 			return r.inEntry(first+slot, err)
@@ -228,30 +231,4 @@ func (r *raggedReader) selectSlots(b *columnar.EntryBlock, selected dataset.Mask
 		r.slots[slot] = isSelected(selected, row-1)
 	}
 	return r.slots
-}
-
-// readIndices takes a block of Spark vectors, whose first start is that of the given row.
-func (r *raggedReader) readIndices(b *columnar.EntryBlock, codes []uint32, slots dataset.Mask, row int) error {
-	for i, length := range b.Lengths {
-		switch {
-		case !slots.Has(int(b.Starts[i])):
-		case length < 0: // it has one slot, whose value is missing
-		case int(length) != r.length:
-			return r.inRow(row+i, errLength(int(length), r.length))
-		}
-	}
-	values := &b.Values
-	if b.Dictionary != nil {
-		if values = &r.indices; !b.Dictionary.Gather(b.Indices, values) {
-			return inColumn(r.name, columnar.ErrIndex)
-		}
-	}
-	indices := scalar.View[uint32](values.Data)
-	for slot := range codes {
-		codes[slot] = feature.NullCode
-		if b.States == nil || b.States[slot] == columnar.Present {
-			codes[slot], indices = indices[0], indices[1:]
-		}
-	}
-	return nil
 }

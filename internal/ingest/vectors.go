@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
@@ -48,39 +47,10 @@ func (in *Input) firstLength(ctx context.Context, s *source, name string) (lengt
 		return 0, err
 	}
 	err = s.read(ctx, func(file *openFile) (err error) {
-		if e.selected == nil {
-			length, err = file.reader().Length(s.column(name))
-			return inColumn(name, err)
-		}
-		for p := range s.whole().parts(file) {
-			if length, err = firstSelectedLength(p.chunk(name), e.selected[p.First:][:p.Rows]); length > 0 || err != nil {
-				break
-			}
-		}
+		length, err = file.reader().Length(s.column(name), e.selected)
 		return inColumn(name, err)
 	})
 	return length, err
-}
-
-func firstSelectedLength(c *chunk, selected dataset.Mask) (int, error) {
-	if !slices.Contains(selected, true) {
-		return 0, nil
-	}
-	vectors, err := columnar.OpenVectors[float64](c.reader, c.index, c.column, 0, 0)
-	if err != nil {
-		return 0, err
-	}
-	defer vectors.Close()
-	for _, isSelected := range selected {
-		v, err := vectors.Next()
-		if v == nil || err != nil {
-			return 0, err
-		}
-		if isSelected && len(v.Values) > 0 {
-			return len(v.Values), nil
-		}
-	}
-	return 0, nil
 }
 
 func errLength(got, want int) error {

@@ -75,11 +75,19 @@ func TestSparkVectorsStaySparse(t *testing.T) {
 	for _, content := range bothFormats(`[{}, {"v": {"type": 0, "size": 2000000000, "indices": [2, 1999999999], "values": [5, 6]}},
 		{"v": {"type": 1, "values": [1, 0, 3]}}, {"v": {"type": 0, "size": 4, "indices": [], "values": []}}]`, nil, member("v", vector)) {
 		r := readerOf(t, content)
-		wantEqual(t, must(r.Length(0)), 2e9)
-		wantEqual(t, fmt.Sprint(entryRows(r, 0, 0, SparkIndex)), "[<nil> [2=5 1999999999=6] [0=1 2=3] []]")
-		entries := must(r.Entries(0, 0))
-		wantEqual(t, must(entries.Next()).Lengths, []int32{-1, 2e9, 3, 4})
-		entries.Close()
+		wantEqual(t, must(r.Length(0, nil)), 2e9)
+		wantEqual(t, must(r.Length(0, []bool{true, false, true, true})), 3)
+		vectors := must(OpenStoredVectors[float64](r, 0, 0))
+		var rows []string
+		for v := must(vectors.Next()); v != nil; v = must(vectors.Next()) {
+			row := fmt.Sprint(v.Null, v.Length)
+			for i, x := range v.Values {
+				row += fmt.Sprint(" ", v.Index(i), "=", x)
+			}
+			rows = append(rows, row)
+		}
+		wantEqual(t, rows, []string{"true 0", "false 2000000000 2=5 1999999999=6", "false 3 0=1 1=0 2=3", "false 4"})
+		vectors.Close()
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/numeric/exact"
@@ -13,50 +12,73 @@ import (
 
 var errSparkVector = finding.BadValue.Errorf("a Spark vector is malformed")
 
-// sparkRow is a Spark ML vector as it is stored.
-type sparkRow[T exact.Float] struct {
+// StoredVector is a vector as it is stored. Its memory is valid until the next row is read.
+type StoredVector[T exact.Float] struct {
 	*Vector[T]
-	length  int
+	Length  int
 	sparse  bool
 	indices []float64 // of a sparse vector's values
 }
 
-// sparkRows reads Spark ML vectors.
-type sparkRows[T exact.Float] struct {
-	kinds, sizes Numbers[float64]
-	indices      listReader[float64]
-	values       listReader[T]
-	head         [2]float64
-	row          sparkRow[T]
+// Index returns the element that a stored value is.
+func (v *StoredVector[T]) Index(value int) int {
+	if v.sparse {
+		return int(v.indices[value])
+	}
+	return value
 }
 
-func openSpark[T exact.Float](r *Reader, part, field int) (*sparkRows[T], error) {
+// StoredVectors reads lists or Spark ML vectors, in time and memory proportional to their stored values.
+type StoredVectors[T exact.Float] struct {
+	values listReader[T]
+	row    StoredVector[T]
+
+	// The rest is for Spark vectors.
+	isSpark      bool
+	kinds, sizes Numbers[float64]
+	indices      listReader[float64]
+	head         [2]float64
+}
+
+// OpenStoredVectors opens a List or Spark field of a part.
+func OpenStoredVectors[T exact.Float](r *Reader, part, field int) (*StoredVectors[T], error) {
+	f := &r.file.Fields[field]
+	if f.Shape == List {
+		cursor, err := r.listCursor(part, field, 0, 0)
+		return &StoredVectors[T]{values: listReader[T]{numbers: Numbers[T]{Cursor: cursor, Type: f.Type}}}, err
+	}
 	cursors, err := r.cursors(part, field)
 	if err != nil {
 		return nil, err
 	}
-	leaves := r.file.Fields[field].leaves
 	numbers := func(leaf int) Numbers[float64] {
-		return Numbers[float64]{Cursor: cursors[leaf], Type: leaves[leaf].scalar}
+		return Numbers[float64]{Cursor: cursors[leaf], Type: f.leaves[leaf].scalar}
 	}
-	return &sparkRows[T]{
-		kinds: numbers(sparkKind), sizes: numbers(sparkSize), indices: listReader[float64]{numbers: numbers(sparkIndices)},
-		values: listReader[T]{numbers: Numbers[T]{Cursor: cursors[sparkValues], Type: leaves[sparkValues].scalar}},
+	return &StoredVectors[T]{
+		isSpark: true, kinds: numbers(sparkKind), sizes: numbers(sparkSize), indices: listReader[float64]{numbers: numbers(sparkIndices)},
+		values: listReader[T]{numbers: Numbers[T]{Cursor: cursors[sparkValues], Type: f.leaves[sparkValues].scalar}},
 	}, nil
 }
 
-func (s *sparkRows[T]) Close() {
-	s.kinds.Close()
-	s.sizes.Close()
-	s.indices.Close()
+// Close closes the cursors.
+func (s *StoredVectors[T]) Close() {
 	s.values.Close()
+	if s.isSpark {
+		s.kinds.Close()
+		s.sizes.Close()
+		s.indices.Close()
+	}
 }
 
-// next returns the next row, or nil after the last.
-func (s *sparkRows[T]) next() (*sparkRow[T], error) {
+// Next returns the next row, or nil after the last.
+func (s *StoredVectors[T]) Next() (*StoredVector[T], error) {
 	values, err := s.values.Next()
 	if values == nil || err != nil {
 		return nil, err
+	}
+	s.row = StoredVector[T]{Vector: values, Length: len(values.Values)}
+	if !s.isSpark {
+		return &s.row, nil
 	}
 	indices, err := s.indices.Next()
 	if err == nil {
@@ -67,7 +89,6 @@ func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 	}
 	const sparse, dense = 0, 1
 	kind, size := s.head[0], s.head[1]
-	s.row = sparkRow[T]{Vector: values, length: len(values.Values)}
 	switch {
 	case err != nil:
 		return nil, err
@@ -76,10 +97,10 @@ func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 	case kind != sparse || !(0 <= size && size <= math.MaxInt32) || indices == nil || len(indices.Values) != len(values.Values):
 		return nil, errSparkVector
 	}
-	s.row.length, s.row.sparse, s.row.indices = int(size), true, indices.Values
+	s.row.Length, s.row.sparse, s.row.indices = int(size), true, indices.Values
 	last := -1.0
 	for _, index := range indices.Values {
-		if !(last+1 <= index && index < float64(s.row.length)) {
+		if !(last+1 <= index && index < float64(s.row.Length)) {
 			return nil, errSparkVector
 		}
 		last = index
@@ -89,20 +110,20 @@ func (s *sparkRows[T]) next() (*sparkRow[T], error) {
 
 // denseSpark expands sparse Spark vectors.
 type denseSpark[T exact.Float] struct {
-	*sparkRows[T]
+	*StoredVectors[T]
 	dense Vector[T]
 }
 
 func (s *denseSpark[T]) Next() (*Vector[T], error) {
-	switch row, err := s.next(); {
+	switch row, err := s.StoredVectors.Next(); {
 	case row == nil || err != nil:
 		return nil, err
 	case !row.sparse:
 		return row.Vector, nil
-	case row.length > MaxLength:
+	case row.Length > MaxLength:
 		return nil, errLength
 	default:
-		s.dense = Vector[T]{Values: scalar.Resize(s.dense.Values, row.length), Finite: row.Finite}
+		s.dense = Vector[T]{Values: scalar.Resize(s.dense.Values, row.Length), Finite: row.Finite}
 		clear(s.dense.Values)
 		for i, index := range row.indices {
 			s.dense.Values[int(index)] = row.Values[i]
@@ -135,87 +156,4 @@ func (n *node) sparkLeaves() (leaves []*node) {
 		leaves = append(leaves, leaf)
 	}
 	return leaves
-}
-
-// sparkEntries reads the stored non-zero values of Spark vectors.
-type sparkEntries struct {
-	*sparkRows[float64]
-	block   EntryBlock
-	indices []int32
-	states  []State
-	left    int // rows
-}
-
-func (e *sparkEntries) Next() (*EntryBlock, error) {
-	b := &e.block
-	b.Numbers = b.Numbers[:0]
-	b.States = e.states[:0]
-	b.Starts = b.Starts[:0]
-	b.Lengths = b.Lengths[:0]
-	e.indices = e.indices[:0]
-	for len(b.Numbers) < BlockSlots {
-		row, err := e.next()
-		switch {
-		case err != nil:
-			return nil, err
-		case row == nil && e.left > 0:
-			return nil, ErrShort
-		case row != nil && e.left == 0:
-			return nil, ErrLong
-		}
-		if row == nil {
-			break
-		}
-		e.left--
-		e.add(row)
-	}
-	b.Slots, e.states = len(b.Numbers), b.States
-	b.Values = scalar.Values{Width: 4, Data: dataset.Bytes(e.indices)}
-	if len(e.indices) == b.Slots {
-		b.States = nil
-	}
-	return b, nil
-}
-
-func (e *sparkEntries) add(row *sparkRow[float64]) {
-	b := &e.block
-	start := len(b.Numbers)
-	for i, x := range row.Values {
-		if x == 0 {
-			continue
-		}
-		index := int32(i)
-		if row.sparse {
-			index = int32(row.indices[i])
-		}
-		b.Numbers = append(b.Numbers, x)
-		b.States = append(b.States, Present)
-		e.indices = append(e.indices, index)
-	}
-	length, state := int32(row.length), EmptyList
-	if row.Null {
-		length, state = -1, NullList
-	}
-	b.Starts, b.Lengths = append(b.Starts, int32(start)), append(b.Lengths, length)
-	if len(b.Numbers) == start {
-		b.Numbers, b.States = append(b.Numbers, math.NaN()), append(b.States, state)
-	}
-}
-
-// sparkLength is firstLength for Spark vectors, whose size may be too large to make dense.
-func (r *Reader) sparkLength(part, field int) (int, error) {
-	rows, err := openSpark[float64](r, part, field)
-	if err != nil {
-		return 0, err
-	}
-	defer rows.Close()
-	for {
-		row, err := rows.next()
-		if row == nil || err != nil {
-			return 0, err
-		}
-		if row.length > 0 {
-			return row.length, nil
-		}
-	}
 }

@@ -3,6 +3,7 @@ package columnar
 import (
 	"fmt"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
 	"plabatch/internal/numeric/exact"
 )
@@ -31,11 +32,8 @@ type Vectors[T exact.Float] interface {
 func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vectors[T], error) {
 	f := &r.file.Fields[field]
 	if f.Shape == Spark {
-		rows, err := openSpark[T](r, part, field)
-		if err != nil {
-			return nil, err
-		}
-		return &denseSpark[T]{sparkRows: rows}, nil
+		rows, err := OpenStoredVectors[T](r, part, field)
+		return &denseSpark[T]{StoredVectors: rows}, err
 	}
 	cursor, err := r.listCursor(part, field, row, length)
 	if err != nil {
@@ -44,16 +42,16 @@ func OpenVectors[T exact.Float](r *Reader, part, field, row, length int) (Vector
 	return &listReader[T]{numbers: Numbers[T]{Cursor: cursor, Type: f.Type}}, nil
 }
 
-// Length returns the length of a field's first vector that has elements, or 0 if there is none.
-func (r *Reader) Length(field int) (int, error) {
+// Length returns the length of a field's first selected vector that has elements, or 0 if there is none.
+func (r *Reader) Length(field int, selected dataset.Mask) (int, error) {
 	f := &r.file.Fields[field]
-	if f.node != nil && f.node.length > 0 && r.file.arrow == nil {
+	if selected == nil && f.node != nil && f.node.length > 0 && r.file.arrow == nil {
 		if first := r.file.Parts[0]; first.chunks[f.node.column].numValues == int64(first.Rows)*int64(f.node.length) {
 			return f.node.length, nil
 		}
 	}
-	for part := range r.file.Parts {
-		if length, err := r.firstLength(part, field); length > 0 || err != nil {
+	for i, part := range r.file.Parts {
+		if length, err := r.firstLength(i, field, selected.From(int(part.First))); length > 0 || err != nil {
 			return length, err
 		}
 	}
@@ -61,24 +59,26 @@ func (r *Reader) Length(field int) (int, error) {
 }
 
 // firstLength is Length for one part.
-func (r *Reader) firstLength(part, field int) (int, error) {
-	if r.file.Fields[field].Shape == Spark {
-		return r.sparkLength(part, field)
+func (r *Reader) firstLength(part, field int, selected dataset.Mask) (int, error) {
+	rows := r.file.Parts[part].Rows
+	if selected.Count(rows) == 0 {
+		return 0, nil
 	}
-	vectors, err := OpenVectors[float64](r, part, field, 0, 0)
+	vectors, err := OpenStoredVectors[float64](r, part, field)
 	if err != nil {
 		return 0, err
 	}
 	defer vectors.Close()
-	for {
+	for row := range rows {
 		v, err := vectors.Next()
 		if v == nil || err != nil {
 			return 0, err
 		}
-		if len(v.Values) > 0 {
-			return len(v.Values), nil
+		if v.Length > 0 && selected.Has(row) {
+			return v.Length, nil
 		}
 	}
+	return 0, nil
 }
 
 var errLength = fmt.Errorf("a vector has more elements than the limit of %d features", MaxLength)
@@ -177,45 +177,35 @@ func (l *listReader[T]) Next() (*Vector[T], error) {
 	}
 }
 
-// EntryBlock is a run of entries of a list, a map or a Spark vector. Its Block holds the list's
-// elements, the map's keys or the vector's indices, which are of type SparkIndex and ascend within a
-// row. A row may go on in the next block.
+// EntryBlock is a run of entries of a list or a map. Its Block holds the list's elements or the map's keys. A row may
+// go on in the next block.
 type EntryBlock struct {
 	Block
 	Numbers []float64 // a value for each slot, which is NaN if null; nil for a list
 	Rests   []int16   // the residual of each slot; empty unless an integer was rounded
-	Lengths []int32   // for each of Starts, the size of a Spark vector, or -1 for a null
 }
 
-// SparkIndex is the type of a Spark vector's indices.
-var SparkIndex = scalar.Type{Kind: scalar.Int, Bits: 32}
-
-// Entries reads variable-length rows, in time and memory proportional to their stored values.
-type Entries interface {
-	// Next returns some slots, or none after the last. They are valid until the next call.
-	Next() (*EntryBlock, error)
-	Close()
+// Entries reads a list or a map, whose keys and values have the same slots.
+type Entries struct {
+	keys    Cursor
+	values  *Numbers[float64] // nil for a list
+	block   EntryBlock
+	left    int // rows
+	started bool
 }
 
-// Entries opens a List, Map or Spark field of a part.
-func (r *Reader) Entries(part, field int) (Entries, error) {
+// Entries opens a List or Map field of a part.
+func (r *Reader) Entries(part, field int) (*Entries, error) {
 	f, rows := &r.file.Fields[field], r.file.Parts[part].Rows
-	if f.Shape == Spark {
-		vectors, err := openSpark[float64](r, part, field)
-		if err != nil {
-			return nil, err
-		}
-		return &sparkEntries{sparkRows: vectors, left: rows}, nil
-	}
 	if f.Shape == List {
 		elements, err := r.listCursor(part, field, 0, 0)
-		return &listEntries{keys: elements, left: rows}, err
+		return &Entries{keys: elements, left: rows}, err
 	}
 	cursors, err := r.cursors(part, field)
 	if err != nil {
 		return nil, err
 	}
-	return &listEntries{keys: cursors[0], values: &Numbers[float64]{Cursor: cursors[1], Type: f.Type}, left: rows}, nil
+	return &Entries{keys: cursors[0], values: &Numbers[float64]{Cursor: cursors[1], Type: f.Type}, left: rows}, nil
 }
 
 // MapValues opens the values of a Map field alone. They have the slots that Entries gives.
@@ -225,23 +215,16 @@ func (r *Reader) MapValues(part, field int) (*Numbers[float64], error) {
 	return &Numbers[float64]{Cursor: cursor, Type: f.Type}, err
 }
 
-// listEntries reads a list or a map, whose keys and values have the same slots.
-type listEntries struct {
-	keys    Cursor
-	values  *Numbers[float64] // nil for a list
-	block   EntryBlock
-	left    int // rows
-	started bool
-}
-
-func (e *listEntries) Close() {
+// Close closes the cursors.
+func (e *Entries) Close() {
 	e.keys.Close()
 	if e.values != nil {
 		e.values.Close()
 	}
 }
 
-func (e *listEntries) Next() (*EntryBlock, error) {
+// Next returns some slots, or none after the last. They are valid until the next call.
+func (e *Entries) Next() (*EntryBlock, error) {
 	keys, err := e.keys.Next(BlockSlots)
 	if err != nil {
 		return nil, err
