@@ -196,7 +196,7 @@ func pairCount(classes int) int { return classes * (classes - 1) / 2 }
 func sharedFeatures(f *model.Footer, models []*model.Model) []uint32 {
 	width := f.Terms() - f.DenseWidth()
 	if slices.ContainsFunc(models, func(m *model.Model) bool { return len(m.Sparse) >= width/4 }) {
-		return model.AllSparse(width)
+		return dataset.Indices[uint32](width)
 	}
 	return model.UsedSparse(models)
 }

@@ -35,6 +35,20 @@ func Make[T Plain](from Allocator, n int) ([]T, error) {
 	return unsafe.Slice((*T)(unsafe.Pointer(&raw[0])), len(raw)/size)[:n], nil
 }
 
+// Zeros is Make with the values cleared.
+func Zeros[T Plain](from Allocator, n int) ([]T, error) {
+	values, err := Make[T](from, n)
+	clear(values)
+	return values, err
+}
+
+// Clone is Make for a copy of some values.
+func Clone[T Plain](from Allocator, values []T) ([]T, error) {
+	clone, err := Make[T](from, len(values))
+	copy(clone, values)
+	return clone, err
+}
+
 // Grow returns n values, not cleared, reusing earlier if it has the capacity.
 func Grow[T Plain](from Allocator, earlier []T, n int) (_ []T, err error) {
 	if cap(earlier) < n {

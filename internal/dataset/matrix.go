@@ -49,8 +49,7 @@ func NewMatrix(from Allocator, rows, width int, isFloat32 bool) (m Matrix, err e
 func (m *Matrix) Widened(ctx context.Context, pool *work.Pool, from Allocator, width int, narrow bool) (Matrix, error) {
 	wide, err := NewMatrix(from, m.Rows, width, narrow)
 	if err == nil && m.Residual != nil {
-		wide.Residual, err = Make[int16](from, m.Rows*width)
-		clear(wide.Residual)
+		wide.Residual, err = Zeros[int16](from, m.Rows*width)
 	}
 	if err != nil {
 		return Matrix{}, err
@@ -157,7 +156,7 @@ func (m *Matrix) RowResidual(i int) []int16 {
 }
 
 // NotFinite reports NaN or an infinity, which in a matrix is a missing value.
-func NotFinite(x float64) bool { return x*0 != 0 }
+func NotFinite[T exact.Float](x T) bool { return x*0 != 0 }
 
 // Plane is the hyperplane W·x + Bias = 0.
 type Plane struct {
@@ -203,7 +202,7 @@ func (e Example) Y() float64 { return float64(int32(e)>>31 | 1) }
 // HasMissing reports whether row i has a missing value.
 func (m *Matrix) HasMissing(i int) bool {
 	if m.IsFloat32() {
-		return slices.ContainsFunc(m.F32[i*m.Width:][:m.Width], func(x float32) bool { return NotFinite(float64(x)) })
+		return slices.ContainsFunc(m.F32[i*m.Width:][:m.Width], NotFinite)
 	}
 	return slices.ContainsFunc(m.F64[i*m.Width:][:m.Width], NotFinite)
 }

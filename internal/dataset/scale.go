@@ -230,6 +230,11 @@ func (s *Scaler) Apply(ctx context.Context, pool *work.Pool, from Allocator, x *
 	})
 }
 
+// Reach returns how far a dense column's furthest value is from its Mean.
+func (s *Scaler) Reach(j int) float64 {
+	return max(math.Abs(s.Low[j]-s.Mean[j]), math.Abs(s.High[j]-s.Mean[j]))
+}
+
 // Unscale takes a plane from standardised units to the input's.
 func (s *Scaler) Unscale(p Plane) Plane {
 	if s != nil {

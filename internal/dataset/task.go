@@ -121,6 +121,15 @@ func Sequence(from Allocator, n int) ([]int32, error) {
 	return rows, err
 }
 
+// Indices returns 0 to n-1, on the heap.
+func Indices[T int | int32 | uint32 | int64](n int) []T {
+	indices := make([]T, n)
+	for i := range indices {
+		indices[i] = T(i)
+	}
+	return indices
+}
+
 // RowsOf returns the row of each example.
 func RowsOf(examples []Example) []int32 {
 	rows := make([]int32, len(examples))

@@ -177,15 +177,29 @@ func (c *Columns) Widths() (dense, sparse int) {
 	return dense, sparse
 }
 
+// Span is a feature column whose features are From..To among those of all the columns.
+type Span struct {
+	*Column
+	From, To int
+}
+
+// Spans yields each feature column, with its index.
+func (c *Columns) Spans(yield func(int, Span) bool) {
+	var span Span
+	for i := range c.Features {
+		if span = (Span{&c.Features[i], span.To, span.To + c.Features[i].Width()}); !yield(i, span) {
+			return
+		}
+	}
+}
+
 // Locate returns the column that a feature comes from, and its index among the column's features.
 // Past the last feature, it returns nil.
 func (c *Columns) Locate(feature int) (column *Column, index int) {
-	for i := range c.Features {
-		width := c.Features[i].Width()
-		if feature < width {
-			return &c.Features[i], feature
+	for _, span := range c.Spans {
+		if feature < span.To {
+			return span.Column, feature - span.From
 		}
-		feature -= width
 	}
 	return nil, 0
 }
@@ -209,13 +223,10 @@ func (c *Columns) LeftOutByFlags() map[string]bool {
 
 // WidestCategory returns the features from..to of the category with the most levels. There are none without one.
 func (c *Columns) WidestCategory() (from, to int) {
-	first := 0
-	for i := range c.Features {
-		width := c.Features[i].Width()
-		if c.Features[i].Traits().IsOneHot() && width > to-from {
-			from, to = first, first+width
+	for _, column := range c.Spans {
+		if column.Traits().IsOneHot() && column.Width() > to-from {
+			from, to = column.From, column.To
 		}
-		first += width
 	}
 	return from, to
 }

@@ -29,19 +29,17 @@ type flagCell struct{ cell, from, to int }
 
 // flagCells reports false if some flag does not follow the dense column that it is of.
 func (c *Columns) flagCells() (flags []flagCell, ok bool) {
-	ranges, offset := map[string]flagCell{}, 0
-	for i := range c.Features {
-		column := &c.Features[i]
+	dense := map[string]Span{}
+	for _, column := range c.Spans {
 		if column.Form == MissingFlag {
-			flag, found := ranges[column.Of]
+			of, found := dense[column.Of]
 			if !found {
 				return nil, false
 			}
-			flags = append(flags, flagCell{offset, flag.from, flag.to})
+			flags = append(flags, flagCell{column.From, of.From, of.To})
 		} else if !column.Sparse {
-			ranges[column.Name] = flagCell{from: offset, to: offset + column.Width()}
+			dense[column.Name] = column
 		}
-		offset += column.Width()
 	}
 	return flags, true
 }
@@ -70,7 +68,7 @@ func setFlags[T exact.Float](cells []T, width int, flags []flagCell, incomplete 
 	for _, i := range incomplete {
 		row := cells[int(i)*width:][:width]
 		for _, flag := range flags {
-			if slices.ContainsFunc(row[flag.from:flag.to], func(x T) bool { return dataset.NotFinite(float64(x)) }) {
+			if slices.ContainsFunc(row[flag.from:flag.to], dataset.NotFinite) {
 				row[flag.cell] = 1
 			}
 		}

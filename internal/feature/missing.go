@@ -30,16 +30,12 @@ func (c *Columns) CountMissing(counts []int64, x *dataset.Matrix, rows []int32) 
 // CountNulls adds to the count of each category, bag, map and sparse vector the rows of x in which it is
 // null or empty. Those are not missing values.
 func (c *Columns) CountNulls(counts []int64, x *dataset.Matrix) {
-	first := 0
-	for i := range c.Features {
-		column := &c.Features[i]
-		end := first + column.Width()
+	for i, column := range c.Spans {
 		if traits := column.Traits(); traits.NullLevel {
-			counts[i] += x.RowsWithAny(end-1, end)
+			counts[i] += x.RowsWithAny(column.To-1, column.To)
 		} else if traits.Ragged {
-			counts[i] += int64(x.Rows) - x.RowsWithAny(first, end)
+			counts[i] += int64(x.Rows) - x.RowsWithAny(column.From, column.To)
 		}
-		first = end
 	}
 }
 

@@ -177,17 +177,10 @@ func fitStandard(ctx context.Context, pool *work.Pool, x *dataset.Matrix, rows [
 		return nil, err
 	}
 	s := &Standard{Mean: full.Mean, Scale: make([]float64, x.Width)}
-	// The units ignore constant features, whose effect training cannot learn.
-	ignored, features := make([]bool, x.Width), make([]int, x.Width)
-	for j := range features {
-		features[j] = j
-	}
-	for _, j := range append(x.ConstantAmong(features, rows), full.Constant...) {
-		ignored[j] = true
-	}
 	variance := 0.0
 	for j := range x.Width {
-		if !ignored[j] {
+		// The units ignore constant features, whose effect training cannot learn.
+		if full.Low[j] < full.High[j] && !slices.Contains(full.Constant, j) {
 			deviation := min(kept.Gain[j]/full.Gain[j], 1)
 			s.Scale[j] = kept.Gain[j]
 			variance += float64(deviation * deviation)

@@ -139,7 +139,7 @@ func TestMissingFlags(t *testing.T) {
 		wantEqual(t, in.Columns.FeatureNames(), names("a", "whole", "c=u", "c is null", "v[0]", "v[1]", "a is missing", "v is missing"))
 		flag, _ := in.Columns.Locate(7)
 		wantEqual(t, flag.InputName(), "v")
-		for _, in := range []*Input{in, must(Reopen(t.Context(), pool, dirty{}, files, in.Columns, r))} {
+		for _, in := range []*Input{in, must(Reopen(t.Context(), pool, files, in.Columns, r))} {
 			wantCells(t, must(in.Load(t.Context(), pool, dirty{})).X, want...)
 		}
 		later := single(t, table(col("a", f32, `[null]`), col("whole", f32, `[null]`), col("c", text, `["u"]`), col("v", arrow.ListOf(f32), `[[1, 2]]`)))

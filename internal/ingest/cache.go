@@ -40,22 +40,16 @@ func (c *entryCache) add(position int, e *feature.Entries) (err error) {
 	if c.codes != nil {
 		run.Codes = c.codes[position:][:e.Rows]
 		copy(run.Codes, e.Codes)
-	} else if run.Starts, err = cloneTo(c.mem, e.Starts); err == nil && c.keepCodes {
-		run.Codes, err = cloneTo(c.mem, e.Codes)
+	} else if run.Starts, err = dataset.Clone(c.mem, e.Starts); err == nil && c.keepCodes {
+		run.Codes, err = dataset.Clone(c.mem, e.Codes)
 	}
 	if err == nil && c.whole && e.Values != nil {
-		run.Values, err = cloneTo(c.mem, e.Values)
+		run.Values, err = dataset.Clone(c.mem, e.Values)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.runs[position] = run
 	return err
-}
-
-func cloneTo[T dataset.Plain](mem dataset.Allocator, values []T) ([]T, error) {
-	clone, err := dataset.Make[T](mem, len(values))
-	copy(clone, values)
-	return clone, err
 }
 
 // eachRun calls visit with the cached entries, concurrently.

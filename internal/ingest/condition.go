@@ -3,7 +3,6 @@ package ingest
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -150,11 +149,6 @@ func (p *predicate) matchPartition(partition dataset.Value, asText bool) (bool, 
 	return p.holds[0], nil
 }
 
-const (
-	daySeconds  = 24 * 60 * 60
-	julianEpoch = 2440588 // 1970-01-01
-)
-
 // readTyped sets typed and nearest.
 func (p *predicate) readTyped() (err error) {
 	t, text := p.stored, p.typed.text
@@ -179,7 +173,7 @@ func (p *predicate) readTyped() (err error) {
 	case scalar.Date:
 		want, unit = instantValue, 1e3
 		if t.Bits == 32 {
-			unit = 1.0 / daySeconds
+			unit = 1 / (24 * time.Hour).Seconds()
 		}
 	case scalar.Timestamp:
 		want = instantValue
@@ -263,12 +257,10 @@ func (c *comparer) convert(v *scalar.Values, from, to int) []float64 {
 	switch {
 	case c.stored.Numeric():
 		scalar.Convert(c.numbers, c.stored, &run)
-	case v.Width == 12: // Parquet's INT96: nanoseconds, then a Julian day
+	case v.Width == 12: // Parquet's INT96
 		for i := range c.numbers {
-			raw := run.At(i)
-			day := int64(int32(binary.LittleEndian.Uint32(raw[8:]))) - julianEpoch
-			nanoseconds := int64(binary.LittleEndian.Uint64(raw))
-			c.numbers[i] = math.FMA(float64(day), daySeconds*1e9, float64(nanoseconds)) / math.Pow10(9-c.stored.Scale)
+			at := c.stored.TimeOf(run.At(i))
+			c.numbers[i] = math.FMA(float64(at.Unix()), 1e9, float64(at.Nanosecond())) / math.Pow10(9-c.stored.Scale)
 		}
 	default:
 		scalar.Convert(c.numbers, scalar.Type{Kind: scalar.Int, Bits: 8 * v.Width}, &run)

@@ -52,17 +52,11 @@ func newDenseBuilder(mem dataset.Allocator, rows, width int, isFloat32 bool, row
 		return nil, err
 	}
 	b.makeResidual = sync.OnceValue(func() (err error) {
-		b.Residual, err = makeZeros[int16](mem, rows*width)
+		b.Residual, err = dataset.Zeros[int16](mem, rows*width)
 		return err
 	})
-	b.incomplete, err = makeZeros[uint32](mem, rows/32+1)
+	b.incomplete, err = dataset.Zeros[uint32](mem, rows/32+1)
 	return b, err
-}
-
-func makeZeros[T dataset.Plain](mem dataset.Allocator, n int) ([]T, error) {
-	values, err := dataset.Make[T](mem, n)
-	clear(values)
-	return values, err
 }
 
 func (b *denseBuilder) markIncomplete(row uint32) {
@@ -96,9 +90,6 @@ func (b *denseBuilder) appendIncomplete(rows []int32) []int32 {
 	}
 	return rows
 }
-
-// missing reports whether x is NaN or infinite.
-func missing[T exact.Float](x T) bool { return x*0 != 0 }
 
 // denseGroup is some consecutive dense features that are decoded together: a few numbers, or one column of another kind.
 type denseGroup struct {
@@ -199,7 +190,7 @@ func (c *cells[T]) putEntries(position int, e *feature.Entries) error {
 			case int(code) >= len(cells):
 			case e.Values == nil:
 				cells[code] = 1
-			case missing(e.Values[j]):
+			case dataset.NotFinite(e.Values[j]):
 				cells[code] = 0
 			default:
 				cells[code] = T(e.Values[j]) + 0 // a sparse row has no negative zero either
@@ -227,7 +218,7 @@ func (c *cells[T]) putVector(position int, v *columnar.Vector[T]) error {
 	copy(cells, v.Values)
 	if maskSentinels(c.null, cells) || !v.Finite && !columnar.Finite(cells) {
 		for i, x := range cells {
-			if missing(x) {
+			if dataset.NotFinite(x) {
 				cells[i] = T(math.NaN())
 				c.markIncomplete(row)
 			}

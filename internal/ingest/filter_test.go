@@ -115,7 +115,7 @@ func TestFilteredRowsLeaveNoTrace(t *testing.T) {
 		inferred := must(InferSchema(t.Context(), pool, dirty{}, files, r))
 		wantEqual(t, inferred.Columns.FeatureNames(), names("ok", "v[0]", "c=p", "c=q"))
 		wantEqual(t, inferred.Columns.Labels[0].Values, names("no", "yes"))
-		for _, in := range []*Input{inferred, must(Reopen(t.Context(), pool, dirty{}, files, inferred.Columns, Request{PerFile: r.PerFile}))} {
+		for _, in := range []*Input{inferred, must(Reopen(t.Context(), pool, files, inferred.Columns, Request{PerFile: r.PerFile}))} {
 			var got *dataset.Table
 			if r.PerFile {
 				got = must(in.LoadFile(t.Context(), pool, dirty{}, 1))

@@ -232,7 +232,7 @@ func findMissing(ctx context.Context, s span, file *openFile, g denseGroup, sele
 			incomplete = b.appendIncomplete(incomplete[:0])
 			for _, row := range incomplete {
 				for j := range hasMissing {
-					if !hasMissing[j].Load() && slices.ContainsFunc(b.Row(int(row), nil)[j*columnWidth:][:columnWidth], missing) {
+					if !hasMissing[j].Load() && slices.ContainsFunc(b.Row(int(row), nil)[j*columnWidth:][:columnWidth], dataset.NotFinite) {
 						hasMissing[j].Store(true)
 					}
 				}

@@ -125,7 +125,7 @@ func sortByCode(keys, codes, byValue []uint32) []uint32 {
 // readKeys returns each selected position's index among the keys. Without --by, that is 0.
 func (l *loader) readKeys(ctx context.Context, pool *work.Pool, index *groupIndex) ([]uint32, error) {
 	if len(index.columns) == 0 {
-		return makeZeros[uint32](l.mem, l.positions)
+		return dataset.Zeros[uint32](l.mem, l.positions)
 	}
 	codes, err := makeColumns[uint32](l.mem, len(index.columns), l.positions)
 	if err == nil {

@@ -20,7 +20,7 @@ func (l *loader) readIDs(ctx context.Context, pool *work.Pool) error {
 	if column == nil {
 		return nil
 	}
-	ends, err := makeZeros[int64](l.mem, l.positions) // first each ID's length
+	ends, err := dataset.Zeros[int64](l.mem, l.positions) // first each ID's length
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (l *loader) readIDs(ctx context.Context, pool *work.Pool) error {
 	err = runTasks(ctx, pool, l.spans, valuesTask(column.Name, func(r feature.ValueReader, position, n int) error {
 		text, err := formatIDs(r, as, ends[position:][:n])
 		if err == nil {
-			text, err = cloneTo(l.mem, text)
+			text, err = dataset.Clone(l.mem, text)
 			mu.Lock()
 			defer mu.Unlock()
 			runs[position] = text

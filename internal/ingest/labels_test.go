@@ -28,7 +28,7 @@ func TestMarksOfNoLabel(t *testing.T) {
 		// It stays a class for those who list it, and for the models that were trained on it as one.
 		in, got := load(t, files, Request{Classes: names("0", "1", mark)})
 		wantEqual(t, got.Labels[0], []uint16{1, 0, 2, 0})
-		wantEqual(t, must(must(Reopen(t.Context(), pool, dirty{}, files, in.Columns, Request{})).Load(t.Context(), pool, dirty{})).Labels, got.Labels)
+		wantEqual(t, must(must(Reopen(t.Context(), pool, files, in.Columns, Request{})).Load(t.Context(), pool, dirty{})).Labels, got.Labels)
 	}
 	in, _ := load(t, single(t, asParquet()(codes)), Request{})
 	wantEqual(t, in.Columns.Labels[0].Values, names("-1", "0", "1"))
@@ -45,7 +45,7 @@ func TestAListOfZerosAndOnesIsThatManyLabels(t *testing.T) {
 	}
 	wantEqual(t, labels, names("y[0][0 1]", "y[1][0 1]", "z[0][false true]"))
 	wantEqual(t, got.Labels, [][]uint16{{none, 0, 1}, {none, 1, none}, {0, 1, 1}})
-	wantEqual(t, must(must(Reopen(t.Context(), pool, dirty{}, files, in.Columns, Request{})).Load(t.Context(), pool, dirty{})).Labels, got.Labels)
+	wantEqual(t, must(must(Reopen(t.Context(), pool, files, in.Columns, Request{})).Load(t.Context(), pool, dirty{})).Labels, got.Labels)
 
 	in.Columns.Labels = in.Columns.Labels[1:]
 	check(streamBatches(t.Context(), pool, files, in.Columns, StreamOptions{Labels: true}, func(b *Batch) error {

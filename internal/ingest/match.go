@@ -170,17 +170,14 @@ func (m *Matcher) reformat(t scalar.Type, text string) (string, error) {
 
 // MatchFeatures returns the index of each of an earlier run's features among today's, or -1.
 func MatchFeatures(earlier, today *feature.Columns) (indices []int) {
-	columns, offsets, offset := map[string]*feature.Column{}, map[string]int{}, 0
-	for i := range today.Features {
-		column := &today.Features[i]
-		columns[column.Name], offsets[column.Name] = column, offset
-		offset += column.Width()
+	columns := map[string]feature.Span{}
+	for _, column := range today.Spans {
+		columns[column.Name] = column
 	}
-	for _, column := range earlier.Features {
-		first := len(indices)
+	for _, column := range earlier.Spans {
 		indices = append(indices, slices.Repeat([]int{-1}, column.Width())...)
-		if match := columns[column.Name]; match != nil {
-			matchColumn(indices[first:], &column, match, offsets[column.Name])
+		if match, found := columns[column.Name]; found {
+			matchColumn(indices[column.From:], column.Column, match.Column, match.From)
 		}
 	}
 	return indices

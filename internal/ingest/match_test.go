@@ -54,7 +54,7 @@ func TestValuesMatchWhateverTheirTypes(t *testing.T) {
 				}))
 				wantEqual(t, got, names(keysOf(want.Groups)[0]+" 0 [1 0] [0]\n", keysOf(want.Groups)[1]+" 1 [0 1] [0]\n"))
 
-				reopened := must(must(Reopen(t.Context(), pool, dirty{}, after, in.Columns, Request{Keys: keys})).Load(t.Context(), pool, dirty{}))
+				reopened := must(must(Reopen(t.Context(), pool, after, in.Columns, Request{Keys: keys})).Load(t.Context(), pool, dirty{}))
 				wantEqual(t, keysOf(reopened.Groups), keysOf(want.Groups))
 				wantEqual(t, MatchFeatures(&in.Columns, &today.Columns), []int{0, 1})
 				key, _ := NewMatcher(in.Columns.By[0], KeyParts(keys, 0)).Match(today.Columns.By[0], keysOf(loaded.Groups)[0])

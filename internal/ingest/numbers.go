@@ -88,7 +88,7 @@ func (c *cells[T]) readColumn(r *columnar.Numbers[T], column int, values []T, ro
 		return err
 	}
 	for i, x := range values {
-		if missing(x) && rows[i] != noRow {
+		if dataset.NotFinite(x) && rows[i] != noRow {
 			values[i] = T(math.NaN())
 			c.markIncomplete(rows[i])
 		}

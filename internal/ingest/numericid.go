@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -102,7 +103,7 @@ func sampleWholeNumbers(file *openFile, name string, allowRepeats bool) (sample 
 			_, err = numbers.Read(values[len(first):])
 		}
 		cursor.Close()
-		if values = slices.DeleteFunc(values, missing); err != nil || repeats || slices.ContainsFunc(values, func(x float64) bool { return x != math.Trunc(x) }) {
+		if values = slices.DeleteFunc(values, dataset.NotFinite); err != nil || repeats || slices.ContainsFunc(values, func(x float64) bool { return x != math.Trunc(x) }) {
 			return nil, err
 		}
 		if sample = append(sample, values...); part.First+int64(part.Rows) >= int64(size) {

@@ -169,7 +169,7 @@ func (r *raggedReader) addVector(vectors *columnar.StoredVectors[float64], selec
 // checkEntry refuses a number that the sparse part of a matrix cannot hold.
 func (r *raggedReader) checkEntry(x float64, residuals []int16, i int) error {
 	switch {
-	case missing(x) && !r.fills:
+	case dataset.NotFinite(x) && !r.fills:
 		return feature.ErrMissingEntry
 	case len(residuals) > 0 && residuals[i] != 0:
 		return errors.New("an integer is beyond 2⁵³, which a map or a sparse vector cannot hold exactly: store it as a float")

@@ -138,7 +138,7 @@ func (r *Reader) fitsFloat32(sources []*source) bool {
 }
 
 // Reopen binds files by name to the columns of a models file, for Load. Of r, only PerFile, Fills, Keep and Keys count.
-func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns feature.Columns, r Request) (*Input, error) {
+func Reopen(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, r Request) (*Input, error) {
 	r.skipEmptyRows = columns.CSV == nil // models files before version 3 number the rows without them
 	r.conditions = slices.Concat(columns.Where, columns.HoldoutWhere)
 	in, err := newInput(ctx, pool, files, r, &columns)

@@ -19,8 +19,8 @@ type sparseBuilder struct {
 
 func newSparseBuilder(mem dataset.Allocator, rows int, rowOf rowMap) (b *sparseBuilder, err error) {
 	b = &sparseBuilder{rowOf: rowOf}
-	if b.Starts, err = makeZeros[int64](mem, rows+1); err == nil {
-		b.filled, err = makeZeros[uint32](mem, rows)
+	if b.Starts, err = dataset.Zeros[int64](mem, rows+1); err == nil {
+		b.filled, err = dataset.Zeros[uint32](mem, rows)
 	}
 	return b, err
 }
@@ -112,7 +112,7 @@ func (b *sparseBuilder) addRow(row uint32, keys []entryKey, values []float64, of
 		if b.Values != nil {
 			b.Values[int(at)+added] = x
 		}
-		if x != 0 && !missing(x) && (i+1 == len(keys) || !key.repeats(keys[i+1])) {
+		if x != 0 && !dataset.NotFinite(x) && (i+1 == len(keys) || !key.repeats(keys[i+1])) {
 			added++
 		}
 	}

@@ -120,7 +120,7 @@ func TestSparseAndDenseRowsHoldTheSameValues(t *testing.T) {
 			wantEqual(t, column.Sparse, r.Sparse && column.Name != "x")
 		}
 		wantEqual(t, order, names("x", "words", "c", "m", "v"))
-		for _, in := range []*Input{inferred, must(Reopen(t.Context(), pool, dirty{}, files, *columns, r))} {
+		for _, in := range []*Input{inferred, must(Reopen(t.Context(), pool, files, *columns, r))} {
 			if r.PerFile {
 				got := must(in.LoadFile(t.Context(), pool, dirty{}, 1))
 				wantEqual(t, check(columns, &got.X, func(row int) int64 { return int64(len(want) - len(most) + row) }), len(most))

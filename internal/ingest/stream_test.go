@@ -24,7 +24,7 @@ var trained = feature.Columns{
 func TestReopenBindsByName(t *testing.T) {
 	reopen := func(labels string) (*dataset.Table, error) {
 		files := folder(t, map[string][]byte{"site=07/a.parquet": table(col("label", f32, labels), col("C", text, `["new", "b"]`), col("x", i8, `[1, 2]`))})
-		return must(Reopen(t.Context(), pool, dirty{}, files, trained, Request{})).Load(t.Context(), pool, dirty{})
+		return must(Reopen(t.Context(), pool, files, trained, Request{})).Load(t.Context(), pool, dirty{})
 	}
 	got := must(reopen(`[2, 1]`))
 	wantCells(t, got.X, 1, 0, 0, 2, 0, 1)

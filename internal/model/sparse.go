@@ -45,15 +45,6 @@ func WithSparse(models []*Model, sparse []uint32) []*Model {
 	return moved
 }
 
-// AllSparse returns the indices of all of count sparse features.
-func AllSparse(count int) []uint32 {
-	features := make([]uint32, count)
-	for i := range features {
-		features[i] = uint32(i)
-	}
-	return features
-}
-
 // UsedSparse lists the sparse features that any of some models has a weight for.
 func UsedSparse(models []*Model) []uint32 {
 	features, trimmer := []uint32{}, new(Trimmer)

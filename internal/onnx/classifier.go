@@ -133,7 +133,7 @@ func (e *encoder) encode(rule *classify.Rule, entry Entry) (files [][]byte, err 
 	// Reindex a copy of the rule to the sparse features that its graphs take.
 	c, dense := new(*rule), e.footer.Width()
 	if c.Transform.Sparse = model.UsedSparse(c.Models); e.sharesFeatures() {
-		c.Transform.Sparse = model.AllSparse(len(e.features) - dense)
+		c.Transform.Sparse = dataset.Indices[uint32](len(e.features) - dense)
 	}
 	c.Models = model.WithSparse(c.Models, c.Transform.Sparse)
 	names := append([]string{}, e.features[:dense]...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"plabatch/internal/classify"
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 )
 
@@ -45,10 +46,7 @@ func (g *graph) denseFeatures(s source, flagged string) string {
 	case !traits.KeepsZeros:
 		return g.matrixOf(s.inputs[0])
 	}
-	known := make([]int, s.Width())
-	for i := range known {
-		known[i] = i
-	}
+	known := dataset.Indices[int](s.Width())
 	indices, values := g.entries(s, known)
 	if values == "" {
 		values = g.op("Expand", g.scalar(1), g.op("Shape", indices))
@@ -92,10 +90,7 @@ func (g *graph) matrixOf(in input) string {
 // entries returns the index of each of a column's entries among some of its features, and their values,
 // or "" if all are 1. An entry that sets none of those has the next index, or if it is null the one after.
 func (g *graph) entries(s source, known []int) (indices, values string) {
-	unseen, targets := len(known), make([]int64, len(known))
-	for i := range targets {
-		targets[i] = int64(i)
-	}
+	unseen, targets := len(known), dataset.Indices[int64](len(known))
 	if null := s.levels.null(); !slices.Contains(known, null) {
 		known, targets = append(slices.Clip(known), null), append(targets, int64(unseen+1))
 	}

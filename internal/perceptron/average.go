@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"plabatch/internal/dataset"
+	"plabatch/internal/numeric/linalg"
 )
 
 // maxRowsByRow is the size up to which a matrix is trained for so many epochs that each row causes many updates.
@@ -25,8 +26,7 @@ func (l *learner[T]) startAverage() {
 	l.average.burnIn = int64(float64(min(l.epochs*int64(l.rows())/3, maxBurnInEpochs*int64(l.rows()))) * l.problem.Evenness())
 	// The two ways round differently, so the choice must not depend on whether trained is a copy.
 	if rows := l.data.X.Rows; l.options.Rule == Averaged && rows <= maxRowsByRow {
-		l.average.byRow = slices.Grow(l.average.byRow, rows)[:rows]
-		clear(l.average.byRow)
+		l.average.byRow = linalg.Zeroed(l.average.byRow, rows)
 	}
 }
 

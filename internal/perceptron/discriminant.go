@@ -38,11 +38,10 @@ type discriminant struct {
 // With balanced, the classes have equal priors.
 func (d *Data) Discriminant(ctx context.Context, pool *work.Pool, from dataset.Allocator, labels []uint16, classes int, features []int, balanced bool) (planes []dataset.Plane, err error) {
 	f, width := &discriminant{Data: d, labels: labels, weights: make([]float64, classes)}, d.trained.Width
-	cells, err := dataset.Make[float64](from, 2*classes*width)
+	cells, err := dataset.Zeros[float64](from, 2*classes*width)
 	if err != nil {
 		return nil, err
 	}
-	clear(cells)
 	f.means, planes = cells[classes*width:], make([]dataset.Plane, classes)
 	f.measureClasses()
 	for class, weight := range f.weights {

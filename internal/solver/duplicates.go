@@ -70,11 +70,10 @@ func (d *Duplicates) conflict(ctx context.Context, examples []dataset.Example) (
 // find lists the repeats. The hash is seeded afresh so that no data can be slow every time, and the
 // result does not depend on it.
 func (d *Duplicates) find(ctx context.Context) error {
-	slots, err := dataset.Make[uint64](d.memory, 2<<bits.Len(uint(d.x.Rows)))
+	slots, err := dataset.Zeros[uint64](d.memory, 2<<bits.Len(uint(d.x.Rows)))
 	if err != nil {
 		return err
 	}
-	clear(slots)
 	table, seed := rowTable(slots), rand.Uint64()
 	from := max(0, d.x.Width-sampleCells) / 2
 	to := min(d.x.Width, from+sampleCells)

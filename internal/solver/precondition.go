@@ -2,7 +2,6 @@ package solver
 
 import (
 	"context"
-	"math"
 
 	"plabatch/internal/dataset"
 )
@@ -82,26 +81,20 @@ func dependentColumns(ctx context.Context, rows *dataset.Matrix, scaler *dataset
 func (s *space) fit(ctx context.Context, examples []dataset.Example) (dataset.Matrix, error) {
 	width := s.x.Features()
 	rows := dataset.Matrix{Rows: len(examples), Width: width, F64: make([]float64, len(examples)*width)}
-	all := make([]int32, len(examples))
 	s.scaler = &dataset.Scaler{Mean: make([]float64, width)}
 	for i, e := range examples {
 		if ctx.Err() != nil {
 			return dataset.Matrix{}, context.Cause(ctx)
 		}
 		s.centre(rows.Row(i, nil), e.Row())
-		all[i] = int32(i)
 	}
 	var err error
-	if s.scaler, err = dataset.FitScaler(ctx, nil, &rows, all, dataset.Scaling{}); err != nil {
+	if s.scaler, err = dataset.FitScaler(ctx, nil, &rows, dataset.Indices[int32](rows.Rows), dataset.Scaling{}); err != nil {
 		return rows, err
 	}
 	// Training ignores a column that varies only by rounding, but a verdict may rest on it.
 	for _, j := range s.scaler.Constant {
-		spread := 0x1p-960
-		for i := range examples {
-			spread = max(spread, math.Abs(rows.F64[i*width+j]-s.scaler.Mean[j]))
-		}
-		s.scaler.Gain[j] = 1 / spread
+		s.scaler.Gain[j] = 1 / max(s.scaler.Reach(j), 0x1p-960)
 	}
 	return rows, nil
 }

@@ -56,7 +56,7 @@ func Open(ctx context.Context, res sched.Resources, models *model.File, files []
 	perFile := p.Settings.PerFile
 	request := ingest.Request{PerFile: perFile, Keep: plan.GroupFilter(p.Shard, perFile, len(p.Columns.By) > 0), Keys: models.Keys()}
 	request.Fills = p.Settings.Missing.Fills()
-	if d.input, err = ingest.Reopen(ctx, res.Pool, d.memory, files, p.Columns, request); err != nil {
+	if d.input, err = ingest.Reopen(ctx, res.Pool, files, p.Columns, request); err != nil {
 		d.Close()
 		return nil, err
 	}

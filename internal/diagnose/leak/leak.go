@@ -67,9 +67,8 @@ type Rows struct {
 	Sparse  []uint32
 	Totals  *Totals // may be nil
 	Missing []model.MissingCount
-	// Incomplete lists the rows that have a missing value, counting from First.
+	// Incomplete lists the rows that have a missing value.
 	Incomplete []int32
-	First      int
 	// Weights may be nil. A row of weight 0 is left out, and every other counts once.
 	Weights []float64
 }

@@ -69,10 +69,9 @@ func (s *search) countNulls(column int) []int64 {
 		}
 		return counts
 	}
-	for _, at := range s.Incomplete {
-		row := int(at) - s.First
+	for _, row := range s.Incomplete {
 		for feature := from; feature < to && s.classOf[row] != dataset.NoClass; feature++ {
-			if dataset.NotFinite(s.X.At(row, feature)) {
+			if dataset.NotFinite(s.X.At(int(row), feature)) {
 				counts[s.classOf[row]]++
 				break
 			}

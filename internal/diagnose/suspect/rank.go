@@ -160,9 +160,14 @@ func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p
 	if err != nil {
 		return nil, err
 	}
-	long, err := longTailed(ctx, pool, &s, scaler)
-	if err != nil || len(long) == 0 {
-		return &s, err
+	var long []int
+	for j, mean := range scaler.Mean[:s.X.Width] {
+		if standardised := mean != 0; standardised && scaler.Reach(j)*scaler.Gain[j] > longTail {
+			long = append(long, j)
+		}
+	}
+	if long == nil {
+		return &s, nil
 	}
 	if s.X, err = s.X.Clone(ctx, pool, from); err != nil {
 		return nil, err
@@ -179,31 +184,4 @@ func squashTails(ctx context.Context, pool *work.Pool, from dataset.Allocator, p
 		}
 		return nil
 	})
-}
-
-// longTailed lists the standardised features that have a long tail among the training rows.
-func longTailed(ctx context.Context, pool *work.Pool, s *plan.TrainingSet, scaler *dataset.Scaler) (long []int, err error) {
-	width := s.X.Width
-	found := make([][]bool, work.SpanCount(len(s.Training), dataset.SpanRows(width)))
-	err = pool.Spans(ctx, len(s.Training), dataset.SpanRows(width), func(span, first, end int) error {
-		buffer := make([]float64, width)
-		found[span] = make([]bool, width)
-		for _, row := range s.Training[first:end] {
-			for j, x := range s.X.Row(int(row), buffer) {
-				if math.Abs(x-scaler.Mean[j])*scaler.Gain[j] > longTail {
-					found[span][j] = true
-				}
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	for j := range width {
-		if scaler.Mean[j] != 0 && slices.ContainsFunc(found, func(span []bool) bool { return span[j] }) {
-			long = append(long, j)
-		}
-	}
-	return long, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/model"
@@ -204,12 +205,9 @@ func (p parquetReader) columnReaders(ctx context.Context, columns []string) ([]*
 	if err != nil {
 		return nil, err
 	}
-	leaves, groups := map[int]bool{}, make([]int, p.NumRowGroups())
+	leaves, groups := map[int]bool{}, dataset.Indices[int](p.NumRowGroups())
 	for i := range p.MetaData().NumColumns() {
 		leaves[i] = true
-	}
-	for i := range groups {
-		groups[i] = i
 	}
 	readers := make([]*pqarrow.ColumnReader, len(columns))
 	for k, name := range columns {

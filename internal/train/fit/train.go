@@ -80,13 +80,11 @@ func (m *member) preferred(rule perceptron.Rule) (dataset.Plane, model.Source) {
 }
 
 // keep moves a plane's weights off the heap, to memory that can spill.
-func (t *team) keep(m *member, plane *dataset.Plane) error {
+func (t *team) keep(m *member, plane *dataset.Plane) (err error) {
 	if buffer := m.problem.AverageBuffer; len(buffer) > 0 && &buffer[0] == &plane.W[0] {
 		return nil
 	}
-	kept, err := dataset.Make[float64](t.results, len(plane.W))
-	copy(kept, plane.W)
-	plane.W = kept
+	plane.W, err = dataset.Clone(t.results, plane.W)
 	return err
 }
 

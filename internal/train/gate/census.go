@@ -82,9 +82,8 @@ func (c *counter) layoutOf(f *model.Footer) *layout {
 		return l
 	}
 	today, l := map[string][2]int{}, &layout{columns: map[string]int{}, width: c.today.Width()}
-	first := 0
-	for i, column := range c.today.Columns.Features {
-		today[column.Name], first = [2]int{first, i}, first+column.Width()
+	for i, column := range c.today.Columns.Spans {
+		today[column.Name] = [2]int{column.From, i}
 	}
 	for _, column := range f.Columns.Features {
 		at, found := today[column.Name]

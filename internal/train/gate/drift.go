@@ -29,9 +29,9 @@ func (g *Gates) checkDrift(found *faults, label int, s subject) {
 	if g.plan.IsWhole(label) {
 		g.checkClasses(found, label, now, before)
 	}
-	tests, first := float64(len(now.columns)+len(now.features)), 0
-	for i := range g.plan.Columns.Features {
-		column, had, has := &g.plan.Columns.Features[i], before.columns[i], now.columns[i]
+	tests := float64(len(now.columns) + len(now.features))
+	for i, column := range g.plan.Columns.Spans {
+		had, has := before.columns[i], now.columns[i]
 		if chance := chanceOfShare(had, has) * tests; chance < falseAlarms {
 			found.add(finding.DataChanged, chance, "the feature %q is missing in %.0f of %.0f rows, and was in %.0f of %.0f",
 				column.Name, has.missing, has.missing+has.valued, had.missing, had.missing+had.valued)
@@ -39,16 +39,14 @@ func (g *Gates) checkDrift(found *faults, label int, s subject) {
 		if chance := chanceOfCollapse(before.levels[i], now.levels[i], column.Traits().Indicators) * tests; chance < falseAlarms {
 			found.add(finding.DataChanged, chance, "the values of %q vary by %.3g, and varied by %.3g", column.Name, now.levels[i].deviation, before.levels[i].deviation)
 		}
-		end := first + column.Width()
-		for j := first; j < min(end, len(now.features)); j++ {
+		for j := column.From; j < min(column.To, len(now.features)); j++ {
 			had, has := before.features[j], now.features[j]
 			if chance := chanceOfMove(had, has) * tests; chance < falseAlarms {
 				found.add(finding.DataChanged, chance, "the feature %q has a mean of %.4g and a standard deviation of %.4g, and had %.4g and %.4g",
-					column.FeatureName(j-first), has.mean, has.deviation, had.mean, had.deviation)
+					column.FeatureName(j-column.From), has.mean, has.deviation, had.mean, had.deviation)
 				break // one element stands for a vector
 			}
 		}
-		first = end
 	}
 }
 

@@ -32,11 +32,10 @@ func (s *Split) hashFolds(from dataset.Allocator, rows, folds int, hashes []uint
 	if s.hashes, err = dataset.Make[uint32](from, rows); err != nil {
 		return err
 	}
-	if s.folds.fold, err = dataset.Make[uint8](from, rows); err != nil {
+	if s.folds.fold, err = dataset.Zeros[uint8](from, rows); err != nil {
 		return err
 	}
 	s.folds.count = folds
-	clear(s.folds.fold)
 	for i, row := range s.Training {
 		s.hashes[row], s.folds.fold[row] = uint32(hashes[i]), uint8(hashes[i]%uint64(folds))
 	}
@@ -73,11 +72,10 @@ func (s *Split) stratified(from dataset.Allocator, labels []uint16, classes int)
 			dealt[uint32(key)] = uint8(len(dealt) % s.folds.count)
 		}
 	}
-	fold, err := dataset.Make[uint8](from, len(labels))
+	fold, err := dataset.Clone(from, s.folds.fold)
 	if err != nil {
 		return Partition{}, err
 	}
-	copy(fold, s.folds.fold)
 	for _, row := range s.Training {
 		if at, found := dealt[s.hashes[row]]; found {
 			fold[row] = at

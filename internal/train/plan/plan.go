@@ -89,17 +89,15 @@ func hashNames(features []feature.Column) (keys []uint64) {
 
 func scalingOf(footer *model.Footer) dataset.Scaling {
 	scaling := dataset.Scaling{KeepBinary: true, Robust: footer.Version > 2}
-	first := 0
-	for _, column := range footer.Columns.Features {
+	for _, column := range footer.Columns.Spans {
 		if column.Traits().KeepsZeros && !column.Sparse {
 			for i := range column.Width() {
-				scaling.KeepZeros = append(scaling.KeepZeros, first+i)
+				scaling.KeepZeros = append(scaling.KeepZeros, column.From+i)
 			}
 		}
 		if column.Traits().Tokens {
-			scaling.Texts = append(scaling.Texts, [2]int{first, first + column.Width()})
+			scaling.Texts = append(scaling.Texts, [2]int{column.From, column.To})
 		}
-		first += column.Width()
 	}
 	return scaling
 }

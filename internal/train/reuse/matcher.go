@@ -112,12 +112,8 @@ func matchTerms(features []int, basis feature.Basis, current *model.Footer) []in
 	if !basis.HasProducts() {
 		return features
 	}
-	own := make([]int, current.Width())
-	for j := range own {
-		own[j] = j
-	}
 	known := map[[3]int]int{} // each term's index plus one
-	for i, factors := range sortedFactors(current.Settings.Basis, own) {
+	for i, factors := range sortedFactors(current.Settings.Basis, dataset.Indices[int](current.Width())) {
 		known[factors] = i + 1
 	}
 	indices := slices.Clone(features)
