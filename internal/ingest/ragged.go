@@ -47,15 +47,15 @@ func (c *chunk) NonZeros(length int) (feature.EntryReader, error) {
 }
 
 func (c *chunk) openRagged(r *raggedReader) (feature.EntryReader, error) {
-	r.name, r.row, r.null, r.fills = c.name, c.First, c.null, c.fills
-	if r.inferred = c.stored.Inferred; allNull(c.stored) {
-		r.more, r.close = r.addNullRow, func() {}
-		return r, nil
-	}
+	r.name, r.row, r.null, r.fills, r.inferred = c.name, c.First, c.null, c.fills, c.stored.Inferred
 	if r.length > 0 {
 		vectors, err := columnar.OpenStoredVectors[float64](c.reader, c.index, c.column)
 		r.more, r.close = func(selected dataset.Mask) error { return r.addVector(vectors, selected) }, func() { vectors.Close() }
 		return r, inColumn(c.name, err)
+	}
+	if allNull(c.stored) {
+		r.more, r.close = r.addEmptyRow, func() {}
+		return r, nil
 	}
 	blocks, err := c.reader.Entries(c.index, c.column)
 	r.more, r.close = func(selected dataset.Mask) error { return r.addBlock(blocks, selected) }, func() { blocks.Close() }
@@ -113,22 +113,9 @@ func isSelected(selected dataset.Mask, row int) bool {
 	return selected == nil || row >= 0 && row < len(selected) && selected[row]
 }
 
-// addNullRow stands for a row of a column that has no type, and so only nulls.
-func (r *raggedReader) addNullRow(selected dataset.Mask) error {
-	row := len(r.pending.Starts)
+// addEmptyRow stands for a row of a column that has no type, and so only nulls.
+func (r *raggedReader) addEmptyRow(dataset.Mask) error {
 	r.pending.Starts = append(r.pending.Starts, int64(len(r.pending.Codes)))
-	if r.length > 0 && isSelected(selected, row) {
-		return r.nullVector(row)
-	}
-	return nil
-}
-
-// nullVector refuses a null in the last row of pending, or gives that row an entry with a missing value.
-func (r *raggedReader) nullVector(row int) error {
-	if !r.fills {
-		return r.inRow(row, feature.ErrMissingEntry)
-	}
-	r.pending.Codes, r.pending.Values = append(r.pending.Codes, feature.NullCode), append(r.pending.Values, math.NaN())
 	return nil
 }
 
@@ -144,7 +131,8 @@ func (r *raggedReader) addVector(vectors *columnar.StoredVectors[float64], selec
 	case !isSelected(selected, row):
 		return nil
 	case v.Null:
-		return r.nullVector(row)
+		p.Codes, p.Values = append(p.Codes, feature.NullCode), append(p.Values, math.NaN())
+		return r.inRow(row, r.checkEntry(math.NaN(), nil, 0))
 	case v.Length != r.length:
 		return r.inRow(row, errLength(v.Length, r.length))
 	}

@@ -60,13 +60,11 @@ func errLength(got, want int) error {
 
 // vectorsTask calls visit with each vector of a column, and its position.
 func vectorsTask[T exact.Float](name string, length int, visit func(position int, v *columnar.Vector[T]) error) task {
-	return task{step: entryRows, open: func(p part) (_ decoder, err error) {
+	return task{step: entryRows, open: func(p part) (decoder, error) {
 		row, end := p.First+int64(p.from), p.First+int64(p.Rows)
-		var vectors columnar.Vectors[T] = &nullVectors[T]{left: p.Rows - p.from}
-		if c := p.chunk(name); !allNull(c.stored) {
-			if vectors, err = columnar.OpenVectors[T](c.reader, c.index, c.column, c.from, length); err != nil {
-				return decoder{}, inColumn(name, err)
-			}
+		vectors, err := columnar.OpenVectors[T](p.reader, p.index, p.column(name), p.from, length)
+		if err != nil {
+			return decoder{}, inColumn(name, err)
 		}
 		return decoder{func(position, n int) error {
 			for i := range n {
@@ -90,16 +88,4 @@ func vectorsTask[T exact.Float](name string, length int, visit func(position int
 			return inColumn(name, err)
 		}, vectors.Close}, nil
 	}}
-}
-
-// nullVectors stands for a column that has no type, and so only nulls.
-type nullVectors[T exact.Float] struct{ left int }
-
-func (*nullVectors[T]) Close() {}
-
-func (v *nullVectors[T]) Next() (*columnar.Vector[T], error) {
-	if v.left--; v.left < 0 {
-		return nil, nil
-	}
-	return &columnar.Vector[T]{Null: true}, nil
 }

@@ -103,7 +103,7 @@ type encoder struct {
 }
 
 func newEncoder(footer *model.Footer) (*encoder, error) {
-	e := &encoder{footer: footer, features: footer.Columns.FeatureNames(), sources: sourcesOf(footer.Columns.Features)}
+	e := &encoder{footer: footer, features: footer.Columns.FeatureNames(), sources: sourcesOf(&footer.Columns)}
 	for _, s := range e.sources {
 		e.inputs = append(e.inputs, s.inputs...)
 	}

@@ -63,11 +63,11 @@ func (g *graph) denseFeatures(s source, flagged string) string {
 // sparseScores returns the part of the scores that a sparse column gives. The run has so many dense features.
 func (g *graph) sparseScores(s source, models []*model.Model, dense int) string {
 	sparse := models[0].Sparse
-	from, _ := slices.BinarySearch(sparse, uint32(s.first-dense))
-	to, _ := slices.BinarySearch(sparse, uint32(s.first-dense+s.Width()))
+	from, _ := slices.BinarySearch(sparse, uint32(s.From-dense))
+	to, _ := slices.BinarySearch(sparse, uint32(s.To-dense))
 	known := make([]int, to-from)
 	for i, feature := range sparse[from:to] {
-		known[i] = dense + int(feature) - s.first
+		known[i] = dense + int(feature) - s.From
 	}
 	indices, values := g.entries(s, known)
 	terms := len(models[0].W) - len(sparse)

@@ -37,8 +37,7 @@ const (
 
 // source is a feature column, and the inputs through which the raw graph gets it.
 type source struct {
-	*feature.Column
-	first int // its first feature, among the run's
+	feature.Span
 	// inputs is empty for a missing flag, and has keys and values for a map or a sparse vector.
 	inputs []input
 	// levels has the key of each feature of a column that has entries, and then that of null.
@@ -54,14 +53,13 @@ type levels struct {
 }
 
 // sourcesOf returns nil if the columns are only numbers and vectors, which are already features, or if ONNX cannot encode one.
-func sourcesOf(columns []feature.Column) (sources []source) {
-	if !slices.ContainsFunc(columns, func(c feature.Column) bool { return c.Traits().KeepsZeros || c.Traits().Derived }) || Unencodable(columns) != nil {
+func sourcesOf(columns *feature.Columns) (sources []source) {
+	if !slices.ContainsFunc(columns.Features, func(c feature.Column) bool { return c.Traits().KeepsZeros || c.Traits().Derived }) || Unencodable(columns.Features) != nil {
 		return nil
 	}
 	taken := map[string]bool{"": true, labelPort: true, scorePort: true, probabilityPort: true, probabilitiesPort: true}
-	first := 0
-	for i := range columns {
-		s := newSource(&columns[i], first)
+	for _, span := range columns.Spans {
+		s := newSource(span)
 		for k := range s.inputs {
 			in := &s.inputs[k]
 			for taken[in.Name] {
@@ -69,7 +67,7 @@ func sourcesOf(columns []feature.Column) (sources []source) {
 			}
 			taken[in.Name] = true
 		}
-		sources, first = append(sources, s), first+s.Width()
+		sources = append(sources, s)
 	}
 	return sources
 }
@@ -85,8 +83,8 @@ func Unencodable(columns []feature.Column) (names []string) {
 }
 
 // newSource chooses the inputs for each kind of column.
-func newSource(column *feature.Column, first int) source {
-	s := source{Column: column, first: first}
+func newSource(span feature.Span) source {
+	s, column := source{Span: span}, span.Column
 	numbers := func(name string, h holds, sizes ...int) input {
 		return input{Name: name, Column: column.Name, Holds: h, Type: "double", kind: typeDouble, sizes: sizes}
 	}

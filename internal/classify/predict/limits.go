@@ -28,10 +28,8 @@ func limitsOf(file *model.File) (l limits) {
 			vek.Maximum_Inplace(l.high, p.High)
 		}
 	}
-	for i := 0; len(l.columns) < len(l.low); i++ {
-		column := &file.Columns.Features[i]
-		for range column.Width() {
-			j := len(l.columns)
+	for _, column := range file.Columns.Spans {
+		for j := column.From; j < min(column.To, len(l.low)); j++ {
 			reach := l.high[j] - l.low[j]
 			if !column.IsMeasurement() || column.Type == "bool" {
 				reach = math.Inf(1)

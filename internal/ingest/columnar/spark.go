@@ -43,7 +43,7 @@ type StoredVectors[T exact.Float] struct {
 // OpenStoredVectors opens a List or Spark field of a part.
 func OpenStoredVectors[T exact.Float](r *Reader, part, field int) (*StoredVectors[T], error) {
 	f := &r.file.Fields[field]
-	if f.Shape == List {
+	if f.Shape != Spark {
 		cursor, err := r.listCursor(part, field, 0, 0)
 		return &StoredVectors[T]{values: listReader[T]{numbers: Numbers[T]{Cursor: cursor, Type: f.Type}}}, err
 	}

@@ -71,6 +71,8 @@ type textLists struct {
 	element   scalar.Type
 	isMissing func(cell string) bool
 	block     Block
+	start     [1]int32
+	state     [1]State
 	elements  [][]byte
 	err       error // of the last row, which waits for the next call since readers look one row ahead
 }
@@ -85,7 +87,8 @@ func (l *textLists) Next(int) (*Block, error) {
 		return cells, err
 	}
 	b := &l.block
-	*b = Block{Slots: 1, Starts: []int32{0}, States: []State{NullList}, Values: scalar.Values{Data: b.Values.Data[:0], Width: l.element.Bits / 8}}
+	l.state[0] = NullList
+	*b = Block{Slots: 1, Starts: l.start[:], States: l.state[:], Values: scalar.Values{Data: b.Values.Data[:0], Width: l.element.Bits / 8}}
 	if cells.States != nil {
 		return b, nil
 	}
@@ -117,9 +120,13 @@ func (l *textLists) Next(int) (*Block, error) {
 	return b, nil
 }
 
-// listCursor opens the elements of a List at the given row. Every row before that has length of them.
+// listCursor opens the elements of a List at the given row. Every row before that has length of them. A scalar
+// field stands for null lists, as a column without a type does.
 func (r *Reader) listCursor(part, field, row, length int) (Cursor, error) {
 	f := &r.file.Fields[field]
+	if f.Shape == Scalar {
+		return &textLists{Cursor: Constant(nil, r.file.Parts[part].Rows-row)}, nil
+	}
 	if r.file.open == nil {
 		return r.cursor(part, f.leaves[0], row, length)
 	}
