@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/numeric/exact"
 	"plabatch/internal/numeric/linalg"
 )
@@ -20,11 +21,7 @@ type contest struct {
 
 // set sets prediction i from the score of a BySign rule. Signs are random, so it must not branch on them.
 func (s *scorer) set(i int, r *Rule, score float64) {
-	side := 0
-	if score >= 0 {
-		side = 1
-	}
-	s.finish(i, r, r.lone.classes[side], score)
+	s.finish(i, r, r.lone.classes[dataset.OneIf(score >= 0)], score)
 }
 
 // setAll is set for each of some scores.

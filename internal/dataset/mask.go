@@ -26,3 +26,11 @@ func (m Mask) Count(n int) (count int) {
 	}
 	return count
 }
+
+// OneIf returns 1 or 0, without a branch.
+func OneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -17,7 +17,7 @@ import (
 // Compare orders two values of the column by value, not as text. Nulls come last, after NaN.
 func (c Column) Compare(a, b dataset.Value) int {
 	if a.Null || b.Null {
-		return falseFirst(a.Null, b.Null)
+		return dataset.OneIf(a.Null) - dataset.OneIf(b.Null)
 	}
 	var order int
 	is := func(prefix string) bool { return strings.HasPrefix(c.Type, prefix) }
@@ -39,22 +39,12 @@ func (c Column) Compare(a, b dataset.Value) int {
 	return strings.Compare(a.Text, b.Text)
 }
 
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
-}
-
 // compareDecimals orders numbers of any length that have no exponent and no leading zeros.
 func compareDecimals(a, b string) int {
 	a, aNegative := strings.CutPrefix(a, "-")
 	b, bNegative := strings.CutPrefix(b, "-")
 	if aNegative != bNegative {
-		return falseFirst(bNegative, aNegative)
+		return dataset.OneIf(bNegative) - dataset.OneIf(aNegative)
 	}
 	if aNegative {
 		a, b = b, a
@@ -66,7 +56,7 @@ func compareDecimals(a, b string) int {
 
 func compareFloats(a, b string) int {
 	if a == "NaN" || b == "NaN" {
-		return falseFirst(a == "NaN", b == "NaN")
+		return dataset.OneIf(a == "NaN") - dataset.OneIf(b == "NaN")
 	}
 	x, _ := strconv.ParseFloat(a, 64)
 	y, _ := strconv.ParseFloat(b, 64)

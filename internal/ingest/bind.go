@@ -171,10 +171,7 @@ func widen(u *use, field columnar.Field) error {
 func (in *Input) inferTypes(ctx context.Context, reference *source, disjoint bool) error {
 	// An automatic column that is not plain numbers is left out if the files disagree on it, which is no error.
 	var required, optional []use
-	usable, err := in.usable()
-	if err != nil {
-		return err
-	}
+	usable := in.usable()
 	for _, u := range usesOf(&in.Columns) {
 		u.Kind = scalar.Null
 		if field := reference.fieldAmong(usable, u.Name); u.Automatic && (u.role == asCategory || field.Member || field.Shape == columnar.Map) {
@@ -191,9 +188,10 @@ func (in *Input) inferTypes(ctx context.Context, reference *source, disjoint boo
 			return s.err
 		}
 	}
-	if usable, err = in.usable(); err != nil {
+	if err := in.checkFiles(); err != nil {
 		return err
 	}
+	usable = in.usable()
 	var undecided []*feature.Ignored
 	for i, u := range optional {
 		if slices.ContainsFunc(usable, func(s *source) bool { return s.bind(optional[i:i+1], widen) != nil }) {

@@ -63,10 +63,7 @@ func (f *filter) bind(s *source) (predicates []predicate, possible bool, err err
 
 // bindFilters checks every file against the conditions, and prunes those whose partitions fail --where.
 func (in *Input) bindFilters(where, holdoutWhere []feature.Condition) error {
-	usable, err := in.usable()
-	if err != nil {
-		return err
-	}
+	usable := in.usable()
 	in.where = newFilter("--where", where, usable)
 	in.holdoutWhere = newFilter("--holdout-where", holdoutWhere, usable)
 	for _, s := range usable {
@@ -83,7 +80,7 @@ func (in *Input) bindFilters(where, holdoutWhere []feature.Condition) error {
 	if !slices.ContainsFunc(usable, func(s *source) bool { return !s.pruned }) {
 		return in.where.errNoRows()
 	}
-	return nil
+	return in.checkFiles()
 }
 
 func (f *filter) errNoRows() error {

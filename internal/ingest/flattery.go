@@ -17,7 +17,7 @@ var subjectName = regexp.MustCompile(` (` + entityWords + `|subject|participant|
 // noteFlattery warns of columns which show that rows split at random are not independent. It reads the first rows.
 func (in *Input) noteFlattery(ctx context.Context) error {
 	const maxRows, maxTried = 1 << 16, 32
-	c, s := &in.Columns, in.sources[slices.IndexFunc(in.sources, (*source).usable)]
+	c, s := &in.Columns, in.usable()[0]
 	candidates, tried := slices.Clone(c.Ignored), 0
 	for _, column := range c.Features {
 		if column.Traits().IsOneHot() {

@@ -19,10 +19,9 @@ import (
 // widened to hold every file's, and no type has a dictionary or view.
 func (in *Input) keptFields(keep []string) ([]arrow.Field, error) {
 	if len(in.sources) == 0 {
-		_, err := in.usable()
-		return nil, err
+		return nil, in.checkFiles()
 	}
-	sources := slices.DeleteFunc(slices.Clone(in.sources), func(s *source) bool { return !s.usable() })
+	sources := in.usable()
 	if len(sources) == 0 {
 		sources = in.sources[:1]
 	}

@@ -43,10 +43,7 @@ const edgeColumns = 16
 // dropNumericIDs leaves out the automatic columns of whole numbers that only identify rows. It samples the first
 // rows of the largest file, unless byNameAlone is set.
 func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlone bool) error {
-	usable, err := in.usable()
-	if err != nil {
-		return err
-	}
+	usable := in.usable()
 	largest := slices.MaxFunc(usable, func(a, b *source) int { return cmp.Compare(a.layout.Rows, b.layout.Rows) })
 	var before, total float64
 	for _, s := range usable {
@@ -57,7 +54,7 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 	}
 	features := in.Columns.Features
 	reasons := make([]*feature.Ignored, len(features))
-	err = largest.read(ctx, func(file *openFile) error {
+	err := largest.read(ctx, func(file *openFile) error {
 		return each(ctx, pool, len(features), func(i int) (err error) {
 			column := &features[i]
 			t := column.ValueType()

@@ -146,6 +146,9 @@ func Reopen(ctx context.Context, pool *work.Pool, files []store.File, columns fe
 		return nil, err
 	}
 	in.Columns = columns
+	if err := in.checkFiles(); err != nil {
+		return nil, err
+	}
 	if err := in.bindFilters(columns.Where, columns.HoldoutWhere); err != nil {
 		return nil, err
 	}
@@ -159,8 +162,5 @@ func Reopen(ctx context.Context, pool *work.Pool, files []store.File, columns fe
 	if err := in.reader.bind(in); err != nil {
 		return nil, err
 	}
-	if _, err := in.usable(); err != nil {
-		return nil, err
-	}
-	return in, nil
+	return in, in.checkFiles()
 }

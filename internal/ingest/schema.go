@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -48,10 +49,10 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 
 // applyConditions binds the request's conditions to the files.
 func (in *Input) applyConditions(r Request) error {
-	usable, err := in.usable()
-	if err != nil {
+	if err := in.checkFiles(); err != nil {
 		return err
 	}
+	usable := in.usable()
 	where, err := parseConditions("--where", r.Where, usable)
 	if err != nil {
 		return err
@@ -65,11 +66,7 @@ func (in *Input) applyConditions(r Request) error {
 
 // chooseColumns infers what the files' schemas show: roles, types and the lengths of vectors.
 func (in *Input) chooseColumns(ctx context.Context, r Request) error {
-	usable, err := in.usable()
-	if err != nil {
-		return err
-	}
-	reference, err := in.chooseRoles(usable, r)
+	reference, err := in.chooseRoles(in.usable(), r)
 	if err != nil {
 		return err
 	}
@@ -159,16 +156,13 @@ func (in *Input) eachExtent(ctx context.Context, pool *work.Pool, do func(ctx co
 		}
 		return in.sources[i].fail(err)
 	})
-	if err == nil {
-		_, err = in.usable()
-	}
-	return err
+	return cmp.Or(err, in.checkFiles())
 }
 
 // tolerate returns an error that was met in a file, unless the run can go on without that file.
 func (in *Input) tolerate(s *source, err error) error {
 	if err = s.fail(err); err == nil && s.err != nil {
-		_, err = in.usable()
+		err = in.checkFiles()
 	}
 	return err
 }

@@ -18,11 +18,10 @@ func (in *Input) screenFirstRows(ctx context.Context, pool *work.Pool) error {
 			columns = append(columns, &in.Columns.Features[i])
 		}
 	}
-	usable, err := in.usable()
-	if err != nil || len(columns) == 0 {
-		return err
+	if len(columns) == 0 {
+		return nil
 	}
-	reasons := make([]*feature.Ignored, len(columns))
+	usable, reasons := in.usable(), make([]*feature.Ignored, len(columns))
 	e, err := in.extentOf(ctx, pool, dataset.Heap{}, usable[:1])
 	if err == nil {
 		err = eachSpan(ctx, pool, e.spans[:1], len(columns), func(s span, file *openFile, i int) (err error) {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -145,30 +146,30 @@ func ioPool(pool *work.Pool, files []store.File) *work.Pool {
 	return pool
 }
 
-// usable returns the files that have rows to give, or the reason that there are none.
-func (in *Input) usable() ([]*source, error) {
-	var usable []*source
+// usable returns the files that have rows to give.
+func (in *Input) usable() []*source {
+	return slices.DeleteFunc(slices.Clone(in.sources), func(s *source) bool { return !s.usable() })
+}
+
+// checkFiles returns the reason that the run cannot go on with the usable files. It follows each step that may find bad ones.
+func (in *Input) checkFiles() error {
 	var failure error
 	for _, s := range in.sources {
-		if s.usable() {
-			usable = append(usable, s)
-		} else if failure == nil {
-			failure = s.err
-		}
+		failure = cmp.Or(failure, s.err)
 	}
-	switch {
+	switch usable := in.usable(); {
 	case failure != nil && (!in.perFile || len(usable) == 0):
-		return nil, failure
+		return failure
 	case len(in.sources) == 0:
-		return nil, finding.NoRows.Errorf("the input has no rows: it holds no Parquet, Arrow or CSV data files")
+		return finding.NoRows.Errorf("the input has no rows: it holds no Parquet, Arrow or CSV data files")
 	case len(usable) == 0 && len(in.sources) == 1:
-		return nil, finding.NoRows.Errorf("%q has no rows", in.sources[0].Path)
+		return finding.NoRows.Errorf("%q has no rows", in.sources[0].Path)
 	case len(usable) == 0:
-		return nil, finding.NoRows.Errorf("the input has no rows")
+		return finding.NoRows.Errorf("the input has no rows")
 	case !in.perFile && in.Rows() > maxRows:
-		return nil, finding.PastLimit.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), maxRows)
+		return finding.PastLimit.Errorf("the input has %d rows, and the limit is %d: train --per-file, or on part of it", in.Rows(), maxRows)
 	}
-	return usable, nil
+	return nil
 }
 
 // openFile is a source that is being read. Its file opens at the first read: partitions need none.

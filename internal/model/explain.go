@@ -217,7 +217,7 @@ func (e *Explainer) Importances(c *Classifier, models []*Model) []Importance {
 					w := m.Predicting().W
 					falls[from], rises[from] = c.Transform.Curve(w, from, knots[0])-effect.Mean, c.Transform.Curve(w, from, knots[feature.Ramps])-effect.Mean
 				}
-				sum.Favoured = [2][2]string{{"middling values", "low values"}, {"high values", "extreme values"}}[isPositive(rises[from])][isPositive(falls[from])]
+				sum.Favoured = [2][2]string{{"middling values", "low values"}, {"high values", "extreme values"}}[dataset.OneIf(rises[from] > 0)][dataset.OneIf(falls[from] > 0)]
 			case column.Traits().Levels:
 				sum.Favoured = e.topLevel(i, m, slopes)
 			}
@@ -226,8 +226,6 @@ func (e *Explainer) Importances(c *Classifier, models []*Model) []Importance {
 	slices.SortStableFunc(all, func(a, b Importance) int { return cmp.Compare(b.Effect, a.Effect) })
 	return all
 }
-
-func isPositive(x float64) int { return max(cmp.Compare(x, 0), 0) }
 
 // topLevel names the feature of a feature column that has the greatest weight, if that is positive.
 func (e *Explainer) topLevel(i int, m *Model, slopes []float64) (name string) {

@@ -187,10 +187,8 @@ func classTensor(label feature.Column, values arrow.Array, classes []int) tensor
 			size := values.DataType().(arrow.FixedWidthDataType).Bytes()
 			t.kind = number
 			t.raw = append(t.raw, values.Data().Buffers()[1].Bytes()[(values.Data().Offset()+class)*size:][:size]...)
-		case isBoolean && booleans.Value(class):
-			t.kind, t.raw = typeBool, append(t.raw, 1)
 		case isBoolean:
-			t.kind, t.raw = typeBool, append(t.raw, 0)
+			t.kind, t.raw = typeBool, append(t.raw, byte(dataset.OneIf(booleans.Value(class))))
 		default:
 			t.kind, t.strings = typeString, append(t.strings, label.Values[class])
 		}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/model"
 	"plabatch/internal/numeric/linalg"
 )
@@ -63,7 +64,7 @@ func (s *search) isCounter(feature int) bool {
 			fills = s.distinct[bit/64]&(1<<(bit%64)) == 0
 			s.distinct[bit/64] |= 1 << (bit % 64)
 		}
-		rises, falls, last = rises+oneIf(value > last), falls+oneIf(value < last), value
+		rises, falls, last = rises+dataset.OneIf(value > last), falls+dataset.OneIf(value < last), value
 		if !fills && row-max(rises, falls) > 2+row/50 {
 			return false
 		}
@@ -94,7 +95,7 @@ func mostlyDistinctIntegers(points []point) bool {
 		if p.value != math.Trunc(p.value) {
 			return false
 		}
-		repeats += oneIf(i > 0 && p.value == points[i-1].value)
+		repeats += dataset.OneIf(i > 0 && p.value == points[i-1].value)
 	}
 	return repeats < len(points)/2
 }
@@ -128,11 +129,4 @@ func (s *search) bestSplit(points []point) (best split) {
 		}
 	}
 	return best
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
 }

@@ -124,7 +124,7 @@ func (d *data) find(t *testing.T) []model.Leak {
 	return found
 }
 
-func indicator(condition bool) float64 { return float64(oneIf(condition)) }
+func indicator(condition bool) float64 { return float64(dataset.OneIf(condition)) }
 
 func missingIf(condition bool, value float64) float64 {
 	if condition {
@@ -157,7 +157,7 @@ func TestLeaksAreFound(t *testing.T) {
 		}},
 		"a copy of a rare class whose labels are noisy": {2, model.LeakDecides, func(d *data) {
 			d.number("c", func(row, _ int) float64 {
-				class := oneIf(d.IntN(10) == 0)
+				class := dataset.OneIf(d.IntN(10) == 0)
 				d.label.Rows[row] = uint16(d.noisy(class, 0.01))
 				return float64(class) + d.Float64()/2
 			})
@@ -209,7 +209,7 @@ func TestLeaksAreFound(t *testing.T) {
 			d.number("c", func(_, class int) float64 { return indicator(class != 1 || d.IntN(5) > 0) })
 		}},
 		"a level": {3, model.LeakOneSided, func(d *data) {
-			d.category(9, func(class int) int { return d.IntN(8 + oneIf(class == 2)) })
+			d.category(9, func(class int) int { return d.IntN(8 + dataset.OneIf(class == 2)) })
 		}},
 		"a word of one class": {2, model.LeakOneSided, func(d *data) {
 			d.bag(feature.Bag, func(class int) float64 { return indicator(class == 0 && d.IntN(10) == 0) })

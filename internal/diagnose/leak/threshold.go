@@ -107,8 +107,8 @@ func (s *search) compare(active []ordering, first, second int) {
 		} else {
 			a, b = s.X.At(first, o.feature), s.X.At(second, o.feature)
 		}
-		o.notLower += int32(oneIf(a >= b))
-		o.notHigher += int32(oneIf(a <= b))
+		o.notLower += int32(dataset.OneIf(a >= b))
+		o.notHigher += int32(dataset.OneIf(a <= b))
 	}
 }
 
@@ -225,7 +225,7 @@ func (s *search) testMapping(logTried float64, classOf func(row int) uint16) (al
 	counts := make([]int64, len(s.counts))
 	for row, id := range s.classOf {
 		if prediction := classOf(row); id != dataset.NoClass && prediction != dataset.NoClass {
-			all.rows, all.hits = all.rows+1, all.hits+int64(oneIf(prediction == id))
+			all.rows, all.hits = all.rows+1, all.hits+int64(dataset.OneIf(prediction == id))
 			majority.add(prediction == majority.class, id)
 			counts[id]++
 		}
@@ -249,7 +249,7 @@ func (s *search) featuresTried(column int) float64 {
 	from, to := s.features(column)
 	present := 0
 	for _, v := range s.votes[from:to] {
-		present += oneIf(v.rows > 0)
+		present += dataset.OneIf(v.rows > 0)
 	}
 	return float64(max(present, 1))
 }

@@ -106,6 +106,6 @@ func (s *search) describe(value side) string {
 	case c.Type == "bool":
 		return name + "=" + strconv.FormatBool(!value.zero)
 	default:
-		return name + "=" + strconv.Itoa(oneIf(!value.zero))
+		return name + "=" + strconv.Itoa(dataset.OneIf(!value.zero))
 	}
 }

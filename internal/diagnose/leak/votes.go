@@ -20,7 +20,7 @@ func (v *vote) add(class uint16) {
 	if v.lead == 0 {
 		leader = class
 	}
-	v.rows, v.lead, v.class = v.rows+1, v.lead+2*int32(oneIf(leader == class))-1, leader
+	v.rows, v.lead, v.class = v.rows+1, v.lead+2*int32(dataset.OneIf(leader == class))-1, leader
 }
 
 // exceptions is a lower bound on the rows outside the majority class. With two classes it is their number.
@@ -56,7 +56,7 @@ func (s *search) countSparseOfTwo(votes []vote) {
 	common, rare := s.classes[0].id, s.classes[1].id
 	for row, id := range s.classOf {
 		if id != common {
-			counts := s.sparseCounts[oneIf(id != rare)*len(votes):]
+			counts := s.sparseCounts[dataset.OneIf(id != rare)*len(votes):]
 			columns, _ := s.X.Sparse.Row(row)
 			for _, column := range columns {
 				counts[column]++
@@ -66,7 +66,7 @@ func (s *search) countSparseOfTwo(votes []vote) {
 	for k, total := range s.Totals.of(s.X) {
 		rows, second := total-s.sparseCounts[len(votes)+k], s.sparseCounts[k]
 		first := rows - second
-		votes[k] = vote{rows, max(first-second, second-first), s.classes[oneIf(second > first)].id}
+		votes[k] = vote{rows, max(first-second, second-first), s.classes[dataset.OneIf(second > first)].id}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/pierrec/lz4/v4"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/ingest/scalar"
 )
 
@@ -123,10 +124,7 @@ func (a *ipcArray) values(from, to int, scratch *scalar.Values) (v scalar.Values
 	case a.kind == arrow.BOOL || a.kind == arrow.NULL:
 		scratch.Data = scalar.Resize(scratch.Data, to-from)
 		for i := range scratch.Data {
-			scratch.Data[i] = 0
-			if a.kind == arrow.BOOL && bitutil.BitIsSet(a.data[1], from+i) {
-				scratch.Data[i] = 1
-			}
+			scratch.Data[i] = byte(dataset.OneIf(a.kind == arrow.BOOL && bitutil.BitIsSet(a.data[1], from+i)))
 		}
 		v.Width, v.Data = 1, scratch.Data
 	default:

@@ -109,19 +109,15 @@ func (s *scorer) side(row int32) int {
 		side, _ := slices.BinarySearch(s.final.Classes, int(s.Target.Classes[row]))
 		return side
 	}
-	if int(s.Target.Classes[row]) == s.final.Classes[1] {
-		return 1
-	}
-	return 0
+	return dataset.OneIf(int(s.Target.Classes[row]) == s.final.Classes[1])
 }
 
 // sample returns an evenly spaced sample of each class's rows, grouped by fold.
 func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
 	var rows []int32
 	for _, side := range sides {
-		count := min(len(side), int(math.Ceil(share*float64(len(side)))))
-		for i := range count {
-			rows = append(rows, side[i*len(side)/count])
+		for i := range dataset.Sample(len(side), int(math.Ceil(share*float64(len(side))))) {
+			rows = append(rows, side[i])
 		}
 	}
 	slices.Sort(rows)
@@ -131,10 +127,7 @@ func (s *scorer) sample(share float64, sides ...[]int32) [][]int32 {
 // observe returns the observations of some rows. Their scores are 0, which is right where a fold lacks a model.
 func (s *scorer) observe(byFold [][]int32, positive int) (data observations) {
 	for _, row := range slices.Concat(byFold...) {
-		data.classes = append(data.classes, 0)
-		if int(s.Target.Classes[row]) == positive {
-			data.classes[len(data.classes)-1] = 1
-		}
+		data.classes = append(data.classes, dataset.OneIf(int(s.Target.Classes[row]) == positive))
 		data.weights = append(data.weights, s.Set.Weight(row))
 	}
 	data.scores = make([]float64, len(data.classes))

@@ -41,13 +41,7 @@ var (
 	Index = Codec[uint32]{arrow.PrimitiveTypes.Int32, func(to *Column, v *uint32) { addNumbers(to, *v) }, openNumbers[uint32]}
 	Bool  = Codec[bool]{
 		arrow.FixedWidthTypes.Boolean,
-		func(to *Column, v *bool) {
-			if *v {
-				addNumbers[uint8](to, 1)
-			} else {
-				addNumbers[uint8](to, 0)
-			}
-		},
+		func(to *Column, v *bool) { addNumbers(to, uint8(dataset.OneIf(*v))) },
 		func(from arrow.Array) Getter[bool] {
 			return func(i int, v *bool) { *v = from.(*array.Boolean).Value(i) }
 		},
