@@ -13,16 +13,17 @@ import (
 // fitting learns the classes of the labels, and fits the feature columns that need it.
 type fitting struct {
 	*Input
-	classes []*feature.Vocabulary // for each label; nil if its classes are known
-	columns []*feature.Column     // the features that are fitted
-	fitters []*feature.Fitter     // for each of those
-	zeroed  []atomic.Int64        // likewise, for Zeroed
-	rows    atomic.Int64          // that --where selects
+	classes []*feature.Vocabulary      // for each label; nil if its classes are known
+	columns []*feature.Column          // the features that are fitted
+	fitters []*feature.Fitter          // for each of those
+	zeroed  []atomic.Int64             // likewise, for Zeroed
+	byName  map[string]*feature.Fitter // set by finish
+	rows    atomic.Int64               // that --where selects
 }
 
 func (in *Input) newFitting(maxLevels int) *fitting {
 	c := &in.Columns
-	f := &fitting{Input: in, classes: make([]*feature.Vocabulary, len(c.Labels))}
+	f := &fitting{Input: in, classes: make([]*feature.Vocabulary, len(c.Labels)), byName: map[string]*feature.Fitter{}}
 	for i := range c.Labels {
 		if c.Labels[i].Values == nil {
 			f.classes[i] = feature.NewVocabulary(&c.Labels[i], feature.OfClasses, feature.MaxClasses)
@@ -166,14 +167,14 @@ func recode[T code](codes []T, recoded []uint32) {
 	}
 }
 
-// finish completes the columns, gathers their warnings, and leaves out those that do not suit. It returns the fitters by name.
-func (f *fitting) finish(ctx context.Context, pool *work.Pool, disjoint bool) (map[string]*feature.Fitter, error) {
+// finish completes the columns, gathers their warnings, and leaves out those that do not suit.
+func (f *fitting) finish(ctx context.Context, pool *work.Pool, disjoint bool) error {
 	for _, classes := range f.classes {
 		if classes != nil {
 			f.Warnings = append(f.Warnings, classes.ClassWarnings()...)
 		}
 	}
-	reasons, fitters := make([]*feature.Ignored, len(f.columns)), map[string]*feature.Fitter{}
+	reasons := make([]*feature.Ignored, len(f.columns))
 	var problems []error
 	for i, column := range f.columns {
 		reason, err := f.fitters[i].Finish(feature.Training{
@@ -184,11 +185,11 @@ func (f *fitting) finish(ctx context.Context, pool *work.Pool, disjoint bool) (m
 			f.Zeroed[column.Name] = rows
 		}
 		problems = append(problems, err)
-		reasons[i], fitters[column.Name] = reason, f.fitters[i]
+		reasons[i], f.byName[column.Name] = reason, f.fitters[i]
 		f.Warnings = append(f.Warnings, f.fitters[i].Warnings...)
 	}
 	f.leaveOut(reasons)
-	return fitters, together(problems)
+	return together(problems)
 }
 
 // addMissingFlags adds a 0/1 feature for each numeric column that has a missing value in a selected row, or for all.

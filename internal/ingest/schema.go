@@ -116,28 +116,40 @@ func (in *Input) fitColumns(ctx context.Context, pool *work.Pool, mem dataset.Al
 	if err == nil {
 		err = in.splitLabels(ctx, pool, r.Classes)
 	}
-	var f *fitting
-	var fitters map[string]*feature.Fitter
-	// A column may turn out to suit another kind in its first rows, or only in all of them.
-	for again := true; again && err == nil; again = in.restoreSetAside() {
-		if err = in.screenFirstRows(ctx, pool); err == nil && in.restoreSetAside() {
-			err = in.screenFirstRows(ctx, pool)
-		}
-		if f = in.newFitting(limit); err == nil {
-			err = f.learnValues(ctx, pool, mem)
-		}
-		if err == nil {
-			fitters, err = f.finish(ctx, pool, r.Disjoint)
-		}
+	if err != nil {
+		return err
+	}
+	f, err := in.fitKinds(ctx, pool, mem, limit, r.Disjoint)
+	if err != nil {
+		return err
 	}
 	in.Warnings = slices.Compact(slices.Sorted(slices.Values(in.Warnings)))
-	if err == nil && r.FlagMissing {
+	if r.FlagMissing {
 		err = in.addMissingFlags(ctx, pool, r.Disjoint)
 	}
-	if err == nil {
-		in.Columns.Arrange(fitters, f.rows.Load(), r.Sparse)
-	}
+	in.Columns.Arrange(f.byName, f.rows.Load(), r.Sparse)
 	return err
+}
+
+// fitKinds fits the columns again until none changes its kind. A column may turn out to suit another kind in its first
+// rows, or only in all of them.
+func (in *Input) fitKinds(ctx context.Context, pool *work.Pool, mem dataset.Allocator, maxLevels int, disjoint bool) (*fitting, error) {
+	for {
+		err := in.screenFirstRows(ctx, pool)
+		if err == nil && in.restoreSetAside() {
+			err = in.screenFirstRows(ctx, pool)
+		}
+		if err != nil {
+			return nil, err
+		}
+		f := in.newFitting(maxLevels)
+		if err := f.learnValues(ctx, pool, mem); err != nil {
+			return nil, err
+		}
+		if err := f.finish(ctx, pool, disjoint); err != nil || !in.restoreSetAside() {
+			return f, err
+		}
+	}
 }
 
 // eachExtent calls do with the rows of all files if they are pooled. Otherwise it does so for each file,
