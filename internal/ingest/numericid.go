@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"plabatch/internal/dataset"
 	"plabatch/internal/feature"
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
@@ -42,10 +43,7 @@ const edgeColumns = 16
 // dropNumericIDs leaves out the automatic columns of whole numbers that only identify rows. It samples the first
 // rows of the largest file, unless byNameAlone is set.
 func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlone bool) error {
-	usable, err := in.usable()
-	if err != nil {
-		return err
-	}
+	usable := in.usable()
 	largest := slices.MaxFunc(usable, func(a, b *source) int { return cmp.Compare(a.layout.Rows, b.layout.Rows) })
 	var before, total float64
 	for _, s := range usable {
@@ -56,7 +54,7 @@ func (in *Input) dropNumericIDs(ctx context.Context, pool *work.Pool, byNameAlon
 	}
 	features := in.Columns.Features
 	reasons := make([]*feature.Ignored, len(features))
-	err = largest.read(ctx, func(file *openFile) error {
+	err := largest.read(ctx, func(file *openFile) error {
 		return each(ctx, pool, len(features), func(i int) (err error) {
 			column := &features[i]
 			t := column.ValueType()
@@ -102,7 +100,7 @@ func sampleWholeNumbers(file *openFile, name string, allowRepeats bool) (sample 
 			_, err = numbers.Read(values[len(first):])
 		}
 		cursor.Close()
-		if values = slices.DeleteFunc(values, missing); err != nil || repeats || slices.ContainsFunc(values, func(x float64) bool { return x != math.Trunc(x) }) {
+		if values = slices.DeleteFunc(values, dataset.NotFinite); err != nil || repeats || slices.ContainsFunc(values, func(x float64) bool { return x != math.Trunc(x) }) {
 			return nil, err
 		}
 		if sample = append(sample, values...); part.First+int64(part.Rows) >= int64(size) {

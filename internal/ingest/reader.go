@@ -138,7 +138,7 @@ func (r *Reader) fitsFloat32(sources []*source) bool {
 }
 
 // Reopen binds files by name to the columns of a models file, for Load. Of r, only PerFile, Fills, Keep and Keys count.
-func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []store.File, columns feature.Columns, r Request) (*Input, error) {
+func Reopen(ctx context.Context, pool *work.Pool, files []store.File, columns feature.Columns, r Request) (*Input, error) {
 	r.skipEmptyRows = columns.CSV == nil // models files before version 3 number the rows without them
 	r.conditions = slices.Concat(columns.Where, columns.HoldoutWhere)
 	in, err := newInput(ctx, pool, files, r, &columns)
@@ -146,6 +146,9 @@ func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []s
 		return nil, err
 	}
 	in.Columns = columns
+	if err := in.checkFiles(); err != nil {
+		return nil, err
+	}
 	if err := in.bindFilters(columns.Where, columns.HoldoutWhere); err != nil {
 		return nil, err
 	}
@@ -159,8 +162,5 @@ func Reopen(ctx context.Context, pool *work.Pool, _ dataset.Allocator, files []s
 	if err := in.reader.bind(in); err != nil {
 		return nil, err
 	}
-	if _, err := in.usable(); err != nil {
-		return nil, err
-	}
-	return in, nil
+	return in, in.checkFiles()
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -48,10 +49,10 @@ func InferSchema(ctx context.Context, pool *work.Pool, mem dataset.Allocator, fi
 
 // applyConditions binds the request's conditions to the files.
 func (in *Input) applyConditions(r Request) error {
-	usable, err := in.usable()
-	if err != nil {
+	if err := in.checkFiles(); err != nil {
 		return err
 	}
+	usable := in.usable()
 	where, err := parseConditions("--where", r.Where, usable)
 	if err != nil {
 		return err
@@ -65,11 +66,7 @@ func (in *Input) applyConditions(r Request) error {
 
 // chooseColumns infers what the files' schemas show: roles, types and the lengths of vectors.
 func (in *Input) chooseColumns(ctx context.Context, r Request) error {
-	usable, err := in.usable()
-	if err != nil {
-		return err
-	}
-	reference, err := in.chooseRoles(usable, r)
+	reference, err := in.chooseRoles(in.usable(), r)
 	if err != nil {
 		return err
 	}
@@ -119,28 +116,40 @@ func (in *Input) fitColumns(ctx context.Context, pool *work.Pool, mem dataset.Al
 	if err == nil {
 		err = in.splitLabels(ctx, pool, r.Classes)
 	}
-	var f *fitting
-	var fitters map[string]*feature.Fitter
-	// A column may turn out to suit another kind in its first rows, or only in all of them.
-	for again := true; again && err == nil; again = in.restoreSetAside() {
-		if err = in.screenFirstRows(ctx, pool); err == nil && in.restoreSetAside() {
-			err = in.screenFirstRows(ctx, pool)
-		}
-		if f = in.newFitting(limit); err == nil {
-			err = f.learnValues(ctx, pool, mem)
-		}
-		if err == nil {
-			fitters, err = f.finish(ctx, pool, r.Disjoint)
-		}
+	if err != nil {
+		return err
+	}
+	f, err := in.fitKinds(ctx, pool, mem, limit, r.Disjoint)
+	if err != nil {
+		return err
 	}
 	in.Warnings = slices.Compact(slices.Sorted(slices.Values(in.Warnings)))
-	if err == nil && r.FlagMissing {
+	if r.FlagMissing {
 		err = in.addMissingFlags(ctx, pool, r.Disjoint)
 	}
-	if err == nil {
-		in.Columns.Arrange(fitters, f.rows.Load(), r.Sparse)
-	}
+	in.Columns.Arrange(f.byName, f.rows.Load(), r.Sparse)
 	return err
+}
+
+// fitKinds fits the columns again until none changes its kind. A column may turn out to suit another kind in its first
+// rows, or only in all of them.
+func (in *Input) fitKinds(ctx context.Context, pool *work.Pool, mem dataset.Allocator, maxLevels int, disjoint bool) (*fitting, error) {
+	for {
+		err := in.screenFirstRows(ctx, pool)
+		if err == nil && in.restoreSetAside() {
+			err = in.screenFirstRows(ctx, pool)
+		}
+		if err != nil {
+			return nil, err
+		}
+		f := in.newFitting(maxLevels)
+		if err := f.learnValues(ctx, pool, mem); err != nil {
+			return nil, err
+		}
+		if err := f.finish(ctx, pool, disjoint); err != nil || !in.restoreSetAside() {
+			return f, err
+		}
+	}
 }
 
 // eachExtent calls do with the rows of all files if they are pooled. Otherwise it does so for each file,
@@ -159,16 +168,13 @@ func (in *Input) eachExtent(ctx context.Context, pool *work.Pool, do func(ctx co
 		}
 		return in.sources[i].fail(err)
 	})
-	if err == nil {
-		_, err = in.usable()
-	}
-	return err
+	return cmp.Or(err, in.checkFiles())
 }
 
 // tolerate returns an error that was met in a file, unless the run can go on without that file.
 func (in *Input) tolerate(s *source, err error) error {
 	if err = s.fail(err); err == nil && s.err != nil {
-		_, err = in.usable()
+		err = in.checkFiles()
 	}
 	return err
 }

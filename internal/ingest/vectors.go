@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"plabatch/internal/dataset"
 	"plabatch/internal/diagnose/finding"
@@ -48,39 +47,10 @@ func (in *Input) firstLength(ctx context.Context, s *source, name string) (lengt
 		return 0, err
 	}
 	err = s.read(ctx, func(file *openFile) (err error) {
-		if e.selected == nil {
-			length, err = file.reader().Length(s.column(name))
-			return inColumn(name, err)
-		}
-		for p := range s.whole().parts(file) {
-			if length, err = firstSelectedLength(p.chunk(name), e.selected[p.First:][:p.Rows]); length > 0 || err != nil {
-				break
-			}
-		}
+		length, err = file.reader().Length(s.column(name), e.selected)
 		return inColumn(name, err)
 	})
 	return length, err
-}
-
-func firstSelectedLength(c *chunk, selected dataset.Mask) (int, error) {
-	if !slices.Contains(selected, true) {
-		return 0, nil
-	}
-	vectors, err := columnar.OpenVectors[float64](c.reader, c.index, c.column, 0, 0)
-	if err != nil {
-		return 0, err
-	}
-	defer vectors.Close()
-	for _, isSelected := range selected {
-		v, err := vectors.Next()
-		if v == nil || err != nil {
-			return 0, err
-		}
-		if isSelected && len(v.Values) > 0 {
-			return len(v.Values), nil
-		}
-	}
-	return 0, nil
 }
 
 func errLength(got, want int) error {
@@ -90,13 +60,11 @@ func errLength(got, want int) error {
 
 // vectorsTask calls visit with each vector of a column, and its position.
 func vectorsTask[T exact.Float](name string, length int, visit func(position int, v *columnar.Vector[T]) error) task {
-	return task{step: entryRows, open: func(p part) (_ decoder, err error) {
+	return task{step: entryRows, open: func(p part) (decoder, error) {
 		row, end := p.First+int64(p.from), p.First+int64(p.Rows)
-		var vectors columnar.Vectors[T] = &nullVectors[T]{left: p.Rows - p.from}
-		if c := p.chunk(name); !allNull(c.stored) {
-			if vectors, err = columnar.OpenVectors[T](c.reader, c.index, c.column, c.from, length); err != nil {
-				return decoder{}, inColumn(name, err)
-			}
+		vectors, err := columnar.OpenVectors[T](p.reader, p.index, p.column(name), p.from, length)
+		if err != nil {
+			return decoder{}, inColumn(name, err)
 		}
 		return decoder{func(position, n int) error {
 			for i := range n {
@@ -120,16 +88,4 @@ func vectorsTask[T exact.Float](name string, length int, visit func(position int
 			return inColumn(name, err)
 		}, vectors.Close}, nil
 	}}
-}
-
-// nullVectors stands for a column that has no type, and so only nulls.
-type nullVectors[T exact.Float] struct{ left int }
-
-func (*nullVectors[T]) Close() {}
-
-func (v *nullVectors[T]) Next() (*columnar.Vector[T], error) {
-	if v.left--; v.left < 0 {
-		return nil, nil
-	}
-	return &columnar.Vector[T]{Null: true}, nil
 }

@@ -103,7 +103,7 @@ type encoder struct {
 }
 
 func newEncoder(footer *model.Footer) (*encoder, error) {
-	e := &encoder{footer: footer, features: footer.Columns.FeatureNames(), sources: sourcesOf(footer.Columns.Features)}
+	e := &encoder{footer: footer, features: footer.Columns.FeatureNames(), sources: sourcesOf(&footer.Columns)}
 	for _, s := range e.sources {
 		e.inputs = append(e.inputs, s.inputs...)
 	}
@@ -133,7 +133,7 @@ func (e *encoder) encode(rule *classify.Rule, entry Entry) (files [][]byte, err 
 	// Reindex a copy of the rule to the sparse features that its graphs take.
 	c, dense := new(*rule), e.footer.Width()
 	if c.Transform.Sparse = model.UsedSparse(c.Models); e.sharesFeatures() {
-		c.Transform.Sparse = model.AllSparse(len(e.features) - dense)
+		c.Transform.Sparse = dataset.Indices[uint32](len(e.features) - dense)
 	}
 	c.Models = model.WithSparse(c.Models, c.Transform.Sparse)
 	names := append([]string{}, e.features[:dense]...)
@@ -187,10 +187,8 @@ func classTensor(label feature.Column, values arrow.Array, classes []int) tensor
 			size := values.DataType().(arrow.FixedWidthDataType).Bytes()
 			t.kind = number
 			t.raw = append(t.raw, values.Data().Buffers()[1].Bytes()[(values.Data().Offset()+class)*size:][:size]...)
-		case isBoolean && booleans.Value(class):
-			t.kind, t.raw = typeBool, append(t.raw, 1)
 		case isBoolean:
-			t.kind, t.raw = typeBool, append(t.raw, 0)
+			t.kind, t.raw = typeBool, append(t.raw, byte(dataset.OneIf(booleans.Value(class))))
 		default:
 			t.kind, t.strings = typeString, append(t.strings, label.Values[class])
 		}
