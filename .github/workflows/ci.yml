@@ -8,7 +8,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    container: golang:1.26-bookworm # .ci/run installs Debian's Chromium
+    container: golang:1.26-bookworm # .ci/run installs Debian's Chromium and Firefox
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v5

@@ -197,6 +197,20 @@ func TestARedrawnHoldoutIsHeldToTheStoredMetrics(t *testing.T) {
 	says(t, 0, line+"--id id", "drawn differently")
 }
 
+func TestAFirstHoldoutIsHeldToTheStoredFolds(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const line, gate = "train data --features x,y --categorical noise", " --holdout 0.3 --max-regression 0.05"
+	rows := points(1, 1000, 1, 2)
+	// The earlier models memorise the rows that are later held out.
+	writePoints(t, "data", rows, columnOf("noise", rows, func(p point) int64 { return int64(p.z * 1e6) }),
+		columnOf("coin", rows, func(p point) bool { return int64(p.z*1e6)%2 == 0 }))
+	runLine(t, 0, line+" --label coin --folds 3")
+	says(t, 0, line+" --label coin"+gate, "drawn differently")
+	runLine(t, 0, line+" --label coin --force")
+	says(t, 3, line+" --label coin"+gate, "may have been trained on those rows")
+	runLine(t, 0, line+" --label coin --force"+gate)
+}
+
 func TestANarrowerTypeKeepsTheHoldout(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const line = "train data --features x,y --holdout 0.3 --max-regression 0"

@@ -26,7 +26,7 @@ func TestAWildValueIsNamedAndCannotRuinAModel(t *testing.T) {
 		writePoints(t, "wild", rows)
 		flags := " --features x,y,z --missing mean --prove off --force " + c.flags
 		clean, wild := summaryOf(t, 0, "train clean --out sound"+flags), summaryOf(t, 0, "train wild"+flags)
-		if strings.Contains(fmt.Sprint(clean.Notes), "extreme") || !strings.Contains(strings.Join(wild.Notes, "\n")+"\n", `typos, in "x"`+"\n") {
+		if strings.Contains(fmt.Sprint(clean.Notes), "extreme") || !strings.Contains(fmt.Sprint(wild.Notes), `typos, in "x";`) {
 			t.Errorf("%+v: the notes are %q, and without the value %q", c, wild.Notes, clean.Notes)
 		}
 		got, want := accuracyOn(t, "models.parquet", "unseen"), accuracyOn(t, "sound", "unseen")

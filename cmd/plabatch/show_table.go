@@ -54,7 +54,7 @@ func showTable(out io.Writer, file *model.File, picked []model.Selection, all bo
 	}
 	if len(models) > 0 {
 		if printColumns(out, "", rows); hidden > 0 {
-			fmt.Fprintf(out, "and %s more that do better; --all prints them\n", humanize.Comma(int64(hidden)))
+			fmt.Fprintf(out, "and %s more; --all prints them\n", humanize.Comma(int64(hidden)))
 		}
 		fmt.Fprintln(out)
 	}

@@ -137,8 +137,13 @@ func TestShowStartsWithTheWorstAndStopsAtAScreenful(t *testing.T) {
 func TestTheSummarySaysWhenTrainingRowsFlatter(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rows := points(1, 600, 1, 2)
-	writePoints(t, "data", rows, columnOf("noise", rows, func(p point) int64 { return int64(p.z*1e6) % 200 }))
-	for flags, warns := range map[string]bool{"--features x,y": false, "--features z --categorical noise": true, "--features z --categorical noise --folds 3": false} {
+	writePoints(t, "data", rows, columnOf("noise", rows, func(p point) int64 { return int64(p.z*1e6) % 200 }),
+		columnOf("rare", rows, func(p point) bool { return int64(p.z*1e6)%60 == 0 }),
+		columnOf("uneven", rows, func(p point) float64 { return math.Pow(1e4, float64(int64(math.Abs(p.z)*1e6)%60/59)) }))
+	for flags, warns := range map[string]bool{
+		"--features x,y": false, "--features z --categorical noise": true, "--features z --categorical noise --folds 3": false,
+		"--features x,y --label rare": true, "--features x,y --weight uneven": true,
+	} {
 		if _, said := runLine(t, 0, "train data --force "+flags); strings.Contains(said, "caution   training rows flatter") != warns {
 			t.Errorf("%s: said %s", flags, said)
 		}

@@ -232,7 +232,6 @@ func TestPredictionsGiveTheStoredLogLoss(t *testing.T) {
 				}
 			})
 		}}))
-		d.Close()
 		if want := models.Classifiers[0].Evaluation.LogLoss; !(math.Abs(loss-want) < 1e-6) {
 			t.Errorf("%s: the predictions give a log loss of %v, want %v", flags, loss, want)
 		}

@@ -119,7 +119,7 @@ func (t *trainFlags) defineLearningFlags(flags flagSet) {
 	flags.choice((*string)(&s.Basis), "basis", "`NAME`: linear, spline (a curve for each number), poly2 or poly3 (products), or relu (random units)")
 	flags.IntVar(&s.Units, "units", feature.DefaultUnits, "--basis relu adds `N` units")
 	flags.Float64Var(&s.Holdout, "holdout", 0, "evaluate on this `FRACTION` of the rows, and do not train on them")
-	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training; repeats must all hold")
+	flags.StringArrayVar(&request.HoldoutWhere, "holdout-where", nil, "keep the rows that meet `'COL OP VALUE'` out of training, in place of --holdout; repeats must all hold")
 	flags.IntVar(&s.Folds, "folds", 0, "evaluate by cross-validation on `K` folds, and give predict probabilities")
 	flags.choice((*string)(&s.Threshold), "threshold", "with two classes, set the decision threshold for a `GOAL`: accuracy, balanced, f1, precision=P or recall=R; best with --folds")
 	flags.choice((*string)(&s.Prove), "prove", "decide separability within a budget, without one, or not at all: `auto|full|off`")

@@ -139,7 +139,7 @@ func (s *source) findAs(name string, r role) (int, error) {
 	case field.Doubt != "":
 		err = fmt.Errorf("it cannot be %s: %s; fix the file, give a text that means none to --null, or use --categorical or --exclude", r, field.Doubt)
 	case r == asFeature && asCategory.accepts(field):
-		err = fmt.Errorf("its type, %s, cannot be %s; see --categorical and --exclude", typeName(field), r)
+		err = fmt.Errorf("its type, %s, cannot be %s; convert it to numbers, or give it to train's --categorical or --exclude", typeName(field), r)
 	default:
 		err = fmt.Errorf("its type, %s, cannot be %s; name another column in its place", typeName(field), r)
 	}

@@ -97,7 +97,6 @@ func (r *Report) addPlots(ctx context.Context, res sched.Resources, files []stor
 	if err != nil {
 		return err
 	}
-	defer d.Close()
 	d.Plan.SkipLeaks = true
 	addToSet := func(ctx context.Context, chunk sched.Chunk, s *plan.TrainingSet) error {
 		err := d.Cases(s, func(m *model.Model) bool { return plotted[m] != nil }, func(cases []*verify.Case) error {

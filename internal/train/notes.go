@@ -23,7 +23,7 @@ const minEventsPerWeight = 10
 
 // noteOverfit warns of metrics on training rows that the models could largely memorise.
 func (s *Summary) noteOverfit(p *plan.Plan) {
-	if p.On() == model.OnTraining && s.Accuracy != nil && *s.Accuracy > *s.Baseline && 4*s.fewRows > s.rows {
+	if p.On() == model.OnTraining && s.Accuracy != nil && 10*s.fewRows > s.rows {
 		s.Overfit = "training rows flatter these metrics, as the rows are few for so many features; add --folds 5 or --holdout 0.2 to see those on new rows"
 		s.notef("%s", s.Overfit)
 	}
@@ -42,6 +42,9 @@ func (s *Summary) noteRows(p *plan.Plan) {
 			remedy := "--class-weight balanced"
 			if f.Positive != nil {
 				remedy = "--threshold"
+				if *f.Positive != f.Classes[class] {
+					remedy += ", with that class as --positive,"
+				}
 			}
 			s.notef("the rare class %q of %q has a recall of %s on %s; %s trades accuracy for recall",
 				f.Classes[class], f.Label, metrics.Percent(f.Recall[class]), f.On.Rows(), remedy)

@@ -140,8 +140,13 @@ func (s *Summary) add(p *plan.Plan, o outcome) {
 	}
 	s.Reused += int64(o.reused)
 	s.warmed += int64(o.warmed)
+	// Uneven weights leave fewer rows that count.
+	effective := 1.0
+	if e := c.Evaluation; e != nil && e.Rows > 0 {
+		effective = e.EffectiveRows() / float64(e.Rows)
+	}
 	for _, m := range c.Models {
-		s.addModel(m, s.trainedClasses[c.Label])
+		s.addModel(m, s.trainedClasses[c.Label], effective)
 	}
 	for _, term := range o.constant {
 		s.constant[term] = true
@@ -156,7 +161,7 @@ func (s *Summary) add(p *plan.Plan, o outcome) {
 	}
 }
 
-func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
+func (s *Summary) addModel(m *model.Model, trainedClasses []bool, effective float64) {
 	s.Updates += m.Updates
 	s.Verdicts[m.Verdict]++
 	if m.Positives > 0 {
@@ -180,7 +185,7 @@ func (s *Summary) addModel(m *model.Model, trainedClasses []bool) {
 		return
 	}
 	s.boundaries++
-	if s.rows += m.Rows; min(m.Positives, m.Rows-m.Positives) < minEventsPerWeight*int64(m.Nonzero()) {
+	if s.rows += m.Rows; effective*float64(min(m.Positives, m.Rows-m.Positives)) < minEventsPerWeight*float64(m.Nonzero()) {
 		s.fewRows += m.Rows
 	}
 	switch {

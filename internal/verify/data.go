@@ -12,7 +12,6 @@ import (
 	"plabatch/internal/model"
 	"plabatch/internal/perceptron"
 	"plabatch/internal/sched"
-	"plabatch/internal/sched/arena"
 	"plabatch/internal/store"
 	"plabatch/internal/train/evaluate"
 	"plabatch/internal/train/fit"
@@ -24,7 +23,6 @@ type Data struct {
 	sched.Resources
 	Plan    *plan.Plan
 	input   *ingest.Input
-	memory  *arena.Arena
 	stored  map[string]storedModel // by name
 	skipped map[string]bool        // the classifiers that --partial kept or withheld
 }
@@ -34,13 +32,13 @@ type storedModel struct {
 	classifier *model.Classifier
 }
 
-// Open plans the run of a models file on some inputs. The caller closes the result.
+// Open plans the run of a models file on some inputs.
 func Open(ctx context.Context, res sched.Resources, models *model.File, files []store.File) (*Data, error) {
 	p, err := plan.New(models.Footer)
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{Resources: res, Plan: p, memory: res.Memory.NewArena(), stored: map[string]storedModel{}, skipped: map[string]bool{}}
+	d := &Data{Resources: res, Plan: p, stored: map[string]storedModel{}, skipped: map[string]bool{}}
 	for _, name := range models.Withheld {
 		d.skipped[name] = true
 	}
@@ -57,14 +55,10 @@ func Open(ctx context.Context, res sched.Resources, models *model.File, files []
 	request := ingest.Request{PerFile: perFile, Keep: plan.GroupFilter(p.Shard, perFile, len(p.Columns.By) > 0), Keys: models.Keys()}
 	request.Fills = p.Settings.Missing.Fills()
 	if d.input, err = ingest.Reopen(ctx, res.Pool, files, p.Columns, request); err != nil {
-		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
-
-// Close frees the data's memory.
-func (d *Data) Close() { d.memory.Free() }
 
 // Walk runs the data through some stages, in the same batches as training.
 func Walk[R any](ctx context.Context, d *Data, stages sched.Stages[R]) error {

@@ -54,7 +54,6 @@ func Run(ctx context.Context, res sched.Resources, models *model.File, files []s
 	}
 	d, err := Open(ctx, res, models, files)
 	if err == nil {
-		defer d.Close()
 		err = Walk(ctx, d, sched.Stages[[]finding.Finding]{Process: d.check, Write: func(targets [][]finding.Finding) error {
 			for _, m := range slices.Concat(targets...) {
 				if seen[m.Model] = true; m.Reason != "" {

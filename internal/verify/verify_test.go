@@ -66,7 +66,6 @@ func TestRevisitGivesEachModelItsRowsAndWitness(t *testing.T) {
 	plantest.Check(t, err)
 	d, err := verify.Open(t.Context(), plantest.Resources(t, 2), file, listed(t, job))
 	plantest.Check(t, err)
-	defer d.Close()
 	var visited atomic.Int64
 	visit := func(cases []*verify.Case) error {
 		for _, c := range cases {

@@ -57,7 +57,6 @@ func Rank(ctx context.Context, res sched.Resources, models *model.File, files []
 	if err != nil {
 		return nil, err
 	}
-	defer d.Close()
 	d.Plan.SkipLeaks = true
 	r := &ranker{Data: d, limits: limits}
 	if limits.Listed {

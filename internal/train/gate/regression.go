@@ -94,8 +94,9 @@ func (g *comparer) compare(ctx context.Context, to *Comparison, t *plan.Target, 
 			addFalls(&to.sincePrevious, float64(today.Rows), previous, current)
 		}
 	}
-	// Training rows flatter a classifier less as they grow.
-	if stored := cmp.Or(own, new(model.Classifier)).Evaluation; stored != nil && stored.On == today.On && (today.On != model.OnTraining || 4*today.Rows <= 5*stored.Rows) {
+	// Folds and holdouts both measure new rows. Training rows flatter a classifier less as they grow.
+	stored, trained := cmp.Or(own, new(model.Classifier)).Evaluation, today.On == model.OnTraining
+	if stored != nil && (stored.On == model.OnTraining) == trained && (!trained || 4*today.Rows <= 5*stored.Rows) {
 		before, _ := estimatesOf(stored)
 		current, _ := estimatesOf(today)
 		addFalls(&to.sinceStored, float64(min(today.Rows, stored.Rows)), before, current)
@@ -160,7 +161,10 @@ func (g *Gates) checkRegression(found *faults, c Comparison, wholeLabel bool) {
 			found.add(finding.MaxRegression, chance, "--max-regression %v: %s", limit, fmt.Sprintf(format, args...))
 		}
 	}
-	const worse = "its %s is %.4f on %d %s, and the previous models' is %.4f"
+	worse := "its %s is %.4f on %d %s, and the previous models' is %.4f"
+	if c.redrawn {
+		worse += ", but they may have been trained on those rows, which --force accepts"
+	}
 	// Rows that the previous models may have seen flatter them, so they serve only for want of stored metrics.
 	paired := !c.redrawn || c.sinceStored[0].weight == 0 && !g.consent.Force
 	if now, before := c.Accuracies(); before-now > limit+rounding && paired {
