@@ -87,11 +87,12 @@ func showTable(out io.Writer, file *model.File, picked []model.Selection, all bo
 // qualityOf is a classifier's accuracy, less 1 if it is stale. One that failed has the least.
 func qualityOf(c *model.Classifier) float64 {
 	quality := trainingAccuracy(c.Lead())
-	if c.Failed() != nil {
+	switch {
+	case c.Failed() != nil:
 		return math.Inf(-1)
-	} else if isEvaluated(c) {
+	case isEvaluated(c):
 		quality = c.Evaluation.Accuracy()
-	} else if c.Evaluation != nil { // it has no held-out rows
+	case c.Evaluation != nil: // it has no held-out rows
 		quality = 1
 	}
 	if c.Stale != nil {
