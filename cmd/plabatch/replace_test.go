@@ -77,7 +77,7 @@ func allocated(t *testing.T, line string) uint64 {
 
 func TestConfusionMatricesCostWhatTheirNonzeroCellsDo(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const groups, classes = 16, 1000 // enough that dense matrices would outweigh the fixed costs
+	const groups, classes = 3, 2000 // enough that dense matrices would outweigh the fixed costs
 	rows := points(1, groups*classes, groups, 2)
 	for i := range rows {
 		rows[i].label = int64(i / groups)
