@@ -107,6 +107,7 @@ func (g *graph) entries(s source, known []int) (indices, values string) {
 	indices = g.op("Where", g.op("Equal", indices, g.columns(sorted, 1, math.MaxInt32)), g.integers(unseen), indices)
 	if len(s.inputs) > 1 {
 		values = g.opWith(alongRow, "GatherElements", s.inputs[1].Name, g.columns(order, 0, -1))
+		values = g.op("Where", g.isFinite(values), values, g.scalar(0))
 	}
 	return indices, values
 }

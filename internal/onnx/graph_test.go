@@ -130,6 +130,7 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 		{bag, list(), value{}, 0},
 		{feature.Column{Type: "utf8", Form: feature.Map, Values: letters}, list("a", "b", "z", "a"), row(9, 3, 5, -1), 320},
 		{feature.Column{Type: "float64", Form: feature.SparseVector, Length: 3}, row(2, nullInteger), row(2, 0), 512},
+		{feature.Column{Type: "utf8", Form: feature.Map, Values: letters}, list("a", "b", "z"), row(nan, 3, math.Inf(1)), 384},
 	} {
 		for _, c.column.Sparse = range []bool{false, true} {
 			c.column.Name = "c"
@@ -155,6 +156,16 @@ func TestRawColumnsGiveTheirFeatures(t *testing.T) {
 	} {
 		if got := evaluate(t, files[1], inputs)[1]; got != want {
 			t.Errorf("%v: got %v, want %v", inputs, got, want)
+		}
+	}
+}
+
+func TestAMissingValueOfAMapIsZeroAmongTheFeatures(t *testing.T) {
+	for _, sparse := range []bool{false, true} {
+		columns := []feature.Column{{Name: "x"}, {Name: "c", Type: "utf8", Form: feature.Map, Values: []string{"a", "b"}, Sparse: sparse}}
+		_, _, files := graphsOf(t, weighing(columns, map[string]float64{"x": 4, "c[a]": 8, "c[b]": 16}))
+		if got := evaluate(t, files[0], map[string]value{featuresPort: row(math.NaN(), math.NaN(), 2)})[1]; got != 33.5 {
+			t.Errorf("sparse %v: got %v, want 33.5", sparse, got)
 		}
 	}
 }

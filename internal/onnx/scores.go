@@ -3,6 +3,7 @@ package onnx
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"plabatch/internal/classify"
 	"plabatch/internal/feature"
@@ -16,12 +17,22 @@ const featuresPort = "features"
 func (g *graph) scoresOfFeatures(footer *model.Footer, r *classify.Rule) string {
 	dense, sparse := footer.Width(), len(r.Transform.Sparse)
 	g.input(featuresPort, typeDouble, dense+sparse)
+	// A missing value of a map or a sparse vector is 0, and any other is left for the transform to fill.
+	x, missing := featuresPort, make([]float64, dense+sparse)
+	for _, column := range footer.Columns.Spans {
+		for j := column.From; j < min(column.To, dense) && !column.Traits().Ragged; j++ {
+			missing[j] = math.NaN()
+		}
+	}
+	if slices.Contains(missing, 0) {
+		x = g.op("Where", g.isFinite(x), x, g.vector(missing))
+	}
 	if sparse == 0 {
-		return g.denseScores(footer, r, featuresPort)
+		return g.denseScores(footer, r, x)
 	}
 	table := weightTable(r.Models, footer.DenseWidth(), footer.DenseWidth()+sparse)
-	products := g.op("MatMul", g.columns(featuresPort, dense, dense+sparse), g.constant(doubles(table, sparse, len(r.Models))))
-	return g.op("Add", g.denseScores(footer, r, g.columns(featuresPort, 0, dense)), products)
+	products := g.op("MatMul", g.columns(x, dense, dense+sparse), g.constant(doubles(table, sparse, len(r.Models))))
+	return g.op("Add", g.denseScores(footer, r, g.columns(x, 0, dense)), products)
 }
 
 // denseScores returns the part of the scores that the bias and the dense features x give.

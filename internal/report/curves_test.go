@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -41,6 +42,37 @@ func TestCurvesOfManyRowsAreShortAndShowMiscalibration(t *testing.T) {
 	for i, bin := range c.Calibration {
 		if middle := (float64(i) + 0.5) / maxBins; math.Abs(float64(bin[0])-middle) > 0.01 || math.Abs(float64(bin[1])-middle*middle) > 0.03 || bin[2] != 5000 {
 			t.Errorf("bin %d is %v", i, bin)
+		}
+	}
+}
+
+func TestCurvesKeepTheBestPointsAndCutOffsThatReachThem(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	predictions := make([]prediction, 5000)
+	for i := range predictions {
+		p := math.Pow(float64(random.IntN(900))/901, 8)
+		predictions[i] = prediction{Positive: random.Float64() < p/10, Weight: float64(1 + i%3), Score: p, Probability: p}
+	}
+	from := func(cut float64) (recall, precision float64) {
+		var all, above predictionSum
+		all.add(predictions)
+		above.add(slices.DeleteFunc(slices.Clone(predictions), func(p prediction) bool { return p.Probability < cut }))
+		return above.positive / all.positive, above.positive / above.weight()
+	}
+	points := newCurves(slices.Clone(predictions)).PrecisionRecall
+	for _, point := range points {
+		if recall, precision := from(float64(point[2])); rounded(recall, shownDigits) != point[0] || rounded(precision, shownDigits) != point[1] {
+			t.Errorf("the point %v has a recall of %v and a precision of %v", point, recall, precision)
+		}
+	}
+	for _, p := range predictions {
+		if !p.Positive {
+			continue
+		}
+		recall, precision := from(p.Probability)
+		tenth, least := number(math.Floor(10*recall)/10), rounded(precision, shownDigits)
+		if tenth > 0 && !slices.ContainsFunc(points, func(point [3]number) bool { return point[0] >= tenth && point[1] >= least }) {
+			t.Errorf("no point is as good as a recall of %v at a precision of %v", recall, precision)
 		}
 	}
 }

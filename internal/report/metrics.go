@@ -193,18 +193,49 @@ func ties(sorted []prediction) iter.Seq[[]prediction] {
 	}
 }
 
+// precisionRecall thins the curve, but keeps the most precise point that reaches each tenth of recall.
 func precisionRecall(sorted []prediction, all predictionSum) (points [][3]number) {
-	var above predictionSum
+	var bestPrecision [10]float64
+	var bestRows [10]int
+	for above := range sumsFromTop(sorted) {
+		for tenth := range int(10*above.positive/all.positive + 1e-9) {
+			if precision := above.positive / above.weight(); precision >= bestPrecision[tenth] {
+				bestRows[tenth], bestPrecision[tenth] = above.rows, precision
+			}
+		}
+	}
 	lastRecall, lastPrecision := -1.0, -1.0
-	for tied := range ties(sorted) {
-		above.add(tied)
+	for above := range sumsFromTop(sorted) {
 		recall, precision := above.positive/all.positive, above.positive/above.weight()
-		if math.Abs(recall-lastRecall)+math.Abs(precision-lastPrecision) >= curveStep || above.rows == all.rows {
-			points = append(points, [3]number{rounded(recall, shownDigits), rounded(precision, shownDigits), rounded(tied[0].Probability, 3)})
+		if math.Abs(recall-lastRecall)+math.Abs(precision-lastPrecision) >= curveStep || above.rows == all.rows || slices.Contains(bestRows[:], above.rows) {
+			points = append(points, [3]number{rounded(recall, shownDigits), rounded(precision, shownDigits), cutOff(sorted, above.rows)})
 			lastRecall, lastPrecision = recall, precision
 		}
 	}
 	return points
+}
+
+// sumsFromTop yields the sum of the predictions above each possible threshold.
+func sumsFromTop(sorted []prediction) iter.Seq[predictionSum] {
+	return func(yield func(predictionSum) bool) {
+		var above predictionSum
+		for tied := range ties(sorted) {
+			if above.add(tied); !yield(above) {
+				return
+			}
+		}
+	}
+}
+
+// cutOff returns a short probability that the first rows reach, and the others do not.
+func cutOff(sorted []prediction, rows int) number {
+	least := sorted[rows-1].Probability
+	for scale := 1e3; scale <= 1e15; scale *= 10 {
+		if cut := math.Floor(least*scale) / scale; cut <= least && (rows == len(sorted) || cut > sorted[rows].Probability) {
+			return number(cut)
+		}
+	}
+	return number(least)
 }
 
 func calibration(sorted []prediction, all predictionSum) (points [][3]number) {

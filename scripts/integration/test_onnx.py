@@ -71,7 +71,7 @@ def assorted(rows: int, levels: int, seed: int) -> pa.Table:
         "code": column(lambda row: hint(row) - 3),
         "paid": column(lambda row: hint(row) % 3 == 0),
         "words": column(lambda row: [f"w{hint(row)}" for _ in range(row % 5)] * (1 + row % 2)),
-        "counts": column(lambda row: [(f"k{hint(row)}", rng.random()) for _ in range(row % 4)], pa.map_(pa.string(), pa.float64())),
+        "counts": column(lambda row: [(f"k{hint(row)}", rng.random() if row % 7 else np.nan) for _ in range(row % 4)], pa.map_(pa.string(), pa.float64())),
     }
     return pa.table(dict(zip(table.column_names, table.columns)) | added)
 

@@ -126,7 +126,7 @@ function suspectsSection({ rows }, weak) {
     "suspects",
     "Suspect rows",
     aside(
-      "Their labels are the most likely to be wrong, judged by models that did not train on them. The score is those models’ probability of another class. ",
+      "Their labels are the most likely to be wrong, judged by models that did not train on them. The score is those models’ probability of another class, lowered for a rare label. ",
       weak && "They are weak here, so this says little. ",
       code("plabatch suspects"),
       " lists more.",

@@ -47,14 +47,14 @@ function precisionRecallSection({ precisionRecall, negative, calibration, rows }
   ];
   const describe = ({ x, y, extra }) => [
     `precision ${percent(y)}, recall ${percent(x)}`,
-    ...(Number.isFinite(extra) ? [`from a probability of ${figure(extra)}`] : []),
+    ...(Number.isFinite(extra) ? [`from a probability of ${figure(extra, 17)}`] : []),
   ];
   const table = dataTable(
     order.flatMap((i) => bestByRecall(pointsOf(i)).map((point) => [...point, classes[i]])),
     ["Class", (row) => named(row[3])],
     ["Recall", (row) => percent(row[0]), "figure"],
     ["Precision", (row) => percent(row[1]), "figure"],
-    calibration && ["Probability", (row) => figure(row[2]), "figure"],
+    calibration && ["Probability", (row) => figure(row[2], 17), "figure"],
   );
   const scales = { x: shareAxis("recall"), y: shareAxis("precision") };
   return section(
