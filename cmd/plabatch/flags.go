@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"plabatch/internal/ingest/csvfile"
-	"plabatch/internal/store"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"plabatch/internal/ingest/csvfile"
+	"plabatch/internal/store"
 )
 
 // many is the most arguments of a command that takes any number.

@@ -320,8 +320,8 @@ func (s *Scaler) keepZeros(x *Matrix, rows []int32, scaling Scaling) {
 		for _, j := range scaling.KeepZeros {
 			add(j, values[j])
 		}
-		for column, value := range x.Sparse.All(int(row)) {
-			if x.Width < width {
+		if x.Width < width {
+			for column, value := range x.Sparse.All(int(row)) {
 				add(x.Width+column, value)
 			}
 		}

@@ -3,6 +3,7 @@ package csvfile
 import (
 	"fmt"
 	"math"
+
 	"plabatch/internal/ingest/columnar"
 	"plabatch/internal/ingest/scalar"
 )

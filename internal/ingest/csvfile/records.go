@@ -134,9 +134,7 @@ type cells struct {
 
 // isMissing reports whether a cell that is no number, date or boolean stands for a missing one.
 func (c *cells) isMissing(cell string) bool {
-
 	return missingWords[cell] || !c.named && isDash(cell) || slices.Contains(c.null, cell)
-
 }
 
 func isDash(cell string) bool { return cell == "-" || cell == "--" || cell == "–" || cell == "—" }

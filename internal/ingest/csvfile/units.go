@@ -125,17 +125,22 @@ func reconcileUnits(tables []*Table) {
 	for _, t := range tables {
 		for i := range t.columns {
 			c := &t.columns[i]
-			all, own := known[strings.ToLower(c.name)], c.unit
-			if all.add(own); all.doubt() != "" && c.fits.best().isNumber() {
-				c.fits, c.doubt = 1<<text, doubt{all.doubt(), true}
-			} else if all.doubt() == "" && c.fits.best().isNumber() {
-				for _, at := range []*place{&all.signed, &all.plain} {
-					if at.line > 0 {
-						*at = place{text: fmt.Sprintf("in %q %s", t.name, at.text)}
-					}
-				}
-				known[strings.ToLower(c.name)] = all
+			if !c.fits.best().isNumber() {
+				continue
 			}
+			name := strings.ToLower(c.name)
+			all := known[name]
+			all.add(c.unit)
+			if why := all.doubt(); why != "" {
+				c.fits, c.doubt = 1<<text, doubt{why, true}
+				continue
+			}
+			for _, at := range []*place{&all.signed, &all.plain} {
+				if at.line > 0 {
+					*at = place{text: fmt.Sprintf("in %q %s", t.name, at.text)}
+				}
+			}
+			known[name] = all
 		}
 	}
 }

@@ -59,17 +59,15 @@ func (p *Plan) dispersion(s *TrainingSet) []float64 {
 	if len(p.scaling.KeepZeros) == 0 && !columns[len(columns)-1].Sparse {
 		return all
 	}
-	for i, from, end := 0, 0, 0; i < len(columns); i++ {
-		end += columns[i].Width()
-		to := s.Transform.Kept(end, s.Stored.Width)
-		if columns[i].Traits().KeepsZeros {
+	for _, column := range p.Columns.Spans {
+		if column.Traits().KeepsZeros {
+			from, to := s.Transform.Kept(column.From, s.Stored.Width), s.Transform.Kept(column.To, s.Stored.Width)
 			var squares float64
 			for _, deviation := range s.FeatureScaler.Deviation[from:to] {
 				squares += float64(deviation * deviation)
 			}
 			all = append(all, min(math.Sqrt(squares), math.MaxFloat64))
 		}
-		from = to
 	}
 	return all
 }
